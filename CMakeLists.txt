@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.25)
+project(QuantOpt VERSION 0.1.0 LANGUAGES C CXX)
+
+option(QUANTOPT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(QUANTOPT_WERROR "Treat compiler warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/utils/cmake)
+include(QuantOptDependencies)
+include(AddQuantOpt)
+
+add_subdirectory(include/quantopt)
+add_subdirectory(lib)
+add_subdirectory(tools)
+if(QUANTOPT_BUILD_TESTS)
+  add_subdirectory(test)
+endif()

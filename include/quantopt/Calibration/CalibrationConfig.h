@@ -1,0 +1,55 @@
+//===- CalibrationConfig.h - How ranges are chosen ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_CALIBRATION_CALIBRATIONCONFIG_H
+#define QUANTOPT_CALIBRATION_CALIBRATIONCONFIG_H
+
+#include <cstdint>
+#include <string>
+
+namespace quantopt {
+
+/// docs/Configuration.md explains each field, under its key.
+struct CalibrationConfig {
+  enum class Mode : uint8_t { Max, MaxPercentile, Histogram };
+  enum class Search : uint8_t { Percentile, MSE, KL };
+  enum class Family : uint8_t { Gaussian, Laplace, Auto };
+
+  Mode mode = Mode::Histogram;
+  /// A fraction.
+  double maxPercentile = 0.9999;
+
+  struct HistogramOptions {
+    Search searchType = Search::MSE;
+    double percentile = 0.9999;
+    int64_t numBins = 2048;
+    int64_t numSearch = 256;
+    bool operator==(const HistogramOptions &) const = default;
+  } histogram;
+
+  /// Takes the place of `mode`.
+  struct FastDistOptions {
+    bool apply = false;
+    Family distribution = Family::Auto;
+    bool operator==(const FastDistOptions &) const = default;
+  } fastDist;
+
+  /// A name in the `CalibratorRegistry`. Takes the place of all the above.
+  std::string calibrator;
+
+  double minClipRatio = 0;
+  /// The least step size.
+  double scaleMin = 1e-12;
+
+  /// The name of the calibrator that the fields select.
+  std::string getCalibratorName() const;
+
+  bool operator==(const CalibrationConfig &) const = default;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_CALIBRATION_CALIBRATIONCONFIG_H

@@ -1,0 +1,97 @@
+//===- Statistics.h - What calibration remembers --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_CALIBRATION_STATISTICS_H
+#define QUANTOPT_CALIBRATION_STATISTICS_H
+
+#include "quantopt/Calibration/ExactSum.h"
+#include "quantopt/Calibration/Histogram.h"
+#include "quantopt/Calibration/Range.h"
+#include "quantopt/Support/Tensor.h"
+
+namespace quantopt {
+
+/// The extremes and moments of the finite values of one channel.
+struct ChannelStatistics {
+  Range range;
+  uint64_t count = 0;
+  ExactSum sum;
+  ExactSum sumOfSquares;
+
+  void merge(const ChannelStatistics &other);
+  double getMean() const;
+  double getMeanSquare() const;
+};
+
+/// How `TensorStatistics` tells a tensor's channels apart.
+struct ChannelLayout {
+  /// Unset: the whole tensor is one channel.
+  std::optional<size_t> axis;
+  size_t count = 1;
+  /// Needed to rescale the channels later, or to clip each on its own.
+  bool hasHistograms = false;
+
+  bool operator==(const ChannelLayout &) const = default;
+};
+
+/// A summary of all values that one tensor took, whose size does not grow with
+/// their number. Every calibration method is a function of it. Neither the
+/// order of the samples nor how they are split and merged changes a bit.
+class TensorStatistics {
+public:
+  explicit TensorStatistics(ChannelLayout layout = {});
+
+  /// Adds one sample of the tensor. Non-finite values are counted, and
+  /// otherwise left out.
+  Error add(const Tensor &tensor);
+  /// Adds the samples that `other` has seen of the same tensor.
+  Error merge(const TensorStatistics &other);
+  /// Adds the values of another tensor, and forgets about channels.
+  void pool(const TensorStatistics &other);
+
+  /// What the statistics would be had each channel been multiplied by its
+  /// positive factor, to the resolution of the channel histograms, which it
+  /// needs and drops.
+  TensorStatistics rescale(ArrayRef<float> factors) const;
+  /// The statistics of one channel alone. Needs the channel histograms.
+  TensorStatistics extractChannel(size_t channel) const;
+
+  const ChannelLayout &getLayout() const { return layout; }
+  ArrayRef<ChannelStatistics> getChannels() const { return channels; }
+  /// All channels together.
+  ChannelStatistics getTotal() const;
+  Range getRange() const;
+  /// The means of each sample's minimum and maximum.
+  Range getMeanExtremes() const;
+  /// Holds the finite values but the zeros.
+  const Histogram &getHistogram() const { return histogram; }
+  uint64_t getNumNonFinite() const { return numNonFinite; }
+
+  std::string serialize() const;
+  static Expected<TensorStatistics> deserialize(StringRef bytes);
+
+private:
+  void addHistograms(const float *values, AxisSplit split);
+  void addScaledChannel(const TensorStatistics &source, size_t channel,
+                        float factor, ChannelStatistics &into);
+  void setMeanExtremes(Range extremes);
+  void scaleExtremesOf(const TensorStatistics &source);
+  void mergeWholeTensor(const TensorStatistics &other);
+
+  ChannelLayout layout;
+  std::vector<ChannelStatistics> channels;
+  Histogram histogram;
+  std::optional<ChannelHistograms> channelHistograms;
+  uint64_t numNonFinite = 0;
+  /// Samples that had a finite value.
+  uint64_t numSamples = 0;
+  ExactSum sumOfMins;
+  ExactSum sumOfMaxes;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_CALIBRATION_STATISTICS_H

@@ -1,0 +1,14 @@
+quantopt_tablegen(NetBase.td NetDialect.h.inc -gen-dialect-decls -dialect=net)
+quantopt_tablegen(NetBase.td NetDialect.cpp.inc -gen-dialect-defs -dialect=net)
+quantopt_tablegen(NetEnums.td NetEnums.h.inc -gen-enum-decls)
+quantopt_tablegen(NetEnums.td NetEnums.cpp.inc -gen-enum-defs)
+quantopt_tablegen(NetInterfaces.td NetInterfaces.h.inc -gen-op-interface-decls)
+quantopt_tablegen(NetInterfaces.td NetInterfaces.cpp.inc -gen-op-interface-defs)
+
+foreach(family Core Unary Binary Linear Spatial Shape)
+  quantopt_tablegen(${family}Ops.td ${family}Ops.h.inc -gen-op-decls)
+  quantopt_tablegen(${family}Ops.td ${family}Ops.cpp.inc -gen-op-defs)
+endforeach()
+
+quantopt_tablegen(NetOps.td Ops.md -gen-dialect-doc -dialect=net
+  TARGET quantopt-reference)

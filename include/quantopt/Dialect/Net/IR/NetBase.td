@@ -1,0 +1,137 @@
+//===- NetBase.td - The net dialect ---------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_DIALECT_NET_IR_NETBASE_TD
+#define QUANTOPT_DIALECT_NET_IR_NETBASE_TD
+
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "quantopt/Dialect/Net/IR/NetInterfaces.td"
+
+def Net_Dialect : Dialect {
+  let name = "net";
+  let cppNamespace = "::quantopt::net";
+  let summary = "Neural networks, in float and quantized form";
+  let description = [{
+    A network is a `func.func` of `net` ops on ranked tensors, with channels on
+    axis 1. An op that computes is a *node*. The string after its mnemonic is
+    its name, and `fused` lists the nodes that were merged into it.
+
+    ```mlir
+    %y = net.conv "stem" %x, %w, %b strides [2, 2] clamp [0.0, inf] fused ["relu"]
+        : (tensor<?x3x9x9xf32>, tensor<8x3x3x3xf32>, tensor<8xf32>) -> tensor<?x8x4x4xf32>
+    ```
+
+    The same ops work on `!quant.uniform` elements, where they mean: dequantize
+    the operands, compute, and quantize the result with ties to even. Unless an
+    op says otherwise, its data operands and its result all have one plain
+    element type, or are all quantized per tensor. An op that only moves or
+    picks elements keeps the quantized type too.
+
+    A result type may be less precise than what the operands imply, or more,
+    but must not contradict it. Axes are never negative.
+
+    | Attribute | On | Meaning |
+    |---|---|---|
+    | `net.version` | module | The version of this format. |
+    | `net.samples` | module | Calibration samples, relative to the file. |
+    | `net.stage` | module | `configured`, `calibrated` or `quantized`. |
+    | `net.config` | module, argument, node | The resolved configuration, or what a node overrides. |
+    | `net.metadata` | module | The model's own key-value strings. |
+    | `net.name` | argument, result | The name that arrays are keyed by. |
+    | `net.dims` | argument, result | The declared extents: numbers or symbols. |
+    | `net.float_reason` | node | Why the node stays in float. |
+  }];
+  let dependentDialects = ["::mlir::quant::QuantDialect",
+                           "::mlir::func::FuncDialect"];
+  let hasConstantMaterializer = 1;
+  let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
+  let hasRegionResultAttrVerify = 1;
+  let extraClassDeclaration = [{
+    /// The newest version of the text and bytecode formats.
+    static constexpr int64_t kVersion = 1;
+
+  private:
+    // One function for each family keeps the translation units small.
+    void registerBinaryOps();
+    void registerCoreOps();
+    void registerLinearOps();
+    void registerShapeOps();
+    void registerSpatialOps();
+    void registerUnaryOps();
+  }];
+}
+
+def Net_Quantized : Type<CPred<"::quantopt::net::isQuantized($_self)">,
+                         "quantized">;
+def Net_Plain : Type<CPred<"::quantopt::net::isPlain($_self)">,
+                     "float, integer or i1">;
+def Net_Float : AnyTypeOf<[F16, F32, F64], "float">;
+
+def Net_Tensor : RankedTensorOf<[Net_Plain, Net_Quantized]>;
+def Net_PlainTensor : RankedTensorOf<[Net_Plain]>;
+def Net_FloatTensor : RankedTensorOf<[Net_Float]>;
+def Net_RealTensor : RankedTensorOf<[Net_Float, Net_Quantized]>;
+def Net_QuantizedTensor : RankedTensorOf<[Net_Quantized]>;
+def Net_IndexVector : 1DTensorOf<[I64]>;
+
+def Net_Ints : OptionalAttr<DenseI64ArrayAttr>;
+def Net_Axis : ConfinedAttr<I64Attr, [IntNonNegative]>;
+def Net_Bounds : ConfinedAttr<DenseF32ArrayAttr, [
+  AttrConstraint<CPred<"::quantopt::net::isValidClamp($_self)">,
+                 "holding a minimum and a maximum, in order">]>;
+
+class Net_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Net_Dialect, mnemonic, traits # [NoMemoryEffect]>;
+
+// A named op with one result. Its assembly format is put together from the
+// fields below.
+class Net_Node<string mnemonic, list<Trait> traits = []>
+    : Net_Op<mnemonic, [DeclareOpInterfaceMethods<Net_NodeOpInterface>] # traits> {
+  dag nodeArguments = (ins);
+  string operandFormat = "operands";
+  // Optional clauses, each followed by `|`.
+  string clauses = "";
+  string typeFormat = "functional-type(operands, results)";
+
+  let arguments = !con(nodeArguments, (ins OptionalAttr<StrAttr>:$node_name,
+                                           OptionalAttr<StrArrayAttr>:$fused));
+  let assemblyFormat = "($node_name^)? " # operandFormat # " oilist(" # clauses
+      # " `fused` $fused) attr-dict `:` " # typeFormat;
+}
+
+defvar Net_ClampClause = "`clamp` custom<Bounds>($clamp) |";
+defvar Net_UnaryTypes = "custom<UnaryTypes>(type($input), type($result))";
+
+class Net_Trait<string name> : NativeOpTrait<name> {
+  let cppNamespace = "::quantopt::net";
+}
+
+// Where the scale of a quantized result comes from: its own statistics,
+// operand 0, or either, as the op's `getScaleRule` says.
+def Net_FreeScale : TraitList<[Net_QuantizableOpInterface]>;
+def Net_SharedScale : TraitList<[Net_QuantizableOpInterface,
+                                 Net_Trait<"SharedScale">]>;
+def Net_ComputedScaleRule : DeclareOpInterfaceMethods<
+    Net_QuantizableOpInterface, ["getScaleRule"]>;
+
+// Without this trait, operands after the first are never quantized.
+def Net_AllOperandsAreData : Net_Trait<"AllOperandsAreData">;
+
+// The op is cheaper if its operands and its result all have one scale.
+def Net_JoinsScales : Net_Trait<"JoinsScales">;
+
+// Each element of the operands appears in the result, unchanged.
+def Net_CopiesOperands : Net_Trait<"CopiesOperands">;
+
+// `getChannelLinks` is in ChannelLinks.cpp.
+def Net_Equivariant : DeclareOpInterfaceMethods<Net_EquivariantOpInterface>;
+
+// The op needs no cast for a quantized operand, as it ignores the elements.
+def Net_ReadsShapeOnly : Net_Trait<"ReadsShapeOnly">;
+
+#endif // QUANTOPT_DIALECT_NET_IR_NETBASE_TD

@@ -1,0 +1,28 @@
+//===- NetDialect.h - The net dialect -------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_DIALECT_NET_IR_NETDIALECT_H
+#define QUANTOPT_DIALECT_NET_IR_NETDIALECT_H
+
+#include "mlir/IR/Dialect.h"
+
+#include "quantopt/Dialect/Net/IR/NetDialect.h.inc"
+
+namespace quantopt::net {
+
+// The dialect's own attributes. Its description in NetBase.td explains them.
+inline constexpr llvm::StringLiteral kVersionAttr = "net.version";
+inline constexpr llvm::StringLiteral kSamplesAttr = "net.samples";
+inline constexpr llvm::StringLiteral kStageAttr = "net.stage";
+inline constexpr llvm::StringLiteral kConfigAttr = "net.config";
+inline constexpr llvm::StringLiteral kMetadataAttr = "net.metadata";
+inline constexpr llvm::StringLiteral kNameAttr = "net.name";
+inline constexpr llvm::StringLiteral kDimsAttr = "net.dims";
+inline constexpr llvm::StringLiteral kFloatReasonAttr = "net.float_reason";
+
+} // namespace quantopt::net
+
+#endif // QUANTOPT_DIALECT_NET_IR_NETDIALECT_H

@@ -1,0 +1,42 @@
+//===- NetEnums.td - Enumerations of the net dialect ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_DIALECT_NET_IR_NETENUMS_TD
+#define QUANTOPT_DIALECT_NET_IR_NETENUMS_TD
+
+include "mlir/IR/EnumAttr.td"
+
+class Net_Enum<string name, string summary, list<list<string>> cases>
+    : I32EnumAttr<name, summary, !foreach(index, !range(cases),
+          I32EnumAttrCase<cases[index][0], index, cases[index][1]>)> {
+  let cppNamespace = "::quantopt::net";
+}
+
+def Net_AutoPad : Net_Enum<"AutoPad", "where the odd padding goes", [
+  ["SameUpper", "same_upper"], ["SameLower", "same_lower"]]>;
+
+def Net_PadMode : Net_Enum<"PadMode", "what padding holds", [
+  ["Constant", "constant"], ["Reflect", "reflect"], ["Edge", "edge"],
+  ["Wrap", "wrap"]]>;
+
+def Net_ReduceKind : Net_Enum<"ReduceKind", "kind of reduction", [
+  ["Sum", "sum"], ["Mean", "mean"], ["Min", "min"], ["Max", "max"],
+  ["Prod", "prod"]]>;
+
+def Net_ResizeMode : Net_Enum<"ResizeMode", "kind of interpolation", [
+  ["Nearest", "nearest"], ["Linear", "linear"], ["Cubic", "cubic"]]>;
+
+def Net_Coordinates : Net_Enum<"Coordinates", "coordinate mapping", [
+  ["HalfPixel", "half_pixel"], ["HalfPixelSymmetric", "half_pixel_symmetric"],
+  ["PytorchHalfPixel", "pytorch_half_pixel"], ["AlignCorners", "align_corners"],
+  ["Asymmetric", "asymmetric"]]>;
+
+def Net_NearestMode : Net_Enum<"NearestMode", "rounding of a coordinate", [
+  ["RoundPreferFloor", "round_prefer_floor"],
+  ["RoundPreferCeil", "round_prefer_ceil"], ["Floor", "floor"],
+  ["Ceil", "ceil"]]>;
+
+#endif // QUANTOPT_DIALECT_NET_IR_NETENUMS_TD

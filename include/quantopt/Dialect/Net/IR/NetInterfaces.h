@@ -1,0 +1,134 @@
+//===- NetInterfaces.h - Facts about ops ----------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_DIALECT_NET_IR_NETINTERFACES_H
+#define QUANTOPT_DIALECT_NET_IR_NETINTERFACES_H
+
+#include "mlir/IR/OpDefinition.h"
+#include "quantopt/Dialect/Net/IR/NetTypes.h"
+#include "quantopt/Kernels/Elementwise.h"
+
+#include <functional>
+
+namespace quantopt::net {
+
+/// What is known of operands when a shape is inferred. This class knows what
+/// the IR says; the interpreter knows more.
+class ShapeQuery {
+public:
+  virtual ~ShapeQuery() = default;
+
+  virtual Shape getShape(mlir::Value value) const;
+  /// Null if the elements are not known.
+  virtual Tensor getConstant(mlir::Value value) const;
+
+  /// The elements of a short integer vector of static length, with `kDynamic`
+  /// for each that is not known. It sees through shape arithmetic.
+  Expected<Shape> getIntegers(mlir::Value value) const;
+};
+
+enum class OperandRole : uint8_t {
+  /// Data that flows through the network.
+  Activation,
+  Weight,
+  Bias,
+  /// Never quantized: a shape, an index, a resize factor.
+  Parameter,
+};
+
+enum class ScaleRule : uint8_t {
+  /// Chosen from the result's own statistics.
+  Free,
+  /// That of operand 0, as the op only moves or picks its elements.
+  Shared,
+  /// Fixed to cover [0, 1).
+  UnitInterval,
+};
+
+/// Weights seen as `[groups][outputs][inputs][taps]`, or with `inputs` before
+/// `outputs` if `isInputMajor`. Both count the channels of one group.
+struct FilterLayout {
+  int64_t groups = 1;
+  int64_t outputs = 1;
+  int64_t inputs = 1;
+  int64_t taps = 1;
+  bool isInputMajor = false;
+
+  /// The axis of the weights that per-channel scales run along.
+  size_t getOutputAxis() const { return isInputMajor ? 1 : 0; }
+
+  /// Calls `visit(inputChannel, outputChannel, taps)` for each pair that the
+  /// row-major `weights` connect.
+  template <typename Visit>
+  void forEachFilter(float *weights, Visit visit) const {
+    int64_t major = isInputMajor ? inputs : outputs;
+    int64_t minor = isInputMajor ? outputs : inputs;
+    for (int64_t row = 0; row < groups * major; ++row) {
+      int64_t first = row / major * minor;
+      for (int64_t column = first; column < first + minor; ++column) {
+        visit(isInputMajor ? row : column, isInputMajor ? column : row,
+              llvm::MutableArrayRef<float>(weights, taps));
+        weights += taps;
+      }
+    }
+  }
+};
+
+/// y = x * factor + term, for each channel.
+struct ChannelAffine {
+  std::vector<double> factors;
+  std::vector<double> terms;
+};
+
+/// Channel `c` of an operand scales with channel `offset + c` of the result.
+struct ChannelLink {
+  unsigned operand = 0;
+  int64_t offset = 0;
+};
+
+using ScalarFunction = std::function<double(double)>;
+
+template <typename ConcreteOp>
+struct SharedScale : mlir::OpTrait::TraitBase<ConcreteOp, SharedScale> {};
+
+template <typename ConcreteOp>
+struct AllOperandsAreData
+    : mlir::OpTrait::TraitBase<ConcreteOp, AllOperandsAreData> {};
+
+template <typename ConcreteOp>
+struct ReadsShapeOnly : mlir::OpTrait::TraitBase<ConcreteOp, ReadsShapeOnly> {};
+
+template <typename ConcreteOp>
+struct JoinsScales : mlir::OpTrait::TraitBase<ConcreteOp, JoinsScales> {};
+
+template <typename ConcreteOp>
+struct CopiesOperands : mlir::OpTrait::TraitBase<ConcreteOp, CopiesOperands> {};
+
+/// Whether clamping commutes with scaling by a positive factor.
+bool isScaleFree(Clamp clamp);
+bool isValidClamp(mlir::Attribute bounds);
+/// A null attribute clamps nothing.
+Clamp toClamp(mlir::DenseF32ArrayAttr bounds);
+mlir::DenseF32ArrayAttr toAttr(mlir::MLIRContext *context, Clamp clamp);
+
+OperandRole getDefaultRole(mlir::Operation *op, unsigned index);
+
+/// Checks that a quantizable op has a legal combination of element types.
+Error checkElementTypes(mlir::Operation *op);
+
+/// The parameters of the integer sums, and so of the bias, of a weighted op
+/// whose `channels` outputs run along `axis`.
+QuantParams getSumParams(const QuantParams &input, const QuantParams &weights,
+                         int64_t channels, size_t axis);
+
+mlir::LogicalResult verifyShapes(mlir::Operation *op);
+mlir::LogicalResult verifyElementTypes(mlir::Operation *op);
+
+} // namespace quantopt::net
+
+#include "quantopt/Dialect/Net/IR/NetInterfaces.h.inc"
+
+#endif // QUANTOPT_DIALECT_NET_IR_NETINTERFACES_H

@@ -1,0 +1,17 @@
+//===- NetOps.td - All ops, for the reference -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_DIALECT_NET_IR_NETOPS_TD
+#define QUANTOPT_DIALECT_NET_IR_NETOPS_TD
+
+include "quantopt/Dialect/Net/IR/BinaryOps.td"
+include "quantopt/Dialect/Net/IR/CoreOps.td"
+include "quantopt/Dialect/Net/IR/LinearOps.td"
+include "quantopt/Dialect/Net/IR/ShapeOps.td"
+include "quantopt/Dialect/Net/IR/SpatialOps.td"
+include "quantopt/Dialect/Net/IR/UnaryOps.td"
+
+#endif // QUANTOPT_DIALECT_NET_IR_NETOPS_TD

@@ -1,0 +1,54 @@
+//===- Network.h - A function seen as a network ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_DIALECT_NET_IR_NETWORK_H
+#define QUANTOPT_DIALECT_NET_IR_NETWORK_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "quantopt/Support/Samples.h"
+
+namespace quantopt::net {
+
+/// The module's only function with a body, or else the one named `main`.
+/// Checks that it is one block on tensors that we can hold.
+Expected<mlir::func::FuncOp> findNetwork(mlir::ModuleOp module);
+
+std::vector<InputSpec> getInputSpecs(mlir::func::FuncOp network);
+std::vector<std::string> getOutputNames(mlir::func::FuncOp network);
+
+/// The name of a node; empty if it has none.
+StringRef getNodeName(mlir::Operation *node);
+void setNodeName(mlir::Operation *node, const llvm::Twine &name);
+
+/// The names of the nodes that were merged into `node`.
+SmallVector<StringRef> getFusedNames(mlir::Operation *node);
+void addFusedName(mlir::Operation *node, StringRef name);
+/// Makes the names of `absorbed`, which is about to go, lead to `survivor`.
+void inheritNames(mlir::Operation *survivor, mlir::Operation *absorbed);
+
+/// Gives each node a name that no other node or input has. The first holder
+/// of a name keeps it.
+void assignNodeNames(mlir::func::FuncOp network);
+
+/// The name of the input or node that `value` comes from; empty if none.
+std::string getTensorName(mlir::Value value);
+
+/// "node 'conv1' (net.conv)", for messages.
+std::string describeNode(mlir::Operation *node);
+
+/// The file that `module` came from, for messages about no line of it.
+mlir::Location getFileLoc(mlir::ModuleOp module);
+
+/// Emits the message of a failure at `loc`.
+mlir::LogicalResult report(mlir::Location loc, Error error);
+
+/// Records the format version on a module that lacks it.
+void stampVersion(mlir::ModuleOp module);
+
+} // namespace quantopt::net
+
+#endif // QUANTOPT_DIALECT_NET_IR_NETWORK_H

@@ -1,0 +1,15 @@
+//===- UnaryOps.h - Functions of one element ------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_DIALECT_NET_IR_UNARYOPS_H
+#define QUANTOPT_DIALECT_NET_IR_UNARYOPS_H
+
+#include "quantopt/Dialect/Net/IR/OpBase.h"
+
+#define GET_OP_CLASSES
+#include "quantopt/Dialect/Net/IR/UnaryOps.h.inc"
+
+#endif // QUANTOPT_DIALECT_NET_IR_UNARYOPS_H

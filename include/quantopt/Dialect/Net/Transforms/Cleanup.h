@@ -1,0 +1,33 @@
+//===- Cleanup.h - Clean-up as functions ----------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_DIALECT_NET_TRANSFORMS_CLEANUP_H
+#define QUANTOPT_DIALECT_NET_TRANSFORMS_CLEANUP_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/PatternMatch.h"
+#include "quantopt/Support/Error.h"
+
+namespace quantopt::net {
+
+// Passes.td describes each of these. Those that can fail emit a diagnostic.
+mlir::LogicalResult cleanUp(mlir::func::FuncOp network);
+mlir::LogicalResult foldConstants(mlir::func::FuncOp network);
+void recognizeActivations(mlir::func::FuncOp network);
+void fuse(mlir::func::FuncOp network);
+void absorbCasts(mlir::func::FuncOp network);
+
+/// Creates a constant that equals the result of `node`, if that is known and
+/// has at most `maxElements`. Otherwise returns null.
+Expected<mlir::Value> tryFold(mlir::Operation *node, int64_t maxElements,
+                              mlir::OpBuilder &builder);
+
+/// Makes the function's type follow its arguments and what it returns.
+void updateSignature(mlir::func::FuncOp network);
+
+} // namespace quantopt::net
+
+#endif // QUANTOPT_DIALECT_NET_TRANSFORMS_CLEANUP_H

@@ -1,0 +1,57 @@
+//===- Passes.td - Float clean-up -----------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_DIALECT_NET_TRANSFORMS_PASSES_TD
+#define QUANTOPT_DIALECT_NET_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class Net_Pass<string name> : Pass<name, "::mlir::ModuleOp"> {
+  let dependentDialects = ["::quantopt::net::NetDialect"];
+}
+
+def CleanupPass : Net_Pass<"net-cleanup"> {
+  let summary = "Run all float clean-up, and give each node a unique name";
+  let description = [{
+    Runs `net-fold-constants`, `net-recognize-activations` and `net-fuse`.
+    `--configure` does this itself.
+  }];
+}
+
+def FoldConstantsPass : Net_Pass<"net-fold-constants"> {
+  let summary = "Refine shapes, fold constants and drop nodes that do nothing";
+  let description = [{
+    Shape arithmetic folds as far as the static extents allow. Quantized values
+    never fold, and nor does a node that would blow a small constant up.
+  }];
+}
+
+def RecognizeActivationsPass : Net_Pass<"net-recognize-activations"> {
+  let summary = "Replace decomposed activations by one op each";
+  let description = [{
+    Finds SiLU, Mish, GELU, hard sigmoid and hard swish, with their factors in
+    any order, leaky ReLU, and clamps that are spelled with `min` and `max`.
+  }];
+}
+
+def FusePass : Net_Pass<"net-fuse"> {
+  let summary = "Merge neighbours into convolutions, matmuls and sums";
+  let description = [{
+    Folds batch norm and arithmetic with per-channel constants into the weights
+    and the bias, zero padding into a convolution, and a clamp into the node
+    before it. A mean over all spatial axes becomes a global pool.
+  }];
+}
+
+def AbsorbCastsPass : Net_Pass<"net-absorb-casts"> {
+  let summary = "Turn dequantize, op, quantize into one quantized op";
+  let description = [{
+    This is how a QDQ file becomes the quantized form, so the ONNX importer does
+    it itself. Where the types would be illegal, the casts stay.
+  }];
+}
+
+#endif // QUANTOPT_DIALECT_NET_TRANSFORMS_PASSES_TD

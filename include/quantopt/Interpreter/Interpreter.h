@@ -1,0 +1,89 @@
+//===- Interpreter.h - Running a network ----------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_INTERPRETER_INTERPRETER_H
+#define QUANTOPT_INTERPRETER_INTERPRETER_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "quantopt/Interpreter/PlanBuilder.h"
+#include "quantopt/Support/Hooks.h"
+#include "quantopt/Support/Progress.h"
+#include "quantopt/Support/Samples.h"
+
+#include <list>
+
+namespace quantopt {
+
+/// Owns what all runs of a network share: plans, packed weights and hooks.
+/// The network must not change while this exists.
+class Interpreter {
+public:
+  /// Fails, naming them all, if some ops have no evaluator.
+  static Expected<std::unique_ptr<Interpreter>>
+  create(mlir::func::FuncOp network);
+
+  ArrayRef<InputSpec> getInputs() const { return inputs; }
+
+  /// Hooks go by the name of an input or a node.
+  HookRegistry &getHooks() { return hooks; }
+
+  /// Builds the plan for these inputs, or finds it. Thread-safe.
+  Expected<std::shared_ptr<const Plan>> getPlan(ArrayRef<TensorDesc> descs);
+
+private:
+  explicit Interpreter(mlir::func::FuncOp network);
+  Expected<Plan> buildPlan(ArrayRef<TensorDesc> descs);
+
+  mlir::func::FuncOp network;
+  std::vector<InputSpec> inputs;
+  HookRegistry hooks;
+  NodeCache cache;
+  std::mutex mutex;
+  /// The most recently used first.
+  std::list<std::pair<std::vector<TensorDesc>, std::shared_ptr<const Plan>>>
+      plans;
+};
+
+/// The working memory of one thread's runs.
+class Session {
+public:
+  explicit Session(Interpreter &interpreter) : interpreter(interpreter) {}
+
+  /// Takes and returns stored elements. The results are row-major and own
+  /// their memory.
+  Expected<std::vector<Tensor>> run(ArrayRef<Tensor> inputs,
+                                    const RunInfo &info = {});
+
+private:
+  Error adopt(std::shared_ptr<const Plan> next);
+
+  Interpreter &interpreter;
+  std::shared_ptr<const Plan> plan;
+  Tensor arena;
+  std::vector<Tensor> tensors;
+};
+
+struct RunOptions {
+  /// 0 uses every core.
+  unsigned threads = 0;
+  StringRef activity = "Running";
+  ProgressCallback progress;
+};
+
+/// Loads each sample and hands it to `consume`, in parallel. `RunInfo::worker`
+/// is below `getNumWorkers(options.threads, samples.size())`.
+Error forEachSample(
+    SampleSource &samples, const RunOptions &options,
+    llvm::function_ref<Error(size_t index, const Sample &, const RunInfo &)>
+        consume);
+
+/// Runs each sample for the sake of the hooks, one sample to a thread.
+Error runSamples(Interpreter &interpreter, SampleSource &samples,
+                 const RunOptions &options = {});
+
+} // namespace quantopt
+
+#endif // QUANTOPT_INTERPRETER_INTERPRETER_H

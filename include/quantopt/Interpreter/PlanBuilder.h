@@ -1,0 +1,127 @@
+//===- PlanBuilder.h - What evaluators plan with --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_INTERPRETER_PLANBUILDER_H
+#define QUANTOPT_INTERPRETER_PLANBUILDER_H
+
+#include "llvm/ADT/DenseMap.h"
+#include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+#include "quantopt/Interpreter/Plan.h"
+
+#include <any>
+#include <mutex>
+
+namespace quantopt {
+
+/// What evaluators keep for a node across plans, such as packed weights.
+class NodeCache {
+public:
+  /// Returns an entry of `node` that `fits`, or else adds what `create` makes.
+  template <typename T, typename Fits, typename Create>
+  Expected<T> getOrCreate(mlir::Operation *node, Fits fits, Create create) {
+    std::scoped_lock lock(mutex);
+    for (const std::any &entry : entries[node])
+      if (const T *value = std::any_cast<T>(&entry); value && fits(*value))
+        return *value;
+    Expected<T> value = create();
+    if (value)
+      entries[node].emplace_back(*value);
+    return value;
+  }
+
+private:
+  std::mutex mutex;
+  llvm::DenseMap<mlir::Operation *, std::vector<std::any>> entries;
+};
+
+/// Builds a plan for any slice of a graph: bind the values that enter it, add
+/// its nodes in topological order, and name the values that leave it.
+///
+/// A step whose inputs are all constant runs at once and leaves a constant. So
+/// shape arithmetic costs nothing at run time, and folding needs no evaluator
+/// of its own.
+class PlanBuilder final : public net::ShapeQuery {
+public:
+  explicit PlanBuilder(NodeCache &cache) : cache(cache) {}
+
+  //===--------------------------------------------------------------------===//
+  // For the owner of the builder
+  //===--------------------------------------------------------------------===//
+
+  void bindInput(mlir::Value value, const TensorDesc &desc);
+  void bindConstant(mlir::Value value, Tensor stored);
+  Error addNode(mlir::Operation *node);
+  /// Shows `value` to the hooks for `name` at this point of each run.
+  void addHookPoint(mlir::Value value, std::string name);
+  Plan finish(mlir::ValueRange outputs) &&;
+
+  //===--------------------------------------------------------------------===//
+  // For evaluators
+  //===--------------------------------------------------------------------===//
+
+  /// Static for each operand, and for the result of a `NodeOpInterface`.
+  Shape getShape(mlir::Value value) const override;
+  Tensor getConstant(mlir::Value value) const override;
+
+  /// The elements of an operand as they are stored, in any layout.
+  Slot getStored(mlir::Value value) const { return slotOf.at(value); }
+  /// The numbers that an operand stands for, dequantized if need be.
+  Slot getReal(mlir::Value value, ElementType type = ElementType::F32);
+  void setStored(mlir::Value result, Slot slot) { slotOf[result] = slot; }
+  /// Converts or quantizes `slot` to the type of `result`.
+  void setReal(mlir::Value result, Slot slot);
+
+  TensorDesc describe(Slot slot) const { return plan.slots[slot.index].desc; }
+  Slot convert(Slot slot, Layout layout);
+  Slot convert(Slot slot, ElementType type);
+  /// Views the elements of `slot`, in row-major order, in another shape.
+  Slot reshape(Slot slot, ShapeRef shape);
+
+  Slot addConstant(Tensor tensor);
+  /// A tensor for exactly one step to write.
+  Slot addTensor(TensorDesc desc);
+  void addStep(ArrayRef<Slot> reads, ArrayRef<Slot> writes, Kernel kernel);
+
+  /// Adds a step that calls `fn(input, output)`, and returns its output.
+  template <typename Fn>
+  Slot addMap(Slot input, TensorDesc outputDesc, Fn fn) {
+    Slot output = addTensor(std::move(outputDesc));
+    addStep(input, output, [=](Frame frame) {
+      fn(frame[input], frame[output]);
+      return Error::success();
+    });
+    return output;
+  }
+
+  NodeCache &getCache() const { return cache; }
+
+private:
+  Slot addSlot(Plan::Storage storage, TensorDesc desc);
+  Slot addView(Slot slot, TensorDesc desc);
+  Tensor getConstant(Slot slot) const;
+  bool isDynamic(mlir::Value value) const;
+  Error planNode(mlir::Operation *node);
+  void defer(mlir::Operation *node);
+  Error runNow(ArrayRef<Slot> writes, const Kernel &kernel);
+
+  NodeCache &cache;
+  Plan plan;
+  llvm::DenseMap<mlir::Value, Slot> slotOf;
+  mlir::Operation *current = nullptr;
+  Shape resultShape;
+  /// The first failure of a step that ran at once.
+  std::optional<std::string> failure;
+};
+
+/// Runs one op on the stored elements of its operands. The results may share
+/// their memory.
+Expected<SmallVector<Tensor, 1>> evaluateNode(mlir::Operation *node,
+                                              ArrayRef<Tensor> operands,
+                                              NodeCache *cache = nullptr);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_INTERPRETER_PLANBUILDER_H

@@ -1,0 +1,53 @@
+//===- FloatLinear.h - Float convolution and matmul -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_KERNELS_FLOATLINEAR_H
+#define QUANTOPT_KERNELS_FLOATLINEAR_H
+
+#include "quantopt/Kernels/Elementwise.h"
+#include "quantopt/Kernels/Window.h"
+
+namespace quantopt {
+
+/// A prepared f32 convolution or matrix product: the only adapter to oneDNN.
+/// It computes on the calling thread alone, so results do not depend on the
+/// thread count, and may be run by several threads at once.
+class FloatLinear {
+public:
+  /// The input and output are channels-last, and the weights row-major.
+  static Expected<FloatLinear> createConv(const ConvGeometry &geometry,
+                                          bool hasBias, Clamp clamp);
+
+  /// All tensors are row-major, and all shapes have one rank of at least 2.
+  /// With `transposeRhs`, memory holds the last two axes of `rhs` swapped.
+  /// `packRhs` is worth it when the same `rhs` is used many times.
+  static Expected<FloatLinear> createMatMul(ShapeRef lhs, ShapeRef rhs,
+                                            ShapeRef result, bool transposeRhs,
+                                            bool packRhs, bool hasBias,
+                                            Clamp clamp);
+
+  /// Whether weights that `other` packed are fit for this kernel too.
+  bool packsLike(const FloatLinear &other) const;
+  size_t getPackedSize() const;
+  size_t getScratchSize() const;
+
+  /// Reorders `weights` into the `getPackedSize()` bytes at `packed`.
+  Error pack(const float *weights, void *packed) const;
+
+  Error run(const float *input, const void *packed, const float *bias,
+            float *output, void *scratch) const;
+
+private:
+  struct Impl;
+  explicit FloatLinear(std::shared_ptr<const Impl> impl)
+      : impl(std::move(impl)) {}
+
+  std::shared_ptr<const Impl> impl;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_KERNELS_FLOATLINEAR_H

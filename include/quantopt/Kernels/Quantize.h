@@ -1,0 +1,28 @@
+//===- Quantize.h - Between floats and integers ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_KERNELS_QUANTIZE_H
+#define QUANTOPT_KERNELS_QUANTIZE_H
+
+#include "quantopt/Support/QuantParams.h"
+
+namespace quantopt {
+
+/// Applies `QuantParams::quantize` to each element of the f32 tensor `real`.
+/// `stored` has its shape and layout, and the storage type of `params`.
+void quantizeInto(const Tensor &real, const QuantParams &params,
+                  const Tensor &stored);
+
+/// The inverse of `quantizeInto`. `stored` may have any integer type.
+void dequantizeInto(const Tensor &stored, const QuantParams &params,
+                    const Tensor &real);
+
+Tensor quantize(const Tensor &real, const QuantParams &params);
+Tensor dequantize(const Tensor &stored, const QuantParams &params);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_KERNELS_QUANTIZE_H

@@ -1,0 +1,26 @@
+//===- Reduce.h - Reductions along axes -----------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_KERNELS_REDUCE_H
+#define QUANTOPT_KERNELS_REDUCE_H
+
+#include "quantopt/Support/Tensor.h"
+
+namespace quantopt {
+
+enum class Reduction : uint8_t { Sum, Mean, Min, Max, Prod };
+
+/// Reduces the f32 or f64 `input` along each axis where `output`, which has
+/// its rank and type, has extent 1. The layouts are free.
+void applyReduce(Reduction kind, const Tensor &input, const Tensor &output);
+
+/// Softmax or its logarithm along `axis`, on f32 tensors of one layout.
+void applySoftmax(const Tensor &input, size_t axis, bool takeLog,
+                  const Tensor &output);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_KERNELS_REDUCE_H

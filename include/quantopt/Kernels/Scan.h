@@ -1,0 +1,33 @@
+//===- Scan.h - Loops that gather statistics ------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_KERNELS_SCAN_H
+#define QUANTOPT_KERNELS_SCAN_H
+
+#include "quantopt/Support/Tensor.h"
+
+namespace quantopt {
+
+/// The extremes and moments of each channel of some values.
+struct ChannelSummary {
+  explicit ChannelSummary(size_t channels);
+
+  std::vector<float> min, max, sum, sumOfSquares;
+};
+
+/// Summarises `values[split.outer][split.extent][split.inner]` by its middle
+/// axis. A NaN or infinity makes its channel's `sumOfSquares` non-finite.
+ChannelSummary summarizeChannels(const float *values, AxisSplit split);
+
+/// `packNonZero` may write this many elements past its result.
+inline constexpr size_t kPackSlack = 64;
+
+/// Copies the bits of the values that are not zero, and returns their number.
+size_t packNonZero(const float *values, size_t count, uint32_t *bits);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_KERNELS_SCAN_H

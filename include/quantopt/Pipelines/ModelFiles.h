@@ -1,0 +1,32 @@
+//===- ModelFiles.h - Models by file extension ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_PIPELINES_MODELFILES_H
+#define QUANTOPT_PIPELINES_MODELFILES_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "quantopt/Support/Error.h"
+
+namespace mlir {
+class MlirOptMainConfig;
+} // namespace mlir
+
+namespace quantopt {
+
+/// Reads ONNX, MLIR text or MLIR bytecode.
+Expected<mlir::OwningOpRef<mlir::ModuleOp>> loadModel(StringRef path,
+                                                      mlir::MLIRContext &context);
+
+/// Does what `mlir-opt` does, but reads and writes `.onnx` files too, writes
+/// bytecode to `.mlirbc`, and never leaves a partial output. Failures of the
+/// passes go to MLIR's diagnostics, and come back as an error with no message.
+Error optimizeFile(StringRef input, StringRef output,
+                   mlir::DialectRegistry &registry, mlir::MlirOptMainConfig config);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_PIPELINES_MODELFILES_H

@@ -1,0 +1,141 @@
+//===- Config.h - The resolved configuration ------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_QUANTIZATION_CONFIG_H
+#define QUANTOPT_QUANTIZATION_CONFIG_H
+
+#include "quantopt/Calibration/QuantScheme.h"
+#include "quantopt/Calibration/StatisticsFile.h"
+#include "quantopt/Support/Image.h"
+
+// docs/Configuration.md explains each field, under its key.
+
+namespace quantopt {
+
+/// One key and its value, as a user wrote them.
+struct Setting {
+  /// In snake_case, with dots between the levels.
+  std::string key;
+  SmallVector<std::string, 1> values;
+  bool isList = false;
+  /// "file:line" or the like, for messages.
+  std::string origin;
+  /// The file that paths are relative to; empty for the working directory.
+  std::string file;
+};
+
+/// Settings for the nodes that a name, a glob or an op kind selects.
+struct Override {
+  std::string origin;
+  std::vector<Setting> settings;
+};
+using Overrides = std::map<std::string, Override>;
+
+/// What one source of configuration says: a preset, a file, or pass options.
+struct ConfigLevel {
+  std::vector<Setting> settings;
+  Overrides customConfigs;
+  Overrides layerOverrides;
+};
+
+/// A scheme whose sign and range follow its mode unless they are given.
+struct SchemeSpec {
+  QuantScheme::Level level;
+  QuantScheme::Mode mode;
+  int64_t bits = 8;
+  std::optional<bool> isSigned;
+  std::optional<bool> isNarrow;
+  int64_t blockSize = QuantScheme().blockSize;
+  double scaleMin = CalibrationConfig().scaleMin;
+  std::optional<double> scaleMin16;
+
+  double getScaleMin() const {
+    return bits == 16 ? scaleMin16.value_or(scaleMin / 256) : scaleMin;
+  }
+  bool operator==(const SchemeSpec &) const = default;
+};
+
+/// All that can differ from node to node.
+struct NodeConfig {
+  enum class Output : uint8_t { Layer, Ch, Sigmoid };
+
+  SchemeSpec weights{QuantScheme::Level::Channel, QuantScheme::Mode::Symmetric};
+  SchemeSpec activations{QuantScheme::Level::Tensor, QuantScheme::Mode::Affine};
+  QuantScheme::AccPrecision accPrecision = QuantScheme::AccPrecision::Full;
+  QuantScheme::Propagation propagation = QuantScheme::Propagation::Propagate;
+  CalibrationConfig calibration;
+  std::optional<Output> output;
+  double minWeightSqnr = 20;
+  bool crossLayer = true;
+  bool weightOnly = false;
+  bool outputInt32 = false;
+  bool staysFloat = false;
+
+  QuantScheme getWeightScheme() const;
+  QuantScheme getActivationScheme() const;
+
+  bool operator==(const NodeConfig &) const = default;
+};
+
+struct QuantConfig {
+  std::string target = "onnxruntime";
+  std::string preset;
+  std::vector<std::string> inputShapes;
+  std::optional<int64_t> maxCalibDataSize;
+  int64_t fastDistSamples = 16;
+
+  /// For each node that overrides nothing.
+  NodeConfig node;
+  std::vector<std::string> floatNodes;
+  std::string floatNodesOrigin;
+  Overrides customConfigs;
+  Overrides layerOverrides;
+
+  // These say how to come by the statistics, and a quantized model omits them.
+  std::string data;
+  ImageOptions image;
+  int64_t threads = 0;
+  Shard shard;
+  std::string savePath;
+  std::vector<std::string> loadPaths;
+  std::vector<double> percentiles;
+  int64_t percentileIndex = 0;
+
+  /// Puts `level` on top of what is set so far. Fails on an unknown key, a bad
+  /// value, or two settings of the level that contradict each other.
+  Error apply(const ConfigLevel &level);
+
+  /// Applies the pass options, after the file and the preset that they name.
+  Error applyOptions(ArrayRef<Setting> options);
+
+  /// Reads back through `parseConfig` and `apply`.
+  llvm::json::Value toJson(bool withSampleKeys) const;
+};
+
+/// Parses JSON or YAML. `file` names it in messages, and anchors its paths.
+Expected<ConfigLevel> parseConfig(StringRef text, StringRef file);
+
+/// Applies the settings of one override.
+Error applyOverride(const Override &entry, NodeConfig &node);
+
+/// Fails on a combination that means nothing, such as blocked weights with
+/// quantized activations.
+Error checkNodeConfig(const NodeConfig &node);
+
+/// The keys in which `node` differs from `base`, and the way back.
+llvm::json::Value getDifference(const NodeConfig &node, const NodeConfig &base);
+Expected<NodeConfig> addDifference(const NodeConfig &base,
+                                   const llvm::json::Value &difference);
+
+/// The name and a line of help for each key that is also a pass option.
+std::vector<std::pair<StringRef, StringRef>> getOptionKeys();
+
+/// Converts camelCase and kebab-case, and resolves aliases.
+std::string normalizeKey(StringRef key);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_QUANTIZATION_CONFIG_H

@@ -1,0 +1,34 @@
+//===- Host.h - What the embedding program provides -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_QUANTIZATION_HOST_H
+#define QUANTOPT_QUANTIZATION_HOST_H
+
+#include "quantopt/Calibration/Calibrator.h"
+#include "quantopt/Support/Progress.h"
+#include "quantopt/Support/SampleFiles.h"
+
+namespace mlir {
+class MLIRContext;
+} // namespace mlir
+
+namespace quantopt {
+
+/// What the passes use but no pass option can hold. Each context has one.
+struct Host {
+  CalibratorRegistry calibrators;
+  /// Without it, calibration is silent.
+  ProgressCallback progress;
+  /// Without it, ONNX test-data folders are refused.
+  TensorProtoReader readTensorProto;
+
+  /// Change it only while no pass runs in the context.
+  static Host &get(mlir::MLIRContext &context);
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_QUANTIZATION_HOST_H

@@ -1,0 +1,20 @@
+//===- Passes.h - The quantization passes ---------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_QUANTIZATION_PASSES_H
+#define QUANTOPT_QUANTIZATION_PASSES_H
+
+#include "mlir/Pass/Pass.h"
+
+namespace quantopt {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "quantopt/Quantization/Passes.h.inc"
+
+} // namespace quantopt
+
+#endif // QUANTOPT_QUANTIZATION_PASSES_H

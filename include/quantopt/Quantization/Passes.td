@@ -1,0 +1,51 @@
+//===- Passes.td - The quantization passes --------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_QUANTIZATION_PASSES_TD
+#define QUANTOPT_QUANTIZATION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class Quantization_Pass<string name> : Pass<name, "::mlir::ModuleOp"> {
+  let dependentDialects = ["::quantopt::net::NetDialect"];
+}
+
+def ConfigurePass : Quantization_Pass<"configure"> {
+  let summary = "Clean up a float network and decide how each node is quantized";
+  let description = [{
+    Its options are the keys of the [configuration](../Configuration.md). It
+    records the result in the module's `net.config`, what a node overrides in
+    that node's, and why a node stays in float in its `net.float_reason`.
+
+    Running it again changes only the keys that it is given, and keeps the
+    statistics of a calibrated module.
+  }];
+}
+
+def CalibratePass : Quantization_Pass<"calibrate"> {
+  let summary = "Run samples through the network and record its statistics";
+  let description = [{
+    Takes the options of `--configure`, most usefully `data`, `threads` and
+    `shard`, and configures the module first if it has not been. Each sample
+    runs once. The statistics stay in the module, in `net.observe` ops.
+
+    Samples come from `data`, or else from the module's `net.samples`. Without
+    either it warns, and uses seeded noise. Running it again with no options
+    does nothing.
+  }];
+}
+
+def QuantizePass : Quantization_Pass<"quantize"> {
+  let summary = "Rewrite a calibrated network into its quantized form";
+  let description = [{
+    Chooses ranges, quantizes the constants, and adds a cast wherever two
+    neighbours differ in type. The network still takes and returns floats. A
+    remark tells what stays in float, and why. A weight-only configuration needs
+    no `--calibrate`. Running it again does nothing.
+  }];
+}
+
+#endif // QUANTOPT_QUANTIZATION_PASSES_TD

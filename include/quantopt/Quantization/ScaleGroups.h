@@ -1,0 +1,61 @@
+//===- ScaleGroups.h - Tensors that share a scale -------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_QUANTIZATION_SCALEGROUPS_H
+#define QUANTOPT_QUANTIZATION_SCALEGROUPS_H
+
+#include "llvm/ADT/DenseMap.h"
+#include "mlir/IR/Value.h"
+#include "quantopt/Calibration/Calibrator.h"
+
+#include <deque>
+
+namespace quantopt {
+
+/// Sorts tensors into groups, and keeps the parameters chosen for each.
+class ScaleGroups {
+public:
+  struct Group {
+    /// Names the group in messages.
+    std::string name;
+    /// Of all members together. Null if the tensor was never observed.
+    std::shared_ptr<const TensorStatistics> statistics;
+    CalibrationConfig calibration;
+    /// The range is [0, 1), whatever the statistics say.
+    bool isUnitInterval = false;
+    /// The smallest step that any member would have had on its own.
+    std::optional<float> finestStep;
+    unsigned size = 1;
+    /// By scheme and least scale.
+    std::map<std::pair<QuantScheme, double>, QuantParams> chosen;
+
+    /// The parameters for `scheme`, which are chosen on first use.
+    Expected<QuantParams> getParams(const QuantScheme &scheme, double scaleMin,
+                                    const CalibratorRegistry &calibrators);
+  };
+
+  /// Puts `value` into a group of its own.
+  void add(mlir::Value value, Group group);
+  /// Puts `value` into the group of `member`, and leaves its statistics alone.
+  void follow(mlir::Value value, mlir::Value member);
+  /// Replaces the groups of `a` and `b` by `joined`.
+  void join(mlir::Value a, mlir::Value b, Group joined);
+
+  bool contains(mlir::Value value) const { return indexOf.contains(value); }
+  Group &get(mlir::Value value) { return groups[find(value)]; }
+
+private:
+  size_t find(mlir::Value value);
+
+  llvm::DenseMap<mlir::Value, size_t> indexOf;
+  std::deque<Group> groups;
+  /// The group that each was merged into, or itself.
+  std::vector<size_t> successors;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_QUANTIZATION_SCALEGROUPS_H

@@ -1,0 +1,29 @@
+//===- Steps.h - The work of the passes -----------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_QUANTIZATION_STEPS_H
+#define QUANTOPT_QUANTIZATION_STEPS_H
+
+#include "quantopt/Quantization/QuantizeState.h"
+
+// Each takes a loaded state, and leaves it ready for the next.
+
+namespace quantopt {
+
+/// `--configure`, with its options.
+mlir::LogicalResult configure(QuantizeState &state, ArrayRef<Setting> options);
+
+/// `--calibrate`, on a configured network. If `samples` is given, it takes the
+/// place of those that the configuration names.
+mlir::LogicalResult calibrate(QuantizeState &state,
+                              SampleSourcePtr samples = nullptr);
+
+/// `--quantize`.
+mlir::LogicalResult quantize(QuantizeState &state);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_QUANTIZATION_STEPS_H

@@ -1,0 +1,44 @@
+//===- Files.h - Reading and writing whole files --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_SUPPORT_FILES_H
+#define QUANTOPT_SUPPORT_FILES_H
+
+#include "quantopt/Support/Error.h"
+#include "llvm/ADT/STLFunctionalExtras.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace quantopt {
+
+/// Maps or reads a file; "-" is standard input.
+Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(StringRef path);
+
+/// Writes to a temporary file and renames it to `path` only on success, so
+/// that a failure leaves an earlier file whole. "-" is standard output.
+Error writeFile(StringRef path,
+                llvm::function_ref<Error(llvm::raw_ostream &)> write);
+
+/// Compares the extension, given with its dot, in any letter case.
+bool hasExtension(StringRef path, StringRef extension);
+
+/// Makes `path` absolute, taking it relative to the folder that holds `file`.
+std::string resolveBeside(StringRef file, StringRef path);
+
+/// The paths in a folder, sorted, without hidden files.
+Expected<std::vector<std::string>> listFolder(StringRef folder);
+
+/// A line of a text file, without surrounding white space.
+struct TextLine {
+  size_t number;
+  std::string text;
+};
+
+/// The lines of a file, without blank lines, `#` comments or byte order mark.
+Expected<std::vector<TextLine>> readLines(StringRef path);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_SUPPORT_FILES_H

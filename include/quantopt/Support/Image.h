@@ -1,0 +1,44 @@
+//===- Image.h - Photos as samples ----------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_SUPPORT_IMAGE_H
+#define QUANTOPT_SUPPORT_IMAGE_H
+
+#include "quantopt/Support/Samples.h"
+
+namespace quantopt {
+
+/// docs/Configuration.md explains each field, under `image`.
+struct ImageOptions {
+  enum class ChannelOrder : uint8_t { RGB, BGR };
+  enum class AxisOrder : uint8_t { Auto, NCHW, NHWC };
+
+  /// Empty, the length of the short side, or height and width.
+  Shape resize;
+  /// Empty, the side of a square, or height and width.
+  Shape crop;
+  /// A pixel becomes `(pixel / divisor - mean) / std`.
+  double divisor = 255;
+  std::vector<double> mean = {0};
+  std::vector<double> std = {1};
+  ChannelOrder channels = ChannelOrder::RGB;
+  AxisOrder layout = AxisOrder::Auto;
+
+  bool operator==(const ImageOptions &) const = default;
+};
+
+/// Decodes a JPEG or PNG, which its content tells apart, to uint8 RGBA of shape
+/// `[height, width, 4]`.
+Expected<Tensor> decodeImage(StringRef bytes);
+
+/// Turns decoded pixels into the tensor for `input`, whose number of channels
+/// selects greyscale, colour, or colour with alpha.
+Expected<Tensor> preprocessImage(const Tensor &pixels, const InputSpec &input,
+                                 const ImageOptions &options);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_SUPPORT_IMAGE_H

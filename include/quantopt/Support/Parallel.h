@@ -1,0 +1,32 @@
+//===- Parallel.h - Running work on several threads -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_SUPPORT_PARALLEL_H
+#define QUANTOPT_SUPPORT_PARALLEL_H
+
+#include "quantopt/Support/Error.h"
+#include "llvm/ADT/STLFunctionalExtras.h"
+
+#include <functional>
+
+namespace quantopt {
+
+/// The threads to use for `numItems` items when `requested` were asked for,
+/// where 0 means every core that the process may use.
+unsigned getNumWorkers(unsigned requested, size_t numItems);
+
+/// What is left of an item's work once it has been claimed.
+using WorkItem = std::function<Error(unsigned worker)>;
+
+/// Calls `claim` for each index in increasing order, on one thread at a time,
+/// and runs the items that it returns in parallel. Stops at a failure, and
+/// returns that of the lowest index, whatever the number of threads.
+Error runInParallel(size_t numItems, unsigned numWorkers,
+                    llvm::function_ref<WorkItem(size_t index)> claim);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_SUPPORT_PARALLEL_H

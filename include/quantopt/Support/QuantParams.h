@@ -1,0 +1,86 @@
+//===- QuantParams.h - How integers stand for reals -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_SUPPORT_QUANTPARAMS_H
+#define QUANTOPT_SUPPORT_QUANTPARAMS_H
+
+#include "quantopt/Support/Tensor.h"
+#include "llvm/ADT/STLFunctionalExtras.h"
+
+#include <compare>
+
+namespace quantopt {
+
+/// The integers that a quantized tensor may hold.
+struct QuantType {
+  unsigned bits = 8;
+  bool isSigned = true;
+  /// Leaves out the lowest value, which makes a signed range symmetric.
+  bool isNarrow = false;
+
+  int64_t getMin() const {
+    return (isSigned ? -(int64_t(1) << (bits - 1)) : 0) + (isNarrow ? 1 : 0);
+  }
+  int64_t getMax() const {
+    return (int64_t(1) << (isSigned ? bits - 1 : bits)) - 1;
+  }
+  /// The type in memory. Widths under 8 bits take one byte each.
+  ElementType getStorageType() const;
+
+  /// Spelled as "int8", "uint4" or "int8_narrow".
+  std::string str() const;
+  static std::optional<QuantType> parse(StringRef text);
+
+  auto operator<=>(const QuantType &) const = default;
+};
+
+/// Which elements of a tensor share one scale and zero point.
+struct Granularity {
+  /// Unset: the whole tensor shares them.
+  std::optional<size_t> axis;
+  /// Zero: each index along `axis` has its own. Otherwise each run of this
+  /// many elements along `axis` has, separately for every other index.
+  int64_t blockSize = 0;
+
+  /// The shape of the scales of a tensor of `shape`.
+  Shape getGroupShape(ShapeRef shape) const;
+
+  /// Adjacent elements that are all in `group` if `groupStride` is 0, or in
+  /// successive groups from it if that is 1.
+  struct Run {
+    int64_t offset;
+    int64_t length;
+    int64_t group;
+    int64_t groupStride;
+  };
+  /// Covers a tensor with runs. Blocks need a row-major layout.
+  void forEachRun(const TensorDesc &desc,
+                  llvm::function_ref<void(const Run &)> visit) const;
+
+  bool operator==(const Granularity &) const = default;
+};
+
+/// real = scale * (integer - zero point), for each group of a tensor.
+struct QuantParams {
+  QuantType type;
+  std::vector<float> scales;
+  std::vector<int32_t> zeroPoints;
+  Granularity granularity;
+
+  bool isPerTensor() const { return !granularity.axis; }
+
+  /// Rounds to nearest, ties to even, and saturates. NaN counts as zero.
+  int64_t quantize(float real, size_t group = 0) const;
+  float dequantize(int64_t stored, size_t group = 0) const {
+    return static_cast<float>(stored - zeroPoints[group]) * scales[group];
+  }
+
+  bool operator==(const QuantParams &) const = default;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_SUPPORT_QUANTPARAMS_H

@@ -1,0 +1,40 @@
+//===- SampleFiles.h - Samples in files and folders -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_SUPPORT_SAMPLEFILES_H
+#define QUANTOPT_SUPPORT_SAMPLEFILES_H
+
+#include "quantopt/Support/Image.h"
+
+namespace quantopt {
+
+/// Reads a serialized ONNX tensor. Only the ONNX layer knows how.
+using TensorProtoReader = std::function<Expected<NamedTensor>(StringRef path)>;
+
+struct SampleFileOptions {
+  ImageOptions image;
+  TensorProtoReader readTensorProto;
+  /// Treats a file whose arrays fit the inputs as they stand as one sample,
+  /// even where its first axis could count several.
+  bool preferWholeFile = false;
+};
+
+/// Opens one of these, and fails if it holds no sample:
+/// - a .npz or .npy file whose first axis counts samples;
+/// - a folder of .npz, .npy, JPEG or PNG files that hold one sample each;
+/// - an ONNX test-data folder (`input_0.pb`, ...), or a folder of those;
+/// - a text file that lists single samples, relative to itself.
+Expected<SampleSourcePtr> openSamples(StringRef path,
+                                      ArrayRef<InputSpec> inputs,
+                                      const SampleFileOptions &options = {});
+
+/// For each input, the index of the key that names its array.
+Expected<std::vector<size_t>> matchInputs(ArrayRef<StringRef> keys,
+                                          ArrayRef<InputSpec> inputs);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_SUPPORT_SAMPLEFILES_H

@@ -1,0 +1,10 @@
+# Each layer uses only those above it.
+add_subdirectory(Support)
+add_subdirectory(Kernels)
+add_subdirectory(Calibration)
+add_subdirectory(Dialect/Net/IR)
+add_subdirectory(Interpreter)
+add_subdirectory(Dialect/Net/Transforms)
+add_subdirectory(Quantization)
+add_subdirectory(Target/ONNX)
+add_subdirectory(Pipelines)

@@ -1,0 +1,17 @@
+quantopt_add_library(QuantOptCalibration
+  Calibrator.cpp
+  CalibratorRegistry.cpp
+  Distribution.cpp
+  DistributionFit.cpp
+  DynamicRangeCalibrator.cpp
+  Entropy.cpp
+  ExactSum.cpp
+  FakeQuantizer.cpp
+  Histogram.cpp
+  QuantScheme.cpp
+  RangeSearch.cpp
+  Statistics.cpp
+  StatisticsFile.cpp
+
+  PUBLIC QuantOptKernels
+)

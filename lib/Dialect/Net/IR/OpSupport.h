@@ -1,0 +1,66 @@
+//===- OpSupport.h - Syntax and checks that op families share -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_DIALECT_NET_IR_OPSUPPORT_H
+#define QUANTOPT_LIB_DIALECT_NET_IR_OPSUPPORT_H
+
+#include "quantopt/Dialect/Net/IR/OpBase.h"
+
+namespace quantopt::net {
+
+// custom<Bounds>: `[0.0, inf]`.
+mlir::ParseResult parseBounds(mlir::OpAsmParser &parser,
+                              mlir::DenseF32ArrayAttr &bounds);
+void printBounds(mlir::OpAsmPrinter &printer, mlir::Operation *op,
+                 mlir::DenseF32ArrayAttr bounds);
+
+// custom<UnaryTypes>: `T`, or `T -> U`.
+mlir::ParseResult parseUnaryTypes(mlir::OpAsmParser &parser, mlir::Type &input,
+                                  mlir::Type &result);
+void printUnaryTypes(mlir::OpAsmPrinter &printer, mlir::Operation *op,
+                     mlir::Type input, mlir::Type result);
+
+// custom<BinaryTypes>: `T`, or `(T, U) -> V`.
+mlir::ParseResult parseBinaryTypes(mlir::OpAsmParser &parser, mlir::Type &lhs,
+                                   mlir::Type &rhs, mlir::Type &result);
+void printBinaryTypes(mlir::OpAsmPrinter &printer, mlir::Operation *op,
+                      mlir::Type lhs, mlir::Type rhs, mlir::Type result);
+
+/// Turns a failure into a verifier error on `op`.
+mlir::LogicalResult reportInvalid(mlir::Operation *op, Error error);
+
+/// Applies `checkTensorType` to each operand and result.
+Error checkTensorTypes(mlir::Operation *op);
+
+/// Checks that the axes are distinct and below `rank`.
+Error checkAxes(ShapeRef axes, size_t rank);
+
+/// The attributes of a sliding window. Empty lists take their defaults.
+struct WindowSpec {
+  ShapeRef kernel, strides, dilations, pads;
+  std::optional<AutoPad> autoPad;
+  bool ceilMode = false;
+
+  template <typename Op>
+  static WindowSpec of(Op op, ShapeRef kernel) {
+    return {kernel, op.getStrides().value_or(ShapeRef()),
+            op.getDilations().value_or(ShapeRef()),
+            op.getPads().value_or(ShapeRef())};
+  }
+
+  /// Checks the attributes against an input of shape `[N, C, spatial...]`, and
+  /// returns the axes without their output extents.
+  Expected<Window> getAxes(ShapeRef input) const;
+  /// As `getAxes`, with the output extents and `autoPad` resolved.
+  Expected<Window> slideOver(ShapeRef input) const;
+};
+
+/// `[batch, channels, output extents...]`.
+Shape getWindowedShape(int64_t batch, int64_t channels, const Window &window);
+
+} // namespace quantopt::net
+
+#endif // QUANTOPT_LIB_DIALECT_NET_IR_OPSUPPORT_H

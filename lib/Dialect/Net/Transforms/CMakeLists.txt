@@ -1,0 +1,10 @@
+quantopt_add_library(QuantOptNetTransforms
+  AbsorbCasts.cpp
+  FoldConstants.cpp
+  Fuse.cpp
+  Passes.cpp
+  RecognizeActivations.cpp
+
+  USES_MLIR
+  PUBLIC QuantOptInterpreter
+)

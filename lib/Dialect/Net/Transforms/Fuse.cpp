@@ -1,0 +1,202 @@
+//===- Fuse.cpp - Merging neighbours into a node --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Rewriting.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
+#include "quantopt/Dialect/Net/Transforms/Cleanup.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+/// The values of a constant that varies along `axis` of `input` at most.
+static std::optional<std::vector<double>>
+getPerChannel(Value constant, Value input, size_t axis, int64_t channels) {
+  Tensor values = getConstant(constant);
+  size_t rank = getTensorType(input).getRank();
+  if (!values || values.getRank() > rank)
+    return std::nullopt;
+  int64_t extent = expandToRank(values.getShape(), rank)[axis];
+  if (values.getNumElements() != extent || (extent != 1 && extent != channels))
+    return std::nullopt;
+  std::vector<double> result = values.toVector<double>();
+  result.resize(channels, double(result.front()));
+  return result;
+}
+
+/// What `user` does to each channel of `input`, if that is affine.
+static std::optional<ChannelAffine>
+getChannelAffine(Operation *user, Value input, size_t axis, int64_t channels) {
+  if (auto norm = dyn_cast<BatchNormOp>(user)) {
+    auto parameters =
+        llvm::map_to_vector(norm.getOperands().drop_front(), getConstant);
+    if (axis != 1 || !llvm::all_of(parameters, [&](const Tensor &parameter) {
+          return parameter && parameter.getNumElements() == channels;
+        }))
+      return std::nullopt;
+    return norm.getAffine(parameters);
+  }
+
+  auto binary = dyn_cast<BinaryOpInterface>(user);
+  if (!binary)
+    return std::nullopt;
+  bool isFirst = user->getOperand(0) == input;
+  std::optional<std::vector<double>> values =
+      getPerChannel(user->getOperand(isFirst ? 1 : 0), input, axis, channels);
+  if (!values)
+    return std::nullopt;
+  ChannelAffine affine{std::vector<double>(channels, 1),
+                       std::vector<double>(channels, 0)};
+  BinaryKind kind = binary.getBinaryKind();
+  for (auto [factor, term, value] :
+       llvm::zip_equal(affine.factors, affine.terms, *values)) {
+    if (kind == BinaryKind::Add) {
+      term = value;
+    } else if (kind == BinaryKind::Sub) {
+      factor = isFirst ? 1 : -1;
+      term = -factor * value;
+    } else if (kind == BinaryKind::Mul) {
+      factor = value;
+    } else if (kind == BinaryKind::Div && isFirst) {
+      factor = 1 / value;
+    } else {
+      return std::nullopt;
+    }
+  }
+  return affine;
+}
+
+static bool isFinite(const ChannelAffine &affine) {
+  return llvm::all_of(llvm::concat<const double>(affine.factors, affine.terms),
+                      [](double value) { return std::isfinite(value); });
+}
+
+/// Folds the chain of per-channel affine nodes after `op` into its constants.
+static void foldAffineUsers(WeightedOpInterface op, RewriterBase &rewriter) {
+  std::optional<FilterLayout> filters = op.getFilterLayout();
+  Tensor weights = getConstant(op.getWeights());
+  if (!filters || !weights || !isF32Tensor(op.getWeights()) ||
+      (op.getBias() && !isConstant(op.getBias())))
+    return;
+  Value result = op->getResult(0);
+  int64_t channels = filters->groups * filters->outputs;
+  size_t axis = op.getChannelAxis(getTensorType(result).getRank());
+  std::vector<double> factors(channels, 1);
+  std::vector<double> bias(channels, 0);
+  if (op.getBias())
+    bias = getConstant(op.getBias()).toVector<double>();
+
+  auto clampable = cast<ClampableOpInterface>(op.getOperation());
+  bool changed = false;
+  while (Operation *user = getSoleUser(result)) {
+    std::optional<ChannelAffine> next =
+        getChannelAffine(user, result, axis, channels);
+    if (!clampable.getFusedClamp().isIdentity() || !next || !isFinite(*next))
+      break;
+    for (int64_t c : llvm::seq(channels)) {
+      factors[c] *= next->factors[c];
+      bias[c] = bias[c] * next->factors[c] + next->terms[c];
+    }
+    if (auto clamped = dyn_cast<ClampableOpInterface>(user))
+      clampable.setFusedClamp(clamped.getFusedClamp());
+    absorbUser(op, user, rewriter);
+    changed = true;
+  }
+  if (!changed)
+    return;
+
+  Value scaled = op.getWeights();
+  if (llvm::count(factors, 1.0) != channels) {
+    weights = weights.clone();
+    filters->forEachFilter(
+        weights.getData<float>(),
+        [&](int64_t, int64_t output, MutableArrayRef<float> taps) {
+          for (float &tap : taps)
+            tap = static_cast<float>(tap * factors[output]);
+        });
+    scaled = createConstant(rewriter, op.getLoc(), weights,
+                            getNodeName(op) + ".folded_weights");
+  }
+  Value newBias = createConstant(
+      rewriter, op.getLoc(),
+      Tensor::vectorOf<double>(bias).convertTo(ElementType::F32),
+      getNodeName(op) + ".folded_bias");
+  op->setOperands({op.getInput(), scaled, newBias});
+}
+
+static void foldPadding(ConvOp conv, RewriterBase &rewriter) {
+  auto pad = conv.getInput().getDefiningOp<PadOp>();
+  if (!pad || conv.getAutoPad() || pad.getMode() != PadMode::Constant ||
+      !pad.getValue().isZero() || !isConstant(pad.getPads()))
+    return;
+  std::vector<int64_t> amounts = getConstant(pad.getPads()).toVector<int64_t>();
+  size_t rank = amounts.size() / 2;
+  Shape pads;
+  for (auto [index, amount] : llvm::enumerate(amounts)) {
+    bool isSpatial = index % rank >= 2;
+    if (amount < 0 || (!isSpatial && amount != 0))
+      return;
+    if (isSpatial)
+      pads.push_back(amount);
+  }
+  for (auto [total, own] : llvm::zip(pads, conv.getPads().value_or(ShapeRef())))
+    total += own;
+  conv.setPads(pads);
+  conv.getInputMutable().assign(pad.getInput());
+  if (pad.use_empty()) {
+    inheritNames(conv, pad);
+    rewriter.eraseOp(pad);
+  }
+}
+
+static void fuseClamp(ClampableOpInterface op, RewriterBase &rewriter) {
+  auto clamp = dyn_cast_or_null<ClampOp>(getSoleUser(op->getResult(0)));
+  if (!clamp || !op.getFusedClamp().isIdentity())
+    return;
+  op.setFusedClamp(toClamp(clamp.getBoundsAttr()));
+  absorbUser(op, clamp, rewriter);
+}
+
+/// Back ends have an integer kernel for the pool, but not for the mean.
+static void convertToGlobalPool(ReduceOp mean, RewriterBase &rewriter) {
+  RankedTensorType input = mean.getInput().getType();
+  if (mean.getKind() != ReduceKind::Mean || input.getRank() < 4 ||
+      std::ssize(mean.getAxes()) != input.getRank() - 2 ||
+      *llvm::min_element(mean.getAxes()) != 2)
+    return;
+  Shape pooled(input.getShape());
+  std::fill(pooled.begin() + 2, pooled.end(), 1);
+  Value result = GlobalAvgPoolOp::create(rewriter, mean.getLoc(),
+                                         input.clone(pooled), mean.getInput(),
+                                         mean.getNodeNameAttr(),
+                                         mean.getFusedAttr());
+  if (!mean.getKeepDims())
+    result = FlattenOp::create(rewriter, mean.getLoc(), mean.getType(), result,
+                               /*axis=*/1, nullptr, nullptr);
+  result.setType(mean.getType());
+  rewriter.replaceOp(mean, result);
+}
+
+void net::fuse(func::FuncOp network) {
+  rewriteNodes(network, [](Operation *node, RewriterBase &rewriter) {
+    if (!isa<NodeOpInterface>(node) || !isF32Tensor(node->getResult(0)))
+      return;
+    if (auto mean = dyn_cast<ReduceOp>(node))
+      return convertToGlobalPool(mean, rewriter);
+    if (auto conv = dyn_cast<ConvOp>(node))
+      foldPadding(conv, rewriter);
+    if (auto weighted = dyn_cast<WeightedOpInterface>(node))
+      foldAffineUsers(weighted, rewriter);
+    if (auto clampable = dyn_cast<ClampableOpInterface>(node))
+      fuseClamp(clampable, rewriter);
+  });
+}

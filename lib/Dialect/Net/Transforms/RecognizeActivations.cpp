@@ -1,0 +1,269 @@
+//===- RecognizeActivations.cpp - Decomposed forms ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Rewriting.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
+#include "quantopt/Dialect/Net/Transforms/Cleanup.h"
+
+#include <cmath>
+#include <numbers>
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+static constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+/// Exporters write constants such as 1/6 to five or six digits.
+static bool isNear(double value, double expected) {
+  return std::abs(value - expected) <= 2e-5 * std::abs(expected);
+}
+
+namespace {
+
+/// A binary op of a tensor and a constant scalar that does not broadcast it.
+struct ScalarOp {
+  Value tensor;
+  double scalar;
+
+  static std::optional<ScalarOp> match(Operation *op) {
+    bool commutes = isa<AddOp, MulOp, MinOp, MaxOp>(op);
+    if (!isa<BinaryOpInterface>(op) || op->hasAttr("clamp"))
+      return std::nullopt;
+    for (unsigned side = 0; side <= (commutes ? 1 : 0); ++side) {
+      Value tensor = op->getOperand(side);
+      Value other = op->getOperand(1 - side);
+      if (getNumElements(getTensorType(other).getShape()) != 1 ||
+          getTensorType(other).getRank() > getTensorType(tensor).getRank())
+        continue;
+      if (std::optional<double> scalar = getSplat(other))
+        return ScalarOp{tensor, *scalar};
+    }
+    return std::nullopt;
+  }
+};
+
+/// `factor * x + term`.
+struct Affine {
+  Value x;
+  double factor = 1;
+  double term = 0;
+
+  bool is(double expectedFactor, double expectedTerm) const {
+    return isNear(factor, expectedFactor) && isNear(term, expectedTerm);
+  }
+};
+
+/// Matches the expression that ends in one op. Ops inside it must have no other
+/// readers, so that all of them can go.
+class Matcher {
+public:
+  Matcher(Operation *root, RewriterBase &rewriter)
+      : root(root), rewriter(rewriter) {}
+
+  void rewrite() {
+    if (isa<MulOp, DivOp>(root))
+      return rewriteProduct();
+    if (auto clamp = dyn_cast<ClampOp>(root))
+      return rewriteClamp(clamp.getInput(), toClamp(clamp.getBoundsAttr()));
+    std::optional<ScalarOp> with = ScalarOp::match(root);
+    if (with && std::isnan(with->scalar))
+      return;
+    auto scalar = static_cast<float>(with ? with->scalar : 0);
+    if (with && isa<MaxOp>(root))
+      return rewriteClamp(with->tensor, {scalar, kInfinity});
+    if (with && isa<MinOp>(root))
+      return rewriteClamp(with->tensor, {-kInfinity, scalar});
+    if (with && isa<PReluOp>(root))
+      return replace<LeakyReluOp>(with->tensor, {getFloat("alpha", scalar)});
+    if (isa<MaxOp>(root))
+      rewriteMaxOfSlopes();
+  }
+
+private:
+  /// Steps into the op that defines `value`, if it is an `Op` of ours alone.
+  template <typename Op>
+  Op enter(Value value) {
+    auto op = value.getDefiningOp<Op>();
+    if (!op || !value.hasOneUse())
+      return nullptr;
+    inside.push_back(op);
+    return op;
+  }
+
+  /// Peels off scalar arithmetic until it reaches `stop`, or can go no further.
+  Affine matchAffine(Value value, Value stop = {}) {
+    constexpr int kMaxSteps = 3;
+    Affine affine{value};
+    for (int step = 0; step < kMaxSteps && affine.x != stop; ++step) {
+      Operation *op = affine.x.getDefiningOp();
+      if (!isa_and_nonnull<AddOp, SubOp, MulOp, DivOp>(op))
+        break;
+      std::optional<ScalarOp> with = ScalarOp::match(op);
+      if (!with || !enter<BinaryOpInterface>(affine.x))
+        break;
+      if (isa<AddOp, SubOp>(op))
+        affine.term +=
+            affine.factor * (isa<AddOp>(op) ? with->scalar : -with->scalar);
+      else
+        affine.factor *= isa<MulOp>(op) ? with->scalar : 1 / with->scalar;
+      affine.x = with->tensor;
+    }
+    return affine;
+  }
+
+  /// Splits the product `op` into a coefficient and tensors.
+  void collectFactors(Operation *op, double &coefficient,
+                      SmallVectorImpl<Value> &factors, bool mayFork) {
+    SmallVector<Value, 2> operands(op->getOperands());
+    if (std::optional<ScalarOp> with = ScalarOp::match(op)) {
+      coefficient *= isa<MulOp>(op) ? with->scalar : 1 / with->scalar;
+      operands = {with->tensor};
+    } else {
+      mayFork = false;
+    }
+    for (Value operand : operands) {
+      constexpr size_t kMaxOps = 3;
+      Operation *inner = operand.getDefiningOp();
+      bool continues = isa_and_nonnull<MulOp, DivOp>(inner) &&
+                       inside.size() < kMaxOps &&
+                       (ScalarOp::match(inner) || (mayFork && isa<MulOp>(inner)));
+      if (continues && enter<BinaryOpInterface>(operand))
+        collectFactors(inner, coefficient, factors, mayFork);
+      else
+        factors.push_back(operand);
+    }
+  }
+
+  /// Matches `coefficient * gate` to `clamp(factor * x + term, 0, 1)`.
+  std::optional<Affine> matchHardSigmoid(Value gate, double coefficient,
+                                         Value x = {}) {
+    if (auto hard = enter<HardSigmoidOp>(gate); hard && isNear(coefficient, 1))
+      return Affine{hard.getInput(), hard.getAlpha().convertToDouble(),
+                    hard.getBeta().convertToDouble()};
+    auto clamp = enter<ClampOp>(gate);
+    if (!clamp || clamp.getBounds()[0] != 0 ||
+        !isNear(clamp.getBounds()[1] * coefficient, 1))
+      return std::nullopt;
+    Affine affine = matchAffine(clamp.getInput(), x);
+    return Affine{affine.x, affine.factor * coefficient,
+                  affine.term * coefficient};
+  }
+
+  /// Tries `x * coefficient * gate` against each gated activation.
+  bool rewriteGated(Value x, Value gate, double coefficient) {
+    bool isUnit = isNear(coefficient, 1);
+    if (auto sigmoid = enter<SigmoidOp>(gate)) {
+      if (!isUnit || sigmoid.getInput() != x)
+        return false;
+      replace<SiluOp>(x);
+    } else if (auto tanh = enter<TanhOp>(gate)) {
+      auto softplus = enter<SoftplusOp>(tanh.getInput());
+      if (!isUnit || !softplus || softplus.getInput() != x)
+        return false;
+      replace<MishOp>(x);
+    } else if (isa_and_nonnull<ClampOp, HardSigmoidOp>(gate.getDefiningOp())) {
+      std::optional<Affine> hard = matchHardSigmoid(gate, coefficient, x);
+      if (!hard || hard->x != x || !hard->is(1.0 / 6, 0.5))
+        return false;
+      replace<HardSwishOp>(x);
+    } else {
+      Affine outer = matchAffine(gate);
+      auto erf = enter<ErfOp>(outer.x);
+      if (!erf || !outer.is(0.5 / coefficient, 0.5 / coefficient))
+        return false;
+      Affine inner = matchAffine(erf.getInput(), x);
+      if (inner.x != x || !inner.is(1 / std::numbers::sqrt2, 0))
+        return false;
+      replace<GeluOp>(x);
+    }
+    return true;
+  }
+
+  void rewriteProduct() {
+    if (isa<DivOp>(root) && !ScalarOp::match(root))
+      return;
+    double coefficient = 1;
+    SmallVector<Value> factors;
+    collectFactors(root, coefficient, factors, /*mayFork=*/true);
+    if (factors.size() == 1) {
+      if (std::optional<Affine> hard = matchHardSigmoid(factors[0], coefficient))
+        replaceByHardSigmoid(*hard);
+      return;
+    }
+    size_t common = inside.size();
+    if (rewriteGated(factors[0], factors[1], coefficient))
+      return;
+    inside.truncate(common);
+    rewriteGated(factors[1], factors[0], coefficient);
+  }
+
+  void rewriteClamp(Value input, Clamp bounds) {
+    if (auto inner = enter<ClampOp>(input)) {
+      input = inner.getInput();
+      bounds = {std::clamp(inner.getBounds()[0], bounds.min, bounds.max),
+                std::clamp(inner.getBounds()[1], bounds.min, bounds.max)};
+    }
+    size_t common = inside.size();
+    if (bounds == Clamp{0, 1})
+      if (Affine affine = matchAffine(input); isNear(affine.term, 0.5))
+        return replaceByHardSigmoid(affine);
+    inside.truncate(common);
+    if (!isa<ClampOp>(root) || !inside.empty())
+      replace<ClampOp>(input, {{"bounds", toAttr(root->getContext(), bounds)}});
+  }
+
+  /// `max(x, alpha * x)`.
+  void rewriteMaxOfSlopes() {
+    for (unsigned side : {0, 1}) {
+      inside.clear();
+      Value x = root->getOperand(side);
+      Affine slope = matchAffine(root->getOperand(1 - side), x);
+      if (slope.x == x && slope.term == 0 && slope.factor < 1)
+        return replace<LeakyReluOp>(x, {getFloat("alpha", slope.factor)});
+    }
+  }
+
+  NamedAttribute getFloat(StringRef name, double value) {
+    return {name, rewriter.getF32FloatAttr(static_cast<float>(value))};
+  }
+
+  void replaceByHardSigmoid(const Affine &affine) {
+    replace<HardSigmoidOp>(affine.x, {getFloat("alpha", affine.factor),
+                                      getFloat("beta", affine.term)});
+  }
+
+  template <typename Op>
+  void replace(Value x, ArrayRef<NamedAttribute> attributes = {}) {
+    OperationState state(root->getLoc(), Op::getOperationName(), x,
+                         root->getResultTypes(), attributes);
+    Operation *activation = rewriter.create(state);
+    if (!getNodeName(root).empty())
+      setNodeName(activation, getNodeName(root));
+    for (Operation *op : llvm::reverse(inside))
+      inheritNames(activation, op);
+    inheritNames(activation, root);
+    rewriter.replaceOp(root, activation);
+    for (Operation *op : inside)
+      rewriter.eraseOp(op);
+  }
+
+  Operation *root;
+  RewriterBase &rewriter;
+  /// The matched ops below the root, readers first.
+  SmallVector<Operation *> inside;
+};
+
+} // namespace
+
+void net::recognizeActivations(func::FuncOp network) {
+  rewriteNodes(network, [](Operation *node, RewriterBase &rewriter) {
+    if (isa<NodeOpInterface>(node) && isF32Tensor(node->getResult(0)))
+      Matcher(node, rewriter).rewrite();
+  });
+}

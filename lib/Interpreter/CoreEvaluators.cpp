@@ -1,0 +1,54 @@
+//===- CoreEvaluators.cpp - Constants and casts ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Evaluators.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+static Error planConstant(ConstantOp op, PlanBuilder &builder) {
+  QO_ASSIGN(Tensor value, readElementsAttr(op.getValue()));
+  builder.bindConstant(op, std::move(value));
+  return Error::success();
+}
+
+/// A result type may know more than its operand's, and scales depend on it.
+static Error checkResultShape(Operation *op, const PlanBuilder &builder) {
+  Shape shape = builder.getShape(op->getOperand(0));
+  ShapeRef declared = getTensorType(op->getResult(0)).getShape();
+  if (areCompatible(shape, declared))
+    return Error::success();
+  return makeError("the operand has shape {0}, but the result type says {1}",
+                   formatShape(shape), formatShape(declared));
+}
+
+static Error planIdentity(Operation *op, PlanBuilder &builder) {
+  QO_TRY(checkResultShape(op, builder));
+  builder.setStored(op->getResult(0), builder.getStored(op->getOperand(0)));
+  return Error::success();
+}
+
+static Error planConversion(Operation *op, PlanBuilder &builder) {
+  QO_TRY(checkResultShape(op, builder));
+  builder.setReal(op->getResult(0), builder.getReal(op->getOperand(0)));
+  return Error::success();
+}
+
+static Error planCast(CastOp op, PlanBuilder &builder) {
+  builder.setReal(op, builder.getStored(op.getInput()));
+  return Error::success();
+}
+
+void quantopt::attachCoreEvaluators(MLIRContext &context) {
+  attachEvaluator<planConstant, ConstantOp>(context);
+  attachEvaluator<planIdentity, ObserveOp, StorageCastOp>(context);
+  attachEvaluator<planConversion, QuantizeOp, DequantizeOp, RequantizeOp>(
+      context);
+  attachEvaluator<planCast, CastOp>(context);
+}

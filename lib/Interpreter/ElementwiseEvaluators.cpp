@@ -1,0 +1,102 @@
+//===- ElementwiseEvaluators.cpp - Unary and binary ops -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Evaluators.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+using RowFunction = std::function<void(const float *, float *, size_t)>;
+
+/// The vectorised form of an op that is hot in real networks, and else a loop
+/// over its scalar function.
+static RowFunction getRowFunction(UnaryOpInterface unary) {
+  Operation *op = unary;
+  if (isa<ExpOp>(op))
+    return applyExp;
+  if (isa<SigmoidOp>(op))
+    return applySigmoid;
+  if (isa<SiluOp>(op))
+    return applySilu;
+  if (isa<HardSwishOp>(op))
+    return applyHardSwish;
+  if (auto clamp = dyn_cast<ClampOp>(op))
+    return [bounds = toClamp(clamp.getBoundsAttr())](auto... row) {
+      applyClamp(row..., bounds);
+    };
+  if (auto leaky = dyn_cast<LeakyReluOp>(op))
+    return [alpha = leaky.getAlpha().convertToFloat()](auto... row) {
+      applyLeakyRelu(row..., alpha);
+    };
+  return [fn = unary.getScalarFunction()](const float *in, float *out,
+                                          size_t count) {
+    std::transform(in, in + count, out, std::cref(fn));
+  };
+}
+
+/// The type that arithmetic on `value` is done in: f32, f64 or i64.
+static ElementType getComputeType(Value value) {
+  ElementType storage = getStorageType(value.getType());
+  if (isQuantized(value.getType()) || storage == ElementType::F16)
+    return ElementType::F32;
+  return isFloat(storage) ? storage : ElementType::I64;
+}
+
+static Error planUnary(UnaryOpInterface op, PlanBuilder &builder) {
+  Value input = op->getOperand(0);
+  std::function<void(const Tensor &, const Tensor &)> apply;
+  ElementType type = ElementType::F32;
+  if (getComputeType(input) == type) {
+    apply = [fn = getRowFunction(op)](const Tensor &in, const Tensor &out) {
+      fn(in.getData<float>(), out.getData<float>(), in.getNumElements());
+    };
+  } else {
+    type = ElementType::F64;
+    apply = [fn = op.getScalarFunction()](const Tensor &in, const Tensor &out) {
+      llvm::transform(in.getValues<double>(), out.getData<double>(),
+                      std::cref(fn));
+    };
+  }
+  Slot real = builder.getReal(input, type);
+  builder.setReal(op->getResult(0),
+                  builder.addMap(real, builder.describe(real), apply));
+  return Error::success();
+}
+
+static Error planBinary(BinaryOpInterface op, PlanBuilder &builder) {
+  ElementType type = getComputeType(op->getResult(0));
+  Shape shape = builder.getShape(op->getResult(0));
+  std::array operands{builder.getReal(op->getOperand(0), type),
+                      builder.getReal(op->getOperand(1), type)};
+  Layout layout = chooseLayout(builder, operands, shape.size());
+  for (Slot &operand : operands)
+    if (builder.describe(operand).getRank() == shape.size())
+      operand = builder.convert(operand, layout);
+
+  auto clampable = dyn_cast<ClampableOpInterface>(op.getOperation());
+  Clamp clamp = clampable ? clampable.getFusedClamp() : Clamp();
+  Slot result = builder.addTensor({type, shape, layout});
+  builder.addStep(operands, result, [=, kind = op.getBinaryKind()](Frame frame) {
+    return applyBinary(kind, frame[operands[0]], frame[operands[1]],
+                       frame[result], clamp);
+  });
+  builder.setReal(op->getResult(0), result);
+  return Error::success();
+}
+
+void quantopt::attachElementwiseEvaluators(MLIRContext &context) {
+  attachEvaluator<planUnary,
+#define GET_OP_LIST
+#include "quantopt/Dialect/Net/IR/UnaryOps.cpp.inc"
+                  >(context);
+  attachEvaluator<planBinary,
+#define GET_OP_LIST
+#include "quantopt/Dialect/Net/IR/BinaryOps.cpp.inc"
+                  >(context);
+}

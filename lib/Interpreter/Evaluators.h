@@ -1,0 +1,32 @@
+//===- Evaluators.h - The evaluators of each op family --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_INTERPRETER_EVALUATORS_H
+#define QUANTOPT_LIB_INTERPRETER_EVALUATORS_H
+
+#include "quantopt/Interpreter/Evaluator.h"
+
+namespace quantopt {
+
+void attachCoreEvaluators(mlir::MLIRContext &context);
+void attachElementwiseEvaluators(mlir::MLIRContext &context);
+void attachLinearEvaluators(mlir::MLIRContext &context);
+void attachResizeEvaluator(mlir::MLIRContext &context);
+void attachShapeEvaluators(mlir::MLIRContext &context);
+void attachSpatialEvaluators(mlir::MLIRContext &context);
+
+/// Channels-last if one of `slots` that has `rank` axes is, since that is what
+/// the next convolution will want.
+Layout chooseLayout(const PlanBuilder &builder, ArrayRef<Slot> slots,
+                    size_t rank);
+
+/// Adds a step that picks `indices` along `axis`. See `gatherAlong`.
+Slot addGather(PlanBuilder &builder, Slot input, size_t axis, Shape indices,
+               const Tensor &fill = {});
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_INTERPRETER_EVALUATORS_H

@@ -1,0 +1,171 @@
+//===- IntegerEvaluators.cpp - Convolution and matmul on integers ---------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "LinearEvaluators.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Kernels/IntegerLinear.h"
+#include "quantopt/Kernels/Quantize.h"
+#include "quantopt/Support/StridedLoop.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+using Packed = std::shared_ptr<const IntegerLinear>;
+
+namespace {
+
+/// The operands of a weighted op, and how to pack its weights.
+struct IntegerOperands {
+  IntegerOperands(WeightedOpInterface op, const ConvGeometry &geometry,
+                  int64_t depth, Layout layout, PlanBuilder &builder)
+      : geometry(geometry), inputParams(getQuantParams(op.getInput().getType())),
+        weightParams(getQuantParams(op.getWeights().getType())),
+        input(builder.convert(builder.getStored(op.getInput()), layout)),
+        weights(builder.convert(builder.getStored(op.getWeights()),
+                                Layout::RowMajor)),
+        bias(op.getBias() ? builder.getStored(op.getBias())
+                          : builder.addConstant(Tensor::vectorOf<int32_t>({}))) {
+    Tensor biasValues =
+        op.getBias() ? getConstant(op.getBias()) : Tensor::vectorOf<int32_t>({});
+    int64_t maxBias = biasValues ? 0 : INT32_MAX;
+    if (biasValues)
+      for (int64_t value : biasValues.getValues<int32_t>())
+        maxBias = std::max(maxBias, std::abs(value));
+    sumType =
+        IntegerLinear::getSumType(inputParams, weightParams, depth, maxBias);
+    sums = builder.addTensor(
+        {sumType, builder.getShape(op->getResult(0)), layout});
+
+    Tensor weightValues = getConstant(op.getWeights());
+    bool isOneMatrix = !geometry.window.empty() || op.getFilterLayout();
+    if (weightValues && biasValues && isOneMatrix)
+      prepacked = llvm::cantFail(builder.getCache().getOrCreate<Packed>(
+          op, [](const Packed &) { return true; },
+          [&] { return pack(weightValues, biasValues); }));
+  }
+
+  Packed pack(const Tensor &weightValues, const Tensor &biasValues) const {
+    if (prepacked)
+      return prepacked;
+    return IntegerLinear::create(geometry, weightValues, weightParams,
+                                 biasValues.getValues<int32_t>(), sumType);
+  }
+
+  ConvGeometry geometry;
+  QuantParams inputParams, weightParams;
+  Slot input, weights, bias, sums;
+  ElementType sumType;
+  Packed prepacked;
+};
+
+} // namespace
+
+/// Clamps sums to i32 and to `clamp`, without a detour through floats.
+static void narrowSums(const Tensor &sums, const QuantParams &params,
+                       Clamp clamp, const Tensor &result) {
+  params.granularity.forEachRun(sums.getDesc(), [&](const Granularity::Run &run) {
+    for (int64_t i = 0; i < run.length; ++i) {
+      size_t group = run.group + i * run.groupStride;
+      result.getData<int32_t>()[run.offset + i] = static_cast<int32_t>(
+          std::clamp(sums.getData<int64_t>()[run.offset + i],
+                     params.quantize(clamp.min, group),
+                     params.quantize(clamp.max, group)));
+    }
+  });
+}
+
+/// Turns the exact sums into the result's type.
+static void setResult(WeightedOpInterface op, const IntegerOperands &operands,
+                      PlanBuilder &builder) {
+  Value result = op->getResult(0);
+  TensorDesc desc = builder.describe(operands.sums);
+  QuantParams params = getSumParams(operands.inputParams, operands.weightParams,
+      operands.geometry.outputChannels, op.getChannelAxis(desc.getRank()));
+  Clamp clamp = getFusedClamp(op);
+
+  if (getStorageType(result.getType()) == ElementType::I32) {
+    Slot wide = builder.convert(operands.sums, ElementType::I64);
+    builder.setStored(result,
+                      builder.addMap(wide, desc.with(ElementType::I32),
+                                     [=](const Tensor &in, const Tensor &out) {
+                                       narrowSums(in, params, clamp, out);
+                                     }));
+    return;
+  }
+  auto toReal = [=](const Tensor &sums, const Tensor &real) {
+    dequantizeInto(sums, params, real);
+    if (!clamp.isIdentity())
+      applyClamp(real.getData<float>(), real.getData<float>(),
+                 real.getNumElements(), clamp);
+  };
+  builder.setReal(result, builder.addMap(operands.sums,
+                                         desc.with(ElementType::F32), toReal));
+}
+
+Error quantopt::planIntegerConv(WeightedOpInterface op,
+                                const ConvGeometry &geometry,
+                                PlanBuilder &builder) {
+  WindowTaps taps(geometry.window, geometry.isTransposed);
+  IntegerOperands with(
+      op, geometry, taps.getNumTaps() * geometry.inputChannels / geometry.groups,
+      Layout::ChannelsLast, builder);
+  builder.addStep({with.input, with.weights, with.bias}, with.sums,
+                  [with, taps](Frame frame) {
+                    with.pack(frame[with.weights], frame[with.bias])
+                        ->run(taps, frame[with.input],
+                              with.inputParams.zeroPoints[0], frame[with.sums]);
+                    return Error::success();
+                  });
+  setResult(op, with, builder);
+  return Error::success();
+}
+
+/// The matrix at `index` of a batch, with the last `rank` axes of `batch`.
+static Tensor getMatrix(const Tensor &batch, int64_t index, size_t rank) {
+  TensorDesc desc{batch.getElementType(),
+                  Shape(batch.getShape().take_back(rank))};
+  return Tensor::borrow(desc, batch.getData() + index * desc.getByteSize());
+}
+
+Error quantopt::planIntegerMatMul(MatMulOp op, PlanBuilder &builder) {
+  Shape lhs = builder.getShape(op.getInput());
+  Shape rhs = builder.getShape(op.getWeights());
+  Shape result = builder.getShape(op);
+  ConvGeometry geometry{.inputChannels = lhs.back(),
+                        .outputChannels = result.back(),
+                        .isTransposed = !op.getTransposed()};
+  IntegerOperands with(op, geometry, lhs.back(), Layout::RowMajor, builder);
+
+  // With one matrix of weights, the whole batch is one product.
+  size_t matrixRank = rhs.size() == 2 ? result.size() : 2;
+  size_t batchRank = result.size() - matrixRank;
+  auto getBatchStrides = [&](ShapeRef shape, size_t rank) {
+    return TensorDesc{.shape = Shape(shape.drop_back(rank))}.getBroadcastStrides(
+        batchRank);
+  };
+  StridedLoop batch(ShapeRef(result).take_front(batchRank),
+                    {getBatchStrides(result, matrixRank),
+                     getBatchStrides(lhs, matrixRank), getBatchStrides(rhs, 2)});
+
+  auto kernel = [with, batch, matrixRank, taps = WindowTaps({})](Frame frame) {
+    batch.forEachRow([&](ShapeRef offsets) {
+      for (int64_t i = 0; i < batch.getRowLength(); ++i) {
+        auto at = [&](size_t array) {
+          return offsets[array] + i * batch.getRowStride(array);
+        };
+        with.pack(getMatrix(frame[with.weights], at(2), 2), frame[with.bias])
+            ->run(taps, getMatrix(frame[with.input], at(1), matrixRank),
+                  with.inputParams.zeroPoints[0],
+                  getMatrix(frame[with.sums], at(0), matrixRank));
+      }
+    });
+    return Error::success();
+  };
+  builder.addStep({with.input, with.weights, with.bias}, with.sums, kernel);
+  setResult(op, with, builder);
+  return Error::success();
+}

@@ -1,0 +1,146 @@
+//===- LinearEvaluators.cpp - Convolution and matmul in float -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "LinearEvaluators.h"
+
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Kernels/FloatLinear.h"
+#include "quantopt/Kernels/Quantize.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+static TensorDesc describeBytes(size_t size) {
+  return {ElementType::U8, {static_cast<int64_t>(size)}};
+}
+
+/// Constant weights are packed once for all plans that want the same layout.
+static Expected<Slot> packWeights(WeightedOpInterface op,
+                                  const FloatLinear &kernel,
+                                  PlanBuilder &builder) {
+  Value weights = op.getWeights();
+  TensorDesc desc = describeBytes(kernel.getPackedSize());
+  if (!isConstant(weights)) {
+    Slot plain = builder.convert(builder.getReal(weights), Layout::RowMajor);
+    Slot packed = builder.addTensor(desc);
+    builder.addStep(plain, packed, [=](Frame frame) {
+      return kernel.pack(frame.getFloats(plain), frame[packed].getData());
+    });
+    return packed;
+  }
+
+  using Entry = std::pair<FloatLinear, Tensor>;
+  auto fits = [&](const Entry &entry) { return kernel.packsLike(entry.first); };
+  auto create = [&]() -> Expected<Entry> {
+    Tensor plain = builder.getConstant(weights);
+    plain = isQuantized(weights.getType())
+                ? dequantize(plain, getQuantParams(weights.getType()))
+                : plain.convertTo(ElementType::F32);
+    QO_ASSIGN(Tensor packed, Tensor::allocate(desc));
+    QO_TRY(kernel.pack(plain.getData<float>(), packed.getData()));
+    return Entry(kernel, packed);
+  };
+  QO_ASSIGN(Entry entry, builder.getCache().getOrCreate<Entry>(op, fits, create));
+  return builder.addConstant(entry.second);
+}
+
+static Error planFloat(WeightedOpInterface op, const FloatLinear &kernel,
+                       Layout layout, PlanBuilder &builder) {
+  Slot input = builder.convert(builder.getReal(op.getInput()), layout);
+  QO_ASSIGN(Slot weights, packWeights(op, kernel, builder));
+  Slot bias = op.getBias() ? builder.getReal(op.getBias())
+                           : builder.addConstant(Tensor(describeBytes(0)));
+  Slot result = builder.addTensor(
+      {ElementType::F32, builder.getShape(op->getResult(0)), layout});
+  Slot scratch = builder.addTensor(describeBytes(kernel.getScratchSize()));
+  builder.addStep({input, weights, bias}, {result, scratch}, [=](Frame frame) {
+    return kernel.run(frame.getFloats(input), frame[weights].getData(),
+                      frame.getFloats(bias), frame.getFloats(result),
+                      frame[scratch].getData());
+  });
+  builder.setReal(op->getResult(0), result);
+  return Error::success();
+}
+
+/// oneDNN would leave the result unwritten.
+static Error checkNotEmpty(WeightedOpInterface op, const PlanBuilder &builder) {
+  Shape shape = builder.getShape(op.getInput());
+  if (getNumElements(shape) == 0)
+    return makeError("the input of shape {0} is empty", formatShape(shape));
+  return Error::success();
+}
+
+template <typename Op>
+static Error planConv(Op op, PlanBuilder &builder) {
+  QO_TRY(checkNotEmpty(op, builder));
+  QO_ASSIGN(ConvGeometry geometry, op.getGeometry(builder));
+  if (isQuantized(op.getInput().getType()))
+    return planIntegerConv(op, geometry, builder);
+  QO_ASSIGN(FloatLinear kernel,
+            FloatLinear::createConv(geometry, op.getBias() != nullptr,
+                                    getFusedClamp(op)));
+  return planFloat(op, kernel, Layout::ChannelsLast, builder);
+}
+
+static Error planMatMul(MatMulOp op, PlanBuilder &builder) {
+  QO_TRY(checkNotEmpty(op, builder));
+  if (isQuantized(op.getInput().getType()))
+    return planIntegerMatMul(op, builder);
+  Shape lhs = builder.getShape(op.getInput());
+  Shape rhs = builder.getShape(op.getWeights());
+  Shape result = builder.getShape(op);
+  if (op.getTransposed())
+    std::swap(rhs.back(), rhs[rhs.size() - 2]);
+  if (rhs.size() == 2) {
+    // One tall matrix is faster than a batch of short ones.
+    lhs = {getNumElements(ShapeRef(lhs).drop_back()), lhs.back()};
+    result = {lhs.front(), result.back()};
+  }
+  QO_ASSIGN(FloatLinear kernel,
+            FloatLinear::createMatMul(
+                expandToRank(lhs, result.size()),
+                expandToRank(rhs, result.size()), result, op.getTransposed(),
+                isConstant(op.getWeights()), op.getBias() != nullptr,
+                getFusedClamp(op)));
+  return planFloat(op, kernel, Layout::RowMajor, builder);
+}
+
+static Error planBatchNorm(BatchNormOp op, PlanBuilder &builder) {
+  Slot input = builder.getReal(op.getInput());
+  TensorDesc desc = builder.describe(input);
+  SmallVector<Slot> parameters;
+  for (Value parameter : op.getOperands().drop_front())
+    parameters.push_back(builder.getStored(parameter));
+
+  Shape perChannel(desc.getRank(), 1);
+  perChannel[1] = desc.shape[1];
+  Slot factors = builder.addTensor({ElementType::F32, perChannel});
+  Slot terms = builder.addTensor({ElementType::F32, perChannel});
+  builder.addStep(parameters, {factors, terms}, [=](Frame frame) {
+    ChannelAffine affine = BatchNormOp(op).getAffine(llvm::map_to_vector(
+        parameters, [&](Slot slot) { return frame[slot]; }));
+    llvm::copy(affine.factors, frame.getFloats(factors));
+    llvm::copy(affine.terms, frame.getFloats(terms));
+    return Error::success();
+  });
+
+  Slot result = builder.addTensor(desc);
+  builder.addStep({input, factors, terms}, result, [=](Frame frame) -> Error {
+    const Tensor &out = frame[result];
+    QO_TRY(applyBinary(BinaryKind::Mul, frame[input], frame[factors], out));
+    return applyBinary(BinaryKind::Add, out, frame[terms], out);
+  });
+  builder.setReal(op, result);
+  return Error::success();
+}
+
+void quantopt::attachLinearEvaluators(MLIRContext &context) {
+  attachEvaluator<planConv<ConvOp>, ConvOp>(context);
+  attachEvaluator<planConv<ConvTransposeOp>, ConvTransposeOp>(context);
+  attachEvaluator<planMatMul, MatMulOp>(context);
+  attachEvaluator<planBatchNorm, BatchNormOp>(context);
+}

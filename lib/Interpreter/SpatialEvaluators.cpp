@@ -1,0 +1,98 @@
+//===- SpatialEvaluators.cpp - Pools and reductions -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Evaluators.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
+#include "quantopt/Kernels/Pool.h"
+#include "quantopt/Kernels/Reduce.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+/// Plans `fn(input, result)` on channels-last floats.
+template <typename Fn>
+static Error planChannelsLast(Operation *op, PlanBuilder &builder, Fn fn) {
+  Value result = op->getResult(0);
+  Slot input =
+      builder.convert(builder.getReal(op->getOperand(0)), Layout::ChannelsLast);
+  TensorDesc desc{ElementType::F32, builder.getShape(result),
+                  Layout::ChannelsLast};
+  builder.setReal(result, builder.addMap(input, desc, fn));
+  return Error::success();
+}
+
+static PoolKind getPoolKind(MaxPoolOp) { return PoolKind::Max; }
+static PoolKind getPoolKind(AvgPoolOp op) {
+  return op.getCountPadding() ? PoolKind::AverageWithPadding
+                              : PoolKind::Average;
+}
+
+template <typename Op>
+static Error planPool(Op op, PlanBuilder &builder) {
+  QO_ASSIGN(Window window, op.getWindow(builder));
+  return planChannelsLast(op, builder,
+                          [kind = getPoolKind(op), taps = WindowTaps(window)](
+                              const Tensor &in, const Tensor &out) {
+                            applyPool(kind, taps, in, out);
+                          });
+}
+
+static Error planGlobalAvgPool(GlobalAvgPoolOp op, PlanBuilder &builder) {
+  return planChannelsLast(op, builder, applyGlobalAveragePool);
+}
+
+static Reduction getReduction(ReduceKind kind) {
+  switch (kind) {
+  case ReduceKind::Sum:
+    return Reduction::Sum;
+  case ReduceKind::Mean:
+    return Reduction::Mean;
+  case ReduceKind::Min:
+    return Reduction::Min;
+  case ReduceKind::Max:
+    return Reduction::Max;
+  case ReduceKind::Prod:
+    return Reduction::Prod;
+  }
+  llvm_unreachable("unknown reduction");
+}
+
+static Error planReduce(ReduceOp op, PlanBuilder &builder) {
+  bool isSingle = isF32Tensor(op) || isQuantized(op.getType());
+  Slot input = builder.getReal(op.getInput(),
+                               isSingle ? ElementType::F32 : ElementType::F64);
+  TensorDesc desc = builder.describe(input);
+  for (int64_t axis : op.getAxes())
+    desc.shape[axis] = 1;
+  Slot result = builder.addMap(
+      input, desc,
+      [kind = getReduction(op.getKind())](const Tensor &in, const Tensor &out) {
+        applyReduce(kind, in, out);
+      });
+  builder.setReal(op, op.getKeepDims()
+                          ? result
+                          : builder.reshape(result, builder.getShape(op)));
+  return Error::success();
+}
+
+static Error planSoftmax(SoftmaxOp op, PlanBuilder &builder) {
+  Slot input = builder.getReal(op.getInput());
+  auto apply = [axis = op.getAxis(), log = op.getLog()](const Tensor &in,
+                                                        const Tensor &out) {
+    applySoftmax(in, axis, log, out);
+  };
+  builder.setReal(op, builder.addMap(input, builder.describe(input), apply));
+  return Error::success();
+}
+
+void quantopt::attachSpatialEvaluators(MLIRContext &context) {
+  attachEvaluator<planPool<MaxPoolOp>, MaxPoolOp>(context);
+  attachEvaluator<planPool<AvgPoolOp>, AvgPoolOp>(context);
+  attachEvaluator<planGlobalAvgPool, GlobalAvgPoolOp>(context);
+  attachEvaluator<planReduce, ReduceOp>(context);
+  attachEvaluator<planSoftmax, SoftmaxOp>(context);
+}

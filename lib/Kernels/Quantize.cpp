@@ -1,0 +1,137 @@
+//===- Quantize.cpp - Between floats and integers -------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Kernels/Quantize.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "Quantize.cpp"
+#include <hwy/foreach_target.h> // Must precede the other Highway headers.
+
+#include "Vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace quantopt::HWY_NAMESPACE {
+
+using Run = Granularity::Run;
+
+template <typename T>
+constexpr bool kIsSmallInteger =
+    std::is_integral_v<T> && sizeof(T) <= 2 && !std::is_same_v<T, bool>;
+
+/// Loads the scales or zero points for the lanes at `i` within a run.
+template <typename D, typename T>
+HWY_INLINE auto loadParams(D d, const T *first, bool varies, size_t i) {
+  return varies ? hn::LoadU(d, first + i) : hn::Set(d, *first);
+}
+
+template <typename T>
+static void quantizeRun(const float *real, T *stored, const QuantParams &params,
+                        const Run &run) {
+  if constexpr (kIsSmallInteger<T>) {
+    auto min = static_cast<float>(params.type.getMin());
+    auto max = static_cast<float>(params.type.getMax());
+    const float *scales = &params.scales[run.group];
+    const int32_t *zeros = &params.zeroPoints[run.group];
+    bool varies = run.groupStride != 0;
+    forEachVector(run.length, [=](auto d, size_t i) HWY_ATTR {
+      const hn::Rebind<int32_t, decltype(d)> ints;
+      const hn::Rebind<T, decltype(d)> narrow;
+      auto x = hn::Div(hn::LoadU(d, real + i), loadParams(d, scales, varies, i));
+      x = hn::IfThenZeroElse(hn::IsNaN(x), x);
+      // The bounds are integers, so clamping may precede rounding.
+      auto zero = hn::ConvertTo(d, loadParams(ints, zeros, varies, i));
+      x = hn::Min(hn::Max(x, hn::Sub(hn::Set(d, min), zero)),
+                  hn::Sub(hn::Set(d, max), zero));
+      auto rounded = hn::Add(hn::NearestInt(x), hn::ConvertTo(ints, zero));
+      hn::StoreU(hn::DemoteTo(narrow, rounded), narrow, stored + i);
+    });
+  } else {
+    for (int64_t i = 0; i < run.length; ++i)
+      stored[i] = static_cast<T>(
+          params.quantize(real[i], run.group + i * run.groupStride));
+  }
+}
+
+template <typename T>
+static void dequantizeRun(const T *stored, float *real,
+                          const QuantParams &params, const Run &run) {
+  if constexpr (kIsSmallInteger<T> || std::is_same_v<T, int32_t>) {
+    const float *scales = &params.scales[run.group];
+    const int32_t *zeros = &params.zeroPoints[run.group];
+    bool varies = run.groupStride != 0;
+    forEachVector(run.length, [=](auto d, size_t i) HWY_ATTR {
+      const hn::Rebind<int32_t, decltype(d)> ints;
+      auto loaded = hn::LoadU(hn::Rebind<T, decltype(d)>(), stored + i);
+      auto steps = hn::Zero(ints);
+      if constexpr (kIsSmallInteger<T>)
+        steps = hn::PromoteTo(ints, loaded);
+      else
+        steps = loaded;
+      steps = hn::Sub(steps, loadParams(ints, zeros, varies, i));
+      hn::StoreU(
+          hn::Mul(hn::ConvertTo(d, steps), loadParams(d, scales, varies, i)), d,
+          real + i);
+    });
+  } else {
+    for (int64_t i = 0; i < run.length; ++i)
+      real[i] = params.dequantize(static_cast<int64_t>(stored[i]),
+                                  run.group + i * run.groupStride);
+  }
+}
+
+static void quantizeTensor(const Tensor &real, const QuantParams &params,
+                           const Tensor &stored) {
+  dispatch(stored.getElementType(), [&]<typename T>(T) {
+    params.granularity.forEachRun(real.getDesc(), [&](const Run &run) {
+      quantizeRun(real.getData<float>() + run.offset,
+                  stored.getData<T>() + run.offset, params, run);
+    });
+  });
+}
+
+static void dequantizeTensor(const Tensor &stored, const QuantParams &params,
+                             const Tensor &real) {
+  dispatch(stored.getElementType(), [&]<typename T>(T) {
+    params.granularity.forEachRun(real.getDesc(), [&](const Run &run) {
+      dequantizeRun(stored.getData<T>() + run.offset,
+                    real.getData<float>() + run.offset, params, run);
+    });
+  });
+}
+
+} // namespace quantopt::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace quantopt {
+
+HWY_EXPORT(quantizeTensor);
+HWY_EXPORT(dequantizeTensor);
+
+void quantizeInto(const Tensor &real, const QuantParams &params,
+                  const Tensor &stored) {
+  HWY_DYNAMIC_DISPATCH(quantizeTensor)(real, params, stored);
+}
+
+void dequantizeInto(const Tensor &stored, const QuantParams &params,
+                    const Tensor &real) {
+  HWY_DYNAMIC_DISPATCH(dequantizeTensor)(stored, params, real);
+}
+
+Tensor quantize(const Tensor &real, const QuantParams &params) {
+  Tensor stored(real.getDesc().with(params.type.getStorageType()));
+  quantizeInto(real, params, stored);
+  return stored;
+}
+
+Tensor dequantize(const Tensor &stored, const QuantParams &params) {
+  Tensor real(stored.getDesc().with(ElementType::F32));
+  dequantizeInto(stored, params, real);
+  return real;
+}
+
+} // namespace quantopt
+#endif

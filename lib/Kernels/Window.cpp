@@ -1,0 +1,48 @@
+//===- Window.cpp - Geometry of sliding windows ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Kernels/Window.h"
+
+using namespace quantopt;
+
+WindowTaps::WindowTaps(const Window &window, bool isTransposed) {
+  llvm::copy(window, axes.end() - window.size());
+  for (auto [axis, table] : llvm::zip_equal(axes, sources)) {
+    for (int64_t out = 0; out < axis.output; ++out) {
+      for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+        int64_t in = out * axis.stride - axis.padBefore + tap * axis.dilation;
+        if (isTransposed) {
+          int64_t spread = out + axis.padBefore - tap * axis.dilation;
+          in = spread % axis.stride == 0 ? spread / axis.stride : kInPadding;
+        }
+        if (in >= 0 && in < axis.input)
+          table.push_back(in);
+        else
+          table.push_back(in < axis.input + axis.padAfter ? kInPadding
+                                                          : kBeyondPadding);
+      }
+    }
+  }
+}
+
+std::array<ShapeRef, kMaxSpatialRank>
+WindowTaps::getSources(int64_t outputPixel) const {
+  std::array<ShapeRef, kMaxSpatialRank> along;
+  for (size_t i = kMaxSpatialRank; i-- > 0;) {
+    along[i] = ShapeRef(sources[i])
+                   .slice(outputPixel % axes[i].output * axes[i].kernel,
+                          axes[i].kernel);
+    outputPixel /= axes[i].output;
+  }
+  return along;
+}
+
+int64_t WindowTaps::countPaddedTaps(int64_t outputPixel) const {
+  int64_t count = 1;
+  for (ShapeRef along : getSources(outputPixel))
+    count *= std::ssize(along) - llvm::count(along, kBeyondPadding);
+  return count;
+}

@@ -1,0 +1,9 @@
+quantopt_add_library(QuantOptPipelines
+  ModelFiles.cpp
+  Registration.cpp
+  ResultFiles.cpp
+  Run.cpp
+
+  USES_MLIR
+  PUBLIC QuantOptONNX QuantOptQuantization
+)

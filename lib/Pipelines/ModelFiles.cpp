@@ -1,0 +1,120 @@
+//===- ModelFiles.cpp - Models by file extension --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Pipelines/ModelFiles.h"
+
+#include "llvm/Support/SourceMgr.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Support/Files.h"
+#include "quantopt/Target/ONNX/ONNX.h"
+
+using namespace mlir;
+using namespace quantopt;
+
+static bool isOnnx(StringRef path) { return hasExtension(path, ".onnx"); }
+
+Expected<OwningOpRef<ModuleOp>> quantopt::loadModel(StringRef path,
+                                                    MLIRContext &context) {
+  QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readFile(path));
+  if (isOnnx(path))
+    return inContext(path, importOnnx(file->getBuffer(), path, context));
+
+  auto sources = std::make_shared<llvm::SourceMgr>();
+  sources->AddNewSourceBuffer(std::move(file), SMLoc());
+  std::string complaint;
+  ScopedDiagnosticHandler capture(&context, [&](Diagnostic &diagnostic) {
+    auto place = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
+    if (complaint.empty())
+      complaint = llvm::formatv("{0}:{1}: {2}", path, place ? place.getLine() : 0,
+                                diagnostic.str());
+  });
+  if (OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context))
+    return module;
+  return llvm::createStringError(complaint);
+}
+
+namespace {
+
+/// `MlirOptMain` can only parse and print MLIR. So it gets an empty module, and
+/// this pass around the user's pipeline fills that and empties it again.
+class OnnxAdaptorPass final : public PassWrapper<OnnxAdaptorPass, OperationPass<ModuleOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(OnnxAdaptorPass)
+
+  /// `input` is empty and `output` null where that side is MLIR.
+  OnnxAdaptorPass(StringRef input, const OpPassManager &pipeline, raw_ostream *output)
+      : input(input), pipeline(pipeline), output(output) {}
+
+  StringRef getName() const override { return "ONNX files"; }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<net::NetDialect>();
+    pipeline.getDependentDialects(registry);
+  }
+
+private:
+  Error import(ModuleOp module) {
+    QO_ASSIGN(OwningOpRef<ModuleOp> imported, loadModel(input, getContext()));
+    module.getBodyRegion().takeBody(imported->getBodyRegion());
+    module->setAttrs((*imported)->getAttrDictionary());
+    module->setLoc(imported->getLoc());
+    return Error::success();
+  }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (!input.empty() && failed(net::report(FileLineColLoc::get(&getContext(), input, 0, 0),
+                                             import(module))))
+      return signalPassFailure();
+    if (failed(runPipeline(pipeline, module)))
+      return signalPassFailure();
+    if (!output)
+      return;
+    if (failed(net::report(net::getFileLoc(module), exportOnnx(module, *output))))
+      return signalPassFailure();
+    module.getBody()->clear();
+  }
+
+  std::string input;
+  OpPassManager pipeline;
+  raw_ostream *output;
+};
+
+} // namespace
+
+Error quantopt::optimizeFile(StringRef input, StringRef output,
+                             DialectRegistry &registry, MlirOptMainConfig config) {
+  QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readFile(input));
+  if (isOnnx(input))
+    file = llvm::MemoryBuffer::getMemBuffer("module {}", "<empty module>");
+  if (hasExtension(output, ".mlirbc"))
+    config.emitBytecode(true);
+
+  return writeFile(output, [&](raw_ostream &os) -> Error {
+    config.setPassPipelineSetupFn([&, given = config](PassManager &passes) {
+      // A note that prints the op would print its weights.
+      passes.getContext()->printOpOnDiagnostic(false);
+      if (failed(given.setupPassPipeline(passes)))
+        return failure();
+      if (isOnnx(input) || isOnnx(output)) {
+        auto adaptor = std::make_unique<OnnxAdaptorPass>(
+            isOnnx(input) ? input : "", passes, isOnnx(output) ? &os : nullptr);
+        passes.clear();
+        passes.addPass(std::move(adaptor));
+      }
+      return success();
+    });
+    if (failed(MlirOptMain(isOnnx(output) ? llvm::nulls() : os, std::move(file),
+                           registry, config)))
+      return llvm::createStringError("");
+    return Error::success();
+  });
+}

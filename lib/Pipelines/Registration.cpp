@@ -1,0 +1,45 @@
+//===- Registration.cpp - Setting up MLIR for quant-opt -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Pipelines/Registration.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Quant/IR/Quant.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/Transforms/Passes.h"
+#include "quantopt/Interpreter/Evaluator.h"
+#include "quantopt/Quantization/Host.h"
+#include "quantopt/Quantization/Passes.h"
+#include "quantopt/Target/ONNX/ONNX.h"
+
+using namespace mlir;
+using namespace quantopt;
+
+namespace quantopt {
+struct HostExtension final : DialectExtension<HostExtension, net::NetDialect> {
+  explicit HostExtension(ProgressCallback progress) : progress(std::move(progress)) {}
+
+  void apply(MLIRContext *context, net::NetDialect *) const override {
+    Host &host = Host::get(*context);
+    host.progress = progress;
+    host.readTensorProto = readOnnxTensor;
+  }
+
+  ProgressCallback progress;
+};
+} // namespace quantopt
+
+void quantopt::registerQuantOpt(DialectRegistry &registry, ProgressCallback progress) {
+  registry.insert<func::FuncDialect, net::NetDialect, quant::QuantDialect>();
+  registerNetEvaluators(registry);
+  registry.addExtension(TypeID::get<HostExtension>(),
+                        std::make_unique<HostExtension>(std::move(progress)));
+}
+
+void quantopt::registerQuantOptPasses() {
+  net::registerNetCleanupPasses();
+  registerQuantizationPasses();
+}

@@ -1,0 +1,75 @@
+//===- ResultFiles.cpp - Saving and showing what a model returns ----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ResultFiles.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Format.h"
+#include "quantopt/Support/ArrayFile.h"
+#include "quantopt/Support/Files.h"
+
+using namespace quantopt;
+
+Expected<Results> quantopt::joinResults(ArrayRef<Results> results,
+                                        const SampleSource &samples) {
+  if (results.size() == 1)
+    return results.front();
+  Results joined;
+  for (auto [index, first] : llvm::enumerate(results.front())) {
+    TensorDesc desc = first.tensor.getDesc();
+    if (!samples.isSlicedBatch() || desc.shape.empty())
+      desc.shape.insert(desc.shape.begin(), 1);
+    desc.shape[0] *= std::ssize(results);
+    QO_ASSIGN(Tensor all, Tensor::allocate(desc));
+    char *next = all.getData();
+    for (const Results &sample : results) {
+      const Tensor &part = sample[index].tensor;
+      if (part.getShape() != first.tensor.getShape())
+        return makeError("output '{0}' differs in shape from sample to sample; name a "
+                         "folder as --output",
+                         first.name);
+      next = llvm::copy(part.getBytes(), next);
+    }
+    joined.push_back({first.name, all});
+  }
+  return joined;
+}
+
+bool quantopt::isResultFolder(StringRef path) {
+  return path.ends_with("/") || llvm::sys::fs::is_directory(path);
+}
+
+Error quantopt::writeResults(StringRef path, const Results &results) {
+  if (!hasExtension(path, ".npy"))
+    return writeNpz(path, results);
+  if (results.size() != 1)
+    return makeError("'{0}' can hold one array, but there are {1}; name a .npz file",
+                     path, results.size());
+  return writeNpy(path, results.front().tensor);
+}
+
+Error quantopt::writeResultsInto(StringRef folder, const SampleSource &samples,
+                                 size_t index, const Results &results) {
+  if (std::error_code error = llvm::sys::fs::create_directories(folder))
+    return makeError("cannot create '{0}': {1}", folder, error.message());
+  // Equally long numbers sort as the samples do.
+  std::string number = std::to_string(index);
+  number.insert(0, std::to_string(samples.size() - 1).size() - number.size(), '0');
+  return writeNpz((folder + "/result_" + number + ".npz").str(), results);
+}
+
+void quantopt::printResults(const Results &results, llvm::raw_ostream &os) {
+  constexpr size_t kMaxValues = 32;
+  for (const auto &[name, tensor] : results) {
+    os << name << ": " << formatShape(tensor.getShape()) << ' '
+       << getName(tensor.getElementType()) << " [";
+    std::vector<double> values = tensor.toVector<double>();
+    llvm::interleaveComma(ArrayRef(values).take_front(kMaxValues), os, [&](double x) {
+      os << llvm::format(isFloat(tensor.getElementType()) ? "%g" : "%.0f", x + 0.0);
+    });
+    os << (values.size() > kMaxValues ? ", ...]\n" : "]\n");
+  }
+}

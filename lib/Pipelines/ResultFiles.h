@@ -1,0 +1,35 @@
+//===- ResultFiles.h - Saving and showing what a model returns ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_PIPELINES_RESULTFILES_H
+#define QUANTOPT_LIB_PIPELINES_RESULTFILES_H
+
+#include "quantopt/Support/Samples.h"
+
+namespace quantopt {
+
+/// The outputs of one sample.
+using Results = std::vector<NamedTensor>;
+
+/// Joins the results of all samples, as the samples' own file joins them.
+Expected<Results> joinResults(ArrayRef<Results> results, const SampleSource &samples);
+
+/// Whether `path` names a folder for one file per sample, rather than a file.
+bool isResultFolder(StringRef path);
+
+/// Writes a .npz file, or a .npy file for a single array.
+Error writeResults(StringRef path, const Results &results);
+
+/// Writes the results of the sample at `index` into `folder`.
+Error writeResultsInto(StringRef folder, const SampleSource &samples, size_t index,
+                       const Results &results);
+
+/// Prints the name, type and first values of each array.
+void printResults(const Results &results, llvm::raw_ostream &os);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_PIPELINES_RESULTFILES_H

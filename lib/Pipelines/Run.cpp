@@ -1,0 +1,238 @@
+//===- Run.cpp - Running a model file on sample files ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Pipelines/Run.h"
+
+#include "ResultFiles.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Interpreter/Interpreter.h"
+#include "quantopt/Pipelines/ModelFiles.h"
+#include "quantopt/Quantization/QuantizeState.h"
+#include "quantopt/Support/ArrayFile.h"
+#include "quantopt/Support/Metrics.h"
+#include "quantopt/Support/Parallel.h"
+#include "quantopt/Support/SampleFiles.h"
+#include "quantopt/Target/ONNX/ONNX.h"
+
+using namespace mlir;
+using namespace quantopt;
+
+namespace {
+
+/// A model that is ready to run on several threads.
+struct LoadedModel {
+  static Expected<LoadedModel> load(StringRef path, MLIRContext &context) {
+    LoadedModel model;
+    QO_ASSIGN(model.module, loadModel(path, context));
+    QO_ASSIGN(model.network, inContext(path, net::findNetwork(*model.module)));
+    net::assignNodeNames(model.network);
+    QO_ASSIGN(model.interpreter, inContext(path, Interpreter::create(model.network)));
+    model.outputNames = net::getOutputNames(model.network);
+    return model;
+  }
+
+  Expected<Results> run(const Sample &sample, const RunInfo &info) {
+    QO_ASSIGN(std::vector<Tensor> outputs, sessions[info.worker].run(sample, info));
+    Results results;
+    for (auto [name, tensor] : llvm::zip_equal(outputNames, outputs))
+      results.push_back({name, tensor});
+    return results;
+  }
+
+  OwningOpRef<ModuleOp> module;
+  func::FuncOp network;
+  std::unique_ptr<Interpreter> interpreter;
+  std::vector<std::string> outputNames;
+  std::vector<Session> sessions;
+};
+
+/// What is kept of one sample.
+struct Outcome {
+  std::vector<Closeness> closeness;
+  std::vector<int64_t> classes;
+  std::vector<int64_t> referenceClasses;
+};
+
+class Runner {
+public:
+  Runner(const RunRequest &request, raw_ostream &report)
+      : request(request), report(report) {}
+
+  Error run(MLIRContext &context) {
+    QO_ASSIGN(model, LoadedModel::load(request.model, context));
+    if (!request.reference.empty()) {
+      QO_ASSIGN(reference, LoadedModel::load(request.reference, context));
+    }
+    QO_ASSIGN(samples, openInput());
+    if (!request.labels.empty())
+      QO_TRY(loadLabels());
+    if (!request.dumpNodes.empty())
+      QO_TRY(watchNodes());
+
+    unsigned workers = getNumWorkers(request.threads, samples->size());
+    for (LoadedModel *each : {&model, &reference})
+      if (each->interpreter)
+        each->sessions = std::vector(workers, Session(*each->interpreter));
+    outcomes.resize(samples->size());
+    results.resize(samples->size());
+    QO_TRY(forEachSample(*samples, {request.threads, "Running", request.progress},
+                         [&](size_t index, const Sample &sample, const RunInfo &info) {
+                           return runSample(index, sample, info);
+                         }));
+    return finish();
+  }
+
+private:
+  bool keepsResults() const {
+    if (!request.output.empty())
+      return !isResultFolder(request.output);
+    return request.reference.empty() && request.labels.empty() &&
+           request.dumpNodes.empty();
+  }
+
+  Expected<SampleSourcePtr> openInput() {
+    ArrayRef<InputSpec> inputs = model.interpreter->getInputs();
+    if (request.input.empty() && inputs.empty())
+      return makeMemorySamples({Sample()});
+    if (request.input.empty())
+      return makeError("the model has inputs; give them with --input=FILE");
+    QuantConfig config;
+    if (!request.config.empty())
+      QO_TRY(config.applyOptions(Setting{"config", {request.config}}));
+    return openSamples(request.input, inputs,
+                       {config.image, readOnnxTensor,
+                        /*preferWholeFile=*/!request.eachSample && request.labels.empty()});
+  }
+
+  Error loadLabels() {
+    QO_ASSIGN(Labels file, Labels::load(request.labels));
+    std::vector<std::string> names;
+    for (size_t index : llvm::seq(samples->size()))
+      names.push_back(samples->getName(index));
+    QO_ASSIGN(labels, inContext(request.labels, file.arrange(names)));
+    return Error::success();
+  }
+
+  Error watchNodes() {
+    if (samples->size() != 1)
+      return makeError("--dump-nodes needs one sample, but '{0}' holds {1}",
+                       request.input, samples->size());
+    for (Value value : getNamedValues(model.network)) {
+      std::string name = net::getTensorName(value);
+      auto keep = [this, name](const Tensor &tensor, const RunInfo &) {
+        nodes.push_back({name, tensor.clone()});
+      };
+      QO_TRY(model.interpreter->getHooks().add(name, keep).takeError());
+    }
+    return Error::success();
+  }
+
+  /// Outputs and inputs pair up by name, and else by position.
+  Expected<Results> runReference(const Sample &sample, const RunInfo &info) {
+    ArrayRef<InputSpec> theirs = reference.interpreter->getInputs();
+    std::vector<NamedTensor> arrays;
+    for (auto [index, ours] : llvm::enumerate(model.interpreter->getInputs())) {
+      bool isKnown = llvm::any_of(theirs, [&](auto &in) { return in.name == ours.name; });
+      arrays.push_back({isKnown || index >= theirs.size() ? ours.name : theirs[index].name,
+                        sample[index]});
+    }
+    QO_ASSIGN(Sample bound, bindSample(arrays, theirs));
+    QO_ASSIGN(Results all, reference.run(bound, info));
+
+    Results paired;
+    for (auto [index, name] : llvm::enumerate(model.outputNames)) {
+      size_t found = llvm::find(reference.outputNames, name) - reference.outputNames.begin();
+      if (found == all.size() && all.size() != model.outputNames.size())
+        return makeError("has no output named '{0}'", name);
+      paired.push_back(all[found == all.size() ? index : found]);
+    }
+    return paired;
+  }
+
+  Error runSample(size_t index, const Sample &sample, const RunInfo &info) {
+    QO_ASSIGN(Results ours, model.run(sample, info));
+    Outcome &outcome = outcomes[index];
+    bool classifies = !request.labels.empty() && !ours.empty();
+    if (classifies)
+      outcome.classes = findTopClasses(ours.front().tensor);
+    if (reference.interpreter) {
+      QO_ASSIGN(Results theirs, inContext(request.reference, runReference(sample, info)));
+      for (auto [actual, expected] : llvm::zip_equal(ours, theirs)) {
+        if (actual.tensor.getShape() != expected.tensor.getShape())
+          return makeError("output '{0}' has shape {1}, but {2} in the reference",
+                           actual.name, formatShape(actual.tensor.getShape()),
+                           formatShape(expected.tensor.getShape()));
+        outcome.closeness.push_back(Closeness::measure(actual.tensor, expected.tensor));
+      }
+      if (classifies)
+        outcome.referenceClasses = findTopClasses(theirs.front().tensor);
+    }
+    if (keepsResults())
+      results[index] = std::move(ours);
+    else if (!request.output.empty())
+      return writeResultsInto(request.output, *samples, index, ours);
+    return Error::success();
+  }
+
+  Error reportTopOne(StringRef who, std::vector<int64_t> Outcome::*field) {
+    std::vector<int64_t> predicted;
+    for (const Outcome &outcome : outcomes)
+      llvm::append_range(predicted, outcome.*field);
+    if (predicted.size() != labels.size() || labels.empty())
+      return makeError("{0}: holds {1} labels, but there are {2} predictions",
+                       request.labels, labels.size(), predicted.size());
+    size_t right = 0;
+    for (auto [guess, label] : llvm::zip_equal(predicted, labels))
+      right += guess == label ? 1 : 0;
+    report << llvm::formatv("top-1 {0}: {1:P2} ({2} of {3})\n", who,
+                            static_cast<double>(right) / static_cast<double>(labels.size()),
+                            right, labels.size());
+    return Error::success();
+  }
+
+  Error finish() {
+    if (!request.dumpNodes.empty())
+      QO_TRY(writeNpz(request.dumpNodes, nodes));
+    if (keepsResults()) {
+      QO_ASSIGN(Results joined, joinResults(results, *samples));
+      if (request.output.empty())
+        printResults(joined, report);
+      else
+        QO_TRY(writeResults(request.output, joined));
+    }
+    for (size_t output : llvm::seq(outcomes.front().closeness.size())) {
+      Closeness total;
+      for (const Outcome &outcome : outcomes)
+        total += outcome.closeness[output];
+      report << model.outputNames[output]
+             << llvm::format(": SQNR %.2f dB, cosine similarity %.6f\n", total.getSqnr(),
+                             total.getCosine());
+    }
+    if (request.labels.empty())
+      return Error::success();
+    if (reference.interpreter)
+      QO_TRY(reportTopOne("of the reference", &Outcome::referenceClasses));
+    return reportTopOne("of the model", &Outcome::classes);
+  }
+
+  const RunRequest &request;
+  raw_ostream &report;
+  LoadedModel model;
+  /// Has no interpreter unless one was asked for.
+  LoadedModel reference;
+  SampleSourcePtr samples;
+  std::vector<int64_t> labels;
+  std::vector<Outcome> outcomes;
+  std::vector<Results> results;
+  Results nodes;
+};
+
+} // namespace
+
+Error quantopt::runModel(const RunRequest &request, MLIRContext &context,
+                         raw_ostream &report) {
+  return Runner(request, report).run(context);
+}

@@ -1,0 +1,175 @@
+//===- Calibrate.cpp - The work of --calibrate ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ChannelClasses.h"
+#include "Phases.h"
+#include "llvm/ADT/StringSet.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Interpreter/Interpreter.h"
+#include "quantopt/Quantization/Host.h"
+#include "quantopt/Quantization/Steps.h"
+
+using namespace mlir;
+using namespace quantopt;
+using Stage = QuantizeState::Stage;
+
+/// Keeps the first samples, as many as the configuration wants, and of those
+/// this process's shard.
+static SampleSourcePtr limitSamples(SampleSourcePtr samples,
+                                    const QuantConfig &config) {
+  size_t count = std::min<size_t>(samples->size(),
+                                  config.maxCalibDataSize.value_or(INT64_MAX));
+  if (config.node.calibration.getCalibratorName() == "distribution")
+    count = std::min<size_t>(count, config.fastDistSamples);
+  std::vector<size_t> indices;
+  for (size_t index : llvm::seq(count))
+    if (index % config.shard.count == config.shard.index)
+      indices.push_back(index);
+  return selectSamples(std::move(samples), std::move(indices));
+}
+
+static Expected<SampleSourcePtr> findSamples(const QuantizeState &state,
+                                             const Host &host) {
+  std::vector<InputSpec> inputs = net::getInputSpecs(state.getNetwork());
+  if (std::string path = state.getSamplesPath(); !path.empty())
+    return openSamples(path, inputs, {state.getConfig().image, host.readTensorProto});
+
+  constexpr size_t kGeneratedSamples = 16;
+  emitWarning(net::getFileLoc(state.getModule()),
+              "no calibration data was given, so random samples stand in, and "
+              "the ranges are good for a smoke test only; use "
+              "--calibrate=data=PATH");
+  return makeRandomSamples(inputs, kGeneratedSamples);
+}
+
+/// What to keep for `value`. It follows from the graph, not the method, so that
+/// any method can work from the same statistics.
+static ChannelLayout chooseLayout(Value value, const ChannelClasses &classes,
+                                  const QuantizeState &state) {
+  constexpr size_t kMaxResultChannels = 4096;
+  std::optional<size_t> axis = classes.getAxis(value);
+  if (!axis)
+    return {};
+  size_t count = net::getTensorType(value).getDimSize(*axis);
+  bool mayLeavePerChannel =
+      llvm::any_of(value.getUsers(), llvm::IsaPred<func::ReturnOp>) &&
+      (count <= kMaxResultChannels ||
+       state.getNodeConfig(value).output == NodeConfig::Output::Ch);
+  return {axis, count, mayLeavePerChannel || classes.canRescale(value)};
+}
+
+namespace {
+
+struct Watcher {
+  Value value;
+  std::unique_ptr<FakeQuantizer> quantizer;
+  std::unique_ptr<Calibrator> calibrator;
+};
+
+} // namespace
+
+/// A NaN spreads through the network, so each sample is named only once.
+static void warnOfNonFinite(ArrayRef<Watcher> watchers) {
+  llvm::StringSet<> named;
+  for (const Watcher &watcher : watchers)
+    for (const std::string &sample : watcher.calibrator->getNonFiniteSamples())
+      if (named.insert(sample).second)
+        emitWarning(watcher.value.getLoc())
+            << sample << ": tensor '" << watcher.quantizer->getTensorName()
+            << "' holds NaN or infinity, which is left out of the ranges";
+}
+
+static Error gatherStatistics(QuantizeState &state, SampleSourcePtr samples,
+                              DynamicRangeCalibrator &statistics) {
+  func::FuncOp network = state.getNetwork();
+  const Host &host = Host::get(*network.getContext());
+  QO_ASSIGN(std::unique_ptr<Interpreter> interpreter, Interpreter::create(network));
+  if (!samples) {
+    QO_ASSIGN(samples, findSamples(state, host));
+  }
+
+  ChannelClasses classes(network);
+  std::vector<Watcher> watchers;
+  for (Value value : getNamedValues(network)) {
+    if (!net::isF32Tensor(value))
+      continue;
+    const NodeConfig &config = state.getNodeConfig(value);
+    Watcher &watcher = watchers.emplace_back(
+        value, std::make_unique<FakeQuantizer>(net::getTensorName(value),
+                                               config.getActivationScheme()));
+    QO_ASSIGN(watcher.calibrator,
+              host.calibrators.create(*watcher.quantizer, config.calibration));
+    QO_TRY(watcher.calibrator
+               ->prepare(interpreter->getHooks(), chooseLayout(value, classes, state))
+               .takeError());
+  }
+
+  unsigned threads = network.getContext()->isMultithreadingEnabled() ? 0 : 1;
+  if (state.getConfig().threads != 0)
+    threads = state.getConfig().threads;
+  QO_TRY(runSamples(*interpreter, *limitSamples(samples, state.getConfig()),
+                    {threads, "Calibrating", host.progress}));
+
+  warnOfNonFinite(watchers);
+  for (Watcher &watcher : watchers) {
+    QO_ASSIGN(TensorStatistics tensor, watcher.calibrator->takeStatistics());
+    QO_TRY(statistics.merge(watcher.quantizer->getTensorName(), std::move(tensor)));
+  }
+  return Error::success();
+}
+
+static Error loadStatistics(const QuantizeState &state, StatisticsFile &merged) {
+  for (const std::string &path : state.getConfig().loadPaths) {
+    QO_ASSIGN(StatisticsFile file, StatisticsFile::load(path));
+    QO_TRY(inContext(path, merged.merge(std::move(file))));
+  }
+  if (std::optional<Shard> missing = merged.findMissingShard())
+    emitWarning(net::getFileLoc(state.getModule()))
+        << "the statistics lack shard " << missing->index << "/" << missing->count
+        << "; add its file to 'statistics.load_path'";
+  return Error::success();
+}
+
+/// Nothing but NaN would give a tensor the range of a constant zero.
+static Error checkHasValues(const QuantizeState &state,
+                            const DynamicRangeCalibrator &statistics) {
+  for (Value value : getNamedValues(state.getNetwork())) {
+    std::string name = net::getTensorName(value);
+    const TensorStatistics *tensor = statistics.find(name);
+    if (tensor && tensor->getRange().isEmpty() && tensor->getNumNonFinite() != 0)
+      return makeError("tensor '{0}' is never finite; check the samples", name);
+  }
+  return Error::success();
+}
+
+static Error runCalibration(QuantizeState &state, SampleSourcePtr samples) {
+  if (state.getStage() == Stage::Float || state.getStage() == Stage::Quantized)
+    return makeError("only a configured float network can be calibrated");
+  state.removeObservers();
+  const QuantConfig &config = state.getConfig();
+  StatisticsFile file;
+  if (!config.loadPaths.empty() || !config.savePath.empty())
+    file.fingerprint = computeFingerprint(state.getNetwork());
+  if (config.loadPaths.empty()) {
+    file.shards = {config.shard};
+    QO_TRY(gatherStatistics(state, std::move(samples), file.statistics));
+  } else {
+    QO_TRY(loadStatistics(state, file));
+  }
+  QO_TRY(checkHasValues(state, file.statistics));
+  if (!config.savePath.empty())
+    QO_TRY(file.save(config.savePath));
+
+  state.getStatistics() = std::move(file.statistics);
+  state.insertObservers();
+  state.setStage(Stage::Calibrated);
+  return Error::success();
+}
+
+LogicalResult quantopt::calibrate(QuantizeState &state, SampleSourcePtr samples) {
+  return net::report(net::getFileLoc(state.getModule()),
+                     runCalibration(state, std::move(samples)));
+}

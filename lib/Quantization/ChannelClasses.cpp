@@ -1,0 +1,128 @@
+//===- ChannelClasses.cpp - Channels that must scale together -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ChannelClasses.h"
+
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Quantization/QuantizeState.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+/// Where a weighted op that writes or reads `value` has its channels.
+static std::optional<size_t> findWeightedAxis(Value value) {
+  size_t rank = getTensorType(value).getRank();
+  if (auto producer = value.getDefiningOp<WeightedOpInterface>())
+    return producer.getChannelAxis(rank);
+  // The order of the uses is no part of the graph, so take the lowest.
+  std::optional<size_t> axis;
+  for (Operation *user : value.getUsers())
+    if (auto reader = dyn_cast<WeightedOpInterface>(user))
+      axis = std::min(axis.value_or(rank), reader.getChannelAxis(rank));
+  return axis;
+}
+
+void ChannelClasses::track(Value value) {
+  // Wider axes are positions or vocabularies rather than channels.
+  constexpr int64_t kMaxChannels = 1 << 16;
+  if (!isF32Tensor(value) || getTensorType(value).getRank() < 2)
+    return;
+  ShapeRef shape = getTensorType(value).getShape();
+  std::optional<size_t> axis = findWeightedAxis(value);
+  if (Operation *node = value.getDefiningOp();
+      !axis && node && node->getNumOperands() != 0 &&
+      getTensorType(node->getOperand(0)).getRank() == std::ssize(shape))
+    axis = getAxis(node->getOperand(0));
+  size_t chosen = axis.value_or(shape.size() == 3 ? 2 : 1);
+  if (shape[chosen] < 1 || shape[chosen] > kMaxChannels)
+    return;
+  tensors[value] = {chosen, numChannels, static_cast<unsigned>(shape[chosen])};
+  numChannels += shape[chosen];
+  classes.grow(numChannels);
+}
+
+/// Whether factors can move into the weights of `op`.
+static bool hasScalableWeights(WeightedOpInterface op) {
+  return op.getFilterLayout() && isConstant(op.getWeights()) &&
+         (!op.getBias() || isConstant(op.getBias()));
+}
+
+/// Joins the classes that `node` links, and notes what it cannot rescale.
+/// Returns false if that is everything.
+bool ChannelClasses::connect(Operation *node, SmallVector<Value> &toPin) {
+  if (node->hasTrait<ReadsShapeOnly>())
+    return true;
+  if (auto weighted = dyn_cast<WeightedOpInterface>(node)) {
+    for (Value value : {Value(weighted.getInput()), Value(node->getResult(0))})
+      if (getAxis(value) != weighted.getChannelAxis(getTensorType(value).getRank()))
+        toPin.push_back(value);
+    if (!isScaleFree(cast<ClampableOpInterface>(node).getFusedClamp()))
+      toPin.push_back(node->getResult(0));
+    return hasScalableWeights(weighted);
+  }
+
+  auto equivariant = dyn_cast<EquivariantOpInterface>(node);
+  if (!equivariant || !tensors.contains(node->getResult(0)))
+    return false;
+  Channels to = tensors.at(node->getResult(0));
+  SmallVector<ChannelLink, 2> links = equivariant.getChannelLinks(to.axis);
+  SmallVector<Value> unlinked(node->getOperands());
+  for (auto [operand, offset] : links) {
+    auto from = tensors.find(node->getOperand(operand));
+    if (from == tensors.end() || from->second.axis != to.axis ||
+        offset + from->second.count > to.count)
+      return false;
+    for (unsigned channel : llvm::seq(from->second.count))
+      classes.join(from->second.first + channel, to.first + offset + channel);
+    unlinked[operand] = nullptr;
+  }
+  toPin.append(unlinked);
+  return !links.empty();
+}
+
+ChannelClasses::ChannelClasses(func::FuncOp network) {
+  for (Value value : getNamedValues(network))
+    track(value);
+  SmallVector<Value> toPin(network.getArguments());
+  for (Operation &node : network.front()) {
+    if (connect(&node, toPin))
+      continue;
+    llvm::append_range(toPin, node.getOperands());
+    llvm::append_range(toPin, node.getResults());
+  }
+  classes.compress();
+  pinned.resize(classes.getNumClasses());
+  for (Value value : toPin)
+    pin(value);
+}
+
+std::optional<size_t> ChannelClasses::getAxis(Value value) const {
+  auto found = tensors.find(value);
+  if (found == tensors.end())
+    return std::nullopt;
+  return found->second.axis;
+}
+
+SmallVector<unsigned, 0> ChannelClasses::getClasses(Value value) const {
+  SmallVector<unsigned, 0> result;
+  if (auto found = tensors.find(value); found != tensors.end())
+    for (unsigned channel : llvm::seq(found->second.count))
+      result.push_back(classes[found->second.first + channel]);
+  return result;
+}
+
+bool ChannelClasses::canRescale(Value value) const {
+  SmallVector<unsigned, 0> all = getClasses(value);
+  // One channel has nothing to be evened out against.
+  return all.size() > 1 &&
+         !llvm::all_of(all, [&](unsigned each) { return isPinned(each); });
+}
+
+void ChannelClasses::pin(Value value) {
+  for (unsigned channelClass : getClasses(value))
+    pinned[channelClass] = true;
+}

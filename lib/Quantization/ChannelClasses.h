@@ -1,0 +1,52 @@
+//===- ChannelClasses.h - Channels that must scale together ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_CHANNELCLASSES_H
+#define QUANTOPT_LIB_QUANTIZATION_CHANNELCLASSES_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/IntEqClasses.h"
+#include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+
+namespace quantopt {
+
+/// Sorts the channels of all activations into classes. Multiplying all channels
+/// of a class by one positive factor, and making up for it in the weights on
+/// both sides, leaves the network's function as it is, unless the class is
+/// pinned.
+class ChannelClasses {
+public:
+  explicit ChannelClasses(mlir::func::FuncOp network);
+
+  /// Unset if `value` has no channel axis of static extent.
+  std::optional<size_t> getAxis(mlir::Value value) const;
+  /// The class of each channel; empty if there is no axis.
+  SmallVector<unsigned, 0> getClasses(mlir::Value value) const;
+
+  size_t size() const { return pinned.size(); }
+  bool isPinned(unsigned channelClass) const { return pinned[channelClass]; }
+  bool canRescale(mlir::Value value) const;
+  void pin(mlir::Value value);
+
+private:
+  struct Channels {
+    size_t axis;
+    unsigned first;
+    unsigned count;
+  };
+
+  void track(mlir::Value value);
+  bool connect(mlir::Operation *node, SmallVector<mlir::Value> &toPin);
+
+  llvm::DenseMap<mlir::Value, Channels> tensors;
+  llvm::IntEqClasses classes;
+  unsigned numChannels = 0;
+  std::vector<bool> pinned;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_CHANNELCLASSES_H

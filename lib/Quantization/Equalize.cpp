@@ -1,0 +1,135 @@
+//===- Equalize.cpp - Evening out the ranges of channels ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ChannelClasses.h"
+#include "Phases.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/Traversal.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+static const TensorStatistics *findStatistics(Value value, QuantizeState &state) {
+  return state.getStatistics().find(getTensorName(value));
+}
+
+/// Whether the configuration lets `node` see rescaled channels.
+static bool allowsRescaling(Operation *node, const QuantizeState &state) {
+  const NodeConfig &config = state.getNodeConfig(node->getResult(0));
+  if (!config.crossLayer || config.staysFloat || config.outputInt32)
+    return false;
+  // One scale for all weights could not absorb the factors.
+  return !isa<WeightedOpInterface>(node) ||
+         (state.getPlacement(node).kind == Placement::Kind::Quantized &&
+          config.weights.level == QuantScheme::Level::Channel);
+}
+
+static void pinByConfig(ChannelClasses &classes, QuantizeState &state) {
+  for (Value value : getNamedValues(state.getNetwork())) {
+    const TensorStatistics *statistics = findStatistics(value, state);
+    if (!statistics ||
+        statistics->getLayout() != ChannelLayout{classes.getAxis(value),
+                                                 classes.getClasses(value).size(),
+                                                 /*hasHistograms=*/true})
+      classes.pin(value);
+    Operation *node = value.getDefiningOp();
+    if (!node || allowsRescaling(node, state))
+      continue;
+    classes.pin(value);
+    for (Value operand : node->getOperands())
+      classes.pin(operand);
+  }
+}
+
+/// The factor for each class. No channel outgrows the range of its tensor.
+static std::vector<float> chooseFactors(const ChannelClasses &classes,
+                                        QuantizeState &state) {
+  // The most that a class fills of the range of any tensor that it is in.
+  std::vector<float> shares(classes.size(), 0);
+  for (Value value : getNamedValues(state.getNetwork())) {
+    if (!classes.canRescale(value))
+      continue;
+    const TensorStatistics &statistics = *findStatistics(value, state);
+    Range whole = statistics.getRange();
+    for (auto [channelClass, channel] :
+         llvm::zip_equal(classes.getClasses(value), statistics.getChannels())) {
+      float &share = shares[channelClass];
+      if (channel.range.min < 0)
+        share = std::max(share, channel.range.min / whole.min);
+      if (channel.range.max > 0)
+        share = std::max(share, channel.range.max / whole.max);
+    }
+  }
+
+  // Going half the way, on a log scale, leaves small channels headroom for
+  // unseen samples and spares the weights that read them.
+  constexpr float kLeastShare = 1.0F / 64;
+  std::vector<float> factors;
+  for (auto [channelClass, share] : llvm::enumerate(shares))
+    factors.push_back(classes.isPinned(channelClass) || share == 0
+                          ? 1
+                          : 1 / std::sqrt(std::max(share, kLeastShare)));
+  return factors;
+}
+
+namespace {
+
+/// The factors on the channels of one tensor. Empty if they are all 1.
+using Factors = std::vector<float>;
+
+} // namespace
+
+static void rescaleWeights(WeightedOpInterface op, const Factors &input,
+                           const Factors &output, OpBuilder &builder) {
+  std::optional<FilterLayout> filters = op.getFilterLayout();
+  if (!filters || (input.empty() && output.empty()))
+    return;
+  Tensor weights = getConstant(op.getWeights()).clone();
+  filters->forEachFilter(weights.getData<float>(), [&](int64_t from, int64_t to,
+                                                       MutableArrayRef<float> taps) {
+    float factor =
+        (output.empty() ? 1 : output[to]) / (input.empty() ? 1 : input[from]);
+    for (float &tap : taps)
+      tap *= factor;
+  });
+  op->setOperand(1, createConstant(builder, op.getLoc(), weights,
+                                   getNodeName(op) + ".equalized_weights"));
+  if (!op.getBias() || output.empty())
+    return;
+  Tensor bias = getConstant(op.getBias()).clone();
+  for (auto [value, factor] : llvm::zip_equal(bias.getValues<float>(), output))
+    value *= factor;
+  op->setOperand(2, createConstant(builder, op.getLoc(), bias,
+                                   getNodeName(op) + ".equalized_bias"));
+}
+
+void quantopt::equalizeChannels(QuantizeState &state) {
+  ChannelClasses classes(state.getNetwork());
+  pinByConfig(classes, state);
+  std::vector<float> byClass = chooseFactors(classes, state);
+
+  Block &body = state.getNetwork().front();
+  std::ignore = traverseNetwork<Factors>(
+      body, SmallVector<Factors>(body.getNumArguments()), state,
+      [&](Operation *node, ArrayRef<Factors> inputs, QuantizeState &,
+          RewriterBase &rewriter) -> FailureOr<SmallVector<Factors>> {
+        Factors factors;
+        if (isa<NodeOpInterface>(node) && classes.canRescale(node->getResult(0))) {
+          for (unsigned channelClass : classes.getClasses(node->getResult(0)))
+            factors.push_back(byClass[channelClass]);
+          TensorStatistics &statistics =
+              state.getStatistics().getLayers().find(getNodeName(node))->second;
+          statistics = statistics.rescale(factors);
+        }
+        if (auto weighted = dyn_cast<WeightedOpInterface>(node))
+          rescaleWeights(weighted, inputs.front(), factors, rewriter);
+        return SmallVector<Factors>{std::move(factors)};
+      });
+}

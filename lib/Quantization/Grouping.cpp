@@ -1,0 +1,102 @@
+//===- Grouping.cpp - Deciding which tensors share a scale ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Phases.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/Traversal.h"
+#include "quantopt/Quantization/Host.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+using Group = ScaleGroups::Group;
+
+static void addOwnGroup(Value value, QuantizeState &state) {
+  Group group{.name = getTensorName(value),
+              .calibration = state.getNodeConfig(value).calibration};
+  // The state owns the statistics, and outlives its groups.
+  group.statistics = {std::shared_ptr<void>(), state.getStatistics().find(group.name)};
+  // A runtime may fuse a float softmax with the casts around it.
+  auto producer = value.getDefiningOp<QuantizableOpInterface>();
+  group.isUnitInterval =
+      producer && producer.getScaleRule() == ScaleRule::UnitInterval;
+  state.getScaleGroups().add(value, std::move(group));
+}
+
+/// Joins the groups of an operand and the result of its reader, if no member's
+/// step grows much by that.
+static Error joinIfCheap(OpOperand &use, QuantizeState &state) {
+  constexpr float kMaxGrowth = 1.12F; // 1 dB
+  ScaleGroups &groups = state.getScaleGroups();
+  Value operand = use.get();
+  Value result = use.getOwner()->getResult(0);
+  if (!groups.contains(operand))
+    return Error::success();
+  const NodeConfig &config = state.getNodeConfig(result);
+  const NodeConfig &other = state.getNodeConfig(operand);
+  Group &from = groups.get(operand);
+  Group &to = groups.get(result);
+  if (&from == &to || !other.crossLayer || other.activations != config.activations ||
+      from.calibration != to.calibration || from.isUnitInterval ||
+      !from.statistics || !to.statistics)
+    return Error::success();
+
+  auto getStep = [&](Group &group) -> Expected<float> {
+    QO_ASSIGN(QuantParams params,
+              group.getParams(config.getActivationScheme(),
+                              config.activations.getScaleMin(),
+                              Host::get(*result.getContext()).calibrators));
+    return params.scales[0];
+  };
+  QO_ASSIGN(float finest, getStep(to));
+  finest = to.finestStep.value_or(finest);
+  // What is only ever copied into the result has no step of its own to lose.
+  if (!use.getOwner()->hasTrait<CopiesOperands>() || !operand.hasOneUse() ||
+      from.size != 1) {
+    QO_ASSIGN(float step, getStep(from));
+    finest = std::min(finest, from.finestStep.value_or(step));
+  }
+
+  auto pooled = std::make_shared<TensorStatistics>();
+  pooled->pool(*from.statistics);
+  pooled->pool(*to.statistics);
+  Group joined{to.name, pooled, to.calibration};
+  joined.finestStep = finest;
+  QO_ASSIGN(float step, getStep(joined));
+  if (step <= kMaxGrowth * finest)
+    groups.join(operand, result, std::move(joined));
+  return Error::success();
+}
+
+static Error groupResult(Operation *node, QuantizeState &state) {
+  Value result = node->getResult(0);
+  ScaleGroups &groups = state.getScaleGroups();
+  bool isQuantized = state.getPlacement(node).kind == Placement::Kind::Quantized;
+  if (isQuantized &&
+      cast<QuantizableOpInterface>(node).getScaleRule() == ScaleRule::Shared &&
+      !state.hasOverrides(result) && groups.contains(node->getOperand(0))) {
+    groups.follow(result, node->getOperand(0));
+    return Error::success();
+  }
+  addOwnGroup(result, state);
+  if (isQuantized && node->hasTrait<JoinsScales>() &&
+      state.getNodeConfig(result).crossLayer)
+    for (OpOperand &use : node->getOpOperands())
+      QO_TRY(joinIfCheap(use, state));
+  return Error::success();
+}
+
+Error quantopt::formScaleGroups(QuantizeState &state) {
+  func::FuncOp network = state.getNetwork();
+  for (Value input : network.getArguments())
+    if (isF32Tensor(input))
+      addOwnGroup(input, state);
+  return tryEachNode(network.front(), [&](Operation *node, RewriterBase &) {
+    return isa<NodeOpInterface>(node) && isF32Tensor(node->getResult(0))
+               ? groupResult(node, state)
+               : Error::success();
+  });
+}

@@ -1,0 +1,172 @@
+//===- NodeConfigs.cpp - Matching overrides to nodes ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Phases.h"
+#include "llvm/Support/GlobPattern.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/Traversal.h"
+#include "quantopt/Quantization/Host.h"
+#include "quantopt/Support/Names.h"
+
+using namespace mlir;
+using namespace quantopt;
+
+/// The names that lead to `value`: its own, and those fused into its node.
+static SmallVector<std::string, 2> getNames(Value value) {
+  SmallVector<std::string, 2> names{net::getTensorName(value)};
+  if (Operation *node = value.getDefiningOp())
+    for (StringRef fused : net::getFusedNames(node))
+      names.push_back(fused.str());
+  return names;
+}
+
+/// Makes "net.max_pool", "max_pool" and ONNX's "MaxPool" equal.
+static std::string simplifyKind(StringRef kind) {
+  static constexpr std::pair<StringRef, StringRef> kOnnxNames[] = {
+      {"averagepool", "avgpool"},
+      {"batchnormalization", "batchnorm"},
+      {"clip", "clamp"},
+      {"gemm", "matmul"},
+      {"globalaveragepool", "globalavgpool"},
+      {"relu", "clamp"}};
+  kind.consume_front("net.");
+  std::string plain = kind.lower();
+  llvm::erase(plain, '_');
+  for (auto [onnx, ours] : kOnnxNames)
+    if (plain == onnx)
+      return ours.str();
+  return plain;
+}
+
+namespace {
+
+/// Finds what a pattern selects.
+class NodeSelector {
+public:
+  /// Later ones beat earlier ones.
+  enum class Specificity : uint8_t { Kind, Glob, Name };
+
+  struct Selection {
+    Specificity specificity;
+    SmallVector<Value> values;
+  };
+
+  explicit NodeSelector(func::FuncOp network) : values(getNamedValues(network)) {
+    for (Value value : values)
+      for (const std::string &name : getNames(value))
+        byName[name].push_back(value);
+  }
+
+  Expected<Selection> select(StringRef pattern) const {
+    if (auto named = byName.find(pattern); named != byName.end())
+      return Selection{Specificity::Name, named->second};
+
+    Selection selection{Specificity::Kind};
+    if (pattern.find_first_of("*?[") != StringRef::npos) {
+      QO_ASSIGN(llvm::GlobPattern glob, llvm::GlobPattern::create(pattern));
+      selection = {Specificity::Glob, llvm::filter_to_vector(values, [&](Value v) {
+                     return llvm::any_of(getNames(v), [&](StringRef name) {
+                       return glob.match(name);
+                     });
+                   })};
+    } else {
+      std::string kind = simplifyKind(pattern);
+      selection.values = llvm::filter_to_vector(values, [&](Value value) {
+        Operation *node = value.getDefiningOp();
+        return node && simplifyKind(node->getName().getStringRef()) == kind;
+      });
+    }
+    if (selection.values.empty())
+      return makeError("'{0}' matches no node{1}", pattern,
+                       suggestNearest(pattern, llvm::to_vector(byName.keys()), 3));
+    return selection;
+  }
+
+private:
+  SmallVector<Value> values;
+  llvm::StringMap<SmallVector<Value>> byName;
+};
+
+struct Match {
+  NodeSelector::Specificity specificity;
+  StringRef pattern;
+  const Override *entry;
+};
+
+} // namespace
+
+using Matches = DenseMap<Value, SmallVector<Match, 1>>;
+
+static Expected<Matches> matchOverrides(const QuantConfig &config,
+                                        const NodeSelector &selector) {
+  Matches matches;
+  for (const Overrides *overrides : {&config.customConfigs, &config.layerOverrides})
+    for (const auto &[pattern, entry] : *overrides) {
+      QO_ASSIGN(auto selection, inContext(entry.origin, selector.select(pattern)));
+      for (Value value : selection.values) {
+        // Sorted, so that the order of the file does not matter.
+        auto rank = [](const Match &match) {
+          return std::pair(match.specificity, match.pattern.size());
+        };
+        Match match{selection.specificity, pattern, &entry};
+        SmallVector<Match, 1> &list = matches[value];
+        list.insert(std::ranges::upper_bound(list, rank(match), {}, rank), match);
+      }
+    }
+  return matches;
+}
+
+static Expected<NodeConfig> resolve(Value value, ArrayRef<Match> matches,
+                                    NodeConfig node) {
+  for (const Match &match : matches) {
+    QO_TRY(applyOverride(*match.entry, node));
+    if (!node.outputInt32 || value.getDefiningOp<net::WeightedOpInterface>())
+      continue;
+    if (match.specificity != NodeSelector::Specificity::Glob)
+      return makeError("{0}: 'output_int32' needs a convolution or a matmul, but "
+                       "'{1}' is neither",
+                       match.entry->origin, net::getTensorName(value));
+    node.outputInt32 = false;
+  }
+  if (!matches.empty())
+    QO_TRY(inContext(matches.back().entry->origin, checkNodeConfig(node)));
+  return node;
+}
+
+Error quantopt::attachNodeConfigs(QuantizeState &state) {
+  const QuantConfig &config = state.getConfig();
+  func::FuncOp network = state.getNetwork();
+  NodeSelector selector(network);
+  QO_ASSIGN(Matches matches, matchOverrides(config, selector));
+  DenseSet<Value> floatValues;
+  for (const std::string &pattern : config.floatNodes) {
+    QO_ASSIGN(auto selection,
+              inContext(config.floatNodesOrigin + ": 'float_node_list'",
+                        selector.select(pattern)));
+    if (selection.specificity == NodeSelector::Specificity::Name &&
+        isa<BlockArgument>(selection.values.front()))
+      return makeError("{0}: 'float_node_list': '{1}' is an input; list the nodes "
+                       "that read it",
+                       config.floatNodesOrigin, pattern);
+    floatValues.insert_range(selection.values);
+  }
+
+  const CalibratorRegistry &calibrators =
+      Host::get(*network.getContext()).calibrators;
+  auto attach = [&](Value value) -> Error {
+    QO_ASSIGN(NodeConfig node, resolve(value, matches.lookup(value), config.node));
+    node.staysFloat |= floatValues.contains(value);
+    QO_TRY(calibrators.checkKnown(node.calibration.getCalibratorName()));
+    state.setNodeConfig(value, node);
+    return Error::success();
+  };
+  for (Value input : network.getArguments())
+    QO_TRY(attach(input));
+  return tryEachNode(network.front(), [&](Operation *node, RewriterBase &) {
+    return isa<net::NodeOpInterface>(node) ? attach(node->getResult(0))
+                                           : Error::success();
+  });
+}

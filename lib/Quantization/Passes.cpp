@@ -1,0 +1,156 @@
+//===- Passes.cpp - The quantization passes -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Quantization/Passes.h"
+
+#include "ConfigKeys.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Quantization/Steps.h"
+
+namespace quantopt {
+#define GEN_PASS_DEF_CALIBRATEPASS
+#define GEN_PASS_DEF_CONFIGUREPASS
+#define GEN_PASS_DEF_QUANTIZEPASS
+#include "quantopt/Quantization/Passes.h.inc"
+} // namespace quantopt
+
+using namespace mlir;
+using namespace quantopt;
+using Stage = QuantizeState::Stage;
+
+static constexpr StringRef kOptionOrigin = "pass option";
+
+/// Splits at the spaces that are outside quotes and braces.
+static SmallVector<StringRef> splitOptions(StringRef text) {
+  SmallVector<StringRef> options;
+  while (!(text = text.ltrim()).empty()) {
+    size_t end = 0;
+    for (char closing = 0; end < text.size() && (closing || text[end] != ' '); ++end) {
+      if (text[end] == closing)
+        closing = 0;
+      else if (!closing && StringRef("\"'{").contains(text[end]))
+        closing = text[end] == '{' ? '}' : text[end];
+    }
+    options.push_back(text.take_front(end));
+    text = text.drop_front(end);
+  }
+  return options;
+}
+
+/// Respells each key as it is registered.
+static Expected<std::string> normalizeOptions(StringRef text) {
+  std::string normalized;
+  llvm::StringMap<StringRef> seen;
+  for (StringRef option : splitOptions(text)) {
+    auto [name, value] = option.split('=');
+    if (!option.contains('='))
+      value = "true";
+    Setting setting{.key = normalizeKey(name), .origin = kOptionOrigin.str()};
+    if (setting.key == kCustomConfigsKey || setting.key == kLayerOverridesKey)
+      return makeError("'{0}' needs a file; pass it as config=FILE", name);
+    QO_ASSIGN(const ConfigKey *key, findConfigKey(setting));
+    if (key->scope == ConfigKey::Scope::NodeOnly)
+      return makeError("'{0}' applies to a node; set it in a file, under '{1}'", name,
+                       kCustomConfigsKey);
+    if (seen.try_emplace(setting.key, value).first->second != value)
+      return makeError("'{0}' is given twice, with different values", setting.key);
+    normalized += setting.key + "=" + value.str() + " ";
+  }
+  return normalized;
+}
+
+namespace {
+
+/// Runs a step on the state, and keeps that for the next pass.
+template <typename Base>
+class StatePass : public Base {
+protected:
+  virtual LogicalResult run(QuantizeState &state) = 0;
+
+private:
+  void runOnOperation() final {
+    auto &state = this->template getAnalysis<QuantizeState>();
+    if (failed(net::report(net::getFileLoc(this->getOperation()), state.load())) ||
+        failed(run(state)))
+      return this->signalPassFailure();
+    this->template markAnalysesPreserved<QuantizeState>();
+  }
+};
+
+/// Has an option for each configuration key. The key table is the one list of
+/// them, so they are not in ODS.
+template <typename Base>
+class ConfigurablePass : public StatePass<Base> {
+public:
+  ConfigurablePass() { addOptions(); }
+  // MLIR copies the values itself.
+  ConfigurablePass(const ConfigurablePass &other) : StatePass<Base>(other) {
+    addOptions();
+  }
+
+  LogicalResult
+  initializeOptions(StringRef text,
+                    function_ref<LogicalResult(const Twine &)> onError) override {
+    Expected<std::string> normalized = normalizeOptions(text);
+    if (!normalized)
+      return onError(toString(normalized.takeError()));
+    return Pass::initializeOptions(StringRef(*normalized).rtrim(), onError);
+  }
+
+protected:
+  std::vector<Setting> getSettings() const {
+    std::vector<Setting> settings;
+    for (const auto &option : options)
+      if (!option->empty())
+        settings.push_back({.key = option->getArgStr().str(),
+                            .values = {option->getValue()},
+                            .origin = kOptionOrigin.str()});
+    return settings;
+  }
+
+private:
+  using TextOption = Pass::Option<std::string>;
+
+  void addOptions() {
+    for (auto [name, help] : getOptionKeys())
+      options.push_back(std::make_unique<TextOption>(*this, name, llvm::cl::desc(help)));
+  }
+
+  std::vector<std::unique_ptr<TextOption>> options;
+};
+
+} // namespace
+
+namespace quantopt {
+namespace {
+
+class ConfigurePass final
+    : public ConfigurablePass<impl::ConfigurePassBase<ConfigurePass>> {
+  LogicalResult run(QuantizeState &state) override {
+    return configure(state, getSettings());
+  }
+};
+
+class CalibratePass final
+    : public ConfigurablePass<impl::CalibratePassBase<CalibratePass>> {
+  LogicalResult run(QuantizeState &state) override {
+    std::vector<Setting> settings = getSettings();
+    if (state.getStage() == Stage::Calibrated && settings.empty())
+      return success();
+    if ((state.getStage() != Stage::Configured || !settings.empty()) &&
+        failed(configure(state, settings)))
+      return failure();
+    return calibrate(state);
+  }
+};
+
+class QuantizePass final : public StatePass<impl::QuantizePassBase<QuantizePass>> {
+  LogicalResult run(QuantizeState &state) override { return quantize(state); }
+};
+
+} // namespace
+} // namespace quantopt

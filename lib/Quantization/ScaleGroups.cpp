@@ -1,0 +1,66 @@
+//===- ScaleGroups.cpp - Tensors that share a scale -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Quantization/ScaleGroups.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace quantopt;
+
+/// Steps of a power of two, which is what softmax kernels assume.
+static QuantParams getUnitIntervalParams(const QuantScheme &scheme) {
+  QuantType type = scheme.qType;
+  int64_t zero = scheme.isSymmetric() ? 0 : type.getMin();
+  uint64_t levels = llvm::PowerOf2Ceil(type.getMax() - zero + 1);
+  return {type, {1 / static_cast<float>(levels)}, {static_cast<int32_t>(zero)}};
+}
+
+Expected<QuantParams>
+ScaleGroups::Group::getParams(const QuantScheme &scheme, double scaleMin,
+                              const CalibratorRegistry &calibrators) {
+  if (isUnitInterval)
+    return getUnitIntervalParams(scheme);
+  if (!statistics)
+    return makeError("there are no statistics for '{0}'; run --calibrate first",
+                     name);
+  QuantScheme key = QuantScheme().setMode(scheme.mode).setQType(scheme.qType);
+  if (auto found = chosen.find({key, scaleMin}); found != chosen.end())
+    return found->second;
+  CalibrationConfig config = calibration;
+  config.scaleMin = scaleMin;
+  QO_ASSIGN(QuantParams params,
+            calibrators.calibrate({name, scheme}, config, *statistics));
+  return chosen[{key, scaleMin}] = params;
+}
+
+void ScaleGroups::add(Value value, Group group) {
+  indexOf[value] = groups.size();
+  successors.push_back(groups.size());
+  groups.push_back(std::move(group));
+}
+
+void ScaleGroups::follow(Value value, Value member) {
+  size_t index = find(member);
+  indexOf[value] = index;
+  ++groups[index].size;
+}
+
+void ScaleGroups::join(Value a, Value b, Group joined) {
+  size_t kept = find(a);
+  size_t merged = find(b);
+  joined.size = groups[kept].size + groups[merged].size;
+  successors[merged] = kept;
+  groups[merged] = {};
+  groups[kept] = std::move(joined);
+}
+
+size_t ScaleGroups::find(Value value) {
+  size_t index = indexOf.at(value);
+  while (successors[index] != index)
+    index = successors[index] = successors[successors[index]];
+  return index;
+}

@@ -1,0 +1,193 @@
+//===- ArrayFile.cpp - Plain and zipped files of arrays -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Support/ArrayFile.h"
+
+#include "quantopt/Support/Files.h"
+#include "llvm/Support/FileSystem.h"
+
+#include <deque>
+#include <zip.h>
+
+using namespace quantopt;
+namespace fs = llvm::sys::fs;
+
+namespace {
+
+/// Reads rather than maps, as mapped pages would add up to the file's size.
+class FileStream final : public ArrayReader::Stream {
+public:
+  FileStream(fs::file_t file, uint64_t size) : file(file), size(size) {}
+  FileStream(const FileStream &) = delete;
+  ~FileStream() override { std::ignore = fs::closeFile(file); }
+
+  uint64_t getSize() const override { return size; }
+
+  Error read(uint64_t offset, llvm::MutableArrayRef<char> into) override {
+    while (!into.empty()) {
+      QO_ASSIGN(size_t count, fs::readNativeFileSlice(file, into, offset));
+      if (count == 0)
+        return makeError("the file ends early");
+      into = into.drop_front(count);
+      offset += count;
+    }
+    return Error::success();
+  }
+
+private:
+  fs::file_t file;
+  uint64_t size;
+};
+
+/// A member of a zip archive. Going back means inflating it from its start.
+class ZipStream final : public ArrayReader::Stream {
+public:
+  ZipStream(std::shared_ptr<zip_t> archive, uint64_t index, uint64_t size)
+      : archive(std::move(archive)), index(index), size(size) {}
+
+  uint64_t getSize() const override { return size; }
+
+  Error read(uint64_t offset, llvm::MutableArrayRef<char> into) override {
+    if (!member || offset < position) {
+      member.reset(zip_fopen_index(archive.get(), index, 0));
+      position = 0;
+      if (!member)
+        return makeError("{0}", zip_strerror(archive.get()));
+    }
+    while (position < offset) {
+      char skipped[1 << 14];
+      QO_TRY(readNext({skipped, std::min(sizeof(skipped), offset - position)}));
+    }
+    QO_TRY(readNext(into));
+    // libzip compares the checksum only when a read passes the end.
+    char beyond = 0;
+    if (position == size && zip_fread(member.get(), &beyond, 1) < 0)
+      return damaged();
+    return Error::success();
+  }
+
+private:
+  Error readNext(llvm::MutableArrayRef<char> into) {
+    if (zip_fread(member.get(), into.data(), into.size()) !=
+        static_cast<zip_int64_t>(into.size()))
+      return damaged();
+    position += into.size();
+    return Error::success();
+  }
+
+  Error damaged() {
+    return makeError("the archive is damaged ({0})",
+                     zip_file_strerror(member.get()));
+  }
+
+  std::shared_ptr<zip_t> archive;
+  std::unique_ptr<zip_file_t, int (*)(zip_file_t *)> member{nullptr,
+                                                            zip_fclose};
+  uint64_t index;
+  uint64_t size;
+  uint64_t position = 0;
+};
+
+} // namespace
+
+static Error makeZipError(StringRef verb, StringRef path, int code) {
+  zip_error_t details;
+  zip_error_init_with_code(&details, code);
+  Error error = makeError("cannot {0} '{1}' as a .npz archive: {2}", verb, path,
+                          zip_error_strerror(&details));
+  zip_error_fini(&details);
+  return error;
+}
+
+static Expected<std::vector<ArrayReader>> openNpz(StringRef path) {
+  int code = 0;
+  zip_t *opened = zip_open(path.str().c_str(), ZIP_RDONLY, &code);
+  if (!opened)
+    return makeZipError("read", path, code);
+  std::shared_ptr<zip_t> archive(opened, zip_discard);
+
+  std::vector<ArrayReader> readers;
+  for (zip_int64_t i = 0, e = zip_get_num_entries(opened, 0); i < e; ++i) {
+    zip_stat_t status;
+    if (zip_stat_index(opened, i, 0, &status) != 0)
+      return makeError("{0}: {1}", path, zip_strerror(opened));
+    StringRef name = status.name;
+    if (!name.consume_back(".npy"))
+      continue;
+    QO_ASSIGN(readers.emplace_back(),
+              ArrayReader::open(
+                  std::make_unique<ZipStream>(archive, i, status.size),
+                  name.str(), (path + ", array '" + name + "'").str()));
+  }
+  if (readers.empty())
+    return makeError("'{0}' holds no arrays; write it with numpy.savez", path);
+  return readers;
+}
+
+Expected<std::vector<ArrayReader>> quantopt::openArrays(StringRef path) {
+  std::string place = ("cannot read '" + path + "'").str();
+  uint64_t size = 0;
+  if (std::error_code error = fs::file_size(path, size))
+    return makeError("{0}: {1}", place, error.message());
+  QO_ASSIGN(fs::file_t file, inContext(place, fs::openNativeFileForRead(path)));
+  auto stream = std::make_unique<FileStream>(file, size);
+
+  char magic[2] = {};
+  if (size >= sizeof(magic))
+    QO_TRY(inContext(place, stream->read(0, magic)));
+  if (StringRef(magic, sizeof(magic)) == "PK")
+    return openNpz(path);
+  QO_ASSIGN(ArrayReader reader,
+            ArrayReader::open(std::move(stream), "", path.str()));
+  return std::vector<ArrayReader>{std::move(reader)};
+}
+
+Expected<std::vector<NamedTensor>> quantopt::readArrays(StringRef path) {
+  QO_ASSIGN(std::vector<ArrayReader> readers, openArrays(path));
+  std::vector<NamedTensor> arrays;
+  for (ArrayReader &reader : readers) {
+    QO_ASSIGN(Tensor tensor, reader.readAll());
+    arrays.push_back({reader.getName(), std::move(tensor)});
+  }
+  return arrays;
+}
+
+Error quantopt::writeNpz(StringRef path, ArrayRef<NamedTensor> arrays) {
+  // libzip itself writes to a temporary file and renames it in `zip_close`.
+  int code = 0;
+  std::unique_ptr<zip_t, void (*)(zip_t *)> archive(
+      zip_open(path.str().c_str(), ZIP_CREATE | ZIP_TRUNCATE, &code),
+      zip_discard);
+  if (!archive)
+    return makeZipError("write", path, code);
+  auto failure = [&] {
+    return makeError("cannot write '{0}': {1}", path,
+                     zip_strerror(archive.get()));
+  };
+
+  std::deque<std::string> members;
+  for (const auto &[name, tensor] : arrays) {
+    Tensor plain = tensor.convertTo(Layout::RowMajor);
+    std::string &bytes = members.emplace_back(encodeNpyHeader(plain.getDesc()));
+    bytes.append(plain.getData(), plain.getBytes().size());
+    zip_source_t *source =
+        zip_source_buffer(archive.get(), bytes.data(), bytes.size(), 0);
+    zip_int64_t index = zip_file_add(archive.get(), (name + ".npy").c_str(),
+                                     source, ZIP_FL_ENC_UTF_8);
+    if (index < 0) {
+      zip_source_free(source);
+      return failure();
+    }
+    zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0);
+    // A fixed date makes equal arrays give equal files.
+    constexpr uint16_t kFirstDosDate = (1 << 5) | 1;
+    zip_file_set_dostime(archive.get(), index, 0, kFirstDosDate, 0);
+  }
+  if (zip_close(archive.get()) != 0)
+    return failure();
+  std::ignore = archive.release();
+  return Error::success();
+}

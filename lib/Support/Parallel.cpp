@@ -1,0 +1,57 @@
+//===- Parallel.cpp - Running work on several threads ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Support/Parallel.h"
+
+#include "llvm/Support/Threading.h"
+
+#include <mutex>
+#include <thread>
+
+using namespace quantopt;
+
+unsigned quantopt::getNumWorkers(unsigned requested, size_t numItems) {
+  constexpr size_t kMaxWorkers = 1024;
+  if (requested == 0)
+    requested = llvm::hardware_concurrency().compute_thread_count();
+  return std::clamp<size_t>(std::min<size_t>(requested, numItems), 1,
+                            kMaxWorkers);
+}
+
+Error quantopt::runInParallel(size_t numItems, unsigned numWorkers,
+                              llvm::function_ref<WorkItem(size_t)> claim) {
+  std::mutex mutex;
+  size_t next = 0;
+  size_t firstFailed = numItems;
+  std::string message;
+
+  auto work = [&](unsigned worker) {
+    std::unique_lock lock(mutex);
+    while (next < firstFailed) {
+      size_t index = next++;
+      WorkItem item = claim(index);
+      lock.unlock();
+      Error error = item(worker);
+      item = nullptr;
+      lock.lock();
+      if (error && index < firstFailed) {
+        firstFailed = index;
+        message = toString(std::move(error));
+      } else {
+        consumeError(std::move(error));
+      }
+    }
+  };
+  {
+    std::vector<std::jthread> threads;
+    for (unsigned worker = 1; worker < numWorkers; ++worker)
+      threads.emplace_back(work, worker);
+    work(0);
+  }
+  if (firstFailed == numItems)
+    return Error::success();
+  return llvm::createStringError(message);
+}

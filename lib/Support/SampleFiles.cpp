@@ -1,0 +1,245 @@
+//===- SampleFiles.cpp - Samples in files and folders ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Support/SampleFiles.h"
+
+#include "quantopt/Support/ArrayFile.h"
+#include "quantopt/Support/Files.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+using namespace quantopt;
+
+static bool isImage(StringRef path) {
+  return hasExtension(path, ".jpg") || hasExtension(path, ".jpeg") ||
+         hasExtension(path, ".png");
+}
+
+static bool isArrayFile(StringRef path) {
+  return hasExtension(path, ".npz") || hasExtension(path, ".npy");
+}
+
+static std::string getTestInputPath(StringRef folder, size_t index) {
+  return (folder + "/input_" + llvm::Twine(index) + ".pb").str();
+}
+
+static bool isTestData(StringRef path) {
+  return llvm::sys::fs::exists(getTestInputPath(path, 0));
+}
+
+namespace {
+
+/// One sample at each path.
+class FileSamples final : public SampleSource {
+public:
+  FileSamples(std::vector<std::string> paths, ArrayRef<InputSpec> inputs,
+              SampleFileOptions options)
+      : paths(std::move(paths)), inputs(inputs), options(std::move(options)) {}
+
+  size_t size() const override { return paths.size(); }
+  std::string getName(size_t index) const override { return paths[index]; }
+  Loader fetch(size_t index) override {
+    return [this, &path = paths[index]]() -> Expected<Sample> {
+      QO_ASSIGN(std::vector<NamedTensor> arrays, read(path));
+      return inContext(path, bindSample(arrays, inputs));
+    };
+  }
+
+private:
+  Expected<std::vector<NamedTensor>> read(StringRef path) const {
+    if (isImage(path))
+      return readImage(path);
+    return isTestData(path) ? readTestData(path) : readArrays(path);
+  }
+
+  Expected<std::vector<NamedTensor>> readImage(StringRef path) const {
+    if (inputs.size() != 1)
+      return makeError("{0}: an image feeds one input, but the model has {1}; "
+                       "give .npz files",
+                       path, inputs.size());
+    QO_ASSIGN(auto file, readFile(path));
+    QO_ASSIGN(Tensor pixels, inContext(path, decodeImage(file->getBuffer())));
+    QO_ASSIGN(Tensor tensor,
+              inContext(path, preprocessImage(pixels, inputs[0], options.image)));
+    return std::vector<NamedTensor>{{inputs[0].name, tensor}};
+  }
+
+  Expected<std::vector<NamedTensor>> readTestData(StringRef folder) const {
+    if (!options.readTensorProto)
+      return makeError("{0}: this program has no reader for ONNX tensors", folder);
+    std::vector<NamedTensor> arrays;
+    for (const InputSpec &input : inputs) {
+      QO_ASSIGN(NamedTensor array,
+                options.readTensorProto(getTestInputPath(folder, arrays.size())));
+      // Many of these files go by position alone.
+      if (llvm::none_of(inputs, [&](auto &in) { return in.name == array.name; }))
+        array.name = input.name;
+      arrays.push_back(std::move(array));
+    }
+    return arrays;
+  }
+
+  std::vector<std::string> paths;
+  std::vector<InputSpec> inputs;
+  SampleFileOptions options;
+};
+
+/// All samples along the first axis of one file's arrays.
+class StackedSamples final : public SampleSource {
+public:
+  StackedSamples(StringRef path, ArrayRef<InputSpec> inputs)
+      : path(path), inputs(inputs) {}
+
+  /// Adds the array of the next input.
+  Error addArray(ArrayReader reader) {
+    const InputSpec &input = inputs[columns.size()];
+    ShapeRef shape = reader.getDesc().shape;
+    if (shape.empty())
+      return makeError("the array for input '{0}' is a scalar, but its first "
+                       "axis must count samples",
+                       input.name);
+    // A model with a fixed batch size takes that many rows at a time.
+    bool isBatch = shape.size() == input.shape.size();
+    int64_t rows = isBatch ? std::max<int64_t>(input.shape.front(), 1) : 1;
+    if (shape.front() % rows != 0)
+      return makeError("input '{0}' needs shape {1}, but the array of shape "
+                       "{2} does not divide into batches of {3}",
+                       input.name, formatShape(input.shape), formatShape(shape),
+                       rows);
+    size_t numSamples = shape.front() / rows;
+    if (!columns.empty() && numSamples != count)
+      return makeError("holds {0} samples of input '{1}' but {2} of '{3}'; "
+                       "save as many of each",
+                       count, inputs.front().name, numSamples, input.name);
+    count = numSamples;
+    isSliced &= isBatch;
+    columns.push_back({std::move(reader), rows, isBatch});
+    return Error::success();
+  }
+
+  size_t size() const override { return count; }
+  std::string getName(size_t index) const override {
+    return path + "[" + std::to_string(index) + "]";
+  }
+  bool isSlicedBatch() const override { return isSliced; }
+
+  Loader fetch(size_t index) override {
+    // The readers are sequential, so only the conversion is left for later.
+    std::vector<NamedTensor> arrays;
+    for (auto [input, column] : llvm::zip_equal(inputs, columns)) {
+      Expected<Tensor> rows = column.reader.readRows(
+          static_cast<int64_t>(index) * column.rows, column.rows);
+      if (!rows)
+        return [message = toString(rows.takeError())]() -> Expected<Sample> {
+          return llvm::createStringError(message);
+        };
+      arrays.push_back({input.name, column.isBatch
+                                        ? *rows
+                                        : rows->reshape(
+                                              rows->getShape().drop_front())});
+    }
+    return [this, index, arrays = std::move(arrays)] {
+      return inContext(getName(index), bindSample(arrays, inputs));
+    };
+  }
+
+private:
+  struct Column {
+    ArrayReader reader;
+    int64_t rows;
+    /// Whether the axis that counts samples is also the model's first.
+    bool isBatch;
+  };
+
+  std::string path;
+  std::vector<InputSpec> inputs;
+  std::vector<Column> columns;
+  size_t count = 0;
+  bool isSliced = true;
+};
+
+} // namespace
+
+static Expected<std::vector<std::string>> findSamples(StringRef folder) {
+  QO_ASSIGN(std::vector<std::string> paths, listFolder(folder));
+  llvm::erase_if(paths, [](const std::string &path) {
+    return !isArrayFile(path) && !isImage(path) && !isTestData(path);
+  });
+  if (paths.empty())
+    return makeError("'{0}' holds no samples; put a .npz, .npy, JPEG or PNG file "
+                     "there for each",
+                     folder);
+  if (!llvm::all_equal(llvm::map_range(paths, isImage)))
+    return makeError("'{0}' holds both images and arrays; keep one kind there, or "
+                     "list the samples in a text file",
+                     folder);
+  return paths;
+}
+
+static Expected<std::vector<std::string>> readPathList(StringRef list) {
+  QO_ASSIGN(std::vector<TextLine> lines, readLines(list));
+  std::vector<std::string> paths;
+  for (const auto &[number, text] : lines) {
+    paths.push_back(resolveBeside(list, StringRef(text).trim('"')));
+    if (!llvm::sys::fs::exists(paths.back()))
+      return makeError("{0}:{1}: '{2}' does not exist; paths are relative to the "
+                       "list",
+                       list, number, paths.back());
+  }
+  if (paths.empty())
+    return makeError("'{0}' lists no samples", list);
+  return paths;
+}
+
+static Expected<SampleSourcePtr> openArrayFile(StringRef path,
+                                               ArrayRef<InputSpec> inputs,
+                                               const SampleFileOptions &options) {
+  QO_ASSIGN(std::vector<ArrayReader> readers, openArrays(path));
+  SmallVector<StringRef> keys;
+  for (const ArrayReader &reader : readers)
+    keys.push_back(reader.getName());
+  QO_ASSIGN(std::vector<size_t> indices,
+            inContext(path, matchInputs(keys, inputs)));
+
+  bool fitsWhole = true;
+  bool lacksAxis = false;
+  for (auto [input, index] : llvm::zip_equal(inputs, indices)) {
+    ShapeRef shape = readers[index].getDesc().shape;
+    fitsWhole &= areCompatible(shape, input.shape);
+    lacksAxis |= shape.size() + 1 == input.shape.size() &&
+                 areCompatible(shape, ShapeRef(input.shape).drop_front());
+  }
+  auto whole = std::make_shared<FileSamples>(std::vector{path.str()}, inputs, options);
+  if (lacksAxis || (fitsWhole && (options.preferWholeFile || inputs.empty())))
+    return whole;
+
+  auto stacked = std::make_shared<StackedSamples>(path, inputs);
+  for (size_t index : indices) {
+    Error error = stacked->addArray(readers[index]);
+    if (error && fitsWhole) {
+      consumeError(std::move(error));
+      return whole;
+    }
+    QO_TRY(inContext(path, std::move(error)));
+  }
+  if (stacked->size() == 0)
+    return makeError("'{0}' holds no samples: its first axis is empty", path);
+  return stacked;
+}
+
+Expected<SampleSourcePtr>
+quantopt::openSamples(StringRef path, ArrayRef<InputSpec> inputs,
+                      const SampleFileOptions &options) {
+  std::vector<std::string> paths{path.str()};
+  if (hasExtension(path, ".txt") || hasExtension(path, ".lst")) {
+    QO_ASSIGN(paths, readPathList(path));
+  } else if (!isImage(path) && !isTestData(path)) {
+    if (!llvm::sys::fs::is_directory(path))
+      return openArrayFile(path, inputs, options);
+    QO_ASSIGN(paths, findSamples(path));
+  }
+  return std::make_shared<FileSamples>(std::move(paths), inputs, options);
+}

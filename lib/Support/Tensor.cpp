@@ -1,0 +1,141 @@
+//===- Tensor.cpp - Dense arrays in memory --------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Support/Tensor.h"
+
+#include "quantopt/Support/StridedLoop.h"
+#include "llvm/ADT/Sequence.h"
+#include "llvm/Support/MathExtras.h"
+
+#include <cmath>
+#include <cstdlib>
+
+using namespace quantopt;
+
+/// The axes from slowest to fastest in memory.
+static Shape getMemoryOrder(const TensorDesc &desc) {
+  Shape order = llvm::to_vector<6>(llvm::seq(std::ssize(desc.shape)));
+  if (desc.layout == Layout::ChannelsLast && order.size() > 2)
+    std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
+}
+
+Shape TensorDesc::getStrides() const {
+  Shape strides(getRank());
+  Shape order = getMemoryOrder(*this);
+  int64_t stride = 1;
+  for (int64_t axis : llvm::reverse(order)) {
+    strides[axis] = stride;
+    stride *= shape[axis];
+  }
+  return strides;
+}
+
+Shape TensorDesc::getBroadcastStrides(size_t rank) const {
+  Shape strides(rank - getRank(), 0);
+  for (auto [extent, stride] : llvm::zip(shape, getStrides()))
+    strides.push_back(extent == 1 ? 0 : stride);
+  return strides;
+}
+
+AxisSplit TensorDesc::splitAt(size_t axis) const {
+  AxisSplit split{.extent = shape[axis]};
+  int64_t *side = &split.outer;
+  for (size_t other : getMemoryOrder(*this)) {
+    if (other == axis)
+      side = &split.inner;
+    else
+      *side *= shape[other];
+  }
+  return split;
+}
+
+bool TensorDesc::isLayoutNeutral() const {
+  return getRank() < 3 || shape[1] == 1 ||
+         quantopt::getNumElements(ShapeRef(shape).drop_front(2)) == 1;
+}
+
+static std::shared_ptr<void> allocateBytes(size_t size) {
+  size = llvm::alignTo(std::max<size_t>(size, 1), Tensor::kAlignment);
+  return {std::aligned_alloc(Tensor::kAlignment, size), std::free};
+}
+
+Tensor::Tensor(TensorDesc description)
+    : desc(std::move(description)), storage(allocateBytes(desc.getByteSize())) {
+  if (!storage)
+    llvm::report_bad_alloc_error("cannot allocate a tensor");
+}
+
+Expected<Tensor> Tensor::allocate(TensorDesc desc) {
+  QO_TRY(checkShape(desc.shape));
+  std::shared_ptr<void> storage = allocateBytes(desc.getByteSize());
+  if (!storage)
+    return makeError("out of memory for {0} bytes", desc.getByteSize());
+  return Tensor(std::move(desc), std::move(storage));
+}
+
+Tensor Tensor::borrow(TensorDesc desc, const void *data) {
+  // An empty array may have no address, and a tensor without one is null.
+  if (!data)
+    return Tensor(std::move(desc));
+  return {std::move(desc),
+          {std::shared_ptr<void>(), const_cast<void *>(data)}};
+}
+
+Tensor Tensor::clone() const {
+  Tensor copy(desc);
+  llvm::copy(getBytes(), copy.getData());
+  return copy;
+}
+
+Tensor Tensor::convertTo(ElementType type) const {
+  if (type == desc.elementType)
+    return *this;
+  Tensor result(desc.with(type));
+  convertElements(*this, result);
+  return result;
+}
+
+Tensor Tensor::convertTo(Layout layout) const {
+  if (layout == desc.layout || desc.isLayoutNeutral())
+    return viewAs(desc.with(layout));
+  Tensor result(desc.with(layout));
+  convertLayout(*this, result);
+  return result;
+}
+
+void quantopt::convertLayout(const Tensor &source, const Tensor &target) {
+  StridedCopy(source.getShape(), source.getElementType(),
+              {source.getDesc().getStrides()}, {target.getDesc().getStrides()})
+      .run(source, target);
+}
+
+template <typename To, typename From>
+static To convertElement(From value) {
+  if constexpr (std::is_integral_v<To> && !std::is_same_v<To, bool> &&
+                !std::is_integral_v<From>) {
+    using Limits = std::numeric_limits<To>;
+    auto wide = static_cast<double>(value);
+    if (std::isnan(wide))
+      return 0;
+    if (wide <= static_cast<double>(Limits::min()))
+      return Limits::min();
+    if (wide >= static_cast<double>(Limits::max()))
+      return Limits::max();
+    return static_cast<To>(wide);
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+void quantopt::convertElements(const Tensor &source, const Tensor &target) {
+  dispatch(source.getElementType(), [&]<typename From>(From) {
+    dispatch(target.getElementType(), [&]<typename To>(To) {
+      llvm::transform(source.getValues<From>(), target.getData<To>(),
+                      convertElement<To, From>);
+    });
+  });
+}

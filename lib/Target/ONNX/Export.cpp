@@ -1,0 +1,319 @@
+//===- Export.cpp - From a network to an ONNX graph -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ExportOps.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/JsonAttr.h"
+#include "quantopt/Support/Json.h"
+#include "quantopt/Target/ONNX/ONNX.h"
+
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+using namespace quantopt::onnx;
+
+/// Whether quantizing to `params` saturates at least as tightly as `clamp`.
+static bool absorbs(const QuantParams &params, Clamp clamp) {
+  return llvm::all_of(llvm::seq(params.scales.size()), [&](size_t group) {
+    return params.quantize(clamp.min, group) == params.type.getMin() &&
+           params.quantize(clamp.max, group) == params.type.getMax();
+  });
+}
+
+namespace {
+
+/// How one value appears in the graph.
+struct Exported {
+  /// What the names of its tensors start with.
+  std::string baseName;
+  /// The plain elements, or the stored integers.
+  std::string stored;
+  /// What ops read: `stored`, or its DequantizeLinear once that is needed.
+  std::string real;
+  std::string scale, zeroPoint;
+  bool isFourBit = false;
+};
+
+class GraphExporter {
+public:
+  GraphExporter(func::FuncOp network, GraphProto &graph)
+      : network(network), graph(graph), writer(graph) {}
+
+  /// Returns the opset.
+  Expected<int> run() {
+    std::vector<std::string> outputNames = getOutputNames(network);
+    for (const std::string &name : outputNames)
+      writer.reserveTensorName(name);
+    for (BlockArgument input : network.getArguments()) {
+      std::string name = getTensorName(input);
+      writer.reserveTensorName(name);
+      describePort(*graph.add_input(), name, input,
+                   network.getArgAttr(input.getArgNumber(), kDimsAttr));
+      values[input] = {name, name};
+    }
+
+    SmallVector<StringRef> unknown;
+    for (Operation &op : network.front().without_terminator()) {
+      if (exportOp(&op))
+        continue;
+      if (!llvm::is_contained(unknown, op.getName().getStringRef()))
+        unknown.push_back(op.getName().getStringRef());
+    }
+    if (!unknown.empty())
+      return makeError("ONNX cannot express {0}; write a .mlir file instead",
+                       formatNames(unknown, unknown.size()));
+
+    for (auto [index, name, result] : llvm::enumerate(
+             outputNames, network.front().getTerminator()->getOperands())) {
+      std::string tensor = readStored(result, name);
+      if (tensor != name && llvm::any_of(graph.input(), [&name = name](auto &in) {
+            return in.name() == name;
+          }))
+        return makeError("an input and an output are both named '{0}'", name);
+      writer.addOutput(tensor, name);
+      describePort(*graph.add_output(), name, result,
+                   network.getResultAttr(index, kDimsAttr));
+    }
+    return writer.finish();
+  }
+
+private:
+  static void describePort(ValueInfoProto &port, StringRef name, Value value,
+                           Attribute dims) {
+    port.set_name(name.str());
+    auto &type = *port.mutable_type()->mutable_tensor_type();
+    type.set_elem_type(toDataType(getStorageType(value.getType())));
+    TensorShapeProto &shape = *type.mutable_shape();
+    auto declared = dyn_cast_or_null<ArrayAttr>(dims);
+    for (auto [axis, extent] : llvm::enumerate(getTensorType(value).getShape())) {
+      Attribute given =
+          declared && axis < declared.size() ? declared[axis] : Attribute();
+      auto &dim = *shape.add_dim();
+      if (auto symbol = dyn_cast_or_null<StringAttr>(given);
+          symbol && !symbol.empty())
+        dim.set_dim_param(symbol.str());
+      else if (!isDynamic(extent))
+        dim.set_dim_value(extent);
+      else if (auto number = dyn_cast_or_null<IntegerAttr>(given))
+        dim.set_dim_value(number.getInt());
+    }
+  }
+
+  /// Constants are written at their first use, and named after it.
+  Exported &lookUp(Value value, const Twine &useName) {
+    auto constant = value.getDefiningOp<ConstantOp>();
+    if (!constant)
+      return values[value];
+    // Equal constants are one, whether or not CSE has run.
+    auto [first, isNew] =
+        constants.try_emplace({constant.getValue(), value.getType()}, value);
+    Exported &exported = values[first->second];
+    if (isNew) {
+      exported.baseName = useName.str();
+      exported.isFourBit = shouldPack(value);
+      exported.stored = writer.addInitializer(useName, getConstant(value),
+                                              exported.isFourBit);
+    }
+    return exported;
+  }
+
+  /// ONNX Runtime's integer kernels take low-bit weights only as bytes, so
+  /// these are packed only where the op runs in float anyway.
+  static bool shouldPack(Value constant) {
+    return isQuantized(constant.getType()) &&
+           getQuantParams(constant.getType()).type.bits <= 4 &&
+           llvm::all_of(constant.getUsers(), [](Operation *user) {
+             return isa<DequantizeOp>(user) ||
+                    (isa<WeightedOpInterface>(user) &&
+                     !isQuantized(user->getOperand(0).getType()));
+           });
+  }
+
+  std::string readStored(Value value, const Twine &useName) {
+    return lookUp(value, useName).stored;
+  }
+
+  std::string readReal(Value value, const Twine &useName) {
+    Exported &exported = lookUp(value, useName);
+    if (!isQuantized(value.getType()))
+      return exported.stored;
+    if (exported.real.empty())
+      exported.real = addCast("DequantizeLinear", exported.stored, value, exported);
+    return exported.real;
+  }
+
+  /// Adds a QuantizeLinear or DequantizeLinear with the parameters of `value`.
+  std::string addCast(StringRef opType, const std::string &input, Value value,
+                      Exported &exported) {
+    QuantParams params = getQuantParams(value.getType());
+    const auto &[axis, blockSize] = params.granularity;
+    if (exported.scale.empty()) {
+      Shape shape =
+          params.granularity.getGroupShape(getTensorType(value).getShape());
+      exported.scale = writer.addInitializer(
+          exported.baseName + "_scale", Tensor::copyOf<float>(shape, params.scales));
+      exported.zeroPoint = writer.addInitializer(
+          exported.baseName + "_zero_point",
+          Tensor::copyOf<int32_t>(shape, params.zeroPoints)
+              .convertTo(params.type.getStorageType()),
+          exported.isFourBit);
+    }
+    if (params.type.bits == 16 || exported.isFourBit || blockSize)
+      writer.requireOpset(21);
+    NodeWriter node = writer.addNode(
+        opType,
+        exported.baseName +
+            (opType == "QuantizeLinear" ? "_quantized" : "_dequantized"),
+        {input, exported.scale, exported.zeroPoint}, "");
+    if (axis)
+      node.setInt("axis", static_cast<int64_t>(*axis));
+    if (blockSize)
+      node.setInt("block_size", blockSize);
+    return node.getOutput();
+  }
+
+  /// Records that `tensor`, once clamped and quantized, is `result`.
+  void define(Value result, StringRef baseName, std::string tensor,
+              Clamp clamp = {}) {
+    Exported exported{baseName.str()};
+    auto addClamp = [&](Clamp bounds, ElementType type) {
+      if (!bounds.isIdentity())
+        tensor = writeClamp(writer, baseName + ".clamp", tensor, bounds, type);
+    };
+    if (!isQuantized(result.getType())) {
+      addClamp(clamp, getStorageType(result.getType()));
+      exported.stored = tensor;
+    } else if (QuantParams params = getQuantParams(result.getType());
+               params.type.bits == 32) {
+      // QuantizeLinear has no int32, and sums need no rounding.
+      addClamp(clamp, ElementType::F32);
+      exported.stored = exported.real = tensor;
+    } else {
+      if (absorbs(params, clamp))
+        clamp = {};
+      if (params.type.bits < 8 || params.type.isNarrow)
+        clamp = {std::max(clamp.min, params.dequantize(params.type.getMin())),
+                 std::min(clamp.max, params.dequantize(params.type.getMax()))};
+      // Between an op and its Q, a clamp would keep the op in float. After a
+      // first Q and DQ it gives the same integers.
+      if (!clamp.isIdentity() && isa<QuantizableOpInterface>(result.getDefiningOp()))
+        tensor = addCast("DequantizeLinear",
+                         addCast("QuantizeLinear", tensor, result, exported),
+                         result, exported);
+      addClamp(clamp, ElementType::F32);
+      exported.stored = addCast("QuantizeLinear", tensor, result, exported);
+    }
+    values[result] = std::move(exported);
+  }
+
+  static StringRef getUseSuffix(Operation *op, unsigned index) {
+    if (!isa<WeightedOpInterface>(op) || index == 0)
+      return ".constant";
+    return index == 1 ? ".weights" : ".bias";
+  }
+
+  void exportCast(Operation *op) {
+    Value input = op->getOperand(0);
+    Value result = op->getResult(0);
+    if (isa<ObserveOp, StorageCastOp>(op)) {
+      Exported source = lookUp(input, "constant");
+      values[result] = {source.baseName, source.stored};
+    } else {
+      std::string real = readReal(input, "constant");
+      define(result, std::string(lookUp(input, "").baseName), real);
+    }
+  }
+
+  /// Returns false if ONNX cannot express `op`.
+  bool exportOp(Operation *op) {
+    if (isa<ConstantOp>(op))
+      return true;
+    if (isa<ObserveOp, StorageCastOp, QuantizeOp, DequantizeOp, RequantizeOp>(op)) {
+      exportCast(op);
+      return true;
+    }
+    if (!isa<NodeOpInterface>(op))
+      return false;
+
+    StringRef name =
+        getNodeName(op).empty() ? op->getName().stripDialect() : getNodeName(op);
+    SmallVector<std::string> inputs;
+    for (auto [index, operand] : llvm::enumerate(op->getOperands())) {
+      std::string useName = (name + getUseSuffix(op, index)).str();
+      inputs.push_back(op->hasTrait<ReadsShapeOnly>()
+                           ? readStored(operand, useName)
+                           : readReal(operand, useName));
+    }
+    std::optional<std::string> tensor = writeOp(writer, op, name, inputs);
+    if (!tensor)
+      return false;
+    auto clampable = dyn_cast<ClampableOpInterface>(op);
+    define(op->getResult(0), name, *tensor,
+           clampable ? clampable.getFusedClamp() : Clamp());
+    return true;
+  }
+
+  func::FuncOp network;
+  GraphProto &graph;
+  GraphWriter writer;
+  DenseMap<Value, Exported> values;
+  DenseMap<std::pair<Attribute, Type>, Value> constants;
+};
+
+class StreamAdaptor final : public google::protobuf::io::CopyingOutputStream {
+public:
+  explicit StreamAdaptor(raw_ostream &os) : os(os) {}
+  bool Write(const void *buffer, int size) override {
+    os.write(static_cast<const char *>(buffer), size);
+    return true;
+  }
+
+private:
+  raw_ostream &os;
+};
+
+} // namespace
+
+/// The oldest file format that admits `opset`.
+static int getIrVersion(int opset) {
+  if (opset >= 21)
+    return 10;
+  if (opset >= 19)
+    return 9;
+  return opset >= 15 ? 8 : 7;
+}
+
+Error quantopt::exportOnnx(ModuleOp module, raw_ostream &os) {
+  QO_ASSIGN(func::FuncOp network, findNetwork(module));
+  ModelProto model;
+  model.set_producer_name("quant-opt");
+  model.mutable_graph()->set_name(network.getName().str());
+  QO_ASSIGN(int opset, GraphExporter(network, *model.mutable_graph()).run());
+  model.add_opset_import()->set_version(opset);
+  model.set_ir_version(getIrVersion(opset));
+  NamedAttrList metadata(module->getAttrOfType<DictionaryAttr>(kMetadataAttr));
+  if (Attribute config = module->getAttr(kConfigAttr))
+    metadata.set("quant_opt.config",
+                 StringAttr::get(module.getContext(), formatJson(toJson(config))));
+  for (NamedAttribute entry : metadata) {
+    StringStringEntryProto &property = *model.add_metadata_props();
+    property.set_key(entry.getName().str());
+    property.set_value(cast<StringAttr>(entry.getValue()).str());
+  }
+
+  if (model.ByteSizeLong() > INT_MAX)
+    return makeError("the model exceeds the 2 GB that one ONNX file can hold; "
+                     "write a .mlirbc file instead");
+  StreamAdaptor stream(os);
+  google::protobuf::io::CopyingOutputStreamAdaptor adaptor(&stream, 1 << 16);
+  if (!model.SerializeToZeroCopyStream(&adaptor))
+    return makeError("the model cannot be serialized");
+  return Error::success();
+}

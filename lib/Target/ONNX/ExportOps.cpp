@@ -1,0 +1,271 @@
+//===- ExportOps.cpp - The ONNX nodes for one op --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ExportOps.h"
+
+#include "SimpleOps.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+using namespace quantopt::onnx;
+
+static Tensor makeScalar(double value, ElementType type) {
+  return Tensor::copyOf<double>({}, value).convertTo(type);
+}
+
+/// The type that ONNX computes `value` in.
+static ElementType getRealType(Value value) {
+  return isQuantized(value.getType()) ? ElementType::F32
+                                      : getStorageType(value.getType());
+}
+
+std::string onnx::writeClamp(GraphWriter &writer, const Twine &name,
+                             const std::string &input, Clamp clamp,
+                             ElementType type) {
+  if (clamp.isRelu())
+    return writer.addNode("Relu", name, input).getOutput();
+  auto addBound = [&](StringRef suffix, float bound) {
+    return writer.addInitializer(name + suffix, makeScalar(bound, type));
+  };
+  return writer
+      .addNode("Clip", name,
+               {input, addBound(".min", clamp.min), addBound(".max", clamp.max)})
+      .getOutput();
+}
+
+namespace {
+
+/// One `write` for each op that is not in `kSimpleOps`.
+struct OpWriter {
+  GraphWriter &writer;
+  StringRef name;
+  SmallVector<std::string> inputs;
+
+  NodeWriter add(StringRef opType) { return writer.addNode(opType, name, inputs); }
+
+  void appendInput(StringRef suffix, const Tensor &value) {
+    inputs.push_back(writer.addInitializer(name + suffix, value));
+  }
+  void appendInput(StringRef suffix, ShapeRef values) {
+    appendInput(suffix, Tensor::vectorOf(values));
+  }
+
+  template <typename Op>
+  NodeWriter addWindowed(StringRef opType, Op op, ShapeRef kernel) {
+    NodeWriter node = add(opType);
+    node.setInts("kernel_shape", kernel)
+        .setInts("strides", op.getStrides())
+        .setInts("dilations", op.getDilations())
+        .setInts("pads", op.getPads());
+    if constexpr (requires { op.getAutoPad(); })
+      if (std::optional<AutoPad> mode = op.getAutoPad())
+        node.setString("auto_pad", stringifyEnum(*mode).upper());
+    return node;
+  }
+
+  template <typename Op>
+  NodeWriter addConv(StringRef opType, Op op) {
+    return addWindowed(opType, op,
+                       op.getWeights().getType().getShape().drop_front(2))
+        .setInt("group", static_cast<int64_t>(op.getGroups()));
+  }
+
+  NodeWriter write(ConvOp op) { return addConv("Conv", op); }
+
+  NodeWriter write(ConvTransposeOp op) {
+    return addConv("ConvTranspose", op)
+        .setInts("output_padding", op.getOutputPadding());
+  }
+
+  NodeWriter write(MatMulOp op) {
+    int64_t rank = op.getWeights().getType().getRank();
+    if (op.getType().getRank() == 2 && (op.getBias() || op.getTransposed()))
+      return add("Gemm").setInt("transB", op.getTransposed());
+    if (op.getTransposed()) {
+      auto order = llvm::to_vector(llvm::seq(rank));
+      std::swap(order[rank - 1], order[rank - 2]);
+      inputs[1] = writer.addNode("Transpose", name + ".transpose", inputs[1])
+                      .setInts("perm", order)
+                      .getOutput();
+    }
+    NodeWriter product =
+        writer.addNode("MatMul", name, ArrayRef(inputs).take_front(2));
+    if (!op.getBias())
+      return product;
+    return writer.addNode("Add", name + ".add", {product.getOutput(), inputs[2]});
+  }
+
+  NodeWriter write(BatchNormOp op) {
+    // Parameters may differ from the input in type only from opset 15.
+    if (!llvm::all_equal(llvm::map_range(op.getOperands(), getRealType)))
+      writer.requireOpset(15);
+    return add("BatchNormalization")
+        .setFloat("epsilon", op.getEpsilon().convertToFloat());
+  }
+
+  NodeWriter write(MaxPoolOp op) {
+    return addWindowed("MaxPool", op, op.getKernel())
+        .setInt("ceil_mode", op.getCeilMode());
+  }
+
+  NodeWriter write(AvgPoolOp op) {
+    if (op.getDilations())
+      writer.requireOpset(19);
+    return addWindowed("AveragePool", op, op.getKernel())
+        .setInt("ceil_mode", op.getCeilMode())
+        .setInt("count_include_pad", op.getCountPadding());
+  }
+
+  NodeWriter write(ReduceOp op) {
+    if (op.getAxes().empty())
+      return add("Identity");
+    return add("Reduce" + llvm::convertToCamelFromSnakeCase(
+                              stringifyEnum(op.getKind()), true))
+        .setInts("axes", op.getAxes())
+        .setInt("keepdims", op.getKeepDims());
+  }
+
+  NodeWriter write(SoftmaxOp op) {
+    return add(op.getLog() ? "LogSoftmax" : "Softmax")
+        .setInt("axis", op.getAxisAttr().getInt());
+  }
+
+  NodeWriter write(ResizeOp op) {
+    if (op.getCoordinates() == Coordinates::HalfPixelSymmetric)
+      writer.requireOpset(19);
+    // Skips the region, and for sizes the scales too.
+    inputs.insert(inputs.begin() + 1, isF32Tensor(op.getTarget()) ? 1 : 2, "");
+    return add("Resize")
+        .setString("mode", stringifyEnum(op.getMode()))
+        .setString("coordinate_transformation_mode",
+                   stringifyEnum(op.getCoordinates()))
+        .setString("nearest_mode", stringifyEnum(op.getRounding()))
+        .setFloat("cubic_coeff_a", op.getCubicCoefficient().convertToFloat())
+        .setInt("exclude_outside", op.getExcludeOutside());
+  }
+
+  NodeWriter write(SiluOp) {
+    inputs.push_back(
+        writer.addNode("Sigmoid", name + ".sigmoid", inputs).getOutput());
+    return add("Mul");
+  }
+
+  NodeWriter write(GeluOp op) {
+    writer.requireOpset(20);
+    return add("Gelu").setString("approximate",
+                                 op.getApproximate() ? "tanh" : "none");
+  }
+
+  NodeWriter write(CastOp op) {
+    return add("Cast").setInt("to", toDataType(getRealType(op)));
+  }
+
+  NodeWriter write(ShapeOp) { return add("Shape"); }
+
+  NodeWriter write(ReshapeOp op) {
+    if (!op.getAllowZero())
+      return add("Reshape");
+    writer.requireOpset(14);
+    return add("Reshape").setInt("allowzero", 1);
+  }
+
+  NodeWriter write(FlattenOp op) {
+    return add("Flatten").setInt("axis", op.getAxisAttr().getInt());
+  }
+
+  NodeWriter write(SqueezeOp op) {
+    if (op.getAxes().empty())
+      return add("Identity");
+    appendInput(".axes", op.getAxes());
+    return add("Squeeze");
+  }
+
+  NodeWriter write(UnsqueezeOp op) {
+    appendInput(".axes", op.getAxes());
+    return add("Unsqueeze");
+  }
+
+  NodeWriter write(TransposeOp op) {
+    return add("Transpose").setInts("perm", op.getPermutation());
+  }
+
+  NodeWriter write(DepthToSpaceOp op) {
+    return add("DepthToSpace")
+        .setInt("blocksize", op.getBlockAttr().getInt())
+        .setString("mode", op.getChannelsFirst() ? "CRD" : "DCR");
+  }
+
+  NodeWriter write(SliceOp op) {
+    appendInput(".axes", op.getAxes());
+    if (std::optional<ShapeRef> steps = op.getSteps())
+      appendInput(".steps", *steps);
+    return add("Slice");
+  }
+
+  NodeWriter write(GatherOp op) {
+    return add("Gather").setInt("axis", op.getAxisAttr().getInt());
+  }
+
+  NodeWriter write(PadOp op) {
+    if (op.getMode() == PadMode::Wrap)
+      writer.requireOpset(19);
+    if (!op.getValue().isZero())
+      appendInput(".value",
+                  makeScalar(op.getValue().convertToDouble(), getRealType(op)));
+    return add("Pad").setString("mode", stringifyEnum(op.getMode()));
+  }
+
+  NodeWriter write(ConcatOp op) {
+    return add("Concat").setInt("axis", op.getAxisAttr().getInt());
+  }
+
+  std::optional<std::string> writeSimple(Operation *op) {
+    const auto *simple = llvm::find_if(kSimpleOps, [&](const SimpleOp &entry) {
+      return entry.netName == op->getName().getStringRef();
+    });
+    if (simple == std::end(kSimpleOps))
+      return std::nullopt;
+    writer.requireOpset(simple->opset);
+    // Arithmetic on small integers came with opset 14.
+    if (!isFloat(getRealType(op->getResult(0))) &&
+        getByteWidth(getRealType(op->getResult(0))) < 4)
+      writer.requireOpset(14);
+    NodeWriter node = add(simple->onnxName);
+    for (StringAttr key : op->getName().getAttributeNames())
+      if (auto value = op->getAttrOfType<FloatAttr>(key))
+        node.setFloat(key, static_cast<float>(value.getValueAsDouble()));
+    return node.getOutput();
+  }
+};
+
+} // namespace
+
+std::optional<std::string> onnx::writeOp(GraphWriter &writer, Operation *op,
+                                         StringRef name,
+                                         ArrayRef<std::string> inputs) {
+  OpWriter opWriter{writer, name, SmallVector<std::string>(inputs)};
+  return llvm::TypeSwitch<Operation *, std::optional<std::string>>(op)
+      .Case<AvgPoolOp, BatchNormOp, CastOp, ConcatOp, ConvOp, ConvTransposeOp,
+            DepthToSpaceOp, FlattenOp, GatherOp, GeluOp, MatMulOp, MaxPoolOp,
+            PadOp, ReduceOp, ReshapeOp, ResizeOp, ShapeOp, SiluOp, SliceOp,
+            SoftmaxOp, SqueezeOp, TransposeOp, UnsqueezeOp>(
+          [&](auto typed) { return opWriter.write(typed).getOutput(); })
+      .Case([&](ClampOp clamp) {
+        return writeClamp(writer, name, inputs[0],
+                          toClamp(clamp.getBoundsAttr()), getRealType(clamp));
+      })
+      .Default([&](Operation *other) { return opWriter.writeSimple(other); });
+}

@@ -1,0 +1,141 @@
+//===- ImportElementwise.cpp - Arithmetic and activations -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "NodeReader.h"
+#include "SimpleOps.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::onnx;
+
+static ElementType getElementType(Value value) {
+  return net::getStorageType(value.getType());
+}
+
+static Expected<Value> importSimple(NodeReader &node, StringRef opName) {
+  Attributes attributes;
+  for (StringAttr name :
+       OperationName(opName, node.builder.getContext()).getAttributeNames())
+    if (const AttributeProto *given = node.find(name))
+      attributes.push_back(node.makeFloat(name, given->f()));
+  return node.create(opName, node.getInputs(), attributes);
+}
+
+/// Folds any number of inputs with a binary op.
+static Expected<Value> importChain(NodeReader &node, StringRef opName) {
+  ArrayRef<Value> inputs = node.getInputs();
+  Value result = inputs.front();
+  for (size_t i = 1; i < inputs.size(); ++i) {
+    QO_ASSIGN(result, i + 1 == inputs.size()
+                          ? node.create(opName, {result, inputs[i]})
+                          : node.createHelper(opName, {result, inputs[i]}));
+  }
+  return result;
+}
+
+static Expected<Value> importMean(NodeReader &node) {
+  QO_ASSIGN(Value sum, importChain(node, "net.add"));
+  auto count = static_cast<double>(node.getInputs().size());
+  return node.createHelper("net.div", {sum, node.createScalar(count, sum)});
+}
+
+static Expected<Value> castTo(NodeReader &node, Value value, ElementType type) {
+  if (getElementType(value) == type)
+    return value;
+  return node.createHelper("net.cast", value, {},
+                           net::getPlainType(value.getContext(), type));
+}
+
+static Expected<Value> importPow(NodeReader &node) {
+  ElementType result = getElementType(node.getInput(0));
+  ElementType common =
+      !isFloat(result) && isFloat(getElementType(node.getInput(1)))
+          ? ElementType::F64
+          : result;
+  QO_ASSIGN(Value base, castTo(node, node.getInput(0), common));
+  QO_ASSIGN(Value exponent, castTo(node, node.getInput(1), common));
+  QO_ASSIGN(Value power, node.create("net.pow", {base, exponent}));
+  return castTo(node, power, result);
+}
+
+/// `min` and `max` are null where there is no bound.
+static Expected<Value> createClip(NodeReader &node, Value min, Value max) {
+  Value input = node.getInput(0);
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  std::optional<double> low = min ? net::getSplat(min) : -kInfinity;
+  std::optional<double> high = max ? net::getSplat(max) : kInfinity;
+  if (getElementType(input) <= ElementType::F32 && low && high && *low <= *high) {
+    Clamp bounds{static_cast<float>(*low), static_cast<float>(*high)};
+    return node.create("net.clamp", input,
+                       {{"bounds", net::toAttr(input.getContext(), bounds)}});
+  }
+  if (min) {
+    QO_ASSIGN(input, max ? node.createHelper("net.max", {input, min})
+                         : node.create("net.max", {input, min}));
+  }
+  return max ? node.create("net.min", {input, max}) : input;
+}
+
+static Expected<Value> importClip(NodeReader &node) {
+  auto getBound = [&](StringRef attribute, size_t index) {
+    const AttributeProto *given = node.find(attribute);
+    return given ? node.createScalar(given->f(), node.getInput(0))
+                 : node.getInput(index);
+  };
+  Value min = getBound("min", 1);
+  return createClip(node, min, getBound("max", 2));
+}
+
+static Expected<Value> importRelu(NodeReader &node) {
+  return createClip(node, node.createScalar(0, node.getInput(0)), {});
+}
+
+static Expected<Value> importGelu(NodeReader &node) {
+  Attributes attributes;
+  if (node.getString("approximate", "none") == "tanh")
+    attributes.push_back(node.makeUnit("approximate"));
+  return node.create("net.gelu", node.getInputs(), attributes);
+}
+
+static Expected<Value> importCast(NodeReader &node) {
+  // Both apply only to 8-bit floats.
+  node.ignore("saturate");
+  node.ignore("round_mode");
+  QO_ASSIGN(ElementType type, fromDataType(node.getInt("to", 0)));
+  return node.create("net.cast", node.getInputs(), {},
+                     net::getPlainType(node.builder.getContext(), type));
+}
+
+static Expected<Value> importDropout(NodeReader &node) {
+  node.ignore("ratio");
+  node.ignore("seed");
+  if (node.getInput(2) && net::getSplat(node.getInput(2)) != 0.0)
+    return makeError("may be in training mode; export the model for inference");
+  return node.getInput(0);
+}
+
+void onnx::addElementwiseImporters(ImporterTable &table) {
+  for (const SimpleOp &op : kSimpleOps)
+    table[op.onnxName] = {op.numInputs, op.numInputs, [&op](NodeReader &node) {
+                            return importSimple(node, op.netName);
+                          }};
+  for (auto [onnxName, netName] : {std::pair("Sum", "net.add"),
+                                   {"Min", "net.min"},
+                                   {"Max", "net.max"}})
+    table[onnxName] = {1, kVariadic, [netName = netName](NodeReader &node) {
+                         return importChain(node, netName);
+                       }};
+  table["Cast"] = {1, 1, importCast};
+  table["Clip"] = {1, 3, importClip};
+  table["Dropout"] = {1, 3, importDropout};
+  table["Gelu"] = {1, 1, importGelu};
+  table["Identity"] = {1, 1, [](NodeReader &node) { return node.getInput(0); }};
+  table["Mean"] = {1, kVariadic, importMean};
+  table["Pow"] = {2, 2, importPow};
+  table["Relu"] = {1, 1, importRelu};
+}

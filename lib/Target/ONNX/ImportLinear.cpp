@@ -1,0 +1,159 @@
+//===- ImportLinear.cpp - Convolutions and matrix products ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "NodeReader.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::onnx;
+
+/// The weights' spatial extents, which make `kernel_shape` redundant.
+static Expected<ShapeRef> getKernel(NodeReader &node) {
+  ShapeRef weights = net::getTensorType(node.getInput(1)).getShape();
+  if (weights.size() < 3 || !isStatic(weights))
+    return makeError("the weights need a static shape of rank 3 or more, not {0}",
+                     formatShape(weights));
+  Shape declared = node.getInts("kernel_shape");
+  if (!declared.empty() && declared != weights.drop_front(2))
+    return makeError("'kernel_shape' is {0}, but the weights have shape {1}",
+                     formatShape(declared), formatShape(weights));
+  return weights.drop_front(2);
+}
+
+static Expected<Value> importConv(NodeReader &node) {
+  QO_TRY(getKernel(node).takeError());
+  QO_ASSIGN(Attributes attributes, readWindow(node));
+  attributes.push_back(node.makeInt("groups", node.getInt("group", 1)));
+  return node.create("net.conv", node.getInputs(), attributes);
+}
+
+/// Reads a list with one entry for each of `count` axes.
+static Expected<Shape> getPerAxis(NodeReader &node, StringRef name, size_t count,
+                                  int64_t fallback) {
+  Shape values = node.getInts(name);
+  if (values.empty())
+    values.assign(count, fallback);
+  if (values.size() != count || *llvm::min_element(values) < 0 ||
+      *llvm::max_element(values) > 1 << 20)
+    return makeError("'{0}' needs {1} small entries that are not negative", name,
+                     count);
+  return values;
+}
+
+/// Resolves `output_shape` and `auto_pad` to plain padding.
+static Expected<Value> importConvTranspose(NodeReader &node) {
+  QO_ASSIGN(ShapeRef kernel, getKernel(node));
+  size_t rank = kernel.size();
+  ShapeRef input = net::getTensorType(node.getInput(0)).getShape();
+  if (input.size() != rank + 2)
+    return makeError("the input and the weights differ in rank");
+  QO_ASSIGN(Shape strides, getPerAxis(node, "strides", rank, 1));
+  QO_ASSIGN(Shape dilations, getPerAxis(node, "dilations", rank, 1));
+  QO_ASSIGN(Shape pads, getPerAxis(node, "pads", 2 * rank, 0));
+  QO_ASSIGN(Shape extras, getPerAxis(node, "output_padding", rank, 0));
+  StringRef autoPad = node.getString("auto_pad", "NOTSET");
+  Shape wanted = node.getInts("output_shape");
+  if (!wanted.empty() &&
+      (wanted.size() < rank || !isStatic(input.drop_front(2)) ||
+       errorToBool(checkShape(wanted)) || !isStatic(wanted)))
+    return makeError("'output_shape' needs {0} extents and a static input", rank);
+
+  for (size_t i : llvm::seq(rank)) {
+    if (wanted.empty() && !autoPad.starts_with("SAME"))
+      break;
+    int64_t total = extras[i] + (kernel[i] - 1) * dilations[i] + 1 - strides[i];
+    if (!wanted.empty())
+      total += input[i + 2] * strides[i] - ShapeRef(wanted).take_back(rank)[i];
+    else
+      total = std::max<int64_t>(total, 0);
+    if (total < 0)
+      extras[i] -= std::exchange(total, 0);
+    pads[i] = autoPad == "SAME_UPPER" ? total / 2 : total - total / 2;
+    pads[i + rank] = total - pads[i];
+  }
+
+  Attributes attributes{node.makeInt("groups", node.getInt("group", 1))};
+  node.addUnlessAll(attributes, "strides", strides, 1);
+  node.addUnlessAll(attributes, "dilations", dilations, 1);
+  node.addUnlessAll(attributes, "pads", pads, 0);
+  node.addUnlessAll(attributes, "output_padding", extras, 0);
+  return node.create("net.conv_transpose", node.getInputs(), attributes);
+}
+
+static Expected<Value> scaleBy(NodeReader &node, Value value, float factor) {
+  if (factor == 1)
+    return value;
+  return node.createHelper("net.mul", {value, node.createScalar(factor, value)});
+}
+
+static Expected<Value> importGemm(NodeReader &node) {
+  Value lhs = node.getInput(0);
+  Value rhs = node.getInput(1);
+  if (getRank(lhs) != 2 || getRank(rhs) != 2)
+    return makeError("both operands need rank 2");
+  if (node.getInt("transA", 0)) {
+    QO_ASSIGN(lhs, node.createHelper("net.transpose", lhs,
+                                     node.makeInts("permutation", {1, 0})));
+  }
+  Attributes attributes;
+  bool isTransposed = node.getInt("transB", 0) != 0;
+  if (isTransposed)
+    attributes.push_back(node.makeUnit("transposed"));
+
+  float alpha = node.getFloat("alpha", 1);
+  float beta = node.getFloat("beta", 1);
+  Value addend = beta == 0 ? Value() : node.getInput(2);
+  int64_t columns = net::getTensorType(rhs).getDimSize(isTransposed ? 0 : 1);
+  if (addend && alpha == 1 && beta == 1 && !isDynamic(columns) &&
+      net::getTensorType(addend).getShape() == ShapeRef(columns))
+    return node.create("net.matmul", {lhs, rhs, addend}, attributes);
+
+  // Clean-up folds the rest into the weights and the bias.
+  QO_ASSIGN(Value result, node.create("net.matmul", {lhs, rhs}, attributes));
+  QO_ASSIGN(result, scaleBy(node, result, alpha));
+  if (!addend)
+    return result;
+  QO_ASSIGN(addend, scaleBy(node, addend, beta));
+  return node.createHelper("net.add", {result, addend});
+}
+
+/// A vector counts as a matrix of one row on the left, or column on the right.
+static Expected<Value> importMatMul(NodeReader &node) {
+  SmallVector<Value> operands(node.getInputs());
+  Shape added;
+  for (auto [side, operand] : llvm::enumerate(operands)) {
+    if (getRank(operand) != 1)
+      continue;
+    auto axis = static_cast<int64_t>(side);
+    QO_ASSIGN(operand, node.createHelper("net.unsqueeze", operand,
+                                         node.makeInts("axes", axis)));
+    added.push_back(axis - 2);
+  }
+  QO_ASSIGN(Value product, node.create("net.matmul", operands));
+  if (added.empty())
+    return product;
+  return node.createHelper(
+      "net.squeeze", product,
+      node.makeInts("axes", wrapAxes(added, getRank(product))));
+}
+
+static Expected<Value> importBatchNorm(NodeReader &node) {
+  node.ignore("momentum");
+  if (node.getInt("training_mode", 0) != 0)
+    return makeError("is in training mode; export the model for inference");
+  if (node.getInt("spatial", 1) != 1 && getRank(node.getInput(1)) != 1)
+    return makeError("statistics for each pixel (spatial=0) are not supported");
+  return node.create("net.batch_norm", node.getInputs(),
+                     node.makeFloat("epsilon", node.getFloat("epsilon", 1e-5F)));
+}
+
+void onnx::addLinearImporters(ImporterTable &table) {
+  table["BatchNormalization"] = {5, 5, importBatchNorm};
+  table["Conv"] = {2, 3, importConv};
+  table["ConvTranspose"] = {2, 3, importConvTranspose};
+  table["Gemm"] = {2, 3, importGemm};
+  table["MatMul"] = {2, 2, importMatMul};
+}

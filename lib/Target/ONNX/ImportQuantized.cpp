@@ -1,0 +1,103 @@
+//===- ImportQuantized.cpp - QuantizeLinear and its inverse ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "NodeReader.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+using namespace quantopt::onnx;
+
+static Expected<QuantType> getQuantType(ElementType storage, bool isFourBit) {
+  if (isFloat(storage) || storage == ElementType::Bool ||
+      getByteWidth(storage) > 4)
+    return makeError("cannot quantize to {0}", getName(storage));
+  return QuantType{
+      isFourBit ? 4 : 8 * static_cast<unsigned>(getByteWidth(storage)),
+      !isUnsigned(storage)};
+}
+
+static Expected<QuantType> getQuantType(NodeReader &node, Value stored) {
+  return getQuantType(getStorageType(stored.getType()),
+                      node.context.fourBitValues.contains(stored));
+}
+
+/// The quantized tensor type that the node's scale and zero point describe.
+static Expected<RankedTensorType> readQuantizedType(NodeReader &node,
+                                                    QuantType type) {
+  RankedTensorType input = getTensorType(node.getInput(0));
+  QO_ASSIGN(Tensor scales, node.getConstantInput(1, "scale"));
+  if (scales.getElementType() != ElementType::F32)
+    return makeError("the scale must be float32");
+  QuantParams params{type, scales.toVector<float>()};
+  params.zeroPoints.resize(params.scales.size());
+  if (node.getInput(2)) {
+    QO_ASSIGN(Tensor zeroPoints, node.getConstantInput(2, "zero_point"));
+    params.zeroPoints = zeroPoints.toVector<int32_t>();
+  }
+
+  Granularity groups{wrapAxis(node.getInt("axis", 1), input.getRank()),
+                     node.getInt("block_size", 0)};
+  if (groups.blockSize < 0)
+    return makeError("'block_size' cannot be negative");
+  if (params.scales.size() != 1)
+    params.granularity = groups;
+  QO_ASSIGN(Type elements,
+            getQuantizedType(input.getContext(), params, input.getShape()));
+  return input.clone(elements);
+}
+
+static Expected<Value> importQuantize(NodeReader &node) {
+  // It applies only to 8-bit floats.
+  node.ignore("saturate");
+  if (!isF32Tensor(node.getInput(0)))
+    return makeError("the input must be float32");
+  QuantType type{8, false};
+  if (int64_t dataType = node.getInt("output_dtype", 0); node.getInput(2)) {
+    QO_ASSIGN(type, getQuantType(node, node.getInput(2)));
+  } else if (isFourBit(static_cast<int>(dataType))) {
+    type = {4, dataType == kInt4};
+  } else if (dataType != 0) {
+    QO_ASSIGN(ElementType storage, fromDataType(dataType));
+    QO_ASSIGN(type, getQuantType(storage, false));
+  }
+
+  QO_ASSIGN(RankedTensorType quantized, readQuantizedType(node, type));
+  Value result = QuantizeOp::create(node.builder, node.getLoc(), quantized,
+                                    node.getInput(0));
+  Type storage = getPlainType(quantized.getContext(), type.getStorageType());
+  result = StorageCastOp::create(node.builder, node.getLoc(),
+                                 quantized.clone(storage), result);
+  if (type.bits == 4)
+    node.context.fourBitValues.insert(result);
+  return result;
+}
+
+static Expected<Value> importDequantize(NodeReader &node) {
+  Value stored = node.getInput(0);
+  QO_ASSIGN(QuantType type, getQuantType(node, stored));
+  QO_ASSIGN(RankedTensorType quantized, readQuantizedType(node, type));
+  auto cast = stored.getDefiningOp<StorageCastOp>();
+  if (cast && cast.getInput().getType() == quantized)
+    stored = cast.getInput();
+  else if (auto constant = stored.getDefiningOp<ConstantOp>())
+    stored = ConstantOp::create(node.builder, node.getLoc(), quantized,
+                                constant.getValue());
+  else
+    stored = StorageCastOp::create(node.builder, node.getLoc(), quantized, stored);
+  return DequantizeOp::create(node.builder, node.getLoc(),
+                              quantized.clone(node.builder.getF32Type()), stored);
+}
+
+void onnx::addQuantizedImporters(ImporterTable &table) {
+  // ONNX Runtime's own versions differ only in the types that they admit.
+  for (std::string domain : {"", "com.microsoft."}) {
+    table[domain + "DequantizeLinear"] = {2, 3, importDequantize};
+    table[domain + "QuantizeLinear"] = {2, 3, importQuantize};
+  }
+}

@@ -1,0 +1,227 @@
+//===- ImportShape.cpp - Constants, and ops that move elements ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "NodeReader.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/OpBase.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+using namespace quantopt::onnx;
+
+static Expected<Value> importConstant(NodeReader &node) {
+  if (AttributeProto *value = node.find("value"))
+    return node.getTensor(*value);
+  if (const AttributeProto *value = node.find("value_float"))
+    return node.createConstant(Tensor::copyOf<float>({}, value->f()));
+  if (const AttributeProto *value = node.find("value_int"))
+    return node.createConstant(Tensor::copyOf<int64_t>({}, value->i()));
+  if (const AttributeProto *value = node.find("value_floats"))
+    return node.createConstant(Tensor::vectorOf<float>(
+        {value->floats().data(), size_t(value->floats_size())}));
+  if (node.find("value_ints"))
+    return node.createInts(node.getInts("value_ints"));
+  return makeError("only dense numeric constants are supported");
+}
+
+static Expected<Value> importConstantOfShape(NodeReader &node) {
+  Tensor scalar = Tensor::copyOf<float>({}, 0.0F);
+  if (AttributeProto *attribute = node.find("value")) {
+    QO_ASSIGN(Value value, node.getTensor(*attribute));
+    scalar = getConstant(value);
+    if (scalar.getNumElements() != 1)
+      return makeError("'value' must have one element");
+  }
+  return node.create("net.expand",
+                     {node.createConstant(scalar.reshape({})), node.getInput(0)});
+}
+
+static Expected<Value> createSlice(NodeReader &node, Value input, int64_t axis,
+                                   int64_t start, int64_t end) {
+  return node.create("net.slice",
+                     {input, node.createInts(start), node.createInts(end)},
+                     node.makeInts("axes", axis));
+}
+
+static Expected<Value> importShape(NodeReader &node) {
+  QO_ASSIGN(Value shape, node.create("net.shape", node.getInputs(), {},
+                                     node.builder.getI64Type()));
+  int64_t start = node.getInt("start", 0);
+  int64_t end = node.getInt("end", INT64_MAX);
+  if (start == 0 && end == INT64_MAX)
+    return shape;
+  return createSlice(node, shape, 0, start, end);
+}
+
+static Expected<Value> importReshape(NodeReader &node) {
+  Attributes attributes;
+  if (node.getInt("allowzero", 0))
+    attributes.push_back(node.makeUnit("allow_zero"));
+  return node.create("net.reshape", node.getInputs(), attributes);
+}
+
+static NamedAttribute readAxis(NodeReader &node, int64_t fallback) {
+  return node.makeInt("axis", wrapAxis(node.getInt("axis", fallback),
+                                       getRank(node.getInput(0))));
+}
+
+static Expected<Value> importSqueeze(NodeReader &node) {
+  ShapeRef shape = getTensorType(node.getInput(0)).getShape();
+  QO_ASSIGN(Shape axes, node.getIntsFromEither("axes", 1));
+  if (axes.empty()) {
+    if (!isStatic(shape))
+      return makeError("without 'axes', the rank of the result depends on the "
+                       "dynamic shape {0}; name the axes",
+                       formatShape(shape));
+    for (int64_t axis : llvm::seq(std::ssize(shape)))
+      if (shape[axis] == 1)
+        axes.push_back(axis);
+  }
+  if (axes.empty())
+    return node.getInput(0);
+  return node.create("net.squeeze", node.getInput(0),
+                     node.makeInts("axes", wrapAxes(axes, std::ssize(shape))));
+}
+
+static Expected<Value> importUnsqueeze(NodeReader &node) {
+  QO_ASSIGN(Shape axes, node.getIntsFromEither("axes", 1));
+  int64_t rank = getRank(node.getInput(0)) + std::ssize(axes);
+  return node.create("net.unsqueeze", node.getInput(0),
+                     node.makeInts("axes", wrapAxes(axes, rank)));
+}
+
+static Expected<Value> importTranspose(NodeReader &node) {
+  Shape order = node.getInts("perm");
+  if (order.empty())
+    for (int64_t axis = getRank(node.getInput(0)); axis-- > 0;)
+      order.push_back(axis);
+  return node.create("net.transpose", node.getInputs(),
+                     node.makeInts("permutation", order));
+}
+
+static Expected<Value> importDepthToSpace(NodeReader &node) {
+  int64_t block = node.getInt("blocksize", 0);
+  if (block < 1 || block > 65536)
+    return makeError("'blocksize' cannot be {0}", block);
+  Attributes attributes{node.makeInt("block", block)};
+  if (node.getString("mode", "DCR") == "CRD")
+    attributes.push_back(node.makeUnit("channels_first"));
+  return node.create("net.depth_to_space", node.getInputs(), attributes);
+}
+
+/// Reads bounds from an input of any integer type, or from an attribute.
+static Expected<Value> readBounds(NodeReader &node, StringRef attribute,
+                                  size_t index) {
+  Value bounds = node.getInput(index);
+  if (!bounds)
+    return node.createInts(node.getInts(attribute));
+  if (getStorageType(bounds.getType()) == ElementType::I64)
+    return bounds;
+  return node.createHelper("net.cast", bounds, {}, node.builder.getI64Type());
+}
+
+static Expected<Value> importSlice(NodeReader &node) {
+  Value input = node.getInput(0);
+  QO_ASSIGN(Value starts, readBounds(node, "starts", 1));
+  QO_ASSIGN(Value ends, readBounds(node, "ends", 2));
+  QO_ASSIGN(Shape axes, node.getIntsFromEither("axes", 3));
+  QO_ASSIGN(Shape steps, node.getIntsFromEither("steps", 4));
+  if (axes.empty()) {
+    QO_ASSIGN(Shape known, ShapeQuery().getIntegers(starts));
+    llvm::append_range(axes, llvm::seq(std::ssize(known)));
+  }
+  Attributes attributes{node.makeInts("axes", wrapAxes(axes, getRank(input)))};
+  node.addUnlessAll(attributes, "steps", steps, 1);
+  return node.create("net.slice", {input, starts, ends}, attributes);
+}
+
+static Expected<Value> importSplit(NodeReader &node) {
+  Value input = node.getInput(0);
+  int64_t axis = wrapAxis(node.getInt("axis", 0), getRank(input));
+  auto count = static_cast<int64_t>(node.getNumOutputs());
+  if (axis < 0 || axis >= getRank(input) || count == 0 ||
+      node.getInt("num_outputs", count) != count)
+    return makeError("has an impossible axis or number of outputs");
+  int64_t extent = getTensorType(input).getDimSize(axis);
+  QO_ASSIGN(Shape sizes, node.getIntsFromEither("split", 1));
+  if (sizes.empty()) {
+    if (isDynamic(extent))
+      return makeError("an even split needs a static extent; give the sizes");
+    sizes.assign(count, llvm::divideCeilSigned(extent, count));
+    sizes.back() = extent - sizes.front() * (count - 1);
+  }
+  if (std::ssize(sizes) != count || *llvm::min_element(sizes) < 0 ||
+      *llvm::max_element(sizes) > kMaxElements ||
+      !areCompatible(llvm::sum_of(sizes), extent))
+    return makeError("cannot split extent {0} into {1} parts of sizes {2}",
+                     formatShape(extent), count, formatShape(sizes));
+
+  int64_t start = 0;
+  for (int64_t size : sizes) {
+    QO_ASSIGN(node.moreOutputs.emplace_back(),
+              createSlice(node, input, axis, start, start + size));
+    start += size;
+  }
+  Value first = node.moreOutputs.front();
+  node.moreOutputs.erase(node.moreOutputs.begin());
+  return first;
+}
+
+/// Extends amounts that cover only the axes of input 3 to all axes.
+static Expected<Value> spreadPads(NodeReader &node) {
+  int64_t rank = getRank(node.getInput(0));
+  QO_ASSIGN(Shape given, node.getIntsFromEither("pads", 1));
+  QO_ASSIGN(Shape axes, node.getIntsFromEither("axes", 3));
+  Shape all(2 * rank, 0);
+  for (auto [index, axis] : llvm::enumerate(wrapAxes(axes, rank))) {
+    if (axis < 0 || axis >= rank || given.size() != 2 * axes.size())
+      return makeError("'axes' does not go with the input and 'pads'");
+    all[axis] = given[index];
+    all[axis + rank] = given[index + axes.size()];
+  }
+  return node.createInts(all);
+}
+
+static Expected<Value> importPad(NodeReader &node) {
+  StringRef modeName = node.getString("mode", "constant");
+  std::optional<PadMode> mode = symbolizePadMode(modeName);
+  if (!mode)
+    return makeError("mode '{0}' is not supported", modeName);
+  std::optional<double> value = node.getFloat("value", 0);
+  if (Value given = node.getInput(2);
+      given && getNumElements(getTensorType(given).getShape()) != 0)
+    value = getSplat(given);
+  if (!value)
+    return makeError("'constant_value' must be a constant");
+  QO_ASSIGN(Value pads,
+            node.getInput(3) ? spreadPads(node) : readBounds(node, "pads", 1));
+  return node.create("net.pad", {node.getInput(0), pads},
+                     {node.makeEnum("mode", *mode),
+                      {"value", node.builder.getF64FloatAttr(*value)}});
+}
+
+void onnx::addShapeImporters(ImporterTable &table) {
+  auto alongAxis = [](StringRef opName, int64_t defaultAxis) {
+    return [=](NodeReader &node) {
+      return node.create(opName, node.getInputs(), readAxis(node, defaultAxis));
+    };
+  };
+  table["Concat"] = {1, kVariadic, alongAxis("net.concat", 0)};
+  table["Constant"] = {0, 0, importConstant};
+  table["ConstantOfShape"] = {1, 1, importConstantOfShape};
+  table["DepthToSpace"] = {1, 1, importDepthToSpace};
+  table["Flatten"] = {1, 1, alongAxis("net.flatten", 1)};
+  table["Gather"] = {2, 2, alongAxis("net.gather", 0)};
+  table["Pad"] = {1, 4, importPad};
+  table["Reshape"] = {2, 2, importReshape};
+  table["Shape"] = {1, 1, importShape};
+  table["Slice"] = {1, 5, importSlice};
+  table["Split"] = {1, 2, importSplit};
+  table["Squeeze"] = {1, 2, importSqueeze};
+  table["Transpose"] = {1, 1, importTranspose};
+  table["Unsqueeze"] = {1, 2, importUnsqueeze};
+}

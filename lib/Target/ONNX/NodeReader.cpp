@@ -1,0 +1,170 @@
+//===- NodeReader.cpp - What the importer of one op works with ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "NodeReader.h"
+
+#include "mlir/IR/Verifier.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+#include "quantopt/Dialect/Net/Transforms/Cleanup.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::onnx;
+
+Expected<Value> ImportContext::importTensor(TensorProto &proto, Location loc,
+                                            StringRef name) {
+  QO_ASSIGN(Tensor tensor,
+            inContext("tensor '" + name + "'", takeTensor(proto, modelPath)));
+  Value value = net::createConstant(builder, loc, tensor, name);
+  if (isFourBit(proto.data_type()))
+    fourBitValues.insert(value);
+  return value;
+}
+
+Shape onnx::wrapAxes(ShapeRef axes, int64_t rank) {
+  Shape wrapped;
+  for (int64_t axis : axes)
+    wrapped.push_back(wrapAxis(axis, rank));
+  return wrapped;
+}
+
+Expected<Tensor> NodeReader::getConstantInput(size_t index,
+                                              StringRef what) const {
+  if (Tensor value = net::getConstant(getInput(index)))
+    return value;
+  return makeError("'{0}' must be a constant", what);
+}
+
+AttributeProto *NodeReader::find(StringRef attribute) {
+  readAttributes.insert(attribute);
+  for (AttributeProto &candidate : *node.mutable_attribute())
+    if (candidate.name() == attribute)
+      return &candidate;
+  return nullptr;
+}
+
+int64_t NodeReader::getInt(StringRef attribute, int64_t fallback) {
+  const AttributeProto *found = find(attribute);
+  return found ? found->i() : fallback;
+}
+
+float NodeReader::getFloat(StringRef attribute, float fallback) {
+  const AttributeProto *found = find(attribute);
+  return found ? found->f() : fallback;
+}
+
+StringRef NodeReader::getString(StringRef attribute, StringRef fallback) {
+  const AttributeProto *found = find(attribute);
+  return found && !found->s().empty() ? StringRef(found->s()) : fallback;
+}
+
+Shape NodeReader::getInts(StringRef attribute) {
+  const AttributeProto *found = find(attribute);
+  return found ? Shape(found->ints().begin(), found->ints().end()) : Shape();
+}
+
+Expected<Shape> NodeReader::getIntsFromEither(StringRef attribute,
+                                              size_t index) {
+  if (!getInput(index))
+    return getInts(attribute);
+  QO_ASSIGN(Tensor values, getConstantInput(index, attribute));
+  return Shape(ShapeRef(values.toVector<int64_t>()));
+}
+
+Expected<Value> NodeReader::getTensor(AttributeProto &attribute) {
+  return context.importTensor(*attribute.mutable_t(), loc,
+                              node.output_size() ? node.output(0) : name);
+}
+
+Error NodeReader::checkAllAttributesRead() const {
+  for (const AttributeProto &attribute : node.attribute())
+    if (!readAttributes.contains(attribute.name()))
+      return makeError("attribute '{0}' is not supported", attribute.name());
+  return Error::success();
+}
+
+NamedAttribute NodeReader::makeInt(StringRef key, int64_t value) {
+  return {key, builder.getI64IntegerAttr(value)};
+}
+
+NamedAttribute NodeReader::makeInts(StringRef key, ShapeRef values) {
+  return {key, builder.getDenseI64ArrayAttr(values)};
+}
+
+NamedAttribute NodeReader::makeFloat(StringRef key, float value) {
+  return {key, builder.getF32FloatAttr(value)};
+}
+
+NamedAttribute NodeReader::makeUnit(StringRef key) {
+  return {key, builder.getUnitAttr()};
+}
+
+void NodeReader::addUnlessAll(Attributes &attributes, StringRef key,
+                              ShapeRef values, int64_t fallback) {
+  if (llvm::count(values, fallback) != std::ssize(values))
+    attributes.push_back(makeInts(key, values));
+}
+
+/// Runs the verifier, and returns its complaint instead of emitting it.
+static Error verifyQuietly(Operation *op) {
+  std::string message;
+  ScopedDiagnosticHandler capture(
+      op->getContext(), [&](Diagnostic &complaint) { message = complaint.str(); });
+  if (succeeded(verify(op)))
+    return Error::success();
+  return llvm::createStringError(message);
+}
+
+Expected<Value> NodeReader::createNamed(const Twine &nodeName, StringRef opName,
+                                        ArrayRef<Value> operands,
+                                        ArrayRef<NamedAttribute> attributes,
+                                        Type elementType) {
+  if (!elementType)
+    elementType = net::getTensorType(operands.front()).getElementType();
+  OperationState state(loc, opName,
+                       llvm::filter_to_vector(operands, llvm::identity()),
+                       RankedTensorType::get({}, elementType), attributes);
+  state.addAttribute("node_name", builder.getStringAttr(nodeName));
+  Operation *op = builder.create(state);
+  QO_ASSIGN(Shape shape,
+            cast<net::NodeOpInterface>(op).inferShape(net::ShapeQuery()));
+  QO_TRY(checkShape(shape));
+  op->getResult(0).setType(RankedTensorType::get(shape, elementType));
+  QO_TRY(verifyQuietly(op));
+
+  // Later nodes may need this result to know their shapes or attributes.
+  constexpr int64_t kMaxFoldedElements = 64;
+  QO_ASSIGN(Value folded, net::tryFold(op, kMaxFoldedElements, builder));
+  return folded ? folded : op->getResult(0);
+}
+
+Expected<Value> NodeReader::create(StringRef opName, ArrayRef<Value> operands,
+                                   ArrayRef<NamedAttribute> attributes,
+                                   Type elementType) {
+  return createNamed(name, opName, operands, attributes, elementType);
+}
+
+Expected<Value> NodeReader::createHelper(StringRef opName,
+                                         ArrayRef<Value> operands,
+                                         ArrayRef<NamedAttribute> attributes,
+                                         Type elementType) {
+  return createNamed(name + "." + opName.split('.').second, opName, operands,
+                     attributes, elementType);
+}
+
+Value NodeReader::createConstant(const Tensor &tensor) {
+  return net::createConstant(builder, loc, tensor, name);
+}
+
+Value NodeReader::createInts(ShapeRef values) {
+  return createConstant(Tensor::vectorOf(values));
+}
+
+Value NodeReader::createScalar(double value, Value like) {
+  return createConstant(Tensor::copyOf<double>({}, value).convertTo(
+      net::getStorageType(like.getType())));
+}

@@ -1,0 +1,142 @@
+//===- NodeReader.h - What the importer of one op works with --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_TARGET_ONNX_NODEREADER_H
+#define QUANTOPT_LIB_TARGET_ONNX_NODEREADER_H
+
+#include "Tensors.h"
+#include "llvm/ADT/StringSet.h"
+#include "mlir/IR/Builders.h"
+#include "quantopt/Dialect/Net/IR/NetTypes.h"
+
+namespace quantopt::onnx {
+
+using mlir::NamedAttribute;
+using mlir::Value;
+using Attributes = SmallVector<NamedAttribute, 4>;
+
+/// What lasts while one model is imported.
+struct ImportContext {
+  mlir::OpBuilder builder;
+  StringRef modelPath;
+  int64_t opset = 0;
+  /// Bytes that stand for ONNX's four-bit integers.
+  llvm::DenseSet<Value> fourBitValues;
+
+  Expected<Value> importTensor(TensorProto &proto, mlir::Location loc,
+                               StringRef name);
+};
+
+/// Reads one ONNX node and builds its ops. It notes which attributes were read,
+/// so that none is ever ignored by accident.
+class NodeReader {
+public:
+  NodeReader(ImportContext &context, NodeProto &node, std::string name,
+             mlir::Location loc, SmallVector<Value> inputs)
+      : context(context), builder(context.builder), node(node),
+        name(std::move(name)), loc(loc), inputs(std::move(inputs)) {}
+
+  int64_t getOpset() const { return context.opset; }
+  StringRef getOpType() const { return node.op_type(); }
+  size_t getNumOutputs() const { return node.output_size(); }
+
+  ArrayRef<Value> getInputs() const { return inputs; }
+  /// Null if an optional input is absent.
+  Value getInput(size_t index) const {
+    return index < inputs.size() ? inputs[index] : Value();
+  }
+  Expected<Tensor> getConstantInput(size_t index, StringRef what) const;
+
+  /// Null if absent.
+  AttributeProto *find(StringRef attribute);
+  void ignore(StringRef attribute) { find(attribute); }
+  int64_t getInt(StringRef attribute, int64_t fallback);
+  float getFloat(StringRef attribute, float fallback);
+  StringRef getString(StringRef attribute, StringRef fallback);
+  /// Empty if absent.
+  Shape getInts(StringRef attribute);
+  /// Reads a list that older opsets hold in an attribute and newer ones in a
+  /// constant input. Empty if absent.
+  Expected<Shape> getIntsFromEither(StringRef attribute, size_t index);
+  Expected<Value> getTensor(AttributeProto &attribute);
+  Error checkAllAttributesRead() const;
+
+  NamedAttribute makeInt(StringRef key, int64_t value);
+  NamedAttribute makeInts(StringRef key, ShapeRef values);
+  NamedAttribute makeFloat(StringRef key, float value);
+  NamedAttribute makeUnit(StringRef key);
+  /// Adds a list, unless each entry is the default.
+  void addUnlessAll(Attributes &attributes, StringRef key, ShapeRef values,
+                    int64_t fallback);
+  template <typename Enum>
+  NamedAttribute makeEnum(StringRef key, Enum value) {
+    return {key, builder.getI32IntegerAttr(static_cast<int32_t>(value))};
+  }
+
+  /// Creates the op that takes the node's name, and infers its shape. Its
+  /// element type is that of operand 0 unless given. Null operands are dropped.
+  Expected<Value> create(StringRef opName, ArrayRef<Value> operands,
+                         ArrayRef<NamedAttribute> attributes = {},
+                         mlir::Type elementType = {});
+  /// As `create`, for the other ops that a node expands to.
+  Expected<Value> createHelper(StringRef opName, ArrayRef<Value> operands,
+                               ArrayRef<NamedAttribute> attributes = {},
+                               mlir::Type elementType = {});
+  Value createConstant(const Tensor &tensor);
+  Value createInts(ShapeRef values);
+  /// A scalar with the element type of `like`.
+  Value createScalar(double value, Value like);
+
+  /// For a node with several outputs: those after the one that is returned.
+  SmallVector<Value> moreOutputs;
+  ImportContext &context;
+  mlir::OpBuilder &builder;
+  mlir::Location getLoc() const { return loc; }
+
+private:
+  Expected<Value> createNamed(const llvm::Twine &nodeName, StringRef opName,
+                              ArrayRef<Value> operands,
+                              ArrayRef<NamedAttribute> attributes,
+                              mlir::Type elementType);
+
+  NodeProto &node;
+  std::string name;
+  mlir::Location loc;
+  SmallVector<Value> inputs;
+  llvm::StringSet<> readAttributes;
+};
+
+inline int64_t getRank(Value value) {
+  return net::getTensorType(value).getRank();
+}
+
+/// Makes a negative axis count from the end. The op checks the range.
+inline int64_t wrapAxis(int64_t axis, int64_t rank) {
+  return axis < 0 && axis >= -rank ? axis + rank : axis;
+}
+Shape wrapAxes(ShapeRef axes, int64_t rank);
+
+struct OpImporter {
+  /// The inputs that must be present, and all that may be.
+  size_t minInputs = 0;
+  size_t maxInputs = 0;
+  std::function<Expected<Value>(NodeReader &)> import;
+};
+inline constexpr size_t kVariadic = std::numeric_limits<size_t>::max();
+
+using ImporterTable = llvm::StringMap<OpImporter>;
+void addElementwiseImporters(ImporterTable &table);
+void addLinearImporters(ImporterTable &table);
+void addQuantizedImporters(ImporterTable &table);
+void addShapeImporters(ImporterTable &table);
+void addSpatialImporters(ImporterTable &table);
+
+/// Reads `strides`, `dilations`, `pads` and `auto_pad`, leaving out defaults.
+Expected<Attributes> readWindow(NodeReader &node);
+
+} // namespace quantopt::onnx
+
+#endif // QUANTOPT_LIB_TARGET_ONNX_NODEREADER_H

@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _work_in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("QUANT_OPT_DATA"):
+        pytest.skip("QUANT_OPT_DATA is not set")
+    return Path(os.environ["QUANT_OPT_DATA"])
+
+
+pytest.register_assert_rewrite("harness", "oracles")

@@ -1,0 +1,151 @@
+"""Runs the tools, and builds small ONNX models. Each test has its own working directory."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from benchmarks.workloads import BUILD
+
+ROOT = Path(__file__).parents[2]
+EXAMPLE = ROOT / "docs/examples/fashion-mnist"
+
+
+def run(tool, *arguments, status=0):
+    command = [BUILD / "bin" / tool, *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def opt(*arguments):
+    return run("quant-opt", *arguments).stdout
+
+
+def refusal(tool, *arguments):
+    """The message of a command that must be refused."""
+    message = run(tool, *arguments, status=1).stderr
+    assert "error:" in message
+    return message
+
+
+def interpret(model, feeds, *arguments):
+    np.savez("feeds.npz", **feeds)
+    run("quant-run", model, "--input=feeds.npz", "--output=results.npz", *arguments)
+    return dict(np.load("results.npz"))
+
+
+def quantize(model, samples, options="", output="quantized.onnx", config=None):
+    """`samples` is a path, or the stacked array for the only input."""
+    if isinstance(samples, np.ndarray):
+        np.save("samples.npy", samples)
+        samples = "samples.npy"
+    if config is not None:
+        Path("config.json").write_text(json.dumps(config, indent=1))
+        options += " config=config.json"
+    opt(model, f"--configure={options}", f"--calibrate=data={samples}", "--quantize", "-o", output)
+    return Path(output)
+
+
+def quantize_example(options="", output="quantized.onnx", config=None):
+    return quantize(EXAMPLE / "model.onnx", EXAMPLE / "calibration.npz", options, output, config)
+
+
+def example_images(count=32):
+    return {"image": np.load(EXAMPLE / "test.npz")["image"][:count]}
+
+
+class Graph:
+    """`g.Relu(x)` adds a node, and arrays among its inputs become initializers."""
+
+    def __init__(self, opset=17, seed=0):
+        self.opset = opset
+        self.random = np.random.default_rng(seed)
+        self.nodes, self.inputs, self.initializers, self.feeds = [], [], [], {}
+
+    def normal(self, *shape):
+        return self.random.standard_normal(shape).astype(np.float32)
+
+    def weights(self, *shape):
+        return self.normal(*shape) / np.float32(np.sqrt(np.prod(shape[1:])))
+
+    def input(self, *shape, declared=None, value=None):
+        name = "xyzw"[len(self.inputs)]
+        self.feeds[name] = self.normal(*shape) if value is None else value
+        kind = helper.np_dtype_to_tensor_dtype(self.feeds[name].dtype)
+        self.inputs.append(helper.make_tensor_value_info(name, kind, declared or shape))
+        return name
+
+    def constant(self, value):
+        if isinstance(value, str):
+            return value
+        array = np.asarray(value)
+        if not isinstance(value, np.ndarray) and array.dtype == np.float64:
+            array = array.astype(np.float32)
+        self.initializers.append(numpy_helper.from_array(array, f"c{len(self.initializers)}"))
+        return self.initializers[-1].name
+
+    def __getattr__(self, op):
+        def add(*inputs, name=None, outputs=1, **attributes):
+            names = [f"t{len(self.nodes)}_{i}" for i in range(outputs)]
+            inputs = [self.constant(value) for value in inputs]
+            self.nodes.append(helper.make_node(op, inputs, names, name, **attributes))
+            return names[0] if outputs == 1 else names
+
+        return add
+
+    def conv(self, x, inputs, outputs, name=None, size=3):
+        weights = self.weights(outputs, inputs, size, size)
+        return self.Conv(x, weights, self.normal(outputs) / 10, pads=[size // 2] * 4, name=name)
+
+    def save(self, *outputs, path="model.onnx"):
+        ports = [helper.make_empty_tensor_value_info(name) for name in outputs]
+        graph = helper.make_graph(self.nodes, "test", self.inputs, ports, self.initializers)
+        opsets = [helper.make_opsetid("", self.opset)]
+        onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), path)
+        return Path(path)
+
+    def samples(self, count=16):
+        """Writes samples for all inputs, and returns the path."""
+        stacked = {name: self.normal(count, *feed.shape) for name, feed in self.feeds.items()}
+        np.savez("samples.npz", **stacked)
+        return "samples.npz"
+
+
+class Qdq:
+    """Looks up the parameters around the nodes of an exported file."""
+
+    def __init__(self, path):
+        self.model = onnx.load(path)
+        graph = self.model.graph
+        self.constants = {i.name: numpy_helper.to_array(i) for i in graph.initializer}
+        self.nodes = {node.name: node for node in graph.node}
+        self.producers = {node.output[0]: node for node in graph.node}
+
+    @property
+    def config(self):
+        return json.loads({p.key: p.value for p in self.model.metadata_props}["quant_opt.config"])
+
+    def count(self, op):
+        return sum(node.op_type == op for node in self.nodes.values())
+
+    def operand(self, name, index):
+        """The stored constant (or None), scale and zero point; None for a float operand."""
+        cast = self.producers.get(self.nodes[name].input[index])
+        if not cast or cast.op_type != "DequantizeLinear":
+            return None
+        return tuple(self.constants.get(tensor) for tensor in cast.input)
+
+    def result(self, name):
+        """The scale and zero point of a node or input; None if it is not quantized."""
+        if f"{name}_scale" not in self.constants:
+            return None
+        return self.constants[f"{name}_scale"], self.constants[f"{name}_zero_point"]
+
+    def range(self, name):
+        scale, zero = self.result(name)
+        limits = np.iinfo(zero.dtype)
+        return (limits.min - zero.astype(int)) * scale, (limits.max - zero.astype(int)) * scale

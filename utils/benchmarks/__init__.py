@@ -1,0 +1,1 @@
+"""Real models, their samples, and measurements of quant-opt beside ONNX Runtime."""

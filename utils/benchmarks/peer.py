@@ -1,0 +1,128 @@
+"""ONNX Runtime as an oracle and as a peer.
+
+As a program, it does one job and prints the seconds that the job alone took.
+"""
+
+import argparse
+import logging
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import onnx
+import onnxruntime as ort
+from onnxruntime import quantization
+
+Array = npt.NDArray[Any]
+
+
+def open_session(model: Path | bytes, *, fused: bool = True, optimized: Path | None = None) -> Any:
+    """Unfused, a QDQ file computes exactly what it says, on any CPU."""
+    options = ort.SessionOptions()
+    options.log_severity_level = 3
+    options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    if not fused:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if optimized:
+        options.optimized_model_filepath = str(optimized)
+    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def read_feeds(name: str, samples: Path) -> Iterator[dict[str, Array]]:
+    """Reads one sample at a time, so that the file adds nothing to peak memory."""
+    for index in range(len(np.load(samples, mmap_mode="r"))):
+        yield {name: np.array(np.load(samples, mmap_mode="r")[index : index + 1])}
+
+
+def run_samples(model: Path, samples: Path, *, fused: bool = True) -> list[Array]:
+    """Each output, for all samples."""
+    session = open_session(model, fused=fused)
+    feeds = read_feeds(session.get_inputs()[0].name, samples)
+    results = [session.run(None, feed) for feed in feeds]
+    return [np.concatenate(output) for output in zip(*results, strict=True)]
+
+
+def measure_sqnr(actual: Array, reference: Array) -> float:
+    signal = np.square(reference, dtype=np.float64).sum()
+    noise = np.square(actual - reference, dtype=np.float64).sum()
+    return float(10 * np.log10(signal / noise)) if noise else float("inf")
+
+
+def measure_worst_sqnr(actual: list[Array], reference: list[Array]) -> float:
+    return min(map(measure_sqnr, actual, reference))
+
+
+class SampleReader(quantization.CalibrationDataReader):
+    def __init__(self, model: Path, samples: Path) -> None:
+        name = open_session(model).get_inputs()[0].name
+        self.feeds = read_feeds(name, samples)
+
+    def get_next(self) -> dict[str, Array] | None:
+        return next(self.feeds, None)
+
+
+def prepare(model: Path, prepared: Path) -> None:
+    """The recommended preprocessing, after raising the opset to what per-channel needs."""
+    proto = onnx.load(model)
+    weights = {initializer.name for initializer in proto.graph.initializer}
+    inputs = [value for value in proto.graph.input if value.name not in weights]
+    if proto.opset_import[0].version < 13:
+        proto = onnx.version_converter.convert_version(proto, 13)
+    del proto.graph.input[:]
+    proto.graph.input.extend(inputs)
+    proto.ir_version = max(proto.ir_version, 7)
+    onnx.save(proto, prepared)
+    quantization.quant_pre_process(prepared, prepared, skip_symbolic_shape=True)
+
+
+def quantize(model: Path, samples: Path, output: Path, method: str = "MinMax") -> float:
+    """Returns the seconds that the quantizer took, without the preprocessing."""
+    logging.disable(logging.WARNING)
+    with tempfile.TemporaryDirectory() as folder:
+        prepared = Path(folder) / "prepared.onnx"
+        prepare(model, prepared)
+        reader = SampleReader(prepared, samples)
+        start = time.perf_counter()
+        quantization.quantize_static(
+            prepared,
+            output,
+            reader,
+            quant_format=quantization.QuantFormat.QDQ,
+            per_channel=True,
+            activation_type=quantization.QuantType.QUInt8,
+            weight_type=quantization.QuantType.QInt8,
+            calibrate_method=quantization.CalibrationMethod[method],
+        )
+        return time.perf_counter() - start
+
+
+def time_forward_pass(model: Path, samples: Path) -> float:
+    """The seconds inside `run` alone: no start-up, loading or reading."""
+    session = open_session(model)
+    seconds = 0.0
+    for feed in read_feeds(session.get_inputs()[0].name, samples):
+        start = time.perf_counter()
+        session.run(None, feed)
+        seconds += time.perf_counter() - start
+    return seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("samples", type=Path)
+    parser.add_argument("--quantize", type=Path, metavar="OUTPUT", help="else a forward pass")
+    args = parser.parse_args()
+    if args.quantize:
+        print(quantize(args.model, args.samples, args.quantize))
+    else:
+        print(time_forward_pass(args.model, args.samples))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+# Helpers that give every target the same flags and layout.
+
+add_custom_target(quantopt-headers)
+add_custom_target(quantopt-reference)
+
+function(quantopt_configure_target name)
+  target_include_directories(${name} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  # Generated code is exempt from warnings.
+  target_include_directories(${name} SYSTEM PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
+    ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+  # Contraction would make scales depend on the compiler and its flags.
+  target_compile_options(${name} PRIVATE
+    -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
+    -ffp-contract=off $<$<BOOL:${QUANTOPT_WERROR}>:-Werror>)
+endfunction()
+
+# quantopt_add_library(name sources... [USES_MLIR] [PUBLIC libs] [PRIVATE libs])
+function(quantopt_add_library name)
+  cmake_parse_arguments(ARG "USES_MLIR" "" "PUBLIC;PRIVATE" ${ARGN})
+  add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  quantopt_configure_target(${name})
+  target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+  if(ARG_USES_MLIR)
+    target_link_libraries(${name} PUBLIC MLIR)
+    add_dependencies(${name} quantopt-headers)
+    # MLIR-facing code runs once per node. -O1 builds it in much less time.
+    target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endif()
+endfunction()
+
+function(quantopt_add_executable name)
+  cmake_parse_arguments(ARG "" "" "PRIVATE" ${ARGN})
+  add_executable(${name} ${ARG_UNPARSED_ARGUMENTS})
+  quantopt_configure_target(${name})
+  target_link_libraries(${name} PRIVATE ${ARG_PRIVATE})
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+endfunction()
+
+# quantopt_tablegen(input.td output flags... [TARGET umbrella])
+function(quantopt_tablegen input output)
+  cmake_parse_arguments(ARG "" "TARGET" "" ${ARGN})
+  if(NOT ARG_TARGET)
+    set(ARG_TARGET quantopt-headers)
+  endif()
+  set(path ${CMAKE_CURRENT_BINARY_DIR}/${output})
+  list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
+  add_custom_command(OUTPUT ${path}
+    COMMAND mlir-tblgen ${ARG_UNPARSED_ARGUMENTS} ${includes}
+      -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/${input}
+      --write-if-changed -o ${path} -d ${path}.d
+    DEPENDS ${input}
+    DEPFILE ${path}.d
+    COMMENT "Generating ${output}")
+  string(MAKE_C_IDENTIFIER quantopt-${output} target)
+  add_custom_target(${target} DEPENDS ${path})
+  add_dependencies(${ARG_TARGET} ${target})
+endfunction()

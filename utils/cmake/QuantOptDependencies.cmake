@@ -1,0 +1,22 @@
+# Finds every library that the product links.
+
+find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
+if(NOT LLVM_VERSION_MAJOR EQUAL 22)
+  message(FATAL_ERROR
+    "quant-opt needs MLIR 22, but ${MLIR_DIR} holds ${LLVM_PACKAGE_VERSION}. "
+    "Set MLIR_DIR to the lib/cmake/mlir folder of an MLIR 22 install.")
+endif()
+
+find_package(Threads REQUIRED)
+find_package(dnnl REQUIRED CONFIG)
+find_package(hwy REQUIRED CONFIG)
+find_package(Protobuf REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
+
+# Debian's CMake package for libzip insists on the command-line tools too.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LibZip REQUIRED IMPORTED_TARGET libzip)
+
+# Only the schema is used: see docs/Rationale.md.
+find_file(ONNX_SCHEMA onnx/onnx.proto REQUIRED)
