@@ -1,1 +1,2 @@
-
+add_subdirectory(Unit)
+configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)

@@ -5,12 +5,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "ExitStatus.h"
-#include "llvm/Support/CommandLine.h"
-#include "llvm/Support/InitLLVM.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/IR/MLIRContext.h"
 #include "quantopt/Pipelines/Registration.h"
 #include "quantopt/Pipelines/Run.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
 
 namespace cl = llvm::cl;
 
@@ -20,23 +20,27 @@ int main(int argc, char **argv) {
   using Path = cl::opt<std::string>;
   Path model(cl::Positional, cl::Required, cl::cat(category),
              cl::desc("<.mlir, .mlirbc or .onnx file>"));
-  Path input("input", cl::cat(category),
-             cl::desc("Samples: a .npz or .npy file, a folder, or a list of paths"));
-  Path output("output", cl::cat(category),
-              cl::desc("Write the results to this .npz or .npy file, or folder/"));
-  Path reference("reference", cl::cat(category),
-                 cl::desc("Print SQNR and cosine similarity against this model"));
+  Path input(
+      "input", cl::cat(category),
+      cl::desc("Samples: a .npz or .npy file, a folder, or a list of paths"));
+  Path output(
+      "output", cl::cat(category),
+      cl::desc("Write the results to this .npz or .npy file, or folder/"));
+  Path reference(
+      "reference", cl::cat(category),
+      cl::desc("Print SQNR and cosine similarity against this model"));
   Path labels("labels", cl::cat(category),
               cl::desc("Print top-1 accuracy by the classes in this file"));
   Path config("config", cl::cat(category),
               cl::desc("Prepare images by the 'image' keys of this file"));
   Path dumpNodes("dump-nodes", cl::cat(category),
                  cl::desc("Write the result of every node to this .npz file"));
-  cl::opt<bool> eachSample(
-      "each-sample", cl::cat(category),
-      cl::desc("Split the input along its first axis even if it fits the model whole"));
-  cl::opt<unsigned> threads("num-threads", cl::cat(category),
-                            cl::desc("Samples to run at once; 0 uses every core"));
+  cl::opt<bool> eachSample("each-sample", cl::cat(category),
+                           cl::desc("Split the input along its first axis even "
+                                    "if it fits the model whole"));
+  cl::opt<unsigned> threads(
+      "num-threads", cl::cat(category),
+      cl::desc("Samples to run at once; 0 uses every core"));
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Runs a float or quantized model\n");
 
@@ -44,7 +48,7 @@ int main(int argc, char **argv) {
   quantopt::registerQuantOpt(registry);
   mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
   return quantopt::toExitStatus(quantopt::runModel(
-      {model, input, output, reference, labels, config, dumpNodes, eachSample, threads,
-       quantopt::makeTerminalProgressBar()},
+      {model, input, output, reference, labels, config, dumpNodes, eachSample,
+       threads, quantopt::makeTerminalProgressBar()},
       context, llvm::outs()));
 }

@@ -19,9 +19,10 @@ bool Calibrator::checkCalibReady() const {
 Expected<HookHandle> Calibrator::prepare(HookRegistry &hooks,
                                          std::optional<ChannelLayout> layout) {
   if (handle.isActive())
-    return makeError("the calibrator of '{0}' is prepared already; update it, or "
-                     "remove its hook",
-                     quantizer.getTensorName());
+    return makeError(
+        "the calibrator of '{0}' is prepared already; update it, or "
+        "remove its hook",
+        quantizer.getTensorName());
   std::optional<size_t> axis = quantizer.getGranularity().axis;
   channelLayout = layout.value_or(ChannelLayout{
       axis, static_cast<size_t>(getNumElements(quantizer.getShape())),
@@ -29,10 +30,11 @@ Expected<HookHandle> Calibrator::prepare(HookRegistry &hooks,
   byWorker.clear();
   nonFiniteSamples.clear();
   failure.clear();
-  QO_ASSIGN(handle, hooks.add(quantizer.getTensorName(),
-                              [this](const Tensor &tensor, const RunInfo &info) {
-                                observe(tensor, info);
-                              }));
+  QO_ASSIGN(handle,
+            hooks.add(quantizer.getTensorName(),
+                      [this](const Tensor &tensor, const RunInfo &info) {
+                        observe(tensor, info);
+                      }));
   return handle;
 }
 
@@ -69,9 +71,10 @@ Expected<TensorStatistics> Calibrator::takeStatistics() {
 
 Error Calibrator::update() {
   if (failure.empty() && !checkCalibReady())
-    return makeError("the calibrator of '{0}' has seen no value; prepare it and "
-                     "run samples first",
-                     quantizer.getTensorName());
+    return makeError(
+        "the calibrator of '{0}' has seen no value; prepare it and "
+        "run samples first",
+        quantizer.getTensorName());
   QO_ASSIGN(TensorStatistics statistics, takeStatistics());
   return update(statistics);
 }
@@ -126,10 +129,12 @@ Error Calibrator::updateWithMaxMin(const Tensor &max,
     if (shape != quantizer.getShape())
       return makeError("the quantizer of '{0}' has shape {1}, but the bounds "
                        "have shape {2}",
-                       name, formatShape(quantizer.getShape()), formatShape(shape));
+                       name, formatShape(quantizer.getShape()),
+                       formatShape(shape));
 
   GroupRanges groups{.granularity = quantizer.getGranularity()};
-  for (auto [from, to] : llvm::zip(low.toVector<float>(), max.toVector<float>())) {
+  for (auto [from, to] :
+       llvm::zip(low.toVector<float>(), max.toVector<float>())) {
     if (!std::isfinite(from) || !std::isfinite(to) || from > to)
       return makeError("[{0}, {1}] is no range for '{2}'", from, to, name);
     groups.ranges.push_back({from, to});

@@ -31,10 +31,10 @@ Distribution::Distribution(const TensorStatistics &statistics) : cumulative(1) {
   range = total.range.isEmpty() ? Range{0, 0} : total.range;
   statistics.getHistogram().forEachBin(0, [&](double low, double high,
                                               uint64_t count) {
-    const Bin &bin = bins.emplace_back(
-        Bin{std::clamp<double>(low, range.min, range.max),
-            std::clamp<double>(high, range.min, range.max),
-            static_cast<double>(count)});
+    const Bin &bin =
+        bins.emplace_back(Bin{std::clamp<double>(low, range.min, range.max),
+                              std::clamp<double>(high, range.min, range.max),
+                              static_cast<double>(count)});
     cumulative.push_back(cumulative.back() +
                          getUniformMoments(bin.low, bin.high, bin.count));
   });

@@ -66,8 +66,8 @@ Range quantopt::findFittedRange(const MethodInput &input) {
   // What a ReLU lets through is one half of a distribution around zero.
   bool isHalf = observed.min == 0 || observed.max == 0;
   double centre = isHalf ? 0 : total.sum.get() / count;
-  double deviation =
-      std::sqrt(std::max(total.sumOfSquares.get() / count - centre * centre, 0.0));
+  double deviation = std::sqrt(
+      std::max(total.sumOfSquares.get() / count - centre * centre, 0.0));
   Family family = input.config.fastDist.distribution;
   if (family == Family::Auto)
     family = chooseFamily(values, centre, deviation);

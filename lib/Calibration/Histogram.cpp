@@ -30,7 +30,8 @@ static void increment(Count &count) {
 }
 
 template <unsigned Bits, typename Count>
-LLVM_ATTRIBUTE_NOINLINE void FloatHistogram<Bits, Count>::addPage(uint32_t page) {
+LLVM_ATTRIBUTE_NOINLINE void
+FloatHistogram<Bits, Count>::addPage(uint32_t page) {
   size_t pageSize = channels * kBinsPerPage;
   pageStarts[page] = counts.size() / pageSize;
   counts.reserve(counts.size() + pageSize);
@@ -129,8 +130,8 @@ void FloatHistogram<Bits, Count>::write(ByteWriter &writer) const {
 }
 
 template <unsigned Bits, typename Count>
-FloatHistogram<Bits, Count> FloatHistogram<Bits, Count>::read(ByteReader &reader,
-                                                              size_t channels) {
+FloatHistogram<Bits, Count>
+FloatHistogram<Bits, Count>::read(ByteReader &reader, size_t channels) {
   FloatHistogram histogram(channels);
   size_t pageSize = channels * kBinsPerPage;
   size_t numPages = reader.read(kNumPages);

@@ -42,7 +42,8 @@ public:
 
   /// Tries `num_search` edges on each side of zero, and returns the window of
   /// least cost. Ties go to the wider one.
-  Range search(llvm::function_ref<double(int64_t first, int64_t end)> cost) const;
+  Range
+  search(llvm::function_ref<double(int64_t first, int64_t end)> cost) const;
 
 private:
   bool isSymmetric;

@@ -6,9 +6,9 @@
 
 #include "quantopt/Calibration/QuantScheme.h"
 
-#include "llvm/Support/JSON.h"
 #include "quantopt/Calibration/Calibrator.h"
 #include "quantopt/Kernels/Scan.h"
+#include "llvm/Support/JSON.h"
 
 #include <cfloat>
 #include <cmath>
@@ -61,7 +61,8 @@ QuantScheme::computeRange(const Tensor &tensor,
                      formatShape(tensor.getShape()));
   if (level == Level::Block && blockSize < 1)
     return makeError("the block size must be positive");
-  Tensor values = tensor.convertTo(Layout::RowMajor).convertTo(ElementType::F32);
+  Tensor values =
+      tensor.convertTo(Layout::RowMajor).convertTo(ElementType::F32);
   GroupRanges groups{.granularity = getGranularity(axis)};
   groups.ranges.resize(
       getNumElements(groups.granularity.getGroupShape(tensor.getShape())));
@@ -100,7 +101,8 @@ QuantParams QuantScheme::computeQParams(const GroupRanges &groups,
     double zeroPoint =
         isSymmetric() ? 0 : qMin - std::nearbyint(range.min / scale);
     params.scales.push_back(scale);
-    params.zeroPoints.push_back(static_cast<int32_t>(std::min(zeroPoint, qMax)));
+    params.zeroPoints.push_back(
+        static_cast<int32_t>(std::min(zeroPoint, qMax)));
   }
   return params;
 }

@@ -26,8 +26,9 @@ double BinGrid::getEdge(int64_t index) const {
 
 double BinGrid::locate(double value) const {
   auto bins = static_cast<double>(numBins);
-  return high == low ? 0
-                     : std::clamp((value - low) / (high - low) * bins, 0.0, bins);
+  return high == low
+             ? 0
+             : std::clamp((value - low) / (high - low) * bins, 0.0, bins);
 }
 
 Range BinGrid::getRange(int64_t first, int64_t end) const {
@@ -79,7 +80,8 @@ static Range findPercentiles(const MethodInput &input, double fraction) {
   }
   Range range{static_cast<float>(values.getQuantile(1 - fraction)),
               static_cast<float>(values.getQuantile(fraction))};
-  return range.getMagnitude() > 0 && !range.isEmpty() ? range : values.getRange();
+  return range.getMagnitude() > 0 && !range.isEmpty() ? range
+                                                      : values.getRange();
 }
 
 Range quantopt::findPercentileRange(const MethodInput &input) {
@@ -120,12 +122,14 @@ Range quantopt::findLeastErrorRange(const MethodInput &input) {
   BinGrid grid(input);
   return grid.search([&](int64_t first, int64_t end) {
     Levels levels(input, grid.getRange(first, end));
-    Distribution::Moments below = values.getBelow(levels.low);
-    Distribution::Moments above = values.getAbove(levels.high);
-    // Most of a peaked tensor may round to zero, and is not spread evenly.
-    Distribution::Moments nearZero =
-        values.getBelow(std::min(levels.step / 2, levels.high)) -
-        values.getBelow(std::max(-levels.step / 2, levels.low));
+    // What rounds to either end or to zero is not spread evenly, and may be
+    // most of the tensor.
+    double half = levels.step / 2;
+    Distribution::Moments below = values.getBelow(levels.low + half);
+    Distribution::Moments above = values.getAbove(levels.high - half);
+    Distribution::Moments nearZero;
+    if (levels.low < 0 && levels.high > 0)
+      nearZero = values.getBelow(half) - values.getBelow(-half);
     double rounded = (values.getAll() - below - above - nearZero).count;
     return below.getSquaredDistance(levels.low) +
            above.getSquaredDistance(levels.high) + nearZero.sumOfSquares +

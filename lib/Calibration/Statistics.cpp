@@ -25,6 +25,7 @@ void ChannelStatistics::merge(const ChannelStatistics &other) {
   count += other.count;
   sum.merge(other.sum);
   sumOfSquares.merge(other.sumOfSquares);
+  sumOfPeaks.merge(other.sumOfPeaks);
 }
 
 double ChannelStatistics::getMean() const {
@@ -67,8 +68,9 @@ Error TensorStatistics::add(const Tensor &tensor) {
   if (layout.axis) {
     if (*layout.axis >= tensor.getRank() ||
         tensor.getShape()[*layout.axis] != std::ssize(channels))
-      return makeError("expected {0} channels along axis {1}, but got shape {2}",
-                       layout.count, *layout.axis, formatShape(tensor.getShape()));
+      return makeError(
+          "expected {0} channels along axis {1}, but got shape {2}",
+          layout.count, *layout.axis, formatShape(tensor.getShape()));
     split = tensor.getDesc().splitAt(*layout.axis);
   }
 
@@ -84,8 +86,10 @@ Error TensorStatistics::add(const Tensor &tensor) {
 
   Range extremes;
   for (auto [c, channel] : llvm::enumerate(channels)) {
-    extremes.widen({summary.min[c], summary.max[c]});
-    channel.range.widen({summary.min[c], summary.max[c]});
+    Range range{summary.min[c], summary.max[c]};
+    extremes.widen(range);
+    channel.range.widen(range);
+    channel.sumOfPeaks.add(range.getMagnitude());
     channel.count += counts[c];
     channel.sum.add(summary.sum[c]);
     channel.sumOfSquares.add(summary.sumOfSquares[c]);
@@ -182,8 +186,8 @@ void TensorStatistics::scaleExtremesOf(const TensorStatistics &source) {
     return toFiniteFloat(std::clamp<double>(
         before == 0 ? after : value * after / before, to.min, to.max));
   };
-  setMeanExtremes({follow(mean.min, from.min, to.min),
-                   follow(mean.max, from.max, to.max)});
+  setMeanExtremes(
+      {follow(mean.min, from.min, to.min), follow(mean.max, from.max, to.max)});
 }
 
 void TensorStatistics::addScaledChannel(const TensorStatistics &source,
@@ -196,7 +200,8 @@ void TensorStatistics::addScaledChannel(const TensorStatistics &source,
                 toFiniteFloat(from.range.max * factor)};
   into.count = from.count;
   into.sum.add(toFiniteFloat(from.sum.get() * factor));
-  into.sumOfSquares.add(toFiniteFloat(from.sumOfSquares.get() * factor * factor));
+  into.sumOfSquares.add(
+      toFiniteFloat(from.sumOfSquares.get() * factor * factor));
 
   // Spreads each coarse bin evenly over the fine bins that it covers.
   constexpr uint64_t kMaxPieces = 16;
@@ -256,6 +261,12 @@ Range TensorStatistics::getMeanExtremes() const {
           toFiniteFloat(sumOfMaxes.get() / samples)};
 }
 
+double TensorStatistics::getMeanPeak(size_t channel) const {
+  return numSamples ? channels[channel].sumOfPeaks.get() /
+                          static_cast<double>(numSamples)
+                    : 0;
+}
+
 std::string TensorStatistics::serialize() const {
   ByteWriter writer;
   writer.write(kFormatVersion);
@@ -268,6 +279,7 @@ std::string TensorStatistics::serialize() const {
     writer.write(channel.count);
     channel.sum.write(writer);
     channel.sumOfSquares.write(writer);
+    channel.sumOfPeaks.write(writer);
   }
   writer.write(numNonFinite);
   writer.write(numSamples);
@@ -295,12 +307,13 @@ Expected<TensorStatistics> TensorStatistics::deserialize(StringRef bytes) {
     Range &range = channel.range;
     range.min = reader.readFloat();
     range.max = reader.readFloat();
-    reader.require(range == Range() || (std::isfinite(range.min) &&
-                                        std::isfinite(range.max) &&
-                                        !range.isEmpty()));
+    reader.require(range == Range() ||
+                   (std::isfinite(range.min) && std::isfinite(range.max) &&
+                    !range.isEmpty()));
     channel.count = reader.read();
     channel.sum = ExactSum::read(reader);
     channel.sumOfSquares = ExactSum::read(reader);
+    channel.sumOfPeaks = ExactSum::read(reader);
   }
   result.numNonFinite = reader.read();
   result.numSamples = reader.read();

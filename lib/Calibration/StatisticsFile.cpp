@@ -6,8 +6,8 @@
 
 #include "quantopt/Calibration/StatisticsFile.h"
 
-#include "llvm/Support/xxhash.h"
 #include "quantopt/Support/Files.h"
+#include "llvm/Support/xxhash.h"
 
 using namespace quantopt;
 
@@ -80,7 +80,8 @@ Error StatisticsFile::merge(StatisticsFile other) {
   for (Shard shard : other.shards) {
     // Whole runs may have had different samples.
     if (shard.count > 1 && llvm::is_contained(shards, shard))
-      return makeError("shard {0}/{1} is given twice", shard.index, shard.count);
+      return makeError("shard {0}/{1} is given twice", shard.index,
+                       shard.count);
     shards.push_back(shard);
   }
   llvm::sort(shards);

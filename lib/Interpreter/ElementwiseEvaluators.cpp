@@ -82,10 +82,11 @@ static Error planBinary(BinaryOpInterface op, PlanBuilder &builder) {
   auto clampable = dyn_cast<ClampableOpInterface>(op.getOperation());
   Clamp clamp = clampable ? clampable.getFusedClamp() : Clamp();
   Slot result = builder.addTensor({type, shape, layout});
-  builder.addStep(operands, result, [=, kind = op.getBinaryKind()](Frame frame) {
-    return applyBinary(kind, frame[operands[0]], frame[operands[1]],
-                       frame[result], clamp);
-  });
+  builder.addStep(
+      operands, result, [=, kind = op.getBinaryKind()](Frame frame) {
+        return applyBinary(kind, frame[operands[0]], frame[operands[1]],
+                           frame[result], clamp);
+      });
   builder.setReal(op->getResult(0), result);
   return Error::success();
 }

@@ -22,15 +22,17 @@ namespace {
 struct IntegerOperands {
   IntegerOperands(WeightedOpInterface op, const ConvGeometry &geometry,
                   int64_t depth, Layout layout, PlanBuilder &builder)
-      : geometry(geometry), inputParams(getQuantParams(op.getInput().getType())),
+      : geometry(geometry),
+        inputParams(getQuantParams(op.getInput().getType())),
         weightParams(getQuantParams(op.getWeights().getType())),
         input(builder.convert(builder.getStored(op.getInput()), layout)),
         weights(builder.convert(builder.getStored(op.getWeights()),
                                 Layout::RowMajor)),
-        bias(op.getBias() ? builder.getStored(op.getBias())
-                          : builder.addConstant(Tensor::vectorOf<int32_t>({}))) {
-    Tensor biasValues =
-        op.getBias() ? getConstant(op.getBias()) : Tensor::vectorOf<int32_t>({});
+        bias(op.getBias()
+                 ? builder.getStored(op.getBias())
+                 : builder.addConstant(Tensor::vectorOf<int32_t>({}))) {
+    Tensor biasValues = op.getBias() ? getConstant(op.getBias())
+                                     : Tensor::vectorOf<int32_t>({});
     int64_t maxBias = biasValues ? 0 : INT32_MAX;
     if (biasValues)
       for (int64_t value : biasValues.getValues<int32_t>())
@@ -67,15 +69,16 @@ struct IntegerOperands {
 /// Clamps sums to i32 and to `clamp`, without a detour through floats.
 static void narrowSums(const Tensor &sums, const QuantParams &params,
                        Clamp clamp, const Tensor &result) {
-  params.granularity.forEachRun(sums.getDesc(), [&](const Granularity::Run &run) {
-    for (int64_t i = 0; i < run.length; ++i) {
-      size_t group = run.group + i * run.groupStride;
-      result.getData<int32_t>()[run.offset + i] = static_cast<int32_t>(
-          std::clamp(sums.getData<int64_t>()[run.offset + i],
-                     params.quantize(clamp.min, group),
-                     params.quantize(clamp.max, group)));
-    }
-  });
+  params.granularity.forEachRun(
+      sums.getDesc(), [&](const Granularity::Run &run) {
+        for (int64_t i = 0; i < run.length; ++i) {
+          size_t group = run.group + i * run.groupStride;
+          result.getData<int32_t>()[run.offset + i] = static_cast<int32_t>(
+              std::clamp(sums.getData<int64_t>()[run.offset + i],
+                         params.quantize(clamp.min, group),
+                         params.quantize(clamp.max, group)));
+        }
+      });
 }
 
 /// Turns the exact sums into the result's type.
@@ -84,7 +87,8 @@ static void setResult(WeightedOpInterface op, const IntegerOperands &operands,
   Value result = op->getResult(0);
   TensorDesc desc = builder.describe(operands.sums);
   QuantParams params = getSumParams(operands.inputParams, operands.weightParams,
-      operands.geometry.outputChannels, op.getChannelAxis(desc.getRank()));
+                                    operands.geometry.outputChannels,
+                                    op.getChannelAxis(desc.getRank()));
   Clamp clamp = getFusedClamp(op);
 
   if (getStorageType(result.getType()) == ElementType::I32) {
@@ -110,9 +114,10 @@ Error quantopt::planIntegerConv(WeightedOpInterface op,
                                 const ConvGeometry &geometry,
                                 PlanBuilder &builder) {
   WindowTaps taps(geometry.window, geometry.isTransposed);
-  IntegerOperands with(
-      op, geometry, taps.getNumTaps() * geometry.inputChannels / geometry.groups,
-      Layout::ChannelsLast, builder);
+  IntegerOperands with(op, geometry,
+                       taps.getNumTaps() * geometry.inputChannels /
+                           geometry.groups,
+                       Layout::ChannelsLast, builder);
   builder.addStep({with.input, with.weights, with.bias}, with.sums,
                   [with, taps](Frame frame) {
                     with.pack(frame[with.weights], frame[with.bias])
@@ -144,12 +149,13 @@ Error quantopt::planIntegerMatMul(MatMulOp op, PlanBuilder &builder) {
   size_t matrixRank = rhs.size() == 2 ? result.size() : 2;
   size_t batchRank = result.size() - matrixRank;
   auto getBatchStrides = [&](ShapeRef shape, size_t rank) {
-    return TensorDesc{.shape = Shape(shape.drop_back(rank))}.getBroadcastStrides(
-        batchRank);
+    return TensorDesc{.shape = Shape(shape.drop_back(rank))}
+        .getBroadcastStrides(batchRank);
   };
   StridedLoop batch(ShapeRef(result).take_front(batchRank),
                     {getBatchStrides(result, matrixRank),
-                     getBatchStrides(lhs, matrixRank), getBatchStrides(rhs, 2)});
+                     getBatchStrides(lhs, matrixRank),
+                     getBatchStrides(rhs, 2)});
 
   auto kernel = [with, batch, matrixRank, taps = WindowTaps({})](Frame frame) {
     batch.forEachRow([&](ShapeRef offsets) {

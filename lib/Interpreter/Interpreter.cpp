@@ -6,11 +6,11 @@
 
 #include "quantopt/Interpreter/Interpreter.h"
 
-#include "llvm/ADT/SetVector.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Interpreter/Evaluator.h"
 #include "quantopt/Support/Names.h"
 #include "quantopt/Support/Parallel.h"
+#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -95,8 +95,9 @@ Error Session::adopt(std::shared_ptr<const Plan> next) {
   plan = nullptr;
   if (!arena || arena.getBytes().size() < next->arenaSize) {
     arena = Tensor();
-    QO_ASSIGN(arena, Tensor::allocate({ElementType::U8,
-                                       {static_cast<int64_t>(next->arenaSize)}}));
+    QO_ASSIGN(arena,
+              Tensor::allocate(
+                  {ElementType::U8, {static_cast<int64_t>(next->arenaSize)}}));
   }
   plan = std::move(next);
   tensors = plan->constants;
@@ -164,8 +165,8 @@ Error quantopt::runSamples(Interpreter &interpreter, SampleSource &samples,
                            const RunOptions &options) {
   std::vector<Session> sessions(getNumWorkers(options.threads, samples.size()),
                                 Session(interpreter));
-  return forEachSample(samples, options,
-                       [&](size_t, const Sample &sample, const RunInfo &info) {
-                         return sessions[info.worker].run(sample, info).takeError();
-                       });
+  return forEachSample(
+      samples, options, [&](size_t, const Sample &sample, const RunInfo &info) {
+        return sessions[info.worker].run(sample, info).takeError();
+      });
 }

@@ -44,7 +44,8 @@ static Expected<Slot> packWeights(WeightedOpInterface op,
     QO_TRY(kernel.pack(plain.getData<float>(), packed.getData()));
     return Entry(kernel, packed);
   };
-  QO_ASSIGN(Entry entry, builder.getCache().getOrCreate<Entry>(op, fits, create));
+  QO_ASSIGN(Entry entry,
+            builder.getCache().getOrCreate<Entry>(op, fits, create));
   return builder.addConstant(entry.second);
 }
 
@@ -100,12 +101,12 @@ static Error planMatMul(MatMulOp op, PlanBuilder &builder) {
     lhs = {getNumElements(ShapeRef(lhs).drop_back()), lhs.back()};
     result = {lhs.front(), result.back()};
   }
-  QO_ASSIGN(FloatLinear kernel,
-            FloatLinear::createMatMul(
-                expandToRank(lhs, result.size()),
-                expandToRank(rhs, result.size()), result, op.getTransposed(),
-                isConstant(op.getWeights()), op.getBias() != nullptr,
-                getFusedClamp(op)));
+  QO_ASSIGN(
+      FloatLinear kernel,
+      FloatLinear::createMatMul(expandToRank(lhs, result.size()),
+                                expandToRank(rhs, result.size()), result,
+                                op.getTransposed(), isConstant(op.getWeights()),
+                                op.getBias() != nullptr, getFusedClamp(op)));
   return planFloat(op, kernel, Layout::RowMajor, builder);
 }
 

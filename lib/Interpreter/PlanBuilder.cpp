@@ -117,8 +117,7 @@ void PlanBuilder::setReal(Value result, Slot slot) {
                            }));
 }
 
-Error PlanBuilder::runNow(ArrayRef<Slot> writes,
-                          const Kernel &kernel) {
+Error PlanBuilder::runNow(ArrayRef<Slot> writes, const Kernel &kernel) {
   for (Slot slot : writes) {
     QO_ASSIGN(plan.constants[slot.index], Tensor::allocate(describe(slot)));
     plan.slots[slot.index].storage = Storage::Constant;
@@ -132,7 +131,8 @@ void PlanBuilder::addStep(ArrayRef<Slot> reads, ArrayRef<Slot> writes,
     return;
   auto isConstant = [&](Slot slot) { return bool(getConstant(slot)); };
   if (!llvm::all_of(reads, isConstant)) {
-    plan.steps.push_back({current, SmallVector<Slot, 4>(reads), std::move(kernel)});
+    plan.steps.push_back(
+        {current, SmallVector<Slot, 4>(reads), std::move(kernel)});
     llvm::append_range(plan.steps.back().uses, writes);
   } else if (Error error = runNow(writes, kernel)) {
     failure = toString(std::move(error));
@@ -169,7 +169,8 @@ Error PlanBuilder::planNode(Operation *node) {
   auto evaluator = dyn_cast<EvaluatorOpInterface>(node);
   if (!evaluator)
     return makeError("has no evaluator");
-  if (llvm::any_of(node->getOperands(), [&](Value v) { return isDynamic(v); })) {
+  if (llvm::any_of(node->getOperands(),
+                   [&](Value v) { return isDynamic(v); })) {
     defer(node);
     return Error::success();
   }

@@ -67,8 +67,8 @@ static float roundCoordinate(float x, NearestMode mode) {
 static Shape getNearestIndices(ResizeOp op, const ResizeAxis &axis) {
   Shape indices;
   for (int64_t i = 0; i < axis.output; ++i)
-    indices.push_back(axis.clamp(
-        roundCoordinate(axis.locate(i, op.getCoordinates()), op.getRounding())));
+    indices.push_back(axis.clamp(roundCoordinate(
+        axis.locate(i, op.getCoordinates()), op.getRounding())));
   return indices;
 }
 
@@ -91,14 +91,16 @@ static BlendTable getBlendTable(ResizeOp op, const ResizeAxis &axis) {
       float distance = std::abs(x - tap);
       float weight =
           isCubic ? getCubicWeight(distance, coefficient) : 1 - distance;
-      if (op.getExcludeOutside() && axis.clamp(tap) != static_cast<int64_t>(tap))
+      if (op.getExcludeOutside() &&
+          axis.clamp(tap) != static_cast<int64_t>(tap))
         weight = 0;
       table.indices.push_back(axis.clamp(tap));
       table.weights.push_back(weight);
       total += weight;
     }
     if (op.getExcludeOutside())
-      for (float &weight : MutableArrayRef(table.weights).take_back(table.width))
+      for (float &weight :
+           MutableArrayRef(table.weights).take_back(table.width))
         weight /= total;
   }
   return table;

@@ -14,15 +14,16 @@ using namespace quantopt;
 using namespace quantopt::net;
 
 static Error planShape(ShapeOp op, PlanBuilder &builder) {
-  builder.bindConstant(op,
-                       Tensor::vectorOf<int64_t>(builder.getShape(op.getInput())));
+  builder.bindConstant(
+      op, Tensor::vectorOf<int64_t>(builder.getShape(op.getInput())));
   return Error::success();
 }
 
 static Error planReshape(Operation *op, PlanBuilder &builder) {
   Value result = op->getResult(0);
-  builder.setStored(result, builder.reshape(builder.getStored(op->getOperand(0)),
-                                            builder.getShape(result)));
+  builder.setStored(result,
+                    builder.reshape(builder.getStored(op->getOperand(0)),
+                                    builder.getShape(result)));
   return Error::success();
 }
 
@@ -31,9 +32,9 @@ static Slot addCopy(PlanBuilder &builder, Slot input, const StridedView &view,
                     ShapeRef shape, Layout layout = Layout::RowMajor) {
   TensorDesc desc{builder.describe(input).elementType, Shape(shape), layout};
   StridedCopy copy(shape, desc.elementType, view, {desc.getStrides()});
-  return builder.addMap(input, desc, [copy](const Tensor &in, const Tensor &out) {
-    copy.run(in, out);
-  });
+  return builder.addMap(
+      input, desc,
+      [copy](const Tensor &in, const Tensor &out) { copy.run(in, out); });
 }
 
 static Slot addTranspose(PlanBuilder &builder, Slot input, ShapeRef order) {
@@ -65,7 +66,8 @@ static Error planDepthToSpace(DepthToSpaceOp op, PlanBuilder &builder) {
     order = {0, 1, 4, 2, 5, 3};
   }
   Slot blocks = builder.reshape(builder.getStored(op.getInput()), split);
-  builder.setStored(op, builder.reshape(addTranspose(builder, blocks, order), to));
+  builder.setStored(op,
+                    builder.reshape(addTranspose(builder, blocks, order), to));
   return Error::success();
 }
 

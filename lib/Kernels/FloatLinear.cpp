@@ -208,12 +208,14 @@ Error FloatLinear::run(const float *input, const void *packed,
                        const float *bias, float *output, void *scratch) const {
   return callOneDnn([&] {
     dnnl::stream stream(getEngine());
-    impl->primitive.execute(
-        stream, {{DNNL_ARG_SRC, wrap(impl->input, input)},
-                 {DNNL_ARG_WEIGHTS, wrap(impl->packedWeights, packed)},
-                 {DNNL_ARG_BIAS, wrap(impl->bias, bias)},
-                 {DNNL_ARG_DST, wrap(impl->output, output)},
-                 {DNNL_ARG_SCRATCHPAD, wrap(impl->scratch, scratch)}});
+    std::unordered_map<int, dnnl::memory> arguments{
+        {DNNL_ARG_SRC, wrap(impl->input, input)},
+        {DNNL_ARG_WEIGHTS, wrap(impl->packedWeights, packed)},
+        {DNNL_ARG_DST, wrap(impl->output, output)},
+        {DNNL_ARG_SCRATCHPAD, wrap(impl->scratch, scratch)}};
+    if (!impl->bias.is_zero())
+      arguments.emplace(DNNL_ARG_BIAS, wrap(impl->bias, bias));
+    impl->primitive.execute(stream, arguments);
     stream.wait();
   });
 }

@@ -22,9 +22,8 @@ namespace quantopt::HWY_NAMESPACE {
 /// `step(k, row, column, sum)` adds the products at depth `k`.
 template <size_t DepthStep, typename Accumulator, typename D, typename Step,
           typename Finish>
-HWY_INLINE void multiplyBlocks(D d, size_t rows, size_t depth,
-                               Accumulator zero, Step step, Finish finish,
-                               hn::TFromD<D> *sums) {
+HWY_INLINE void multiplyBlocks(D d, size_t rows, size_t depth, Accumulator zero,
+                               Step step, Finish finish, hn::TFromD<D> *sums) {
   const size_t lanes = hn::Lanes(d);
   for (size_t row = 0; row < rows; row += kRowBlock) {
     for (size_t column = 0; column < kPanelWidth; column += 2 * lanes) {

@@ -45,8 +45,9 @@ public:
     Tensor values = center<Operand>(weights, 0);
     for (size_t group = 0; group < groups; ++group) {
       for (size_t out = 0; out < outputs; ++out) {
-        int32_t zeroPoint = params.zeroPoints[(group * outputs + out) %
-                                              params.zeroPoints.size()];
+        int32_t zeroPoint =
+            params
+                .zeroPoints[(group * outputs + out) % params.zeroPoints.size()];
         for (size_t in = 0; in < inputs; ++in) {
           size_t filter = geometry.isTransposed
                               ? (group * inputs + in) * outputs + out

@@ -39,7 +39,8 @@ static void quantizeRun(const float *real, T *stored, const QuantParams &params,
     forEachVector(run.length, [=](auto d, size_t i) HWY_ATTR {
       const hn::Rebind<int32_t, decltype(d)> ints;
       const hn::Rebind<T, decltype(d)> narrow;
-      auto x = hn::Div(hn::LoadU(d, real + i), loadParams(d, scales, varies, i));
+      auto x =
+          hn::Div(hn::LoadU(d, real + i), loadParams(d, scales, varies, i));
       x = hn::IfThenZeroElse(hn::IsNaN(x), x);
       // The bounds are integers, so clamping may precede rounding.
       auto zero = hn::ConvertTo(d, loadParams(ints, zeros, varies, i));

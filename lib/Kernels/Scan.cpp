@@ -116,7 +116,8 @@ ChannelSummary summarizeChannels(const float *values, AxisSplit split) {
   size_t length = split.inner;
   size_t width = std::min(length, 4 * kLanes);
   for (size_t plane = 0; plane * length < count; ++plane) {
-    ChannelSummary columns = scanColumns(values + plane * length, length, width);
+    ChannelSummary columns =
+        scanColumns(values + plane * length, length, width);
     for (size_t column = 0; column < width; ++column)
       mergeColumn(columns, column, summary, plane % channels);
   }

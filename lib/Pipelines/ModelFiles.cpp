@@ -6,7 +6,6 @@
 
 #include "quantopt/Pipelines/ModelFiles.h"
 
-#include "llvm/Support/SourceMgr.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
@@ -15,6 +14,7 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Target/ONNX/ONNX.h"
+#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -33,10 +33,11 @@ Expected<OwningOpRef<ModuleOp>> quantopt::loadModel(StringRef path,
   ScopedDiagnosticHandler capture(&context, [&](Diagnostic &diagnostic) {
     auto place = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
     if (complaint.empty())
-      complaint = llvm::formatv("{0}:{1}: {2}", path, place ? place.getLine() : 0,
-                                diagnostic.str());
+      complaint = llvm::formatv("{0}:{1}: {2}", path,
+                                place ? place.getLine() : 0, diagnostic.str());
   });
-  if (OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context))
+  if (OwningOpRef<ModuleOp> module =
+          parseSourceFile<ModuleOp>(sources, &context))
     return module;
   return llvm::createStringError(complaint);
 }
@@ -45,12 +46,14 @@ namespace {
 
 /// `MlirOptMain` can only parse and print MLIR. So it gets an empty module, and
 /// this pass around the user's pipeline fills that and empties it again.
-class OnnxAdaptorPass final : public PassWrapper<OnnxAdaptorPass, OperationPass<ModuleOp>> {
+class OnnxAdaptorPass final
+    : public PassWrapper<OnnxAdaptorPass, OperationPass<ModuleOp>> {
 public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(OnnxAdaptorPass)
 
   /// `input` is empty and `output` null where that side is MLIR.
-  OnnxAdaptorPass(StringRef input, const OpPassManager &pipeline, raw_ostream *output)
+  OnnxAdaptorPass(StringRef input, const OpPassManager &pipeline,
+                  raw_ostream *output)
       : input(input), pipeline(pipeline), output(output) {}
 
   StringRef getName() const override { return "ONNX files"; }
@@ -71,14 +74,15 @@ private:
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    if (!input.empty() && failed(net::report(FileLineColLoc::get(&getContext(), input, 0, 0),
-                                             import(module))))
+    if (!input.empty() &&
+        failed(net::report(FileLineColLoc::get(&getContext(), input, 0, 0),
+                           import(module))))
       return signalPassFailure();
     if (failed(runPipeline(pipeline, module)))
       return signalPassFailure();
     if (!output)
       return;
-    if (failed(net::report(net::getFileLoc(module), exportOnnx(module, *output))))
+    if (failed(net::report(module.getLoc(), exportOnnx(module, *output))))
       return signalPassFailure();
     module.getBody()->clear();
   }
@@ -91,7 +95,8 @@ private:
 } // namespace
 
 Error quantopt::optimizeFile(StringRef input, StringRef output,
-                             DialectRegistry &registry, MlirOptMainConfig config) {
+                             DialectRegistry &registry,
+                             MlirOptMainConfig config) {
   QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readFile(input));
   if (isOnnx(input))
     file = llvm::MemoryBuffer::getMemBuffer("module {}", "<empty module>");

@@ -20,7 +20,8 @@ using namespace quantopt;
 
 namespace quantopt {
 struct HostExtension final : DialectExtension<HostExtension, net::NetDialect> {
-  explicit HostExtension(ProgressCallback progress) : progress(std::move(progress)) {}
+  explicit HostExtension(ProgressCallback progress)
+      : progress(std::move(progress)) {}
 
   void apply(MLIRContext *context, net::NetDialect *) const override {
     Host &host = Host::get(*context);
@@ -32,7 +33,8 @@ struct HostExtension final : DialectExtension<HostExtension, net::NetDialect> {
 };
 } // namespace quantopt
 
-void quantopt::registerQuantOpt(DialectRegistry &registry, ProgressCallback progress) {
+void quantopt::registerQuantOpt(DialectRegistry &registry,
+                                ProgressCallback progress) {
   registry.insert<func::FuncDialect, net::NetDialect, quant::QuantDialect>();
   registerNetEvaluators(registry);
   registry.addExtension(TypeID::get<HostExtension>(),

@@ -6,10 +6,10 @@
 
 #include "ResultFiles.h"
 
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Format.h"
 #include "quantopt/Support/ArrayFile.h"
 #include "quantopt/Support/Files.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Format.h"
 
 using namespace quantopt;
 
@@ -28,9 +28,10 @@ Expected<Results> quantopt::joinResults(ArrayRef<Results> results,
     for (const Results &sample : results) {
       const Tensor &part = sample[index].tensor;
       if (part.getShape() != first.tensor.getShape())
-        return makeError("output '{0}' differs in shape from sample to sample; name a "
-                         "folder as --output",
-                         first.name);
+        return makeError(
+            "output '{0}' differs in shape from sample to sample; name a "
+            "folder as --output",
+            first.name);
       next = llvm::copy(part.getBytes(), next);
     }
     joined.push_back({first.name, all});
@@ -46,8 +47,9 @@ Error quantopt::writeResults(StringRef path, const Results &results) {
   if (!hasExtension(path, ".npy"))
     return writeNpz(path, results);
   if (results.size() != 1)
-    return makeError("'{0}' can hold one array, but there are {1}; name a .npz file",
-                     path, results.size());
+    return makeError(
+        "'{0}' can hold one array, but there are {1}; name a .npz file", path,
+        results.size());
   return writeNpy(path, results.front().tensor);
 }
 
@@ -57,7 +59,8 @@ Error quantopt::writeResultsInto(StringRef folder, const SampleSource &samples,
     return makeError("cannot create '{0}': {1}", folder, error.message());
   // Equally long numbers sort as the samples do.
   std::string number = std::to_string(index);
-  number.insert(0, std::to_string(samples.size() - 1).size() - number.size(), '0');
+  number.insert(0, std::to_string(samples.size() - 1).size() - number.size(),
+                '0');
   return writeNpz((folder + "/result_" + number + ".npz").str(), results);
 }
 
@@ -67,9 +70,11 @@ void quantopt::printResults(const Results &results, llvm::raw_ostream &os) {
     os << name << ": " << formatShape(tensor.getShape()) << ' '
        << getName(tensor.getElementType()) << " [";
     std::vector<double> values = tensor.toVector<double>();
-    llvm::interleaveComma(ArrayRef(values).take_front(kMaxValues), os, [&](double x) {
-      os << llvm::format(isFloat(tensor.getElementType()) ? "%g" : "%.0f", x + 0.0);
-    });
+    llvm::interleaveComma(
+        ArrayRef(values).take_front(kMaxValues), os, [&](double x) {
+          os << llvm::format(isFloat(tensor.getElementType()) ? "%g" : "%.0f",
+                             x + 0.0);
+        });
     os << (values.size() > kMaxValues ? ", ...]\n" : "]\n");
   }
 }

@@ -15,7 +15,8 @@ namespace quantopt {
 using Results = std::vector<NamedTensor>;
 
 /// Joins the results of all samples, as the samples' own file joins them.
-Expected<Results> joinResults(ArrayRef<Results> results, const SampleSource &samples);
+Expected<Results> joinResults(ArrayRef<Results> results,
+                              const SampleSource &samples);
 
 /// Whether `path` names a folder for one file per sample, rather than a file.
 bool isResultFolder(StringRef path);
@@ -24,8 +25,8 @@ bool isResultFolder(StringRef path);
 Error writeResults(StringRef path, const Results &results);
 
 /// Writes the results of the sample at `index` into `folder`.
-Error writeResultsInto(StringRef folder, const SampleSource &samples, size_t index,
-                       const Results &results);
+Error writeResultsInto(StringRef folder, const SampleSource &samples,
+                       size_t index, const Results &results);
 
 /// Prints the name, type and first values of each array.
 void printResults(const Results &results, llvm::raw_ostream &os);

@@ -29,13 +29,15 @@ struct LoadedModel {
     QO_ASSIGN(model.module, loadModel(path, context));
     QO_ASSIGN(model.network, inContext(path, net::findNetwork(*model.module)));
     net::assignNodeNames(model.network);
-    QO_ASSIGN(model.interpreter, inContext(path, Interpreter::create(model.network)));
+    QO_ASSIGN(model.interpreter,
+              inContext(path, Interpreter::create(model.network)));
     model.outputNames = net::getOutputNames(model.network);
     return model;
   }
 
   Expected<Results> run(const Sample &sample, const RunInfo &info) {
-    QO_ASSIGN(std::vector<Tensor> outputs, sessions[info.worker].run(sample, info));
+    QO_ASSIGN(std::vector<Tensor> outputs,
+              sessions[info.worker].run(sample, info));
     Results results;
     for (auto [name, tensor] : llvm::zip_equal(outputNames, outputs))
       results.push_back({name, tensor});
@@ -78,10 +80,11 @@ public:
         each->sessions = std::vector(workers, Session(*each->interpreter));
     outcomes.resize(samples->size());
     results.resize(samples->size());
-    QO_TRY(forEachSample(*samples, {request.threads, "Running", request.progress},
-                         [&](size_t index, const Sample &sample, const RunInfo &info) {
-                           return runSample(index, sample, info);
-                         }));
+    QO_TRY(forEachSample(
+        *samples, {request.threads, "Running", request.progress},
+        [&](size_t index, const Sample &sample, const RunInfo &info) {
+          return runSample(index, sample, info);
+        }));
     return finish();
   }
 
@@ -102,9 +105,10 @@ private:
     QuantConfig config;
     if (!request.config.empty())
       QO_TRY(config.applyOptions(Setting{"config", {request.config}}));
-    return openSamples(request.input, inputs,
-                       {config.image, readOnnxTensor,
-                        /*preferWholeFile=*/!request.eachSample && request.labels.empty()});
+    return openSamples(
+        request.input, inputs,
+        {config.image, readOnnxTensor,
+         /*preferWholeFile=*/!request.eachSample && request.labels.empty()});
   }
 
   Error loadLabels() {
@@ -135,16 +139,19 @@ private:
     ArrayRef<InputSpec> theirs = reference.interpreter->getInputs();
     std::vector<NamedTensor> arrays;
     for (auto [index, ours] : llvm::enumerate(model.interpreter->getInputs())) {
-      bool isKnown = llvm::any_of(theirs, [&](auto &in) { return in.name == ours.name; });
-      arrays.push_back({isKnown || index >= theirs.size() ? ours.name : theirs[index].name,
-                        sample[index]});
+      bool isKnown =
+          llvm::any_of(theirs, [&](auto &in) { return in.name == ours.name; });
+      arrays.push_back(
+          {isKnown || index >= theirs.size() ? ours.name : theirs[index].name,
+           sample[index]});
     }
     QO_ASSIGN(Sample bound, bindSample(arrays, theirs));
     QO_ASSIGN(Results all, reference.run(bound, info));
 
     Results paired;
     for (auto [index, name] : llvm::enumerate(model.outputNames)) {
-      size_t found = llvm::find(reference.outputNames, name) - reference.outputNames.begin();
+      size_t found = llvm::find(reference.outputNames, name) -
+                     reference.outputNames.begin();
       if (found == all.size() && all.size() != model.outputNames.size())
         return makeError("has no output named '{0}'", name);
       paired.push_back(all[found == all.size() ? index : found]);
@@ -159,13 +166,16 @@ private:
     if (classifies)
       outcome.classes = findTopClasses(ours.front().tensor);
     if (reference.interpreter) {
-      QO_ASSIGN(Results theirs, inContext(request.reference, runReference(sample, info)));
+      QO_ASSIGN(Results theirs,
+                inContext(request.reference, runReference(sample, info)));
       for (auto [actual, expected] : llvm::zip_equal(ours, theirs)) {
         if (actual.tensor.getShape() != expected.tensor.getShape())
-          return makeError("output '{0}' has shape {1}, but {2} in the reference",
-                           actual.name, formatShape(actual.tensor.getShape()),
-                           formatShape(expected.tensor.getShape()));
-        outcome.closeness.push_back(Closeness::measure(actual.tensor, expected.tensor));
+          return makeError(
+              "output '{0}' has shape {1}, but {2} in the reference",
+              actual.name, formatShape(actual.tensor.getShape()),
+              formatShape(expected.tensor.getShape()));
+        outcome.closeness.push_back(
+            Closeness::measure(actual.tensor, expected.tensor));
       }
       if (classifies)
         outcome.referenceClasses = findTopClasses(theirs.front().tensor);
@@ -188,7 +198,8 @@ private:
     for (auto [guess, label] : llvm::zip_equal(predicted, labels))
       right += guess == label ? 1 : 0;
     report << llvm::formatv("top-1 {0}: {1:P2} ({2} of {3})\n", who,
-                            static_cast<double>(right) / static_cast<double>(labels.size()),
+                            static_cast<double>(right) /
+                                static_cast<double>(labels.size()),
                             right, labels.size());
     return Error::success();
   }
@@ -208,8 +219,8 @@ private:
       for (const Outcome &outcome : outcomes)
         total += outcome.closeness[output];
       report << model.outputNames[output]
-             << llvm::format(": SQNR %.2f dB, cosine similarity %.6f\n", total.getSqnr(),
-                             total.getCosine());
+             << llvm::format(": SQNR %.2f dB, cosine similarity %.6f\n",
+                             total.getSqnr(), total.getCosine());
     }
     if (request.labels.empty())
       return Error::success();

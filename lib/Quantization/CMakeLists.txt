@@ -1,6 +1,7 @@
 quantopt_add_library(QuantOptQuantization
   Calibrate.cpp
   ChannelClasses.cpp
+  ChannelFactors.cpp
   Config.cpp
   ConfigKeys.cpp
   ConfigParser.cpp
@@ -22,3 +23,6 @@ quantopt_add_library(QuantOptQuantization
   USES_MLIR
   PUBLIC QuantOptCalibration QuantOptNetTransforms
 )
+
+# These loop over every weight.
+quantopt_optimize_fully(ChannelFactors.cpp Equalize.cpp)

@@ -6,11 +6,11 @@
 
 #include "ChannelClasses.h"
 #include "Phases.h"
-#include "llvm/ADT/StringSet.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Interpreter/Interpreter.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Quantization/Steps.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -35,10 +35,11 @@ static Expected<SampleSourcePtr> findSamples(const QuantizeState &state,
                                              const Host &host) {
   std::vector<InputSpec> inputs = net::getInputSpecs(state.getNetwork());
   if (std::string path = state.getSamplesPath(); !path.empty())
-    return openSamples(path, inputs, {state.getConfig().image, host.readTensorProto});
+    return openSamples(path, inputs,
+                       {state.getConfig().image, host.readTensorProto});
 
   constexpr size_t kGeneratedSamples = 16;
-  emitWarning(net::getFileLoc(state.getModule()),
+  emitWarning(state.getModule().getLoc(),
               "no calibration data was given, so random samples stand in, and "
               "the ranges are good for a smoke test only; use "
               "--calibrate=data=PATH");
@@ -86,7 +87,8 @@ static Error gatherStatistics(QuantizeState &state, SampleSourcePtr samples,
                               DynamicRangeCalibrator &statistics) {
   func::FuncOp network = state.getNetwork();
   const Host &host = Host::get(*network.getContext());
-  QO_ASSIGN(std::unique_ptr<Interpreter> interpreter, Interpreter::create(network));
+  QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
+            Interpreter::create(network));
   if (!samples) {
     QO_ASSIGN(samples, findSamples(state, host));
   }
@@ -103,7 +105,8 @@ static Error gatherStatistics(QuantizeState &state, SampleSourcePtr samples,
     QO_ASSIGN(watcher.calibrator,
               host.calibrators.create(*watcher.quantizer, config.calibration));
     QO_TRY(watcher.calibrator
-               ->prepare(interpreter->getHooks(), chooseLayout(value, classes, state))
+               ->prepare(interpreter->getHooks(),
+                         chooseLayout(value, classes, state))
                .takeError());
   }
 
@@ -116,31 +119,34 @@ static Error gatherStatistics(QuantizeState &state, SampleSourcePtr samples,
   warnOfNonFinite(watchers);
   for (Watcher &watcher : watchers) {
     QO_ASSIGN(TensorStatistics tensor, watcher.calibrator->takeStatistics());
-    QO_TRY(statistics.merge(watcher.quantizer->getTensorName(), std::move(tensor)));
+    QO_TRY(statistics.merge(watcher.quantizer->getTensorName(),
+                            std::move(tensor)));
   }
   return Error::success();
 }
 
-static Error loadStatistics(const QuantizeState &state, StatisticsFile &merged) {
+static Error loadStatistics(const QuantizeState &state,
+                            StatisticsFile &merged) {
   for (const std::string &path : state.getConfig().loadPaths) {
     QO_ASSIGN(StatisticsFile file, StatisticsFile::load(path));
     QO_TRY(inContext(path, merged.merge(std::move(file))));
   }
   if (std::optional<Shard> missing = merged.findMissingShard())
-    emitWarning(net::getFileLoc(state.getModule()))
-        << "the statistics lack shard " << missing->index << "/" << missing->count
-        << "; add its file to 'statistics.load_path'";
+    emitWarning(state.getModule().getLoc())
+        << "the statistics lack shard " << missing->index << "/"
+        << missing->count << "; add its file to 'statistics.load_path'";
   return Error::success();
 }
 
-/// Nothing but NaN would give a tensor the range of a constant zero.
+/// Nothing but NaN would give an input the range of a constant zero.
 static Error checkHasValues(const QuantizeState &state,
                             const DynamicRangeCalibrator &statistics) {
-  for (Value value : getNamedValues(state.getNetwork())) {
-    std::string name = net::getTensorName(value);
-    const TensorStatistics *tensor = statistics.find(name);
-    if (tensor && tensor->getRange().isEmpty() && tensor->getNumNonFinite() != 0)
-      return makeError("tensor '{0}' is never finite; check the samples", name);
+  for (const InputSpec &input : net::getInputSpecs(state.getNetwork())) {
+    const TensorStatistics *tensor = statistics.find(input.name);
+    if (tensor && tensor->getRange().isEmpty() &&
+        tensor->getNumNonFinite() != 0)
+      return makeError("input '{0}' is never finite; check the samples",
+                       input.name);
   }
   return Error::success();
 }
@@ -169,7 +175,8 @@ static Error runCalibration(QuantizeState &state, SampleSourcePtr samples) {
   return Error::success();
 }
 
-LogicalResult quantopt::calibrate(QuantizeState &state, SampleSourcePtr samples) {
-  return net::report(net::getFileLoc(state.getModule()),
+LogicalResult quantopt::calibrate(QuantizeState &state,
+                                  SampleSourcePtr samples) {
+  return net::report(state.getModule().getLoc(),
                      runCalibration(state, std::move(samples)));
 }

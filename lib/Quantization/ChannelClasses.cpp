@@ -58,7 +58,8 @@ bool ChannelClasses::connect(Operation *node, SmallVector<Value> &toPin) {
     return true;
   if (auto weighted = dyn_cast<WeightedOpInterface>(node)) {
     for (Value value : {Value(weighted.getInput()), Value(node->getResult(0))})
-      if (getAxis(value) != weighted.getChannelAxis(getTensorType(value).getRank()))
+      if (getAxis(value) !=
+          weighted.getChannelAxis(getTensorType(value).getRank()))
         toPin.push_back(value);
     if (!isScaleFree(cast<ClampableOpInterface>(node).getFusedClamp()))
       toPin.push_back(node->getResult(0));
@@ -96,6 +97,10 @@ ChannelClasses::ChannelClasses(func::FuncOp network) {
   }
   classes.compress();
   pinned.resize(classes.getNumClasses());
+  // One channel has nothing to be evened out against.
+  for (const auto &[value, channels] : tensors)
+    if (channels.count == 1)
+      toPin.push_back(value);
   for (Value value : toPin)
     pin(value);
 }
@@ -116,10 +121,8 @@ SmallVector<unsigned, 0> ChannelClasses::getClasses(Value value) const {
 }
 
 bool ChannelClasses::canRescale(Value value) const {
-  SmallVector<unsigned, 0> all = getClasses(value);
-  // One channel has nothing to be evened out against.
-  return all.size() > 1 &&
-         !llvm::all_of(all, [&](unsigned each) { return isPinned(each); });
+  return !llvm::all_of(getClasses(value),
+                       [&](unsigned each) { return isPinned(each); });
 }
 
 void ChannelClasses::pin(Value value) {

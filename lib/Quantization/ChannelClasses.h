@@ -8,8 +8,8 @@
 #define QUANTOPT_LIB_QUANTIZATION_CHANNELCLASSES_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "llvm/ADT/IntEqClasses.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+#include "llvm/ADT/IntEqClasses.h"
 
 namespace quantopt {
 

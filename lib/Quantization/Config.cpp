@@ -8,9 +8,9 @@
 
 #include "ConfigKeys.h"
 #include "ConfigValues.h"
-#include "llvm/ADT/StringExtras.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace quantopt;
 namespace json = llvm::json;
@@ -39,22 +39,35 @@ QuantScheme NodeConfig::getActivationScheme() const {
                   activations.isNarrow.value_or(false)});
 }
 
-Error quantopt::checkNodeConfig(const NodeConfig &node) {
+Error quantopt::checkNodeConfig(
+    const NodeConfig &node, llvm::function_ref<std::string(StringRef)> locate) {
+  auto blame = [&](StringRef key, StringRef complaint) {
+    return makeError("{0}: '{1}' {2}", locate(key), key, complaint);
+  };
   if (node.activations.level != QuantScheme::Level::Tensor)
-    return makeError("'activations.level' must be 'tensor', as integer kernels "
-                     "need one scale for their input; for results with a scale "
-                     "for each channel, set 'output' to 'Ch'");
+    return blame(
+        "activations.level",
+        "must be 'tensor', as integer kernels need one scale for their input; "
+        "for results with a scale for each channel, set 'output' to 'Ch'");
   if (node.weights.level == QuantScheme::Level::Block && !node.weightOnly)
-    return makeError("'weights.level' is 'block', which integer kernels cannot "
-                     "run; set 'weight_only' too");
+    return blame(
+        "weights.level",
+        "is 'block', which integer kernels cannot run; set 'weight_only' too");
   if (node.outputInt32 && node.weightOnly)
-    return makeError("'output_int32' contradicts 'weight_only', which has no "
-                     "integer sums");
-  for (QuantScheme scheme : {node.getWeightScheme(), node.getActivationScheme()})
+    return blame("output_int32",
+                 "contradicts 'weight_only', which has no integer sums");
+  for (auto [key, scheme] :
+       {std::pair("weights.narrow", node.getWeightScheme()),
+        {"activations.narrow", node.getActivationScheme()}})
     if (scheme.isSymmetric() && scheme.qType.getMin() > 0)
-      return makeError("symmetric mode contradicts {0}, which cannot hold zero",
-                       scheme.qType.str());
+      return blame(
+          key, "leaves an unsigned type no zero, which symmetric mode needs");
   return Error::success();
+}
+
+std::string QuantConfig::locate(StringRef key) const {
+  auto found = origins.find(key);
+  return found == origins.end() ? "configuration" : found->second;
 }
 
 namespace {
@@ -77,13 +90,15 @@ public:
       return setField(*key, setting, setting);
     if (!key->expand)
       return makeError("{0} can only be a pass option", place);
-    QO_ASSIGN(ConfigKey::Expansion fields, inContext(place, key->expand(setting)));
+    QO_ASSIGN(ConfigKey::Expansion fields,
+              inContext(place, key->expand(setting)));
     for (const auto &[field, value] : fields)
       QO_TRY(setField(field, value, setting));
     return Error::success();
   }
 
-  /// Makes a level that tunes a method select it too, so that no key is ignored.
+  /// Makes a level that tunes a method select it too, so that no key is
+  /// ignored.
   Error applyImplications() {
     CalibrationConfig &calibration = config.node.calibration;
     bool tunesHistogram = hasPrefix("histogram.");
@@ -123,27 +138,31 @@ private:
                        "'statistics.percentiles' has {2} entries",
                        cause.origin, config.percentileIndex,
                        config.percentiles.size());
-    std::string value = formatNumber(config.percentiles[config.percentileIndex]);
+    std::string value =
+        formatNumber(config.percentiles[config.percentileIndex]);
     QO_TRY(setField("max_percentile.percentile", value, cause));
     return setField("histogram.percentile", value, cause);
   }
 
-  Error setField(StringRef field, const std::string &value, const Setting &cause) {
+  Error setField(StringRef field, const std::string &value,
+                 const Setting &cause) {
     Setting setting{field.str(), {value}};
     return setField(*cantFail(findConfigKey(setting)), setting, cause);
   }
 
-  Error setField(const ConfigKey &key, const Setting &value, const Setting &cause) {
+  Error setField(const ConfigKey &key, const Setting &value,
+                 const Setting &cause) {
     json::Value before = key.get(config);
-    QO_TRY(inContext(cause.origin + ": '" + cause.key + "'", key.set(config, value)));
+    QO_TRY(inContext(cause.origin + ": '" + cause.key + "'",
+                     key.set(config, value)));
     auto [earlier, isNew] = setBy.try_emplace(key.name, &cause);
     if (!isNew && before != key.get(config))
-      return makeError("{0}: '{1}' contradicts '{2}' ({3}): one makes '{4}' {5}, "
-                       "and the other {6}; remove one of them",
-                       cause.origin, cause.key, earlier->second->key,
-                       earlier->second->origin, key.name, key.get(config), before);
-    if (key.name == "float_node_list")
-      config.floatNodesOrigin = cause.origin;
+      return makeError(
+          "{0}: '{1}' contradicts '{2}' ({3}): one makes '{4}' {5}, "
+          "and the other {6}; remove one of them",
+          cause.origin, cause.key, earlier->second->key,
+          earlier->second->origin, key.name, key.get(config), before);
+    config.origins[key.name] = cause.origin;
     return Error::success();
   }
 
@@ -186,7 +205,8 @@ Error QuantConfig::apply(const ConfigLevel &level) {
 static constexpr StringRef kPresets[] = {
     "{mode: Histogram, histogram.search_type: MSE, min_clip_ratio: 0}",
     "{mode: Histogram, histogram.search_type: MSE, min_clip_ratio: 0.9}",
-    "{mode: MaxPercentile, max_percentile.percentile: 99.999, min_clip_ratio: 0}",
+    "{mode: MaxPercentile, max_percentile.percentile: 99.999, min_clip_ratio: "
+    "0}",
 };
 
 static const Setting *findSetting(ArrayRef<Setting> settings, StringRef key) {
@@ -197,36 +217,40 @@ static const Setting *findSetting(ArrayRef<Setting> settings, StringRef key) {
 
 static Error applyPreset(const Setting &setting, QuantConfig &config) {
   std::string place = setting.origin + ": 'preset'";
-  QO_ASSIGN(std::string name, inContext(place, codec::getScalar(setting, false)));
+  QO_ASSIGN(std::string name,
+            inContext(place, codec::getScalar(setting, false)));
   config.preset.clear();
   if (name.empty())
     return Error::success();
-  QO_ASSIGN(size_t index, inContext(place, codec::parseChoice(name, kPresetNames)));
+  QO_ASSIGN(size_t index,
+            inContext(place, codec::parseChoice(name, kPresetNames)));
   config.preset = kPresetNames[index];
   return config.apply(cantFail(parseConfig(kPresets[index], "preset")));
 }
 
 /// Checks what only the levels together decide.
 static Error checkResolved(const QuantConfig &config) {
-  QO_TRY(checkNodeConfig(config.node));
+  QO_TRY(checkNodeConfig(config.node,
+                         [&](StringRef key) { return config.locate(key); }));
   if (!config.loadPaths.empty() && config.shard.count > 1)
-    return makeError("'shard' contradicts 'statistics.load_path', which runs no "
-                     "sample");
+    return makeError(
+        "{0}: 'shard' contradicts 'statistics.load_path', which runs no sample",
+        config.locate("shard"));
   if (config.image.divisor == ImageOptions().divisor &&
       llvm::any_of(config.image.mean, [](double mean) { return mean > 1; }))
-    return makeError("'image.mean' is above 1, but pixels are first divided by "
-                     "255; divide 'image.mean' and 'image.std' too, or set "
-                     "'image.divisor' to 1");
+    return makeError(
+        "{0}: 'image.mean' is above 1, but pixels are first divided by 255; "
+        "divide 'image.mean' and 'image.std' too, or set 'image.divisor' to 1",
+        config.locate("image.mean"));
   return Error::success();
 }
 
 Error QuantConfig::applyOptions(ArrayRef<Setting> options) {
   ConfigLevel file;
-  StringRef source = "pass options";
-  if (const Setting *path = findSetting(options, "config")) {
-    source = path->values.front();
-    QO_ASSIGN(auto buffer, readFile(source));
-    QO_ASSIGN(file, parseConfig(buffer->getBuffer(), source));
+  if (const Setting *option = findSetting(options, "config")) {
+    StringRef path = option->values.front();
+    QO_ASSIGN(auto buffer, readFile(path));
+    QO_ASSIGN(file, parseConfig(buffer->getBuffer(), path));
   }
   ConfigLevel top{{options.begin(), options.end()}};
   const Setting *chosen = findSetting(top.settings, "preset");
@@ -239,7 +263,7 @@ Error QuantConfig::applyOptions(ArrayRef<Setting> options) {
   });
   QO_TRY(apply(file));
   QO_TRY(apply(top));
-  return inContext(source, checkResolved(*this));
+  return checkResolved(*this);
 }
 
 /// Puts `value` into nested objects, by the parts of `key`.
@@ -272,7 +296,8 @@ json::Value QuantConfig::toJson(bool withSampleKeys) const {
   json::Object root;
   const QuantConfig defaults;
   for (const ConfigKey &key : getConfigKeys()) {
-    bool isKept = key.scope == Scope::Anywhere || key.scope == Scope::ModelOnly ||
+    bool isKept = key.scope == Scope::Anywhere ||
+                  key.scope == Scope::ModelOnly ||
                   (key.scope == Scope::Samples && withSampleKeys &&
                    key.get(*this) != key.get(defaults));
     if (isKept && key.get && key.get(*this) != nullptr)
@@ -282,7 +307,8 @@ json::Value QuantConfig::toJson(bool withSampleKeys) const {
   if (node.weights.level == QuantScheme::Level::Channel) {
     bool isAffine = node.activations.mode == QuantScheme::Mode::Affine;
     root.erase("cross_layer");
-    root["method"] = kMethodNames[(isAffine ? 2 : 0) + (node.crossLayer ? 1 : 0)];
+    root["method"] =
+        kMethodNames[(isAffine ? 2 : 0) + (node.crossLayer ? 1 : 0)];
   }
   if (!customConfigs.empty())
     root[kCustomConfigsKey] = ::toJson(customConfigs);
@@ -291,7 +317,8 @@ json::Value QuantConfig::toJson(bool withSampleKeys) const {
   return root;
 }
 
-json::Value quantopt::getDifference(const NodeConfig &node, const NodeConfig &base) {
+json::Value quantopt::getDifference(const NodeConfig &node,
+                                    const NodeConfig &base) {
   const QuantConfig after{.node = node};
   const QuantConfig before{.node = base};
   json::Object fields;
@@ -303,10 +330,12 @@ json::Value quantopt::getDifference(const NodeConfig &node, const NodeConfig &ba
 
 Expected<NodeConfig> quantopt::addDifference(const NodeConfig &base,
                                              const json::Value &difference) {
-  QO_ASSIGN(ConfigLevel level, parseConfig(formatJson(difference), "net.config"));
+  QO_ASSIGN(ConfigLevel level,
+            parseConfig(formatJson(difference), "net.config"));
   QuantConfig config{.node = base};
   QO_TRY(applySettings(level.settings, config, /*isPerNode=*/true,
                        /*withImplications=*/false));
-  QO_TRY(checkNodeConfig(config.node));
+  QO_TRY(checkNodeConfig(config.node,
+                         [&](StringRef key) { return config.locate(key); }));
   return config.node;
 }

@@ -7,8 +7,8 @@
 #include "ConfigKeys.h"
 
 #include "ConfigValues.h"
-#include "llvm/ADT/StringExtras.h"
 #include "quantopt/Support/Names.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace quantopt;
 using namespace quantopt::codec;
@@ -20,11 +20,12 @@ using enum ConfigKey::Scope;
 template <typename Access, typename Codec>
 static ConfigKey makeField(StringRef name, Scope scope, Access access,
                            Codec codec, StringRef help) {
-  return {name, scope, help,
-          [=](QuantConfig &config, const Setting &setting) {
-            return read(codec, setting, access(config));
-          },
-          [=](const QuantConfig &config) { return codec.print(access(config)); }};
+  return {
+      name, scope, help,
+      [=](QuantConfig &config, const Setting &setting) {
+        return read(codec, setting, access(config));
+      },
+      [=](const QuantConfig &config) { return codec.print(access(config)); }};
 }
 
 #define QO_FIELD(path) [](auto &config) -> auto & { return config.path; }
@@ -32,7 +33,11 @@ static ConfigKey makeField(StringRef name, Scope scope, Access access,
 template <typename Codec, typename Expand>
 static ConfigKey makeShorthand(StringRef name, Codec codec, Expand expand,
                                StringRef help) {
-  return {name, Anywhere, help, nullptr, nullptr,
+  return {name,
+          Anywhere,
+          help,
+          nullptr,
+          nullptr,
           [=](const Setting &setting) -> Expected<Expansion> {
             QO_ASSIGN(std::string text, getScalar(setting, false));
             QO_ASSIGN(auto value, codec.parse(text));
@@ -87,11 +92,12 @@ static std::vector<ConfigKey> makeShorthands() {
                     "Give weights a scale for each output channel"),
       makeShorthand("weight_bits", BitWidth(), expandBits("weights.bits"),
                     "2, 4, 8 or 16"),
-      makeShorthand("activation_bits", BitWidth(), expandBits("activations.bits"),
-                    "2, 4, 8 or 16"),
-      makeShorthand("weights.q_type", TypeName(),
-                    expandType("weights.bits", "weights.signed", "weights.narrow"),
-                    "Such as int8_narrow or uint4"),
+      makeShorthand("activation_bits", BitWidth(),
+                    expandBits("activations.bits"), "2, 4, 8 or 16"),
+      makeShorthand(
+          "weights.q_type", TypeName(),
+          expandType("weights.bits", "weights.signed", "weights.narrow"),
+          "Such as int8_narrow or uint4"),
       makeShorthand("activations.q_type", TypeName(),
                     expandType("activations.bits", "activations.signed",
                                "activations.narrow"),
@@ -109,45 +115,54 @@ static std::vector<ConfigKey> makeSchemeKeys() {
                 "tensor, channel or block"),
       makeField("weights.mode", Anywhere, QO_FIELD(node.weights.mode), mode,
                 "symmetric or affine"),
-      makeField("weights.bits", Anywhere, QO_FIELD(node.weights.bits), BitWidth(),
-                "2, 4, 8 or 16"),
-      makeField("weights.signed", Anywhere, QO_FIELD(node.weights.isSigned), maybe,
-                "Store weights as signed integers"),
-      makeField("weights.narrow", Anywhere, QO_FIELD(node.weights.isNarrow), maybe,
-                "Leave out the lowest integer"),
-      makeField("weights.block_size", Anywhere, QO_FIELD(node.weights.blockSize),
-                Integer{2, 1 << 20}, "Input channels in each block"),
+      makeField("weights.bits", Anywhere, QO_FIELD(node.weights.bits),
+                BitWidth(), "2, 4, 8 or 16"),
+      makeField("weights.signed", Anywhere, QO_FIELD(node.weights.isSigned),
+                maybe, "Store weights as signed integers"),
+      makeField("weights.narrow", Anywhere, QO_FIELD(node.weights.isNarrow),
+                maybe, "Leave out the lowest integer"),
+      makeField("weights.block_size", Anywhere,
+                QO_FIELD(node.weights.blockSize), Integer{2, 1 << 20},
+                "Input channels in each block"),
       makeField("activations.level", Anywhere, QO_FIELD(node.activations.level),
                 level, "tensor"),
-      makeField("activations.mode", Anywhere, QO_FIELD(node.activations.mode), mode,
-                "symmetric or affine"),
+      makeField("activations.mode", Anywhere, QO_FIELD(node.activations.mode),
+                mode, "symmetric or affine"),
       makeField("activations.bits", Anywhere, QO_FIELD(node.activations.bits),
                 BitWidth(), "2, 4, 8 or 16"),
-      makeField("activations.signed", Anywhere, QO_FIELD(node.activations.isSigned),
-                maybe, "Store activations as signed integers"),
-      makeField("activations.narrow", Anywhere, QO_FIELD(node.activations.isNarrow),
-                maybe, "Leave out the lowest integer"),
+      makeField("activations.signed", Anywhere,
+                QO_FIELD(node.activations.isSigned), maybe,
+                "Store activations as signed integers"),
+      makeField("activations.narrow", Anywhere,
+                QO_FIELD(node.activations.isNarrow), maybe,
+                "Leave out the lowest integer"),
       makeField("weight_only", Anywhere, QO_FIELD(node.weightOnly), Flag(),
                 "Leave activations in float"),
-      makeField("acc_precision", Anywhere, QO_FIELD(node.accPrecision),
-                Choice<QuantScheme::AccPrecision>{QuantScheme::kAccPrecisionNames},
-                "full or half"),
+      makeField(
+          "acc_precision", Anywhere, QO_FIELD(node.accPrecision),
+          Choice<QuantScheme::AccPrecision>{QuantScheme::kAccPrecisionNames},
+          "full or half"),
       makeField("min_weight_sqnr", Anywhere, QO_FIELD(node.minWeightSqnr),
-                Number{0, 200}, "The least dB that 16-bit sums may leave weights"),
-      makeField("propagation", Anywhere, QO_FIELD(node.propagation),
-                Choice<QuantScheme::Propagation>{QuantScheme::kPropagationNames},
-                "propagate, or inhibit to return floats"),
+                Number{0, 200},
+                "The least dB that 16-bit sums may leave weights"),
+      makeField(
+          "propagation", Anywhere, QO_FIELD(node.propagation),
+          Choice<QuantScheme::Propagation>{QuantScheme::kPropagationNames},
+          "propagate, or inhibit to return floats"),
       makeField("cross_layer", Anywhere, QO_FIELD(node.crossLayer), Flag(),
                 "Equalize channels and share scales across layers"),
       makeField("act_scale_min", Anywhere, QO_FIELD(node.activations.scaleMin),
                 floor, "The least scale of an activation"),
       makeField("weight_scale_min", Anywhere, QO_FIELD(node.weights.scaleMin),
                 floor, "The least scale of weights"),
-      makeField("act16_scale_min", Anywhere, QO_FIELD(node.activations.scaleMin16),
-                OptionalOf{floor}, "The least scale of a 16-bit activation"),
-      makeField("weight16_scale_min", Anywhere, QO_FIELD(node.weights.scaleMin16),
-                OptionalOf{floor}, "The least scale of 16-bit weights"),
-      makeField("output_int32", NodeOnly, QO_FIELD(node.outputInt32), Flag(), ""),
+      makeField("act16_scale_min", Anywhere,
+                QO_FIELD(node.activations.scaleMin16), OptionalOf{floor},
+                "The least scale of a 16-bit activation"),
+      makeField("weight16_scale_min", Anywhere,
+                QO_FIELD(node.weights.scaleMin16), OptionalOf{floor},
+                "The least scale of 16-bit weights"),
+      makeField("output_int32", NodeOnly, QO_FIELD(node.outputInt32), Flag(),
+                ""),
       makeField("float", NodeOnly, QO_FIELD(node.staysFloat), Flag(), ""),
   };
 }
@@ -175,11 +190,12 @@ static std::vector<ConfigKey> makeCalibrationKeys() {
                 QO_FIELD(node.calibration.histogram.percentile), Percentile(),
                 "A fraction or a percentage"),
       makeField("histogram.num_bins", Anywhere,
-                QO_FIELD(node.calibration.histogram.numBins), Integer{2, 1 << 20},
+                QO_FIELD(node.calibration.histogram.numBins),
+                Integer{2, 1 << 20},
                 "Thresholds lie on the edges of this many bins"),
       makeField("histogram.num_search", Anywhere,
-                QO_FIELD(node.calibration.histogram.numSearch), Integer{1, 1 << 20},
-                "Thresholds to try on each side"),
+                QO_FIELD(node.calibration.histogram.numSearch),
+                Integer{1, 1 << 20}, "Thresholds to try on each side"),
       makeField("fast_dist.apply", Anywhere,
                 QO_FIELD(node.calibration.fastDist.apply), Flag(),
                 "Clip by a fitted distribution"),
@@ -191,9 +207,21 @@ static std::vector<ConfigKey> makeCalibrationKeys() {
                 Integer{1, 1 << 30}, "Samples to fit to"),
       makeField("calibrator", Anywhere, QO_FIELD(node.calibration.calibrator),
                 Text(), "A registered calibrator, in place of 'mode'"),
-      makeField("min_clip_ratio", Anywhere, QO_FIELD(node.calibration.minClipRatio),
-                Number{0, 1}, "Keep at least this share of each extreme"),
+      makeField("min_clip_ratio", Anywhere,
+                QO_FIELD(node.calibration.minClipRatio), Number{0, 1},
+                "Keep at least this share of each extreme"),
   };
+}
+
+static constexpr int64_t kVersion = 1;
+
+static Error checkVersion(QuantConfig &, const Setting &setting) {
+  int64_t version = 0;
+  QO_TRY(read(Integer{1, INT32_MAX}, setting, version));
+  if (version > kVersion)
+    return makeError(
+        "the configuration is in a newer format; upgrade quant-opt");
+  return Error::success();
 }
 
 static std::vector<ConfigKey> makeModelKeys() {
@@ -201,18 +229,22 @@ static std::vector<ConfigKey> makeModelKeys() {
   static constexpr StringRef kAxisOrders[] = {"Auto", "NCHW", "NHWC"};
   Number positive{1e-12, 1e12};
   return {
+      {"version", ModelOnly, "The version of the configuration format",
+       checkVersion, [](const QuantConfig &) { return kVersion; }},
       {"config", Action, "A JSON or YAML file of these keys"},
       {"dump_config", Action, "Write the resolved configuration to this file"},
       makeField("preset", ModelOnly, QO_FIELD(preset), Text(),
                 "classification, detection or transformer"),
       makeField("target", ModelOnly, QO_FIELD(target), Text(),
                 "The back end to quantize for"),
-      makeField("input_shapes", ModelOnly, QO_FIELD(inputShapes), ListOf<Text>(),
+      makeField("input_shapes", ModelOnly, QO_FIELD(inputShapes),
+                ListOf<Text>(),
                 "Fix dynamic extents: 1x3x224x224, or NAME:SHAPE,..."),
-      makeField("float_node_list", ModelOnly, QO_FIELD(floatNodes), ListOf<Text>(),
-                "Names, globs or op kinds to keep in float"),
+      makeField("float_node_list", ModelOnly, QO_FIELD(floatNodes),
+                ListOf<Text>(), "Names, globs or op kinds to keep in float"),
       makeField("max_calib_data_size", ModelOnly, QO_FIELD(maxCalibDataSize),
-                OptionalOf{Integer{1, int64_t(1) << 40}}, "The most samples to use"),
+                OptionalOf{Integer{1, int64_t(1) << 40}},
+                "The most samples to use"),
       makeField("data", Samples, QO_FIELD(data), Path(),
                 "Samples: a .npz or .npy file, a folder, or a list of paths"),
       makeField("threads", Samples, QO_FIELD(threads), Integer{0, 1024},
@@ -225,8 +257,9 @@ static std::vector<ConfigKey> makeModelKeys() {
                 ListOf<Path>(), "Merge these files, and run no sample"),
       makeField("statistics.percentiles", Action, QO_FIELD(percentiles),
                 ListOf<Percentile>(), "Percentiles to pick from"),
-      makeField("statistics.percentile_index", Action, QO_FIELD(percentileIndex),
-                Integer{0, 1 << 20}, "Which of them to use"),
+      makeField("statistics.percentile_index", Action,
+                QO_FIELD(percentileIndex), Integer{0, 1 << 20},
+                "Which of them to use"),
       makeField("image.resize", Samples, QO_FIELD(image.resize), Size(),
                 "The short side, or HEIGHTxWIDTH"),
       makeField("image.crop", Samples, QO_FIELD(image.crop), Size(),
@@ -238,9 +271,11 @@ static std::vector<ConfigKey> makeModelKeys() {
       makeField("image.std", Samples, QO_FIELD(image.std), ListOf{positive},
                 "Divides each channel"),
       makeField("image.channels", Samples, QO_FIELD(image.channels),
-                Choice<ImageOptions::ChannelOrder>{kChannelOrders}, "RGB or BGR"),
+                Choice<ImageOptions::ChannelOrder>{kChannelOrders},
+                "RGB or BGR"),
       makeField("image.layout", Samples, QO_FIELD(image.layout),
-                Choice<ImageOptions::AxisOrder>{kAxisOrders}, "Auto, NCHW or NHWC"),
+                Choice<ImageOptions::AxisOrder>{kAxisOrders},
+                "Auto, NCHW or NHWC"),
   };
 }
 
@@ -267,8 +302,9 @@ Expected<const ConfigKey *> quantopt::findConfigKey(const Setting &setting) {
       sameEnding.push_back(key.name);
   }
   return makeError("{0}: unknown key '{1}'{2}", setting.origin, setting.key,
-                   sameEnding.empty() ? suggestNearest(setting.key, names)
-                                      : suggestNearest(setting.key, sameEnding, 3));
+                   sameEnding.empty()
+                       ? suggestNearest(setting.key, names)
+                       : suggestNearest(setting.key, sameEnding, 3));
 }
 
 std::vector<std::pair<StringRef, StringRef>> quantopt::getOptionKeys() {

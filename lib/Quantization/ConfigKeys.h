@@ -7,8 +7,8 @@
 #ifndef QUANTOPT_LIB_QUANTIZATION_CONFIGKEYS_H
 #define QUANTOPT_LIB_QUANTIZATION_CONFIGKEYS_H
 
-#include "llvm/Support/JSON.h"
 #include "quantopt/Quantization/Config.h"
+#include "llvm/Support/JSON.h"
 
 namespace quantopt {
 

@@ -97,10 +97,12 @@ private:
       return makeError("{0}: '{1}' must map node names to keys", section.origin,
                        section.key);
     return forEachEntry(*map, [&](const std::string &pattern,
-                                  const std::string &origin, yaml::Node *value) {
+                                  const std::string &origin,
+                                  yaml::Node *value) {
       auto *fields = llvm::dyn_cast_or_null<yaml::MappingNode>(value);
       if (!fields)
-        return makeError("{0}: expected keys and values for '{1}'", origin, pattern);
+        return makeError("{0}: expected keys and values for '{1}'", origin,
+                         pattern);
       overrides[pattern].origin = origin;
       return parseMap(*fields, "", overrides[pattern].settings);
     });
@@ -115,14 +117,15 @@ private:
       setting.values.push_back(prefix.str() + *text);
       return Error::success();
     };
-    setting.isList = llvm::isa_and_nonnull<yaml::SequenceNode, yaml::MappingNode>(node);
+    setting.isList =
+        llvm::isa_and_nonnull<yaml::SequenceNode, yaml::MappingNode>(node);
     if (!setting.isList)
       return append(node, "");
     if (auto *byName = llvm::dyn_cast<yaml::MappingNode>(node))
-      return forEachEntry(*byName, [&](const std::string &name, StringRef,
-                                       yaml::Node *value) {
-        return append(value, name + ":");
-      });
+      return forEachEntry(
+          *byName, [&](const std::string &name, StringRef, yaml::Node *value) {
+            return append(value, name + ":");
+          });
     for (yaml::Node &element : *llvm::cast<yaml::SequenceNode>(node))
       QO_TRY(append(&element, ""));
     return Error::success();
@@ -130,26 +133,29 @@ private:
 
   Error parseMap(yaml::MappingNode &map, const std::string &prefix,
                  std::vector<Setting> &settings) {
-    return forEachEntry(map, [&](const std::string &name, const std::string &origin,
-                                 yaml::Node *value) -> Error {
-      Setting setting{.key = normalizeKey(prefix + name),
-                      .origin = origin,
-                      .file = file.str()};
-      bool isTopLevel = &settings == &level.settings;
-      if (isTopLevel && setting.key == kCustomConfigsKey)
-        return parseOverrides(value, setting, level.customConfigs);
-      if (isTopLevel && setting.key == kLayerOverridesKey)
-        return parseOverrides(value, setting, level.layerOverrides);
+    return forEachEntry(
+        map,
+        [&](const std::string &name, const std::string &origin,
+            yaml::Node *value) -> Error {
+          Setting setting{.key = normalizeKey(prefix + name),
+                          .origin = origin,
+                          .file = file.str()};
+          bool isTopLevel = &settings == &level.settings;
+          if (isTopLevel && setting.key == kCustomConfigsKey)
+            return parseOverrides(value, setting, level.customConfigs);
+          if (isTopLevel && setting.key == kLayerOverridesKey)
+            return parseOverrides(value, setting, level.layerOverrides);
 
-      // No key has more than three parts, which also bounds the recursion.
-      auto *nested = llvm::dyn_cast_or_null<yaml::MappingNode>(value);
-      if (nested && setting.key != "input_shapes" && llvm::count(prefix, '.') < 2)
-        return parseMap(*nested, prefix + name + ".", settings);
-      QO_TRY(findConfigKey(setting).takeError());
-      QO_TRY(parseValues(value, setting));
-      settings.push_back(std::move(setting));
-      return Error::success();
-    });
+          // No key has more than three parts, which also bounds the recursion.
+          auto *nested = llvm::dyn_cast_or_null<yaml::MappingNode>(value);
+          if (nested && setting.key != "input_shapes" &&
+              llvm::count(prefix, '.') < 2)
+            return parseMap(*nested, prefix + name + ".", settings);
+          QO_TRY(findConfigKey(setting).takeError());
+          QO_TRY(parseValues(value, setting));
+          settings.push_back(std::move(setting));
+          return Error::success();
+        });
   }
 
   StringRef file;

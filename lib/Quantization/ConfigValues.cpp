@@ -6,10 +6,10 @@
 
 #include "ConfigValues.h"
 
-#include "llvm/ADT/StringExtras.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
 #include "quantopt/Support/Names.h"
+#include "llvm/ADT/StringExtras.h"
 
 #include <cmath>
 
@@ -27,7 +27,8 @@ Expected<bool> Flag::parse(StringRef text) const {
 
 Expected<double> Number::parse(StringRef text) const {
   double value = 0;
-  if (text.getAsDouble(value) || std::isnan(value) || value < min || value > max)
+  if (text.getAsDouble(value) || std::isnan(value) || value < min ||
+      value > max)
     return makeError("must be a number from {0} to {1}, not '{2}'",
                      formatNumber(min), formatNumber(max), text);
   return value;
@@ -56,9 +57,10 @@ Expected<double> Percentile::parse(StringRef text) const {
       StringRef((text + "e-2").str()).getAsDouble(value))
     value = text.getAsDouble(value) ? 0 : value / 100;
   if (std::isnan(value) || value <= 0.5 || value > 1)
-    return makeError("must be a fraction above 0.5 and up to 1, or a percentage "
-                     "above 50 and up to 100, not '{0}'",
-                     text);
+    return makeError(
+        "must be a fraction above 0.5 and up to 1, or a percentage "
+        "above 50 and up to 100, not '{0}'",
+        text);
   return value;
 }
 
@@ -71,8 +73,9 @@ llvm::json::Value Text::print(const std::string &value) const {
 Expected<Shard> ShardOf::parse(StringRef text) const {
   auto [index, count] = text.split('/');
   Shard shard;
-  if (index.getAsInteger(10, shard.index) || count.getAsInteger(10, shard.count) ||
-      shard.count == 0 || shard.index > shard.count)
+  if (index.getAsInteger(10, shard.index) ||
+      count.getAsInteger(10, shard.count) || shard.count == 0 ||
+      shard.index > shard.count)
     return makeError("must be i/n with i from 0 to n, not '{0}'", text);
   // So shards may be counted from 0 or from 1.
   shard.index %= shard.count;
@@ -88,10 +91,11 @@ Expected<Shape> Size::parse(StringRef text) const {
   if (text.empty())
     return Shape();
   std::optional<Shape> size = parseShape(text);
-  if (!size || size->empty() || size->size() > 2 || *llvm::min_element(*size) < 1 ||
-      *llvm::max_element(*size) > kMaxSide)
-    return makeError("must be a length, or HEIGHTxWIDTH, from 1 to {0}, not '{1}'",
-                     kMaxSide, text);
+  if (!size || size->empty() || size->size() > 2 ||
+      *llvm::min_element(*size) < 1 || *llvm::max_element(*size) > kMaxSide)
+    return makeError(
+        "must be a length, or HEIGHTxWIDTH, from 1 to {0}, not '{1}'", kMaxSide,
+        text);
   return *size;
 }
 
@@ -112,7 +116,8 @@ Expected<size_t> codec::parseChoice(StringRef text, ArrayRef<StringRef> names) {
                    formatNames(names, names.size()), text);
 }
 
-Expected<std::string> codec::getScalar(const Setting &setting, bool joinsExtents) {
+Expected<std::string> codec::getScalar(const Setting &setting,
+                                       bool joinsExtents) {
   if (setting.isList && !joinsExtents)
     return makeError("takes one value, not a list");
   return llvm::join(setting.values, "x");

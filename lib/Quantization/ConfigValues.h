@@ -7,8 +7,8 @@
 #ifndef QUANTOPT_LIB_QUANTIZATION_CONFIGVALUES_H
 #define QUANTOPT_LIB_QUANTIZATION_CONFIGVALUES_H
 
-#include "llvm/Support/JSON.h"
 #include "quantopt/Quantization/Config.h"
+#include "llvm/Support/JSON.h"
 
 // A codec has `Expected<T> parse(StringRef)` and `json::Value print(T)`.
 // `OptionalOf` and `ListOf` build on one, and `read` applies any to a setting.

@@ -26,7 +26,8 @@ static Error checkIsFloat(func::FuncOp network) {
       llvm::any_of(network.front(), [&](Operation &op) {
         return hasQuantized(op.getResultTypes());
       }))
-    return makeError("the model is quantized already; start from its float form");
+    return makeError(
+        "the model is quantized already; start from its float form");
   return Error::success();
 }
 
@@ -69,7 +70,8 @@ static void forgetFixedSymbols(func::FuncOp network) {
   auto update = [&](Attribute declared, Type type) {
     SmallVector<Attribute> dims(cast<ArrayAttr>(declared).getValue());
     Builder builder(network.getContext());
-    for (auto [dim, extent] : llvm::zip(dims, cast<ShapedType>(type).getShape()))
+    for (auto [dim, extent] :
+         llvm::zip(dims, cast<ShapedType>(type).getShape()))
       if (!isDynamic(extent))
         dim = builder.getI64IntegerAttr(extent);
     return builder.getArrayAttr(dims);
@@ -93,7 +95,7 @@ static Expected<bool> resolveConfig(QuantizeState &state,
   bool reshaped = false;
   for (auto [position, entry] : llvm::enumerate(config.inputShapes)) {
     QO_ASSIGN(bool changed,
-              inContext("'input_shapes'",
+              inContext(config.locate("input_shapes") + ": 'input_shapes'",
                         fixInputShape(state.getNetwork(), entry, position)));
     reshaped |= changed;
   }
@@ -117,7 +119,7 @@ static Error dumpConfig(const QuantConfig &config, ArrayRef<Setting> options) {
 
 LogicalResult quantopt::configure(QuantizeState &state,
                                   ArrayRef<Setting> options) {
-  Location loc = net::getFileLoc(state.getModule());
+  Location loc = state.getModule().getLoc();
   Expected<bool> reshaped = resolveConfig(state, options);
   if (!reshaped)
     return net::report(loc, reshaped.takeError());

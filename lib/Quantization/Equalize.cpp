@@ -10,15 +10,9 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
 
-#include <cmath>
-
 using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
-
-static const TensorStatistics *findStatistics(Value value, QuantizeState &state) {
-  return state.getStatistics().find(getTensorName(value));
-}
 
 /// Whether the configuration lets `node` see rescaled channels.
 static bool allowsRescaling(Operation *node, const QuantizeState &state) {
@@ -33,11 +27,11 @@ static bool allowsRescaling(Operation *node, const QuantizeState &state) {
 
 static void pinByConfig(ChannelClasses &classes, QuantizeState &state) {
   for (Value value : getNamedValues(state.getNetwork())) {
-    const TensorStatistics *statistics = findStatistics(value, state);
-    if (!statistics ||
-        statistics->getLayout() != ChannelLayout{classes.getAxis(value),
-                                                 classes.getClasses(value).size(),
-                                                 /*hasHistograms=*/true})
+    const TensorStatistics *statistics = state.findStatistics(value);
+    if (!statistics || statistics->getLayout() !=
+                           ChannelLayout{classes.getAxis(value),
+                                         classes.getClasses(value).size(),
+                                         /*hasHistograms=*/true})
       classes.pin(value);
     Operation *node = value.getDefiningOp();
     if (!node || allowsRescaling(node, state))
@@ -48,43 +42,8 @@ static void pinByConfig(ChannelClasses &classes, QuantizeState &state) {
   }
 }
 
-/// The factor for each class. No channel outgrows the range of its tensor.
-static std::vector<float> chooseFactors(const ChannelClasses &classes,
-                                        QuantizeState &state) {
-  // The most that a class fills of the range of any tensor that it is in.
-  std::vector<float> shares(classes.size(), 0);
-  for (Value value : getNamedValues(state.getNetwork())) {
-    if (!classes.canRescale(value))
-      continue;
-    const TensorStatistics &statistics = *findStatistics(value, state);
-    Range whole = statistics.getRange();
-    for (auto [channelClass, channel] :
-         llvm::zip_equal(classes.getClasses(value), statistics.getChannels())) {
-      float &share = shares[channelClass];
-      if (channel.range.min < 0)
-        share = std::max(share, channel.range.min / whole.min);
-      if (channel.range.max > 0)
-        share = std::max(share, channel.range.max / whole.max);
-    }
-  }
-
-  // Going half the way, on a log scale, leaves small channels headroom for
-  // unseen samples and spares the weights that read them.
-  constexpr float kLeastShare = 1.0F / 64;
-  std::vector<float> factors;
-  for (auto [channelClass, share] : llvm::enumerate(shares))
-    factors.push_back(classes.isPinned(channelClass) || share == 0
-                          ? 1
-                          : 1 / std::sqrt(std::max(share, kLeastShare)));
-  return factors;
-}
-
-namespace {
-
 /// The factors on the channels of one tensor. Empty if they are all 1.
 using Factors = std::vector<float>;
-
-} // namespace
 
 static void rescaleWeights(WeightedOpInterface op, const Factors &input,
                            const Factors &output, OpBuilder &builder) {
@@ -92,13 +51,14 @@ static void rescaleWeights(WeightedOpInterface op, const Factors &input,
   if (!filters || (input.empty() && output.empty()))
     return;
   Tensor weights = getConstant(op.getWeights()).clone();
-  filters->forEachFilter(weights.getData<float>(), [&](int64_t from, int64_t to,
-                                                       MutableArrayRef<float> taps) {
-    float factor =
-        (output.empty() ? 1 : output[to]) / (input.empty() ? 1 : input[from]);
-    for (float &tap : taps)
-      tap *= factor;
-  });
+  filters->forEachFilter(
+      weights.getData<float>(),
+      [&](int64_t from, int64_t to, MutableArrayRef<float> taps) {
+        float factor = (output.empty() ? 1 : output[to]) /
+                       (input.empty() ? 1 : input[from]);
+        for (float &tap : taps)
+          tap *= factor;
+      });
   op->setOperand(1, createConstant(builder, op.getLoc(), weights,
                                    getNodeName(op) + ".equalized_weights"));
   if (!op.getBias() || output.empty())
@@ -113,7 +73,7 @@ static void rescaleWeights(WeightedOpInterface op, const Factors &input,
 void quantopt::equalizeChannels(QuantizeState &state) {
   ChannelClasses classes(state.getNetwork());
   pinByConfig(classes, state);
-  std::vector<float> byClass = chooseFactors(classes, state);
+  std::vector<float> byClass = chooseChannelFactors(classes, state);
 
   Block &body = state.getNetwork().front();
   std::ignore = traverseNetwork<Factors>(
@@ -121,9 +81,12 @@ void quantopt::equalizeChannels(QuantizeState &state) {
       [&](Operation *node, ArrayRef<Factors> inputs, QuantizeState &,
           RewriterBase &rewriter) -> FailureOr<SmallVector<Factors>> {
         Factors factors;
-        if (isa<NodeOpInterface>(node) && classes.canRescale(node->getResult(0))) {
+        if (isa<NodeOpInterface>(node))
           for (unsigned channelClass : classes.getClasses(node->getResult(0)))
             factors.push_back(byClass[channelClass]);
+        if (llvm::count(factors, 1.0F) == std::ssize(factors)) {
+          factors.clear();
+        } else {
           TensorStatistics &statistics =
               state.getStatistics().getLayers().find(getNodeName(node))->second;
           statistics = statistics.rescale(factors);

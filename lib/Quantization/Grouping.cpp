@@ -16,9 +16,9 @@ using Group = ScaleGroups::Group;
 
 static void addOwnGroup(Value value, QuantizeState &state) {
   Group group{.name = getTensorName(value),
-              .calibration = state.getNodeConfig(value).calibration};
+              .config = state.getNodeConfig(value)};
   // The state owns the statistics, and outlives its groups.
-  group.statistics = {std::shared_ptr<void>(), state.getStatistics().find(group.name)};
+  group.statistics = {std::shared_ptr<void>(), state.findStatistics(value)};
   // A runtime may fuse a float softmax with the casts around it.
   auto producer = value.getDefiningOp<QuantizableOpInterface>();
   group.isUnitInterval =
@@ -29,25 +29,25 @@ static void addOwnGroup(Value value, QuantizeState &state) {
 /// Joins the groups of an operand and the result of its reader, if no member's
 /// step grows much by that.
 static Error joinIfCheap(OpOperand &use, QuantizeState &state) {
-  constexpr float kMaxGrowth = 1.12F; // 1 dB
+  constexpr float kMaxGrowth = 1.06F; // 0.5 dB
   ScaleGroups &groups = state.getScaleGroups();
   Value operand = use.get();
   Value result = use.getOwner()->getResult(0);
   if (!groups.contains(operand))
     return Error::success();
-  const NodeConfig &config = state.getNodeConfig(result);
-  const NodeConfig &other = state.getNodeConfig(operand);
   Group &from = groups.get(operand);
   Group &to = groups.get(result);
-  if (&from == &to || !other.crossLayer || other.activations != config.activations ||
-      from.calibration != to.calibration || from.isUnitInterval ||
+  const NodeConfig &config = state.getNodeConfig(result);
+  const NodeConfig &other = from.config;
+  if (&from == &to || !other.crossLayer ||
+      other.activations != config.activations ||
+      other.calibration != config.calibration || from.isUnitInterval ||
       !from.statistics || !to.statistics)
     return Error::success();
 
   auto getStep = [&](Group &group) -> Expected<float> {
     QO_ASSIGN(QuantParams params,
               group.getParams(config.getActivationScheme(),
-                              config.activations.getScaleMin(),
                               Host::get(*result.getContext()).calibrators));
     return params.scales[0];
   };
@@ -63,7 +63,7 @@ static Error joinIfCheap(OpOperand &use, QuantizeState &state) {
   auto pooled = std::make_shared<TensorStatistics>();
   pooled->pool(*from.statistics);
   pooled->pool(*to.statistics);
-  Group joined{to.name, pooled, to.calibration};
+  Group joined{to.name, pooled, config};
   joined.finestStep = finest;
   QO_ASSIGN(float step, getStep(joined));
   if (step <= kMaxGrowth * finest)
@@ -74,7 +74,8 @@ static Error joinIfCheap(OpOperand &use, QuantizeState &state) {
 static Error groupResult(Operation *node, QuantizeState &state) {
   Value result = node->getResult(0);
   ScaleGroups &groups = state.getScaleGroups();
-  bool isQuantized = state.getPlacement(node).kind == Placement::Kind::Quantized;
+  bool isQuantized =
+      state.getPlacement(node).kind == Placement::Kind::Quantized;
   if (isQuantized &&
       cast<QuantizableOpInterface>(node).getScaleRule() == ScaleRule::Shared &&
       !state.hasOverrides(result) && groups.contains(node->getOperand(0))) {

@@ -5,11 +5,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Phases.h"
-#include "llvm/Support/GlobPattern.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Support/Names.h"
+#include "llvm/Support/GlobPattern.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -54,7 +54,8 @@ public:
     SmallVector<Value> values;
   };
 
-  explicit NodeSelector(func::FuncOp network) : values(getNamedValues(network)) {
+  explicit NodeSelector(func::FuncOp network)
+      : values(getNamedValues(network)) {
     for (Value value : values)
       for (const std::string &name : getNames(value))
         byName[name].push_back(value);
@@ -67,7 +68,8 @@ public:
     Selection selection{Specificity::Kind};
     if (pattern.find_first_of("*?[") != StringRef::npos) {
       QO_ASSIGN(llvm::GlobPattern glob, llvm::GlobPattern::create(pattern));
-      selection = {Specificity::Glob, llvm::filter_to_vector(values, [&](Value v) {
+      selection = {Specificity::Glob,
+                   llvm::filter_to_vector(values, [&](Value v) {
                      return llvm::any_of(getNames(v), [&](StringRef name) {
                        return glob.match(name);
                      });
@@ -80,8 +82,9 @@ public:
       });
     }
     if (selection.values.empty())
-      return makeError("'{0}' matches no node{1}", pattern,
-                       suggestNearest(pattern, llvm::to_vector(byName.keys()), 3));
+      return makeError(
+          "'{0}' matches no node{1}", pattern,
+          suggestNearest(pattern, llvm::to_vector(byName.keys()), 3));
     return selection;
   }
 
@@ -103,9 +106,11 @@ using Matches = DenseMap<Value, SmallVector<Match, 1>>;
 static Expected<Matches> matchOverrides(const QuantConfig &config,
                                         const NodeSelector &selector) {
   Matches matches;
-  for (const Overrides *overrides : {&config.customConfigs, &config.layerOverrides})
+  for (const Overrides *overrides :
+       {&config.customConfigs, &config.layerOverrides})
     for (const auto &[pattern, entry] : *overrides) {
-      QO_ASSIGN(auto selection, inContext(entry.origin, selector.select(pattern)));
+      QO_ASSIGN(auto selection,
+                inContext(entry.origin, selector.select(pattern)));
       for (Value value : selection.values) {
         // Sorted, so that the order of the file does not matter.
         auto rank = [](const Match &match) {
@@ -113,26 +118,44 @@ static Expected<Matches> matchOverrides(const QuantConfig &config,
         };
         Match match{selection.specificity, pattern, &entry};
         SmallVector<Match, 1> &list = matches[value];
-        list.insert(std::ranges::upper_bound(list, rank(match), {}, rank), match);
+        list.insert(std::ranges::upper_bound(list, rank(match), {}, rank),
+                    match);
       }
     }
   return matches;
 }
 
+static bool differsOnlyInRanges(NodeConfig a, const NodeConfig &b) {
+  a.calibration = b.calibration;
+  a.activations.scaleMin = b.activations.scaleMin;
+  a.activations.scaleMin16 = b.activations.scaleMin16;
+  return a == b;
+}
+
 static Expected<NodeConfig> resolve(Value value, ArrayRef<Match> matches,
                                     NodeConfig node) {
   for (const Match &match : matches) {
+    NodeConfig before = node;
     QO_TRY(applyOverride(*match.entry, node));
+    if (isa<BlockArgument>(value) &&
+        match.specificity == NodeSelector::Specificity::Name &&
+        !differsOnlyInRanges(node, before))
+      return makeError(
+          "{0}: '{1}' is an input, which takes only keys that choose its "
+          "range; set the others on the nodes that read it",
+          match.entry->origin, match.pattern);
     if (!node.outputInt32 || value.getDefiningOp<net::WeightedOpInterface>())
       continue;
     if (match.specificity != NodeSelector::Specificity::Glob)
-      return makeError("{0}: 'output_int32' needs a convolution or a matmul, but "
-                       "'{1}' is neither",
-                       match.entry->origin, net::getTensorName(value));
+      return makeError(
+          "{0}: 'output_int32' needs a convolution or a matmul, but "
+          "'{1}' is neither",
+          match.entry->origin, net::getTensorName(value));
     node.outputInt32 = false;
   }
   if (!matches.empty())
-    QO_TRY(inContext(matches.back().entry->origin, checkNodeConfig(node)));
+    QO_TRY(checkNodeConfig(
+        node, [&](StringRef) { return matches.back().entry->origin; }));
   return node;
 }
 
@@ -143,23 +166,31 @@ Error quantopt::attachNodeConfigs(QuantizeState &state) {
   QO_ASSIGN(Matches matches, matchOverrides(config, selector));
   DenseSet<Value> floatValues;
   for (const std::string &pattern : config.floatNodes) {
-    QO_ASSIGN(auto selection,
-              inContext(config.floatNodesOrigin + ": 'float_node_list'",
-                        selector.select(pattern)));
+    QO_ASSIGN(auto selection, inContext(config.locate("float_node_list") +
+                                            ": 'float_node_list'",
+                                        selector.select(pattern)));
     if (selection.specificity == NodeSelector::Specificity::Name &&
         isa<BlockArgument>(selection.values.front()))
-      return makeError("{0}: 'float_node_list': '{1}' is an input; list the nodes "
-                       "that read it",
-                       config.floatNodesOrigin, pattern);
+      return makeError(
+          "{0}: 'float_node_list': '{1}' is an input; list the nodes "
+          "that read it",
+          config.locate("float_node_list"), pattern);
     floatValues.insert_range(selection.values);
   }
 
   const CalibratorRegistry &calibrators =
       Host::get(*network.getContext()).calibrators;
+  QO_TRY(inContext(
+      config.locate("calibrator"),
+      calibrators.checkKnown(config.node.calibration.getCalibratorName())));
   auto attach = [&](Value value) -> Error {
-    QO_ASSIGN(NodeConfig node, resolve(value, matches.lookup(value), config.node));
+    SmallVector<Match, 1> own = matches.lookup(value);
+    QO_ASSIGN(NodeConfig node, resolve(value, own, config.node));
     node.staysFloat |= floatValues.contains(value);
-    QO_TRY(calibrators.checkKnown(node.calibration.getCalibratorName()));
+    if (!own.empty())
+      QO_TRY(inContext(
+          own.back().entry->origin,
+          calibrators.checkKnown(node.calibration.getCalibratorName())));
     state.setNodeConfig(value, node);
     return Error::success();
   };

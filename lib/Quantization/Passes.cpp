@@ -29,7 +29,8 @@ static SmallVector<StringRef> splitOptions(StringRef text) {
   SmallVector<StringRef> options;
   while (!(text = text.ltrim()).empty()) {
     size_t end = 0;
-    for (char closing = 0; end < text.size() && (closing || text[end] != ' '); ++end) {
+    for (char closing = 0; end < text.size() && (closing || text[end] != ' ');
+         ++end) {
       if (text[end] == closing)
         closing = 0;
       else if (!closing && StringRef("\"'{").contains(text[end]))
@@ -54,10 +55,11 @@ static Expected<std::string> normalizeOptions(StringRef text) {
       return makeError("'{0}' needs a file; pass it as config=FILE", name);
     QO_ASSIGN(const ConfigKey *key, findConfigKey(setting));
     if (key->scope == ConfigKey::Scope::NodeOnly)
-      return makeError("'{0}' applies to a node; set it in a file, under '{1}'", name,
-                       kCustomConfigsKey);
+      return makeError("'{0}' applies to a node; set it in a file, under '{1}'",
+                       name, kCustomConfigsKey);
     if (seen.try_emplace(setting.key, value).first->second != value)
-      return makeError("'{0}' is given twice, with different values", setting.key);
+      return makeError("'{0}' is given twice, with different values",
+                       setting.key);
     normalized += setting.key + "=" + value.str() + " ";
   }
   return normalized;
@@ -74,7 +76,7 @@ protected:
 private:
   void runOnOperation() final {
     auto &state = this->template getAnalysis<QuantizeState>();
-    if (failed(net::report(net::getFileLoc(this->getOperation()), state.load())) ||
+    if (failed(net::report(this->getOperation().getLoc(), state.load())) ||
         failed(run(state)))
       return this->signalPassFailure();
     this->template markAnalysesPreserved<QuantizeState>();
@@ -92,9 +94,9 @@ public:
     addOptions();
   }
 
-  LogicalResult
-  initializeOptions(StringRef text,
-                    function_ref<LogicalResult(const Twine &)> onError) override {
+  LogicalResult initializeOptions(
+      StringRef text,
+      function_ref<LogicalResult(const Twine &)> onError) override {
     Expected<std::string> normalized = normalizeOptions(text);
     if (!normalized)
       return onError(toString(normalized.takeError()));
@@ -117,7 +119,8 @@ private:
 
   void addOptions() {
     for (auto [name, help] : getOptionKeys())
-      options.push_back(std::make_unique<TextOption>(*this, name, llvm::cl::desc(help)));
+      options.push_back(
+          std::make_unique<TextOption>(*this, name, llvm::cl::desc(help)));
   }
 
   std::vector<std::unique_ptr<TextOption>> options;
@@ -148,7 +151,8 @@ class CalibratePass final
   }
 };
 
-class QuantizePass final : public StatePass<impl::QuantizePassBase<QuantizePass>> {
+class QuantizePass final
+    : public StatePass<impl::QuantizePassBase<QuantizePass>> {
   LogicalResult run(QuantizeState &state) override { return quantize(state); }
 };
 

@@ -28,6 +28,13 @@ std::string computeFingerprint(mlir::func::FuncOp network);
 /// sides. Updates the statistics to match.
 void equalizeChannels(QuantizeState &state);
 
+class ChannelClasses;
+
+/// The factor that `equalizeChannels` puts on each class. No channel outgrows
+/// the range of its tensor.
+std::vector<float> chooseChannelFactors(const ChannelClasses &classes,
+                                        QuantizeState &state);
+
 /// Gives each activation a scale group.
 Error formScaleGroups(QuantizeState &state);
 
@@ -37,8 +44,8 @@ struct QuantizedWeights {
   Tensor stored;
 };
 
-/// Quantizes the constant weights of `op`. `input` is null for a weight-only op.
-/// Scales widen as far as the bias and the accumulator need.
+/// Quantizes the constant weights of `op`. `input` is null for a weight-only
+/// op. Scales widen as far as the bias and the accumulator need.
 Expected<QuantizedWeights> quantizeWeights(net::WeightedOpInterface op,
                                            const QuantParams *input,
                                            const QuantizeState &state);

@@ -5,10 +5,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "Phases.h"
-#include "quantopt/Dialect/Net/IR/Constants.h"
-#include "quantopt/Dialect/Net/IR/Traversal.h"
-#include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/Traversal.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -34,7 +34,8 @@ static std::string findWeightedObstacle(WeightedOpInterface op,
     return "'weight_only' is set, and there are no constant weights";
   if (!config.weightOnly && op.getBias() && !isConstant(op.getBias()))
     return "the bias is not a constant";
-  if (isConstant(op.getWeights()) && op.getWeights().getType().getNumElements() == 0)
+  if (isConstant(op.getWeights()) &&
+      op.getWeights().getType().getNumElements() == 0)
     return "the weights are empty";
   return "";
 }
@@ -54,9 +55,11 @@ static std::string findObstacle(Operation *node, const QuantizeState &state) {
   const Target::OpSupport *support =
       state.getTarget().find(node->getName().getStringRef());
   if (!quantizable || !support ||
-      (support->needsSharedScale && quantizable.getScaleRule() != ScaleRule::Shared))
+      (support->needsSharedScale &&
+       quantizable.getScaleRule() != ScaleRule::Shared))
     return llvm::formatv("target '{0}' has no integer kernel for {1}",
-                         state.getTarget().name, node->getName().getStringRef());
+                         state.getTarget().name,
+                         node->getName().getStringRef());
   if (auto weighted = dyn_cast<WeightedOpInterface>(node))
     return findWeightedObstacle(weighted, config);
   if (config.weightOnly)
@@ -68,9 +71,10 @@ static std::string findObstacle(Operation *node, const QuantizeState &state) {
 }
 
 static bool computesInFloat(Operation *node) {
-  return !isa<ConstantOp>(node) && llvm::any_of(node->getResultTypes(), [](Type type) {
-    return isa<FloatType>(getElementTypeOrSelf(type));
-  });
+  return !isa<ConstantOp>(node) &&
+         llvm::any_of(node->getResultTypes(), [](Type type) {
+           return isa<FloatType>(getElementTypeOrSelf(type));
+         });
 }
 
 namespace {
@@ -103,11 +107,23 @@ private:
       obstacles[node] = std::move(obstacle);
       return;
     }
-    bool wantsIntegers = isa<WeightedOpInterface>(node)
-                             ? !state.getNodeConfig(node->getResult(0)).weightOnly
-                             : demanded.contains(node->getResult(0));
+    bool wantsIntegers =
+        isa<WeightedOpInterface>(node)
+            ? !state.getNodeConfig(node->getResult(0)).weightOnly
+            : demanded.contains(node->getResult(0));
     if (wantsIntegers)
-      demanded.insert_range(getDataOperands(cast<QuantizableOpInterface>(node)));
+      demanded.insert_range(
+          getDataOperands(cast<QuantizableOpInterface>(node)));
+  }
+
+  /// For a weighted op whose result no quantized node reads.
+  bool prefersFloatResult(Operation *node, const NodeConfig &config) const {
+    // A result that is to be quantized in its own way starts from floats.
+    if (config.output)
+      return config.output != NodeConfig::Output::Layer;
+    return state.getTarget()
+        .find(node->getName().getStringRef())
+        ->hasFloatResult;
   }
 
   void place(Operation *node, bool hasQuantizedInput) {
@@ -121,13 +137,10 @@ private:
     if (isa<WeightedOpInterface>(node)) {
       if (config.weightOnly)
         return state.setPlacement(node, {Kind::WeightOnly});
-      // A result that is to be quantized in its own way starts from floats.
-      bool returnsFloats =
-          !isDemanded &&
-          (state.getTarget().find(node->getName().getStringRef())->hasFloatResult ||
-           config.output >= NodeConfig::Output::Ch);
+      bool returnsFloats = !isDemanded && prefersFloatResult(node, config);
       return state.setPlacement(
-          node, {Kind::Quantized, config.outputInt32 || (propagates && !returnsFloats)});
+          node, {Kind::Quantized,
+                 config.outputInt32 || (propagates && !returnsFloats)});
     }
 
     // Moving quantized elements loses nothing, so it need not be asked for.

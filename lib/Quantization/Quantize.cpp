@@ -4,13 +4,13 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "quantopt/Kernels/Quantize.h"
 #include "Phases.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
-#include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Quantization/Steps.h"
 #include "quantopt/Support/Names.h"
@@ -49,7 +49,8 @@ public:
                       : rewriteUnweighted(node, inputs, placement);
     }
     for (auto [operand, wire] : llvm::zip_equal(node->getOpOperands(), inputs))
-      operand.set(node->hasTrait<ReadsShapeOnly>() ? wire.value : toFloat(wire.value));
+      operand.set(node->hasTrait<ReadsShapeOnly>() ? wire.value
+                                                   : toFloat(wire.value));
     if (placement.kind == Placement::Kind::WeightOnly)
       return rewriteWeightOnly(cast<WeightedOpInterface>(node));
     return node->getNumResults() == 1 ? node->getResult(0) : Value();
@@ -93,18 +94,20 @@ private:
                        "another dialect; add the node to 'float_node_list'");
     QO_ASSIGN(QuantParams params,
               state.getScaleGroups().get(source).getParams(
-                  config.getActivationScheme(), config.activations.getScaleMin(),
-                  calibrators));
+                  config.getActivationScheme(), calibrators));
     return getType(params, source);
   }
 
-  Expected<QuantParams> chooseOutputParams(Value source, const NodeConfig &config) {
+  Expected<QuantParams> chooseOutputParams(Value source,
+                                           const NodeConfig &config) {
     std::string name = getTensorName(source);
     const TensorStatistics *statistics = state.getStatistics().find(name);
     if (!statistics)
-      return makeError("there are no statistics for '{0}'; run --calibrate first", name);
+      return makeError(
+          "there are no statistics for '{0}'; run --calibrate first", name);
     CalibrationConfig calibration = config.calibration;
-    calibration.scaleMin = config.activations.getScaleMin();
+    calibration.scaleMin =
+        config.activations.getScaleMin(config.activations.bits);
     if (config.output == Output::Sigmoid)
       calibration.calibrator = "sigmoid";
     QuantScheme scheme = config.getActivationScheme();
@@ -112,12 +115,13 @@ private:
     if (config.output != Output::Ch)
       return calibrators.calibrate({name, scheme}, calibration, *statistics);
     if (!layout.axis)
-      return makeError("'output' is 'Ch', but '{0}' has no channel axis of static "
-                       "extent; set 'input_shapes', or another 'output'",
-                       name);
+      return makeError(
+          "'output' is 'Ch', but '{0}' has no channel axis of static "
+          "extent; set 'input_shapes', or another 'output'",
+          name);
     return calibrators.calibrate(
-        {name, scheme, *layout.axis, static_cast<int64_t>(layout.count)}, calibration,
-        *statistics);
+        {name, scheme, *layout.axis, static_cast<int64_t>(layout.count)},
+        calibration, *statistics);
   }
 
   Expected<Value> readActivation(Wire wire, Operation *reader) {
@@ -128,9 +132,11 @@ private:
       return state.castTo(wire.value, type, builder);
     }
     QuantScheme scheme = config.getActivationScheme();
-    QO_ASSIGN(GroupRanges range,
-              scheme.computeRange(constant, {.mode = CalibrationConfig::Mode::Max}));
-    QuantParams params = scheme.computeQParams(range, config.activations.getScaleMin());
+    QO_ASSIGN(
+        GroupRanges range,
+        scheme.computeRange(constant, {.mode = CalibrationConfig::Mode::Max}));
+    QuantParams params = scheme.computeQParams(
+        range, config.activations.getScaleMin(scheme.qType.bits));
     return addConstant(quantize(constant, params), params, wire.value,
                        getNodeName(reader) + ".quantized_constant");
   }
@@ -180,13 +186,16 @@ private:
     Value result = op->getResult(0);
     const NodeConfig &config = state.getNodeConfig(result);
     bool hasConstantWeights = isConstant(op.getWeights());
-    if (!hasConstantWeights && config.accPrecision == QuantScheme::AccPrecision::Half)
-      return makeError("16-bit sums can be proven only for constant weights; set its "
-                       "'acc_precision' to 'full'");
+    if (!hasConstantWeights &&
+        config.accPrecision == QuantScheme::AccPrecision::Half)
+      return makeError(
+          "16-bit sums can be proven only for constant weights; set its "
+          "'acc_precision' to 'full'");
     QO_ASSIGN(Value input, readActivation(inputs[0], op));
     QuantParams inputParams = getQuantParams(input.getType());
-    QO_ASSIGN(Value weights, hasConstantWeights ? addWeights(op, &inputParams)
-                                                : readActivation(inputs[1], op));
+    QO_ASSIGN(Value weights, hasConstantWeights
+                                 ? addWeights(op, &inputParams)
+                                 : readActivation(inputs[1], op));
     QuantParams weightParams = getQuantParams(weights.getType());
     op->setOperand(0, input);
     op->setOperand(1, weights);
@@ -197,7 +206,8 @@ private:
       if (llvm::any_of(stored.getValues<int32_t>(), [](int32_t value) {
             return value == INT32_MIN || value == INT32_MAX;
           }))
-        return makeError("the bias overflows 32 bits; add the node to 'float_node_list'");
+        return makeError(
+            "the bias overflows 32 bits; add the node to 'float_node_list'");
       QO_ASSIGN(bias, addConstant(stored, params, bias,
                                   getNodeName(op) + ".quantized_bias"));
       op->setOperand(2, bias);
@@ -206,10 +216,11 @@ private:
     if (!placement.hasQuantizedResult)
       return result;
     size_t axis = op.getChannelAxis(getTensorType(result).getRank());
-    QO_ASSIGN(Type type,
-              config.outputInt32
-                  ? getType(getSumParams(op, inputParams, weightParams, axis), result)
-                  : chooseType(result, config));
+    QO_ASSIGN(
+        Type type,
+        config.outputInt32
+            ? getType(getSumParams(op, inputParams, weightParams, axis), result)
+            : chooseType(result, config));
     return setResult(op, type);
   }
 
@@ -223,7 +234,8 @@ private:
     QO_ASSIGN(Value weights, addWeights(op, nullptr));
     op->setOperand(1, weights);
     Value result = op->getResult(0);
-    if (state.getNodeConfig(result).accPrecision == QuantScheme::AccPrecision::Full)
+    if (state.getNodeConfig(result).accPrecision ==
+        QuantScheme::AccPrecision::Full)
       return result;
 
     for (OpOperand &operand : op->getOpOperands())
@@ -241,12 +253,14 @@ private:
 
 } // namespace
 
-static FailureOr<SmallVector<Wire>> visitNode(Operation *node, ArrayRef<Wire> inputs,
+static FailureOr<SmallVector<Wire>> visitNode(Operation *node,
+                                              ArrayRef<Wire> inputs,
                                               QuantizeState &state,
                                               RewriterBase &rewriter) {
   Expected<Value> value = NodeRewriter(state, rewriter).rewrite(node, inputs);
   if (!value)
-    return report(node->getLoc(), inContext(describeNode(node), value.takeError()));
+    return report(node->getLoc(),
+                  inContext(describeNode(node), value.takeError()));
   SmallVector<Wire> wires;
   for (Value result : node->getResults())
     wires.push_back({result, *value ? *value : result});
@@ -265,7 +279,8 @@ static LogicalResult rewriteNetwork(QuantizeState &state) {
 
   Operation *terminator = body.getTerminator();
   OpBuilder builder(terminator);
-  for (auto [operand, wire] : llvm::zip_equal(terminator->getOpOperands(), *outputs)) {
+  for (auto [operand, wire] :
+       llvm::zip_equal(terminator->getOpOperands(), *outputs)) {
     Expected<Value> value = NodeRewriter(state, builder).rewriteOutput(wire);
     if (!value)
       return report(terminator->getLoc(), value.takeError());
@@ -303,7 +318,7 @@ static Error prepare(QuantizeState &state) {
 LogicalResult quantopt::quantize(QuantizeState &state) {
   if (state.getStage() == Stage::Quantized)
     return success();
-  if (failed(report(getFileLoc(state.getModule()), prepare(state))))
+  if (failed(report(state.getModule().getLoc(), prepare(state))))
     return failure();
   reportFloatNodes(state);
   if (failed(rewriteNetwork(state)))

@@ -6,13 +6,13 @@
 
 #include "quantopt/Quantization/QuantizeState.h"
 
-#include "llvm/ADT/StringExtras.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/JsonAttr.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -53,14 +53,16 @@ Error QuantizeState::load() {
   if (auto name = module->getAttrOfType<StringAttr>(net::kStageAttr)) {
     const auto *found = llvm::find(kStageNames, name.getValue());
     if (found == std::end(kStageNames))
-      return makeError("'{0}' cannot be '{1}'", net::kStageAttr, name.getValue());
+      return makeError("'{0}' cannot be '{1}'", net::kStageAttr,
+                       name.getValue());
     stage = static_cast<Stage>(found - kStageNames);
   }
   if (Attribute recorded = module->getAttr(net::kConfigAttr)) {
     QO_ASSIGN(ConfigLevel level,
               parseConfig(formatJson(net::toJson(recorded)), net::kConfigAttr));
     QO_TRY(config.apply(level));
-    QO_TRY(checkNodeConfig(config.node));
+    QO_TRY(checkNodeConfig(config.node,
+                           [](StringRef) { return net::kConfigAttr.str(); }));
   }
   QO_ASSIGN(target, Target::getBuiltIn(config.target));
   QO_TRY(loadNodeConfigs());
@@ -97,10 +99,12 @@ void QuantizeState::setStage(Stage next) {
   MLIRContext *context = module.getContext();
   bool isFinal = stage == Stage::Quantized;
   net::stampVersion(module);
-  module->setAttr(net::kStageAttr,
-                  StringAttr::get(context, kStageNames[static_cast<size_t>(stage)]));
-  module->setAttr(net::kConfigAttr,
-                  net::toAttr(context, config.toJson(/*withSampleKeys=*/!isFinal)));
+  module->setAttr(
+      net::kStageAttr,
+      StringAttr::get(context, kStageNames[static_cast<size_t>(stage)]));
+  module->setAttr(
+      net::kConfigAttr,
+      net::toAttr(context, config.toJson(/*withSampleKeys=*/!isFinal)));
   if (!isFinal)
     return;
   module->removeAttr(net::kSamplesAttr);
@@ -109,7 +113,8 @@ void QuantizeState::setStage(Stage next) {
 }
 
 Error QuantizeState::setConfig(QuantConfig next) {
-  QO_ASSIGN(target, Target::getBuiltIn(next.target));
+  QO_ASSIGN(target,
+            inContext(next.locate("target"), Target::getBuiltIn(next.target)));
   config = std::move(next);
   config.target = target.name;
   // The module may reach the next process through a pipe, or another folder.
@@ -129,8 +134,9 @@ void QuantizeState::setNodeConfig(Value value, const NodeConfig &node) {
   if (node == config.node)
     return;
   nodeConfigs[value] = node;
-  setConfigAttr(network, value,
-                net::toAttr(module.getContext(), getDifference(node, config.node)));
+  setConfigAttr(
+      network, value,
+      net::toAttr(module.getContext(), getDifference(node, config.node)));
 }
 
 std::string QuantizeState::getSamplesPath() const {
@@ -157,6 +163,10 @@ void QuantizeState::clearPlacements() {
   floatNodes.clear();
 }
 
+const TensorStatistics *QuantizeState::findStatistics(Value value) const {
+  return statistics.find(net::getTensorName(value));
+}
+
 void QuantizeState::insertObservers() {
   OpBuilder builder = OpBuilder::atBlockBegin(&network.front());
   for (Value value : getNamedValues(network)) {
@@ -166,7 +176,8 @@ void QuantizeState::insertObservers() {
       continue;
     if (Operation *node = value.getDefiningOp())
       builder.setInsertionPointAfter(node);
-    Range range = tensor->getRange().isEmpty() ? Range{0, 0} : tensor->getRange();
+    Range range =
+        tensor->getRange().isEmpty() ? Range{0, 0} : tensor->getRange();
     auto observe = net::ObserveOp::create(
         builder, value.getLoc(), value.getType(), value,
         net::toAttr(builder.getContext(), Clamp{range.min, range.max}),

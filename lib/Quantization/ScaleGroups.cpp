@@ -20,7 +20,7 @@ static QuantParams getUnitIntervalParams(const QuantScheme &scheme) {
 }
 
 Expected<QuantParams>
-ScaleGroups::Group::getParams(const QuantScheme &scheme, double scaleMin,
+ScaleGroups::Group::getParams(const QuantScheme &scheme,
                               const CalibratorRegistry &calibrators) {
   if (isUnitInterval)
     return getUnitIntervalParams(scheme);
@@ -28,13 +28,13 @@ ScaleGroups::Group::getParams(const QuantScheme &scheme, double scaleMin,
     return makeError("there are no statistics for '{0}'; run --calibrate first",
                      name);
   QuantScheme key = QuantScheme().setMode(scheme.mode).setQType(scheme.qType);
-  if (auto found = chosen.find({key, scaleMin}); found != chosen.end())
+  if (auto found = chosen.find(key); found != chosen.end())
     return found->second;
-  CalibrationConfig config = calibration;
-  config.scaleMin = scaleMin;
+  CalibrationConfig calibration = config.calibration;
+  calibration.scaleMin = config.activations.getScaleMin(scheme.qType.bits);
   QO_ASSIGN(QuantParams params,
-            calibrators.calibrate({name, scheme}, config, *statistics));
-  return chosen[{key, scaleMin}] = params;
+            calibrators.calibrate({name, scheme}, calibration, *statistics));
+  return chosen[key] = params;
 }
 
 void ScaleGroups::add(Value value, Group group) {

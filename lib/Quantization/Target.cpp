@@ -21,9 +21,9 @@ static Target describeOnnxRuntime() {
   target.ops["net.conv"] = {.needsOneWeightZeroPoint = true};
   target.ops["net.conv_transpose"] = {.hasFloatResult = true};
   target.ops["net.matmul"] = {.hasFloatResult = true};
-  for (const char *name : {"net.add", "net.avg_pool", "net.concat",
-                           "net.global_avg_pool", "net.leaky_relu", "net.mul",
-                           "net.sigmoid"})
+  for (const char *name :
+       {"net.add", "net.avg_pool", "net.concat", "net.global_avg_pool",
+        "net.leaky_relu", "net.mul", "net.sigmoid"})
     target.ops[name] = {};
   for (const char *name :
        {"net.depth_to_space", "net.expand", "net.flatten", "net.gather",

@@ -17,11 +17,12 @@ using namespace quantopt;
 using namespace quantopt::net;
 using Level = QuantScheme::Level;
 
-QuantParams quantopt::getSumParams(WeightedOpInterface op, const QuantParams &input,
+QuantParams quantopt::getSumParams(WeightedOpInterface op,
+                                   const QuantParams &input,
                                    const QuantParams &weights, size_t axis) {
   std::optional<FilterLayout> filters = op.getFilterLayout();
-  return net::getSumParams(input, weights,
-                      filters ? filters->groups * filters->outputs : 1, axis);
+  return net::getSumParams(
+      input, weights, filters ? filters->groups * filters->outputs : 1, axis);
 }
 
 /// Gives all channels the zero point of the whole tensor, and the scales that
@@ -50,14 +51,17 @@ static void widenForBias(QuantParams &params, ArrayRef<float> bias,
   constexpr double kMaxBias = 1 << 30;
   for (auto [channel, value] : llvm::enumerate(bias)) {
     float &scale = params.scales[channel % params.scales.size()];
-    scale = std::max(scale, static_cast<float>(std::abs(value) / kMaxBias / inputScale));
+    scale = std::max(
+        scale, static_cast<float>(std::abs(value) / kMaxBias / inputScale));
   }
 }
 
-/// For each output channel, the largest magnitude that any partial sum can have.
+/// For each output channel, the largest magnitude that any partial sum can
+/// have.
 static std::vector<double> boundSums(const FilterLayout &filters,
                                      const QuantizedWeights &weights,
-                                     const QuantParams &input, ArrayRef<float> bias) {
+                                     const QuantParams &input,
+                                     ArrayRef<float> bias) {
   auto low = static_cast<double>(input.type.getMin() - input.zeroPoints[0]);
   auto high = static_cast<double>(input.type.getMax() - input.zeroPoints[0]);
   size_t channels = filters.groups * filters.outputs;
@@ -73,8 +77,10 @@ static std::vector<double> boundSums(const FilterLayout &filters,
     }
   });
   for (auto [channel, value] : llvm::enumerate(bias)) {
-    double term = value / (input.scales[0] * weights.params.scales[channel % numScales]);
-    (term < 0 ? mins : maxes)[channel] += std::copysign(std::ceil(std::abs(term)), term);
+    double term =
+        value / (input.scales[0] * weights.params.scales[channel % numScales]);
+    (term < 0 ? mins : maxes)[channel] +=
+        std::copysign(std::ceil(std::abs(term)), term);
   }
   for (auto [max, min] : llvm::zip_equal(maxes, mins))
     max = std::max(max, -min);
@@ -87,31 +93,37 @@ static Error fitHalfAccumulator(WeightedOpInterface op, const Tensor &real,
                                 double minSqnr, QuantizedWeights &weights) {
   std::optional<FilterLayout> filters = op.getFilterLayout();
   if (!filters)
-    return makeError("16-bit sums need weights of rank 2; set its 'acc_precision' "
-                     "to 'full'");
+    return makeError(
+        "16-bit sums need weights of rank 2; set its 'acc_precision' "
+        "to 'full'");
   std::vector<float> &scales = weights.params.scales;
   bool widened = false;
   for (bool fits = false; !fits;) {
     fits = true;
     std::vector<float> before = scales;
-    for (auto [channel, bound] : llvm::enumerate(boundSums(*filters, weights, input, bias))) {
+    for (auto [channel, bound] :
+         llvm::enumerate(boundSums(*filters, weights, input, bias))) {
       if (bound <= INT16_MAX)
         continue;
       // The bound shrinks about in proportion. Small steps avoid overshooting.
       double growth = std::max(std::sqrt(bound / INT16_MAX), 1.01);
       size_t group = channel % scales.size();
-      scales[group] = std::max(scales[group], static_cast<float>(before[group] * growth));
+      scales[group] =
+          std::max(scales[group], static_cast<float>(before[group] * growth));
       fits = false;
       widened = true;
     }
     quantizeInto(real, weights.params, weights.stored);
   }
-  double sqnr = Closeness::measure(dequantize(weights.stored, weights.params), real).getSqnr();
+  double sqnr =
+      Closeness::measure(dequantize(weights.stored, weights.params), real)
+          .getSqnr();
   if (widened && sqnr < minSqnr)
-    return makeError("sums that fit 16 bits would leave the weights {0:f1} dB, under "
-                     "the {1:f1} of 'min_weight_sqnr'; set its 'acc_precision' to "
-                     "'full', or use fewer activation bits",
-                     sqnr, minSqnr);
+    return makeError(
+        "sums that fit 16 bits would leave the weights {0:f1} dB, under "
+        "the {1:f1} of 'min_weight_sqnr'; set its 'acc_precision' to "
+        "'full', or use fewer activation bits",
+        sqnr, minSqnr);
   return Error::success();
 }
 
@@ -121,16 +133,17 @@ static bool isFinite(const Tensor &tensor) {
   return std::isfinite(summary.sum[0]);
 }
 
-Expected<QuantizedWeights> quantopt::quantizeWeights(WeightedOpInterface op,
-                                                     const QuantParams *input,
-                                                     const QuantizeState &state) {
+Expected<QuantizedWeights>
+quantopt::quantizeWeights(WeightedOpInterface op, const QuantParams *input,
+                          const QuantizeState &state) {
   const NodeConfig &config = state.getNodeConfig(op->getResult(0));
   Tensor real = getConstant(op.getWeights());
   Tensor bias = input && op.getBias() ? getConstant(op.getBias())
                                       : Tensor::vectorOf<float>({});
   if (!isFinite(real) || !isFinite(bias))
-    return makeError("the weights or the bias hold NaN or infinity; repair them, or "
-                     "add the node to 'float_node_list'");
+    return makeError(
+        "the weights or the bias hold NaN or infinity; repair them, or "
+        "add the node to 'float_node_list'");
 
   QuantScheme scheme = config.getWeightScheme();
   std::optional<FilterLayout> filters = op.getFilterLayout();
@@ -138,16 +151,19 @@ Expected<QuantizedWeights> quantopt::quantizeWeights(WeightedOpInterface op,
   if (!filters)
     scheme.level = Level::Tensor;
   // Blocks run along the other axis, which the products are summed over.
-  QO_ASSIGN(GroupRanges groups,
-            scheme.computeRange(real, {.mode = CalibrationConfig::Mode::Max},
-                                scheme.level == Level::Block ? 1 - axis : axis));
+  QO_ASSIGN(
+      GroupRanges groups,
+      scheme.computeRange(real, {.mode = CalibrationConfig::Mode::Max},
+                          scheme.level == Level::Block ? 1 - axis : axis));
   if (scheme.isSymmetric() && !scheme.qType.isSigned &&
       llvm::any_of(groups.ranges, [](Range range) { return range.min < 0; }))
-    return makeError("symmetric {0} cannot hold the negative weights; use a signed "
-                     "type, or affine mode",
-                     scheme.qType.str());
+    return makeError(
+        "symmetric {0} cannot hold the negative weights; use a signed "
+        "type, or affine mode",
+        scheme.qType.str());
 
-  QuantParams params = scheme.computeQParams(groups, config.weights.getScaleMin());
+  QuantParams params = scheme.computeQParams(
+      groups, config.weights.getScaleMin(scheme.qType.bits));
   if (input) {
     if (!scheme.isSymmetric() && state.getTarget()
                                      .find(op->getName().getStringRef())

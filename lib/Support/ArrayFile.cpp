@@ -117,10 +117,10 @@ static Expected<std::vector<ArrayReader>> openNpz(StringRef path) {
     StringRef name = status.name;
     if (!name.consume_back(".npy"))
       continue;
-    QO_ASSIGN(readers.emplace_back(),
-              ArrayReader::open(
-                  std::make_unique<ZipStream>(archive, i, status.size),
-                  name.str(), (path + ", array '" + name + "'").str()));
+    QO_ASSIGN(
+        readers.emplace_back(),
+        ArrayReader::open(std::make_unique<ZipStream>(archive, i, status.size),
+                          name.str(), (path + ", array '" + name + "'").str()));
   }
   if (readers.empty())
     return makeError("'{0}' holds no arrays; write it with numpy.savez", path);

@@ -26,8 +26,9 @@ static Error cannotWrite(StringRef path, const std::string &reason) {
   return makeError("cannot write '{0}': {1}", path, reason);
 }
 
-static Error writeAndFlush(llvm::raw_fd_ostream &stream, StringRef path,
-                           llvm::function_ref<Error(llvm::raw_ostream &)> write) {
+static Error
+writeAndFlush(llvm::raw_fd_ostream &stream, StringRef path,
+              llvm::function_ref<Error(llvm::raw_ostream &)> write) {
   Error error = write(stream);
   stream.flush();
   // A stream that is destroyed with an error pending aborts the process.

@@ -25,7 +25,8 @@ static Expected<Tensor> allocatePixels(int64_t height, int64_t width) {
 static Expected<Tensor> decodePng(StringRef bytes) {
   png_image image{};
   image.version = PNG_IMAGE_VERSION;
-  std::unique_ptr<png_image, void (*)(png_imagep)> guard(&image, png_image_free);
+  std::unique_ptr<png_image, void (*)(png_imagep)> guard(&image,
+                                                         png_image_free);
   auto failure = [&] {
     return makeError("is a damaged PNG ({0})", StringRef(image.message));
   };
@@ -63,7 +64,8 @@ public:
   Expected<Tensor> decode(StringRef bytes) {
     if (!readHeader(bytes))
       return getFailure();
-    QO_ASSIGN(Tensor pixels, allocatePixels(info.image_height, info.image_width));
+    QO_ASSIGN(Tensor pixels,
+              allocatePixels(info.image_height, info.image_width));
     if (!readRows(pixels.getData<uint8_t>()))
       return getFailure();
     if (info.out_color_space == JCS_CMYK)
@@ -95,7 +97,8 @@ private:
       return false;
     jpeg_start_decompress(&info);
     while (info.output_scanline < info.output_height) {
-      JSAMPROW row = pixels + size_t(4) * info.output_width * info.output_scanline;
+      JSAMPROW row =
+          pixels + size_t(4) * info.output_width * info.output_scanline;
       jpeg_read_scanlines(&info, &row, 1);
     }
     return true;

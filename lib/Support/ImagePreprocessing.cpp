@@ -39,12 +39,13 @@ static Expected<ImageInput> interpret(const InputSpec &input, AxisOrder order) {
     if (isDynamic(channels))
       channels = 3;
     if (isChannelCount(channels))
-      return ImageInput{{shape[isLast ? 0 : 1], shape[isLast ? 1 : 2]}, channels,
-                        isLast};
+      return ImageInput{
+          {shape[isLast ? 0 : 1], shape[isLast ? 1 : 2]}, channels, isLast};
   }
-  return makeError("input '{0}' of shape {1} is no image of 1, 3 or 4 channels; "
-                   "check 'image.layout', or give arrays",
-                   input.name, formatShape(input.shape));
+  return makeError(
+      "input '{0}' of shape {1} is no image of 1, 3 or 4 channels; "
+      "check 'image.layout', or give arrays",
+      input.name, formatShape(input.shape));
 }
 
 /// Resamples `axis` of `[height, width, 4]` pixels to `resized`, and keeps
@@ -69,18 +70,22 @@ static Tensor resample(const Tensor &pixels, size_t axis, int64_t resized,
     weights.clear();
     for (int64_t tap = first; tap < end; ++tap)
       weights.push_back(static_cast<float>(std::max(
-          1 - std::abs(static_cast<double>(tap) + 0.5 - centre) / radius, 0.0)));
+          1 - std::abs(static_cast<double>(tap) + 0.5 - centre) / radius,
+          0.0)));
     float total = llvm::sum_of(weights);
 
     for (int64_t o = 0; o < outer; ++o) {
       llvm::fill(sums, 0.0F);
-      const uint8_t *in = pixels.getData<uint8_t>() + (o * extent + first) * inner;
+      const uint8_t *in =
+          pixels.getData<uint8_t>() + (o * extent + first) * inner;
       for (float weight : weights)
         for (float &sum : sums)
           sum += weight * static_cast<float>(*in++);
-      llvm::transform(sums, result.getData<uint8_t>() + (o * count + index) * inner,
+      llvm::transform(sums,
+                      result.getData<uint8_t>() + (o * count + index) * inner,
                       [=](float sum) {
-                        // NOLINTNEXTLINE(bugprone-incorrect-roundings): sum >= 0
+                        // NOLINTNEXTLINE(bugprone-incorrect-roundings): sum >=
+                        // 0
                         return static_cast<uint8_t>(sum / total + 0.5F);
                       });
     }
@@ -132,7 +137,8 @@ Expected<Tensor> quantopt::preprocessImage(const Tensor &pixels,
                                            const ImageOptions &options) {
   QO_ASSIGN(ImageInput wanted, interpret(input, options.layout));
   int64_t channels = wanted.channels;
-  for (ArrayRef<double> values : {ArrayRef(options.mean), ArrayRef(options.std)})
+  for (ArrayRef<double> values :
+       {ArrayRef(options.mean), ArrayRef(options.std)})
     if (values.size() != 1 && std::ssize(values) != channels)
       return makeError("'image.mean' and 'image.std' need 1 or {0} values for "
                        "input '{1}'",
@@ -141,9 +147,10 @@ Expected<Tensor> quantopt::preprocessImage(const Tensor &pixels,
   ImageOptions defaults;
   if (isRaw && (input.elementType != ElementType::U8 ||
                 options.mean != defaults.mean || options.std != defaults.std))
-    return makeError("input '{0}' holds {1}; images need floats, or uint8 without "
-                     "'image.mean' and 'image.std'",
-                     input.name, getName(input.elementType));
+    return makeError(
+        "input '{0}' holds {1}; images need floats, or uint8 without "
+        "'image.mean' and 'image.std'",
+        input.name, getName(input.elementType));
 
   QO_ASSIGN(Tensor sized, resizeAndCrop(pixels, wanted.size, options));
   int64_t height = sized.getShape()[0];

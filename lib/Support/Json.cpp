@@ -31,7 +31,8 @@ static void print(json::OStream &out, const json::Value &value) {
       for (const json::Value &element : *array)
         print(out, element);
     });
-  } else if (auto number = value.getAsNumber(); number && !value.getAsInteger()) {
+  } else if (auto number = value.getAsNumber();
+             number && !value.getAsInteger()) {
     out.rawValue(quantopt::formatNumber(*number));
   } else {
     out.value(value);

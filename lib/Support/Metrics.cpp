@@ -6,10 +6,10 @@
 
 #include "quantopt/Support/Metrics.h"
 
-#include "llvm/ADT/StringMap.h"
-#include "llvm/Support/Path.h"
 #include "quantopt/Support/ArrayFile.h"
 #include "quantopt/Support/Files.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/Path.h"
 
 #include <cmath>
 
@@ -47,8 +47,10 @@ std::vector<int64_t> quantopt::findTopClasses(const Tensor &scores) {
   std::vector<int64_t> classes;
   if (values.empty())
     return classes;
-  size_t width = values.size() / (scores.getRank() < 2 ? 1 : scores.getShape()[0]);
-  for (ArrayRef<double> rest = values; !rest.empty(); rest = rest.drop_front(width))
+  size_t width =
+      values.size() / (scores.getRank() < 2 ? 1 : scores.getShape()[0]);
+  for (ArrayRef<double> rest = values; !rest.empty();
+       rest = rest.drop_front(width))
     classes.push_back(llvm::max_element(rest.take_front(width)) - rest.begin());
   return classes;
 }
@@ -73,8 +75,8 @@ Expected<Labels> Labels::load(StringRef path) {
       // A header row.
       if (&line == &lines.front())
         continue;
-      return makeError("{0}:{1}: expected a class index at the end of the line", path,
-                       line.number);
+      return makeError("{0}:{1}: expected a class index at the end of the line",
+                       path, line.number);
     }
     labels.classes.push_back(label);
     labels.stems.push_back(

@@ -81,8 +81,10 @@ Error ArrayReader::readHeader() {
   QO_TRY(stream->read(sizeof(prefix), {header.data(), header.size()}));
   header.insert(0, prefix + start, sizeof(prefix) - start);
 
-  StringRef code = findField(header, "descr").ltrim("'\"").take_until(
-      [](char c) { return c == '\'' || c == '"'; });
+  StringRef code =
+      findField(header, "descr").ltrim("'\"").take_until([](char c) {
+        return c == '\'' || c == '"';
+      });
   isByteSwapped = code.starts_with(">");
   QO_ASSIGN(desc.elementType, parseTypeCode(code.ltrim("<>|=")));
   QO_ASSIGN(desc.shape, parseTuple(findField(header, "shape")));
@@ -123,9 +125,9 @@ Expected<Tensor> ArrayReader::readAll() {
   if (!isColumnMajor)
     return readElements(desc, 0);
   if (!reordered) {
-    QO_ASSIGN(Tensor raw,
-              readElements({desc.elementType, Shape(llvm::reverse(desc.shape))},
-                           0));
+    QO_ASSIGN(
+        Tensor raw,
+        readElements({desc.elementType, Shape(llvm::reverse(desc.shape))}, 0));
     Shape strides = raw.getDesc().getStrides();
     std::ranges::reverse(strides);
     reordered = Tensor(desc);
@@ -154,8 +156,8 @@ std::string quantopt::encodeNpyHeader(const TensorDesc &desc) {
   header += "), }";
   // NumPy aligns the elements to 64 bytes and ends the header with a newline.
   constexpr size_t kPrefixSize = 10;
-  header.resize(llvm::alignTo(kPrefixSize + header.size() + 1, 64) - kPrefixSize,
-                ' ');
+  header.resize(
+      llvm::alignTo(kPrefixSize + header.size() + 1, 64) - kPrefixSize, ' ');
   header.back() = '\n';
   char versionAndLength[4] = {1, 0};
   llvm::support::endian::write16le(versionAndLength + 2, header.size());

@@ -62,20 +62,22 @@ private:
                        path, inputs.size());
     QO_ASSIGN(auto file, readFile(path));
     QO_ASSIGN(Tensor pixels, inContext(path, decodeImage(file->getBuffer())));
-    QO_ASSIGN(Tensor tensor,
-              inContext(path, preprocessImage(pixels, inputs[0], options.image)));
+    QO_ASSIGN(Tensor tensor, inContext(path, preprocessImage(pixels, inputs[0],
+                                                             options.image)));
     return std::vector<NamedTensor>{{inputs[0].name, tensor}};
   }
 
   Expected<std::vector<NamedTensor>> readTestData(StringRef folder) const {
     if (!options.readTensorProto)
-      return makeError("{0}: this program has no reader for ONNX tensors", folder);
+      return makeError("{0}: this program has no reader for ONNX tensors",
+                       folder);
     std::vector<NamedTensor> arrays;
     for (const InputSpec &input : inputs) {
-      QO_ASSIGN(NamedTensor array,
-                options.readTensorProto(getTestInputPath(folder, arrays.size())));
+      QO_ASSIGN(NamedTensor array, options.readTensorProto(getTestInputPath(
+                                       folder, arrays.size())));
       // Many of these files go by position alone.
-      if (llvm::none_of(inputs, [&](auto &in) { return in.name == array.name; }))
+      if (llvm::none_of(inputs,
+                        [&](auto &in) { return in.name == array.name; }))
         array.name = input.name;
       arrays.push_back(std::move(array));
     }
@@ -136,10 +138,10 @@ public:
         return [message = toString(rows.takeError())]() -> Expected<Sample> {
           return llvm::createStringError(message);
         };
-      arrays.push_back({input.name, column.isBatch
-                                        ? *rows
-                                        : rows->reshape(
-                                              rows->getShape().drop_front())});
+      arrays.push_back(
+          {input.name, column.isBatch
+                           ? *rows
+                           : rows->reshape(rows->getShape().drop_front())});
     }
     return [this, index, arrays = std::move(arrays)] {
       return inContext(getName(index), bindSample(arrays, inputs));
@@ -169,13 +171,15 @@ static Expected<std::vector<std::string>> findSamples(StringRef folder) {
     return !isArrayFile(path) && !isImage(path) && !isTestData(path);
   });
   if (paths.empty())
-    return makeError("'{0}' holds no samples; put a .npz, .npy, JPEG or PNG file "
-                     "there for each",
-                     folder);
+    return makeError(
+        "'{0}' holds no samples; put a .npz, .npy, JPEG or PNG file "
+        "there for each",
+        folder);
   if (!llvm::all_equal(llvm::map_range(paths, isImage)))
-    return makeError("'{0}' holds both images and arrays; keep one kind there, or "
-                     "list the samples in a text file",
-                     folder);
+    return makeError(
+        "'{0}' holds both images and arrays; keep one kind there, or "
+        "list the samples in a text file",
+        folder);
   return paths;
 }
 
@@ -185,18 +189,19 @@ static Expected<std::vector<std::string>> readPathList(StringRef list) {
   for (const auto &[number, text] : lines) {
     paths.push_back(resolveBeside(list, StringRef(text).trim('"')));
     if (!llvm::sys::fs::exists(paths.back()))
-      return makeError("{0}:{1}: '{2}' does not exist; paths are relative to the "
-                       "list",
-                       list, number, paths.back());
+      return makeError(
+          "{0}:{1}: '{2}' does not exist; paths are relative to the "
+          "list",
+          list, number, paths.back());
   }
   if (paths.empty())
     return makeError("'{0}' lists no samples", list);
   return paths;
 }
 
-static Expected<SampleSourcePtr> openArrayFile(StringRef path,
-                                               ArrayRef<InputSpec> inputs,
-                                               const SampleFileOptions &options) {
+static Expected<SampleSourcePtr>
+openArrayFile(StringRef path, ArrayRef<InputSpec> inputs,
+              const SampleFileOptions &options) {
   QO_ASSIGN(std::vector<ArrayReader> readers, openArrays(path));
   SmallVector<StringRef> keys;
   for (const ArrayReader &reader : readers)
@@ -212,7 +217,8 @@ static Expected<SampleSourcePtr> openArrayFile(StringRef path,
     lacksAxis |= shape.size() + 1 == input.shape.size() &&
                  areCompatible(shape, ShapeRef(input.shape).drop_front());
   }
-  auto whole = std::make_shared<FileSamples>(std::vector{path.str()}, inputs, options);
+  auto whole =
+      std::make_shared<FileSamples>(std::vector{path.str()}, inputs, options);
   if (lacksAxis || (fitsWhole && (options.preferWholeFile || inputs.empty())))
     return whole;
 

@@ -15,8 +15,8 @@
 
 using namespace quantopt;
 
-Expected<std::vector<size_t>> quantopt::matchInputs(ArrayRef<StringRef> keys,
-                                                    ArrayRef<InputSpec> inputs) {
+Expected<std::vector<size_t>>
+quantopt::matchInputs(ArrayRef<StringRef> keys, ArrayRef<InputSpec> inputs) {
   // With one of each there is no doubt, whatever the array is called.
   if (keys.size() == 1 && inputs.size() == 1)
     return std::vector<size_t>{0};

@@ -81,8 +81,7 @@ Tensor Tensor::borrow(TensorDesc desc, const void *data) {
   // An empty array may have no address, and a tensor without one is null.
   if (!data)
     return Tensor(std::move(desc));
-  return {std::move(desc),
-          {std::shared_ptr<void>(), const_cast<void *>(data)}};
+  return {std::move(desc), {std::shared_ptr<void>(), const_cast<void *>(data)}};
 }
 
 Tensor Tensor::clone() const {

@@ -12,6 +12,13 @@ from benchmarks.workloads import BUILD
 CASES = Path(onnx.__file__).parent / "backend/test/data/node"
 LEAST_RIGHT = 500
 
+# With align_corners and a fractional extent, ONNX's reference differs from ONNX Runtime and
+# PyTorch, which round the extent first. We follow those two.
+DISPUTED = {
+    "test_resize_downsample_scales_cubic_align_corners": "wrong",
+    "test_resize_downsample_scales_linear_align_corners": "wrong",
+}
+
 
 def judge(case):
     data = case / "test_data_set_0"
@@ -34,5 +41,5 @@ def judge(case):
 
 def test_node_tests_are_right_or_refused():
     verdicts = {case.name: judge(case) for case in sorted(CASES.iterdir())}
-    assert {k: v for k, v in verdicts.items() if v in ("wrong", "crashed")} == {}
+    assert {k: v for k, v in verdicts.items() if v in ("wrong", "crashed")} == DISPUTED
     assert list(verdicts.values()).count("right") >= LEAST_RIGHT

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 from harness import Graph, Qdq, interpret, opt, quantize
@@ -230,8 +231,6 @@ def test_outputs_that_are_inputs_constants_or_each_other():
 
 
 def test_external_data():
-    import onnx
-
     g = Graph()
     model = g.save(g.conv(g.input(1, 8, 4, 4), 8, 32))
     expected = run_ort(model, g.feeds)

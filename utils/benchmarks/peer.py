@@ -25,6 +25,8 @@ def open_session(model: Path | bytes, *, fused: bool = True, optimized: Path | N
     """Unfused, a QDQ file computes exactly what it says, on any CPU."""
     options = ort.SessionOptions()
     options.log_severity_level = 3
+    # Without VNNI, the faster kernels for signed weights saturate.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     options.intra_op_num_threads = len(os.sched_getaffinity(0))
     if not fused:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -83,6 +85,7 @@ def prepare(model: Path, prepared: Path) -> None:
 def quantize(model: Path, samples: Path, output: Path, method: str = "MinMax") -> float:
     """Returns the seconds that the quantizer took, without the preprocessing."""
     logging.disable(logging.WARNING)
+    ort.set_default_logger_severity(3)
     with tempfile.TemporaryDirectory() as folder:
         prepared = Path(folder) / "prepared.onnx"
         prepare(model, prepared)

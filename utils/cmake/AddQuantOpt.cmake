@@ -30,6 +30,12 @@ function(quantopt_add_library name)
   endif()
 endfunction()
 
+# Exempts sources of a USES_MLIR library from -O1.
+function(quantopt_optimize_fully)
+  set_source_files_properties(${ARGN}
+    PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+endfunction()
+
 function(quantopt_add_executable name)
   cmake_parse_arguments(ARG "" "" "PRIVATE" ${ARGN})
   add_executable(${name} ${ARG_UNPARSED_ARGUMENTS})
@@ -38,16 +44,18 @@ function(quantopt_add_executable name)
   target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
 endfunction()
 
-# quantopt_tablegen(input.td output flags... [TARGET umbrella])
+# quantopt_tablegen(input.td output flags...)
+# Markdown goes to the reference, and all else beside the headers.
 function(quantopt_tablegen input output)
-  cmake_parse_arguments(ARG "" "TARGET" "" ${ARGN})
-  if(NOT ARG_TARGET)
-    set(ARG_TARGET quantopt-headers)
-  endif()
+  set(umbrella quantopt-headers)
   set(path ${CMAKE_CURRENT_BINARY_DIR}/${output})
+  if(output MATCHES "\\.md$")
+    set(umbrella quantopt-reference)
+    set(path ${PROJECT_BINARY_DIR}/reference/${output})
+  endif()
   list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
   add_custom_command(OUTPUT ${path}
-    COMMAND mlir-tblgen ${ARG_UNPARSED_ARGUMENTS} ${includes}
+    COMMAND mlir-tblgen ${ARGN} ${includes}
       -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/${input}
       --write-if-changed -o ${path} -d ${path}.d
     DEPENDS ${input}
@@ -55,5 +63,5 @@ function(quantopt_tablegen input output)
     COMMENT "Generating ${output}")
   string(MAKE_C_IDENTIFIER quantopt-${output} target)
   add_custom_target(${target} DEPENDS ${path})
-  add_dependencies(${ARG_TARGET} ${target})
+  add_dependencies(${umbrella} ${target})
 endfunction()

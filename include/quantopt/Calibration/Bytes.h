@@ -40,7 +40,8 @@ public:
 
   uint64_t read() {
     uint64_t value = 0;
-    for (unsigned shift = 0; valid && shift < 64 && !bytes.empty(); shift += 7) {
+    for (unsigned shift = 0; valid && shift < 64 && !bytes.empty();
+         shift += 7) {
       auto byte = static_cast<uint8_t>(bytes.front());
       bytes = bytes.drop_front();
       value |= uint64_t(byte & 0x7F) << shift;

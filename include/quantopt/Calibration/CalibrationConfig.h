@@ -18,7 +18,7 @@ struct CalibrationConfig {
   enum class Search : uint8_t { Percentile, MSE, KL };
   enum class Family : uint8_t { Gaussian, Laplace, Auto };
 
-  Mode mode = Mode::Histogram;
+  Mode mode = Mode::Max;
   /// A fraction.
   double maxPercentile = 0.9999;
 

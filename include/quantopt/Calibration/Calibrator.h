@@ -53,7 +53,8 @@ public:
 
   /// Sets them from bounds that have the quantizer's shape, by the formulas of
   /// `QuantScheme::computeQParams`. An affine quantizer needs `min`.
-  Error updateWithMaxMin(const Tensor &max, const std::optional<Tensor> &min = {});
+  Error updateWithMaxMin(const Tensor &max,
+                         const std::optional<Tensor> &min = {});
 
   /// `computeRange`, but no tighter than `minClipRatio` allows.
   Range chooseRange(const TensorStatistics &statistics) const;
@@ -94,9 +95,10 @@ public:
   Error add(StringRef name, Factory factory);
   template <typename Subclass>
   Error add(StringRef name) {
-    return add(name, [](FakeQuantizer &quantizer, const CalibrationConfig &config) {
-      return std::make_unique<Subclass>(quantizer, config);
-    });
+    return add(name,
+               [](FakeQuantizer &quantizer, const CalibrationConfig &config) {
+                 return std::make_unique<Subclass>(quantizer, config);
+               });
   }
 
   /// Fails, with the nearest name, if there is no such calibrator.

@@ -7,8 +7,8 @@
 #ifndef QUANTOPT_CALIBRATION_HISTOGRAM_H
 #define QUANTOPT_CALIBRATION_HISTOGRAM_H
 
-#include "llvm/ADT/STLFunctionalExtras.h"
 #include "quantopt/Calibration/Bytes.h"
+#include "llvm/ADT/STLFunctionalExtras.h"
 
 #include <array>
 #include <limits>
@@ -35,10 +35,10 @@ public:
   void merge(const FloatHistogram &other);
 
   /// Visits the occupied bins of a channel in increasing order.
-  void forEachBin(
-      size_t channel,
-      llvm::function_ref<void(double low, double high, uint64_t count)> visit)
-      const;
+  void
+  forEachBin(size_t channel,
+             llvm::function_ref<void(double low, double high, uint64_t count)>
+                 visit) const;
 
   void write(ByteWriter &writer) const;
   static FloatHistogram read(ByteReader &reader, size_t channels);

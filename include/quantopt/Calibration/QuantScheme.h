@@ -7,10 +7,10 @@
 #ifndef QUANTOPT_CALIBRATION_QUANTSCHEME_H
 #define QUANTOPT_CALIBRATION_QUANTSCHEME_H
 
-#include "llvm/ADT/Hashing.h"
 #include "quantopt/Calibration/CalibrationConfig.h"
 #include "quantopt/Calibration/Range.h"
 #include "quantopt/Support/QuantParams.h"
+#include "llvm/ADT/Hashing.h"
 
 namespace llvm::json {
 class Value;
@@ -70,10 +70,12 @@ struct QuantScheme {
   /// (qmax - qmin), and the zero point qmin - round(min / step). Symmetric: the
   /// step is the largest magnitude / qmax, and the zero point 0. No step is
   /// less than `scaleMin`.
-  QuantParams computeQParams(const GroupRanges &groups,
-                             double scaleMin = CalibrationConfig().scaleMin) const;
-  QuantParams computeQParams(Range range,
-                             double scaleMin = CalibrationConfig().scaleMin) const {
+  QuantParams
+  computeQParams(const GroupRanges &groups,
+                 double scaleMin = CalibrationConfig().scaleMin) const;
+  QuantParams
+  computeQParams(Range range,
+                 double scaleMin = CalibrationConfig().scaleMin) const {
     return computeQParams(GroupRanges{{range}}, scaleMin);
   }
 

@@ -20,6 +20,8 @@ struct ChannelStatistics {
   uint64_t count = 0;
   ExactSum sum;
   ExactSum sumOfSquares;
+  /// Of each sample's largest magnitude.
+  ExactSum sumOfPeaks;
 
   void merge(const ChannelStatistics &other);
   double getMean() const;
@@ -66,6 +68,9 @@ public:
   Range getRange() const;
   /// The means of each sample's minimum and maximum.
   Range getMeanExtremes() const;
+  /// The mean of each sample's largest magnitude in a channel, as gathered:
+  /// pooled and rescaled statistics do not keep it.
+  double getMeanPeak(size_t channel) const;
   /// Holds the finite values but the zeros.
   const Histogram &getHistogram() const { return histogram; }
   uint64_t getNumNonFinite() const { return numNonFinite; }

@@ -7,9 +7,9 @@
 #ifndef QUANTOPT_INTERPRETER_PLANBUILDER_H
 #define QUANTOPT_INTERPRETER_PLANBUILDER_H
 
-#include "llvm/ADT/DenseMap.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Interpreter/Plan.h"
+#include "llvm/ADT/DenseMap.h"
 
 #include <any>
 #include <mutex>

@@ -18,14 +18,15 @@ class MlirOptMainConfig;
 namespace quantopt {
 
 /// Reads ONNX, MLIR text or MLIR bytecode.
-Expected<mlir::OwningOpRef<mlir::ModuleOp>> loadModel(StringRef path,
-                                                      mlir::MLIRContext &context);
+Expected<mlir::OwningOpRef<mlir::ModuleOp>>
+loadModel(StringRef path, mlir::MLIRContext &context);
 
 /// Does what `mlir-opt` does, but reads and writes `.onnx` files too, writes
 /// bytecode to `.mlirbc`, and never leaves a partial output. Failures of the
 /// passes go to MLIR's diagnostics, and come back as an error with no message.
 Error optimizeFile(StringRef input, StringRef output,
-                   mlir::DialectRegistry &registry, mlir::MlirOptMainConfig config);
+                   mlir::DialectRegistry &registry,
+                   mlir::MlirOptMainConfig config);
 
 } // namespace quantopt
 

@@ -16,7 +16,8 @@ class MLIRContext;
 
 namespace quantopt {
 
-/// The options of `quant-run`, which docs/Tools.md explains. Paths may be empty.
+/// The options of `quant-run`, which docs/Tools.md explains. Paths may be
+/// empty.
 struct RunRequest {
   std::string model;
   std::string input;

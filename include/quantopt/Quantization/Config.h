@@ -52,8 +52,8 @@ struct SchemeSpec {
   double scaleMin = CalibrationConfig().scaleMin;
   std::optional<double> scaleMin16;
 
-  double getScaleMin() const {
-    return bits == 16 ? scaleMin16.value_or(scaleMin / 256) : scaleMin;
+  double getScaleMin(unsigned width) const {
+    return width == 16 ? scaleMin16.value_or(scaleMin / 256) : scaleMin;
   }
   bool operator==(const SchemeSpec &) const = default;
 };
@@ -90,7 +90,6 @@ struct QuantConfig {
   /// For each node that overrides nothing.
   NodeConfig node;
   std::vector<std::string> floatNodes;
-  std::string floatNodesOrigin;
   Overrides customConfigs;
   Overrides layerOverrides;
 
@@ -103,6 +102,10 @@ struct QuantConfig {
   std::vector<std::string> loadPaths;
   std::vector<double> percentiles;
   int64_t percentileIndex = 0;
+
+  /// Where each key was last set.
+  llvm::StringMap<std::string> origins;
+  std::string locate(StringRef key) const;
 
   /// Puts `level` on top of what is set so far. Fails on an unknown key, a bad
   /// value, or two settings of the level that contradict each other.
@@ -122,8 +125,9 @@ Expected<ConfigLevel> parseConfig(StringRef text, StringRef file);
 Error applyOverride(const Override &entry, NodeConfig &node);
 
 /// Fails on a combination that means nothing, such as blocked weights with
-/// quantized activations.
-Error checkNodeConfig(const NodeConfig &node);
+/// quantized activations. `locate` tells where the key at fault was set.
+Error checkNodeConfig(const NodeConfig &node,
+                      llvm::function_ref<std::string(StringRef key)> locate);
 
 /// The keys in which `node` differs from `base`, and the way back.
 llvm::json::Value getDifference(const NodeConfig &node, const NodeConfig &base);

@@ -7,12 +7,12 @@
 #ifndef QUANTOPT_QUANTIZATION_QUANTIZESTATE_H
 #define QUANTOPT_QUANTIZATION_QUANTIZESTATE_H
 
-#include "llvm/ADT/MapVector.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "quantopt/Quantization/Config.h"
 #include "quantopt/Quantization/ScaleGroups.h"
 #include "quantopt/Quantization/Target.h"
+#include "llvm/ADT/MapVector.h"
 
 namespace quantopt {
 
@@ -84,6 +84,8 @@ public:
   //===--------------------------------------------------------------------===//
 
   DynamicRangeCalibrator &getStatistics() { return statistics; }
+  /// Null if `value` was not observed.
+  const TensorStatistics *findStatistics(mlir::Value value) const;
   /// Writes the statistics into the network, as `net.observe` ops.
   void insertObservers();
   /// Takes those ops out again. The statistics stay here.

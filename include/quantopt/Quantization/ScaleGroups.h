@@ -7,9 +7,9 @@
 #ifndef QUANTOPT_QUANTIZATION_SCALEGROUPS_H
 #define QUANTOPT_QUANTIZATION_SCALEGROUPS_H
 
-#include "llvm/ADT/DenseMap.h"
 #include "mlir/IR/Value.h"
-#include "quantopt/Calibration/Calibrator.h"
+#include "quantopt/Quantization/Config.h"
+#include "llvm/ADT/DenseMap.h"
 
 #include <deque>
 
@@ -23,17 +23,18 @@ public:
     std::string name;
     /// Of all members together. Null if the tensor was never observed.
     std::shared_ptr<const TensorStatistics> statistics;
-    CalibrationConfig calibration;
+    /// Of the node that the tensor comes from: it sets the method and the
+    /// floor.
+    NodeConfig config;
     /// The range is [0, 1), whatever the statistics say.
     bool isUnitInterval = false;
     /// The smallest step that any member would have had on its own.
     std::optional<float> finestStep;
     unsigned size = 1;
-    /// By scheme and least scale.
-    std::map<std::pair<QuantScheme, double>, QuantParams> chosen;
+    std::map<QuantScheme, QuantParams> chosen;
 
     /// The parameters for `scheme`, which are chosen on first use.
-    Expected<QuantParams> getParams(const QuantScheme &scheme, double scaleMin,
+    Expected<QuantParams> getParams(const QuantScheme &scheme,
                                     const CalibratorRegistry &calibrators);
   };
 

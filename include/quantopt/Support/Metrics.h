@@ -38,7 +38,8 @@ public:
   static Expected<Labels> load(StringRef path);
 
   /// The labels in the order of `sampleNames`.
-  Expected<std::vector<int64_t>> arrange(ArrayRef<std::string> sampleNames) const;
+  Expected<std::vector<int64_t>>
+  arrange(ArrayRef<std::string> sampleNames) const;
 
 private:
   std::vector<int64_t> classes;

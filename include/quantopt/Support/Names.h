@@ -16,7 +16,9 @@ namespace quantopt {
 class NameUniquer {
 public:
   /// Returns false if `name` was taken already.
-  bool reserve(StringRef name) { return nextSuffix.try_emplace(name, 1).second; }
+  bool reserve(StringRef name) {
+    return nextSuffix.try_emplace(name, 1).second;
+  }
 
   /// Returns `wanted` if that is free, else `wanted_1`, `wanted_2`, ...
   std::string claim(const llvm::Twine &wanted);

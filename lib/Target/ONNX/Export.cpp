@@ -7,8 +7,8 @@
 #include "ExportOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
-#include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/JsonAttr.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Support/Json.h"
 #include "quantopt/Target/ONNX/ONNX.h"
 
@@ -73,9 +73,9 @@ public:
     for (auto [index, name, result] : llvm::enumerate(
              outputNames, network.front().getTerminator()->getOperands())) {
       std::string tensor = readStored(result, name);
-      if (tensor != name && llvm::any_of(graph.input(), [&name = name](auto &in) {
-            return in.name() == name;
-          }))
+      if (tensor != name &&
+          llvm::any_of(graph.input(),
+                       [&name = name](auto &in) { return in.name() == name; }))
         return makeError("an input and an output are both named '{0}'", name);
       writer.addOutput(tensor, name);
       describePort(*graph.add_output(), name, result,
@@ -92,7 +92,8 @@ private:
     type.set_elem_type(toDataType(getStorageType(value.getType())));
     TensorShapeProto &shape = *type.mutable_shape();
     auto declared = dyn_cast_or_null<ArrayAttr>(dims);
-    for (auto [axis, extent] : llvm::enumerate(getTensorType(value).getShape())) {
+    for (auto [axis, extent] :
+         llvm::enumerate(getTensorType(value).getShape())) {
       Attribute given =
           declared && axis < declared.size() ? declared[axis] : Attribute();
       auto &dim = *shape.add_dim();
@@ -145,20 +146,37 @@ private:
     if (!isQuantized(value.getType()))
       return exported.stored;
     if (exported.real.empty())
-      exported.real = addCast("DequantizeLinear", exported.stored, value, exported);
+      exported.real =
+          addCast("DequantizeLinear", exported.stored, value, exported);
     return exported.real;
   }
 
+  /// ONNX Runtime would fuse a per-axis QuantizeLinear into a kernel that then
+  /// refuses it. So this divides `tensor` first, and returns scales of 1.
+  std::string divideByScales(std::string &tensor, const QuantParams &params,
+                             size_t rank, StringRef baseName) {
+    Shape shape(rank, 1);
+    shape[*params.granularity.axis] = std::ssize(params.scales);
+    std::string divisors = writer.addInitializer(
+        baseName + "_divisors", Tensor::copyOf<float>(shape, params.scales));
+    tensor = writer.addNode("Div", baseName + ".div", {tensor, divisors})
+                 .getOutput();
+    return writer.addInitializer(
+        baseName + "_ones",
+        Tensor::vectorOf<float>(std::vector<float>(params.scales.size(), 1)));
+  }
+
   /// Adds a QuantizeLinear or DequantizeLinear with the parameters of `value`.
-  std::string addCast(StringRef opType, const std::string &input, Value value,
+  std::string addCast(StringRef opType, std::string input, Value value,
                       Exported &exported) {
     QuantParams params = getQuantParams(value.getType());
     const auto &[axis, blockSize] = params.granularity;
     if (exported.scale.empty()) {
       Shape shape =
           params.granularity.getGroupShape(getTensorType(value).getShape());
-      exported.scale = writer.addInitializer(
-          exported.baseName + "_scale", Tensor::copyOf<float>(shape, params.scales));
+      exported.scale =
+          writer.addInitializer(exported.baseName + "_scale",
+                                Tensor::copyOf<float>(shape, params.scales));
       exported.zeroPoint = writer.addInitializer(
           exported.baseName + "_zero_point",
           Tensor::copyOf<int32_t>(shape, params.zeroPoints)
@@ -167,11 +185,14 @@ private:
     }
     if (params.type.bits == 16 || exported.isFourBit || blockSize)
       writer.requireOpset(21);
+    bool quantizes = opType == "QuantizeLinear";
+    std::string scale = exported.scale;
+    if (quantizes && axis && !blockSize)
+      scale = divideByScales(input, params, getTensorType(value).getRank(),
+                             exported.baseName);
     NodeWriter node = writer.addNode(
-        opType,
-        exported.baseName +
-            (opType == "QuantizeLinear" ? "_quantized" : "_dequantized"),
-        {input, exported.scale, exported.zeroPoint}, "");
+        opType, exported.baseName + (quantizes ? "_quantized" : "_dequantized"),
+        {input, scale, exported.zeroPoint}, "");
     if (axis)
       node.setInt("axis", static_cast<int64_t>(*axis));
     if (blockSize)
@@ -203,7 +224,8 @@ private:
                  std::min(clamp.max, params.dequantize(params.type.getMax()))};
       // Between an op and its Q, a clamp would keep the op in float. After a
       // first Q and DQ it gives the same integers.
-      if (!clamp.isIdentity() && isa<QuantizableOpInterface>(result.getDefiningOp()))
+      if (!clamp.isIdentity() &&
+          isa<QuantizableOpInterface>(result.getDefiningOp()))
         tensor = addCast("DequantizeLinear",
                          addCast("QuantizeLinear", tensor, result, exported),
                          result, exported);
@@ -235,15 +257,16 @@ private:
   bool exportOp(Operation *op) {
     if (isa<ConstantOp>(op))
       return true;
-    if (isa<ObserveOp, StorageCastOp, QuantizeOp, DequantizeOp, RequantizeOp>(op)) {
+    if (isa<ObserveOp, StorageCastOp, QuantizeOp, DequantizeOp, RequantizeOp>(
+            op)) {
       exportCast(op);
       return true;
     }
     if (!isa<NodeOpInterface>(op))
       return false;
 
-    StringRef name =
-        getNodeName(op).empty() ? op->getName().stripDialect() : getNodeName(op);
+    StringRef name = getNodeName(op).empty() ? op->getName().stripDialect()
+                                             : getNodeName(op);
     SmallVector<std::string> inputs;
     for (auto [index, operand] : llvm::enumerate(op->getOperands())) {
       std::string useName = (name + getUseSuffix(op, index)).str();
@@ -300,8 +323,9 @@ Error quantopt::exportOnnx(ModuleOp module, raw_ostream &os) {
   model.set_ir_version(getIrVersion(opset));
   NamedAttrList metadata(module->getAttrOfType<DictionaryAttr>(kMetadataAttr));
   if (Attribute config = module->getAttr(kConfigAttr))
-    metadata.set("quant_opt.config",
-                 StringAttr::get(module.getContext(), formatJson(toJson(config))));
+    metadata.set(
+        "quant_opt.config",
+        StringAttr::get(module.getContext(), formatJson(toJson(config))));
   for (NamedAttribute entry : metadata) {
     StringStringEntryProto &property = *model.add_metadata_props();
     property.set_key(entry.getName().str());

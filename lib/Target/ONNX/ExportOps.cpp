@@ -7,13 +7,13 @@
 #include "ExportOps.h"
 
 #include "SimpleOps.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/TypeSwitch.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 #include <cmath>
 
@@ -41,8 +41,9 @@ std::string onnx::writeClamp(GraphWriter &writer, const Twine &name,
     return writer.addInitializer(name + suffix, makeScalar(bound, type));
   };
   return writer
-      .addNode("Clip", name,
-               {input, addBound(".min", clamp.min), addBound(".max", clamp.max)})
+      .addNode(
+          "Clip", name,
+          {input, addBound(".min", clamp.min), addBound(".max", clamp.max)})
       .getOutput();
 }
 
@@ -54,7 +55,9 @@ struct OpWriter {
   StringRef name;
   SmallVector<std::string> inputs;
 
-  NodeWriter add(StringRef opType) { return writer.addNode(opType, name, inputs); }
+  NodeWriter add(StringRef opType) {
+    return writer.addNode(opType, name, inputs);
+  }
 
   void appendInput(StringRef suffix, const Tensor &value) {
     inputs.push_back(writer.addInitializer(name + suffix, value));
@@ -105,7 +108,8 @@ struct OpWriter {
         writer.addNode("MatMul", name, ArrayRef(inputs).take_front(2));
     if (!op.getBias())
       return product;
-    return writer.addNode("Add", name + ".add", {product.getOutput(), inputs[2]});
+    return writer.addNode("Add", name + ".add",
+                          {product.getOutput(), inputs[2]});
   }
 
   NodeWriter write(BatchNormOp op) {

@@ -17,7 +17,8 @@ namespace quantopt::onnx {
 /// float tensors for quantized operands. Returns the result's name, or nothing
 /// if ONNX cannot express the op.
 std::optional<std::string> writeOp(GraphWriter &writer, mlir::Operation *op,
-                                   StringRef name, ArrayRef<std::string> inputs);
+                                   StringRef name,
+                                   ArrayRef<std::string> inputs);
 
 /// Writes a Relu or Clip on elements of `type`.
 std::string writeClamp(GraphWriter &writer, const llvm::Twine &name,

@@ -22,7 +22,8 @@ NodeWriter &NodeWriter::setInt(StringRef name, int64_t value) {
   return *this;
 }
 
-NodeWriter &NodeWriter::setInts(StringRef name, std::optional<ShapeRef> values) {
+NodeWriter &NodeWriter::setInts(StringRef name,
+                                std::optional<ShapeRef> values) {
   if (values && !values->empty())
     add(name, AttributeProto::INTS)
         .mutable_ints()

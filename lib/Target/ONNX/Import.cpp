@@ -5,13 +5,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "NodeReader.h"
-#include "llvm/ADT/MapVector.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Support/Names.h"
 #include "quantopt/Target/ONNX/ONNX.h"
+#include "llvm/ADT/MapVector.h"
 
 #include <queue>
 
@@ -95,9 +95,10 @@ static Expected<int64_t> getOpset(const ModelProto &model) {
     if (!isStandardDomain(opset.domain()))
       continue;
     if (opset.version() < kOldestOpset)
-      return makeError("opset {0} is too old; upgrade the model to {1} or later "
-                       "with onnx.version_converter",
-                       opset.version(), kOldestOpset);
+      return makeError(
+          "opset {0} is too old; upgrade the model to {1} or later "
+          "with onnx.version_converter",
+          opset.version(), kOldestOpset);
     return opset.version();
   }
   return makeError("the model declares no ONNX opset; export it again");
@@ -109,7 +110,8 @@ class GraphImporter {
 public:
   GraphImporter(GraphProto &graph, int64_t opset, StringRef path,
                 ModuleOp module)
-      : graph(graph), context{OpBuilder::atBlockEnd(module.getBody()), path, opset},
+      : graph(graph),
+        context{OpBuilder::atBlockEnd(module.getBody()), path, opset},
         builder(context.builder), fileLoc(module.getLoc()) {
     addElementwiseImporters(table);
     addLinearImporters(table);
@@ -139,8 +141,9 @@ public:
     }
     for (int index : order) {
       std::string name = getNodeName(graph, index);
-      QO_TRY(inContext("node '" + name + "' (" + graph.node(index).op_type() + ")",
-                       importNode(*graph.mutable_node(index), name)));
+      QO_TRY(
+          inContext("node '" + name + "' (" + graph.node(index).op_type() + ")",
+                    importNode(*graph.mutable_node(index), name)));
     }
     SmallVector<Value> outputs;
     for (const ValueInfoProto &output : graph.output()) {
@@ -167,7 +170,8 @@ private:
     if (!type.tensor_type().has_shape())
       return makeError("has no shape; export the model with one, in which "
                        "extents may be symbolic");
-    QO_ASSIGN(ElementType elements, fromDataType(type.tensor_type().elem_type()));
+    QO_ASSIGN(ElementType elements,
+              fromDataType(type.tensor_type().elem_type()));
     Shape shape;
     for (const auto &dim : type.tensor_type().shape().dim())
       shape.push_back(dim.has_dim_value() && dim.dim_value() >= 0

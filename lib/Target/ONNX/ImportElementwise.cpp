@@ -69,7 +69,8 @@ static Expected<Value> createClip(NodeReader &node, Value min, Value max) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   std::optional<double> low = min ? net::getSplat(min) : -kInfinity;
   std::optional<double> high = max ? net::getSplat(max) : kInfinity;
-  if (getElementType(input) <= ElementType::F32 && low && high && *low <= *high) {
+  if (getElementType(input) <= ElementType::F32 && low && high &&
+      *low <= *high) {
     Clamp bounds{static_cast<float>(*low), static_cast<float>(*high)};
     return node.create("net.clamp", input,
                        {{"bounds", net::toAttr(input.getContext(), bounds)}});
@@ -124,9 +125,8 @@ void onnx::addElementwiseImporters(ImporterTable &table) {
     table[op.onnxName] = {op.numInputs, op.numInputs, [&op](NodeReader &node) {
                             return importSimple(node, op.netName);
                           }};
-  for (auto [onnxName, netName] : {std::pair("Sum", "net.add"),
-                                   {"Min", "net.min"},
-                                   {"Max", "net.max"}})
+  for (auto [onnxName, netName] :
+       {std::pair("Sum", "net.add"), {"Min", "net.min"}, {"Max", "net.max"}})
     table[onnxName] = {1, kVariadic, [netName = netName](NodeReader &node) {
                          return importChain(node, netName);
                        }};

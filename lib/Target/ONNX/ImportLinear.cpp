@@ -14,8 +14,9 @@ using namespace quantopt::onnx;
 static Expected<ShapeRef> getKernel(NodeReader &node) {
   ShapeRef weights = net::getTensorType(node.getInput(1)).getShape();
   if (weights.size() < 3 || !isStatic(weights))
-    return makeError("the weights need a static shape of rank 3 or more, not {0}",
-                     formatShape(weights));
+    return makeError(
+        "the weights need a static shape of rank 3 or more, not {0}",
+        formatShape(weights));
   Shape declared = node.getInts("kernel_shape");
   if (!declared.empty() && declared != weights.drop_front(2))
     return makeError("'kernel_shape' is {0}, but the weights have shape {1}",
@@ -31,15 +32,15 @@ static Expected<Value> importConv(NodeReader &node) {
 }
 
 /// Reads a list with one entry for each of `count` axes.
-static Expected<Shape> getPerAxis(NodeReader &node, StringRef name, size_t count,
-                                  int64_t fallback) {
+static Expected<Shape> getPerAxis(NodeReader &node, StringRef name,
+                                  size_t count, int64_t fallback) {
   Shape values = node.getInts(name);
   if (values.empty())
     values.assign(count, fallback);
   if (values.size() != count || *llvm::min_element(values) < 0 ||
       *llvm::max_element(values) > 1 << 20)
-    return makeError("'{0}' needs {1} small entries that are not negative", name,
-                     count);
+    return makeError("'{0}' needs {1} small entries that are not negative",
+                     name, count);
   return values;
 }
 
@@ -59,7 +60,8 @@ static Expected<Value> importConvTranspose(NodeReader &node) {
   if (!wanted.empty() &&
       (wanted.size() < rank || !isStatic(input.drop_front(2)) ||
        errorToBool(checkShape(wanted)) || !isStatic(wanted)))
-    return makeError("'output_shape' needs {0} extents and a static input", rank);
+    return makeError("'output_shape' needs {0} extents and a static input",
+                     rank);
 
   for (size_t i : llvm::seq(rank)) {
     if (wanted.empty() && !autoPad.starts_with("SAME"))
@@ -86,7 +88,8 @@ static Expected<Value> importConvTranspose(NodeReader &node) {
 static Expected<Value> scaleBy(NodeReader &node, Value value, float factor) {
   if (factor == 1)
     return value;
-  return node.createHelper("net.mul", {value, node.createScalar(factor, value)});
+  return node.createHelper("net.mul",
+                           {value, node.createScalar(factor, value)});
 }
 
 static Expected<Value> importGemm(NodeReader &node) {
@@ -146,8 +149,9 @@ static Expected<Value> importBatchNorm(NodeReader &node) {
     return makeError("is in training mode; export the model for inference");
   if (node.getInt("spatial", 1) != 1 && getRank(node.getInput(1)) != 1)
     return makeError("statistics for each pixel (spatial=0) are not supported");
-  return node.create("net.batch_norm", node.getInputs(),
-                     node.makeFloat("epsilon", node.getFloat("epsilon", 1e-5F)));
+  return node.create(
+      "net.batch_norm", node.getInputs(),
+      node.makeFloat("epsilon", node.getFloat("epsilon", 1e-5F)));
 }
 
 void onnx::addLinearImporters(ImporterTable &table) {

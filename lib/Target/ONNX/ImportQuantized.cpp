@@ -17,9 +17,9 @@ static Expected<QuantType> getQuantType(ElementType storage, bool isFourBit) {
   if (isFloat(storage) || storage == ElementType::Bool ||
       getByteWidth(storage) > 4)
     return makeError("cannot quantize to {0}", getName(storage));
-  return QuantType{
-      isFourBit ? 4 : 8 * static_cast<unsigned>(getByteWidth(storage)),
-      !isUnsigned(storage)};
+  return QuantType{isFourBit ? 4
+                             : 8 * static_cast<unsigned>(getByteWidth(storage)),
+                   !isUnsigned(storage)};
 }
 
 static Expected<QuantType> getQuantType(NodeReader &node, Value stored) {
@@ -89,9 +89,11 @@ static Expected<Value> importDequantize(NodeReader &node) {
     stored = ConstantOp::create(node.builder, node.getLoc(), quantized,
                                 constant.getValue());
   else
-    stored = StorageCastOp::create(node.builder, node.getLoc(), quantized, stored);
+    stored =
+        StorageCastOp::create(node.builder, node.getLoc(), quantized, stored);
   return DequantizeOp::create(node.builder, node.getLoc(),
-                              quantized.clone(node.builder.getF32Type()), stored);
+                              quantized.clone(node.builder.getF32Type()),
+                              stored);
 }
 
 void onnx::addQuantizedImporters(ImporterTable &table) {

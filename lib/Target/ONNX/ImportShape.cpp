@@ -36,8 +36,8 @@ static Expected<Value> importConstantOfShape(NodeReader &node) {
     if (scalar.getNumElements() != 1)
       return makeError("'value' must have one element");
   }
-  return node.create("net.expand",
-                     {node.createConstant(scalar.reshape({})), node.getInput(0)});
+  return node.create("net.expand", {node.createConstant(scalar.reshape({})),
+                                    node.getInput(0)});
 }
 
 static Expected<Value> createSlice(NodeReader &node, Value input, int64_t axis,

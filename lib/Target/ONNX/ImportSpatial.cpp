@@ -50,7 +50,8 @@ static Expected<Value> importPool(NodeReader &node) {
 
 static Expected<Value> createReduce(NodeReader &node, ReduceKind kind,
                                     ShapeRef axes, bool keepDims) {
-  Attributes attributes{node.makeEnum("kind", kind), node.makeInts("axes", axes)};
+  Attributes attributes{node.makeEnum("kind", kind),
+                        node.makeInts("axes", axes)};
   if (keepDims)
     attributes.push_back(node.makeUnit("keep_dims"));
   return node.create("net.reduce", node.getInput(0), attributes);
@@ -92,11 +93,11 @@ static Expected<Value> importSoftmax(NodeReader &node) {
     return createSoftmax(input, axis);
 
   // Before opset 13, softmax runs over all axes from `axis` on.
-  QO_ASSIGN(Value rows,
-            node.createHelper("net.flatten", input, node.makeInt("axis", axis)));
+  QO_ASSIGN(Value rows, node.createHelper("net.flatten", input,
+                                          node.makeInt("axis", axis)));
   QO_ASSIGN(rows, createSoftmax(rows, 1));
-  QO_ASSIGN(Value shape,
-            node.createHelper("net.shape", input, {}, node.builder.getI64Type()));
+  QO_ASSIGN(Value shape, node.createHelper("net.shape", input, {},
+                                           node.builder.getI64Type()));
   return node.createHelper("net.reshape", {rows, shape});
 }
 
@@ -114,8 +115,8 @@ static Expected<Value> spreadTarget(NodeReader &node, Value target,
   std::vector<double> all(input.size(), 1);
   if (!isF32Tensor(target))
     all.assign(input.begin(), input.end());
-  for (auto [axis, value] : llvm::zip(wrapAxes(axes, std::ssize(input)),
-                                      given.toVector<double>())) {
+  for (auto [axis, value] :
+       llvm::zip(wrapAxes(axes, std::ssize(input)), given.toVector<double>())) {
     if (axis < 0 || axis >= std::ssize(input))
       return makeError("axis {0} is out of range", axis);
     all[axis] = value;
@@ -156,11 +157,11 @@ static Expected<Value> importOldResize(NodeReader &node) {
   }
   QO_ASSIGN(NamedAttribute mode,
             readEnum<ResizeMode>(node, "mode", "nearest", "mode"));
-  return node.create(
-      "net.resize", {node.getInput(0), scales},
-      {mode, node.makeEnum("coordinates", Coordinates::Asymmetric),
-       node.makeEnum("rounding",
-                     shrinks ? NearestMode::Ceil : NearestMode::Floor)});
+  return node.create("net.resize", {node.getInput(0), scales},
+                     {mode,
+                      node.makeEnum("coordinates", Coordinates::Asymmetric),
+                      node.makeEnum("rounding", shrinks ? NearestMode::Ceil
+                                                        : NearestMode::Floor)});
 }
 
 static Expected<Value> importResize(NodeReader &node) {
@@ -187,9 +188,9 @@ static Expected<Value> importResize(NodeReader &node) {
   QO_ASSIGN(NamedAttribute rounding,
             readEnum<NearestMode>(node, "nearest_mode", "round_prefer_floor",
                                   "rounding"));
-  Attributes attributes{
-      mode, coordinates, rounding,
-      node.makeFloat("cubic_coefficient", node.getFloat("cubic_coeff_a", -0.75F))};
+  Attributes attributes{mode, coordinates, rounding,
+                        node.makeFloat("cubic_coefficient",
+                                       node.getFloat("cubic_coeff_a", -0.75F))};
   if (node.getInt("exclude_outside", 0))
     attributes.push_back(node.makeUnit("exclude_outside"));
   return node.create("net.resize", {node.getInput(0), target}, attributes);
@@ -201,8 +202,9 @@ void onnx::addSpatialImporters(ImporterTable &table) {
                             {"ReduceMin", ReduceKind::Min},
                             {"ReduceProd", ReduceKind::Prod},
                             {"ReduceSum", ReduceKind::Sum}})
-    table[name] = {
-        1, 2, [kind = kind](NodeReader &node) { return importReduce(node, kind); }};
+    table[name] = {1, 2, [kind = kind](NodeReader &node) {
+                     return importReduce(node, kind);
+                   }};
   table["AveragePool"] = {1, 1, importPool};
   table["GlobalMaxPool"] = {1, 1, importGlobalMaxPool};
   table["LogSoftmax"] = {1, 1, importSoftmax};

@@ -112,8 +112,9 @@ void NodeReader::addUnlessAll(Attributes &attributes, StringRef key,
 /// Runs the verifier, and returns its complaint instead of emitting it.
 static Error verifyQuietly(Operation *op) {
   std::string message;
-  ScopedDiagnosticHandler capture(
-      op->getContext(), [&](Diagnostic &complaint) { message = complaint.str(); });
+  ScopedDiagnosticHandler capture(op->getContext(), [&](Diagnostic &complaint) {
+    message = complaint.str();
+  });
   if (succeeded(verify(op)))
     return Error::success();
   return llvm::createStringError(message);

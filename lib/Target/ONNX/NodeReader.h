@@ -8,9 +8,9 @@
 #define QUANTOPT_LIB_TARGET_ONNX_NODEREADER_H
 
 #include "Tensors.h"
-#include "llvm/ADT/StringSet.h"
 #include "mlir/IR/Builders.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace quantopt::onnx {
 

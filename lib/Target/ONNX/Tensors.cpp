@@ -6,11 +6,11 @@
 
 #include "Tensors.h"
 
+#include "quantopt/Support/Files.h"
 #include "llvm/Support/Alignment.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
-#include "quantopt/Support/Files.h"
 
 #include "quantopt/Target/ONNX/ONNX.h"
 
@@ -45,9 +45,9 @@ Expected<ElementType> onnx::fromDataType(int64_t dataType) {
 }
 
 int onnx::toDataType(ElementType type) {
-  return llvm::find_if(kDataTypes, [&](auto entry) {
-           return entry.second == type;
-         })->first;
+  return llvm::find_if(kDataTypes,
+                       [&](auto entry) { return entry.second == type; })
+      ->first;
 }
 
 /// Wraps `bytes`, which `owner` keeps alive.
@@ -58,7 +58,8 @@ static Expected<Tensor> adoptBytes(const TensorDesc &desc, StringRef bytes,
                      formatShape(desc.shape), desc.getByteSize(), bytes.size());
   Tensor tensor(desc, {owner, const_cast<char *>(bytes.data())});
   if (desc.elementType == ElementType::Bool)
-    return tensor.viewAs(desc.with(ElementType::U8)).convertTo(desc.elementType);
+    return tensor.viewAs(desc.with(ElementType::U8))
+        .convertTo(desc.elementType);
   if (!llvm::isAddrAligned(llvm::Align(getByteWidth(desc.elementType)),
                            bytes.data()))
     return tensor.clone();
@@ -77,7 +78,8 @@ static Expected<Tensor> mapExternalData(const TensorProto &proto,
       location = value;
     else if ((entry.key() == "offset" && value.getAsInteger(10, offset)) ||
              (entry.key() == "length" && value.getAsInteger(10, length)))
-      return makeError("the {0} of the external data is malformed", entry.key());
+      return makeError("the {0} of the external data is malformed",
+                       entry.key());
   }
   namespace path = llvm::sys::path;
   if (location.empty() || path::is_absolute(location) ||
@@ -103,13 +105,15 @@ static Expected<Tensor> mapExternalData(const TensorProto &proto,
 }
 
 template <typename T>
-static Expected<Tensor> copyField(const google::protobuf::RepeatedField<T> &field,
-                                  const TensorDesc &desc) {
+static Expected<Tensor>
+copyField(const google::protobuf::RepeatedField<T> &field,
+          const TensorDesc &desc) {
   if (field.size() != desc.getNumElements())
     return makeError("shape {0} needs {1} elements, but there are {2}",
                      formatShape(desc.shape), desc.getNumElements(),
                      field.size());
-  Tensor wide = Tensor::copyOf<T>(desc.shape, {field.data(), size_t(field.size())});
+  Tensor wide =
+      Tensor::copyOf<T>(desc.shape, {field.data(), size_t(field.size())});
   // Half floats are stored as their bits.
   if (desc.elementType == ElementType::F16)
     return wide.convertTo(ElementType::U16).viewAs(desc);
@@ -169,7 +173,8 @@ Expected<NamedTensor> quantopt::readOnnxTensor(StringRef path) {
   return NamedTensor{proto.name(), tensor};
 }
 
-void onnx::writeTensor(const Tensor &tensor, bool asFourBit, TensorProto &proto) {
+void onnx::writeTensor(const Tensor &tensor, bool asFourBit,
+                       TensorProto &proto) {
   proto.mutable_dims()->Add(tensor.getShape().begin(), tensor.getShape().end());
   ArrayRef<char> bytes = tensor.getBytes();
   if (!asFourBit) {

@@ -6,10 +6,10 @@
 
 #include "quantopt/Dialect/Net/IR/Constants.h"
 
-#include "llvm/ADT/StringExtras.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -31,7 +31,8 @@ ElementsAttr net::makeElementsAttr(MLIRContext *context, const Tensor &tensor,
   auto type = RankedTensorType::get(
       plain.getShape(), net::getPlainType(context, plain.getElementType()));
   if (plain.getElementType() == ElementType::Bool)
-    return DenseElementsAttr::get(type, ArrayRef<bool>(plain.getValues<bool>()));
+    return DenseElementsAttr::get(type,
+                                  ArrayRef<bool>(plain.getValues<bool>()));
   if (plain.getNumElements() <= kMaxInlineElements)
     return DenseElementsAttr::getFromRawBuffer(type, plain.getBytes());
   AsmResourceBlob blob(
@@ -79,8 +80,9 @@ Expected<Tensor> net::readElementsAttr(ElementsAttr attr) {
     return tensor;
   }
 
-  ArrayRef<char> bytes =
-      dense ? dense.getRawData() : cast<DenseResourceElementsAttr>(attr).getData();
+  ArrayRef<char> bytes = dense
+                             ? dense.getRawData()
+                             : cast<DenseResourceElementsAttr>(attr).getData();
   if (bytes.size() == desc.getByteSize() &&
       llvm::isAddrAligned(llvm::Align(getByteWidth(desc.elementType)),
                           bytes.data()))

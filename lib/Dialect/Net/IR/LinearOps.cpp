@@ -60,8 +60,12 @@ static Expected<ConvGeometry> getChannels(Op op, const ShapeQuery &query) {
   if (!filters)
     return makeError("weights of shape {0} do not form {1} static groups",
                      formatShape(weights), groups);
-  ConvGeometry geometry{input[0], groups * filters->inputs,
-                        groups * filters->outputs, groups, {}, isTransposed};
+  ConvGeometry geometry{input[0],
+                        groups * filters->inputs,
+                        groups * filters->outputs,
+                        groups,
+                        {},
+                        isTransposed};
   if (!areCompatible(input[1], geometry.inputChannels))
     return makeError("the input has {0} channels, but the weights need {1}",
                      input[1], geometry.inputChannels);
@@ -180,10 +184,9 @@ ChannelAffine BatchNormOp::getAffine(ArrayRef<Tensor> parameters) {
   ChannelAffine affine{parameters[0].toVector<double>(),
                        parameters[1].toVector<double>()};
   double epsilon = getEpsilon().convertToDouble();
-  for (auto [factor, term, mean, variance] :
-       llvm::zip_equal(affine.factors, affine.terms,
-                       parameters[2].toVector<double>(),
-                       parameters[3].toVector<double>())) {
+  for (auto [factor, term, mean, variance] : llvm::zip_equal(
+           affine.factors, affine.terms, parameters[2].toVector<double>(),
+           parameters[3].toVector<double>())) {
     factor /= std::sqrt(variance + epsilon);
     term -= mean * factor;
   }

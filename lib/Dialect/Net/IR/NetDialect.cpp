@@ -104,7 +104,9 @@ LogicalResult NetDialect::verifyOperationAttribute(Operation *op,
     return expect(isa<DictionaryAttr>(value), op, attr, "a dictionary");
   if (name == kMetadataAttr) {
     auto entries = dyn_cast<DictionaryAttr>(value);
-    auto isText = [](NamedAttribute e) { return isa<StringAttr>(e.getValue()); };
+    auto isText = [](NamedAttribute e) {
+      return isa<StringAttr>(e.getValue());
+    };
     return expect(entries && llvm::all_of(entries, isText), op, attr,
                   "a dictionary of strings");
   }
@@ -117,12 +119,13 @@ static LogicalResult verifyPortAttribute(Operation *op, NamedAttribute attr) {
     return expect(name && !name.empty(), op, attr, "a non-empty string");
   }
   if (attr.getName() == kConfigAttr)
-    return expect(isa<DictionaryAttr>(attr.getValue()), op, attr, "a dictionary");
+    return expect(isa<DictionaryAttr>(attr.getValue()), op, attr,
+                  "a dictionary");
   if (attr.getName() == kDimsAttr) {
     auto dims = dyn_cast<ArrayAttr>(attr.getValue());
-    return expect(dims &&
-                      llvm::all_of(dims, llvm::IsaPred<StringAttr, IntegerAttr>),
-                  op, attr, "an array of extents and symbols");
+    return expect(
+        dims && llvm::all_of(dims, llvm::IsaPred<StringAttr, IntegerAttr>), op,
+        attr, "an array of extents and symbols");
   }
   return op->emitError() << "unknown attribute " << attr.getName();
 }

@@ -43,12 +43,14 @@ OperandRole net::getDefaultRole(Operation *op, unsigned index) {
   return OperandRole::Parameter;
 }
 
-QuantParams net::getSumParams(const QuantParams &input, const QuantParams &weights,
-                              int64_t channels, size_t axis) {
+QuantParams net::getSumParams(const QuantParams &input,
+                              const QuantParams &weights, int64_t channels,
+                              size_t axis) {
   QuantParams sums{.type = {32, true}};
   if (!weights.isPerTensor())
     sums.granularity.axis = axis;
-  for (int64_t channel : llvm::seq<int64_t>(weights.isPerTensor() ? 1 : channels))
+  for (int64_t channel :
+       llvm::seq<int64_t>(weights.isPerTensor() ? 1 : channels))
     sums.scales.push_back(input.scales[0] *
                           weights.scales[channel % weights.scales.size()]);
   sums.zeroPoints.resize(sums.scales.size());
@@ -95,8 +97,10 @@ static Error checkIntegerWeightedOp(WeightedOpInterface op) {
     return makeError("the weights must be quantized per tensor or along their "
                      "output channels");
 
-  std::vector<float> scales = getSumParams(
-      input, weights, filters ? filters->groups * filters->outputs : 1, 0).scales;
+  std::vector<float> scales =
+      getSumParams(input, weights,
+                   filters ? filters->groups * filters->outputs : 1, 0)
+          .scales;
   if (op.getBias())
     QO_TRY(checkSumType("bias", op.getBias().getType(), 0, scales));
   RankedTensorType result = getTensorType(op->getResult(0));
@@ -141,8 +145,8 @@ Error net::checkElementTypes(Operation *op) {
       return makeError("operand {0} holds {1}, but the result holds {2}", index,
                        type, result);
     if (!isPerTensor(type) || !isPerTensor(result))
-      return makeError("operand {0} and the result must be quantized per tensor",
-                       index);
+      return makeError(
+          "operand {0} and the result must be quantized per tensor", index);
     if (quantizable.getScaleRule() == ScaleRule::Shared &&
         getQuantParams(type) != getQuantParams(result))
       return makeError("the result must keep the input's quantized type");

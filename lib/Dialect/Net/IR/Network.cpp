@@ -30,8 +30,8 @@ static Error checkSignature(func::FuncOp network) {
                                             network.getResultTypes())) {
     auto tensor = dyn_cast<RankedTensorType>(type);
     if (!tensor || !(net::isPlain(tensor) || net::isQuantized(tensor)))
-      return makeError("must take and return ranked tensors of numbers, not {0}",
-                       type);
+      return makeError(
+          "must take and return ranked tensors of numbers, not {0}", type);
     QO_TRY(net::checkTensorType(tensor));
   }
   NameUniquer inputs;
@@ -141,12 +141,6 @@ std::string net::describeNode(Operation *node) {
   if (getNodeName(node).empty())
     return ("'" + kind + "'").str();
   return ("node '" + getNodeName(node) + "' (" + kind + ")").str();
-}
-
-Location net::getFileLoc(ModuleOp module) {
-  if (auto file = module.getLoc()->findInstanceOf<FileLineColLoc>())
-    return FileLineColLoc::get(file.getFilename(), 0, 0);
-  return module.getLoc();
 }
 
 LogicalResult net::report(Location loc, Error error) {

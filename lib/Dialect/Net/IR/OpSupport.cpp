@@ -16,7 +16,8 @@ using namespace quantopt::net;
 static ParseResult parseBound(OpAsmParser &parser, float &bound) {
   double sign = succeeded(parser.parseOptionalMinus()) ? -1 : 1;
   double magnitude = std::numeric_limits<double>::infinity();
-  if (failed(parser.parseOptionalKeyword("inf")) && parser.parseFloat(magnitude))
+  if (failed(parser.parseOptionalKeyword("inf")) &&
+      parser.parseFloat(magnitude))
     return failure();
   bound = static_cast<float>(sign * magnitude);
   return success();
@@ -45,6 +46,15 @@ void net::printBounds(OpAsmPrinter &printer, Operation *,
                       DenseF32ArrayAttr bounds) {
   printer << '[' << formatBound(bounds[0]) << ", " << formatBound(bounds[1])
           << ']';
+}
+
+ParseResult net::parseInts(OpAsmParser &parser, DenseI64ArrayAttr &values) {
+  return parser.parseCustomAttributeWithFallback(values);
+}
+
+void net::printInts(OpAsmPrinter &printer, Operation *,
+                    DenseI64ArrayAttr values) {
+  printer.printStrippedAttrOrType(values);
 }
 
 ParseResult net::parseUnaryTypes(OpAsmParser &parser, Type &input,
@@ -152,8 +162,8 @@ Expected<Window> WindowSpec::slideOver(ShapeRef input) const {
       continue;
     if (autoPad) {
       axis.output = llvm::divideCeilSigned(axis.input, axis.stride);
-      int64_t total = std::max<int64_t>(
-          0, (axis.output - 1) * axis.stride + axis.getSpan() - axis.input);
+      int64_t total = std::max<int64_t>(0, (axis.output - 1) * axis.stride +
+                                               axis.getSpan() - axis.input);
       axis.padBefore = (total + (autoPad == AutoPad::SameLower ? 1 : 0)) / 2;
       axis.padAfter = total - axis.padBefore;
       continue;

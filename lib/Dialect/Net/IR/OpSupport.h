@@ -17,6 +17,12 @@ mlir::ParseResult parseBounds(mlir::OpAsmParser &parser,
 void printBounds(mlir::OpAsmPrinter &printer, mlir::Operation *op,
                  mlir::DenseF32ArrayAttr bounds);
 
+// custom<Ints>: `[1, 2]`. Within an oilist, ODS would parse an `ArrayAttr`.
+mlir::ParseResult parseInts(mlir::OpAsmParser &parser,
+                            mlir::DenseI64ArrayAttr &values);
+void printInts(mlir::OpAsmPrinter &printer, mlir::Operation *op,
+               mlir::DenseI64ArrayAttr values);
+
 // custom<UnaryTypes>: `T`, or `T -> U`.
 mlir::ParseResult parseUnaryTypes(mlir::OpAsmParser &parser, mlir::Type &input,
                                   mlir::Type &result);

@@ -139,7 +139,8 @@ static SliceOp::Range clampRange(int64_t start, int64_t end, int64_t step,
   int64_t last = step > 0 ? extent : extent - 1;
   start = place(start, 0, last);
   end = place(end, step > 0 ? 0 : -1, last);
-  return {start, std::max<int64_t>(0, llvm::divideCeilSigned(end - start, step)),
+  return {start,
+          std::max<int64_t>(0, llvm::divideCeilSigned(end - start, step)),
           step};
 }
 
@@ -198,8 +199,8 @@ Expected<Shape> PadOp::inferShape(const ShapeQuery &query) {
     }
     if (std::max(std::abs(before), std::abs(after)) > kMaxElements)
       return makeError("the padding of axis {0} is too large", axis);
-    int64_t kept = extent + std::min<int64_t>(before, 0) +
-                   std::min<int64_t>(after, 0);
+    int64_t kept =
+        extent + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0);
     extent += before + after;
     if (kept < 0 || (kept == 0 && extent > 0 && getMode() != PadMode::Constant))
       return makeError("the padding leaves nothing of axis {0}", axis);

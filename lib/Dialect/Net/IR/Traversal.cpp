@@ -95,10 +95,11 @@ LogicalResult quantopt::traverseNetwork(
 llvm::Error quantopt::tryEachNode(
     Block &body, function_ref<llvm::Error(Operation *, RewriterBase &)> visit) {
   llvm::Error error = llvm::Error::success();
-  std::ignore = traverseNetwork(body, [&](Operation *node, RewriterBase &rewriter) {
-    error = joinErrors(std::move(error), visit(node, rewriter));
-    return failure(static_cast<bool>(error));
-  });
+  std::ignore =
+      traverseNetwork(body, [&](Operation *node, RewriterBase &rewriter) {
+        error = joinErrors(std::move(error), visit(node, rewriter));
+        return failure(static_cast<bool>(error));
+      });
   return error;
 }
 

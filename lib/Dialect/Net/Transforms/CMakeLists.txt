@@ -8,3 +8,6 @@ quantopt_add_library(QuantOptNetTransforms
   USES_MLIR
   PUBLIC QuantOptInterpreter
 )
+
+# It loops over every weight.
+quantopt_optimize_fully(Fuse.cpp)

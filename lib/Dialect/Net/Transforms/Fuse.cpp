@@ -126,10 +126,10 @@ static void foldAffineUsers(WeightedOpInterface op, RewriterBase &rewriter) {
     scaled = createConstant(rewriter, op.getLoc(), weights,
                             getNodeName(op) + ".folded_weights");
   }
-  Value newBias = createConstant(
-      rewriter, op.getLoc(),
-      Tensor::vectorOf<double>(bias).convertTo(ElementType::F32),
-      getNodeName(op) + ".folded_bias");
+  Value newBias =
+      createConstant(rewriter, op.getLoc(),
+                     Tensor::vectorOf<double>(bias).convertTo(ElementType::F32),
+                     getNodeName(op) + ".folded_bias");
   op->setOperands({op.getInput(), scaled, newBias});
 }
 
@@ -175,10 +175,9 @@ static void convertToGlobalPool(ReduceOp mean, RewriterBase &rewriter) {
     return;
   Shape pooled(input.getShape());
   std::fill(pooled.begin() + 2, pooled.end(), 1);
-  Value result = GlobalAvgPoolOp::create(rewriter, mean.getLoc(),
-                                         input.clone(pooled), mean.getInput(),
-                                         mean.getNodeNameAttr(),
-                                         mean.getFusedAttr());
+  Value result = GlobalAvgPoolOp::create(
+      rewriter, mean.getLoc(), input.clone(pooled), mean.getInput(),
+      mean.getNodeNameAttr(), mean.getFusedAttr());
   if (!mean.getKeepDims())
     result = FlattenOp::create(rewriter, mean.getLoc(), mean.getType(), result,
                                /*axis=*/1, nullptr, nullptr);

@@ -48,12 +48,12 @@ static LogicalResult transformNetwork(ModuleOp module, Transform transform) {
 }
 
 // The generated factories need each class under its own name.
-#define QO_DEFINE_PASS(Name, transform) \
-  struct Name final : impl::Name##Base<Name> { \
-    void runOnOperation() override { \
-      if (failed(transformNetwork(getOperation(), transform))) \
-        signalPassFailure(); \
-    } \
+#define QO_DEFINE_PASS(Name, transform)                                        \
+  struct Name final : impl::Name##Base<Name> {                                 \
+    void runOnOperation() override {                                           \
+      if (failed(transformNetwork(getOperation(), transform)))                 \
+        signalPassFailure();                                                   \
+    }                                                                          \
   }
 
 namespace quantopt::net {

@@ -130,9 +130,9 @@ private:
     for (Value operand : operands) {
       constexpr size_t kMaxOps = 3;
       Operation *inner = operand.getDefiningOp();
-      bool continues = isa_and_nonnull<MulOp, DivOp>(inner) &&
-                       inside.size() < kMaxOps &&
-                       (ScalarOp::match(inner) || (mayFork && isa<MulOp>(inner)));
+      bool continues =
+          isa_and_nonnull<MulOp, DivOp>(inner) && inside.size() < kMaxOps &&
+          (ScalarOp::match(inner) || (mayFork && isa<MulOp>(inner)));
       if (continues && enter<BinaryOpInterface>(operand))
         collectFactors(inner, coefficient, factors, mayFork);
       else
@@ -192,7 +192,8 @@ private:
     SmallVector<Value> factors;
     collectFactors(root, coefficient, factors, /*mayFork=*/true);
     if (factors.size() == 1) {
-      if (std::optional<Affine> hard = matchHardSigmoid(factors[0], coefficient))
+      if (std::optional<Affine> hard =
+              matchHardSigmoid(factors[0], coefficient))
         replaceByHardSigmoid(*hard);
       return;
     }

@@ -17,11 +17,12 @@ namespace quantopt::net {
 inline void rewriteNodes(
     mlir::func::FuncOp network,
     llvm::function_ref<void(mlir::Operation *, mlir::RewriterBase &)> rewrite) {
-  std::ignore = traverseNetwork(
-      network.front(), [&](mlir::Operation *node, mlir::RewriterBase &rewriter) {
-        rewrite(node, rewriter);
-        return mlir::success();
-      });
+  std::ignore =
+      traverseNetwork(network.front(),
+                      [&](mlir::Operation *node, mlir::RewriterBase &rewriter) {
+                        rewrite(node, rewriter);
+                        return mlir::success();
+                      });
   eraseDeadNodes(network.front());
 }
 

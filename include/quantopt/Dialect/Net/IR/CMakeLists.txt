@@ -10,5 +10,4 @@ foreach(family Core Unary Binary Linear Spatial Shape)
   quantopt_tablegen(${family}Ops.td ${family}Ops.cpp.inc -gen-op-defs)
 endforeach()
 
-quantopt_tablegen(NetOps.td Ops.md -gen-dialect-doc -dialect=net
-  TARGET quantopt-reference)
+quantopt_tablegen(NetOps.td Ops.md -gen-dialect-doc -dialect=net)

@@ -7,13 +7,14 @@
 #ifndef QUANTOPT_DIALECT_NET_IR_JSONATTR_H
 #define QUANTOPT_DIALECT_NET_IR_JSONATTR_H
 
-#include "llvm/Support/JSON.h"
 #include "mlir/IR/Attributes.h"
+#include "llvm/Support/JSON.h"
 
 namespace quantopt::net {
 
 /// Objects become dictionaries, and null a unit attribute.
-mlir::Attribute toAttr(mlir::MLIRContext *context, const llvm::json::Value &json);
+mlir::Attribute toAttr(mlir::MLIRContext *context,
+                       const llvm::json::Value &json);
 
 /// The inverse of `toAttr`. Other attributes become null.
 llvm::json::Value toJson(mlir::Attribute attr);

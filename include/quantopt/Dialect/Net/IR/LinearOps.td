@@ -35,8 +35,10 @@ class Net_WeightedOp<string mnemonic, dag parameters, string parameterClauses>
 
 defvar Net_ConvParameters = (ins Net_Ints:$strides, Net_Ints:$dilations,
     Net_Ints:$pads, DefaultValuedAttr<I64Attr, "1">:$groups);
-defvar Net_ConvClauses = [{`strides` $strides | `dilations` $dilations |
-                           `pads` $pads | `groups` $groups |}];
+defvar Net_ConvClauses = [{
+  `strides` custom<Ints>($strides) | `dilations` custom<Ints>($dilations) |
+  `pads` custom<Ints>($pads) | `groups` $groups |
+}];
 defvar Net_ConvDeclarations = [{
   /// Extents that `query` does not know are `kDynamic`.
   ::llvm::Expected<ConvGeometry> getGeometry(const ShapeQuery &query);
@@ -58,7 +60,7 @@ def Net_ConvOp : Net_WeightedOp<"conv",
 
 def Net_ConvTransposeOp : Net_WeightedOp<"conv_transpose",
     !con(Net_ConvParameters, (ins Net_Ints:$output_padding)),
-    Net_ConvClauses # "`output_padding` $output_padding |"> {
+    Net_ConvClauses # "`output_padding` custom<Ints>($output_padding) |"> {
   let summary = "Transposed convolution over 1 to 3 spatial axes";
   let description = [{
     Weights are `[input channels, output channels / groups, kernel...]`, so the

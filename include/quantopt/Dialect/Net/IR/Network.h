@@ -40,9 +40,6 @@ std::string getTensorName(mlir::Value value);
 /// "node 'conv1' (net.conv)", for messages.
 std::string describeNode(mlir::Operation *node);
 
-/// The file that `module` came from, for messages about no line of it.
-mlir::Location getFileLoc(mlir::ModuleOp module);
-
 /// Emits the message of a failure at `loc`.
 mlir::LogicalResult report(mlir::Location loc, Error error);
 

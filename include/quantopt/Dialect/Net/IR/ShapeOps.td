@@ -85,7 +85,7 @@ def Net_SliceOp : Net_MoveOp<"slice", (ins Net_IndexVector:$starts,
     Negative bounds count from the end, and all are clamped to the axis.
   }];
   let operandFormat = "operands `axes` $axes";
-  let clauses = "`steps` $steps |";
+  let clauses = "`steps` custom<Ints>($steps) |";
   let extraClassDeclaration = [{
     /// What is taken along each axis of the input.
     struct Range {

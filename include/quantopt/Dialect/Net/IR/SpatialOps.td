@@ -23,8 +23,10 @@ class Net_PoolOp<string mnemonic, list<Trait> traits, dag parameters = (ins),
       parameters);
   let results = (outs Net_RealTensor:$result);
   let operandFormat = "$input `kernel` $kernel";
-  let clauses = [{`strides` $strides | `dilations` $dilations | `pads` $pads |
-      `auto_pad` $auto_pad | `ceil_mode` $ceil_mode |}] # parameterClauses;
+  let clauses = [{
+    `strides` custom<Ints>($strides) | `dilations` custom<Ints>($dilations) |
+    `pads` custom<Ints>($pads) | `auto_pad` $auto_pad | `ceil_mode` $ceil_mode |
+  }] # parameterClauses;
   let typeFormat = Net_UnaryTypes;
   let extraClassDeclaration = [{
     ::llvm::Expected<Window> getWindow(const ShapeQuery &query);

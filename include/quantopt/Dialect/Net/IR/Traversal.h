@@ -7,8 +7,8 @@
 #ifndef QUANTOPT_DIALECT_NET_IR_TRAVERSAL_H
 #define QUANTOPT_DIALECT_NET_IR_TRAVERSAL_H
 
-#include "llvm/Support/Error.h"
 #include "mlir/IR/PatternMatch.h"
+#include "llvm/Support/Error.h"
 
 namespace quantopt {
 
@@ -131,11 +131,11 @@ mlir::LogicalResult traverseNetwork(
         visit);
 
 /// The same, for a visitor that leaves its failure to the caller to report.
-llvm::Error tryEachNode(
-    mlir::Block &body,
-    llvm::function_ref<llvm::Error(mlir::Operation *node,
-                                   mlir::RewriterBase &rewriter)>
-        visit);
+llvm::Error
+tryEachNode(mlir::Block &body,
+            llvm::function_ref<llvm::Error(mlir::Operation *node,
+                                           mlir::RewriterBase &rewriter)>
+                visit);
 
 /// Erases the ops of `body` whose results nothing needs.
 void eraseDeadNodes(mlir::Block &body);

@@ -1,3 +1,2 @@
 quantopt_tablegen(Passes.td CleanupPasses.h.inc -gen-pass-decls -name NetCleanup)
-quantopt_tablegen(Passes.td CleanupPasses.md -gen-pass-doc
-  TARGET quantopt-reference)
+quantopt_tablegen(Passes.td CleanupPasses.md -gen-pass-doc)

@@ -1,0 +1,275 @@
+//===- ChannelFactors.cpp - Choosing how far to equalize ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ChannelClasses.h"
+#include "Phases.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include <cmath>
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+// Enlarging a small channel spares it rounding error, but shrinks the weights
+// that read it, which then round worse. So each region tries a few strengths,
+// and keeps the one under which the least noise reaches its readers' results.
+
+namespace {
+
+struct Activation {
+  SmallVector<unsigned, 0> classes;
+  const TensorStatistics *statistics;
+  QuantScheme scheme;
+};
+
+/// A weighted op that reads a region, reduced to what the estimate needs.
+struct Reader {
+  Reader(WeightedOpInterface op, const Activation &input, QuantizeState &state);
+  double estimateWeightNoise(ArrayRef<float> factors) const;
+
+  FilterLayout filters;
+  SmallVector<unsigned, 0> classes;
+  /// The largest weight of each filter, as `[output][input in its group]`.
+  std::vector<float> peaks;
+  /// For each input channel, the mean square of its values.
+  std::vector<double> powers;
+  /// For each input channel, the sum of its squared weights.
+  std::vector<double> energies;
+  double levels;
+  /// Makes noise relative to the power of the result.
+  double weight;
+};
+
+/// Tensors whose factors depend on each other.
+struct ScaledRegion {
+  SmallVector<Activation, 2> activations;
+  SmallVector<WeightedOpInterface, 1> ops;
+  SmallVector<unsigned, 0> opInputs;
+};
+
+/// How the factor of a class follows from two shares: that of a tensor's range
+/// which it fills, and that of a filter's range which its weights fill.
+struct Strength {
+  float activations;
+  float weights;
+};
+
+class FactorSearch {
+public:
+  FactorSearch(const ChannelClasses &classes, QuantizeState &state)
+      : classes(classes), state(state), factors(classes.size(), 1),
+        rangeShares(classes.size()), weightShares(classes.size()),
+        sensitivities(classes.size()) {}
+
+  void solve(const ScaledRegion &region);
+  std::vector<float> takeFactors() { return std::move(factors); }
+
+private:
+  void measure(const Activation &activation);
+  void measure(const Reader &reader);
+  void apply(const ScaledRegion &region, Strength strength);
+  double estimateNoise(const ScaledRegion &region,
+                       ArrayRef<Reader> readers) const;
+
+  const ChannelClasses &classes;
+  QuantizeState &state;
+  // All by class.
+  std::vector<float> factors, rangeShares, weightShares;
+  std::vector<double> sensitivities;
+};
+
+} // namespace
+
+Reader::Reader(WeightedOpInterface op, const Activation &input,
+               QuantizeState &state)
+    : filters(*op.getFilterLayout()), classes(input.classes),
+      peaks(filters.groups * filters.outputs * filters.inputs),
+      energies(classes.size()) {
+  for (const ChannelStatistics &channel : input.statistics->getChannels())
+    powers.push_back(channel.getMeanSquare());
+  Tensor weights = getConstant(op.getWeights());
+  filters.forEachFilter(weights.getData<float>(), [&](int64_t from, int64_t to,
+                                                      ArrayRef<float> taps) {
+    float peak = 0;
+    float energy = 0;
+    for (float tap : taps) {
+      peak = std::max(peak, std::abs(tap));
+      energy += tap * tap;
+    }
+    peaks[to * filters.inputs +
+          (filters.groups == 1 ? from : from % filters.inputs)] = peak;
+    energies[from] += energy;
+  });
+
+  Value result = op->getResult(0);
+  levels = static_cast<double>(
+      (1 << (state.getNodeConfig(result).weights.bits - 1)) - 1);
+  const TensorStatistics *statistics = state.findStatistics(result);
+  double power = statistics ? statistics->getTotal().getMeanSquare() : 0;
+  weight =
+      power > 0
+          ? 1 / (power * static_cast<double>(filters.groups * filters.outputs))
+          : 0;
+}
+
+double Reader::estimateWeightNoise(ArrayRef<float> factors) const {
+  double noise = 0;
+  const float *peak = peaks.data();
+  std::vector<float> inverses(filters.inputs);
+  for (int64_t group = 0; group < filters.groups; ++group) {
+    double power = 0;
+    for (auto [index, inverse] : llvm::enumerate(inverses)) {
+      size_t channel = group * filters.inputs + index;
+      inverse = 1 / factors[classes[channel]];
+      power += powers[channel] / (inverse * inverse);
+    }
+    for (int64_t output = 0; output < filters.outputs; ++output) {
+      float largest = 0;
+      for (float inverse : inverses)
+        largest = std::max(largest, *peak++ * inverse);
+      noise += std::pow(largest / levels, 2) * power;
+    }
+  }
+  return noise * static_cast<double>(filters.taps) * weight;
+}
+
+void FactorSearch::measure(const Activation &activation) {
+  Range whole = activation.statistics->getRange();
+  for (auto [index, channel] :
+       llvm::enumerate(activation.statistics->getChannels())) {
+    if (channel.range.getMagnitude() == 0)
+      continue;
+    // A channel whose peak few samples come near, such as a detector of one
+    // class, may peak far higher in samples that it has not seen.
+    double spread = channel.range.getMagnitude() /
+                    activation.statistics->getMeanPeak(index);
+    auto headroom = static_cast<float>(spread * spread);
+    float seen =
+        std::max(channel.range.min < 0 ? channel.range.min / whole.min : 0,
+                 channel.range.max > 0 ? channel.range.max / whole.max : 0);
+    float &share = rangeShares[activation.classes[index]];
+    share = std::max(share, std::min(seen * headroom, 1.0F));
+  }
+}
+
+void FactorSearch::measure(const Reader &reader) {
+  for (auto [channelClass, energy] :
+       llvm::zip_equal(reader.classes, reader.energies))
+    sensitivities[channelClass] += energy * reader.weight;
+  const FilterLayout &filters = reader.filters;
+  for (int64_t output = 0; output < filters.groups * filters.outputs;
+       ++output) {
+    auto peaks =
+        ArrayRef(reader.peaks).slice(output * filters.inputs, filters.inputs);
+    const unsigned *channelClass =
+        &reader.classes[output / filters.outputs * filters.inputs];
+    float inverse = 1 / std::max(*llvm::max_element(peaks),
+                                 std::numeric_limits<float>::min());
+    for (float peak : peaks) {
+      float &share = weightShares[*channelClass++];
+      share = std::max(share, peak * inverse);
+    }
+  }
+}
+
+void FactorSearch::apply(const ScaledRegion &region, Strength strength) {
+  // Bounds the factors of channels that are all but dead.
+  constexpr float kLeastShare = 1.0F / 256;
+  for (const Activation &activation : region.activations)
+    for (unsigned each : activation.classes)
+      if (!classes.isPinned(each) && rangeShares[each] > 0)
+        factors[each] = std::pow(std::max(weightShares[each], kLeastShare),
+                                 strength.weights) /
+                        std::pow(std::max(rangeShares[each], kLeastShare),
+                                 strength.activations);
+}
+
+/// In units of a twelfth of a squared step, which both terms share.
+double FactorSearch::estimateNoise(const ScaledRegion &region,
+                                   ArrayRef<Reader> readers) const {
+  double activationNoise = 0;
+  for (const Activation &activation : region.activations) {
+    Range range;
+    double gain = 0;
+    for (auto [each, channel] : llvm::zip_equal(
+             activation.classes, activation.statistics->getChannels())) {
+      range.widen({channel.range.min * factors[each],
+                   channel.range.max * factors[each]});
+      gain += sensitivities[each] / (factors[each] * factors[each]);
+    }
+    activationNoise +=
+        std::pow(activation.scheme.computeQParams(range).scales[0], 2) * gain;
+  }
+  double weightNoise = 0;
+  for (const Reader &reader : readers)
+    weightNoise += reader.estimateWeightNoise(factors);
+  // The error of a weight repeats at each position, so pooling does not average
+  // it away.
+  constexpr double kWeightPenalty = 2;
+  return activationNoise / static_cast<double>(region.activations.size()) +
+         kWeightPenalty * weightNoise;
+}
+
+void FactorSearch::solve(const ScaledRegion &region) {
+  std::vector<Reader> readers;
+  for (auto [op, input] : llvm::zip_equal(region.ops, region.opInputs))
+    measure(readers.emplace_back(op, region.activations[input], state));
+  for (const Activation &activation : region.activations)
+    measure(activation);
+
+  static constexpr Strength kStrengths[] = {
+      {0.25F, 0}, {0.25F, 0.25F}, {0.5F, 0}, {0.5F, 0.5F}, {0.75F, 0.25F}};
+  constexpr double kLeastGain = 1.1;
+  Strength best{0, 0};
+  double least = estimateNoise(region, readers) / kLeastGain;
+  for (Strength strength : kStrengths) {
+    apply(region, strength);
+    if (double noise = estimateNoise(region, readers); noise < least) {
+      least = noise;
+      best = strength;
+    }
+  }
+  apply(region, best);
+}
+
+std::vector<float> quantopt::chooseChannelFactors(const ChannelClasses &classes,
+                                                  QuantizeState &state) {
+  llvm::IntEqClasses regionOf(classes.size());
+  llvm::MapVector<Value, unsigned> anyFreeClass;
+  for (Value value : getNamedValues(state.getNetwork())) {
+    if (!classes.canRescale(value))
+      continue;
+    for (unsigned each : classes.getClasses(value))
+      if (!classes.isPinned(each))
+        regionOf.join(anyFreeClass.try_emplace(value, each).first->second,
+                      each);
+  }
+
+  llvm::MapVector<unsigned, ScaledRegion> regions;
+  DenseMap<Value, unsigned> positions;
+  auto getRegion = [&](Value value) -> ScaledRegion & {
+    return regions[regionOf.findLeader(anyFreeClass.lookup(value))];
+  };
+  for (Value value : anyFreeClass.keys()) {
+    ScaledRegion &region = getRegion(value);
+    positions[value] = region.activations.size();
+    region.activations.push_back(
+        {classes.getClasses(value), state.findStatistics(value),
+         state.getNodeConfig(value).getActivationScheme()});
+  }
+  for (auto op : state.getNetwork().getOps<WeightedOpInterface>()) {
+    if (!positions.contains(op.getInput()))
+      continue;
+    ScaledRegion &region = getRegion(op.getInput());
+    region.ops.push_back(op);
+    region.opInputs.push_back(positions[op.getInput()]);
+  }
+
+  FactorSearch search(classes, state);
+  for (const ScaledRegion &region : regions.values())
+    search.solve(region);
+  return search.takeFactors();
+}

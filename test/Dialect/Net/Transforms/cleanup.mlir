@@ -1,0 +1,30 @@
+// RUN: quant-opt %s --split-input-file --net-cleanup --verify-diagnostics | FileCheck %s
+
+// Names become unique, and whoever has a name of its own keeps it.
+// CHECK: net.version = 1
+// CHECK: net.exp "exp_1"
+// CHECK: net.log "exp"
+// CHECK: net.neg "exp_2"
+// CHECK: net.silu "x_1"
+!t = tensor<2xf32>
+func.func @main(%x: !t {net.name = "x"}) -> !t {
+  %0 = net.exp %x : !t
+  %1 = net.log "exp" %0 : !t
+  %2 = net.neg "exp" %1 : !t
+  %3 = net.sigmoid %2 : !t
+  %4 = net.mul "x" %2, %3 : !t
+  return %4 : !t
+}
+
+// -----
+// expected-error @+1 {{the module holds several functions; name the network 'main'}}
+module {
+  func.func @a() { return }
+  func.func @b() { return }
+}
+
+// -----
+// expected-error @+1 {{function 'main': must take and return ranked tensors of numbers, not f32}}
+module {
+  func.func @main(%x: f32) { return }
+}

@@ -1,0 +1,69 @@
+"""Weights that trip quantizers up. Each must be right in ONNX Runtime's fused kernels."""
+
+import numpy as np
+import pytest
+
+from harness import Graph, interpret, quantize
+from oracles import assert_heavy_ops_quantized, assert_valid, run_ort, worst_sqnr
+
+
+def shared_square_weights(g):
+    weights = g.constant(g.weights(16, 16) * np.logspace(-1, 0, 16, dtype=np.float32))
+    x = g.input(4, 16)
+    return g.Gemm(x, weights), g.Gemm(x, weights, transB=1)
+
+
+def shared_bias(g):
+    x, bias = g.input(1, 2, 6, 6), g.constant(g.normal(4))
+    large = g.Mul(g.Tanh(x), 10.0)
+    return g.Conv(x, g.weights(4, 2, 1, 1), bias), g.Conv(large, g.weights(4, 2, 1, 1), bias)
+
+
+def bias_overflow(g):
+    return (g.Conv(g.input(1, 2, 6, 6), g.weights(4, 2, 1, 1) * 1e-9, g.normal(4) + 5),)
+
+
+def zero_channel(g):
+    weights = g.weights(4, 2, 3, 3)
+    weights[1] = 0
+    return (g.Conv(g.input(1, 2, 6, 6), weights, g.normal(4)),)
+
+
+def dead_relu(g):
+    x = g.input(1, 2, 6, 6)
+    dead = g.Relu(g.Conv(x, g.weights(4, 2, 1, 1), np.full(4, -100, np.float32)))
+    return (g.conv(g.Add(g.conv(dead, 4, 2), x), 2, 2),)
+
+
+def mixed_ranges_in_the_tail(g):
+    x = g.input(1, 2, 6, 6)
+    joined = g.Concat(g.Mul(g.conv(x, 2, 2), 640.0), g.Sigmoid(g.conv(x, 2, 2)), axis=1)
+    return (g.Slice(joined, [2], [4], [1]),)
+
+
+def clashing_names(g):
+    first = g.conv(g.input(1, 2, 6, 6), 2, 2, name="x")
+    return (g.conv(g.conv(first, 2, 2, name="x_1"), 2, 2, name="x_quantized"),)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        shared_square_weights,
+        shared_bias,
+        bias_overflow,
+        zero_channel,
+        dead_relu,
+        mixed_ranges_in_the_tail,
+        clashing_names,
+    ],
+)
+def test_stays_close_to_float(build):
+    g = Graph()
+    model = g.save(*build(g))
+    exported = quantize(model, g.samples(64))
+    assert_valid(exported)
+    assert_heavy_ops_quantized(exported)
+    expected = run_ort(model, g.feeds)
+    assert worst_sqnr(run_ort(exported, g.feeds, fused=True), expected) > 28
+    assert worst_sqnr(interpret(exported, g.feeds), expected) > 28

@@ -1,0 +1,16 @@
+find_package(GTest REQUIRED)
+
+quantopt_add_executable(quantopt-unit-tests
+  CalibratorTest.cpp
+  ElementwiseKernelTest.cpp
+  InterpreterTest.cpp
+  LinearKernelTest.cpp
+  MethodsTest.cpp
+  QuantSchemeTest.cpp
+  QuantizeStateTest.cpp
+  StatisticsTest.cpp
+  SupportTest.cpp
+  TraversalTest.cpp
+
+  PRIVATE QuantOptPipelines GTest::gtest_main hwy::hwy
+)

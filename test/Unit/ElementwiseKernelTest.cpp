@@ -1,0 +1,153 @@
+//===- ElementwiseKernelTest.cpp - Vector loops against scalar ones -------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "TestSupport.h"
+#include "quantopt/Kernels/Elementwise.h"
+#include "quantopt/Kernels/Quantize.h"
+#include "quantopt/Kernels/Scan.h"
+
+#include <cmath>
+
+using namespace quantopt;
+
+namespace {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+TEST(UnaryKernels, MatchTheirFormulas) {
+  std::vector<float> xs = makeNormal({215}, 0, 8).toVector<float>();
+  xs.insert(xs.begin(), {0, 88, 89, -200, 1e30F, -1e30F, kInfinity, NAN});
+  auto expectMatches = [&](auto kernel, double (*formula)(double)) {
+    std::vector<float> ys(xs.size());
+    kernel(xs.data(), ys.data(), xs.size());
+    for (auto [x, y] : llvm::zip(xs, ys)) {
+      auto want = static_cast<float>(formula(x));
+      EXPECT_TRUE(y == want ||
+                  std::abs(y - want) <= 1e-6 * std::max(1.0F, std::abs(want)) ||
+                  (std::isnan(y) && std::isnan(want)))
+          << x << " gives " << y << ", not " << want;
+    }
+  };
+  forEachTarget([&] {
+    expectMatches(applyExp, [](double x) { return std::exp(x); });
+    expectMatches(applySigmoid,
+                  [](double x) { return 1 / (1 + std::exp(-x)); });
+    expectMatches(applySilu, [](double x) { return x / (1 + std::exp(-x)); });
+    expectMatches(applyHardSwish, [](double x) {
+      return x * std::clamp(x / 6 + 0.5, 0.0, 1.0);
+    });
+    expectMatches([](auto... row) { applyClamp(row..., {-1, 6}); },
+                  [](double x) { return std::clamp(x, -1.0, 6.0); });
+    expectMatches([](auto... row) { applyLeakyRelu(row..., 0.25F); },
+                  [](double x) { return x < 0 ? x / 4 : x; });
+  });
+}
+
+TEST(BinaryKernel, BroadcastsInEveryLayout) {
+  Shape shape{2, 21, 5};
+  Tensor lhs = makeNormal(shape, 0);
+  for (const Shape &other :
+       {shape, Shape{21, 1}, Shape{2, 1, 5}, Shape{5}, Shape{}}) {
+    Tensor rhs = makeNormal(other, 1);
+    Shape full = expandToRank(other, 3);
+    std::vector<float> expected = lhs.toVector<float>();
+    for (auto [i, value] : llvm::enumerate(expected)) {
+      size_t j =
+          (i / 105 % full[0] * full[1] + i / 5 % 21 % full[1]) * full[2] +
+          i % 5 % full[2];
+      value = std::max(value - rhs.getData<float>()[j], -0.5F);
+    }
+    for (Layout layout : {Layout::RowMajor, Layout::ChannelsLast})
+      forEachTarget([&] {
+        Tensor result(lhs.getDesc().with(layout));
+        check(applyBinary(BinaryKind::Sub, lhs.convertTo(layout), rhs, result,
+                          {.min = -0.5F}));
+        EXPECT_EQ(result.toVector<float>(), expected);
+      });
+  }
+}
+
+TEST(QuantizeKernel, RoundsTiesToEvenAndSaturates) {
+  Tensor real =
+      floats({0.5F, 1.5F, 2.5F, -0.5F, -1.5F, 1e30F, -kInfinity, NAN});
+  forEachTarget([&] {
+    // An odd zero point must not move the ties.
+    EXPECT_EQ(quantize(real, {{8, false}, {1}, {3}}).toVector<int32_t>(),
+              (std::vector<int32_t>{3, 5, 5, 3, 1, 255, 0, 3}));
+  });
+}
+
+TEST(QuantizeKernel, MatchesTheScalarDefinition) {
+  Shape shape{3, 22, 7};
+  Tensor real = makeNormal(shape, 0, 20);
+  for (QuantType type : {QuantType{8, false},
+                         {8, true, true},
+                         {4, true},
+                         {16, false},
+                         {32, true}}) {
+    for (Granularity groups : {Granularity{}, {1}, {2}, {1, 4}, {2, 4}}) {
+      QuantParams params{.type = type, .granularity = groups};
+      Shape scales = groups.getGroupShape(shape);
+      for (int i = 0; i < getNumElements(scales); ++i) {
+        params.scales.push_back(0.1F + 0.01F * static_cast<float>(i));
+        params.zeroPoints.push_back(i % 5);
+      }
+      std::vector<int64_t> stored;
+      std::vector<float> restored;
+      for (auto [i, value] : llvm::enumerate(real.getValues<float>())) {
+        std::array<size_t, 3> at{i / 154, i / 7 % 22, i % 7};
+        size_t group = groups.axis ? at[*groups.axis] : 0;
+        if (groups.blockSize) {
+          at[*groups.axis] /= groups.blockSize;
+          group = (at[0] * scales[1] + at[1]) * scales[2] + at[2];
+        }
+        stored.push_back(params.quantize(value, group));
+        restored.push_back(params.dequantize(stored.back(), group));
+      }
+      forEachTarget([&] {
+        Tensor result = quantize(
+            groups.blockSize ? real : real.convertTo(Layout::ChannelsLast),
+            params);
+        EXPECT_EQ(result.toVector<int64_t>(), stored);
+        EXPECT_EQ(dequantize(result, params).toVector<float>(), restored);
+      });
+    }
+  }
+}
+
+TEST(ScanKernel, MatchesPlainLoops) {
+  for (AxisSplit split :
+       {AxisSplit{37, 3, 1}, {5, 48, 1}, {2, 5, 71}, {1, 1, 1}, {1001, 1, 1}}) {
+    Tensor tensor = makeNormal({split.outer, split.extent, split.inner}, 0);
+    ChannelSummary expected(split.extent);
+    std::vector<uint32_t> nonZero;
+    for (auto [i, value] : llvm::enumerate(tensor.getValues<float>())) {
+      value = i % 3 == 1 ? -0.0F : value;
+      size_t c = i / split.inner % split.extent;
+      expected.min[c] = std::min(expected.min[c], value);
+      expected.max[c] = std::max(expected.max[c], value);
+      expected.sum[c] += value;
+      expected.sumOfSquares[c] += value * value;
+      if (value != 0)
+        nonZero.push_back(std::bit_cast<uint32_t>(value));
+    }
+    forEachTarget([&] {
+      ChannelSummary actual = summarizeChannels(tensor.getData<float>(), split);
+      EXPECT_EQ(actual.min, expected.min);
+      EXPECT_EQ(actual.max, expected.max);
+      for (int64_t c = 0; c < split.extent; ++c) {
+        EXPECT_NEAR(actual.sum[c], expected.sum[c], 1e-3);
+        EXPECT_NEAR(actual.sumOfSquares[c], expected.sumOfSquares[c], 1e-2);
+      }
+      std::vector<uint32_t> bits(tensor.getNumElements() + kPackSlack);
+      bits.resize(packNonZero(tensor.getData<float>(), tensor.getNumElements(),
+                              bits.data()));
+      EXPECT_EQ(bits, nonZero);
+    });
+  }
+}
+
+} // namespace

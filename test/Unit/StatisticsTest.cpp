@@ -1,0 +1,115 @@
+//===- StatisticsTest.cpp - Tests of the mergeable statistics -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "TestSupport.h"
+#include "quantopt/Calibration/Distribution.h"
+
+#include <cfloat>
+#include <cmath>
+
+using namespace quantopt;
+
+namespace {
+
+constexpr ChannelLayout kThreeChannels{1, 3, true};
+
+TEST(ExactSum, LosesNothing) {
+  ExactSum sum;
+  for (float value :
+       {FLT_MAX, FLT_TRUE_MIN, -3.5F, FLT_MAX, -FLT_MAX, 3.5F, -FLT_MAX})
+    sum.add(value);
+  EXPECT_EQ(sum.get(), FLT_TRUE_MIN);
+  sum.add(-0.75F);
+  EXPECT_EQ(sum.get(), -0.75);
+}
+
+TEST(Statistics, KeepExactExtremesAndMomentsByChannel) {
+  for (Layout layout : {Layout::RowMajor, Layout::ChannelsLast}) {
+    TensorStatistics statistics(kThreeChannels);
+    check(statistics.add(
+        floats({1, 3, -2, 0, 5, 7}).reshape({1, 3, 2}).convertTo(layout)));
+    check(statistics.add(floats({2, -4, 9}).reshape({1, 3, 1})));
+    const ChannelStatistics &second = statistics.getChannels()[1];
+    EXPECT_EQ(second.range, (Range{-4, 0}));
+    EXPECT_EQ(second.getMean(), -2);
+    EXPECT_EQ(second.getMeanSquare(), 20.0 / 3);
+    EXPECT_EQ(statistics.getRange(), (Range{-4, 9}));
+    EXPECT_EQ(statistics.getMeanExtremes(), (Range{-3, 8}));
+    EXPECT_EQ(Distribution(statistics).getNumZeros(), 1);
+    EXPECT_TRUE(failsWith(statistics.add(makeNormal({1, 4}, 0)),
+                          "expected 3 channels"));
+  }
+}
+
+TEST(Statistics, IgnoreOrderAndHowSamplesAreSplit) {
+  std::vector<Tensor> samples;
+  TensorStatistics whole(kThreeChannels);
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    samples.push_back(
+        makeNormal({1, 3, 50 + seed}, seed, std::pow(3.0F, seed % 20) / 1000));
+    check(whole.add(samples.back()));
+  }
+  std::ranges::shuffle(samples, std::mt19937(1));
+  std::vector shards(4, TensorStatistics(kThreeChannels));
+  for (auto [index, sample] : llvm::enumerate(samples))
+    check(shards[index % 3].add(sample));
+  for (size_t index : {2, 0, 1})
+    check(shards[3].merge(
+        unwrap(TensorStatistics::deserialize(shards[index].serialize()))));
+  EXPECT_EQ(shards[3].serialize(), whole.serialize());
+}
+
+TEST(Statistics, LeaveOutNonFiniteValues) {
+  TensorStatistics statistics;
+  check(statistics.add(floats({1, NAN, -INFINITY, 3e30F, 2})));
+  EXPECT_EQ(statistics.getRange(), (Range{1, 3e30F}));
+  EXPECT_EQ(statistics.getNumNonFinite(), 2U);
+  EXPECT_EQ(Distribution(statistics).getAll().count, 3);
+  EXPECT_EQ(Distribution(statistics).getNumZeros(), 0);
+}
+
+TEST(Statistics, DoNotGrowWithTheSamples) {
+  TensorStatistics statistics;
+  check(statistics.add(makeNormal({20000}, 0)));
+  size_t early = statistics.serialize().size();
+  for (unsigned seed = 1; seed < 100; ++seed)
+    check(statistics.add(makeNormal({20000}, seed)));
+  EXPECT_LT(statistics.serialize().size(), 3 * early);
+}
+
+TEST(Statistics, RescaleAsIfGatheredAfresh) {
+  const std::vector<float> factors{1, 7.3F, 0.31F};
+  Tensor tensor = makeNormal({40000, 3}, 0);
+  TensorStatistics before(kThreeChannels);
+  check(before.add(tensor));
+  for (auto [index, value] : llvm::enumerate(tensor.getValues<float>()))
+    value *= factors[index % 3];
+  TensorStatistics afresh(kThreeChannels);
+  check(afresh.add(tensor));
+
+  TensorStatistics rescaled = before.rescale(factors);
+  EXPECT_EQ(rescaled.getRange(), afresh.getRange());
+  EXPECT_NEAR(rescaled.getTotal().getMeanSquare(),
+              afresh.getTotal().getMeanSquare(), 1e-3);
+  for (double fraction : {0.001, 0.2, 0.9, 0.999, 0.9999}) {
+    double expected = Distribution(afresh).getQuantile(fraction);
+    EXPECT_NEAR(Distribution(rescaled).getQuantile(fraction), expected,
+                0.04 * std::abs(expected));
+  }
+}
+
+TEST(Statistics, RefuseEveryTruncation) {
+  TensorStatistics statistics(kThreeChannels);
+  check(statistics.add(makeNormal({9, 3}, 0)));
+  std::string bytes = statistics.serialize();
+  for (size_t size = 0; size < bytes.size(); ++size)
+    EXPECT_TRUE(failsWith(TensorStatistics::deserialize(bytes.substr(0, size)),
+                          "damaged"));
+  bytes[0] = 2;
+  EXPECT_TRUE(failsWith(TensorStatistics::deserialize(bytes), "newer format"));
+}
+
+} // namespace

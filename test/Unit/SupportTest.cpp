@@ -1,0 +1,75 @@
+//===- SupportTest.cpp - Tests of files, threads and names ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "TestSupport.h"
+#include "quantopt/Support/Files.h"
+#include "quantopt/Support/Names.h"
+#include "quantopt/Support/Parallel.h"
+#include "quantopt/Support/Progress.h"
+#include "llvm/Support/FileSystem.h"
+
+using namespace quantopt;
+
+namespace {
+
+TEST(Files, AFailedWriteLeavesTheOldFileAndNoOther) {
+  llvm::SmallString<64> folder;
+  ASSERT_FALSE(llvm::sys::fs::createUniqueDirectory("quantopt", folder));
+  std::string path = (folder + "/file").str();
+  check(writeFile(path, [](llvm::raw_ostream &os) {
+    os << "old";
+    return Error::success();
+  }));
+  EXPECT_TRUE(failsWith(writeFile(path,
+                                  [](llvm::raw_ostream &os) {
+                                    os << "new";
+                                    return makeError("gave up");
+                                  }),
+                        "gave up"));
+  EXPECT_EQ(unwrap(readFile(path))->getBuffer(), "old");
+  EXPECT_EQ(unwrap(listFolder(folder)), std::vector{path});
+  EXPECT_FALSE(llvm::sys::fs::remove_directories(folder));
+}
+
+TEST(Parallel, ReportsTheFirstFailureForAnyThreadCount) {
+  for (unsigned workers : {1, 2, 7})
+    EXPECT_TRUE(failsWith(runInParallel(100, workers,
+                                        [](size_t index) {
+                                          return [index](unsigned) {
+                                            return index >= 40
+                                                       ? makeError("item {0}",
+                                                                   index)
+                                                       : Error::success();
+                                          };
+                                        }),
+                          "item 40"));
+}
+
+TEST(Progress, DrawsABarAndErasesIt) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  ProgressCallback bar = makeProgressBar(os);
+  bar("Working", 1, 3);
+  bar("Working", 3, 3);
+  EXPECT_EQ(text, "\rWorking [##########....................] 1/3\r\033[K");
+}
+
+TEST(Names, AvoidThoseThatLookGenerated) {
+  NameUniquer names;
+  names.reserve("a_1");
+  EXPECT_EQ(names.claim("a"), "a");
+  EXPECT_EQ(names.claim("a"), "a_2");
+}
+
+TEST(Tensor, ConvertsBetweenLayoutsAndTypes) {
+  Tensor tensor = floats({1, 2, 3, 4, 300, -6.9F}).reshape({1, 2, 3});
+  Tensor converted =
+      tensor.convertTo(Layout::ChannelsLast).convertTo(ElementType::I8);
+  EXPECT_EQ(converted.getValues<int8_t>().vec(),
+            (std::vector<int8_t>{1, 4, 2, 127, 3, -6}));
+}
+
+} // namespace

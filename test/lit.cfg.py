@@ -1,0 +1,14 @@
+import os
+from pathlib import Path
+
+import lit.formats
+
+TESTS = Path(__file__).parent
+
+config.name = "quant-opt"
+config.test_format = lit.formats.ShTest()
+config.test_source_root = str(TESTS)
+config.suffixes = [".mlir", ".test"]
+config.excludes = ["Inputs", "Integration", "Unit"]
+config.environment["PATH"] = os.pathsep.join([*config.tool_dirs, os.environ["PATH"]])
+config.substitutions.append(("%example", str(TESTS.parent / "docs/examples/fashion-mnist")))
