@@ -41,10 +41,9 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# configure_build [cmake options...]
 configure_build() {
   install_packages "${BUILD_PACKAGES[@]}"
-  local options=("$@")
+  local options=()
   if [[ ! -f $BUILD/build.ninja ]]; then
     options+=(-G Ninja)
     if [[ -z ${CXX:-} ]] && command -v clang++-22 >/dev/null; then

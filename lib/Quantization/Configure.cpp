@@ -84,6 +84,16 @@ static void forgetFixedSymbols(func::FuncOp network) {
       network.setResultAttr(index, net::kDimsAttr, update(dims, type));
 }
 
+/// Whether calibrating under either configuration would do the same.
+static bool calibratesAlike(const QuantConfig &a, const QuantConfig &b) {
+  auto getSampleKeys = [](const QuantConfig &config) {
+    return std::tie(config.data, config.image, config.shard,
+                    config.maxCalibDataSize, config.fastDistSamples,
+                    config.loadPaths, config.savePath);
+  };
+  return getSampleKeys(a) == getSampleKeys(b);
+}
+
 /// Returns whether an input's shape changed.
 static Expected<bool> resolveConfig(QuantizeState &state,
                                     ArrayRef<Setting> options) {
@@ -99,8 +109,6 @@ static Expected<bool> resolveConfig(QuantizeState &state,
                         fixInputShape(state.getNetwork(), entry, position)));
     reshaped |= changed;
   }
-  if (reshaped && state.getStage() == Stage::Calibrated)
-    return makeError("'input_shapes' must be set before --calibrate");
   return reshaped;
 }
 
@@ -120,6 +128,7 @@ static Error dumpConfig(const QuantConfig &config, ArrayRef<Setting> options) {
 LogicalResult quantopt::configure(QuantizeState &state,
                                   ArrayRef<Setting> options) {
   Location loc = state.getModule().getLoc();
+  QuantConfig before = state.getConfig();
   Expected<bool> reshaped = resolveConfig(state, options);
   if (!reshaped)
     return net::report(loc, reshaped.takeError());
@@ -133,7 +142,11 @@ LogicalResult quantopt::configure(QuantizeState &state,
   if (failed(net::report(loc, attachNodeConfigs(state))))
     return failure();
   placeNodes(state);
+  bool keepsStatistics = state.getStage() == Stage::Calibrated && !*reshaped &&
+                         calibratesAlike(before, state.getConfig());
+  if (!keepsStatistics)
+    state.getStatistics().reset();
   state.insertObservers();
-  state.setStage(std::max(state.getStage(), Stage::Configured));
+  state.setStage(keepsStatistics ? Stage::Calibrated : Stage::Configured);
   return net::report(loc, dumpConfig(state.getConfig(), options));
 }

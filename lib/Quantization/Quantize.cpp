@@ -318,6 +318,10 @@ static Error prepare(QuantizeState &state) {
 LogicalResult quantopt::quantize(QuantizeState &state) {
   if (state.getStage() == Stage::Quantized)
     return success();
+  // Saved statistics take the place of --calibrate.
+  if (state.getStage() == Stage::Configured &&
+      !state.getConfig().loadPaths.empty() && failed(calibrate(state)))
+    return failure();
   if (failed(report(state.getModule().getLoc(), prepare(state))))
     return failure();
   reportFloatNodes(state);

@@ -66,7 +66,8 @@ def test_histogram_searches(heavy_tails):
     four_bits = "activation_bits=4 min_clip_ratio=0"
     full = width(heavy_tails(f"{four_bits} mode=Max"))
     widths = [
-        width(heavy_tails(f"{four_bits} histogram.search_type={search}")) for search in ("MSE", "KL")
+        width(heavy_tails(f"{four_bits} histogram.search_type={search}"))
+        for search in ("MSE", "KL")
     ]
     assert max(widths) < 0.8 * full
     assert widths[0] != widths[1]
@@ -237,7 +238,10 @@ SCHEMES = {
     "per-tensor": ("per_channel=false", 10),
     "affine-weights": ("weights.mode=affine weights.q_type=uint8", 25),
     "weight-only": ("weight_only=true", 30),
-    "weight-only-blocks": ("weight_only weights.level=block weights.block_size=16 weight_bits=4", 10),
+    "weight-only-blocks": (
+        "weight_only weights.level=block weights.block_size=16 weight_bits=4",
+        10,
+    ),
     "weight-only-half": ("weight_only acc_precision=half", 30),
 }
 
@@ -252,7 +256,11 @@ def test_scheme_runs_in_the_interpreter_and_in_onnx_runtime(scheme):
     assert_valid(exported)
     ours = interpret(mlir, feeds)
     assert worst_sqnr(ours, run_ort(MODEL, feeds)) > least_sqnr
-    for theirs in run_ort(exported, feeds), run_ort(exported, feeds, True), interpret(exported, feeds):
+    for theirs in (
+        run_ort(exported, feeds),
+        run_ort(exported, feeds, True),
+        interpret(exported, feeds),
+    ):
         assert worst_sqnr(theirs, ours) > 25
     if "weight_only" not in options:
         assert_within_one_step(mlir, exported, feeds)
@@ -356,7 +364,9 @@ def test_output_int32_returns_the_exact_sums():
 
 
 def test_inhibit_returns_floats():
-    text = quantize_with({SECOND: {"propagation": "inhibit"}, "global_avg_pool": {"propagation": 1}})
+    text = quantize_with(
+        {SECOND: {"propagation": "inhibit"}, "global_avg_pool": {"propagation": 1}}
+    )
     assert find_node(text, SECOND).endswith("xf32>")
     assert find_node(text, "/flatten/Flatten").endswith("xf32>")
 

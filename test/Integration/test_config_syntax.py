@@ -36,8 +36,11 @@ def test_options_beat_the_file_which_beats_the_preset():
         ("", '{"histogram":{"search_type":"KL","num_bins":512},"per_channel":false}'),
         ("", '{\n\t"histogram": {\n\t\t"searchType": 2, "numBins": "512"\n\t},\n"perChannel": 0}'),
         ("", "\ufeffhistogram: # ok\r\n  searchType: Kl\r\n  num_bins: 512\r\nper_channel: no\r\n"),
-        ("", "calibration:\n  histogram.search_type: KL\n  histogram: {num_bins: 5.12e2}\n"
-             "weights: {level: TENSOR}"),
+        (
+            "",
+            "calibration:\n  histogram.search_type: KL\n  histogram: {num_bins: 5.12e2}\n"
+            "weights: {level: TENSOR}",
+        ),
     ],
 )
 def test_spellings_are_equal(options, text):
@@ -62,7 +65,10 @@ def test_shorthands_conflict_only_within_one_level():
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("mode: Max\nhistogram:\n  num_bin: 3", ":3: unknown key .*did you mean 'histogram.num_bins'"),
+        (
+            "mode: Max\nhistogram:\n  num_bin: 3",
+            ":3: unknown key .*did you mean 'histogram.num_bins'",
+        ),
         ("\nmin_clip_ratio: 1.5", ":2: 'min_clip_ratio': must be a number from 0 to 1"),
         ("mode: 3", ":1: 'mode': must be one of 'Max', 'MaxPercentile', 'Histogram'"),
         ("weight_bits: 5", ":1: 'weight_bits': must be 2, 4, 8 or 16"),
@@ -72,7 +78,10 @@ def test_shorthands_conflict_only_within_one_level():
         ("output_int32: true", ":1: 'output_int32' applies to a node"),
         ("layer_overrides:\n  conv:\n    threads: 1", ":3: 'threads' applies to the whole model"),
         ("layer_overrides:\n  conv:\n    mod: 1", ":3: unknown key 'mod'; did you mean 'mode'"),
-        ("layer_overrides:\n  /residual/Ad: {mode: 1}", ":2: .* no node; did you mean '/residual/Add'"),
+        (
+            "layer_overrides:\n  /residual/Ad: {mode: 1}",
+            ":2: .* no node; did you mean '/residual/Add'",
+        ),
         ("layer_overrides:\n  add: {output_int32: true}", ":2: 'output_int32' needs a convolution"),
         ("layer_overrides:\n  image: {activation_bits: 16}", ":2: 'image' is an input"),
         ("\nfloat_node_list: ['*nothing*']", ":2: 'float_node_list': .* matches no node"),

@@ -21,7 +21,9 @@ def test_all_unsupported_ops_are_listed_at_once(tool):
 
 
 @pytest.mark.parametrize("tool", ["quant-opt", "quant-run"])
-@pytest.mark.parametrize("name", ["absent.onnx", "absent.mlir", "folder.onnx", "cut.onnx", "x.mlir"])
+@pytest.mark.parametrize(
+    "name", ["absent.onnx", "absent.mlir", "folder.onnx", "cut.onnx", "x.mlir"]
+)
 def test_unreadable_model(tool, name):
     Path("folder.onnx").mkdir()
     Path("cut.onnx").write_bytes(MODEL.read_bytes()[:5000])
@@ -69,7 +71,9 @@ def test_missing_array_is_named():
     g = Graph()
     model = g.save(g.Add(g.input(1), g.input(1)))
     np.savez("sample.npz", x=g.normal(1), Y=g.normal(1))
-    assert "no array for input 'y', only 'x', 'Y'" in refusal("quant-run", model, "--input=sample.npz")
+    assert "no array for input 'y', only 'x', 'Y'" in refusal(
+        "quant-run", model, "--input=sample.npz"
+    )
 
 
 BAD_GRAPHS = {

@@ -10,7 +10,7 @@ from harness import EXAMPLE, opt, quantize, quantize_example, refusal, run
 
 MODEL = EXAMPLE / "model.onnx"
 DATA = f"data={EXAMPLE / 'calibration.npz'}"
-METHODS = ["", "histogram.search_type=KL", "calibrator=mean_extremes"]
+METHODS = ["", "mode=Histogram", "histogram.search_type=KL", "calibrator=mean_extremes"]
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -44,14 +44,22 @@ def test_upstream_passes_in_between_change_nothing():
     assert Path("actual.onnx").read_bytes() == quantize_example().read_bytes()
 
 
-def test_reconfiguring_a_calibrated_module_runs_nothing():
-    opt(MODEL, f"--calibrate={DATA}", "-o", "calibrated.mlirbc")
-    opt("calibrated.mlirbc", "--configure=mode=Max data=gone", "--quantize", "-o", "actual.onnx")
-    assert Path("actual.onnx").read_bytes() == quantize_example("mode=Max").read_bytes()
+def test_reconfiguring_keeps_the_statistics_unless_the_samples_change():
+    Path("samples.npz").symlink_to(EXAMPLE / "calibration.npz")
+    opt(MODEL, "--calibrate=data=samples.npz", "-o", "calibrated.mlirbc")
+    Path("samples.npz").unlink()
+    opt("calibrated.mlirbc", "--configure=mode=Histogram", "--quantize", "-o", "actual.onnx")
+    assert Path("actual.onnx").read_bytes() == quantize_example("mode=Histogram").read_bytes()
+
+    fewer = f"--configure={DATA} max_calib_data_size=3"
+    assert "run --calibrate first" in refusal("quant-opt", "calibrated.mlirbc", fewer, "--quantize")
+    opt("calibrated.mlirbc", fewer, "--calibrate", "--quantize", "-o", "actual.onnx")
+    expected = quantize_example("max_calib_data_size=3")
+    assert Path("actual.onnx").read_bytes() == expected.read_bytes()
 
 
 def load(paths, options=""):
-    return MODEL, f"--calibrate=statistics.load_path={paths} {options}", "--quantize"
+    return MODEL, f"--configure=statistics.load_path={paths} {options}", "--quantize"
 
 
 @pytest.mark.parametrize("method", METHODS)

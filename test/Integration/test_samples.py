@@ -202,4 +202,6 @@ def test_truncated_image_is_refused(suffix):
     photo = Path(f"photo.{suffix}")
     make_photo().save(photo)
     photo.write_bytes(photo.read_bytes()[:800])
-    assert f"{photo}: is a damaged" in refusal("quant-run", EXAMPLE / "model.onnx", f"--input={photo}")
+    assert f"{photo}: is a damaged" in refusal(
+        "quant-run", EXAMPLE / "model.onnx", f"--input={photo}"
+    )

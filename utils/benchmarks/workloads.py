@@ -54,7 +54,7 @@ def make_mnist(data: Path, split: str, index: int) -> Array:
 
 def make_ultraface(data: Path, split: str, index: int) -> Array:
     pixels = np.asarray(resize(load_photo(data, split, index), 240, 320), np.float32)
-    return np.moveaxis((pixels - 127) / 128, 2, 0).astype(np.float32)
+    return np.asarray(np.moveaxis((pixels - 127) / 128, 2, 0), np.float32)
 
 
 def make_espcn(data: Path, split: str, index: int) -> Array:

@@ -20,8 +20,8 @@ def ConfigurePass : Quantization_Pass<"configure"> {
     records the result in the module's `net.config`, what a node overrides in
     that node's, and why a node stays in float in its `net.float_reason`.
 
-    Running it again changes only the keys that it is given, and keeps the
-    statistics of a calibrated module.
+    Running it again changes only the keys that it is given. A calibrated module
+    keeps its statistics, unless those keys change the samples or input shapes.
   }];
 }
 
@@ -43,8 +43,8 @@ def QuantizePass : Quantization_Pass<"quantize"> {
   let description = [{
     Chooses ranges, quantizes the constants, and adds a cast wherever two
     neighbours differ in type. The network still takes and returns floats. A
-    remark tells what stays in float, and why. A weight-only configuration needs
-    no `--calibrate`. Running it again does nothing.
+    remark tells what stays in float, and why. Neither `weight_only` nor
+    `statistics.load_path` needs `--calibrate`. Running it again does nothing.
   }];
 }
 

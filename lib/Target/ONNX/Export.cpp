@@ -27,6 +27,11 @@ static bool absorbs(const QuantParams &params, Clamp clamp) {
   });
 }
 
+static bool holdsSums(Value value) {
+  return isQuantized(value.getType()) &&
+         getQuantParams(value.getType()).type.bits == 32;
+}
+
 namespace {
 
 /// How one value appears in the graph.
@@ -72,6 +77,10 @@ public:
 
     for (auto [index, name, result] : llvm::enumerate(
              outputNames, network.front().getTerminator()->getOperands())) {
+      if (holdsSums(result))
+        return makeError("output '{0}' is quantized to 32 bits, which ONNX "
+                         "cannot express; dequantize it",
+                         name);
       std::string tensor = readStored(result, name);
       if (tensor != name &&
           llvm::any_of(graph.input(),
@@ -257,6 +266,10 @@ private:
   bool exportOp(Operation *op) {
     if (isa<ConstantOp>(op))
       return true;
+    // Sums stay floats in the file, so nothing can make or read their integers.
+    if ((isa<QuantizeOp, RequantizeOp>(op) && holdsSums(op->getResult(0))) ||
+        (isa<StorageCastOp>(op) && holdsSums(op->getOperand(0))))
+      return false;
     if (isa<ObserveOp, StorageCastOp, QuantizeOp, DequantizeOp, RequantizeOp>(
             op)) {
       exportCast(op);
