@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(QuantOpt VERSION 0.1.0 LANGUAGES C CXX)
 
 option(QUANTOPT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(QUANTOPT_PRECOMPILE "Precompile upstream's headers" OFF)
 option(QUANTOPT_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

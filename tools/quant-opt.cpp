@@ -8,6 +8,7 @@
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
+#include "quantopt/Conversion/Passes.h"
 #include "quantopt/Pipelines/ModelFiles.h"
 #include "quantopt/Pipelines/Registration.h"
 #include "llvm/Support/InitLLVM.h"
@@ -18,6 +19,7 @@ int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
   quantopt::registerQuantOpt(registry, quantopt::makeTerminalProgressBar());
   quantopt::registerQuantOptPasses();
+  quantopt::registerUpstreamTosaPasses();
   mlir::registerTransformsPasses();
 
   auto [input, output] = mlir::registerAndParseCLIOptions(

@@ -48,6 +48,7 @@ configure_build() {
     options+=(-G Ninja)
     if [[ -z ${CXX:-} ]] && command -v clang++-22 >/dev/null; then
       options+=(-DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22)
+      options+=(-DQUANTOPT_PRECOMPILE=ON)
       command -v ld.lld-22 >/dev/null && options+=(-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld)
     fi
     command -v ccache >/dev/null && options+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
@@ -59,8 +60,8 @@ configure_build() {
 # build [targets...]
 build() {
   # Lets checkouts in different folders share the compiler cache.
-  CCACHE_BASEDIR=$ROOT cmake --build "$BUILD" --parallel "$(getconf _NPROCESSORS_ONLN)" \
-    --target "$@"
+  CCACHE_BASEDIR=$ROOT CCACHE_SLOPPINESS=pch_defines,time_macros \
+    cmake --build "$BUILD" --parallel "$(getconf _NPROCESSORS_ONLN)" --target "$@"
 }
 
 # Creates the pinned Python environment, or updates it if the pins have changed.
@@ -71,6 +72,7 @@ make_venv() {
   is_debian && python=/usr/bin/python3
   echo "Installing Python packages into $VENV"
   "$python" -m venv "$VENV"
-  "$VENV/bin/pip" install --quiet -r "$pins"
+  # The pins are complete, but leave out OpenVINO's telemetry.
+  "$VENV/bin/pip" install --quiet --no-deps -r "$pins"
   cp "$pins" "$VENV/requirements.txt"
 }

@@ -8,10 +8,14 @@ quantopt_add_library(QuantOptCalibration
   ExactSum.cpp
   FakeQuantizer.cpp
   Histogram.cpp
+  LookupTable.cpp
   QuantScheme.cpp
   RangeSearch.cpp
   Statistics.cpp
   StatisticsFile.cpp
+  TableClustering.cpp
+  TableDistances.cpp
+  TableFitter.cpp
 
   PUBLIC QuantOptKernels
 )

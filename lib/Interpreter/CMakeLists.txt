@@ -1,13 +1,14 @@
 quantopt_add_library(QuantOptInterpreter
   CoreEvaluators.cpp
   ElementwiseEvaluators.cpp
+  EvaluatorRegistry.cpp
   Evaluators.cpp
   IntegerEvaluators.cpp
   Interpreter.cpp
   LinearEvaluators.cpp
   Plan.cpp
   PlanBuilder.cpp
-  ResizeEvaluator.cpp
+  RescaleEvaluators.cpp
   ShapeEvaluators.cpp
   SpatialEvaluators.cpp
 

@@ -7,6 +7,7 @@
 #include "Evaluators.h"
 
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Interpreter/EvaluatorRegistry.h"
 #include "quantopt/Kernels/Resample.h"
 
 using namespace mlir;
@@ -16,10 +17,12 @@ using namespace quantopt;
 
 void quantopt::registerNetEvaluators(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, net::NetDialect *) {
+    // Now, as threads may ask for it later.
+    EvaluatorRegistry::get(*context);
     attachCoreEvaluators(*context);
     attachElementwiseEvaluators(*context);
     attachLinearEvaluators(*context);
-    attachResizeEvaluator(*context);
+    attachRescaleEvaluators(*context);
     attachShapeEvaluators(*context);
     attachSpatialEvaluators(*context);
   });

@@ -14,7 +14,7 @@ namespace quantopt {
 void attachCoreEvaluators(mlir::MLIRContext &context);
 void attachElementwiseEvaluators(mlir::MLIRContext &context);
 void attachLinearEvaluators(mlir::MLIRContext &context);
-void attachResizeEvaluator(mlir::MLIRContext &context);
+void attachRescaleEvaluators(mlir::MLIRContext &context);
 void attachShapeEvaluators(mlir::MLIRContext &context);
 void attachSpatialEvaluators(mlir::MLIRContext &context);
 

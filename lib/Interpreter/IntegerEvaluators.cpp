@@ -16,8 +16,11 @@ using namespace quantopt::net;
 
 using Packed = std::shared_ptr<const IntegerLinear>;
 
-namespace {
+static bool hasIntegerBias(WeightedOpInterface op) {
+  return op.getBias() && isQuantized(op.getBias().getType());
+}
 
+namespace {
 /// The operands of a weighted op, and how to pack its weights.
 struct IntegerOperands {
   IntegerOperands(WeightedOpInterface op, const ConvGeometry &geometry,
@@ -28,11 +31,11 @@ struct IntegerOperands {
         input(builder.convert(builder.getStored(op.getInput()), layout)),
         weights(builder.convert(builder.getStored(op.getWeights()),
                                 Layout::RowMajor)),
-        bias(op.getBias()
+        bias(hasIntegerBias(op)
                  ? builder.getStored(op.getBias())
                  : builder.addConstant(Tensor::vectorOf<int32_t>({}))) {
-    Tensor biasValues = op.getBias() ? getConstant(op.getBias())
-                                     : Tensor::vectorOf<int32_t>({});
+    Tensor biasValues = hasIntegerBias(op) ? getConstant(op.getBias())
+                                           : Tensor::vectorOf<int32_t>({});
     int64_t maxBias = biasValues ? 0 : INT32_MAX;
     if (biasValues)
       for (int64_t value : biasValues.getValues<int32_t>())
@@ -91,6 +94,8 @@ static void setResult(WeightedOpInterface op, const IntegerOperands &operands,
                                     op.getChannelAxis(desc.getRank()));
   Clamp clamp = getFusedClamp(op);
 
+  if (getTensorType(result).getElementType().isInteger())
+    return builder.setReal(result, operands.sums);
   if (getStorageType(result.getType()) == ElementType::I32) {
     Slot wide = builder.convert(operands.sums, ElementType::I64);
     builder.setStored(result,
@@ -99,6 +104,20 @@ static void setResult(WeightedOpInterface op, const IntegerOperands &operands,
                                        narrowSums(in, params, clamp, out);
                                      }));
     return;
+  }
+  if (op.getBias() && !hasIntegerBias(op)) {
+    Shape perChannel(desc.getRank(), 1);
+    perChannel[op.getChannelAxis(desc.getRank())] =
+        operands.geometry.outputChannels;
+    Slot bias = builder.reshape(builder.getStored(op.getBias()), perChannel);
+    Slot real = builder.addTensor(desc.with(ElementType::F32));
+    builder.addStep({operands.sums, bias}, real,
+                    [=, sums = operands.sums](Frame frame) {
+                      dequantizeInto(frame[sums], params, frame[real]);
+                      return applyBinary(BinaryKind::Add, frame[real],
+                                         frame[bias], frame[real], clamp);
+                    });
+    return builder.setReal(result, real);
   }
   auto toReal = [=](const Tensor &sums, const Tensor &real) {
     dequantizeInto(sums, params, real);

@@ -6,6 +6,7 @@
 
 #include "quantopt/Interpreter/Interpreter.h"
 
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Interpreter/Evaluator.h"
 #include "quantopt/Support/Names.h"
@@ -15,32 +16,24 @@
 using namespace mlir;
 using namespace quantopt;
 
-/// Calls `visit` for each value of `values` that has a name.
-template <typename Visit>
-static void forEachNamed(ValueRange values, Visit visit) {
-  for (Value value : values)
-    if (std::string name = net::getTensorName(value); !name.empty())
-      visit(value, std::move(name));
-}
-
 Interpreter::Interpreter(func::FuncOp network)
     : network(network), inputs(net::getInputSpecs(network)) {
-  auto declare = [&](Value, const std::string &name) { hooks.declare(name); };
-  forEachNamed(network.getArguments(), declare);
-  for (Operation &node : network.front())
-    forEachNamed(node.getResults(), declare);
+  for (Value value : net::getNamedValues(network))
+    if (std::string name = net::getTensorName(value); !name.empty())
+      hooks.declare(name);
 }
 
 Expected<std::unique_ptr<Interpreter>>
 Interpreter::create(func::FuncOp network) {
   llvm::SetVector<StringRef> unknown;
-  for (Operation &node : network.front().without_terminator())
-    if (!isa<EvaluatorOpInterface>(node))
-      unknown.insert(node.getName().getStringRef());
+  for (Operation *op : net::getAllOps(network.front()))
+    if (!op->hasTrait<OpTrait::IsTerminator>() && !hasEvaluator(op))
+      unknown.insert(op->getName().getStringRef());
   if (!unknown.empty())
-    return makeError("the interpreter cannot run {0}; use 'net' ops, or attach "
-                     "an evaluator to these",
-                     formatNames(unknown.getArrayRef(), unknown.size()));
+    return makeError(
+        "the interpreter cannot run {0}; use 'net' ops, or register an "
+        "evaluator for each of these with EvaluatorRegistry",
+        formatNames(unknown.getArrayRef(), unknown.size()));
   return std::unique_ptr<Interpreter>(new Interpreter(network));
 }
 
@@ -61,14 +54,7 @@ Expected<Plan> Interpreter::buildPlan(ArrayRef<TensorDesc> descs) {
     builder.bindInput(value, desc);
   }
 
-  auto addHookPoint = [&](Value value, std::string name) {
-    builder.addHookPoint(value, std::move(name));
-  };
-  forEachNamed(network.getArguments(), addHookPoint);
-  for (Operation &node : network.front().without_terminator()) {
-    QO_TRY(builder.addNode(&node));
-    forEachNamed(node.getResults(), addHookPoint);
-  }
+  QO_TRY(builder.addNet(network.front()));
   return std::move(builder).finish(
       network.front().getTerminator()->getOperands());
 }

@@ -8,6 +8,7 @@
 
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Kernels/FloatLinear.h"
+#include "quantopt/Kernels/Normalize.h"
 #include "quantopt/Kernels/Quantize.h"
 
 using namespace mlir;
@@ -139,7 +140,30 @@ static Error planBatchNorm(BatchNormOp op, PlanBuilder &builder) {
   return Error::success();
 }
 
+static Error planLayerNorm(LayerNormOp op, PlanBuilder &builder) {
+  SmallVector<Slot> reads{
+      builder.convert(builder.getReal(op.getInput()), Layout::RowMajor)};
+  for (Value parameter : op.getParameters())
+    reads.push_back(builder.getReal(parameter));
+  Slot result = builder.addTensor(builder.describe(reads[0]));
+  builder.addStep(reads, result,
+                  [reads, result, epsilon = op.getEpsilon().convertToFloat(),
+                   centers = !op.getRms()](Frame frame) -> Error {
+                    const Tensor &out = frame[result];
+                    normalizeRows(frame[reads[0]], out.getShape().back(),
+                                  epsilon, centers, out);
+                    for (auto [parameter, kind] : llvm::zip(
+                             llvm::drop_begin(reads),
+                             std::array{BinaryKind::Mul, BinaryKind::Add}))
+                      QO_TRY(applyBinary(kind, out, frame[parameter], out));
+                    return Error::success();
+                  });
+  builder.setReal(op, result);
+  return Error::success();
+}
+
 void quantopt::attachLinearEvaluators(MLIRContext &context) {
+  attachEvaluator<planLayerNorm, LayerNormOp>(context);
   attachEvaluator<planConv<ConvOp>, ConvOp>(context);
   attachEvaluator<planConv<ConvTransposeOp>, ConvTransposeOp>(context);
   attachEvaluator<planMatMul, MatMulOp>(context);

@@ -6,8 +6,11 @@
 
 #include "quantopt/Interpreter/PlanBuilder.h"
 
+#include "mlir/IR/Matchers.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Interpreter/Evaluator.h"
+#include "quantopt/Interpreter/EvaluatorRegistry.h"
 #include "quantopt/Kernels/Quantize.h"
 
 using namespace mlir;
@@ -139,8 +142,32 @@ void PlanBuilder::addStep(ArrayRef<Slot> reads, ArrayRef<Slot> writes,
   }
 }
 
-void PlanBuilder::addHookPoint(Value value, std::string name) {
-  plan.steps.push_back({nullptr, {getStored(value)}, nullptr, std::move(name)});
+void PlanBuilder::addHookPoints(ValueRange values) {
+  for (Value value : values)
+    if (std::string name = net::getTensorName(value); !name.empty())
+      plan.steps.push_back(
+          {nullptr, {getStored(value)}, nullptr, std::move(name)});
+}
+
+Error PlanBuilder::addNet(Block &body) {
+  addHookPoints(body.getArguments());
+  for (Operation &node : body.without_terminator()) {
+    QO_TRY(addNode(&node));
+    addHookPoints(node.getResults());
+  }
+  return Error::success();
+}
+
+Error PlanBuilder::inlineNet(Operation *node) {
+  Block &body = node->getRegion(0).front();
+  for (auto [argument, operand] :
+       llvm::zip_equal(body.getArguments(), node->getOperands()))
+    setStored(argument, getStored(operand));
+  QO_TRY(addNet(body));
+  for (auto [result, yielded] :
+       llvm::zip_equal(node->getResults(), body.getTerminator()->getOperands()))
+    setStored(result, getStored(yielded));
+  return Error::success();
 }
 
 /// Leaves the planning of `node` to each run, when its operands are known.
@@ -165,9 +192,65 @@ void PlanBuilder::defer(Operation *node) {
   plan.steps.push_back({nullptr, uses, kernel});
 }
 
+Error PlanBuilder::planExternal(Operation *node) {
+  if (ElementsAttr value; matchPattern(node, m_Constant(&value))) {
+    QO_ASSIGN(Tensor tensor, net::readElementsAttr(value));
+    bindConstant(node->getResult(0), std::move(tensor));
+    return Error::success();
+  }
+  QO_TRY(EvaluatorRegistry::checkTypes(node));
+  const EvaluatorRegistry &registry =
+      EvaluatorRegistry::get(*node->getContext());
+  auto known = llvm::map_to_vector(
+      node->getOperands(), [&](Value operand) { return getConstant(operand); });
+  if (llvm::all_of(known, llvm::identity())) {
+    QO_ASSIGN(auto results, registry.evaluate(node, known));
+    for (auto [result, tensor] : llvm::zip_equal(node->getResults(), results))
+      bindConstant(result, tensor);
+    return Error::success();
+  }
+  if (!llvm::all_of(node->getResults(), [](Value result) {
+        return net::getTensorType(result).hasStaticShape();
+      })) {
+    defer(node);
+    return Error::success();
+  }
+
+  SmallVector<Slot> reads, writes;
+  for (Value operand : node->getOperands())
+    reads.push_back(getStored(operand));
+  for (Value result : node->getResults())
+    writes.push_back(slotOf[result] =
+                         addTensor({net::getStorageType(result.getType()),
+                                    ShapeQuery::getShape(result)}));
+  addStep(reads, writes, [=, &registry](Frame frame) -> Error {
+    QO_ASSIGN(auto results, registry.evaluate(node, llvm::map_to_vector(
+                                                        reads, [&](Slot slot) {
+                                                          return frame[slot];
+                                                        })));
+    for (auto [slot, tensor] : llvm::zip_equal(writes, results))
+      convertLayout(tensor, frame[slot]);
+    return Error::success();
+  });
+  return Error::success();
+}
+
+static bool isInlined(Operation *op) {
+  auto holder = dyn_cast<net::NestingOpInterface>(op);
+  return holder && holder.runsBodyOnce();
+}
+
+bool quantopt::hasEvaluator(Operation *op) {
+  ElementsAttr value;
+  return isa<EvaluatorOpInterface>(op) || isInlined(op) ||
+         matchPattern(op, m_Constant(&value)) ||
+         EvaluatorRegistry::get(*op->getContext())
+             .contains(op->getName().getStringRef());
+}
+
 Error PlanBuilder::planNode(Operation *node) {
   auto evaluator = dyn_cast<EvaluatorOpInterface>(node);
-  if (!evaluator)
+  if (!evaluator && !hasEvaluator(node))
     return makeError("has no evaluator");
   if (llvm::any_of(node->getOperands(),
                    [&](Value v) { return isDynamic(v); })) {
@@ -175,6 +258,8 @@ Error PlanBuilder::planNode(Operation *node) {
     return Error::success();
   }
 
+  if (!evaluator)
+    return planExternal(node);
   if (auto shaped = dyn_cast<net::NodeOpInterface>(node)) {
     QO_ASSIGN(resultShape, shaped.inferShape(*this));
     QO_TRY(checkShape(resultShape));
@@ -199,6 +284,8 @@ Error PlanBuilder::planNode(Operation *node) {
 }
 
 Error PlanBuilder::addNode(Operation *node) {
+  if (isInlined(node))
+    return inlineNet(node);
   current = node;
   if (Error error = planNode(node))
     return inContext(net::describeNode(node), std::move(error));

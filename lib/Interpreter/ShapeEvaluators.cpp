@@ -116,50 +116,19 @@ static Error planGather(GatherOp op, PlanBuilder &builder) {
   return Error::success();
 }
 
-/// Where position `index`, which may lie outside `[0, extent)`, reads from.
-static int64_t getPadSource(int64_t index, int64_t extent, PadMode mode) {
-  if (index >= 0 && index < extent)
-    return index;
-  switch (mode) {
-  case PadMode::Constant:
-    return kFillIndex;
-  case PadMode::Edge:
-    return std::clamp<int64_t>(index, 0, extent - 1);
-  case PadMode::Wrap:
-    return llvm::mod(index, extent);
-  case PadMode::Reflect:
-    int64_t period = std::max<int64_t>(2 * (extent - 1), 1);
-    index = llvm::mod(index, period);
-    return std::min(index, period - index);
-  }
-  llvm_unreachable("unknown pad mode");
-}
-
 static Error planPad(PadOp op, PlanBuilder &builder) {
   QO_ASSIGN(Shape pads, builder.getIntegers(op.getPads()));
   Shape from = builder.getShape(op.getInput());
-  Shape to = builder.getShape(op);
   bool isQuantizedOp = isQuantized(op.getType());
   Slot slot = isQuantizedOp ? builder.getReal(op.getInput())
                             : builder.getStored(op.getInput());
   Tensor fill = Tensor::vectorOf<double>(op.getValue().convertToDouble())
                     .convertTo(builder.describe(slot).elementType);
 
-  for (size_t axis = from.size(); axis-- > 0;) {
-    int64_t before = pads[axis];
-    int64_t after = pads[axis + from.size()];
-    if (before == 0 && after == 0)
-      continue;
-    // Cropping comes first, so the padding mirrors only what is kept.
-    int64_t cropped = std::max<int64_t>(-before, 0);
-    int64_t kept = from[axis] - cropped - std::max<int64_t>(-after, 0);
-    Shape indices;
-    for (int64_t i = 0; i < to[axis]; ++i) {
-      int64_t source = getPadSource(i - before - cropped, kept, op.getMode());
-      indices.push_back(source == kFillIndex ? source : source + cropped);
-    }
-    slot = addGather(builder, slot, axis, std::move(indices), fill);
-  }
+  for (size_t axis = from.size(); axis-- > 0;)
+    if (pads[axis] != 0 || pads[axis + from.size()] != 0)
+      slot =
+          addGather(builder, slot, axis, op.getSources(axis, from, pads), fill);
   builder.setReal(op, slot);
   return Error::success();
 }

@@ -89,7 +89,34 @@ static Error planSoftmax(SoftmaxOp op, PlanBuilder &builder) {
   return Error::success();
 }
 
+static Error planResize(ResizeOp op, PlanBuilder &builder) {
+  if (getNumElements(builder.getShape(op.getInput())) == 0)
+    return makeError("cannot enlarge an empty input");
+  bool isNearest = op.getMode() == ResizeMode::Nearest;
+  Slot slot = isNearest ? builder.getStored(op.getInput())
+                        : builder.getReal(op.getInput());
+  for (auto &[axis, table] : op.getTables(builder)) {
+    if (isNearest) {
+      slot = addGather(builder, slot, axis, Shape(ShapeRef(table.indices)));
+      continue;
+    }
+    TensorDesc desc = builder.describe(slot);
+    desc.shape[axis] = builder.getShape(op)[axis];
+    slot = builder.addMap(slot, desc,
+                          [axis = axis, table = std::move(table)](
+                              const Tensor &in, const Tensor &out) {
+                            blendAlong(in, axis, table, out);
+                          });
+  }
+  if (isNearest)
+    builder.setStored(op, slot);
+  else
+    builder.setReal(op, slot);
+  return Error::success();
+}
+
 void quantopt::attachSpatialEvaluators(MLIRContext &context) {
+  attachEvaluator<planResize, ResizeOp>(context);
   attachEvaluator<planPool<MaxPoolOp>, MaxPoolOp>(context);
   attachEvaluator<planPool<AvgPoolOp>, AvgPoolOp>(context);
   attachEvaluator<planGlobalAvgPool, GlobalAvgPoolOp>(context);

@@ -3,10 +3,12 @@ quantopt_add_library(QuantOptKernels
   FloatLinear.cpp
   IntegerGemm.cpp
   IntegerLinear.cpp
+  Normalize.cpp
   Pool.cpp
   Quantize.cpp
   Reduce.cpp
   Resample.cpp
+  Rescale.cpp
   Scan.cpp
   Unary.cpp
   Window.cpp

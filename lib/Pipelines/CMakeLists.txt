@@ -5,5 +5,5 @@ quantopt_add_library(QuantOptPipelines
   Run.cpp
 
   USES_MLIR
-  PUBLIC QuantOptONNX QuantOptQuantization
+  PUBLIC QuantOptConversion QuantOptONNX QuantOptQuantization
 )

@@ -8,6 +8,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
+#include "quantopt/Conversion/Passes.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/Transforms/Passes.h"
 #include "quantopt/Interpreter/Evaluator.h"
@@ -36,6 +37,7 @@ struct HostExtension final : DialectExtension<HostExtension, net::NetDialect> {
 void quantopt::registerQuantOpt(DialectRegistry &registry,
                                 ProgressCallback progress) {
   registry.insert<func::FuncDialect, net::NetDialect, quant::QuantDialect>();
+  registerTosaDialects(registry);
   registerNetEvaluators(registry);
   registry.addExtension(TypeID::get<HostExtension>(),
                         std::make_unique<HostExtension>(std::move(progress)));
@@ -44,4 +46,5 @@ void quantopt::registerQuantOpt(DialectRegistry &registry,
 void quantopt::registerQuantOptPasses() {
   net::registerNetCleanupPasses();
   registerQuantizationPasses();
+  registerConversionPasses();
 }

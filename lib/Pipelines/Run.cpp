@@ -7,8 +7,11 @@
 #include "quantopt/Pipelines/Run.h"
 
 #include "ResultFiles.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/Ports.h"
 #include "quantopt/Interpreter/Interpreter.h"
+#include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Pipelines/ModelFiles.h"
 #include "quantopt/Quantization/QuantizeState.h"
 #include "quantopt/Support/ArrayFile.h"
@@ -28,14 +31,30 @@ struct LoadedModel {
     LoadedModel model;
     QO_ASSIGN(model.module, loadModel(path, context));
     QO_ASSIGN(model.network, inContext(path, net::findNetwork(*model.module)));
+    QO_TRY(inContext(path, net::expandCalls(model.network)));
     net::assignNodeNames(model.network);
     QO_ASSIGN(model.interpreter,
               inContext(path, Interpreter::create(model.network)));
     model.outputNames = net::getOutputNames(model.network);
+    // `findNetwork` has checked them.
+    for (auto [index, type] : llvm::enumerate(model.network.getArgumentTypes()))
+      model.inputParams.push_back(cantFail(
+          net::getPortParams(type, model.network.getArgAttrDict(index))));
+    for (auto [index, type] : llvm::enumerate(model.network.getResultTypes()))
+      model.outputParams.push_back(cantFail(
+          net::getPortParams(type, model.network.getResultAttrDict(index))));
+    model.inputs = net::getInputSpecs(model.network);
+    for (auto [input, params] :
+         llvm::zip_equal(model.inputs, model.inputParams))
+      input.takesFloats = params.has_value();
     return model;
   }
 
-  Expected<Results> run(const Sample &sample, const RunInfo &info) {
+  /// Quantizes the floats that are given for integer inputs.
+  Expected<Results> run(Sample sample, const RunInfo &info) {
+    for (auto [tensor, params] : llvm::zip_equal(sample, inputParams))
+      if (params && isFloat(tensor.getElementType()))
+        tensor = quantize(tensor, *params);
     QO_ASSIGN(std::vector<Tensor> outputs,
               sessions[info.worker].run(sample, info));
     Results results;
@@ -44,10 +63,19 @@ struct LoadedModel {
     return results;
   }
 
+  Results toReal(Results results) const {
+    for (auto [result, params] : llvm::zip_equal(results, outputParams))
+      if (params)
+        result.tensor = dequantize(result.tensor, *params);
+    return results;
+  }
+
   OwningOpRef<ModuleOp> module;
   func::FuncOp network;
   std::unique_ptr<Interpreter> interpreter;
+  std::vector<InputSpec> inputs;
   std::vector<std::string> outputNames;
+  std::vector<std::optional<QuantParams>> inputParams, outputParams;
   std::vector<Session> sessions;
 };
 
@@ -97,7 +125,7 @@ private:
   }
 
   Expected<SampleSourcePtr> openInput() {
-    ArrayRef<InputSpec> inputs = model.interpreter->getInputs();
+    ArrayRef<InputSpec> inputs = model.inputs;
     if (request.input.empty() && inputs.empty())
       return makeMemorySamples({Sample()});
     if (request.input.empty())
@@ -124,7 +152,7 @@ private:
     if (samples->size() != 1)
       return makeError("--dump-nodes needs one sample, but '{0}' holds {1}",
                        request.input, samples->size());
-    for (Value value : getNamedValues(model.network)) {
+    for (Value value : net::getNamedValues(model.network)) {
       std::string name = net::getTensorName(value);
       auto keep = [this, name](const Tensor &tensor, const RunInfo &) {
         nodes.push_back({name, tensor.clone()});
@@ -136,18 +164,21 @@ private:
 
   /// Outputs and inputs pair up by name, and else by position.
   Expected<Results> runReference(const Sample &sample, const RunInfo &info) {
-    ArrayRef<InputSpec> theirs = reference.interpreter->getInputs();
+    ArrayRef<InputSpec> theirs = reference.inputs;
     std::vector<NamedTensor> arrays;
-    for (auto [index, ours] : llvm::enumerate(model.interpreter->getInputs())) {
+    for (auto [index, ours] : llvm::enumerate(model.inputs)) {
       bool isKnown =
           llvm::any_of(theirs, [&](auto &in) { return in.name == ours.name; });
+      const std::optional<QuantParams> &params = model.inputParams[index];
+      bool isStored = params && !isFloat(sample[index].getElementType());
       arrays.push_back(
           {isKnown || index >= theirs.size() ? ours.name : theirs[index].name,
-           sample[index]});
+           isStored ? dequantize(sample[index], *params) : sample[index]});
     }
     QO_ASSIGN(Sample bound, bindSample(arrays, theirs));
     QO_ASSIGN(Results all, reference.run(bound, info));
 
+    all = reference.toReal(std::move(all));
     Results paired;
     for (auto [index, name] : llvm::enumerate(model.outputNames)) {
       size_t found = llvm::find(reference.outputNames, name) -
@@ -161,14 +192,15 @@ private:
 
   Error runSample(size_t index, const Sample &sample, const RunInfo &info) {
     QO_ASSIGN(Results ours, model.run(sample, info));
+    Results reals = model.toReal(ours);
     Outcome &outcome = outcomes[index];
     bool classifies = !request.labels.empty() && !ours.empty();
     if (classifies)
-      outcome.classes = findTopClasses(ours.front().tensor);
+      outcome.classes = findTopClasses(reals.front().tensor);
     if (reference.interpreter) {
       QO_ASSIGN(Results theirs,
                 inContext(request.reference, runReference(sample, info)));
-      for (auto [actual, expected] : llvm::zip_equal(ours, theirs)) {
+      for (auto [actual, expected] : llvm::zip_equal(reals, theirs)) {
         if (actual.tensor.getShape() != expected.tensor.getShape())
           return makeError(
               "output '{0}' has shape {1}, but {2} in the reference",

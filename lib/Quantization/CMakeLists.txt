@@ -8,16 +8,29 @@ quantopt_add_library(QuantOptQuantization
   ConfigValues.cpp
   Configure.cpp
   Equalize.cpp
+  Execution.cpp
   Fingerprint.cpp
   Grouping.cpp
   Host.cpp
+  Integer/Casts.cpp
+  Integer/IntegerBuilder.cpp
+  Integer/LowerElementwise.cpp
+  Integer/LowerLinear.cpp
+  Integer/LowerNormalize.cpp
+  Integer/LowerToInteger.cpp
+  Legalize.cpp
   NodeConfigs.cpp
+  NodeRewriter.cpp
+  Obstacles.cpp
   Passes.cpp
   Placement.cpp
   Quantize.cpp
   QuantizeState.cpp
   ScaleGroups.cpp
+  ShareTables.cpp
+  TableChains.cpp
   Target.cpp
+  TargetRules.cpp
   Weights.cpp
 
   USES_MLIR
@@ -26,3 +39,15 @@ quantopt_add_library(QuantOptQuantization
 
 # These loop over every weight.
 quantopt_optimize_fully(ChannelFactors.cpp Equalize.cpp)
+
+# The built-in targets are files like a user's, compiled in as text.
+set(built_in "")
+foreach(name onnxruntime openvino tensorrt tosa)
+  file(READ Targets/${name}.yaml text)
+  set_property(DIRECTORY APPEND
+    PROPERTY CMAKE_CONFIGURE_DEPENDS Targets/${name}.yaml)
+  string(APPEND built_in "{\"${name}\", R\"yaml(${text})yaml\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT BuiltInTargets.inc CONTENT "${built_in}" @ONLY)
+target_include_directories(QuantOptQuantization
+  PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

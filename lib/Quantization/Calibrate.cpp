@@ -31,8 +31,10 @@ static SampleSourcePtr limitSamples(SampleSourcePtr samples,
   return selectSamples(std::move(samples), std::move(indices));
 }
 
-static Expected<SampleSourcePtr> findSamples(const QuantizeState &state,
-                                             const Host &host) {
+static Expected<SampleSourcePtr> findSamples(QuantizeState &state) {
+  if (state.getGivenSamples())
+    return state.getGivenSamples();
+  const Host &host = Host::get(*state.getModule().getContext());
   std::vector<InputSpec> inputs = net::getInputSpecs(state.getNetwork());
   if (std::string path = state.getSamplesPath(); !path.empty())
     return openSamples(path, inputs,
@@ -46,6 +48,18 @@ static Expected<SampleSourcePtr> findSamples(const QuantizeState &state,
   return makeRandomSamples(inputs, kGeneratedSamples);
 }
 
+Expected<SampleSourcePtr>
+quantopt::openCalibrationSamples(QuantizeState &state) {
+  QO_ASSIGN(SampleSourcePtr samples, findSamples(state));
+  return limitSamples(std::move(samples), state.getConfig());
+}
+
+unsigned quantopt::getNumThreads(const QuantizeState &state) {
+  if (state.getConfig().threads != 0)
+    return state.getConfig().threads;
+  return state.getModule().getContext()->isMultithreadingEnabled() ? 0 : 1;
+}
+
 /// What to keep for `value`. It follows from the graph, not the method, so that
 /// any method can work from the same statistics.
 static ChannelLayout chooseLayout(Value value, const ChannelClasses &classes,
@@ -56,7 +70,7 @@ static ChannelLayout chooseLayout(Value value, const ChannelClasses &classes,
     return {};
   size_t count = net::getTensorType(value).getDimSize(*axis);
   bool mayLeavePerChannel =
-      llvm::any_of(value.getUsers(), llvm::IsaPred<func::ReturnOp>) &&
+      state.isResult(value) &&
       (count <= kMaxResultChannels ||
        state.getNodeConfig(value).output == NodeConfig::Output::Ch);
   return {axis, count, mayLeavePerChannel || classes.canRescale(value)};
@@ -83,19 +97,17 @@ static void warnOfNonFinite(ArrayRef<Watcher> watchers) {
             << "' holds NaN or infinity, which is left out of the ranges";
 }
 
-static Error gatherStatistics(QuantizeState &state, SampleSourcePtr samples,
+static Error gatherStatistics(QuantizeState &state,
                               DynamicRangeCalibrator &statistics) {
   func::FuncOp network = state.getNetwork();
   const Host &host = Host::get(*network.getContext());
   QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
             Interpreter::create(network));
-  if (!samples) {
-    QO_ASSIGN(samples, findSamples(state, host));
-  }
+  QO_ASSIGN(SampleSourcePtr samples, openCalibrationSamples(state));
 
   ChannelClasses classes(network);
   std::vector<Watcher> watchers;
-  for (Value value : getNamedValues(network)) {
+  for (Value value : net::getNamedValues(network)) {
     if (!net::isF32Tensor(value))
       continue;
     const NodeConfig &config = state.getNodeConfig(value);
@@ -110,11 +122,8 @@ static Error gatherStatistics(QuantizeState &state, SampleSourcePtr samples,
                .takeError());
   }
 
-  unsigned threads = network.getContext()->isMultithreadingEnabled() ? 0 : 1;
-  if (state.getConfig().threads != 0)
-    threads = state.getConfig().threads;
-  QO_TRY(runSamples(*interpreter, *limitSamples(samples, state.getConfig()),
-                    {threads, "Calibrating", host.progress}));
+  QO_TRY(runSamples(*interpreter, *samples,
+                    {getNumThreads(state), "Calibrating", host.progress}));
 
   warnOfNonFinite(watchers);
   for (Watcher &watcher : watchers) {
@@ -151,8 +160,8 @@ static Error checkHasValues(const QuantizeState &state,
   return Error::success();
 }
 
-static Error runCalibration(QuantizeState &state, SampleSourcePtr samples) {
-  if (state.getStage() == Stage::Float || state.getStage() == Stage::Quantized)
+static Error runCalibration(QuantizeState &state) {
+  if (state.getStage() == Stage::Float || state.getStage() >= Stage::Quantized)
     return makeError("only a configured float network can be calibrated");
   state.removeObservers();
   const QuantConfig &config = state.getConfig();
@@ -161,7 +170,7 @@ static Error runCalibration(QuantizeState &state, SampleSourcePtr samples) {
     file.fingerprint = computeFingerprint(state.getNetwork());
   if (config.loadPaths.empty()) {
     file.shards = {config.shard};
-    QO_TRY(gatherStatistics(state, std::move(samples), file.statistics));
+    QO_TRY(gatherStatistics(state, file.statistics));
   } else {
     QO_TRY(loadStatistics(state, file));
   }
@@ -177,6 +186,7 @@ static Error runCalibration(QuantizeState &state, SampleSourcePtr samples) {
 
 LogicalResult quantopt::calibrate(QuantizeState &state,
                                   SampleSourcePtr samples) {
-  return net::report(state.getModule().getLoc(),
-                     runCalibration(state, std::move(samples)));
+  if (samples)
+    state.getGivenSamples() = std::move(samples);
+  return net::report(state.getModule().getLoc(), runCalibration(state));
 }

@@ -7,6 +7,8 @@
 #include "ChannelClasses.h"
 
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Quantization/QuantizeState.h"
 
 using namespace mlir;
@@ -34,7 +36,8 @@ void ChannelClasses::track(Value value) {
   ShapeRef shape = getTensorType(value).getShape();
   std::optional<size_t> axis = findWeightedAxis(value);
   if (Operation *node = value.getDefiningOp();
-      !axis && node && node->getNumOperands() != 0 &&
+      !axis && isa_and_nonnull<NodeOpInterface>(node) &&
+      node->getNumOperands() != 0 &&
       getTensorType(node->getOperand(0)).getRank() == std::ssize(shape))
     axis = getAxis(node->getOperand(0));
   size_t chosen = axis.value_or(shape.size() == 3 ? 2 : 1);
@@ -56,6 +59,11 @@ static bool hasScalableWeights(WeightedOpInterface op) {
 bool ChannelClasses::connect(Operation *node, SmallVector<Value> &toPin) {
   if (node->hasTrait<ReadsShapeOnly>())
     return true;
+  // Factors pass in and out of a subgraph.
+  auto holder = dyn_cast<NestingOpInterface>(
+      node->hasTrait<OpTrait::IsTerminator>() ? node->getParentOp() : node);
+  if (holder)
+    return holder.runsBodyOnce();
   if (auto weighted = dyn_cast<WeightedOpInterface>(node)) {
     for (Value value : {Value(weighted.getInput()), Value(node->getResult(0))})
       if (getAxis(value) !=
@@ -73,7 +81,7 @@ bool ChannelClasses::connect(Operation *node, SmallVector<Value> &toPin) {
   SmallVector<ChannelLink, 2> links = equivariant.getChannelLinks(to.axis);
   SmallVector<Value> unlinked(node->getOperands());
   for (auto [operand, offset] : links) {
-    auto from = tensors.find(node->getOperand(operand));
+    auto from = tensors.find(getOrigin(node->getOperand(operand)));
     if (from == tensors.end() || from->second.axis != to.axis ||
         offset + from->second.count > to.count)
       return false;
@@ -88,25 +96,26 @@ bool ChannelClasses::connect(Operation *node, SmallVector<Value> &toPin) {
 ChannelClasses::ChannelClasses(func::FuncOp network) {
   for (Value value : getNamedValues(network))
     track(value);
-  SmallVector<Value> toPin(network.getArguments());
-  for (Operation &node : network.front()) {
-    if (connect(&node, toPin))
+  SmallVector<Value> toPin;
+  for (Operation *node : getAllOps(network.front())) {
+    if (connect(node, toPin))
       continue;
-    llvm::append_range(toPin, node.getOperands());
-    llvm::append_range(toPin, node.getResults());
+    llvm::append_range(toPin, node->getOperands());
+    llvm::append_range(toPin, node->getResults());
   }
   classes.compress();
   pinned.resize(classes.getNumClasses());
   // One channel has nothing to be evened out against.
   for (const auto &[value, channels] : tensors)
-    if (channels.count == 1)
+    if (channels.count == 1 || isa<BlockArgument>(value))
       toPin.push_back(value);
   for (Value value : toPin)
-    pin(value);
+    if (value)
+      pin(value);
 }
 
 std::optional<size_t> ChannelClasses::getAxis(Value value) const {
-  auto found = tensors.find(value);
+  auto found = tensors.find(getOrigin(value));
   if (found == tensors.end())
     return std::nullopt;
   return found->second.axis;
@@ -114,7 +123,7 @@ std::optional<size_t> ChannelClasses::getAxis(Value value) const {
 
 SmallVector<unsigned, 0> ChannelClasses::getClasses(Value value) const {
   SmallVector<unsigned, 0> result;
-  if (auto found = tensors.find(value); found != tensors.end())
+  if (auto found = tensors.find(getOrigin(value)); found != tensors.end())
     for (unsigned channel : llvm::seq(found->second.count))
       result.push_back(classes[found->second.first + channel]);
   return result;

@@ -7,6 +7,8 @@
 #include "ChannelClasses.h"
 #include "Phases.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
 #include <cmath>
 
 using namespace mlir;
@@ -260,12 +262,14 @@ std::vector<float> quantopt::chooseChannelFactors(const ChannelClasses &classes,
         {classes.getClasses(value), state.findStatistics(value),
          state.getNodeConfig(value).getActivationScheme()});
   }
-  for (auto op : state.getNetwork().getOps<WeightedOpInterface>()) {
-    if (!positions.contains(op.getInput()))
+  for (Operation *node : getAllOps(state.getBody())) {
+    auto op = dyn_cast<WeightedOpInterface>(node);
+    Value input = op ? getOrigin(op.getInput()) : nullptr;
+    if (!positions.contains(input))
       continue;
-    ScaledRegion &region = getRegion(op.getInput());
+    ScaledRegion &region = getRegion(input);
     region.ops.push_back(op);
-    region.opInputs.push_back(positions[op.getInput()]);
+    region.opInputs.push_back(positions[input]);
   }
 
   FactorSearch search(classes, state);

@@ -33,10 +33,11 @@ QuantScheme NodeConfig::getWeightScheme() const {
 
 QuantScheme NodeConfig::getActivationScheme() const {
   bool isSymmetric = activations.mode == QuantScheme::Mode::Symmetric;
-  return resolve(activations, *this,
-                 {static_cast<unsigned>(activations.bits),
-                  activations.isSigned.value_or(isSymmetric),
-                  activations.isNarrow.value_or(false)});
+  return resolve(
+      activations, *this,
+      {static_cast<unsigned>(activations.bits),
+       activations.isSigned.value_or(isSymmetric || activations.prefersSigned),
+       activations.isNarrow.value_or(false)});
 }
 
 Error quantopt::checkNodeConfig(
@@ -70,8 +71,12 @@ std::string QuantConfig::locate(StringRef key) const {
   return found == origins.end() ? "configuration" : found->second;
 }
 
-namespace {
+bool QuantConfig::isExplicit(StringRef key) const {
+  return origins.contains(key) &&
+         !StringRef(origins.at(key)).starts_with(kRecordedOrigin);
+}
 
+namespace {
 /// Applies the settings of one level, and remembers which fields they set.
 class LevelResolver {
 public:
@@ -331,7 +336,7 @@ json::Value quantopt::getDifference(const NodeConfig &node,
 Expected<NodeConfig> quantopt::addDifference(const NodeConfig &base,
                                              const json::Value &difference) {
   QO_ASSIGN(ConfigLevel level,
-            parseConfig(formatJson(difference), "net.config"));
+            parseConfig(formatJson(difference), kRecordedOrigin));
   QuantConfig config{.node = base};
   QO_TRY(applySettings(level.settings, config, /*isPerNode=*/true,
                        /*withImplications=*/false));

@@ -45,18 +45,6 @@ static ConfigKey makeShorthand(StringRef name, Codec codec, Expand expand,
           }};
 }
 
-namespace {
-struct TypeName {
-  Expected<QuantType> parse(StringRef text) const {
-    if (std::optional<QuantType> type = QuantType::parse(text))
-      return *type;
-    return makeError("must be int or uint, then 2, 4, 8 or 16, then perhaps "
-                     "_narrow, not '{0}'",
-                     text);
-  }
-};
-} // namespace
-
 static std::string spell(bool flag) { return flag ? "true" : "false"; }
 
 static auto expandType(StringRef bits, StringRef isSigned, StringRef isNarrow) {
@@ -164,6 +152,7 @@ static std::vector<ConfigKey> makeSchemeKeys() {
       makeField("output_int32", NodeOnly, QO_FIELD(node.outputInt32), Flag(),
                 ""),
       makeField("float", NodeOnly, QO_FIELD(node.staysFloat), Flag(), ""),
+      makeField("backend", NodeOnly, QO_FIELD(node.backend), Text(), ""),
   };
 }
 
@@ -213,6 +202,26 @@ static std::vector<ConfigKey> makeCalibrationKeys() {
   };
 }
 
+static std::vector<ConfigKey> makeIntegerKeys() {
+  return {
+      makeField("rounding", ModelOnly, QO_FIELD(rounding),
+                OptionalOf{Choice<Rounding>{kRoundingNames}},
+                "single, double, or shift for power-of-two scales"),
+      makeField("leaky_relu_uses_udf", Anywhere,
+                QO_FIELD(node.leakyReluUsesTable), Flag(),
+                "Make LeakyRelu a table, not integer arithmetic"),
+      makeField("max_tables", ModelOnly, QO_FIELD(tables.maxTables),
+                OptionalOf{Integer{1, 1 << 20}},
+                "Share lookup tables, down to this many"),
+      makeField("table_tolerance", ModelOnly, QO_FIELD(tables.tolerance),
+                OptionalOf{Number{0, 200}},
+                "Share lookup tables while no layer loses more dB"),
+      makeField("clustering_methods", ModelOnly, QO_FIELD(tables.methods),
+                ListOf{Choice<ClusteringMethod>{kClusteringMethodNames}},
+                "How to tell which tables are alike; the best is kept"),
+  };
+}
+
 static constexpr int64_t kVersion = 1;
 
 static Error checkVersion(QuantConfig &, const Setting &setting) {
@@ -235,8 +244,14 @@ static std::vector<ConfigKey> makeModelKeys() {
       {"dump_config", Action, "Write the resolved configuration to this file"},
       makeField("preset", ModelOnly, QO_FIELD(preset), Text(),
                 "classification, detection or transformer"),
-      makeField("target", ModelOnly, QO_FIELD(target), Text(),
-                "The back end to quantize for"),
+      makeField("target", ModelOnly, QO_FIELD(target), TargetName(),
+                "onnxruntime, openvino, tensorrt, tosa, or a target file"),
+      makeField("strict", ModelOnly, QO_FIELD(isStrict), Flag(),
+                "Fail on a node that the target cannot run"),
+      makeField("measure_error", ModelOnly, QO_FIELD(measuresError), Flag(),
+                "Run each node as it is quantized, and report its error"),
+      makeField("memory_budget", ModelOnly, QO_FIELD(memoryBudget),
+                Integer{1, 1 << 30}, "Megabytes for running node by node"),
       makeField("input_shapes", ModelOnly, QO_FIELD(inputShapes),
                 ListOf<Text>(),
                 "Fix dynamic extents: 1x3x224x224, or NAME:SHAPE,..."),
@@ -282,8 +297,8 @@ static std::vector<ConfigKey> makeModelKeys() {
 ArrayRef<ConfigKey> quantopt::getConfigKeys() {
   static const std::vector<ConfigKey> keys = [] {
     std::vector<ConfigKey> all;
-    for (auto make :
-         {makeModelKeys, makeShorthands, makeSchemeKeys, makeCalibrationKeys})
+    for (auto make : {makeModelKeys, makeShorthands, makeSchemeKeys,
+                      makeCalibrationKeys, makeIntegerKeys})
       llvm::append_range(all, make());
     return all;
   }();

@@ -37,6 +37,9 @@ struct ConfigKey {
   bool isPerNode() const { return scope <= Scope::NodeOnly; }
 };
 
+/// Flattens JSON or YAML, whatever its keys. Slashes join the levels.
+Expected<std::vector<Setting>> parseSettings(StringRef text, StringRef file);
+
 ArrayRef<ConfigKey> getConfigKeys();
 
 /// Fails with the nearest valid key.

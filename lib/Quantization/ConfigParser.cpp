@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "ConfigKeys.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/YAMLParser.h"
 
@@ -16,7 +17,8 @@ namespace {
 /// Flattens nested maps into dotted keys. JSON is read as the YAML that it is.
 class ConfigParser {
 public:
-  explicit ConfigParser(StringRef file) : file(file) {
+  ConfigParser(StringRef file, bool takesAnyKey)
+      : file(file), takesAnyKey(takesAnyKey) {
     sources.setDiagHandler(
         [](const llvm::SMDiagnostic &diagnostic, void *context) {
           auto *self = static_cast<ConfigParser *>(context);
@@ -49,7 +51,8 @@ private:
       auto *map = llvm::dyn_cast<yaml::MappingNode>(root);
       if (!map)
         return makeError("{0}: expected keys and values", locate(root));
-      QO_TRY(parseMap(*map, "", level.settings));
+      QO_TRY(takesAnyKey ? flatten(*map, "")
+                         : parseMap(*map, "", level.settings));
     }
     return Error::success();
   }
@@ -131,6 +134,29 @@ private:
     return Error::success();
   }
 
+  Error flatten(yaml::MappingNode &map, const std::string &prefix) {
+    return forEachEntry(
+        map,
+        [&](const std::string &name, const std::string &origin,
+            yaml::Node *value) -> Error {
+          Setting setting{.key =
+                              prefix + llvm::convertToSnakeFromCamelCase(name),
+                          .origin = origin};
+          auto *nested = llvm::dyn_cast_or_null<yaml::MappingNode>(value);
+          if (nested && llvm::count(prefix, '/') < 2) {
+            size_t before = level.settings.size();
+            QO_TRY(flatten(*nested, setting.key + "/"));
+            if (level.settings.size() != before)
+              return Error::success();
+            // An empty map reads as null.
+            value = nullptr;
+          }
+          QO_TRY(parseValues(value, setting));
+          level.settings.push_back(std::move(setting));
+          return Error::success();
+        });
+  }
+
   Error parseMap(yaml::MappingNode &map, const std::string &prefix,
                  std::vector<Setting> &settings) {
     return forEachEntry(
@@ -159,6 +185,7 @@ private:
   }
 
   StringRef file;
+  bool takesAnyKey;
   llvm::SourceMgr sources;
   std::string syntaxError;
   ConfigLevel level;
@@ -166,9 +193,20 @@ private:
 
 } // namespace
 
-Expected<ConfigLevel> quantopt::parseConfig(StringRef text, StringRef file) {
+static Expected<ConfigLevel> parseText(StringRef text, StringRef file,
+                                       bool takesAnyKey) {
   text.consume_front("\xEF\xBB\xBF");
   if (text.contains('\0'))
     return makeError("{0}: is not a text file; save it as UTF-8", file);
-  return ConfigParser(file).parse(text);
+  return ConfigParser(file, takesAnyKey).parse(text);
+}
+
+Expected<ConfigLevel> quantopt::parseConfig(StringRef text, StringRef file) {
+  return parseText(text, file, /*takesAnyKey=*/false);
+}
+
+Expected<std::vector<Setting>> quantopt::parseSettings(StringRef text,
+                                                       StringRef file) {
+  QO_ASSIGN(ConfigLevel level, parseText(text, file, /*takesAnyKey=*/true));
+  return std::move(level.settings);
 }

@@ -70,6 +70,14 @@ llvm::json::Value Text::print(const std::string &value) const {
   return llvm::json::isUTF8(value) ? value : llvm::json::fixUTF8(value);
 }
 
+Expected<QuantType> TypeName::parse(StringRef text) const {
+  if (std::optional<QuantType> type = QuantType::parse(text))
+    return *type;
+  return makeError("must be int or uint, then 2, 4, 8 or 16, then perhaps "
+                   "_narrow, not '{0}'",
+                   text);
+}
+
 Expected<Shard> ShardOf::parse(StringRef text) const {
   auto [index, count] = text.split('/');
   Shard shard;

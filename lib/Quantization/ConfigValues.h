@@ -49,6 +49,13 @@ struct Text {
 /// Made absolute, so that it outlasts the file and the process.
 struct Path : Text {};
 
+/// A name, or else a path.
+struct TargetName : Text {};
+
+struct TypeName {
+  Expected<QuantType> parse(StringRef text) const;
+};
+
 struct ShardOf {
   Expected<Shard> parse(StringRef text) const;
   llvm::json::Value print(Shard shard) const;
@@ -108,6 +115,8 @@ Error readText(const Codec &codec, const Setting &setting, StringRef text,
   QO_ASSIGN(field, codec.parse(text));
   if constexpr (std::is_same_v<Codec, Path>)
     field = resolvePath(setting, field);
+  if constexpr (std::is_same_v<Codec, TargetName>)
+    field = Target::isFile(field) ? resolvePath(setting, field) : field;
   return Error::success();
 }
 

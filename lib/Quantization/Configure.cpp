@@ -5,6 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Phases.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
@@ -23,11 +25,24 @@ static Error checkIsFloat(func::FuncOp network) {
     return llvm::any_of(types, net::isQuantized);
   };
   if (hasQuantized(network.getArgumentTypes()) ||
-      llvm::any_of(network.front(), [&](Operation &op) {
-        return hasQuantized(op.getResultTypes());
+      llvm::any_of(net::getAllOps(network.front()), [&](Operation *op) {
+        return hasQuantized(op->getResultTypes());
       }))
     return makeError(
         "the model is quantized already; start from its float form");
+  return Error::success();
+}
+
+/// A cast could not reach such a use.
+static Error checkNoCaptures(func::FuncOp network) {
+  for (Operation *op : net::getAllOps(network.front())) {
+    llvm::SetVector<Value> captured;
+    getUsedValuesDefinedAbove(op->getRegions(), captured);
+    if (llvm::any_of(captured, net::isF32Tensor))
+      return makeError(
+          "{0} reads a tensor inside its region; pass that as an operand",
+          net::describeNode(op));
+  }
   return Error::success();
 }
 
@@ -98,6 +113,10 @@ static bool calibratesAlike(const QuantConfig &a, const QuantConfig &b) {
 static Expected<bool> resolveConfig(QuantizeState &state,
                                     ArrayRef<Setting> options) {
   QO_TRY(checkIsFloat(state.getNetwork()));
+  QO_TRY(checkNoCaptures(state.getNetwork()));
+  // The overrides are matched anew.
+  for (Value value : net::getNamedValues(state.getNetwork()))
+    state.setNodeConfig(value, state.getConfig().node);
   QuantConfig config = state.getConfig();
   QO_TRY(config.applyOptions(options));
   QO_TRY(state.setConfig(config));
@@ -139,10 +158,12 @@ LogicalResult quantopt::configure(QuantizeState &state,
     return failure();
   if (*reshaped)
     forgetFixedSymbols(state.getNetwork());
-  if (failed(net::report(loc, attachNodeConfigs(state))))
+  bool respelled = legalizeForTarget(state.getNetwork(), state.getTarget());
+  if (failed(net::report(loc, attachNodeConfigs(state))) ||
+      failed(net::report(loc, placeNodes(state))))
     return failure();
-  placeNodes(state);
   bool keepsStatistics = state.getStage() == Stage::Calibrated && !*reshaped &&
+                         !respelled &&
                          calibratesAlike(before, state.getConfig());
   if (!keepsStatistics)
     state.getStatistics().reset();

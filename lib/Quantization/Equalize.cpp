@@ -7,6 +7,7 @@
 #include "ChannelClasses.h"
 #include "Phases.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
 
@@ -17,7 +18,8 @@ using namespace quantopt::net;
 /// Whether the configuration lets `node` see rescaled channels.
 static bool allowsRescaling(Operation *node, const QuantizeState &state) {
   const NodeConfig &config = state.getNodeConfig(node->getResult(0));
-  if (!config.crossLayer || config.staysFloat || config.outputInt32)
+  if (!config.crossLayer || config.staysFloat || config.outputInt32 ||
+      !config.backend.empty() || !getBackend(node).empty())
     return false;
   // One scale for all weights could not absorb the factors.
   return !isa<WeightedOpInterface>(node) ||
@@ -75,24 +77,29 @@ void quantopt::equalizeChannels(QuantizeState &state) {
   pinByConfig(classes, state);
   std::vector<float> byClass = chooseChannelFactors(classes, state);
 
-  Block &body = state.getNetwork().front();
-  std::ignore = traverseNetwork<Factors>(
-      body, SmallVector<Factors>(body.getNumArguments()), state,
-      [&](Operation *node, ArrayRef<Factors> inputs, QuantizeState &,
-          RewriterBase &rewriter) -> FailureOr<SmallVector<Factors>> {
-        Factors factors;
-        if (isa<NodeOpInterface>(node))
-          for (unsigned channelClass : classes.getClasses(node->getResult(0)))
-            factors.push_back(byClass[channelClass]);
-        if (llvm::count(factors, 1.0F) == std::ssize(factors)) {
-          factors.clear();
-        } else {
+  auto getFactors = [&](Value value) {
+    Factors factors;
+    for (unsigned channelClass : classes.getClasses(value))
+      factors.push_back(byClass[channelClass]);
+    return llvm::count(factors, 1.0F) == std::ssize(factors) ? Factors()
+                                                             : factors;
+  };
+  cantFail(tryEachNode(
+      state.getBody(), [&](Operation *node, RewriterBase &rewriter) {
+        if (!isa<NodeOpInterface>(node))
+          return Error::success();
+        Factors factors = getFactors(node->getResult(0));
+        if (!factors.empty()) {
           TensorStatistics &statistics =
-              state.getStatistics().getLayers().find(getNodeName(node))->second;
+              state.getStatistics()
+                  .getLayers()
+                  .find(getTensorName(node->getResult(0)))
+                  ->second;
           statistics = statistics.rescale(factors);
         }
         if (auto weighted = dyn_cast<WeightedOpInterface>(node))
-          rescaleWeights(weighted, inputs.front(), factors, rewriter);
-        return SmallVector<Factors>{std::move(factors)};
-      });
+          rescaleWeights(weighted, getFactors(weighted.getInput()), factors,
+                         rewriter);
+        return Error::success();
+      }));
 }

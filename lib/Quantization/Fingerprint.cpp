@@ -8,6 +8,7 @@
 #include "quantopt/Calibration/Bytes.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/xxhash.h"
@@ -27,12 +28,13 @@ static void writeValue(ByteWriter &writer, Value value) {
   if (Tensor constant = net::getConstant(value))
     writeHash(writer, constant.getBytes());
   else
-    writer.writeString(net::getTensorName(value));
+    writer.writeString(net::getTensorName(net::getOrigin(value)));
 }
 
 std::string quantopt::computeFingerprint(func::FuncOp network) {
   ByteWriter writer;
-  for (Operation &op : network.front()) {
+  SmallVector<Operation *> ops = net::getAllOps(network.front());
+  for (Operation &op : llvm::make_pointee_range(ops)) {
     if (isa<net::ConstantOp>(op))
       continue;
     writer.writeString(op.getName().getStringRef());

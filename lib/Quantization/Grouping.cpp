@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Phases.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
 #include "quantopt/Quantization/Host.h"
@@ -31,7 +32,7 @@ static void addOwnGroup(Value value, QuantizeState &state) {
 static Error joinIfCheap(OpOperand &use, QuantizeState &state) {
   constexpr float kMaxGrowth = 1.06F; // 0.5 dB
   ScaleGroups &groups = state.getScaleGroups();
-  Value operand = use.get();
+  Value operand = getOrigin(use.get());
   Value result = use.getOwner()->getResult(0);
   if (!groups.contains(operand))
     return Error::success();
@@ -78,8 +79,9 @@ static Error groupResult(Operation *node, QuantizeState &state) {
       state.getPlacement(node).kind == Placement::Kind::Quantized;
   if (isQuantized &&
       cast<QuantizableOpInterface>(node).getScaleRule() == ScaleRule::Shared &&
-      !state.hasOverrides(result) && groups.contains(node->getOperand(0))) {
-    groups.follow(result, node->getOperand(0));
+      !state.hasOverrides(result) &&
+      groups.contains(getOrigin(node->getOperand(0)))) {
+    groups.follow(result, getOrigin(node->getOperand(0)));
     return Error::success();
   }
   addOwnGroup(result, state);
@@ -92,9 +94,9 @@ static Error groupResult(Operation *node, QuantizeState &state) {
 
 Error quantopt::formScaleGroups(QuantizeState &state) {
   func::FuncOp network = state.getNetwork();
-  for (Value input : network.getArguments())
-    if (isF32Tensor(input))
-      addOwnGroup(input, state);
+  for (Value value : getNamedValues(network))
+    if (isF32Tensor(value) && !value.getDefiningOp<NodeOpInterface>())
+      addOwnGroup(value, state);
   return tryEachNode(network.front(), [&](Operation *node, RewriterBase &) {
     return isa<NodeOpInterface>(node) && isF32Tensor(node->getResult(0))
                ? groupResult(node, state)

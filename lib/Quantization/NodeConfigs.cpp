@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Phases.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
 #include "quantopt/Quantization/Host.h"
@@ -19,7 +20,7 @@ static SmallVector<std::string, 2> getNames(Value value) {
   SmallVector<std::string, 2> names{net::getTensorName(value)};
   if (Operation *node = value.getDefiningOp())
     for (StringRef fused : net::getFusedNames(node))
-      names.push_back(fused.str());
+      names.push_back(net::getScope(node) + fused.str());
   return names;
 }
 
@@ -47,7 +48,7 @@ namespace {
 class NodeSelector {
 public:
   /// Later ones beat earlier ones.
-  enum class Specificity : uint8_t { Kind, Glob, Name };
+  enum class Specificity : uint8_t { Kind, Glob, Scope, Name };
 
   struct Selection {
     Specificity specificity;
@@ -55,13 +56,25 @@ public:
   };
 
   explicit NodeSelector(func::FuncOp network)
-      : values(getNamedValues(network)) {
-    for (Value value : values)
+      : values(net::getNamedValues(network)) {
+    // The arguments of a loop's body have no place for a configuration.
+    llvm::erase_if(values, [&](Value value) {
+      return isa<BlockArgument>(value) &&
+             value.getParentBlock() != &network.front();
+    });
+    for (Value value : values) {
       for (const std::string &name : getNames(value))
         byName[name].push_back(value);
+      for (Operation *holder = value.getParentBlock()->getParentOp();
+           holder != network; holder = holder->getParentOp())
+        byScope[net::getScope(holder) + net::getNodeName(holder).str()]
+            .push_back(value);
+    }
   }
 
   Expected<Selection> select(StringRef pattern) const {
+    if (auto scope = byScope.find(pattern); scope != byScope.end())
+      return Selection{Specificity::Scope, scope->second};
     if (auto named = byName.find(pattern); named != byName.end())
       return Selection{Specificity::Name, named->second};
 
@@ -90,7 +103,7 @@ public:
 
 private:
   SmallVector<Value> values;
-  llvm::StringMap<SmallVector<Value>> byName;
+  llvm::StringMap<SmallVector<Value>> byName, byScope;
 };
 
 struct Match {
@@ -132,6 +145,14 @@ static bool differsOnlyInRanges(NodeConfig a, const NodeConfig &b) {
   return a == b;
 }
 
+/// Whether the overrides ask for a zero point themselves.
+static bool asksForZeroPoint(ArrayRef<Match> matches, NodeConfig node) {
+  node.activations.mode = QuantScheme::Mode::Symmetric;
+  for (const Match &match : matches)
+    cantFail(applyOverride(*match.entry, node));
+  return node.activations.mode == QuantScheme::Mode::Affine;
+}
+
 static Expected<NodeConfig> resolve(Value value, ArrayRef<Match> matches,
                                     NodeConfig node) {
   for (const Match &match : matches) {
@@ -146,7 +167,8 @@ static Expected<NodeConfig> resolve(Value value, ArrayRef<Match> matches,
           match.entry->origin, match.pattern);
     if (!node.outputInt32 || value.getDefiningOp<net::WeightedOpInterface>())
       continue;
-    if (match.specificity != NodeSelector::Specificity::Glob)
+    if (match.specificity == NodeSelector::Specificity::Name ||
+        match.specificity == NodeSelector::Specificity::Kind)
       return makeError(
           "{0}: 'output_int32' needs a convolution or a matmul, but "
           "'{1}' is neither",
@@ -187,6 +209,8 @@ Error quantopt::attachNodeConfigs(QuantizeState &state) {
     SmallVector<Match, 1> own = matches.lookup(value);
     QO_ASSIGN(NodeConfig node, resolve(value, own, config.node));
     node.staysFloat |= floatValues.contains(value);
+    if (!own.empty() && !asksForZeroPoint(own, config.node))
+      dropZeroPointIfLacking(state.getTarget(), node);
     if (!own.empty())
       QO_TRY(inContext(
           own.back().entry->origin,
@@ -196,8 +220,10 @@ Error quantopt::attachNodeConfigs(QuantizeState &state) {
   };
   for (Value input : network.getArguments())
     QO_TRY(attach(input));
-  return tryEachNode(network.front(), [&](Operation *node, RewriterBase &) {
-    return isa<net::NodeOpInterface>(node) ? attach(node->getResult(0))
-                                           : Error::success();
-  });
+  return tryEachNode(
+      network.front(), [&](Operation *node, RewriterBase &) -> Error {
+        if (net::isNode(node) && !isa<net::NestingOpInterface>(node))
+          QO_TRY(attach(node->getResult(0)));
+        return Error::success();
+      });
 }

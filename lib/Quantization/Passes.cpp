@@ -14,6 +14,7 @@
 namespace quantopt {
 #define GEN_PASS_DEF_CALIBRATEPASS
 #define GEN_PASS_DEF_CONFIGUREPASS
+#define GEN_PASS_DEF_LOWERTOINTEGERPASS
 #define GEN_PASS_DEF_QUANTIZEPASS
 #include "quantopt/Quantization/Passes.h.inc"
 } // namespace quantopt
@@ -42,8 +43,14 @@ static SmallVector<StringRef> splitOptions(StringRef text) {
   return options;
 }
 
+using KeyFilter = bool (*)(StringRef key);
+static bool takesAnyKey(StringRef) { return true; }
+static bool takesLoweringKey(StringRef key) {
+  return llvm::is_contained({"rounding", "leaky_relu_uses_udf", "strict"}, key);
+}
+
 /// Respells each key as it is registered.
-static Expected<std::string> normalizeOptions(StringRef text) {
+static Expected<std::string> normalizeOptions(StringRef text, KeyFilter takes) {
   std::string normalized;
   llvm::StringMap<StringRef> seen;
   for (StringRef option : splitOptions(text)) {
@@ -57,6 +64,9 @@ static Expected<std::string> normalizeOptions(StringRef text) {
     if (key->scope == ConfigKey::Scope::NodeOnly)
       return makeError("'{0}' applies to a node; set it in a file, under '{1}'",
                        name, kCustomConfigsKey);
+    if (!takes(setting.key))
+      return makeError("'{0}' acts before this pass; give it to --configure",
+                       name);
     if (seen.try_emplace(setting.key, value).first->second != value)
       return makeError("'{0}' is given twice, with different values",
                        setting.key);
@@ -85,7 +95,7 @@ private:
 
 /// Has an option for each configuration key. The key table is the one list of
 /// them, so they are not in ODS.
-template <typename Base>
+template <typename Base, KeyFilter Takes = takesAnyKey>
 class ConfigurablePass : public StatePass<Base> {
 public:
   ConfigurablePass() { addOptions(); }
@@ -97,7 +107,7 @@ public:
   LogicalResult initializeOptions(
       StringRef text,
       function_ref<LogicalResult(const Twine &)> onError) override {
-    Expected<std::string> normalized = normalizeOptions(text);
+    Expected<std::string> normalized = normalizeOptions(text, Takes);
     if (!normalized)
       return onError(toString(normalized.takeError()));
     return Pass::initializeOptions(StringRef(*normalized).rtrim(), onError);
@@ -119,8 +129,9 @@ private:
 
   void addOptions() {
     for (auto [name, help] : getOptionKeys())
-      options.push_back(
-          std::make_unique<TextOption>(*this, name, llvm::cl::desc(help)));
+      if (Takes(name))
+        options.push_back(
+            std::make_unique<TextOption>(*this, name, llvm::cl::desc(help)));
   }
 
   std::vector<std::unique_ptr<TextOption>> options;
@@ -148,6 +159,14 @@ class CalibratePass final
         failed(configure(state, settings)))
       return failure();
     return calibrate(state);
+  }
+};
+
+class LowerToIntegerPass final
+    : public ConfigurablePass<impl::LowerToIntegerPassBase<LowerToIntegerPass>,
+                              takesLoweringKey> {
+  LogicalResult run(QuantizeState &state) override {
+    return lowerToInteger(state, getSettings());
   }
 };
 

@@ -1,13 +1,19 @@
-//===- Placement.cpp - Which nodes are quantized --------------------------===//
+//===- Placement.cpp - Decides which nodes are quantized ------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
+// Weighted ops are why a network is quantized. Any other op gains only if that
+// spares it casts, so it is quantized only between quantized neighbours. That
+// keeps heads and tails, such as box decoding, in float, where they are exact.
+// A target without floats has no such choice.
+
+#include "Obstacles.h"
 #include "Phases.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
-#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
 
 using namespace mlir;
@@ -15,153 +21,227 @@ using namespace quantopt;
 using namespace quantopt::net;
 using Kind = Placement::Kind;
 
-// Weighted ops are why a network is quantized. Any other op gains only if that
-// spares it casts, so it is quantized only between quantized neighbours. That
-// keeps heads and tails, such as box decoding, in float, where they are exact.
-
-/// The operands that would be quantized along with `node`.
-static SmallVector<Value, 2> getDataOperands(QuantizableOpInterface node) {
-  SmallVector<Value, 2> operands;
-  for (auto [index, operand] : llvm::enumerate(node->getOperands()))
-    if (node.getOperandRole(index) != OperandRole::Parameter)
-      operands.push_back(operand);
-  return operands;
-}
-
-static std::string findWeightedObstacle(WeightedOpInterface op,
-                                        const NodeConfig &config) {
-  if (config.weightOnly && !isConstant(op.getWeights()))
-    return "'weight_only' is set, and there are no constant weights";
-  if (!config.weightOnly && op.getBias() && !isConstant(op.getBias()))
-    return "the bias is not a constant";
-  if (isConstant(op.getWeights()) &&
-      op.getWeights().getType().getNumElements() == 0)
-    return "the weights are empty";
-  return "";
-}
-
-/// Why `node` cannot be quantized whatever its neighbours do; empty if it can.
-static std::string findObstacle(Operation *node, const QuantizeState &state) {
-  if (!isa<NodeOpInterface>(node))
-    return "the op is from another dialect";
-  Value result = node->getResult(0);
-  const NodeConfig &config = state.getNodeConfig(result);
-  if (config.staysFloat)
-    return "the configuration says so";
-  if (!isF32Tensor(result))
-    return "only f32 is quantized; export the model in f32";
-
-  auto quantizable = dyn_cast<QuantizableOpInterface>(node);
-  const Target::OpSupport *support =
-      state.getTarget().find(node->getName().getStringRef());
-  if (!quantizable || !support ||
-      (support->needsSharedScale &&
-       quantizable.getScaleRule() != ScaleRule::Shared))
-    return llvm::formatv("target '{0}' has no integer kernel for {1}",
-                         state.getTarget().name,
-                         node->getName().getStringRef());
-  if (auto weighted = dyn_cast<WeightedOpInterface>(node))
-    return findWeightedObstacle(weighted, config);
-  if (config.weightOnly)
-    return "'weight_only' is set, and there are no weights";
-  for (Value operand : getDataOperands(quantizable))
-    if (isConstant(operand) && !getSplat(operand))
-      return "a constant operand would lose precision";
-  return "";
-}
-
 static bool computesInFloat(Operation *node) {
-  return !isa<ConstantOp>(node) &&
-         llvm::any_of(node->getResultTypes(), [](Type type) {
+  return isNode(node) && llvm::any_of(node->getResultTypes(), [](Type type) {
            return isa<FloatType>(getElementTypeOrSelf(type));
          });
 }
 
 namespace {
-
 class Placer {
 public:
-  explicit Placer(QuantizeState &state) : state(state) {}
+  explicit Placer(QuantizeState &state)
+      : state(state), target(state.getTarget()) {}
 
-  void run() {
-    Block &body = state.getNetwork().front();
-    for (Operation &node : llvm::reverse(body.without_terminator()))
-      if (computesInFloat(&node))
-        spreadDemand(&node);
+  Error run() {
+    survey(state.getBody());
+    std::ignore =
+        placeNet(state, SmallVector<bool>(state.getBody().getNumArguments()));
+    if (!state.getConfig().isStrict || refusals.empty())
+      return Error::success();
+    return makeError("{0}: 'strict' is set, but these nodes would stay in "
+                     "float; change them, or add them to 'float_node_list':{1}",
+                     state.getConfig().locate("strict"), refusals);
+  }
 
-    // Each edge tells whether its value is quantized.
-    std::ignore = traverseNetwork<bool>(
-        body, SmallVector<bool>(body.getNumArguments()), state,
+private:
+  bool isDemanded(Value value) const {
+    return target.isIntegerOnly || demanded.contains(value);
+  }
+
+  void findChains(Block &body) {
+    auto getUse = [&](Operation *op) {
+      if (!isNode(op) || op->getNumResults() != 1)
+        return TableUse::Never;
+      TableUse use = getTableUse(
+          op, state.getNodeConfig(op->getResult(0)).leakyReluUsesTable);
+      return use == TableUse::Never ||
+                     findObstacle(op, state, /*isInTable=*/true)
+                 ? TableUse::Never
+                 : use;
+    };
+    for (TableChain &chain : findTableChains(
+             body, getUse, [](Value value) { return !isConstant(value); })) {
+      for (Operation *op : chain.ops)
+        chainOf[op] = chains.size();
+      chains.push_back(std::move(chain));
+    }
+  }
+
+  /// Finds the obstacles, and spreads the demand for integers backwards.
+  void survey(Block &body) {
+    if (target.hasTables)
+      findChains(body);
+    for (Operation &node : llvm::reverse(body)) {
+      if (chainOf.contains(&node)) {
+        if (const TableChain &chain = chains[chainOf[&node]];
+            isDemanded(chain.getResult()))
+          demanded.insert(getOrigin(chain.source));
+      } else if (computesInFloat(&node) || isa<NestingOpInterface>(node)) {
+        surveyNode(&node);
+      }
+    }
+  }
+
+  void surveyNode(Operation *node) {
+    if (std::optional<Obstacle> obstacle = findObstacle(node, state)) {
+      obstacles[node] = std::move(*obstacle);
+      return;
+    }
+    for (Block *nested : getNestedNets(node))
+      survey(*nested);
+    auto op = dyn_cast<QuantizableOpInterface>(node);
+    if (!op)
+      return;
+    bool wantsIntegers =
+        isa<WeightedOpInterface>(node)
+            ? !state.getNodeConfig(node->getResult(0)).weightOnly
+            : isDemanded(node->getResult(0));
+    for (auto [index, operand] : llvm::enumerate(node->getOperands()))
+      if (wantsIntegers && op.getOperandRole(index) != OperandRole::Parameter)
+        demanded.insert(getOrigin(operand));
+  }
+
+  /// Each edge tells whether its value is quantized.
+  SmallVector<bool> placeNet(QuantizeState &scope, ArrayRef<bool> arguments) {
+    return *traverseNetwork<bool>(
+        scope.getBody(), arguments, scope,
         [&](Operation *node, ArrayRef<bool> inputs, QuantizeState &,
             RewriterBase &) -> FailureOr<SmallVector<bool>> {
-          if (computesInFloat(node))
+          if (auto obstacle = obstacles.find(node); obstacle != obstacles.end())
+            refuse(node, obstacle->second);
+          else if (auto holder = dyn_cast<NestingOpInterface>(node))
+            return placeNested(holder, inputs, scope);
+          else if (chainOf.contains(node))
+            placeInChain(node, llvm::is_contained(inputs, true));
+          else if (computesInFloat(node))
             place(node, llvm::is_contained(inputs, true));
           return SmallVector<bool>{state.getPlacement(node).hasQuantizedResult};
         });
   }
 
-private:
-  void spreadDemand(Operation *node) {
-    std::string obstacle = findObstacle(node, state);
-    if (!obstacle.empty()) {
-      obstacles[node] = std::move(obstacle);
-      return;
+  SmallVector<bool> placeNested(NestingOpInterface holder,
+                                ArrayRef<bool> inputs, QuantizeState &scope) {
+    state.setPlacement(holder, {Kind::Nested});
+    SmallVector<bool> outputs;
+    for (Block *nested : getNestedNets(holder)) {
+      size_t numPassed = holder.getPassedOperands().size();
+      SmallVector<bool> arguments(nested->getNumArguments() - numPassed);
+      llvm::append_range(arguments, inputs.take_back(numPassed));
+      QuantizeState child = scope.enterNetScope(*nested);
+      outputs = placeNet(child, arguments);
     }
-    bool wantsIntegers =
-        isa<WeightedOpInterface>(node)
-            ? !state.getNodeConfig(node->getResult(0)).weightOnly
-            : demanded.contains(node->getResult(0));
-    if (wantsIntegers)
-      demanded.insert_range(
-          getDataOperands(cast<QuantizableOpInterface>(node)));
+    return holder.runsBodyOnce() ? outputs : SmallVector<bool>();
   }
 
-  /// For a weighted op whose result no quantized node reads.
-  bool prefersFloatResult(Operation *node, const NodeConfig &config) const {
+  void refuse(Operation *node, const Obstacle &obstacle) {
+    state.keepInFloat(node, obstacle.reason);
+    if (!obstacle.isByChoice)
+      refusals += "\n  " + describeNode(node) + ": " + obstacle.reason;
+  }
+
+  /// Why an op without weights would gain nothing; empty if it would.
+  StringRef findNoGain(Value result, bool hasQuantizedInput,
+                       bool isLossless) const {
+    if (target.isIntegerOnly)
+      return "";
+    if (!isDemanded(result) && !(isLossless && hasQuantizedInput))
+      return "no quantized node reads the result";
+    return hasQuantizedInput ? "" : "no input is quantized";
+  }
+
+  bool propagates(Value result) const {
+    return state.getNodeConfig(result).propagation ==
+           QuantScheme::Propagation::Propagate;
+  }
+
+  /// The first op of a chain decides for all.
+  void placeInChain(Operation *node, bool hasQuantizedInput) {
+    const TableChain &chain = chains[chainOf[node]];
+    if (node != chain.ops.front())
+      return;
+    StringRef reason =
+        findNoGain(chain.getResult(), hasQuantizedInput, /*isLossless=*/false);
+    for (Operation *op : chain.ops) {
+      if (reason.empty())
+        state.setPlacement(
+            op, {Kind::InTable,
+                 op == chain.ops.back() && propagates(chain.getResult()),
+                 state.getTableChains().size()});
+      else
+        state.keepInFloat(op, reason);
+    }
+    if (reason.empty())
+      state.getTableChains().push_back(chain);
+  }
+
+  bool returnsFloats(Operation *node, const NodeConfig &config) const {
+    Target::FloatResult rule =
+        target.find(node->getName().getStringRef())->floatResult;
+    if (rule == Target::FloatResult::Always)
+      return true;
+    if (demanded.contains(node->getResult(0)))
+      return false;
     // A result that is to be quantized in its own way starts from floats.
     if (config.output)
-      return config.output != NodeConfig::Output::Layer;
-    return state.getTarget()
-        .find(node->getName().getStringRef())
-        ->hasFloatResult;
+      return config.output != NodeConfig::Output::Layer &&
+             (!target.isIntegerOnly || state.isResult(node->getResult(0)));
+    return rule == Target::FloatResult::Allowed && !target.isIntegerOnly;
+  }
+
+  /// The operand of a sum that bypasses the weighted op whose kernel adds it.
+  std::optional<unsigned> findResidual(Operation *node) const {
+    auto sum = dyn_cast<BinaryOpInterface>(node);
+    if (!target.fusesResidualAdd || !sum ||
+        sum.getBinaryKind() != BinaryKind::Add ||
+        node->getOperand(0).getType() != node->getOperand(1).getType())
+      return std::nullopt;
+    for (unsigned side : {0, 1}) {
+      auto producer =
+          node->getOperand(side).getDefiningOp<WeightedOpInterface>();
+      if (producer && producer->hasOneUse() &&
+          state.getPlacement(producer).kind == Kind::Quantized &&
+          !isConstant(node->getOperand(1 - side)))
+        return 1 - side;
+    }
+    return std::nullopt;
   }
 
   void place(Operation *node, bool hasQuantizedInput) {
-    if (auto obstacle = obstacles.find(node); obstacle != obstacles.end())
-      return state.keepInFloat(node, obstacle->second);
     Value result = node->getResult(0);
     const NodeConfig &config = state.getNodeConfig(result);
-    bool isDemanded = demanded.contains(result);
-    bool propagates = config.propagation == QuantScheme::Propagation::Propagate;
-
     if (isa<WeightedOpInterface>(node)) {
       if (config.weightOnly)
         return state.setPlacement(node, {Kind::WeightOnly});
-      bool returnsFloats = !isDemanded && prefersFloatResult(node, config);
       return state.setPlacement(
           node, {Kind::Quantized,
-                 config.outputInt32 || (propagates && !returnsFloats)});
+                 config.outputInt32 ||
+                     (propagates(result) && !returnsFloats(node, config))});
     }
-
+    if (std::optional<unsigned> residual = findResidual(node))
+      return state.setPlacement(node, {Kind::ResidualAdd, false, *residual});
     // Moving quantized elements loses nothing, so it need not be asked for.
     bool isLossless =
         cast<QuantizableOpInterface>(node).getScaleRule() == ScaleRule::Shared;
-    if (!isDemanded && !(isLossless && hasQuantizedInput))
-      return state.keepInFloat(node, "no quantized node reads the result");
-    if (!hasQuantizedInput)
-      return state.keepInFloat(node, "no input is quantized");
-    state.setPlacement(node, {Kind::Quantized, propagates});
+    if (StringRef reason = findNoGain(result, hasQuantizedInput, isLossless);
+        !reason.empty())
+      return state.keepInFloat(node, reason);
+    state.setPlacement(node, {Kind::Quantized, propagates(result)});
   }
 
   QuantizeState &state;
-  DenseMap<Operation *, std::string> obstacles;
+  const Target &target;
+  DenseMap<Operation *, Obstacle> obstacles;
   /// The values that some reader would like to have quantized.
   DenseSet<Value> demanded;
+  std::vector<TableChain> chains;
+  DenseMap<Operation *, size_t> chainOf;
+  /// One line for each node that `strict` refuses.
+  std::string refusals;
 };
-
 } // namespace
 
-void quantopt::placeNodes(QuantizeState &state) {
+Error quantopt::placeNodes(QuantizeState &state) {
   state.clearPlacements();
-  Placer(state).run();
+  return Placer(state).run();
 }

@@ -1,17 +1,16 @@
-//===- Quantize.cpp - The work of --quantize ------------------------------===//
+//===- Quantize.cpp - The quantizing walk ---------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#include "quantopt/Kernels/Quantize.h"
+#include "NodeRewriter.h"
 #include "Phases.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
-#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
-#include "quantopt/Quantization/Host.h"
 #include "quantopt/Quantization/Steps.h"
 #include "quantopt/Support/Names.h"
 
@@ -19,261 +18,178 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 using Stage = QuantizeState::Stage;
-using Output = NodeConfig::Output;
+using Wires = SmallVector<Wire>;
 
 namespace {
-
-/// What the traversal carries along an edge.
-struct Wire {
-  /// The value in the float graph, which has the name and the scale group.
-  Value source;
-  /// What holds its elements now.
-  Value value;
-
-  bool isQuantized() const { return net::isQuantized(value.getType()); }
-};
-
-/// Rewrites one node in place, and adds the casts that it needs.
-class NodeRewriter {
+class Walk {
 public:
-  NodeRewriter(QuantizeState &state, OpBuilder &builder)
-      : state(state), builder(builder),
-        calibrators(Host::get(*builder.getContext()).calibrators) {}
+  /// Without an executor, no node is run.
+  explicit Walk(WalkExecutor *executor) : executor(executor) {}
 
-  /// Returns what holds the result.
-  Expected<Value> rewrite(Operation *node, ArrayRef<Wire> inputs) {
-    Placement placement = state.getPlacement(node);
-    if (placement.kind == Placement::Kind::Quantized) {
-      auto weighted = dyn_cast<WeightedOpInterface>(node);
-      return weighted ? rewriteWeighted(weighted, inputs, placement)
-                      : rewriteUnweighted(node, inputs, placement);
-    }
-    for (auto [operand, wire] : llvm::zip_equal(node->getOpOperands(), inputs))
-      operand.set(node->hasTrait<ReadsShapeOnly>() ? wire.value
-                                                   : toFloat(wire.value));
-    if (placement.kind == Placement::Kind::WeightOnly)
-      return rewriteWeightOnly(cast<WeightedOpInterface>(node));
-    return node->getNumResults() == 1 ? node->getResult(0) : Value();
-  }
-
-  /// Returns the floats that the network hands out for `wire`.
-  Expected<Value> rewriteOutput(Wire wire) {
-    if (!state.getScaleGroups().contains(wire.source))
-      return wire.value;
-    const NodeConfig &config = state.getNodeConfig(wire.source);
-    if (!config.output || config.outputInt32 ||
-        (config.output == Output::Layer && wire.isQuantized()))
-      return toFloat(wire.value);
-    QO_ASSIGN(QuantParams params, chooseOutputParams(wire.source, config));
-    QO_ASSIGN(Type type, getType(params, wire.source));
-    return toFloat(state.castTo(wire.value, type, builder));
+  FailureOr<Wires> visitNet(QuantizeState &state, ArrayRef<Wire> inputs) {
+    return traverseNetwork<Wire>(state.getBody(), inputs, state,
+                                 std::bind_front(&Walk::visitNode, this));
   }
 
 private:
-  Value toFloat(Value value) {
-    return isQuantized(value.getType())
-               ? state.castTo(value, builder.getF32Type(), builder)
-               : value;
-  }
-
-  Expected<Type> getType(const QuantParams &params, Value like) {
-    return getQuantizedType(builder.getContext(), params,
-                            getTensorType(like).getShape());
-  }
-
-  Expected<Value> addConstant(const Tensor &stored, const QuantParams &params,
-                              Value like, const Twine &name) {
-    QO_ASSIGN(Type type, getType(params, like));
-    return createConstant(builder, like.getLoc(), stored, name, type);
-  }
-
-  /// The type that a node with `config` has for the tensor `source`.
-  Expected<Type> chooseType(Value source, const NodeConfig &config) {
-    if (!state.getScaleGroups().contains(source))
-      return makeError("an input has no statistics, as it comes from an op of "
-                       "another dialect; add the node to 'float_node_list'");
-    QO_ASSIGN(QuantParams params,
-              state.getScaleGroups().get(source).getParams(
-                  config.getActivationScheme(), calibrators));
-    return getType(params, source);
-  }
-
-  Expected<QuantParams> chooseOutputParams(Value source,
-                                           const NodeConfig &config) {
-    std::string name = getTensorName(source);
-    const TensorStatistics *statistics = state.getStatistics().find(name);
-    if (!statistics)
-      return makeError(
-          "there are no statistics for '{0}'; run --calibrate first", name);
-    CalibrationConfig calibration = config.calibration;
-    calibration.scaleMin =
-        config.activations.getScaleMin(config.activations.bits);
-    if (config.output == Output::Sigmoid)
-      calibration.calibrator = "sigmoid";
-    QuantScheme scheme = config.getActivationScheme();
-    const ChannelLayout &layout = statistics->getLayout();
-    if (config.output != Output::Ch)
-      return calibrators.calibrate({name, scheme}, calibration, *statistics);
-    if (!layout.axis)
-      return makeError(
-          "'output' is 'Ch', but '{0}' has no channel axis of static "
-          "extent; set 'input_shapes', or another 'output'",
-          name);
-    return calibrators.calibrate(
-        {name, scheme, *layout.axis, static_cast<int64_t>(layout.count)},
-        calibration, *statistics);
-  }
-
-  Expected<Value> readActivation(Wire wire, Operation *reader) {
-    const NodeConfig &config = state.getNodeConfig(reader->getResult(0));
-    Tensor constant = getConstant(wire.value);
-    if (!constant) {
-      QO_ASSIGN(Type type, chooseType(wire.source, config));
-      return state.castTo(wire.value, type, builder);
+  FailureOr<Wires> visitNode(Operation *node, ArrayRef<Wire> inputs,
+                             QuantizeState &state, RewriterBase &rewriter) {
+    Wires outputs;
+    for (Value result : node->getResults())
+      outputs.push_back({getOrigin(result), result});
+    auto fail = [&](Error error) {
+      return report(node->getLoc(),
+                    inContext(describeNode(node), std::move(error)));
+    };
+    if (state.getPlacement(node).kind == Placement::Kind::Nested) {
+      auto holder = cast<NestingOpInterface>(node);
+      if (failed(visitNested(holder, inputs, state, rewriter, outputs)))
+        return failure();
+      if (holder.runsBodyOnce())
+        return outputs;
+    } else {
+      Expected<Value> value =
+          NodeRewriter(state, rewriter).rewrite(node, inputs);
+      if (!value)
+        return fail(value.takeError());
+      if (*value)
+        outputs.front().value = *value;
     }
-    QuantScheme scheme = config.getActivationScheme();
-    QO_ASSIGN(
-        GroupRanges range,
-        scheme.computeRange(constant, {.mode = CalibrationConfig::Mode::Max}));
-    QuantParams params = scheme.computeQParams(
-        range, config.activations.getScaleMin(scheme.qType.bits));
-    return addConstant(quantize(constant, params), params, wire.value,
-                       getNodeName(reader) + ".quantized_constant");
+    if (executor && !outputs.empty() && !isConstant(node->getResult(0)))
+      if (Error error = execute(node, inputs, outputs, state))
+        return fail(std::move(error));
+    return outputs;
   }
 
-  Value setResult(Operation *node, Type elementType) {
-    Value result = node->getResult(0);
-    result.setType(getTensorType(result).clone(elementType));
-    return result;
-  }
-
-  Expected<Value> rewriteUnweighted(Operation *node, ArrayRef<Wire> inputs,
-                                    Placement placement) {
-    auto op = cast<QuantizableOpInterface>(node);
-    Value result = node->getResult(0);
-    bool isShared = op.getScaleRule() == ScaleRule::Shared;
-    Type type = getElementTypeOrSelf(inputs[0].value);
-    // Unless told otherwise, what only moves elements takes them as they come.
-    if (!isShared || state.hasOverrides(result) || !isQuantized(type) ||
-        getQuantParams(type).type.bits > 16) {
-      QO_ASSIGN(type, chooseType(result, state.getNodeConfig(result)));
-    }
-
-    for (auto [index, wire] : llvm::enumerate(inputs)) {
-      Value operand = wire.value;
-      if (op.getOperandRole(index) == OperandRole::Parameter) {
-        operand = toFloat(operand);
-      } else if (isShared) {
-        operand = state.castTo(operand, type, builder);
-      } else {
-        QO_ASSIGN(operand, readActivation(wire, node));
+  /// Passed values keep their types on the way in, and a subgraph's results on
+  /// the way out. Control flow takes and gives floats.
+  LogicalResult visitNested(NestingOpInterface holder, ArrayRef<Wire> inputs,
+                            QuantizeState &state, OpBuilder &builder,
+                            Wires &outputs) {
+    size_t numPassed = holder.getPassedOperands().size();
+    for (auto [index, wire] : llvm::enumerate(inputs))
+      holder->setOperand(index,
+                         index + numPassed < inputs.size()
+                             ? NodeRewriter(state, builder).toFloat(wire.value)
+                             : wire.value);
+    for (Block *nested : getNestedNets(holder)) {
+      Wires arguments;
+      for (Value argument : nested->getArguments().drop_back(numPassed))
+        arguments.push_back({argument, argument});
+      for (auto [argument, wire] :
+           llvm::zip_equal(nested->getArguments().take_back(numPassed),
+                           inputs.take_back(numPassed))) {
+        argument.setType(
+            getTensorType(argument).clone(getElementTypeOrSelf(wire.value)));
+        arguments.push_back(
+            {wire.source, argument, wire.reference, wire.actual});
       }
-      node->setOperand(index, operand);
+      QuantizeState child = state.enterNetScope(*nested);
+      FailureOr<Wires> results =
+          Walk(holder.runsBodyOnce() ? executor : nullptr)
+              .visitNet(child, arguments);
+      if (failed(results))
+        return failure();
+      OpBuilder atEnd(nested->getTerminator());
+      for (auto [index, wire] : llvm::enumerate(*results)) {
+        nested->getTerminator()->setOperand(
+            index, holder.runsBodyOnce()
+                       ? wire.value
+                       : NodeRewriter(child, atEnd).toFloat(wire.value));
+        if (!holder.runsBodyOnce())
+          continue;
+        Value result = holder->getResult(index);
+        result.setType(
+            getTensorType(result).clone(getElementTypeOrSelf(wire.value)));
+        outputs[index] = {wire.source, result, wire.reference, wire.actual};
+      }
     }
-    setResult(node, type);
-    builder.setInsertionPointAfter(node);
-    return placement.hasQuantizedResult ? result : toFloat(result);
+    return success();
   }
 
-  Expected<Value> addWeights(WeightedOpInterface op, const QuantParams *input) {
-    QO_ASSIGN(QuantizedWeights weights, quantizeWeights(op, input, state));
-    return addConstant(weights.stored, weights.params, op.getWeights(),
-                       getNodeName(op) + ".quantized_weights");
-  }
-
-  Expected<Value> rewriteWeighted(WeightedOpInterface op, ArrayRef<Wire> inputs,
-                                  Placement placement) {
-    Value result = op->getResult(0);
-    const NodeConfig &config = state.getNodeConfig(result);
-    bool hasConstantWeights = isConstant(op.getWeights());
-    if (!hasConstantWeights &&
-        config.accPrecision == QuantScheme::AccPrecision::Half)
-      return makeError(
-          "16-bit sums can be proven only for constant weights; set its "
-          "'acc_precision' to 'full'");
-    QO_ASSIGN(Value input, readActivation(inputs[0], op));
-    QuantParams inputParams = getQuantParams(input.getType());
-    QO_ASSIGN(Value weights, hasConstantWeights
-                                 ? addWeights(op, &inputParams)
-                                 : readActivation(inputs[1], op));
-    QuantParams weightParams = getQuantParams(weights.getType());
-    op->setOperand(0, input);
-    op->setOperand(1, weights);
-
-    if (Value bias = op.getBias()) {
-      QuantParams params = getSumParams(op, inputParams, weightParams, 0);
-      Tensor stored = quantize(getConstant(bias), params);
-      if (llvm::any_of(stored.getValues<int32_t>(), [](int32_t value) {
-            return value == INT32_MIN || value == INT32_MAX;
-          }))
-        return makeError(
-            "the bias overflows 32 bits; add the node to 'float_node_list'");
-      QO_ASSIGN(bias, addConstant(stored, params, bias,
-                                  getNodeName(op) + ".quantized_bias"));
-      op->setOperand(2, bias);
-    }
-
-    if (!placement.hasQuantizedResult)
-      return result;
-    size_t axis = op.getChannelAxis(getTensorType(result).getRank());
+  Error execute(Operation *node, ArrayRef<Wire> inputs, Wires &outputs,
+                QuantizeState &state) {
+    SmallVector<std::pair<Value, Batch>> known;
+    for (const Wire &wire : inputs)
+      known.emplace_back(wire.value, wire.actual);
     QO_ASSIGN(
-        Type type,
-        config.outputInt32
-            ? getType(getSumParams(op, inputParams, weightParams, axis), result)
-            : chooseType(result, config));
-    return setResult(op, type);
+        SmallVector<Batch> references,
+        executor->runFloat(
+            node, llvm::map_to_vector(inputs, std::mem_fn(&Wire::reference))));
+    QO_ASSIGN(
+        SmallVector<Batch> actuals,
+        executor->run(llvm::map_to_vector(outputs, std::mem_fn(&Wire::value)),
+                      known));
+    for (auto [wire, reference, actual] :
+         llvm::zip_equal(outputs, references, actuals))
+      std::tie(wire.reference, wire.actual) = std::tie(reference, actual);
+    return state.getConfig().measuresError
+               ? measure(node, inputs, outputs.front(), state)
+               : Error::success();
   }
 
-  Value castPlain(Value value, Type elementType, const Twine &name) {
-    return CastOp::create(builder, value.getLoc(),
-                          getTensorType(value).clone(elementType), value,
-                          builder.getStringAttr(name), nullptr);
+  Error measure(Operation *node, ArrayRef<Wire> inputs, const Wire &output,
+                QuantizeState &state) {
+    Placement placement = state.getPlacement(node);
+    if (placement.kind == Placement::Kind::Float || !isa<NodeOpInterface>(node))
+      return Error::success();
+    const TableChain *chain = placement.kind == Placement::Kind::InTable
+                                  ? &state.getTableChains()[placement.index]
+                                  : nullptr;
+    if (chain && node != chain->ops.back())
+      return Error::success();
+    Batch real = executor->toReal(output.actual, output.value.getType());
+    // Tenths of a dB do not depend on the order of the samples.
+    auto measureAgainst = [&](const Batch &reference) {
+      return static_cast<float>(std::round(measureSqnr(real, reference) * 10) /
+                                10);
+    };
+    SmallVector<float> figures{measureAgainst(output.reference)};
+    // The last op of a chain does not see the chain's input.
+    if (!chain || chain->ops.size() == 1) {
+      QO_ASSIGN(SmallVector<Batch> ideal,
+                executor->runFloat(
+                    node, llvm::map_to_vector(inputs, [&](const Wire &wire) {
+                      return executor->toReal(wire.actual,
+                                              wire.value.getType());
+                    })));
+      figures.push_back(measureAgainst(ideal.front()));
+    }
+    Operation *holder = output.value.getDefiningOp();
+    while (!isNode(holder))
+      holder = holder->getOperand(0).getDefiningOp();
+    holder->setAttr(kSqnrAttr,
+                    DenseF32ArrayAttr::get(node->getContext(), figures));
+    InFlightDiagnostic remark = emitRemark(node->getLoc());
+    remark << llvm::formatv("'{0}': SQNR {1:f1} dB",
+                            getTensorName(output.source), figures[0])
+                  .str();
+    if (figures.size() > 1)
+      remark << llvm::formatv(", and {0:f1} dB with only its own error",
+                              figures[1])
+                    .str();
+    return Error::success();
   }
 
-  Expected<Value> rewriteWeightOnly(WeightedOpInterface op) {
-    QO_ASSIGN(Value weights, addWeights(op, nullptr));
-    op->setOperand(1, weights);
-    Value result = op->getResult(0);
-    if (state.getNodeConfig(result).accPrecision ==
-        QuantScheme::AccPrecision::Full)
-      return result;
-
-    for (OpOperand &operand : op->getOpOperands())
-      operand.set(castPlain(toFloat(operand.get()), builder.getF16Type(),
-                            getNodeName(op) + ".to_f16"));
-    setResult(op, builder.getF16Type());
-    builder.setInsertionPointAfter(op);
-    return castPlain(result, builder.getF32Type(), getNodeName(op) + ".to_f32");
-  }
-
-  QuantizeState &state;
-  OpBuilder &builder;
-  const CalibratorRegistry &calibrators;
+  WalkExecutor *executor;
 };
-
 } // namespace
 
-static FailureOr<SmallVector<Wire>> visitNode(Operation *node,
-                                              ArrayRef<Wire> inputs,
-                                              QuantizeState &state,
-                                              RewriterBase &rewriter) {
-  Expected<Value> value = NodeRewriter(state, rewriter).rewrite(node, inputs);
-  if (!value)
-    return report(node->getLoc(),
-                  inContext(describeNode(node), value.takeError()));
-  SmallVector<Wire> wires;
-  for (Value result : node->getResults())
-    wires.push_back({result, *value ? *value : result});
-  return wires;
-}
-
 static LogicalResult rewriteNetwork(QuantizeState &state) {
-  Block &body = state.getNetwork().front();
-  SmallVector<Wire> inputs;
+  Block &body = state.getBody();
+  Wires inputs;
   for (Value argument : body.getArguments())
     inputs.push_back({argument, argument});
-  FailureOr<SmallVector<Wire>> outputs =
-      traverseNetwork<Wire>(body, inputs, state, visitNode);
+  std::unique_ptr<WalkExecutor> executor;
+  if (state.getConfig().measuresError) {
+    if (failed(report(state.getModule().getLoc(),
+                      WalkExecutor::create(state).moveInto(executor))))
+      return failure();
+    for (auto [wire, batch] : llvm::zip_equal(inputs, executor->takeInputs()))
+      wire.reference = wire.actual = batch;
+  }
+  state.initialize(executor ? executor->getNumSamples() : 0);
+  FailureOr<Wires> outputs = Walk(executor.get()).visitNet(state, inputs);
   if (failed(outputs))
     return failure();
 
@@ -290,19 +206,17 @@ static LogicalResult rewriteNetwork(QuantizeState &state) {
   return success();
 }
 
-/// One remark for each reason.
-static void reportFloatNodes(const QuantizeState &state) {
+void quantopt::reportFloatNodes(const QuantizeState &state) {
   llvm::MapVector<StringRef, SmallVector<Operation *>> byReason;
   for (auto [node, reason] : state.getFloatNodes())
     byReason[reason].push_back(node);
   for (const auto &[reason, nodes] : byReason) {
     auto names = llvm::map_to_vector(nodes, [](Operation *node) {
-      StringRef name = getNodeName(node);
-      return name.empty() ? node->getName().getStringRef() : name;
+      return getScope(node) + getNodeName(node).str();
     });
     emitRemark(nodes.front()->getLoc())
-        << formatNames(names, 3) << (names.size() == 1 ? " stays" : " stay")
-        << " in float: " << reason;
+        << formatNames(llvm::to_vector_of<StringRef>(names), 3)
+        << (names.size() == 1 ? " stays" : " stay") << " in float: " << reason;
   }
 }
 
@@ -310,13 +224,14 @@ static Error prepare(QuantizeState &state) {
   if (state.getStage() == Stage::Float)
     return makeError("the network has no statistics; run --calibrate first");
   state.removeObservers();
-  placeNodes(state);
+  QO_TRY(placeNodes(state));
   equalizeChannels(state);
-  return formScaleGroups(state);
+  QO_TRY(formScaleGroups(state));
+  return shareTables(state);
 }
 
 LogicalResult quantopt::quantize(QuantizeState &state) {
-  if (state.getStage() == Stage::Quantized)
+  if (state.getStage() >= Stage::Quantized)
     return success();
   // Saved statistics take the place of --calibrate.
   if (state.getStage() == Stage::Configured &&

@@ -6,35 +6,36 @@
 
 #include "quantopt/Quantization/QuantizeState.h"
 
+#include "Phases.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/JsonAttr.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/JSON.h"
 
 using namespace mlir;
 using namespace quantopt;
 
 static constexpr StringRef kStageNames[] = {"float", "configured", "calibrated",
-                                            "quantized"};
-
-SmallVector<Value> quantopt::getNamedValues(func::FuncOp network) {
-  SmallVector<Value> values(network.getArguments());
-  for (Operation *node : network.getOps<net::NodeOpInterface>())
-    values.push_back(node->getResult(0));
-  return values;
-}
+                                            "quantized", "integer"};
 
 static Attribute getConfigAttr(func::FuncOp network, Value value) {
-  if (auto input = dyn_cast<BlockArgument>(value))
-    return network.getArgAttr(input.getArgNumber(), net::kConfigAttr);
-  return value.getDefiningOp()->getAttr(net::kConfigAttr);
+  if (Operation *node = value.getDefiningOp())
+    return node->getAttr(net::kConfigAttr);
+  auto input = cast<BlockArgument>(value);
+  return input.getOwner() == &network.front()
+             ? network.getArgAttr(input.getArgNumber(), net::kConfigAttr)
+             : nullptr;
 }
 
 /// A null attribute removes the one that is there.
 static void setConfigAttr(func::FuncOp network, Value value, Attribute attr) {
+  if (attr == getConfigAttr(network, value))
+    return;
   auto input = dyn_cast<BlockArgument>(value);
   if (input && attr)
     network.setArgAttr(input.getArgNumber(), net::kConfigAttr, attr);
@@ -46,136 +47,199 @@ static void setConfigAttr(func::FuncOp network, Value value, Attribute attr) {
     value.getDefiningOp()->removeAttr(net::kConfigAttr);
 }
 
+static SmallVector<net::ObserveOp> getObservers(func::FuncOp network) {
+  SmallVector<net::ObserveOp> observers;
+  network.walk([&](net::ObserveOp observe) { observers.push_back(observe); });
+  return observers;
+}
+
 Error QuantizeState::load() {
-  if (network)
+  if (shared->network)
     return Error::success();
-  QO_ASSIGN(network, net::findNetwork(module));
+  ModuleOp module = getModule();
+  QO_ASSIGN(shared->network, net::findNetwork(module));
   if (auto name = module->getAttrOfType<StringAttr>(net::kStageAttr)) {
     const auto *found = llvm::find(kStageNames, name.getValue());
     if (found == std::end(kStageNames))
       return makeError("'{0}' cannot be '{1}'", net::kStageAttr,
                        name.getValue());
-    stage = static_cast<Stage>(found - kStageNames);
+    shared->stage = static_cast<Stage>(found - kStageNames);
   }
+  QuantConfig config;
   if (Attribute recorded = module->getAttr(net::kConfigAttr)) {
     QO_ASSIGN(ConfigLevel level,
-              parseConfig(formatJson(net::toJson(recorded)), net::kConfigAttr));
+              parseConfig(formatJson(net::toJson(recorded)), kRecordedOrigin));
     QO_TRY(config.apply(level));
     QO_TRY(checkNodeConfig(config.node,
-                           [](StringRef) { return net::kConfigAttr.str(); }));
+                           [](StringRef) { return kRecordedOrigin.str(); }));
   }
-  QO_ASSIGN(target, Target::getBuiltIn(config.target));
-  QO_TRY(loadNodeConfigs());
+  QO_TRY(setConfig(std::move(config)));
   return loadStatistics();
 }
 
 Error QuantizeState::loadNodeConfigs() {
-  for (Value value : getNamedValues(network)) {
-    if (Attribute difference = getConfigAttr(network, value)) {
-      QO_ASSIGN(NodeConfig node,
-                inContext("node '" + net::getTensorName(value) + "'",
-                          addDifference(config.node, net::toJson(difference))));
-      nodeConfigs[value] = node;
+  shared->nodeConfigs.clear();
+  for (Value value : net::getNamedValues(getNetwork())) {
+    if (Attribute difference = getConfigAttr(getNetwork(), value)) {
+      QO_ASSIGN(
+          shared->nodeConfigs[value],
+          inContext("node '" + net::getTensorName(value) + "'",
+                    addDifference(getConfig().node, net::toJson(difference))));
     }
   }
   return Error::success();
 }
 
 Error QuantizeState::loadStatistics() {
-  for (auto observe : network.getOps<net::ObserveOp>()) {
+  for (net::ObserveOp observe : getObservers(getNetwork())) {
     std::string name = net::getTensorName(observe.getInput());
     QO_ASSIGN(Tensor bytes, net::readElementsAttr(observe.getStatistics()));
     QO_ASSIGN(TensorStatistics tensor,
               inContext("tensor '" + name + "'",
                         TensorStatistics::deserialize(
                             {bytes.getData(), bytes.getBytes().size()})));
-    QO_TRY(statistics.merge(name, std::move(tensor)));
+    QO_TRY(getStatistics().merge(name, std::move(tensor)));
   }
   return Error::success();
 }
 
 void QuantizeState::setStage(Stage next) {
-  stage = next;
+  shared->stage = next;
+  ModuleOp module = getModule();
   MLIRContext *context = module.getContext();
-  bool isFinal = stage == Stage::Quantized;
+  bool isFinal = next >= Stage::Quantized;
+  if (isFinal)
+    shared->config.target = getTarget().name;
   net::stampVersion(module);
   module->setAttr(
       net::kStageAttr,
-      StringAttr::get(context, kStageNames[static_cast<size_t>(stage)]));
+      StringAttr::get(context, kStageNames[static_cast<size_t>(next)]));
   module->setAttr(
       net::kConfigAttr,
-      net::toAttr(context, config.toJson(/*withSampleKeys=*/!isFinal)));
+      net::toAttr(context, getConfig().toJson(/*withSampleKeys=*/!isFinal)));
+  module->removeAttr(net::kTargetAttr);
+  if (!getTarget().source.empty())
+    module->setAttr(net::kTargetAttr,
+                    StringAttr::get(context, getTarget().source));
   if (!isFinal)
     return;
+
   module->removeAttr(net::kSamplesAttr);
-  for (Value value : getNamedValues(network))
-    setConfigAttr(network, value, nullptr);
+  // The types now say the rest.
+  DenseMap<Value, NodeConfig> before = shared->nodeConfigs;
+  for (Value value : net::getNamedValues(getNetwork())) {
+    NodeConfig kept = getConfig().node;
+    if (auto own = before.find(value); own != before.end() &&
+                                       next == Stage::Quantized &&
+                                       getConfigAttr(getNetwork(), value))
+      kept.leakyReluUsesTable = own->second.leakyReluUsesTable;
+    setNodeConfig(value, kept);
+  }
+}
+
+void QuantizeState::initialize(size_t numCalibrationInputs) {
+  shared->numCalibrationInputs = numCalibrationInputs;
+  shared->casts.clear();
+}
+
+QuantizeState QuantizeState::enterNetScope(Block &nested) const {
+  QuantizeState child = *this;
+  child.body = &nested;
+  return child;
+}
+
+std::string QuantizeState::getScope() const {
+  return net::getScope(getBody().getTerminator());
+}
+
+bool QuantizeState::isResult(Value value) const {
+  return llvm::is_contained(
+      llvm::map_range(getNetwork().front().getTerminator()->getOperands(),
+                      net::getOrigin),
+      value);
+}
+
+Expected<Target> QuantizeState::findTarget(const QuantConfig &next) const {
+  // The file may be gone, or changed, by the time that a later pass runs.
+  auto text = getModule()->getAttrOfType<StringAttr>(net::kTargetAttr);
+  if (text && !next.isExplicit("target"))
+    return Target::parse(text, Target::isFile(next.target)
+                                   ? next.target
+                                   : next.target + ".yaml");
+  return inContext(next.locate("target"), Target::load(next.target));
 }
 
 Error QuantizeState::setConfig(QuantConfig next) {
-  QO_ASSIGN(target,
-            inContext(next.locate("target"), Target::getBuiltIn(next.target)));
-  config = std::move(next);
-  config.target = target.name;
+  QO_ASSIGN(Target target, findTarget(next));
+  QO_TRY(fitToTarget(next, target, *getModule().getContext()));
+  if (target.source.empty())
+    next.target = target.name;
+  // What this process has resolved counts as recorded, as it would in the next.
+  next.origins.erase("target");
+  next.origins.erase("activations.mode");
+  shared->target = std::move(target);
+  shared->config = std::move(next);
   // The module may reach the next process through a pipe, or another folder.
-  config.data = getSamplesPath();
-  nodeConfigs.clear();
-  for (Value value : getNamedValues(network))
-    setConfigAttr(network, value, nullptr);
-  return Error::success();
+  shared->config.data = getSamplesPath();
+  return loadNodeConfigs();
 }
 
 const NodeConfig &QuantizeState::getNodeConfig(Value value) const {
-  auto found = nodeConfigs.find(value);
-  return found == nodeConfigs.end() ? config.node : found->second;
+  auto found = shared->nodeConfigs.find(value);
+  return found == shared->nodeConfigs.end() ? getConfig().node : found->second;
 }
 
 void QuantizeState::setNodeConfig(Value value, const NodeConfig &node) {
-  if (node == config.node)
-    return;
-  nodeConfigs[value] = node;
-  setConfigAttr(
-      network, value,
-      net::toAttr(module.getContext(), getDifference(node, config.node)));
+  Attribute difference;
+  if (node == getConfig().node) {
+    shared->nodeConfigs.erase(value);
+  } else {
+    shared->nodeConfigs[value] = node;
+    difference =
+        net::toAttr(value.getContext(), getDifference(node, getConfig().node));
+  }
+  setConfigAttr(getNetwork(), value, difference);
 }
 
 std::string QuantizeState::getSamplesPath() const {
-  auto samples = module->getAttrOfType<StringAttr>(net::kSamplesAttr);
-  if (!config.data.empty() || !samples)
-    return config.data;
-  auto file = module->getLoc()->findInstanceOf<FileLineColLoc>();
+  auto samples = getModule()->getAttrOfType<StringAttr>(net::kSamplesAttr);
+  if (!getConfig().data.empty() || !samples)
+    return getConfig().data;
+  auto file = getModule()->getLoc()->findInstanceOf<FileLineColLoc>();
   return resolveBeside(file ? file.getFilename().getValue() : "", samples);
 }
 
 void QuantizeState::setPlacement(Operation *node, Placement placement) {
-  placements[node] = placement;
+  shared->placements[node] = placement;
   node->removeAttr(net::kFloatReasonAttr);
 }
 
 void QuantizeState::keepInFloat(Operation *node, const Twine &reason) {
   auto text = StringAttr::get(node->getContext(), reason);
   node->setAttr(net::kFloatReasonAttr, text);
-  floatNodes[node] = text.getValue();
+  shared->floatNodes[node] = text.getValue();
 }
 
 void QuantizeState::clearPlacements() {
-  placements.clear();
-  floatNodes.clear();
+  shared->placements.clear();
+  shared->floatNodes.clear();
+  shared->tableChains.clear();
 }
 
 const TensorStatistics *QuantizeState::findStatistics(Value value) const {
-  return statistics.find(net::getTensorName(value));
+  return shared->statistics.find(net::getTensorName(net::getOrigin(value)));
 }
 
 void QuantizeState::insertObservers() {
-  OpBuilder builder = OpBuilder::atBlockBegin(&network.front());
-  for (Value value : getNamedValues(network)) {
-    std::string name = net::getTensorName(value);
-    const TensorStatistics *tensor = statistics.find(name);
+  OpBuilder builder(getModule().getContext());
+  for (Value value : net::getNamedValues(getNetwork())) {
+    const TensorStatistics *tensor = findStatistics(value);
     if (!tensor || !net::isF32Tensor(value))
       continue;
-    if (Operation *node = value.getDefiningOp())
-      builder.setInsertionPointAfter(node);
+    builder.setInsertionPointAfterValue(value);
+    // Behind the observers of the values before it.
+    while (isa<net::ObserveOp>(*builder.getInsertionPoint()))
+      builder.setInsertionPointAfter(&*builder.getInsertionPoint());
     Range range =
         tensor->getRange().isEmpty() ? Range{0, 0} : tensor->getRange();
     auto observe = net::ObserveOp::create(
@@ -184,14 +248,13 @@ void QuantizeState::insertObservers() {
         net::makeElementsAttr(
             builder.getContext(),
             Tensor::vectorOf(llvm::arrayRefFromStringRef(tensor->serialize())),
-            name + ".statistics"));
+            net::getTensorName(value) + ".statistics"));
     value.replaceAllUsesExcept(observe, observe);
   }
 }
 
 void QuantizeState::removeObservers() {
-  for (auto observe :
-       llvm::make_early_inc_range(network.getOps<net::ObserveOp>())) {
+  for (net::ObserveOp observe : getObservers(getNetwork())) {
     observe.replaceAllUsesWith(observe.getInput());
     observe.erase();
   }
@@ -201,7 +264,7 @@ Value QuantizeState::castTo(Value value, Type elementType, OpBuilder &builder) {
   RankedTensorType from = net::getTensorType(value);
   if (from.getElementType() == elementType)
     return value;
-  Value &cast = casts[{value, elementType}];
+  Value &cast = shared->casts[{value, elementType}];
   if (cast)
     return cast;
   RankedTensorType to = from.clone(elementType);

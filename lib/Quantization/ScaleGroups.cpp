@@ -19,6 +19,16 @@ static QuantParams getUnitIntervalParams(const QuantScheme &scheme) {
   return {type, {1 / static_cast<float>(levels)}, {static_cast<int32_t>(zero)}};
 }
 
+/// The fields of `scheme` that its parameters depend on.
+static QuantScheme getKey(const QuantScheme &scheme) {
+  return QuantScheme().setMode(scheme.mode).setQType(scheme.qType);
+}
+
+void ScaleGroups::Group::setParams(const QuantScheme &scheme,
+                                   QuantParams params) {
+  chosen[getKey(scheme)] = std::move(params);
+}
+
 Expected<QuantParams>
 ScaleGroups::Group::getParams(const QuantScheme &scheme,
                               const CalibratorRegistry &calibrators) {
@@ -27,14 +37,14 @@ ScaleGroups::Group::getParams(const QuantScheme &scheme,
   if (!statistics)
     return makeError("there are no statistics for '{0}'; run --calibrate first",
                      name);
-  QuantScheme key = QuantScheme().setMode(scheme.mode).setQType(scheme.qType);
+  QuantScheme key = getKey(scheme);
   if (auto found = chosen.find(key); found != chosen.end())
     return found->second;
   CalibrationConfig calibration = config.calibration;
   calibration.scaleMin = config.activations.getScaleMin(scheme.qType.bits);
   QO_ASSIGN(QuantParams params,
             calibrators.calibrate({name, scheme}, calibration, *statistics));
-  return chosen[key] = params;
+  return chosen[key] = config.finishScales(params);
 }
 
 void ScaleGroups::add(Value value, Group group) {

@@ -10,6 +10,7 @@
 #include "quantopt/Kernels/Scan.h"
 #include "quantopt/Support/Metrics.h"
 
+#include "quantopt/Dialect/Net/IR/Network.h"
 #include <cmath>
 
 using namespace mlir;
@@ -17,12 +18,27 @@ using namespace quantopt;
 using namespace quantopt::net;
 using Level = QuantScheme::Level;
 
-QuantParams quantopt::getSumParams(WeightedOpInterface op,
-                                   const QuantParams &input,
-                                   const QuantParams &weights, size_t axis) {
+QuantParams quantopt::getSumParams(WeightedOpInterface op, size_t axis) {
   std::optional<FilterLayout> filters = op.getFilterLayout();
-  return net::getSumParams(
-      input, weights, filters ? filters->groups * filters->outputs : 1, axis);
+  return net::getSumParams(getQuantParams(op.getInput().getType()),
+                           getQuantParams(op.getWeights().getType()),
+                           filters ? filters->groups * filters->outputs : 1,
+                           axis);
+}
+
+Expected<Value> quantopt::createIntegerBias(WeightedOpInterface op,
+                                            OpBuilder &builder) {
+  QuantParams params = getSumParams(op, 0);
+  Tensor stored = quantize(getConstant(op.getBias()), params);
+  if (llvm::any_of(stored.getValues<int32_t>(), [](int32_t value) {
+        return value == INT32_MIN || value == INT32_MAX;
+      }))
+    return makeError(
+        "the bias overflows 32 bits; add the node to 'float_node_list'");
+  QO_ASSIGN(Type type,
+            getQuantizedType(op.getContext(), params, stored.getShape()));
+  return createConstant(builder, op.getBias().getLoc(), stored,
+                        getNodeName(op) + ".quantized_bias", type);
 }
 
 /// Gives all channels the zero point of the whole tensor, and the scales that
@@ -56,12 +72,10 @@ static void widenForBias(QuantParams &params, ArrayRef<float> bias,
   }
 }
 
-/// For each output channel, the largest magnitude that any partial sum can
-/// have.
-static std::vector<double> boundSums(const FilterLayout &filters,
-                                     const QuantizedWeights &weights,
-                                     const QuantParams &input,
-                                     ArrayRef<float> bias) {
+std::vector<double> quantopt::boundSums(const FilterLayout &filters,
+                                        const QuantizedWeights &weights,
+                                        const QuantParams &input,
+                                        ArrayRef<float> bias) {
   auto low = static_cast<double>(input.type.getMin() - input.zeroPoints[0]);
   auto high = static_cast<double>(input.type.getMax() - input.zeroPoints[0]);
   size_t channels = filters.groups * filters.outputs;
@@ -90,7 +104,8 @@ static std::vector<double> boundSums(const FilterLayout &filters,
 /// Widens scales until no sum can leave 16 bits.
 static Error fitHalfAccumulator(WeightedOpInterface op, const Tensor &real,
                                 ArrayRef<float> bias, const QuantParams &input,
-                                double minSqnr, QuantizedWeights &weights) {
+                                const NodeConfig &config,
+                                QuantizedWeights &weights) {
   std::optional<FilterLayout> filters = op.getFilterLayout();
   if (!filters)
     return makeError(
@@ -113,17 +128,18 @@ static Error fitHalfAccumulator(WeightedOpInterface op, const Tensor &real,
       fits = false;
       widened = true;
     }
+    weights.params = config.finishScales(weights.params);
     quantizeInto(real, weights.params, weights.stored);
   }
   double sqnr =
       Closeness::measure(dequantize(weights.stored, weights.params), real)
           .getSqnr();
-  if (widened && sqnr < minSqnr)
+  if (widened && sqnr < config.minWeightSqnr)
     return makeError(
         "sums that fit 16 bits would leave the weights {0:f1} dB, under "
         "the {1:f1} of 'min_weight_sqnr'; set its 'acc_precision' to "
         "'full', or use fewer activation bits",
-        sqnr, minSqnr);
+        sqnr, config.minWeightSqnr);
   return Error::success();
 }
 
@@ -171,9 +187,10 @@ quantopt::quantizeWeights(WeightedOpInterface op, const QuantParams *input,
       shareZeroPoint(params, groups, scheme);
     widenForBias(params, bias.getValues<float>(), input->scales[0]);
   }
+  params = config.finishScales(params);
   QuantizedWeights weights{params, quantize(real, params)};
   if (input && scheme.accPrecision == QuantScheme::AccPrecision::Half)
-    QO_TRY(fitHalfAccumulator(op, real, bias.getValues<float>(), *input,
-                              config.minWeightSqnr, weights));
+    QO_TRY(fitHalfAccumulator(op, real, bias.getValues<float>(), *input, config,
+                              weights));
   return weights;
 }

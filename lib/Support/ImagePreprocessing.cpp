@@ -143,7 +143,7 @@ Expected<Tensor> quantopt::preprocessImage(const Tensor &pixels,
       return makeError("'image.mean' and 'image.std' need 1 or {0} values for "
                        "input '{1}'",
                        channels, input.name);
-  bool isRaw = !isFloat(input.elementType);
+  bool isRaw = !isFloat(input.elementType) && !input.takesFloats;
   ImageOptions defaults;
   if (isRaw && (input.elementType != ElementType::U8 ||
                 options.mean != defaults.mean || options.std != defaults.std))
@@ -171,5 +171,5 @@ Expected<Tensor> quantopt::preprocessImage(const Tensor &pixels,
       out[i * stride] = (pixel / divisor - mean) / deviation;
     }
   }
-  return result.convertTo(input.elementType);
+  return input.takesFloats ? result : result.convertTo(input.elementType);
 }

@@ -71,6 +71,14 @@ void Granularity::forEachRun(
   }
 }
 
+QuantParams QuantParams::withPowersOfTwo() const {
+  QuantParams raised = *this;
+  for (float &scale : raised.scales)
+    scale = static_cast<float>(
+        std::exp2(std::min(std::ceil(std::log2(double(scale))), 127.0)));
+  return raised;
+}
+
 int64_t QuantParams::quantize(float real, size_t group) const {
   // Up to 16 bits ONNX divides in f32. Wider types need the extra digits.
   double steps = type.bits <= 16 ? real / scales[group]

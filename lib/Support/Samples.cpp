@@ -65,6 +65,8 @@ static Expected<Tensor> conformType(const Tensor &array,
   ElementType from = array.getElementType();
   if (from == input.elementType)
     return array;
+  if (isFloat(from) && input.takesFloats)
+    return array.convertTo(ElementType::F32);
   if (isFloat(from) != isFloat(input.elementType))
     return makeError("input '{0}' needs {1}, but the sample holds {2}; {3}",
                      input.name, getName(input.elementType), getName(from),

@@ -16,4 +16,4 @@ def data():
     return Path(os.environ["QUANT_OPT_DATA"])
 
 
-pytest.register_assert_rewrite("harness", "oracles")
+pytest.register_assert_rewrite("harness", "oracles", "upstream")

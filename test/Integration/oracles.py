@@ -5,12 +5,21 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pytest
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 from onnx import helper
 
 from benchmarks import peer
 from harness import Qdq, interpret
 
 HEAVY_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+
+
+def get_model(workload, data):
+    try:
+        return workload.get_model(data)
+    except (HfHubHTTPError, LocalEntryNotFoundError) as error:
+        pytest.skip(f"cannot download {workload.source}: {error}")
 
 
 def run_ort(model, feeds, fused=False):

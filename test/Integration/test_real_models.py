@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
 from benchmarks import accuracy, peer
 from benchmarks.workloads import WORKLOADS
@@ -15,15 +14,9 @@ from oracles import (
     assert_integer_kernels,
     assert_valid,
     assert_within_one_step,
+    get_model,
     run_ort,
 )
-
-
-def get_model(workload, data):
-    try:
-        return workload.get_model(data)
-    except (HfHubHTTPError, LocalEntryNotFoundError) as error:
-        pytest.skip(f"cannot download {workload.source}: {error}")
 
 
 @pytest.mark.parametrize("name", WORKLOADS)

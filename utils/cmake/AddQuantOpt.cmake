@@ -27,13 +27,32 @@ function(quantopt_add_library name)
     add_dependencies(${name} quantopt-headers)
     # MLIR-facing code runs once per node. -O1 builds it in much less time.
     target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+    if(QUANTOPT_PRECOMPILE)
+      target_precompile_headers(${name} REUSE_FROM QuantOptPrecompiled)
+    endif()
   endif()
 endfunction()
+
+# Upstream's headers take most of the time that an MLIR-facing file compiles.
+if(QUANTOPT_PRECOMPILE)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
+  add_library(QuantOptPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
+  quantopt_configure_target(QuantOptPrecompiled)
+  target_compile_options(QuantOptPrecompiled PRIVATE $<$<CONFIG:Release>:-O1>)
+  # A timestamp would defeat ccache.
+  target_compile_options(QuantOptPrecompiled PRIVATE
+    "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+  target_precompile_headers(QuantOptPrecompiled PRIVATE
+    <llvm/ADT/TypeSwitch.h> <llvm/Support/FormatVariadic.h>
+    <llvm/Support/JSON.h> <mlir/Dialect/Func/IR/FuncOps.h>
+    <mlir/IR/PatternMatch.h> <any> <deque> <list> <map> <mutex> <set>)
+endif()
 
 # Exempts sources of a USES_MLIR library from -O1.
 function(quantopt_optimize_fully)
   set_source_files_properties(${ARGN}
-    PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+    PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>
+    SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 
 function(quantopt_add_executable name)

@@ -1,40 +1,40 @@
 module attributes {net.samples = "calibration.npz", net.version = 1 : i64} {
-  func.func @main(%arg0: tensor<?x1x28x28xf32> {net.dims = ["batch", 1, 28, 28], net.name = "image"}) -> (tensor<?x10xf32> {net.dims = ["batch", 10], net.name = "logits"}) {
+  func.func @main(%arg0: tensor<1x1x28x28xf32> {net.name = "image"}) -> (tensor<1x10xf32> {net.name = "logits"}) {
     %0 = net.constant dense_resource<onnx__Conv_79> : tensor<32x1x3x3xf32>
     %1 = net.constant dense_resource<onnx__Conv_80> : tensor<32xf32>
-    %2 = net.conv "/stem/stem.0/Conv" %arg0, %0, %1 strides [2, 2] pads [1, 1, 1, 1] : (tensor<?x1x28x28xf32>, tensor<32x1x3x3xf32>, tensor<32xf32>) -> tensor<?x32x14x14xf32>
-    %3 = net.clamp "/stem/stem.2/Relu" %2 to [0.0, inf] : tensor<?x32x14x14xf32>
+    %2 = net.conv "/stem/stem.0/Conv" %arg0, %0, %1 strides [2, 2] pads [1, 1, 1, 1] : (tensor<1x1x28x28xf32>, tensor<32x1x3x3xf32>, tensor<32xf32>) -> tensor<1x32x14x14xf32>
+    %3 = net.clamp "/stem/stem.2/Relu" %2 to [0.0, inf] : tensor<1x32x14x14xf32>
     %4 = net.constant dense_resource<onnx__Conv_82> : tensor<32x32x3x3xf32>
     %5 = net.constant dense_resource<onnx__Conv_83> : tensor<32xf32>
-    %6 = net.conv "/residual/body/body.0/Conv" %3, %4, %5 pads [1, 1, 1, 1] : (tensor<?x32x14x14xf32>, tensor<32x32x3x3xf32>, tensor<32xf32>) -> tensor<?x32x14x14xf32>
-    %7 = net.clamp "/residual/body/body.2/Relu" %6 to [0.0, inf] : tensor<?x32x14x14xf32>
+    %6 = net.conv "/residual/body/body.0/Conv" %3, %4, %5 pads [1, 1, 1, 1] : (tensor<1x32x14x14xf32>, tensor<32x32x3x3xf32>, tensor<32xf32>) -> tensor<1x32x14x14xf32>
+    %7 = net.clamp "/residual/body/body.2/Relu" %6 to [0.0, inf] : tensor<1x32x14x14xf32>
     %8 = net.constant dense_resource<onnx__Conv_85> : tensor<32x32x3x3xf32>
     %9 = net.constant dense_resource<onnx__Conv_86> : tensor<32xf32>
-    %10 = net.conv "/residual/body/body.3/Conv" %7, %8, %9 pads [1, 1, 1, 1] : (tensor<?x32x14x14xf32>, tensor<32x32x3x3xf32>, tensor<32xf32>) -> tensor<?x32x14x14xf32>
-    %11 = net.add "/residual/Add" %3, %10 : tensor<?x32x14x14xf32>
-    %12 = net.clamp "/residual/Relu" %11 to [0.0, inf] : tensor<?x32x14x14xf32>
+    %10 = net.conv "/residual/body/body.3/Conv" %7, %8, %9 pads [1, 1, 1, 1] : (tensor<1x32x14x14xf32>, tensor<32x32x3x3xf32>, tensor<32xf32>) -> tensor<1x32x14x14xf32>
+    %11 = net.add "/residual/Add" %3, %10 : tensor<1x32x14x14xf32>
+    %12 = net.clamp "/residual/Relu" %11 to [0.0, inf] : tensor<1x32x14x14xf32>
     %13 = net.constant dense_resource<onnx__Conv_88> : tensor<32x1x3x3xf32>
     %14 = net.constant dense_resource<onnx__Conv_89> : tensor<32xf32>
-    %15 = net.conv "/down/down.0/Conv" %12, %13, %14 strides [2, 2] pads [1, 1, 1, 1] groups 32 : (tensor<?x32x14x14xf32>, tensor<32x1x3x3xf32>, tensor<32xf32>) -> tensor<?x32x7x7xf32>
-    %16 = net.clamp "/down/down.2/Clip" %15 to [0.0, 6.0] : tensor<?x32x7x7xf32>
+    %15 = net.conv "/down/down.0/Conv" %12, %13, %14 strides [2, 2] pads [1, 1, 1, 1] groups 32 : (tensor<1x32x14x14xf32>, tensor<32x1x3x3xf32>, tensor<32xf32>) -> tensor<1x32x7x7xf32>
+    %16 = net.clamp "/down/down.2/Clip" %15 to [0.0, 6.0] : tensor<1x32x7x7xf32>
     %17 = net.constant dense_resource<onnx__Conv_91> : tensor<64x32x1x1xf32>
     %18 = net.constant dense_resource<onnx__Conv_92> : tensor<64xf32>
-    %19 = net.conv "/down/down.3/Conv" %16, %17, %18 : (tensor<?x32x7x7xf32>, tensor<64x32x1x1xf32>, tensor<64xf32>) -> tensor<?x64x7x7xf32>
-    %20 = net.clamp "/down/down.5/Clip" %19 to [0.0, 6.0] : tensor<?x64x7x7xf32>
+    %19 = net.conv "/down/down.3/Conv" %16, %17, %18 : (tensor<1x32x7x7xf32>, tensor<64x32x1x1xf32>, tensor<64xf32>) -> tensor<1x64x7x7xf32>
+    %20 = net.clamp "/down/down.5/Clip" %19 to [0.0, 6.0] : tensor<1x64x7x7xf32>
     %21 = net.constant dense_resource<onnx__Conv_94> : tensor<64x1x3x3xf32>
     %22 = net.constant dense_resource<onnx__Conv_95> : tensor<64xf32>
-    %23 = net.conv "/wide/wide.0/Conv" %20, %21, %22 pads [1, 1, 1, 1] groups 64 : (tensor<?x64x7x7xf32>, tensor<64x1x3x3xf32>, tensor<64xf32>) -> tensor<?x64x7x7xf32>
-    %24 = net.clamp "/wide/wide.2/Clip" %23 to [0.0, 6.0] : tensor<?x64x7x7xf32>
+    %23 = net.conv "/wide/wide.0/Conv" %20, %21, %22 pads [1, 1, 1, 1] groups 64 : (tensor<1x64x7x7xf32>, tensor<64x1x3x3xf32>, tensor<64xf32>) -> tensor<1x64x7x7xf32>
+    %24 = net.clamp "/wide/wide.2/Clip" %23 to [0.0, 6.0] : tensor<1x64x7x7xf32>
     %25 = net.constant dense_resource<onnx__Conv_97> : tensor<96x64x1x1xf32>
     %26 = net.constant dense_resource<onnx__Conv_98> : tensor<96xf32>
-    %27 = net.conv "/wide/wide.3/Conv" %24, %25, %26 : (tensor<?x64x7x7xf32>, tensor<96x64x1x1xf32>, tensor<96xf32>) -> tensor<?x96x7x7xf32>
-    %28 = net.clamp "/wide/wide.5/Clip" %27 to [0.0, 6.0] : tensor<?x96x7x7xf32>
-    %29 = net.global_avg_pool "/pool/GlobalAveragePool" %28 : tensor<?x96x7x7xf32> -> tensor<?x96x1x1xf32>
-    %30 = net.flatten "/flatten/Flatten" %29 axis 1 : tensor<?x96x1x1xf32> -> tensor<?x96xf32>
+    %27 = net.conv "/wide/wide.3/Conv" %24, %25, %26 : (tensor<1x64x7x7xf32>, tensor<96x64x1x1xf32>, tensor<96xf32>) -> tensor<1x96x7x7xf32>
+    %28 = net.clamp "/wide/wide.5/Clip" %27 to [0.0, 6.0] : tensor<1x96x7x7xf32>
+    %29 = net.global_avg_pool "/pool/GlobalAveragePool" %28 : tensor<1x96x7x7xf32> -> tensor<1x96x1x1xf32>
+    %30 = net.flatten "/flatten/Flatten" %29 axis 1 : tensor<1x96x1x1xf32> -> tensor<1x96xf32>
     %31 = net.constant dense_resource<classifier.weight> : tensor<10x96xf32>
     %32 = net.constant dense<[-0.0347955748, -0.0662132576, -0.00838537607, 0.0811146125, 0.00682578422, -0.0680378079, 0.0660225675, 0.0655392632, -0.00676044822, -0.0281140897]> : tensor<10xf32>
-    %33 = net.matmul "/classifier/Gemm" %30, %31, %32 transposed : (tensor<?x96xf32>, tensor<10x96xf32>, tensor<10xf32>) -> tensor<?x10xf32>
-    return %33 : tensor<?x10xf32>
+    %33 = net.matmul "/classifier/Gemm" %30, %31, %32 transposed : (tensor<1x96xf32>, tensor<10x96xf32>, tensor<10xf32>) -> tensor<1x10xf32>
+    return %33 : tensor<1x10xf32>
   }
 }
 

@@ -7,6 +7,7 @@ Needs PyTorch, onnx, Debian's dataset-fashion-mnist and a built quant-opt:
 
 import argparse
 import gzip
+import re
 import subprocess
 from pathlib import Path
 
@@ -89,8 +90,9 @@ def train(network: nn.Module, images: Images, labels: Labels, epochs: int) -> No
 
 
 def write_mlir(quant_opt: Path) -> None:
-    """Converts model.onnx, and makes the module name its samples."""
+    """Converts model.onnx for one image at a time, and makes the module name its samples."""
     text = subprocess.check_output([quant_opt, HERE / "model.onnx"], text=True)
+    text = re.sub(r"net.dims = .*?\], ", "", text).replace("<?x", "<1x")
     opening = "module attributes {"
     text = text.replace(opening, opening + 'net.samples = "calibration.npz", ', 1)
     (HERE / "input.mlir").write_text(text.rstrip() + "\n")

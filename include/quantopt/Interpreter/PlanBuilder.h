@@ -54,8 +54,9 @@ public:
   void bindInput(mlir::Value value, const TensorDesc &desc);
   void bindConstant(mlir::Value value, Tensor stored);
   Error addNode(mlir::Operation *node);
-  /// Shows `value` to the hooks for `name` at this point of each run.
-  void addHookPoint(mlir::Value value, std::string name);
+  /// Adds the nodes of a net whose arguments are bound, and shows each named
+  /// tensor to its hooks.
+  Error addNet(mlir::Block &body);
   Plan finish(mlir::ValueRange outputs) &&;
 
   //===--------------------------------------------------------------------===//
@@ -103,7 +104,10 @@ private:
   Slot addView(Slot slot, TensorDesc desc);
   Tensor getConstant(Slot slot) const;
   bool isDynamic(mlir::Value value) const;
+  void addHookPoints(mlir::ValueRange values);
   Error planNode(mlir::Operation *node);
+  Error inlineNet(mlir::Operation *node);
+  Error planExternal(mlir::Operation *node);
   void defer(mlir::Operation *node);
   Error runNow(ArrayRef<Slot> writes, const Kernel &kernel);
 
@@ -115,6 +119,9 @@ private:
   /// The first failure of a step that ran at once.
   std::optional<std::string> failure;
 };
+
+/// Whether `PlanBuilder::addNode` knows the op.
+bool hasEvaluator(mlir::Operation *op);
 
 /// Runs one op on the stored elements of its operands. The results may share
 /// their memory.

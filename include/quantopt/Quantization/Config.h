@@ -9,6 +9,8 @@
 
 #include "quantopt/Calibration/QuantScheme.h"
 #include "quantopt/Calibration/StatisticsFile.h"
+#include "quantopt/Calibration/TableClustering.h"
+#include "quantopt/Quantization/Target.h"
 #include "quantopt/Support/Image.h"
 
 // docs/Configuration.md explains each field, under its key.
@@ -52,6 +54,9 @@ struct SchemeSpec {
   double scaleMin = CalibrationConfig().scaleMin;
   std::optional<double> scaleMin16;
 
+  /// Follows from the target, which may have no unsigned type.
+  bool prefersSigned = false;
+
   double getScaleMin(unsigned width) const {
     return width == 16 ? scaleMin16.value_or(scaleMin / 256) : scaleMin;
   }
@@ -73,12 +78,22 @@ struct NodeConfig {
   bool weightOnly = false;
   bool outputInt32 = false;
   bool staysFloat = false;
+  bool leakyReluUsesTable = true;
+  std::string backend;
+  /// Follows from the rounding.
+  bool hasPowerOfTwoScales = false;
 
   QuantScheme getWeightScheme() const;
   QuantScheme getActivationScheme() const;
+  QuantParams finishScales(const QuantParams &params) const {
+    return hasPowerOfTwoScales ? params.withPowersOfTwo() : params;
+  }
 
   bool operator==(const NodeConfig &) const = default;
 };
+
+/// The origin of the settings that a module records.
+inline constexpr StringRef kRecordedOrigin = "net.config";
 
 struct QuantConfig {
   std::string target = "onnxruntime";
@@ -86,6 +101,12 @@ struct QuantConfig {
   std::vector<std::string> inputShapes;
   std::optional<int64_t> maxCalibDataSize;
   int64_t fastDistSamples = 16;
+  bool isStrict = false;
+  std::optional<Rounding> rounding;
+  ClusteringOptions tables;
+  bool measuresError = false;
+  /// In MiB.
+  int64_t memoryBudget = 1024;
 
   /// For each node that overrides nothing.
   NodeConfig node;
@@ -106,6 +127,8 @@ struct QuantConfig {
   /// Where each key was last set.
   llvm::StringMap<std::string> origins;
   std::string locate(StringRef key) const;
+  /// Whether a user has set `key`, rather than a default or an earlier pass.
+  bool isExplicit(StringRef key) const;
 
   /// Puts `level` on top of what is set so far. Fails on an unknown key, a bad
   /// value, or two settings of the level that contradict each other.

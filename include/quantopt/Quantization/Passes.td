@@ -38,6 +38,16 @@ def CalibratePass : Quantization_Pass<"calibrate"> {
   }];
 }
 
+def LowerToIntegerPass : Quantization_Pass<"lower-to-integer"> {
+  let summary = "Make the accumulators, rescales and tables of a quantized network explicit";
+  let description = [{
+    Leaves the [integer form](../Integer.md). Its options are the keys
+    `rounding`, `leaky_relu_uses_udf` and `strict`. It fails, naming the node,
+    unless it can prove that no accumulator overflows. Running it again does
+    nothing.
+  }];
+}
+
 def QuantizePass : Quantization_Pass<"quantize"> {
   let summary = "Rewrite a calibrated network into its quantized form";
   let description = [{

@@ -1,4 +1,4 @@
-//===- QuantizeState.h - What the passes share ----------------------------===//
+//===- QuantizeState.h - What the passes share ------------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -11,6 +11,7 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "quantopt/Quantization/Config.h"
 #include "quantopt/Quantization/ScaleGroups.h"
+#include "quantopt/Quantization/TableChains.h"
 #include "quantopt/Quantization/Target.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -18,72 +19,116 @@ namespace quantopt {
 
 /// How one node will run.
 struct Placement {
-  enum class Kind : uint8_t { Float, WeightOnly, Quantized };
-
+  enum class Kind : uint8_t {
+    Float,
+    WeightOnly,
+    Quantized,
+    /// Part of the table chain at `index`.
+    InTable,
+    /// A float sum that rounds its operand at `index`.
+    ResidualAdd,
+    /// The nodes that it holds have placements of their own.
+    Nested,
+  };
   Kind kind = Kind::Float;
   /// Whether its readers get a quantized value.
   bool hasQuantizedResult = false;
+  size_t index = 0;
 };
 
-/// The analysis that `--configure`, `--calibrate` and `--quantize` hand on to
-/// each other. What must last it also writes into the module, and `load`
-/// rebuilds it from there, so passes may be split over processes.
+/// The analysis that the passes hand on to each other. What must last it also
+/// writes into the module, and `load` rebuilds it from there, so passes may be
+/// split over processes.
+///
+/// A state stands for one net. Its copies and children share all else.
 class QuantizeState {
 public:
-  enum class Stage : uint8_t { Float, Configured, Calibrated, Quantized };
+  enum class Stage : uint8_t {
+    Float,
+    Configured,
+    Calibrated,
+    Quantized,
+    Integer
+  };
 
   explicit QuantizeState(mlir::Operation *module)
-      : module(llvm::cast<mlir::ModuleOp>(module)) {}
+      : shared(std::make_shared<Shared>(llvm::cast<mlir::ModuleOp>(module))) {}
 
   /// Call this first. It does nothing the second time.
   Error load();
 
-  mlir::ModuleOp getModule() const { return module; }
-  mlir::func::FuncOp getNetwork() const { return network; }
-  Stage getStage() const { return stage; }
+  mlir::ModuleOp getModule() const { return shared->module; }
+  mlir::func::FuncOp getNetwork() const { return shared->network; }
+  Stage getStage() const { return shared->stage; }
   /// Records the stage, and as much of the configuration as it needs.
   void setStage(Stage next);
+
+  //===--------------------------------------------------------------------===//
+  // The walk
+  //===--------------------------------------------------------------------===//
+
+  /// Starts a walk that runs each node on this many samples, and forgets the
+  /// casts of the last one.
+  void initialize(size_t numCalibrationInputs);
+  size_t getNumCalibrationInputs() const {
+    return shared->numCalibrationInputs;
+  }
+
+  /// The state for `nested`, which is a net of one of this net's nodes.
+  QuantizeState enterNetScope(mlir::Block &nested) const;
+  mlir::Block &getBody() const { return body ? *body : getNetwork().front(); }
+  /// What the names of this net's nodes start with, such as "MLA_1/".
+  std::string getScope() const;
+
+  /// Whether the network returns `value`.
+  bool isResult(mlir::Value value) const;
 
   //===--------------------------------------------------------------------===//
   // Configuration
   //===--------------------------------------------------------------------===//
 
-  const QuantConfig &getConfig() const { return config; }
-  const Target &getTarget() const { return target; }
-  /// Also forgets what nodes override.
+  const QuantConfig &getConfig() const { return shared->config; }
+  const Target &getTarget() const { return shared->target; }
+  Rounding getRounding() const {
+    return getConfig().rounding.value_or(getTarget().roundings.front());
+  }
+  /// What nodes override stays, on top of the new configuration.
   Error setConfig(QuantConfig next);
 
   /// The configuration of the node or input that `value` comes from.
   const NodeConfig &getNodeConfig(mlir::Value value) const;
   bool hasOverrides(mlir::Value value) const {
-    return nodeConfigs.contains(value);
+    return shared->nodeConfigs.contains(value);
   }
   void setNodeConfig(mlir::Value value, const NodeConfig &node);
 
   /// Where the samples are: `data`, else `net.samples`, else empty.
   std::string getSamplesPath() const;
+  /// Null unless a caller has handed samples over.
+  SampleSourcePtr &getGivenSamples() { return shared->givenSamples; }
 
   //===--------------------------------------------------------------------===//
   // Placement
   //===--------------------------------------------------------------------===//
 
   Placement getPlacement(mlir::Operation *node) const {
-    return placements.lookup(node);
+    return shared->placements.lookup(node);
   }
   void setPlacement(mlir::Operation *node, Placement placement);
   /// Adds `node` to the float node list.
   void keepInFloat(mlir::Operation *node, const llvm::Twine &reason);
   /// Each node that stays in float, with the reason, in topological order.
   const llvm::MapVector<mlir::Operation *, StringRef> &getFloatNodes() const {
-    return floatNodes;
+    return shared->floatNodes;
   }
+  std::vector<TableChain> &getTableChains() { return shared->tableChains; }
   void clearPlacements();
 
   //===--------------------------------------------------------------------===//
   // Statistics, parameters and casts
   //===--------------------------------------------------------------------===//
 
-  DynamicRangeCalibrator &getStatistics() { return statistics; }
+  DynamicRangeCalibrator &getStatistics() { return shared->statistics; }
   /// Null if `value` was not observed.
   const TensorStatistics *findStatistics(mlir::Value value) const;
   /// Writes the statistics into the network, as `net.observe` ops.
@@ -91,7 +136,7 @@ public:
   /// Takes those ops out again. The statistics stay here.
   void removeObservers();
 
-  ScaleGroups &getScaleGroups() { return scaleGroups; }
+  ScaleGroups &getScaleGroups() { return shared->scaleGroups; }
 
   /// The cast of `value` to `elementType`, which is f32 or quantized. Each is
   /// created once, so the builder must only ever move forward.
@@ -99,24 +144,33 @@ public:
                      mlir::OpBuilder &builder);
 
 private:
+  struct Shared {
+    explicit Shared(mlir::ModuleOp module) : module(module) {}
+
+    mlir::ModuleOp module;
+    mlir::func::FuncOp network;
+    Stage stage = Stage::Float;
+    QuantConfig config;
+    Target target;
+    SampleSourcePtr givenSamples;
+    size_t numCalibrationInputs = 0;
+    llvm::DenseMap<mlir::Value, NodeConfig> nodeConfigs;
+    llvm::DenseMap<mlir::Operation *, Placement> placements;
+    llvm::MapVector<mlir::Operation *, StringRef> floatNodes;
+    std::vector<TableChain> tableChains;
+    DynamicRangeCalibrator statistics;
+    ScaleGroups scaleGroups;
+    llvm::DenseMap<std::pair<mlir::Value, mlir::Type>, mlir::Value> casts;
+  };
+
+  Expected<Target> findTarget(const QuantConfig &next) const;
   Error loadNodeConfigs();
   Error loadStatistics();
 
-  mlir::ModuleOp module;
-  mlir::func::FuncOp network;
-  Stage stage = Stage::Float;
-  QuantConfig config;
-  Target target;
-  llvm::DenseMap<mlir::Value, NodeConfig> nodeConfigs;
-  llvm::DenseMap<mlir::Operation *, Placement> placements;
-  llvm::MapVector<mlir::Operation *, StringRef> floatNodes;
-  DynamicRangeCalibrator statistics;
-  ScaleGroups scaleGroups;
-  llvm::DenseMap<std::pair<mlir::Value, mlir::Type>, mlir::Value> casts;
+  std::shared_ptr<Shared> shared;
+  /// Null for the network itself.
+  mlir::Block *body = nullptr;
 };
-
-/// The inputs of `network`, and then the results of its nodes, in order.
-SmallVector<mlir::Value> getNamedValues(mlir::func::FuncOp network);
 
 } // namespace quantopt
 

@@ -36,6 +36,7 @@ public:
     /// The parameters for `scheme`, which are chosen on first use.
     Expected<QuantParams> getParams(const QuantScheme &scheme,
                                     const CalibratorRegistry &calibrators);
+    void setParams(const QuantScheme &scheme, QuantParams params);
   };
 
   /// Puts `value` into a group of its own.

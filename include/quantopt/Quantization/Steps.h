@@ -24,6 +24,10 @@ mlir::LogicalResult calibrate(QuantizeState &state,
 /// `--quantize`.
 mlir::LogicalResult quantize(QuantizeState &state);
 
+/// `--lower-to-integer`, with its options.
+mlir::LogicalResult lowerToInteger(QuantizeState &state,
+                                   ArrayRef<Setting> options = {});
+
 } // namespace quantopt
 
 #endif // QUANTOPT_QUANTIZATION_STEPS_H

@@ -1,4 +1,4 @@
-//===- Target.h - What a back end can run ---------------------------------===//
+//===- Target.h - What a back end can run -----------------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -7,33 +7,66 @@
 #ifndef QUANTOPT_QUANTIZATION_TARGET_H
 #define QUANTOPT_QUANTIZATION_TARGET_H
 
-#include "quantopt/Support/Error.h"
+#include "quantopt/Support/QuantParams.h"
 
 #include <map>
 
 namespace quantopt {
 
+/// How the integer form changes scale.
+enum class Rounding : uint8_t { Single, Double, Shift };
+inline constexpr StringRef kRoundingNames[] = {"single", "double", "shift"};
+
 /// Plain data: the ops describe themselves, and this says which ones a back end
-/// has integer kernels for.
+/// has integer kernels for. docs/Targets.md explains each field, under its key.
 struct Target {
+  enum class FloatResult : uint8_t { Never, Allowed, Always };
+
+  /// An empty list allows any type.
+  struct Types {
+    std::vector<QuantType> activations;
+    std::vector<QuantType> weights;
+  };
+
   struct OpSupport {
-    /// The kernel cannot change the scale, as for a resize that only picks.
+    Types types;
+    /// See `net::getVariant`.
+    std::vector<std::string> exceptVariants;
+    FloatResult floatResult = FloatResult::Never;
     bool needsSharedScale = false;
-    /// The kernel can return floats, which saves a rounding.
-    bool hasFloatResult = false;
-    /// Per-channel weights must all have one zero point.
     bool needsOneWeightZeroPoint = false;
   };
 
   std::string name;
+  /// The text of its file; empty for a built-in target.
+  std::string source;
+  Types types;
+  /// The widths at which activations may have a zero point.
+  std::vector<int64_t> zeroPointBits = {2, 4, 8, 16};
+  bool hasWeightZeroPoints = true;
+  bool hasFloatBias = false;
+  bool isIntegerOnly = false;
+  bool hasTables = false;
+  std::optional<int64_t> maxTables;
+  /// The first is the default.
+  std::vector<Rounding> roundings = {Rounding::Single, Rounding::Double,
+                                     Rounding::Shift};
+  bool fusesClamp = true;
+  bool fusesResidualAdd = false;
   /// By op name. Other ops stay in float.
   std::map<std::string, OpSupport, std::less<>> ops;
 
   /// Null if the op stays in float.
   const OpSupport *find(StringRef opName) const;
+  /// Whether `type`, narrow or not, is among `allowed`.
+  static bool allows(ArrayRef<QuantType> allowed, QuantType type);
 
-  /// Fails, with the nearest name, if there is no such target.
-  static Expected<Target> getBuiltIn(StringRef name);
+  /// Whether `target` is a path rather than the name of a built-in one.
+  static bool isFile(StringRef target);
+  /// Takes either. Fails, with the nearest name, if there is no such target.
+  static Expected<Target> load(StringRef target);
+  /// Reads JSON or YAML. `file` names it in messages.
+  static Expected<Target> parse(StringRef text, StringRef file);
 };
 
 } // namespace quantopt

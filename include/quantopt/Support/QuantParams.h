@@ -72,6 +72,9 @@ struct QuantParams {
 
   bool isPerTensor() const { return !granularity.axis; }
 
+  /// With each scale raised to a power of two, so that no range shrinks.
+  QuantParams withPowersOfTwo() const;
+
   /// Rounds to nearest, ties to even, and saturates. NaN counts as zero.
   int64_t quantize(float real, size_t group = 0) const;
   float dequantize(int64_t stored, size_t group = 0) const {

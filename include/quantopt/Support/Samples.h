@@ -19,6 +19,8 @@ struct InputSpec {
   ElementType elementType = ElementType::F32;
   /// May hold `kDynamic`.
   Shape shape;
+  /// The integers stand for reals, so floats are bound too, as f32.
+  bool takesFloats = false;
 };
 
 /// One tensor for each input of a network, in order.

@@ -12,6 +12,7 @@
 #include "quantopt/Support/Json.h"
 #include "quantopt/Target/ONNX/ONNX.h"
 
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 using namespace mlir;
@@ -319,6 +320,8 @@ private:
 
 /// The oldest file format that admits `opset`.
 static int getIrVersion(int opset) {
+  if (opset >= 23)
+    return 11;
   if (opset >= 21)
     return 10;
   if (opset >= 19)
@@ -327,7 +330,28 @@ static int getIrVersion(int opset) {
 }
 
 Error quantopt::exportOnnx(ModuleOp module, raw_ostream &os) {
+  if (auto stage = module->getAttrOfType<StringAttr>(kStageAttr);
+      stage && stage == "integer")
+    return makeError("ONNX cannot express the integer form; export before "
+                     "--lower-to-integer, or write a .mlir file");
+  // ONNX has no plain nesting. A copy shares the weights.
+  OwningOpRef<ModuleOp> copy;
+  if (module
+          .walk([](Operation *op) {
+            return isa<func::CallOp, NestingOpInterface>(op)
+                       ? WalkResult::interrupt()
+                       : WalkResult::advance();
+          })
+          .wasInterrupted()) {
+    copy = module.clone();
+    module = *copy;
+  }
   QO_ASSIGN(func::FuncOp network, findNetwork(module));
+  if (copy) {
+    QO_TRY(expandCalls(network));
+    assignNodeNames(network);
+    inlineSubgraphs(network);
+  }
   ModelProto model;
   model.set_producer_name("quant-opt");
   model.mutable_graph()->set_name(network.getName().str());

@@ -120,6 +120,29 @@ struct OpWriter {
         .setFloat("epsilon", op.getEpsilon().convertToFloat());
   }
 
+  NodeWriter write(LayerNormOp op) {
+    writer.requireOpset(op.getRms() ? 23 : 17);
+    if (inputs.size() == 1) {
+      // ONNX Runtime needs the full length, which may be dynamic.
+      std::string shape = writer.addNode("Shape", name + ".length", inputs)
+                              .setInt("start", -1)
+                              .getOutput();
+      std::string one =
+          writer.addInitializer(name + ".one", makeScalar(1, getRealType(op)));
+      inputs.push_back(
+          writer.addNode("Expand", name + ".ones", {one, shape}).getOutput());
+    }
+    bool addsOffset = op.getRms() && inputs.size() == 3;
+    NodeWriter node =
+        writer
+            .addNode(op.getRms() ? "RMSNormalization" : "LayerNormalization",
+                     name, ArrayRef(inputs).drop_back(addsOffset))
+            .setFloat("epsilon", op.getEpsilon().convertToFloat());
+    return addsOffset ? writer.addNode("Add", name + ".add",
+                                       {node.getOutput(), inputs[2]})
+                      : node;
+  }
+
   NodeWriter write(MaxPoolOp op) {
     return addWindowed("MaxPool", op, op.getKernel())
         .setInt("ceil_mode", op.getCeilMode());
@@ -263,9 +286,9 @@ std::optional<std::string> onnx::writeOp(GraphWriter &writer, Operation *op,
   OpWriter opWriter{writer, name, SmallVector<std::string>(inputs)};
   return llvm::TypeSwitch<Operation *, std::optional<std::string>>(op)
       .Case<AvgPoolOp, BatchNormOp, CastOp, ConcatOp, ConvOp, ConvTransposeOp,
-            DepthToSpaceOp, FlattenOp, GatherOp, GeluOp, MatMulOp, MaxPoolOp,
-            PadOp, ReduceOp, ReshapeOp, ResizeOp, ShapeOp, SiluOp, SliceOp,
-            SoftmaxOp, SqueezeOp, TransposeOp, UnsqueezeOp>(
+            DepthToSpaceOp, FlattenOp, GatherOp, GeluOp, LayerNormOp, MatMulOp,
+            MaxPoolOp, PadOp, ReduceOp, ReshapeOp, ResizeOp, ShapeOp, SiluOp,
+            SliceOp, SoftmaxOp, SqueezeOp, TransposeOp, UnsqueezeOp>(
           [&](auto typed) { return opWriter.write(typed).getOutput(); })
       .Case([&](ClampOp clamp) {
         return writeClamp(writer, name, inputs[0],

@@ -154,7 +154,39 @@ static Expected<Value> importBatchNorm(NodeReader &node) {
       node.makeFloat("epsilon", node.getFloat("epsilon", 1e-5F)));
 }
 
+/// Normalises over all axes from `axis` on.
+static Expected<Value> importLayerNorm(NodeReader &node) {
+  // We always compute in f32 or better.
+  node.ignore("stash_type");
+  Value input = node.getInput(0);
+  int64_t axis = wrapAxis(node.getInt("axis", -1), getRank(input));
+  if (axis < 0 || axis >= getRank(input))
+    return makeError("axis {0} is out of range", axis);
+  Attributes attributes{
+      node.makeFloat("epsilon", node.getFloat("epsilon", 1e-5F))};
+  if (node.getOpType() != "LayerNormalization")
+    attributes.push_back(node.makeUnit("rms"));
+  ShapeRef normalized = net::getTensorType(input).getShape().drop_front(axis);
+  if (normalized.size() == 1 && isStatic(normalized) &&
+      llvm::all_of(node.getInputs().drop_front(), [&](Value parameter) {
+        return !parameter ||
+               net::getTensorType(parameter).getShape() == normalized;
+      }))
+    return node.create("net.layer_norm", node.getInputs(), attributes);
+
+  QO_ASSIGN(Value result, node.createHelper("net.flatten", input,
+                                            node.makeInt("axis", axis)));
+  QO_ASSIGN(result, node.create("net.layer_norm", result, attributes));
+  QO_ASSIGN(result, node.reshapeLike(result, input));
+  QO_ASSIGN(result, node.createHelper("net.mul", {result, node.getInput(1)}));
+  return node.getInput(2)
+             ? node.createHelper("net.add", {result, node.getInput(2)})
+             : result;
+}
+
 void onnx::addLinearImporters(ImporterTable &table) {
+  table["LayerNormalization"] = {2, 3, importLayerNorm};
+  table["RMSNormalization"] = {2, 2, importLayerNorm};
   table["BatchNormalization"] = {5, 5, importBatchNorm};
   table["Conv"] = {2, 3, importConv};
   table["ConvTranspose"] = {2, 3, importConvTranspose};

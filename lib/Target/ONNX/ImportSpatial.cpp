@@ -96,9 +96,7 @@ static Expected<Value> importSoftmax(NodeReader &node) {
   QO_ASSIGN(Value rows, node.createHelper("net.flatten", input,
                                           node.makeInt("axis", axis)));
   QO_ASSIGN(rows, createSoftmax(rows, 1));
-  QO_ASSIGN(Value shape, node.createHelper("net.shape", input, {},
-                                           node.builder.getI64Type()));
-  return node.createHelper("net.reshape", {rows, shape});
+  return node.reshapeLike(rows, input);
 }
 
 static bool isPresent(Value input) {

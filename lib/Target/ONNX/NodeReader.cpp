@@ -157,6 +157,12 @@ Expected<Value> NodeReader::createHelper(StringRef opName,
                      attributes, elementType);
 }
 
+Expected<Value> NodeReader::reshapeLike(Value value, Value like) {
+  QO_ASSIGN(Value shape,
+            createHelper("net.shape", like, {}, builder.getI64Type()));
+  return createHelper("net.reshape", {value, shape});
+}
+
 Value NodeReader::createConstant(const Tensor &tensor) {
   return net::createConstant(builder, loc, tensor, name);
 }

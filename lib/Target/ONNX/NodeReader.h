@@ -85,6 +85,9 @@ public:
   Expected<Value> createHelper(StringRef opName, ArrayRef<Value> operands,
                                ArrayRef<NamedAttribute> attributes = {},
                                mlir::Type elementType = {});
+  /// `value` in the shape of `like`.
+  Expected<Value> reshapeLike(Value value, Value like);
+
   Value createConstant(const Tensor &tensor);
   Value createInts(ShapeRef values);
   /// A scalar with the element type of `like`.

@@ -162,6 +162,18 @@ std::optional<FilterLayout> MatMulOp::getFilterLayout() {
                       shape[isInputMajor ? 0 : 1], 1, isInputMajor};
 }
 
+Expected<Shape> LayerNormOp::inferShape(const ShapeQuery &query) {
+  Shape shape = query.getShape(getInput());
+  if (shape.empty() || getParameters().size() > 2)
+    return makeError(
+        "needs an input of rank 1 or more, and at most a scale and an offset");
+  if (getEpsilon().isNegative() || !getEpsilon().isFinite())
+    return makeError("'epsilon' must be finite, and not negative");
+  for (Value parameter : getParameters())
+    QO_TRY(checkPerChannel("parameter", parameter, shape.back(), query));
+  return shape;
+}
+
 Expected<Shape> BatchNormOp::inferShape(const ShapeQuery &query) {
   Shape shape = query.getShape(getInput());
   if (shape.size() < 2)

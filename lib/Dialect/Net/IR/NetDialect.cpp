@@ -66,7 +66,9 @@ struct NetBytecodeInterface final : BytecodeDialectInterface {
 void NetDialect::initialize() {
   registerBinaryOps();
   registerCoreOps();
+  registerIntegerOps();
   registerLinearOps();
+  registerNestedOps();
   registerShapeOps();
   registerSpatialOps();
   registerUnaryOps();
@@ -98,7 +100,11 @@ LogicalResult NetDialect::verifyOperationAttribute(Operation *op,
     return expect(version && version.getValue().isStrictlyPositive(), op, attr,
                   "a positive integer");
   }
-  if (name == kSamplesAttr || name == kStageAttr || name == kFloatReasonAttr)
+  if (name == kSqnrAttr)
+    return expect(isa<DenseF32ArrayAttr>(value), op, attr, "an array of f32");
+  if (llvm::is_contained({kSamplesAttr, kStageAttr, kTargetAttr, kNameAttr,
+                          kBackendAttr, kFloatReasonAttr},
+                         name))
     return expect(isa<StringAttr>(value), op, attr, "a string");
   if (name == kConfigAttr)
     return expect(isa<DictionaryAttr>(value), op, attr, "a dictionary");
@@ -121,6 +127,17 @@ static LogicalResult verifyPortAttribute(Operation *op, NamedAttribute attr) {
   if (attr.getName() == kConfigAttr)
     return expect(isa<DictionaryAttr>(attr.getValue()), op, attr,
                   "a dictionary");
+  if (attr.getName() == kScaleAttr)
+    return expect(isa<FloatAttr, DenseF32ArrayAttr>(attr.getValue()), op, attr,
+                  "a float, or an array of f32");
+  if (attr.getName() == kZeroPointAttr || attr.getName() == kScaleAxisAttr) {
+    auto number = dyn_cast<IntegerAttr>(attr.getValue());
+    return expect(number ? number.getType().isSignlessInteger() &&
+                               number.getValue().isSignedIntN(32)
+                         : attr.getName() == kZeroPointAttr &&
+                               isa<DenseI32ArrayAttr>(attr.getValue()),
+                  op, attr, "made of 32-bit integers");
+  }
   if (attr.getName() == kDimsAttr) {
     auto dims = dyn_cast<ArrayAttr>(attr.getValue());
     return expect(

@@ -27,6 +27,11 @@ bool net::isScaleFree(Clamp clamp) {
          (clamp.max == 0 || std::isinf(clamp.max));
 }
 
+Clamp net::getRepresentable(const QuantParams &params) {
+  return {params.dequantize(params.type.getMin()),
+          params.dequantize(params.type.getMax())};
+}
+
 Clamp net::toClamp(DenseF32ArrayAttr bounds) {
   return bounds ? Clamp{bounds[0], bounds[1]} : Clamp();
 }
@@ -101,14 +106,20 @@ static Error checkIntegerWeightedOp(WeightedOpInterface op) {
       getSumParams(input, weights,
                    filters ? filters->groups * filters->outputs : 1, 0)
           .scales;
-  if (op.getBias())
-    QO_TRY(checkSumType("bias", op.getBias().getType(), 0, scales));
   RankedTensorType result = getTensorType(op->getResult(0));
+  bool holdsSums = llvm::is_contained({ElementType::I32, ElementType::I64},
+                                      getStorageType(result));
+  if (op.getBias() && (holdsSums || !isF32Tensor(op.getBias())))
+    QO_TRY(checkSumType("bias", op.getBias().getType(), 0, scales));
+  if (holdsSums && !isQuantized(result))
+    return cast<ClampableOpInterface>(*op).getFusedClamp().isIdentity()
+               ? Error::success()
+               : makeError("plain sums cannot be clamped");
   if (isQuantized(result) && getQuantParams(result).type.bits == 32)
     return checkSumType("result", result, op.getChannelAxis(result.getRank()),
                         scales);
   if (!isQuantized(result) && !result.getElementType().isF32())
-    return makeError("the result must be quantized or f32");
+    return makeError("the result must be quantized, f32, i32 or i64");
   return Error::success();
 }
 
@@ -116,6 +127,8 @@ static Error checkWeightedOp(WeightedOpInterface op) {
   Type input = op.getInput().getType().getElementType();
   if (isQuantized(input))
     return checkIntegerWeightedOp(op);
+  if (!isa<FloatType>(input))
+    return makeError("the input must be float or quantized");
   Type weights = op.getWeights().getType().getElementType();
   if (weights != input && !(input.isF32() && isQuantized(weights)))
     return makeError("{0} weights do not go with an {1} input", weights, input);

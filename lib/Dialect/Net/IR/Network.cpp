@@ -6,8 +6,10 @@
 
 #include "quantopt/Dialect/Net/IR/Network.h"
 
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+#include "quantopt/Dialect/Net/IR/Ports.h"
 #include "quantopt/Support/Names.h"
 
 using namespace mlir;
@@ -22,7 +24,7 @@ static std::string getInputName(func::FuncOp network, unsigned index) {
   return name ? name.str() : "input" + std::to_string(index);
 }
 
-static Error checkSignature(func::FuncOp network) {
+Error net::checkSignature(func::FuncOp network) {
   if (!network.getBody().hasOneBlock() ||
       !isa<func::ReturnOp>(network.front().getTerminator()))
     return makeError("must be one block that ends in 'return'");
@@ -34,6 +36,11 @@ static Error checkSignature(func::FuncOp network) {
           "must take and return ranked tensors of numbers, not {0}", type);
     QO_TRY(net::checkTensorType(tensor));
   }
+  for (auto [index, type] : llvm::enumerate(network.getArgumentTypes()))
+    QO_TRY(getPortParams(type, network.getArgAttrDict(index)).takeError());
+  for (auto [index, type] : llvm::enumerate(network.getResultTypes()))
+    QO_TRY(getPortParams(type, network.getResultAttrDict(index)).takeError());
+
   NameUniquer inputs;
   for (const InputSpec &input : net::getInputSpecs(network))
     if (!inputs.reserve(input.name))
@@ -50,10 +57,14 @@ Expected<func::FuncOp> net::findNetwork(ModuleOp module) {
   llvm::erase_if(functions, [](func::FuncOp f) { return f.isExternal(); });
   if (functions.empty())
     return makeError("the module holds no network; expected a 'func.func'");
-  if (functions.size() > 1)
-    llvm::erase_if(functions,
-                   [](func::FuncOp f) { return f.getName() != "main"; });
-  if (functions.empty())
+  if (functions.size() > 1) {
+    bool hasMain = llvm::any_of(
+        functions, [](func::FuncOp f) { return f.getName() == "main"; });
+    llvm::erase_if(functions, [&](func::FuncOp f) {
+      return hasMain ? f.getName() != "main" : !f.symbolKnownUseEmpty(module);
+    });
+  }
+  if (functions.size() != 1)
     return makeError("the module holds several functions; name the network "
                      "'main'");
   func::FuncOp network = functions.front();
@@ -80,18 +91,35 @@ std::vector<std::string> net::getOutputNames(func::FuncOp network) {
   return names;
 }
 
+bool net::isNode(Operation *op) {
+  if (isa_and_nonnull<NetDialect>(op->getDialect()))
+    return op->hasTrait<Named>();
+  return op->getNumResults() != 0 && !op->hasTrait<OpTrait::ConstantLike>();
+}
+
+std::string net::getScope(Operation *op) {
+  std::string scope;
+  while (isa_and_nonnull<NestingOpInterface>(op = op->getParentOp()))
+    scope.insert(0, (getNodeName(op) + "/").str());
+  return scope;
+}
+
+static StringRef getNameKey(Operation *node) {
+  return node->hasTrait<net::Named>() ? kNodeNameAttr : net::kNameAttr;
+}
+
 StringRef net::getNodeName(Operation *node) {
-  auto name = node->getAttrOfType<StringAttr>(kNodeNameAttr);
+  auto name = node->getAttrOfType<StringAttr>(getNameKey(node));
   return name ? name.getValue() : StringRef();
 }
 
 void net::setNodeName(Operation *node, const Twine &name) {
-  node->setAttr(kNodeNameAttr, StringAttr::get(node->getContext(), name));
+  node->setAttr(getNameKey(node), StringAttr::get(node->getContext(), name));
 }
 
 SmallVector<StringRef> net::getFusedNames(Operation *node) {
   auto names = node->getAttrOfType<ArrayAttr>(kFusedAttr);
-  if (!names)
+  if (!names || !node->hasTrait<Named>())
     return {};
   return llvm::to_vector(names.getAsValueRange<StringAttr>());
 }
@@ -110,37 +138,90 @@ void net::inheritNames(Operation *survivor, Operation *absorbed) {
     addFusedName(survivor, name);
 }
 
+static void assignNames(Block &body, const std::string &scope,
+                        NameUniquer &names) {
+  SmallVector<Operation *> unnamed;
+  for (Operation &node : body) {
+    if (!net::isNode(&node))
+      continue;
+    StringRef name = net::getNodeName(&node);
+    if (name.empty() || !names.reserve(scope + name.str()))
+      unnamed.push_back(&node);
+    for (StringRef fused : net::getFusedNames(&node))
+      names.reserve(scope + fused.str());
+  }
+  for (Operation *node : unnamed) {
+    StringRef name = net::getNodeName(node);
+    if (name.empty())
+      name = node->getName().stripDialect();
+    net::setNodeName(node, names.claim(scope + name).substr(scope.size()));
+  }
+  for (Operation &node : body)
+    for (Block *nested : net::getNestedNets(&node))
+      assignNames(*nested, (scope + net::getNodeName(&node) + "/").str(),
+                  names);
+}
+
 void net::assignNodeNames(func::FuncOp network) {
   NameUniquer names;
   for (const InputSpec &input : getInputSpecs(network))
     names.reserve(input.name);
-  SmallVector<Operation *> unnamed;
-  for (Operation *node : network.getOps<NodeOpInterface>()) {
-    if (getNodeName(node).empty() || !names.reserve(getNodeName(node)))
-      unnamed.push_back(node);
-    for (StringRef name : getFusedNames(node))
-      names.reserve(name);
-  }
-  for (Operation *node : unnamed) {
-    StringRef name = getNodeName(node);
-    setNodeName(node, names.claim(name.empty() ? node->getName().stripDialect()
-                                               : name));
-  }
+  assignNames(network.front(), "", names);
 }
 
 std::string net::getTensorName(Value value) {
-  if (auto result = dyn_cast<OpResult>(value))
-    return getNodeName(result.getOwner()).str();
+  if (getPassedValue(value))
+    return "";
+  if (auto result = dyn_cast<OpResult>(value)) {
+    Operation *node = result.getOwner();
+    if (getNodeName(node).empty())
+      return "";
+    unsigned index = result.getResultNumber();
+    return getScope(node) + getNodeName(node).str() +
+           (index == 0 ? "" : ":" + std::to_string(index));
+  }
   auto input = cast<BlockArgument>(value);
-  auto network = dyn_cast<func::FuncOp>(input.getOwner()->getParentOp());
-  return network ? getInputName(network, input.getArgNumber()) : "";
+  Operation *holder = input.getOwner()->getParentOp();
+  if (auto network = dyn_cast<func::FuncOp>(holder))
+    return getInputName(network, input.getArgNumber());
+  return llvm::formatv("{0}{1}:input{2}", getScope(holder), getNodeName(holder),
+                       input.getArgNumber());
+}
+
+static void appendNamedValues(Block &body, SmallVector<Value> &values) {
+  auto append = [&](ValueRange range) {
+    for (Value value : range)
+      if (!net::getPassedValue(value))
+        values.push_back(value);
+  };
+  append(body.getArguments());
+  for (Operation &op : body) {
+    for (Block *nested : net::getNestedNets(&op))
+      appendNamedValues(*nested, values);
+    if (net::isNode(&op))
+      append(op.getResults());
+  }
+}
+
+SmallVector<Value> net::getNamedValues(func::FuncOp network) {
+  SmallVector<Value> values;
+  appendNamedValues(network.front(), values);
+  return values;
+}
+
+StringRef net::getBackend(Operation *op) {
+  for (; op && !isa<func::FuncOp>(op); op = op->getParentOp())
+    if (auto backend = op->getAttrOfType<StringAttr>(kBackendAttr))
+      return backend;
+  return "";
 }
 
 std::string net::describeNode(Operation *node) {
   StringRef kind = node->getName().getStringRef();
   if (getNodeName(node).empty())
     return ("'" + kind + "'").str();
-  return ("node '" + getNodeName(node) + "' (" + kind + ")").str();
+  return (("node '" + getScope(node)) + getNodeName(node) + "' (" + kind + ")")
+      .str();
 }
 
 LogicalResult net::report(Location loc, Error error) {

@@ -8,6 +8,7 @@
 
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include <variant>
 
 using namespace mlir;
@@ -97,7 +98,11 @@ llvm::Error quantopt::tryEachNode(
   llvm::Error error = llvm::Error::success();
   std::ignore =
       traverseNetwork(body, [&](Operation *node, RewriterBase &rewriter) {
-        error = joinErrors(std::move(error), visit(node, rewriter));
+        for (Block *nested : net::getNestedNets(node))
+          if (!error)
+            error = joinErrors(std::move(error), tryEachNode(*nested, visit));
+        if (!error)
+          error = joinErrors(std::move(error), visit(node, rewriter));
         return failure(static_cast<bool>(error));
       });
   return error;
@@ -107,4 +112,7 @@ void quantopt::eraseDeadNodes(Block &body) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
     if (isOpTriviallyDead(&op))
       op.erase();
+    else
+      for (Block *nested : net::getNestedNets(&op))
+        eraseDeadNodes(*nested);
 }

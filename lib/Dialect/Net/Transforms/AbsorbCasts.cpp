@@ -76,7 +76,7 @@ static void shortenCast(Operation *op, RewriterBase &rewriter) {
 void net::absorbCasts(func::FuncOp network) {
   // A dead reader would hide that a value has only one.
   eraseDeadNodes(network.front());
-  rewriteNodes(network, [](Operation *node, RewriterBase &rewriter) {
+  rewriteNodes(network.front(), [](Operation *node, RewriterBase &rewriter) {
     if (auto quantizable = dyn_cast<QuantizableOpInterface>(node))
       absorbInto(quantizable, rewriter);
     else if (isa<QuantizeOp, StorageCastOp>(node))

@@ -4,6 +4,7 @@ quantopt_add_library(QuantOptNetTransforms
   Fuse.cpp
   Passes.cpp
   RecognizeActivations.cpp
+  RecognizeNormalizations.cpp
 
   USES_MLIR
   PUBLIC QuantOptInterpreter

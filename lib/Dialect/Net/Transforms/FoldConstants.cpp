@@ -127,15 +127,48 @@ static Error simplify(Operation *op, RewriterBase &rewriter) {
   return Error::success();
 }
 
-LogicalResult net::foldConstants(func::FuncOp network) {
-  eraseDeadNodes(network.front());
-  if (failed(traverseNetwork(network.front(),
-                             [](Operation *op, RewriterBase &rewriter) {
-                               Location loc = op->getLoc();
-                               return report(loc, simplify(op, rewriter));
-                             })))
+static LogicalResult foldNet(Block &body);
+
+/// Gives `value` the extents that the tensor which it passes on is known to
+/// have.
+static void refinePassed(Value value) {
+  Value passed = getPassedValue(value);
+  if (!passed)
+    return;
+  Shape shape = ShapeQuery().getShape(passed);
+  for (auto [extent, declared] :
+       llvm::zip_equal(shape, getTensorType(value).getShape()))
+    extent = std::max(extent, declared);
+  value.setType(getTensorType(value).clone(shape));
+}
+
+static LogicalResult foldNestedNets(Operation *op) {
+  sinkConstants(op);
+  for (Block *nested : getNestedNets(op)) {
+    llvm::for_each(nested->getArguments(), refinePassed);
+    if (failed(foldNet(*nested)))
+      return failure();
+  }
+  llvm::for_each(op->getResults(), refinePassed);
+  return success();
+}
+
+static LogicalResult foldNet(Block &body) {
+  eraseDeadNodes(body);
+  if (failed(traverseNetwork(body, [](Operation *op, RewriterBase &rewriter) {
+        if (isa<NestingOpInterface>(op))
+          return foldNestedNets(op);
+        Location loc = op->getLoc();
+        return report(loc, simplify(op, rewriter));
+      })))
     return failure();
-  eraseDeadNodes(network.front());
+  eraseDeadNodes(body);
+  return success();
+}
+
+LogicalResult net::foldConstants(func::FuncOp network) {
+  if (failed(foldNet(network.front())))
+    return failure();
   updateSignature(network);
   return success();
 }

@@ -80,7 +80,57 @@ static bool isFinite(const ChannelAffine &affine) {
                       [](double value) { return std::isfinite(value); });
 }
 
-/// Folds the chain of per-channel affine nodes after `op` into its constants.
+/// Absorbs the chain of per-channel affine nodes after `op`, and appends what
+/// they do to `total`. Returns whether there were any.
+static bool absorbAffineUsers(Operation *op, size_t axis, ChannelAffine &total,
+                              RewriterBase &rewriter) {
+  Value result = op->getResult(0);
+  auto clampable = dyn_cast<ClampableOpInterface>(op);
+  bool changed = false;
+  while (Operation *user = getSoleUser(result)) {
+    std::optional<ChannelAffine> next =
+        getChannelAffine(user, result, axis, std::ssize(total.factors));
+    auto clamped = dyn_cast<ClampableOpInterface>(user);
+    Clamp clamp = clamped ? clamped.getFusedClamp() : Clamp();
+    if (!next || !isFinite(*next) ||
+        !(clampable ? clampable.getFusedClamp() : clamp).isIdentity())
+      break;
+    for (size_t c : llvm::seq(total.factors.size())) {
+      total.factors[c] *= next->factors[c];
+      total.terms[c] = total.terms[c] * next->factors[c] + next->terms[c];
+    }
+    if (clampable)
+      clampable.setFusedClamp(clamp);
+    absorbUser(op, user, rewriter);
+    changed = true;
+  }
+  return changed;
+}
+
+static Value createVector(Operation *op, ArrayRef<double> values,
+                          StringRef suffix, OpBuilder &builder) {
+  return createConstant(builder, op->getLoc(),
+                        Tensor::vectorOf(values).convertTo(ElementType::F32),
+                        getNodeName(op) + suffix);
+}
+
+static void foldAffineUsers(LayerNormOp norm, RewriterBase &rewriter) {
+  int64_t length = norm.getType().getShape().back();
+  if (length < 1 || !llvm::all_of(norm.getParameters(), isConstant))
+    return;
+  ChannelAffine total{std::vector<double>(length, 1),
+                      std::vector<double>(length, 0)};
+  for (auto [parameter, values] : llvm::zip(
+           norm.getParameters(), std::array{&total.factors, &total.terms}))
+    *values = getConstant(parameter).toVector<double>();
+  if (!absorbAffineUsers(norm, norm.getType().getRank() - 1, total, rewriter))
+    return;
+  norm.getParametersMutable().assign(
+      createVector(norm, total.factors, ".scale", rewriter));
+  if (llvm::count(total.terms, 0.0) != length)
+    norm.getParametersMutable().append(
+        createVector(norm, total.terms, ".offset", rewriter));
+}
 static void foldAffineUsers(WeightedOpInterface op, RewriterBase &rewriter) {
   std::optional<FilterLayout> filters = op.getFilterLayout();
   Tensor weights = getConstant(op.getWeights());
@@ -90,29 +140,13 @@ static void foldAffineUsers(WeightedOpInterface op, RewriterBase &rewriter) {
   Value result = op->getResult(0);
   int64_t channels = filters->groups * filters->outputs;
   size_t axis = op.getChannelAxis(getTensorType(result).getRank());
-  std::vector<double> factors(channels, 1);
-  std::vector<double> bias(channels, 0);
+  ChannelAffine total{std::vector<double>(channels, 1),
+                      std::vector<double>(channels, 0)};
   if (op.getBias())
-    bias = getConstant(op.getBias()).toVector<double>();
-
-  auto clampable = cast<ClampableOpInterface>(op.getOperation());
-  bool changed = false;
-  while (Operation *user = getSoleUser(result)) {
-    std::optional<ChannelAffine> next =
-        getChannelAffine(user, result, axis, channels);
-    if (!clampable.getFusedClamp().isIdentity() || !next || !isFinite(*next))
-      break;
-    for (int64_t c : llvm::seq(channels)) {
-      factors[c] *= next->factors[c];
-      bias[c] = bias[c] * next->factors[c] + next->terms[c];
-    }
-    if (auto clamped = dyn_cast<ClampableOpInterface>(user))
-      clampable.setFusedClamp(clamped.getFusedClamp());
-    absorbUser(op, user, rewriter);
-    changed = true;
-  }
-  if (!changed)
+    total.terms = getConstant(op.getBias()).toVector<double>();
+  if (!absorbAffineUsers(op, axis, total, rewriter))
     return;
+  ArrayRef<double> factors = total.factors;
 
   Value scaled = op.getWeights();
   if (llvm::count(factors, 1.0) != channels) {
@@ -126,17 +160,15 @@ static void foldAffineUsers(WeightedOpInterface op, RewriterBase &rewriter) {
     scaled = createConstant(rewriter, op.getLoc(), weights,
                             getNodeName(op) + ".folded_weights");
   }
-  Value newBias =
-      createConstant(rewriter, op.getLoc(),
-                     Tensor::vectorOf<double>(bias).convertTo(ElementType::F32),
-                     getNodeName(op) + ".folded_bias");
+  Value newBias = createVector(op, total.terms, ".folded_bias", rewriter);
   op->setOperands({op.getInput(), scaled, newBias});
 }
 
 static void foldPadding(ConvOp conv, RewriterBase &rewriter) {
   auto pad = conv.getInput().getDefiningOp<PadOp>();
-  if (!pad || conv.getAutoPad() || pad.getMode() != PadMode::Constant ||
-      !pad.getValue().isZero() || !isConstant(pad.getPads()))
+  if (!pad || hasOwnBackend(pad) || conv.getAutoPad() ||
+      pad.getMode() != PadMode::Constant || !pad.getValue().isZero() ||
+      !isConstant(pad.getPads()))
     return;
   std::vector<int64_t> amounts = getConstant(pad.getPads()).toVector<int64_t>();
   size_t rank = amounts.size() / 2;
@@ -186,11 +218,13 @@ static void convertToGlobalPool(ReduceOp mean, RewriterBase &rewriter) {
 }
 
 void net::fuse(func::FuncOp network) {
-  rewriteNodes(network, [](Operation *node, RewriterBase &rewriter) {
+  rewriteNodes(network.front(), [](Operation *node, RewriterBase &rewriter) {
     if (!isa<NodeOpInterface>(node) || !isF32Tensor(node->getResult(0)))
       return;
     if (auto mean = dyn_cast<ReduceOp>(node))
       return convertToGlobalPool(mean, rewriter);
+    if (auto norm = dyn_cast<LayerNormOp>(node))
+      return foldAffineUsers(norm, rewriter);
     if (auto conv = dyn_cast<ConvOp>(node))
       foldPadding(conv, rewriter);
     if (auto weighted = dyn_cast<WeightedOpInterface>(node))

@@ -6,6 +6,7 @@
 
 #include "quantopt/Dialect/Net/Transforms/Passes.h"
 
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
@@ -16,6 +17,7 @@ namespace quantopt::net {
 #define GEN_PASS_DEF_FOLDCONSTANTSPASS
 #define GEN_PASS_DEF_FUSEPASS
 #define GEN_PASS_DEF_RECOGNIZEACTIVATIONSPASS
+#define GEN_PASS_DEF_RECOGNIZENORMALIZATIONSPASS
 #include "quantopt/Dialect/Net/Transforms/CleanupPasses.h.inc"
 } // namespace quantopt::net
 
@@ -24,9 +26,12 @@ using namespace quantopt;
 using namespace quantopt::net;
 
 LogicalResult net::cleanUp(func::FuncOp network) {
+  if (failed(report(network.getLoc(), expandCalls(network))))
+    return failure();
   assignNodeNames(network);
   if (failed(foldConstants(network)))
     return failure();
+  recognizeNormalizations(network);
   recognizeActivations(network);
   fuse(network);
   assignNodeNames(network);
@@ -63,5 +68,6 @@ QO_DEFINE_PASS(CleanupPass, cleanUp);
 QO_DEFINE_PASS(FoldConstantsPass, foldConstants);
 QO_DEFINE_PASS(FusePass, fuse);
 QO_DEFINE_PASS(RecognizeActivationsPass, recognizeActivations);
+QO_DEFINE_PASS(RecognizeNormalizationsPass, recognizeNormalizations);
 } // namespace
 } // namespace quantopt::net

@@ -90,7 +90,7 @@ private:
   template <typename Op>
   Op enter(Value value) {
     auto op = value.getDefiningOp<Op>();
-    if (!op || !value.hasOneUse())
+    if (!op || !value.hasOneUse() || hasOwnBackend(op))
       return nullptr;
     inside.push_back(op);
     return op;
@@ -263,7 +263,7 @@ private:
 } // namespace
 
 void net::recognizeActivations(func::FuncOp network) {
-  rewriteNodes(network, [](Operation *node, RewriterBase &rewriter) {
+  rewriteNodes(network.front(), [](Operation *node, RewriterBase &rewriter) {
     if (isa<NodeOpInterface>(node) && isF32Tensor(node->getResult(0)))
       Matcher(node, rewriter).rewrite();
   });

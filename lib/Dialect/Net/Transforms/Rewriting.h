@@ -8,27 +8,40 @@
 #define QUANTOPT_LIB_DIALECT_NET_TRANSFORMS_REWRITING_H
 
 #include "mlir/IR/PatternMatch.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
 
 namespace quantopt::net {
 
-/// Applies a rewrite that cannot fail to each node, then drops dead ones.
-inline void rewriteNodes(
-    mlir::func::FuncOp network,
-    llvm::function_ref<void(mlir::Operation *, mlir::RewriterBase &)> rewrite) {
-  std::ignore =
-      traverseNetwork(network.front(),
-                      [&](mlir::Operation *node, mlir::RewriterBase &rewriter) {
-                        rewrite(node, rewriter);
-                        return mlir::success();
-                      });
-  eraseDeadNodes(network.front());
+/// Such a node is left as it is, and merges with no other.
+inline bool hasOwnBackend(mlir::Operation *op) {
+  return op->hasAttr(kBackendAttr);
 }
 
-/// The one op that reads `value`, if it does so once. Otherwise null.
+/// Applies a rewrite that cannot fail to each node, in nested nets too, then
+/// drops dead ones.
+inline void rewriteNodes(
+    mlir::Block &body,
+    llvm::function_ref<void(mlir::Operation *, mlir::RewriterBase &)> rewrite) {
+  std::ignore = traverseNetwork(
+      body, [&](mlir::Operation *node, mlir::RewriterBase &rewriter) {
+        for (mlir::Block *nested : getNestedNets(node))
+          rewriteNodes(*nested, rewrite);
+        if (!hasOwnBackend(node))
+          rewrite(node, rewriter);
+        return mlir::success();
+      });
+  eraseDeadNodes(body);
+}
+
+/// The one op that reads `value`, if it does so once and may merge. Otherwise
+/// null.
 inline mlir::Operation *getSoleUser(mlir::Value value) {
-  return value.hasOneUse() ? *value.user_begin() : nullptr;
+  return value.hasOneUse() && !hasOwnBackend(*value.user_begin())
+             ? *value.user_begin()
+             : nullptr;
 }
 
 /// Removes `user`, whose work `node` has taken over.

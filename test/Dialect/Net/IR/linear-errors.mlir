@@ -116,9 +116,9 @@ func.func @f(%x: tensor<2x2x!a>, %w: tensor<2x2x!w>) {
 
 // -----
 !a = !quant.uniform<u8:f32, 0.5>
-func.func @f(%x: tensor<2x2x!a>, %w: tensor<2x2x!a>, %b: tensor<2xf32>) {
+func.func @f(%x: tensor<2x2x!a>, %w: tensor<2x2x!a>, %b: tensor<2xf16>) {
   // expected-error @+1 {{the bias must be quantized to i32}}
-  %0 = net.matmul %x, %w, %b : (tensor<2x2x!a>, tensor<2x2x!a>, tensor<2xf32>) -> tensor<2x2xf32>
+  %0 = net.matmul %x, %w, %b : (tensor<2x2x!a>, tensor<2x2x!a>, tensor<2xf16>) -> tensor<2x2xf32>
   return
 }
 

@@ -16,7 +16,7 @@ class Net_WeightedOp<string mnemonic, dag parameters, string parameterClauses>
   let nodeArguments = !con((ins Net_RealTensor:$input, Net_RealTensor:$weights,
                                 Optional<Net_RealTensor>:$bias),
                            parameters, (ins OptionalAttr<Net_Bounds>:$clamp));
-  let results = (outs Net_RealTensor:$result);
+  let results = (outs Net_Tensor:$result);
   let operandFormat = "$input `,` $weights (`,` $bias^)?";
   let clauses = !strconcat(parameterClauses, Net_ClampClause);
 
@@ -26,10 +26,12 @@ class Net_WeightedOp<string mnemonic, dag parameters, string parameterClauses>
     |---|---|---|---|
     | float | the same | the same | the same |
     | f32 | quantized | f32 | f32 |
-    | quantized per tensor | quantized per tensor or output channel | i32 | f32 or quantized |
+    | quantized per tensor | quantized per tensor or output channel | i32 or f32 | f32, quantized, i32 or i64 |
 
     A quantized bias has zero point 0 and the scale of the sums: the input's
-    times the weights'. So has an i32 result, which holds the sums themselves.
+    times the weights'. So has a result that is quantized to i32, which holds
+    the sums themselves. A plain integer result holds them too, unclamped.
+    Neither goes with an f32 bias.
   }];
 }
 
@@ -83,6 +85,20 @@ def Net_MatMulOp : Net_WeightedOp<"matmul", (ins UnitAttr:$transposed),
     ::std::optional<FilterLayout> getFilterLayout();
     size_t getChannelAxis(size_t rank) { return rank - 1; }
   }];
+}
+
+def Net_LayerNormOp : Net_Node<"layer_norm", [Net_FreeScale]> {
+  let summary = "Normalises along the last axis";
+  let description = [{
+    Computes `(input - mean) / sqrt(variance + epsilon) * scale + offset`. With
+    `rms`, the mean counts as zero. The parameters are the scale and then the
+    offset, both optional, with one value for each index of the last axis.
+  }];
+  let nodeArguments = (ins
+    Net_RealTensor:$input, Variadic<Net_FloatTensor>:$parameters,
+    DefaultValuedAttr<F32Attr, "1e-5f">:$epsilon, UnitAttr:$rms);
+  let results = (outs Net_RealTensor:$result);
+  let clauses = "`rms` $rms |";
 }
 
 def Net_BatchNormOp : Net_Node<"batch_norm"> {

@@ -14,7 +14,7 @@ include "quantopt/Dialect/Net/IR/NetInterfaces.td"
 def Net_Dialect : Dialect {
   let name = "net";
   let cppNamespace = "::quantopt::net";
-  let summary = "Neural networks, in float and quantized form";
+  let summary = "Neural networks, in float, quantized and integer form";
   let description = [{
     A network is a `func.func` of `net` ops on ranked tensors, with channels on
     axis 1. An op that computes is a *node*. The string after its mnemonic is
@@ -38,12 +38,16 @@ def Net_Dialect : Dialect {
     |---|---|---|
     | `net.version` | module | The version of this format. |
     | `net.samples` | module | Calibration samples, relative to the file. |
-    | `net.stage` | module | `configured`, `calibrated` or `quantized`. |
+    | `net.stage` | module | `configured`, `calibrated`, `quantized` or `integer`. |
+    | `net.target` | module | The text of a target file. |
     | `net.config` | module, argument, node | The resolved configuration, or what a node overrides. |
     | `net.metadata` | module | The model's own key-value strings. |
-    | `net.name` | argument, result | The name that arrays are keyed by. |
+    | `net.name` | argument, result, op of another dialect | The name that arrays and overrides are keyed by. |
+    | `net.scale`, `net.zero_point`, `net.scale_axis` | argument, result | What plain integers stand for. With an axis, the first two are arrays. |
     | `net.dims` | argument, result | The declared extents: numbers or symbols. |
+    | `net.backend` | node, callee | The back end that runs it, and all that it holds. |
     | `net.float_reason` | node | Why the node stays in float. |
+    | `net.sqnr` | node | The measured dB of its result: accumulated, and with only its own error. |
   }];
   let dependentDialects = ["::mlir::quant::QuantDialect",
                            "::mlir::func::FuncDialect"];
@@ -59,7 +63,9 @@ def Net_Dialect : Dialect {
     // One function for each family keeps the translation units small.
     void registerBinaryOps();
     void registerCoreOps();
+    void registerIntegerOps();
     void registerLinearOps();
+    void registerNestedOps();
     void registerShapeOps();
     void registerSpatialOps();
     void registerUnaryOps();
@@ -85,31 +91,36 @@ def Net_Bounds : ConfinedAttr<DenseF32ArrayAttr, [
   AttrConstraint<CPred<"::quantopt::net::isValidClamp($_self)">,
                  "holding a minimum and a maximum, in order">]>;
 
+class Net_Trait<string name> : NativeOpTrait<name> {
+  let cppNamespace = "::quantopt::net";
+}
+
+// The op has these arguments.
+def Net_Named : Net_Trait<"Named">;
+defvar Net_NameArguments = (ins
+  OptionalAttr<StrAttr>:$node_name, OptionalAttr<StrArrayAttr>:$fused);
+
 class Net_Op<string mnemonic, list<Trait> traits = []>
     : Op<Net_Dialect, mnemonic, traits # [NoMemoryEffect]>;
 
 // A named op with one result. Its assembly format is put together from the
 // fields below.
 class Net_Node<string mnemonic, list<Trait> traits = []>
-    : Net_Op<mnemonic, [DeclareOpInterfaceMethods<Net_NodeOpInterface>] # traits> {
+    : Net_Op<mnemonic, [
+        Net_Named, DeclareOpInterfaceMethods<Net_NodeOpInterface>] # traits> {
   dag nodeArguments = (ins);
   string operandFormat = "operands";
   // Optional clauses, each followed by `|`.
   string clauses = "";
   string typeFormat = "functional-type(operands, results)";
 
-  let arguments = !con(nodeArguments, (ins OptionalAttr<StrAttr>:$node_name,
-                                           OptionalAttr<StrArrayAttr>:$fused));
+  let arguments = !con(nodeArguments, Net_NameArguments);
   let assemblyFormat = "($node_name^)? " # operandFormat # " oilist(" # clauses
       # " `fused` $fused) attr-dict `:` " # typeFormat;
 }
 
 defvar Net_ClampClause = "`clamp` custom<Bounds>($clamp) |";
 defvar Net_UnaryTypes = "custom<UnaryTypes>(type($input), type($result))";
-
-class Net_Trait<string name> : NativeOpTrait<name> {
-  let cppNamespace = "::quantopt::net";
-}
 
 // Where the scale of a quantized result comes from: its own statistics,
 // operand 0, or either, as the op's `getScaleRule` says.

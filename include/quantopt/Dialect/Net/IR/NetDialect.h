@@ -18,9 +18,15 @@ inline constexpr llvm::StringLiteral kVersionAttr = "net.version";
 inline constexpr llvm::StringLiteral kSamplesAttr = "net.samples";
 inline constexpr llvm::StringLiteral kStageAttr = "net.stage";
 inline constexpr llvm::StringLiteral kConfigAttr = "net.config";
+inline constexpr llvm::StringLiteral kTargetAttr = "net.target";
 inline constexpr llvm::StringLiteral kMetadataAttr = "net.metadata";
 inline constexpr llvm::StringLiteral kNameAttr = "net.name";
 inline constexpr llvm::StringLiteral kDimsAttr = "net.dims";
+inline constexpr llvm::StringLiteral kScaleAttr = "net.scale";
+inline constexpr llvm::StringLiteral kZeroPointAttr = "net.zero_point";
+inline constexpr llvm::StringLiteral kScaleAxisAttr = "net.scale_axis";
+inline constexpr llvm::StringLiteral kBackendAttr = "net.backend";
+inline constexpr llvm::StringLiteral kSqnrAttr = "net.sqnr";
 inline constexpr llvm::StringLiteral kFloatReasonAttr = "net.float_reason";
 
 } // namespace quantopt::net

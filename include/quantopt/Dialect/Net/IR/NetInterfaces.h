@@ -92,6 +92,9 @@ struct ChannelLink {
 using ScalarFunction = std::function<double(double)>;
 
 template <typename ConcreteOp>
+struct Named : mlir::OpTrait::TraitBase<ConcreteOp, Named> {};
+
+template <typename ConcreteOp>
 struct SharedScale : mlir::OpTrait::TraitBase<ConcreteOp, SharedScale> {};
 
 template <typename ConcreteOp>
@@ -109,12 +112,19 @@ struct CopiesOperands : mlir::OpTrait::TraitBase<ConcreteOp, CopiesOperands> {};
 
 /// Whether clamping commutes with scaling by a positive factor.
 bool isScaleFree(Clamp clamp);
+/// The reals that the per-tensor `params` can hold.
+Clamp getRepresentable(const QuantParams &params);
+
 bool isValidClamp(mlir::Attribute bounds);
 /// A null attribute clamps nothing.
 Clamp toClamp(mlir::DenseF32ArrayAttr bounds);
 mlir::DenseF32ArrayAttr toAttr(mlir::MLIRContext *context, Clamp clamp);
 
 OperandRole getDefaultRole(mlir::Operation *op, unsigned index);
+
+/// What sets this use of an op apart for a target, such as "cubic" for a
+/// resize. Empty for most. docs/Targets.md lists them.
+StringRef getVariant(mlir::Operation *op);
 
 /// Checks that a quantizable op has a legal combination of element types.
 Error checkElementTypes(mlir::Operation *op);

@@ -28,6 +28,16 @@ def Net_NodeOpInterface : Net_OpInterface<"NodeOpInterface"> {
   let verify = [{ return ::quantopt::net::verifyShapes($_op); }];
 }
 
+def Net_NestingOpInterface : Net_OpInterface<"NestingOpInterface"> {
+  let description = "Holds a net in each of its regions.";
+  let methods = [
+    InterfaceMethod<"The operands that are the last arguments of each net.",
+      "::mlir::OperandRange", "getPassedOperands">,
+    InterfaceMethod<"Whether the results are simply those of its only net.",
+      "bool", "runsBodyOnce">,
+  ];
+}
+
 def Net_QuantizableOpInterface : Net_OpInterface<"QuantizableOpInterface"> {
   let description = [{
     Describes how an op works on quantized tensors. Whether a back end can run

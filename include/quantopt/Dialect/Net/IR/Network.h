@@ -17,10 +17,20 @@ namespace quantopt::net {
 /// Checks that it is one block on tensors that we can hold.
 Expected<mlir::func::FuncOp> findNetwork(mlir::ModuleOp module);
 
+/// The checks of `findNetwork`.
+Error checkSignature(mlir::func::FuncOp network);
+
 std::vector<InputSpec> getInputSpecs(mlir::func::FuncOp network);
 std::vector<std::string> getOutputNames(mlir::func::FuncOp network);
 
-/// The name of a node; empty if it has none.
+/// Whether `op` computes something: a named op of ours, or an op of another
+/// dialect that is no constant.
+bool isNode(mlir::Operation *op);
+
+/// The names of the nodes around `op`, each followed by a slash.
+std::string getScope(mlir::Operation *op);
+
+/// The name of a node within its scope; empty if it has none.
 StringRef getNodeName(mlir::Operation *node);
 void setNodeName(mlir::Operation *node, const llvm::Twine &name);
 
@@ -34,8 +44,15 @@ void inheritNames(mlir::Operation *survivor, mlir::Operation *absorbed);
 /// of a name keeps it.
 void assignNodeNames(mlir::func::FuncOp network);
 
-/// The name of the input or node that `value` comes from; empty if none.
+/// The scoped name of the input or node that `value` comes from, with ":1" and
+/// so on for its later results. Empty if it has none, or is merely passed on.
 std::string getTensorName(mlir::Value value);
+
+/// The values that have a name once the nodes do, in topological order.
+SmallVector<mlir::Value> getNamedValues(mlir::func::FuncOp network);
+
+/// The `net.backend` of `op` or of a node around it; empty if there is none.
+StringRef getBackend(mlir::Operation *op);
 
 /// "node 'conv1' (net.conv)", for messages.
 std::string describeNode(mlir::Operation *node);

@@ -111,6 +111,11 @@ def Net_PadOp : Net_MoveOp<"pad", (ins Net_IndexVector:$pads, Net_PadMode:$mode,
     Negative amounts crop. `value` fills the padding in `constant` mode.
   }];
   let operandFormat = "operands $mode";
+  let extraClassDeclaration = [{
+    /// The input index that each index along `axis` of the result reads, or
+    /// `kFillIndex`.
+    Shape getSources(size_t axis, ShapeRef inputShape, ShapeRef pads);
+  }];
 }
 
 def Net_ConcatOp : Net_Node<"concat",

@@ -8,6 +8,7 @@
 #define QUANTOPT_DIALECT_NET_IR_SPATIALOPS_H
 
 #include "quantopt/Dialect/Net/IR/OpBase.h"
+#include "quantopt/Kernels/Resample.h"
 
 #define GET_OP_CLASSES
 #include "quantopt/Dialect/Net/IR/SpatialOps.h.inc"

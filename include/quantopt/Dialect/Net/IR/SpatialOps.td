@@ -86,6 +86,12 @@ def Net_ResizeOp : Net_Node<"resize", [Net_ComputedScaleRule, Net_Equivariant]> 
   let results = (outs Net_Tensor:$result);
   let operandFormat = "$input `,` $target $mode $coordinates";
   let clauses = "`rounding` $rounding | `exclude_outside` $exclude_outside |";
+  let extraClassDeclaration = [{
+    /// How each axis that changes is resampled, innermost first. For `nearest`
+    /// a table has width 1. `query` must know the shapes and the target.
+    SmallVector<::std::pair<size_t, BlendTable>> getTables(
+        const ShapeQuery &query);
+  }];
 }
 
 #endif // QUANTOPT_DIALECT_NET_IR_SPATIALOPS_TD

@@ -130,14 +130,15 @@ mlir::LogicalResult traverseNetwork(
                                            mlir::RewriterBase &rewriter)>
         visit);
 
-/// The same, for a visitor that leaves its failure to the caller to report.
+/// The same, for a visitor that leaves its failure to the caller to report. It
+/// enters nested nets too, before it visits the node that holds them.
 llvm::Error
 tryEachNode(mlir::Block &body,
             llvm::function_ref<llvm::Error(mlir::Operation *node,
                                            mlir::RewriterBase &rewriter)>
                 visit);
 
-/// Erases the ops of `body` whose results nothing needs.
+/// Erases the ops of `body` and its nested nets whose results nothing needs.
 void eraseDeadNodes(mlir::Block &body);
 
 } // namespace quantopt

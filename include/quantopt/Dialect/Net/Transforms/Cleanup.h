@@ -17,6 +17,7 @@ namespace quantopt::net {
 mlir::LogicalResult cleanUp(mlir::func::FuncOp network);
 mlir::LogicalResult foldConstants(mlir::func::FuncOp network);
 void recognizeActivations(mlir::func::FuncOp network);
+void recognizeNormalizations(mlir::func::FuncOp network);
 void fuse(mlir::func::FuncOp network);
 void absorbCasts(mlir::func::FuncOp network);
 

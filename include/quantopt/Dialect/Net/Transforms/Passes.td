@@ -16,8 +16,9 @@ class Net_Pass<string name> : Pass<name, "::mlir::ModuleOp"> {
 def CleanupPass : Net_Pass<"net-cleanup"> {
   let summary = "Run all float clean-up, and give each node a unique name";
   let description = [{
-    Runs `net-fold-constants`, `net-recognize-activations` and `net-fuse`.
-    `--configure` does this itself.
+    Runs `net-fold-constants`, both recognizers and `net-fuse`, in nested nets
+    too. Each `func.call` first becomes a `net.subgraph`. `--configure` does
+    all this itself.
   }];
 }
 
@@ -37,11 +38,19 @@ def RecognizeActivationsPass : Net_Pass<"net-recognize-activations"> {
   }];
 }
 
+def RecognizeNormalizationsPass : Net_Pass<"net-recognize-normalizations"> {
+  let summary = "Replace decomposed means, softmaxes and layer norms by one op each";
+  let description = [{
+    Finds the forms that PyTorch, TensorFlow and TOSA's converters write, with
+    or without centring.
+  }];
+}
+
 def FusePass : Net_Pass<"net-fuse"> {
   let summary = "Merge neighbours into convolutions, matmuls and sums";
   let description = [{
     Folds batch norm and arithmetic with per-channel constants into the weights
-    and the bias, zero padding into a convolution, and a clamp into the node
+    and the bias or into a layer norm, zero padding into a convolution, and a clamp into the node
     before it. A mean over all spatial axes becomes a global pool.
   }];
 }

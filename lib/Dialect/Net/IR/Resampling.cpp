@@ -1,12 +1,11 @@
-//===- ResizeEvaluator.cpp - Resampling, one axis at a time ---------------===//
+//===- Resampling.cpp - Where resizes and pads read from ------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#include "Evaluators.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
-#include "quantopt/Kernels/Resample.h"
 
 #include <cmath>
 
@@ -64,12 +63,12 @@ static float roundCoordinate(float x, NearestMode mode) {
   llvm_unreachable("unknown rounding");
 }
 
-static Shape getNearestIndices(ResizeOp op, const ResizeAxis &axis) {
-  Shape indices;
+static BlendTable getNearestTable(ResizeOp op, const ResizeAxis &axis) {
+  BlendTable table{.weights = std::vector<float>(axis.output, 1)};
   for (int64_t i = 0; i < axis.output; ++i)
-    indices.push_back(axis.clamp(roundCoordinate(
+    table.indices.push_back(axis.clamp(roundCoordinate(
         axis.locate(i, op.getCoordinates()), op.getRounding())));
-  return indices;
+  return table;
 }
 
 /// Keys' cubic convolution kernel, at a distance of up to 2.
@@ -106,45 +105,57 @@ static BlendTable getBlendTable(ResizeOp op, const ResizeAxis &axis) {
   return table;
 }
 
-static Error planResize(ResizeOp op, PlanBuilder &builder) {
-  Shape from = builder.getShape(op.getInput());
-  Shape to = builder.getShape(op);
-  if (getNumElements(from) == 0)
-    return makeError("cannot enlarge an empty input");
+SmallVector<std::pair<size_t, BlendTable>>
+ResizeOp::getTables(const ShapeQuery &query) {
+  Shape from = query.getShape(getInput());
+  Shape to = query.getShape(getResult());
   std::vector<float> factors;
-  if (isF32Tensor(op.getTarget()))
-    factors = builder.getConstant(op.getTarget()).toVector<float>();
-
-  bool isNearest = op.getMode() == ResizeMode::Nearest;
-  Slot slot = isNearest ? builder.getStored(op.getInput())
-                        : builder.getReal(op.getInput());
+  if (isF32Tensor(getTarget()))
+    factors = query.getConstant(getTarget()).toVector<float>();
+  SmallVector<std::pair<size_t, BlendTable>> tables;
   // Inner axes go first, so that the larger steps copy long rows.
   for (size_t i = from.size(); i-- > 0;) {
     ResizeAxis axis{from[i], to[i],
                     factors.empty() ? static_cast<float>(to[i]) /
                                           static_cast<float>(from[i])
                                     : factors[i]};
-    if (axis.factor == 1)
-      continue;
-    if (isNearest) {
-      slot = addGather(builder, slot, i, getNearestIndices(op, axis));
-      continue;
-    }
-    TensorDesc desc = builder.describe(slot);
-    desc.shape[i] = to[i];
-    slot = builder.addMap(slot, desc,
-                          [i, table = getBlendTable(op, axis)](
-                              const Tensor &in, const Tensor &out) {
-                            blendAlong(in, i, table, out);
-                          });
+    if (axis.factor != 1)
+      tables.emplace_back(i, getMode() == ResizeMode::Nearest
+                                 ? getNearestTable(*this, axis)
+                                 : getBlendTable(*this, axis));
   }
-  if (isNearest)
-    builder.setStored(op, slot);
-  else
-    builder.setReal(op, slot);
-  return Error::success();
+  return tables;
 }
 
-void quantopt::attachResizeEvaluator(MLIRContext &context) {
-  attachEvaluator<planResize, ResizeOp>(context);
+/// Where position `index`, which may lie outside `[0, extent)`, reads from.
+static int64_t getPadSource(int64_t index, int64_t extent, PadMode mode) {
+  if (index >= 0 && index < extent)
+    return index;
+  switch (mode) {
+  case PadMode::Constant:
+    return kFillIndex;
+  case PadMode::Edge:
+    return std::clamp<int64_t>(index, 0, extent - 1);
+  case PadMode::Wrap:
+    return llvm::mod(index, extent);
+  case PadMode::Reflect:
+    int64_t period = std::max<int64_t>(2 * (extent - 1), 1);
+    index = llvm::mod(index, period);
+    return std::min(index, period - index);
+  }
+  llvm_unreachable("unknown pad mode");
+}
+
+Shape PadOp::getSources(size_t axis, ShapeRef inputShape, ShapeRef pads) {
+  int64_t before = pads[axis];
+  int64_t after = pads[axis + inputShape.size()];
+  // Cropping comes first, so the padding mirrors only what is kept.
+  int64_t cropped = std::max<int64_t>(-before, 0);
+  int64_t kept = inputShape[axis] - cropped - std::max<int64_t>(-after, 0);
+  Shape indices;
+  for (int64_t i = 0; i < before + inputShape[axis] + after; ++i) {
+    int64_t source = getPadSource(i - before - cropped, kept, getMode());
+    indices.push_back(source == kFillIndex ? source : source + cropped);
+  }
+  return indices;
 }

@@ -1,0 +1,50 @@
+//===- Nesting.h - Looking through nested nets ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_DIALECT_NET_IR_NESTING_H
+#define QUANTOPT_DIALECT_NET_IR_NESTING_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "quantopt/Support/Error.h"
+
+namespace quantopt::net {
+
+/// It bounds the recursion of every pass.
+inline constexpr unsigned kMaxNestingDepth = 32;
+
+/// The number of nodes around `op`.
+unsigned getNestingDepth(mlir::Operation *op);
+
+/// The nets that `op` holds. The regions of other dialects' ops are not nets.
+SmallVector<mlir::Block *, 2> getNestedNets(mlir::Operation *op);
+
+/// The ops of `body` and of the nets nested in it, in topological order, with
+/// their terminators. An op comes before those that it holds.
+SmallVector<mlir::Operation *> getAllOps(mlir::Block &body);
+
+/// What an argument of a nested net, or a result of a subgraph, merely passes
+/// on. Null for any other value.
+mlir::Value getPassedValue(mlir::Value value);
+
+/// Follows `getPassedValue` to where the tensor is computed.
+mlir::Value getOrigin(mlir::Value value);
+
+/// Turns each `func.call` into a `net.subgraph` that holds a copy of its
+/// callee, and erases the callees. Constants of other dialects become ours, and
+/// constants move into the nets that read them.
+Error expandCalls(mlir::func::FuncOp network);
+
+/// Gives the nets of `op` copies of the constants that it passes to them, and
+/// drops the passed operands that no net reads.
+void sinkConstants(mlir::Operation *op);
+
+/// Replaces each `net.subgraph` by its nodes, under their scoped names. With
+/// `keepFloat`, those that have a `net.float_reason` stay.
+void inlineSubgraphs(mlir::func::FuncOp network, bool keepFloat = false);
+
+} // namespace quantopt::net
+
+#endif // QUANTOPT_DIALECT_NET_IR_NESTING_H

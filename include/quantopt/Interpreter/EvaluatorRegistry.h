@@ -1,0 +1,53 @@
+//===- EvaluatorRegistry.h - Evaluators by op name --------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_INTERPRETER_EVALUATORREGISTRY_H
+#define QUANTOPT_INTERPRETER_EVALUATORREGISTRY_H
+
+#include "quantopt/Support/Tensor.h"
+#include "llvm/ADT/StringMap.h"
+
+#include <functional>
+
+namespace mlir {
+class MLIRContext;
+class Operation;
+} // namespace mlir
+
+namespace quantopt {
+
+/// Runs the ops of other dialects, which need not even be registered. Each
+/// context has one. `attachEvaluator` is the way for ops that must be fast.
+class EvaluatorRegistry {
+public:
+  using Results = SmallVector<Tensor, 1>;
+  /// Gets row-major operands, which it must not change. It may be called from
+  /// several threads at once.
+  using Evaluator = std::function<Expected<Results>(mlir::Operation *op,
+                                                    ArrayRef<Tensor> operands)>;
+
+  /// Change it only while nothing runs in the context.
+  static EvaluatorRegistry &get(mlir::MLIRContext &context);
+
+  void add(StringRef opName, Evaluator evaluator) {
+    evaluators[opName] = std::move(evaluator);
+  }
+  bool contains(StringRef opName) const { return evaluators.contains(opName); }
+
+  /// Fails unless `op` works on tensors that we can hold.
+  static Error checkTypes(mlir::Operation *op);
+
+  /// Calls the evaluator of `op`, and checks its results against their types.
+  Expected<Results> evaluate(mlir::Operation *op,
+                             ArrayRef<Tensor> operands) const;
+
+private:
+  llvm::StringMap<Evaluator> evaluators;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_INTERPRETER_EVALUATORREGISTRY_H

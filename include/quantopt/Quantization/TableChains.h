@@ -1,0 +1,59 @@
+//===- TableChains.h - Ops that one table can replace -----------*- C++ -*-===//
+//-*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_QUANTIZATION_TABLECHAINS_H
+#define QUANTOPT_QUANTIZATION_TABLECHAINS_H
+
+#include "mlir/IR/Builders.h"
+#include "quantopt/Calibration/LookupTable.h"
+
+namespace quantopt {
+
+/// Ops that together apply one function to each element of one tensor.
+struct TableChain {
+  mlir::Value source;
+  /// In topological order. Only the last has readers outside.
+  SmallVector<mlir::Operation *, 1> ops;
+  /// The table that it shares with other layers, if it does.
+  std::optional<LookupTable> shared;
+
+  mlir::Value getResult() const { return ops.back()->getResult(0); }
+  /// Quantized types inside saturate, but do not round.
+  ScalarFunction getFunction() const;
+};
+
+enum class TableUse : uint8_t {
+  Never,
+  /// It may join a chain, but needs no table for itself.
+  Joins,
+  Needs,
+};
+
+/// What `op` is to a table, as far as its kind and its operands tell.
+TableUse getTableUse(mlir::Operation *op, bool leakyReluUsesTable);
+
+/// The longest chains of `body` in which some op needs a table. `isEnd` tells
+/// which values a chain may start from and end in.
+std::vector<TableChain>
+findTableChains(mlir::Block &body,
+                llvm::function_ref<TableUse(mlir::Operation *)> getUse,
+                llvm::function_ref<bool(mlir::Value)> isEnd);
+
+/// Creates a `net.table` that takes over the names of `chain`. `input` has the
+/// type of the table's input.
+Expected<mlir::Value> createTable(mlir::OpBuilder &builder,
+                                  const TableChain &chain,
+                                  const LookupTable &table, mlir::Value input);
+
+/// The entries of `table`, as `net.table` takes them.
+mlir::Value createTableEntries(mlir::OpBuilder &builder, mlir::Location loc,
+                               const LookupTable &table,
+                               const llvm::Twine &name);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_QUANTIZATION_TABLECHAINS_H

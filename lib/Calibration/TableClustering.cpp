@@ -1,0 +1,200 @@
+//===- TableClustering.cpp - Sharing tables among layers ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Calibration/TableClustering.h"
+
+#include "TableSharing.h"
+#include "llvm/ADT/Sequence.h"
+
+#include <cmath>
+#include <map>
+
+using namespace quantopt;
+
+using Member = Clustering::Member;
+
+double Member::getLoss() const { return 10 * std::log10(noise / ownNoise); }
+
+static bool haveOneType(const LookupTable &a, const LookupTable &b) {
+  return a.input.type == b.input.type && a.output.type == b.output.type;
+}
+
+namespace {
+
+/// Merges the two nearest clusters, again and again. Their distance is that of
+/// their farthest members.
+class Agglomerator {
+public:
+  Agglomerator(ArrayRef<TableLayer> layers, const TableFitter &fitter,
+               ClusteringMethod method)
+      : layers(layers), fitter(fitter) {
+    result.method = method;
+    for (size_t layer : llvm::seq(layers.size())) {
+      result.members.push_back(fitter.getAlone(layer));
+      clusters[layer] = {layer};
+    }
+    // Equal entries are one table already.
+    for (size_t layer : llvm::seq(layers.size())) {
+      const LookupTable &table = layers[layer].table;
+      size_t first =
+          llvm::find_if(layers,
+                        [&](const TableLayer &other) {
+                          return haveOneType(table, other.table) &&
+                                 table.entries == other.table.entries;
+                        }) -
+          layers.begin();
+      if (first != layer) {
+        clusters[first].push_back(layer);
+        clusters.erase(layer);
+      }
+    }
+    if (method == ClusteringMethod::Fast)
+      linkNeighbours();
+    else
+      linkAll();
+  }
+
+  Clustering run(const ClusteringOptions &options) && {
+    if (options.tolerance)
+      mergeWithin(*options.tolerance);
+    std::map<size_t, bool> isStale;
+    while (options.maxTables && std::ssize(clusters) > *options.maxTables &&
+           !distances.empty()) {
+      Pair pair = findNearest();
+      merge(pair);
+      isStale[pair.first] = true;
+    }
+    for (const auto &[first, cluster] : clusters) {
+      if (isStale[first])
+        assign(cluster, fitter.fit(cluster));
+      for (size_t layer : cluster)
+        result.members[layer].cluster = result.numTables;
+      ++result.numTables;
+    }
+    return std::move(result);
+  }
+
+private:
+  /// The first layers of two clusters, in order.
+  using Pair = std::pair<size_t, size_t>;
+
+  void link(size_t a, size_t b) {
+    if (!haveOneType(layers[a].table, layers[b].table))
+      return;
+    double distance = measureDistance(result.method, layers[a], layers[b]);
+    // Scales alone say nothing about two different functions.
+    constexpr double kLastResort = 1e3;
+    bool seesCurves = result.method != ClusteringMethod::Scale &&
+                      result.method != ClusteringMethod::Scale2D &&
+                      result.method != ClusteringMethod::Fast;
+    if (!seesCurves && fitter.getFunction(a) != fitter.getFunction(b))
+      distance += kLastResort;
+    distances[std::minmax(a, b)] = distance;
+  }
+
+  void linkAll() {
+    for (size_t a : llvm::make_first_range(clusters))
+      for (size_t b : llvm::make_first_range(clusters))
+        if (a < b)
+          link(a, b);
+  }
+
+  /// In the order of the input scales, so that the widest gaps are cut.
+  void linkNeighbours() {
+    auto order = llvm::to_vector(llvm::make_first_range(clusters));
+    std::ranges::sort(order, {}, [&](size_t layer) {
+      const LookupTable &table = layers[layer].table;
+      return std::tuple(table.input.type, table.output.type,
+                        fitter.getFunction(layer), table.input.scales[0],
+                        layer);
+    });
+    for (size_t i = 1; i < order.size(); ++i)
+      link(order[i - 1], order[i]);
+  }
+
+  Pair findNearest() const {
+    return llvm::min_element(distances, llvm::less_second())->first;
+  }
+
+  void merge(Pair pair) {
+    auto [kept, gone] = pair;
+    distances.erase(pair);
+    llvm::append_range(clusters[kept], clusters[gone]);
+    clusters.erase(gone);
+    for (size_t other : llvm::make_first_range(clusters)) {
+      auto link = distances.extract(std::minmax(other, gone));
+      if (link.empty())
+        continue;
+      double &distance = distances[std::minmax(other, kept)];
+      distance = std::max(distance, link.mapped());
+    }
+  }
+
+  void assign(ArrayRef<size_t> cluster, std::vector<Member> members) {
+    for (auto [layer, member] : llvm::zip_equal(cluster, members))
+      result.members[layer] = std::move(member);
+  }
+
+  /// Stops at the first merge that costs too much, as later ones are farther.
+  void mergeWithin(double tolerance) {
+    while (!distances.empty()) {
+      Pair pair = findNearest();
+      std::vector<size_t> joined = clusters[pair.first];
+      llvm::append_range(joined, clusters[pair.second]);
+      std::vector<Member> members = fitter.fit(joined);
+      if (llvm::any_of(members, [&](const Member &member) {
+            return member.getLoss() > tolerance;
+          }))
+        return;
+      assign(joined, std::move(members));
+      merge(pair);
+    }
+  }
+
+  ArrayRef<TableLayer> layers;
+  const TableFitter &fitter;
+  /// By their first layers.
+  std::map<size_t, std::vector<size_t>> clusters;
+  /// Of the clusters that may merge.
+  std::map<Pair, double> distances;
+  Clustering result;
+};
+
+} // namespace
+
+/// Less is better. A tolerance asks for few tables, and a budget for little
+/// error.
+static std::pair<size_t, double> rank(const Clustering &clustering,
+                                      const ClusteringOptions &options) {
+  double noise = 0;
+  for (const Member &member : clustering.members)
+    noise += member.noise;
+  bool isWithin = options.tolerance &&
+                  llvm::all_of(clustering.members, [&](const Member &member) {
+                    return member.getLoss() <= *options.tolerance;
+                  });
+  return {isWithin ? clustering.numTables : SIZE_MAX, noise};
+}
+
+Expected<Clustering> quantopt::clusterTables(ArrayRef<TableLayer> layers,
+                                             const ClusteringOptions &options,
+                                             bool powersOfTwo) {
+  std::vector<ClusteringMethod> methods = options.methods;
+  if (methods.empty())
+    for (size_t index : llvm::seq(std::size(kClusteringMethodNames)))
+      methods.push_back(static_cast<ClusteringMethod>(index));
+  TableFitter fitter(layers, powersOfTwo);
+  std::optional<Clustering> best;
+  for (ClusteringMethod method : methods) {
+    Clustering next = Agglomerator(layers, fitter, method).run(options);
+    if (!best || rank(next, options) < rank(*best, options))
+      best = std::move(next);
+  }
+  if (options.maxTables &&
+      std::cmp_greater(best->numTables, *options.maxTables))
+    return makeError("the layers need at least {0} tables", best->numTables);
+  return std::move(*best);
+}

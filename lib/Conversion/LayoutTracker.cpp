@@ -1,0 +1,205 @@
+//===- LayoutTracker.cpp - Puts transposes off ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "LayoutTracker.h"
+
+#include "quantopt/Dialect/Net/IR/NetTypes.h"
+#include "quantopt/Support/StridedLoop.h"
+
+using namespace mlir;
+using namespace quantopt;
+
+Shape quantopt::getIdentity(size_t rank) {
+  return llvm::to_vector<6>(llvm::seq(static_cast<int64_t>(rank)));
+}
+
+Shape quantopt::permute(ShapeRef values, ShapeRef order) {
+  return llvm::map_to_vector<6>(order,
+                                [&](int64_t axis) { return values[axis]; });
+}
+
+static Shape invert(ShapeRef order) {
+  Shape inverse(order.size());
+  for (auto [position, axis] : llvm::enumerate(order))
+    inverse[axis] = static_cast<int64_t>(position);
+  return inverse;
+}
+
+Placed Placed::of(Value value) {
+  return {value, getIdentity(net::getTensorType(value).getRank())};
+}
+Placed Placed::of(const Tensor &constant) {
+  return {nullptr, getIdentity(constant.getRank()), constant};
+}
+
+Shape Placed::getShape() const {
+  return permute(value ? net::getTensorType(value).getShape()
+                       : constant.getShape(),
+                 invert(order));
+}
+
+Placed Placed::transpose(ShapeRef permutation) const {
+  return {value, permute(invert(permutation), order), constant};
+}
+
+Tensor Placed::getConstant(ShapeRef wanted) const {
+  Shape permutation = permute(invert(order), wanted);
+  if (llvm::is_sorted(permutation))
+    return constant;
+  Tensor result(
+      {constant.getElementType(), permute(constant.getShape(), permutation)});
+  StridedCopy(result.getShape(), result.getElementType(),
+              {permute(constant.getDesc().getStrides(), permutation)},
+              {result.getDesc().getStrides()})
+      .run(constant, result);
+  return result;
+}
+
+Placed LayoutTracker::lookUp(Value original) const {
+  auto found = converted.find(original);
+  return found == converted.end() ? Placed::of(original) : found->second;
+}
+
+Value LayoutTracker::arrange(const Placed &placed, ShapeRef order) {
+  if (!placed.value)
+    return createConstant(placed.getConstant(order));
+  Shape permutation = permute(invert(placed.order), order);
+  if (llvm::is_sorted(permutation))
+    return placed.value;
+  ShapeRef shape = net::getTensorType(placed.value).getShape();
+  Shape moved = llvm::filter_to_vector<6>(
+      permutation, [&](int64_t axis) { return shape[axis] != 1; });
+  Value &result =
+      transposes[{placed.value, builder.getDenseI64ArrayAttr(permutation)}];
+  if (!result)
+    result = llvm::is_sorted(moved) && isStatic(shape)
+                 ? createReshape(placed.value, permute(shape, permutation))
+                 : createTranspose(placed.value, permutation);
+  return result;
+}
+
+namespace {
+/// Axes of two shapes that hold the same elements.
+struct AxisGroup {
+  Shape from, to;
+};
+} // namespace
+
+/// Leaves out the axes of extent 1. The shapes are static and not empty.
+static SmallVector<AxisGroup> groupAxes(ShapeRef from, ShapeRef to) {
+  SmallVector<AxisGroup> groups;
+  int64_t have = 1;
+  int64_t want = 1;
+  for (int64_t i = 0, j = 0; i < std::ssize(from) || j < std::ssize(to);) {
+    bool takesFrom = i < std::ssize(from) && have <= want;
+    int64_t axis = takesFrom ? i++ : j++;
+    int64_t extent = (takesFrom ? from : to)[axis];
+    if (extent == 1)
+      continue;
+    if (have == want)
+      groups.emplace_back();
+    (takesFrom ? groups.back().from : groups.back().to).push_back(axis);
+    (takesFrom ? have : want) *= extent;
+  }
+  return groups;
+}
+
+/// The axes of the groups in turn, with those of extent 1 in their own places.
+static Shape listAxes(ArrayRef<AxisGroup> groups, Shape AxisGroup::*side,
+                      ShapeRef shape) {
+  Shape order;
+  for (const AxisGroup &group : groups)
+    order.append(group.*side);
+  for (auto [axis, extent] : llvm::enumerate(shape))
+    if (extent == 1)
+      order.insert(order.begin() + axis, static_cast<int64_t>(axis));
+  return order;
+}
+
+Placed LayoutTracker::reshape(const Placed &placed, ShapeRef shape) {
+  Shape from = placed.getShape();
+  if (from == shape && isStatic(shape))
+    return placed;
+  if (!placed.value)
+    return Placed::of(
+        placed.getConstant(getIdentity(from.size())).reshape(shape));
+  Shape before = getIdentity(from.size());
+  Shape after = getIdentity(shape.size());
+  if (getNumElements(from) > 0 && isStatic(shape)) {
+    SmallVector<AxisGroup> groups = groupAxes(from, shape);
+    std::ranges::sort(groups, {}, [&](const AxisGroup &group) {
+      return placed.locate(group.from.front());
+    });
+    before = listAxes(groups, &AxisGroup::from, from);
+    after = listAxes(groups, &AxisGroup::to, shape);
+  }
+  return {createReshape(arrange(placed, before), permute(shape, after)),
+          after,
+          {},
+          placed.source ? placed.source : std::make_shared<Placed>(placed)};
+}
+
+Shape LayoutTracker::arrangeAlike(ArrayRef<Placed> operands,
+                                  SmallVector<Value> &values) {
+  size_t rank = std::ranges::max(operands, {}, &Placed::getRank).getRank();
+  SmallVector<Placed> expanded;
+  for (const Placed &operand : operands)
+    expanded.push_back(
+        operand.getRank() == rank
+            ? operand
+            : reshape(operand, expandToRank(operand.getShape(), rank)));
+  Shape order =
+      std::ranges::max(expanded, {}, [](const Placed &operand) {
+        // Dynamic extents count as large. Among equals, one that is out of
+        // order has come from a layer.
+        Shape shape = operand.getShape();
+        llvm::replace(shape, kDynamic, int64_t(1) << 10);
+        return std::tuple(operand.value != nullptr, getNumElements(shape),
+                          !llvm::is_sorted(operand.order));
+      }).order;
+  for (const Placed &operand : expanded)
+    values.push_back(arrange(operand, order));
+  return order;
+}
+
+void LayoutTracker::matchDepthOrder(Placed &rows, Placed &weights) {
+  if (!rows.source || weights.value)
+    return;
+  const Placed source = *rows.source;
+  Shape shape = source.getShape();
+  Shape matrix = weights.getShape();
+  size_t split = shape.size();
+  while (split > 0 &&
+         getNumElements(ShapeRef(shape).drop_front(split)) != matrix[1])
+    --split;
+  if (getNumElements(ShapeRef(shape).drop_front(split)) != matrix[1])
+    return;
+
+  Shape order = getIdentity(split);
+  Shape unfolded{matrix[0]};
+  Shape columns{0};
+  for (int64_t axis : source.order) {
+    if (std::cmp_less(axis, split))
+      continue;
+    order.push_back(axis);
+    columns.push_back(axis - static_cast<int64_t>(split) + 1);
+  }
+  llvm::append_range(unfolded, ShapeRef(shape).drop_front(split));
+  weights = Placed::of(
+      reshape(weights, unfolded).getConstant(columns).reshape(matrix));
+  rows = reshape(source.transpose(order), rows.getShape());
+}
+
+void LayoutTracker::keep(Operation *op) {
+  op->walk([&](Operation *user) {
+    for (OpOperand &operand : user->getOpOperands())
+      if (auto found = converted.find(operand.get());
+          found != converted.end()) {
+        Placed placed = found->second;
+        operand.set(arrange(placed, getIdentity(placed.getRank())));
+      }
+  });
+}

@@ -1,0 +1,102 @@
+//===- LayoutTracker.h - Puts transposes off --------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_CONVERSION_LAYOUTTRACKER_H
+#define QUANTOPT_LIB_CONVERSION_LAYOUTTRACKER_H
+
+#include "mlir/IR/Builders.h"
+#include "quantopt/Support/Tensor.h"
+
+namespace quantopt {
+
+/// A tensor whose axes may lie in another order.
+struct Placed {
+  /// Null for a constant.
+  mlir::Value value;
+  /// Axis `i` of `value` or `constant` is axis `order[i]` of the tensor.
+  Shape order;
+  Tensor constant;
+  /// What it was before it was reshaped.
+  std::shared_ptr<const Placed> source;
+
+  static Placed of(mlir::Value value);
+  static Placed of(const Tensor &constant);
+
+  size_t getRank() const { return order.size(); }
+  Shape getShape() const;
+  /// Where `axis` of the tensor lies.
+  int64_t locate(int64_t axis) const {
+    return llvm::find(order, axis) - order.begin();
+  }
+  /// Costs nothing. Result axis `i` is axis `permutation[i]`.
+  Placed transpose(ShapeRef permutation) const;
+  /// The elements of a constant, with the axes in this order.
+  Tensor getConstant(ShapeRef wanted) const;
+};
+
+Shape getIdentity(size_t rank);
+/// `values[order[0]], values[order[1]], ...`
+Shape permute(ShapeRef values, ShapeRef order);
+
+/// One dialect wants its channels first, and the other last. Each tensor stays
+/// in the order that it was computed in until an op needs another, so no
+/// transposes come between layers.
+class LayoutTracker {
+public:
+  explicit LayoutTracker(mlir::MLIRContext *context)
+      : builder(context), loc(builder.getUnknownLoc()) {}
+  virtual ~LayoutTracker() = default;
+
+  /// New ops go before `op`.
+  void enter(mlir::Operation *op) {
+    builder.setInsertionPoint(op);
+    loc = op->getLoc();
+  }
+
+  /// What stands for a value of the graph that is being converted.
+  Placed lookUp(mlir::Value original) const;
+  void define(mlir::Value original, Placed placed) {
+    converted[original] = std::move(placed);
+  }
+
+  /// The tensor with its axes in `order`.
+  mlir::Value arrange(const Placed &placed, ShapeRef order);
+  mlir::Value arrange(const Placed &placed) {
+    return arrange(placed, placed.order);
+  }
+
+  /// Moves no element if the axes that merge are neighbours already.
+  Placed reshape(const Placed &placed, ShapeRef shape);
+
+  /// Gives all operands one rank and the order of the largest, and returns it.
+  Shape arrangeAlike(ArrayRef<Placed> operands,
+                     SmallVector<mlir::Value> &values);
+
+  /// If `rows` were flattened from axes in another order, reorders the columns
+  /// of the constant `weights`, `[outputs, depth]`, instead.
+  void matchDepthOrder(Placed &rows, Placed &weights);
+
+  /// Makes an op that is not converted read its operands in their own order.
+  void keep(mlir::Operation *op);
+
+  mlir::OpBuilder builder;
+  mlir::Location loc;
+
+protected:
+  virtual mlir::Value createTranspose(mlir::Value value,
+                                      ShapeRef permutation) = 0;
+  virtual mlir::Value createReshape(mlir::Value value, ShapeRef shape) = 0;
+  virtual mlir::Value createConstant(const Tensor &tensor) = 0;
+
+private:
+  llvm::DenseMap<mlir::Value, Placed> converted;
+  llvm::DenseMap<std::pair<mlir::Value, mlir::Attribute>, mlir::Value>
+      transposes;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_CONVERSION_LAYOUTTRACKER_H

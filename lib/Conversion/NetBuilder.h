@@ -1,0 +1,52 @@
+//===- NetBuilder.h - Builds net ops for converted ones ---------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_CONVERSION_NETBUILDER_H
+#define QUANTOPT_LIB_CONVERSION_NETBUILDER_H
+
+#include "LayoutTracker.h"
+
+namespace quantopt {
+
+class NetBuilder final : public LayoutTracker {
+public:
+  using LayoutTracker::LayoutTracker;
+
+  /// Creates a node with the element type of operand 0, and infers its shape.
+  /// If the operands do not suit it, `takeError` tells why.
+  mlir::Value create(StringRef opName, mlir::ValueRange operands,
+                     ArrayRef<mlir::NamedAttribute> attributes = {});
+  mlir::Value createConstant(const Tensor &tensor) override;
+  mlir::Value createInts(ShapeRef values) {
+    return createConstant(Tensor::vectorOf(values));
+  }
+  mlir::NamedAttribute makeInts(StringRef key, ShapeRef values) {
+    return {key, builder.getDenseI64ArrayAttr(values)};
+  }
+  mlir::NamedAttribute makeInt(StringRef key, int64_t value) {
+    return {key, builder.getI64IntegerAttr(value)};
+  }
+  template <typename Enum>
+  mlir::NamedAttribute makeEnum(StringRef key, Enum value) {
+    return {key, builder.getI32IntegerAttr(static_cast<int32_t>(value))};
+  }
+
+  Placed elementwise(StringRef opName, ArrayRef<Placed> operands,
+                     ArrayRef<mlir::NamedAttribute> attributes = {});
+  Placed concat(ArrayRef<Placed> parts, int64_t axis);
+
+  Error takeError();
+
+private:
+  mlir::Value createTranspose(mlir::Value value, ShapeRef permutation) override;
+  mlir::Value createReshape(mlir::Value value, ShapeRef shape) override;
+
+  std::optional<std::string> failure;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_CONVERSION_NETBUILDER_H

@@ -1,0 +1,280 @@
+//===- NetToTosaLinear.cpp - Convolutions and matmuls ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "NetToTosa.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Kernels/Resample.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+Shape quantopt::getChannelsLast(size_t rank) {
+  Shape order = getIdentity(rank);
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
+}
+
+Shape quantopt::listFields(const Window &window, int64_t WindowAxis::*first,
+                           int64_t WindowAxis::*second) {
+  Shape values;
+  for (const WindowAxis &axis : window) {
+    values.push_back(axis.*first);
+    if (second)
+      values.push_back(axis.*second);
+  }
+  return values;
+}
+
+Placed quantopt::liftTo2D(const Placed &input, TosaBuilder &tosa) {
+  Shape shape = input.getShape();
+  if (shape.size() == 3)
+    shape.insert(shape.begin() + 2, 1);
+  return tosa.reshape(input, shape);
+}
+
+Placed quantopt::fitWindow(Placed input, Window &window, TosaBuilder &tosa) {
+  for (auto [index, axis] : llvm::enumerate(window)) {
+    int64_t end =
+        (axis.output - 1) * axis.stride + axis.getSpan() - axis.padBefore;
+    // A window that sees only padding still needs an input.
+    axis.input = std::clamp<int64_t>(end, 1, axis.input);
+    axis.padBefore += std::min<int64_t>(end - 1, 0);
+    axis.padAfter = std::max<int64_t>(end - axis.input, 0);
+    input = tosa.slice(input, static_cast<int64_t>(index) + 2, 0, axis.input);
+  }
+  return input;
+}
+
+namespace {
+/// The operands of one weighted op, as TOSA wants them.
+class WeightedConverter {
+public:
+  WeightedConverter(WeightedOpInterface op, TosaBuilder &tosa)
+      : op(op), tosa(tosa), input(tosa.lookUp(op.getInput())),
+        weights(tosa.lookUp(op.getWeights())),
+        inputType(TosaBuilder::getElementType(op.getInput().getType())),
+        weightType(TosaBuilder::getElementType(op.getWeights().getType())),
+        sumType(getTensorType(op->getResult(0)).getElementType()) {
+    if (sumType.isInteger(64))
+      sumType = tosa.builder.getIntegerType(48);
+  }
+
+  Expected<Sums> run() {
+    if (isQuantized(op.getInput().getType()) !=
+        isQuantized(op.getWeights().getType()))
+      return makeError("TOSA has no weight-only quantization");
+    QO_ASSIGN(inputZero, TosaBuilder::getZeroPoint(op.getInput().getType()));
+    QO_ASSIGN(weightZero, TosaBuilder::getZeroPoint(op.getWeights().getType()));
+    if (op.getBias() && !isConstant(op.getBias()))
+      return makeError("the bias must be a constant");
+    if (op.getBias())
+      bias = getConstant(op.getBias()).toVector<double>();
+    auto matmul = dyn_cast<MatMulOp>(*op);
+    if (matmul && (weights.value || weights.getRank() != 2))
+      return convertBatched(matmul);
+    if (weightType.isInteger(16) ||
+        (inputType.isInteger(8) && sumType.isInteger(48)))
+      return makeError(
+          "TOSA has no 16-bit weights; quantize with --configure=target=tosa");
+    if (matmul)
+      return convertDense(matmul);
+    auto conv = dyn_cast<ConvOp>(*op);
+    QO_ASSIGN(ConvGeometry geometry,
+              conv ? conv.getGeometry(ShapeQuery())
+                   : cast<ConvTransposeOp>(*op).getGeometry(ShapeQuery()));
+    if (geometry.window.size() == 1)
+      geometry.window.insert(geometry.window.begin(), WindowAxis());
+    input = liftTo2D(input, tosa);
+    weights = liftTo2D(weights, tosa);
+    return conv ? convertConv(geometry) : convertTransposed(geometry);
+  }
+
+private:
+  Value createZero(int64_t zero, Type type) {
+    return tosa.createVector(static_cast<double>(zero), type);
+  }
+
+  /// Computes `channels` outputs, from the one at `first`.
+  Placed createConv(StringRef opName, const Placed &from, Value filters,
+                    int64_t first, int64_t channels, const Window &window,
+                    SmallVector<NamedAttribute> attributes) {
+    Shape order = getChannelsLast(from.getRank());
+    Shape shape = listFields(window, &WindowAxis::output);
+    shape.insert(shape.begin(), from.getShape().front());
+    shape.push_back(channels);
+    Value terms = tosa.createVector(
+        bias.empty() ? std::vector<double>(channels)
+                     : ArrayRef(bias).slice(first, channels).vec(),
+        sumType);
+    attributes.push_back(
+        tosa.makeInts("stride", listFields(window, &WindowAxis::stride)));
+    attributes.emplace_back("acc_type", TypeAttr::get(sumType));
+    return {tosa.create(opName,
+                        {tosa.arrange(from, order), filters, terms,
+                         createZero(inputZero, inputType),
+                         createZero(weightZero, weightType)},
+                        shape, sumType, attributes),
+            order};
+  }
+
+  SmallVector<NamedAttribute> describe(const Window &window) {
+    return {
+        tosa.makeInts("pad", listFields(window, &WindowAxis::padBefore,
+                                        &WindowAxis::padAfter)),
+        tosa.makeInts("dilation", listFields(window, &WindowAxis::dilation))};
+  }
+
+  std::function<Placed(Placed)> reshapeToResult() {
+    return [&tosa = tosa,
+            shape = Shape(getTensorType(op->getResult(0)).getShape())](
+               const Placed &sums) { return tosa.reshape(sums, shape); };
+  }
+
+  Sums convertConv(ConvGeometry geometry) {
+    Window &window = geometry.window;
+    input = fitWindow(input, window, tosa);
+    Sums sums{{}, 1, reshapeToResult()};
+    int64_t inputs = geometry.inputChannels / geometry.groups;
+    int64_t outputs = geometry.outputChannels / geometry.groups;
+    if (geometry.groups > 1 && inputs == 1 && window.size() == 2) {
+      Value filters = tosa.arrange(
+          tosa.reshape(weights, {geometry.groups, outputs, window[0].kernel,
+                                 window[1].kernel}),
+          {2, 3, 0, 1});
+      sums.parts.push_back(createConv("tosa.depthwise_conv2d", input, filters,
+                                      0, geometry.outputChannels, window,
+                                      describe(window)));
+      return sums;
+    }
+    Shape order = getChannelsLast(input.getRank());
+    input = {tosa.arrange(input, order), order};
+    for (int64_t group : llvm::seq(geometry.groups)) {
+      Value filters =
+          tosa.arrange(tosa.slice(weights, 0, group * outputs, outputs), order);
+      sums.parts.push_back(
+          createConv(window.size() == 2 ? "tosa.conv2d" : "tosa.conv3d",
+                     tosa.slice(input, 1, group * inputs, inputs), filters,
+                     group * outputs, outputs, window, describe(window)));
+    }
+    return sums;
+  }
+
+  /// TOSA's transposed convolution has no dilation, so the gaps become weights.
+  void dilateWeights(int64_t axis, const WindowAxis &along) {
+    Tensor dense = weights.getConstant(getIdentity(4));
+    TensorDesc desc = dense.getDesc();
+    Shape taps(desc.shape[axis] = along.getSpan(), kFillIndex);
+    for (int64_t tap : llvm::seq(along.kernel))
+      taps[tap * along.dilation] = tap;
+    Tensor dilated(desc);
+    gatherAlong(
+        dense, axis, taps, dilated,
+        Tensor::vectorOf<int64_t>(weightZero).convertTo(desc.elementType));
+    weights = Placed::of(dilated);
+  }
+
+  Expected<Sums> convertTransposed(const ConvGeometry &geometry) {
+    if (geometry.window.size() != 2 || weights.value)
+      return makeError("TOSA's transposed convolution needs constant weights, "
+                       "and at most two spatial axes");
+    Window whole = geometry.window;
+    for (auto [index, axis] : llvm::enumerate(whole)) {
+      dilateWeights(static_cast<int64_t>(index) + 2, axis);
+      axis.padBefore = 0;
+      axis.padAfter = std::max<int64_t>(-axis.padAfter, 0);
+      axis.output =
+          (axis.input - 1) * axis.stride + axis.getSpan() + axis.padAfter;
+    }
+    Sums sums{{},
+              1,
+              [&tosa = tosa, window = geometry.window,
+               reshape = reshapeToResult()](Placed result) {
+                for (auto [index, axis] : llvm::enumerate(window))
+                  result = tosa.slice(result, static_cast<int64_t>(index) + 2,
+                                      axis.padBefore, axis.output);
+                return reshape(result);
+              }};
+    int64_t inputs = geometry.inputChannels / geometry.groups;
+    int64_t outputs = geometry.outputChannels / geometry.groups;
+    for (int64_t group : llvm::seq(geometry.groups)) {
+      Value filters = tosa.arrange(
+          tosa.slice(weights, 0, group * inputs, inputs), {1, 2, 3, 0});
+      sums.parts.push_back(createConv(
+          "tosa.transpose_conv2d", tosa.slice(input, 1, group * inputs, inputs),
+          filters, group * outputs, outputs, whole,
+          {tosa.makeInts("out_pad", listFields(whole, &WindowAxis::padBefore,
+                                               &WindowAxis::padAfter))}));
+    }
+    return sums;
+  }
+
+  /// A 1x1 convolution, as TOSA's MATMUL takes no bias and no mixed widths.
+  Sums convertDense(MatMulOp matmul) {
+    if (!matmul.getTransposed())
+      weights = weights.transpose({1, 0});
+    tosa.matchDepthOrder(input, weights);
+    Shape matrix = weights.getShape();
+    int64_t rows = getNumElements(input.getShape()) / matrix[1];
+    Placed pixels = tosa.reshape(input, {rows, matrix[1], 1, 1});
+    Value filters = tosa.arrange(
+        tosa.reshape(weights, {matrix[0], 1, 1, matrix[1]}), getIdentity(4));
+    return {{createConv("tosa.conv2d", pixels, filters, 0, matrix[0], Window(2),
+                        describe(Window(2)))},
+            1,
+            reshapeToResult()};
+  }
+
+  Expected<Sums> convertBatched(MatMulOp matmul) {
+    if (!weights.value && weightType.isInteger(8) && inputType.isInteger(16)) {
+      weights = tosa.cast(weights, weightType = inputType);
+      for (int16_t &weight : weights.constant.getValues<int16_t>())
+        weight = static_cast<int16_t>(weight - weightZero);
+      weightZero = 0;
+    }
+    if (inputType != weightType || (sumType.isInteger(48) && !bias.empty()))
+      return makeError("TOSA's MATMUL needs operands of one width, and at 16 "
+                       "bits no bias; set its 'activation_bits' to 8");
+    if (matmul.getTransposed()) {
+      Shape swapped = getIdentity(weights.getRank());
+      std::swap(swapped.back(), swapped[swapped.size() - 2]);
+      weights = weights.transpose(swapped);
+    }
+    ShapeRef result = matmul.getType().getShape();
+    int64_t batch = getNumElements(result.drop_back(2));
+    auto flatten = [&](const Placed &operand) {
+      Shape shape(result.drop_back(2));
+      Shape own = operand.getShape();
+      shape.append(own.end() - 2, own.end());
+      return tosa.arrange(
+          tosa.reshape(tosa.broadcast(operand, shape),
+                       {batch, own[own.size() - 2], own.back()}),
+          getIdentity(3));
+    };
+    Placed product = Placed::of(tosa.create(
+        "tosa.matmul",
+        {flatten(input), flatten(weights), createZero(inputZero, inputType),
+         createZero(weightZero, weightType)},
+        {batch, result[result.size() - 2], result.back()}, sumType));
+    if (!bias.empty())
+      product =
+          tosa.elementwise("tosa.add", {product, tosa.lookUp(op.getBias())});
+    return Sums{{product}, 2, reshapeToResult()};
+  }
+
+  WeightedOpInterface op;
+  TosaBuilder &tosa;
+  Placed input, weights;
+  Type inputType, weightType, sumType;
+  int64_t inputZero = 0, weightZero = 0;
+  std::vector<double> bias;
+};
+} // namespace
+
+Expected<Sums> quantopt::convertWeighted(WeightedOpInterface op,
+                                         TosaBuilder &tosa) {
+  return WeightedConverter(op, tosa).run();
+}

@@ -1,0 +1,269 @@
+//===- TosaBuilder.cpp - Builds TOSA ops ----------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "TosaBuilder.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "quantopt/Dialect/Net/IR/NetTypes.h"
+#include "quantopt/Support/StridedLoop.h"
+
+using namespace mlir;
+using namespace quantopt;
+using net::getTensorType;
+
+static int64_t getOffsetOf(ElementType type) {
+  return isUnsigned(type) && getByteWidth(type) <= 2
+             ? int64_t(1) << (8 * getByteWidth(type) - 1)
+             : 0;
+}
+
+int64_t TosaBuilder::getOffset(Type type) {
+  return getOffsetOf(net::getStorageType(type));
+}
+
+Type TosaBuilder::getElementType(Type type) {
+  Type plain = net::getPlainType(type.getContext(), net::getStorageType(type));
+  return plain.isUnsignedInteger()
+             ? IntegerType::get(type.getContext(),
+                                plain.getIntOrFloatBitWidth())
+             : plain;
+}
+
+Expected<int64_t> TosaBuilder::getZeroPoint(Type type) {
+  if (!net::isQuantized(type))
+    return 0;
+  std::vector<int32_t> zeroPoints = net::getQuantParams(type).zeroPoints;
+  int64_t zeroPoint = zeroPoints.front() - getOffset(type);
+  if (!llvm::all_equal(zeroPoints) ||
+      (zeroPoint != 0 && !getElementType(type).isInteger(8)))
+    return makeError("TOSA has one zero point for an 8-bit tensor, and none "
+                     "for others; quantize with --configure=target=tosa");
+  return zeroPoint;
+}
+
+Tensor TosaBuilder::toSigned(const Tensor &stored) {
+  int64_t offset = getOffsetOf(stored.getElementType());
+  if (offset == 0)
+    return stored;
+  Tensor moved = stored.convertTo(ElementType::I64);
+  for (int64_t &value : moved.getValues<int64_t>())
+    value -= offset;
+  return moved.convertTo(offset == 128 ? ElementType::I8 : ElementType::I16);
+}
+
+Value TosaBuilder::create(StringRef opName, ValueRange operands, ShapeRef shape,
+                          Type elementType,
+                          ArrayRef<NamedAttribute> attributes) {
+  return builder
+      .create(OperationState(loc, opName, operands,
+                             RankedTensorType::get(shape, elementType),
+                             attributes))
+      ->getResult(0);
+}
+
+Value TosaBuilder::createConstant(const Tensor &tensor) {
+  auto type = RankedTensorType::get(
+      tensor.getShape(),
+      net::getPlainType(builder.getContext(), tensor.getElementType()));
+  // Not all of upstream can read a resource.
+  auto values =
+      tensor.getElementType() == ElementType::Bool
+          ? DenseElementsAttr::get(type,
+                                   ArrayRef<bool>(tensor.getValues<bool>()))
+          : DenseElementsAttr::getFromRawBuffer(type, tensor.getBytes());
+  return create("tosa.const", {}, tensor.getShape(), type.getElementType(),
+                {{"values", values}});
+}
+
+Value TosaBuilder::createVector(ArrayRef<double> values, Type elementType) {
+  if (!elementType.isInteger(48))
+    return createConstant(
+        Tensor::vectorOf(values).convertTo(net::getStorageType(elementType)));
+  auto wide = llvm::map_to_vector(values, [](double value) {
+    return APInt(48, static_cast<int64_t>(value), /*isSigned=*/true);
+  });
+  return create(
+      "tosa.const", {}, std::ssize(values), elementType,
+      {{"values",
+        DenseElementsAttr::get(
+            RankedTensorType::get(std::ssize(values), elementType), wide)}});
+}
+
+Value TosaBuilder::createShape(ShapeRef values) {
+  Type type = parseType("!tosa.shape<" + std::to_string(values.size()) + ">",
+                        builder.getContext());
+  return builder
+      .create(OperationState(loc, "tosa.const_shape", {}, type,
+                             {{"values", builder.getIndexTensorAttr(values)}}))
+      ->getResult(0);
+}
+
+NamedAttribute TosaBuilder::makeEnum(StringRef key, StringRef kind,
+                                     StringRef value) {
+  return {key, parseAttribute(("#tosa." + kind + "<" + value + ">").str(),
+                              builder.getContext())};
+}
+
+Value TosaBuilder::createTranspose(Value value, ShapeRef permutation) {
+  return create("tosa.transpose", value,
+                permute(getTensorType(value).getShape(), permutation),
+                getElementTypeOrSelf(value),
+                {{"perms", builder.getDenseI32ArrayAttr(
+                               llvm::to_vector_of<int32_t>(permutation))}});
+}
+
+Value TosaBuilder::createReshape(Value value, ShapeRef shape) {
+  if (Operation *earlier = value.getDefiningOp();
+      earlier && earlier->getName().getStringRef() == "tosa.reshape")
+    value = earlier->getOperand(0);
+  if (getTensorType(value).getShape() == shape)
+    return value;
+  return create("tosa.reshape", {value, createShape(shape)}, shape,
+                getElementTypeOrSelf(value));
+}
+
+Placed TosaBuilder::elementwise(StringRef opName, ArrayRef<Placed> operands,
+                                Type elementType) {
+  SmallVector<Value> values;
+  Shape order = arrangeAlike(operands, values);
+  Shape shape;
+  for (Value value : values)
+    shape = cantFail(broadcastShapes(shape, getTensorType(value).getShape()));
+  if (!elementType)
+    elementType = getElementTypeOrSelf(values.back());
+  if (opName == "tosa.mul")
+    values.push_back(createVector(0.0, builder.getI8Type()));
+  return {create(opName, values, shape, elementType), order};
+}
+
+Placed TosaBuilder::cast(const Placed &input, Type elementType) {
+  if (!input.value && !isFloat(input.constant.getElementType()))
+    return {nullptr, input.order,
+            input.constant.convertTo(net::getStorageType(elementType))};
+  return input.value && getElementTypeOrSelf(input.value) == elementType
+             ? input
+             : elementwise("tosa.cast", input, elementType);
+}
+
+Placed TosaBuilder::clamp(const Placed &input, double min, double max) {
+  Value value = arrange(input);
+  Type type = getElementTypeOrSelf(value);
+  // CLAMP takes no i32.
+  if (type.isInteger(32)) {
+    auto bound = [](double limit) {
+      return Placed::of(
+          Tensor::copyOf<double>({}, limit).convertTo(ElementType::I32));
+    };
+    return elementwise(
+        "tosa.minimum",
+        {elementwise("tosa.maximum", {input, bound(min)}), bound(max)});
+  }
+  auto toAttr = [&](double limit) -> Attribute {
+    if (type.isInteger())
+      return builder.getIntegerAttr(type, static_cast<int64_t>(limit));
+    return builder.getFloatAttr(type, limit);
+  };
+  return {create("tosa.clamp", value, getTensorType(value).getShape(), type,
+                 {{"min_val", toAttr(min)}, {"max_val", toAttr(max)}}),
+          input.order};
+}
+
+Placed TosaBuilder::reduce(StringRef opName, Placed input, ShapeRef axes) {
+  for (int64_t axis : axes) {
+    Value value = arrange(input);
+    Shape shape(getTensorType(value).getShape());
+    shape[input.locate(axis)] = 1;
+    input = {create(opName, value, shape, getElementTypeOrSelf(value),
+                    {{"axis", builder.getI32IntegerAttr(
+                                  static_cast<int32_t>(input.locate(axis)))}}),
+             input.order};
+  }
+  return input;
+}
+
+Placed TosaBuilder::concat(ArrayRef<Placed> parts, int64_t axis) {
+  // The longest list that TOSA's 8K level takes.
+  constexpr size_t kMaxParts = 64;
+  if (parts.size() == 1)
+    return parts.front();
+  if (parts.size() > kMaxParts)
+    return concat({concat(parts.take_front(parts.size() / 2), axis),
+                   concat(parts.drop_front(parts.size() / 2), axis)},
+                  axis);
+  SmallVector<Value> values;
+  Placed result{nullptr, arrangeAlike(parts, values)};
+  int64_t position = result.locate(axis);
+  Shape shape(getTensorType(values.front()).getShape());
+  for (Value value : llvm::drop_begin(values))
+    shape[position] += getTensorType(value).getDimSize(position);
+  result.value = create(
+      "tosa.concat", values, shape, getElementTypeOrSelf(values.front()),
+      {{"axis", builder.getI32IntegerAttr(static_cast<int32_t>(position))}});
+  return result;
+}
+
+Placed TosaBuilder::slice(const Placed &input, int64_t axis, int64_t start,
+                          int64_t count) {
+  Shape shape = permute(input.getShape(), input.order);
+  int64_t position = input.locate(axis);
+  if (std::exchange(shape[position], count) == count)
+    return input;
+  if (!input.value) {
+    Tensor part({input.constant.getElementType(), shape});
+    Shape strides = input.constant.getDesc().getStrides();
+    StridedCopy(shape, part.getElementType(),
+                {strides, start * strides[position]},
+                {part.getDesc().getStrides()})
+        .run(input.constant, part);
+    return {nullptr, input.order, part};
+  }
+  Shape starts(shape.size(), 0);
+  starts[position] = start;
+  return {create("tosa.slice",
+                 {input.value, createShape(starts), createShape(shape)}, shape,
+                 getElementTypeOrSelf(input.value)),
+          input.order};
+}
+
+Placed TosaBuilder::broadcast(const Placed &input, ShapeRef shape) {
+  Placed expanded =
+      reshape(input, expandToRank(input.getShape(), shape.size()));
+  Shape multiples;
+  for (auto [from, to] : llvm::zip_equal(expanded.getShape(), shape))
+    multiples.push_back(to / from);
+  if (getNumElements(multiples) == 1)
+    return expanded;
+  Value value = arrange(expanded);
+  return {create("tosa.tile",
+                 {value, createShape(permute(multiples, expanded.order))},
+                 permute(shape, expanded.order), getElementTypeOrSelf(value)),
+          expanded.order};
+}
+
+Placed TosaBuilder::gather(const Placed &input, int64_t axis,
+                           const Placed &indices) {
+  Value value = arrange(input);
+  TensorDesc desc{.shape = Shape(getTensorType(value).getShape())};
+  AxisSplit split = desc.splitAt(input.locate(axis));
+  int64_t count = desc.shape[input.locate(axis)] = indices.getShape().front();
+  Value rows = createReshape(value, {split.outer, split.extent, split.inner});
+  Value picked =
+      create("tosa.gather",
+             {rows, arrange(broadcast(indices, {split.outer, count}), {0, 1})},
+             {split.outer, count, split.inner}, getElementTypeOrSelf(value));
+  return {createReshape(picked, desc.shape), input.order};
+}
+
+Placed TosaBuilder::gather(const Placed &input, int64_t axis,
+                           ShapeRef indices) {
+  if (llvm::equal(indices, llvm::seq(indices.front(),
+                                     indices.front() + std::ssize(indices))))
+    return slice(input, axis, indices.front(), std::ssize(indices));
+  return gather(
+      input, axis,
+      Placed::of(Tensor::vectorOf(indices).convertTo(ElementType::I32)));
+}

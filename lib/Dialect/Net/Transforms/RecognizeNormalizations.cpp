@@ -1,0 +1,281 @@
+//===- RecognizeNormalizations.cpp - Spelled-out norms --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Rewriting.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
+#include "quantopt/Dialect/Net/Transforms/Cleanup.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+/// The op that defines `value`, if it is a plain `Op`.
+template <typename Op>
+static Op get(Value value) {
+  Op op = value ? value.getDefiningOp<Op>() : nullptr;
+  return op && !hasOwnBackend(op) && !op->hasAttr("clamp") ? op : nullptr;
+}
+
+/// The number in a constant that adds no axis to `beside`.
+static std::optional<double> getScalar(Value constant, Value beside) {
+  RankedTensorType type = getTensorType(constant);
+  return getNumElements(type.getShape()) == 1 &&
+                 type.getRank() <= getTensorType(beside).getRank()
+             ? getSplat(constant)
+             : std::nullopt;
+}
+
+/// The operands of a commutative `Op` in both orders.
+template <typename Op>
+static SmallVector<std::pair<Value, Value>, 2> getOrders(Value value) {
+  if (auto op = get<Op>(value))
+    return {{op.getLhs(), op.getRhs()}, {op.getRhs(), op.getLhs()}};
+  return {};
+}
+
+/// What `value` reduces along `axis` alone, keeping it.
+static Value matchReduce(Value value, ReduceKind kind, int64_t axis) {
+  auto reduce = get<ReduceOp>(value);
+  return reduce && reduce.getKind() == kind && reduce.getKeepDims() &&
+                 reduce.getAxes() == ShapeRef(axis)
+             ? Value(reduce.getInput())
+             : nullptr;
+}
+
+static Value matchInverse(Value value) {
+  if (auto inverse = get<ReciprocalOp>(value))
+    return inverse.getInput();
+  auto quotient = get<DivOp>(value);
+  return quotient && getScalar(quotient.getLhs(), quotient.getRhs()) == 1.0
+             ? Value(quotient.getRhs())
+             : nullptr;
+}
+
+static Value matchPower(Value value, double exponent) {
+  if (auto root = get<SqrtOp>(value); root && exponent == 0.5)
+    return root.getInput();
+  if (auto square = get<MulOp>(value);
+      square && exponent == 2 && square.getLhs() == square.getRhs())
+    return square.getLhs();
+  if (Value inverted = matchInverse(value); inverted && exponent < 0)
+    return matchPower(inverted, -exponent);
+  auto power = get<PowOp>(value);
+  return power && getScalar(power.getRhs(), power.getLhs()) == exponent
+             ? Value(power.getLhs())
+             : nullptr;
+}
+
+/// Each way to read `value` as `a / b^exponent`.
+static SmallVector<std::pair<Value, Value>, 2> matchQuotients(Value value,
+                                                              double exponent) {
+  SmallVector<std::pair<Value, Value>, 2> ways;
+  auto add = [&](Value a, Value b) {
+    if (b)
+      ways.emplace_back(a, b);
+  };
+  if (auto quotient = get<DivOp>(value))
+    add(quotient.getLhs(), exponent == 1
+                               ? Value(quotient.getRhs())
+                               : matchPower(quotient.getRhs(), exponent));
+  for (auto [a, b] : getOrders<MulOp>(value))
+    add(a, exponent == 1 ? matchInverse(b) : matchPower(b, -exponent));
+  return ways;
+}
+
+/// The `x` of `x - reduce(x)`.
+static Value matchLess(Value value, ReduceKind kind, int64_t axis) {
+  auto difference = get<SubOp>(value);
+  return difference && matchReduce(difference.getRhs(), kind, axis) ==
+                           difference.getLhs()
+             ? Value(difference.getLhs())
+             : nullptr;
+}
+
+namespace {
+/// `mean(deviation^2) + epsilon`, along the last axis.
+struct Variance {
+  Value deviation;
+  double epsilon = 0;
+
+  static Variance match(Value value) {
+    int64_t last = value ? getTensorType(value).getRank() - 1 : 0;
+    for (auto [mean, term] : getOrders<AddOp>(value))
+      if (std::optional<double> epsilon = getScalar(term, mean);
+          epsilon >= 0.0 && std::isfinite(*epsilon))
+        return {matchPower(matchReduce(mean, ReduceKind::Mean, last), 2),
+                *epsilon};
+    return {};
+  }
+};
+
+/// Matches the expression that ends in one op. Unlike an activation, it may
+/// share ops with other readers, which then stay.
+class Matcher {
+public:
+  Matcher(Operation *root, RewriterBase &rewriter)
+      : root(root), rewriter(rewriter), result(root->getResult(0)),
+        last(getTensorType(result).getRank() - 1) {}
+
+  bool rewrite() {
+    return mergeReductions() || rewriteMean() || rewriteSoftmax() ||
+           rewriteNorm() || rewriteFoldedNorm();
+  }
+
+private:
+  /// TOSA reduces one axis at a time.
+  bool mergeReductions() {
+    auto outer = dyn_cast<ReduceOp>(root);
+    auto inner = outer ? get<ReduceOp>(outer.getInput()) : nullptr;
+    if (!inner || inner.getKind() != outer.getKind() || !inner.getKeepDims() ||
+        !inner->hasOneUse() ||
+        llvm::any_of(inner.getAxes(),
+                     [&](int64_t axis) {
+                       return llvm::is_contained(outer.getAxes(), axis);
+                     }) ||
+        !outer.getKeepDims())
+      return false;
+    Shape axes(inner.getAxes());
+    llvm::append_range(axes, outer.getAxes());
+    llvm::sort(axes);
+    return replaceByReduce(inner, outer.getKind(), axes);
+  }
+
+  bool rewriteMean() {
+    SmallVector<std::pair<Value, Value>, 2> ways = getOrders<MulOp>(result);
+    if (auto quotient = get<DivOp>(result))
+      ways.emplace_back(quotient.getLhs(), quotient.getRhs());
+    for (auto [total, constant] : ways) {
+      auto sum = get<ReduceOp>(total);
+      std::optional<double> scalar = getScalar(constant, total);
+      if (!sum || sum.getKind() != ReduceKind::Sum || !scalar)
+        continue;
+      Shape extents;
+      for (int64_t axis : sum.getAxes())
+        extents.push_back(sum.getInput().getType().getDimSize(axis));
+      auto count = static_cast<double>(getNumElements(extents));
+      if (std::abs((isa<DivOp>(root) ? count / *scalar : count * *scalar) - 1) <
+          2e-5)
+        return replaceByReduce(sum, ReduceKind::Mean, sum.getAxes());
+    }
+    return false;
+  }
+
+  bool replaceByReduce(ReduceOp like, ReduceKind kind, ShapeRef axes) {
+    return replace(ReduceOp::create(rewriter, root->getLoc(), result.getType(),
+                                    like.getInput(), kind, axes,
+                                    like.getKeepDims(), nullptr, nullptr));
+  }
+
+  bool rewriteSoftmax() {
+    for (auto [powers, sum] : matchQuotients(result, 1)) {
+      auto exp = get<ExpOp>(powers);
+      auto reduce = get<ReduceOp>(sum);
+      if (!exp || !reduce || reduce.getAxes().empty() ||
+          matchReduce(sum, ReduceKind::Sum, reduce.getAxes().front()) != powers)
+        continue;
+      int64_t axis = reduce.getAxes().front();
+      Value input = matchLess(exp.getInput(), ReduceKind::Max, axis);
+      return replace(SoftmaxOp::create(rewriter, root->getLoc(),
+                                       result.getType(),
+                                       input ? input : Value(exp.getInput()),
+                                       axis, /*log=*/false, nullptr, nullptr));
+    }
+    return false;
+  }
+
+  bool rewriteNorm() {
+    for (auto [numerator, square] : matchQuotients(result, 0.5)) {
+      Variance variance = Variance::match(square);
+      if (!variance.deviation)
+        continue;
+      if (Value x = matchLess(numerator, ReduceKind::Mean, last);
+          x && x == matchLess(variance.deviation, ReduceKind::Mean, last))
+        return replaceByNorm(x, {}, variance, /*isRms=*/false);
+      if (numerator == variance.deviation)
+        return replaceByNorm(numerator, {}, variance, /*isRms=*/true);
+    }
+    return false;
+  }
+
+  /// TensorFlow's `x * gain + (offset - mean * gain)`, with
+  /// `gain = scale / sqrt(variance)`.
+  bool rewriteFoldedNorm() {
+    for (auto [scaled, shift] : getOrders<AddOp>(result))
+      for (auto [x, gain] : getOrders<MulOp>(scaled))
+        for (auto [scale, square] : matchQuotients(gain, 0.5)) {
+          Variance variance = Variance::match(square);
+          auto difference = get<SubOp>(shift);
+          if (!difference ||
+              matchLess(variance.deviation, ReduceKind::Mean, last) != x)
+            continue;
+          for (auto [mean, factor] : getOrders<MulOp>(difference.getRhs()))
+            if (factor == gain &&
+                matchReduce(mean, ReduceKind::Mean, last) == x &&
+                isPerColumn(scale, x) && isPerColumn(difference.getLhs(), x))
+              return replaceByNorm(x, {scale, difference.getLhs()}, variance,
+                                   /*isRms=*/false);
+        }
+    return false;
+  }
+
+  static bool isPerColumn(Value constant, Value x) {
+    RankedTensorType type = getTensorType(constant);
+    return isConstant(constant) && type.getRank() >= 1 &&
+           type.getRank() <= getTensorType(x).getRank() &&
+           type.getNumElements() == type.getShape().back() &&
+           type.getNumElements() == getTensorType(x).getShape().back();
+  }
+
+  bool replaceByNorm(Value x, ArrayRef<Value> constants,
+                     const Variance &variance, bool isRms) {
+    SmallVector<Value> parameters;
+    for (Value constant : constants) {
+      Tensor values = getConstant(constant);
+      parameters.push_back(createConstant(
+          rewriter, constant.getLoc(), values.reshape(values.getNumElements()),
+          getNodeName(root)));
+    }
+    return replace(LayerNormOp::create(
+        rewriter, root->getLoc(), result.getType(), x, parameters,
+        APFloat(static_cast<float>(variance.epsilon)), isRms, nullptr,
+        nullptr));
+  }
+
+  bool replace(Operation *replacement) {
+    if (!getNodeName(root).empty())
+      setNodeName(replacement, getNodeName(root));
+    root->replaceAllUsesWith(replacement);
+    llvm::SmallSetVector<Operation *, 8> unread;
+    for (unread.insert(root); !unread.empty();) {
+      Operation *op = unread.pop_back_val();
+      if (!op->use_empty() || !isa<NodeOpInterface>(op))
+        continue;
+      for (Value operand : op->getOperands())
+        if (Operation *producer = operand.getDefiningOp())
+          unread.insert(producer);
+      inheritNames(replacement, op);
+      rewriter.eraseOp(op);
+    }
+    return true;
+  }
+
+  Operation *root;
+  RewriterBase &rewriter;
+  Value result;
+  int64_t last;
+};
+} // namespace
+
+void net::recognizeNormalizations(func::FuncOp network) {
+  rewriteNodes(network.front(), [](Operation *node, RewriterBase &rewriter) {
+    if (isa<NodeOpInterface>(node) && isF32Tensor(node->getResult(0)))
+      Matcher(node, rewriter).rewrite();
+  });
+}

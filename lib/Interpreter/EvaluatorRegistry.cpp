@@ -1,0 +1,64 @@
+//===- EvaluatorRegistry.cpp - Evaluators by op name ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Interpreter/EvaluatorRegistry.h"
+
+#include "mlir/IR/DialectInterface.h"
+#include "mlir/IR/Operation.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/IR/NetTypes.h"
+
+using namespace mlir;
+using namespace quantopt;
+
+namespace quantopt {
+/// Ties a registry's lifetime to that of a context.
+struct EvaluatorRegistryInterface final
+    : DialectInterface::Base<EvaluatorRegistryInterface> {
+  explicit EvaluatorRegistryInterface(Dialect *dialect) : Base(dialect) {}
+  EvaluatorRegistry registry;
+};
+} // namespace quantopt
+
+EvaluatorRegistry &EvaluatorRegistry::get(MLIRContext &context) {
+  auto *dialect = context.getOrLoadDialect<net::NetDialect>();
+  if (auto *existing =
+          dialect->getRegisteredInterface<EvaluatorRegistryInterface>())
+    return existing->registry;
+  return dialect->addInterface<EvaluatorRegistryInterface>().registry;
+}
+
+Error EvaluatorRegistry::checkTypes(Operation *op) {
+  for (Type type : op->getResultTypes()) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    if (!tensor || !(net::isPlain(tensor) || net::isQuantized(tensor)))
+      return makeError(
+          "only ranked tensors of numbers can be computed, not {0}", type);
+    QO_TRY(net::checkTensorType(tensor));
+  }
+  return Error::success();
+}
+
+Expected<EvaluatorRegistry::Results>
+EvaluatorRegistry::evaluate(Operation *op, ArrayRef<Tensor> operands) const {
+  SmallVector<Tensor> plain;
+  for (const Tensor &operand : operands)
+    plain.push_back(operand.convertTo(Layout::RowMajor));
+  QO_ASSIGN(Results results,
+            evaluators.at(op->getName().getStringRef())(op, plain));
+  if (results.size() != op->getNumResults())
+    return makeError("its evaluator returned {0} tensors, not {1}",
+                     results.size(), op->getNumResults());
+  for (auto [tensor, result] : llvm::zip_equal(results, op->getResults())) {
+    RankedTensorType type = net::getTensorType(result);
+    if (!tensor || tensor.getElementType() != net::getStorageType(type) ||
+        !areCompatible(tensor.getShape(), type.getShape()))
+      return makeError("its evaluator returned {0} of shape {1} for {2}",
+                       getName(tensor.getElementType()),
+                       formatShape(tensor.getShape()), type);
+  }
+  return results;
+}

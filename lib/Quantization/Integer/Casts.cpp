@@ -1,0 +1,137 @@
+//===- Casts.cpp - Moves casts to where they cost nothing -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Lowerings.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/Ports.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/IR/Traversal.h"
+#include "quantopt/Dialect/Net/Transforms/Cleanup.h"
+#include "quantopt/Kernels/Quantize.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+static void setElementType(Value value, Type type) {
+  value.setType(getTensorType(value).clone(type));
+}
+
+static bool isPerTensorActivation(Value value) {
+  if (!isQuantized(value.getType()))
+    return false;
+  QuantParams params = getQuantParams(value.getType());
+  return params.isPerTensor() && params.type.bits <= 16;
+}
+
+/// Makes `use` read its value in `type`. The change moves up through the ops
+/// that only pick elements, as long as nothing else reads them.
+static void convertUse(OpOperand &use, Type type) {
+  OpOperand *top = &use;
+  while (top->get().hasOneUse() && getElementTypeOrSelf(top->get()) != type) {
+    auto mover = top->get().getDefiningOp<QuantizableOpInterface>();
+    if (!mover || mover.getScaleRule() != ScaleRule::Shared)
+      break;
+    setElementType(top->get(), type);
+    top = &mover->getOpOperand(0);
+  }
+  Value value = top->get();
+  if (getElementTypeOrSelf(value) == type)
+    return;
+  OpBuilder builder(top->getOwner());
+  if (Tensor stored = getConstant(value))
+    return top->set(createConstant(
+        builder, value.getLoc(),
+        quantize(dequantize(stored, getQuantParams(value.getType())),
+                 getQuantParams(type)),
+        "requantized", type));
+  // These take any type, and their operands follow in their turn.
+  if (value.hasOneUse() &&
+      isa_and_nonnull<ConcatOp, QuantizeOp>(value.getDefiningOp()))
+    return setElementType(value, type);
+  top->set(RequantizeOp::create(builder, value.getLoc(),
+                                getTensorType(value).clone(type), value));
+}
+
+void quantopt::placeRequantizes(Block &body) {
+  eraseDeadNodes(body);
+  for (Operation *op :
+       llvm::to_vector(llvm::make_pointer_range(llvm::reverse(body)))) {
+    if (op->getNumResults() != 1 || !isPerTensorActivation(op->getResult(0)))
+      continue;
+    Type type = getElementTypeOrSelf(op->getResult(0));
+    if (isa<ConcatOp, PadOp>(op)) {
+      for (OpOperand &operand : op->getOpOperands())
+        if (isQuantized(operand.get().getType()))
+          convertUse(operand, type);
+    } else if (isa<RequantizeOp>(op) &&
+               isPerTensorActivation(op->getOperand(0))) {
+      convertUse(op->getOpOperand(0), type);
+      op->getResult(0).replaceAllUsesWith(op->getOperand(0));
+      op->erase();
+    }
+  }
+}
+
+/// Of the casts that read an input, the one with the most bits takes its place.
+static void makeIntegerInput(func::FuncOp network, BlockArgument input) {
+  SmallVector<QuantizeOp> casts;
+  for (Operation *user : input.getUsers()) {
+    if (auto cast = dyn_cast<QuantizeOp>(user))
+      casts.push_back(cast);
+    else if (!user->hasTrait<ReadsShapeOnly>())
+      return;
+  }
+  if (casts.empty())
+    return;
+  llvm::sort(casts,
+             [](QuantizeOp a, QuantizeOp b) { return a->isBeforeInBlock(b); });
+  RankedTensorType type = std::ranges::max(casts, {}, [](QuantizeOp cast) {
+                            return getQuantParams(cast.getType()).type.bits;
+                          }).getType();
+  MLIRContext *context = network.getContext();
+  setElementType(input, getPlainType(context, getStorageType(type)));
+  network.setArgAttrs(
+      input.getArgNumber(),
+      addPortParams(context, network.getArgAttrDict(input.getArgNumber()),
+                    getQuantParams(type)));
+  auto builder = OpBuilder::atBlockBegin(&network.front());
+  Value typed = StorageCastOp::create(builder, input.getLoc(), type, input);
+  for (QuantizeOp cast : casts) {
+    builder.setInsertionPoint(cast);
+    cast.replaceAllUsesWith(cast.getType() == type
+                                ? typed
+                                : RequantizeOp::create(builder, cast.getLoc(),
+                                                       cast.getType(), typed)
+                                      .getResult());
+    cast.erase();
+  }
+}
+
+void quantopt::makeIntegerPorts(func::FuncOp network) {
+  for (BlockArgument input : network.getArguments())
+    makeIntegerInput(network, input);
+  Operation *terminator = network.front().getTerminator();
+  OpBuilder builder(terminator);
+  for (OpOperand &output : terminator->getOpOperands()) {
+    auto cast = output.get().getDefiningOp<DequantizeOp>();
+    if (!cast)
+      continue;
+    RankedTensorType type = cast.getInput().getType();
+    output.set(StorageCastOp::create(
+        builder, cast.getLoc(),
+        type.clone(getPlainType(network.getContext(), getStorageType(type))),
+        cast.getInput()));
+    unsigned index = output.getOperandNumber();
+    network.setResultAttrs(index,
+                           addPortParams(network.getContext(),
+                                         network.getResultAttrDict(index),
+                                         getQuantParams(type)));
+  }
+  updateSignature(network);
+}

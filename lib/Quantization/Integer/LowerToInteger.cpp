@@ -1,0 +1,237 @@
+//===- LowerToInteger.cpp - The lowering pass -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "../Phases.h"
+#include "Lowerings.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/IR/Traversal.h"
+#include "quantopt/Quantization/Steps.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+using Stage = QuantizeState::Stage;
+
+static bool hasQuantized(Operation *op) {
+  return llvm::any_of(op->getResultTypes(), isQuantized) ||
+         llvm::any_of(op->getOperandTypes(), isQuantized);
+}
+
+static Error checkPowersOfTwo(Block &body) {
+  for (Operation &op : body)
+    for (Value operand : op.getOperands()) {
+      int exponent = 0;
+      if (isQuantized(operand.getType()) &&
+          llvm::any_of(getQuantParams(operand.getType()).scales,
+                       [&](float scale) {
+                         return std::frexp(scale, &exponent) != 0.5F;
+                       }))
+        return makeError("{0} has a scale that is no power of two; give "
+                         "'rounding=shift' to --configure, before --quantize",
+                         describeNode(&op));
+    }
+  return Error::success();
+}
+
+/// With a cast of its own, each reader can take that into a table. A round trip
+/// through floats becomes a requantization.
+static void separateDequantizes(Block &body) {
+  for (DequantizeOp cast : llvm::to_vector(body.getOps<DequantizeOp>()))
+    for (OpOperand &use : llvm::make_early_inc_range(cast->getUses())) {
+      Operation *user = use.getOwner();
+      OpBuilder builder(user);
+      if (isa<QuantizeOp>(user))
+        user->replaceAllUsesWith(RequantizeOp::create(
+            builder, user->getLoc(), user->getResult(0).getType(),
+            cast.getInput()));
+      else
+        use.set(builder.clone(*cast)->getResult(0));
+    }
+  eraseDeadNodes(body);
+}
+
+static void mergeDequantizes(Block &body) {
+  DenseMap<Value, Value> first;
+  for (DequantizeOp cast : body.getOps<DequantizeOp>())
+    if (auto [found, isNew] = first.try_emplace(cast.getInput(), cast); !isNew)
+      cast.replaceAllUsesWith(found->second);
+}
+
+/// A nearest resize stays, but its factors are floats.
+static void dropFactors(ResizeOp op, IntegerBuilder &math) {
+  if (!isF32Tensor(op.getTarget()) || !isConstant(op.getTarget()) ||
+      !op.getInput().getType().hasStaticShape() ||
+      !op.getType().hasStaticShape())
+    return;
+  auto before = op.getTables(ShapeQuery());
+  op.getTargetMutable().assign(
+      math.createConstant(Tensor::vectorOf(op.getType().getShape())));
+  if (llvm::equal(
+          before, op.getTables(ShapeQuery()), [](const auto &a, const auto &b) {
+            return a.first == b.first && a.second.indices == b.second.indices;
+          }))
+    return;
+  // The extents do not tell a fractional factor.
+  Value picked = op.getInput();
+  for (const auto &[axis, table] : before)
+    picked = math.create(
+        "net.gather",
+        {picked, math.createConstant(Tensor::vectorOf<int64_t>(table.indices))},
+        {{"axis",
+          math.getBuilder().getI64IntegerAttr(static_cast<int64_t>(axis))}});
+  op.replaceAllUsesWith(picked);
+}
+
+/// Whether `op` computes with quantized elements, rather than moving them.
+static bool needsLowering(Operation *op) {
+  if (isa<RequantizeOp>(op))
+    return true;
+  auto quantizable = dyn_cast<QuantizableOpInterface>(op);
+  return quantizable && isQuantized(op->getOperand(0).getType()) &&
+         quantizable.getScaleRule() != ScaleRule::Shared &&
+         !isa<ConcatOp, PadOp>(op);
+}
+
+static Expected<Scaled> compute(Operation *op, IntegerBuilder &math) {
+  return llvm::TypeSwitch<Operation *, Expected<Scaled>>(op)
+      .Case<WeightedOpInterface, BinaryOpInterface, AvgPoolOp, GlobalAvgPoolOp,
+            LayerNormOp, LeakyReluOp, ReduceOp, ResizeOp, SoftmaxOp>(
+          [&](auto typed) { return lower(typed, math); })
+      .Case<ClampOp, RequantizeOp>(
+          [&](auto) { return math.read(op->getOperand(0)); })
+      .Default([](Operation *) {
+        return makeError("it has no integer form; add it to 'float_node_list'");
+      });
+}
+
+static Clamp getOwnClamp(Operation *op) {
+  if (auto clamp = dyn_cast<ClampOp>(op))
+    return toClamp(clamp.getBoundsAttr());
+  auto clampable = dyn_cast<ClampableOpInterface>(op);
+  return clampable ? clampable.getFusedClamp() : Clamp();
+}
+
+/// Follows the casts that alone read `result`, and keeps their saturation.
+static Value skipCasts(Value result, Clamp &clamp) {
+  while (result.hasOneUse() &&
+         isa<QuantizeOp, RequantizeOp>(*result.user_begin())) {
+    if (isQuantized(result.getType())) {
+      QuantParams params = getQuantParams(result.getType());
+      if (params.type.bits < 32 && !params.isPerTensor())
+        break;
+      Clamp range = params.type.bits < 32 ? getRepresentable(params) : Clamp();
+      clamp = {std::clamp(clamp.min, range.min, range.max),
+               std::clamp(clamp.max, range.min, range.max)};
+    }
+    result = result.user_begin()->getResult(0);
+  }
+  return result;
+}
+
+static Error lowerNode(Operation *op, Rounding rounding,
+                       RewriterBase &rewriter) {
+  IntegerBuilder math(op, rounding);
+  if (auto resize = dyn_cast<ResizeOp>(op);
+      resize && isQuantized(resize.getType()) && !needsLowering(op))
+    dropFactors(resize, math);
+  if (!needsLowering(op))
+    return Error::success();
+  QO_ASSIGN(Scaled scaled, compute(op, math));
+  Clamp clamp = getOwnClamp(op);
+  Value result = skipCasts(op->getResult(0), clamp);
+  QO_ASSIGN(Value lowered,
+            math.finish(scaled, clamp, getElementTypeOrSelf(result)));
+  if (Operation *last = lowered.getDefiningOp(); isNode(last) && isNode(op)) {
+    lowered.setType(result.getType());
+    // A weighted op keeps its name.
+    if (!isa<WeightedOpInterface>(op)) {
+      setNodeName(last, getNodeName(op));
+      inheritNames(last, op);
+    }
+  }
+  result.replaceAllUsesWith(lowered);
+  for (Operation *dead = result.getDefiningOp(); dead;) {
+    Operation *next =
+        dead == op ? nullptr : dead->getOperand(0).getDefiningOp();
+    rewriter.eraseOp(std::exchange(dead, next));
+  }
+  return Error::success();
+}
+
+/// Those that `--quantize` has not reported already.
+static Error listFloatNodes(QuantizeState &state) {
+  state.clearPlacements();
+  for (Operation &op : state.getBody()) {
+    if (!isNode(&op) || op.hasAttr(kFloatReasonAttr) ||
+        !isa<FloatType>(getElementTypeOrSelf(op.getResult(0))))
+      continue;
+    if (state.getConfig().isStrict)
+      return makeError("'strict' is set, but {0} computes on floats; quantize "
+                       "its operands and its result",
+                       describeNode(&op));
+    state.keepInFloat(&op, "its operands or its result are not quantized");
+  }
+  reportFloatNodes(state);
+  state.clearPlacements();
+  return Error::success();
+}
+
+static Error prepare(QuantizeState &state, ArrayRef<Setting> options) {
+  func::FuncOp network = state.getNetwork();
+  QO_TRY(expandCalls(network));
+  if (state.getStage() != Stage::Quantized &&
+      llvm::none_of(getAllOps(network.front()), hasQuantized))
+    return makeError(
+        "the network is not quantized; run --calibrate and --quantize first");
+  assignNodeNames(network);
+  inlineSubgraphs(network, /*keepFloat=*/true);
+  QuantConfig config = state.getConfig();
+  QO_TRY(config.applyOptions(options));
+  QO_TRY(state.setConfig(std::move(config)));
+  return state.getRounding() == Rounding::Shift
+             ? checkPowersOfTwo(network.front())
+             : Error::success();
+}
+
+LogicalResult quantopt::lowerToInteger(QuantizeState &state,
+                                       ArrayRef<Setting> options) {
+  Location loc = state.getModule().getLoc();
+  if (state.getStage() == Stage::Integer)
+    return options.empty()
+               ? success()
+               : emitError(loc, "the network is in integer form already, so "
+                                "the options would do nothing");
+  if (failed(report(loc, prepare(state, options))))
+    return failure();
+  Block &body = state.getBody();
+  separateDequantizes(body);
+  if (failed(lowerTables(state)))
+    return failure();
+  placeRequantizes(body);
+  if (state.getTarget().isIntegerOnly)
+    makeIntegerPorts(state.getNetwork());
+  eraseDeadNodes(body);
+  if (failed(traverseNetwork(body, [&](Operation *op, RewriterBase &rewriter) {
+        Location nodeLoc = op->getLoc();
+        std::string node = describeNode(op);
+        return report(
+            nodeLoc,
+            inContext(node, lowerNode(op, state.getRounding(), rewriter)));
+      })))
+    return failure();
+  mergeDequantizes(body);
+  eraseDeadNodes(body);
+  assignNodeNames(state.getNetwork());
+  if (failed(report(loc, listFloatNodes(state))))
+    return failure();
+  state.setStage(Stage::Integer);
+  return success();
+}

@@ -1,0 +1,26 @@
+# The ops that ONNX Runtime's CPU provider fuses into integer kernels.
+version: 1
+ops:
+  conv: {one_weight_zero_point: true}
+  # It runs in float, and is quantized for its size and for other providers.
+  conv_transpose: {float_result: allowed}
+  matmul: {float_result: allowed}
+  add:
+  avg_pool:
+  concat:
+  global_avg_pool:
+  leaky_relu:
+  mul:
+  sigmoid:
+  shape:
+  depth_to_space:
+  expand:
+  flatten:
+  gather:
+  max_pool:
+  reshape:
+  resize: {shared_scale: true}
+  slice:
+  squeeze:
+  transpose:
+  unsqueeze:

@@ -1,0 +1,15 @@
+# OpenVINO turns each Q/DQ pair into a FakeQuantize, and fuses from there.
+version: 1
+base: onnxruntime
+activations:
+  types: [uint8, int8]
+weights:
+  types: [int8, uint8, int4, uint4]
+float_bias: true
+ops:
+  conv: {float_result: allowed, one_weight_zero_point: false}
+  # A Q with a second reader would not fold.
+  shape: false
+  # These run on floats, fused into the layer before.
+  leaky_relu: false
+  sigmoid: false
