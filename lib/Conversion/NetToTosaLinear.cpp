@@ -164,10 +164,15 @@ private:
   }
 
   /// TOSA's transposed convolution has no dilation, so the gaps become weights.
-  void dilateWeights(int64_t axis, const WindowAxis &along) {
+  /// So
+  /// does the rest of the last stride, which upstream cannot lower at 16 bits.
+  int64_t dilateWeights(int64_t axis, const WindowAxis &along) {
     Tensor dense = weights.getConstant(getIdentity(4));
     TensorDesc desc = dense.getDesc();
-    Shape taps(desc.shape[axis] = along.getSpan(), kFillIndex);
+    Shape taps(desc.shape[axis] =
+                   llvm::divideCeilSigned(along.getSpan(), along.stride) *
+                   along.stride,
+               kFillIndex);
     for (int64_t tap : llvm::seq(along.kernel))
       taps[tap * along.dilation] = tap;
     Tensor dilated(desc);
@@ -175,6 +180,7 @@ private:
         dense, axis, taps, dilated,
         Tensor::vectorOf<int64_t>(weightZero).convertTo(desc.elementType));
     weights = Placed::of(dilated);
+    return desc.shape[axis];
   }
 
   Expected<Sums> convertTransposed(const ConvGeometry &geometry) {
@@ -183,11 +189,11 @@ private:
                        "and at most two spatial axes");
     Window whole = geometry.window;
     for (auto [index, axis] : llvm::enumerate(whole)) {
-      dilateWeights(static_cast<int64_t>(index) + 2, axis);
-      axis.padBefore = 0;
-      axis.padAfter = std::max<int64_t>(-axis.padAfter, 0);
+      int64_t covered = (axis.input - 1) * axis.stride +
+                        dilateWeights(static_cast<int64_t>(index) + 2, axis);
       axis.output =
-          (axis.input - 1) * axis.stride + axis.getSpan() + axis.padAfter;
+          std::max(covered, std::exchange(axis.padBefore, 0) + axis.output);
+      axis.padAfter = axis.output - covered;
     }
     Sums sums{{},
               1,

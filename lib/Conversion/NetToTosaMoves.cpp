@@ -105,25 +105,17 @@ struct MoveConverter {
         return std::nullopt;
       input = tosa.gather(input, static_cast<int64_t>(axis), sources);
     }
-    if (input.getShape() == shape)
-      return input;
-    Shape amounts;
-    for (int64_t axis : input.order)
-      amounts.append({std::max<int64_t>(pads[axis], 0),
-                      std::max<int64_t>(pads[axis + rank], 0)});
+
     double fill = op.getValue().convertToDouble();
     if (isQuantized(op.getType()))
       fill = static_cast<double>(
           getQuantParams(op.getType()).quantize(static_cast<float>(fill)));
-    Type type = TosaBuilder::getElementType(op.getType());
-    Value padded = tosa.create(
-        "tosa.pad",
-        {tosa.arrange(input), tosa.createShape(amounts),
-         tosa.createVector(
-             fill - static_cast<double>(TosaBuilder::getOffset(op.getType())),
-             type)},
-        permute(shape, input.order), type);
-    return Placed{padded, input.order};
+    fill -= static_cast<double>(TosaBuilder::getOffset(op.getType()));
+    for (int64_t axis : getIdentity(rank))
+      if (input.getShape()[axis] != shape[axis])
+        input = tosa.pad(input, axis, std::max<int64_t>(pads[axis], 0),
+                         std::max<int64_t>(pads[axis + rank], 0), fill);
+    return input;
   }
 
   /// TOSA's own op, for each pixel repeated a whole number of times.

@@ -229,6 +229,22 @@ Placed TosaBuilder::slice(const Placed &input, int64_t axis, int64_t start,
           input.order};
 }
 
+Placed TosaBuilder::pad(const Placed &input, int64_t axis, int64_t before,
+                        int64_t after, double fill) {
+  Value value = arrange(input);
+  Type type = getElementTypeOrSelf(value);
+  TensorDesc desc{.shape = Shape(getTensorType(value).getShape())};
+  // Upstream's level check refuses the padding of more than three axes.
+  AxisSplit split = desc.splitAt(input.locate(axis));
+  int64_t extent = desc.shape[input.locate(axis)] += before + after;
+  Value padded = create(
+      "tosa.pad",
+      {createReshape(value, {split.outer, split.extent, split.inner}),
+       createShape({0, 0, before, after, 0, 0}), createVector(fill, type)},
+      {split.outer, extent, split.inner}, type);
+  return {createReshape(padded, desc.shape), input.order};
+}
+
 Placed TosaBuilder::broadcast(const Placed &input, ShapeRef shape) {
   Placed expanded =
       reshape(input, expandToRank(input.getShape(), shape.size()));

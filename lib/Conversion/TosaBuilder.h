@@ -49,6 +49,8 @@ public:
   Placed reduce(StringRef opName, Placed input, ShapeRef axes);
   Placed concat(ArrayRef<Placed> parts, int64_t axis);
   Placed slice(const Placed &input, int64_t axis, int64_t start, int64_t count);
+  Placed pad(const Placed &input, int64_t axis, int64_t before, int64_t after,
+             double fill);
   Placed broadcast(const Placed &input, ShapeRef shape);
   /// `indices` is a vector of i32.
   Placed gather(const Placed &input, int64_t axis, const Placed &indices);

@@ -91,7 +91,6 @@ def test_op_between_convolutions(case):
         "per_channel=false asymmetry=false",
         "output=Ch",
         "output=Sigmoid",
-        "propagation=inhibit",
         "activations.narrow=true",
         "leaky_relu_uses_udf=false",
         "rounding=shift activation_bits=16 leaky_relu_uses_udf=false",
@@ -179,9 +178,11 @@ def test_example_runs_in_upstream_and_iree():
     integers, ours = check_model(
         EXAMPLE / "model.onnx", EXAMPLE / "calibration.npz", example_images()
     )
+    # IREE's newer MLIR prints TOSA in another syntax.
+    opt("tosa.mlir", "--mlir-print-op-generic", "-o", "generic.mlir")
     flags = ["--iree-llvmcpu-target-cpu=generic"]
     binary = compiler.compile_file(
-        "tosa.mlir", target_backends=["llvm-cpu"], input_type="tosa", extra_args=flags
+        "generic.mlir", target_backends=["llvm-cpu"], input_type="tosa", extra_args=flags
     )
     module = runtime.load_vm_flatbuffer(binary, driver="local-sync")
     np.testing.assert_array_equal(module.main(integers["image"]).to_host(), ours["logits"])

@@ -10,6 +10,7 @@ quantopt_add_executable(quantopt-unit-tests
   QuantizeStateTest.cpp
   StatisticsTest.cpp
   SupportTest.cpp
+  TableTest.cpp
   TraversalTest.cpp
 
   PRIVATE QuantOptPipelines GTest::gtest_main hwy::hwy

@@ -6,6 +6,7 @@
 
 #include "NetworkFixture.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
+#include "quantopt/Interpreter/EvaluatorRegistry.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Quantization/Steps.h"
 
@@ -86,6 +87,55 @@ TEST_F(State, CreatesEachCastOnce) {
                 ->getName()
                 .getStringRef(),
             "net.requantize");
+}
+
+TEST_F(State, ChildOfANestedNetSharesTheData) {
+  parse(R"(func.func @main(%x: !t) -> !t {
+      %y = net.subgraph "MLA_1" (%x) : (!t) -> !t {
+      ^bb0(%in: !t):
+        %out = net.exp "e" %in : !t
+        net.yield %out : !t
+      }
+      return %y : !t
+    })");
+  QuantizeState state = calibrated({});
+  state.initialize(2);
+  Block &nested = findNode("MLA_1")->getRegion(0).front();
+  QuantizeState child = state.enterNetScope(nested);
+  EXPECT_EQ(state.getScope(), "");
+  EXPECT_EQ(child.getScope(), "MLA_1/");
+  EXPECT_EQ(child.getNumCalibrationInputs(), 2U);
+  EXPECT_TRUE(child.getStatistics().getRange("MLA_1/e"));
+  child.keepInFloat(&nested.front(), "the child says so");
+  EXPECT_EQ(state.getFloatNodes().lookup(&nested.front()), "the child says so");
+}
+
+TEST_F(State, CalibratesThroughAnExternalNode) {
+  context.allowUnregisteredDialects();
+  parse(R"(func.func @main(%x: !t) -> !t {
+      %w = net.constant dense<[[1.0, 0.0], [0.0, 1.0]]> : tensor<2x2xf32>
+      %a = net.matmul "a" %x, %w : (!t, tensor<2x2xf32>) -> !t
+      %t = "mine.triple"(%a) : (!t) -> !t
+      %b = net.matmul "b" %t, %w : (!t, tensor<2x2xf32>) -> !t
+      return %b : !t
+    })");
+  EvaluatorRegistry::get(context).add(
+      "mine.triple", [](Operation *, ArrayRef<Tensor> operands) {
+        Tensor result = operands[0].clone();
+        for (float &value : result.getValues<float>())
+          value *= 3;
+        return EvaluatorRegistry::Results{result};
+      });
+  QuantizeState state =
+      calibrated({{"output", {"Layer"}}, {"measure_error", {"true"}}});
+  EXPECT_EQ(state.getStatistics().getRange("triple"), (Range{-6, 9}));
+  Operation *external = findNode("triple");
+  EXPECT_EQ(state.getFloatNodes().lookup(external),
+            "the op is from another dialect");
+  ASSERT_TRUE(succeeded(quantize(state)));
+  EXPECT_EQ(external->getOperand(0).getDefiningOp()->getName().getStringRef(),
+            "net.dequantize");
+  EXPECT_EQ(external->getNextNode()->getName().getStringRef(), "net.quantize");
 }
 
 class FixedRange final : public Calibrator {

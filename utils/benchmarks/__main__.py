@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from benchmarks import accuracy, speed
+from benchmarks import accuracy, speed, tables
 from benchmarks.workloads import WORKLOADS
 
 
@@ -21,6 +21,7 @@ def main() -> None:
     parser.add_argument("models", nargs="*", help=f"of {', '.join(WORKLOADS)}; default: all")
     parser.add_argument("--data", type=Path, default=os.environ.get("QUANT_OPT_DATA"))
     parser.add_argument("--accuracy", action="store_true", help="instead of time and memory")
+    parser.add_argument("--tables", action="store_true", help="accuracy with shared tables")
     parser.add_argument("--options", default="", help="for --configure, with --accuracy")
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
@@ -34,7 +35,10 @@ def main() -> None:
     workloads = [WORKLOADS[name] for name in args.models or WORKLOADS]
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        if args.accuracy:
+        if args.tables:
+            for workload in workloads:
+                print_table(tables.COLUMNS, tables.make_rows(workload, args.data, scratch))
+        elif args.accuracy:
             rows = (accuracy.make_row(w, args.data, scratch, args.options) for w in workloads)
             print_table(accuracy.COLUMNS, rows)
         else:

@@ -132,9 +132,10 @@ LogicalResult quantopt::lowerTables(QuantizeState &state) {
         op, state.getNodeConfig(op->getResult(0)).leakyReluUsesTable);
   };
   auto isEnd = [](Value value) { return isQuantized(value.getType()); };
+  std::vector<TableChain> chains =
+      findTableChains(state.getBody(), getUse, isEnd);
   // Later chains go first, as an earlier one may end in their source.
-  for (const TableChain &chain :
-       llvm::reverse(findTableChains(state.getBody(), getUse, isEnd)))
+  for (const TableChain &chain : llvm::reverse(chains))
     if (failed(report(chain.getResult().getLoc(), replaceChain(chain))))
       return failure();
   return success();

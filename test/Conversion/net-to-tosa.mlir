@@ -1,0 +1,33 @@
+// RUN: quant-opt %s --convert-net-to-tosa --split-input-file --verify-diagnostics | FileCheck %s
+
+!a = !quant.uniform<u8:f32, 0.5:3>
+// Unsigned integers move down by 128.
+// CHECK:      @unsigned(%arg0: tensor<4xi8> {net.scale = 5.{{.*}}, net.zero_point = -125 : i32})
+// CHECK:      tosa.rescale
+// CHECK-NEXT: tosa.clamp {{.*}} {max_val = -28 : i8, min_val = -125 : i8}
+func.func @unsigned(%x: tensor<4x!a>) -> tensor<4x!a> {
+  %0 = net.rescale %x shifts [1] bounds [3, 100] : tensor<4x!a>
+  return %0 : tensor<4x!a>
+}
+
+// -----
+func.func @dynamic(%x: tensor<?xi32>) -> tensor<?xi32> {
+  // expected-error @+1 {{fix the inputs with --configure=input-shapes=SHAPE}}
+  %0 = net.add %x, %x : tensor<?xi32>
+  return %0 : tensor<?xi32>
+}
+
+// -----
+!a = !quant.uniform<i8:f32, 0.5>
+func.func @quantized(%x: tensor<4x!a>) -> tensor<4x!a> {
+  // expected-error @+1 {{run --lower-to-integer first}}
+  %0 = net.add %x, %x : tensor<4x!a>
+  return %0 : tensor<4x!a>
+}
+
+// -----
+func.func @float(%x: tensor<4xf32>) -> tensor<4xf32> {
+  // expected-error @+1 {{node 'act' (net.mish): TOSA has no such op}}
+  %0 = net.mish "act" %x : tensor<4xf32>
+  return %0 : tensor<4xf32>
+}

@@ -1,0 +1,48 @@
+"""Accuracy against the number of lookup tables, for each way to cluster them."""
+
+import re
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.accuracy import CALIBRATION_SAMPLES, EVALUATION_SAMPLES
+from benchmarks.speed import QUANT_OPT, Command
+from benchmarks.workloads import Workload
+
+METHODS = [
+    "Scale",
+    "Scale2D",
+    "ReparameterizedL2",
+    "SubgraphIoU",
+    "DomainAwareL2",
+    "OverlapWeightedL2",
+    "Fast",
+]
+BUDGETS = [32, 16, 12, 8, 6, 4, 3]
+COLUMNS = ["Model", "Method", *(f"{budget} tables" for budget in BUDGETS)]
+
+
+def run(command: Command) -> str:
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def make_rows(workload: Workload, data: Path, scratch: Path) -> Iterator[list[str]]:
+    model = workload.get_model(data)
+    samples = workload.get_samples(data, "calib", CALIBRATION_SAMPLES)
+    unseen = workload.get_samples(data, "eval", EVALUATION_SAMPLES)
+    shape = "x".join(map(str, (1, *np.load(samples, mmap_mode="r").shape[1:])))
+    calibrated, integer = scratch / "calibrated.mlirbc", scratch / "integer.mlirbc"
+    calibrate = f"--calibrate=target=tosa input_shapes={shape} data='{samples}'"
+    run([QUANT_OPT, model, calibrate, "-o", calibrated])
+
+    def measure(method: str, budget: int) -> str:
+        configure = f"--configure=max_tables={budget} clustering_methods={method}"
+        run([QUANT_OPT, calibrated, configure, "--quantize", "--lower-to-integer", "-o", integer])
+        runner = QUANT_OPT.with_name("quant-run")
+        printed = run([runner, integer, f"--input={unseen}", f"--reference={model}"])
+        return f"{min(map(float, re.findall(r'SQNR (.*?) dB', printed))):.1f}"
+
+    for method in METHODS:
+        yield [workload.name, method, *(measure(method, budget) for budget in BUDGETS)]
