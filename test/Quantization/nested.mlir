@@ -12,15 +12,15 @@
 // REMARK-DAG: 'MLA_1/inner/dense': SQNR
 
 // Quantized values pass in and out, and each call has its own scales.
-// CHECK:      net.subgraph "MLA_1" (%arg0) : (tensor<1x2xf32>) -> tensor<1x2x!quant.uniform<u8
+// CHECK:      net.subgraph "MLA_1"(%arg0) : (tensor<1x2xf32>) -> tensor<1x2x!quant.uniform<u8
 // CHECK:        net.subgraph "inner"
 // CHECK:          net.quantize
 // CHECK:          net.matmul "dense"
-// CHECK:      net.subgraph "layer" (%{{.*}}) : (tensor<1x2x!quant.uniform<u8
+// CHECK:      net.subgraph "layer"(%{{.*}}) : (tensor<1x2x!quant.uniform<u8
 // CHECK-NOT:    quantize %
 // CHECK:        net.constant dense<{{\[\[}}2, 4], [7, -7]]>
 // CHECK:        net.yield {{.*}} : tensor<1x2xf32>
-// CHECK:      net.subgraph "host" {{.*}} (tensor<1x2xf32>) -> tensor<1x2xf32>
+// CHECK:      net.subgraph "host"{{.*}} (tensor<1x2xf32>) -> tensor<1x2xf32>
 // CHECK-NOT:  func.func
 
 // INTEGER: net.matmul "MLA_1/inner/dense" {{.*}} -> tensor<1x2xi32>
@@ -43,7 +43,7 @@ custom_quantization_configs:
 !t = tensor<1x2xf32>
 func.func @network(%x: !t) -> !t {
   %w = arith.constant dense<[[1.0, 2.0], [3.0, -4.0]]> : tensor<2x2xf32>
-  %a = net.subgraph "MLA_1" (%x, %w) : (!t, tensor<2x2xf32>) -> !t {
+  %a = net.subgraph "MLA_1"(%x, %w) : (!t, tensor<2x2xf32>) -> !t {
   ^bb0(%in: !t, %weights: tensor<2x2xf32>):
     %out = func.call @layer(%in, %weights) {net.name = "inner"} : (!t, tensor<2x2xf32>) -> !t
     net.yield %out : !t
