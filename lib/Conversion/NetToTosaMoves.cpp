@@ -25,6 +25,8 @@ struct MoveConverter {
     return input.transpose(op.getPermutation());
   }
 
+  std::optional<Placed> convert(TileOp) { return tosa.broadcast(input, shape); }
+
   std::optional<Placed> convert(ExpandOp) {
     return tosa.broadcast(input, shape);
   }
@@ -215,7 +217,7 @@ std::optional<Placed> quantopt::convertMove(Operation *op, TosaBuilder &tosa) {
       .Case<FlattenOp, ReshapeOp, SqueezeOp, UnsqueezeOp>(
           [&](auto) { return tosa.reshape(converter.input, converter.shape); })
       .Case<ConcatOp, DepthToSpaceOp, ExpandOp, GatherOp, MaxPoolOp, PadOp,
-            ResizeOp, SliceOp, TransposeOp>(
+            ResizeOp, SliceOp, TileOp, TransposeOp>(
           [&](auto typed) { return converter.convert(typed); })
       .Default(std::nullopt);
 }

@@ -297,15 +297,8 @@ private:
     Shape multiples = readShape(1);
     if (multiples.empty() || *llvm::min_element(multiples) < 1)
       return std::nullopt;
-    for (auto [axis, times] : llvm::enumerate(multiples))
-      if (times > 1 && result.getShape()[axis] != 1)
-        result =
-            net.concat(SmallVector<Placed>(std::exchange(times, 1), result),
-                       static_cast<int64_t>(axis));
-    if (getNumElements(multiples) == 1)
-      return result;
     return Placed{
-        net.create("net.expand",
+        net.create("net.tile",
                    {net.arrange(result),
                     net.createInts(permute(multiples, result.order))}),
         result.order};

@@ -1,13 +1,17 @@
 quantopt_add_library(QuantOptInterpreter
+  ControlEvaluators.cpp
   CoreEvaluators.cpp
   ElementwiseEvaluators.cpp
   EvaluatorRegistry.cpp
   Evaluators.cpp
+  IndexEvaluators.cpp
   IntegerEvaluators.cpp
   Interpreter.cpp
   LinearEvaluators.cpp
   Plan.cpp
   PlanBuilder.cpp
+  Program.cpp
+  RecurrentEvaluator.cpp
   RescaleEvaluators.cpp
   ShapeEvaluators.cpp
   SpatialEvaluators.cpp

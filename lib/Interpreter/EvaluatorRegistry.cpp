@@ -42,23 +42,10 @@ Error EvaluatorRegistry::checkTypes(Operation *op) {
   return Error::success();
 }
 
-Expected<EvaluatorRegistry::Results>
-EvaluatorRegistry::evaluate(Operation *op, ArrayRef<Tensor> operands) const {
+Expected<Results> EvaluatorRegistry::evaluate(Operation *op,
+                                              ArrayRef<Tensor> operands) const {
   SmallVector<Tensor> plain;
   for (const Tensor &operand : operands)
     plain.push_back(operand.convertTo(Layout::RowMajor));
-  QO_ASSIGN(Results results,
-            evaluators.at(op->getName().getStringRef())(op, plain));
-  if (results.size() != op->getNumResults())
-    return makeError("its evaluator returned {0} tensors, not {1}",
-                     results.size(), op->getNumResults());
-  for (auto [tensor, result] : llvm::zip_equal(results, op->getResults())) {
-    RankedTensorType type = net::getTensorType(result);
-    if (!tensor || tensor.getElementType() != net::getStorageType(type) ||
-        !areCompatible(tensor.getShape(), type.getShape()))
-      return makeError("its evaluator returned {0} of shape {1} for {2}",
-                       getName(tensor.getElementType()),
-                       formatShape(tensor.getShape()), type);
-  }
-  return results;
+  return evaluators.at(op->getName().getStringRef())(op, plain);
 }

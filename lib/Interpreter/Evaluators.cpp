@@ -21,6 +21,9 @@ void quantopt::registerNetEvaluators(DialectRegistry &registry) {
     EvaluatorRegistry::get(*context);
     attachCoreEvaluators(*context);
     attachElementwiseEvaluators(*context);
+    attachControlEvaluators(*context);
+    attachIndexEvaluators(*context);
+    attachRecurrentEvaluator(*context);
     attachLinearEvaluators(*context);
     attachRescaleEvaluators(*context);
     attachShapeEvaluators(*context);

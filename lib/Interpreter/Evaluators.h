@@ -13,6 +13,9 @@ namespace quantopt {
 
 void attachCoreEvaluators(mlir::MLIRContext &context);
 void attachElementwiseEvaluators(mlir::MLIRContext &context);
+void attachControlEvaluators(mlir::MLIRContext &context);
+void attachIndexEvaluators(mlir::MLIRContext &context);
+void attachRecurrentEvaluator(mlir::MLIRContext &context);
 void attachLinearEvaluators(mlir::MLIRContext &context);
 void attachRescaleEvaluators(mlir::MLIRContext &context);
 void attachShapeEvaluators(mlir::MLIRContext &context);

@@ -10,6 +10,7 @@
 #include "quantopt/Kernels/FloatLinear.h"
 #include "quantopt/Kernels/Normalize.h"
 #include "quantopt/Kernels/Quantize.h"
+#include "quantopt/Support/StridedLoop.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -88,7 +89,57 @@ static Error planConv(Op op, PlanBuilder &builder) {
   return planFloat(op, kernel, Layout::ChannelsLast, builder);
 }
 
+/// oneDNN has no f64, and no empty sums.
+static Error planPlainMatMul(MatMulOp op, PlanBuilder &builder) {
+  auto reads = llvm::map_to_vector(op.getOperands(), [&](Value operand) {
+    return builder.getReal(operand, ElementType::F64);
+  });
+  TensorDesc desc{ElementType::F64, builder.getShape(op)};
+  // All three as `[batch..., rows, columns, depth]`.
+  Shape shape = desc.shape;
+  shape.push_back(builder.getShape(op.getInput()).back());
+  SmallVector<Shape> strides{
+      desc.getStrides(),
+      builder.describe(reads[0]).getBroadcastStrides(desc.getRank()),
+      builder.describe(reads[1]).getBroadcastStrides(desc.getRank())};
+  strides[0].push_back(0);
+  strides[1].insert(strides[1].end() - 1, 0);
+  if (!op.getTransposed())
+    std::swap(strides[2].back(), strides[2].end()[-2]);
+  strides[2].insert(strides[2].end() - 2, 0);
+  Slot result = builder.addTensor(desc);
+  builder.addStep(
+      reads, result,
+      [=, loop = StridedLoop(shape, strides),
+       clamp = getFusedClamp(op)](Frame frame) {
+        MutableArrayRef<double> out = frame[result].getValues<double>();
+        for (auto [index, sum] : llvm::enumerate(out))
+          sum =
+              reads.size() > 2
+                  ? frame[reads[2]].getData<double>()[index % desc.shape.back()]
+                  : 0;
+        if (shape.back() != 0)
+          loop.forEachRow([&](ShapeRef offsets) {
+            for (int64_t i = 0; i < loop.getRowLength(); ++i) {
+              auto at = [&](size_t array) {
+                return offsets[array] + i * loop.getRowStride(array);
+              };
+              out[at(0)] += frame[reads[0]].getData<double>()[at(1)] *
+                            frame[reads[1]].getData<double>()[at(2)];
+            }
+          });
+        for (double &sum : out)
+          sum = std::clamp<double>(sum, clamp.min, clamp.max);
+        return Error::success();
+      });
+  builder.setReal(op, result);
+  return Error::success();
+}
+
 static Error planMatMul(MatMulOp op, PlanBuilder &builder) {
+  if (op.getType().getElementType().isF64() ||
+      (isF32Tensor(op) && builder.getShape(op.getInput()).back() == 0))
+    return planPlainMatMul(op, builder);
   QO_TRY(checkNotEmpty(op, builder));
   if (isQuantized(op.getInput().getType()))
     return planIntegerMatMul(op, builder);

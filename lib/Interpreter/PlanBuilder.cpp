@@ -125,7 +125,7 @@ Error PlanBuilder::runNow(ArrayRef<Slot> writes, const Kernel &kernel) {
     QO_ASSIGN(plan.constants[slot.index], Tensor::allocate(describe(slot)));
     plan.slots[slot.index].storage = Storage::Constant;
   }
-  return kernel(Frame(plan.constants));
+  return kernel(Frame(plan.constants, {}));
 }
 
 void PlanBuilder::addStep(ArrayRef<Slot> reads, ArrayRef<Slot> writes,
@@ -158,10 +158,11 @@ Error PlanBuilder::addNet(Block &body) {
   return Error::success();
 }
 
-Error PlanBuilder::inlineNet(Operation *node) {
-  Block &body = node->getRegion(0).front();
+Error PlanBuilder::inlineNet(Block &body) {
+  Operation *node = body.getParentOp();
   for (auto [argument, operand] :
-       llvm::zip_equal(body.getArguments(), node->getOperands()))
+       llvm::zip_equal(body.getArguments(),
+                       node->getOperands().take_back(body.getNumArguments())))
     setStored(argument, getStored(operand));
   QO_TRY(addNet(body));
   for (auto [result, yielded] :
@@ -170,26 +171,56 @@ Error PlanBuilder::inlineNet(Operation *node) {
   return Error::success();
 }
 
-/// Leaves the planning of `node` to each run, when its operands are known.
-void PlanBuilder::defer(Operation *node) {
-  SmallVector<Slot, 4> uses;
-  for (Value operand : node->getOperands())
-    uses.push_back(getStored(operand));
-  for (Value result : node->getResults())
-    uses.push_back(slotOf[result] = addSlot(Storage::Dynamic, {}));
+static Error checkResults(Operation *node, ArrayRef<Tensor> results) {
+  if (results.size() != node->getNumResults())
+    return makeError("it computed {0} tensors, not {1}", results.size(),
+                     node->getNumResults());
+  for (auto [tensor, result] : llvm::zip_equal(results, node->getResults())) {
+    RankedTensorType type = net::getTensorType(result);
+    if (!tensor || tensor.getElementType() != net::getStorageType(type) ||
+        !areCompatible(tensor.getShape(), type.getShape()))
+      return makeError("it computed {0} of shape {1} for {2}",
+                       getName(tensor.getElementType()),
+                       formatShape(tensor.getShape()), type);
+  }
+  return Error::success();
+}
 
-  auto kernel = [node, uses, &nodeCache = cache](Frame frame) -> Error {
-    SmallVector<Tensor> operands;
-    for (Slot slot : ArrayRef(uses).take_front(node->getNumOperands()))
-      operands.push_back(frame[slot]);
-    QO_ASSIGN(auto results, evaluateNode(node, operands, &nodeCache));
-    // A result may be a view of an operand, whose memory will be reused.
-    for (auto [slot, result] :
-         llvm::zip_equal(ArrayRef(uses).drop_front(operands.size()), results))
-      frame[slot] = result.clone();
+Error PlanBuilder::addOpaqueStep(OpaqueKernel kernel) {
+  Operation *node = current;
+  auto reads = llvm::map_to_vector(
+      node->getOperands(), [&](Value operand) { return getStored(operand); });
+  if (llvm::all_of(reads, [&](Slot slot) { return bool(getConstant(slot)); })) {
+    QO_ASSIGN(Results results,
+              kernel(Frame(plan.constants, {}).read(reads), {}));
+    QO_TRY(checkResults(node, results));
+    for (auto [result, tensor] : llvm::zip_equal(node->getResults(), results))
+      bindConstant(result, tensor);
     return Error::success();
-  };
-  plan.steps.push_back({nullptr, uses, kernel});
+  }
+
+  SmallVector<Slot> writes;
+  for (Value result : node->getResults()) {
+    TensorDesc desc{net::getStorageType(result.getType()),
+                    ShapeQuery::getShape(result)};
+    writes.push_back(
+        slotOf[result] = addSlot(
+            isStatic(desc.shape) ? Storage::Arena : Storage::Dynamic, desc));
+  }
+  addStep(reads, writes, [=](Frame frame) -> Error {
+    QO_ASSIGN(Results results, kernel(frame.read(reads), frame.getContext()));
+    QO_TRY(checkResults(node, results));
+    for (auto [slot, tensor, result] :
+         llvm::zip_equal(writes, results, node->getResults())) {
+      // A result may be a view of an operand, whose memory will be reused.
+      if (net::getTensorType(result).hasStaticShape())
+        convertLayout(tensor, frame[slot]);
+      else
+        frame[slot] = tensor.clone();
+    }
+    return Error::success();
+  });
+  return Error::success();
 }
 
 Error PlanBuilder::planExternal(Operation *node) {
@@ -201,38 +232,10 @@ Error PlanBuilder::planExternal(Operation *node) {
   QO_TRY(EvaluatorRegistry::checkTypes(node));
   const EvaluatorRegistry &registry =
       EvaluatorRegistry::get(*node->getContext());
-  auto known = llvm::map_to_vector(
-      node->getOperands(), [&](Value operand) { return getConstant(operand); });
-  if (llvm::all_of(known, llvm::identity())) {
-    QO_ASSIGN(auto results, registry.evaluate(node, known));
-    for (auto [result, tensor] : llvm::zip_equal(node->getResults(), results))
-      bindConstant(result, tensor);
-    return Error::success();
-  }
-  if (!llvm::all_of(node->getResults(), [](Value result) {
-        return net::getTensorType(result).hasStaticShape();
-      })) {
-    defer(node);
-    return Error::success();
-  }
-
-  SmallVector<Slot> reads, writes;
-  for (Value operand : node->getOperands())
-    reads.push_back(getStored(operand));
-  for (Value result : node->getResults())
-    writes.push_back(slotOf[result] =
-                         addTensor({net::getStorageType(result.getType()),
-                                    ShapeQuery::getShape(result)}));
-  addStep(reads, writes, [=, &registry](Frame frame) -> Error {
-    QO_ASSIGN(auto results, registry.evaluate(node, llvm::map_to_vector(
-                                                        reads, [&](Slot slot) {
-                                                          return frame[slot];
-                                                        })));
-    for (auto [slot, tensor] : llvm::zip_equal(writes, results))
-      convertLayout(tensor, frame[slot]);
-    return Error::success();
-  });
-  return Error::success();
+  return addOpaqueStep(
+      [node, &registry](ArrayRef<Tensor> operands, const RunContext &) {
+        return registry.evaluate(node, operands);
+      });
 }
 
 static bool isInlined(Operation *op) {
@@ -248,25 +251,34 @@ bool quantopt::hasEvaluator(Operation *op) {
              .contains(op->getName().getStringRef());
 }
 
+/// Leaves the planning of `node` to each run, when its operands are known.
+Error PlanBuilder::defer(Operation *node) {
+  QO_TRY(addOpaqueStep([node, &nodeCache = cache](ArrayRef<Tensor> operands,
+                                                  const RunContext &) {
+    return evaluateNode(node, operands, &nodeCache);
+  }));
+  // `evaluateNode` names the node itself.
+  plan.steps.back().node = nullptr;
+  return Error::success();
+}
+
 Error PlanBuilder::planNode(Operation *node) {
   auto evaluator = dyn_cast<EvaluatorOpInterface>(node);
   if (!evaluator && !hasEvaluator(node))
     return makeError("has no evaluator");
-  if (llvm::any_of(node->getOperands(),
-                   [&](Value v) { return isDynamic(v); })) {
-    defer(node);
-    return Error::success();
-  }
-
   if (!evaluator)
     return planExternal(node);
+  // A nested net is planned as it runs anyway.
+  if (!isa<net::NestingOpInterface>(node) &&
+      llvm::any_of(node->getOperands(), [&](Value v) { return isDynamic(v); }))
+    return defer(node);
   if (auto shaped = dyn_cast<net::NodeOpInterface>(node)) {
     QO_ASSIGN(resultShape, shaped.inferShape(*this));
     QO_TRY(checkShape(resultShape));
-    if (!isStatic(resultShape)) {
-      defer(node);
-      return Error::success();
-    }
+    if (!isStatic(resultShape) &&
+        !llvm::all_of(node->getOperands(),
+                      [&](Value v) { return bool(getConstant(v)); }))
+      return defer(node);
     RankedTensorType type = net::getTensorType(node->getResult(0));
     if (!areCompatible(resultShape, type.getShape()))
       return makeError("the result has shape {0}, but its type says {1}",
@@ -285,7 +297,7 @@ Error PlanBuilder::planNode(Operation *node) {
 
 Error PlanBuilder::addNode(Operation *node) {
   if (isInlined(node))
-    return inlineNet(node);
+    return inlineNet(node->getRegion(0).front());
   current = node;
   if (Error error = planNode(node))
     return inContext(net::describeNode(node), std::move(error));

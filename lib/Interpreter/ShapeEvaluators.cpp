@@ -79,6 +79,22 @@ static Error planExpand(ExpandOp op, PlanBuilder &builder) {
   return Error::success();
 }
 
+static Error planTile(TileOp op, PlanBuilder &builder) {
+  Slot input = builder.getStored(op.getInput());
+  TensorDesc desc = builder.describe(input);
+  Shape shape = builder.getShape(op);
+  StridedView view;
+  Shape split;
+  for (auto [from, to, stride] :
+       llvm::zip_equal(desc.shape, shape, desc.getStrides())) {
+    split.append({to / from, from});
+    view.strides.append({0, stride});
+  }
+  builder.setStored(
+      op, builder.reshape(addCopy(builder, input, view, split), shape));
+  return Error::success();
+}
+
 static Error planSlice(SliceOp op, PlanBuilder &builder) {
   QO_ASSIGN(SmallVector<SliceOp::Range> ranges, op.getRanges(builder));
   Slot input = builder.getStored(op.getInput());
@@ -175,6 +191,7 @@ void quantopt::attachShapeEvaluators(MLIRContext &context) {
   attachEvaluator<planTranspose, TransposeOp>(context);
   attachEvaluator<planDepthToSpace, DepthToSpaceOp>(context);
   attachEvaluator<planExpand, ExpandOp>(context);
+  attachEvaluator<planTile, TileOp>(context);
   attachEvaluator<planSlice, SliceOp>(context);
   attachEvaluator<planGather, GatherOp>(context);
   attachEvaluator<planPad, PadOp>(context);

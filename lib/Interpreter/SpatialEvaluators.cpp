@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Evaluators.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Kernels/Pool.h"
 #include "quantopt/Kernels/Reduce.h"
@@ -89,7 +90,26 @@ static Error planSoftmax(SoftmaxOp op, PlanBuilder &builder) {
   return Error::success();
 }
 
+/// ONNX Runtime rounds such an extent first, and ONNX's reference does not. A
+/// model with constant factors has been tried in the former.
+static bool isDisputed(ResizeOp op, const PlanBuilder &builder) {
+  if (op.getCoordinates() != Coordinates::AlignCorners ||
+      !isF32Tensor(op.getTarget()) || !isa<BlockArgument>(op.getTarget()))
+    return false;
+  std::vector<float> factors =
+      builder.getConstant(op.getTarget()).toVector<float>();
+  return llvm::any_of(llvm::zip_equal(builder.getShape(op.getInput()), factors),
+                      [](auto axis) {
+                        return std::fmod(static_cast<float>(std::get<0>(axis)) *
+                                             std::get<1>(axis),
+                                         1) != 0;
+                      });
+}
+
 static Error planResize(ResizeOp op, PlanBuilder &builder) {
+  if (isDisputed(op, builder))
+    return makeError("runtimes disagree on 'align_corners' for factors that "
+                     "give a fractional extent; pass sizes instead");
   if (getNumElements(builder.getShape(op.getInput())) == 0)
     return makeError("cannot enlarge an empty input");
   bool isNearest = op.getMode() == ResizeMode::Nearest;

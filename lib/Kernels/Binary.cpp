@@ -91,6 +91,17 @@ static T combineScalars(BinaryKind kind, T x, T y) {
     return x > y || std::isnan(x) ? x : y;
   case BinaryKind::PRelu:
     return x < 0 ? T(Ring(x) * Ring(y)) : x;
+  case BinaryKind::Mod:
+  case BinaryKind::Rem: {
+    T rest = 0;
+    if constexpr (kIsInteger)
+      rest = y == -1 ? 0 : x % y;
+    else
+      rest = std::fmod(x, y);
+    return kind == BinaryKind::Mod && rest != 0 && (rest < 0) != (y < 0)
+               ? rest + y
+               : rest;
+  }
   case BinaryKind::Pow:
     if constexpr (kIsInteger)
       return static_cast<T>(std::clamp(std::pow(x, y), -0x1p62, 0x1p62));
@@ -114,6 +125,10 @@ static void combineRows(BinaryKind kind, const StridedLoop &loop,
   });
 }
 
+double applyBinary(BinaryKind kind, double lhs, double rhs) {
+  return combineScalars(kind, lhs, rhs);
+}
+
 Error applyBinary(BinaryKind kind, const Tensor &lhs, const Tensor &rhs,
                   const Tensor &result, Clamp clamp) {
   StridedLoop loop(result.getShape(),
@@ -123,7 +138,8 @@ Error applyBinary(BinaryKind kind, const Tensor &lhs, const Tensor &rhs,
   if (result.getElementType() == ElementType::F64) {
     combineRows<double>(kind, loop, lhs, rhs, result);
   } else if (result.getElementType() == ElementType::I64) {
-    if (kind == BinaryKind::Div &&
+    if (llvm::is_contained({BinaryKind::Div, BinaryKind::Mod, BinaryKind::Rem},
+                           kind) &&
         llvm::is_contained(rhs.getValues<int64_t>(), 0))
       return makeError("integer division by zero");
     combineRows<int64_t>(kind, loop, lhs, rhs, result);

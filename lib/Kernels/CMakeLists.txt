@@ -1,6 +1,7 @@
 quantopt_add_library(QuantOptKernels
   Binary.cpp
   FloatLinear.cpp
+  Indexing.cpp
   IntegerGemm.cpp
   IntegerLinear.cpp
   Normalize.cpp

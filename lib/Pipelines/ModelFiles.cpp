@@ -22,10 +22,12 @@ using namespace quantopt;
 static bool isOnnx(StringRef path) { return hasExtension(path, ".onnx"); }
 
 Expected<OwningOpRef<ModuleOp>> quantopt::loadModel(StringRef path,
-                                                    MLIRContext &context) {
+                                                    MLIRContext &context,
+                                                    InputReader readInput) {
   QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readFile(path));
   if (isOnnx(path))
-    return inContext(path, importOnnx(file->getBuffer(), path, context));
+    return inContext(path,
+                     importOnnx(file->getBuffer(), path, context, readInput));
 
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(std::move(file), SMLoc());
@@ -53,8 +55,9 @@ public:
 
   /// `input` is empty and `output` null where that side is MLIR.
   OnnxAdaptorPass(StringRef input, const OpPassManager &pipeline,
-                  raw_ostream *output)
-      : input(input), pipeline(pipeline), output(output) {}
+                  raw_ostream *output, StringRef outputPath)
+      : input(input), pipeline(pipeline), output(output),
+        outputPath(outputPath) {}
 
   StringRef getName() const override { return "ONNX files"; }
 
@@ -82,7 +85,8 @@ private:
       return signalPassFailure();
     if (!output)
       return;
-    if (failed(net::report(module.getLoc(), exportOnnx(module, *output))))
+    if (failed(net::report(module.getLoc(),
+                           exportOnnx(module, *output, outputPath))))
       return signalPassFailure();
     module.getBody()->clear();
   }
@@ -90,6 +94,7 @@ private:
   std::string input;
   OpPassManager pipeline;
   raw_ostream *output;
+  std::string outputPath;
 };
 
 } // namespace
@@ -111,7 +116,8 @@ Error quantopt::optimizeFile(StringRef input, StringRef output,
         return failure();
       if (isOnnx(input) || isOnnx(output)) {
         auto adaptor = std::make_unique<OnnxAdaptorPass>(
-            isOnnx(input) ? input : "", passes, isOnnx(output) ? &os : nullptr);
+            isOnnx(input) ? input : "", passes, isOnnx(output) ? &os : nullptr,
+            output);
         passes.clear();
         passes.addPass(std::move(adaptor));
       }

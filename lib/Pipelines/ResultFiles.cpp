@@ -13,11 +13,11 @@
 
 using namespace quantopt;
 
-Expected<Results> quantopt::joinResults(ArrayRef<Results> results,
+Expected<Outputs> quantopt::joinResults(ArrayRef<Outputs> results,
                                         const SampleSource &samples) {
   if (results.size() == 1)
     return results.front();
-  Results joined;
+  Outputs joined;
   for (auto [index, first] : llvm::enumerate(results.front())) {
     TensorDesc desc = first.tensor.getDesc();
     if (!samples.isSlicedBatch() || desc.shape.empty())
@@ -25,7 +25,7 @@ Expected<Results> quantopt::joinResults(ArrayRef<Results> results,
     desc.shape[0] *= std::ssize(results);
     QO_ASSIGN(Tensor all, Tensor::allocate(desc));
     char *next = all.getData();
-    for (const Results &sample : results) {
+    for (const Outputs &sample : results) {
       const Tensor &part = sample[index].tensor;
       if (part.getShape() != first.tensor.getShape())
         return makeError(
@@ -43,7 +43,7 @@ bool quantopt::isResultFolder(StringRef path) {
   return path.ends_with("/") || llvm::sys::fs::is_directory(path);
 }
 
-Error quantopt::writeResults(StringRef path, const Results &results) {
+Error quantopt::writeResults(StringRef path, const Outputs &results) {
   if (!hasExtension(path, ".npy"))
     return writeNpz(path, results);
   if (results.size() != 1)
@@ -54,7 +54,7 @@ Error quantopt::writeResults(StringRef path, const Results &results) {
 }
 
 Error quantopt::writeResultsInto(StringRef folder, const SampleSource &samples,
-                                 size_t index, const Results &results) {
+                                 size_t index, const Outputs &results) {
   if (std::error_code error = llvm::sys::fs::create_directories(folder))
     return makeError("cannot create '{0}': {1}", folder, error.message());
   // Equally long numbers sort as the samples do.
@@ -64,7 +64,7 @@ Error quantopt::writeResultsInto(StringRef folder, const SampleSource &samples,
   return writeNpz((folder + "/result_" + number + ".npz").str(), results);
 }
 
-void quantopt::printResults(const Results &results, llvm::raw_ostream &os) {
+void quantopt::printResults(const Outputs &results, llvm::raw_ostream &os) {
   constexpr size_t kMaxValues = 32;
   for (const auto &[name, tensor] : results) {
     os << name << ": " << formatShape(tensor.getShape()) << ' '

@@ -12,24 +12,24 @@
 namespace quantopt {
 
 /// The outputs of one sample.
-using Results = std::vector<NamedTensor>;
+using Outputs = std::vector<NamedTensor>;
 
 /// Joins the results of all samples, as the samples' own file joins them.
-Expected<Results> joinResults(ArrayRef<Results> results,
+Expected<Outputs> joinResults(ArrayRef<Outputs> results,
                               const SampleSource &samples);
 
 /// Whether `path` names a folder for one file per sample, rather than a file.
 bool isResultFolder(StringRef path);
 
 /// Writes a .npz file, or a .npy file for a single array.
-Error writeResults(StringRef path, const Results &results);
+Error writeResults(StringRef path, const Outputs &results);
 
 /// Writes the results of the sample at `index` into `folder`.
 Error writeResultsInto(StringRef folder, const SampleSource &samples,
-                       size_t index, const Results &results);
+                       size_t index, const Outputs &results);
 
 /// Prints the name, type and first values of each array.
-void printResults(const Results &results, llvm::raw_ostream &os);
+void printResults(const Outputs &results, llvm::raw_ostream &os);
 
 } // namespace quantopt
 

@@ -27,9 +27,10 @@ namespace {
 
 /// A model that is ready to run on several threads.
 struct LoadedModel {
-  static Expected<LoadedModel> load(StringRef path, MLIRContext &context) {
+  static Expected<LoadedModel> load(StringRef path, MLIRContext &context,
+                                    InputReader readInput) {
     LoadedModel model;
-    QO_ASSIGN(model.module, loadModel(path, context));
+    QO_ASSIGN(model.module, loadModel(path, context, readInput));
     QO_ASSIGN(model.network, inContext(path, net::findNetwork(*model.module)));
     QO_TRY(inContext(path, net::expandCalls(model.network)));
     net::assignNodeNames(model.network);
@@ -51,19 +52,19 @@ struct LoadedModel {
   }
 
   /// Quantizes the floats that are given for integer inputs.
-  Expected<Results> run(Sample sample, const RunInfo &info) {
+  Expected<Outputs> run(Sample sample, const RunInfo &info) {
     for (auto [tensor, params] : llvm::zip_equal(sample, inputParams))
       if (params && isFloat(tensor.getElementType()))
         tensor = quantize(tensor, *params);
     QO_ASSIGN(std::vector<Tensor> outputs,
               sessions[info.worker].run(sample, info));
-    Results results;
+    Outputs results;
     for (auto [name, tensor] : llvm::zip_equal(outputNames, outputs))
       results.push_back({name, tensor});
     return results;
   }
 
-  Results toReal(Results results) const {
+  Outputs toReal(Outputs results) const {
     for (auto [result, params] : llvm::zip_equal(results, outputParams))
       if (params)
         result.tensor = dequantize(result.tensor, *params);
@@ -92,11 +93,13 @@ public:
       : request(request), report(report) {}
 
   Error run(MLIRContext &context) {
-    QO_ASSIGN(model, LoadedModel::load(request.model, context));
+    auto readInput = std::bind_front(&Runner::readFixedInput, this);
+    QO_ASSIGN(model, LoadedModel::load(request.model, context, readInput));
     if (!request.reference.empty()) {
-      QO_ASSIGN(reference, LoadedModel::load(request.reference, context));
+      QO_ASSIGN(reference,
+                LoadedModel::load(request.reference, context, readInput));
     }
-    QO_ASSIGN(samples, openInput());
+    QO_ASSIGN(samples, openInput(model.inputs));
     if (!request.labels.empty())
       QO_TRY(loadLabels());
     if (!request.dumpNodes.empty())
@@ -124,8 +127,24 @@ private:
            request.dumpNodes.empty();
   }
 
-  Expected<SampleSourcePtr> openInput() {
-    ArrayRef<InputSpec> inputs = model.inputs;
+  /// For an input that ONNX lets vary but we do not, such as a list of axes.
+  Expected<Tensor> readFixedInput(ArrayRef<InputSpec> inputs, size_t index) {
+    QO_ASSIGN(SampleSourcePtr source, openInput(inputs));
+    Tensor first;
+    for (size_t each : llvm::seq(source->size())) {
+      QO_ASSIGN(Sample sample, source->fetch(each)());
+      if (!first)
+        first = sample[index];
+      if (first.getDesc() != sample[index].getDesc() ||
+          first.getBytes() != sample[index].getBytes())
+        return makeError("input '{0}' decides axes or the like, so it must be "
+                         "the same in all samples",
+                         inputs[index].name);
+    }
+    return first;
+  }
+
+  Expected<SampleSourcePtr> openInput(ArrayRef<InputSpec> inputs) {
     if (request.input.empty() && inputs.empty())
       return makeMemorySamples({Sample()});
     if (request.input.empty())
@@ -163,7 +182,7 @@ private:
   }
 
   /// Outputs and inputs pair up by name, and else by position.
-  Expected<Results> runReference(const Sample &sample, const RunInfo &info) {
+  Expected<Outputs> runReference(const Sample &sample, const RunInfo &info) {
     ArrayRef<InputSpec> theirs = reference.inputs;
     std::vector<NamedTensor> arrays;
     for (auto [index, ours] : llvm::enumerate(model.inputs)) {
@@ -176,10 +195,10 @@ private:
            isStored ? dequantize(sample[index], *params) : sample[index]});
     }
     QO_ASSIGN(Sample bound, bindSample(arrays, theirs));
-    QO_ASSIGN(Results all, reference.run(bound, info));
+    QO_ASSIGN(Outputs all, reference.run(bound, info));
 
     all = reference.toReal(std::move(all));
-    Results paired;
+    Outputs paired;
     for (auto [index, name] : llvm::enumerate(model.outputNames)) {
       size_t found = llvm::find(reference.outputNames, name) -
                      reference.outputNames.begin();
@@ -191,14 +210,14 @@ private:
   }
 
   Error runSample(size_t index, const Sample &sample, const RunInfo &info) {
-    QO_ASSIGN(Results ours, model.run(sample, info));
-    Results reals = model.toReal(ours);
+    QO_ASSIGN(Outputs ours, model.run(sample, info));
+    Outputs reals = model.toReal(ours);
     Outcome &outcome = outcomes[index];
     bool classifies = !request.labels.empty() && !ours.empty();
     if (classifies)
       outcome.classes = findTopClasses(reals.front().tensor);
     if (reference.interpreter) {
-      QO_ASSIGN(Results theirs,
+      QO_ASSIGN(Outputs theirs,
                 inContext(request.reference, runReference(sample, info)));
       for (auto [actual, expected] : llvm::zip_equal(reals, theirs)) {
         if (actual.tensor.getShape() != expected.tensor.getShape())
@@ -240,7 +259,7 @@ private:
     if (!request.dumpNodes.empty())
       QO_TRY(writeNpz(request.dumpNodes, nodes));
     if (keepsResults()) {
-      QO_ASSIGN(Results joined, joinResults(results, *samples));
+      QO_ASSIGN(Outputs joined, joinResults(results, *samples));
       if (request.output.empty())
         printResults(joined, report);
       else
@@ -269,8 +288,8 @@ private:
   SampleSourcePtr samples;
   std::vector<int64_t> labels;
   std::vector<Outcome> outcomes;
-  std::vector<Results> results;
-  Results nodes;
+  std::vector<Outputs> results;
+  Outputs nodes;
 };
 
 } // namespace

@@ -1,4 +1,5 @@
 quantopt_add_library(QuantOptQuantization
+  Attention.cpp
   Calibrate.cpp
   ChannelClasses.cpp
   ChannelFactors.cpp
@@ -7,6 +8,7 @@ quantopt_add_library(QuantOptQuantization
   ConfigParser.cpp
   ConfigValues.cpp
   Configure.cpp
+  Embeddings.cpp
   Equalize.cpp
   Execution.cpp
   Fingerprint.cpp
@@ -22,6 +24,7 @@ quantopt_add_library(QuantOptQuantization
   NodeConfigs.cpp
   NodeRewriter.cpp
   Obstacles.cpp
+  Padding.cpp
   Passes.cpp
   Placement.cpp
   Quantize.cpp

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Attention.h"
 #include "ChannelClasses.h"
 #include "Phases.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -73,7 +74,15 @@ static ChannelLayout chooseLayout(Value value, const ChannelClasses &classes,
       state.isResult(value) &&
       (count <= kMaxResultChannels ||
        state.getNodeConfig(value).output == NodeConfig::Output::Ch);
-  return {axis, count, mayLeavePerChannel || classes.canRescale(value)};
+  // With an adapter, these can be rescaled even if they are pinned.
+  bool mayAdapt =
+      axis == 1 || llvm::any_of(value.getUses(), [&](OpOperand &use) {
+        return isa<net::WeightedOpInterface>(use.getOwner()) &&
+               classes.passesFactors(use);
+      });
+  return {axis, count,
+          mayLeavePerChannel || (mayAdapt && count <= 4 * kMaxResultChannels) ||
+              classes.canRescale(value)};
 }
 
 namespace {
@@ -87,11 +96,17 @@ struct Watcher {
 } // namespace
 
 /// A NaN spreads through the network, so each sample is named only once.
-static void warnOfNonFinite(ArrayRef<Watcher> watchers) {
+static void warnOfNonFinite(ArrayRef<Watcher> watchers, func::FuncOp network) {
+  // These are meant to hold infinities.
+  DenseSet<Value> masks;
+  for (const MaskedAttention &attention : findMaskedAttention(network)) {
+    masks.insert_range(attention.masks);
+    masks.insert_range(attention.masked);
+  }
   llvm::StringSet<> named;
   for (const Watcher &watcher : watchers)
     for (const std::string &sample : watcher.calibrator->getNonFiniteSamples())
-      if (named.insert(sample).second)
+      if (!masks.contains(watcher.value) && named.insert(sample).second)
         emitWarning(watcher.value.getLoc())
             << sample << ": tensor '" << watcher.quantizer->getTensorName()
             << "' holds NaN or infinity, which is left out of the ranges";
@@ -105,6 +120,7 @@ static Error gatherStatistics(QuantizeState &state,
             Interpreter::create(network));
   QO_ASSIGN(SampleSourcePtr samples, openCalibrationSamples(state));
 
+  QO_ASSIGN(samples, hidePadding(samples, network, *interpreter));
   ChannelClasses classes(network);
   std::vector<Watcher> watchers;
   for (Value value : net::getNamedValues(network)) {
@@ -125,7 +141,7 @@ static Error gatherStatistics(QuantizeState &state,
   QO_TRY(runSamples(*interpreter, *samples,
                     {getNumThreads(state), "Calibrating", host.progress}));
 
-  warnOfNonFinite(watchers);
+  warnOfNonFinite(watchers, network);
   for (Watcher &watcher : watchers) {
     QO_ASSIGN(TensorStatistics tensor, watcher.calibrator->takeStatistics());
     QO_TRY(statistics.merge(watcher.quantizer->getTensorName(),

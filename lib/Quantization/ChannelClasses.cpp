@@ -7,6 +7,7 @@
 #include "ChannelClasses.h"
 
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Quantization/QuantizeState.h"
@@ -28,13 +29,19 @@ static std::optional<size_t> findWeightedAxis(Value value) {
   return axis;
 }
 
-void ChannelClasses::track(Value value) {
+void ChannelClasses::track(Value value, const DenseSet<Operation *> &adapters) {
   // Wider axes are positions or vocabularies rather than channels.
   constexpr int64_t kMaxChannels = 1 << 16;
   if (!isF32Tensor(value) || getTensorType(value).getRank() < 2)
     return;
   ShapeRef shape = getTensorType(value).getShape();
   std::optional<size_t> axis = findWeightedAxis(value);
+  // An adapter has taken the readers that told the axis.
+  for (Operation *user : value.getUsers())
+    if (!axis && adapters.contains(user))
+      axis = findWeightedAxis(user->getResult(0));
+  if (adapters.contains(value.getDefiningOp()))
+    axis = getAxis(value.getDefiningOp()->getOperand(0));
   if (Operation *node = value.getDefiningOp();
       !axis && isa_and_nonnull<NodeOpInterface>(node) &&
       node->getNumOperands() != 0 &&
@@ -51,7 +58,20 @@ void ChannelClasses::track(Value value) {
 /// Whether factors can move into the weights of `op`.
 static bool hasScalableWeights(WeightedOpInterface op) {
   return op.getFilterLayout() && isConstant(op.getWeights()) &&
+         isF32Tensor(op.getWeights()) &&
          (!op.getBias() || isConstant(op.getBias()));
+}
+
+bool ChannelClasses::passesFactors(OpOperand &use) const {
+  std::optional<size_t> axis = getAxis(use.get());
+  if (auto weighted = dyn_cast<WeightedOpInterface>(use.getOwner()))
+    return use.getOperandNumber() == 0 && hasScalableWeights(weighted) &&
+           axis == weighted.getChannelAxis(getTensorType(use.get()).getRank());
+  auto equivariant = dyn_cast<EquivariantOpInterface>(use.getOwner());
+  return equivariant && axis && axis == getAxis(equivariant->getResult(0)) &&
+         llvm::is_contained(llvm::map_range(equivariant.getChannelLinks(*axis),
+                                            std::mem_fn(&ChannelLink::operand)),
+                            use.getOperandNumber());
 }
 
 /// Joins the classes that `node` links, and notes what it cannot rescale.
@@ -74,6 +94,17 @@ bool ChannelClasses::connect(Operation *node, SmallVector<Value> &toPin) {
     return hasScalableWeights(weighted);
   }
 
+  // A layer norm's scale and offset can put factors on.
+  if (auto norm = dyn_cast<LayerNormOp>(node)) {
+    toPin.push_back(norm.getInput());
+    return !norm.getParameters().empty() &&
+           llvm::all_of(norm.getParameters(),
+                        [](Value parameter) {
+                          return isConstant(parameter) &&
+                                 isF32Tensor(parameter);
+                        }) &&
+           getAxis(norm) == norm.getType().getRank() - 1;
+  }
   auto equivariant = dyn_cast<EquivariantOpInterface>(node);
   if (!equivariant || !tensors.contains(node->getResult(0)))
     return false;
@@ -93,12 +124,13 @@ bool ChannelClasses::connect(Operation *node, SmallVector<Value> &toPin) {
   return !links.empty();
 }
 
-ChannelClasses::ChannelClasses(func::FuncOp network) {
+ChannelClasses::ChannelClasses(func::FuncOp network,
+                               const DenseSet<Operation *> &adapters) {
   for (Value value : getNamedValues(network))
-    track(value);
+    track(value, adapters);
   SmallVector<Value> toPin;
   for (Operation *node : getAllOps(network.front())) {
-    if (connect(node, toPin))
+    if (adapters.contains(node) || connect(node, toPin))
       continue;
     llvm::append_range(toPin, node->getOperands());
     llvm::append_range(toPin, node->getResults());

@@ -19,7 +19,13 @@ namespace quantopt {
 /// pinned.
 class ChannelClasses {
 public:
-  explicit ChannelClasses(mlir::func::FuncOp network);
+  /// The factors on the two sides of each of `adapters` are independent.
+  explicit ChannelClasses(
+      mlir::func::FuncOp network,
+      const llvm::DenseSet<mlir::Operation *> &adapters = {});
+
+  /// Whether the reader hands a factor on, or takes it into its weights.
+  bool passesFactors(mlir::OpOperand &use) const;
 
   /// Unset if `value` has no channel axis of static extent.
   std::optional<size_t> getAxis(mlir::Value value) const;
@@ -38,7 +44,8 @@ private:
     unsigned count;
   };
 
-  void track(mlir::Value value);
+  void track(mlir::Value value,
+             const llvm::DenseSet<mlir::Operation *> &adapters);
   bool connect(mlir::Operation *node, SmallVector<mlir::Value> &toPin);
 
   llvm::DenseMap<mlir::Value, Channels> tensors;

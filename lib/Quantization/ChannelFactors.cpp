@@ -221,9 +221,13 @@ void FactorSearch::solve(const ScaledRegion &region) {
     measure(readers.emplace_back(op, region.activations[input], state));
   for (const Activation &activation : region.activations)
     measure(activation);
+  // What only floats read has no weights to spare.
+  if (readers.empty())
+    return apply(region, {1, 0});
 
   static constexpr Strength kStrengths[] = {
-      {0.25F, 0}, {0.25F, 0.25F}, {0.5F, 0}, {0.5F, 0.5F}, {0.75F, 0.25F}};
+      {0.25F, 0},     {0.25F, 0.25F}, {0.5F, 0}, {0.5F, 0.5F},
+      {0.75F, 0.25F}, {0.75F, 0},     {1, 0}};
   constexpr double kLeastGain = 1.1;
   Strength best{0, 0};
   double least = estimateNoise(region, readers) / kLeastGain;

@@ -20,19 +20,6 @@ using namespace mlir;
 using namespace quantopt;
 using Stage = QuantizeState::Stage;
 
-static Error checkIsFloat(func::FuncOp network) {
-  auto hasQuantized = [](TypeRange types) {
-    return llvm::any_of(types, net::isQuantized);
-  };
-  if (hasQuantized(network.getArgumentTypes()) ||
-      llvm::any_of(net::getAllOps(network.front()), [&](Operation *op) {
-        return hasQuantized(op->getResultTypes());
-      }))
-    return makeError(
-        "the model is quantized already; start from its float form");
-  return Error::success();
-}
-
 /// A cast could not reach such a use.
 static Error checkNoCaptures(func::FuncOp network) {
   for (Operation *op : net::getAllOps(network.front())) {
@@ -112,7 +99,9 @@ static bool calibratesAlike(const QuantConfig &a, const QuantConfig &b) {
 /// Returns whether an input's shape changed.
 static Expected<bool> resolveConfig(QuantizeState &state,
                                     ArrayRef<Setting> options) {
-  QO_TRY(checkIsFloat(state.getNetwork()));
+  if (state.getStage() >= Stage::Quantized)
+    return makeError(
+        "the model is quantized already; start from its float form");
   QO_TRY(checkNoCaptures(state.getNetwork()));
   // The overrides are matched anew.
   for (Value value : net::getNamedValues(state.getNetwork()))
@@ -153,6 +142,8 @@ LogicalResult quantopt::configure(QuantizeState &state,
     return net::report(loc, reshaped.takeError());
 
   state.removeObservers();
+  if (state.getStage() == Stage::Float)
+    net::promoteHalves(state.getNetwork());
   if ((state.getStage() == Stage::Float || *reshaped) &&
       failed(net::cleanUp(state.getNetwork())))
     return failure();

@@ -1,4 +1,4 @@
-//===- Equalize.cpp - Evening out the ranges of channels ------------------===//
+//===- Equalize.cpp - Moves channel factors into weights ------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -6,7 +6,9 @@
 
 #include "ChannelClasses.h"
 #include "Phases.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
@@ -14,6 +16,14 @@
 using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
+using Kind = Placement::Kind;
+
+/// The factors on the channels of one tensor. Empty if they are all 1.
+using Factors = std::vector<float>;
+
+static float getFactor(const Factors &factors, size_t channel) {
+  return factors.empty() ? 1 : factors[channel];
+}
 
 /// Whether the configuration lets `node` see rescaled channels.
 static bool allowsRescaling(Operation *node, const QuantizeState &state) {
@@ -23,83 +33,190 @@ static bool allowsRescaling(Operation *node, const QuantizeState &state) {
     return false;
   // One scale for all weights could not absorb the factors.
   return !isa<WeightedOpInterface>(node) ||
-         (state.getPlacement(node).kind == Placement::Kind::Quantized &&
+         (state.getPlacement(node).kind == Kind::Quantized &&
           config.weights.level == QuantScheme::Level::Channel);
 }
 
-static void pinByConfig(ChannelClasses &classes, QuantizeState &state) {
-  for (Value value : getNamedValues(state.getNetwork())) {
-    const TensorStatistics *statistics = state.findStatistics(value);
-    if (!statistics || statistics->getLayout() !=
-                           ChannelLayout{classes.getAxis(value),
-                                         classes.getClasses(value).size(),
-                                         /*hasHistograms=*/true})
-      classes.pin(value);
-    Operation *node = value.getDefiningOp();
-    if (!node || allowsRescaling(node, state))
-      continue;
-    classes.pin(value);
-    for (Value operand : node->getOperands())
-      classes.pin(operand);
+namespace {
+/// Where a factor cannot pass from integers to floats or back, a float
+/// multiplication, an adapter, takes it off or puts it on.
+class Equalizer {
+public:
+  explicit Equalizer(QuantizeState &state)
+      : state(state), builder(state.getModule().getContext()) {}
+
+  void run() {
+    if (!state.getTarget().isIntegerOnly) {
+      addAdapters(&Equalizer::findBlockingReaders, ".restore");
+      addAdapters(&Equalizer::findRoundingReaders, ".smooth");
+    }
+    ChannelClasses classes = classify();
+    std::vector<float> byClass = chooseChannelFactors(classes, state);
+    auto getFactors = [&](Value value) {
+      Factors factors;
+      for (unsigned channelClass : classes.getClasses(value))
+        factors.push_back(byClass[channelClass]);
+      return llvm::count(factors, 1.0F) == std::ssize(factors) ? Factors()
+                                                               : factors;
+    };
+    SmallVector<Operation *> idle;
+    cantFail(tryEachNode(state.getBody(), [&](Operation *node, RewriterBase &) {
+      if (!isa<NodeOpInterface>(node))
+        return Error::success();
+      Factors input = getFactors(node->getOperand(0));
+      Factors output = getFactors(node->getResult(0));
+      if (adapters.contains(node) && input == output)
+        idle.push_back(node);
+      else if (!input.empty() || !output.empty())
+        apply(node, input, output, classes);
+      return Error::success();
+    }));
+    for (Operation *adapter : idle) {
+      state.setNodeConfig(adapter->getResult(0), state.getConfig().node);
+      adapter->replaceAllUsesWith(adapter->getOperands().take_front());
+      adapter->erase();
+    }
   }
-}
 
-/// The factors on the channels of one tensor. Empty if they are all 1.
-using Factors = std::vector<float>;
+private:
+  ChannelClasses classify() {
+    ChannelClasses classes(state.getNetwork(), adapters);
+    for (Value value : getNamedValues(state.getNetwork())) {
+      const TensorStatistics *statistics = state.findStatistics(value);
+      if (!statistics || statistics->getLayout() !=
+                             ChannelLayout{classes.getAxis(value),
+                                           classes.getClasses(value).size(),
+                                           /*hasHistograms=*/true})
+        classes.pin(value);
+      Operation *node = value.getDefiningOp();
+      if (!node || allowsRescaling(node, state))
+        continue;
+      classes.pin(value);
+      for (Value operand : node->getOperands())
+        classes.pin(operand);
+    }
+    return classes;
+  }
 
-static void rescaleWeights(WeightedOpInterface op, const Factors &input,
-                           const Factors &output, OpBuilder &builder) {
-  std::optional<FilterLayout> filters = op.getFilterLayout();
-  if (!filters || (input.empty() && output.empty()))
-    return;
-  Tensor weights = getConstant(op.getWeights()).clone();
-  filters->forEachFilter(
-      weights.getData<float>(),
-      [&](int64_t from, int64_t to, MutableArrayRef<float> taps) {
-        float factor = (output.empty() ? 1 : output[to]) /
-                       (input.empty() ? 1 : input[from]);
-        for (float &tap : taps)
-          tap *= factor;
-      });
-  op->setOperand(1, createConstant(builder, op.getLoc(), weights,
-                                   getNodeName(op) + ".equalized_weights"));
-  if (!op.getBias() || output.empty())
-    return;
-  Tensor bias = getConstant(op.getBias()).clone();
-  for (auto [value, factor] : llvm::zip_equal(bias.getValues<float>(), output))
-    value *= factor;
-  op->setOperand(2, createConstant(builder, op.getLoc(), bias,
-                                   getNodeName(op) + ".equalized_bias"));
-}
+  bool isRounded(Value value) const {
+    return value.getDefiningOp() &&
+           state.getPlacement(value.getDefiningOp()).hasQuantizedResult;
+  }
+
+  /// The float readers of a quantized value that would pin it.
+  SmallVector<OpOperand *> findBlockingReaders(Value value,
+                                               const ChannelClasses &classes) {
+    SmallVector<OpOperand *> uses;
+    if (!isRounded(value) || !allowsRescaling(value.getDefiningOp(), state))
+      return uses;
+    for (OpOperand &use : value.getUses()) {
+      Operation *reader = use.getOwner();
+      if (isa<func::ReturnOp>(reader)
+              ? !state.getNodeConfig(value).output
+              : isa<NodeOpInterface>(reader) &&
+                    state.getPlacement(reader).kind == Kind::Float &&
+                    !reader->hasTrait<ReadsShapeOnly>() &&
+                    !classes.passesFactors(use) &&
+                    allowsRescaling(reader, state))
+        uses.push_back(&use);
+    }
+    return uses;
+  }
+
+  /// The quantized readers of a float value that is pinned.
+  SmallVector<OpOperand *> findRoundingReaders(Value value,
+                                               const ChannelClasses &classes) {
+    SmallVector<OpOperand *> uses;
+    if (isRounded(value) || classes.canRescale(value))
+      return uses;
+    for (OpOperand &use : value.getUses())
+      if (state.getPlacement(use.getOwner()).kind == Kind::Quantized &&
+          classes.passesFactors(use) && allowsRescaling(use.getOwner(), state))
+        uses.push_back(&use);
+    return uses;
+  }
+
+  void addAdapters(SmallVector<OpOperand *> (Equalizer::*findUses)(
+                       Value, const ChannelClasses &),
+                   StringRef suffix) {
+    ChannelClasses classes = classify();
+    for (Value value : getNamedValues(state.getNetwork())) {
+      const TensorStatistics *statistics = state.findStatistics(value);
+      // The few channels of an image are alike, and its pixels on a grid
+      // already.
+      size_t leastChannels = isa<BlockArgument>(value) ? 5 : 2;
+      if (!statistics || !statistics->getLayout().hasHistograms ||
+          statistics->getLayout().count < leastChannels || isGiven(value))
+        continue;
+      SmallVector<OpOperand *> uses = (this->*findUses)(value, classes);
+      std::string name = getTensorName(value) + suffix.str();
+      if (uses.empty() || state.getStatistics().find(name))
+        continue;
+      builder.setInsertionPointAfterValue(value);
+      auto adapter = MulOp::create(builder, value.getLoc(), value.getType(),
+                                   value, value, nullptr, nullptr);
+      setNodeName(adapter, name.substr(getScope(adapter).size()));
+      for (OpOperand *use : uses)
+        use->set(adapter);
+      adapters.insert(adapter);
+      state.setNodeConfig(adapter, NodeConfig(state.getNodeConfig(value)));
+      if (!isRounded(value))
+        cantFail(state.getStatistics().merge(name, *statistics));
+    }
+  }
+
+  void scaleVector(OpOperand &operand, const Factors &factors,
+                   StringRef suffix) {
+    Tensor values = getConstant(operand.get()).clone();
+    for (auto [value, factor] : llvm::zip(values.getValues<float>(), factors))
+      value *= factor;
+    operand.set(createConstant(builder, operand.get().getLoc(), values,
+                               getNodeName(operand.getOwner()) + suffix));
+  }
+
+  void apply(Operation *node, const Factors &input, const Factors &output,
+             const ChannelClasses &classes) {
+    Value result = node->getResult(0);
+    builder.setInsertionPoint(node);
+    if (!output.empty()) {
+      TensorStatistics &statistics =
+          state.getStatistics().getLayers().find(getTensorName(result))->second;
+      statistics = statistics.rescale(output);
+    }
+    if (adapters.contains(node)) {
+      Shape shape(getTensorType(result).getRank() - *classes.getAxis(result),
+                  1);
+      shape.front() = std::max(std::ssize(input), std::ssize(output));
+      Tensor ratios({ElementType::F32, shape});
+      for (auto [channel, ratio] : llvm::enumerate(ratios.getValues<float>()))
+        ratio = getFactor(output, channel) / getFactor(input, channel);
+      node->setOperand(1, createConstant(builder, node->getLoc(), ratios,
+                                         getNodeName(node)));
+    } else if (isa<LayerNormOp>(node)) {
+      for (OpOperand &parameter : node->getOpOperands().drop_front())
+        scaleVector(parameter, output, ".equalized");
+    } else if (auto op = dyn_cast<WeightedOpInterface>(node)) {
+      Tensor weights = getConstant(op.getWeights()).clone();
+      op.getFilterLayout()->forEachFilter(
+          weights.getData<float>(),
+          [&](int64_t from, int64_t to, MutableArrayRef<float> taps) {
+            float factor = getFactor(output, to) / getFactor(input, from);
+            for (float &tap : taps)
+              tap *= factor;
+          });
+      op->setOperand(1, createConstant(builder, op.getLoc(), weights,
+                                       getNodeName(op) + ".equalized_weights"));
+      if (op.getBias() && !output.empty())
+        scaleVector(op->getOpOperand(2), output, ".equalized_bias");
+    }
+  }
+
+  QuantizeState &state;
+  OpBuilder builder;
+  DenseSet<Operation *> adapters;
+};
+} // namespace
 
 void quantopt::equalizeChannels(QuantizeState &state) {
-  ChannelClasses classes(state.getNetwork());
-  pinByConfig(classes, state);
-  std::vector<float> byClass = chooseChannelFactors(classes, state);
-
-  auto getFactors = [&](Value value) {
-    Factors factors;
-    for (unsigned channelClass : classes.getClasses(value))
-      factors.push_back(byClass[channelClass]);
-    return llvm::count(factors, 1.0F) == std::ssize(factors) ? Factors()
-                                                             : factors;
-  };
-  cantFail(tryEachNode(
-      state.getBody(), [&](Operation *node, RewriterBase &rewriter) {
-        if (!isa<NodeOpInterface>(node))
-          return Error::success();
-        Factors factors = getFactors(node->getResult(0));
-        if (!factors.empty()) {
-          TensorStatistics &statistics =
-              state.getStatistics()
-                  .getLayers()
-                  .find(getTensorName(node->getResult(0)))
-                  ->second;
-          statistics = statistics.rescale(factors);
-        }
-        if (auto weighted = dyn_cast<WeightedOpInterface>(node))
-          rescaleWeights(weighted, getFactors(weighted.getInput()), factors,
-                         rewriter);
-        return Error::success();
-      }));
+  Equalizer(state).run();
 }

@@ -6,6 +6,7 @@
 
 #include "Execution.h"
 
+#include "Attention.h"
 #include "Phases.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Kernels/Quantize.h"
@@ -26,6 +27,7 @@ Error WalkExecutor::loadSamples(QuantizeState &state) {
   QO_ASSIGN(SampleSourcePtr samples, openCalibrationSamples(state));
   QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
             Interpreter::create(state.getNetwork()));
+  QO_ASSIGN(samples, hidePadding(samples, state.getNetwork(), *interpreter));
   // The float and the quantized tensors, and floats again to compare them.
   constexpr size_t kCopies = 3;
   size_t budget = state.getConfig().memoryBudget << 20;
@@ -35,9 +37,9 @@ Error WalkExecutor::loadSamples(QuantizeState &state) {
     QO_ASSIGN(Sample sample, samples->fetch(numSamples)());
     auto descs = llvm::map_to_vector(
         sample, [](const Tensor &tensor) { return tensor.getDesc(); });
-    QO_ASSIGN(
-        std::shared_ptr<const Plan> plan,
-        inContext(samples->getName(numSamples), interpreter->getPlan(descs)));
+    QO_ASSIGN(std::shared_ptr<const Plan> plan,
+              inContext(samples->getName(numSamples),
+                        interpreter->getProgram().getPlan(descs)));
     needed += kCopies * plan->arenaSize;
     for (const TensorDesc &desc : descs)
       needed += 2 * desc.getByteSize();

@@ -4,7 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Attention.h"
 #include "Phases.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
@@ -15,7 +17,29 @@ using namespace quantopt;
 using namespace quantopt::net;
 using Group = ScaleGroups::Group;
 
-static void addOwnGroup(Value value, QuantizeState &state) {
+using Limits = DenseMap<Value, Range>;
+
+static std::optional<QuantParams> findGivenParams(Value value) {
+  SmallVector<Operation *> casts(
+      llvm::make_filter_range(value.getUsers(), llvm::IsaPred<QuantizeOp>));
+  // The order of the uses is no part of the graph.
+  llvm::sort(casts, std::mem_fn(&Operation::isBeforeInBlock));
+  Value quantized = casts.empty() ? Value() : casts.front()->getResult(0);
+  if (auto cast = value.getDefiningOp<DequantizeOp>())
+    quantized = cast.getInput();
+  if (!quantized)
+    return std::nullopt;
+  QuantParams params = getQuantParams(quantized.getType());
+  return params.isPerTensor() && params.type.bits <= 16 ? std::optional(params)
+                                                        : std::nullopt;
+}
+
+bool quantopt::isGiven(Value value) {
+  return findGivenParams(value).has_value();
+}
+
+static void addOwnGroup(Value value, const Limits &limits,
+                        QuantizeState &state) {
   Group group{.name = getTensorName(value),
               .config = state.getNodeConfig(value)};
   // The state owns the statistics, and outlives its groups.
@@ -24,6 +48,9 @@ static void addOwnGroup(Value value, QuantizeState &state) {
   auto producer = value.getDefiningOp<QuantizableOpInterface>();
   group.isUnitInterval =
       producer && producer.getScaleRule() == ScaleRule::UnitInterval;
+  if (limits.contains(value))
+    group.range = limits.at(value);
+  group.given = findGivenParams(value);
   state.getScaleGroups().add(value, std::move(group));
 }
 
@@ -42,8 +69,8 @@ static Error joinIfCheap(OpOperand &use, QuantizeState &state) {
   const NodeConfig &other = from.config;
   if (&from == &to || !other.crossLayer ||
       other.activations != config.activations ||
-      other.calibration != config.calibration || from.isUnitInterval ||
-      !from.statistics || !to.statistics)
+      other.calibration != config.calibration || from.isFixed() ||
+      to.isFixed() || !from.statistics || !to.statistics)
     return Error::success();
 
   auto getStep = [&](Group &group) -> Expected<float> {
@@ -72,7 +99,8 @@ static Error joinIfCheap(OpOperand &use, QuantizeState &state) {
   return Error::success();
 }
 
-static Error groupResult(Operation *node, QuantizeState &state) {
+static Error groupResult(Operation *node, const Limits &limits,
+                         QuantizeState &state) {
   Value result = node->getResult(0);
   ScaleGroups &groups = state.getScaleGroups();
   bool isQuantized =
@@ -84,7 +112,7 @@ static Error groupResult(Operation *node, QuantizeState &state) {
     groups.follow(result, getOrigin(node->getOperand(0)));
     return Error::success();
   }
-  addOwnGroup(result, state);
+  addOwnGroup(result, limits, state);
   if (isQuantized && node->hasTrait<JoinsScales>() &&
       state.getNodeConfig(result).crossLayer)
     for (OpOperand &use : node->getOpOperands())
@@ -94,12 +122,15 @@ static Error groupResult(Operation *node, QuantizeState &state) {
 
 Error quantopt::formScaleGroups(QuantizeState &state) {
   func::FuncOp network = state.getNetwork();
+  Limits limits = limitMasks(state);
   for (Value value : getNamedValues(network))
     if (isF32Tensor(value) && !value.getDefiningOp<NodeOpInterface>())
-      addOwnGroup(value, state);
+      addOwnGroup(value, limits, state);
   return tryEachNode(network.front(), [&](Operation *node, RewriterBase &) {
+    if (isa<DequantizeOp>(node) && isGiven(node->getResult(0)))
+      addOwnGroup(node->getResult(0), limits, state);
     return isa<NodeOpInterface>(node) && isF32Tensor(node->getResult(0))
-               ? groupResult(node, state)
+               ? groupResult(node, limits, state)
                : Error::success();
   });
 }

@@ -30,6 +30,12 @@ NodeRewriter::NodeRewriter(QuantizeState &state, OpBuilder &builder)
       calibrators(Host::get(*builder.getContext()).calibrators) {}
 
 Expected<Value> NodeRewriter::rewrite(Operation *node, ArrayRef<Wire> inputs) {
+  // The model's own casts are made again wherever they are still needed.
+  if (isa<QuantizeOp>(node))
+    return state.castTo(inputs[0].value,
+                        getElementTypeOrSelf(node->getResult(0)), builder);
+  if (isa<DequantizeOp>(node) && isGiven(node->getResult(0)))
+    return inputs[0].value;
   Placement placement = state.getPlacement(node);
   switch (placement.kind) {
   case Placement::Kind::Quantized:
@@ -40,6 +46,9 @@ Expected<Value> NodeRewriter::rewrite(Operation *node, ArrayRef<Wire> inputs) {
     return rewriteInTable(node, inputs, placement);
   case Placement::Kind::WeightOnly:
     readFloats(node, inputs);
+    if (isEmbedding(node))
+      return quantizeEmbedding(node, state.getNodeConfig(node->getResult(0)),
+                               builder);
     return rewriteWeightOnly(cast<WeightedOpInterface>(node));
   case Placement::Kind::ResidualAdd: {
     readFloats(node, inputs);
@@ -57,7 +66,7 @@ void NodeRewriter::readFloats(Operation *node, ArrayRef<Wire> inputs) {
   bool takesIntegers = node->hasTrait<ReadsShapeOnly>() &&
                        state.getTarget().find(node->getName().getStringRef());
   for (auto [operand, wire] : llvm::zip_equal(node->getOpOperands(), inputs))
-    operand.set(takesIntegers ? wire.value : toFloat(wire.value));
+    operand.set(takesIntegers ? wire.value : restoreType(wire));
 }
 
 Expected<Value> NodeRewriter::rewriteOutput(const Wire &wire) {
@@ -65,11 +74,17 @@ Expected<Value> NodeRewriter::rewriteOutput(const Wire &wire) {
     return wire.value;
   const NodeConfig &config = state.getNodeConfig(wire.source);
   if (!config.output || config.outputInt32 ||
+      wire.source.getDefiningOp<DequantizeOp>() ||
       (config.output == Output::Layer && wire.isQuantized()))
     return toFloat(wire.value);
   QO_ASSIGN(QuantParams params, chooseOutputParams(wire.source, config));
   QO_ASSIGN(Type type, getType(config.finishScales(params), wire.source));
   return toFloat(state.castTo(wire.value, type, builder));
+}
+
+Value NodeRewriter::restoreType(const Wire &wire) {
+  return state.getScaleGroups().contains(wire.source) ? toFloat(wire.value)
+                                                      : wire.value;
 }
 
 Value NodeRewriter::toFloat(Value value) {
@@ -133,7 +148,7 @@ Expected<Value> NodeRewriter::readActivation(const Wire &wire,
                                              Operation *reader) {
   const NodeConfig &config = state.getNodeConfig(reader->getResult(0));
   Tensor constant = getConstant(wire.value);
-  if (!constant) {
+  if (!constant || wire.isQuantized()) {
     QO_ASSIGN(Type type, chooseType(wire.source, config));
     return state.castTo(wire.value, type, builder);
   }
@@ -166,7 +181,8 @@ Expected<Value> NodeRewriter::rewriteUnweighted(Operation *node,
     Value operand = wire.value;
     if (op.getOperandRole(index) == OperandRole::Parameter) {
       operand = toFloat(operand);
-    } else if (Tensor constant = getConstant(operand); isShared && constant) {
+    } else if (Tensor constant = getConstant(operand);
+               isShared && constant && !wire.isQuantized()) {
       QO_ASSIGN(operand, readActivation(wire, node));
       type = getElementTypeOrSelf(operand);
     } else if (isShared) {

@@ -35,9 +35,11 @@ public:
   /// Returns the floats that the network hands out for `wire`.
   Expected<mlir::Value> rewriteOutput(const Wire &wire);
 
-  mlir::Value toFloat(mlir::Value value);
+  /// The wire's elements in the type that they had before the walk.
+  mlir::Value restoreType(const Wire &wire);
 
 private:
+  mlir::Value toFloat(mlir::Value value);
   Expected<mlir::Type> getType(const QuantParams &params, mlir::Value like);
   Expected<mlir::Value> addConstant(const Tensor &stored,
                                     const QuantParams &params, mlir::Value like,

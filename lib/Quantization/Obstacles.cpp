@@ -65,11 +65,17 @@ static std::optional<Obstacle> findOperandObstacle(QuantizableOpInterface node,
     if (isParameter && target.isIntegerOnly && isF32Tensor(operand) &&
         !isConstant(operand))
       return Obstacle{"a float parameter is not a constant"};
-    if (!isParameter && !target.isIntegerOnly && isConstant(operand) &&
-        !getSplat(operand))
+    if (!isParameter && !target.isIntegerOnly && !isEmbedding(node) &&
+        isConstant(operand) && !getSplat(operand))
       return byChoice("a constant operand would lose precision");
   }
   return std::nullopt;
+}
+
+static bool isUnreached(Operation *node, const QuantizeState &state) {
+  const TensorStatistics *statistics = state.findStatistics(node->getResult(0));
+  return statistics && getNestingDepth(node) != 0 &&
+         statistics->getRange().isEmpty() && statistics->getNumNonFinite() == 0;
 }
 
 /// A nested net with nothing but float nodes is one float node.
@@ -111,8 +117,12 @@ std::optional<Obstacle> quantopt::findObstacle(Operation *node,
   if (!isF32Tensor(result))
     return Obstacle{"only f32 is quantized; export the model in f32"};
   auto weighted = dyn_cast<WeightedOpInterface>(node);
-  if (config.weightOnly && !weighted)
+  if (config.weightOnly && !weighted && !isEmbedding(node))
     return byChoice("'weight_only' is set, and there are no weights");
+  if (!config.weightOnly && !isEmbedding(node) && isUnreached(node, state))
+    return Obstacle{kUnreached.str()};
+  if (weighted && isQuantized(weighted.getWeights().getType()))
+    return byChoice("the model quantizes only its weights");
   if (std::optional<TargetConflict> conflict =
           findConflict(target, target.types, config, weighted != nullptr))
     return Obstacle{conflict->message};

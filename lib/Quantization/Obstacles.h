@@ -11,6 +11,8 @@
 
 namespace quantopt {
 
+inline constexpr StringRef kUnreached = "no calibration sample reached it";
+
 struct Obstacle {
   std::string reason;
   /// The node could be quantized, so `strict` lets it pass.

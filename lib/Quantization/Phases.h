@@ -66,6 +66,17 @@ class ChannelClasses;
 std::vector<float> chooseChannelFactors(const ChannelClasses &classes,
                                         QuantizeState &state);
 
+/// Whether the model itself quantizes `value`, or has just dequantized it.
+bool isGiven(mlir::Value value);
+
+/// Whether `op` picks rows of a constant table.
+bool isEmbedding(mlir::Operation *op);
+
+/// Gives each row of the table a scale, and returns the float result.
+Expected<mlir::Value> quantizeEmbedding(mlir::Operation *op,
+                                        const NodeConfig &config,
+                                        mlir::OpBuilder &builder);
+
 /// Gives each activation a scale group.
 Error formScaleGroups(QuantizeState &state);
 

@@ -12,6 +12,7 @@
 #include "Obstacles.h"
 #include "Phases.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
@@ -22,6 +23,10 @@ using namespace quantopt::net;
 using Kind = Placement::Kind;
 
 static bool computesInFloat(Operation *node) {
+  // A model may bring quantized nodes along.
+  if (auto weighted = dyn_cast<WeightedOpInterface>(node);
+      weighted && isQuantized(weighted.getInput().getType()))
+    return false;
   return isNode(node) && llvm::any_of(node->getResultTypes(), [](Type type) {
            return isa<FloatType>(getElementTypeOrSelf(type));
          });
@@ -51,7 +56,7 @@ private:
 
   void findChains(Block &body) {
     auto getUse = [&](Operation *op) {
-      if (!isNode(op) || op->getNumResults() != 1)
+      if (!computesInFloat(op) || op->getNumResults() != 1)
         return TableUse::Never;
       TableUse use = getTableUse(
           op, state.getNodeConfig(op->getResult(0)).leakyReluUsesTable);
@@ -77,6 +82,8 @@ private:
         if (const TableChain &chain = chains[chainOf[&node]];
             isDemanded(chain.getResult()))
           demanded.insert(getOrigin(chain.source));
+      } else if (isa<QuantizeOp>(node)) {
+        demanded.insert(getOrigin(node.getOperand(0)));
       } else if (computesInFloat(&node) || isa<NestingOpInterface>(node)) {
         surveyNode(&node);
       }
@@ -116,7 +123,9 @@ private:
             placeInChain(node, llvm::is_contained(inputs, true));
           else if (computesInFloat(node))
             place(node, llvm::is_contained(inputs, true));
-          return SmallVector<bool>{state.getPlacement(node).hasQuantizedResult};
+          return SmallVector<bool>{
+              state.getPlacement(node).hasQuantizedResult ||
+              isa<DequantizeOp>(node)};
         });
   }
 
@@ -218,6 +227,8 @@ private:
                  config.outputInt32 ||
                      (propagates(result) && !returnsFloats(node, config))});
     }
+    if (isEmbedding(node) && !target.isIntegerOnly)
+      return state.setPlacement(node, {Kind::WeightOnly});
     if (std::optional<unsigned> residual = findResidual(node))
       return state.setPlacement(node, {Kind::ResidualAdd, false, *residual});
     // Moving quantized elements loses nothing, so it need not be asked for.

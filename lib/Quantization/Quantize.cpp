@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "NodeRewriter.h"
+#include "Obstacles.h"
 #include "Phases.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -70,7 +71,7 @@ private:
     for (auto [index, wire] : llvm::enumerate(inputs))
       holder->setOperand(index,
                          index + numPassed < inputs.size()
-                             ? NodeRewriter(state, builder).toFloat(wire.value)
+                             ? NodeRewriter(state, builder).restoreType(wire)
                              : wire.value);
     for (Block *nested : getNestedNets(holder)) {
       Wires arguments;
@@ -95,7 +96,7 @@ private:
         nested->getTerminator()->setOperand(
             index, holder.runsBodyOnce()
                        ? wire.value
-                       : NodeRewriter(child, atEnd).toFloat(wire.value));
+                       : NodeRewriter(child, atEnd).restoreType(wire));
         if (!holder.runsBodyOnce())
           continue;
         Value result = holder->getResult(index);
@@ -156,7 +157,7 @@ private:
       figures.push_back(measureAgainst(ideal.front()));
     }
     Operation *holder = output.value.getDefiningOp();
-    while (!isNode(holder))
+    while (!isNode(holder) && holder->getOperand(0).getDefiningOp())
       holder = holder->getOperand(0).getDefiningOp();
     holder->setAttr(kSqnrAttr,
                     DenseF32ArrayAttr::get(node->getContext(), figures));
@@ -214,7 +215,8 @@ void quantopt::reportFloatNodes(const QuantizeState &state) {
     auto names = llvm::map_to_vector(nodes, [](Operation *node) {
       return getScope(node) + getNodeName(node).str();
     });
-    emitRemark(nodes.front()->getLoc())
+    Location loc = nodes.front()->getLoc();
+    (reason == kUnreached ? emitWarning(loc) : emitRemark(loc))
         << formatNames(llvm::to_vector_of<StringRef>(names), 3)
         << (names.size() == 1 ? " stays" : " stay") << " in float: " << reason;
   }

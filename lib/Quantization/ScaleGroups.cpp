@@ -32,6 +32,10 @@ void ScaleGroups::Group::setParams(const QuantScheme &scheme,
 Expected<QuantParams>
 ScaleGroups::Group::getParams(const QuantScheme &scheme,
                               const CalibratorRegistry &calibrators) {
+  if (given)
+    return *given;
+  if (range)
+    return config.finishScales(scheme.computeQParams(*range));
   if (isUnitInterval)
     return getUnitIntervalParams(scheme);
   if (!statistics)

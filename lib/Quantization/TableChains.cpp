@@ -64,8 +64,10 @@ TableUse quantopt::getTableUse(Operation *op, bool leakyReluUsesTable) {
   if (numScalars == 2)
     return TableUse::Never;
   BinaryKind kind = binary.getBinaryKind();
-  bool isCurved = kind == BinaryKind::Pow ||
-                  (kind == BinaryKind::Div && !getScalar(op->getOperand(1)));
+  bool isCurved =
+      llvm::is_contained({BinaryKind::Pow, BinaryKind::Mod, BinaryKind::Rem},
+                         kind) ||
+      (kind == BinaryKind::Div && !getScalar(op->getOperand(1)));
   return isCurved ? TableUse::Needs : TableUse::Joins;
 }
 
@@ -121,28 +123,6 @@ quantopt::findTableChains(Block &body,
   return chains;
 }
 
-static double combine(BinaryKind kind, double a, double b) {
-  switch (kind) {
-  case BinaryKind::Add:
-    return a + b;
-  case BinaryKind::Sub:
-    return a - b;
-  case BinaryKind::Mul:
-    return a * b;
-  case BinaryKind::Div:
-    return a / b;
-  case BinaryKind::Min:
-    return std::min(a, b);
-  case BinaryKind::Max:
-    return std::max(a, b);
-  case BinaryKind::Pow:
-    return std::pow(a, b);
-  case BinaryKind::PRelu:
-    return a < 0 ? a * b : a;
-  }
-  llvm_unreachable("unknown binary op");
-}
-
 namespace {
 /// One op of a chain, apart from the IR.
 struct Step {
@@ -174,7 +154,9 @@ ScalarFunction TableChain::getFunction() const {
         return fn(x);
       };
     else if (auto binary = dyn_cast<BinaryOpInterface>(op))
-      step.apply = std::bind_front(combine, binary.getBinaryKind());
+      step.apply = [kind = binary.getBinaryKind()](double x, double y) {
+        return applyBinary(kind, x, y);
+      };
     if (auto clampable = dyn_cast<ClampableOpInterface>(op))
       step.fused = clampable.getFusedClamp();
     if (Type type = op->getResult(0).getType(); isQuantized(type))

@@ -5,6 +5,7 @@ quantopt_add_library(QuantOptSupport
   ImageDecoding.cpp
   ImagePreprocessing.cpp
   Json.cpp
+  Limits.cpp
   Metrics.cpp
   Names.cpp
   Npy.cpp

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from benchmarks.workloads import BUILD
+from benchmarks.files import BUILD
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "docs/examples/fashion-mnist"

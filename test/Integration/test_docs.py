@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 
-from benchmarks.workloads import BUILD
+from benchmarks.files import BUILD
 from harness import EXAMPLE, ROOT
 
 DOCS = ROOT / "docs"

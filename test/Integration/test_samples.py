@@ -11,7 +11,7 @@ import pytest
 from onnx import numpy_helper
 from PIL import Image
 
-from benchmarks.workloads import BUILD
+from benchmarks.files import BUILD
 from harness import EXAMPLE, Graph, Qdq, interpret, quantize, refusal, run
 
 

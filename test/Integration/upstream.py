@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.workloads import BUILD
+from benchmarks.files import BUILD
 from harness import interpret, opt, run
 
 TOOLS = Path(re.findall(r'"([^"]+)"', (BUILD / "test/lit.site.cfg.py").read_text())[1])

@@ -32,10 +32,11 @@ protected:
 
 TEST_F(Interpreting, BuildsOnePlanForEachShapeAndReusesMemory) {
   TensorDesc large{ElementType::F32, {1024, 2}};
-  auto plan = unwrap(interpreter->getPlan(large));
-  EXPECT_NE(unwrap(interpreter->getPlan(TensorDesc{ElementType::F32, {1, 2}})),
+  auto plan = unwrap(interpreter->getProgram().getPlan(large));
+  EXPECT_NE(unwrap(interpreter->getProgram().getPlan(
+                TensorDesc{ElementType::F32, {1, 2}})),
             plan);
-  EXPECT_EQ(unwrap(interpreter->getPlan(large)), plan);
+  EXPECT_EQ(unwrap(interpreter->getProgram().getPlan(large)), plan);
   EXPECT_EQ(plan->arenaSize, 2 * large.getByteSize());
 }
 

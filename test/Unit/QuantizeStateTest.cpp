@@ -124,7 +124,7 @@ TEST_F(State, CalibratesThroughAnExternalNode) {
         Tensor result = operands[0].clone();
         for (float &value : result.getValues<float>())
           value *= 3;
-        return EvaluatorRegistry::Results{result};
+        return Results{result};
       });
   QuantizeState state =
       calibrated({{"output", {"Layer"}}, {"measure_error", {"true"}}});

@@ -8,7 +8,7 @@ import logging
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ import onnxruntime as ort
 from onnxruntime import quantization
 
 Array = npt.NDArray[Any]
+Feed = Array | dict[str, Array]
+Runner = Callable[[Feed], list[Array]]
 
 
 def open_session(model: Path | bytes, *, fused: bool = True, optimized: Path | None = None) -> Any:
@@ -35,17 +37,35 @@ def open_session(model: Path | bytes, *, fused: bool = True, optimized: Path | N
     return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def read_feeds(name: str, samples: Path) -> Iterator[dict[str, Array]]:
+def open_runner(model: Path, *, fused: bool = True) -> Runner:
+    """An array is for the only input. Arrays that the model does not take are left out."""
+    session = open_session(model, fused=fused)
+    names = [port.name for port in session.get_inputs()]
+    return lambda feed: session.run(None, select(feed, names))
+
+
+def select(feed: Feed, names: list[str]) -> dict[str, Array]:
+    return {name: feed[name] if isinstance(feed, dict) else feed for name in names}
+
+
+def read_feeds(samples: Path) -> Iterator[Feed]:
     """Reads one sample at a time, so that the file adds nothing to peak memory."""
+    if samples.is_dir():
+        yield from (dict(np.load(file)) for file in sorted(samples.iterdir()))
+        return
     for index in range(len(np.load(samples, mmap_mode="r"))):
-        yield {name: np.array(np.load(samples, mmap_mode="r")[index : index + 1])}
+        yield np.array(np.load(samples, mmap_mode="r")[index : index + 1])
 
 
 def run_samples(model: Path, samples: Path, *, fused: bool = True) -> list[Array]:
-    """Each output, for all samples."""
-    session = open_session(model, fused=fused)
-    feeds = read_feeds(session.get_inputs()[0].name, samples)
-    results = [session.run(None, feed) for feed in feeds]
+    """The elements of each output, for all samples. Those of padding are left out."""
+    run = open_runner(model, fused=fused)
+
+    def drop_padding(output: Array, feed: Feed) -> Array:
+        mask = feed.get("attention_mask") if isinstance(feed, dict) else None
+        return output if mask is None or output.ndim < 3 else output[mask == 1]
+
+    results = [[drop_padding(o, feed).ravel() for o in run(feed)] for feed in read_feeds(samples)]
     return [np.concatenate(output) for output in zip(*results, strict=True)]
 
 
@@ -61,8 +81,8 @@ def measure_worst_sqnr(actual: list[Array], reference: list[Array]) -> float:
 
 class SampleReader(quantization.CalibrationDataReader):
     def __init__(self, model: Path, samples: Path) -> None:
-        name = open_session(model).get_inputs()[0].name
-        self.feeds = read_feeds(name, samples)
+        names = [port.name for port in onnx.load(model).graph.input]
+        self.feeds = (select(feed, names) for feed in read_feeds(samples))
 
     def get_next(self) -> dict[str, Array] | None:
         return next(self.feeds, None)
@@ -106,11 +126,11 @@ def quantize(model: Path, samples: Path, output: Path, method: str = "MinMax") -
 
 def time_forward_pass(model: Path, samples: Path) -> float:
     """The seconds inside `run` alone: no start-up, loading or reading."""
-    session = open_session(model)
+    run = open_runner(model)
     seconds = 0.0
-    for feed in read_feeds(session.get_inputs()[0].name, samples):
+    for feed in read_feeds(samples):
         start = time.perf_counter()
-        session.run(None, feed)
+        run(feed)
         seconds += time.perf_counter() - start
     return seconds
 

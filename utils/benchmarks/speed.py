@@ -7,9 +7,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.workloads import BUILD, Workload
+from benchmarks.files import QUANT_OPT
+from benchmarks.workloads import Workload
 
-QUANT_OPT = BUILD / "bin/quant-opt"
 SAMPLES = 250
 COLUMNS = [
     "Model",

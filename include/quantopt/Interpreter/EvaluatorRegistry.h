@@ -10,6 +10,7 @@
 #include "quantopt/Support/Tensor.h"
 #include "llvm/ADT/StringMap.h"
 
+#include "quantopt/Interpreter/Plan.h"
 #include <functional>
 
 namespace mlir {
@@ -23,7 +24,6 @@ namespace quantopt {
 /// context has one. `attachEvaluator` is the way for ops that must be fast.
 class EvaluatorRegistry {
 public:
-  using Results = SmallVector<Tensor, 1>;
   /// Gets row-major operands, which it must not change. It may be called from
   /// several threads at once.
   using Evaluator = std::function<Expected<Results>(mlir::Operation *op,
@@ -40,7 +40,7 @@ public:
   /// Fails unless `op` works on tensors that we can hold.
   static Error checkTypes(mlir::Operation *op);
 
-  /// Calls the evaluator of `op`, and checks its results against their types.
+  /// Calls the evaluator of `op`.
   Expected<Results> evaluate(mlir::Operation *op,
                              ArrayRef<Tensor> operands) const;
 

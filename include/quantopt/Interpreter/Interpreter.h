@@ -8,7 +8,7 @@
 #define QUANTOPT_INTERPRETER_INTERPRETER_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "quantopt/Interpreter/PlanBuilder.h"
+#include "quantopt/Interpreter/Program.h"
 #include "quantopt/Support/Hooks.h"
 #include "quantopt/Support/Progress.h"
 #include "quantopt/Support/Samples.h"
@@ -30,27 +30,22 @@ public:
   /// Hooks go by the name of an input or a node.
   HookRegistry &getHooks() { return hooks; }
 
-  /// Builds the plan for these inputs, or finds it. Thread-safe.
-  Expected<std::shared_ptr<const Plan>> getPlan(ArrayRef<TensorDesc> descs);
+  Program &getProgram() { return program; }
 
 private:
   explicit Interpreter(mlir::func::FuncOp network);
-  Expected<Plan> buildPlan(ArrayRef<TensorDesc> descs);
 
-  mlir::func::FuncOp network;
   std::vector<InputSpec> inputs;
   HookRegistry hooks;
   NodeCache cache;
-  std::mutex mutex;
-  /// The most recently used first.
-  std::list<std::pair<std::vector<TensorDesc>, std::shared_ptr<const Plan>>>
-      plans;
+  Program program;
 };
 
 /// The working memory of one thread's runs.
 class Session {
 public:
-  explicit Session(Interpreter &interpreter) : interpreter(interpreter) {}
+  explicit Session(Interpreter &interpreter)
+      : hooks(interpreter.getHooks()), executor(interpreter.getProgram()) {}
 
   /// Takes and returns stored elements. The results are row-major and own
   /// their memory.
@@ -58,12 +53,8 @@ public:
                                     const RunInfo &info = {});
 
 private:
-  Error adopt(std::shared_ptr<const Plan> next);
-
-  Interpreter &interpreter;
-  std::shared_ptr<const Plan> plan;
-  Tensor arena;
-  std::vector<Tensor> tensors;
+  const HookRegistry &hooks;
+  Executor executor;
 };
 
 struct RunOptions {

@@ -9,6 +9,8 @@
 
 #include "quantopt/Support/Tensor.h"
 
+#include "quantopt/Support/Hooks.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include <functional>
 
 namespace mlir {
@@ -22,16 +24,32 @@ struct Slot {
   unsigned index = 0;
 };
 
+/// The stored elements of the results of a node or a net.
+using Results = SmallVector<Tensor, 1>;
+
+/// What a run hands on to the nets that are nested in it.
+struct RunContext {
+  const HookRegistry *hooks = nullptr;
+  RunInfo info;
+};
+
 /// The tensors of one run.
 class Frame {
 public:
-  explicit Frame(llvm::MutableArrayRef<Tensor> tensors) : tensors(tensors) {}
+  Frame(llvm::MutableArrayRef<Tensor> tensors, const RunContext &context)
+      : tensors(tensors), context(context) {}
+
+  const RunContext &getContext() const { return context; }
+  SmallVector<Tensor> read(ArrayRef<Slot> slots) const {
+    return llvm::map_to_vector(slots, [&](Slot slot) { return (*this)[slot]; });
+  }
 
   Tensor &operator[](Slot slot) const { return tensors[slot.index]; }
   float *getFloats(Slot slot) const { return (*this)[slot].getData<float>(); }
 
 private:
   llvm::MutableArrayRef<Tensor> tensors;
+  const RunContext &context;
 };
 
 /// Must be safe to call from several threads, each with its own frame.

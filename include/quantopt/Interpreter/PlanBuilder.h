@@ -97,6 +97,15 @@ public:
     return output;
   }
 
+  using OpaqueKernel = std::function<Expected<Results>(
+      ArrayRef<Tensor> operands, const RunContext &)>;
+  /// Adds a step that takes the node's operands and allocates its results, for
+  /// shapes that depend on data. Unless the types tell them, readers are slow.
+  Error addOpaqueStep(OpaqueKernel kernel);
+
+  /// Makes a net of the current node compute that node's results, in this plan.
+  Error inlineNet(mlir::Block &body);
+
   NodeCache &getCache() const { return cache; }
 
 private:
@@ -106,9 +115,9 @@ private:
   bool isDynamic(mlir::Value value) const;
   void addHookPoints(mlir::ValueRange values);
   Error planNode(mlir::Operation *node);
-  Error inlineNet(mlir::Operation *node);
+
   Error planExternal(mlir::Operation *node);
-  void defer(mlir::Operation *node);
+  Error defer(mlir::Operation *node);
   Error runNow(ArrayRef<Slot> writes, const Kernel &kernel);
 
   NodeCache &cache;
@@ -125,9 +134,8 @@ bool hasEvaluator(mlir::Operation *op);
 
 /// Runs one op on the stored elements of its operands. The results may share
 /// their memory.
-Expected<SmallVector<Tensor, 1>> evaluateNode(mlir::Operation *node,
-                                              ArrayRef<Tensor> operands,
-                                              NodeCache *cache = nullptr);
+Expected<Results> evaluateNode(mlir::Operation *node, ArrayRef<Tensor> operands,
+                               NodeCache *cache = nullptr);
 
 } // namespace quantopt
 

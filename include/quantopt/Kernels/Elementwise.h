@@ -21,13 +21,26 @@ struct Clamp {
   bool operator==(const Clamp &) const = default;
 };
 
-enum class BinaryKind : uint8_t { Add, Sub, Mul, Div, Min, Max, Pow, PRelu };
+enum class BinaryKind : uint8_t {
+  Add,
+  Sub,
+  Mul,
+  Div,
+  Min,
+  Max,
+  Pow,
+  PRelu,
+  Mod,
+  Rem
+};
 
 /// Combines two broadcast tensors of any layouts. All three have the same
 /// type: f32, f64 or i64. `clamp` applies to f32 alone. Integer division
 /// truncates, and fails on a zero divisor.
 Error applyBinary(BinaryKind kind, const Tensor &lhs, const Tensor &rhs,
                   const Tensor &result, Clamp clamp = {});
+
+double applyBinary(BinaryKind kind, double lhs, double rhs);
 
 // Vectorised functions of `count` floats. `in` and `out` may be the same.
 void applyClamp(const float *in, float *out, size_t count, Clamp clamp);

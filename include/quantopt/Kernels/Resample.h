@@ -27,6 +27,14 @@ struct BlendTable {
   std::vector<float> weights;
 };
 
+/// Keys' cubic convolution kernel, with coefficient `a`.
+inline float getCubicWeight(float distance, float a) {
+  if (distance <= 1)
+    return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+  return distance >= 2 ? 0
+                       : a * (((distance - 5) * distance + 8) * distance - 4);
+}
+
 /// Interpolates the f32 `input` along `axis`, into the same layout.
 void blendAlong(const Tensor &input, size_t axis, const BlendTable &table,
                 const Tensor &output);

@@ -10,6 +10,7 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "quantopt/Support/Error.h"
+#include "quantopt/Target/ONNX/ONNX.h"
 
 namespace mlir {
 class MlirOptMainConfig;
@@ -19,7 +20,8 @@ namespace quantopt {
 
 /// Reads ONNX, MLIR text or MLIR bytecode.
 Expected<mlir::OwningOpRef<mlir::ModuleOp>>
-loadModel(StringRef path, mlir::MLIRContext &context);
+loadModel(StringRef path, mlir::MLIRContext &context,
+          InputReader readInput = nullptr);
 
 /// Does what `mlir-opt` does, but reads and writes `.onnx` files too, writes
 /// bytecode to `.mlirbc`, and never leaves a partial output. Failures of the

@@ -28,10 +28,16 @@ public:
     NodeConfig config;
     /// The range is [0, 1), whatever the statistics say.
     bool isUnitInterval = false;
+    /// Takes the place of the statistics.
+    std::optional<Range> range;
+    /// What the model itself has chosen, for any scheme.
+    std::optional<QuantParams> given;
     /// The smallest step that any member would have had on its own.
     std::optional<float> finestStep;
     unsigned size = 1;
     std::map<QuantScheme, QuantParams> chosen;
+
+    bool isFixed() const { return isUnitInterval || range || given; }
 
     /// The parameters for `scheme`, which are chosen on first use.
     Expected<QuantParams> getParams(const QuantScheme &scheme,

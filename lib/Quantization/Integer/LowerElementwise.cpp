@@ -77,8 +77,7 @@ Expected<Scaled> quantopt::lower(BinaryOpInterface op, IntegerBuilder &math) {
       divisor = 1 / divisor;
     return multiplyByConstant(lhs, constant, math);
   }
-  if (llvm::is_contained({BinaryKind::Div, BinaryKind::PRelu, BinaryKind::Pow},
-                         kind))
+  if (!isa<AddOp, SubOp, MulOp, MinOp, MaxOp>(op))
     return makeError("it has no integer form for these operands; add it to "
                      "'float_node_list'");
   Scaled a = math.read(lhs);

@@ -21,6 +21,7 @@ ops:
   reshape:
   resize: {shared_scale: true}
   slice:
+  tile:
   squeeze:
   transpose:
   unsqueeze:

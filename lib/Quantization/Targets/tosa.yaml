@@ -38,6 +38,7 @@ ops:
   reshape:
   resize:
   slice:
+  tile:
   squeeze:
   transpose:
   unsqueeze:

@@ -2,6 +2,18 @@
 # program that links ONNX too.
 file(READ ${ONNX_SCHEMA} schema)
 string(REPLACE "package onnx;" "package quantopt.onnx;" schema "${schema}")
+# Older schemas lack the fields that inlining a function needs.
+if(NOT schema MATCHES "attribute_proto = 11")
+  string(REPLACE "\nmessage FunctionProto {"
+    "\nmessage FunctionProto { repeated AttributeProto attribute_proto = 11;"
+    schema "${schema}")
+endif()
+if(NOT schema MATCHES "overload = 8")
+  string(REPLACE "\nmessage FunctionProto {"
+    "\nmessage FunctionProto { optional string overload = 13;" schema "${schema}")
+  string(REPLACE "\nmessage NodeProto {"
+    "\nmessage NodeProto { optional string overload = 8;" schema "${schema}")
+endif()
 set(generated ${CMAKE_CURRENT_BINARY_DIR})
 file(CONFIGURE OUTPUT ${generated}/schema.proto CONTENT "${schema}" @ONLY)
 add_custom_command(OUTPUT ${generated}/schema.pb.cc ${generated}/schema.pb.h
@@ -11,13 +23,24 @@ set_source_files_properties(${generated}/schema.pb.cc
   PROPERTIES COMPILE_OPTIONS -w)
 
 quantopt_add_library(QuantOptONNX
+  Composer.cpp
   Export.cpp
+  ExportIndexOps.cpp
   ExportOps.cpp
+  GraphImporter.cpp
   GraphWriter.cpp
+  Graphs.cpp
   Import.cpp
+  ImportAttention.cpp
+  ImportControl.cpp
+  ImportEinsum.cpp
   ImportElementwise.cpp
+  ImportIndex.cpp
   ImportLinear.cpp
+  ImportNorm.cpp
   ImportQuantized.cpp
+  ImportRecurrent.cpp
+  ImportReduce.cpp
   ImportShape.cpp
   ImportSpatial.cpp
   NodeReader.cpp

@@ -12,6 +12,7 @@
 #include "quantopt/Support/Json.h"
 #include "quantopt/Target/ONNX/ONNX.h"
 
+#include "quantopt/Dialect/Net/IR/NestedOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
@@ -49,11 +50,12 @@ struct Exported {
 
 class GraphExporter {
 public:
-  GraphExporter(func::FuncOp network, GraphProto &graph)
-      : network(network), graph(graph), writer(graph) {}
+  /// `unknown` collects the ops that ONNX cannot express.
+  GraphExporter(GraphProto &graph, GraphWriter &writer,
+                llvm::SetVector<StringRef> &unknown)
+      : graph(graph), writer(writer), unknown(unknown) {}
 
-  /// Returns the opset.
-  Expected<int> run() {
+  Error exportNetwork(func::FuncOp network) {
     std::vector<std::string> outputNames = getOutputNames(network);
     for (const std::string &name : outputNames)
       writer.reserveTensorName(name);
@@ -65,16 +67,10 @@ public:
       values[input] = {name, name};
     }
 
-    SmallVector<StringRef> unknown;
-    for (Operation &op : network.front().without_terminator()) {
-      if (exportOp(&op))
-        continue;
-      if (!llvm::is_contained(unknown, op.getName().getStringRef()))
-        unknown.push_back(op.getName().getStringRef());
-    }
+    exportOps(network.front());
     if (!unknown.empty())
       return makeError("ONNX cannot express {0}; write a .mlir file instead",
-                       formatNames(unknown, unknown.size()));
+                       formatNames(unknown.getArrayRef(), unknown.size()));
 
     for (auto [index, name, result] : llvm::enumerate(
              outputNames, network.front().getTerminator()->getOperands())) {
@@ -91,10 +87,61 @@ public:
       describePort(*graph.add_output(), name, result,
                    network.getResultAttr(index, kDimsAttr));
     }
-    return writer.finish();
+    return Error::success();
   }
 
 private:
+  void exportOps(Block &body) {
+    for (Operation &op : body.without_terminator())
+      if (!exportOp(&op))
+        unknown.insert(op.getName().getStringRef());
+  }
+
+  /// The net reads what it is passed under the names of the graph around it.
+  GraphProto exportNested(Block &body, const Twine &name) {
+    GraphProto nested;
+    nested.set_name(name.str());
+    GraphExporter inner(nested, writer, unknown);
+    for (BlockArgument argument : body.getArguments()) {
+      if (Value passed = getPassedValue(argument)) {
+        const Exported &outer = lookUp(passed, name + ".constant");
+        inner.values[argument] = {outer.baseName, outer.stored};
+        continue;
+      }
+      std::string tensor = writer.claimTensorName(name + ".input");
+      describePort(*nested.add_input(), tensor, argument, nullptr);
+      inner.values[argument] = {tensor, tensor};
+    }
+    writer.switchTo(nested);
+    inner.exportOps(body);
+    // An output must come from a node of this graph.
+    for (Value result : body.getTerminator()->getOperands())
+      describePort(*nested.add_output(),
+                   writer
+                       .addNode("Identity", name + ".result",
+                                inner.readStored(result, name + ".constant"))
+                       .getOutput(),
+                   result, nullptr);
+    writer.switchTo(graph);
+    return nested;
+  }
+
+  SmallVector<std::string, 1> writeControlFlow(Operation *op, StringRef name,
+                                               ArrayRef<std::string> inputs) {
+    SmallVector<GraphProto, 2> graphs;
+    for (Block *nested : getNestedNets(op))
+      graphs.push_back(
+          exportNested(*nested, name + ".graph" + Twine(graphs.size())));
+    NodeWriter node = writer.addNode(isa<IfOp>(op) ? "If" : "Loop", name,
+                                     inputs, "_output", op->getNumResults());
+    node.setGraph(isa<IfOp>(op) ? "then_branch" : "body",
+                  std::move(graphs.front()));
+    if (isa<IfOp>(op))
+      node.setGraph("else_branch", std::move(graphs.back()));
+    return llvm::map_to_vector<1>(
+        llvm::seq(static_cast<int>(op->getNumResults())),
+        [&](int index) { return node.getOutput(index); });
+  }
   static void describePort(ValueInfoProto &port, StringRef name, Value value,
                            Attribute dims) {
     port.set_name(name.str());
@@ -276,30 +323,33 @@ private:
       exportCast(op);
       return true;
     }
-    if (!isa<NodeOpInterface>(op))
+    if (!op->hasTrait<Named>())
       return false;
 
     StringRef name = getNodeName(op).empty() ? op->getName().stripDialect()
                                              : getNodeName(op);
     SmallVector<std::string> inputs;
-    for (auto [index, operand] : llvm::enumerate(op->getOperands())) {
+    auto holder = dyn_cast<NestingOpInterface>(op);
+    for (auto [index, operand] : llvm::enumerate(op->getOperands().drop_back(
+             holder ? holder.getPassedOperands().size() : 0))) {
       std::string useName = (name + getUseSuffix(op, index)).str();
       inputs.push_back(op->hasTrait<ReadsShapeOnly>()
                            ? readStored(operand, useName)
                            : readReal(operand, useName));
     }
-    std::optional<std::string> tensor = writeOp(writer, op, name, inputs);
-    if (!tensor)
-      return false;
+    SmallVector<std::string, 1> tensors =
+        holder ? writeControlFlow(op, name, inputs)
+               : writeOp(writer, op, name, inputs);
     auto clampable = dyn_cast<ClampableOpInterface>(op);
-    define(op->getResult(0), name, *tensor,
-           clampable ? clampable.getFusedClamp() : Clamp());
-    return true;
+    for (auto [result, tensor] : llvm::zip(op->getResults(), tensors))
+      define(result, name, tensor,
+             clampable ? clampable.getFusedClamp() : Clamp());
+    return !tensors.empty();
   }
 
-  func::FuncOp network;
   GraphProto &graph;
-  GraphWriter writer;
+  GraphWriter &writer;
+  llvm::SetVector<StringRef> &unknown;
   DenseMap<Value, Exported> values;
   DenseMap<std::pair<Attribute, Type>, Value> constants;
 };
@@ -329,7 +379,7 @@ static int getIrVersion(int opset) {
   return opset >= 15 ? 8 : 7;
 }
 
-Error quantopt::exportOnnx(ModuleOp module, raw_ostream &os) {
+Error quantopt::exportOnnx(ModuleOp module, raw_ostream &os, StringRef path) {
   if (auto stage = module->getAttrOfType<StringAttr>(kStageAttr);
       stage && stage == "integer")
     return makeError("ONNX cannot express the integer form; export before "
@@ -338,9 +388,8 @@ Error quantopt::exportOnnx(ModuleOp module, raw_ostream &os) {
   OwningOpRef<ModuleOp> copy;
   if (module
           .walk([](Operation *op) {
-            return isa<func::CallOp, NestingOpInterface>(op)
-                       ? WalkResult::interrupt()
-                       : WalkResult::advance();
+            return isa<func::CallOp, SubgraphOp>(op) ? WalkResult::interrupt()
+                                                     : WalkResult::advance();
           })
           .wasInterrupted()) {
     copy = module.clone();
@@ -355,7 +404,11 @@ Error quantopt::exportOnnx(ModuleOp module, raw_ostream &os) {
   ModelProto model;
   model.set_producer_name("quant-opt");
   model.mutable_graph()->set_name(network.getName().str());
-  QO_ASSIGN(int opset, GraphExporter(network, *model.mutable_graph()).run());
+  GraphWriter writer(*model.mutable_graph());
+  llvm::SetVector<StringRef> unknown;
+  QO_TRY(GraphExporter(*model.mutable_graph(), writer, unknown)
+             .exportNetwork(network));
+  QO_ASSIGN(int opset, writer.finish(path));
   model.add_opset_import()->set_version(opset);
   model.set_ir_version(getIrVersion(opset));
   NamedAttrList metadata(module->getAttrOfType<DictionaryAttr>(kMetadataAttr));
@@ -370,7 +423,7 @@ Error quantopt::exportOnnx(ModuleOp module, raw_ostream &os) {
   }
 
   if (model.ByteSizeLong() > INT_MAX)
-    return makeError("the model exceeds the 2 GB that one ONNX file can hold; "
+    return makeError("even without its weights, the model exceeds 2 GB; "
                      "write a .mlirbc file instead");
   StreamAdaptor stream(os);
   google::protobuf::io::CopyingOutputStreamAdaptor adaptor(&stream, 1 << 16);

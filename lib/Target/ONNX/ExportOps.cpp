@@ -15,6 +15,8 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include <cmath>
 
 using namespace mlir;
@@ -157,6 +159,8 @@ struct OpWriter {
   }
 
   NodeWriter write(ReduceOp op) {
+    if (getRealType(op) == ElementType::Bool)
+      writer.requireOpset(20);
     if (op.getAxes().empty())
       return add("Identity");
     return add("Reduce" + llvm::convertToCamelFromSnakeCase(
@@ -175,8 +179,12 @@ struct OpWriter {
       writer.requireOpset(19);
     // Skips the region, and for sizes the scales too.
     inputs.insert(inputs.begin() + 1, isF32Tensor(op.getTarget()) ? 1 : 2, "");
-    return add("Resize")
-        .setString("mode", stringifyEnum(op.getMode()))
+    NodeWriter node = add("Resize");
+    if (op.getAntialias()) {
+      writer.requireOpset(18);
+      node.setInt("antialias", 1);
+    }
+    return node.setString("mode", stringifyEnum(op.getMode()))
         .setString("coordinate_transformation_mode",
                    stringifyEnum(op.getCoordinates()))
         .setString("nearest_mode", stringifyEnum(op.getRounding()))
@@ -198,6 +206,22 @@ struct OpWriter {
 
   NodeWriter write(CastOp op) {
     return add("Cast").setInt("to", toDataType(getRealType(op)));
+  }
+
+  NodeWriter write(MinOp op) {
+    return add(getRealType(op) == ElementType::Bool ? "And" : "Min");
+  }
+  NodeWriter write(MaxOp op) {
+    return add(getRealType(op) == ElementType::Bool ? "Or" : "Max");
+  }
+  NodeWriter write(ModOp) { return add("Mod"); }
+  NodeWriter write(RemOp) { return add("Mod").setInt("fmod", 1); }
+
+  NodeWriter write(RangeOp op) {
+    for (auto [input, operand] : llvm::zip_equal(inputs, op.getOperands()))
+      if (getTensorType(operand).getRank() != 0)
+        input = writer.addNode("Squeeze", name + ".scalar", input).getOutput();
+    return add("Range");
   }
 
   NodeWriter write(ShapeOp) { return add("Shape"); }
@@ -280,19 +304,25 @@ struct OpWriter {
 
 } // namespace
 
-std::optional<std::string> onnx::writeOp(GraphWriter &writer, Operation *op,
-                                         StringRef name,
-                                         ArrayRef<std::string> inputs) {
+SmallVector<std::string, 1> onnx::writeOp(GraphWriter &writer, Operation *op,
+                                          StringRef name,
+                                          ArrayRef<std::string> inputs) {
   OpWriter opWriter{writer, name, SmallVector<std::string>(inputs)};
-  return llvm::TypeSwitch<Operation *, std::optional<std::string>>(op)
-      .Case<AvgPoolOp, BatchNormOp, CastOp, ConcatOp, ConvOp, ConvTransposeOp,
-            DepthToSpaceOp, FlattenOp, GatherOp, GeluOp, LayerNormOp, MatMulOp,
-            MaxPoolOp, PadOp, ReduceOp, ReshapeOp, ResizeOp, ShapeOp, SiluOp,
-            SliceOp, SoftmaxOp, SqueezeOp, TransposeOp, UnsqueezeOp>(
-          [&](auto typed) { return opWriter.write(typed).getOutput(); })
-      .Case([&](ClampOp clamp) {
-        return writeClamp(writer, name, inputs[0],
-                          toClamp(clamp.getBoundsAttr()), getRealType(clamp));
-      })
-      .Default([&](Operation *other) { return opWriter.writeSimple(other); });
+  auto result =
+      llvm::TypeSwitch<Operation *, std::optional<std::string>>(op)
+          .Case<AvgPoolOp, BatchNormOp, CastOp, ConcatOp, ConvOp,
+                ConvTransposeOp, DepthToSpaceOp, FlattenOp, GatherOp, GeluOp,
+                LayerNormOp, MatMulOp, MaxOp, MaxPoolOp, MinOp, ModOp, PadOp,
+                RangeOp, ReduceOp, RemOp, ReshapeOp, ResizeOp, ShapeOp, SiluOp,
+                SliceOp, SoftmaxOp, SqueezeOp, TransposeOp, UnsqueezeOp>(
+              [&](auto typed) { return opWriter.write(typed).getOutput(); })
+          .Case([&](ClampOp clamp) {
+            return writeClamp(writer, name, inputs[0],
+                              toClamp(clamp.getBoundsAttr()),
+                              getRealType(clamp));
+          })
+          .Default(
+              [&](Operation *other) { return opWriter.writeSimple(other); });
+  return result ? SmallVector<std::string, 1>{*result}
+                : writeIndexOp(writer, op, name, inputs);
 }

@@ -14,11 +14,16 @@
 namespace quantopt::onnx {
 
 /// Writes what `op` computes, without its fused clamp, from `inputs`: the
-/// float tensors for quantized operands. Returns the result's name, or nothing
+/// float tensors for quantized operands. Returns the results' names, or none
 /// if ONNX cannot express the op.
-std::optional<std::string> writeOp(GraphWriter &writer, mlir::Operation *op,
-                                   StringRef name,
-                                   ArrayRef<std::string> inputs);
+SmallVector<std::string, 1> writeOp(GraphWriter &writer, mlir::Operation *op,
+                                    StringRef name,
+                                    ArrayRef<std::string> inputs);
+
+/// The part of `writeOp` for the ops that compare, index and recur.
+SmallVector<std::string, 1> writeIndexOp(GraphWriter &writer,
+                                         mlir::Operation *op, StringRef name,
+                                         ArrayRef<std::string> inputs);
 
 /// Writes a Relu or Clip on elements of `type`.
 std::string writeClamp(GraphWriter &writer, const llvm::Twine &name,

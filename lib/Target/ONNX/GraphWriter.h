@@ -21,8 +21,13 @@ public:
   NodeWriter &setInts(StringRef name, std::optional<ShapeRef> values);
   NodeWriter &setFloat(StringRef name, float value);
   NodeWriter &setString(StringRef name, StringRef value);
+  NodeWriter &setFloats(StringRef name, std::optional<ArrayRef<float>> values);
+  NodeWriter &setStrings(StringRef name, ArrayRef<StringRef> values);
+  NodeWriter &setGraph(StringRef name, GraphProto &&graph);
 
-  const std::string &getOutput() const { return node.output(0); }
+  const std::string &getOutput(int index = 0) const {
+    return node.output(index);
+  }
 
 private:
   AttributeProto &add(StringRef name, AttributeProto::AttributeType type);
@@ -30,35 +35,50 @@ private:
   NodeProto &node;
 };
 
-/// Keeps names unique and tracks the opset that the nodes need.
+/// Keeps names unique over a model's graphs, and tracks the opset that the
+/// nodes need.
 class GraphWriter {
 public:
-  explicit GraphWriter(GraphProto &graph) : graph(graph) {}
+  explicit GraphWriter(GraphProto &graph) : graph(&graph) {}
+
+  /// Makes new nodes go to `next`, and returns where they went before.
+  GraphProto &switchTo(GraphProto &next) {
+    return *std::exchange(graph, &next);
+  }
 
   /// Keeps generated tensors off the name of an input or output.
   void reserveTensorName(StringRef name) { tensorNames.reserve(name); }
+  std::string claimTensorName(const llvm::Twine &name) {
+    return tensorNames.claim(name);
+  }
   void requireOpset(int version) { opset = std::max(opset, version); }
 
-  /// Adds a node with one output, which is called `name` + `outputSuffix`.
+  /// Adds a node whose outputs are called `name` + `outputSuffix`.
   NodeWriter addNode(StringRef opType, const llvm::Twine &name,
                      ArrayRef<std::string> inputs,
-                     StringRef outputSuffix = "_output");
+                     StringRef outputSuffix = "_output", size_t numOutputs = 1);
   std::string addInitializer(const llvm::Twine &name, const Tensor &tensor,
                              bool asFourBit = false);
+
   /// Makes `tensor` available under the reserved name of a graph output.
   void addOutput(StringRef tensor, StringRef name);
 
-  /// Applies what had to wait for the last node, and returns the opset.
-  int finish();
+  /// Applies what had to wait for the last node, and returns the opset. If the
+  /// weights do not fit one file, they go to another beside `path`.
+  Expected<int> finish(StringRef path);
 
 private:
+  void respell(GraphProto &each);
   void moveAxesToInput(NodeProto &node);
+  Error writeExternalData(StringRef path);
 
-  GraphProto &graph;
+  GraphProto *graph;
   NameUniquer nodeNames;
   NameUniquer tensorNames;
   /// The node outputs, each with its new name if it is a graph output.
   llvm::StringMap<std::string> renamed;
+  /// The initializers whose elements are still to be written.
+  std::vector<std::pair<TensorProto *, Tensor>> weights;
   /// The first with per-axis quantization.
   int opset = 13;
 };

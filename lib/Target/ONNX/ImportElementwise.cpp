@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "NodeReader.h"
+#include "Composer.h"
 #include "SimpleOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
@@ -44,23 +44,48 @@ static Expected<Value> importMean(NodeReader &node) {
   return node.createHelper("net.div", {sum, node.createScalar(count, sum)});
 }
 
-static Expected<Value> castTo(NodeReader &node, Value value, ElementType type) {
-  if (getElementType(value) == type)
-    return value;
-  return node.createHelper("net.cast", value, {},
-                           net::getPlainType(value.getContext(), type));
-}
-
 static Expected<Value> importPow(NodeReader &node) {
+  Composer c(node);
   ElementType result = getElementType(node.getInput(0));
   ElementType common =
       !isFloat(result) && isFloat(getElementType(node.getInput(1)))
           ? ElementType::F64
           : result;
-  QO_ASSIGN(Value base, castTo(node, node.getInput(0), common));
-  QO_ASSIGN(Value exponent, castTo(node, node.getInput(1), common));
-  QO_ASSIGN(Value power, node.create("net.pow", {base, exponent}));
-  return castTo(node, power, result);
+  return c.finish(
+      c.cast(c.mainOp("net.pow", {c.cast(node.getInput(0), common),
+                                  c.cast(node.getInput(1), common)}),
+             result));
+}
+
+static Expected<Value> importSelu(NodeReader &node) {
+  Composer c(node);
+  Value elu =
+      c.op("net.elu", node.getInput(0),
+           node.makeFloat("alpha", node.getFloat("alpha", 1.67326319F)));
+  return c.finish(
+      c.withScalar("net.mul", elu, node.getFloat("gamma", 1.05070102F)));
+}
+
+static Expected<Value> importCelu(NodeReader &node) {
+  Composer c(node);
+  float alpha = node.getFloat("alpha", 1);
+  if (alpha <= 0)
+    return makeError("'alpha' must be positive");
+  return c.finish(c.withScalar(
+      "net.mul",
+      c.op("net.elu", c.withScalar("net.div", node.getInput(0), alpha)),
+      alpha));
+}
+
+static Expected<Value> importSwish(NodeReader &node) {
+  Composer c(node);
+  Value x = node.getInput(0);
+  float alpha = node.getFloat("alpha", 1);
+  return c.finish(
+      alpha == 1
+          ? c.op("net.silu", x)
+          : c.op("net.mul",
+                 {x, c.op("net.sigmoid", c.withScalar("net.mul", x, alpha))}));
 }
 
 /// `min` and `max` are null where there is no bound.
@@ -107,17 +132,36 @@ static Expected<Value> importCast(NodeReader &node) {
   // Both apply only to 8-bit floats.
   node.ignore("saturate");
   node.ignore("round_mode");
-  QO_ASSIGN(ElementType type, fromDataType(node.getInt("to", 0)));
-  return node.create("net.cast", node.getInputs(), {},
+  QO_ASSIGN(ElementType type, node.getInput(1)
+                                  ? getElementType(node.getInput(1))
+                                  : fromDataType(node.getInt("to", 0)));
+  return node.create("net.cast", node.getInput(0), {},
                      net::getPlainType(node.builder.getContext(), type));
 }
 
 static Expected<Value> importDropout(NodeReader &node) {
   node.ignore("ratio");
   node.ignore("seed");
-  if (node.getInput(2) && net::getSplat(node.getInput(2)) != 0.0)
-    return makeError("may be in training mode; export the model for inference");
-  return node.getInput(0);
+  auto isZero = [&](size_t index, StringRef what) -> Expected<bool> {
+    QO_ASSIGN(Tensor value, node.getConstantInput(index, what));
+    return value.toVector<double>() == std::vector<double>{0};
+  };
+  QO_ASSIGN(bool keepsAll,
+            node.getInput(2) ? isZero(2, "training_mode") : true);
+  if (!keepsAll && node.getInput(1)) {
+    QO_ASSIGN(keepsAll, isZero(1, "ratio"));
+  }
+  if (!keepsAll)
+    return makeError("is in training mode; export the model for inference");
+  Composer c(node);
+  Value x = node.getInput(0);
+  if (node.getNumOutputs() > 1) {
+    Value one = node.getOpset() < 10
+                    ? node.createScalar(1, x)
+                    : node.createConstant(Tensor::copyOf<bool>({}, true));
+    node.moreOutputs = {c.op("net.expand", {one, c.extents(x, 0, getRank(x))})};
+  }
+  return c.finish(x);
 }
 
 void onnx::addElementwiseImporters(ImporterTable &table) {
@@ -131,6 +175,8 @@ void onnx::addElementwiseImporters(ImporterTable &table) {
                          return importChain(node, netName);
                        }};
   table["Cast"] = {1, 1, importCast};
+  table["CastLike"] = {2, 2, importCast};
+  table["Celu"] = {1, 1, importCelu};
   table["Clip"] = {1, 3, importClip};
   table["Dropout"] = {1, 3, importDropout};
   table["Gelu"] = {1, 1, importGelu};
@@ -138,4 +184,11 @@ void onnx::addElementwiseImporters(ImporterTable &table) {
   table["Mean"] = {1, kVariadic, importMean};
   table["Pow"] = {2, 2, importPow};
   table["Relu"] = {1, 1, importRelu};
+  table["Mod"] = {2, 2, [](NodeReader &node) {
+                    return node.create(node.getInt("fmod", 0) ? "net.rem"
+                                                              : "net.mod",
+                                       node.getInputs());
+                  }};
+  table["Selu"] = {1, 1, importSelu};
+  table["Swish"] = {1, 1, importSwish};
 }

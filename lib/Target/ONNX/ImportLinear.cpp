@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "NodeReader.h"
+#include "Composer.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -125,69 +125,20 @@ static Expected<Value> importGemm(NodeReader &node) {
 
 /// A vector counts as a matrix of one row on the left, or column on the right.
 static Expected<Value> importMatMul(NodeReader &node) {
+  Composer c(node);
   SmallVector<Value> operands(node.getInputs());
   Shape added;
   for (auto [side, operand] : llvm::enumerate(operands)) {
     if (getRank(operand) != 1)
       continue;
-    auto axis = static_cast<int64_t>(side);
-    QO_ASSIGN(operand, node.createHelper("net.unsqueeze", operand,
-                                         node.makeInts("axes", axis)));
-    added.push_back(axis - 2);
+    operand = c.unsqueeze(operand, static_cast<int64_t>(side));
+    added.push_back(static_cast<int64_t>(side) - 2);
   }
-  QO_ASSIGN(Value product, node.create("net.matmul", operands));
-  if (added.empty())
-    return product;
-  return node.createHelper(
-      "net.squeeze", product,
-      node.makeInts("axes", wrapAxes(added, getRank(product))));
-}
-
-static Expected<Value> importBatchNorm(NodeReader &node) {
-  node.ignore("momentum");
-  if (node.getInt("training_mode", 0) != 0)
-    return makeError("is in training mode; export the model for inference");
-  if (node.getInt("spatial", 1) != 1 && getRank(node.getInput(1)) != 1)
-    return makeError("statistics for each pixel (spatial=0) are not supported");
-  return node.create(
-      "net.batch_norm", node.getInputs(),
-      node.makeFloat("epsilon", node.getFloat("epsilon", 1e-5F)));
-}
-
-/// Normalises over all axes from `axis` on.
-static Expected<Value> importLayerNorm(NodeReader &node) {
-  // We always compute in f32 or better.
-  node.ignore("stash_type");
-  Value input = node.getInput(0);
-  int64_t axis = wrapAxis(node.getInt("axis", -1), getRank(input));
-  if (axis < 0 || axis >= getRank(input))
-    return makeError("axis {0} is out of range", axis);
-  Attributes attributes{
-      node.makeFloat("epsilon", node.getFloat("epsilon", 1e-5F))};
-  if (node.getOpType() != "LayerNormalization")
-    attributes.push_back(node.makeUnit("rms"));
-  ShapeRef normalized = net::getTensorType(input).getShape().drop_front(axis);
-  if (normalized.size() == 1 && isStatic(normalized) &&
-      llvm::all_of(node.getInputs().drop_front(), [&](Value parameter) {
-        return !parameter ||
-               net::getTensorType(parameter).getShape() == normalized;
-      }))
-    return node.create("net.layer_norm", node.getInputs(), attributes);
-
-  QO_ASSIGN(Value result, node.createHelper("net.flatten", input,
-                                            node.makeInt("axis", axis)));
-  QO_ASSIGN(result, node.create("net.layer_norm", result, attributes));
-  QO_ASSIGN(result, node.reshapeLike(result, input));
-  QO_ASSIGN(result, node.createHelper("net.mul", {result, node.getInput(1)}));
-  return node.getInput(2)
-             ? node.createHelper("net.add", {result, node.getInput(2)})
-             : result;
+  Value product = c.matmul(operands[0], operands[1]);
+  return c.finish(c.squeeze(product, wrapAxes(added, getRank(product))));
 }
 
 void onnx::addLinearImporters(ImporterTable &table) {
-  table["LayerNormalization"] = {2, 3, importLayerNorm};
-  table["RMSNormalization"] = {2, 2, importLayerNorm};
-  table["BatchNormalization"] = {5, 5, importBatchNorm};
   table["Conv"] = {2, 3, importConv};
   table["ConvTranspose"] = {2, 3, importConvTranspose};
   table["Gemm"] = {2, 3, importGemm};

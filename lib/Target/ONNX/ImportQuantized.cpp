@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "NodeReader.h"
+#include "Composer.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 
@@ -32,8 +32,7 @@ static Expected<RankedTensorType> readQuantizedType(NodeReader &node,
                                                     QuantType type) {
   RankedTensorType input = getTensorType(node.getInput(0));
   QO_ASSIGN(Tensor scales, node.getConstantInput(1, "scale"));
-  if (scales.getElementType() != ElementType::F32)
-    return makeError("the scale must be float32");
+
   QuantParams params{type, scales.toVector<float>()};
   params.zeroPoints.resize(params.scales.size());
   if (node.getInput(2)) {
@@ -52,11 +51,57 @@ static Expected<RankedTensorType> readQuantizedType(NodeReader &node,
   return input.clone(elements);
 }
 
+/// Whether a quantized type can hold the node's parameters.
+static bool hasFixedParams(NodeReader &node) {
+  return isF32Tensor(node.getInput(1)) &&
+         llvm::all_of(node.getInputs().drop_front(),
+                      [](Value input) { return !input || isConstant(input); });
+}
+
+/// The scale or the zero point at `index`, as f32 that broadcasts to the input.
+static Value spreadParams(NodeReader &node, size_t index, Composer &c) {
+  Value x = node.getInput(0);
+  int64_t axis = node.getAxis(1);
+  int64_t block = node.getInt("block_size", 0);
+  Value params = node.getInput(index)
+                     ? c.cast(node.getInput(index), ElementType::F32)
+                     : node.createConstant(Tensor::copyOf<float>({}, 0.0F));
+  if (getNumElements(getTensorType(params).getShape()) == 1)
+    return c.reshape(params, c.ints({}));
+  if (block == 0)
+    return c.unsqueeze(params, llvm::to_vector(llvm::seq<int64_t>(
+                                   1, std::clamp<int64_t>(getRank(x) - axis, 1,
+                                                          getRank(x) + 1))));
+  return c.op(
+      "net.gather",
+      {params, c.op("net.div", {c.countTo(c.extent(x, axis)), c.ints(block)})},
+      node.makeInt("axis", axis));
+}
+
+static Expected<Value> spellQuantize(NodeReader &node, QuantType type) {
+  Composer c(node);
+  Value steps = c.op(
+      "net.round", c.op("net.div", {c.cast(node.getInput(0), ElementType::F32),
+                                    spreadParams(node, 1, c)}));
+  Clamp bounds{static_cast<float>(type.getMin()),
+               static_cast<float>(type.getMax())};
+  steps = c.op("net.clamp", c.op("net.add", {steps, spreadParams(node, 2, c)}),
+               {{"bounds", toAttr(steps.getContext(), bounds)}});
+  return c.finish(c.cast(steps, type.getStorageType()));
+}
+
+static Expected<Value> spellDequantize(NodeReader &node) {
+  Composer c(node);
+  Value steps = c.op("net.sub", {c.cast(node.getInput(0), ElementType::F32),
+                                 spreadParams(node, 2, c)});
+  return c.finish(c.cast(c.op("net.mul", {steps, spreadParams(node, 1, c)}),
+                         getStorageType(node.getInput(1).getType())));
+}
+
 static Expected<Value> importQuantize(NodeReader &node) {
   // It applies only to 8-bit floats.
   node.ignore("saturate");
-  if (!isF32Tensor(node.getInput(0)))
-    return makeError("the input must be float32");
+
   QuantType type{8, false};
   if (int64_t dataType = node.getInt("output_dtype", 0); node.getInput(2)) {
     QO_ASSIGN(type, getQuantType(node, node.getInput(2)));
@@ -67,6 +112,8 @@ static Expected<Value> importQuantize(NodeReader &node) {
     QO_ASSIGN(type, getQuantType(storage, false));
   }
 
+  if (!hasFixedParams(node) || !isF32Tensor(node.getInput(0)))
+    return spellQuantize(node, type);
   QO_ASSIGN(RankedTensorType quantized, readQuantizedType(node, type));
   Value result = QuantizeOp::create(node.builder, node.getLoc(), quantized,
                                     node.getInput(0));
@@ -79,6 +126,8 @@ static Expected<Value> importQuantize(NodeReader &node) {
 }
 
 static Expected<Value> importDequantize(NodeReader &node) {
+  if (!hasFixedParams(node))
+    return spellDequantize(node);
   Value stored = node.getInput(0);
   QO_ASSIGN(QuantType type, getQuantType(node, stored));
   QO_ASSIGN(RankedTensorType quantized, readQuantizedType(node, type));

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "NodeReader.h"
+#include "Composer.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/OpBase.h"
 
@@ -64,9 +64,30 @@ static Expected<Value> importReshape(NodeReader &node) {
   return node.create("net.reshape", node.getInputs(), attributes);
 }
 
-static NamedAttribute readAxis(NodeReader &node, int64_t fallback) {
-  return node.makeInt("axis", wrapAxis(node.getInt("axis", fallback),
-                                       getRank(node.getInput(0))));
+static Expected<Value> importSize(NodeReader &node) {
+  Composer c(node);
+  return c.finish(c.squeeze(
+      c.product(c.extents(node.getInput(0), 0, getRank(node.getInput(0)))), 0));
+}
+
+static Expected<Value> importSpaceToDepth(NodeReader &node) {
+  Composer c(node);
+  Value x = node.getInput(0);
+  int64_t block = node.getInt("blocksize", 0);
+  if (block < 1 || block > 65536 || getRank(x) != 4)
+    return makeError("needs an input of rank 4 and a positive 'blocksize'");
+  auto scale = [&](StringRef opName, int64_t axis, int64_t by) {
+    return c.op(opName, {c.extent(x, axis), c.ints(by)});
+  };
+  Value rows = scale("net.div", 2, block);
+  Value columns = scale("net.div", 3, block);
+  Value blocks =
+      c.transpose(c.reshape(x, {c.extents(x, 0, 2), rows, c.ints(block),
+                                columns, c.ints(block)}),
+                  {0, 3, 5, 1, 2, 4});
+  return c.finish(
+      c.reshape(blocks, {c.extent(x, 0), scale("net.mul", 1, block * block),
+                         rows, columns}));
 }
 
 static Expected<Value> importSqueeze(NodeReader &node) {
@@ -139,6 +160,27 @@ static Expected<Value> importSlice(NodeReader &node) {
   return node.create("net.slice", {input, starts, ends}, attributes);
 }
 
+/// For sizes, or an extent, that only a run can tell.
+static Expected<Value> importDynamicSplit(NodeReader &node, int64_t axis) {
+  Composer c(node);
+  Value input = node.getInput(0);
+  auto count = static_cast<int64_t>(node.getNumOutputs());
+  Value sizes = node.getInput(1);
+  Value even = c.op(
+      "net.div", {c.op("net.add", {c.extent(input, axis), c.ints(count - 1)}),
+                  c.ints(count)});
+  Value start = c.ints(0);
+  SmallVector<Value> parts;
+  for (int64_t part : llvm::seq(count)) {
+    Value end =
+        c.op("net.add",
+             {start, sizes ? c.slice(sizes, 0, c.ints(part), c.ints(part + 1))
+                           : even});
+    parts.push_back(c.slice(input, axis, std::exchange(start, end), end));
+  }
+  return c.finish(node.takeOutputs(parts));
+}
+
 static Expected<Value> importSplit(NodeReader &node) {
   Value input = node.getInput(0);
   int64_t axis = wrapAxis(node.getInt("axis", 0), getRank(input));
@@ -147,10 +189,13 @@ static Expected<Value> importSplit(NodeReader &node) {
       node.getInt("num_outputs", count) != count)
     return makeError("has an impossible axis or number of outputs");
   int64_t extent = getTensorType(input).getDimSize(axis);
+  if (node.getInput(1) ? !isConstant(node.getInput(1))
+                       : isDynamic(extent) && !node.find("split"))
+    return importDynamicSplit(node, axis);
   QO_ASSIGN(Shape sizes, node.getIntsFromEither("split", 1));
   if (sizes.empty()) {
     if (isDynamic(extent))
-      return makeError("an even split needs a static extent; give the sizes");
+      return makeError("'split' is empty");
     sizes.assign(count, llvm::divideCeilSigned(extent, count));
     sizes.back() = extent - sizes.front() * (count - 1);
   }
@@ -161,29 +206,28 @@ static Expected<Value> importSplit(NodeReader &node) {
                      formatShape(extent), count, formatShape(sizes));
 
   int64_t start = 0;
+  SmallVector<Value> parts;
   for (int64_t size : sizes) {
-    QO_ASSIGN(node.moreOutputs.emplace_back(),
+    QO_ASSIGN(parts.emplace_back(),
               createSlice(node, input, axis, start, start + size));
     start += size;
   }
-  Value first = node.moreOutputs.front();
-  node.moreOutputs.erase(node.moreOutputs.begin());
-  return first;
+  return node.takeOutputs(parts);
 }
 
 /// Extends amounts that cover only the axes of input 3 to all axes.
 static Expected<Value> spreadPads(NodeReader &node) {
   int64_t rank = getRank(node.getInput(0));
-  QO_ASSIGN(Shape given, node.getIntsFromEither("pads", 1));
   QO_ASSIGN(Shape axes, node.getIntsFromEither("axes", 3));
-  Shape all(2 * rank, 0);
-  for (auto [index, axis] : llvm::enumerate(wrapAxes(axes, rank))) {
-    if (axis < 0 || axis >= rank || given.size() != 2 * axes.size())
+  Shape positions = wrapAxes(axes, rank);
+  for (size_t index : llvm::seq(axes.size())) {
+    if (positions[index] < 0 || positions[index] >= rank || !node.getInput(1))
       return makeError("'axes' does not go with the input and 'pads'");
-    all[axis] = given[index];
-    all[axis + rank] = given[index + axes.size()];
+    positions.push_back(positions[index] + rank);
   }
-  return node.createInts(all);
+  Composer c(node);
+  return c.finish(
+      c.scatter(c.ints(Shape(2 * rank, 0)), positions, node.getInput(1)));
 }
 
 static Expected<Value> importPad(NodeReader &node) {
@@ -191,23 +235,24 @@ static Expected<Value> importPad(NodeReader &node) {
   std::optional<PadMode> mode = symbolizePadMode(modeName);
   if (!mode)
     return makeError("mode '{0}' is not supported", modeName);
-  std::optional<double> value = node.getFloat("value", 0);
+  double value = node.getFloat("value", 0);
   if (Value given = node.getInput(2);
-      given && getNumElements(getTensorType(given).getShape()) != 0)
-    value = getSplat(given);
-  if (!value)
-    return makeError("'constant_value' must be a constant");
+      given && getNumElements(getTensorType(given).getShape()) != 0) {
+    QO_ASSIGN(Tensor fill, node.getConstantInput(2, "constant_value"));
+    value = fill.getNumElements() == 0 ? 0 : fill.toVector<double>().front();
+  }
   QO_ASSIGN(Value pads,
             node.getInput(3) ? spreadPads(node) : readBounds(node, "pads", 1));
   return node.create("net.pad", {node.getInput(0), pads},
                      {node.makeEnum("mode", *mode),
-                      {"value", node.builder.getF64FloatAttr(*value)}});
+                      {"value", node.builder.getF64FloatAttr(value)}});
 }
 
 void onnx::addShapeImporters(ImporterTable &table) {
   auto alongAxis = [](StringRef opName, int64_t defaultAxis) {
     return [=](NodeReader &node) {
-      return node.create(opName, node.getInputs(), readAxis(node, defaultAxis));
+      return node.create(opName, node.getInputs(),
+                         node.makeInt("axis", node.getAxis(defaultAxis)));
     };
   };
   table["Concat"] = {1, kVariadic, alongAxis("net.concat", 0)};
@@ -219,7 +264,9 @@ void onnx::addShapeImporters(ImporterTable &table) {
   table["Pad"] = {1, 4, importPad};
   table["Reshape"] = {2, 2, importReshape};
   table["Shape"] = {1, 1, importShape};
+  table["Size"] = {1, 1, importSize};
   table["Slice"] = {1, 5, importSlice};
+  table["SpaceToDepth"] = {1, 1, importSpaceToDepth};
   table["Split"] = {1, 2, importSplit};
   table["Squeeze"] = {1, 2, importSqueeze};
   table["Transpose"] = {1, 1, importTranspose};

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "NodeReader.h"
+#include "Composer.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/OpBase.h"
 
@@ -48,35 +48,6 @@ static Expected<Value> importPool(NodeReader &node) {
   return node.create("net.avg_pool", node.getInputs(), attributes);
 }
 
-static Expected<Value> createReduce(NodeReader &node, ReduceKind kind,
-                                    ShapeRef axes, bool keepDims) {
-  Attributes attributes{node.makeEnum("kind", kind),
-                        node.makeInts("axes", axes)};
-  if (keepDims)
-    attributes.push_back(node.makeUnit("keep_dims"));
-  return node.create("net.reduce", node.getInput(0), attributes);
-}
-
-static Expected<Value> importReduce(NodeReader &node, ReduceKind kind) {
-  int64_t rank = getRank(node.getInput(0));
-  bool keepDims = node.getInt("keepdims", 1) != 0;
-  bool emptyMeansNone = node.getInt("noop_with_empty_axes", 0) != 0;
-  QO_ASSIGN(Shape axes, node.getIntsFromEither("axes", 1));
-  if (axes.empty() && (emptyMeansNone || rank == 0))
-    return node.getInput(0);
-  if (axes.empty())
-    llvm::append_range(axes, llvm::seq(rank));
-  return createReduce(node, kind, wrapAxes(axes, rank), keepDims);
-}
-
-static Expected<Value> importGlobalMaxPool(NodeReader &node) {
-  int64_t rank = getRank(node.getInput(0));
-  if (rank < 3)
-    return makeError("the input needs a spatial axis");
-  return createReduce(node, ReduceKind::Max,
-                      llvm::to_vector(llvm::seq<int64_t>(2, rank)), true);
-}
-
 static Expected<Value> importSoftmax(NodeReader &node) {
   Value input = node.getInput(0);
   int64_t rank = getRank(input);
@@ -93,10 +64,11 @@ static Expected<Value> importSoftmax(NodeReader &node) {
     return createSoftmax(input, axis);
 
   // Before opset 13, softmax runs over all axes from `axis` on.
-  QO_ASSIGN(Value rows, node.createHelper("net.flatten", input,
-                                          node.makeInt("axis", axis)));
-  QO_ASSIGN(rows, createSoftmax(rows, 1));
-  return node.reshapeLike(rows, input);
+  Composer c(node);
+  QO_ASSIGN(
+      Value rows,
+      createSoftmax(c.op("net.flatten", input, node.makeInt("axis", axis)), 1));
+  return c.finish(c.reshapeLike(rows, input));
 }
 
 static bool isPresent(Value input) {
@@ -106,23 +78,12 @@ static bool isPresent(Value input) {
 /// Extends a target that covers only `axes` to all axes.
 static Expected<Value> spreadTarget(NodeReader &node, Value target,
                                     ShapeRef axes) {
-  ShapeRef input = getTensorType(node.getInput(0)).getShape();
-  Tensor given = getConstant(target);
-  if (!given || given.getNumElements() != std::ssize(axes))
-    return makeError("'axes' needs constant scales or sizes of its own length");
-  std::vector<double> all(input.size(), 1);
-  if (!isF32Tensor(target))
-    all.assign(input.begin(), input.end());
-  for (auto [axis, value] :
-       llvm::zip(wrapAxes(axes, std::ssize(input)), given.toVector<double>())) {
-    if (axis < 0 || axis >= std::ssize(input))
-      return makeError("axis {0} is out of range", axis);
-    all[axis] = value;
-  }
-  if (*llvm::min_element(all) < 0)
-    return makeError("'axes' and sizes need the other extents to be static");
-  return node.createConstant(
-      Tensor::vectorOf<double>(all).convertTo(given.getElementType()));
+  Composer c(node);
+  int64_t rank = getRank(node.getInput(0));
+  Value all = isF32Tensor(target) ? node.createConstant(Tensor::vectorOf<float>(
+                                        std::vector<float>(rank, 1)))
+                                  : c.extents(node.getInput(0), 0, rank);
+  return c.finish(c.scatter(all, wrapAxes(axes, rank), target));
 }
 
 template <typename Enum>
@@ -165,8 +126,7 @@ static Expected<Value> importOldResize(NodeReader &node) {
 static Expected<Value> importResize(NodeReader &node) {
   if (node.getOpset() < 11)
     return importOldResize(node);
-  if (node.getInt("antialias", 0) != 0)
-    return makeError("'antialias' is not supported");
+
   if (node.getString("keep_aspect_ratio_policy", "stretch") != "stretch")
     return makeError("'keep_aspect_ratio_policy' must be 'stretch'");
   // This and the region apply only to tf_crop_and_resize, which is refused.
@@ -189,22 +149,16 @@ static Expected<Value> importResize(NodeReader &node) {
   Attributes attributes{mode, coordinates, rounding,
                         node.makeFloat("cubic_coefficient",
                                        node.getFloat("cubic_coeff_a", -0.75F))};
-  if (node.getInt("exclude_outside", 0))
-    attributes.push_back(node.makeUnit("exclude_outside"));
+  for (StringRef flag : {"exclude_outside", "antialias"})
+    if (node.getInt(flag, 0))
+      attributes.push_back(node.makeUnit(flag));
   return node.create("net.resize", {node.getInput(0), target}, attributes);
 }
 
 void onnx::addSpatialImporters(ImporterTable &table) {
-  for (auto [name, kind] : {std::pair("ReduceMax", ReduceKind::Max),
-                            {"ReduceMean", ReduceKind::Mean},
-                            {"ReduceMin", ReduceKind::Min},
-                            {"ReduceProd", ReduceKind::Prod},
-                            {"ReduceSum", ReduceKind::Sum}})
-    table[name] = {1, 2, [kind = kind](NodeReader &node) {
-                     return importReduce(node, kind);
-                   }};
+
   table["AveragePool"] = {1, 1, importPool};
-  table["GlobalMaxPool"] = {1, 1, importGlobalMaxPool};
+
   table["LogSoftmax"] = {1, 1, importSoftmax};
   table["MaxPool"] = {1, 1, importPool};
   table["Resize"] = {1, 4, importResize};

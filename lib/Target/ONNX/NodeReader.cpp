@@ -9,7 +9,9 @@
 #include "mlir/IR/Verifier.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
+#include "quantopt/Interpreter/PlanBuilder.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -32,11 +34,51 @@ Shape onnx::wrapAxes(ShapeRef axes, int64_t rank) {
   return wrapped;
 }
 
+/// Computes `value` from the inputs of the network. Null if it cannot.
+static Expected<Tensor> deriveFromInputs(Value value, InputReader readInput,
+                                         int &budget) {
+  if (Tensor constant = net::getConstant(value))
+    return constant;
+  if (!readInput || budget-- <= 0)
+    return Tensor();
+  if (auto input = dyn_cast<BlockArgument>(value)) {
+    auto network =
+        dyn_cast_or_null<func::FuncOp>(input.getOwner()->getParentOp());
+    return network
+               ? readInput(net::getInputSpecs(network), input.getArgNumber())
+               : Tensor();
+  }
+  auto node = value.getDefiningOp<net::NodeOpInterface>();
+  if (!node)
+    return Tensor();
+  SmallVector<Tensor> operands;
+  for (Value operand : node->getOperands()) {
+    QO_ASSIGN(operands.emplace_back(),
+              deriveFromInputs(operand, readInput, budget));
+    if (!operands.back())
+      return Tensor();
+  }
+  QO_ASSIGN(Results results, evaluateNode(node, operands));
+  return results.front();
+}
+
 Expected<Tensor> NodeReader::getConstantInput(size_t index,
                                               StringRef what) const {
-  if (Tensor value = net::getConstant(getInput(index)))
-    return value;
-  return makeError("'{0}' must be a constant", what);
+  int budget = 256;
+  QO_ASSIGN(Tensor value,
+            deriveFromInputs(getInput(index), context.readInput, budget));
+  if (!value)
+    return makeError("'{0}' must be a constant", what);
+  return value;
+}
+
+int64_t NodeReader::getAxis(int64_t fallback) {
+  return wrapAxis(getInt("axis", fallback), getRank(getInput(0)));
+}
+
+Value NodeReader::takeOutputs(ValueRange outputs) {
+  moreOutputs.assign(outputs.begin() + 1, outputs.end());
+  return outputs.front();
 }
 
 AttributeProto *NodeReader::find(StringRef attribute) {
@@ -109,8 +151,7 @@ void NodeReader::addUnlessAll(Attributes &attributes, StringRef key,
     attributes.push_back(makeInts(key, values));
 }
 
-/// Runs the verifier, and returns its complaint instead of emitting it.
-static Error verifyQuietly(Operation *op) {
+Error onnx::verifyQuietly(Operation *op) {
   std::string message;
   ScopedDiagnosticHandler capture(op->getContext(), [&](Diagnostic &complaint) {
     message = complaint.str();
@@ -155,12 +196,6 @@ Expected<Value> NodeReader::createHelper(StringRef opName,
                                          Type elementType) {
   return createNamed(name + "." + opName.split('.').second, opName, operands,
                      attributes, elementType);
-}
-
-Expected<Value> NodeReader::reshapeLike(Value value, Value like) {
-  QO_ASSIGN(Value shape,
-            createHelper("net.shape", like, {}, builder.getI64Type()));
-  return createHelper("net.reshape", {value, shape});
 }
 
 Value NodeReader::createConstant(const Tensor &tensor) {

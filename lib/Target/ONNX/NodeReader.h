@@ -10,6 +10,7 @@
 #include "Tensors.h"
 #include "mlir/IR/Builders.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
+#include "quantopt/Target/ONNX/ONNX.h"
 #include "llvm/ADT/StringSet.h"
 
 namespace quantopt::onnx {
@@ -18,11 +19,30 @@ using mlir::NamedAttribute;
 using mlir::Value;
 using Attributes = SmallVector<NamedAttribute, 4>;
 
+class GraphImporter;
+class NodeReader;
+
+struct OpImporter {
+  /// The inputs that must be present, and all that may be.
+  size_t minInputs = 0;
+  size_t maxInputs = 0;
+  std::function<Expected<Value>(NodeReader &)> import;
+};
+
+inline constexpr size_t kVariadic = std::numeric_limits<size_t>::max();
+
+using ImporterTable = llvm::StringMap<OpImporter>;
+
 /// What lasts while one model is imported.
 struct ImportContext {
   mlir::OpBuilder builder;
+  mlir::Location loc;
   StringRef modelPath;
   int64_t opset = 0;
+  ImporterTable importers;
+  InputReader readInput;
+  /// The innermost graph.
+  GraphImporter *scope = nullptr;
   /// Bytes that stand for ONNX's four-bit integers.
   llvm::DenseSet<Value> fourBitValues;
 
@@ -39,6 +59,7 @@ public:
       : context(context), builder(context.builder), node(node),
         name(std::move(name)), loc(loc), inputs(std::move(inputs)) {}
 
+  StringRef getName() const { return name; }
   int64_t getOpset() const { return context.opset; }
   StringRef getOpType() const { return node.op_type(); }
   size_t getNumOutputs() const { return node.output_size(); }
@@ -56,6 +77,8 @@ public:
   int64_t getInt(StringRef attribute, int64_t fallback);
   float getFloat(StringRef attribute, float fallback);
   StringRef getString(StringRef attribute, StringRef fallback);
+  /// Attribute `axis` of input 0, counted from the front.
+  int64_t getAxis(int64_t fallback);
   /// Empty if absent.
   Shape getInts(StringRef attribute);
   /// Reads a list that older opsets hold in an attribute and newer ones in a
@@ -85,8 +108,6 @@ public:
   Expected<Value> createHelper(StringRef opName, ArrayRef<Value> operands,
                                ArrayRef<NamedAttribute> attributes = {},
                                mlir::Type elementType = {});
-  /// `value` in the shape of `like`.
-  Expected<Value> reshapeLike(Value value, Value like);
 
   Value createConstant(const Tensor &tensor);
   Value createInts(ShapeRef values);
@@ -95,6 +116,8 @@ public:
 
   /// For a node with several outputs: those after the one that is returned.
   SmallVector<Value> moreOutputs;
+  /// Keeps all but the first of `outputs` there, and returns the first.
+  Value takeOutputs(mlir::ValueRange outputs);
   ImportContext &context;
   mlir::OpBuilder &builder;
   mlir::Location getLoc() const { return loc; }
@@ -122,18 +145,18 @@ inline int64_t wrapAxis(int64_t axis, int64_t rank) {
 }
 Shape wrapAxes(ShapeRef axes, int64_t rank);
 
-struct OpImporter {
-  /// The inputs that must be present, and all that may be.
-  size_t minInputs = 0;
-  size_t maxInputs = 0;
-  std::function<Expected<Value>(NodeReader &)> import;
-};
-inline constexpr size_t kVariadic = std::numeric_limits<size_t>::max();
-
-using ImporterTable = llvm::StringMap<OpImporter>;
+/// Runs the verifier, and returns its complaint instead of emitting it.
+Error verifyQuietly(mlir::Operation *op);
+void addAttentionImporters(ImporterTable &table);
+void addControlImporters(ImporterTable &table);
+void addEinsumImporter(ImporterTable &table);
 void addElementwiseImporters(ImporterTable &table);
+void addIndexImporters(ImporterTable &table);
 void addLinearImporters(ImporterTable &table);
+void addNormImporters(ImporterTable &table);
 void addQuantizedImporters(ImporterTable &table);
+void addRecurrentImporters(ImporterTable &table);
+void addReduceImporters(ImporterTable &table);
 void addShapeImporters(ImporterTable &table);
 void addSpatialImporters(ImporterTable &table);
 

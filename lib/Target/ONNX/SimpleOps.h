@@ -24,6 +24,7 @@ inline constexpr SimpleOp kSimpleOps[] = {
     {"Abs", "net.abs", 1},
     {"Add", "net.add", 2},
     {"Ceil", "net.ceil", 1},
+    {"Cos", "net.cos", 1},
     {"Div", "net.div", 2},
     {"Elu", "net.elu", 1},
     {"Erf", "net.erf", 1},
@@ -42,12 +43,18 @@ inline constexpr SimpleOp kSimpleOps[] = {
     {"Neg", "net.neg", 1},
     {"Pow", "net.pow", 2},
     {"PRelu", "net.prelu", 2},
+    {"Range", "net.range", 3},
     {"Reciprocal", "net.reciprocal", 1},
+    {"Round", "net.round", 1},
     {"Sigmoid", "net.sigmoid", 1},
+    {"Sign", "net.sign", 1},
+    {"Sin", "net.sin", 1},
     {"Softplus", "net.softplus", 1},
+    {"Softsign", "net.softsign", 1},
     {"Sqrt", "net.sqrt", 1},
     {"Sub", "net.sub", 2},
     {"Tanh", "net.tanh", 1},
+    {"Tile", "net.tile", 2},
 };
 
 } // namespace quantopt::onnx

@@ -173,19 +173,17 @@ Expected<NamedTensor> quantopt::readOnnxTensor(StringRef path) {
   return NamedTensor{proto.name(), tensor};
 }
 
-void onnx::writeTensor(const Tensor &tensor, bool asFourBit,
-                       TensorProto &proto) {
+Tensor onnx::describeTensor(const Tensor &tensor, bool asFourBit,
+                            TensorProto &proto) {
   proto.mutable_dims()->Add(tensor.getShape().begin(), tensor.getShape().end());
   ArrayRef<char> bytes = tensor.getBytes();
   if (!asFourBit) {
     proto.set_data_type(toDataType(tensor.getElementType()));
-    proto.set_raw_data(bytes.data(), bytes.size());
-    return;
+    return tensor;
   }
   proto.set_data_type(isUnsigned(tensor.getElementType()) ? kUInt4 : kInt4);
-  std::string &packed = *proto.mutable_raw_data();
-  packed.resize((bytes.size() + 1) / 2);
+  std::vector<uint8_t> packed((bytes.size() + 1) / 2);
   for (auto [index, byte] : llvm::enumerate(bytes))
-    packed[index / 2] =
-        static_cast<char>(packed[index / 2] | (byte & 15) << (index % 2 * 4));
+    packed[index / 2] |= (byte & 15) << (index % 2 * 4);
+  return Tensor::vectorOf<uint8_t>(packed);
 }

@@ -28,7 +28,8 @@ int toDataType(ElementType type);
 /// of `modelPath`.
 Expected<Tensor> takeTensor(TensorProto &proto, StringRef modelPath);
 
-void writeTensor(const Tensor &tensor, bool asFourBit, TensorProto &proto);
+/// Sets the type and the shape of `proto`, and returns the bytes for it.
+Tensor describeTensor(const Tensor &tensor, bool asFourBit, TensorProto &proto);
 
 } // namespace quantopt::onnx
 

@@ -9,19 +9,31 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
-#include "quantopt/Support/Tensor.h"
+#include "quantopt/Support/Samples.h"
 
 namespace quantopt {
 
+/// Tells the value that the input at `index` will always have.
+using InputReader = llvm::function_ref<Expected<Tensor>(
+    ArrayRef<InputSpec> inputs, size_t index)>;
+
 /// Converts a serialized model of opset 7 or later. `path` names it in
 /// locations, and external data is looked for beside it. The context needs
-/// `registerNetEvaluators`, as shape arithmetic is folded on the way.
+/// `registerNetEvaluators`, as shape arithmetic is folded on the way. Axes and
+/// the like must be constants, or follow from the inputs that `readInput`
+/// tells.
 Expected<mlir::OwningOpRef<mlir::ModuleOp>>
-importOnnx(StringRef bytes, StringRef path, mlir::MLIRContext &context);
+importOnnx(StringRef bytes, StringRef path, mlir::MLIRContext &context,
+           InputReader readInput = nullptr);
+
+/// Those of other domains have theirs in front.
+std::vector<std::string> getSupportedOnnxOps();
 
 /// Writes the float form as it is, and the quantized form as QDQ, at the lowest
-/// opset from 13 that can express it.
-Error exportOnnx(mlir::ModuleOp module, llvm::raw_ostream &os);
+/// opset from 13 that can express it. Weights of over 2 GB go to a file beside
+/// `path`, which is where `os` will end up.
+Error exportOnnx(mlir::ModuleOp module, llvm::raw_ostream &os,
+                 StringRef path = "");
 
 /// Reads one tensor of an ONNX test-data folder.
 Expected<NamedTensor> readOnnxTensor(StringRef path);

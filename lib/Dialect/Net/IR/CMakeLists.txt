@@ -3,6 +3,7 @@ quantopt_add_library(QuantOptNetDialect
   ChannelLinks.cpp
   Constants.cpp
   CoreOps.cpp
+  IndexOps.cpp
   IntegerOps.cpp
   JsonAttr.cpp
   LinearOps.cpp
@@ -14,6 +15,7 @@ quantopt_add_library(QuantOptNetDialect
   Network.cpp
   OpSupport.cpp
   Ports.cpp
+  RecurrentOps.cpp
   Resampling.cpp
   ShapeOps.cpp
   ShapeQuery.cpp

@@ -51,6 +51,51 @@ static Error checkBody(Region &body, TypeRange arguments, TypeRange results) {
   return checkPassing("result", yield.getOperandTypes(), results);
 }
 
+OperandRange IfOp::getPassedOperands() { return getInputs(); }
+bool IfOp::runsBodyOnce() { return false; }
+
+LogicalResult IfOp::verifyRegions() {
+  for (Region &branch : (*this)->getRegions())
+    if (failed(reportInvalid(*this, checkBody(branch, getInputs().getTypes(),
+                                              getResultTypes()))))
+      return failure();
+  return success();
+}
+
+OperandRange LoopOp::getPassedOperands() {
+  return getInputs().drop_front(getCarried());
+}
+bool LoopOp::runsBodyOnce() { return false; }
+
+static Error checkLoop(LoopOp op) {
+  size_t carried = op.getCarried();
+  if (carried > op.getInputs().size() || carried > op.getNumResults())
+    return makeError("cannot carry more values than it has inputs and results");
+  SmallVector<Type> arguments{op.getTrips().getType().clone(ShapeRef()),
+                              op.getCondition().getType().clone(ShapeRef())};
+  llvm::append_range(arguments, op.getInputs().getTypes());
+  Operation *yield = op.getBody().front().getTerminator();
+  auto condition = dyn_cast_or_null<RankedTensorType>(
+      yield->getNumOperands() ? yield->getOperand(0).getType() : nullptr);
+  SmallVector<Type> yielded{op.getCondition().getType().clone(
+      condition ? condition.getShape() : ShapeRef())};
+  for (OpResult result : op.getResults()) {
+    RankedTensorType type = getTensorType(result);
+    bool isStacked = result.getResultNumber() >= carried;
+    if (isStacked && type.getRank() == 0)
+      return makeError("a stacked result needs an axis");
+    yielded.push_back(type.clone(type.getShape().drop_front(isStacked)));
+  }
+  QO_TRY(checkBody(op.getBody(), arguments, yielded));
+  return checkPassing("carried value",
+                      TypeRange(op.getInputs()).take_front(carried),
+                      TypeRange(op.getResults()).take_front(carried));
+}
+
+LogicalResult LoopOp::verifyRegions() {
+  return reportInvalid(*this, checkLoop(*this));
+}
+
 OperandRange SubgraphOp::getPassedOperands() { return getInputs(); }
 
 bool SubgraphOp::runsBodyOnce() { return true; }

@@ -66,9 +66,11 @@ struct NetBytecodeInterface final : BytecodeDialectInterface {
 void NetDialect::initialize() {
   registerBinaryOps();
   registerCoreOps();
+  registerIndexOps();
   registerIntegerOps();
   registerLinearOps();
   registerNestedOps();
+  registerRecurrentOps();
   registerShapeOps();
   registerSpatialOps();
   registerUnaryOps();

@@ -71,25 +71,21 @@ static BlendTable getNearestTable(ResizeOp op, const ResizeAxis &axis) {
   return table;
 }
 
-/// Keys' cubic convolution kernel, at a distance of up to 2.
-static float getCubicWeight(float distance, float a) {
-  if (distance <= 1)
-    return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
-  return a * (((distance - 5) * distance + 8) * distance - 4);
-}
-
 static BlendTable getBlendTable(ResizeOp op, const ResizeAxis &axis) {
   bool isCubic = op.getMode() == ResizeMode::Cubic;
   float coefficient = op.getCubicCoefficient().convertToFloat();
-  BlendTable table{.width = isCubic ? 4U : 2U};
+  // Antialiasing widens the filter as much as the axis shrinks.
+  float sharpness = op.getAntialias() ? std::min(axis.factor, 1.0F) : 1;
+  float reach = std::ceil((isCubic ? 2.0F : 1.0F) / sharpness);
+  BlendTable table{.width = 2 * static_cast<size_t>(reach)};
   for (int64_t i = 0; i < axis.output; ++i) {
     float x = axis.locate(i, op.getCoordinates());
-    float tap = std::floor(x) - (isCubic ? 1.0F : 0.0F);
+    float tap = std::floor(x) + 1 - reach;
     float total = 0;
     for (size_t k = 0; k < table.width; ++k, ++tap) {
-      float distance = std::abs(x - tap);
-      float weight =
-          isCubic ? getCubicWeight(distance, coefficient) : 1 - distance;
+      float distance = std::abs(x - tap) * sharpness;
+      float weight = isCubic ? getCubicWeight(distance, coefficient)
+                             : std::max(1 - distance, 0.0F);
       if (op.getExcludeOutside() &&
           axis.clamp(tap) != static_cast<int64_t>(tap))
         weight = 0;
@@ -97,7 +93,7 @@ static BlendTable getBlendTable(ResizeOp op, const ResizeAxis &axis) {
       table.weights.push_back(weight);
       total += weight;
     }
-    if (op.getExcludeOutside())
+    if (op.getExcludeOutside() || op.getAntialias())
       for (float &weight :
            MutableArrayRef(table.weights).take_back(table.width))
         weight /= total;

@@ -125,6 +125,18 @@ Expected<Shape> ExpandOp::inferShape(const ShapeQuery &query) {
   return broadcastShapes(query.getShape(getInput()), shape);
 }
 
+Expected<Shape> TileOp::inferShape(const ShapeQuery &query) {
+  Shape shape = query.getShape(getInput());
+  QO_ASSIGN(Shape repeats, query.getIntegers(getRepeats()));
+  QO_TRY(checkShape(repeats));
+  if (repeats.size() != shape.size())
+    return makeError("'repeats' needs {0} entries, not {1}", shape.size(),
+                     repeats.size());
+  for (auto [extent, times] : llvm::zip_equal(shape, repeats))
+    extent = getNumElements({extent, times});
+  return shape;
+}
+
 static SliceOp::Range clampRange(int64_t start, int64_t end, int64_t step,
                                  int64_t extent) {
   if (isDynamic(start) || isDynamic(end) || isDynamic(extent))

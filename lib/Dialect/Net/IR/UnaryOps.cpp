@@ -45,6 +45,10 @@ ScalarFunction ClampOp::getScalarFunction() {
   };
 }
 
+ScalarFunction CosOp::getScalarFunction() {
+  return [](double x) { return std::cos(x); };
+}
+
 ScalarFunction EluOp::getScalarFunction() {
   return [alpha = getAlpha().convertToDouble()](double x) {
     return x < 0 ? alpha * std::expm1(x) : x;
@@ -104,13 +108,31 @@ ScalarFunction ReciprocalOp::getScalarFunction() {
   return [](double x) { return 1 / x; };
 }
 
+ScalarFunction RoundOp::getScalarFunction() {
+  return [](double x) { return std::nearbyint(x); };
+}
+
 ScalarFunction SigmoidOp::getScalarFunction() { return sigmoid; }
+
+ScalarFunction SignOp::getScalarFunction() {
+  return [](double x) {
+    return x == 0 || std::isnan(x) ? x : std::copysign(1, x);
+  };
+}
 
 ScalarFunction SiluOp::getScalarFunction() {
   return [](double x) { return x * sigmoid(x); };
 }
 
+ScalarFunction SinOp::getScalarFunction() {
+  return [](double x) { return std::sin(x); };
+}
+
 ScalarFunction SoftplusOp::getScalarFunction() { return softplus; }
+
+ScalarFunction SoftsignOp::getScalarFunction() {
+  return [](double x) { return x / (1 + std::abs(x)); };
+}
 
 ScalarFunction SqrtOp::getScalarFunction() {
   return [](double x) { return std::sqrt(x); };

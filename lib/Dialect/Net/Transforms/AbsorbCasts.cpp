@@ -5,9 +5,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "Rewriting.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
+#include "quantopt/Interpreter/PlanBuilder.h"
+#include "quantopt/Kernels/Quantize.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -59,7 +63,42 @@ static void absorbInto(QuantizableOpInterface node, RewriterBase &rewriter) {
   tryTypes(node, operands, result.getType());
 }
 
+/// Training with fake quantization leaves a cast on float weights.
+static bool foldQuantize(Operation *op, RewriterBase &rewriter) {
+  Tensor real = isa<QuantizeOp>(op) ? getConstant(op->getOperand(0)) : Tensor();
+  if (!real)
+    return false;
+  Type type = getElementTypeOrSelf(op->getResult(0));
+  rewriter.replaceOp(op, createConstant(rewriter, op->getLoc(),
+                                        quantize(real, getQuantParams(type)),
+                                        "quantized", type));
+  return true;
+}
+
+/// Moves a transpose of dequantized weights into them.
+static bool foldTranspose(TransposeOp op, RewriterBase &rewriter) {
+  Value weights = skipDequantize(op.getInput());
+  if (weights == op.getInput() || !isConstant(weights))
+    return false;
+  QuantParams params = getQuantParams(weights.getType());
+  if (params.granularity.blockSize)
+    return false;
+  if (std::optional<size_t> &axis = params.granularity.axis)
+    axis = llvm::find(op.getPermutation(), static_cast<int64_t>(*axis)) -
+           op.getPermutation().begin();
+  Tensor real =
+      dequantize(getConstant(weights), getQuantParams(weights.getType()));
+  Tensor stored = quantize(cantFail(evaluateNode(op, real)).front(), params);
+  Value moved = createConstant(
+      rewriter, op.getLoc(), stored, getNodeName(op),
+      cantFail(getQuantizedType(op.getContext(), params, stored.getShape())));
+  rewriter.replaceOpWithNewOp<DequantizeOp>(op, op.getType(), moved);
+  return true;
+}
+
 static void shortenCast(Operation *op, RewriterBase &rewriter) {
+  if (foldQuantize(op, rewriter))
+    return;
   Value source = op->getOperand(0);
   if (isa<QuantizeOp>(op))
     source = skipDequantize(source);
@@ -77,6 +116,9 @@ void net::absorbCasts(func::FuncOp network) {
   // A dead reader would hide that a value has only one.
   eraseDeadNodes(network.front());
   rewriteNodes(network.front(), [](Operation *node, RewriterBase &rewriter) {
+    if (auto transpose = dyn_cast<TransposeOp>(node);
+        transpose && foldTranspose(transpose, rewriter))
+      return;
     if (auto quantizable = dyn_cast<QuantizableOpInterface>(node))
       absorbInto(quantizable, rewriter);
     else if (isa<QuantizeOp, StorageCastOp>(node))

@@ -3,6 +3,7 @@ quantopt_add_library(QuantOptNetTransforms
   FoldConstants.cpp
   Fuse.cpp
   Passes.cpp
+  PromoteHalves.cpp
   RecognizeActivations.cpp
   RecognizeNormalizations.cpp
 

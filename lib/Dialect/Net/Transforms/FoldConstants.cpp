@@ -110,8 +110,22 @@ static int64_t getFoldingLimit(Operation *op) {
   return limit;
 }
 
+/// The weights tell an extent that a reshape to -1 has left open.
+static void refineInput(WeightedOpInterface op) {
+  std::optional<FilterLayout> filters = op.getFilterLayout();
+  Value input = op.getInput();
+
+  if (!filters || !input.getDefiningOp<NodeOpInterface>())
+    return;
+  Shape shape(getTensorType(input).getShape());
+  shape[op.getChannelAxis(shape.size())] = filters->groups * filters->inputs;
+  input.setType(getTensorType(input).clone(shape));
+}
+
 static Error simplify(Operation *op, RewriterBase &rewriter) {
   QO_TRY(inContext(describeNode(op), refineShape(op)));
+  if (auto weighted = dyn_cast<WeightedOpInterface>(op))
+    refineInput(weighted);
   QO_ASSIGN(Value constant, tryFold(op, getFoldingLimit(op), rewriter));
   if (constant) {
     rewriter.replaceOp(op, constant);

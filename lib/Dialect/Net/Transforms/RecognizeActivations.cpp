@@ -155,6 +155,29 @@ private:
                   affine.term * coefficient};
   }
 
+  bool isCubeOf(Value value, Value x) {
+    if (auto power = enter<PowOp>(value))
+      return power.getLhs() == x && ScalarOp::match(power) &&
+             ScalarOp::match(power)->scalar == 3;
+    auto product = enter<MulOp>(value);
+    if (!product || !llvm::is_contained(product.getOperands(), x))
+      return false;
+    auto square = enter<MulOp>(product.getLhs() == x ? product.getRhs()
+                                                     : product.getLhs());
+    return square && llvm::count(square.getOperands(), x) == 2;
+  }
+
+  /// Matches `sqrt(2 / pi) * (x + 0.044715 * x^3)`.
+  bool isGeluArgument(Value value, Value x) {
+    Affine outer = matchAffine(value);
+    auto sum = enter<AddOp>(outer.x);
+    if (!sum || !outer.is(std::numbers::sqrt2 * std::numbers::inv_sqrtpi, 0) ||
+        !llvm::is_contained(sum.getOperands(), x))
+      return false;
+    Affine cubic = matchAffine(sum.getLhs() == x ? sum.getRhs() : sum.getLhs());
+    return cubic.is(0.044715, 0) && isCubeOf(cubic.x, x);
+  }
+
   /// Tries `x * coefficient * gate` against each gated activation.
   bool rewriteGated(Value x, Value gate, double coefficient) {
     bool isUnit = isNear(coefficient, 1);
@@ -174,8 +197,15 @@ private:
       replace<HardSwishOp>(x);
     } else {
       Affine outer = matchAffine(gate);
+      if (!outer.is(0.5 / coefficient, 0.5 / coefficient))
+        return false;
+      if (auto curve = enter<TanhOp>(outer.x);
+          curve && isGeluArgument(curve.getInput(), x)) {
+        replace<GeluOp>(x, {{"approximate", rewriter.getUnitAttr()}});
+        return true;
+      }
       auto erf = enter<ErfOp>(outer.x);
-      if (!erf || !outer.is(0.5 / coefficient, 0.5 / coefficient))
+      if (!erf)
         return false;
       Affine inner = matchAffine(erf.getInput(), x);
       if (inner.x != x || !inner.is(1 / std::numbers::sqrt2, 0))

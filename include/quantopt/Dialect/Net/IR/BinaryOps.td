@@ -35,10 +35,12 @@ def Net_DivOp : Net_BinaryOp<"div", "Div", "lhs / rhs"> {
 }
 def Net_MaxOp : Net_BinaryOp<"max", "Max", "max(lhs, rhs)">;
 def Net_MinOp : Net_BinaryOp<"min", "Min", "min(lhs, rhs)">;
+def Net_ModOp : Net_BinaryOp<"mod", "Mod", "lhs - floor(lhs / rhs) * rhs">;
 def Net_MulOp : Net_BinaryOp<"mul", "Mul", "lhs * rhs", [Net_Equivariant]>;
 def Net_PowOp : Net_BinaryOp<"pow", "Pow", "pow(lhs, rhs)">;
 def Net_PReluOp : Net_BinaryOp<"prelu", "PRelu", "lhs < 0 ? lhs * rhs : lhs",
                                [Net_Equivariant]>;
+def Net_RemOp : Net_BinaryOp<"rem", "Rem", "lhs - trunc(lhs / rhs) * rhs">;
 def Net_SubOp : Net_BinaryOp<"sub", "Sub", "lhs - rhs">;
 
 #endif // QUANTOPT_DIALECT_NET_IR_BINARYOPS_TD

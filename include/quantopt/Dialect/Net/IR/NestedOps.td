@@ -46,6 +46,30 @@ def Net_SubgraphOp : Net_NestingOp<"subgraph"> {
   let regions = (region SizedRegion<1>:$body);
 }
 
+def Net_IfOp : Net_NestingOp<"if"> {
+  let summary = "Runs one of two nets";
+  let nodeArguments = (ins RankedTensorOf<[I1]>:$condition,
+                           Variadic<Net_Tensor>:$inputs);
+  let regions = (region SizedRegion<1>:$then_net, SizedRegion<1>:$else_net);
+  let operandFormat = "$condition `(` $inputs `)`";
+  let regionFormat = "$then_net `else` $else_net";
+}
+
+def Net_LoopOp : Net_NestingOp<"loop"> {
+  let summary = "Runs a net up to `trips` times, while a condition holds";
+  let description = [{
+    The body takes the scalar number of the trip, the scalar condition, and the
+    inputs. It yields the next condition, the next values of the first `carried`
+    inputs, and any further values. The results are the last carried values, and
+    then the further ones stacked along a new first axis.
+  }];
+  let nodeArguments = (ins
+    RankedTensorOf<[I64]>:$trips, RankedTensorOf<[I1]>:$condition,
+    Variadic<Net_Tensor>:$inputs, Net_Axis:$carried);
+  let regions = (region SizedRegion<1>:$body);
+  let operandFormat = "$trips `,` $condition `(` $inputs `)` `carried` $carried";
+}
+
 def Net_YieldOp : Net_Op<"yield", [Terminator, ReturnLike]> {
   let summary = "The results of a nested net";
   let arguments = (ins Variadic<Net_Tensor>:$values);

@@ -63,9 +63,11 @@ def Net_Dialect : Dialect {
     // One function for each family keeps the translation units small.
     void registerBinaryOps();
     void registerCoreOps();
+    void registerIndexOps();
     void registerIntegerOps();
     void registerLinearOps();
     void registerNestedOps();
+    void registerRecurrentOps();
     void registerShapeOps();
     void registerSpatialOps();
     void registerUnaryOps();

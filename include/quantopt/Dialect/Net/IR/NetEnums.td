@@ -18,6 +18,16 @@ class Net_Enum<string name, string summary, list<list<string>> cases>
 def Net_AutoPad : Net_Enum<"AutoPad", "where the odd padding goes", [
   ["SameUpper", "same_upper"], ["SameLower", "same_lower"]]>;
 
+def Net_Predicate : Net_Enum<"Predicate", "kind of comparison", [
+  ["Equal", "eq"], ["NotEqual", "ne"], ["Less", "lt"], ["LessOrEqual", "le"]]>;
+
+def Net_Cell : Net_Enum<"Cell", "kind of recurrent layer", [
+  ["Rnn", "rnn"], ["Gru", "gru"], ["Lstm", "lstm"]]>;
+
+def Net_Direction : Net_Enum<"Direction", "order of the time steps", [
+  ["Forward", "forward"], ["Reverse", "reverse"],
+  ["Bidirectional", "bidirectional"]]>;
+
 def Net_PadMode : Net_Enum<"PadMode", "what padding holds", [
   ["Constant", "constant"], ["Reflect", "reflect"], ["Edge", "edge"],
   ["Wrap", "wrap"]]>;

@@ -9,9 +9,11 @@
 
 include "quantopt/Dialect/Net/IR/BinaryOps.td"
 include "quantopt/Dialect/Net/IR/CoreOps.td"
+include "quantopt/Dialect/Net/IR/IndexOps.td"
 include "quantopt/Dialect/Net/IR/IntegerOps.td"
 include "quantopt/Dialect/Net/IR/LinearOps.td"
 include "quantopt/Dialect/Net/IR/NestedOps.td"
+include "quantopt/Dialect/Net/IR/RecurrentOps.td"
 include "quantopt/Dialect/Net/IR/ShapeOps.td"
 include "quantopt/Dialect/Net/IR/SpatialOps.td"
 include "quantopt/Dialect/Net/IR/UnaryOps.td"

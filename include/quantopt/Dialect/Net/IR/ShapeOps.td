@@ -78,6 +78,10 @@ def Net_ExpandOp : Net_MoveOp<"expand", (ins Net_IndexVector:$shape)> {
   let summary = "Broadcasts against `shape`";
 }
 
+def Net_TileOp : Net_MoveOp<"tile", (ins Net_IndexVector:$repeats)> {
+  let summary = "Repeats the tensor so many times along each axis";
+}
+
 def Net_SliceOp : Net_MoveOp<"slice", (ins Net_IndexVector:$starts,
     Net_IndexVector:$ends, DenseI64ArrayAttr:$axes, Net_Ints:$steps)> {
   let summary = "Takes `starts[i]:ends[i]:steps[i]` along each of `axes`";

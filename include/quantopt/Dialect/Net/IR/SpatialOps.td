@@ -82,10 +82,13 @@ def Net_ResizeOp : Net_Node<"resize", [Net_ComputedScaleRule, Net_Equivariant]> 
       DefaultValuedAttr<Net_NearestMode,
                         "NearestMode::RoundPreferFloor">:$rounding,
       DefaultValuedAttr<F32Attr, "-0.75f">:$cubic_coefficient,
-      UnitAttr:$exclude_outside);
+      UnitAttr:$exclude_outside, UnitAttr:$antialias);
   let results = (outs Net_Tensor:$result);
   let operandFormat = "$input `,` $target $mode $coordinates";
-  let clauses = "`rounding` $rounding | `exclude_outside` $exclude_outside |";
+  let clauses = [{
+    `rounding` $rounding | `exclude_outside` $exclude_outside |
+    `antialias` $antialias |
+  }];
   let extraClassDeclaration = [{
     /// How each axis that changes is resampled, innermost first. For `nearest`
     /// a table has width 1. `query` must know the shapes and the target.

@@ -21,6 +21,9 @@ void recognizeNormalizations(mlir::func::FuncOp network);
 void fuse(mlir::func::FuncOp network);
 void absorbCasts(mlir::func::FuncOp network);
 
+/// Makes all that is f16 inside the network f32. Its inputs and results stay.
+void promoteHalves(mlir::func::FuncOp network);
+
 /// Creates a constant that equals the result of `node`, if that is known and
 /// has at most `maxElements`. Otherwise returns null.
 Expected<mlir::Value> tryFold(mlir::Operation *node, int64_t maxElements,

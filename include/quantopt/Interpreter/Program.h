@@ -1,0 +1,55 @@
+//===- Program.h - Plans and runs one net -----------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_INTERPRETER_PROGRAM_H
+#define QUANTOPT_INTERPRETER_PROGRAM_H
+
+#include "quantopt/Interpreter/PlanBuilder.h"
+
+#include <list>
+
+namespace quantopt {
+
+/// The plans of one net, for the shapes that it has last been run on.
+class Program {
+public:
+  Program(mlir::Block &body, NodeCache &cache) : body(body), cache(cache) {}
+
+  /// Builds the plan for these arguments, or finds it. Thread-safe.
+  Expected<std::shared_ptr<const Plan>> getPlan(ArrayRef<TensorDesc> descs);
+
+private:
+  Expected<Plan> buildPlan(ArrayRef<TensorDesc> descs);
+
+  mlir::Block &body;
+  NodeCache &cache;
+  std::mutex mutex;
+  /// The most recently used first.
+  std::list<std::pair<std::vector<TensorDesc>, std::shared_ptr<const Plan>>>
+      plans;
+};
+
+/// The working memory of one thread's runs of a program.
+class Executor {
+public:
+  explicit Executor(Program &program) : program(program) {}
+
+  /// Takes and returns stored elements. The results are row-major and own
+  /// their memory.
+  Expected<Results> run(ArrayRef<Tensor> arguments, const RunContext &context);
+
+private:
+  Error adopt(std::shared_ptr<const Plan> next);
+
+  Program &program;
+  std::shared_ptr<const Plan> plan;
+  Tensor arena;
+  std::vector<Tensor> tensors;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_INTERPRETER_PROGRAM_H

@@ -1,0 +1,67 @@
+//===- Indexing.h - Comparing and indexing ----------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_KERNELS_INDEXING_H
+#define QUANTOPT_KERNELS_INDEXING_H
+
+#include "quantopt/Kernels/Elementwise.h"
+
+// These are rarely hot, so they are plain loops. Unless it broadcasts, each
+// takes row-major tensors. A negative index counts from the end.
+namespace quantopt {
+
+enum class Comparison : uint8_t { Equal, NotEqual, Less, LessOrEqual };
+
+/// Broadcasts two tensors of one type.
+void applyCompare(Comparison kind, const Tensor &lhs, const Tensor &rhs,
+                  const Tensor &result);
+/// Broadcasts all three.
+void applySelect(const Tensor &condition, const Tensor &chosen,
+                 const Tensor &otherwise, const Tensor &result);
+
+/// Both tensors have one type.
+void applyCumSum(const Tensor &input, size_t axis, bool isExclusive,
+                 bool isReversed, const Tensor &output);
+
+/// Fills the i64 `indices` with the best along `axis` of `input`, in order.
+void findTop(const Tensor &input, size_t axis, bool wantsSmallest,
+             bool prefersLast, const Tensor &indices);
+
+Tensor findNonZero(const Tensor &input);
+
+/// Runs of elements within a tensor.
+struct Slices {
+  std::vector<int64_t> starts;
+  int64_t length = 1;
+};
+
+/// For each index, the element with its own position but for `axis`.
+Expected<Slices> locateElements(ShapeRef shape, const Tensor &indices,
+                                size_t axis);
+/// For each tuple along the last axis of `indices`, the slice that it names.
+Expected<Slices> locateSlices(ShapeRef shape, const Tensor &indices,
+                              size_t batchAxes);
+
+void gatherSlices(const Tensor &input, const Slices &slices,
+                  const Tensor &output);
+/// Overwrites the slices of `target`, or combines them by Add, Mul, Min or Max.
+void scatterSlices(const Tensor &updates, const Slices &slices,
+                   std::optional<BinaryKind> reduction, const Tensor &target);
+
+struct Suppression {
+  int64_t maxCount = 0;
+  float maxOverlap = 0;
+  float minScore = 0;
+  bool isCentered = false;
+};
+
+/// See `net.non_max_suppression`.
+Tensor suppressBoxes(const Tensor &boxes, const Tensor &scores,
+                     const Suppression &options);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_KERNELS_INDEXING_H

@@ -1,0 +1,109 @@
+//===- ControlEvaluators.cpp - Branches and loops -------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Evaluators.h"
+#include "quantopt/Dialect/Net/IR/NestedOps.h"
+#include "quantopt/Interpreter/Program.h"
+#include "quantopt/Support/Limits.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+using Programs = SmallVector<std::shared_ptr<Program>, 2>;
+
+/// The plans of a node's nets outlive the plan of the net around it.
+static Programs getPrograms(Operation *op, NodeCache &cache) {
+  return cantFail(cache.getOrCreate<Programs>(
+      op, [](const Programs &) { return true; },
+      [&] {
+        Programs programs;
+        for (Region &region : op->getRegions())
+          programs.push_back(std::make_shared<Program>(region.front(), cache));
+        return programs;
+      }));
+}
+
+template <typename T>
+static Expected<T> readScalar(const Tensor &tensor) {
+  if (tensor.getNumElements() != 1)
+    return makeError("expected one number, but got shape {0}",
+                     formatShape(tensor.getShape()));
+  return *tensor.getData<T>();
+}
+
+static Error planIf(IfOp op, PlanBuilder &builder) {
+  if (Tensor known = builder.getConstant(op.getCondition())) {
+    QO_ASSIGN(bool holds, readScalar<bool>(known));
+    return builder.inlineNet(op->getRegion(holds ? 0 : 1).front());
+  }
+  return builder.addOpaqueStep(
+      [programs = getPrograms(op, builder.getCache())](
+          ArrayRef<Tensor> operands,
+          const RunContext &context) -> Expected<Results> {
+        QO_ASSIGN(bool holds, readScalar<bool>(operands.front()));
+        return Executor(*programs[holds ? 0 : 1])
+            .run(operands.drop_front(), context);
+      });
+}
+
+static Expected<Tensor> stack(ArrayRef<Tensor> parts, RankedTensorType type) {
+  TensorDesc desc{getStorageType(type),
+                  Shape(parts.empty() ? type.getShape().drop_front()
+                                      : parts.front().getShape())};
+  llvm::replace(desc.shape, kDynamic, int64_t(0));
+  desc.shape.insert(desc.shape.begin(), std::ssize(parts));
+  QO_ASSIGN(Tensor all, Tensor::allocate(desc));
+  char *next = all.getData();
+  for (const Tensor &part : parts) {
+    if (part.getShape() != all.getShape().drop_front())
+      return makeError("a result changes its shape from trip to trip");
+    next = llvm::copy(part.getBytes(), next);
+  }
+  return all;
+}
+
+static Expected<Results> runLoop(LoopOp op, Program &body,
+                                 ArrayRef<Tensor> operands,
+                                 const RunContext &context) {
+  QO_ASSIGN(int64_t trips, readScalar<int64_t>(operands[0]));
+  size_t numCarried = op.getCarried();
+  Executor executor(body);
+  SmallVector<Tensor> arguments(operands);
+  std::vector<std::vector<Tensor>> scans(op.getNumResults() - numCarried);
+  for (int64_t trip = 0; trip < trips; ++trip) {
+    QO_ASSIGN(bool goesOn, readScalar<bool>(arguments[1]));
+    if (!goesOn)
+      break;
+    QO_TRY(checkLimit(Limit::LoopTrips, trip + 1));
+    arguments[0] = Tensor::copyOf<int64_t>({}, trip);
+    arguments[1] = arguments[1].reshape({});
+    QO_ASSIGN(Results results, executor.run(arguments, context));
+    std::copy_n(results.begin(), 1 + numCarried, arguments.begin() + 1);
+    for (auto [scan, part] :
+         llvm::zip_equal(scans, llvm::drop_begin(results, 1 + numCarried)))
+      scan.push_back(part);
+  }
+  Results results(ArrayRef(arguments).slice(2, numCarried));
+  for (auto [scan, result] :
+       llvm::zip_equal(scans, op.getResults().drop_front(numCarried))) {
+    QO_ASSIGN(results.emplace_back(), stack(scan, getTensorType(result)));
+  }
+  return results;
+}
+
+static Error planLoop(LoopOp op, PlanBuilder &builder) {
+  return builder.addOpaqueStep(
+      [op, body = getPrograms(op, builder.getCache()).front()](
+          ArrayRef<Tensor> operands, const RunContext &context) {
+        return runLoop(op, *body, operands, context);
+      });
+}
+
+void quantopt::attachControlEvaluators(MLIRContext &context) {
+  attachEvaluator<planIf, IfOp>(context);
+  attachEvaluator<planLoop, LoopOp>(context);
+}

@@ -1,0 +1,123 @@
+//===- Composer.cpp - Spells a node with several ops ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Composer.h"
+
+#include "quantopt/Dialect/Net/IR/Network.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::onnx;
+
+Value Composer::take(Expected<Value> value, Value fallback) {
+  if (value)
+    return *value;
+  failure = toString(value.takeError());
+  return fallback;
+}
+
+Value Composer::op(StringRef opName, ArrayRef<Value> operands,
+                   ArrayRef<NamedAttribute> attributes, Type elementType) {
+  return failure ? operands.front()
+                 : take(node.createHelper(opName, operands, attributes,
+                                          elementType),
+                        operands.front());
+}
+
+Value Composer::mainOp(StringRef opName, ArrayRef<Value> operands,
+                       ArrayRef<NamedAttribute> attributes, Type elementType) {
+  hasMainOp = true;
+  return failure ? operands.front()
+                 : take(node.create(opName, operands, attributes, elementType),
+                        operands.front());
+}
+
+Expected<Value> Composer::finish(Value result) {
+  if (failure)
+    return llvm::createStringError(*failure);
+  if (auto last = result.getDefiningOp<net::NodeOpInterface>();
+      last && !hasMainOp && !llvm::is_contained(node.getInputs(), result))
+    net::setNodeName(last, node.getName());
+  return result;
+}
+
+Value Composer::compare(Value lhs, net::Predicate predicate, Value rhs) {
+  return op("net.compare", {lhs, rhs}, node.makeEnum("predicate", predicate),
+            node.builder.getI1Type());
+}
+
+Value Composer::select(Value condition, Value chosen, Value otherwise) {
+  return op("net.select", {condition, chosen, otherwise}, {},
+            net::getTensorType(chosen).getElementType());
+}
+
+Value Composer::matmul(Value lhs, Value rhs) {
+  ElementType type = net::getStorageType(lhs.getType());
+  if (isFloat(type))
+    return mainOp("net.matmul", {lhs, rhs});
+  return cast(mainOp("net.matmul", {cast(lhs, ElementType::F64),
+                                    cast(rhs, ElementType::F64)}),
+              type);
+}
+
+Value Composer::cast(Value value, ElementType type) {
+  return net::getStorageType(value.getType()) == type
+             ? value
+             : op("net.cast", value, {},
+                  net::getPlainType(value.getContext(), type));
+}
+
+Value Composer::reduce(Value value, net::ReduceKind kind, ShapeRef axes,
+                       bool keepDims) {
+  Attributes attributes{node.makeEnum("kind", kind),
+                        node.makeInts("axes", axes)};
+  if (keepDims)
+    attributes.push_back(node.makeUnit("keep_dims"));
+  return axes.empty() ? value : op("net.reduce", value, attributes);
+}
+
+Value Composer::extents(Value value, int64_t first, int64_t end) {
+  if (first == end)
+    return ints({});
+  Value shape = op("net.shape", value, {}, node.builder.getI64Type());
+  return end - first == getRank(value)
+             ? shape
+             : slice(shape, 0, ints(first), ints(end));
+}
+
+Value Composer::concat(ArrayRef<Value> parts, int64_t axis) {
+  return parts.size() == 1
+             ? parts.front()
+             : op("net.concat", parts, node.makeInt("axis", axis));
+}
+
+Value Composer::reshape(Value value, ArrayRef<Value> parts) {
+  return op("net.reshape", {value, concat(parts, 0)});
+}
+
+Value Composer::transpose(Value value, ShapeRef permutation) {
+  return llvm::is_sorted(permutation)
+             ? value
+             : op("net.transpose", value,
+                  node.makeInts("permutation", permutation));
+}
+
+Value Composer::unsqueeze(Value value, ShapeRef axes) {
+  return axes.empty() ? value
+                      : op("net.unsqueeze", value, node.makeInts("axes", axes));
+}
+
+Value Composer::squeeze(Value value, ShapeRef axes) {
+  return axes.empty() ? value
+                      : op("net.squeeze", value, node.makeInts("axes", axes));
+}
+
+Value Composer::slice(Value value, int64_t axis, Value start, Value end,
+                      int64_t step) {
+  Attributes attributes{node.makeInts("axes", axis)};
+  node.addUnlessAll(attributes, "steps", step, 1);
+  return op("net.slice", {value, start, end}, attributes);
+}

@@ -1,0 +1,85 @@
+//===- Composer.h - Spells a node with several ops --------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_TARGET_ONNX_COMPOSER_H
+#define QUANTOPT_LIB_TARGET_ONNX_COMPOSER_H
+
+#include "NodeReader.h"
+#include "quantopt/Dialect/Net/IR/OpBase.h"
+
+namespace quantopt::onnx {
+
+/// Builds expressions without a check at each step. After a failure every
+/// method returns a value of no meaning, and `finish` reports it. Shape
+/// arithmetic folds wherever the extents are static.
+class Composer {
+public:
+  explicit Composer(NodeReader &node) : node(node) {}
+
+  Value op(StringRef opName, ArrayRef<Value> operands,
+           ArrayRef<NamedAttribute> attributes = {},
+           mlir::Type elementType = {});
+  /// The same, for the op that takes the node's name.
+  Value mainOp(StringRef opName, ArrayRef<Value> operands,
+               ArrayRef<NamedAttribute> attributes = {},
+               mlir::Type elementType = {});
+  /// Without a `mainOp`, the op of `result` takes the node's name.
+  Expected<Value> finish(Value result);
+
+  /// A binary op with a scalar on the right.
+  Value withScalar(StringRef opName, Value lhs, double rhs) {
+    return op(opName, {lhs, node.createScalar(rhs, lhs)});
+  }
+  Value compare(Value lhs, net::Predicate predicate, Value rhs);
+  Value select(Value condition, Value chosen, Value otherwise);
+  /// The main op. Integers go through f64.
+  Value matmul(Value lhs, Value rhs);
+  Value cast(Value value, ElementType type);
+  Value reduce(Value value, net::ReduceKind kind, ShapeRef axes,
+               bool keepDims = true);
+
+  Value ints(ShapeRef values) { return node.createInts(values); }
+  /// The extents of axes `first` to before `end`, as a vector.
+  Value extents(Value value, int64_t first, int64_t end);
+  Value extent(Value value, int64_t axis) {
+    return extents(value, axis, axis + 1);
+  }
+  Value product(Value vector) {
+    return reduce(vector, net::ReduceKind::Prod, 0);
+  }
+  /// `[0, ..., count - 1]`, for a vector of one count.
+  Value countTo(Value count) {
+    return op("net.range", {ints(0), count, ints(1)});
+  }
+
+  /// Puts the elements of `updates` at these positions of a vector.
+  Value scatter(Value vector, ShapeRef positions, Value updates) {
+    return op("net.scatter_elements", {vector, ints(positions), updates},
+              node.makeInt("axis", 0));
+  }
+  Value concat(ArrayRef<Value> parts, int64_t axis);
+  /// To the shape that the vectors `parts` make together.
+  Value reshape(Value value, ArrayRef<Value> parts);
+  Value reshapeLike(Value value, Value like) {
+    return reshape(value, extents(like, 0, getRank(like)));
+  }
+  Value transpose(Value value, ShapeRef permutation);
+  Value unsqueeze(Value value, ShapeRef axes);
+  Value squeeze(Value value, ShapeRef axes);
+  Value slice(Value value, int64_t axis, Value start, Value end,
+              int64_t step = 1);
+
+private:
+  Value take(Expected<Value> value, Value fallback);
+
+  NodeReader &node;
+  std::optional<std::string> failure;
+  bool hasMainOp = false;
+};
+
+} // namespace quantopt::onnx
+
+#endif // QUANTOPT_LIB_TARGET_ONNX_COMPOSER_H

@@ -1,0 +1,47 @@
+//===- GraphImporter.h - Imports nodes in order -----------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_TARGET_ONNX_GRAPHIMPORTER_H
+#define QUANTOPT_LIB_TARGET_ONNX_GRAPHIMPORTER_H
+
+#include "NodeReader.h"
+
+namespace quantopt::onnx {
+
+/// Imports one graph, which sees the tensors of the graphs around it.
+class GraphImporter {
+public:
+  /// The graph's ops go to the end of the builder's present block.
+  GraphImporter(GraphProto &graph, ImportContext &context);
+  GraphImporter(const GraphImporter &) = delete;
+  ~GraphImporter() { context.scope = outer; }
+
+  bool isInitializer(StringRef name) const {
+    return initializers.contains(name);
+  }
+  void define(StringRef name, Value value) { values[name] = value; }
+
+  /// Returns the graph's outputs.
+  Expected<SmallVector<Value>> run();
+
+private:
+  Expected<Value> lookUp(StringRef name);
+  Error importNode(NodeProto &node, const std::string &name);
+
+  GraphProto &graph;
+  ImportContext &context;
+  GraphImporter *outer;
+  mlir::Block *block;
+  llvm::StringMap<TensorProto *> initializers;
+  llvm::StringMap<Value> values;
+};
+
+/// The extents that `type` declares; `kDynamic` for symbols.
+Shape readExtents(const TypeProto &type);
+
+} // namespace quantopt::onnx
+
+#endif // QUANTOPT_LIB_TARGET_ONNX_GRAPHIMPORTER_H

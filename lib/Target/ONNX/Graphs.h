@@ -1,0 +1,29 @@
+//===- Graphs.h - Works on ONNX graphs --------------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_TARGET_ONNX_GRAPHS_H
+#define QUANTOPT_LIB_TARGET_ONNX_GRAPHS_H
+
+#include "Tensors.h"
+
+namespace quantopt::onnx {
+
+bool isStandardDomain(StringRef domain);
+
+/// The key of a node in the importer table.
+std::string getQualifiedType(const NodeProto &node);
+
+std::string getNodeName(const GraphProto &graph, int index);
+
+/// The file's own order wherever that is topological, as it should be.
+Expected<std::vector<int>> sortNodes(const GraphProto &graph);
+
+/// Replaces each call of one of the model's functions by its nodes.
+Error inlineFunctions(ModelProto &model);
+
+} // namespace quantopt::onnx
+
+#endif // QUANTOPT_LIB_TARGET_ONNX_GRAPHS_H

@@ -1,0 +1,169 @@
+//===- ImportControl.cpp - If and Loop ------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "GraphImporter.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/NestedOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "llvm/ADT/SetVector.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::onnx;
+using net::getTensorType;
+
+static Expected<GraphProto *> getGraph(NodeReader &node, StringRef name) {
+  AttributeProto *attribute = node.find(name);
+  if (!attribute || !attribute->has_g())
+    return makeError("has no graph '{0}'", name);
+  return attribute->mutable_g();
+}
+
+/// Imports `graph` into a new region of `state`, and returns what it yields.
+static Expected<SmallVector<Value>> importRegion(GraphProto &graph,
+                                                 TypeRange arguments,
+                                                 OperationState &state,
+                                                 ImportContext &context) {
+  if (std::cmp_not_equal(graph.input_size(), arguments.size()))
+    return makeError("its graph needs {0} inputs, not {1}", arguments.size(),
+                     graph.input_size());
+  OpBuilder::InsertionGuard guard(context.builder);
+  Block *block = context.builder.createBlock(
+      state.addRegion(), {}, arguments,
+      SmallVector<Location>(arguments.size(), state.location));
+  GraphImporter importer(graph, context);
+  for (auto [input, argument] :
+       llvm::zip_equal(graph.input(), block->getArguments()))
+    importer.define(input.name(), argument);
+  QO_ASSIGN(SmallVector<Value> outputs, importer.run());
+  net::YieldOp::create(context.builder, state.location, outputs);
+  return outputs;
+}
+
+/// Creates the op, and passes it what its nets read from outside.
+static Expected<Value> createIsolated(NodeReader &node, OperationState &state) {
+  state.addAttribute("node_name", node.builder.getStringAttr(node.getName()));
+  Operation *op = node.builder.create(state);
+  llvm::SetVector<Value> captured;
+  for (Region &region : op->getRegions())
+    region.walk([&](Operation *user) {
+      for (Value operand : user->getOperands())
+        if (!region.isAncestor(operand.getParentRegion()))
+          captured.insert(operand);
+    });
+  op->insertOperands(op->getNumOperands(), captured.getArrayRef());
+  for (Region &region : op->getRegions())
+    for (Value value : captured)
+      replaceAllUsesInRegionWith(
+          value, region.addArgument(value.getType(), state.location), region);
+  net::sinkConstants(op);
+  QO_TRY(verifyQuietly(op));
+  return node.takeOutputs(op->getResults());
+}
+
+/// The type that holds both; null if their ranks differ.
+static RankedTensorType unite(Value a, Value b) {
+  Shape shape(getTensorType(a).getShape());
+  if (getRank(a) != getRank(b))
+    return nullptr;
+  for (auto [extent, other] :
+       llvm::zip_equal(shape, getTensorType(b).getShape()))
+    extent = extent == other ? extent : kDynamic;
+  return getTensorType(a).clone(shape);
+}
+
+/// Whether all that `graph` does is one kind of op.
+static bool onlyDoes(const GraphProto &graph, StringRef opType) {
+  auto count = [&](StringRef type) {
+    return llvm::count_if(graph.node(), [&](const NodeProto &node) {
+      return node.op_type() == type;
+    });
+  };
+  return count(opType) != 0 &&
+         count(opType) + count("Constant") == graph.node_size();
+}
+
+static Expected<Value> importIf(NodeReader &node) {
+  QO_ASSIGN(GraphProto * whenTrue, getGraph(node, "then_branch"));
+  QO_ASSIGN(GraphProto * whenFalse, getGraph(node, "else_branch"));
+  std::optional<double> known = net::getSplat(node.getInput(0));
+  // PyTorch squeezes an axis only if its extent is 1. Ranks must be static, so
+  // this always squeezes, and any other extent is an error when it runs.
+  if (!known && onlyDoes(*whenTrue, "Squeeze") &&
+      onlyDoes(*whenFalse, "Identity"))
+    known = 1;
+  if (known) {
+    QO_ASSIGN(SmallVector<Value> outputs,
+              GraphImporter(*known != 0 ? *whenTrue : *whenFalse, node.context)
+                  .run());
+    return node.takeOutputs(outputs);
+  }
+
+  OperationState state(node.getLoc(), "net.if", node.getInput(0), {});
+  QO_ASSIGN(SmallVector<Value> first,
+            importRegion(*whenTrue, {}, state, node.context));
+  QO_ASSIGN(SmallVector<Value> second,
+            importRegion(*whenFalse, {}, state, node.context));
+  for (auto [a, b] : llvm::zip(first, second)) {
+    if (!unite(a, b))
+      return makeError("the rank of a result depends on the branch; export the "
+                       "model with static shapes");
+    state.addTypes(unite(a, b));
+  }
+  return createIsolated(node, state);
+}
+
+/// A carried value may change its extents, unless the body declares them.
+static Type getCarriedType(Value initial, const ValueInfoProto &port) {
+  Shape declared = readExtents(port.type());
+  if (!areCompatible(declared, getTensorType(initial).getShape()))
+    declared.assign(getRank(initial), kDynamic);
+  return getTensorType(initial).clone(declared);
+}
+
+static Expected<Value> importLoop(NodeReader &node) {
+  QO_ASSIGN(GraphProto * body, getGraph(node, "body"));
+  ArrayRef<Value> carried =
+      node.getInputs().drop_front(std::min<size_t>(node.getInputs().size(), 2));
+  if (llvm::is_contained(carried, Value()) ||
+      std::cmp_less(body->output_size(), carried.size() + 1) ||
+      body->output_size() < 2)
+    return makeError("its inputs and outputs do not go with those of its body");
+  Value trips =
+      node.getInput(0)
+          ? node.getInput(0)
+          : node.createConstant(Tensor::copyOf<int64_t>({}, INT64_MAX));
+  Value condition = node.getInput(1)
+                        ? node.getInput(1)
+                        : node.createConstant(Tensor::copyOf<bool>({}, true));
+  OperationState state(node.getLoc(), "net.loop", {trips, condition}, {},
+                       node.makeInt("carried", std::ssize(carried)));
+  state.addOperands(carried);
+  SmallVector<Type> arguments{getTensorType(trips).clone(ShapeRef()),
+                              getTensorType(condition).clone(ShapeRef())};
+  for (auto [initial, port] :
+       llvm::zip(carried, llvm::drop_begin(body->input(),
+                                           std::min(body->input_size(), 2))))
+    arguments.push_back(getCarriedType(initial, port));
+  QO_ASSIGN(SmallVector<Value> yielded,
+            importRegion(*body, arguments, state, node.context));
+  for (auto [index, value] : llvm::enumerate(llvm::drop_begin(yielded))) {
+    Shape stacked{kDynamic};
+    llvm::append_range(stacked, getTensorType(value).getShape());
+    Type type = index < carried.size() ? unite(carried[index], value)
+                                       : getTensorType(value).clone(stacked);
+    if (!type)
+      return makeError("a carried value changes its rank");
+    state.addTypes(type);
+  }
+  return createIsolated(node, state);
+}
+
+void onnx::addControlImporters(ImporterTable &table) {
+  table["If"] = {1, 1, importIf};
+  table["Loop"] = {0, kVariadic, importLoop};
+}

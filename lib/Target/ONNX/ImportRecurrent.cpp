@@ -1,0 +1,106 @@
+//===- ImportRecurrent.cpp - RNN, GRU and LSTM ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Composer.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::onnx;
+
+static Expected<Attributes> readAttributes(NodeReader &node, net::Cell kind) {
+  StringRef directionName = node.getString("direction", "forward");
+  std::optional<net::Direction> direction =
+      net::symbolizeDirection(directionName);
+  if (!direction)
+    return makeError("'direction' cannot be '{0}'", directionName);
+  SmallVector<StringRef> activations;
+  if (const AttributeProto *given = node.find("activations"))
+    activations.assign(given->strings().begin(), given->strings().end());
+  size_t perDirection = static_cast<size_t>(kind) + 1;
+  size_t count =
+      perDirection * (direction == net::Direction::Bidirectional ? 2 : 1);
+  for (size_t index : llvm::seq(activations.empty() ? count : 0))
+    activations.push_back(kind != net::Cell::Rnn && index % perDirection == 0
+                              ? "Sigmoid"
+                              : "Tanh");
+  // An RNN's default lists two, whatever its direction.
+  activations.truncate(std::min(count, activations.size()));
+
+  Attributes attributes{
+      node.makeEnum("kind", kind),
+      node.makeEnum("direction", *direction),
+      {"activations", node.builder.getStrArrayAttr(activations)}};
+  for (auto [onnxName, key] :
+       {std::pair("activation_alpha", "alphas"), {"activation_beta", "betas"}})
+    if (const AttributeProto *given = node.find(onnxName);
+        given && given->floats_size() != 0 &&
+        llvm::is_contained(activations, "HardSigmoid"))
+      attributes.emplace_back(
+          key, node.builder.getDenseF32ArrayAttr(
+                   {given->floats().data(), size_t(given->floats_size())}));
+  if (const AttributeProto *clip = node.find("clip"))
+    attributes.push_back(node.makeFloat("clip", clip->f()));
+  for (StringRef flag : {"linear_before_reset", "input_forget"})
+    if (node.getInt(flag, 0))
+      attributes.push_back(node.makeUnit(flag));
+  // The weights tell it.
+  node.ignore("hidden_size");
+  return attributes;
+}
+
+static Expected<Value> importRecurrent(NodeReader &node, net::Cell kind) {
+  QO_ASSIGN(Attributes attributes, readAttributes(node, kind));
+  bool isBatchFirst = node.getInt("layout", 0) != 0;
+  Composer c(node);
+  SmallVector<Value> operands;
+  SmallVector<int32_t> segments;
+  for (size_t index : llvm::seq(8)) {
+    Value input = node.getInput(index);
+    segments.push_back(input ? 1 : 0);
+    if (input)
+      operands.push_back(isBatchFirst && llvm::is_contained({0U, 5U, 6U}, index)
+                             ? c.transpose(input, {1, 0, 2})
+                             : input);
+  }
+  attributes.emplace_back("operandSegmentSizes",
+                          node.builder.getDenseI32ArrayAttr(segments));
+  attributes.emplace_back("node_name",
+                          node.builder.getStringAttr(node.getName()));
+  RankedTensorType type = net::getTensorType(operands.front());
+  auto op = net::RecurrentOp::create(
+      node.builder, node.getLoc(),
+      SmallVector<Type>(kind == net::Cell::Lstm ? 3 : 2, type), operands,
+      attributes);
+  if (node.getInput(4) &&
+      net::getStorageType(node.getInput(4).getType()) != ElementType::I32)
+    return makeError("'sequence_lens' must be int32");
+  QO_ASSIGN(Shape shape, op.inferSequenceShape(net::ShapeQuery()));
+  SmallVector<Value> results;
+  for (Value result : op.getResults()) {
+    result.setType(
+        type.clone(ShapeRef(shape).drop_front(results.empty() ? 0 : 1)));
+    results.push_back(
+        !isBatchFirst ? result
+                      : c.transpose(result, results.empty() ? Shape{2, 0, 1, 3}
+                                                            : Shape{1, 0, 2}));
+  }
+  QO_TRY(c.finish(node.getInput(0)).takeError());
+  QO_TRY(verifyQuietly(op));
+  return node.takeOutputs(results);
+}
+
+void onnx::addRecurrentImporters(ImporterTable &table) {
+  table["GRU"] = {3, 6, [](NodeReader &node) {
+                    return importRecurrent(node, net::Cell::Gru);
+                  }};
+  table["LSTM"] = {3, 8, [](NodeReader &node) {
+                     return importRecurrent(node, net::Cell::Lstm);
+                   }};
+  table["RNN"] = {3, 6, [](NodeReader &node) {
+                    return importRecurrent(node, net::Cell::Rnn);
+                  }};
+}

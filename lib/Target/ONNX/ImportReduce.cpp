@@ -1,0 +1,85 @@
+//===- ImportReduce.cpp - The Reduce family -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Composer.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::onnx;
+using net::ReduceKind;
+
+namespace {
+/// `after(reduce(before(x)))`.
+struct Reduction {
+  StringRef onnxName;
+  ReduceKind kind;
+  StringRef before, after;
+};
+} // namespace
+
+static constexpr Reduction kReductions[] = {
+    {"ReduceL1", ReduceKind::Sum, "net.abs"},
+    {"ReduceL2", ReduceKind::Sum, "net.mul", "net.sqrt"},
+    {"ReduceLogSum", ReduceKind::Sum, "", "net.log"},
+    {"ReduceLogSumExp", ReduceKind::Sum, "net.exp", "net.log"},
+    {"ReduceMax", ReduceKind::Max},
+    {"ReduceMean", ReduceKind::Mean},
+    {"ReduceMin", ReduceKind::Min},
+    {"ReduceProd", ReduceKind::Prod},
+    {"ReduceSum", ReduceKind::Sum},
+    {"ReduceSumSquare", ReduceKind::Sum, "net.mul"},
+};
+
+static Expected<Value> importReduce(NodeReader &node,
+                                    const Reduction &reduction) {
+  Value x = node.getInput(0);
+  bool keepDims = node.getInt("keepdims", 1) != 0;
+  QO_ASSIGN(Shape axes, node.getIntsFromEither("axes", 1));
+  if (!node.getInt("noop_with_empty_axes", 0) && axes.empty())
+    llvm::append_range(axes, llvm::seq(getRank(x)));
+  axes = wrapAxes(axes, getRank(x));
+
+  Composer c(node);
+  ElementType type = net::getStorageType(x.getType());
+  if (!reduction.after.empty() && !isFloat(type))
+    x = c.cast(x, ElementType::F64);
+  Value peak;
+  if (reduction.before == "net.exp") {
+    // It keeps the powers finite. An infinite peak would turn them into NaN.
+    peak =
+        c.withScalar("net.min",
+                     c.withScalar("net.max", c.reduce(x, ReduceKind::Max, axes),
+                                  type == ElementType::F16 ? -6e4 : -3e38),
+                     type == ElementType::F16 ? 6e4 : 3e38);
+    x = c.op("net.sub", {x, peak});
+  }
+  if (!reduction.before.empty())
+    x = c.op(reduction.before,
+             SmallVector<Value>(reduction.before == "net.mul" ? 2 : 1, x));
+  x = c.reduce(x, reduction.kind, axes, keepDims);
+  if (!reduction.after.empty())
+    x = c.op(reduction.after, x);
+  if (peak)
+    x = c.op("net.add", {x, keepDims ? peak : c.squeeze(peak, axes)});
+  return c.finish(c.cast(x, type));
+}
+
+static Expected<Value> importGlobalMaxPool(NodeReader &node) {
+  int64_t rank = getRank(node.getInput(0));
+  if (rank < 3)
+    return makeError("the input needs a spatial axis");
+  Composer c(node);
+  return c.finish(c.reduce(node.getInput(0), ReduceKind::Max,
+                           llvm::to_vector(llvm::seq<int64_t>(2, rank))));
+}
+
+void onnx::addReduceImporters(ImporterTable &table) {
+  for (const Reduction &reduction : kReductions)
+    table[reduction.onnxName] = {1, 2, [&reduction](NodeReader &node) {
+                                   return importReduce(node, reduction);
+                                 }};
+  table["GlobalMaxPool"] = {1, 1, importGlobalMaxPool};
+}

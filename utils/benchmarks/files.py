@@ -1,0 +1,45 @@
+"""Where the tools are, and the cache of models, samples and float results."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+BUILD = Path(os.environ.get("QUANT_OPT_BUILD", Path(__file__).parents[2] / "build"))
+CACHE = BUILD / "workloads"
+QUANT_OPT = BUILD / "bin/quant-opt"
+EXPORT_PACKAGES = ["transformers==5.27.1", "onnx==1.24.0", "onnxscript==0.7.2"]
+
+
+def cached(name: str, write: Callable[[Path], object]) -> Path:
+    path = CACHE / name
+    if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        partial = path.with_stem(f"{path.stem}-partial{os.getpid()}")
+        write(partial)
+        partial.rename(path)
+    return path
+
+
+def get_torch_python() -> Path:
+    """Installs PyTorch on first use. conda-forge's build is a tenth of PyPI's size."""
+    folder = BUILD / "torch"
+    python = folder / "bin/python"
+    if not (folder / "complete").exists():
+        packages = EXPORT_PACKAGES
+        if shutil.which("micromamba"):
+            create = ["micromamba", "create", "-qy", "-c", "conda-forge", "-p", str(folder)]
+            subprocess.run([*create, "python=3.12", "pytorch-cpu=2.13", "pip"], check=True)
+        else:
+            subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+            packages = [*packages, "torch==2.13.0"]
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
+        (folder / "complete").touch()
+    return python
+
+
+def export_with_torch(repository: str, path: Path) -> None:
+    script = Path(__file__).with_name("export.py")
+    subprocess.run([get_torch_python(), "-I", script, repository, path], check=True)
