@@ -50,6 +50,8 @@ struct ScaledRegion {
   SmallVector<Activation, 2> activations;
   SmallVector<WeightedOpInterface, 1> ops;
   SmallVector<unsigned, 0> opInputs;
+  /// By how much the noise must fall, to be worth it.
+  double leastGain = 1.1;
 };
 
 /// How the factor of a class follows from two shares: that of a tensor's range
@@ -221,16 +223,18 @@ void FactorSearch::solve(const ScaledRegion &region) {
     measure(readers.emplace_back(op, region.activations[input], state));
   for (const Activation &activation : region.activations)
     measure(activation);
-  // What only floats read has no weights to spare.
+  // Floats read all channels alike.
   if (readers.empty())
-    return apply(region, {1, 0});
+    for (const Activation &activation : region.activations)
+      for (unsigned each : activation.classes)
+        sensitivities[each] = 1;
 
   static constexpr Strength kStrengths[] = {
       {0.25F, 0},     {0.25F, 0.25F}, {0.5F, 0}, {0.5F, 0.5F},
       {0.75F, 0.25F}, {0.75F, 0},     {1, 0}};
-  constexpr double kLeastGain = 1.1;
+
   Strength best{0, 0};
-  double least = estimateNoise(region, readers) / kLeastGain;
+  double least = estimateNoise(region, readers) / region.leastGain;
   for (Strength strength : kStrengths) {
     apply(region, strength);
     if (double noise = estimateNoise(region, readers); noise < least) {
@@ -241,8 +245,10 @@ void FactorSearch::solve(const ScaledRegion &region) {
   apply(region, best);
 }
 
-std::vector<float> quantopt::chooseChannelFactors(const ChannelClasses &classes,
-                                                  QuantizeState &state) {
+std::vector<float>
+quantopt::chooseChannelFactors(const ChannelClasses &classes,
+                               const DenseSet<Operation *> &adapters,
+                               QuantizeState &state) {
   llvm::IntEqClasses regionOf(classes.size());
   llvm::MapVector<Value, unsigned> anyFreeClass;
   for (Value value : getNamedValues(state.getNetwork())) {
@@ -261,6 +267,14 @@ std::vector<float> quantopt::chooseChannelFactors(const ChannelClasses &classes,
   };
   for (Value value : anyFreeClass.keys()) {
     ScaledRegion &region = getRegion(value);
+    // An adapter takes time, and on an input it hides the input's own scale.
+    if (adapters.contains(value.getDefiningOp()) &&
+        isa<BlockArgument>(value.getDefiningOp()->getOperand(0)))
+      region.leastGain = 4;
+    if (adapters.contains(value.getDefiningOp()) ||
+        llvm::any_of(value.getUsers(),
+                     [&](Operation *user) { return adapters.contains(user); }))
+      region.leastGain = std::max(region.leastGain, 1.3);
     positions[value] = region.activations.size();
     region.activations.push_back(
         {classes.getClasses(value), state.findStatistics(value),

@@ -51,7 +51,7 @@ public:
       addAdapters(&Equalizer::findRoundingReaders, ".smooth");
     }
     ChannelClasses classes = classify();
-    std::vector<float> byClass = chooseChannelFactors(classes, state);
+    std::vector<float> byClass = chooseChannelFactors(classes, adapters, state);
     auto getFactors = [&](Value value) {
       Factors factors;
       for (unsigned channelClass : classes.getClasses(value))

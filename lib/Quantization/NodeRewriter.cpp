@@ -72,7 +72,13 @@ void NodeRewriter::readFloats(Operation *node, ArrayRef<Wire> inputs) {
 Expected<Value> NodeRewriter::rewriteOutput(const Wire &wire) {
   if (!state.getScaleGroups().contains(wire.source))
     return wire.value;
-  const NodeConfig &config = state.getNodeConfig(wire.source);
+  NodeConfig config = state.getNodeConfig(wire.source);
+  // The model's own last layer may return floats.
+  if (auto last = wire.source.getDefiningOp<WeightedOpInterface>();
+      last && !config.output && state.getTarget().isIntegerOnly &&
+      state.getPlacement(last).kind == Placement::Kind::Float &&
+      isQuantized(last.getInput().getType()))
+    config.output = Output::Layer;
   if (!config.output || config.outputInt32 ||
       wire.source.getDefiningOp<DequantizeOp>() ||
       (config.output == Output::Layer && wire.isQuantized()))

@@ -63,8 +63,10 @@ class ChannelClasses;
 
 /// The factor that `equalizeChannels` puts on each class. No channel outgrows
 /// the range of its tensor.
-std::vector<float> chooseChannelFactors(const ChannelClasses &classes,
-                                        QuantizeState &state);
+std::vector<float>
+chooseChannelFactors(const ChannelClasses &classes,
+                     const llvm::DenseSet<mlir::Operation *> &adapters,
+                     QuantizeState &state);
 
 /// Whether the model itself quantizes `value`, or has just dequantized it.
 bool isGiven(mlir::Value value);

@@ -10,7 +10,7 @@ from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 from onnx import helper
 
 from benchmarks import peer
-from harness import Qdq, interpret
+from harness import Qdq, interpret, opt
 
 HEAVY_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 
@@ -43,6 +43,17 @@ def worst_sqnr(actual, expected):
 
 def assert_valid(path):
     onnx.checker.check_model(path, full_check=True)
+
+
+def check_float(g, model):
+    expected = run_ort(model, g.feeds)
+    assert_close(interpret(model, g.feeds), expected)
+    opt(model, "--net-cleanup", "-o", "clean.mlir")
+    assert_close(interpret("clean.mlir", g.feeds), expected)
+    opt("clean.mlir", "-o", "clean.onnx")
+    assert_valid("clean.onnx")
+    assert_close(run_ort(Path("clean.onnx"), g.feeds), expected)
+    return expected
 
 
 def assert_heavy_ops_quantized(path):

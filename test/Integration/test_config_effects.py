@@ -225,7 +225,7 @@ def test_output(op):
     assert len(np.unique(layer)) <= 256
     assert measure(get_result("output=Ch"), smallest) < measure(layer, smallest) / 100
     assert measure(get_result("output=Sigmoid"), sigmoid) < measure(layer, sigmoid) / 2
-    assert (len(np.unique(get_result(""))) > 256) == (op == "MatMul")
+    assert measure(get_result(""), smallest) < measure(layer, smallest) / 100
 
 
 SCHEMES = {

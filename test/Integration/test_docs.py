@@ -39,7 +39,7 @@ def test_tutorial_runs():
 
 def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *DOCS.rglob("*.md")]:
-        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        for path, anchor in re.findall(r"(?<!\[)\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), (page, path)
             if anchor:

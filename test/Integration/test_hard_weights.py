@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import Graph, interpret, quantize
+from harness import Graph, Qdq, interpret, quantize
 from oracles import assert_heavy_ops_quantized, assert_valid, run_ort, worst_sqnr
 
 
@@ -67,3 +67,30 @@ def test_stays_close_to_float(build):
     expected = run_ort(model, g.feeds)
     assert worst_sqnr(run_ort(exported, g.feeds, fused=True), expected) > 28
     assert worst_sqnr(interpret(exported, g.feeds), expected) > 28
+
+
+def test_small_values_survive_a_concatenation_with_large_ones():
+    g = Graph()
+    features = g.conv(g.input(1, 3, 6, 6), 3, 8)
+    boxes = g.Mul(g.Sigmoid(g.conv(features, 8, 4)), 640.0)
+    model = g.save(g.Concat(boxes, g.Sigmoid(g.conv(features, 8, 2)), axis=1))
+    exported = quantize(model, g.samples())
+    assert_heavy_ops_quantized(exported)
+    (ours,), (theirs,) = (run_ort(path, g.feeds).values() for path in (exported, model))
+    np.testing.assert_allclose(ours[:, 4:], theirs[:, 4:], atol=0.03)
+
+
+def test_detection_tail_is_left_alone():
+    g = Graph()
+    x = g.input(1, 20, 8)
+    boxes = g.MatMul(x, g.weights(8, 4))
+    scores = g.Transpose(g.Sigmoid(g.MatMul(x, g.weights(8, 2))), perm=[0, 2, 1])
+    kept = g.NonMaxSuppression(boxes, scores, [2], [0.5])
+    model = g.save(kept, *g.TopK(scores, [3], outputs=2))
+    exported = quantize(model, g.samples())
+    assert_heavy_ops_quantized(exported)
+    qdq = Qdq(exported)
+    assert (qdq.count("NonMaxSuppression"), qdq.count("TopK")) == (1, 1)
+    ours, theirs = (list(run_ort(path, g.feeds).values()) for path in (exported, model))
+    assert ours[0].shape == theirs[0].shape
+    np.testing.assert_allclose(ours[1], theirs[1], atol=0.02)

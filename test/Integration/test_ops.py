@@ -14,20 +14,10 @@ from oracles import (
     assert_integer_kernels,
     assert_valid,
     assert_within_one_step,
+    check_float,
     run_ort,
     worst_sqnr,
 )
-
-
-def check_float(g, model):
-    expected = run_ort(model, g.feeds)
-    assert_close(interpret(model, g.feeds), expected)
-    opt(model, "--net-cleanup", "-o", "clean.mlir")
-    assert_close(interpret("clean.mlir", g.feeds), expected)
-    opt("clean.mlir", "-o", "clean.onnx")
-    assert_valid("clean.onnx")
-    assert_close(run_ort(Path("clean.onnx"), g.feeds), expected)
-    return expected
 
 
 def check_quantized(g, model, expected):

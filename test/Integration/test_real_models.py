@@ -19,13 +19,17 @@ from oracles import (
 )
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
-def test_model(name, data):
+def get_feeds(workload, data):
+    names = [port.name for port in peer.open_session(get_model(workload, data)).get_inputs()]
+    return peer.select(next(peer.read_feeds(workload.get_samples(data, "eval"))), names)
+
+
+@pytest.mark.parametrize("name", ["mnist", "ultraface", "espcn", "ppocr", "resnet18", "resnet50"])
+def test_convolutional_model(name, data):
     workload = WORKLOADS[name]
     model = get_model(workload, data)
-    samples = workload.get_samples(data, "calib", accuracy.CALIBRATION_SAMPLES)
-    scorer = accuracy.Scorer(workload, data, with_labels=False)
-    feeds = next(peer.read_feeds(peer.open_session(model).get_inputs()[0].name, scorer.samples))
+    samples = workload.get_samples(data, "calib")
+    feeds = get_feeds(workload, data)
 
     expected = run_ort(model, feeds)
     assert_close(interpret(model, feeds), expected)
@@ -41,19 +45,26 @@ def test_model(name, data):
     assert_within_one_step(quantized, exported, feeds)
 
     peer.quantize(model, samples, Path("peer.onnx"))
-    ours = scorer.get_sqnr(scorer.run(exported))
-    assert ours >= scorer.get_sqnr(scorer.run(Path("peer.onnx"))) - 0.5
+    scorer = accuracy.Scorer(workload, data)
+    ours = scorer.get_sqnr(exported)
+    assert ours >= scorer.get_sqnr(Path("peer.onnx")) - 0.5
     assert name != "mnist" or ours >= 28
 
 
-@pytest.mark.parametrize("name", [name for name, w in WORKLOADS.items() if w.is_imagenet])
-def test_top1_drops_by_a_point_at_most(name, data):
+# The models that need PyTorch to export them are left to utils/bench.
+@pytest.mark.parametrize(
+    ("name", "least", "drop"),
+    [("resnet18", 60, 1), ("resnet50", 60, 1), ("minilm", 0.8, 0.01), ("silero", 99, 2)],
+)
+def test_score_drops_little(name, least, drop, data):
     workload = WORKLOADS[name]
     model = get_model(workload, data)
-    exported = quantize(model, workload.get_samples(data, "calib", accuracy.CALIBRATION_SAMPLES))
-    scorer = accuracy.Scorer(workload, data, with_labels=True)
-    assert scorer.get_top1(scorer.reference) > 60
-    assert scorer.get_top1(scorer.run(exported)) >= scorer.get_top1(scorer.reference) - 1
+    feeds = get_feeds(workload, data)
+    assert_close(interpret(model, feeds), run_ort(model, feeds), tolerance=1e-3)
+    exported = quantize(model, workload.get_samples(data, "calib"))
+    assert_valid(exported)
+    assert workload.get_float_score(data) > least
+    assert workload.score(exported, data) >= workload.get_float_score(data) - drop
 
 
 def test_text_detector_takes_samples_of_several_sizes(data):

@@ -83,7 +83,9 @@ def test_statistics_of_other_weights_are_refused():
 
 
 def test_statistics_fit_the_same_model_in_another_format():
-    opt(EXAMPLE / "input.mlir", "--cse", "--calibrate=statistics.save_path=all.stats")
+    opt(EXAMPLE / "model.onnx", "-o", "model.mlir")
+    data = f"--configure=data={EXAMPLE / 'calibration.npz'}"
+    opt("model.mlir", "--cse", data, "--calibrate=statistics.save_path=all.stats")
     opt(*load("all.stats"), "-o", "actual.onnx")
     assert Path("actual.onnx").read_bytes() == quantize_example().read_bytes()
 

@@ -84,14 +84,16 @@ def test_leaky_relu_is_a_table_unless_its_node_says_no():
 def test_walk_measures_what_the_finished_model_does(options):
     g, model = build_tower()
     samples = g.samples(8)
-    configure = f"--configure=measure_error {options}"
+    configure = f"--configure=measure_error output=Layer {options}"
     opt(model, configure, f"--calibrate=data={samples}", "--quantize", "-o", "q.mlir")
     figures = re.findall(r"net.sqnr = array<f32: (.*?), (.*?)>", Path("q.mlir").read_text())
     accumulated, own = np.array(figures, float).T
     assert len(figures) >= 7
     assert own[-1] > accumulated[-1] + 3
     printed = run("quant-run", "q.mlir", f"--input={samples}", f"--reference={model}").stdout
-    assert float(re.search(r"SQNR ([\d.]+)", printed)[1]) == pytest.approx(accumulated[-1], abs=0.06)
+    assert float(re.search(r"SQNR ([\d.]+)", printed)[1]) == pytest.approx(
+        accumulated[-1], abs=0.06
+    )
 
 
 def test_memory_budget_limits_the_samples():

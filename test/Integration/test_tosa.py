@@ -79,7 +79,13 @@ def test_op_between_convolutions(case):
     text = check_graph(g, output, f"rounding={rounding}")
     assert ("DOUBLE_ROUND" in text) == (rounding == "double")
     assert ("multipliers" in Path("integer.mlir").read_text()) == (rounding != "shift")
-    reorders = case in ("transpose", "shuffle", "depth-to-space", "pixel-shuffle", "layer-norm-wide")
+    reorders = case in (
+        "transpose",
+        "shuffle",
+        "depth-to-space",
+        "pixel-shuffle",
+        "layer-norm-wide",
+    )
     assert text.count("tosa.transpose ") <= (4 if reorders else 2)
 
 
@@ -99,7 +105,9 @@ def test_op_between_convolutions(case):
 def test_scheme(options):
     g = Graph()
     hidden = g.LeakyRelu(g.conv(g.input(1, 3, 6, 6), 3, 8), alpha=0.2)
-    output = g.Clip(g.Gemm(g.Flatten(hidden), g.weights(40, 288), g.normal(40), transB=1), -2.0, 2.0)
+    output = g.Clip(
+        g.Gemm(g.Flatten(hidden), g.weights(40, 288), g.normal(40), transB=1), -2.0, 2.0
+    )
     if "Ch" in options:
         output = g.Gemm(output, g.weights(64, 40), transB=1)
     text = check_graph(g, output, options)
@@ -188,7 +196,9 @@ def test_example_runs_in_upstream_and_iree():
     np.testing.assert_array_equal(module.main(integers["image"]).to_host(), ours["logits"])
 
 
-@pytest.mark.parametrize(("name", "key"), [("mnist", "Input3"), ("ppocr", "x"), ("resnet18", "input")])
+@pytest.mark.parametrize(
+    ("name", "key"), [("mnist", "Input3"), ("ppocr", "x"), ("resnet18", "input")]
+)
 def test_real_model(name, key, data):
     workload = WORKLOADS[name]
     unseen = np.load(workload.get_samples(data, "eval", 64))[:32]
@@ -198,7 +208,9 @@ def test_real_model(name, key, data):
 FLOAT_TOSA = {
     **WEIGHTED,
     **{
-        case: lambda g, case=case: g.conv(BETWEEN[case](g, g.conv(g.input(1, 3, 8, 10), 3, 6)), 6, 4)
+        case: lambda g, case=case: g.conv(
+            BETWEEN[case](g, g.conv(g.input(1, 3, 8, 10), 3, 6)), 6, 4
+        )
         for case in (
             *("max-pool", "global-avg-pool", "global-max-pool", "sum", "residual", "gate"),
             *("broadcast", "softmax", "concat", "split", "transpose", "shuffle", "expand"),

@@ -23,7 +23,7 @@ func.func @main(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
 
 //--- quantized.mlir
 // expected-error @+1 {{the model is quantized already; start from its float form}}
-module {
+module attributes {net.stage = "quantized"} {
   func.func @main(%x: tensor<2x!quant.uniform<u8:f32, 0.5>>) { return }
 }
 

@@ -18,7 +18,7 @@
 // CHECK:          net.matmul "dense"
 // CHECK:      net.subgraph "layer"(%{{.*}}) : (tensor<1x2x!quant.uniform<u8
 // CHECK-NOT:    quantize %
-// CHECK:        net.constant dense<{{\[\[}}2, 4], [7, -7]]>
+// CHECK:        net.constant {{.*}} tensor<2x2x!weights1>
 // CHECK:        net.yield {{.*}} : tensor<1x2xf32>
 // CHECK:      net.subgraph "host"{{.*}} (tensor<1x2xf32>) -> tensor<1x2xf32>
 // CHECK-NOT:  func.func

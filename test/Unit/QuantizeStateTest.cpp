@@ -126,8 +126,9 @@ TEST_F(State, CalibratesThroughAnExternalNode) {
           value *= 3;
         return Results{result};
       });
-  QuantizeState state =
-      calibrated({{"output", {"Layer"}}, {"measure_error", {"true"}}});
+  QuantizeState state = calibrated({{"output", {"Layer"}},
+                                    {"cross_layer", {"false"}},
+                                    {"measure_error", {"true"}}});
   EXPECT_EQ(state.getStatistics().getRange("triple"), (Range{-6, 9}));
   Operation *external = findNode("triple");
   EXPECT_EQ(state.getFloatNodes().lookup(external),

@@ -5,52 +5,42 @@ import io
 import subprocess
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks import peer
-from benchmarks.speed import QUANT_OPT
-from benchmarks.workloads import Workload, read_labels
+from benchmarks.files import QUANT_OPT
+from benchmarks.workloads import Workload
 
-CALIBRATION_SAMPLES = 64
-EVALUATION_SAMPLES = 64
 PEER_METHODS = ["MinMax", "Percentile"]
-COLUMNS = ["Model", "Float top-1", "quant-opt", *(f"ONNX Runtime {m}" for m in PEER_METHODS)]
+COLUMNS = ["Model", "Float score", "quant-opt", *(f"ONNX Runtime {m}" for m in PEER_METHODS)]
 
 
 class Scorer:
-    def __init__(self, workload: Workload, data: Path, *, with_labels: bool) -> None:
-        self.labels = np.array(list(read_labels(data).values())) if with_labels else None
-        count = EVALUATION_SAMPLES if self.labels is None else len(self.labels)
-        self.samples = workload.get_samples(data, "eval", count)
+    def __init__(self, workload: Workload, data: Path) -> None:
+        self.workload, self.data = workload, data
+        self.samples = workload.get_samples(data, "eval")
         self.reference = peer.run_samples(workload.get_model(data), self.samples)
 
-    def run(self, model: Path) -> list[peer.Array]:
-        return peer.run_samples(model, self.samples, fused=False)
-
-    def get_sqnr(self, outputs: list[peer.Array]) -> float:
+    def get_sqnr(self, model: Path, *, fused: bool = False) -> float:
+        outputs = peer.run_samples(model, self.samples, fused=fused)
         return peer.measure_worst_sqnr(outputs, self.reference)
 
-    def get_top1(self, outputs: list[peer.Array]) -> float:
-        return 100 * float(np.mean(outputs[0].argmax(1) == self.labels))
-
     def describe(self, model: Path) -> str:
-        outputs = self.run(model)
-        top1 = "" if self.labels is None else f", {self.get_top1(outputs):.1f}%"
-        return f"{self.get_sqnr(outputs):.1f} dB{top1}"
+        task = self.workload.task
+        score = f", {task.pattern.format(self.workload.score(model, self.data))}" if task else ""
+        return f"{self.get_sqnr(model):.1f} dB{score}"
 
 
 def make_row(workload: Workload, data: Path, scratch: Path, options: str) -> list[str]:
     model = workload.get_model(data)
-    samples = workload.get_samples(data, "calib", CALIBRATION_SAMPLES)
-    scorer = Scorer(workload, data, with_labels=workload.is_imagenet)
+    samples = workload.get_samples(data, "calib")
+    scorer = Scorer(workload, data)
     output = scratch / "quantized.onnx"
     calibrate = f"--calibrate=data='{samples}' {options}"
     subprocess.run(
         [QUANT_OPT, model, calibrate, "--quantize", "-o", output], check=True, capture_output=True
     )
 
-    top1 = f"{scorer.get_top1(scorer.reference):.1f}%" if workload.is_imagenet else "-"
-    row = [workload.name, top1, scorer.describe(output)]
+    score = workload.task.pattern.format(workload.get_float_score(data)) if workload.task else "-"
+    row = [workload.name, score, scorer.describe(output)]
     for method in PEER_METHODS:
         with contextlib.redirect_stdout(io.StringIO()):
             peer.quantize(model, samples, output, method)

@@ -11,7 +11,7 @@ BATCH = {0: "batch"}
 SEQUENCE = {0: "batch", 1: "length"}
 
 
-class FirstOutput(torch.nn.Module):  # type: ignore[misc]
+class FirstOutput(torch.nn.Module):
     def __init__(self, model: Any, names: list[str], options: dict[str, bool]) -> None:
         super().__init__()
         self.model, self.names, self.options = model, names, options

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy import CALIBRATION_SAMPLES, EVALUATION_SAMPLES
-from benchmarks.speed import QUANT_OPT, Command
+from benchmarks.files import QUANT_OPT
+from benchmarks.speed import Command
 from benchmarks.workloads import Workload
 
 METHODS = [
@@ -30,8 +30,8 @@ def run(command: Command) -> str:
 
 def make_rows(workload: Workload, data: Path, scratch: Path) -> Iterator[list[str]]:
     model = workload.get_model(data)
-    samples = workload.get_samples(data, "calib", CALIBRATION_SAMPLES)
-    unseen = workload.get_samples(data, "eval", EVALUATION_SAMPLES)
+    samples = workload.get_samples(data, "calib")
+    unseen = workload.get_samples(data, "eval")
     shape = "x".join(map(str, (1, *np.load(samples, mmap_mode="r").shape[1:])))
     calibrated, integer = scratch / "calibrated.mlirbc", scratch / "integer.mlirbc"
     calibrate = f"--calibrate=target=tosa input_shapes={shape} data='{samples}'"

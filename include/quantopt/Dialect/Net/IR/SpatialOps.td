@@ -17,11 +17,10 @@ class Net_PoolOp<string mnemonic, list<Trait> traits, dag parameters = (ins),
     The window attributes are those of `net.conv`. With `ceil_mode` a last,
     partial window counts too, unless it would start in the padding.
   }];
-  let nodeArguments = !con((ins Net_RealTensor:$input,
-      DenseI64ArrayAttr:$kernel, Net_Ints:$strides, Net_Ints:$dilations,
+  let nodeArguments = !con((ins Net_Tensor:$input, DenseI64ArrayAttr:$kernel, Net_Ints:$strides, Net_Ints:$dilations,
       Net_Ints:$pads, OptionalAttr<Net_AutoPad>:$auto_pad, UnitAttr:$ceil_mode),
       parameters);
-  let results = (outs Net_RealTensor:$result);
+  let results = (outs Net_Tensor:$result);
   let operandFormat = "$input `kernel` $kernel";
   let clauses = [{
     `strides` custom<Ints>($strides) | `dilations` custom<Ints>($dilations) |

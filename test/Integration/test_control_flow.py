@@ -1,0 +1,105 @@
+"""The bodies of If and Loop are nested nets."""
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from harness import Graph, interpret, opt, quantize, refusal, run
+from oracles import assert_valid, check_float, run_ort, worst_sqnr
+
+
+def nest(g, build, inputs=()):
+    """A graph of the nodes that `build` adds. Its weights stay outside."""
+    first = len(g.nodes)
+    outputs = [helper.make_empty_tensor_value_info(name) for name in build()]
+    graph = helper.make_graph(g.nodes[first:], f"net{first}", inputs, outputs)
+    # Placeholders keep the names of later tensors unique.
+    g.nodes[first:] = [None] * len(graph.node)
+    return graph
+
+
+def save(g, *outputs):
+    g.nodes = [node for node in g.nodes if node]
+    return g.save(*outputs)
+
+
+def find_quantized_matmuls(graph):
+    dequantized = {node.output[0] for node in graph.node if node.op_type == "DequantizeLinear"}
+    names = [n.name for n in graph.node if n.op_type == "MatMul" and set(n.input) <= dequantized]
+    nested = [a.g for node in graph.node for a in node.attribute if a.HasField("g")]
+    return names + [name for inner in nested for name in find_quantized_matmuls(inner)]
+
+
+def build_branches():
+    g = Graph()
+    x = g.MatMul(g.input(2, 8), g.weights(8, 8), name="before")
+    flag = g.input(1, value=np.array([True]))
+    shared = g.constant(g.weights(8, 8))
+    yes = nest(g, lambda: [g.Relu(g.MatMul(x, shared, name="yes"))])
+    no = nest(g, lambda: [g.MatMul(g.Mul(x, 50.0), shared, name="no")])
+    chosen = g.If(flag, then_branch=yes, else_branch=no, name="branch")
+    return g, save(g, g.MatMul(chosen, g.weights(8, 4), name="after"))
+
+
+def test_both_branches_are_quantized():
+    g, model = build_branches()
+    check_float(g, model)
+    np.savez("samples.npz", x=g.normal(32, 2, 8), y=np.arange(32)[:, None] % 2 == 0)
+    quantized = quantize(model, "samples.npz", "measure_error", "quantized.mlir")
+    opt(quantized, "-o", "quantized.onnx")
+    assert_valid("quantized.onnx")
+    names = find_quantized_matmuls(onnx.load("quantized.onnx").graph)
+    assert sorted(names) == ["after", "before", "no", "yes"]
+    feeds = {**g.feeds, "y": np.array([False])}
+    assert worst_sqnr(run_ort("quantized.onnx", feeds, fused=True), run_ort(model, feeds)) > 25
+    assert worst_sqnr(interpret(quantized, feeds), run_ort("quantized.onnx", feeds)) > 40
+
+
+def test_branch_that_no_sample_reached_stays_float():
+    g, model = build_branches()
+    np.savez("samples.npz", x=g.normal(8, 2, 8), y=np.ones((8, 1), bool))
+    result = run("quant-opt", model, "--calibrate=data=samples.npz", "--quantize", "-o", "q.onnx")
+    assert "warning: " in result.stderr
+    assert "'branch/no'" in result.stderr
+    assert "no" not in find_quantized_matmuls(onnx.load("q.onnx").graph)
+    assert worst_sqnr(run_ort("q.onnx", g.feeds), run_ort(model, g.feeds)) > 25
+
+
+def build_loop(trips):
+    g = Graph()
+    x = g.input(2, 8)
+    ports = [("i", 7, []), ("go", 9, []), ("state", 1, [2, 8]), ("log", 1, [None, 8])]
+
+    def step():
+        state = g.Tanh(g.Add(g.MatMul("state", g.weights(8, 8), name="step"), x))
+        return [g.Identity("go"), state, g.Concat("log", state, axis=0), g.Neg(state)]
+
+    body = nest(g, step, [helper.make_tensor_value_info(*port) for port in ports])
+    return g, save(g, *g.Loop(trips, True, x, x, body=body, outputs=3))
+
+
+def test_loop_with_carried_growing_and_stacked_values():
+    g, model = build_loop(5)
+    expected = check_float(g, model)
+    exported = quantize(model, g.samples())
+    assert find_quantized_matmuls(onnx.load(exported).graph) == ["step"]
+    assert worst_sqnr(run_ort(exported, g.feeds, fused=True), expected) > 30
+
+
+def test_recurrent_layer_is_reported():
+    g = Graph()
+    x = g.MatMul(g.input(3, 1, 8), g.weights(8, 8))
+    model = g.save(
+        g.LSTM(x, g.weights(1, 16, 8), g.weights(1, 16, 4), hidden_size=4, name="memory")
+    )
+    arguments = [f"--calibrate=data={g.samples()}", "--quantize", "-o", "q.onnx"]
+    assert "'memory' stays in float" in run("quant-opt", model, *arguments).stderr
+    assert worst_sqnr(run_ort("q.onnx", g.feeds), run_ort(model, g.feeds)) > 30
+
+
+def test_rank_that_depends_on_the_branch_is_refused():
+    g = Graph()
+    x = g.input(2, 8)
+    flat, same = nest(g, lambda: [g.Reshape(x, [-1])]), nest(g, lambda: [g.Neg(x)])
+    model = save(g, g.If(g.input(1, value=np.array([True])), then_branch=flat, else_branch=same))
+    assert "rank of a result" in refusal("quant-opt", model)
