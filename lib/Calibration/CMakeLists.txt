@@ -1,6 +1,7 @@
 quantopt_add_library(QuantOptCalibration
   Calibrator.cpp
   CalibratorRegistry.cpp
+  ChannelHistograms.cpp
   Distribution.cpp
   DistributionFit.cpp
   DynamicRangeCalibrator.cpp
@@ -11,11 +12,13 @@ quantopt_add_library(QuantOptCalibration
   LookupTable.cpp
   QuantScheme.cpp
   RangeSearch.cpp
+  SecondOrder.cpp
   Statistics.cpp
   StatisticsFile.cpp
   TableClustering.cpp
   TableDistances.cpp
   TableFitter.cpp
+  WeightRounding.cpp
 
   PUBLIC QuantOptKernels
 )

@@ -11,8 +11,8 @@
 using namespace quantopt;
 
 bool Calibrator::checkCalibReady() const {
-  return failure.empty() && llvm::any_of(byWorker, [](const auto &entry) {
-           return !entry.second.getRange().isEmpty();
+  return failure.empty() && llvm::any_of(shares, [](const auto &entry) {
+           return !entry.second.statistics.getRange().isEmpty();
          });
 }
 
@@ -27,7 +27,7 @@ Expected<HookHandle> Calibrator::prepare(HookRegistry &hooks,
   channelLayout = layout.value_or(ChannelLayout{
       axis, static_cast<size_t>(getNumElements(quantizer.getShape())),
       axis.has_value()});
-  byWorker.clear();
+  shares.clear();
   nonFiniteSamples.clear();
   failure.clear();
   QO_ASSIGN(handle,
@@ -38,13 +38,33 @@ Expected<HookHandle> Calibrator::prepare(HookRegistry &hooks,
   return handle;
 }
 
+/// Adds the samples of a batch one by one, so that batching changes nothing.
+static Error addBatch(TensorStatistics &statistics, const Tensor &tensor,
+                      int64_t batchSize) {
+  TensorDesc desc = tensor.getDesc();
+  if (desc.getRank() < 2 || desc.shape[0] % batchSize != 0 ||
+      statistics.getLayout().axis == 0U)
+    return statistics.add(tensor);
+  desc.shape[0] /= batchSize;
+  for (int64_t index = 0; index < batchSize; ++index)
+    QO_TRY(statistics.add(
+        Tensor::borrow(desc, tensor.getData() + index * desc.getByteSize())));
+  return Error::success();
+}
+
 void Calibrator::observe(const Tensor &tensor, const RunInfo &info) {
+  constexpr unsigned kWorkersPerShare = 4;
   std::unique_lock lock(mutex);
-  TensorStatistics &statistics =
-      byWorker.try_emplace(info.worker, channelLayout).first->second;
+  Share &share =
+      shares.try_emplace(info.worker / kWorkersPerShare, channelLayout)
+          .first->second;
   lock.unlock();
+
+  std::scoped_lock turn(share.mutex);
+  TensorStatistics &statistics = share.statistics;
   uint64_t nonFinite = statistics.getNumNonFinite();
-  Error error = statistics.add(tensor);
+  Error error = addBatch(statistics, tensor, info.batchSize);
+
   lock.lock();
   if (error)
     failure = toString(std::move(error));
@@ -60,12 +80,12 @@ Expected<TensorStatistics> Calibrator::takeStatistics() {
   handle.remove();
   if (!failure.empty())
     return makeError("tensor '{0}': {1}", quantizer.getTensorName(), failure);
-  if (byWorker.empty())
+  if (shares.empty())
     return TensorStatistics(channelLayout);
-  TensorStatistics merged = std::move(byWorker.begin()->second);
-  for (const auto &entry : llvm::drop_begin(byWorker))
-    QO_TRY(merged.merge(entry.second));
-  byWorker.clear();
+  TensorStatistics merged = std::move(shares.begin()->second.statistics);
+  for (const auto &entry : llvm::drop_begin(shares))
+    QO_TRY(merged.merge(entry.second.statistics));
+  shares.clear();
   return merged;
 }
 

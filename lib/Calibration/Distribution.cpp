@@ -29,8 +29,8 @@ static Moments getUniformMoments(double low, double high, double count) {
 Distribution::Distribution(const TensorStatistics &statistics) : cumulative(1) {
   ChannelStatistics total = statistics.getTotal();
   range = total.range.isEmpty() ? Range{0, 0} : total.range;
-  statistics.getHistogram().forEachBin(0, [&](double low, double high,
-                                              uint64_t count) {
+  statistics.getHistogram().forEachBin([&](double low, double high,
+                                           uint64_t count) {
     const Bin &bin =
         bins.emplace_back(Bin{std::clamp<double>(low, range.min, range.max),
                               std::clamp<double>(high, range.min, range.max),

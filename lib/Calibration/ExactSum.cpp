@@ -18,12 +18,16 @@ void ExactSum::add(float value) {
   uint64_t mantissa = (bits & 0x7FFFFF) | (exponent ? 1 << 23 : 0);
   uint32_t shift = exponent ? exponent - 1 : 0;
 
-  ExactSum term;
-  term.limbs[shift / 64] = mantissa << shift % 64;
-  term.limbs[shift / 64 + 1] = mantissa >> 1 >> (63 - shift % 64);
-  if (std::signbit(value))
-    term.negate();
-  merge(term);
+  // The term is negated without a branch, as signs follow no pattern.
+  auto sign = static_cast<uint64_t>(static_cast<int32_t>(bits) >> 31);
+  __int128_t carry =
+      static_cast<__int128_t>(static_cast<int64_t>((mantissa ^ sign) - sign))
+      << shift % 64;
+  for (size_t i = shift / 64; i < limbs.size() && carry != 0; ++i) {
+    carry += limbs[i];
+    limbs[i] = static_cast<uint64_t>(carry);
+    carry >>= 64;
+  }
 }
 
 void ExactSum::merge(const ExactSum &other) {

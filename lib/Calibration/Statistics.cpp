@@ -98,41 +98,11 @@ Error TensorStatistics::add(const Tensor &tensor) {
     ++numSamples;
     sumOfMins.add(extremes.min);
     sumOfMaxes.add(extremes.max);
-    addHistograms(values.getData<float>(), split);
+    histogram.add(values.getValues<float>());
+    if (channelHistograms)
+      channelHistograms->add(values.getData<float>(), split, summary);
   }
   return Error::success();
-}
-
-void TensorStatistics::addHistograms(const float *values, AxisSplit split) {
-  // Half of a ReLU's values are zero, and counting them in one bin would chain
-  // each increment to the last. So they are packed away, a few at a time.
-  static constexpr size_t kChunk = 1024;
-  auto forEachNonZeroRun = [](const float *run, size_t size, auto visit) {
-    uint32_t bits[kChunk + kPackSlack];
-    for (size_t at = 0; at < size; at += kChunk)
-      visit(bits, packNonZero(run + at, std::min(kChunk, size - at), bits));
-  };
-  size_t total = split.outer * split.extent * split.inner;
-  forEachNonZeroRun(values, total, [&](const uint32_t *bits, size_t size) {
-    histogram.addRun(bits, size);
-  });
-  if (!channelHistograms)
-    return;
-
-  if (split.inner == 1) {
-    std::vector<uint32_t> bits(split.extent);
-    for (size_t at = 0; at < total; at += bits.size()) {
-      std::memcpy(bits.data(), values + at, bits.size() * sizeof(float));
-      channelHistograms->addAcrossChannels(bits.data());
-    }
-    return;
-  }
-  for (int64_t plane = 0; plane < split.outer * split.extent; ++plane)
-    forEachNonZeroRun(values + plane * split.inner, split.inner,
-                      [&](const uint32_t *bits, size_t size) {
-                        channelHistograms->addRun(bits, size,
-                                                  plane % split.extent);
-                      });
 }
 
 void TensorStatistics::mergeWholeTensor(const TensorStatistics &other) {
@@ -190,51 +160,112 @@ void TensorStatistics::scaleExtremesOf(const TensorStatistics &source) {
       {follow(mean.min, from.min, to.min), follow(mean.max, from.max, to.max)});
 }
 
-void TensorStatistics::addScaledChannel(const TensorStatistics &source,
-                                        size_t channel, float factor,
-                                        ChannelStatistics &into) {
-  const ChannelStatistics &from = source.channels[channel];
-  if (from.range.isEmpty() || !source.channelHistograms)
-    return;
-  into.range = {toFiniteFloat(from.range.min * factor),
-                toFiniteFloat(from.range.max * factor)};
-  into.count = from.count;
-  into.sum.add(toFiniteFloat(from.sum.get() * factor));
-  into.sumOfSquares.add(
-      toFiniteFloat(from.sumOfSquares.get() * factor * factor));
-
-  // Spreads each coarse bin evenly over the fine bins that it covers.
-  constexpr uint64_t kMaxPieces = 16;
-  source.channelHistograms->forEachBin(channel, [&](double low, double high,
-                                                    uint64_t count) {
-    if (low == 0 || high == 0)
-      return;
-    low = std::max<double>(low, from.range.min) * factor;
-    high = std::min<double>(high, from.range.max) * factor;
-    uint64_t pieces = std::min(count, kMaxPieces);
-    double width = (high - low) / static_cast<double>(pieces);
-    uint64_t share = count / pieces;
-    uint64_t extra = count % pieces;
-    for (uint64_t i = 0; i < pieces; ++i)
-      histogram.add(toFiniteFloat(low + (static_cast<double>(i) + 0.5) * width),
-                    share + (i < extra ? 1 : 0));
-  });
+/// Fills this with as many channels of `source` as there are `factors`.
+void TensorStatistics::addScaledChannels(const TensorStatistics &source,
+                                         size_t first,
+                                         ArrayRef<float> factors) {
+  auto getKey = [](double value) {
+    return std::bit_cast<uint32_t>(toFiniteFloat(std::abs(value))) >>
+           Histogram::kKeyShift;
+  };
+  Range whole;
+  for (auto [into, from, factor] : llvm::zip(
+           channels, ArrayRef(source.channels).drop_front(first), factors)) {
+    if (from.range.isEmpty())
+      continue;
+    into.range = {toFiniteFloat(from.range.min * factor),
+                  toFiniteFloat(from.range.max * factor)};
+    into.count = from.count;
+    into.sum.add(toFiniteFloat(from.sum.get() * factor));
+    into.sumOfSquares.add(
+        toFiniteFloat(from.sumOfSquares.get() * factor * factor));
+    whole.widen(into.range);
+  }
+  // Each coarse bin spreads evenly over the fine ones that it covers. These
+  // hold where the density changes, from the largest magnitude down, for each
+  // sign.
+  constexpr uint32_t kDepth = 24 * 128;
+  uint32_t top = getKey(whole.getMagnitude());
+  std::array changes{std::vector<double>(kDepth + 1),
+                     std::vector<double>(kDepth + 1)};
+  for (auto [index, factor] : llvm::enumerate(factors)) {
+    Range range = source.channels[first + index].range;
+    if (range.isEmpty() || !source.channelHistograms)
+      continue;
+    source.channelHistograms->forEachBin(
+        first + index,
+        [&, factor = factor](double low, double high, uint64_t count) {
+          auto locate = [&](double value) {
+            return std::min(
+                top - std::min(top, getKey(std::clamp<double>(value, range.min,
+                                                              range.max) *
+                                           factor)),
+                kDepth - 1);
+          };
+          auto [outer, inner] = std::minmax({locate(low), locate(high)});
+          double density = static_cast<double>(count) / (inner - outer + 1);
+          changes[low < 0][outer] += density;
+          changes[low < 0][inner + 1] -= density;
+        });
+  }
+  for (uint32_t sign : {0, 1}) {
+    double density = 0;
+    double owed = 0.5;
+    for (uint32_t depth = 0; depth < std::min(kDepth, top); ++depth) {
+      density += changes[sign][depth];
+      owed += density;
+      if (owed < 1)
+        continue;
+      histogram.add(std::bit_cast<float>(sign << 31 |
+                                         (top - depth) << Histogram::kKeyShift),
+                    static_cast<uint64_t>(owed));
+      owed -= std::floor(owed);
+    }
+  }
 }
 
 TensorStatistics TensorStatistics::rescale(ArrayRef<float> factors) const {
   assert(channelHistograms && factors.size() == channels.size());
   TensorStatistics result({layout.axis, layout.count});
-  for (auto [channel, factor] : llvm::enumerate(factors))
-    result.addScaledChannel(*this, channel, factor, result.channels[channel]);
+  result.addScaledChannels(*this, 0, factors);
   result.numNonFinite = numNonFinite;
   result.scaleExtremesOf(*this);
   return result;
 }
 
+void TensorStatistics::clip(Range range) {
+  auto limit = [&](Range values) {
+    return values.isEmpty()
+               ? values
+               : Range{std::clamp(values.min, range.min, range.max),
+                       std::clamp(values.max, range.min, range.max)};
+  };
+  for (ChannelStatistics &channel : channels) {
+    Range before = std::exchange(channel.range, limit(channel.range));
+    if (channel.range.getMagnitude() == before.getMagnitude())
+      continue;
+    double peaks = std::min(std::exchange(channel.sumOfPeaks, {}).get(),
+                            static_cast<double>(numSamples) *
+                                channel.range.getMagnitude());
+    channel.sumOfPeaks.add(toFiniteFloat(peaks));
+  }
+  Range extremes = limit(getMeanExtremes());
+  sumOfMins = sumOfMaxes = ExactSum();
+  if (numSamples != 0) {
+    sumOfMins.add(
+        toFiniteFloat(static_cast<double>(numSamples) * extremes.min));
+    sumOfMaxes.add(
+        toFiniteFloat(static_cast<double>(numSamples) * extremes.max));
+  }
+  histogram.clip(range);
+  if (channelHistograms)
+    channelHistograms->clip(range);
+}
+
 TensorStatistics TensorStatistics::extractChannel(size_t channel) const {
   assert(channelHistograms && channel < channels.size());
   TensorStatistics result;
-  result.addScaledChannel(*this, channel, 1, result.channels[0]);
+  result.addScaledChannels(*this, channel, 1.0F);
   result.scaleExtremesOf(*this);
   return result;
 }
@@ -319,7 +350,7 @@ Expected<TensorStatistics> TensorStatistics::deserialize(StringRef bytes) {
   result.numSamples = reader.read();
   result.sumOfMins = ExactSum::read(reader);
   result.sumOfMaxes = ExactSum::read(reader);
-  result.histogram = Histogram::read(reader, 1);
+  result.histogram = Histogram::read(reader);
   if (layout.hasHistograms)
     result.channelHistograms = ChannelHistograms::read(reader, layout.count);
   if (!reader.require(reader.isAtEnd()))

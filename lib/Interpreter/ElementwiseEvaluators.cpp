@@ -24,6 +24,17 @@ static RowFunction getRowFunction(UnaryOpInterface unary) {
     return applySigmoid;
   if (isa<SiluOp>(op))
     return applySilu;
+  if (isa<TanhOp>(op))
+    return applyTanh;
+  if (auto gelu = dyn_cast<GeluOp>(op))
+    return [usesTanh = gelu.getApproximate()](auto... row) {
+      applyGelu(row..., usesTanh);
+    };
+  if (auto gate = dyn_cast<HardSigmoidOp>(op))
+    return [alpha = gate.getAlpha().convertToFloat(),
+            beta = gate.getBeta().convertToFloat()](auto... row) {
+      applyHardSigmoid(row..., alpha, beta);
+    };
   if (isa<HardSwishOp>(op))
     return applyHardSwish;
   if (auto clamp = dyn_cast<ClampOp>(op))

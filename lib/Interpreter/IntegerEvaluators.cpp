@@ -132,15 +132,15 @@ static void setResult(WeightedOpInterface op, const IntegerOperands &operands,
 Error quantopt::planIntegerConv(WeightedOpInterface op,
                                 const ConvGeometry &geometry,
                                 PlanBuilder &builder) {
-  WindowTaps taps(geometry.window, geometry.isTransposed);
+
   IntegerOperands with(op, geometry,
-                       taps.getNumTaps() * geometry.inputChannels /
+                       geometry.getNumTaps() * geometry.inputChannels /
                            geometry.groups,
                        Layout::ChannelsLast, builder);
   builder.addStep({with.input, with.weights, with.bias}, with.sums,
-                  [with, taps](Frame frame) {
+                  [with](Frame frame) {
                     with.pack(frame[with.weights], frame[with.bias])
-                        ->run(taps, frame[with.input],
+                        ->run(with.geometry, frame[with.input],
                               with.inputParams.zeroPoints[0], frame[with.sums]);
                     return Error::success();
                   });
@@ -176,14 +176,15 @@ Error quantopt::planIntegerMatMul(MatMulOp op, PlanBuilder &builder) {
                      getBatchStrides(lhs, matrixRank),
                      getBatchStrides(rhs, 2)});
 
-  auto kernel = [with, batch, matrixRank, taps = WindowTaps({})](Frame frame) {
+  auto kernel = [with, batch, matrixRank](Frame frame) {
     batch.forEachRow([&](ShapeRef offsets) {
       for (int64_t i = 0; i < batch.getRowLength(); ++i) {
         auto at = [&](size_t array) {
           return offsets[array] + i * batch.getRowStride(array);
         };
         with.pack(getMatrix(frame[with.weights], at(2), 2), frame[with.bias])
-            ->run(taps, getMatrix(frame[with.input], at(1), matrixRank),
+            ->run(with.geometry,
+                  getMatrix(frame[with.input], at(1), matrixRank),
                   with.inputParams.zeroPoints[0],
                   getMatrix(frame[with.sums], at(0), matrixRank));
       }

@@ -69,7 +69,10 @@ Error quantopt::runSamples(Interpreter &interpreter, SampleSource &samples,
   std::vector<Session> sessions(getNumWorkers(options.threads, samples.size()),
                                 Session(interpreter));
   return forEachSample(
-      samples, options, [&](size_t, const Sample &sample, const RunInfo &info) {
+      samples, options, [&](size_t, const Sample &sample, RunInfo info) {
+        if (!sample.empty() && sample[0].getRank() > 1 &&
+            isDynamic(interpreter.getInputs()[0].shape[0]))
+          info.batchSize = std::max<int64_t>(sample[0].getShape()[0], 1);
         return sessions[info.worker].run(sample, info).takeError();
       });
 }

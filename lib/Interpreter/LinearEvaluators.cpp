@@ -26,6 +26,9 @@ static Expected<Slot> packWeights(WeightedOpInterface op,
                                   PlanBuilder &builder) {
   Value weights = op.getWeights();
   TensorDesc desc = describeBytes(kernel.getPackedSize());
+  if (kernel.getPackedSize() == 0 &&
+      (!isConstant(weights) || isF32Tensor(weights)))
+    return builder.convert(builder.getReal(weights), Layout::RowMajor);
   if (!isConstant(weights)) {
     Slot plain = builder.convert(builder.getReal(weights), Layout::RowMajor);
     Slot packed = builder.addTensor(desc);
@@ -42,6 +45,8 @@ static Expected<Slot> packWeights(WeightedOpInterface op,
     plain = isQuantized(weights.getType())
                 ? dequantize(plain, getQuantParams(weights.getType()))
                 : plain.convertTo(ElementType::F32);
+    if (kernel.getPackedSize() == 0)
+      return Entry(kernel, plain);
     QO_ASSIGN(Tensor packed, Tensor::allocate(desc));
     QO_TRY(kernel.pack(plain.getData<float>(), packed.getData()));
     return Entry(kernel, packed);
@@ -55,15 +60,16 @@ static Error planFloat(WeightedOpInterface op, const FloatLinear &kernel,
                        Layout layout, PlanBuilder &builder) {
   Slot input = builder.convert(builder.getReal(op.getInput()), layout);
   QO_ASSIGN(Slot weights, packWeights(op, kernel, builder));
-  Slot bias = op.getBias() ? builder.getReal(op.getBias())
-                           : builder.addConstant(Tensor(describeBytes(0)));
+  bool hasBias = op.getBias() != nullptr;
+  Slot bias = hasBias ? builder.getReal(op.getBias())
+                      : builder.addConstant(Tensor(describeBytes(0)));
   Slot result = builder.addTensor(
       {ElementType::F32, builder.getShape(op->getResult(0)), layout});
   Slot scratch = builder.addTensor(describeBytes(kernel.getScratchSize()));
   builder.addStep({input, weights, bias}, {result, scratch}, [=](Frame frame) {
     return kernel.run(frame.getFloats(input), frame[weights].getData(),
-                      frame.getFloats(bias), frame.getFloats(result),
-                      frame[scratch].getData());
+                      hasBias ? frame.getFloats(bias) : nullptr,
+                      frame.getFloats(result), frame[scratch].getData());
   });
   builder.setReal(op->getResult(0), result);
   return Error::success();
@@ -153,12 +159,14 @@ static Error planMatMul(MatMulOp op, PlanBuilder &builder) {
     lhs = {getNumElements(ShapeRef(lhs).drop_back()), lhs.back()};
     result = {lhs.front(), result.back()};
   }
-  QO_ASSIGN(
-      FloatLinear kernel,
-      FloatLinear::createMatMul(expandToRank(lhs, result.size()),
-                                expandToRank(rhs, result.size()), result,
-                                op.getTransposed(), isConstant(op.getWeights()),
-                                op.getBias() != nullptr, getFusedClamp(op)));
+  QO_ASSIGN(FloatLinear kernel,
+            FloatLinear::createMatMul(
+                expandToRank(lhs, result.size()),
+                expandToRank(rhs, result.size()), result, op.getTransposed(),
+                isConstant(op.getWeights()) &&
+                    builder.getCache().mayRepack(op, getNumElements(rhs) *
+                                                         sizeof(float)),
+                op.getBias() != nullptr, getFusedClamp(op)));
   return planFloat(op, kernel, Layout::RowMajor, builder);
 }
 

@@ -1,10 +1,11 @@
 quantopt_add_library(QuantOptKernels
   Binary.cpp
   FloatLinear.cpp
+  Gemm.cpp
   Indexing.cpp
-  IntegerGemm.cpp
   IntegerLinear.cpp
   Normalize.cpp
+  OneDnn.cpp
   Pool.cpp
   Quantize.cpp
   Reduce.cpp
@@ -13,6 +14,7 @@ quantopt_add_library(QuantOptKernels
   Scan.cpp
   Unary.cpp
   Window.cpp
+  Winograd.cpp
 
   PUBLIC QuantOptSupport
   PRIVATE DNNL::dnnl hwy::hwy ${CMAKE_DL_LIBS}

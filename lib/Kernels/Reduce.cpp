@@ -67,6 +67,15 @@ void quantopt::applyReduce(Reduction kind, const Tensor &input,
 
 void quantopt::applySoftmax(const Tensor &input, size_t axis, bool takeLog,
                             const Tensor &output) {
+  // Longer rows need sums in f64.
+  constexpr int64_t kMaxLength = 4096;
+  if (auto [rows, length, inner] = input.getDesc().splitAt(axis);
+      inner == 1 && length <= kMaxLength && !takeLog) {
+    for (int64_t at = 0; at < rows * length; at += length)
+      applySoftmax(input.getData<float>() + at, output.getData<float>() + at,
+                   length);
+    return;
+  }
   TensorDesc reduced = input.getDesc();
   reduced.shape[axis] = 1;
   Tensor max(reduced);

@@ -49,6 +49,25 @@ static void scanRows(const float *values, size_t rows, size_t width,
   }
 }
 
+static size_t listOutliers(const float *values, size_t rows, size_t channels,
+                           const float *lows, const float *highs,
+                           uint32_t *positions) {
+  size_t count = 0;
+  for (size_t at = 0; at < rows * channels; at += channels)
+    forEachVector(channels, [&](auto d, size_t i) HWY_ATTR {
+      const hn::RebindToUnsigned<decltype(d)> words;
+      auto x = hn::LoadU(d, values + at + i);
+      auto isOutside =
+          hn::RebindMask(words, hn::Or(hn::Lt(x, hn::LoadU(d, lows + i)),
+                                       hn::Gt(x, hn::LoadU(d, highs + i))));
+      auto own = hn::Add(hn::Iota(words, 0),
+                         hn::Set(words, static_cast<uint32_t>(at + i)));
+      hn::StoreU(hn::Compress(own, isOutside), words, positions + count);
+      count += hn::CountTrue(words, isOutside);
+    });
+  return count;
+}
+
 static size_t packBits(const float *values, size_t count, uint32_t *bits) {
   size_t packed = 0;
   forEachVector(count, [&](auto d, size_t i) HWY_ATTR {
@@ -70,6 +89,7 @@ namespace quantopt {
 
 HWY_EXPORT(scanRows);
 HWY_EXPORT(packBits);
+HWY_EXPORT(listOutliers);
 
 ChannelSummary::ChannelSummary(size_t channels)
     : min(channels, std::numeric_limits<float>::infinity()),
@@ -122,6 +142,13 @@ ChannelSummary summarizeChannels(const float *values, AxisSplit split) {
       mergeColumn(columns, column, summary, plane % channels);
   }
   return summary;
+}
+
+size_t findOutliers(const float *values, size_t rows, size_t channels,
+                    const float *lows, const float *highs,
+                    uint32_t *positions) {
+  return HWY_DYNAMIC_DISPATCH(listOutliers)(values, rows, channels, lows, highs,
+                                            positions);
 }
 
 size_t packNonZero(const float *values, size_t count, uint32_t *bits) {

@@ -8,6 +8,8 @@
 
 #include <cmath>
 
+#include <numbers>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "Unary.cpp"
 #include <hwy/foreach_target.h> // Must precede the other Highway headers.
@@ -60,6 +62,73 @@ static void siluRow(const float *in, float *out, size_t count) {
   });
 }
 
+static void tanhRow(const float *in, float *out, size_t count) {
+  mapFloats(in, out, count, [](auto d, auto x) HWY_ATTR {
+    return hn::IfThenElse(hn::IsNaN(x), x,
+                          hn::Tanh(d, clampVector(d, x, -20, 20)));
+  });
+}
+
+/// The normal distribution function, within 2e-7 (Abramowitz and
+/// Stegun, 7.1.26).
+template <typename D, typename V>
+HWY_INLINE V normalVector(D d, V x) {
+  V one = hn::Set(d, 1.0F);
+  V t = hn::Div(
+      one,
+      hn::MulAdd(hn::Abs(x),
+                 hn::Set(d, 0.3275911F / std::numbers::sqrt2_v<float>), one));
+  V sum = hn::Set(d, 1.061405429F / 2);
+  for (float term : {-1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F})
+    sum = hn::MulAdd(sum, t, hn::Set(d, term / 2));
+  V tail = hn::Mul(hn::Mul(sum, t),
+                   expVector(d, hn::Mul(hn::Mul(x, x), hn::Set(d, -0.5F))));
+  return hn::IfThenElse(hn::Lt(x, hn::Zero(d)), tail, hn::Sub(one, tail));
+}
+
+static void geluRow(const float *in, float *out, size_t count, bool usesTanh) {
+  constexpr auto kSlope =
+      static_cast<float>(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
+  mapFloats(in, out, count, [=](auto d, auto x) HWY_ATTR {
+    if (!usesTanh)
+      return hn::Mul(x, normalVector(d, x));
+    auto slope = hn::MulAdd(hn::Mul(x, x), hn::Set(d, 0.044715F * kSlope),
+                            hn::Set(d, kSlope));
+    return hn::Mul(x, sigmoidVector(d, hn::Mul(x, slope)));
+  });
+}
+
+static void hardSigmoidRow(const float *in, float *out, size_t count,
+                           float alpha, float beta) {
+  mapFloats(in, out, count, [=](auto d, auto x) HWY_ATTR {
+    return clampVector(
+        d, hn::Add(hn::Mul(x, hn::Set(d, alpha)), hn::Set(d, beta)), 0, 1);
+  });
+}
+
+static void softmaxRow(const float *in, float *out, size_t count) {
+  const hn::ScalableTag<float> full;
+  size_t whole = count - count % hn::Lanes(full);
+  auto maxes = hn::Set(full, *in);
+  for (size_t i = 0; i < whole; i += hn::Lanes(full))
+    maxes = hn::Max(maxes, hn::LoadU(full, in + i));
+  float max = hn::GetLane(hn::MaxOfLanes(full, maxes));
+  for (size_t i = whole; i < count; ++i)
+    max = std::max(max, in[i]);
+  mapFloats(in, out, count, [=](auto d, auto x) HWY_ATTR {
+    return expVector(d, hn::Sub(x, hn::Set(d, max)));
+  });
+  auto sums = hn::Zero(full);
+  for (size_t i = 0; i < whole; i += hn::Lanes(full))
+    sums = hn::Add(sums, hn::LoadU(full, out + i));
+  float sum = hn::GetLane(hn::SumOfLanes(full, sums));
+  for (size_t i = whole; i < count; ++i)
+    sum += out[i];
+  mapFloats(out, out, count, [=](auto d, auto x) HWY_ATTR {
+    return hn::Div(x, hn::Set(d, sum));
+  });
+}
+
 static void hardSwishRow(const float *in, float *out, size_t count) {
   mapFloats(in, out, count, [](auto d, auto x) HWY_ATTR {
     auto gate = hn::Add(hn::Mul(x, hn::Set(d, 1.0F / 6)), hn::Set(d, 0.5F));
@@ -85,6 +154,10 @@ HWY_EXPORT(clampRow);
 HWY_EXPORT(expRow);
 HWY_EXPORT(sigmoidRow);
 HWY_EXPORT(siluRow);
+HWY_EXPORT(tanhRow);
+HWY_EXPORT(geluRow);
+HWY_EXPORT(hardSigmoidRow);
+HWY_EXPORT(softmaxRow);
 HWY_EXPORT(hardSwishRow);
 HWY_EXPORT(leakyReluRow);
 
@@ -100,6 +173,23 @@ void applySigmoid(const float *in, float *out, size_t count) {
 void applySilu(const float *in, float *out, size_t count) {
   HWY_DYNAMIC_DISPATCH(siluRow)(in, out, count);
 }
+void applyTanh(const float *in, float *out, size_t count) {
+  HWY_DYNAMIC_DISPATCH(tanhRow)(in, out, count);
+}
+
+void applyGelu(const float *in, float *out, size_t count, bool usesTanh) {
+  HWY_DYNAMIC_DISPATCH(geluRow)(in, out, count, usesTanh);
+}
+
+void applyHardSigmoid(const float *in, float *out, size_t count, float alpha,
+                      float beta) {
+  HWY_DYNAMIC_DISPATCH(hardSigmoidRow)(in, out, count, alpha, beta);
+}
+
+void applySoftmax(const float *in, float *out, size_t count) {
+  HWY_DYNAMIC_DISPATCH(softmaxRow)(in, out, count);
+}
+
 void applyHardSwish(const float *in, float *out, size_t count) {
   HWY_DYNAMIC_DISPATCH(hardSwishRow)(in, out, count);
 }

@@ -37,8 +37,13 @@ HWY_INLINE void forEachVector(size_t count, const Body &body) {
 /// Clamps, but lets NaN through on every target.
 template <typename D, typename V>
 HWY_INLINE V clampVector(D d, V x, float min, float max) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
+  // These return their second operand if either is NaN.
+  return hn::Min(hn::Set(d, max), hn::Max(hn::Set(d, min), x));
+#else
   x = hn::IfThenElse(hn::Lt(x, hn::Set(d, min)), hn::Set(d, min), x);
   return hn::IfThenElse(hn::Gt(x, hn::Set(d, max)), hn::Set(d, max), x);
+#endif
 }
 
 } // namespace quantopt::HWY_NAMESPACE

@@ -12,6 +12,7 @@ quantopt_add_library(QuantOptQuantization
   Equalize.cpp
   Execution.cpp
   Fingerprint.cpp
+  FlatTails.cpp
   Grouping.cpp
   Host.cpp
   Integer/Casts.cpp
@@ -20,7 +21,9 @@ quantopt_add_library(QuantOptQuantization
   Integer/LowerLinear.cpp
   Integer/LowerNormalize.cpp
   Integer/LowerToInteger.cpp
+  LayerErrors.cpp
   Legalize.cpp
+  MixedPrecision.cpp
   NodeConfigs.cpp
   NodeRewriter.cpp
   Obstacles.cpp
@@ -29,11 +32,15 @@ quantopt_add_library(QuantOptQuantization
   Placement.cpp
   Quantize.cpp
   QuantizeState.cpp
+  Report.cpp
   ScaleGroups.cpp
   ShareTables.cpp
+  Summary.cpp
   TableChains.cpp
   Target.cpp
   TargetRules.cpp
+  Trial.cpp
+  WeightRefiner.cpp
   Weights.cpp
 
   USES_MLIR
@@ -52,5 +59,9 @@ foreach(name onnxruntime openvino tensorrt tosa)
   string(APPEND built_in "{\"${name}\", R\"yaml(${text})yaml\"},\n")
 endforeach()
 file(CONFIGURE OUTPUT BuiltInTargets.inc CONTENT "${built_in}" @ONLY)
+
+file(READ ReportPage.html page)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ReportPage.html)
+file(CONFIGURE OUTPUT ReportPage.inc CONTENT "R\"html(@page@)html\"" @ONLY)
 target_include_directories(QuantOptQuantization
   PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -12,6 +12,7 @@
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Quantization/Steps.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Support/xxhash.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -32,21 +33,57 @@ static SampleSourcePtr limitSamples(SampleSourcePtr samples,
   return selectSamples(std::move(samples), std::move(indices));
 }
 
-static Expected<SampleSourcePtr> findSamples(QuantizeState &state) {
-  if (state.getGivenSamples())
-    return state.getGivenSamples();
-  const Host &host = Host::get(*state.getModule().getContext());
-  std::vector<InputSpec> inputs = net::getInputSpecs(state.getNetwork());
+Expected<SampleSourcePtr> quantopt::openSamples(StringRef path,
+                                                const QuantizeState &state) {
+  return openSamples(
+      path, net::getInputSpecs(state.getNetwork()),
+      {state.getConfig().image,
+       Host::get(*state.getModule().getContext()).readTensorProto});
+}
+
+static Expected<SampleSourcePtr> openNamedSamples(const QuantizeState &state) {
   if (std::string path = state.getSamplesPath(); !path.empty())
-    return openSamples(path, inputs,
-                       {state.getConfig().image, host.readTensorProto});
+    return openSamples(path, state);
 
   constexpr size_t kGeneratedSamples = 16;
   emitWarning(state.getModule().getLoc(),
               "no calibration data was given, so random samples stand in, and "
               "the ranges are good for a smoke test only; use "
               "--calibrate=data=PATH");
-  return makeRandomSamples(inputs, kGeneratedSamples);
+  return makeRandomSamples(net::getInputSpecs(state.getNetwork()),
+                           kGeneratedSamples);
+}
+
+Expected<SampleSourcePtr> quantopt::findSamples(QuantizeState &state) {
+  if (!state.getGivenSamples()) {
+    QO_ASSIGN(state.getGivenSamples(), openNamedSamples(state));
+  }
+  return state.getGivenSamples();
+}
+
+Expected<SampleSplit> quantopt::splitSamples(QuantizeState &state) {
+  constexpr size_t kMaxSetAside = 32;
+  QO_ASSIGN(SampleSourcePtr samples, openCalibrationSamples(state));
+  if (samples->size() == 0)
+    return makeError("there are no samples to run");
+  std::vector<std::pair<uint64_t, size_t>> hashes(samples->size());
+  QO_TRY(forEachSample(
+      *samples, {getNumThreads(state)},
+      [&](size_t index, const Sample &sample, const RunInfo &) {
+        uint64_t hash = 0;
+        for (const Tensor &tensor : sample)
+          hash = hash * 31 + llvm::xxh3_64bits(StringRef(
+                                 tensor.getData(), tensor.getBytes().size()));
+        hashes[index] = {hash, index};
+        return Error::success();
+      }));
+  llvm::sort(hashes);
+  auto order = llvm::to_vector(llvm::make_second_range(hashes));
+  size_t count = std::min(order.size() / 5, kMaxSetAside);
+  return SampleSplit{
+      selectSamples(samples, ArrayRef(order).drop_front(count)),
+      selectSamples(samples, ArrayRef(order).take_front(
+                                 count == 0 ? order.size() : count))};
 }
 
 Expected<SampleSourcePtr>

@@ -89,7 +89,9 @@ bool ChannelClasses::connect(Operation *node, SmallVector<Value> &toPin) {
       if (getAxis(value) !=
           weighted.getChannelAxis(getTensorType(value).getRank()))
         toPin.push_back(value);
-    if (!isScaleFree(cast<ClampableOpInterface>(node).getFusedClamp()))
+    // `Equalizer` pins the channels that reach the top of a ReLU6.
+    if (!isScaleFree(
+            {.min = cast<ClampableOpInterface>(node).getFusedClamp().min}))
       toPin.push_back(node->getResult(0));
     return hasScalableWeights(weighted);
   }

@@ -36,6 +36,7 @@ public:
   bool isPinned(unsigned channelClass) const { return pinned[channelClass]; }
   bool canRescale(mlir::Value value) const;
   void pin(mlir::Value value);
+  void pin(unsigned channelClass) { pinned[channelClass] = true; }
 
 private:
   struct Channels {

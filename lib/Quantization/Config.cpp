@@ -237,6 +237,18 @@ static Error applyPreset(const Setting &setting, QuantConfig &config) {
 static Error checkResolved(const QuantConfig &config) {
   QO_TRY(checkNodeConfig(config.node,
                          [&](StringRef key) { return config.locate(key); }));
+  const Goal &goal = config.goal;
+  if (goal.size && (goal.sqnr || goal.topOneDrop))
+    return makeError(
+        "{0}: 'goal.size' contradicts a goal for accuracy; set one kind",
+        config.locate("goal.size"));
+  if (goal.topOneDrop.has_value() == goal.labels.empty())
+    return makeError(
+        "{0}: 'goal.top1_drop' and 'goal.labels' need each other",
+        config.locate(goal.topOneDrop ? "goal.top1_drop" : "goal.labels"));
+  if (!goal.savePath.empty() && !goal.isSet())
+    return makeError("{0}: 'goal.save_path' needs a goal",
+                     config.locate("goal.save_path"));
   if (!config.loadPaths.empty() && config.shard.count > 1)
     return makeError(
         "{0}: 'shard' contradicts 'statistics.load_path', which runs no sample",
@@ -259,7 +271,9 @@ Error QuantConfig::applyOptions(ArrayRef<Setting> options) {
   }
   ConfigLevel top{{options.begin(), options.end()}};
   const Setting *chosen = findSetting(top.settings, "preset");
-  if (chosen || (chosen = findSetting(file.settings, "preset")))
+  if (!chosen)
+    chosen = findSetting(file.settings, "preset");
+  if (chosen)
     QO_TRY(applyPreset(*chosen, *this));
 
   llvm::erase_if(file.settings, [](auto &s) { return s.key == "preset"; });

@@ -202,6 +202,41 @@ static std::vector<ConfigKey> makeCalibrationKeys() {
   };
 }
 
+static std::vector<ConfigKey> makeAccuracyKeys() {
+  static constexpr StringRef kEfforts[] = {"fast", "high"};
+  return {
+      makeField("effort", ModelOnly, QO_FIELD(effort),
+                Choice<QuantConfig::Effort>{kEfforts},
+                "fast, or high to fit weights to the samples"),
+      makeField("saturation_guard", Anywhere, QO_FIELD(node.guardsSaturation),
+                Flag(), "Stay right on x86 CPUs without VNNI"),
+      makeField("refine.weight_scales", Anywhere,
+                QO_FIELD(node.refine.weightScales), Flag(),
+                "Search for the weight scales of least error"),
+      makeField("refine.rounding", Anywhere, QO_FIELD(node.refine.rounding),
+                Flag(), "Make the rounding errors of a filter cancel"),
+      makeField("refine.bias", Anywhere, QO_FIELD(node.refine.bias), Flag(),
+                "Move the mean error into the bias"),
+      makeField("refine.flat_tails", Anywhere, QO_FIELD(node.refine.flatTails),
+                Flag(), "Clip where the activation function is flat"),
+      makeField("goal.sqnr", ModelOnly, QO_FIELD(goal.sqnr),
+                OptionalOf{Number{0, 200}},
+                "Mix bit widths to reach this many dB"),
+      makeField("goal.top1_drop", ModelOnly, QO_FIELD(goal.topOneDrop),
+                OptionalOf{Number{0, 100}},
+                "Mix bit widths to lose at most this many points"),
+      makeField("goal.size", ModelOnly, QO_FIELD(goal.size),
+                OptionalOf{Number{0, 1e9}},
+                "Mix bit widths to fit this many megabytes"),
+      makeField("goal.labels", Samples, QO_FIELD(goal.labels), Path(),
+                "The class of each sample"),
+      makeField("goal.save_path", Samples, QO_FIELD(goal.savePath), Path(),
+                "Write the configuration of the mix to this file"),
+      makeField("summary", Samples, QO_FIELD(showsSummary), Flag(),
+                "Report sizes and work, even without a terminal"),
+  };
+}
+
 static std::vector<ConfigKey> makeIntegerKeys() {
   return {
       makeField("rounding", ModelOnly, QO_FIELD(rounding),
@@ -298,7 +333,7 @@ ArrayRef<ConfigKey> quantopt::getConfigKeys() {
   static const std::vector<ConfigKey> keys = [] {
     std::vector<ConfigKey> all;
     for (auto make : {makeModelKeys, makeShorthands, makeSchemeKeys,
-                      makeCalibrationKeys, makeIntegerKeys})
+                      makeCalibrationKeys, makeAccuracyKeys, makeIntegerKeys})
       llvm::append_range(all, make());
     return all;
   }();

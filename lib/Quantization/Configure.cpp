@@ -125,10 +125,8 @@ static Error dumpConfig(const QuantConfig &config, ArrayRef<Setting> options) {
     if (option.key != "dump_config")
       continue;
     StringRef path = option.values.front();
-    return writeFile(path == "true" ? "-" : path, [&](raw_ostream &os) {
-      os << formatJson(config.toJson(/*withSampleKeys=*/true)) << '\n';
-      return Error::success();
-    });
+    return writeText(path == "true" ? "-" : path,
+                     formatJson(config.toJson(/*withSampleKeys=*/true)) + "\n");
   }
   return Error::success();
 }
@@ -158,6 +156,8 @@ LogicalResult quantopt::configure(QuantizeState &state,
                          calibratesAlike(before, state.getConfig());
   if (!keepsStatistics)
     state.getStatistics().reset();
+  if (!calibratesAlike(before, state.getConfig()) || *reshaped)
+    state.getGivenSamples() = nullptr;
   state.insertObservers();
   state.setStage(keepsStatistics ? Stage::Calibrated : Stage::Configured);
   return net::report(loc, dumpConfig(state.getConfig(), options));

@@ -21,6 +21,14 @@ using Kind = Placement::Kind;
 /// The factors on the channels of one tensor. Empty if they are all 1.
 using Factors = std::vector<float>;
 
+static constexpr StringRef kRestoreSuffix = ".restore";
+static constexpr StringRef kSmoothSuffix = ".smooth";
+
+bool quantopt::isAdapter(Operation *op) {
+  return isa<MulOp>(op) && (getNodeName(op).ends_with(kRestoreSuffix) ||
+                            getNodeName(op).ends_with(kSmoothSuffix));
+}
+
 static float getFactor(const Factors &factors, size_t channel) {
   return factors.empty() ? 1 : factors[channel];
 }
@@ -47,8 +55,8 @@ public:
 
   void run() {
     if (!state.getTarget().isIntegerOnly) {
-      addAdapters(&Equalizer::findBlockingReaders, ".restore");
-      addAdapters(&Equalizer::findRoundingReaders, ".smooth");
+      addAdapters(&Equalizer::findBlockingReaders, kRestoreSuffix);
+      addAdapters(&Equalizer::findRoundingReaders, kSmoothSuffix);
     }
     ChannelClasses classes = classify();
     std::vector<float> byClass = chooseChannelFactors(classes, adapters, state);
@@ -89,6 +97,8 @@ private:
                                            /*hasHistograms=*/true})
         classes.pin(value);
       Operation *node = value.getDefiningOp();
+      if (isa_and_nonnull<WeightedOpInterface>(node) && statistics)
+        pinClampedChannels(node, *statistics, classes);
       if (!node || allowsRescaling(node, state))
         continue;
       classes.pin(value);
@@ -96,6 +106,18 @@ private:
         classes.pin(operand);
     }
     return classes;
+  }
+
+  /// No channel outgrows its tensor's range, so rounding would clip it before a
+  /// ReLU6 does. Only those that reach the top must keep their factor.
+  void pinClampedChannels(Operation *node, const TensorStatistics &statistics,
+                          ChannelClasses &classes) const {
+    float top = cast<ClampableOpInterface>(node).getFusedClamp().max;
+    for (auto [channelClass, channel] : llvm::zip(
+             classes.getClasses(node->getResult(0)), statistics.getChannels()))
+      if (std::isfinite(top) &&
+          (channel.range.max >= top / 2 || !isRounded(node->getResult(0))))
+        classes.pin(channelClass);
   }
 
   bool isRounded(Value value) const {

@@ -23,8 +23,7 @@ static SmallVector<Batch> toBatches(std::vector<std::vector<Tensor>> tensors) {
   return batches;
 }
 
-Error WalkExecutor::loadSamples(QuantizeState &state) {
-  QO_ASSIGN(SampleSourcePtr samples, openCalibrationSamples(state));
+Error WalkExecutor::loadSamples(QuantizeState &state, SampleSourcePtr samples) {
   QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
             Interpreter::create(state.getNetwork()));
   QO_ASSIGN(samples, hidePadding(samples, state.getNetwork(), *interpreter));
@@ -61,11 +60,11 @@ Error WalkExecutor::loadSamples(QuantizeState &state) {
 }
 
 Expected<std::unique_ptr<WalkExecutor>>
-WalkExecutor::create(QuantizeState &state) {
+WalkExecutor::create(QuantizeState &state, SampleSourcePtr samples) {
   auto executor = std::make_unique<WalkExecutor>();
   executor->threads = getNumThreads(state);
-  QO_TRY(executor->loadSamples(state));
-  executor->floatNetwork =
+  QO_TRY(executor->loadSamples(state, std::move(samples)));
+  state.getReference() =
       cast<func::FuncOp>(state.getNetwork()->clone(executor->twins));
   return executor;
 }

@@ -22,9 +22,10 @@ using Batch = std::shared_ptr<const std::vector<Tensor>>;
 /// holds only those that some node still needs.
 class WalkExecutor {
 public:
-  /// Remembers the float network as it is now, and loads as many samples as
-  /// `memory_budget` has room for.
-  static Expected<std::unique_ptr<WalkExecutor>> create(QuantizeState &state);
+  /// Makes the float network as it is now the state's reference, and loads as
+  /// many samples as `memory_budget` has room for.
+  static Expected<std::unique_ptr<WalkExecutor>>
+  create(QuantizeState &state, SampleSourcePtr samples);
 
   size_t getNumSamples() const { return numSamples; }
   /// Hands over the samples of each input.
@@ -43,10 +44,9 @@ public:
   Batch toReal(const Batch &batch, mlir::Type type) const;
 
 private:
-  Error loadSamples(QuantizeState &state);
+  Error loadSamples(QuantizeState &state, SampleSourcePtr samples);
   Error forEachSample(llvm::function_ref<Error(size_t sample)> visit) const;
 
-  mlir::OwningOpRef<mlir::func::FuncOp> floatNetwork;
   mlir::IRMapping twins;
   SmallVector<Batch> inputs;
   size_t numSamples = 0;

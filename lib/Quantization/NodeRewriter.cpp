@@ -25,8 +25,9 @@ static Value setResult(Operation *node, Type elementType) {
   return result;
 }
 
-NodeRewriter::NodeRewriter(QuantizeState &state, OpBuilder &builder)
-    : state(state), builder(builder),
+NodeRewriter::NodeRewriter(QuantizeState &state, OpBuilder &builder,
+                           WalkExecutor *fitter)
+    : state(state), builder(builder), fitter(fitter),
       calibrators(Host::get(*builder.getContext()).calibrators) {}
 
 Expected<Value> NodeRewriter::rewrite(Operation *node, ArrayRef<Wire> inputs) {
@@ -49,7 +50,7 @@ Expected<Value> NodeRewriter::rewrite(Operation *node, ArrayRef<Wire> inputs) {
     if (isEmbedding(node))
       return quantizeEmbedding(node, state.getNodeConfig(node->getResult(0)),
                                builder);
-    return rewriteWeightOnly(cast<WeightedOpInterface>(node));
+    return rewriteWeightOnly(cast<WeightedOpInterface>(node), inputs[0]);
   case Placement::Kind::ResidualAdd: {
     readFloats(node, inputs);
     QO_ASSIGN(Value residual, readActivation(inputs[placement.index], node));
@@ -239,9 +240,33 @@ Expected<Value> NodeRewriter::rewriteInTable(Operation *node,
   return placement.hasQuantizedResult ? result : toFloat(result);
 }
 
+/// `input` is what the op reads of `wire`. It also corrects the float bias.
 Expected<Value> NodeRewriter::addWeights(WeightedOpInterface op,
-                                         const QuantParams *input) {
-  QO_ASSIGN(QuantizedWeights weights, quantizeWeights(op, input, state));
+                                         const Wire &wire, Value input) {
+  QuantParams params = isQuantized(input.getType())
+                           ? getQuantParams(input.getType())
+                           : QuantParams();
+  WeightContext context{params.scales.empty() ? nullptr : &params,
+                        state.findStatistics(wire.source)};
+  Batch actual;
+  if (fitter && wire.actual) {
+    QO_ASSIGN(SmallVector<Batch> stored,
+              fitter->run(input, {{wire.value, wire.actual}}));
+    actual = fitter->toReal(stored.front(), input.getType());
+    std::tie(context.actual, context.reference) =
+        std::pair(actual.get(), wire.reference.get());
+  }
+  QO_ASSIGN(QuantizedWeights weights, quantizeWeights(op, context, state));
+  if (!weights.biasShifts.empty()) {
+    if (op.getBias())
+      for (auto [shift, term] : llvm::zip_equal(
+               weights.biasShifts, getConstant(op.getBias()).toVector<float>()))
+        shift += term;
+    op->setOperands({op.getInput(), op.getWeights(),
+                     createConstant(builder, op.getLoc(),
+                                    Tensor::vectorOf<float>(weights.biasShifts),
+                                    getNodeName(op) + ".corrected_bias")});
+  }
   return addConstant(weights.stored, weights.params, op.getWeights(),
                      getNodeName(op) + ".quantized_weights");
 }
@@ -263,8 +288,8 @@ Expected<Value> NodeRewriter::rewriteWeighted(WeightedOpInterface op,
     return makeError("16-bit sums can be proven only for constant weights; set "
                      "its 'acc_precision' to 'full'");
   QO_ASSIGN(Value input, readActivation(inputs[0], op));
-  QuantParams inputParams = getQuantParams(input.getType());
-  QO_ASSIGN(Value weights, hasConstantWeights ? addWeights(op, &inputParams)
+
+  QO_ASSIGN(Value weights, hasConstantWeights ? addWeights(op, inputs[0], input)
                                               : readActivation(inputs[1], op));
   op->setOperand(0, input);
   op->setOperand(1, weights);
@@ -286,8 +311,9 @@ Value NodeRewriter::castPlain(Value value, Type elementType,
                         builder.getStringAttr(name), nullptr);
 }
 
-Expected<Value> NodeRewriter::rewriteWeightOnly(WeightedOpInterface op) {
-  QO_ASSIGN(Value weights, addWeights(op, nullptr));
+Expected<Value> NodeRewriter::rewriteWeightOnly(WeightedOpInterface op,
+                                                const Wire &wire) {
+  QO_ASSIGN(Value weights, addWeights(op, wire, op.getInput()));
   op->setOperand(1, weights);
   Value result = op->getResult(0);
   if (state.getNodeConfig(result).accPrecision ==

@@ -27,7 +27,9 @@ struct Wire {
 /// Rewrites one node in place, and adds the casts that it needs.
 class NodeRewriter {
 public:
-  NodeRewriter(QuantizeState &state, mlir::OpBuilder &builder);
+  /// With a `fitter`, weights are rounded against the inputs that wires carry.
+  NodeRewriter(QuantizeState &state, mlir::OpBuilder &builder,
+               WalkExecutor *fitter = nullptr);
 
   /// Returns what holds the first result, or null if the node still does.
   Expected<mlir::Value> rewrite(mlir::Operation *node, ArrayRef<Wire> inputs);
@@ -52,7 +54,7 @@ private:
   mlir::Value castPlain(mlir::Value value, mlir::Type elementType,
                         const llvm::Twine &name);
   Expected<mlir::Value> addWeights(net::WeightedOpInterface op,
-                                   const QuantParams *input);
+                                   const Wire &wire, mlir::Value input);
   Error quantizeBias(net::WeightedOpInterface op);
 
   void readFloats(mlir::Operation *node, ArrayRef<Wire> inputs);
@@ -62,13 +64,15 @@ private:
   Expected<mlir::Value> rewriteWeighted(net::WeightedOpInterface op,
                                         ArrayRef<Wire> inputs,
                                         Placement placement);
-  Expected<mlir::Value> rewriteWeightOnly(net::WeightedOpInterface op);
+  Expected<mlir::Value> rewriteWeightOnly(net::WeightedOpInterface op,
+                                          const Wire &wire);
   Expected<mlir::Value> rewriteInTable(mlir::Operation *node,
                                        ArrayRef<Wire> inputs,
                                        Placement placement);
 
   QuantizeState &state;
   mlir::OpBuilder &builder;
+  WalkExecutor *fitter;
   const CalibratorRegistry &calibrators;
 };
 

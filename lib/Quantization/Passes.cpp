@@ -7,8 +7,10 @@
 #include "quantopt/Quantization/Passes.h"
 
 #include "ConfigKeys.h"
+#include "Phases.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Quantization/Report.h"
 #include "quantopt/Quantization/Steps.h"
 
 namespace quantopt {
@@ -16,6 +18,7 @@ namespace quantopt {
 #define GEN_PASS_DEF_CONFIGUREPASS
 #define GEN_PASS_DEF_LOWERTOINTEGERPASS
 #define GEN_PASS_DEF_QUANTIZEPASS
+#define GEN_PASS_DEF_QUANTREPORTPASS
 #include "quantopt/Quantization/Passes.h.inc"
 } // namespace quantopt
 
@@ -80,6 +83,9 @@ namespace {
 /// Runs a step on the state, and keeps that for the next pass.
 template <typename Base>
 class StatePass : public Base {
+public:
+  using Base::Base;
+
 protected:
   virtual LogicalResult run(QuantizeState &state) = 0;
 
@@ -167,6 +173,28 @@ class LowerToIntegerPass final
                               takesLoweringKey> {
   LogicalResult run(QuantizeState &state) override {
     return lowerToInteger(state, getSettings());
+  }
+};
+
+class QuantReportPass final
+    : public StatePass<impl::QuantReportPassBase<QuantReportPass>> {
+public:
+  using StatePass::StatePass;
+
+private:
+  Error write(QuantizeState &state) {
+    if (maxSamples == 0)
+      return makeError("'max-samples' must be at least 1");
+    ReportOptions options{.maxSamples = maxSamples};
+    if (!data.empty()) {
+      QO_ASSIGN(options.samples, openSamples(data, state));
+    }
+    QO_ASSIGN(llvm::json::Value report, buildReport(state, options));
+    return writeReport(report, output);
+  }
+
+  LogicalResult run(QuantizeState &state) override {
+    return net::report(state.getModule().getLoc(), write(state));
   }
 };
 

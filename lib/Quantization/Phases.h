@@ -36,6 +36,22 @@ Error fitToTarget(QuantConfig &config, const Target &target,
 /// whether there were any.
 bool legalizeForTarget(mlir::func::FuncOp network, const Target &target);
 
+/// Opens samples for the network, with the configuration's `image` keys.
+Expected<SampleSourcePtr> openSamples(StringRef path,
+                                      const QuantizeState &state);
+
+/// All that the configuration names. The state keeps them.
+Expected<SampleSourcePtr> findSamples(QuantizeState &state);
+
+/// Both are in the order of their contents' hashes, so that no result depends
+/// on the order in which they were given.
+struct SampleSplit {
+  SampleSourcePtr toFit, setAside;
+};
+
+/// Sets a fifth of the calibration samples aside.
+Expected<SampleSplit> splitSamples(QuantizeState &state);
+
 /// The samples that calibration runs.
 Expected<SampleSourcePtr> openCalibrationSamples(QuantizeState &state);
 
@@ -48,8 +64,32 @@ Error attachNodeConfigs(QuantizeState &state);
 /// Decides which nodes are quantized, and why the others are not.
 Error placeNodes(QuantizeState &state);
 
-/// Emits one remark for each reason to stay in float.
-void reportFloatNodes(const QuantizeState &state);
+void reportFloatNodes(ArrayRef<mlir::Operation *> nodes, StringRef reason);
+
+/// Dynamic extents count as 1.
+double countMultiplyAdds(net::WeightedOpInterface op);
+
+/// Of the constants and their scales, with narrow integers packed.
+double countBytes(mlir::func::FuncOp network);
+
+struct Summary {
+  double bytes = 0;
+  /// Of the multiply-adds.
+  double integerShare = 0;
+  llvm::MapVector<StringRef, SmallVector<mlir::Operation *>> floatNodes;
+
+  static Summary of(mlir::func::FuncOp network);
+};
+
+/// Clips the statistics of a tensor where all its readers are flat.
+void trimFlatTails(QuantizeState &state);
+
+/// `--quantize`, without its remarks.
+Error quantizeNetwork(QuantizeState &state);
+
+/// All of `--quantize` for one configuration. With `fitsWeights`, the walk
+/// rounds each layer against its inputs.
+Error rewriteNetwork(QuantizeState &state, bool fitsWeights);
 
 /// A hash of the graph and the weights that ignores how constants are named,
 /// ordered or shared.
@@ -58,6 +98,9 @@ std::string computeFingerprint(mlir::func::FuncOp network);
 /// Evens out the ranges of channels by moving factors into the weights on both
 /// sides. Updates the statistics to match.
 void equalizeChannels(QuantizeState &state);
+
+/// Whether `op` is a multiplication that `equalizeChannels` has added.
+bool isAdapter(mlir::Operation *op);
 
 class ChannelClasses;
 
@@ -89,12 +132,23 @@ Error shareTables(QuantizeState &state);
 struct QuantizedWeights {
   QuantParams params;
   Tensor stored;
+  /// What to add to the bias of each output; may be empty.
+  std::vector<float> biasShifts;
 };
 
-/// Quantizes the constant weights of `op`. `input` is null for a weight-only
-/// op. Scales widen as far as the bias and the accumulator need.
+/// What is known of the input of a weighted op. Each may be null.
+struct WeightContext {
+  /// Null for a weight-only op.
+  const QuantParams *input = nullptr;
+  const TensorStatistics *statistics = nullptr;
+  /// Its floats on each sample, after the quantized layers and the float ones.
+  const std::vector<Tensor> *actual = nullptr, *reference = nullptr;
+};
+
+/// Quantizes the constant weights of `op`. Scales widen as far as the bias and
+/// the accumulator need.
 Expected<QuantizedWeights> quantizeWeights(net::WeightedOpInterface op,
-                                           const QuantParams *input,
+                                           const WeightContext &context,
                                            const QuantizeState &state);
 
 /// The parameters of the bias and of the sums of `op`, whose input and weights

@@ -7,11 +7,13 @@
 #include "NodeRewriter.h"
 #include "Obstacles.h"
 #include "Phases.h"
+#include "Trial.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
+#include "quantopt/Quantization/Host.h"
 #include "quantopt/Quantization/Steps.h"
 #include "quantopt/Support/Names.h"
 
@@ -25,7 +27,8 @@ namespace {
 class Walk {
 public:
   /// Without an executor, no node is run.
-  explicit Walk(WalkExecutor *executor) : executor(executor) {}
+  Walk(WalkExecutor *executor, bool fitsWeights, Error &failure)
+      : executor(executor), fitsWeights(fitsWeights), firstError(failure) {}
 
   FailureOr<Wires> visitNet(QuantizeState &state, ArrayRef<Wire> inputs) {
     return traverseNetwork<Wire>(state.getBody(), inputs, state,
@@ -39,8 +42,9 @@ private:
     for (Value result : node->getResults())
       outputs.push_back({getOrigin(result), result});
     auto fail = [&](Error error) {
-      return report(node->getLoc(),
-                    inContext(describeNode(node), std::move(error)));
+      firstError = joinErrors(std::move(firstError),
+                              inContext(describeNode(node), std::move(error)));
+      return failure();
     };
     if (state.getPlacement(node).kind == Placement::Kind::Nested) {
       auto holder = cast<NestingOpInterface>(node);
@@ -50,7 +54,8 @@ private:
         return outputs;
     } else {
       Expected<Value> value =
-          NodeRewriter(state, rewriter).rewrite(node, inputs);
+          NodeRewriter(state, rewriter, fitsWeights ? executor : nullptr)
+              .rewrite(node, inputs);
       if (!value)
         return fail(value.takeError());
       if (*value)
@@ -87,7 +92,8 @@ private:
       }
       QuantizeState child = state.enterNetScope(*nested);
       FailureOr<Wires> results =
-          Walk(holder.runsBodyOnce() ? executor : nullptr)
+          Walk(holder.runsBodyOnce() ? executor : nullptr, fitsWeights,
+               firstError)
               .visitNet(child, arguments);
       if (failed(results))
         return failure();
@@ -161,75 +167,103 @@ private:
       holder = holder->getOperand(0).getDefiningOp();
     holder->setAttr(kSqnrAttr,
                     DenseF32ArrayAttr::get(node->getContext(), figures));
+
+    return Error::success();
+  }
+
+  WalkExecutor *executor;
+  bool fitsWeights;
+  Error &firstError;
+};
+} // namespace
+
+static Expected<std::unique_ptr<WalkExecutor>>
+createExecutor(QuantizeState &state, bool fitsWeights) {
+  if (fitsWeights) {
+    QO_ASSIGN(SampleSplit samples, splitSamples(state));
+    return WalkExecutor::create(state, samples.toFit);
+  }
+  if (state.getConfig().measuresError) {
+    QO_ASSIGN(SampleSourcePtr samples, openCalibrationSamples(state));
+    return WalkExecutor::create(state, samples);
+  }
+  state.getReference() = state.getNetwork().clone();
+  return nullptr;
+}
+
+Error quantopt::rewriteNetwork(QuantizeState &state, bool fitsWeights) {
+  QO_TRY(placeNodes(state));
+  trimFlatTails(state);
+  equalizeChannels(state);
+  QO_TRY(formScaleGroups(state));
+  QO_TRY(shareTables(state));
+
+  Block &body = state.getBody();
+  Wires inputs;
+  for (Value argument : body.getArguments())
+    inputs.push_back({argument, argument});
+  QO_ASSIGN(std::unique_ptr<WalkExecutor> executor,
+            createExecutor(state, fitsWeights));
+  if (executor)
+    for (auto [wire, batch] : llvm::zip_equal(inputs, executor->takeInputs()))
+      wire.reference = wire.actual = batch;
+  state.initialize(executor ? executor->getNumSamples() : 0);
+  Error error = Error::success();
+  FailureOr<Wires> outputs =
+      Walk(executor.get(), fitsWeights, error).visitNet(state, inputs);
+  QO_TRY(std::move(error));
+
+  OpBuilder builder(body.getTerminator());
+  for (auto [operand, wire] :
+       llvm::zip_equal(body.getTerminator()->getOpOperands(), *outputs)) {
+    QO_ASSIGN(Value value, NodeRewriter(state, builder).rewriteOutput(wire));
+    operand.set(value);
+  }
+  eraseDeadNodes(body);
+  assignNodeNames(state.getNetwork());
+  state.clearPlacements();
+  return Error::success();
+}
+
+static void reportOutcome(QuantizeState &state) {
+  for (Operation *node : getAllOps(state.getBody())) {
+    auto figures = node->getAttrOfType<DenseF32ArrayAttr>(kSqnrAttr);
+    if (!figures || figures.empty())
+      continue;
     InFlightDiagnostic remark = emitRemark(node->getLoc());
     remark << llvm::formatv("'{0}': SQNR {1:f1} dB",
-                            getTensorName(output.source), figures[0])
+                            getTensorName(node->getResult(0)), figures[0])
                   .str();
     if (figures.size() > 1)
       remark << llvm::formatv(", and {0:f1} dB with only its own error",
                               figures[1])
                     .str();
-    return Error::success();
   }
-
-  WalkExecutor *executor;
-};
-} // namespace
-
-static LogicalResult rewriteNetwork(QuantizeState &state) {
-  Block &body = state.getBody();
-  Wires inputs;
-  for (Value argument : body.getArguments())
-    inputs.push_back({argument, argument});
-  std::unique_ptr<WalkExecutor> executor;
-  if (state.getConfig().measuresError) {
-    if (failed(report(state.getModule().getLoc(),
-                      WalkExecutor::create(state).moveInto(executor))))
-      return failure();
-    for (auto [wire, batch] : llvm::zip_equal(inputs, executor->takeInputs()))
-      wire.reference = wire.actual = batch;
-  }
-  state.initialize(executor ? executor->getNumSamples() : 0);
-  FailureOr<Wires> outputs = Walk(executor.get()).visitNet(state, inputs);
-  if (failed(outputs))
-    return failure();
-
-  Operation *terminator = body.getTerminator();
-  OpBuilder builder(terminator);
-  for (auto [operand, wire] :
-       llvm::zip_equal(terminator->getOpOperands(), *outputs)) {
-    Expected<Value> value = NodeRewriter(state, builder).rewriteOutput(wire);
-    if (!value)
-      return report(terminator->getLoc(), value.takeError());
-    operand.set(*value);
-  }
-  eraseDeadNodes(body);
-  return success();
+  Summary summary = Summary::of(state.getNetwork());
+  for (const auto &[reason, nodes] : summary.floatNodes)
+    reportFloatNodes(nodes, reason);
+  if (state.getConfig().showsSummary ||
+      Host::get(*state.getModule().getContext()).progress)
+    emitRemark(state.getModule().getLoc())
+        << llvm::formatv("the weights went from {0:f2} MB to {1:f2} MB, and "
+                         "{2:P1} of the multiply-adds are on integers",
+                         countBytes(*state.getReference()) / 1e6,
+                         summary.bytes / 1e6, summary.integerShare)
+               .str();
 }
 
-void quantopt::reportFloatNodes(const QuantizeState &state) {
-  llvm::MapVector<StringRef, SmallVector<Operation *>> byReason;
-  for (auto [node, reason] : state.getFloatNodes())
-    byReason[reason].push_back(node);
-  for (const auto &[reason, nodes] : byReason) {
-    auto names = llvm::map_to_vector(nodes, [](Operation *node) {
-      return getScope(node) + getNodeName(node).str();
-    });
-    Location loc = nodes.front()->getLoc();
-    (reason == kUnreached ? emitWarning(loc) : emitRemark(loc))
-        << formatNames(llvm::to_vector_of<StringRef>(names), 3)
-        << (names.size() == 1 ? " stays" : " stay") << " in float: " << reason;
-  }
-}
-
-static Error prepare(QuantizeState &state) {
+Error quantopt::quantizeNetwork(QuantizeState &state) {
   if (state.getStage() == Stage::Float)
     return makeError("the network has no statistics; run --calibrate first");
   state.removeObservers();
-  QO_TRY(placeNodes(state));
-  equalizeChannels(state);
-  QO_TRY(formScaleGroups(state));
-  return shareTables(state);
+  if (state.getConfig().goal.isSet())
+    QO_TRY(chooseMixedPrecision(state));
+  QO_TRY(state.getConfig().effort == QuantConfig::Effort::High
+             ? quantizeWithEffort(state)
+             : rewriteNetwork(state, /*fitsWeights=*/false));
+  state.clearPlacements();
+  state.setStage(Stage::Quantized);
+  return Error::success();
 }
 
 LogicalResult quantopt::quantize(QuantizeState &state) {
@@ -239,13 +273,8 @@ LogicalResult quantopt::quantize(QuantizeState &state) {
   if (state.getStage() == Stage::Configured &&
       !state.getConfig().loadPaths.empty() && failed(calibrate(state)))
     return failure();
-  if (failed(report(state.getModule().getLoc(), prepare(state))))
+  if (failed(report(state.getModule().getLoc(), quantizeNetwork(state))))
     return failure();
-  reportFloatNodes(state);
-  if (failed(rewriteNetwork(state)))
-    return failure();
-  assignNodeNames(state.getNetwork());
-  state.clearPlacements();
-  state.setStage(Stage::Quantized);
+  reportOutcome(state);
   return success();
 }

@@ -152,6 +152,14 @@ std::string QuantizeState::getScope() const {
   return net::getScope(getBody().getTerminator());
 }
 
+void QuantizeState::takeNetwork(QuantizeState &copy) {
+  getNetwork().getBody().takeBody(copy.getNetwork().getBody());
+  shared->config = copy.shared->config;
+  shared->nodeConfigs = std::move(copy.shared->nodeConfigs);
+  shared->statistics = std::move(copy.shared->statistics);
+  shared->reference = std::move(copy.shared->reference);
+}
+
 bool QuantizeState::isResult(Value value) const {
   return llvm::is_contained(
       llvm::map_range(getNetwork().front().getTerminator()->getOperands(),

@@ -123,6 +123,7 @@ static Error readSetting(const Setting &setting, Target &target) {
              .field("weights/types", ListOf<TypeName>(), target.types.weights)
              .field("weights/zero_point", Flag(), target.hasWeightZeroPoints)
              .field("float_bias", Flag(), target.hasFloatBias)
+             .field("saturates_pairs", Flag(), target.saturatesPairs)
              .field("integer_only", Flag(), target.isIntegerOnly)
              .field("tables", Flag(), target.hasTables)
              .field("max_tables", OptionalOf{Integer{1, 1 << 20}},

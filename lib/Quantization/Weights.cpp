@@ -10,6 +10,7 @@
 #include "quantopt/Kernels/Scan.h"
 #include "quantopt/Support/Metrics.h"
 
+#include "WeightRefiner.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include <cmath>
 
@@ -150,8 +151,9 @@ static bool isFinite(const Tensor &tensor) {
 }
 
 Expected<QuantizedWeights>
-quantopt::quantizeWeights(WeightedOpInterface op, const QuantParams *input,
+quantopt::quantizeWeights(WeightedOpInterface op, const WeightContext &context,
                           const QuantizeState &state) {
+  const QuantParams *input = context.input;
   const NodeConfig &config = state.getNodeConfig(op->getResult(0));
   Tensor real = getConstant(op.getWeights());
   Tensor bias = input && op.getBias() ? getConstant(op.getBias())
@@ -180,16 +182,26 @@ quantopt::quantizeWeights(WeightedOpInterface op, const QuantParams *input,
 
   QuantParams params = scheme.computeQParams(
       groups, config.weights.getScaleMin(scheme.qType.bits));
-  if (input) {
-    if (!scheme.isSymmetric() && state.getTarget()
-                                     .find(op->getName().getStringRef())
-                                     ->needsOneWeightZeroPoint)
-      shareZeroPoint(params, groups, scheme);
+  if (input && !scheme.isSymmetric() &&
+      state.getTarget()
+          .find(op->getName().getStringRef())
+          ->needsOneWeightZeroPoint)
+    shareZeroPoint(params, groups, scheme);
+  std::optional<WeightRefiner> refiner;
+  if (filters)
+    refiner.emplace(op, context, state, params).refineScales(params);
+  if (input)
     widenForBias(params, bias.getValues<float>(), input->scales[0]);
-  }
   params = config.finishScales(params);
-  QuantizedWeights weights{params, quantize(real, params)};
-  if (input && scheme.accPrecision == QuantScheme::AccPrecision::Half)
+  QuantizedWeights weights{params};
+  // The proof for 16-bit sums rounds to nearest.
+  bool hasHalfSums =
+      input && scheme.accPrecision == QuantScheme::AccPrecision::Half;
+  if (refiner && !hasHalfSums)
+    refiner->round(weights);
+  else
+    weights.stored = quantize(real, params);
+  if (hasHalfSums)
     QO_TRY(fitHalfAccumulator(op, real, bias.getValues<float>(), *input, config,
                               weights));
   return weights;

@@ -70,6 +70,13 @@ Error quantopt::writeFile(
   return Error::success();
 }
 
+Error quantopt::writeText(StringRef path, StringRef text) {
+  return writeFile(path, [&](llvm::raw_ostream &os) {
+    os << text;
+    return Error::success();
+  });
+}
+
 bool quantopt::hasExtension(StringRef path, StringRef extension) {
   return path.ends_with_insensitive(extension);
 }

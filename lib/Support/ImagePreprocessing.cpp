@@ -84,8 +84,7 @@ static Tensor resample(const Tensor &pixels, size_t axis, int64_t resized,
       llvm::transform(sums,
                       result.getData<uint8_t>() + (o * count + index) * inner,
                       [=](float sum) {
-                        // NOLINTNEXTLINE(bugprone-incorrect-roundings): sum >=
-                        // 0
+                        // NOLINTNEXTLINE(bugprone-incorrect-roundings)
                         return static_cast<uint8_t>(sum / total + 0.5F);
                       });
     }

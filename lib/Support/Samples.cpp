@@ -11,6 +11,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <numeric>
 #include <random>
 
 using namespace quantopt;
@@ -196,4 +197,11 @@ SampleSourcePtr quantopt::selectSamples(SampleSourcePtr source,
                                         std::vector<size_t> indices) {
   return std::make_shared<SelectedSamples>(std::move(source),
                                            std::move(indices));
+}
+
+SampleSourcePtr quantopt::takeSamples(const SampleSourcePtr &source,
+                                      size_t count) {
+  std::vector<size_t> indices(std::min(count, source->size()));
+  std::iota(indices.begin(), indices.end(), 0);
+  return selectSamples(source, std::move(indices));
 }

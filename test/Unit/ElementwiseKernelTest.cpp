@@ -36,6 +36,18 @@ TEST(UnaryKernels, MatchTheirFormulas) {
     expectMatches(applySigmoid,
                   [](double x) { return 1 / (1 + std::exp(-x)); });
     expectMatches(applySilu, [](double x) { return x / (1 + std::exp(-x)); });
+    expectMatches(applyTanh, [](double x) { return std::tanh(x); });
+    expectMatches(
+        [](auto... row) { applyGelu(row..., false); },
+        [](double x) { return x * std::erfc(-x / std::sqrt(2)) / 2; });
+    expectMatches(
+        [](auto... row) { applyGelu(row..., true); },
+        [](double x) {
+          return x *
+                 (1 + std::tanh(0.7978845608 * (x + 0.044715 * x * x * x))) / 2;
+        });
+    expectMatches([](auto... row) { applyHardSigmoid(row..., 0.25F, 0.5F); },
+                  [](double x) { return std::clamp(x / 4 + 0.5, 0.0, 1.0); });
     expectMatches(applyHardSwish, [](double x) {
       return x * std::clamp(x / 6 + 0.5, 0.0, 1.0);
     });
@@ -43,6 +55,20 @@ TEST(UnaryKernels, MatchTheirFormulas) {
                   [](double x) { return std::clamp(x, -1.0, 6.0); });
     expectMatches([](auto... row) { applyLeakyRelu(row..., 0.25F); },
                   [](double x) { return x < 0 ? x / 4 : x; });
+  });
+}
+
+TEST(SoftmaxKernel, MatchesItsFormula) {
+  std::vector<float> xs = makeNormal({37}, 0, 3).toVector<float>();
+  xs[0] = -kInfinity;
+  double sum = 0;
+  for (float x : xs)
+    sum += std::exp(x);
+  forEachTarget([&] {
+    std::vector<float> ys(xs.size());
+    applySoftmax(xs.data(), ys.data(), xs.size());
+    for (auto [x, y] : llvm::zip(xs, ys))
+      EXPECT_NEAR(y, std::exp(x) / sum, 1e-6);
   });
 }
 
@@ -145,6 +171,16 @@ TEST(ScanKernel, MatchesPlainLoops) {
       std::vector<uint32_t> bits(tensor.getNumElements() + kPackSlack);
       bits.resize(packNonZero(tensor.getData<float>(), tensor.getNumElements(),
                               bits.data()));
+      EXPECT_EQ(bits, nonZero);
+
+      // Only zeros are within these bounds.
+      std::vector<float> zeros(split.extent);
+      bits.resize(tensor.getNumElements() + kPackSlack);
+      bits.resize(findOutliers(tensor.getData<float>(),
+                               split.outer * split.inner, split.extent,
+                               zeros.data(), zeros.data(), bits.data()));
+      for (uint32_t &position : bits)
+        position = tensor.getData<uint32_t>()[position];
       EXPECT_EQ(bits, nonZero);
     });
   }

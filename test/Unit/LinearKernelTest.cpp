@@ -125,14 +125,15 @@ TEST(IntegerLinear, IsExactOnEveryInstructionSet) {
                     .toVector<int32_t>();
     std::vector<int64_t> expected = test.convolve(input, 3, weights, -1, bias);
 
-    WindowTaps taps(test.geometry.window, test.geometry.isTransposed);
     ElementType type = IntegerLinear::getSumType(
-        inputParams, weightParams, taps.getNumTaps() * test.inputs, 1 << 15);
-    auto kernel =
-        IntegerLinear::create(test.geometry, weights, weightParams, bias, type);
+        inputParams, weightParams, test.geometry.getNumTaps() * test.inputs,
+        1 << 15);
     forEachTarget([&] {
+      auto kernel = IntegerLinear::create(test.geometry, weights, weightParams,
+                                          bias, type);
       Tensor sums({type, test.getOutputShape(), Layout::ChannelsLast});
-      kernel->run(taps, input.convertTo(Layout::ChannelsLast), 3, sums);
+      kernel->run(test.geometry, input.convertTo(Layout::ChannelsLast), 3,
+                  sums);
       EXPECT_EQ(sums.toVector<int64_t>(), expected);
     });
   }
@@ -149,34 +150,74 @@ TEST(IntegerLinear, WidensSumsThatCouldOverflow) {
             ElementType::I64);
 }
 
-TEST(FloatLinear, MatchesPlainLoops) {
-  for (unsigned seed = 0; seed < kNumCases; ++seed) {
-    SCOPED_TRACE(seed);
-    Case test(seed);
-    // Small integers sum exactly in any order.
-    Tensor input = test.makeIntegers(test.getInputShape(), {4});
-    Tensor weights = test.makeIntegers(test.getWeightShape(), {4});
-    Tensor bias = test.makeIntegers(test.geometry.outputChannels, {8});
-    std::vector<int64_t> expected =
-        test.convolve(input, 0, weights, 0, bias.toVector<int32_t>());
-    for (int64_t &value : expected)
-      value = std::clamp<int64_t>(value, -50, 900);
-
+/// Small integers sum exactly in any order.
+void expectFloatsMatch(Case &test, double tolerance) {
+  Tensor input = test.makeIntegers(test.getInputShape(), {4});
+  Tensor weights = test.makeIntegers(test.getWeightShape(), {4});
+  Tensor bias = test.makeIntegers(test.geometry.outputChannels, {8});
+  std::vector<int64_t> expected =
+      test.convolve(input, 0, weights, 0, bias.toVector<int32_t>());
+  // Most sums lie between these.
+  auto max = static_cast<float>(llvm::sum_of(expected)) /
+             static_cast<float>(expected.size());
+  Clamp clamp{-50, std::ceil(std::abs(max) * 1.2F)};
+  forEachTarget([&] {
     FloatLinear kernel =
-        unwrap(FloatLinear::createConv(test.geometry, true, {-50, 900}));
-    Tensor packed(
-        {ElementType::U8, {static_cast<int64_t>(kernel.getPackedSize())}});
+        unwrap(FloatLinear::createConv(test.geometry, true, clamp));
+    Tensor packed = weights.convertTo(ElementType::F32);
+    if (auto size = static_cast<int64_t>(kernel.getPackedSize())) {
+      packed = Tensor({ElementType::U8, {size}});
+      check(kernel.pack(weights.toVector<float>().data(), packed.getData()));
+    }
     Tensor scratch(
         {ElementType::U8, {static_cast<int64_t>(kernel.getScratchSize())}});
     Tensor output(
         {ElementType::F32, test.getOutputShape(), Layout::ChannelsLast});
-    check(kernel.pack(weights.toVector<float>().data(), packed.getData()));
     check(kernel.run(input.convertTo(ElementType::F32)
                          .convertTo(Layout::ChannelsLast)
                          .getData<float>(),
                      packed.getData(), bias.toVector<float>().data(),
                      output.getData<float>(), scratch.getData()));
-    EXPECT_EQ(output.toVector<int64_t>(), expected);
+    for (auto [actual, sum] :
+         llvm::zip_equal(output.toVector<float>(), expected))
+      ASSERT_NEAR(actual,
+                  std::clamp(static_cast<float>(sum), clamp.min, clamp.max),
+                  tolerance * clamp.max);
+  });
+}
+
+TEST(FloatLinear, MatchesPlainLoops) {
+  for (unsigned seed = 0; seed < kNumCases; ++seed) {
+    SCOPED_TRACE(seed);
+    Case test(seed);
+    expectFloatsMatch(test, 0);
+  }
+}
+
+TEST(FloatLinear, MatchesThemInEachSpecialCase) {
+  struct Special {
+    ConvGeometry geometry;
+    double tolerance = 0;
+  };
+  for (auto [geometry, tolerance] : std::vector<Special>{
+           // Winograd, with partial tiles and several blocks.
+           {{2, 21, 19, 1, {{18, 17, 3, 1, 1, 1, 0}, {13, 15, 3, 1, 1, 2, 2}}},
+            1e-5},
+           // Windows that tile the output.
+           {{2, 5, 7, 1, {{4, 8, 2, 2}, {7, 21, 3, 3}}, true}},
+           // Several slices of the depth, with no copy of the input.
+           {{1, 1700, 21, 1, {{3, 3}, {5, 5}}}},
+           // Several bands, and blocks of rows within them.
+           {{1,
+             3,
+             9,
+             1,
+             {{90, 45, 3, 2, 1, 1, 1}, {70, 70, 3, 1, 1, 1, 1}}}}}) {
+    Case test(0);
+    test.geometry = geometry;
+    std::tie(test.inputs, test.outputs) =
+        std::pair(geometry.inputChannels, geometry.outputChannels);
+    expectFloatsMatch(test, tolerance);
   }
 }
 

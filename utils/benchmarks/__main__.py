@@ -1,49 +1,57 @@
-"""Prints tables of time, peak memory and accuracy, beside ONNX Runtime."""
+"""Prints a table of time, memory or accuracy, beside other quantizers."""
 
 import argparse
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from benchmarks import accuracy, speed, tables
-from benchmarks.workloads import WORKLOADS
+from benchmarks import accuracy, runtime, speed, tables
+from benchmarks.accuracy import Row
+from benchmarks.workloads import WORKLOADS, Workload
+
+Table = Callable[[Workload, Path, Path], Iterator[Row]]
+
+SMALL = ["mnist", "ultraface", "espcn", "ppocr"]
+TIMED = ["resnet18", "resnet50", "vit", "distilbert", "minilm", "ultraface", "ppocr"]
+# Each with its default models, and what it shows.
+TABLES: dict[str, tuple[Table, list[str], str]] = {
+    "speed": (speed.compare_with_peers, TIMED, "time and memory beside the peers; the default"),
+    "accuracy": (accuracy.compare_with_peers, list(WORKLOADS), "SQNR beside the peers"),
+    "scores": (accuracy.score_task, list(WORKLOADS), "top-1, perplexity and the like"),
+    "low-bits": (accuracy.score_low_bits, ["resnet18", "resnet50", "distilgpt2"], "4-bit weights"),
+    "ablation": (accuracy.ablate, [*SMALL, "resnet18", "minilm"], "the dB that each algorithm adds"),
+    "runtime": (runtime.compare_kernels, [*SMALL, "resnet18"], "our files in fused kernels"),
+    "tables": (tables.compare_methods, ["ppocr"], "SQNR with shared lookup tables"),
+}
 
 
-def print_table(columns: list[str], rows: Iterable[list[str]]) -> None:
-    print("\n| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
-    for row in rows:
-        print("| " + " | ".join(row) + " |", flush=True)
+def print_table(rows: Iterable[Row]) -> None:
+    for index, row in enumerate(rows):
+        if index == 0:
+            print("\n| " + " | ".join(row) + " |\n" + "|---" * len(row) + "|")
+        print("| " + " | ".join(row.values()) + " |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="utils/bench", description=__doc__)
-    parser.add_argument("models", nargs="*", help=f"of {', '.join(WORKLOADS)}; default: all")
+    parser.add_argument("models", nargs="*", help=f"of {', '.join(WORKLOADS)}")
     parser.add_argument("--data", type=Path, default=os.environ.get("QUANT_OPT_DATA"))
-    parser.add_argument("--accuracy", action="store_true", help="instead of time and memory")
-    parser.add_argument("--tables", action="store_true", help="accuracy with shared tables")
-    parser.add_argument("--options", default="", help="for --configure, with --accuracy")
-    parser.add_argument("--repeats", type=int, default=3)
+    for name, (_, _, text) in TABLES.items():
+        parser.add_argument(f"--{name}", dest="tables", action="append_const", const=name, help=text)
     args = parser.parse_args()
     if not args.data:
         parser.error("name the data folder with --data or QUANT_OPT_DATA; see docs/Benchmarks.md")
     if unknown := set(args.models) - set(WORKLOADS):
         parser.error(f"unknown models: {', '.join(sorted(unknown))}")
-    if args.options and not args.accuracy:
-        parser.error("--options needs --accuracy")
 
-    workloads = [WORKLOADS[name] for name in args.models or WORKLOADS]
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        if args.tables:
-            for workload in workloads:
-                print_table(tables.COLUMNS, tables.make_rows(workload, args.data, scratch))
-        elif args.accuracy:
-            rows = (accuracy.make_row(w, args.data, scratch, args.options) for w in workloads)
-            print_table(accuracy.COLUMNS, rows)
-        else:
-            rows = (speed.make_row(w, args.data, scratch, args.repeats) for w in workloads)
-            print_table(speed.COLUMNS, rows)
+    with tempfile.TemporaryDirectory() as scratch:
+        for table, models, _ in (TABLES[name] for name in args.tables or ["speed"]):
+            print_table(
+                {"Model": model, **row}
+                for model in args.models or models
+                for row in table(WORKLOADS[model], args.data, Path(scratch))
+            )
 
 
 main()

@@ -1,16 +1,42 @@
 """The error of each tool's file, run by ONNX Runtime on samples that it has not seen."""
 
-import contextlib
-import io
-import subprocess
+import json
+import statistics
+from collections.abc import Iterator
 from pathlib import Path
 
+import onnx
+
 from benchmarks import peer
-from benchmarks.files import QUANT_OPT
+from benchmarks.quantizers import run_ours, run_peer
 from benchmarks.workloads import Workload
 
-PEER_METHODS = ["MinMax", "Percentile"]
-COLUMNS = ["Model", "Float score", "quant-opt", *(f"ONNX Runtime {m}" for m in PEER_METHODS)]
+Row = dict[str, str]
+
+HEAVY_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+ABLATIONS = {
+    "Equalization": "cross_layer=false",
+    "Weight scales": "refine.weight_scales=false",
+    "Filter rounding": "refine.rounding=false",
+    "Bias correction": "refine.bias=false",
+    "Flat tails": "refine.flat_tails=false",
+    "Saturation guard": "saturation_guard=false",
+}
+
+
+def walk(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from walk(attribute.g)
+
+
+def count_quantized(model: Path) -> str:
+    """The share of convolutions and matmuls that read two quantized operands."""
+    nodes = list(walk(onnx.load(model).graph))
+    quantized = {node.output[0] for node in nodes if node.op_type == "DequantizeLinear"}
+    heavy = [quantized >= set(node.input[:2]) for node in nodes if node.op_type in HEAVY_OPS]
+    return f"{statistics.fmean(heavy):.0%}"
 
 
 class Scorer:
@@ -23,26 +49,84 @@ class Scorer:
         outputs = peer.run_samples(model, self.samples, fused=fused)
         return peer.measure_worst_sqnr(outputs, self.reference)
 
-    def describe(self, model: Path) -> str:
-        task = self.workload.task
-        score = f", {task.pattern.format(self.workload.score(model, self.data))}" if task else ""
-        return f"{self.get_sqnr(model):.1f} dB{score}"
+    def describe_best(self, *models: Path | None) -> str:
+        results = [(self.get_sqnr(model), model) for model in models if model]
+        if not results:
+            return "-"
+        sqnr, best = max(results)
+        return f"{sqnr:.1f} ({count_quantized(best)})"
 
 
-def make_row(workload: Workload, data: Path, scratch: Path, options: str) -> list[str]:
-    model = workload.get_model(data)
-    samples = workload.get_samples(data, "calib")
+def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
     scorer = Scorer(workload, data)
     output = scratch / "quantized.onnx"
-    calibrate = f"--calibrate=data='{samples}' {options}"
-    subprocess.run(
-        [QUANT_OPT, model, calibrate, "--quantize", "-o", output], check=True, capture_output=True
-    )
 
-    score = workload.task.pattern.format(workload.get_float_score(data)) if workload.task else "-"
-    row = [workload.name, score, scorer.describe(output)]
-    for method in PEER_METHODS:
-        with contextlib.redirect_stdout(io.StringIO()):
-            peer.quantize(model, samples, output, method)
-        row.append(scorer.describe(output))
-    return row
+    def best_of(*names: str) -> str:
+        return scorer.describe_best(*(run_peer(workload, data, name) for name in names))
+
+    yield {
+        "quant-opt": scorer.describe_best(run_ours(workload, data, output)),
+        "`effort=high`": scorer.describe_best(run_ours(workload, data, output, "effort=high")),
+        "ONNX Runtime": best_of("MinMax", "Percentile"),
+        "NNCF": best_of("NNCF"),
+        "AIMET": best_of("AIMET"),
+        "with AdaRound": best_of("AdaRound"),
+    }
+
+
+def describe_score(workload: Workload, data: Path, model: Path | None) -> str:
+    assert workload.task
+    return workload.task.pattern.format(workload.score(model, data)) if model else "-"
+
+
+def describe_float_score(workload: Workload, data: Path) -> str:
+    assert workload.task
+    return workload.task.pattern.format(workload.get_float_score(data))
+
+
+def score_task(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+    if workload.task:
+        ours = run_ours(workload, data, scratch / "quantized.onnx")
+        yield {
+            "Float": describe_float_score(workload, data),
+            "quant-opt": describe_score(workload, data, ours),
+        }
+
+
+def score_low_bits(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+    """A transformer gets blocks. Others get W4A8, with 8 bits in the first and the last layer."""
+    if not workload.task:
+        return
+    model = workload.get_model(data)
+    if peer.has_attention(model):
+        scheme, other = "4-bit blocks of 32", "blocks"
+        options = "weight_only=true weights.level=block weights.q_type=uint4 weights.mode=affine"
+    else:
+        scheme, other = "W4A8", "MinMax-int4"
+        first, *_, last = (n.name for n in onnx.load(model).graph.node if n.op_type in HEAVY_OPS)
+        config = {"layer_overrides": {name: {"weight_bits": 8} for name in (first, last)}}
+        (scratch / "config.json").write_text(json.dumps(config))
+        options = f"weights.q_type=int4 config='{scratch / 'config.json'}'"
+
+    def score(effort: str) -> str:
+        ours = run_ours(workload, data, scratch / "quantized.onnx", f"{options} effort={effort}")
+        return describe_score(workload, data, ours)
+
+    yield {
+        "Scheme": scheme,
+        "Float": describe_float_score(workload, data),
+        "quant-opt": score("fast"),
+        "`effort=high`": score("high"),
+        "ONNX Runtime": describe_score(workload, data, run_peer(workload, data, other)),
+    }
+
+
+def ablate(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+    scorer = Scorer(workload, data)
+
+    def measure(options: str) -> float:
+        output = run_ours(workload, data, scratch / "quantized.onnx", options)
+        return scorer.get_sqnr(output, fused=True)
+
+    default = measure("")
+    yield {name: f"{default - measure(options):+.1f}" for name, options in ABLATIONS.items()}

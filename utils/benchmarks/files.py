@@ -10,7 +10,10 @@ from pathlib import Path
 BUILD = Path(os.environ.get("QUANT_OPT_BUILD", Path(__file__).parents[2] / "build"))
 CACHE = BUILD / "workloads"
 QUANT_OPT = BUILD / "bin/quant-opt"
-EXPORT_PACKAGES = ["transformers==5.27.1", "onnx==1.24.0", "onnxscript==0.7.2"]
+TORCH_PACKAGES = [
+    *("aimet-onnx==2.42.0", "nncf==3.4.0", "onnxruntime==1.24.2"),
+    *("transformers==5.27.1", "onnx==1.24.0", "onnxscript==0.7.2"),
+]
 
 
 def cached(name: str, write: Callable[[Path], object]) -> Path:
@@ -24,18 +27,20 @@ def cached(name: str, write: Callable[[Path], object]) -> Path:
 
 
 def get_torch_python() -> Path:
-    """Installs PyTorch on first use. conda-forge's build is a tenth of PyPI's size."""
+    """Installs the exporters and peers on first use. conda-forge's PyTorch is far smaller."""
     folder = BUILD / "torch"
     python = folder / "bin/python"
     if not (folder / "complete").exists():
-        packages = EXPORT_PACKAGES
+        packages = TORCH_PACKAGES
         if shutil.which("micromamba"):
             create = ["micromamba", "create", "-qy", "-c", "conda-forge", "-p", str(folder)]
-            subprocess.run([*create, "python=3.12", "pytorch-cpu=2.13", "pip"], check=True)
+            conda = ["python=3.12", "pytorch-cpu=2.13", "torchvision=*=cpu*", "pip"]
+            subprocess.run([*create, *conda], check=True)
         else:
             subprocess.run([sys.executable, "-m", "venv", folder], check=True)
             packages = [*packages, "torch==2.13.0"]
         subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
+        subprocess.run([python, "-m", "pip", "uninstall", "-qy", "openvino-telemetry"], check=True)
         (folder / "complete").touch()
     return python
 

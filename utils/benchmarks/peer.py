@@ -6,6 +6,8 @@ As a program, it does one job and prints the seconds that the job alone took.
 import argparse
 import logging
 import os
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -27,8 +29,6 @@ def open_session(model: Path | bytes, *, fused: bool = True, optimized: Path | N
     """Unfused, a QDQ file computes exactly what it says, on any CPU."""
     options = ort.SessionOptions()
     options.log_severity_level = 3
-    # Without VNNI, the faster kernels for signed weights saturate.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     options.intra_op_num_threads = len(os.sched_getaffinity(0))
     if not fused:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -88,6 +88,10 @@ class SampleReader(quantization.CalibrationDataReader):
         return next(self.feeds, None)
 
 
+def has_attention(model: Path) -> bool:
+    return sum(node.op_type == "Softmax" for node in onnx.load(model).graph.node) > 2
+
+
 def prepare(model: Path, prepared: Path) -> None:
     """The recommended preprocessing, after raising the opset to what per-channel needs."""
     proto = onnx.load(model)
@@ -102,7 +106,9 @@ def prepare(model: Path, prepared: Path) -> None:
     quantization.quant_pre_process(prepared, prepared, skip_symbolic_shape=True)
 
 
-def quantize(model: Path, samples: Path, output: Path, method: str = "MinMax") -> float:
+def quantize(
+    model: Path, samples: Path, output: Path, method: str = "MinMax", weights: str = "QInt8"
+) -> float:
     """Returns the seconds that the quantizer took, without the preprocessing."""
     logging.disable(logging.WARNING)
     ort.set_default_logger_severity(3)
@@ -110,6 +116,8 @@ def quantize(model: Path, samples: Path, output: Path, method: str = "MinMax") -
         prepared = Path(folder) / "prepared.onnx"
         prepare(model, prepared)
         reader = SampleReader(prepared, samples)
+        # Quantized masks and residual sums would ruin a transformer.
+        ops = ["MatMul", "Gemm", "Conv"] if has_attention(prepared) else None
         start = time.perf_counter()
         quantization.quantize_static(
             prepared,
@@ -118,10 +126,20 @@ def quantize(model: Path, samples: Path, output: Path, method: str = "MinMax") -
             quant_format=quantization.QuantFormat.QDQ,
             per_channel=True,
             activation_type=quantization.QuantType.QUInt8,
-            weight_type=quantization.QuantType.QInt8,
+            weight_type=quantization.QuantType[weights],
             calibrate_method=quantization.CalibrationMethod[method],
+            op_types_to_quantize=ops,
         )
         return time.perf_counter() - start
+
+
+def run_without_vnni(model: Path, samples: Path) -> list[Array]:
+    """Valgrind shows a program an AVX2 CPU without VNNI, whatever the real one is."""
+    with tempfile.TemporaryDirectory() as folder:
+        saved = Path(folder) / "outputs.npz"
+        job: list[str | Path] = [sys.executable, __file__, model, samples, "--save", saved]
+        subprocess.run(["valgrind", "--quiet", "--tool=none", *job], check=True)
+        return list(np.load(saved).values())
 
 
 def time_forward_pass(model: Path, samples: Path) -> float:
@@ -140,9 +158,14 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("samples", type=Path)
     parser.add_argument("--quantize", type=Path, metavar="OUTPUT", help="else a forward pass")
+    parser.add_argument("--method", default="MinMax", help="of calibration")
+    parser.add_argument("--weights", default="QInt8", help="their type")
+    parser.add_argument("--save", type=Path, metavar="NPZ", help="the outputs of a forward pass")
     args = parser.parse_args()
     if args.quantize:
-        print(quantize(args.model, args.samples, args.quantize))
+        print(quantize(args.model, args.samples, args.quantize, args.method, args.weights))
+    elif args.save:
+        np.savez(args.save, *run_samples(args.model, args.samples))
     else:
         print(time_forward_pass(args.model, args.samples))
 

@@ -73,7 +73,7 @@ def make_ultraface(data: Path, split: str, index: int) -> Array:
 
 def make_espcn(data: Path, split: str, index: int) -> Array:
     luma = resize(load_photo(data, split, index), 224, 224).convert("L")
-    return (np.asarray(luma)[None] / 255).astype(np.float32)
+    return np.asarray((np.asarray(luma)[None] / 255).astype(np.float32))
 
 
 def make_ppocr(data: Path, split: str, index: int) -> Array:

@@ -4,24 +4,16 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.accuracy import Row
 from benchmarks.files import QUANT_OPT
+from benchmarks.quantizers import PEERS, Command, quant_opt
 from benchmarks.workloads import Workload
 
-SAMPLES = 250
-COLUMNS = [
-    "Model",
-    "Forward pass",
-    "quant-opt",
-    "ONNX Runtime's quantizer",
-    "quant-opt from saved statistics",
-    f"quant-opt memory, {SAMPLES // 10} / {SAMPLES} samples",
-    "ONNX Runtime memory, forward / quantizer",
-]
-
-Command = list[str | Path]
+REPEATS = 3
 
 
 @dataclass(frozen=True)
@@ -30,65 +22,55 @@ class Cost:
     megabytes: float
 
 
-def measure(command: Command, scratch: Path) -> Cost | None:
-    """Of the whole process, unless it prints its own seconds. None if it fails."""
+def measure(command: Command, scratch: Path) -> Cost:
+    """Of the whole process, unless it is a peer's, which prints its own seconds."""
     # A child of this process would inherit its peak memory.
     usage = scratch / "usage.txt"
     start = time.perf_counter()
-    result = subprocess.run(
-        ["/usr/bin/time", "-f", "%M", "-o", usage, *command], capture_output=True, text=True
-    )
+    timed: Command = ["/usr/bin/time", "-f", "%M", "-o", usage, *command]
+    printed = subprocess.run(timed, capture_output=True, text=True, check=True).stdout
     seconds = time.perf_counter() - start
-    if result.returncode:
-        if command[0] == QUANT_OPT:
-            raise RuntimeError(result.stderr)
-        return None
-    return Cost(float(result.stdout or seconds), int(usage.read_text()) / 1024)
+    if Path(command[0]).parent != QUANT_OPT.parent:
+        seconds = float(printed.split()[-1])
+    return Cost(seconds, int(usage.read_text()) / 1024)
 
 
-def make_row(workload: Workload, data: Path, scratch: Path, repeats: int) -> list[str]:
-    model = workload.get_model(data)
-    many = workload.get_samples(data, "calib", SAMPLES)
-    few = workload.get_samples(data, "calib", SAMPLES // 10)
-    output, saved = scratch / "quantized.onnx", scratch / "saved.stats"
-
-    def ours(options: str) -> Command:
-        return [QUANT_OPT, model, f"--calibrate={options}", "--quantize", "-o", output]
-
-    peer: Command = [sys.executable, "-m", "benchmarks.peer", model, many]
-    commands = {
-        "forward": peer,
-        "ours": ours(f"data='{many}'"),
-        "peer": [*peer, "--quantize", output],
-        "few": ours(f"data='{few}'"),
-        "saved": ours(f"statistics.load_path='{saved}' mode=MaxPercentile"),
+def alternate(commands: dict[str, Command], scratch: Path) -> dict[str, Cost]:
+    rounds = [[measure(command, scratch) for command in commands.values()] for _ in range(REPEATS)]
+    return {
+        name: Cost(
+            statistics.median(cost.seconds for cost in costs),
+            statistics.median(cost.megabytes for cost in costs),
+        )
+        for name, *costs in zip(commands, *rounds, strict=True)
     }
-    measure(ours(f"data='{many}' statistics.save_path='{saved}'"), scratch)
-    runs: dict[str, list[Cost]] = {name: [] for name in commands}
-    for _ in range(repeats):
-        for name, command in commands.items():
-            if cost := measure(command, scratch):
-                runs[name].append(cost)
 
-    def seconds(name: str) -> float:
-        return statistics.median(cost.seconds for cost in runs[name])
 
-    def ratio(name: str, base: str) -> str:
-        if not runs[name]:
-            return "fails"
-        return f"{seconds(name):.2f} s ({seconds(name) / seconds(base):.2f}x)"
+def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+    count = 64 if workload.name == "vit" else 250
+    model, output = workload.get_model(data), scratch / "quantized.onnx"
+    files = model, workload.get_samples(data, "calib", count), output
+    costs = alternate(
+        {
+            "forward": [sys.executable, "-m", "benchmarks.peer", *files[:2]],
+            "ours": quant_opt()(*files),
+            "few": quant_opt(f"max_calib_data_size={count // 10}")(*files),
+        },
+        scratch,
+    )
+    # These take long, and are far from a tie.
+    costs |= {name: measure(PEERS[name](*files), scratch) for name in ("MinMax", "NNCF")}
+    costs["one"] = measure(quant_opt("threads=1")(*files), scratch)
 
-    def memory(name: str) -> str:
-        if not runs[name]:
-            return "-"
-        return f"{statistics.median(cost.megabytes for cost in runs[name]):.0f}"
+    def describe(name: str) -> str:
+        cost = costs[name]
+        return f"{cost.seconds / costs['forward'].seconds:.2f}x, {cost.megabytes:.0f} MB"
 
-    return [
-        workload.name,
-        f"{seconds('forward'):.2f} s",
-        ratio("ours", "forward"),
-        ratio("peer", "forward"),
-        ratio("saved", "ours"),
-        f"{memory('few')} / {memory('ours')} MB",
-        f"{memory('forward')} / {memory('peer')} MB",
-    ]
+    yield {
+        "Forward pass": f"{costs['forward'].seconds:.2f} s",
+        "quant-opt": describe("ours"),
+        "ONNX Runtime": describe("MinMax"),
+        "NNCF": describe("NNCF"),
+        "Memory at ten times the samples": f"{costs['ours'].megabytes / costs['few'].megabytes:.2f}x",
+        "Two threads over one": f"{costs['one'].seconds / costs['ours'].seconds:.2f}x",
+    }

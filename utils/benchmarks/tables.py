@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.accuracy import Row
 from benchmarks.files import QUANT_OPT
-from benchmarks.speed import Command
+from benchmarks.quantizers import Command
 from benchmarks.workloads import Workload
 
 METHODS = [
@@ -21,14 +22,13 @@ METHODS = [
     "Fast",
 ]
 BUDGETS = [32, 16, 12, 8, 6, 4, 3]
-COLUMNS = ["Model", "Method", *(f"{budget} tables" for budget in BUDGETS)]
 
 
 def run(command: Command) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-def make_rows(workload: Workload, data: Path, scratch: Path) -> Iterator[list[str]]:
+def compare_methods(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
     model = workload.get_model(data)
     samples = workload.get_samples(data, "calib")
     unseen = workload.get_samples(data, "eval")
@@ -45,4 +45,4 @@ def make_rows(workload: Workload, data: Path, scratch: Path) -> Iterator[list[st
         return f"{min(map(float, re.findall(r'SQNR (.*?) dB', printed))):.1f}"
 
     for method in METHODS:
-        yield [workload.name, method, *(measure(method, budget) for budget in BUDGETS)]
+        yield {"Method": method, **{str(budget): measure(method, budget) for budget in BUDGETS}}

@@ -9,8 +9,10 @@
 
 #include "llvm/ADT/StringRef.h"
 
+#include "llvm/ADT/ArrayRef.h"
 #include <bit>
 #include <cstdint>
+#include <limits>
 #include <string>
 
 namespace quantopt {
@@ -27,6 +29,20 @@ public:
   void writeString(llvm::StringRef text) {
     write(text.size());
     bytes += text;
+  }
+
+  /// A zero is followed by the number of further zeros.
+  template <typename Count>
+  void writeSparse(llvm::ArrayRef<Count> counts) {
+    for (const Count *next = counts.begin(); next != counts.end();) {
+      write(*next);
+      if (*next++ != 0)
+        continue;
+      const Count *start = next;
+      next = std::find_if(start, counts.end(),
+                          [](Count count) { return count != 0; });
+      write(next - start);
+    }
   }
 
   std::string bytes;
@@ -69,6 +85,16 @@ public:
     llvm::StringRef text = bytes.take_front(size);
     bytes = bytes.drop_front(size);
     return text;
+  }
+
+  /// `counts` holds zeros.
+  template <typename Count>
+  void readSparse(llvm::MutableArrayRef<Count> counts) {
+    for (size_t i = 0; i < counts.size() && valid; ++i) {
+      counts[i] = read(std::numeric_limits<Count>::max());
+      if (counts[i] == 0)
+        i += read(counts.size() - 1 - i);
+    }
   }
 
   bool require(bool condition) { return valid = valid && condition; }

@@ -75,8 +75,15 @@ private:
   ChannelLayout channelLayout;
 
   std::mutex mutex;
-  /// Each worker adds to its own, outside the lock.
-  std::map<unsigned, TensorStatistics> byWorker;
+  /// A few workers take turns on each of these, outside the lock above. They
+  /// rarely
+  /// meet at one tensor, and so need no copy each.
+  struct Share {
+    explicit Share(ChannelLayout layout) : statistics(layout) {}
+    std::mutex mutex;
+    TensorStatistics statistics;
+  };
+  std::map<unsigned, Share> shares;
   std::set<std::string> nonFiniteSamples;
   std::string failure;
 };

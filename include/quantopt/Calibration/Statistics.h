@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_CALIBRATION_STATISTICS_H
 #define QUANTOPT_CALIBRATION_STATISTICS_H
 
+#include "quantopt/Calibration/ChannelHistograms.h"
 #include "quantopt/Calibration/ExactSum.h"
 #include "quantopt/Calibration/Histogram.h"
 #include "quantopt/Calibration/Range.h"
@@ -58,6 +59,9 @@ public:
   /// positive factor, to the resolution of the channel histograms, which it
   /// needs and drops.
   TensorStatistics rescale(ArrayRef<float> factors) const;
+  /// Moves the values outside `range`, which holds zero, to its ends. The means
+  /// and mean squares stay.
+  void clip(Range range);
   /// The statistics of one channel alone. Needs the channel histograms.
   TensorStatistics extractChannel(size_t channel) const;
 
@@ -79,9 +83,8 @@ public:
   static Expected<TensorStatistics> deserialize(StringRef bytes);
 
 private:
-  void addHistograms(const float *values, AxisSplit split);
-  void addScaledChannel(const TensorStatistics &source, size_t channel,
-                        float factor, ChannelStatistics &into);
+  void addScaledChannels(const TensorStatistics &source, size_t first,
+                         ArrayRef<float> factors);
   void setMeanExtremes(Range extremes);
   void scaleExtremesOf(const TensorStatistics &source);
   void mergeWholeTensor(const TensorStatistics &other);

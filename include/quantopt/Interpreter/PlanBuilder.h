@@ -32,8 +32,21 @@ public:
     return value;
   }
 
+  /// Whether `node` may keep a second copy of its weights. The first to ask
+  /// may, up to a total that keeps a large model from doubling in memory.
+  bool mayRepack(mlir::Operation *node, size_t bytes) {
+    constexpr size_t kBudget = 512 << 20;
+    std::scoped_lock lock(mutex);
+    auto [answer, isNew] =
+        repacks.try_emplace(node, repacked + bytes <= kBudget);
+    repacked += isNew && answer->second ? bytes : 0;
+    return answer->second;
+  }
+
 private:
   std::mutex mutex;
+  llvm::DenseMap<mlir::Operation *, bool> repacks;
+  size_t repacked = 0;
   llvm::DenseMap<mlir::Operation *, std::vector<std::any>> entries;
 };
 

@@ -47,6 +47,11 @@ void applyClamp(const float *in, float *out, size_t count, Clamp clamp);
 void applyExp(const float *in, float *out, size_t count);
 void applySigmoid(const float *in, float *out, size_t count);
 void applySilu(const float *in, float *out, size_t count);
+void applySoftmax(const float *in, float *out, size_t count);
+void applyTanh(const float *in, float *out, size_t count);
+void applyGelu(const float *in, float *out, size_t count, bool usesTanh);
+void applyHardSigmoid(const float *in, float *out, size_t count, float alpha,
+                      float beta);
 void applyHardSwish(const float *in, float *out, size_t count);
 void applyLeakyRelu(const float *in, float *out, size_t count, float alpha);
 

@@ -12,9 +12,9 @@
 
 namespace quantopt {
 
-/// A prepared f32 convolution or matrix product: the only adapter to oneDNN.
-/// It computes on the calling thread alone, so results do not depend on the
-/// thread count, and may be run by several threads at once.
+/// A prepared f32 convolution or matrix product, on oneDNN or on our own
+/// kernels. It computes on the calling thread alone, so results do not depend
+/// on the thread count, and may be run by several threads at once.
 class FloatLinear {
 public:
   /// The input and output are channels-last, and the weights row-major.
@@ -31,6 +31,7 @@ public:
 
   /// Whether weights that `other` packed are fit for this kernel too.
   bool packsLike(const FloatLinear &other) const;
+  /// Zero if `run` takes the weights as they are.
   size_t getPackedSize() const;
   size_t getScratchSize() const;
 
@@ -40,13 +41,25 @@ public:
   Error run(const float *input, const void *packed, const float *bias,
             float *output, void *scratch) const;
 
+  class Impl;
+
 private:
-  struct Impl;
   explicit FloatLinear(std::shared_ptr<const Impl> impl)
       : impl(std::move(impl)) {}
 
   std::shared_ptr<const Impl> impl;
 };
+
+/// Row-major floats whose rows are `stride` apart.
+struct MatrixRef {
+  const float *data;
+  int64_t stride;
+  bool isTransposed = false;
+};
+
+/// Adds `factor * lhs * rhs` to the `rows` by `columns` matrix at `result`.
+void addProduct(MatrixRef lhs, MatrixRef rhs, int64_t rows, int64_t columns,
+                int64_t depth, float factor, float *result, int64_t stride);
 
 } // namespace quantopt
 

@@ -14,7 +14,7 @@ namespace quantopt {
 
 /// Packed integer weights that convolve or multiply without rounding or
 /// saturation. A matrix product is a convolution with no spatial axes.
-/// Immutable, and independent of the input's batch and spatial sizes.
+/// Immutable, and fit for any batch and spatial sizes of the input.
 class IntegerLinear {
 public:
   /// The type of `run`'s sums: i32 where even the worst case fits, else i64.
@@ -35,7 +35,7 @@ public:
 
   /// Computes bias + sum((input - zeroPoint) * (weight - its zero point)).
   /// `input` and `sums` hold whole images, with the channels last.
-  virtual void run(const WindowTaps &taps, const Tensor &input,
+  virtual void run(const ConvGeometry &geometry, const Tensor &input,
                    int32_t zeroPoint, const Tensor &sums) const = 0;
 };
 

@@ -22,7 +22,12 @@ struct ChannelSummary {
 /// axis. A NaN or infinity makes its channel's `sumOfSquares` non-finite.
 ChannelSummary summarizeChannels(const float *values, AxisSplit split);
 
-/// `packNonZero` may write this many elements past its result.
+/// Lists the positions in `values[rows][channels]` that lie outside their
+/// channel's bounds, and returns their number.
+size_t findOutliers(const float *values, size_t rows, size_t channels,
+                    const float *lows, const float *highs, uint32_t *positions);
+
+/// That and `packNonZero` may write this many elements past their result.
 inline constexpr size_t kPackSlack = 64;
 
 /// Copies the bits of the values that are not zero, and returns their number.

@@ -41,6 +41,13 @@ struct ConvGeometry {
   /// Weights are `[input][output / groups][kernel...]` if so, and else
   /// `[output][input / groups][kernel...]`.
   bool isTransposed = false;
+
+  int64_t getNumTaps() const {
+    int64_t taps = 1;
+    for (const WindowAxis &axis : window)
+      taps *= axis.kernel;
+    return taps;
+  }
 };
 
 /// Finds the input pixels under the kernel, for each output pixel.

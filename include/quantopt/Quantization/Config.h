@@ -79,6 +79,14 @@ struct NodeConfig {
   bool outputInt32 = false;
   bool staysFloat = false;
   bool leakyReluUsesTable = true;
+  bool guardsSaturation = true;
+  struct Refinements {
+    bool weightScales = true;
+    bool rounding = true;
+    bool bias = true;
+    bool flatTails = true;
+    bool operator==(const Refinements &) const = default;
+  } refine;
   std::string backend;
   /// Follows from the rounding.
   bool hasPowerOfTwoScales = false;
@@ -92,15 +100,27 @@ struct NodeConfig {
   bool operator==(const NodeConfig &) const = default;
 };
 
+/// What mixed precision has to reach.
+struct Goal {
+  std::optional<double> sqnr, topOneDrop, size;
+  std::string labels, savePath;
+
+  bool isSet() const { return sqnr || topOneDrop || size; }
+};
+
 /// The origin of the settings that a module records.
 inline constexpr StringRef kRecordedOrigin = "net.config";
 
 struct QuantConfig {
+  enum class Effort : uint8_t { Fast, High };
   std::string target = "onnxruntime";
   std::string preset;
   std::vector<std::string> inputShapes;
   std::optional<int64_t> maxCalibDataSize;
   int64_t fastDistSamples = 16;
+  Effort effort = Effort::Fast;
+  Goal goal;
+  bool showsSummary = false;
   bool isStrict = false;
   std::optional<Rounding> rounding;
   ClusteringOptions tables;

@@ -48,6 +48,23 @@ def LowerToIntegerPass : Quantization_Pass<"lower-to-integer"> {
   }];
 }
 
+def QuantReportPass : Quantization_Pass<"quant-report"> {
+  let summary = "Write a page that shows where the error is";
+  let description = [{
+    Runs the float and the quantized network side by side, and writes the
+    [report](../Accuracy.md#the-report). It goes right after `--quantize`. On a
+    calibrated module it quantizes a copy. The module does not change.
+  }];
+  let options = [
+    Option<"output", "output", "std::string", [{"report.html"}],
+           "The page, which gets a .json file beside it, or a .json file alone">,
+    Option<"data", "data", "std::string", "",
+           "The samples to measure on, in place of those for calibration">,
+    Option<"maxSamples", "max-samples", "unsigned", "32",
+           "The most samples to run">,
+  ];
+}
+
 def QuantizePass : Quantization_Pass<"quantize"> {
   let summary = "Rewrite a calibrated network into its quantized form";
   let description = [{

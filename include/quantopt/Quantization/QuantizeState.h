@@ -80,6 +80,15 @@ public:
   /// What the names of this net's nodes start with, such as "MLA_1/".
   std::string getScope() const;
 
+  /// Takes the body, the configuration and the statistics of a quantized copy.
+  void takeNetwork(QuantizeState &copy);
+
+  /// The float network that the walk started from, with its channels equalized.
+  /// It is null unless `--quantize` has run on this state.
+  mlir::OwningOpRef<mlir::func::FuncOp> &getReference() {
+    return shared->reference;
+  }
+
   /// Whether the network returns `value`.
   bool isResult(mlir::Value value) const;
 
@@ -104,7 +113,7 @@ public:
 
   /// Where the samples are: `data`, else `net.samples`, else empty.
   std::string getSamplesPath() const;
-  /// Null unless a caller has handed samples over.
+  /// Null until a caller hands samples over, or a pass opens them.
   SampleSourcePtr &getGivenSamples() { return shared->givenSamples; }
 
   //===--------------------------------------------------------------------===//
@@ -149,6 +158,7 @@ private:
 
     mlir::ModuleOp module;
     mlir::func::FuncOp network;
+    mlir::OwningOpRef<mlir::func::FuncOp> reference;
     Stage stage = Stage::Float;
     QuantConfig config;
     Target target;

@@ -45,6 +45,7 @@ struct Target {
   std::vector<int64_t> zeroPointBits = {2, 4, 8, 16};
   bool hasWeightZeroPoints = true;
   bool hasFloatBias = false;
+  bool saturatesPairs = false;
   bool isIntegerOnly = false;
   bool hasTables = false;
   std::optional<int64_t> maxTables;

@@ -21,6 +21,8 @@ Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(StringRef path);
 Error writeFile(StringRef path,
                 llvm::function_ref<Error(llvm::raw_ostream &)> write);
 
+Error writeText(StringRef path, StringRef text);
+
 /// Compares the extension, given with its dot, in any letter case.
 bool hasExtension(StringRef path, StringRef extension);
 

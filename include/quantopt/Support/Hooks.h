@@ -20,6 +20,8 @@ struct RunInfo {
   unsigned worker = 0;
   /// The name of the sample, for messages.
   StringRef sample;
+  /// How many samples run side by side, along the first axis.
+  int64_t batchSize = 1;
 };
 
 /// Sees a tensor right after it is computed, in the layout it was computed in.

@@ -9,11 +9,8 @@
 
 #include "llvm/ADT/StringRef.h"
 
+#include "llvm/Support/raw_ostream.h"
 #include <functional>
-
-namespace llvm {
-class raw_ostream;
-} // namespace llvm
 
 namespace quantopt {
 

@@ -59,9 +59,12 @@ SampleSourcePtr makeMemorySamples(std::vector<Sample> samples);
 /// Seeded noise: standard normal floats, and zeros and ones for other types.
 SampleSourcePtr makeRandomSamples(ArrayRef<InputSpec> inputs, size_t count);
 
-/// The samples of `source` that have these increasing indices.
+/// The samples of `source` that have these indices.
 SampleSourcePtr selectSamples(SampleSourcePtr source,
                               std::vector<size_t> indices);
+
+/// The first samples of `source`, up to `count`.
+SampleSourcePtr takeSamples(const SampleSourcePtr &source, size_t count);
 
 } // namespace quantopt
 

@@ -169,6 +169,7 @@ static Error lowerNode(Operation *op, Rounding rounding,
 /// Those that `--quantize` has not reported already.
 static Error listFloatNodes(QuantizeState &state) {
   state.clearPlacements();
+  constexpr StringRef kReason = "its operands or its result are not quantized";
   for (Operation &op : state.getBody()) {
     if (!isNode(&op) || op.hasAttr(kFloatReasonAttr) ||
         !isa<FloatType>(getElementTypeOrSelf(op.getResult(0))))
@@ -177,9 +178,10 @@ static Error listFloatNodes(QuantizeState &state) {
       return makeError("'strict' is set, but {0} computes on floats; quantize "
                        "its operands and its result",
                        describeNode(&op));
-    state.keepInFloat(&op, "its operands or its result are not quantized");
+    state.keepInFloat(&op, kReason);
   }
-  reportFloatNodes(state);
+  if (!state.getFloatNodes().empty())
+    reportFloatNodes(llvm::to_vector(state.getFloatNodes().keys()), kReason);
   state.clearPlacements();
   return Error::success();
 }

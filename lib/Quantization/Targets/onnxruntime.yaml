@@ -1,5 +1,6 @@
 # The ops that ONNX Runtime's CPU provider fuses into integer kernels.
 version: 1
+saturates_pairs: true
 ops:
   conv: {one_weight_zero_point: true}
   # It runs in float, and is quantized for its size and for other providers.

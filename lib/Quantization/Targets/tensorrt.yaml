@@ -9,6 +9,7 @@ weights:
   types: [int8, int4]
   zero_point: false
 float_bias: true
+saturates_pairs: false
 fusions: {residual_add: true}
 ops:
   conv: {float_result: always}

@@ -182,7 +182,8 @@ private:
   Error expandCall(const NodeProto &call, const FunctionProto &function,
                    Nodes &into, unsigned depth) {
     constexpr int64_t kMaxNodes = 1'000'000;
-    if ((numNodes += function.node_size() + 1) > kMaxNodes)
+    numNodes += function.node_size() + 1;
+    if (numNodes > kMaxNodes)
       return makeError("the functions expand to more than {0} nodes",
                        kMaxNodes);
     if (call.input_size() > function.input_size() ||

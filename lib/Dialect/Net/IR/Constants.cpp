@@ -103,6 +103,22 @@ Value net::createConstant(OpBuilder &builder, Location loc,
       builder, loc, quantizedType ? type.clone(quantizedType) : type, value);
 }
 
+DenseSet<Attribute> net::getResources(Operation *root) {
+  DenseSet<Attribute> resources;
+  root->walk([&](ConstantOp constant) {
+    if (isa<DenseResourceElementsAttr>(constant.getValue()))
+      resources.insert(constant.getValue());
+  });
+  return resources;
+}
+
+void net::releaseResource(Attribute resource) {
+  cast<DenseResourceElementsAttr>(resource)
+      .getRawHandle()
+      .getResource()
+      ->setBlob({});
+}
+
 bool net::isConstant(Value value) {
   return value.getDefiningOp<ConstantOp>() != nullptr;
 }

@@ -30,6 +30,12 @@ mlir::Value createConstant(mlir::OpBuilder &builder, mlir::Location loc,
                            const Tensor &tensor, const llvm::Twine &name = "",
                            mlir::Type quantizedType = {});
 
+/// The resources that the constants within `root` hold.
+llvm::DenseSet<mlir::Attribute> getResources(mlir::Operation *root);
+
+/// Frees the elements. No op anywhere may still hold the resource.
+void releaseResource(mlir::Attribute resource);
+
 bool isConstant(mlir::Value value);
 
 /// The stored elements of a `net.constant`, or a null tensor for other values.

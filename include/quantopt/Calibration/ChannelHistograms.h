@@ -1,0 +1,56 @@
+//===- ChannelHistograms.h - Coarse counts by channel -----------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_CALIBRATION_CHANNELHISTOGRAMS_H
+#define QUANTOPT_CALIBRATION_CHANNELHISTOGRAMS_H
+
+#include "quantopt/Calibration/Histogram.h"
+#include "quantopt/Kernels/Scan.h"
+
+namespace quantopt {
+
+/// For each channel, counts by sign in bins that are at most 12.5% wide, over
+/// the eight octaves below its peak. What is smaller counts as zero. The order
+/// of the samples cannot change it.
+class ChannelHistograms {
+public:
+  explicit ChannelHistograms(size_t channels)
+      : tops(channels, kWindow), counts(channels * kBins) {}
+
+  /// Adds one sample of finite values. The tails are counted exactly. Of the
+  /// rest, a large tensor has only every few elements looked at.
+  void add(const float *values, AxisSplit split, const ChannelSummary &summary);
+  void merge(const ChannelHistograms &other);
+
+  /// Moves the counts outside of `range`, which holds zero, to its ends.
+  void clip(Range range);
+
+  /// Visits the occupied bins, in no order.
+  void forEachBin(size_t channel, BinVisitor visit) const;
+
+  void write(ByteWriter &writer) const;
+  static ChannelHistograms read(ByteReader &reader, size_t channels);
+
+private:
+  static constexpr unsigned kKeyShift = 20;
+  static constexpr uint32_t kWindow = 64;
+  static constexpr uint32_t kBins = 2 * kWindow;
+
+  static uint32_t getKey(float value) {
+    return std::bit_cast<uint32_t>(value) << 1 >> (kKeyShift + 1);
+  }
+  void raise(size_t channel, uint32_t top);
+  void count(size_t channel, float value, uint64_t times);
+
+  /// The key of each channel's last bin.
+  std::vector<uint32_t> tops;
+  /// As `[channel][sign][key modulo the window]`. They saturate.
+  std::vector<uint32_t> counts;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_CALIBRATION_CHANNELHISTOGRAMS_H

@@ -1,0 +1,274 @@
+//===- DirectConv.h - Convolution as one matrix product ---------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_KERNELS_DIRECTCONV_H
+#define QUANTOPT_LIB_KERNELS_DIRECTCONV_H
+
+#include "Gemm.h"
+#include "quantopt/Kernels/Window.h"
+
+namespace quantopt {
+
+/// Copies a few rows of the input at a time into zeros, where each window is
+/// then the same segments. The layout of the weights does not depend on the
+/// input's size. A matrix product is a convolution with no spatial axes.
+template <typename Arithmetic>
+class DirectConv {
+public:
+  using Operand = typename Arithmetic::Operand;
+  using Sum = typename Arithmetic::Sum;
+
+  explicit DirectConv(const ConvGeometry &geometry);
+
+  // In operands.
+  size_t getPackedSize() const;
+  size_t getScratchSize() const;
+
+  /// `weights` are row-major, in the order that the geometry states. Each loses
+  /// the entry of its output channel in `zeroPoints`, which may be empty.
+  template <typename Weight>
+  void pack(const Weight *weights, ArrayRef<int32_t> zeroPoints,
+            Operand *packed) const;
+
+  /// `input` and `result` are channels-last.
+  template <typename Input>
+  void run(const Input *input, int32_t zeroPoint, const Operand *packed,
+           const Sum *bias, Clamp clamp, Sum *result, Operand *scratch) const;
+
+private:
+  /// How one axis is laid out in the copy.
+  struct Axis {
+    int64_t input = 1, output = 1, kernel = 1, dilation = 1;
+    /// Between windows, between inputs, and before the first input.
+    int64_t stride = 1, spread = 1, origin = 0;
+
+    int64_t getExtent(int64_t outputs) const {
+      return (outputs - 1) * stride + (kernel - 1) * dilation + 1;
+    }
+  };
+
+  bool isDepthwise() const { return groups > 1 && inputs == 1 && outputs == 1; }
+  template <typename Input>
+  void copyBand(const Input *image, int32_t zeroPoint, int64_t z, int64_t y,
+                int64_t height, Operand *scratch) const;
+  void multiplyGroups(Product<Arithmetic> product) const;
+
+  int64_t batch, groups;
+  /// Channels in each group.
+  int64_t inputs, outputs;
+  bool isTransposed;
+  std::array<Axis, kMaxSpatialRank> axes;
+  /// The output rows that one copy serves.
+  int64_t bandHeight;
+  std::vector<int64_t> rows;
+  std::vector<Segment> segments;
+  /// Where each tap's first input is along the depth.
+  std::vector<size_t> tapStarts;
+  PanelLayout<Arithmetic> panels;
+};
+
+template <typename Arithmetic>
+DirectConv<Arithmetic>::DirectConv(const ConvGeometry &geometry)
+    : batch(geometry.batch), groups(geometry.groups),
+      inputs(geometry.inputChannels / groups),
+      outputs(geometry.outputChannels / groups),
+      isTransposed(geometry.isTransposed) {
+  // A transposed convolution is a mirrored one, on an input with gaps.
+  llvm::transform(geometry.window, axes.end() - geometry.window.size(),
+                  [&](const WindowAxis &axis) {
+                    return Axis{axis.input,
+                                axis.output,
+                                axis.kernel,
+                                axis.dilation,
+                                isTransposed ? 1 : axis.stride,
+                                isTransposed ? axis.stride : 1,
+                                isTransposed
+                                    ? axis.getSpan() - 1 - axis.padBefore
+                                    : axis.padBefore};
+                  });
+  auto &[deep, high, wide] = axes;
+  if (geometry.window.empty())
+    high.input = high.output = std::exchange(batch, 1);
+
+  // Each band reads all weights again, so it should not be small.
+  constexpr int64_t kBandPixels = 1024;
+  bandHeight =
+      std::clamp<int64_t>(kBandPixels / std::max<int64_t>(wide.output, 1), 1,
+                          std::max<int64_t>(high.output, 1));
+  int64_t pixel = groups * inputs;
+  int64_t line = wide.getExtent(wide.output) * pixel;
+  for (int64_t y = 0; y < bandHeight; ++y)
+    for (int64_t x = 0; x < wide.output; ++x)
+      rows.push_back(y * high.stride * line + x * wide.stride * pixel);
+
+  int64_t adjacent = groups == 1 && wide.dilation == 1 ? wide.kernel : 1;
+  for (int64_t z = 0; z < deep.kernel; ++z)
+    for (int64_t y = 0; y < high.kernel; ++y)
+      for (int64_t x = 0; x < wide.kernel; x += adjacent) {
+        for (int64_t tap = 0; tap < adjacent; ++tap)
+          tapStarts.push_back(panels.depth + tap * inputs);
+        // An odd segment ends in one more element, which meets a zero.
+        segments.push_back(
+            {(z * high.getExtent(bandHeight) + y * high.dilation) * line +
+                 x * wide.dilation * pixel,
+             static_cast<int64_t>(
+                 llvm::alignTo(adjacent * inputs, Arithmetic::kInterleave))});
+        panels.depth += segments.back().length;
+      }
+  panels.columns = outputs;
+}
+
+template <typename Arithmetic>
+size_t DirectConv<Arithmetic>::getPackedSize() const {
+  return groups * (isDepthwise() ? tapStarts.size() : panels.size());
+}
+
+template <typename Arithmetic>
+size_t DirectConv<Arithmetic>::getScratchSize() const {
+  auto &[deep, high, wide] = axes;
+  return deep.kernel * high.getExtent(bandHeight) *
+             wide.getExtent(wide.output) * groups * inputs +
+         1;
+}
+
+template <typename Arithmetic>
+template <typename Weight>
+void DirectConv<Arithmetic>::pack(const Weight *weights,
+                                  ArrayRef<int32_t> zeroPoints,
+                                  Operand *packed) const {
+  std::fill_n(packed, getPackedSize(), 0);
+  int64_t taps = std::ssize(tapStarts);
+  auto width = static_cast<int64_t>(panels.width);
+  int64_t inputStride = isTransposed ? outputs * taps : taps;
+  int64_t outputStride = isTransposed ? taps : inputs * taps;
+  std::vector<Operand> zeros(width);
+  for (int64_t group = 0; group < groups; ++group)
+    for (int64_t first = 0; first < outputs; first += width) {
+      int64_t count = std::min(width, outputs - first);
+      for (int64_t out = 0; out < count && !zeroPoints.empty(); ++out)
+        zeros[out] = static_cast<Operand>(
+            zeroPoints[(group * outputs + first + out) % zeroPoints.size()]);
+      Operand *panel =
+          packed + (isDepthwise()
+                        ? group
+                        : group * panels.size() + panels.locateColumn(first));
+      for (int64_t in = 0; in < inputs; ++in)
+        for (int64_t tap = 0; tap < taps; ++tap) {
+          const Weight *from = weights + group * inputs * outputs * taps +
+                               first * outputStride + in * inputStride +
+                               (isTransposed ? taps - 1 - tap : tap);
+          Operand *to =
+              panel + (isDepthwise() ? tap * groups
+                                     : panels.locateRow(tapStarts[tap] + in));
+          for (int64_t out = 0; out < count; ++out)
+            to[out * Arithmetic::kInterleave] =
+                static_cast<Operand>(from[out * outputStride] - zeros[out]);
+        }
+    }
+}
+
+template <typename Arithmetic>
+template <typename Input>
+void DirectConv<Arithmetic>::copyBand(const Input *image, int32_t zeroPoint,
+                                      int64_t z, int64_t y, int64_t height,
+                                      Operand *scratch) const {
+  auto &[deep, high, wide] = axes;
+  int64_t pixel = groups * inputs;
+  int64_t extent = wide.getExtent(wide.output);
+  auto findInput = [](const Axis &axis, int64_t position) {
+    position -= axis.origin;
+    return position >= 0 && position % axis.spread == 0 &&
+                   position / axis.spread < axis.input
+               ? position / axis.spread
+               : -1;
+  };
+  auto copy = [&](const Input *from, int64_t count, Operand *to) {
+    if constexpr (std::is_same_v<Input, float>)
+      std::copy_n(from, count, to);
+    else
+      std::transform(from, from + count, to, [=](Input value) {
+        return static_cast<Operand>(value - zeroPoint);
+      });
+  };
+  for (int64_t plane = 0; plane < deep.kernel; ++plane)
+    for (int64_t row = 0; row < high.getExtent(height); ++row) {
+      Operand *to =
+          scratch + (plane * high.getExtent(bandHeight) + row) * extent * pixel;
+      int64_t fromZ = findInput(deep, z * deep.stride + plane * deep.dilation);
+      int64_t fromY = findInput(high, y * high.stride + row);
+      if (fromZ < 0 || fromY < 0) {
+        std::fill_n(to, extent * pixel, 0);
+        continue;
+      }
+      const Input *from =
+          image + (fromZ * high.input + fromY) * wide.input * pixel;
+      if (isTransposed) {
+        std::fill_n(to, extent * pixel, 0);
+        for (int64_t x = 0; x < extent; ++x)
+          if (int64_t fromX = findInput(wide, x); fromX >= 0)
+            copy(from + fromX * pixel, pixel, to + x * pixel);
+        continue;
+      }
+      int64_t before = std::min(wide.origin, extent);
+      int64_t count = std::min(wide.input, extent - before);
+      std::fill_n(to, before * pixel, 0);
+      copy(from, count * pixel, to + before * pixel);
+      std::fill_n(to + (before + count) * pixel,
+                  (extent - before - count) * pixel, 0);
+    }
+}
+
+template <typename Arithmetic>
+void DirectConv<Arithmetic>::multiplyGroups(Product<Arithmetic> product) const {
+  if (isDepthwise()) {
+    product.columns = groups;
+    return multiplyDepthwise(product);
+  }
+  for (int64_t group = 0; group < groups; ++group) {
+    multiply(product);
+    product.lhs += inputs;
+    product.rhs += panels.size();
+    product.bias += product.bias ? outputs : 0;
+    product.result += outputs;
+  }
+}
+
+template <typename Arithmetic>
+template <typename Input>
+void DirectConv<Arithmetic>::run(const Input *input, int32_t zeroPoint,
+                                 const Operand *packed, const Sum *bias,
+                                 Clamp clamp, Sum *result,
+                                 Operand *scratch) const {
+  auto &[deep, high, wide] = axes;
+  bool needsCopy =
+      deep.kernel != 1 || wide.getExtent(wide.output) != wide.input;
+  for (const Axis &axis : axes)
+    needsCopy |= axis.origin != 0 || axis.spread != 1 ||
+                 axis.getExtent(axis.output) > axis.input;
+
+  int64_t line = wide.input * groups * inputs;
+  for (int64_t image = 0; image < batch;
+       ++image, input += deep.input * high.input * line)
+    for (int64_t z = 0; z < deep.output; ++z)
+      for (int64_t y = 0; y < high.output; y += bandHeight) {
+        int64_t height = std::min(bandHeight, high.output - y);
+        const Operand *lhs = scratch;
+        if constexpr (std::is_same_v<Input, float>)
+          if (!needsCopy)
+            lhs =
+                input + (z * deep.stride * high.input + y * high.stride) * line;
+        if (lhs == scratch)
+          copyBand(input, zeroPoint, z, y, height, scratch);
+        multiplyGroups({lhs, ArrayRef(rows).take_front(height * wide.output),
+                        segments, packed, static_cast<size_t>(outputs), bias,
+                        result, static_cast<size_t>(groups * outputs), clamp});
+        result += height * wide.output * groups * outputs;
+      }
+}
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_KERNELS_DIRECTCONV_H

@@ -1,0 +1,334 @@
+//===- Gemm.cpp - Matrix products on packed weights -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Gemm.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "Gemm.cpp"
+#include <hwy/foreach_target.h>
+
+#include "Vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace quantopt::HWY_NAMESPACE {
+
+static size_t countPanelBytes() {
+  // One lane may be a float or a double.
+  return 2 * std::max(hn::Lanes(hn::ScalableTag<float>()) * sizeof(float),
+                      sizeof(double));
+}
+
+template <typename D, typename T>
+HWY_INLINE auto loadWidened(D d, const T *from) {
+  if constexpr (std::is_same_v<T, int16_t>)
+    return hn::PromoteTo(d, hn::LoadU(hn::Rebind<T, D>(), from));
+  else
+    return hn::LoadU(d, from);
+}
+
+template <typename D, typename V>
+HWY_INLINE V multiplyAdd(D, V a, V b, V sum) {
+  if constexpr (std::is_integral_v<hn::TFromD<D>>)
+    return hn::Add(sum, hn::Mul(a, b));
+  else
+    return hn::MulAdd(a, b, sum);
+}
+
+/// Adds one element, or one pair of them, times a vector of columns.
+template <typename D, typename T, typename V>
+HWY_INLINE V accumulate(D d, const T *lhs, const T *rhs, V sum) {
+  if constexpr (!std::is_same_v<T, int16_t>) {
+    return hn::MulAdd(hn::Set(d, *lhs), hn::LoadU(d, rhs), sum);
+  } else {
+#if HWY_TARGET == HWY_SCALAR
+    return hn::Add(sum, hn::Set(d, lhs[0] * rhs[0] + lhs[1] * rhs[1]));
+#else
+    const hn::Repartition<int16_t, D> pairs;
+    int32_t pair = 0;
+    std::memcpy(&pair, lhs, sizeof(pair));
+    V odd = hn::Zero(d);
+    V even =
+        hn::ReorderWidenMulAccumulate(d, hn::BitCast(pairs, hn::Set(d, pair)),
+                                      hn::LoadU(pairs, rhs), hn::Zero(d), odd);
+    return hn::Add(sum, hn::RearrangeToOddPlusEven(even, odd));
+#endif
+  }
+}
+
+template <typename D, typename V>
+HWY_INLINE V finish(D d, V sum, Clamp clamp) {
+  if constexpr (std::is_same_v<hn::TFromD<D>, float>)
+    return clampVector(d, sum, clamp.min, clamp.max);
+  else
+    return sum;
+}
+
+constexpr size_t kTileRows = 6;
+
+/// A few rows by one or two vectors, over part of the depth.
+template <typename Arithmetic>
+struct Tile {
+  using Operand = typename Arithmetic::Operand;
+  using Sum = typename Arithmetic::Sum;
+
+  const Operand *lhs[kTileRows];
+  ArrayRef<Segment> segments;
+  const Operand *rhs;
+  /// Weights that are needed next, and how far to go for each step of the
+  /// depth.
+  const char *ahead;
+  size_t aheadStep;
+  const Sum *initial;
+  size_t initialStride;
+  Sum *result;
+  size_t resultStride;
+  Clamp clamp;
+};
+
+template <size_t Rows, size_t Vectors, typename Arithmetic>
+HWY_NOINLINE static void multiplyTile(const Tile<Arithmetic> &tile,
+                                      size_t width) {
+  constexpr size_t kStep = Arithmetic::kInterleave;
+  const hn::ScalableTag<typename Arithmetic::Sum> d;
+  const size_t lanes = hn::Lanes(d);
+  decltype(hn::Zero(d)) sums[Rows * Vectors];
+#pragma GCC unroll 12
+  for (size_t i = 0; i < Rows * Vectors; ++i)
+    sums[i] = hn::LoadU(d, tile.initial + i / Vectors * tile.initialStride +
+                               i % Vectors * lanes);
+  const auto *rhs = tile.rhs;
+  const char *ahead = tile.ahead;
+  for (auto [offset, length] : tile.segments)
+    for (int64_t k = offset, end = offset + length; k < end; k += kStep) {
+      __builtin_prefetch(ahead, /*write=*/0, /*locality=*/2);
+#pragma GCC unroll 12
+      for (size_t i = 0; i < Rows * Vectors; ++i)
+        sums[i] = accumulate(d, tile.lhs[i / Vectors] + k,
+                             rhs + i % Vectors * lanes * kStep, sums[i]);
+      rhs += width * kStep;
+      ahead += tile.aheadStep;
+    }
+  bool clamps = !tile.clamp.isIdentity();
+#pragma GCC unroll 12
+  for (size_t i = 0; i < Rows * Vectors; ++i)
+    hn::StoreU(clamps ? finish(d, sums[i], tile.clamp) : sums[i], d,
+               tile.result + i / Vectors * tile.resultStride +
+                   i % Vectors * lanes);
+}
+
+template <size_t Vectors, typename Arithmetic>
+HWY_INLINE void multiplyRows(const Tile<Arithmetic> &tile, size_t rows,
+                             size_t width) {
+  static constexpr std::array kByRows{multiplyTile<1, Vectors, Arithmetic>,
+                                      multiplyTile<2, Vectors, Arithmetic>,
+                                      multiplyTile<3, Vectors, Arithmetic>,
+                                      multiplyTile<4, Vectors, Arithmetic>,
+                                      multiplyTile<5, Vectors, Arithmetic>,
+                                      multiplyTile<6, Vectors, Arithmetic>};
+  kByRows[rows - 1](tile, width);
+}
+
+/// `columns` are at most a panel's.
+template <typename Arithmetic>
+HWY_INLINE void multiplyColumns(const Tile<Arithmetic> &tile, size_t rows,
+                                size_t columns, size_t width) {
+  using Sum = typename Arithmetic::Sum;
+  const size_t lanes = hn::Lanes(hn::ScalableTag<Sum>());
+  if (columns == 2 * lanes)
+    return multiplyRows<2>(tile, rows, width);
+  if (columns == lanes)
+    return multiplyRows<1>(tile, rows, width);
+  // Vectors would reach past the result.
+  constexpr size_t kStride = 2 * HWY_LANES(Sum);
+  Sum sums[kTileRows * kStride] = {};
+  Tile<Arithmetic> padded = tile;
+  padded.initial = padded.result = sums;
+  padded.initialStride = padded.resultStride = kStride;
+  for (size_t row = 0; row < rows; ++row)
+    std::copy_n(tile.initial + row * tile.initialStride, columns,
+                sums + row * kStride);
+  columns < lanes ? multiplyRows<1>(padded, rows, width)
+                  : multiplyRows<2>(padded, rows, width);
+  for (size_t row = 0; row < rows; ++row)
+    std::copy_n(sums + row * kStride, columns,
+                tile.result + row * tile.resultStride);
+}
+
+/// Cuts the depth into slices of about `most` elements.
+static SmallVector<SmallVector<Segment, 9>, 4>
+sliceDepth(ArrayRef<Segment> segments, int64_t most) {
+  SmallVector<SmallVector<Segment, 9>, 4> slices(1);
+  int64_t room = most;
+  for (auto [offset, length] : segments)
+    while (length > 0) {
+      if (room == 0) {
+        slices.emplace_back();
+        room = most;
+      }
+      int64_t taken = std::min(length, room);
+      slices.back().push_back({offset, taken});
+      offset += taken;
+      length -= taken;
+      room -= taken;
+    }
+  return slices;
+}
+
+template <typename Arithmetic>
+static void multiplyPanels(const Product<Arithmetic> &product) {
+  using Operand = typename Arithmetic::Operand;
+  using Sum = typename Arithmetic::Sum;
+  // A slice of a block of rows stays in the second cache, while the panels pass
+  // by.
+  constexpr int64_t kSliceDepth = 3072 / sizeof(Operand);
+  constexpr size_t kBlockBytes = 288 << 10;
+  static constexpr Sum kZeros[2 * HWY_LANES(Sum)] = {};
+  auto measure = [](ArrayRef<Segment> segments) {
+    size_t length = 0;
+    for (Segment segment : segments)
+      length += segment.length;
+    return length;
+  };
+  PanelLayout<Arithmetic> panels{measure(product.segments), product.columns};
+  const size_t step = 2 * hn::Lanes(hn::ScalableTag<Sum>());
+  auto slices = sliceDepth(product.segments, kSliceDepth);
+  size_t rowBytes =
+      measure(slices.front()) * sizeof(Operand) + step * sizeof(Sum);
+  size_t numRows = product.rows.size();
+  size_t numBlocks =
+      llvm::divideCeil(numRows, std::min<size_t>(kBlockBytes / rowBytes, 288));
+  size_t blockRows = llvm::alignTo(
+      llvm::divideCeil(numRows, std::max<size_t>(numBlocks, 1)), kTileRows);
+
+  for (size_t first = 0; first < numRows; first += blockRows) {
+    size_t end = std::min(numRows, first + blockRows);
+    size_t done = 0;
+    for (const auto &slice : slices) {
+      Tile<Arithmetic> tile{.segments = slice,
+                            .resultStride = product.resultStride};
+      size_t length = measure(slice);
+      tile.aheadStep = llvm::divideCeil(
+          panels.width * sizeof(Sum), llvm::divideCeil(end - first, kTileRows));
+      tile.clamp = &slice == &slices.back() ? product.clamp : Clamp();
+      tile.initialStride = done ? product.resultStride : 0;
+      for (size_t column = 0; column < product.columns; column += step) {
+        tile.rhs =
+            product.rhs + panels.locateColumn(column) + panels.locateRow(done);
+        const Operand *next =
+            column + step < product.columns || slices.size() == 1
+                ? tile.rhs + panels.depth * panels.width
+                : product.rhs + panels.locateRow(done + length);
+        tile.ahead = reinterpret_cast<const char *>(next);
+        for (size_t row = first; row < end; row += kTileRows) {
+          size_t rows = std::min(kTileRows, end - row);
+          for (size_t i = 0; i < rows; ++i)
+            tile.lhs[i] = product.lhs + product.rows[row + i];
+          tile.result = product.result + row * product.resultStride + column;
+          tile.initial = done           ? tile.result
+                         : product.bias ? product.bias + column
+                                        : kZeros;
+          multiplyColumns(tile, rows, std::min(step, product.columns - column),
+                          panels.width);
+          tile.ahead += tile.aheadStep * length / Arithmetic::kInterleave;
+        }
+      }
+      done += length;
+    }
+  }
+}
+
+template <size_t Rows, typename Arithmetic>
+HWY_INLINE void multiplyPixels(const Product<Arithmetic> &product,
+                               size_t first) {
+  const typename Arithmetic::Operand *lhs[Rows];
+  for (size_t row = 0; row < Rows; ++row)
+    lhs[row] = product.lhs + product.rows[first + row];
+  forEachVector<typename Arithmetic::Sum>(
+      product.columns, [&](auto d, size_t i) HWY_ATTR {
+        decltype(hn::Zero(d)) sums[Rows];
+        for (auto &sum : sums)
+          sum = product.bias ? hn::LoadU(d, product.bias + i) : hn::Zero(d);
+        const auto *rhs = product.rhs + i;
+        for (Segment tap : product.segments) {
+          auto weights = loadWidened(d, rhs);
+#pragma GCC unroll 8
+          for (size_t row = 0; row < Rows; ++row)
+            sums[row] =
+                multiplyAdd(d, loadWidened(d, lhs[row] + tap.offset + i),
+                            weights, sums[row]);
+          rhs += product.columns;
+        }
+#pragma GCC unroll 8
+        for (size_t row = 0; row < Rows; ++row)
+          hn::StoreU(finish(d, sums[row], product.clamp), d,
+                     product.result + (first + row) * product.resultStride + i);
+      });
+}
+
+template <typename Arithmetic>
+static void multiplyChannels(Product<Arithmetic> product) {
+  constexpr size_t kRows = 8;
+  size_t row = 0;
+  for (; row + kRows <= product.rows.size(); row += kRows)
+    multiplyPixels<kRows>(product, row);
+  for (; row < product.rows.size(); ++row)
+    multiplyPixels<1>(product, row);
+}
+
+template <typename Arithmetic>
+HWY_INLINE void multiplyEither(const Product<Arithmetic> &product,
+                               bool isDepthwise) {
+  isDepthwise ? multiplyChannels(product) : multiplyPanels(product);
+}
+
+static void multiplyFloats(const Product<FloatArithmetic> &product,
+                           bool isDepthwise) {
+  multiplyEither(product, isDepthwise);
+}
+static void multiplyNarrow(const Product<NarrowArithmetic> &product,
+                           bool isDepthwise) {
+  multiplyEither(product, isDepthwise);
+}
+static void multiplyWide(const Product<WideArithmetic> &product,
+                         bool isDepthwise) {
+  multiplyEither(product, isDepthwise);
+}
+
+} // namespace quantopt::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace quantopt {
+
+HWY_EXPORT(countPanelBytes);
+HWY_EXPORT(multiplyFloats);
+HWY_EXPORT(multiplyNarrow);
+HWY_EXPORT(multiplyWide);
+
+size_t getPanelBytes() { return HWY_DYNAMIC_DISPATCH(countPanelBytes)(); }
+
+void multiply(const Product<FloatArithmetic> &product) {
+  HWY_DYNAMIC_DISPATCH(multiplyFloats)(product, false);
+}
+void multiply(const Product<NarrowArithmetic> &product) {
+  HWY_DYNAMIC_DISPATCH(multiplyNarrow)(product, false);
+}
+void multiply(const Product<WideArithmetic> &product) {
+  HWY_DYNAMIC_DISPATCH(multiplyWide)(product, false);
+}
+
+void multiplyDepthwise(const Product<FloatArithmetic> &product) {
+  HWY_DYNAMIC_DISPATCH(multiplyFloats)(product, true);
+}
+void multiplyDepthwise(const Product<NarrowArithmetic> &product) {
+  HWY_DYNAMIC_DISPATCH(multiplyNarrow)(product, true);
+}
+void multiplyDepthwise(const Product<WideArithmetic> &product) {
+  HWY_DYNAMIC_DISPATCH(multiplyWide)(product, true);
+}
+
+} // namespace quantopt
+#endif

@@ -1,0 +1,99 @@
+//===- Gemm.h - Matrix products on packed weights ---------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_KERNELS_GEMM_H
+#define QUANTOPT_LIB_KERNELS_GEMM_H
+
+#include "quantopt/Kernels/Elementwise.h"
+#include "llvm/Support/MathExtras.h"
+
+namespace quantopt {
+
+struct FloatArithmetic {
+  using Operand = float;
+  using Sum = float;
+  /// How many successive rows of the right-hand matrix a panel interleaves.
+  static constexpr size_t kInterleave = 1;
+};
+
+/// oneDNN's 8-bit kernels saturate on CPUs without VNNI, and these never do.
+struct NarrowArithmetic {
+  using Operand = int16_t;
+  using Sum = int32_t;
+  static constexpr size_t kInterleave = 2;
+};
+
+/// For integers that do not fit those. Doubles hold them exactly up to 2^53,
+/// and multiply faster than 64-bit integers.
+struct WideArithmetic {
+  using Operand = double;
+  using Sum = double;
+  static constexpr size_t kInterleave = 1;
+};
+
+/// The bytes of the two vectors that a panel is wide, on this CPU.
+size_t getPanelBytes();
+
+/// A right-hand matrix, stored as panels of columns.
+template <typename Arithmetic>
+struct PanelLayout {
+  /// A multiple of `kInterleave`.
+  size_t depth = 0;
+  size_t columns = 0;
+  size_t width = getPanelBytes() / sizeof(typename Arithmetic::Sum);
+
+  size_t size() const { return depth * llvm::alignTo(columns, width); }
+
+  size_t locateColumn(size_t column) const {
+    return column / width * width * depth +
+           column % width * Arithmetic::kInterleave;
+  }
+  size_t locateRow(size_t k) const {
+    return (k - k % Arithmetic::kInterleave) * width +
+           k % Arithmetic::kInterleave;
+  }
+};
+
+/// Adjacent elements of a left-hand row. Their number is a multiple of
+/// `kInterleave`.
+struct Segment {
+  int64_t offset, length;
+};
+
+/// Row `r` of the left-hand matrix is the `segments` from `lhs + rows[r]`, one
+/// after the other. So a convolution needs no copy of its windows.
+template <typename Arithmetic>
+struct Product {
+  using Sum = typename Arithmetic::Sum;
+
+  const typename Arithmetic::Operand *lhs;
+  ArrayRef<int64_t> rows;
+  ArrayRef<Segment> segments;
+  const typename Arithmetic::Operand *rhs;
+  size_t columns;
+  /// May be null.
+  const Sum *bias;
+  Sum *result;
+  size_t resultStride;
+  /// For floats only.
+  Clamp clamp;
+};
+
+// Each sum adds its products in order, however many rows there are.
+
+/// `rhs` has a `PanelLayout`.
+void multiply(const Product<FloatArithmetic> &product);
+void multiply(const Product<NarrowArithmetic> &product);
+void multiply(const Product<WideArithmetic> &product);
+
+/// Multiplies each column on its own: `rhs` has a row for each segment.
+void multiplyDepthwise(const Product<FloatArithmetic> &product);
+void multiplyDepthwise(const Product<NarrowArithmetic> &product);
+void multiplyDepthwise(const Product<WideArithmetic> &product);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_KERNELS_GEMM_H

@@ -1,0 +1,154 @@
+//===- LayerErrors.cpp - Measures each layer against float ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "LayerErrors.h"
+#include "Attention.h"
+#include "Phases.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetTypes.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Interpreter/Interpreter.h"
+#include "quantopt/Kernels/Quantize.h"
+#include "quantopt/Quantization/Host.h"
+#include "quantopt/Support/Parallel.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+namespace {
+/// Runs a network, and keeps what each worker's last run computed.
+struct Recorder {
+  Error open(func::FuncOp network, unsigned workers) {
+    QO_ASSIGN(interpreter, Interpreter::create(network));
+    sessions = std::vector(workers, Session(*interpreter));
+    tensors.resize(workers);
+    return Error::success();
+  }
+
+  /// Keeps the reals of `value` under `key`.
+  Error watch(Value value, Value key) {
+    std::optional<QuantParams> params;
+    if (isQuantized(value.getType()))
+      params = getQuantParams(value.getType());
+    return interpreter->getHooks()
+        .add(getTensorName(value),
+             [this, key, params](const Tensor &tensor, const RunInfo &info) {
+               tensors[info.worker][key] =
+                   params ? dequantize(tensor, *params) : tensor.clone();
+             })
+        .takeError();
+  }
+
+  Expected<std::vector<Tensor>> run(const Sample &sample, const RunInfo &info) {
+    tensors[info.worker].clear();
+    return sessions[info.worker].run(sample, info);
+  }
+
+  std::unique_ptr<Interpreter> interpreter;
+  std::vector<Session> sessions;
+  std::vector<DenseMap<Value, Tensor>> tensors;
+};
+} // namespace
+
+/// Masks hold infinities, and a shape may depend on data.
+static Closeness compare(const Tensor &actual, const Tensor &reference) {
+  if (!actual || !reference || actual.getShape() != reference.getShape())
+    return {};
+  Closeness closeness = Closeness::measure(actual, reference);
+  return std::isfinite(closeness.reference + closeness.error) ? closeness
+                                                              : Closeness();
+}
+
+static void measureLayer(LayerError &layer,
+                         const DenseMap<Value, Tensor> &references,
+                         const DenseMap<Value, Tensor> &actuals,
+                         NodeCache &cache) {
+  Tensor actual = actuals.lookup(layer.reference);
+  layer.accumulated = compare(actual, references.lookup(layer.reference));
+  Operation *node = layer.reference.getDefiningOp();
+  SmallVector<Tensor> operands;
+  for (Value operand : llvm::map_range(node->getOperands(), getOrigin)) {
+    operands.push_back(actuals.lookup_or(
+        operand, references.lookup_or(operand, getConstant(operand))));
+    if (!operands.back())
+      return;
+  }
+  // Operands from both networks may not fit together.
+  std::optional<Results> ideal =
+      llvm::expectedToOptional(evaluateNode(node, operands, &cache));
+  if (!ideal)
+    return;
+  layer.own = compare(actual, ideal->front());
+  if (!isQuantized(layer.actual.getType()))
+    return;
+  QuantParams params = getQuantParams(layer.actual.getType());
+  layer.roundingError =
+      compare(dequantize(quantize(ideal->front(), params), params),
+              ideal->front())
+          .error;
+}
+
+static void accumulate(NetworkErrors &total, const NetworkErrors &part) {
+  for (auto [sum, term] : llvm::zip_equal(total.outputs, part.outputs))
+    sum += term;
+  for (auto [sum, term] : llvm::zip_equal(total.layers, part.layers)) {
+    sum.accumulated += term.accumulated;
+    sum.own += term.own;
+    sum.roundingError += term.roundingError;
+  }
+}
+
+Expected<NetworkErrors> quantopt::measureErrors(QuantizeState &state,
+                                                SampleSourcePtr samples) {
+  func::FuncOp reference = *state.getReference();
+  unsigned workers = getNumWorkers(getNumThreads(state), samples->size());
+  Recorder floats, integers;
+  QO_TRY(floats.open(reference, workers));
+  QO_TRY(integers.open(state.getNetwork(), workers));
+  QO_ASSIGN(samples, hidePadding(samples, reference, *floats.interpreter));
+
+  llvm::StringMap<Value> byName;
+  for (Value value : getNamedValues(state.getNetwork()))
+    if (isF32Tensor(value) || isQuantized(value.getType()))
+      byName[getTensorName(value)] = value;
+  NetworkErrors total{.outputs =
+                          SmallVector<Closeness>(reference.getNumResults())};
+  for (Value value : getNamedValues(reference)) {
+    QO_TRY(floats.watch(value, value));
+    std::string name = getTensorName(value);
+    // The rows of an embedding become reals only once they are scaled.
+    Value actual =
+        byName.lookup(byName.contains(name) ? name : name + ".scaled");
+    if (!actual || !isF32Tensor(value) ||
+        !value.getDefiningOp<NodeOpInterface>())
+      continue;
+    QO_TRY(integers.watch(actual, value));
+    total.layers.push_back({value, actual});
+  }
+
+  NodeCache cache;
+  std::vector<NetworkErrors> bySample(samples->size(), total);
+  QO_TRY(forEachSample(
+      *samples,
+      {workers, "Measuring", Host::get(*reference.getContext()).progress},
+      [&](size_t index, const Sample &sample, const RunInfo &info) -> Error {
+        QO_ASSIGN(std::vector<Tensor> expected, floats.run(sample, info));
+        QO_ASSIGN(std::vector<Tensor> outputs, integers.run(sample, info));
+        bySample[index].outputs =
+            llvm::map_to_vector(llvm::seq(outputs.size()), [&](size_t output) {
+              return compare(outputs[output], expected[output]);
+            });
+        for (LayerError &layer : bySample[index].layers)
+          measureLayer(layer, floats.tensors[info.worker],
+                       integers.tensors[info.worker], cache);
+        return Error::success();
+      }));
+  for (const NetworkErrors &part : bySample)
+    accumulate(total, part);
+  return total;
+}

@@ -1,0 +1,78 @@
+//===- Summary.cpp - Sizes, work, and what stays in float -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Obstacles.h"
+#include "Phases.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Support/Names.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+double quantopt::countMultiplyAdds(WeightedOpInterface op) {
+  std::optional<FilterLayout> filters = op.getFilterLayout();
+  bool scatters = filters && filters->isInputMajor;
+  double count =
+      filters
+          ? static_cast<double>(
+                (scatters ? filters->outputs : filters->inputs) * filters->taps)
+          : static_cast<double>(std::max<int64_t>(
+                op.getInput().getType().getShape().back(), 1));
+  for (int64_t extent :
+       getTensorType(scatters ? Value(op.getInput()) : op->getResult(0))
+           .getShape())
+    count *= isDynamic(extent) ? 1 : static_cast<double>(extent);
+  return count;
+}
+
+double quantopt::countBytes(func::FuncOp network) {
+  double bytes = 0;
+  for (Operation *op : getAllOps(network.front())) {
+    if (op->getNumResults() != 1 || !isConstant(op->getResult(0)))
+      continue;
+    RankedTensorType type = getTensorType(op->getResult(0));
+    auto width = static_cast<double>(getByteWidth(getStorageType(type)));
+    if (isQuantized(type)) {
+      QuantParams params = getQuantParams(type);
+      width = params.type.bits / 8.0;
+      bytes +=
+          static_cast<double>(params.scales.size()) * (sizeof(float) + width);
+    }
+    bytes += static_cast<double>(type.getNumElements()) * width;
+  }
+  return bytes;
+}
+
+Summary Summary::of(func::FuncOp network) {
+  Summary summary{countBytes(network)};
+  double all = 0;
+  for (Operation *op : getAllOps(network.front())) {
+    if (auto reason = op->getAttrOfType<StringAttr>(kFloatReasonAttr))
+      summary.floatNodes[reason.getValue()].push_back(op);
+    if (auto weighted = dyn_cast<WeightedOpInterface>(op)) {
+      all += countMultiplyAdds(weighted);
+      summary.integerShare += isQuantized(weighted.getInput().getType())
+                                  ? countMultiplyAdds(weighted)
+                                  : 0;
+    }
+  }
+  summary.integerShare /= std::max(all, 1.0);
+  return summary;
+}
+
+void quantopt::reportFloatNodes(ArrayRef<Operation *> nodes, StringRef reason) {
+  auto names = llvm::map_to_vector(nodes, [](Operation *node) {
+    return getScope(node) + getNodeName(node).str();
+  });
+  Location loc = nodes.front()->getLoc();
+  (reason == kUnreached ? emitWarning(loc) : emitRemark(loc))
+      << formatNames(llvm::to_vector_of<StringRef>(names), 3)
+      << (names.size() == 1 ? " stays" : " stay") << " in float: " << reason;
+}

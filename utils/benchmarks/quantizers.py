@@ -1,0 +1,64 @@
+"""The command line of each quantizer. Those of the peers print the seconds that they took."""
+
+import contextlib
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks.files import QUANT_OPT, cached, get_torch_python
+from benchmarks.workloads import Workload
+
+Command = list[str | Path]
+# Takes the model, the samples and the output.
+Quantizer = Callable[[Path, Path, Path], Command]
+
+PEER_SECONDS = 300
+
+
+def quant_opt(options: str = "") -> Quantizer:
+    def command(model: Path, samples: Path, output: Path) -> Command:
+        calibrate = f"--calibrate=data='{samples}' {options}"
+        return [QUANT_OPT, model, calibrate, "--quantize", "-o", output]
+
+    return command
+
+
+def onnx_runtime(*options: str) -> Quantizer:
+    program = [sys.executable, "-m", "benchmarks.peer"]
+    return lambda model, samples, output: [*program, model, samples, "--quantize", output, *options]
+
+
+def toolkit(*options: str) -> Quantizer:
+    return lambda *files: [get_torch_python(), "-m", "benchmarks.toolkits", *files, *options]
+
+
+PEERS = {
+    "MinMax": onnx_runtime(),
+    "Percentile": onnx_runtime("--method=Percentile"),
+    "Entropy": onnx_runtime("--method=Entropy"),
+    "MinMax-int4": onnx_runtime("--weights=QInt4"),
+    "NNCF": toolkit("nncf"),
+    "AIMET": toolkit("aimet"),
+    "AdaRound": toolkit("aimet", "--iterations=10000"),
+    "blocks": toolkit("blocks"),
+}
+
+
+def run_ours(workload: Workload, data: Path, output: Path, options: str = "") -> Path:
+    files = workload.get_model(data), workload.get_samples(data, "calib"), output
+    subprocess.run(quant_opt(options)(*files), check=True, capture_output=True)
+    return output
+
+
+def run_peer(workload: Workload, data: Path, name: str) -> Path | None:
+    """The cached file. None if the peer fails, or takes too long."""
+
+    def write(path: Path) -> None:
+        command = PEERS[name](workload.get_model(data), workload.get_samples(data, "calib"), path)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            subprocess.run(command, check=False, capture_output=True, timeout=PEER_SECONDS)
+        path.touch()
+
+    path = cached(f"{workload.name}-{name}.onnx", write)
+    return path if path.stat().st_size else None
