@@ -1,4 +1,4 @@
-//===- quant-opt.cpp - Runs passes on MLIR and ONNX files -----------------===//
+//===- quant-opt.cpp - The optimizer driver -------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -6,30 +6,87 @@
 
 #include "ExitStatus.h"
 #include "mlir/IR/DialectRegistry.h"
+#include "mlir/Pass/PassRegistry.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
 #include "quantopt/Conversion/Passes.h"
 #include "quantopt/Pipelines/ModelFiles.h"
 #include "quantopt/Pipelines/Registration.h"
+#include "quantopt/Quantization/Config.h"
+#include "quantopt/Support/Files.h"
+#include "quantopt/Support/Json.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
+
+using namespace quantopt;
+namespace cl = llvm::cl;
+
+static void printHelp(llvm::raw_ostream &os,
+                      ArrayRef<const cl::Option *> options) {
+  auto line = [&](const llvm::Twine &name, StringRef text) {
+    os << llvm::formatv("  {0,-28} {1}\n", name.str(), text);
+  };
+  os << "Post-training quantization of ONNX and MLIR models.\n\n"
+        "USAGE: quant-opt INPUT [passes] [-o OUTPUT]\n\n"
+        "EXAMPLE:\n"
+        "  quant-opt model.onnx --calibrate=data=samples/ --quantize -o "
+        "model.int8.onnx\n\n"
+        "PASSES, which run in the order given:\n";
+  for (StringRef name :
+       {"configure", "calibrate", "quantize", "quant-report",
+        "lower-to-integer", "convert-net-to-tosa", "convert-tosa-to-net"})
+    line("--" + name, mlir::PassInfo::lookup(name)->getPassDescription());
+  line("--quantize-pipeline",
+       mlir::PassPipelineInfo::lookup("quantize-pipeline")
+           ->getPassDescription());
+  os << "\nOPTIONS:\n";
+  line("-o FILE", "Write .onnx, .mlir or .mlirbc");
+  for (const cl::Option *option : options)
+    line("--" + option->ArgStr, option->HelpStr);
+  line("--version", "Print the version");
+  line("--help-hidden", "List all passes and options, MLIR's too");
+  os << "\nKEYS, as in --configure=\"effort=high weight_bits=4\":\n";
+  for (auto [key, text] : getOptionKeys())
+    line(key, text);
+}
 
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   mlir::DialectRegistry registry;
-  quantopt::registerQuantOpt(registry, quantopt::makeTerminalProgressBar());
-  quantopt::registerQuantOptPasses();
-  quantopt::registerUpstreamTosaPasses();
+  registerQuantOpt(registry, makeTerminalProgressBar());
+  registerUpstreamTosaPasses();
   mlir::registerTransformsPasses();
 
+  cl::opt<bool> listsNodes(
+      "list-nodes",
+      cl::desc("Print the names that overrides can use, not the model"));
+  cl::opt<bool> printsSchema(
+      "print-config-schema",
+      cl::desc("Print the JSON Schema of configuration files"));
+  cl::SetVersionPrinter([](llvm::raw_ostream &os) {
+    os << "quant-opt " << getVersion() << " (MLIR " LLVM_VERSION_STRING ")\n";
+  });
+  for (StringRef argument : ArrayRef(argv, argc).drop_front())
+    if (llvm::is_contained({"-h", "-help", "--help"}, argument)) {
+      printHelp(llvm::outs(), {&listsNodes, &printsSchema});
+      return 0;
+    }
   auto [input, output] = mlir::registerAndParseCLIOptions(
       argc, argv, "Post-training quantization of MLIR and ONNX models\n",
       registry);
   auto config = mlir::MlirOptMainConfig::createFromCLOptions();
+
+  if (printsSchema)
+    return toExitStatus(
+        writeText(output, formatJson(getConfigSchema()) + "\n"));
+  if (listsNodes)
+    return toExitStatus(listNodes(input, output, registry, config));
   // These list something and read no input.
   if (config.shouldShowDialects() || config.shouldListPasses())
     return mlir::asMainReturnCode(mlir::MlirOptMain(
         llvm::outs(), llvm::MemoryBuffer::getMemBuffer(""), registry, config));
-  return quantopt::toExitStatus(
-      quantopt::optimizeFile(input, output, registry, config));
+  return toExitStatus(optimizeFile(input, output, registry, config));
 }

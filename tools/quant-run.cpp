@@ -42,6 +42,9 @@ int main(int argc, char **argv) {
       "num-threads", cl::cat(category),
       cl::desc("Samples to run at once; 0 uses every core"));
   cl::HideUnrelatedOptions(category);
+  cl::SetVersionPrinter([](llvm::raw_ostream &os) {
+    os << "quant-run " << quantopt::getVersion() << '\n';
+  });
   cl::ParseCommandLineOptions(argc, argv, "Runs a float or quantized model\n");
 
   mlir::DialectRegistry registry;

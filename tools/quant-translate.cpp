@@ -9,6 +9,7 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Pipelines/Registration.h"
 #include "quantopt/Target/ONNX/ONNX.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
@@ -48,6 +49,9 @@ static LogicalResult listOps(const std::shared_ptr<llvm::SourceMgr> &,
 }
 
 int main(int argc, char **argv) {
+  llvm::cl::SetVersionPrinter([](raw_ostream &os) {
+    os << "quant-translate " << getVersion() << '\n';
+  });
   auto addDialects = [](DialectRegistry &registry) {
     registerQuantOpt(registry);
   };

@@ -49,12 +49,23 @@ configure_build() {
     if [[ -z ${CXX:-} ]] && command -v clang++-22 >/dev/null; then
       options+=(-DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22)
       options+=(-DQUANTOPT_PRECOMPILE=ON)
-      command -v ld.lld-22 >/dev/null && options+=(-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld)
+      command -v ld.lld-22 >/dev/null &&
+        options+=(-DCMAKE_{EXE,MODULE,SHARED}_LINKER_FLAGS=-fuse-ld=lld)
     fi
     command -v ccache >/dev/null && options+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
   fi
   [[ -z ${MLIR_DIR:-} ]] || options+=("-DMLIR_DIR=$MLIR_DIR")
   ((${#options[@]} == 0)) || cmake -S "$ROOT" -B "$BUILD" --log-level=WARNING "${options[@]}"
+}
+
+# The same, with the Python module for the pinned environment.
+configure_full_build() {
+  configure_build
+  make_venv
+  install_packages python3-dev
+  grep -qx QUANTOPT_BUILD_PYTHON:BOOL=ON "$BUILD/CMakeCache.txt" ||
+    cmake -S "$ROOT" -B "$BUILD" --log-level=WARNING \
+      -DQUANTOPT_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$VENV/bin/python"
 }
 
 # build [targets...]

@@ -15,6 +15,8 @@ std::string CalibrationConfig::getCalibratorName() const {
     return calibrator;
   if (fastDist.apply)
     return "distribution";
+  if (!mode)
+    return "headroom";
   if (mode != Mode::Histogram)
     return mode == Mode::Max ? "minmax" : "percentile";
   if (histogram.searchType == Search::Percentile)
@@ -58,6 +60,7 @@ CalibratorRegistry::CalibratorRegistry() {
   cantFail(add<BuiltIn<findPercentileRange>>("percentile"));
   cantFail(add<BuiltIn<findBinnedPercentileRange>>("histogram_percentile"));
   cantFail(add<BuiltIn<findLeastErrorRange>>("mse"));
+  cantFail(add<BuiltIn<findHeadroomRange>>("headroom"));
   cantFail(add<BuiltIn<findLeastDivergenceRange>>("entropy"));
   cantFail(add<BuiltIn<findFittedRange>>("distribution"));
   cantFail(add<BuiltIn<findLeastSigmoidErrorRange>>("sigmoid"));

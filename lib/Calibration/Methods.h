@@ -23,6 +23,7 @@ struct MethodInput {
 Range findPercentileRange(const MethodInput &input);
 Range findBinnedPercentileRange(const MethodInput &input);
 Range findLeastErrorRange(const MethodInput &input);
+Range findHeadroomRange(const MethodInput &input);
 Range findLeastSigmoidErrorRange(const MethodInput &input);
 Range findLeastDivergenceRange(const MethodInput &input);
 Range findFittedRange(const MethodInput &input);

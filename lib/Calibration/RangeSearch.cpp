@@ -117,7 +117,9 @@ struct Levels {
 
 } // namespace
 
-Range quantopt::findLeastErrorRange(const MethodInput &input) {
+/// The error of what is clipped counts `clipWeight` times.
+static Range findLeastWeightedErrorRange(const MethodInput &input,
+                                         double clipWeight) {
   Distribution values(input.statistics);
   BinGrid grid(input);
   return grid.search([&](int64_t first, int64_t end) {
@@ -131,10 +133,37 @@ Range quantopt::findLeastErrorRange(const MethodInput &input) {
     if (levels.low < 0 && levels.high > 0)
       nearZero = values.getBelow(half) - values.getBelow(-half);
     double rounded = (values.getAll() - below - above - nearZero).count;
-    return below.getSquaredDistance(levels.low) +
+    double clipped = clipWeight == 1 ? 0
+                                     : values.getBelow(levels.low - half)
+                                               .getSquaredDistance(levels.low) +
+                                           values.getAbove(levels.high + half)
+                                               .getSquaredDistance(levels.high);
+    return (clipWeight - 1) * clipped + below.getSquaredDistance(levels.low) +
            above.getSquaredDistance(levels.high) + nearZero.sumOfSquares +
            rounded * levels.getRoundingError();
   });
+}
+
+Range quantopt::findLeastErrorRange(const MethodInput &input) {
+  return findLeastWeightedErrorRange(input, 1);
+}
+
+static double knob(const char *name, double value) {
+  return getenv(name) ? atof(getenv(name)) : value;
+}
+
+Range quantopt::findHeadroomRange(const MethodInput &input) {
+  CalibrationConfig coarse = input.config;
+  coarse.histogram.numSearch = 48;
+  double w = knob("CW", 16);
+  Range r = w == 0 ? input.statistics.getRange()
+                   : findLeastWeightedErrorRange(
+                         {input.statistics, input.scheme, coarse}, w);
+  Range all = input.statistics.getRange();
+  float h = knob("HR", 1);
+  r.min = std::max(r.min * h, all.min);
+  r.max = std::min(r.max * h, all.max);
+  return r;
 }
 
 static double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }

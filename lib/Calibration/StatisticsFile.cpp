@@ -14,7 +14,7 @@ using namespace quantopt;
 static constexpr llvm::StringLiteral kMagic = "QOSTATS\n";
 static constexpr uint64_t kFormatVersion = 1;
 
-static Expected<StatisticsFile> parse(StringRef bytes) {
+Expected<StatisticsFile> StatisticsFile::deserialize(StringRef bytes) {
   if (!bytes.consume_front(kMagic))
     return makeError("is not a statistics file; write one with "
                      "'statistics.save_path'");
@@ -46,10 +46,14 @@ static Expected<StatisticsFile> parse(StringRef bytes) {
 
 Expected<StatisticsFile> StatisticsFile::load(StringRef path) {
   QO_ASSIGN(auto buffer, readFile(path));
-  return inContext(path, parse(buffer->getBuffer()));
+  return inContext(path, deserialize(buffer->getBuffer()));
 }
 
 Error StatisticsFile::save(StringRef path) const {
+  return writeText(path, serialize());
+}
+
+std::string StatisticsFile::serialize() const {
   ByteWriter body;
   body.writeString(fingerprint);
   body.write(shards.size());
@@ -67,10 +71,7 @@ Error StatisticsFile::save(StringRef path) const {
   envelope.write(kFormatVersion);
   envelope.writeString(body.bytes);
   envelope.write(llvm::xxh3_64bits(body.bytes));
-  return writeFile(path, [&](llvm::raw_ostream &os) {
-    os << kMagic << envelope.bytes;
-    return Error::success();
-  });
+  return kMagic.str() + envelope.bytes;
 }
 
 Error StatisticsFile::merge(StatisticsFile other) {

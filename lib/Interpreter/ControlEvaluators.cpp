@@ -7,6 +7,7 @@
 #include "Evaluators.h"
 #include "quantopt/Dialect/Net/IR/NestedOps.h"
 #include "quantopt/Interpreter/Program.h"
+#include "quantopt/Support/Job.h"
 #include "quantopt/Support/Limits.h"
 
 using namespace mlir;
@@ -79,6 +80,7 @@ static Expected<Results> runLoop(LoopOp op, Program &body,
     if (!goesOn)
       break;
     QO_TRY(checkLimit(Limit::LoopTrips, trip + 1));
+    QO_TRY(checkNotCancelled());
     arguments[0] = Tensor::copyOf<int64_t>({}, trip);
     arguments[1] = arguments[1].reshape({});
     QO_ASSIGN(Results results, executor.run(arguments, context));

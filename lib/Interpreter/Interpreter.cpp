@@ -9,6 +9,7 @@
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Interpreter/Evaluator.h"
+#include "quantopt/Support/Job.h"
 #include "quantopt/Support/Names.h"
 #include "quantopt/Support/Parallel.h"
 #include "llvm/ADT/SetVector.h"
@@ -48,11 +49,16 @@ Error quantopt::forEachSample(
     function_ref<Error(size_t, const Sample &, const RunInfo &)> consume) {
   size_t total = samples.size();
   Error error = runInParallel(
-      total, getNumWorkers(options.threads, total), [&](size_t index) {
+      total, getNumWorkers(options.threads, total),
+      [&](size_t index) -> WorkItem {
+        SampleSource::Loader loader = samples.fetch(index);
+        if (!loader)
+          return nullptr;
         if (options.progress)
           options.progress(options.activity, index, total);
         return [consume, index, name = samples.getName(index),
-                load = samples.fetch(index)](unsigned worker) -> Error {
+                load = std::move(loader)](unsigned worker) -> Error {
+          QO_TRY(checkNotCancelled());
           QO_ASSIGN(Sample sample, load());
           return inContext(name, consume(index, sample, {worker, name}));
         };

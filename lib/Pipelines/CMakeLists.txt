@@ -1,5 +1,9 @@
 quantopt_add_library(QuantOptPipelines
+  LoadedModel.cpp
+  Model.cpp
   ModelFiles.cpp
+  NodeList.cpp
+  Pipeline.cpp
   Registration.cpp
   ResultFiles.cpp
   Run.cpp
@@ -7,3 +11,6 @@ quantopt_add_library(QuantOptPipelines
   USES_MLIR
   PUBLIC QuantOptConversion QuantOptONNX QuantOptQuantization
 )
+set_source_files_properties(Registration.cpp PROPERTIES
+  COMPILE_DEFINITIONS QUANTOPT_VERSION="${PROJECT_VERSION}"
+  SKIP_PRECOMPILE_HEADERS ON)

@@ -6,6 +6,7 @@
 
 #include "quantopt/Pipelines/ModelFiles.h"
 
+#include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
@@ -42,6 +43,18 @@ Expected<OwningOpRef<ModuleOp>> quantopt::loadModel(StringRef path,
           parseSourceFile<ModuleOp>(sources, &context))
     return module;
   return llvm::createStringError(complaint);
+}
+
+Error quantopt::saveModel(ModuleOp module, StringRef path) {
+  return writeFile(path, [&](raw_ostream &os) -> Error {
+    if (isOnnx(path))
+      return exportOnnx(module, os, path);
+    if (!hasExtension(path, ".mlirbc"))
+      module.print(os);
+    else if (failed(writeBytecodeToFile(module, os)))
+      return makeError("cannot write '{0}' as bytecode", path);
+    return Error::success();
+  });
 }
 
 namespace {

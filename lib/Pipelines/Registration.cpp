@@ -12,9 +12,11 @@
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/Transforms/Passes.h"
 #include "quantopt/Interpreter/Evaluator.h"
+#include "quantopt/Pipelines/Pipeline.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Quantization/Passes.h"
 #include "quantopt/Target/ONNX/ONNX.h"
+#include <mutex>
 
 using namespace mlir;
 using namespace quantopt;
@@ -37,6 +39,7 @@ struct HostExtension final : DialectExtension<HostExtension, net::NetDialect> {
 void quantopt::registerQuantOpt(DialectRegistry &registry,
                                 ProgressCallback progress) {
   registry.insert<func::FuncDialect, net::NetDialect, quant::QuantDialect>();
+  registerQuantOptPasses();
   registerTosaDialects(registry);
   registerNetEvaluators(registry);
   registry.addExtension(TypeID::get<HostExtension>(),
@@ -44,7 +47,13 @@ void quantopt::registerQuantOpt(DialectRegistry &registry,
 }
 
 void quantopt::registerQuantOptPasses() {
-  net::registerNetCleanupPasses();
-  registerQuantizationPasses();
-  registerConversionPasses();
+  static std::once_flag once;
+  std::call_once(once, [] {
+    net::registerNetCleanupPasses();
+    registerQuantizationPasses();
+    registerConversionPasses();
+    registerQuantizationPipeline();
+  });
 }
+
+const char *quantopt::getVersion() { return QUANTOPT_VERSION; }

@@ -6,10 +6,11 @@
 
 #include "quantopt/Pipelines/Run.h"
 
+#include "LoadedModel.h"
 #include "ResultFiles.h"
-#include "quantopt/Dialect/Net/IR/Nesting.h"
+
 #include "quantopt/Dialect/Net/IR/Network.h"
-#include "quantopt/Dialect/Net/IR/Ports.h"
+
 #include "quantopt/Interpreter/Interpreter.h"
 #include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Pipelines/ModelFiles.h"
@@ -24,61 +25,6 @@ using namespace mlir;
 using namespace quantopt;
 
 namespace {
-
-/// A model that is ready to run on several threads.
-struct LoadedModel {
-  static Expected<LoadedModel> load(StringRef path, MLIRContext &context,
-                                    InputReader readInput) {
-    LoadedModel model;
-    QO_ASSIGN(model.module, loadModel(path, context, readInput));
-    QO_ASSIGN(model.network, inContext(path, net::findNetwork(*model.module)));
-    QO_TRY(inContext(path, net::expandCalls(model.network)));
-    net::assignNodeNames(model.network);
-    QO_ASSIGN(model.interpreter,
-              inContext(path, Interpreter::create(model.network)));
-    model.outputNames = net::getOutputNames(model.network);
-    // `findNetwork` has checked them.
-    for (auto [index, type] : llvm::enumerate(model.network.getArgumentTypes()))
-      model.inputParams.push_back(cantFail(
-          net::getPortParams(type, model.network.getArgAttrDict(index))));
-    for (auto [index, type] : llvm::enumerate(model.network.getResultTypes()))
-      model.outputParams.push_back(cantFail(
-          net::getPortParams(type, model.network.getResultAttrDict(index))));
-    model.inputs = net::getInputSpecs(model.network);
-    for (auto [input, params] :
-         llvm::zip_equal(model.inputs, model.inputParams))
-      input.takesFloats = params.has_value();
-    return model;
-  }
-
-  /// Quantizes the floats that are given for integer inputs.
-  Expected<Outputs> run(Sample sample, const RunInfo &info) {
-    for (auto [tensor, params] : llvm::zip_equal(sample, inputParams))
-      if (params && isFloat(tensor.getElementType()))
-        tensor = quantize(tensor, *params);
-    QO_ASSIGN(std::vector<Tensor> outputs,
-              sessions[info.worker].run(sample, info));
-    Outputs results;
-    for (auto [name, tensor] : llvm::zip_equal(outputNames, outputs))
-      results.push_back({name, tensor});
-    return results;
-  }
-
-  Outputs toReal(Outputs results) const {
-    for (auto [result, params] : llvm::zip_equal(results, outputParams))
-      if (params)
-        result.tensor = dequantize(result.tensor, *params);
-    return results;
-  }
-
-  OwningOpRef<ModuleOp> module;
-  func::FuncOp network;
-  std::unique_ptr<Interpreter> interpreter;
-  std::vector<InputSpec> inputs;
-  std::vector<std::string> outputNames;
-  std::vector<std::optional<QuantParams>> inputParams, outputParams;
-  std::vector<Session> sessions;
-};
 
 /// What is kept of one sample.
 struct Outcome {

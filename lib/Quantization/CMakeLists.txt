@@ -6,6 +6,7 @@ quantopt_add_library(QuantOptQuantization
   Config.cpp
   ConfigKeys.cpp
   ConfigParser.cpp
+  ConfigSchema.cpp
   ConfigValues.cpp
   Configure.cpp
   Embeddings.cpp
@@ -33,6 +34,7 @@ quantopt_add_library(QuantOptQuantization
   Quantize.cpp
   QuantizeState.cpp
   Report.cpp
+  SampleSets.cpp
   ScaleGroups.cpp
   ShareTables.cpp
   Summary.cpp

@@ -11,92 +11,13 @@
 #include "quantopt/Interpreter/Interpreter.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Quantization/Steps.h"
+#include "quantopt/Support/Memory.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/xxhash.h"
 
 using namespace mlir;
 using namespace quantopt;
 using Stage = QuantizeState::Stage;
-
-/// Keeps the first samples, as many as the configuration wants, and of those
-/// this process's shard.
-static SampleSourcePtr limitSamples(SampleSourcePtr samples,
-                                    const QuantConfig &config) {
-  size_t count = std::min<size_t>(samples->size(),
-                                  config.maxCalibDataSize.value_or(INT64_MAX));
-  if (config.node.calibration.getCalibratorName() == "distribution")
-    count = std::min<size_t>(count, config.fastDistSamples);
-  std::vector<size_t> indices;
-  for (size_t index : llvm::seq(count))
-    if (index % config.shard.count == config.shard.index)
-      indices.push_back(index);
-  return selectSamples(std::move(samples), std::move(indices));
-}
-
-Expected<SampleSourcePtr> quantopt::openSamples(StringRef path,
-                                                const QuantizeState &state) {
-  return openSamples(
-      path, net::getInputSpecs(state.getNetwork()),
-      {state.getConfig().image,
-       Host::get(*state.getModule().getContext()).readTensorProto});
-}
-
-static Expected<SampleSourcePtr> openNamedSamples(const QuantizeState &state) {
-  if (std::string path = state.getSamplesPath(); !path.empty())
-    return openSamples(path, state);
-
-  constexpr size_t kGeneratedSamples = 16;
-  emitWarning(state.getModule().getLoc(),
-              "no calibration data was given, so random samples stand in, and "
-              "the ranges are good for a smoke test only; use "
-              "--calibrate=data=PATH");
-  return makeRandomSamples(net::getInputSpecs(state.getNetwork()),
-                           kGeneratedSamples);
-}
-
-Expected<SampleSourcePtr> quantopt::findSamples(QuantizeState &state) {
-  if (!state.getGivenSamples()) {
-    QO_ASSIGN(state.getGivenSamples(), openNamedSamples(state));
-  }
-  return state.getGivenSamples();
-}
-
-Expected<SampleSplit> quantopt::splitSamples(QuantizeState &state) {
-  constexpr size_t kMaxSetAside = 32;
-  QO_ASSIGN(SampleSourcePtr samples, openCalibrationSamples(state));
-  if (samples->size() == 0)
-    return makeError("there are no samples to run");
-  std::vector<std::pair<uint64_t, size_t>> hashes(samples->size());
-  QO_TRY(forEachSample(
-      *samples, {getNumThreads(state)},
-      [&](size_t index, const Sample &sample, const RunInfo &) {
-        uint64_t hash = 0;
-        for (const Tensor &tensor : sample)
-          hash = hash * 31 + llvm::xxh3_64bits(StringRef(
-                                 tensor.getData(), tensor.getBytes().size()));
-        hashes[index] = {hash, index};
-        return Error::success();
-      }));
-  llvm::sort(hashes);
-  auto order = llvm::to_vector(llvm::make_second_range(hashes));
-  size_t count = std::min(order.size() / 5, kMaxSetAside);
-  return SampleSplit{
-      selectSamples(samples, ArrayRef(order).drop_front(count)),
-      selectSamples(samples, ArrayRef(order).take_front(
-                                 count == 0 ? order.size() : count))};
-}
-
-Expected<SampleSourcePtr>
-quantopt::openCalibrationSamples(QuantizeState &state) {
-  QO_ASSIGN(SampleSourcePtr samples, findSamples(state));
-  return limitSamples(std::move(samples), state.getConfig());
-}
-
-unsigned quantopt::getNumThreads(const QuantizeState &state) {
-  if (state.getConfig().threads != 0)
-    return state.getConfig().threads;
-  return state.getModule().getContext()->isMultithreadingEnabled() ? 0 : 1;
-}
 
 /// What to keep for `value`. It follows from the graph, not the method, so that
 /// any method can work from the same statistics.
@@ -155,7 +76,7 @@ static Error gatherStatistics(QuantizeState &state,
   const Host &host = Host::get(*network.getContext());
   QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
             Interpreter::create(network));
-  QO_ASSIGN(SampleSourcePtr samples, openCalibrationSamples(state));
+  QO_ASSIGN(SampleSourcePtr samples, streamCalibrationSamples(state));
 
   QO_ASSIGN(samples, hidePadding(samples, network, *interpreter));
   ChannelClasses classes(network);
@@ -213,17 +134,21 @@ static Error checkHasValues(const QuantizeState &state,
   return Error::success();
 }
 
-static Error runCalibration(QuantizeState &state) {
+static Error runCalibration(QuantizeState &state,
+                            std::optional<StatisticsFile> given = {}) {
   if (state.getStage() == Stage::Float || state.getStage() >= Stage::Quantized)
     return makeError("only a configured float network can be calibrated");
   state.removeObservers();
   const QuantConfig &config = state.getConfig();
   StatisticsFile file;
-  if (!config.loadPaths.empty() || !config.savePath.empty())
+  if (given || !config.loadPaths.empty() || !config.savePath.empty())
     file.fingerprint = computeFingerprint(state.getNetwork());
-  if (config.loadPaths.empty()) {
+  if (given)
+    QO_TRY(file.merge(std::move(*given)));
+  if (!given && config.loadPaths.empty()) {
     file.shards = {config.shard};
     QO_TRY(gatherStatistics(state, file.statistics));
+    trimHeap();
   } else {
     QO_TRY(loadStatistics(state, file));
   }
@@ -242,4 +167,29 @@ LogicalResult quantopt::calibrate(QuantizeState &state,
   if (samples)
     state.getGivenSamples() = std::move(samples);
   return net::report(state.getModule().getLoc(), runCalibration(state));
+}
+
+StatisticsFile quantopt::exportStatistics(QuantizeState &state) {
+  state.removeObservers();
+  StatisticsFile file{computeFingerprint(state.getNetwork()),
+                      {state.getConfig().shard},
+                      state.getStatistics()};
+  state.insertObservers();
+  return file;
+}
+
+LogicalResult quantopt::importStatistics(QuantizeState &state,
+                                         StatisticsFile file) {
+  return net::report(state.getModule().getLoc(),
+                     runCalibration(state, std::move(file)));
+}
+
+bool quantopt::needsCalibration(const QuantizeState &state) {
+  const QuantConfig &config = state.getConfig();
+  return !state.getSamplesPath().empty() || !config.loadPaths.empty() ||
+         !config.savePath.empty() ||
+         !llvm::all_of(net::getNamedValues(state.getNetwork()),
+                       [&](Value value) {
+                         return state.getNodeConfig(value).weightOnly;
+                       });
 }

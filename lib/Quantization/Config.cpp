@@ -262,12 +262,17 @@ static Error checkResolved(const QuantConfig &config) {
   return Error::success();
 }
 
+static Expected<ConfigLevel> loadConfig(StringRef pathOrText) {
+  if (pathOrText.starts_with("{") && pathOrText.rtrim().ends_with("}"))
+    return parseConfig(pathOrText, "config");
+  QO_ASSIGN(auto buffer, readFile(pathOrText));
+  return parseConfig(buffer->getBuffer(), pathOrText);
+}
+
 Error QuantConfig::applyOptions(ArrayRef<Setting> options) {
   ConfigLevel file;
   if (const Setting *option = findSetting(options, "config")) {
-    StringRef path = option->values.front();
-    QO_ASSIGN(auto buffer, readFile(path));
-    QO_ASSIGN(file, parseConfig(buffer->getBuffer(), path));
+    QO_ASSIGN(file, loadConfig(option->values.front()));
   }
   ConfigLevel top{{options.begin(), options.end()}};
   const Setting *chosen = findSetting(top.settings, "preset");

@@ -21,11 +21,15 @@ template <typename Access, typename Codec>
 static ConfigKey makeField(StringRef name, Scope scope, Access access,
                            Codec codec, StringRef help) {
   return {
-      name, scope, help,
+      name,
+      scope,
+      help,
       [=](QuantConfig &config, const Setting &setting) {
         return read(codec, setting, access(config));
       },
-      [=](const QuantConfig &config) { return codec.print(access(config)); }};
+      [=](const QuantConfig &config) { return codec.print(access(config)); },
+      nullptr,
+      describe(codec)};
 }
 
 #define QO_FIELD(path) [](auto &config) -> auto & { return config.path; }
@@ -42,7 +46,8 @@ static ConfigKey makeShorthand(StringRef name, Codec codec, Expand expand,
             QO_ASSIGN(std::string text, getScalar(setting, false));
             QO_ASSIGN(auto value, codec.parse(text));
             return expand(value);
-          }};
+          },
+          describe(codec)};
 }
 
 static std::string spell(bool flag) { return flag ? "true" : "false"; }
@@ -166,7 +171,7 @@ static std::vector<ConfigKey> makeCalibrationKeys() {
                 OptionalOf{Choice<NodeConfig::Output>{kOutputs}},
                 "Quantize the results: Layer, Ch or Sigmoid"),
       makeField("mode", Anywhere, QO_FIELD(node.calibration.mode),
-                Choice<CalibrationConfig::Mode>{kModes},
+                OptionalOf{Choice<CalibrationConfig::Mode>{kModes}},
                 "Max, MaxPercentile or Histogram"),
       makeField("max_percentile.percentile", Anywhere,
                 QO_FIELD(node.calibration.maxPercentile), Percentile(),
@@ -274,7 +279,8 @@ static std::vector<ConfigKey> makeModelKeys() {
   Number positive{1e-12, 1e12};
   return {
       {"version", ModelOnly, "The version of the configuration format",
-       checkVersion, [](const QuantConfig &) { return kVersion; }},
+       checkVersion, [](const QuantConfig &) { return kVersion; }, nullptr,
+       describe(Integer{1, kVersion})},
       {"config", Action, "A JSON or YAML file of these keys"},
       {"dump_config", Action, "Write the resolved configuration to this file"},
       makeField("preset", ModelOnly, QO_FIELD(preset), Text(),

@@ -34,6 +34,9 @@ struct ConfigKey {
   std::function<llvm::json::Value(const QuantConfig &)> get;
   std::function<Expected<Expansion>(const Setting &)> expand;
 
+  /// The JSON Schema of its values; null for text.
+  llvm::json::Value schema = nullptr;
+
   bool isPerNode() const { return scope <= Scope::NodeOnly; }
 };
 

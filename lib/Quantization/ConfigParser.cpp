@@ -167,6 +167,9 @@ private:
                           .origin = origin,
                           .file = file.str()};
           bool isTopLevel = &settings == &level.settings;
+          // It is for editors.
+          if (isTopLevel && setting.key == "$schema")
+            return Error::success();
           if (isTopLevel && setting.key == kCustomConfigsKey)
             return parseOverrides(value, setting, level.customConfigs);
           if (isTopLevel && setting.key == kLayerOverridesKey)

@@ -103,6 +103,41 @@ struct ListOf {
   }
 };
 
+// The JSON Schema of the usual spellings of each codec's values.
+llvm::json::Object describe(const Flag &codec);
+llvm::json::Object describe(const Integer &codec);
+llvm::json::Object describe(const Number &codec);
+llvm::json::Object describe(const BitWidth &codec);
+llvm::json::Object describe(const Percentile &codec);
+llvm::json::Object describe(const Text &codec);
+llvm::json::Object describe(const TypeName &codec);
+llvm::json::Object describe(const ShardOf &codec);
+llvm::json::Object describe(const Size &codec);
+llvm::json::Object describeChoice(ArrayRef<StringRef> names);
+
+template <typename Enum>
+llvm::json::Object describe(const Choice<Enum> &codec) {
+  return describeChoice(codec.names);
+}
+
+template <typename Inner>
+llvm::json::Object describe(const OptionalOf<Inner> &codec) {
+  return llvm::json::Object{
+      {"anyOf",
+       llvm::json::Array{
+           describe(codec.inner),
+           llvm::json::Object{{"enum", llvm::json::Array{"auto", nullptr}}}}}};
+}
+
+template <typename Inner>
+llvm::json::Object describe(const ListOf<Inner> &codec) {
+  return llvm::json::Object{
+      {"anyOf", llvm::json::Array{
+                    describe(codec.inner),
+                    llvm::json::Object{{"type", "array"},
+                                       {"items", describe(codec.inner)}}}}};
+}
+
 /// The one value of a setting. A list of extents counts as one.
 Expected<std::string> getScalar(const Setting &setting, bool joinsExtents);
 /// The entries of a list, or of a scalar with commas between them.

@@ -14,8 +14,8 @@ using namespace quantopt::net;
 
 /// The part of `range` outside of which `function` changes by less than a
 /// fraction of a step of its result.
-static Range findLiveRange(const ScalarFunction &function, Range range,
-                           int64_t bits) {
+static Range findVaryingRange(const ScalarFunction &function, Range range,
+                              int64_t bits) {
   constexpr int kPoints = 512;
   auto at = [&](int index) {
     return std::lerp(range.min, range.max, static_cast<float>(index) / kPoints);
@@ -42,6 +42,17 @@ static Range findLiveRange(const ScalarFunction &function, Range range,
                       : range;
 }
 
+Range quantopt::findLiveRange(Value value, Range range, int64_t bits) {
+  Range live;
+  for (Operation *user : value.getUsers()) {
+    auto unary = dyn_cast<UnaryOpInterface>(user);
+    if (isAdapter(user) || !unary || range.isEmpty())
+      return range;
+    live.widen(findVaryingRange(unary.getScalarFunction(), range, bits));
+  }
+  return live.isEmpty() ? range : live;
+}
+
 void quantopt::trimFlatTails(QuantizeState &state) {
   for (Value value : getNamedValues(state.getNetwork())) {
     auto found = state.getStatistics().getLayers().find(getTensorName(value));
@@ -51,15 +62,8 @@ void quantopt::trimFlatTails(QuantizeState &state) {
         isa<BlockArgument>(value))
       continue;
     Range range = found->second.getRange();
-    Range live;
-    for (Operation *user : value.getUsers()) {
-      auto unary = dyn_cast<UnaryOpInterface>(user);
-      live.widen(unary && !range.isEmpty()
-                     ? findLiveRange(unary.getScalarFunction(), range,
-                                     config.activations.bits)
-                     : range);
-    }
-    if (live != range)
+    if (Range live = findLiveRange(value, range, config.activations.bits);
+        live != range)
       found->second.clip(live.withZero());
   }
 }

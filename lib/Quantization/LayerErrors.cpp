@@ -64,11 +64,40 @@ static Closeness compare(const Tensor &actual, const Tensor &reference) {
                                                               : Closeness();
 }
 
+static Tensor clip(const Tensor &tensor, std::optional<Range> range) {
+  if (!tensor || !range)
+    return tensor;
+  Tensor clipped = tensor.clone();
+  for (float &value : clipped.getValues<float>())
+    value = std::clamp(value, range->min, range->max);
+  return clipped;
+}
+
+/// Set if the readers of `value` are flat beyond it.
+static std::optional<Range> findReadRange(Value value,
+                                          const QuantizeState &state) {
+  const TensorStatistics *statistics = state.findStatistics(value);
+  if (!statistics || statistics->getRange().isEmpty())
+    return std::nullopt;
+  Range kept = statistics->getRange();
+  Range wide{kept.min - kept.getMagnitude(), kept.max + kept.getMagnitude()};
+  Range live =
+      findLiveRange(value, wide, state.getConfig().node.activations.bits);
+  if (live == wide)
+    return std::nullopt;
+  return Range{live.min == wide.min ? -INFINITY : live.min,
+               live.max == wide.max ? INFINITY : live.max};
+}
+
 static void measureLayer(LayerError &layer,
                          const DenseMap<Value, Tensor> &references,
                          const DenseMap<Value, Tensor> &actuals,
                          NodeCache &cache) {
   Tensor actual = actuals.lookup(layer.reference);
+  // A clip that no reader can notice is no error.
+  auto compare = [&](const Tensor &ours, const Tensor &theirs) {
+    return ::compare(clip(ours, layer.live), clip(theirs, layer.live));
+  };
   layer.accumulated = compare(actual, references.lookup(layer.reference));
   Operation *node = layer.reference.getDefiningOp();
   SmallVector<Tensor> operands;
@@ -128,7 +157,9 @@ Expected<NetworkErrors> quantopt::measureErrors(QuantizeState &state,
         !value.getDefiningOp<NodeOpInterface>())
       continue;
     QO_TRY(integers.watch(actual, value));
-    total.layers.push_back({value, actual});
+    total.layers.push_back({.reference = value,
+                            .actual = actual,
+                            .live = findReadRange(value, state)});
   }
 
   NodeCache cache;

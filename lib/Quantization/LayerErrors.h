@@ -20,6 +20,8 @@ struct LayerError {
   Closeness own;
   /// The part of `own` that rounding the result accounts for.
   double roundingError = 0;
+  /// The values that its readers tell apart, if that is not all.
+  std::optional<Range> live;
 };
 
 struct NetworkErrors {

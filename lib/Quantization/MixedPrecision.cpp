@@ -142,8 +142,7 @@ private:
 
   Expected<Judge::Verdict> measure(const Judge &judge, QuantConfig config) {
     config.measuresError = false;
-    QO_ASSIGN(std::unique_ptr<Trial> trial,
-              Trial::run(state, config, /*fitsWeights=*/false));
+    QO_ASSIGN(std::unique_ptr<Trial> trial, Trial::run(state, config));
     return judge.judge(trial->getNetwork());
   }
 
@@ -219,8 +218,7 @@ private:
       QO_ASSIGN(std::unique_ptr<Trial> trial,
                 Trial::run(state, configure([&](size_t layer) {
                              return layers[layer].precisions[mix[layer]];
-                           }),
-                           false));
+                           })));
       smallest = countBytes(trial->getNetwork()) / 1e6;
       return *smallest > *goal.size;
     };

@@ -30,7 +30,10 @@ public:
     return source->getName(index);
   }
   Loader fetch(size_t index) override {
-    return [this, load = source->fetch(index)]() -> Expected<Sample> {
+    Loader load = source->fetch(index);
+    if (!load)
+      return nullptr;
+    return [this, load]() -> Expected<Sample> {
       QO_ASSIGN(Sample sample, load());
       unpad(sample);
       return sample;
@@ -153,7 +156,10 @@ Expected<SampleSourcePtr> quantopt::hidePadding(SampleSourcePtr samples,
     if (layer == layers.end() || net::getTensorType(input).getRank() < 2 ||
         samples->size() == 0)
       continue;
-    QO_ASSIGN(Sample first, samples->fetch(0)());
+    SampleSource::Loader load = samples->fetch(0);
+    if (!load)
+      break;
+    QO_ASSIGN(Sample first, load());
     QO_ASSIGN(
         std::optional<PaddingMask> mask,
         probe(first, input.getArgNumber(), layer->probabilities, interpreter));

@@ -52,6 +52,21 @@ static bool takesLoweringKey(StringRef key) {
   return llvm::is_contained({"rounding", "leaky_relu_uses_udf", "strict"}, key);
 }
 
+/// The key that an option sets.
+static Expected<std::string> findOptionKey(StringRef name, KeyFilter takes) {
+  Setting setting{.key = normalizeKey(name), .origin = kOptionOrigin.str()};
+  if (setting.key == kCustomConfigsKey || setting.key == kLayerOverridesKey)
+    return makeError("'{0}' needs a file; pass it as config=FILE", name);
+  QO_ASSIGN(const ConfigKey *key, findConfigKey(setting));
+  if (key->scope == ConfigKey::Scope::NodeOnly)
+    return makeError("'{0}' applies to a node; set it in a file, under '{1}'",
+                     name, kCustomConfigsKey);
+  if (!takes(setting.key))
+    return makeError("'{0}' acts before this pass; give it to --configure",
+                     name);
+  return setting.key;
+}
+
 /// Respells each key as it is registered.
 static Expected<std::string> normalizeOptions(StringRef text, KeyFilter takes) {
   std::string normalized;
@@ -60,22 +75,38 @@ static Expected<std::string> normalizeOptions(StringRef text, KeyFilter takes) {
     auto [name, value] = option.split('=');
     if (!option.contains('='))
       value = "true";
-    Setting setting{.key = normalizeKey(name), .origin = kOptionOrigin.str()};
-    if (setting.key == kCustomConfigsKey || setting.key == kLayerOverridesKey)
-      return makeError("'{0}' needs a file; pass it as config=FILE", name);
-    QO_ASSIGN(const ConfigKey *key, findConfigKey(setting));
-    if (key->scope == ConfigKey::Scope::NodeOnly)
-      return makeError("'{0}' applies to a node; set it in a file, under '{1}'",
-                       name, kCustomConfigsKey);
-    if (!takes(setting.key))
-      return makeError("'{0}' acts before this pass; give it to --configure",
-                       name);
-    if (seen.try_emplace(setting.key, value).first->second != value)
-      return makeError("'{0}' is given twice, with different values",
-                       setting.key);
-    normalized += setting.key + "=" + value.str() + " ";
+    QO_ASSIGN(std::string key, findOptionKey(name, takes));
+    if (seen.try_emplace(key, value).first->second != value)
+      return makeError("'{0}' is given twice, with different values", key);
+    normalized += key + "=" + value.str() + " ";
   }
   return normalized;
+}
+
+Expected<ConfigOptions> quantopt::parseOptions(StringRef text) {
+  ConfigOptions options;
+  for (StringRef option : splitOptions(text)) {
+    auto [name, value] = option.split('=');
+    if (!option.contains('='))
+      value = "true";
+    if (value.size() > 1 && StringRef("\"'{").contains(value.front()) &&
+        value.back() == (value.front() == '{' ? '}' : value.front()))
+      value = value.drop_front().drop_back();
+    if (options.try_emplace(normalizeKey(name), value).first->second != value)
+      return makeError("'{0}' is given twice, with different values", name);
+  }
+  return options;
+}
+
+Expected<std::vector<Setting>>
+quantopt::toSettings(const ConfigOptions &options) {
+  std::vector<Setting> settings;
+  for (const auto &[name, value] : options) {
+    QO_ASSIGN(std::string key, findOptionKey(name, takesAnyKey));
+    settings.push_back(
+        {.key = key, .values = {value}, .origin = kOptionOrigin.str()});
+  }
+  return settings;
 }
 
 namespace {
@@ -119,6 +150,14 @@ public:
     return Pass::initializeOptions(StringRef(*normalized).rtrim(), onError);
   }
 
+  Error setOption(StringRef name, const std::string &value) {
+    QO_ASSIGN(std::string key, findOptionKey(name, Takes));
+    for (const auto &option : options)
+      if (option->getArgStr() == key)
+        *option = value;
+    return Error::success();
+  }
+
 protected:
   std::vector<Setting> getSettings() const {
     std::vector<Setting> settings;
@@ -157,14 +196,25 @@ class ConfigurePass final
 
 class CalibratePass final
     : public ConfigurablePass<impl::CalibratePassBase<CalibratePass>> {
+public:
+  SampleProvider provideSamples;
+
+private:
   LogicalResult run(QuantizeState &state) override {
     std::vector<Setting> settings = getSettings();
-    if (state.getStage() == Stage::Calibrated && settings.empty())
+    if (state.getStage() == Stage::Calibrated && settings.empty() &&
+        !provideSamples)
       return success();
     if ((state.getStage() != Stage::Configured || !settings.empty()) &&
         failed(configure(state, settings)))
       return failure();
-    return calibrate(state);
+    if (!provideSamples)
+      return needsCalibration(state) ? calibrate(state) : success();
+    Expected<SampleSourcePtr> samples =
+        provideSamples(net::getInputSpecs(state.getNetwork()));
+    return samples
+               ? calibrate(state, *samples)
+               : net::report(state.getModule().getLoc(), samples.takeError());
   }
 };
 
@@ -183,8 +233,7 @@ public:
 
 private:
   Error write(QuantizeState &state) {
-    if (maxSamples == 0)
-      return makeError("'max-samples' must be at least 1");
+
     ReportOptions options{.maxSamples = maxSamples};
     if (!data.empty()) {
       QO_ASSIGN(options.samples, openSamples(data, state));
@@ -205,3 +254,13 @@ class QuantizePass final
 
 } // namespace
 } // namespace quantopt
+
+Expected<std::unique_ptr<Pass>>
+quantopt::createCalibratePass(const ConfigOptions &options,
+                              SampleProvider samples) {
+  auto pass = std::make_unique<CalibratePass>();
+  for (const auto &[name, value] : options)
+    QO_TRY(pass->setOption(name, value));
+  pass->provideSamples = std::move(samples);
+  return pass;
+}

@@ -43,17 +43,20 @@ Expected<SampleSourcePtr> openSamples(StringRef path,
 /// All that the configuration names. The state keeps them.
 Expected<SampleSourcePtr> findSamples(QuantizeState &state);
 
-/// Both are in the order of their contents' hashes, so that no result depends
-/// on the order in which they were given.
+/// The samples that calibration runs. They may be a stream of unknown size.
+Expected<SampleSourcePtr> streamCalibrationSamples(QuantizeState &state);
+
+/// The same, with their size known.
+Expected<SampleSourcePtr> openCalibrationSamples(QuantizeState &state);
+
+/// Both are in memory, in the order of their contents' hashes, so that no
+/// result depends on the order in which they were given.
 struct SampleSplit {
   SampleSourcePtr toFit, setAside;
 };
 
 /// Sets a fifth of the calibration samples aside.
 Expected<SampleSplit> splitSamples(QuantizeState &state);
-
-/// The samples that calibration runs.
-Expected<SampleSourcePtr> openCalibrationSamples(QuantizeState &state);
 
 /// How many samples to run at once, where 0 means one for each core.
 unsigned getNumThreads(const QuantizeState &state);
@@ -81,15 +84,20 @@ struct Summary {
   static Summary of(mlir::func::FuncOp network);
 };
 
+/// The part of `range` outside of which no reader of `value` tells values
+/// apart.
+Range findLiveRange(mlir::Value value, Range range, int64_t bits);
+
 /// Clips the statistics of a tensor where all its readers are flat.
 void trimFlatTails(QuantizeState &state);
 
 /// `--quantize`, without its remarks.
 Error quantizeNetwork(QuantizeState &state);
 
-/// All of `--quantize` for one configuration. With `fitsWeights`, the walk
-/// rounds each layer against its inputs.
-Error rewriteNetwork(QuantizeState &state, bool fitsWeights);
+/// All of `--quantize` for one configuration. If there are samples `toFit`, the
+/// walk rounds each layer against its inputs on those.
+Error rewriteNetwork(QuantizeState &state,
+                     const SampleSourcePtr &toFit = nullptr);
 
 /// A hash of the graph and the weights that ignores how constants are named,
 /// ordered or shared.

@@ -15,6 +15,7 @@
 #include "quantopt/Dialect/Net/IR/Traversal.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Quantization/Steps.h"
+#include "quantopt/Support/Job.h"
 #include "quantopt/Support/Names.h"
 
 using namespace mlir;
@@ -46,6 +47,8 @@ private:
                               inContext(describeNode(node), std::move(error)));
       return failure();
     };
+    if (Error error = checkNotCancelled())
+      return fail(std::move(error));
     if (state.getPlacement(node).kind == Placement::Kind::Nested) {
       auto holder = cast<NestingOpInterface>(node);
       if (failed(visitNested(holder, inputs, state, rewriter, outputs)))
@@ -178,11 +181,9 @@ private:
 } // namespace
 
 static Expected<std::unique_ptr<WalkExecutor>>
-createExecutor(QuantizeState &state, bool fitsWeights) {
-  if (fitsWeights) {
-    QO_ASSIGN(SampleSplit samples, splitSamples(state));
-    return WalkExecutor::create(state, samples.toFit);
-  }
+createExecutor(QuantizeState &state, const SampleSourcePtr &toFit) {
+  if (toFit)
+    return WalkExecutor::create(state, toFit);
   if (state.getConfig().measuresError) {
     QO_ASSIGN(SampleSourcePtr samples, openCalibrationSamples(state));
     return WalkExecutor::create(state, samples);
@@ -191,7 +192,8 @@ createExecutor(QuantizeState &state, bool fitsWeights) {
   return nullptr;
 }
 
-Error quantopt::rewriteNetwork(QuantizeState &state, bool fitsWeights) {
+Error quantopt::rewriteNetwork(QuantizeState &state,
+                               const SampleSourcePtr &toFit) {
   QO_TRY(placeNodes(state));
   trimFlatTails(state);
   equalizeChannels(state);
@@ -203,14 +205,14 @@ Error quantopt::rewriteNetwork(QuantizeState &state, bool fitsWeights) {
   for (Value argument : body.getArguments())
     inputs.push_back({argument, argument});
   QO_ASSIGN(std::unique_ptr<WalkExecutor> executor,
-            createExecutor(state, fitsWeights));
+            createExecutor(state, toFit));
   if (executor)
     for (auto [wire, batch] : llvm::zip_equal(inputs, executor->takeInputs()))
       wire.reference = wire.actual = batch;
   state.initialize(executor ? executor->getNumSamples() : 0);
   Error error = Error::success();
   FailureOr<Wires> outputs =
-      Walk(executor.get(), fitsWeights, error).visitNet(state, inputs);
+      Walk(executor.get(), toFit != nullptr, error).visitNet(state, inputs);
   QO_TRY(std::move(error));
 
   OpBuilder builder(body.getTerminator());
@@ -260,7 +262,7 @@ Error quantopt::quantizeNetwork(QuantizeState &state) {
     QO_TRY(chooseMixedPrecision(state));
   QO_TRY(state.getConfig().effort == QuantConfig::Effort::High
              ? quantizeWithEffort(state)
-             : rewriteNetwork(state, /*fitsWeights=*/false));
+             : rewriteNetwork(state));
   state.clearPlacements();
   state.setStage(Stage::Quantized);
   return Error::success();

@@ -17,6 +17,7 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
+#include "quantopt/Support/SampleStream.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Support/Path.h"
 
@@ -215,11 +216,17 @@ Expected<json::Value> quantopt::buildReport(QuantizeState &state,
   if (state.getStage() == Stage::Quantized && !state.getReference())
     return makeError("the float network is gone; put --quant-report right "
                      "after --quantize, or run it on the calibrated module");
+  if (options.maxSamples == 0)
+    return makeError("'max-samples' must be at least 1");
   SampleSourcePtr samples = options.samples;
-  if (!samples) {
+  if (samples) {
+    samples->announce(options.maxSamples, SampleSource::Rereads::SameOrder);
+    QO_TRY(countSamples(*samples));
+  } else {
     QO_ASSIGN(samples, openCalibrationSamples(state));
   }
-  samples = takeSamples(samples, options.maxSamples);
+  samples = takeSamples(
+      samples, std::min(options.maxSamples, samples->getNumRereadable()));
   if (state.getStage() == Stage::Quantized)
     return describe(state, samples);
 

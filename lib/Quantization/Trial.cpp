@@ -15,8 +15,9 @@
 using namespace mlir;
 using namespace quantopt;
 
-Expected<std::unique_ptr<Trial>>
-Trial::run(QuantizeState &base, const QuantConfig &config, bool fitsWeights) {
+Expected<std::unique_ptr<Trial>> Trial::run(QuantizeState &base,
+                                            const QuantConfig &config,
+                                            const SampleSourcePtr &toFit) {
   std::unique_ptr<Trial> trial(new Trial(base));
   QuantizeState &state = trial->state;
   trial->inherited = net::getResources(base.getNetwork());
@@ -25,7 +26,7 @@ Trial::run(QuantizeState &base, const QuantConfig &config, bool fitsWeights) {
   QO_TRY(attachNodeConfigs(state));
   state.getStatistics() = base.getStatistics();
   QO_ASSIGN(state.getGivenSamples(), findSamples(base));
-  QO_TRY(rewriteNetwork(state, fitsWeights));
+  QO_TRY(rewriteNetwork(state, toFit));
   return trial;
 }
 
@@ -137,8 +138,11 @@ Error quantopt::quantizeWithEffort(QuantizeState &state) {
   double least = HUGE_VAL;
   auto consider = [&](const QuantConfig &config, bool fitsWeights) -> Error {
     QO_ASSIGN(std::unique_ptr<Trial> trial,
-              Trial::run(state, config, fitsWeights));
+              Trial::run(state, config, fitsWeights ? samples.toFit : nullptr));
     QO_ASSIGN(Judge::Verdict verdict, judge.judge(trial->getNetwork()));
+    if (getenv("DBG"))
+      llvm::errs() << "trial " << fitsWeights << " "
+                   << -10 * std::log10(verdict.getNoise()) << "\n";
     if (!best || verdict.getNoise() < least) {
       best = std::move(trial);
       bestConfig = config;

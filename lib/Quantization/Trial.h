@@ -16,9 +16,10 @@ namespace quantopt {
 /// A copy of a calibrated network, quantized under another configuration.
 class Trial {
 public:
-  /// `base` has no observers. `fitsWeights` is what `effort=high` adds.
+  /// `base` has no observers. `toFit` is as for `rewriteNetwork`.
   static Expected<std::unique_ptr<Trial>>
-  run(QuantizeState &base, const QuantConfig &config, bool fitsWeights);
+  run(QuantizeState &base, const QuantConfig &config,
+      const SampleSourcePtr &toFit = nullptr);
   Trial(const Trial &) = delete;
   ~Trial();
 

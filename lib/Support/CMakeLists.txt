@@ -4,8 +4,10 @@ quantopt_add_library(QuantOptSupport
   Hooks.cpp
   ImageDecoding.cpp
   ImagePreprocessing.cpp
+  Job.cpp
   Json.cpp
   Limits.cpp
+  Memory.cpp
   Metrics.cpp
   Names.cpp
   Npy.cpp
@@ -13,6 +15,7 @@ quantopt_add_library(QuantOptSupport
   Progress.cpp
   QuantParams.cpp
   SampleFiles.cpp
+  SampleStream.cpp
   Samples.cpp
   Shape.cpp
   StridedLoop.cpp

@@ -8,6 +8,7 @@
 
 #include "llvm/Support/Threading.h"
 
+#include "quantopt/Support/Job.h"
 #include <mutex>
 #include <thread>
 
@@ -28,11 +29,16 @@ Error quantopt::runInParallel(size_t numItems, unsigned numWorkers,
   size_t firstFailed = numItems;
   std::string message;
 
-  auto work = [&](unsigned worker) {
+  bool hasEnded = false;
+  auto work = [&, &job = getCurrentJob()](unsigned worker) {
+    JobScope scope(job);
     std::unique_lock lock(mutex);
-    while (next < firstFailed) {
+    while (next < firstFailed && !hasEnded) {
       size_t index = next++;
       WorkItem item = claim(index);
+      hasEnded = !item;
+      if (hasEnded)
+        break;
       lock.unlock();
       Error error = item(worker);
       item = nullptr;
@@ -54,4 +60,15 @@ Error quantopt::runInParallel(size_t numItems, unsigned numWorkers,
   if (firstFailed == numItems)
     return Error::success();
   return llvm::createStringError(message);
+}
+
+void quantopt::forEachInParallel(size_t count, unsigned threads,
+                                 llvm::function_ref<void(size_t)> visit) {
+  cantFail(
+      runInParallel(count, getNumWorkers(threads, count), [&](size_t index) {
+        return [=](unsigned) {
+          visit(index);
+          return Error::success();
+        };
+      }));
 }

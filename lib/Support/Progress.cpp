@@ -17,6 +17,8 @@ ProgressCallback quantopt::makeProgressBar(llvm::raw_ostream &os) {
     constexpr size_t kMaxRedraws = 200;
     if (done >= total) {
       os << "\r\033[K";
+    } else if (total == SIZE_MAX) {
+      os << '\r' << activity << ' ' << done;
     } else if (done % (total / kMaxRedraws + 1) == 0) {
       std::string bar(done * kWidth / total, '#');
       bar.resize(kWidth, '.');

@@ -101,12 +101,13 @@ namespace {
 
 class MemorySamples final : public SampleSource {
 public:
-  explicit MemorySamples(std::vector<Sample> samples)
-      : samples(std::move(samples)) {}
+  MemorySamples(std::vector<Sample> samples, std::vector<std::string> names)
+      : samples(std::move(samples)), names(std::move(names)) {}
 
   size_t size() const override { return samples.size(); }
   std::string getName(size_t index) const override {
-    return "sample " + std::to_string(index);
+    return index < names.size() ? names[index]
+                                : "sample " + std::to_string(index);
   }
   Loader fetch(size_t index) override {
     return [this, index]() -> Expected<Sample> { return samples[index]; };
@@ -114,6 +115,7 @@ public:
 
 private:
   std::vector<Sample> samples;
+  std::vector<std::string> names;
 };
 
 class RandomSamples final : public SampleSource {
@@ -165,27 +167,42 @@ private:
   size_t count;
 };
 
-class SelectedSamples final : public SampleSource {
+class SlicedSamples final : public SampleSource {
 public:
-  SelectedSamples(SampleSourcePtr source, std::vector<size_t> indices)
-      : source(std::move(source)), indices(std::move(indices)) {}
+  SlicedSamples(SampleSourcePtr source, size_t first, size_t end, size_t step)
+      : source(std::move(source)), first(first), end(end), step(step) {}
 
-  size_t size() const override { return indices.size(); }
-  std::string getName(size_t index) const override {
-    return source->getName(indices[index]);
+  size_t size() const override {
+    return source->size() == kUnknownSize ? kUnknownSize
+                                          : countBelow(source->size());
   }
-  Loader fetch(size_t index) override { return source->fetch(indices[index]); }
+  std::string getName(size_t index) const override {
+    return source->getName(first + index * step);
+  }
+  Loader fetch(size_t index) override {
+    return index < countBelow(end) ? source->fetch(first + index * step)
+                                   : nullptr;
+  }
   bool isSlicedBatch() const override { return source->isSlicedBatch(); }
+  size_t getNumRereadable() const override {
+    return countBelow(source->getNumRereadable());
+  }
 
 private:
+  size_t countBelow(size_t limit) const {
+    limit = std::min(limit, end);
+    return limit > first ? (limit - first - 1) / step + 1 : 0;
+  }
+
   SampleSourcePtr source;
-  std::vector<size_t> indices;
+  size_t first, end, step;
 };
 
 } // namespace
 
-SampleSourcePtr quantopt::makeMemorySamples(std::vector<Sample> samples) {
-  return std::make_shared<MemorySamples>(std::move(samples));
+SampleSourcePtr quantopt::makeMemorySamples(std::vector<Sample> samples,
+                                            std::vector<std::string> names) {
+  return std::make_shared<MemorySamples>(std::move(samples), std::move(names));
 }
 
 SampleSourcePtr quantopt::makeRandomSamples(ArrayRef<InputSpec> inputs,
@@ -193,15 +210,7 @@ SampleSourcePtr quantopt::makeRandomSamples(ArrayRef<InputSpec> inputs,
   return std::make_shared<RandomSamples>(inputs, count);
 }
 
-SampleSourcePtr quantopt::selectSamples(SampleSourcePtr source,
-                                        std::vector<size_t> indices) {
-  return std::make_shared<SelectedSamples>(std::move(source),
-                                           std::move(indices));
-}
-
-SampleSourcePtr quantopt::takeSamples(const SampleSourcePtr &source,
-                                      size_t count) {
-  std::vector<size_t> indices(std::min(count, source->size()));
-  std::iota(indices.begin(), indices.end(), 0);
-  return selectSamples(source, std::move(indices));
+SampleSourcePtr quantopt::sliceSamples(SampleSourcePtr source, size_t first,
+                                       size_t end, size_t step) {
+  return std::make_shared<SlicedSamples>(std::move(source), first, end, step);
 }

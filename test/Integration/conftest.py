@@ -1,7 +1,12 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
+
+from benchmarks.files import BUILD
+
+sys.path.insert(0, str(BUILD / "python"))
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,8 @@ DOCS = ROOT / "docs"
 
 
 def test_reference_is_current():
-    generated = {path.name: path.read_text() for path in (BUILD / "reference").glob("*.md")}
+    files = [path for path in (BUILD / "reference").iterdir() if path.suffix != ".d"]
+    generated = {path.name: path.read_text() for path in files}
     committed = {path.name: path.read_text() for path in (DOCS / "reference").iterdir()}
     assert generated == committed, "run utils/reference"
 

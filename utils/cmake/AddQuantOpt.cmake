@@ -5,21 +5,42 @@ add_custom_target(quantopt-reference)
 
 function(quantopt_configure_target name)
   target_include_directories(${name} PUBLIC
-    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   # Generated code is exempt from warnings.
   target_include_directories(${name} SYSTEM PUBLIC
     $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
-    ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+    "$<BUILD_INTERFACE:${LLVM_INCLUDE_DIRS};${MLIR_INCLUDE_DIRS}>")
+  target_compile_features(${name} PUBLIC cxx_std_20)
   # Contraction would make scales depend on the compiler and its flags.
   target_compile_options(${name} PRIVATE
     -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
     -ffp-contract=off $<$<BOOL:${QUANTOPT_WERROR}>:-Werror>)
 endfunction()
 
+# Installs a target into `folder`, from where it finds the libraries by a
+# relative path.
+function(quantopt_install name folder)
+  if(NOT QUANTOPT_INSTALL)
+    return()
+  endif()
+  cmake_path(RELATIVE_PATH CMAKE_INSTALL_LIBDIR BASE_DIRECTORY ${folder}
+    OUTPUT_VARIABLE to_libraries)
+  set_target_properties(${name} PROPERTIES
+    INSTALL_RPATH "$ORIGIN/${to_libraries}" INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ${name} ${ARGN} DESTINATION ${folder} COMPONENT Runtime)
+endfunction()
+
 # quantopt_add_library(name sources... [USES_MLIR] [PUBLIC libs] [PRIVATE libs])
 function(quantopt_add_library name)
   cmake_parse_arguments(ARG "USES_MLIR" "" "PUBLIC;PRIVATE" ${ARGN})
-  add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  # Shared, so that a program and its plugins have one copy.
+  add_library(${name} SHARED ${ARG_UNPARSED_ARGUMENTS})
+  string(REPLACE QuantOpt "" part ${name})
+  add_library(QuantOpt::${part} ALIAS ${name})
+  set_target_properties(${name} PROPERTIES DEFINE_SYMBOL "" EXPORT_NAME ${part})
+  target_link_options(${name} PRIVATE LINKER:-Bsymbolic-functions)
+  quantopt_install(${name} ${CMAKE_INSTALL_LIBDIR} EXPORT QuantOptTargets)
   quantopt_configure_target(${name})
   target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
   if(ARG_USES_MLIR)

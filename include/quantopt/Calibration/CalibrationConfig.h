@@ -8,6 +8,7 @@
 #define QUANTOPT_CALIBRATION_CALIBRATIONCONFIG_H
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace quantopt {
@@ -18,7 +19,8 @@ struct CalibrationConfig {
   enum class Search : uint8_t { Percentile, MSE, KL };
   enum class Family : uint8_t { Gaussian, Laplace, Auto };
 
-  Mode mode = Mode::Max;
+  /// Unset selects the `headroom` calibrator.
+  std::optional<Mode> mode = Mode::Max;
   /// A fraction.
   double maxPercentile = 0.9999;
 

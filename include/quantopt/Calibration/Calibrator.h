@@ -76,8 +76,7 @@ private:
 
   std::mutex mutex;
   /// A few workers take turns on each of these, outside the lock above. They
-  /// rarely
-  /// meet at one tensor, and so need no copy each.
+  /// rarely meet at one tensor, and so need no copy each.
   struct Share {
     explicit Share(ChannelLayout layout) : statistics(layout) {}
     std::mutex mutex;
@@ -88,9 +87,7 @@ private:
   std::string failure;
 };
 
-/// Calibrators by name. It starts with `absmax`, `minmax`, `mean_extremes`,
-/// `percentile`, `histogram_percentile`, `mse`, `entropy`, `distribution` and
-/// `sigmoid`.
+/// Calibrators by name. It starts with those of docs/Numerics.md.
 class CalibratorRegistry {
 public:
   using Factory = std::function<std::unique_ptr<Calibrator>(

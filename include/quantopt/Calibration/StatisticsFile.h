@@ -30,6 +30,9 @@ struct StatisticsFile {
   static Expected<StatisticsFile> load(StringRef path);
   Error save(StringRef path) const;
 
+  static Expected<StatisticsFile> deserialize(StringRef bytes);
+  std::string serialize() const;
+
   /// Fails if `other` is of another model, or repeats a shard.
   Error merge(StatisticsFile other);
   /// The first shard of a split that has not been merged, if any.

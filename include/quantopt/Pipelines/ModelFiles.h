@@ -23,6 +23,15 @@ Expected<mlir::OwningOpRef<mlir::ModuleOp>>
 loadModel(StringRef path, mlir::MLIRContext &context,
           InputReader readInput = nullptr);
 
+/// Writes ONNX to `.onnx`, bytecode to `.mlirbc`, and else text.
+Error saveModel(mlir::ModuleOp module, StringRef path);
+
+/// Runs the passes of `config`, and writes a line for each name that an
+/// override can select.
+Error listNodes(StringRef input, StringRef output,
+                mlir::DialectRegistry &registry,
+                const mlir::MlirOptMainConfig &config);
+
 /// Does what `mlir-opt` does, but reads and writes `.onnx` files too, writes
 /// bytecode to `.mlirbc`, and never leaves a partial output. Failures of the
 /// passes go to MLIR's diagnostics, and come back as an error with no message.

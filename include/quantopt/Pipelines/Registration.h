@@ -15,12 +15,16 @@ class DialectRegistry;
 
 namespace quantopt {
 
-/// Adds the `net` dialect, its evaluators and the ONNX sample reader.
+/// Adds the `net` dialect, its evaluators and the ONNX sample reader, and calls
+/// `registerQuantOptPasses`.
 void registerQuantOpt(mlir::DialectRegistry &registry,
                       ProgressCallback progress = nullptr);
 
 /// Makes our passes known to pipeline strings and command lines.
 void registerQuantOptPasses();
+
+/// Such as "1.2.3".
+const char *getVersion();
 
 } // namespace quantopt
 

@@ -71,7 +71,7 @@ struct NodeConfig {
   SchemeSpec activations{QuantScheme::Level::Tensor, QuantScheme::Mode::Affine};
   QuantScheme::AccPrecision accPrecision = QuantScheme::AccPrecision::Full;
   QuantScheme::Propagation propagation = QuantScheme::Propagation::Propagate;
-  CalibrationConfig calibration;
+  CalibrationConfig calibration{.mode = std::nullopt};
   std::optional<Output> output;
   double minWeightSqnr = 20;
   bool crossLayer = true;
@@ -179,6 +179,9 @@ Expected<NodeConfig> addDifference(const NodeConfig &base,
 
 /// The name and a line of help for each key that is also a pass option.
 std::vector<std::pair<StringRef, StringRef>> getOptionKeys();
+
+/// A JSON Schema for configuration files.
+llvm::json::Value getConfigSchema();
 
 /// Converts camelCase and kebab-case, and resolves aliases.
 std::string normalizeKey(StringRef key);

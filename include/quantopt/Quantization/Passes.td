@@ -33,7 +33,7 @@ def CalibratePass : Quantization_Pass<"calibrate"> {
     runs once. The statistics stay in the module, in `net.observe` ops.
 
     Samples come from `data`, or else from the module's `net.samples`. Without
-    either it warns, and uses seeded noise. Running it again with no options
+    either it warns, and uses seeded noise, unless only weights are quantized. Running it again with no options
     does nothing.
   }];
 }

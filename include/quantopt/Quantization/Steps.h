@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_QUANTIZATION_STEPS_H
 #define QUANTOPT_QUANTIZATION_STEPS_H
 
+#include "quantopt/Calibration/StatisticsFile.h"
 #include "quantopt/Quantization/QuantizeState.h"
 
 // Each takes a loaded state, and leaves it ready for the next.
@@ -20,6 +21,16 @@ mlir::LogicalResult configure(QuantizeState &state, ArrayRef<Setting> options);
 /// place of those that the configuration names.
 mlir::LogicalResult calibrate(QuantizeState &state,
                               SampleSourcePtr samples = nullptr);
+
+/// The statistics of a calibrated network, which merge with those that other
+/// samples gave.
+StatisticsFile exportStatistics(QuantizeState &state);
+
+/// Takes the place of `calibrate`. Fails if they are of another network.
+mlir::LogicalResult importStatistics(QuantizeState &state, StatisticsFile file);
+
+/// Whether `quantize` needs `calibrate` to run on a configured network first.
+bool needsCalibration(const QuantizeState &state);
 
 /// `--quantize`.
 mlir::LogicalResult quantize(QuantizeState &state);

@@ -23,9 +23,15 @@ using WorkItem = std::function<Error(unsigned worker)>;
 
 /// Calls `claim` for each index in increasing order, on one thread at a time,
 /// and runs the items that it returns in parallel. Stops at a failure, and
-/// returns that of the lowest index, whatever the number of threads.
+/// returns that of the lowest index, whatever the number of threads. A null
+/// item ends the work early.
 Error runInParallel(size_t numItems, unsigned numWorkers,
                     llvm::function_ref<WorkItem(size_t index)> claim);
+
+/// Calls `visit` with each index below `count`. `threads` is as for
+/// `getNumWorkers`.
+void forEachInParallel(size_t count, unsigned threads,
+                       llvm::function_ref<void(size_t index)> visit);
 
 } // namespace quantopt
 

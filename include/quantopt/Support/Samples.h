@@ -37,34 +37,53 @@ public:
   /// Finishes reading one sample. Loaders run in parallel.
   using Loader = std::function<Expected<Sample>()>;
 
+  /// The size of a stream that has not ended yet.
+  static constexpr size_t kUnknownSize = SIZE_MAX;
+
+  enum class Rereads : uint8_t { None, AnyOrder, SameOrder };
+
   virtual ~SampleSource() = default;
 
   virtual size_t size() const = 0;
   /// Names a sample in messages.
   virtual std::string getName(size_t index) const = 0;
   /// Called by one thread at a time, mostly with increasing indices. Slow work
-  /// belongs in the loader.
+  /// belongs in the loader. Null past the end of a stream.
   virtual Loader fetch(size_t index) = 0;
 
   /// Whether the samples are slices of a batch, so that results belong side by
   /// side along their own first axis rather than along a new one.
   virtual bool isSlicedBatch() const { return false; }
+
+  /// Tells a stream, before it is read, how many samples are wanted at most and
+  /// how they are needed again.
+  virtual void announce(size_t limit, Rereads rereads) {}
+
+  /// How many of the first samples can be fetched once more.
+  virtual size_t getNumRereadable() const { return size(); }
 };
 
 using SampleSourcePtr = std::shared_ptr<SampleSource>;
 
-/// Samples that are in memory already.
-SampleSourcePtr makeMemorySamples(std::vector<Sample> samples);
+/// Makes the samples for a network with these inputs.
+using SampleProvider =
+    std::function<Expected<SampleSourcePtr>(ArrayRef<InputSpec> inputs)>;
+
+/// Samples that are in memory already. Without `names`, they are numbered.
+SampleSourcePtr makeMemorySamples(std::vector<Sample> samples,
+                                  std::vector<std::string> names = {});
 
 /// Seeded noise: standard normal floats, and zeros and ones for other types.
 SampleSourcePtr makeRandomSamples(ArrayRef<InputSpec> inputs, size_t count);
 
-/// The samples of `source` that have these indices.
-SampleSourcePtr selectSamples(SampleSourcePtr source,
-                              std::vector<size_t> indices);
+/// Every `step`-th sample of `source` from `first`, up to the index `end`.
+SampleSourcePtr sliceSamples(SampleSourcePtr source, size_t first, size_t end,
+                             size_t step);
 
 /// The first samples of `source`, up to `count`.
-SampleSourcePtr takeSamples(const SampleSourcePtr &source, size_t count);
+inline SampleSourcePtr takeSamples(SampleSourcePtr source, size_t count) {
+  return sliceSamples(std::move(source), 0, count, 1);
+}
 
 } // namespace quantopt
 

@@ -1,0 +1,15 @@
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "quantopt/Dialect/Net/IR/NetInterfaces.td"
+
+def Acme_Dialect : Dialect {
+  let name = "acme";
+  let cppNamespace = "::acme";
+}
+
+def Acme_MirrorOp : Op<Acme_Dialect, "mirror", [Pure,
+    DeclareOpInterfaceMethods<Net_QuantizableOpInterface, ["getScaleRule"]>]> {
+  let summary = "Reverses the last axis";
+  let arguments = (ins AnyNon0RankedTensor:$input);
+  let results = (outs AnyNon0RankedTensor:$result);
+  let assemblyFormat = "$input attr-dict `:` functional-type(operands, results)";
+}

@@ -1,0 +1,4 @@
+# What the back end runs on integers.
+base: onnxruntime
+ops:
+  acme.mirror: true

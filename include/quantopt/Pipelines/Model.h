@@ -1,0 +1,70 @@
+//===- Model.h - Quantization without touching MLIR -------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_PIPELINES_MODEL_H
+#define QUANTOPT_PIPELINES_MODEL_H
+
+#include "quantopt/Calibration/StatisticsFile.h"
+#include "quantopt/Support/Samples.h"
+#include "llvm/Support/JSON.h"
+#include <map>
+
+namespace quantopt {
+
+/// One model, with a context of its own. Several may work at once, but each on
+/// one thread at a time. After a step has failed, load the model again.
+class Model {
+public:
+  /// A warning or a remark. Errors are returned instead.
+  struct Message {
+    bool isWarning;
+    std::string text;
+  };
+
+  /// Reads ONNX, MLIR text or MLIR bytecode.
+  static Expected<Model> load(StringRef path);
+  static Expected<Model> fromOnnx(StringRef bytes);
+  Model(Model &&) noexcept;
+  ~Model();
+
+  // The steps, in this order.
+
+  /// `keys` are spelled as pass options.
+  Error configure(const std::map<std::string, std::string> &keys = {});
+  /// Without `samples`, it reads those of the key `data`.
+  Error calibrate(const SampleProvider &samples = nullptr);
+  /// Takes statistics in place of a run. Some settings need `samples` too.
+  Error calibrate(StatisticsFile statistics,
+                  const SampleProvider &samples = nullptr);
+  Error quantize();
+
+  /// Of a calibrated model.
+  Expected<StatisticsFile> getStatistics();
+  /// Of a calibrated or quantized one. Without `samples`, on those of
+  /// calibration.
+  Expected<llvm::json::Value>
+  buildReport(const SampleProvider &samples = nullptr, size_t maxSamples = 32);
+
+  /// The samples at `path`, with images prepared as configured.
+  SampleProvider readSamples(StringRef path) const;
+  std::vector<InputSpec> getInputs() const;
+  Expected<std::vector<NamedTensor>> run(ArrayRef<NamedTensor> inputs);
+  /// The extension selects the format, as for `saveModel`.
+  Error save(StringRef path) const;
+  Expected<std::string> toOnnx() const;
+
+  /// What has been said since the last call.
+  std::vector<Message> takeMessages();
+
+private:
+  struct Impl;
+  Model();
+  std::unique_ptr<Impl> impl;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_PIPELINES_MODEL_H

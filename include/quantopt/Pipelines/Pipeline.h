@@ -1,0 +1,41 @@
+//===- Pipeline.h - All of quantization, for a pass manager -----*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_PIPELINES_PIPELINE_H
+#define QUANTOPT_PIPELINES_PIPELINE_H
+
+#include "quantopt/Quantization/Passes.h"
+
+namespace mlir {
+class OpPassManager;
+} // namespace mlir
+
+namespace quantopt {
+
+struct QuantizationOptions {
+  enum class Form : uint8_t { Quantized, Integer, Tosa };
+
+  /// Such as `{{"target", "tosa"}, {"config", "settings.yaml"}}`.
+  ConfigOptions keys;
+  /// Takes the place of the key `data`. See `Support/SampleStream.h`.
+  SampleProvider samples;
+  /// Where the pipeline ends.
+  Form form = Form::Quantized;
+  /// Where to write the report, if at all.
+  std::string report;
+};
+
+/// Adds the passes from float TOSA or `net` to `options.form`. `passes` runs on
+/// modules. Fails, and adds nothing, on an unknown key.
+Error buildQuantizationPipeline(mlir::OpPassManager &passes,
+                                const QuantizationOptions &options);
+
+/// As `--quantize-pipeline`. `registerQuantOptPasses` calls it.
+void registerQuantizationPipeline();
+
+} // namespace quantopt
+
+#endif // QUANTOPT_PIPELINES_PIPELINE_H

@@ -1,0 +1,40 @@
+//===- Job.h - What a caller allows its work --------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_SUPPORT_JOB_H
+#define QUANTOPT_SUPPORT_JOB_H
+
+#include "quantopt/Support/Error.h"
+
+#include <atomic>
+
+namespace quantopt {
+
+/// It holds for the work of one thread, and of the threads that this starts.
+struct Job {
+  /// Any thread may set it. The work then fails at the next sample or node.
+  std::atomic<bool> isCancelled = false;
+};
+
+/// Makes `job` that of the calling thread, while this lives.
+class JobScope {
+public:
+  explicit JobScope(const Job &job);
+  JobScope(const JobScope &) = delete;
+  ~JobScope();
+
+private:
+  const Job *outer;
+};
+
+/// The defaults, outside of any scope.
+const Job &getCurrentJob();
+
+Error checkNotCancelled();
+
+} // namespace quantopt
+
+#endif // QUANTOPT_SUPPORT_JOB_H

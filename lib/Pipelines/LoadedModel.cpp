@@ -1,0 +1,60 @@
+//===- LoadedModel.cpp - A model that is ready to run ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "LoadedModel.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/Ports.h"
+#include "quantopt/Kernels/Quantize.h"
+#include "quantopt/Pipelines/ModelFiles.h"
+
+using namespace mlir;
+using namespace quantopt;
+
+Expected<LoadedModel> LoadedModel::load(StringRef path, MLIRContext &context,
+                                        InputReader readInput) {
+  QO_ASSIGN(OwningOpRef<ModuleOp> module, loadModel(path, context, readInput));
+  return inContext(path, create(std::move(module)));
+}
+
+Expected<LoadedModel> LoadedModel::create(OwningOpRef<ModuleOp> module) {
+  LoadedModel model{std::move(module)};
+  QO_ASSIGN(model.network, net::findNetwork(*model.module));
+  QO_TRY(net::expandCalls(model.network));
+  net::assignNodeNames(model.network);
+  QO_ASSIGN(model.interpreter, Interpreter::create(model.network));
+  model.outputNames = net::getOutputNames(model.network);
+  // `findNetwork` has checked them.
+  for (auto [index, type] : llvm::enumerate(model.network.getArgumentTypes()))
+    model.inputParams.push_back(cantFail(
+        net::getPortParams(type, model.network.getArgAttrDict(index))));
+  for (auto [index, type] : llvm::enumerate(model.network.getResultTypes()))
+    model.outputParams.push_back(cantFail(
+        net::getPortParams(type, model.network.getResultAttrDict(index))));
+  model.inputs = net::getInputSpecs(model.network);
+  for (auto [input, params] : llvm::zip_equal(model.inputs, model.inputParams))
+    input.takesFloats = params.has_value();
+  return model;
+}
+
+Expected<Outputs> LoadedModel::run(Sample sample, const RunInfo &info) {
+  for (auto [tensor, params] : llvm::zip_equal(sample, inputParams))
+    if (params && isFloat(tensor.getElementType()))
+      tensor = quantize(tensor, *params);
+  QO_ASSIGN(std::vector<Tensor> outputs,
+            sessions[info.worker].run(sample, info));
+  Outputs results;
+  for (auto [name, tensor] : llvm::zip_equal(outputNames, outputs))
+    results.push_back({name, tensor});
+  return results;
+}
+
+Outputs LoadedModel::toReal(Outputs results) const {
+  for (auto [result, params] : llvm::zip_equal(results, outputParams))
+    if (params)
+      result.tensor = dequantize(result.tensor, *params);
+  return results;
+}

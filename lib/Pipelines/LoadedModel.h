@@ -1,0 +1,39 @@
+//===- LoadedModel.h - A model that is ready to run -------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_PIPELINES_LOADEDMODEL_H
+#define QUANTOPT_LIB_PIPELINES_LOADEDMODEL_H
+
+#include "ResultFiles.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "quantopt/Interpreter/Interpreter.h"
+#include "quantopt/Support/QuantParams.h"
+#include "quantopt/Target/ONNX/ONNX.h"
+
+namespace quantopt {
+
+/// It runs on as many threads as it has sessions.
+struct LoadedModel {
+  static Expected<LoadedModel> load(StringRef path, mlir::MLIRContext &context,
+                                    InputReader readInput);
+  static Expected<LoadedModel> create(mlir::OwningOpRef<mlir::ModuleOp> module);
+
+  /// Quantizes the floats that are given for integer inputs.
+  Expected<Outputs> run(Sample sample, const RunInfo &info);
+  Outputs toReal(Outputs results) const;
+
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  mlir::func::FuncOp network;
+  std::unique_ptr<Interpreter> interpreter;
+  std::vector<InputSpec> inputs;
+  std::vector<std::string> outputNames;
+  std::vector<std::optional<QuantParams>> inputParams, outputParams;
+  std::vector<Session> sessions;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_PIPELINES_LOADEDMODEL_H

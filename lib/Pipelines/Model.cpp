@@ -1,0 +1,149 @@
+//===- Model.cpp - Quantization without touching MLIR ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Pipelines/Model.h"
+#include "LoadedModel.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Pipelines/ModelFiles.h"
+#include "quantopt/Pipelines/Registration.h"
+#include "quantopt/Quantization/Passes.h"
+#include "quantopt/Quantization/Report.h"
+#include "quantopt/Quantization/Steps.h"
+#include "quantopt/Support/SampleFiles.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+using namespace quantopt;
+
+struct Model::Impl {
+  Impl() {
+    DialectRegistry registry;
+    registerQuantOpt(registry);
+    context.appendDialectRegistry(registry);
+    context.loadDialect<net::NetDialect>();
+    context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
+      if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
+        errors.push_back(diagnostic.str());
+      else
+        messages.push_back(
+            {diagnostic.getSeverity() == DiagnosticSeverity::Warning,
+             diagnostic.str()});
+    });
+  }
+
+  Error adopt(Expected<OwningOpRef<ModuleOp>> loaded) {
+    QO_ASSIGN(module, std::move(loaded));
+    return state.emplace(*module).load();
+  }
+
+  /// Ends a step that may have changed the module.
+  Error finish(LogicalResult result) {
+    runnable.reset();
+    if (succeeded(result))
+      return Error::success();
+    return llvm::createStringError(llvm::join(std::exchange(errors, {}), "\n"));
+  }
+
+  Expected<SampleSourcePtr> open(const SampleProvider &samples) const {
+    if (!samples)
+      return nullptr;
+    return samples(net::getInputSpecs(state->getNetwork()));
+  }
+
+  std::vector<std::string> errors;
+  std::vector<Message> messages;
+  MLIRContext context;
+  OwningOpRef<ModuleOp> module;
+  std::optional<QuantizeState> state;
+  std::optional<LoadedModel> runnable;
+};
+
+Model::Model() : impl(std::make_unique<Impl>()) {}
+Model::Model(Model &&) noexcept = default;
+Model::~Model() = default;
+
+Expected<Model> Model::load(StringRef path) {
+  Model model;
+  QO_TRY(model.impl->adopt(loadModel(path, model.impl->context)));
+  return model;
+}
+
+Expected<Model> Model::fromOnnx(StringRef bytes) {
+  Model model;
+  QO_TRY(model.impl->adopt(importOnnx(bytes, "model", model.impl->context)));
+  return model;
+}
+
+Error Model::configure(const ConfigOptions &keys) {
+  QO_ASSIGN(std::vector<Setting> settings, toSettings(keys));
+  return impl->finish(quantopt::configure(*impl->state, settings));
+}
+
+Error Model::calibrate(const SampleProvider &samples) {
+  if (!samples && !needsCalibration(*impl->state))
+    return Error::success();
+  QO_ASSIGN(SampleSourcePtr source, impl->open(samples));
+  return impl->finish(quantopt::calibrate(*impl->state, source));
+}
+
+Error Model::calibrate(StatisticsFile statistics,
+                       const SampleProvider &samples) {
+  QO_ASSIGN(impl->state->getGivenSamples(), impl->open(samples));
+  return impl->finish(importStatistics(*impl->state, std::move(statistics)));
+}
+
+Error Model::quantize() {
+  return impl->finish(quantopt::quantize(*impl->state));
+}
+
+Expected<StatisticsFile> Model::getStatistics() {
+  if (impl->state->getStage() != QuantizeState::Stage::Calibrated)
+    return makeError("only a calibrated model has statistics to hand out");
+  return exportStatistics(*impl->state);
+}
+
+Expected<llvm::json::Value> Model::buildReport(const SampleProvider &samples,
+                                               size_t maxSamples) {
+  QO_ASSIGN(SampleSourcePtr source, impl->open(samples));
+  return quantopt::buildReport(*impl->state, {source, maxSamples});
+}
+
+SampleProvider Model::readSamples(StringRef path) const {
+  return [path = path.str(),
+          image = impl->state->getConfig().image](ArrayRef<InputSpec> inputs) {
+    return openSamples(path, inputs, {image, readOnnxTensor});
+  };
+}
+
+std::vector<InputSpec> Model::getInputs() const {
+  return net::getInputSpecs(impl->state->getNetwork());
+}
+
+Expected<Outputs> Model::run(ArrayRef<NamedTensor> inputs) {
+  std::optional<LoadedModel> &runnable = impl->runnable;
+  if (!runnable) {
+    QO_ASSIGN(runnable, LoadedModel::create(impl->module->clone()));
+    runnable->sessions.emplace_back(*runnable->interpreter);
+  }
+  QO_ASSIGN(Sample sample, bindSample(inputs, runnable->inputs));
+  return runnable->run(sample, {});
+}
+
+Error Model::save(StringRef path) const {
+  return saveModel(*impl->module, path);
+}
+
+Expected<std::string> Model::toOnnx() const {
+  std::string bytes;
+  llvm::raw_string_ostream os(bytes);
+  QO_TRY(exportOnnx(*impl->module, os));
+  return bytes;
+}
+
+std::vector<Model::Message> Model::takeMessages() {
+  return std::exchange(impl->messages, {});
+}

@@ -1,0 +1,151 @@
+//===- BindModel.cpp - The steps of quantization --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Bindings.h"
+#include "quantopt/Pipelines/Model.h"
+#include "quantopt/Quantization/Report.h"
+#include "quantopt/Support/Job.h"
+#include "quantopt/Support/SampleStream.h"
+
+using namespace quantopt;
+using namespace quantopt::python;
+
+static std::vector<NamedTensor> toTensors(nb::handle arrays) {
+  std::vector<NamedTensor> tensors;
+  for (auto [name, array] : nb::cast<nb::dict>(arrays))
+    tensors.push_back({nb::cast<std::string>(name), toTensor(array)});
+  return tensors;
+}
+
+/// Runs Python code for a thread of ours, through which nothing may be thrown.
+template <typename Result, typename Call>
+static Result callPython(Call call) {
+  nb::gil_scoped_acquire acquire;
+  try {
+    return call();
+  } catch (const std::exception &error) {
+    return llvm::createStringError(error.what());
+  }
+}
+
+/// `feed` is a `_samples.Feed` or None. The caller keeps it alive as long as
+/// the model.
+static SampleProvider toProvider(nb::handle feed) {
+  if (feed.is_none())
+    return nullptr;
+  using Next = Expected<std::optional<std::vector<NamedTensor>>>;
+  SampleCallbacks callbacks;
+  callbacks.next = [feed] {
+    return callPython<Next>([&]() -> Next {
+      nb::object arrays = feed.attr("next")();
+      if (arrays.is_none())
+        return std::nullopt;
+      return toTensors(arrays);
+    });
+  };
+  if (nb::cast<bool>(feed.attr("can_rewind")))
+    callbacks.rewind = [feed] {
+      return callPython<Error>([&] {
+        feed.attr("rewind")();
+        return Error::success();
+      });
+    };
+  return streamSamples(callbacks);
+}
+
+void python::bindModel(nb::module_ &module) {
+  nb::class_<Job>(module, "Job")
+      .def(nb::init<>())
+      .def("cancel", [](Job &self) { self.isCancelled = true; })
+      .def("run", [](const Job &self, const nb::callable &work) {
+        JobScope scope(self);
+        return work();
+      });
+
+  module.def("write_report",
+             [](const std::string &json, const std::string &path) {
+               check(writeReport(check(llvm::json::parse(json)), path));
+             });
+
+  nb::class_<Model>(module, "Model")
+      .def_static("load",
+                  [](const std::string &path) {
+                    return compute([&] { return Model::load(path); });
+                  })
+      .def_static("from_onnx",
+                  [](const nb::bytes &bytes) {
+                    return compute([view = toRef(bytes)] {
+                      return Model::fromOnnx(view);
+                    });
+                  })
+      .def("configure",
+           [](Model &self, const std::map<std::string, std::string> &keys) {
+             compute([&] { return self.configure(keys); });
+           })
+      .def(
+          "calibrate",
+          [](Model &self, nb::handle feed,
+             std::optional<StatisticsFile> statistics) {
+            SampleProvider samples = toProvider(feed);
+            compute([&] {
+              return statistics
+                         ? self.calibrate(std::move(*statistics), samples)
+                         : self.calibrate(samples);
+            });
+          },
+          nb::arg("feed").none(), nb::arg("statistics").none(),
+          nb::keep_alive<1, 2>())
+      .def("quantize",
+           [](Model &self) { compute([&] { return self.quantize(); }); })
+      .def("get_statistics",
+           [](Model &self) {
+             return compute([&] { return self.getStatistics(); });
+           })
+      .def(
+          "build_report",
+          [](Model &self, nb::handle feed, const std::string &data,
+             size_t maxSamples) {
+            SampleProvider samples =
+                data.empty() ? toProvider(feed) : self.readSamples(data);
+            return llvm::formatv("{0}", compute([&] {
+                                   return self.buildReport(samples, maxSamples);
+                                 }))
+                .str();
+          },
+          nb::arg("feed").none(), nb::arg("data"), nb::arg("max_samples"))
+      .def("get_inputs",
+           [](const Model &self) {
+             std::vector<std::pair<std::string, std::vector<int64_t>>> inputs;
+             for (const InputSpec &input : self.getInputs())
+               inputs.emplace_back(input.name, ShapeRef(input.shape).vec());
+             return inputs;
+           })
+      .def("run",
+           [](Model &self, nb::handle arrays) {
+             std::vector<NamedTensor> inputs = toTensors(arrays);
+             nb::dict outputs;
+             for (const auto &[name, tensor] :
+                  compute([&] { return self.run(inputs); }))
+               outputs[name.c_str()] = toArray(tensor);
+             return outputs;
+           })
+      .def("save",
+           [](const Model &self, const std::string &path) {
+             compute([&] { return self.save(path); });
+           })
+      .def("to_onnx",
+           [](const Model &self) {
+             return toBytes(compute([&] { return self.toOnnx(); }));
+           })
+      .def("take_messages", [](Model &self) {
+        std::vector<std::pair<bool, std::string>> messages;
+        for (const auto &[isWarning, text] : self.takeMessages())
+          messages.emplace_back(isWarning, llvm::json::isUTF8(text)
+                                               ? text
+                                               : llvm::json::fixUTF8(text));
+        return messages;
+      });
+}

@@ -1,0 +1,62 @@
+//===- Bindings.h - What the bindings share ---------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_PYTHON_BINDINGS_H
+#define QUANTOPT_PYTHON_BINDINGS_H
+
+#include "quantopt/Support/Tensor.h"
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+#include <stdexcept>
+
+namespace quantopt::python {
+
+namespace nb = nanobind;
+
+/// Becomes `quant_opt.Error`.
+struct Failure : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+inline void check(Error error) {
+  if (error)
+    throw Failure(toString(std::move(error)));
+}
+
+template <typename T>
+T check(Expected<T> value) {
+  check(value.takeError());
+  return std::move(*value);
+}
+
+/// Calls `work` without the GIL, and unwraps its result.
+template <typename Work>
+auto compute(Work work) {
+  nb::gil_scoped_release release;
+  return check(work());
+}
+
+/// Copies a NumPy array that is contiguous, and in native byte order.
+Tensor toTensor(nb::handle array);
+nb::object toArray(const Tensor &tensor);
+
+inline nb::bytes toBytes(StringRef bytes) {
+  return nb::bytes(bytes.data(), bytes.size());
+}
+inline StringRef toRef(const nb::bytes &bytes) {
+  return {bytes.c_str(), bytes.size()};
+}
+
+void bindCalibration(nb::module_ &module);
+void bindModel(nb::module_ &module);
+
+} // namespace quantopt::python
+
+#endif // QUANTOPT_PYTHON_BINDINGS_H

@@ -1,0 +1,130 @@
+"""Quantizes whole models."""
+
+import json
+import os
+import threading
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from quant_opt import _core
+from quant_opt._calibration import Statistics
+from quant_opt._config import Config, FilePath, to_option
+from quant_opt._samples import Array, Feed, Samples, name_arrays
+from quant_opt._task import Task
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+T = TypeVar("T")
+
+
+class QuantizationWarning(UserWarning):
+    """The result may be worse than it should be."""
+
+
+class _Model:
+    """A native model, whose work can be interrupted, and is done by one caller at a time."""
+
+    def __init__(self, source: "FilePath | ModelProto | bytes") -> None:
+        if isinstance(source, str | os.PathLike):
+            self.native = Task(lambda: _core.Model.load(os.fspath(source))).run()
+        else:
+            data = source if isinstance(source, bytes) else source.SerializeToString()
+            self.native = Task(lambda: _core.Model.from_onnx(data)).run()
+        self.remarks: list[str] = []
+        self.lock = threading.Lock()
+        self._feed: Feed | None = None
+
+    def do(self, work: Callable[[], T], feed: Feed | None = None) -> T:
+        with self.lock:
+            task = Task(work)
+            if served := feed or self._feed:
+                served.task = task
+            try:
+                result = task.run()
+            finally:
+                # The native model holds its feed, which must not hold it in turn.
+                if served:
+                    served.task = None
+            messages = self.native.take_messages()
+        for is_warning, text in messages:
+            if is_warning:
+                warnings.warn(text, QuantizationWarning, stacklevel=4)
+            else:
+                self.remarks.append(text)
+        return result
+
+    def calibrate(self, samples: Samples | None, config: Config | None, statistics: Statistics | None = None) -> None:
+        keys = {"config": to_option(config)}
+        if isinstance(samples, str | os.PathLike):
+            keys["data"], samples = os.fspath(samples), None
+        self.do(lambda: self.native.configure(keys))
+        if samples is not None:
+            self._feed = Feed(samples, self.native.get_inputs())
+        given = statistics._native if statistics else None
+        self.do(lambda: self.native.calibrate(self._feed, given))
+
+
+class Result:
+    """A quantized model."""
+
+    def __init__(self, model: _Model) -> None:
+        self._model = model
+
+    @property
+    def remarks(self) -> list[str]:
+        """Among them, what stays in float and why."""
+        return list(self._model.remarks)
+
+    def save(self, path: FilePath) -> None:
+        """Writes `.onnx`, `.mlir` or `.mlirbc`."""
+        self._model.do(lambda: self._model.native.save(os.fspath(path)))
+
+    def to_onnx(self) -> bytes:
+        """For `onnx.load_from_string`, or an `InferenceSession`."""
+        return self._model.do(self._model.native.to_onnx)
+
+    def run(self, inputs: Any) -> dict[str, Array]:
+        """Runs an array, a tuple or a dict in our interpreter. Returns the outputs by name."""
+        with self._model.lock:
+            return self._model.native.run(name_arrays(inputs, self._model.native.get_inputs()))
+
+    def report(self, path: FilePath | None = None, samples: Samples | None = None, max_samples: int = 32) -> dict[str, Any]:
+        """Measures the error of each layer, by default on the first calibration samples.
+
+        Writes the page and its JSON if there is a `path`.
+        """
+        native = self._model.native
+        data = os.fspath(samples) if isinstance(samples, str | os.PathLike) else ""
+        feed = None if samples is None or data else Feed(samples, native.get_inputs())
+        text = self._model.do(lambda: native.build_report(feed, data, max_samples), feed)
+        if path is not None:
+            _core.write_report(text, os.fspath(path))
+        report: dict[str, Any] = json.loads(text)
+        return report
+
+
+def calibrate(model: "FilePath | ModelProto | bytes", samples: Samples, config: Config | None = None) -> Statistics:
+    """Runs a share of the samples. Add the results up, and pass them to `quantize`."""
+    loaded = _Model(model)
+    loaded.calibrate(samples, config)
+    return Statistics._wrap(loaded.do(loaded.native.get_statistics))
+
+
+def quantize(
+    model: "FilePath | ModelProto | bytes",
+    samples: Samples | None = None,
+    config: Config | None = None,
+    *,
+    statistics: Statistics | None = None,
+) -> Result:
+    """Calibrates on `samples`, or takes `statistics`, and quantizes.
+
+    `samples` is an iterable of arrays, tuples or dicts, a CalibrationDataReader, stacked arrays
+    or a path. `config` is a dict of configuration keys, or the path of a file of them.
+    """
+    loaded = _Model(model)
+    loaded.calibrate(samples, config, statistics)
+    loaded.do(loaded.native.quantize)
+    return Result(loaded)

@@ -1,0 +1,134 @@
+"""The main job, from each way to install. Those that are marked build the project again."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks.files import BUILD
+from harness import EXAMPLE, ROOT, example_images
+from oracles import assert_heavy_ops_quantized, run_ort, worst_sqnr
+from upstream import TOOLS
+
+MODEL, SAMPLES = EXAMPLE / "model.onnx", EXAMPLE / "calibration.npz"
+JOB = [MODEL, f"--calibrate=data={SAMPLES}", "--quantize", "-o", "out.onnx"]
+CACHE = dict(re.findall(r"^(\w+):\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE))
+
+
+def call(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-4000:]
+    return result.stdout
+
+
+def check_output():
+    assert_heavy_ops_quantized("out.onnx")
+    feeds = example_images()
+    assert worst_sqnr(run_ort(Path("out.onnx"), feeds), run_ort(MODEL, feeds)) > 25
+    os.remove("out.onnx")
+
+
+def check_tool(tool):
+    assert str(BUILD) not in call("ldd", tool)
+    call(tool, *JOB)
+    check_output()
+
+
+def build_example(name, *options):
+    shutil.copytree(ROOT / "docs/examples" / name, name)
+    compiler = f"-DCMAKE_CXX_COMPILER={CACHE['CMAKE_CXX_COMPILER']}"
+    call("cmake", "-GNinja", "-S", name, "-B", f"{name}/build", compiler, *options)
+    call("cmake", "--build", f"{name}/build", "--parallel", str(os.cpu_count()))
+    return Path(name, "build").resolve()
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    call("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved here")
+
+
+def test_moved_tree(prefix):
+    check_tool(prefix / "bin/quant-opt")
+    for path in (prefix / "lib/cmake/QuantOpt").iterdir():
+        assert str(ROOT) not in path.read_text()
+
+
+def test_stock_mlir_opt(prefix):
+    plugin = prefix / "lib/libQuantOptPlugin.so"
+    call(
+        TOOLS / "mlir-opt", EXAMPLE / "input.mlir", f"--load-dialect-plugin={plugin}", f"--load-pass-plugin={plugin}",
+        "--pass-pipeline=builtin.module(quantize-pipeline)", "-o", "out.mlir",
+    )
+    call(prefix / "bin/quant-opt", "out.mlir", "-o", "out.onnx")
+    check_output()
+
+
+def test_find_package(prefix):
+    call(build_example("host", f"-DCMAKE_PREFIX_PATH={prefix}") / "host", MODEL, SAMPLES, "out.onnx")
+    check_output()
+
+
+def test_plugin_example(prefix):
+    plugin = build_example("plugin", f"-DCMAKE_PREFIX_PATH={prefix}") / "libAcme.so"
+
+    def quantize(options):
+        command = [f"--load-dialect-plugin={plugin}", "plugin/input.mlir", f"--quantize-pipeline={options}"]
+        text = call(prefix / "bin/quant-opt", *command)
+        mirror = next(line for line in text.splitlines() if "acme.mirror %" in line)
+        return [float(scale) for scale in re.findall(r"uniform<u8:f32, ([^:>]+)", mirror)]
+
+    assert quantize("") == []
+    scale, result = quantize("target=plugin/acme.yaml mode=Max cross_layer=false")
+    assert scale == result
+    doubled = quantize("target=plugin/acme.yaml calibrator=double_range cross_layer=false")
+    assert doubled == pytest.approx([2 * scale] * 2)
+
+
+@pytest.mark.packaging
+def test_deb():
+    call("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", Path.cwd())
+    (package,) = Path().glob("*.deb")
+    depends = call("dpkg-deb", "--field", package, "Depends")
+    assert all(name in depends for name in ("libmlir-22", "libdnnl", "libzip", "libprotobuf"))
+    call("apt-get", "install", "--simulate", package.resolve())
+    call("dpkg-deb", "--extract", package, "root")
+    check_tool("root/usr/bin/quant-opt")
+
+
+@pytest.mark.packaging
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_pip(source):
+    call(sys.executable, "-m", "venv", "venv")
+    requirement = f"git+file://{ROOT}"
+    if source == "wheel":
+        call("git", "clone", ROOT, "clone")
+        call("venv/bin/pip", "wheel", "--no-deps", "./clone")
+        shutil.rmtree("clone")
+        (requirement,) = Path().glob("*.whl")
+    call("venv/bin/pip", "install", requirement)
+    call("venv/bin/quant-opt", *JOB)
+    check_output()
+    job = f"import quant_opt; quant_opt.quantize('{MODEL}', '{SAMPLES}').save('out.onnx')"
+    call("venv/bin/python", "-c", job)
+    check_output()
+
+
+@pytest.mark.packaging
+def test_fetch_content():
+    call(build_example("host", f"-DQUANTOPT_URL=file://{ROOT}") / "host", MODEL, SAMPLES, "out.onnx")
+    check_output()
+
+
+@pytest.mark.packaging
+@pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
+def test_conda_forge():
+    call("git", "clone", ROOT, "clone")
+    page = (ROOT / "docs/Install.md").read_text().split("## With conda-forge")[1]
+    call("bash", "-ec", re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1], cwd="clone")
+    check_tool("clone/build/bin/quant-opt")
