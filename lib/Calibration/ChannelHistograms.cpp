@@ -52,7 +52,7 @@ void ChannelHistograms::add(const float *values, AxisSplit split,
 
   // An odd step does not line up with an image's columns, and a start that
   // depends on the values favours no position.
-  size_t step = std::min<size_t>(length / 16, 61) | 1;
+  size_t step = std::min<size_t>(length / 8, 61) | 1;
   size_t inner = split.inner;
   for (size_t at = std::bit_cast<uint32_t>(summary.sumOfSquares[0]) % step;
        at < length; at += step) {

@@ -6,6 +6,7 @@
 
 #include "quantopt/Calibration/Histogram.h"
 #include "quantopt/Kernels/Scan.h"
+#include <cstring>
 
 using namespace quantopt;
 
@@ -27,12 +28,34 @@ void Histogram::add(ArrayRef<float> values) {
   // each increment to the last. So they are packed away, a few at a time.
   constexpr size_t kChunk = 1024;
   uint32_t packed[kChunk + kPackSlack];
+  auto pack = [&](size_t at) {
+    return ArrayRef(
+        packed,
+        packNonZero(&values[at], std::min(kChunk, values.size() - at), packed));
+  };
+
+  // A table of all keys spares each value its page, but has to be searched.
+  constexpr size_t kNumKeys = kNumPages * kBinsPerPage;
+  if (values.size() >= kNumKeys && values.size() <= UINT32_MAX) {
+    thread_local std::vector<uint32_t> table(kNumKeys);
+    uint32_t *byKey = table.data();
+    for (size_t at = 0; at < values.size(); at += kChunk) {
+#pragma GCC unroll 8
+      for (uint32_t bits : pack(at))
+        ++byKey[bits >> kKeyShift];
+    }
+    static constexpr std::array<uint32_t, kBinsPerPage> kEmpty = {};
+    for (uint32_t page = 0; page < kNumPages; ++page, byKey += kBinsPerPage)
+      if (std::memcmp(byKey, kEmpty.data(), sizeof(kEmpty)) != 0)
+        for (auto [bin, count] : llvm::enumerate(getPage(page)))
+          count += std::exchange(byKey[bin], 0);
+    return;
+  }
+
   uint64_t *all = counts.data();
   for (size_t at = 0; at < values.size(); at += kChunk) {
-    size_t size =
-        packNonZero(&values[at], std::min(kChunk, values.size() - at), packed);
 #pragma GCC unroll 4
-    for (uint32_t bits : ArrayRef(packed, size)) {
+    for (uint32_t bits : pack(at)) {
       if (pageStarts[bits >> kPageShift] == kNoPage) [[unlikely]] {
         std::ignore = getPage(bits >> kPageShift);
         all = counts.data();

@@ -148,22 +148,13 @@ Range quantopt::findLeastErrorRange(const MethodInput &input) {
   return findLeastWeightedErrorRange(input, 1);
 }
 
-static double knob(const char *name, double value) {
-  return getenv(name) ? atof(getenv(name)) : value;
-}
-
 Range quantopt::findHeadroomRange(const MethodInput &input) {
+  // Clipping falls on the values that matter most, and all to one side.
+  constexpr double kClipWeight = 16;
   CalibrationConfig coarse = input.config;
   coarse.histogram.numSearch = 48;
-  double w = knob("CW", 16);
-  Range r = w == 0 ? input.statistics.getRange()
-                   : findLeastWeightedErrorRange(
-                         {input.statistics, input.scheme, coarse}, w);
-  Range all = input.statistics.getRange();
-  float h = knob("HR", 1);
-  r.min = std::max(r.min * h, all.min);
-  r.max = std::min(r.max * h, all.max);
-  return r;
+  return findLeastWeightedErrorRange({input.statistics, input.scheme, coarse},
+                                     kClipWeight);
 }
 
 static double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }

@@ -110,7 +110,8 @@ static std::vector<int64_t> orderByPower(const std::vector<float> &matrix,
 }
 
 static void gatherMoments(System &system, const LayerInputs &inputs,
-                          ArrayRef<int64_t> order, const float *weights) {
+                          ArrayRef<int64_t> order, const float *weights,
+                          float correction) {
   constexpr int64_t kChunk = 512;
   int64_t depth = system.depth;
   int64_t count = std::ssize(inputs.actual) / depth;
@@ -124,7 +125,7 @@ static void gatherMoments(System &system, const LayerInputs &inputs,
       for (int64_t k = 0; k < depth; ++k)
         rows[row * system.width + k] = actual[row * depth + order[k]];
     addProduct({misses.data(), depth}, {weights, depth, /*isTransposed=*/true},
-               size, system.width - depth, depth, 1, &rows[depth],
+               size, system.width - depth, depth, correction, &rows[depth],
                system.width);
     system.addMoments(rows.data(), size, 0, 1 / static_cast<float>(count));
   }
@@ -134,7 +135,7 @@ static void gatherMoments(System &system, const LayerInputs &inputs,
   for (int64_t k = 0; k < depth; ++k)
     mean += *system.at(k, k) / static_cast<float>(depth);
   float doubt =
-      0.01F + 0.25F * static_cast<float>(depth) / static_cast<float>(count);
+      0.05F + 0.25F * static_cast<float>(depth) / static_cast<float>(count);
   for (int64_t k = 0; k < depth; ++k)
     *system.at(k, k) += doubt * std::lerp(*system.at(k, k), mean, 0.5F);
   system.factorize(mean * doubt / 4);
@@ -154,7 +155,10 @@ void quantopt::roundSecondOrder(const WeightMatrix &weights, int64_t group,
       findMeans(inputs.reference, depth, !shifts.empty());
   std::vector<int64_t> order = orderByPower(inputs.actual, depth);
   System system(depth, outputs, threads);
-  gatherMoments(system, inputs, order, values);
+  // Against rounded activations, least squares shrinks the weights, which
+  // compounds over the layers. Coarse weights leave errors that it can undo.
+  gatherMoments(system, inputs, order, values,
+                params.type.bits <= 4 ? 1 : 0.5F);
 
   std::vector<float> changes(kBlock * outputs);
   std::vector<double> sums(outputs);

@@ -136,6 +136,15 @@ void TensorStatistics::pool(const TensorStatistics &other) {
   mergeWholeTensor(other);
 }
 
+TensorStatistics TensorStatistics::withoutChannels() const {
+  TensorStatistics result;
+  result.channels = {getTotal()};
+  result.mergeWholeTensor(*this);
+  std::tie(result.numSamples, result.sumOfMins, result.sumOfMaxes) =
+      std::tie(numSamples, sumOfMins, sumOfMaxes);
+  return result;
+}
+
 void TensorStatistics::setMeanExtremes(Range extremes) {
   sumOfMins = sumOfMaxes = ExactSum();
   numSamples = extremes.isEmpty() ? 0 : 1;

@@ -144,6 +144,20 @@ std::vector<float> quantopt::findUnsaturatedScales(const WeightMatrix &weights,
 std::vector<float> quantopt::roundFilters(const WeightMatrix &weights,
                                           const QuantParams &params) {
   std::vector<float> steps(weights.values.size());
+  if (weights.taps == 1 && weights.scaleIndices.empty()) {
+    for (int64_t row = 0; row < weights.rows; ++row) {
+      size_t index = weights.getScaleIndex(row, 0, params);
+      const float *values = &weights.values[row * weights.depth];
+      std::transform(values, values + weights.depth,
+                     &steps[row * weights.depth],
+                     [bounds = Steps(params, index),
+                      inverse = 1 / params.scales[index]](float value) {
+                       return roundSmall(std::min(
+                           std::max(value * inverse, bounds.min), bounds.max));
+                     });
+    }
+    return steps;
+  }
   forEachFilter(weights, params,
                 [&](int64_t at, int64_t length, int64_t, size_t index) {
                   Steps(params, index)

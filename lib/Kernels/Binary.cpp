@@ -119,6 +119,14 @@ static void combineRows(BinaryKind kind, const StridedLoop &loop,
     T *out = result.getData<T>() + offsets[0];
     const T *a = lhs.getData<T>() + offsets[1];
     const T *b = rhs.getData<T>() + offsets[2];
+    // Residual sums are worth a loop without the switch.
+    if (kind == BinaryKind::Add && loop.getRowStride(1) == 1 &&
+        loop.getRowStride(2) == 1) {
+      std::transform(a, a + loop.getRowLength(), b, out, [](T x, T y) {
+        return combineScalars(BinaryKind::Add, x, y);
+      });
+      return;
+    }
     for (int64_t i = 0; i < loop.getRowLength(); ++i)
       out[i] = combineScalars(kind, a[i * loop.getRowStride(1)],
                               b[i * loop.getRowStride(2)]);

@@ -11,6 +11,7 @@ quantopt_add_library(QuantOptKernels
   Reduce.cpp
   Resample.cpp
   Rescale.cpp
+  RescaleBytes.cpp
   Scan.cpp
   Unary.cpp
   Window.cpp

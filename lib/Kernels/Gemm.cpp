@@ -37,8 +37,19 @@ HWY_INLINE V multiplyAdd(D, V a, V b, V sum) {
     return hn::MulAdd(a, b, sum);
 }
 
+// Highway leaves its target with VNNI out by default, and wants more of a CPU.
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+
+template <typename V, typename Pairs>
+HWY_INLINE V addPairProducts(V sum, Pairs a, Pairs b) {
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  return sum;
+}
+
+#endif
+
 /// Adds one element, or one pair of them, times a vector of columns.
-template <typename D, typename T, typename V>
+template <bool Vnni, typename D, typename T, typename V>
 HWY_INLINE V accumulate(D d, const T *lhs, const T *rhs, V sum) {
   if constexpr (!std::is_same_v<T, int16_t>) {
     return hn::MulAdd(hn::Set(d, *lhs), hn::LoadU(d, rhs), sum);
@@ -49,6 +60,9 @@ HWY_INLINE V accumulate(D d, const T *lhs, const T *rhs, V sum) {
     const hn::Repartition<int16_t, D> pairs;
     int32_t pair = 0;
     std::memcpy(&pair, lhs, sizeof(pair));
+    if constexpr (Vnni)
+      return addPairProducts(sum, hn::BitCast(pairs, hn::Set(d, pair)),
+                             hn::LoadU(pairs, rhs));
     V odd = hn::Zero(d);
     V even =
         hn::ReorderWidenMulAccumulate(d, hn::BitCast(pairs, hn::Set(d, pair)),
@@ -88,7 +102,7 @@ struct Tile {
   Clamp clamp;
 };
 
-template <size_t Rows, size_t Vectors, typename Arithmetic>
+template <size_t Rows, size_t Vectors, bool Vnni, typename Arithmetic>
 HWY_NOINLINE static void multiplyTile(const Tile<Arithmetic> &tile,
                                       size_t width) {
   constexpr size_t kStep = Arithmetic::kInterleave;
@@ -106,8 +120,8 @@ HWY_NOINLINE static void multiplyTile(const Tile<Arithmetic> &tile,
       __builtin_prefetch(ahead, /*write=*/0, /*locality=*/2);
 #pragma GCC unroll 12
       for (size_t i = 0; i < Rows * Vectors; ++i)
-        sums[i] = accumulate(d, tile.lhs[i / Vectors] + k,
-                             rhs + i % Vectors * lanes * kStep, sums[i]);
+        sums[i] = accumulate<Vnni>(d, tile.lhs[i / Vectors] + k,
+                                   rhs + i % Vectors * lanes * kStep, sums[i]);
       rhs += width * kStep;
       ahead += tile.aheadStep;
     }
@@ -119,15 +133,22 @@ HWY_NOINLINE static void multiplyTile(const Tile<Arithmetic> &tile,
                    i % Vectors * lanes);
 }
 
-template <size_t Vectors, typename Arithmetic>
+template <size_t Vectors, bool Vnni = false, typename Arithmetic>
 HWY_INLINE void multiplyRows(const Tile<Arithmetic> &tile, size_t rows,
                              size_t width) {
-  static constexpr std::array kByRows{multiplyTile<1, Vectors, Arithmetic>,
-                                      multiplyTile<2, Vectors, Arithmetic>,
-                                      multiplyTile<3, Vectors, Arithmetic>,
-                                      multiplyTile<4, Vectors, Arithmetic>,
-                                      multiplyTile<5, Vectors, Arithmetic>,
-                                      multiplyTile<6, Vectors, Arithmetic>};
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  if constexpr (!Vnni && std::is_same_v<Arithmetic, NarrowArithmetic>)
+    if (__builtin_cpu_supports("avx512vnni"))
+      return multiplyRows<Vectors, true>(tile, rows, width);
+#endif
+
+  static constexpr std::array kByRows{
+      multiplyTile<1, Vectors, Vnni, Arithmetic>,
+      multiplyTile<2, Vectors, Vnni, Arithmetic>,
+      multiplyTile<3, Vectors, Vnni, Arithmetic>,
+      multiplyTile<4, Vectors, Vnni, Arithmetic>,
+      multiplyTile<5, Vectors, Vnni, Arithmetic>,
+      multiplyTile<6, Vectors, Vnni, Arithmetic>};
   kByRows[rows - 1](tile, width);
 }
 

@@ -6,6 +6,7 @@
 
 #include "quantopt/Kernels/Rescale.h"
 
+#include "RescaleBytes.h"
 #include "quantopt/Support/QuantParams.h"
 
 #include <cmath>
@@ -40,6 +41,8 @@ static void withIntegers(const Tensor &input, const Tensor &output, Fn fn) {
 
 void quantopt::applyRescale(const Tensor &input, const RescaleParams &params,
                             const Tensor &output) {
+  if (tryRescaleBytes(input, params, output))
+    return;
   withIntegers<8>(input, output, [&]<typename Out>(auto *in, Out *out) {
     Granularity{params.axis}.forEachRun(
         input.getDesc(), [&](const Granularity::Run &run) {

@@ -7,7 +7,9 @@
 #include "Attention.h"
 #include "ChannelClasses.h"
 #include "Phases.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Interpreter/Interpreter.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Quantization/Steps.h"
@@ -53,6 +55,23 @@ struct Watcher {
 
 } // namespace
 
+/// The tensor that has the very elements of `value`, if nothing needs to know
+/// more of `value` than those.
+static Value findTwin(Value value, const ChannelClasses &classes,
+                      const QuantizeState &state) {
+  Operation *node = value.getDefiningOp();
+  if (!isa_and_nonnull<net::ReshapeOp, net::TransposeOp>(node) ||
+      state.isResult(value) || classes.canRescale(value) ||
+      llvm::any_of(value.getUses(), [&](OpOperand &use) {
+        auto reader = dyn_cast<net::WeightedOpInterface>(use.getOwner());
+        return classes.passesFactors(use) ||
+               (reader && net::isConstant(reader.getWeights()));
+      }))
+    return nullptr;
+  Value source = node->getOperand(0);
+  return source.getDefiningOp<net::NodeOpInterface>() ? source : nullptr;
+}
+
 /// A NaN spreads through the network, so each sample is named only once.
 static void warnOfNonFinite(ArrayRef<Watcher> watchers, func::FuncOp network) {
   // These are meant to hold infinities.
@@ -81,9 +100,14 @@ static Error gatherStatistics(QuantizeState &state,
   QO_ASSIGN(samples, hidePadding(samples, network, *interpreter));
   ChannelClasses classes(network);
   std::vector<Watcher> watchers;
+  SmallVector<std::pair<Value, Value>> twins;
   for (Value value : net::getNamedValues(network)) {
     if (!net::isF32Tensor(value))
       continue;
+    if (Value twin = findTwin(value, classes, state)) {
+      twins.emplace_back(value, twin);
+      continue;
+    }
     const NodeConfig &config = state.getNodeConfig(value);
     Watcher &watcher = watchers.emplace_back(
         value, std::make_unique<FakeQuantizer>(net::getTensorName(value),
@@ -105,6 +129,10 @@ static Error gatherStatistics(QuantizeState &state,
     QO_TRY(statistics.merge(watcher.quantizer->getTensorName(),
                             std::move(tensor)));
   }
+  for (auto [value, twin] : twins)
+    QO_TRY(statistics.merge(
+        net::getTensorName(value),
+        statistics.find(net::getTensorName(twin))->withoutChannels()));
   return Error::success();
 }
 
@@ -143,6 +171,7 @@ static Error runCalibration(QuantizeState &state,
   StatisticsFile file;
   if (given || !config.loadPaths.empty() || !config.savePath.empty())
     file.fingerprint = computeFingerprint(state.getNetwork());
+  state.hasImportedStatistics() = given.has_value();
   if (given)
     QO_TRY(file.merge(std::move(*given)));
   if (!given && config.loadPaths.empty()) {

@@ -9,6 +9,7 @@
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Support/StridedLoop.h"
 #include <cmath>
 
 using namespace mlir;
@@ -50,6 +51,7 @@ struct ScaledRegion {
   SmallVector<Activation, 2> activations;
   SmallVector<WeightedOpInterface, 1> ops;
   SmallVector<unsigned, 0> opInputs;
+
   /// By how much the noise must fall, to be worth it.
   double leastGain = 1.1;
 };
@@ -59,6 +61,8 @@ struct ScaledRegion {
 struct Strength {
   float activations;
   float weights;
+
+  bool operator==(const Strength &) const = default;
 };
 
 class FactorSearch {
@@ -72,7 +76,8 @@ public:
   std::vector<float> takeFactors() { return std::move(factors); }
 
 private:
-  void measure(const Activation &activation);
+  void measureShares(const ScaledRegion &region, float balance);
+  void measure(const Activation &activation, float balance);
   void measure(const Reader &reader);
   void apply(const ScaledRegion &region, Strength strength);
   double estimateNoise(const ScaledRegion &region,
@@ -87,6 +92,15 @@ private:
 
 } // namespace
 
+/// The largest product of two arrays without negative values. Their bits order
+/// as integers, which a compiler may compare in any order.
+static float findLargestProduct(const float *values, ArrayRef<float> factors) {
+  int32_t largest = 0;
+  for (float factor : factors)
+    largest = std::max(largest, std::bit_cast<int32_t>(*values++ * factor));
+  return std::bit_cast<float>(largest);
+}
+
 Reader::Reader(WeightedOpInterface op, const Activation &input,
                QuantizeState &state)
     : filters(*op.getFilterLayout()), classes(input.classes),
@@ -95,18 +109,33 @@ Reader::Reader(WeightedOpInterface op, const Activation &input,
   for (const ChannelStatistics &channel : input.statistics->getChannels())
     powers.push_back(channel.getMeanSquare());
   Tensor weights = getConstant(op.getWeights());
-  filters.forEachFilter(weights.getData<float>(), [&](int64_t from, int64_t to,
-                                                      ArrayRef<float> taps) {
-    float peak = 0;
-    float energy = 0;
-    for (float tap : taps) {
-      peak = std::max(peak, std::abs(tap));
-      energy += tap * tap;
-    }
-    peaks[to * filters.inputs +
-          (filters.groups == 1 ? from : from % filters.inputs)] = peak;
-    energies[from] += energy;
-  });
+  if (filters.groups == 1 && filters.taps == 1) {
+    TensorDesc desc{.shape = {filters.outputs, filters.inputs}};
+    StridedCopy(
+        desc.shape, ElementType::F32,
+        {filters.isInputMajor ? Shape{1, filters.outputs} : desc.getStrides()},
+        {desc.getStrides()})
+        .run(weights, Tensor::borrow(desc, peaks.data()));
+    for (size_t row = 0; row < peaks.size(); row += filters.inputs)
+      for (int64_t from = 0; from < filters.inputs; ++from) {
+        energies[from] += peaks[row + from] * peaks[row + from];
+        peaks[row + from] = std::abs(peaks[row + from]);
+      }
+  } else {
+    filters.forEachFilter(
+        weights.getData<float>(),
+        [&](int64_t from, int64_t to, ArrayRef<float> taps) {
+          float peak = 0;
+          float energy = 0;
+          for (float tap : taps) {
+            peak = std::max(peak, std::abs(tap));
+            energy += tap * tap;
+          }
+          peaks[to * filters.inputs +
+                (filters.groups == 1 ? from : from % filters.inputs)] = peak;
+          energies[from] += energy;
+        });
+  }
 
   Value result = op->getResult(0);
   levels = static_cast<double>(
@@ -130,27 +159,31 @@ double Reader::estimateWeightNoise(ArrayRef<float> factors) const {
       inverse = 1 / factors[classes[channel]];
       power += powers[channel] / (inverse * inverse);
     }
-    for (int64_t output = 0; output < filters.outputs; ++output) {
-      float largest = 0;
-      for (float inverse : inverses)
-        largest = std::max(largest, *peak++ * inverse);
-      noise += std::pow(largest / levels, 2) * power;
-    }
+    for (int64_t output = 0; output < filters.outputs;
+         ++output, peak += filters.inputs)
+      noise += std::pow(findLargestProduct(peak, inverses) / levels, 2) * power;
   }
   return noise * static_cast<double>(filters.taps) * weight;
 }
 
-void FactorSearch::measure(const Activation &activation) {
+/// With a `balance` of 1, channels may reach as far on the short side of zero
+/// as on the long one. Before a hard-swish, all of them fill the short side.
+void FactorSearch::measure(const Activation &activation, float balance) {
   Range whole = activation.statistics->getRange();
+  for (float magnitude = whole.getMagnitude();
+       float *end : {&whole.min, &whole.max})
+    if (*end != 0)
+      *end *= std::pow(magnitude / std::abs(*end), balance);
   for (auto [index, channel] :
        llvm::enumerate(activation.statistics->getChannels())) {
     if (channel.range.getMagnitude() == 0)
       continue;
     // A channel whose peak few samples come near, such as a detector of one
     // class, may peak far higher in samples that it has not seen.
-    double spread = channel.range.getMagnitude() /
-                    activation.statistics->getMeanPeak(index);
-    auto headroom = static_cast<float>(spread * spread);
+    auto headroom = static_cast<float>(
+        std::max(channel.range.getMagnitude() /
+                     activation.statistics->getMeanPeak(index),
+                 1.0));
     float seen =
         std::max(channel.range.min < 0 ? channel.range.min / whole.min : 0,
                  channel.range.max > 0 ? channel.range.max / whole.max : 0);
@@ -159,24 +192,31 @@ void FactorSearch::measure(const Activation &activation) {
   }
 }
 
+void FactorSearch::measureShares(const ScaledRegion &region, float balance) {
+  for (const Activation &activation : region.activations)
+    for (unsigned each : activation.classes)
+      rangeShares[each] = 0;
+  for (const Activation &activation : region.activations)
+    measure(activation, balance);
+}
+
 void FactorSearch::measure(const Reader &reader) {
   for (auto [channelClass, energy] :
        llvm::zip_equal(reader.classes, reader.energies))
     sensitivities[channelClass] += energy * reader.weight;
   const FilterLayout &filters = reader.filters;
+  std::vector<float> ones(filters.inputs, 1), shares(reader.classes.size());
   for (int64_t output = 0; output < filters.groups * filters.outputs;
        ++output) {
-    auto peaks =
-        ArrayRef(reader.peaks).slice(output * filters.inputs, filters.inputs);
-    const unsigned *channelClass =
-        &reader.classes[output / filters.outputs * filters.inputs];
-    float inverse = 1 / std::max(*llvm::max_element(peaks),
+    const float *peaks = &reader.peaks[output * filters.inputs];
+    float *share = &shares[output / filters.outputs * filters.inputs];
+    float inverse = 1 / std::max(findLargestProduct(peaks, ones),
                                  std::numeric_limits<float>::min());
-    for (float peak : peaks) {
-      float &share = weightShares[*channelClass++];
-      share = std::max(share, peak * inverse);
-    }
+    for (int64_t input = 0; input < filters.inputs; ++input)
+      share[input] = std::max(share[input], peaks[input] * inverse);
   }
+  for (auto [channelClass, share] : llvm::zip_equal(reader.classes, shares))
+    weightShares[channelClass] = std::max(weightShares[channelClass], share);
 }
 
 void FactorSearch::apply(const ScaledRegion &region, Strength strength) {
@@ -221,8 +261,6 @@ void FactorSearch::solve(const ScaledRegion &region) {
   std::vector<Reader> readers;
   for (auto [op, input] : llvm::zip_equal(region.ops, region.opInputs))
     measure(readers.emplace_back(op, region.activations[input], state));
-  for (const Activation &activation : region.activations)
-    measure(activation);
   // Floats read all channels alike.
   if (readers.empty())
     for (const Activation &activation : region.activations)
@@ -234,14 +272,20 @@ void FactorSearch::solve(const ScaledRegion &region) {
       {0.75F, 0.25F}, {0.75F, 0},     {1, 0}};
 
   Strength best{0, 0};
+  float bestBalance = 0;
   double least = estimateNoise(region, readers) / region.leastGain;
-  for (Strength strength : kStrengths) {
+  auto consider = [&](Strength strength, float balance) {
+    measureShares(region, balance);
     apply(region, strength);
-    if (double noise = estimateNoise(region, readers); noise < least) {
-      least = noise;
-      best = strength;
-    }
-  }
+    if (double noise = estimateNoise(region, readers); noise < least)
+      std::tie(least, best, bestBalance) = std::tuple(noise, strength, balance);
+  };
+  // Without readers, an estimate costs next to nothing.
+  for (float balance : {0.0F, 0.5F, 1.0F})
+    for (Strength strength : kStrengths)
+      if (balance == 0 || readers.empty() || strength == best)
+        consider(strength, balance);
+  measureShares(region, bestBalance);
   apply(region, best);
 }
 

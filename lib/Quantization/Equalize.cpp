@@ -12,6 +12,7 @@
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
+#include "quantopt/Support/Memory.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -219,6 +220,8 @@ private:
         scaleVector(parameter, output, ".equalized");
     } else if (auto op = dyn_cast<WeightedOpInterface>(node)) {
       Tensor weights = getConstant(op.getWeights()).clone();
+      if (isLarge)
+        markCold(getConstant(op.getWeights()).getBytes());
       op.getFilterLayout()->forEachFilter(
           weights.getData<float>(),
           [&](int64_t from, int64_t to, MutableArrayRef<float> taps) {
@@ -236,6 +239,8 @@ private:
   QuantizeState &state;
   OpBuilder builder;
   DenseSet<Operation *> adapters;
+  /// Whether holding the weights twice could exhaust the memory.
+  bool isLarge = countBytes(state.getNetwork()) > (1 << 30);
 };
 } // namespace
 

@@ -49,10 +49,10 @@ Expected<SampleSourcePtr> streamCalibrationSamples(QuantizeState &state);
 /// The same, with their size known.
 Expected<SampleSourcePtr> openCalibrationSamples(QuantizeState &state);
 
-/// Both are in memory, in the order of their contents' hashes, so that no
+/// They are in memory, in the order of their contents' hashes, so that no
 /// result depends on the order in which they were given.
 struct SampleSplit {
-  SampleSourcePtr toFit, setAside;
+  SampleSourcePtr all, toFit, setAside;
 };
 
 /// Sets a fifth of the calibration samples aside.

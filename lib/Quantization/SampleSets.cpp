@@ -28,10 +28,9 @@ static Expected<SampleSourcePtr> openNamedSamples(const QuantizeState &state) {
     return openSamples(path, state);
 
   // Real statistics must not be mixed with noise.
-  if (state.getStage() >= QuantizeState::Stage::Calibrated &&
-      !state.getConfig().loadPaths.empty())
-    return makeError("these settings run samples, which statistics cannot "
-                     "stand in for; give 'data' too");
+  if (state.hasImportedStatistics() || !state.getConfig().loadPaths.empty())
+    return makeError("this runs samples, which statistics cannot stand in for; "
+                     "give 'data' too");
   constexpr size_t kGeneratedSamples = 16;
   emitWarning(state.getModule().getLoc(),
               "no calibration data was given, so random samples stand in, and "
@@ -132,7 +131,7 @@ Expected<SampleSplit> quantopt::splitSamples(QuantizeState &state) {
   if (samples->size() == 0)
     return makeError("there are no samples to run");
   size_t count = std::min(samples->size() / 5, kMaxSetAside);
-  return SampleSplit{sliceSamples(samples, count, SIZE_MAX, 1),
+  return SampleSplit{samples, sliceSamples(samples, count, SIZE_MAX, 1),
                      count == 0 ? samples : takeSamples(samples, count)};
 }
 

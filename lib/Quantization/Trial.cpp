@@ -25,7 +25,7 @@ Expected<std::unique_ptr<Trial>> Trial::run(QuantizeState &base,
   QO_TRY(state.setConfig(config));
   QO_TRY(attachNodeConfigs(state));
   state.getStatistics() = base.getStatistics();
-  QO_ASSIGN(state.getGivenSamples(), findSamples(base));
+  state.getGivenSamples() = base.getGivenSamples();
   QO_TRY(rewriteNetwork(state, toFit));
   return trial;
 }
@@ -114,45 +114,68 @@ double Judge::Verdict::getWorstSqnr() const {
                         : -10 * std::log10(*llvm::max_element(noises));
 }
 
+namespace {
+struct Candidate {
+  QuantConfig config;
+  /// By how much its noise must be less.
+  double handicap = 1;
+};
+} // namespace
+
 /// The given configuration first, and then other ways to set what is still at
 /// its default.
-static std::vector<QuantConfig> listCandidates(const QuantConfig &config) {
+static std::vector<Candidate> listCandidates(const QuantConfig &config) {
   using Mode = CalibrationConfig::Mode;
-  std::vector<QuantConfig> candidates{config};
+  std::vector<Candidate> candidates{{config}};
   if (config.node.weightOnly ||
       config.node.calibration != NodeConfig().calibration)
     return candidates;
-  for (CalibrationConfig ranges :
-       {CalibrationConfig{.mode = Mode::Histogram},
-        {.mode = Mode::Histogram, .minClipRatio = 0.7},
-        {.mode = Mode::MaxPercentile, .maxPercentile = 0.99999}})
-    candidates.emplace_back(config).node.calibration = ranges;
+  // The statistics have seen the samples, which flatters ranges that clip.
+  for (auto [mode, handicap] :
+       {std::pair(Mode::Histogram, 1.6), {Mode::Max, 1.0}})
+    candidates.emplace_back(Candidate{config, handicap})
+        .config.node.calibration.mode = mode;
   return candidates;
 }
 
 Error quantopt::quantizeWithEffort(QuantizeState &state) {
   QO_ASSIGN(SampleSplit samples, splitSamples(state));
+  // No weight is fitted to the samples yet, so more of them can judge.
+  constexpr size_t kMaxJudging = 32;
+  QO_ASSIGN(Judge wide,
+            Judge::create(state, takeSamples(samples.all, kMaxJudging)));
   QO_ASSIGN(Judge judge, Judge::create(state, samples.setAside));
+  auto measure = [](const Judge &by, const Trial &trial) -> Expected<double> {
+    QO_ASSIGN(Judge::Verdict verdict, by.judge(trial.getNetwork()));
+
+    return verdict.getNoise();
+  };
+
   std::unique_ptr<Trial> best;
-  QuantConfig bestConfig;
   double least = HUGE_VAL;
-  auto consider = [&](const QuantConfig &config, bool fitsWeights) -> Error {
-    QO_ASSIGN(std::unique_ptr<Trial> trial,
-              Trial::run(state, config, fitsWeights ? samples.toFit : nullptr));
-    QO_ASSIGN(Judge::Verdict verdict, judge.judge(trial->getNetwork()));
-    if (getenv("DBG"))
-      llvm::errs() << "trial " << fitsWeights << " "
-                   << -10 * std::log10(verdict.getNoise()) << "\n";
-    if (!best || verdict.getNoise() < least) {
-      best = std::move(trial);
-      bestConfig = config;
-      least = verdict.getNoise();
-    }
+  auto keepIfBetter = [&](std::unique_ptr<Trial> trial) -> Error {
+    QO_ASSIGN(double noise, measure(judge, *trial));
+    if (!best || noise < least)
+      std::tie(best, least) = std::pair(std::move(trial), noise);
     return Error::success();
   };
-  for (const QuantConfig &candidate : listCandidates(state.getConfig()))
-    QO_TRY(consider(candidate, /*fitsWeights=*/false));
-  QO_TRY(consider(QuantConfig(bestConfig), /*fitsWeights=*/true));
+
+  std::vector<Candidate> candidates = listCandidates(state.getConfig());
+  const QuantConfig *chosen = nullptr;
+  double toBeat = HUGE_VAL;
+  for (const auto &[config, handicap] : candidates) {
+    QO_ASSIGN(std::unique_ptr<Trial> trial, Trial::run(state, config));
+    QO_ASSIGN(double noise,
+              candidates.size() == 1 ? 0.0 : measure(wide, *trial));
+    if (chosen && noise * handicap >= toBeat)
+      continue;
+    toBeat = noise * handicap;
+    chosen = &config;
+    QO_TRY(keepIfBetter(std::move(trial)));
+  }
+  QO_ASSIGN(std::unique_ptr<Trial> fitted,
+            Trial::run(state, *chosen, samples.toFit));
+  QO_TRY(keepIfBetter(std::move(fitted)));
   best->moveInto(state);
   return Error::success();
 }

@@ -16,7 +16,7 @@
 
 void quantopt::markCold(llvm::ArrayRef<char> bytes) {
 #ifdef MADV_PAGEOUT
-  constexpr size_t kLeastSize = 12 << 20;
+  constexpr size_t kLeastSize = 1 << 20;
   if (bytes.size() < kLeastSize)
     return;
   llvm::Align page(llvm::sys::Process::getPageSizeEstimate());

@@ -82,6 +82,19 @@ void StridedCopy::run(const Tensor &source, const Tensor &target) const {
   int64_t toStride = loop.getRowStride(targetIndex);
   int64_t fromStride = loop.getRowStride(1 - targetIndex);
   auto copyAs = [&]<typename T>(T) {
+    // In a transpose, neighbouring rows read the same cache lines, so a few of
+    // them advance together.
+    constexpr size_t kTile = 16;
+    SmallVector<std::pair<T *, const T *>, kTile> rows;
+    auto copyRows = [&, length, toStride, fromStride] {
+      for (int64_t first = 0; first < length; first += 2 * kTile)
+        for (auto [to, from] : rows)
+          for (int64_t i = first,
+                       end = std::min<int64_t>(first + 2 * kTile, length);
+               i < end; ++i)
+            std::memcpy(to + i * toStride, from + i * fromStride, sizeof(T));
+      rows.clear();
+    };
     loop.forEachRow([&](ShapeRef offsets) {
       T *to = target.getData<T>() + targetOffset + offsets[targetIndex];
       const T *from =
@@ -90,9 +103,11 @@ void StridedCopy::run(const Tensor &source, const Tensor &target) const {
         std::memcpy(to, from, length * sizeof(T));
         return;
       }
-      for (int64_t i = 0; i < length; ++i)
-        std::memcpy(to + i * toStride, from + i * fromStride, sizeof(T));
+      rows.emplace_back(to, from);
+      if (rows.size() == kTile)
+        copyRows();
     });
+    copyRows();
   };
   switch (byteWidth) {
   case 1:

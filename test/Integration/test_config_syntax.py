@@ -127,7 +127,7 @@ def test_paths_in_a_file_are_relative_to_it():
 
 
 def test_reference_lists_exactly_the_keys():
-    usage = opt("--help")
+    usage = opt("--help-hidden")
     section = re.search(r"^ +--configure .*?\n((?: {8,}--.*\n)+)", usage, re.MULTILINE)
     options = set(re.findall(r"^ +--([\w.]+)=", section[1], re.MULTILINE))
     file_only = {"custom_quantization_configs", "layer_overrides", "output_int32", "float"}

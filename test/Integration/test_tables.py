@@ -97,8 +97,8 @@ def test_walk_measures_what_the_finished_model_does(options):
 
 
 def test_memory_budget_limits_the_samples():
-    arguments = [EXAMPLE / "input.mlir", "--calibrate=measure_error memory_budget=1", "--quantize"]
+    arguments = [EXAMPLE / "input.mlir", "--calibrate=measure_error memory_budget=4", "--quantize"]
     assert re.search(r"room to run \d of the", run("quant-opt", *arguments).stderr)
     g = Graph()
-    model = g.save(g.conv(g.input(1, 3, 200, 200), 3, 8))
+    model = g.save(g.conv(g.input(1, 3, 300, 300), 3, 8))
     assert "raise 'memory_budget'" in refusal("quant-opt", model, *arguments[1:])

@@ -21,7 +21,7 @@ func.func @main() -> (!t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t
   %5 = net.exp %x : !t
   // CHECK: output6: 3 float32 [-2, 0, 4]
   %6 = net.floor %x : !t
-  // CHECK: output7: 3 float32 [-0.0455003, 0.345731, 3.99987]
+  // CHECK: output7: 3 float32 [-0.04550{{[0-9]*}}, 0.345731, 3.99987]
   %7 = net.gelu %x : !t
   // CHECK: output8: 3 float32 [-0.0454023, 0.345714, 3.99993]
   %8 = net.gelu %x approximate : !t

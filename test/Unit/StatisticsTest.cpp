@@ -96,8 +96,9 @@ TEST(Statistics, RescaleAsIfGatheredAfresh) {
               afresh.getTotal().getMeanSquare(), 1e-3);
   for (double fraction : {0.001, 0.2, 0.9, 0.999, 0.9999}) {
     double expected = Distribution(afresh).getQuantile(fraction);
+    // To within the widest bin of a channel.
     EXPECT_NEAR(Distribution(rescaled).getQuantile(fraction), expected,
-                0.04 * std::abs(expected));
+                0.125 * std::abs(expected));
   }
 }
 

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from benchmarks import accuracy, runtime, speed, tables
+from benchmarks import accuracy, runtime, scale, speed, tables
 from benchmarks.accuracy import Row
 from benchmarks.workloads import WORKLOADS, Workload
 
@@ -39,6 +39,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=os.environ.get("QUANT_OPT_DATA"))
     for name, (_, _, text) in TABLES.items():
         parser.add_argument(f"--{name}", dest="tables", action="append_const", const=name, help=text)
+    parser.add_argument("--scale", action="store_true", help="large and small graphs; no models")
     args = parser.parse_args()
     if not args.data:
         parser.error("name the data folder with --data or QUANT_OPT_DATA; see docs/Benchmarks.md")
@@ -46,7 +47,10 @@ def main() -> None:
         parser.error(f"unknown models: {', '.join(sorted(unknown))}")
 
     with tempfile.TemporaryDirectory() as scratch:
-        for table, models, _ in (TABLES[name] for name in args.tables or ["speed"]):
+        if args.scale:
+            print_table(scale.measure_scale(args.data, Path(scratch)))
+        chosen = args.tables or ([] if args.scale else ["speed"])
+        for table, models, _ in (TABLES[name] for name in chosen):
             print_table(
                 {"Model": model, **row}
                 for model in args.models or models

@@ -55,6 +55,9 @@ public:
   /// Adds the values of another tensor, and forgets about channels.
   void pool(const TensorStatistics &other);
 
+  /// Those of any tensor with the same elements. They still merge exactly.
+  TensorStatistics withoutChannels() const;
+
   /// What the statistics would be had each channel been multiplied by its
   /// positive factor, to the resolution of the channel histograms, which it
   /// needs and drops.

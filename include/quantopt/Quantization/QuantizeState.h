@@ -138,6 +138,8 @@ public:
   //===--------------------------------------------------------------------===//
 
   DynamicRangeCalibrator &getStatistics() { return shared->statistics; }
+  /// Whether a caller has handed them over, in place of samples.
+  bool &hasImportedStatistics() const { return shared->hasImportedStatistics; }
   /// Null if `value` was not observed.
   const TensorStatistics *findStatistics(mlir::Value value) const;
   /// Writes the statistics into the network, as `net.observe` ops.
@@ -169,6 +171,7 @@ private:
     llvm::MapVector<mlir::Operation *, StringRef> floatNodes;
     std::vector<TableChain> tableChains;
     DynamicRangeCalibrator statistics;
+    bool hasImportedStatistics = false;
     ScaleGroups scaleGroups;
     llvm::DenseMap<std::pair<mlir::Value, mlir::Type>, mlir::Value> casts;
   };

@@ -1,0 +1,76 @@
+"""How time and memory grow, on graphs that are made for it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from benchmarks.accuracy import Row
+from benchmarks.files import QUANT_OPT
+from benchmarks.quantizers import Command, quant_opt
+from benchmarks.speed import alternate, measure
+from benchmarks.workloads import WORKLOADS
+
+EXAMPLE = Path(__file__).parents[2] / "docs/examples/fashion-mnist"
+
+
+def write_chain(folder: Path, blocks: int, width: int) -> tuple[Path, Path]:
+    """Residual blocks of four nodes, and samples for them."""
+    random = np.random.default_rng(0)
+    nodes, weights = [], []
+    for i in range(blocks):
+        nodes += [
+            helper.make_node("MatMul", [f"x{i}", f"w{i}"], [f"product{i}"]),
+            helper.make_node("Relu", [f"product{i}"], [f"relu{i}"]),
+            helper.make_node("Add", [f"relu{i}", f"x{i}"], [f"sum{i}"]),
+            helper.make_node("Sigmoid", [f"sum{i}"], [f"x{i + 1}"]),
+        ]
+        values = random.standard_normal((width, width), np.float32) / np.float32(width**0.5)
+        weights.append(numpy_helper.from_array(values, f"w{i}"))
+    ports = [[helper.make_tensor_value_info(f"x{i}", TensorProto.FLOAT, [1, width])] for i in (0, blocks)]
+    graph = helper.make_graph(nodes, "chain", ports[0], ports[1], weights)
+    model, samples = folder / f"chain{blocks}.onnx", folder / f"chain{blocks}.npy"
+    proto = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    onnx.save(proto, model, save_as_external_data=True, location=f"{model.name}.data")
+    np.save(samples, random.standard_normal((8, width), np.float32))
+    return model, samples
+
+
+def to_tosa(model: Path, samples: Path, output: Path, form: str = "tosa", options: str = "") -> Command:
+    pipeline = f"--quantize-pipeline=data='{samples}' target=tosa form={form} {options}"
+    return [QUANT_OPT, model, pipeline, "-o", output]
+
+
+def measure_scale(data: Path, scratch: Path) -> Iterator[Row]:
+    def row(name: str, result: str) -> Row:
+        return {"Measure": name, "Result": result}
+
+    output, module = scratch / "quantized.onnx", scratch / "module.mlirbc"
+    example = quant_opt()(EXAMPLE / "model.onnx", EXAMPLE / "calibration.npz", output)
+    yield row("The bundled example", f"{alternate({'': example}, scratch)[''].seconds:.2f} s")
+
+    chains = [write_chain(scratch, nodes // 4, 8) for nodes in (5_000, 50_000)]
+    for name, commands in {
+        "ONNX": [quant_opt()(*chain, output) for chain in chains],
+        "TOSA": [to_tosa(*chain, module) for chain in chains],
+    }.items():
+        few, many = alternate(dict(zip("ab", commands, strict=True)), scratch).values()
+        growth = f"{many.seconds / few.seconds:.1f}x the time, {many.megabytes / few.megabytes:.1f}x the memory"
+        yield row(f"50,000 nodes over 5,000, to {name}", growth)
+
+    large = write_chain(scratch, 36, 4096)
+    size = Path(f"{large[0]}.data").stat().st_size / 2**20
+    peak = measure(quant_opt()(*large, output), scratch).megabytes
+    yield row(f"Peak memory over the size of a model of {size:.0f} MB", f"{peak / size:.2f}x")
+
+    resnet = WORKLOADS["resnet18"]
+    model, samples = resnet.get_model(data), resnet.get_samples(data, "calib", 250)
+    clean = scratch / "clean.mlirbc"
+    measure([QUANT_OPT, model, "--net-cleanup", "-o", clean], scratch)
+    measure(to_tosa(model, samples, module, "integer", "input_shapes=1x3x224x224"), scratch)
+    runner = QUANT_OPT.with_name("quant-run")
+    runs: dict[str, Command] = {path.name: [runner, path, f"--input={samples}", "--each-sample"] for path in (clean, module)}
+    floats, integers = alternate(runs, scratch).values()
+    yield row("Throughput of ResNet-18's integer form over float", f"{floats.seconds / integers.seconds:.2f}x")
