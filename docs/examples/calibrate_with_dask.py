@@ -12,9 +12,11 @@ def main(model: str, samples: str, output: str) -> None:
     (images,) = np.load(samples).values()
     # Give Client the address of a scheduler to use other machines.
     with Client(n_workers=2, dashboard_address=None) as client:
-        parts = [client.submit(quant_opt.calibrate, model, part) for part in np.array_split(images, 4)]
-        statistics = sum(client.gather(parts))
-    quant_opt.quantize(model, statistics=statistics).save(output)
+        parts = [
+            client.submit(quant_opt.calibrate, model, part) for part in np.array_split(images, 4)
+        ]
+        first, *rest = client.gather(parts)
+    quant_opt.quantize(model, statistics=sum(rest, first)).save(output)
 
 
 if __name__ == "__main__":

@@ -89,7 +89,7 @@ static Expected<Results> runLoop(LoopOp op, Program &body,
          llvm::zip_equal(scans, llvm::drop_begin(results, 1 + numCarried)))
       scan.push_back(part);
   }
-  Results results(ArrayRef(arguments).slice(2, numCarried));
+  auto results = Results(ArrayRef(arguments).slice(2, numCarried));
   for (auto [scan, result] :
        llvm::zip_equal(scans, op.getResults().drop_front(numCarried))) {
     QO_ASSIGN(results.emplace_back(), stack(scan, getTensorType(result)));

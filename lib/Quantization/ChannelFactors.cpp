@@ -61,8 +61,6 @@ struct ScaledRegion {
 struct Strength {
   float activations;
   float weights;
-
-  bool operator==(const Strength &) const = default;
 };
 
 class FactorSearch {
@@ -167,7 +165,8 @@ double Reader::estimateWeightNoise(ArrayRef<float> factors) const {
 }
 
 /// With a `balance` of 1, channels may reach as far on the short side of zero
-/// as on the long one. Before a hard-swish, all of them fill the short side.
+/// as on the long one. Around a hard-swish or GELU, all of them fill the short
+/// side.
 void FactorSearch::measure(const Activation &activation, float balance) {
   Range whole = activation.statistics->getRange();
   for (float magnitude = whole.getMagnitude();
@@ -268,8 +267,8 @@ void FactorSearch::solve(const ScaledRegion &region) {
         sensitivities[each] = 1;
 
   static constexpr Strength kStrengths[] = {
-      {0.25F, 0},     {0.25F, 0.25F}, {0.5F, 0}, {0.5F, 0.5F},
-      {0.75F, 0.25F}, {0.75F, 0},     {1, 0}};
+      {0.25F, 0}, {0.25F, 0.25F}, {0.5F, 0},     {0.5F, 0.5F}, {0.75F, 0.25F},
+      {0.75F, 0}, {1, 0},         {0.75F, 0.5F}, {1, 0.5F}};
 
   Strength best{0, 0};
   float bestBalance = 0;
@@ -280,10 +279,15 @@ void FactorSearch::solve(const ScaledRegion &region) {
     if (double noise = estimateNoise(region, readers); noise < least)
       std::tie(least, best, bestBalance) = std::tuple(noise, strength, balance);
   };
-  // Without readers, an estimate costs next to nothing.
+  bool isLopsided =
+      llvm::any_of(region.activations, [](const Activation &activation) {
+        Range range = activation.statistics->getRange();
+        float shorter = std::min(-range.min, range.max);
+        return shorter > 0 && range.getMagnitude() > 1.5F * shorter;
+      });
   for (float balance : {0.0F, 0.5F, 1.0F})
     for (Strength strength : kStrengths)
-      if (balance == 0 || readers.empty() || strength == best)
+      if (balance == 0 || isLopsided)
         consider(strength, balance);
   measureShares(region, bestBalance);
   apply(region, best);

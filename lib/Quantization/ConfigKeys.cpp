@@ -213,6 +213,9 @@ static std::vector<ConfigKey> makeAccuracyKeys() {
       makeField("effort", ModelOnly, QO_FIELD(effort),
                 Choice<QuantConfig::Effort>{kEfforts},
                 "fast, or high to fit weights to the samples"),
+      makeField(
+          "pack_weights", ModelOnly, QO_FIELD(packsWeights), Flag(),
+          "In ONNX, store two 4-bit weights in a byte, even if that is slower"),
       makeField("saturation_guard", Anywhere, QO_FIELD(node.guardsSaturation),
                 Flag(), "Stay right on x86 CPUs without VNNI"),
       makeField("refine.weight_scales", Anywhere,

@@ -147,7 +147,8 @@ LogicalResult quantopt::configure(QuantizeState &state,
     return failure();
   if (*reshaped)
     forgetFixedSymbols(state.getNetwork());
-  bool respelled = legalizeForTarget(state.getNetwork(), state.getTarget());
+  bool respelled = legalizeForTarget(state.getNetwork(), state.getTarget(),
+                                     state.getConfig().node);
   if (failed(net::report(loc, attachNodeConfigs(state))) ||
       failed(net::report(loc, placeNodes(state))))
     return failure();

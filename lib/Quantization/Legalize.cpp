@@ -10,6 +10,7 @@
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
 
 using namespace mlir;
@@ -73,11 +74,58 @@ static bool expandBatchNorm(BatchNormOp norm) {
   return true;
 }
 
-bool quantopt::legalizeForTarget(func::FuncOp network, const Target &target) {
+/// Over many tokens, most probabilities would round to zero. So each row gets
+/// a peak of 1, and the product is divided by the row's sum instead.
+static bool stretchProbabilities(MatMulOp product) {
+  constexpr int64_t kLeastTokens = 512;
+  auto softmax = product.getInput().getDefiningOp<SoftmaxOp>();
+  RankedTensorType type = product.getInput().getType();
+  int64_t last = type.getRank() - 1;
+  if (!softmax || softmax.getLog() ||
+      static_cast<int64_t>(softmax.getAxis()) != last ||
+      !isF32Tensor(softmax) || product.getBias() ||
+      !cast<ClampableOpInterface>(*product).getFusedClamp().isIdentity() ||
+      *llvm::max_element(type.getShape().take_back(2)) < kLeastTokens)
+    return false;
+
+  OpBuilder builder(product);
+  auto name = [&](StringRef suffix) {
+    return builder.getStringAttr(getNodeName(product) + suffix);
+  };
+  auto reduce = [&](Value rows, ReduceKind kind, StringRef suffix) {
+    Shape shape(type.getShape());
+    shape.back() = 1;
+    return ReduceOp::create(builder, product.getLoc(), type.clone(shape), rows,
+                            ReduceKindAttr::get(builder.getContext(), kind),
+                            builder.getDenseI64ArrayAttr(last),
+                            builder.getUnitAttr(), name(suffix), nullptr);
+  };
+  auto divide = [&](Value dividend, Value divisor, StringRef suffix) {
+    auto quotient =
+        DivOp::create(builder, product.getLoc(), TypeRange(dividend.getType()),
+                      ValueRange{dividend, divisor});
+    setNodeName(quotient, name(suffix).getValue());
+    return quotient;
+  };
+  Value stretched =
+      divide(softmax, reduce(softmax, ReduceKind::Max, ".peaks"), ".stretched");
+  product->setOperand(0, stretched);
+  builder.setInsertionPointAfter(product);
+  DivOp result = divide(product, reduce(stretched, ReduceKind::Sum, ".sums"),
+                        ".normalized");
+  product->getResult(0).replaceAllUsesExcept(result, result);
+  return true;
+}
+
+bool quantopt::legalizeForTarget(func::FuncOp network, const Target &target,
+                                 const NodeConfig &config) {
   bool changed = false;
   for (Operation *op : getAllOps(network.front())) {
     if (!getBackend(op).empty())
       continue;
+    if (auto product = dyn_cast<MatMulOp>(op);
+        product && !target.isIntegerOnly && !config.weightOnly)
+      changed |= stretchProbabilities(product);
     if (auto norm = dyn_cast<BatchNormOp>(op); norm && target.isIntegerOnly)
       changed |= expandBatchNorm(norm);
     else if (auto clampable = dyn_cast<ClampableOpInterface>(op);

@@ -117,6 +117,7 @@ private:
 
   QuantConfig configure(function_ref<Precision(size_t layer)> choose) const {
     QuantConfig config = state.getConfig();
+    config.packsWeights |= goal.size.has_value();
     config.goal = {};
     for (auto [index, layer] : llvm::enumerate(layers)) {
       Precision precision = choose(index);

@@ -32,9 +32,10 @@ void dropZeroPointIfLacking(const Target &target, NodeConfig &node);
 Error fitToTarget(QuantConfig &config, const Target &target,
                   mlir::MLIRContext &context);
 
-/// Respells the nodes that `target` can run only in another form. Returns
-/// whether there were any.
-bool legalizeForTarget(mlir::func::FuncOp network, const Target &target);
+/// Respells the nodes that `target` can run, or run well, only in another form.
+/// Returns whether there were any.
+bool legalizeForTarget(mlir::func::FuncOp network, const Target &target,
+                       const NodeConfig &config);
 
 /// Opens samples for the network, with the configuration's `image` keys.
 Expected<SampleSourcePtr> openSamples(StringRef path,

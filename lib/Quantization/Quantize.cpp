@@ -43,8 +43,8 @@ private:
     for (Value result : node->getResults())
       outputs.push_back({getOrigin(result), result});
     auto fail = [&](Error error) {
-      firstError = joinErrors(std::move(firstError),
-                              inContext(describeNode(node), std::move(error)));
+      firstError =
+          joinErrors(std::move(firstError), atNode(node, std::move(error)));
       return failure();
     };
     if (Error error = checkNotCancelled())

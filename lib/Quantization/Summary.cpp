@@ -35,7 +35,8 @@ double quantopt::countMultiplyAdds(WeightedOpInterface op) {
 double quantopt::countBytes(func::FuncOp network) {
   double bytes = 0;
   for (Operation *op : getAllOps(network.front())) {
-    if (op->getNumResults() != 1 || !isConstant(op->getResult(0)))
+    if (op->getNumResults() != 1 || !isConstant(op->getResult(0)) ||
+        op->use_empty())
       continue;
     RankedTensorType type = getTensorType(op->getResult(0));
     auto width = static_cast<double>(getByteWidth(getStorageType(type)));

@@ -4,12 +4,27 @@ result = quant_opt.quantize("model.onnx", samples)
 result.save("model.int8.onnx")
 """
 
-from quant_opt._calibration import DynamicRangeCalibrator, QParams, QuantizedArray, QuantScheme, Statistics
+from quant_opt._calibration import (
+    DynamicRangeCalibrator,
+    QParams,
+    QuantizedArray,
+    QuantScheme,
+    Statistics,
+)
 from quant_opt._core import Error
 from quant_opt._core import version as __version__
 from quant_opt._model import QuantizationWarning, Result, calibrate, quantize
 
 __all__ = [
-    "DynamicRangeCalibrator", "Error", "QParams", "QuantScheme", "QuantizationWarning", "QuantizedArray", "Result",
-    "Statistics", "__version__", "calibrate", "quantize",
+    "DynamicRangeCalibrator",
+    "Error",
+    "QParams",
+    "QuantScheme",
+    "QuantizationWarning",
+    "QuantizedArray",
+    "Result",
+    "Statistics",
+    "__version__",
+    "calibrate",
+    "quantize",
 ]

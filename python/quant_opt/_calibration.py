@@ -44,7 +44,9 @@ class QuantScheme:
     def compute_qparams(self, low: float, high: float) -> QParams:
         return QParams(*_core.compute_qparams(self.to_json(), low, high))
 
-    def quantize(self, array: npt.ArrayLike, axis: int = 0, config: Config | None = None) -> QuantizedArray:
+    def quantize(
+        self, array: npt.ArrayLike, axis: int = 0, config: Config | None = None
+    ) -> QuantizedArray:
         """Channels or blocks run along `axis`. `config` may choose other ranges than min-max."""
         values = to_array(array)
         axis += values.ndim if axis < 0 else 0
@@ -80,7 +82,9 @@ class Statistics:
         """None if the tensor has shown no finite value."""
         return self._native.get_range(name)
 
-    def finalize(self, scheme: QuantScheme | None = None, config: Config | None = None) -> dict[str, QParams]:
+    def finalize(
+        self, scheme: QuantScheme | None = None, config: Config | None = None
+    ) -> dict[str, QParams]:
         """The parameters of each tensor. `config` may choose other ranges than min-max."""
         text = (scheme or QuantScheme()).to_json()
         params = self._native.finalize(text, to_option(config or {"mode": "Max"}))

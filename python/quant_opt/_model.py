@@ -55,7 +55,9 @@ class _Model:
                 self.remarks.append(text)
         return result
 
-    def calibrate(self, samples: Samples | None, config: Config | None, statistics: Statistics | None = None) -> None:
+    def calibrate(
+        self, samples: Samples | None, config: Config | None, statistics: Statistics | None = None
+    ) -> None:
         keys = {"config": to_option(config)}
         if isinstance(samples, str | os.PathLike):
             keys["data"], samples = os.fspath(samples), None
@@ -90,7 +92,9 @@ class Result:
         with self._model.lock:
             return self._model.native.run(name_arrays(inputs, self._model.native.get_inputs()))
 
-    def report(self, path: FilePath | None = None, samples: Samples | None = None, max_samples: int = 32) -> dict[str, Any]:
+    def report(
+        self, path: FilePath | None = None, samples: Samples | None = None, max_samples: int = 32
+    ) -> dict[str, Any]:
         """Measures the error of each layer, by default on the first calibration samples.
 
         Writes the page and its JSON if there is a `path`.
@@ -105,7 +109,9 @@ class Result:
         return report
 
 
-def calibrate(model: "FilePath | ModelProto | bytes", samples: Samples, config: Config | None = None) -> Statistics:
+def calibrate(
+    model: "FilePath | ModelProto | bytes", samples: Samples, config: Config | None = None
+) -> Statistics:
     """Runs a share of the samples. Add the results up, and pass them to `quantize`."""
     loaded = _Model(model)
     loaded.calibrate(samples, config)

@@ -20,7 +20,9 @@ class Task(Generic[T]):
         self._work = work
         self._job = _core.Job()
         self._outcome: Future[T] = Future()
-        self._requests: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = queue.SimpleQueue()
+        self._requests: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = (
+            queue.SimpleQueue()
+        )
         self._is_abandoned = False
 
     def ask(self, request: Callable[[], Answer]) -> Answer:

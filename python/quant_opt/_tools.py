@@ -7,4 +7,4 @@ from pathlib import Path
 
 def main() -> None:
     tool = Path(__file__).with_name("bin") / Path(sys.argv[0]).name
-    os.execv(tool, [tool, *sys.argv[1:]])
+    os.execv(tool, [str(tool), *sys.argv[1:]])

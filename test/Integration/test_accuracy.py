@@ -10,7 +10,18 @@ import onnx
 import pytest
 
 from benchmarks import peer
-from harness import EXAMPLE, Graph, Qdq, example_images, interpret, opt, quantize, quantize_example, refusal, run
+from harness import (
+    EXAMPLE,
+    Graph,
+    Qdq,
+    example_images,
+    interpret,
+    opt,
+    quantize,
+    quantize_example,
+    refusal,
+    run,
+)
 from oracles import assert_integer_kernels, assert_valid, run_ort, worst_sqnr
 
 MODEL = EXAMPLE / "model.onnx"
@@ -18,7 +29,9 @@ MODEL = EXAMPLE / "model.onnx"
 
 def measure_example(options="", config=None):
     feeds = example_images(200)
-    return worst_sqnr(run_ort(quantize_example(options, config=config), feeds), run_ort(MODEL, feeds))
+    return worst_sqnr(
+        run_ort(quantize_example(options, config=config), feeds), run_ort(MODEL, feeds)
+    )
 
 
 def measure(model, samples, options=""):
@@ -26,6 +39,10 @@ def measure(model, samples, options=""):
     seen, unseen = np.array_split(samples, 2)
     path = quantize(model, seen, options)
     return worst_sqnr(run_ort(path, {"x": unseen}), run_ort(model, {"x": unseen}))
+
+
+def has_four_bit_weights(path):
+    return {"weight_bits": 4} in Qdq(path).config["custom_quantization_configs"].values()
 
 
 def batch(g, *shape):
@@ -44,25 +61,50 @@ def test_equalization_passes_through(activation):
     assert_integer_kernels(quantize(model, samples))
 
 
+def test_outliers_after_gelu_move_into_the_weights():
+    g = Graph(opset=20)
+    gains = np.float32([300, *[1] * 63])
+    x = g.Gelu(g.MatMul(batch(g, 6, 32), g.weights(64, 32).T * gains))
+    model, samples = g.save(g.MatMul(x, g.weights(64, 16) / gains[:, None])), g.normal(64, 6, 32)
+    assert measure(model, samples) > 25
+
+
+def test_long_attention_keeps_its_small_probabilities():
+    g = Graph()
+    x = batch(g, 600, 8)
+    probabilities = g.Softmax(g.MatMul(g.Mul(x, 0.2), g.Transpose(x, perm=[0, 2, 1])))
+    assert measure(g.save(g.MatMul(probabilities, x)), g.normal(4, 600, 8)) > 25
+    assert Qdq("quantized.onnx").count("QuantizeLinear") >= 3
+
+
 def test_bias_correction_removes_the_mean_error():
     g = Graph()
     model = g.save(g.Gemm(batch(g, 256), g.weights(32, 256), g.normal(32), transB=1))
     samples = g.normal(128, 256) + 3
-    assert measure(model, samples, "weight_bits=4") > measure(model, samples, "weight_bits=4 refine.bias=false") + 6
+    assert (
+        measure(model, samples, "weight_bits=4")
+        > measure(model, samples, "weight_bits=4 refine.bias=false") + 6
+    )
 
 
 def test_filter_rounding_suits_smooth_images():
     g = Graph()
     model = g.save(g.conv(batch(g, 8, 8, 8), 8, 16))
     samples = g.normal(64, 8, 1, 1) + g.normal(64, 8, 8, 8) / 10
-    assert measure(model, samples, "weight_bits=4") > measure(model, samples, "weight_bits=4 refine.rounding=false") + 2
+    assert (
+        measure(model, samples, "weight_bits=4")
+        > measure(model, samples, "weight_bits=4 refine.rounding=false") + 2
+    )
 
 
 def test_weight_scales_clip_at_four_bits():
     g = Graph()
     model = g.save(g.MatMul(batch(g, 1024), g.random.laplace(size=(1024, 16)).astype(np.float32)))
     samples = g.normal(64, 1024)
-    assert measure(model, samples, "weight_bits=4") > measure(model, samples, "weight_bits=4 refine.weight_scales=false") + 1
+    assert (
+        measure(model, samples, "weight_bits=4")
+        > measure(model, samples, "weight_bits=4 refine.weight_scales=false") + 1
+    )
 
 
 def test_flat_tails_take_no_range():
@@ -71,7 +113,10 @@ def test_flat_tails_take_no_range():
     model = g.save(g.conv(g.HardSigmoid(x), 8, 4))
     samples = g.normal(16, 4, 6 + 2, 8)
     assert Qdq(quantize(model, samples, "cross_layer=false")).range("wide")[1] < 3.5
-    assert Qdq(quantize(model, samples, "cross_layer=false refine.flat_tails=false")).range("wide")[1] > 30
+    assert (
+        Qdq(quantize(model, samples, "cross_layer=false refine.flat_tails=false")).range("wide")[1]
+        > 30
+    )
 
 
 @pytest.mark.parametrize(("options", "gain"), [("", -0.3), ("weight_bits=4", 3)])
@@ -88,11 +133,15 @@ def test_high_effort_is_the_same_on_any_number_of_threads():
 def test_blocks_run_as_matmul_nbits(effort):
     g = Graph()
     model = g.save(g.MatMul(batch(g, 5, 128), g.weights(128, 64)))
-    options = f"weight_only weights.level=block weights.q_type=uint4 weights.mode=affine effort={effort}"
+    options = (
+        f"weight_only weights.level=block weights.q_type=uint4 weights.mode=affine effort={effort}"
+    )
     assert measure(model, g.normal(64, 5, 128), options) > 20
     assert_valid("quantized.onnx")
     peer.open_session(Path("quantized.onnx"), optimized=Path("optimized.onnx"))
-    assert Counter(node.op_type for node in onnx.load("optimized.onnx").graph.node)["MatMulNBits"] == 1
+    assert (
+        Counter(node.op_type for node in onnx.load("optimized.onnx").graph.node)["MatMulNBits"] == 1
+    )
 
 
 @pytest.mark.parametrize("goal", [20, 45])
@@ -103,26 +152,38 @@ def test_goal_of_sqnr_is_met_and_reproduced(goal):
     again = quantize_example("config=found.json")
     assert onnx.load(again).graph == onnx.load(found).graph
     if goal == 20:
-        assert found.stat().st_size < quantize_example().stat().st_size
+        assert has_four_bit_weights(found)
 
 
 def test_goal_of_size():
     def count_bytes(options):
-        opt(MODEL, f"--quantize-pipeline=data={EXAMPLE / 'calibration.npz'} report=r.json {options}", "-o", "q.onnx")
+        opt(
+            MODEL,
+            f"--quantize-pipeline=data={EXAMPLE / 'calibration.npz'} report=r.json {options}",
+            "-o",
+            "q.onnx",
+        )
         return json.loads(Path("r.json").read_text())["bytes_after"]
 
     budget = 0.8 * count_bytes("")
     assert count_bytes("weight_bits=4") < count_bytes(f"goal.size={budget / 1e6}") <= budget
-    assert "goal.size" in refusal("quant-opt", EXAMPLE / "input.mlir", "--quantize-pipeline=goal.size=0.001")
+    assert Path("q.onnx").stat().st_size < quantize_example().stat().st_size - budget / 8
+    feeds = example_images()
+    assert worst_sqnr(run_ort(Path("q.onnx"), feeds, fused=True), run_ort(MODEL, feeds)) > 20
+    assert "goal.size" in refusal(
+        "quant-opt", EXAMPLE / "input.mlir", "--quantize-pipeline=goal.size=0.001"
+    )
 
 
 def test_goal_of_top_one():
     labels = EXAMPLE / "test-labels.txt"
     found = quantize(MODEL, EXAMPLE / "test.npz", f"goal.top1_drop=1 goal.labels={labels}")
     feeds, classes = dict(np.load(EXAMPLE / "test.npz")), np.loadtxt(labels)
-    ours, theirs = (np.mean(interpret(m, feeds)["logits"].argmax(1) == classes) for m in (found, MODEL))
+    ours, theirs = (
+        np.mean(interpret(m, feeds)["logits"].argmax(1) == classes) for m in (found, MODEL)
+    )
     assert ours >= theirs - 0.01
-    assert found.stat().st_size < quantize_example(output="eight.onnx").stat().st_size
+    assert has_four_bit_weights(found)
 
 
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="needs valgrind")
@@ -143,4 +204,6 @@ def test_guard_holds_without_vnni():
 def test_summary_is_printed_on_request():
     arguments = [EXAMPLE / "input.mlir", "--quantize", "-o", "q.onnx"]
     assert "multiply-adds" not in run("quant-opt", "--calibrate", *arguments).stderr
-    assert "100.0% of the multiply-adds" in run("quant-opt", "--calibrate=summary", *arguments).stderr
+    assert (
+        "100.0% of the multiply-adds" in run("quant-opt", "--calibrate=summary", *arguments).stderr
+    )

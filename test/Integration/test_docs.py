@@ -4,11 +4,16 @@ import os
 import re
 import shutil
 import subprocess
+import sys
+from pathlib import Path
+
+import pytest
 
 from benchmarks.files import BUILD
 from harness import EXAMPLE, ROOT
 
 DOCS = ROOT / "docs"
+COPY = Path("docs/examples/fashion-mnist")
 
 
 def test_reference_is_current():
@@ -27,15 +32,37 @@ def test_each_op_and_pass_has_a_lit_test():
     assert [name for name in names if not re.search(rf"{name}\b", text)] == []
 
 
-def test_tutorial_runs():
-    shutil.copytree(EXAMPLE, "example")
-    script = "".join(re.findall(r"```sh\n(.*?)```", (DOCS / "Tutorial.md").read_text(), re.DOTALL))
-    environment = {**os.environ, "PATH": f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+def run_snippets(page, language, command, folder):
+    shutil.copytree(EXAMPLE, COPY)
+    snippets = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    # Those are the scripts that run this test.
+    script = "".join(snippet for snippet in snippets if not snippet.startswith("utils/"))
+    assert script
+    paths = {
+        "PATH": f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        "PYTHONPATH": str(BUILD / "python"),
+    }
     result = subprocess.run(
-        ["bash", "-ec", script], cwd="example", env=environment, capture_output=True, text=True
+        [*command, script], cwd=folder, env=os.environ | paths, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr
-    assert "logits: SQNR" in result.stdout
+    return result.stdout
+
+
+@pytest.mark.parametrize(("page", "folder"), [("README.md", "."), ("docs/Tutorial.md", COPY)])
+def test_commands_run(page, folder):
+    assert "logits: SQNR" in run_snippets(page, "sh", ["bash", "-ec"], folder)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/Python.md"])
+def test_python_snippets_run(page):
+    run_snippets(page, "python", [sys.executable, "-c"], COPY)
+    assert (COPY / "report.html").exists()
+
+
+def test_demo_runs():
+    result = subprocess.run([ROOT / "utils/demo"], capture_output=True, text=True, check=True)
+    assert "top-1 int8" in result.stdout
 
 
 def test_links_lead_somewhere():

@@ -61,7 +61,7 @@ def clashing_names(g):
 def test_stays_close_to_float(build):
     g = Graph()
     model = g.save(*build(g))
-    exported = quantize(model, g.samples(64))
+    exported = quantize(model, g.samples(512))
     assert_valid(exported)
     assert_heavy_ops_quantized(exported)
     expected = run_ort(model, g.feeds)

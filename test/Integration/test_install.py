@@ -62,15 +62,22 @@ def test_moved_tree(prefix):
 def test_stock_mlir_opt(prefix):
     plugin = prefix / "lib/libQuantOptPlugin.so"
     call(
-        TOOLS / "mlir-opt", EXAMPLE / "input.mlir", f"--load-dialect-plugin={plugin}", f"--load-pass-plugin={plugin}",
-        "--pass-pipeline=builtin.module(quantize-pipeline)", "-o", "out.mlir",
+        TOOLS / "mlir-opt",
+        EXAMPLE / "input.mlir",
+        f"--load-dialect-plugin={plugin}",
+        f"--load-pass-plugin={plugin}",
+        "--pass-pipeline=builtin.module(quantize-pipeline)",
+        "-o",
+        "out.mlir",
     )
     call(prefix / "bin/quant-opt", "out.mlir", "-o", "out.onnx")
     check_output()
 
 
 def test_find_package(prefix):
-    call(build_example("host", f"-DCMAKE_PREFIX_PATH={prefix}") / "host", MODEL, SAMPLES, "out.onnx")
+    call(
+        build_example("host", f"-DCMAKE_PREFIX_PATH={prefix}") / "host", MODEL, SAMPLES, "out.onnx"
+    )
     check_output()
 
 
@@ -78,7 +85,11 @@ def test_plugin_example(prefix):
     plugin = build_example("plugin", f"-DCMAKE_PREFIX_PATH={prefix}") / "libAcme.so"
 
     def quantize(options):
-        command = [f"--load-dialect-plugin={plugin}", "plugin/input.mlir", f"--quantize-pipeline={options}"]
+        command = [
+            f"--load-dialect-plugin={plugin}",
+            "plugin/input.mlir",
+            f"--quantize-pipeline={options}",
+        ]
         text = call(prefix / "bin/quant-opt", *command)
         mirror = next(line for line in text.splitlines() if "acme.mirror %" in line)
         return [float(scale) for scale in re.findall(r"uniform<u8:f32, ([^:>]+)", mirror)]
@@ -121,7 +132,9 @@ def test_pip(source):
 
 @pytest.mark.packaging
 def test_fetch_content():
-    call(build_example("host", f"-DQUANTOPT_URL=file://{ROOT}") / "host", MODEL, SAMPLES, "out.onnx")
+    call(
+        build_example("host", f"-DQUANTOPT_URL=file://{ROOT}") / "host", MODEL, SAMPLES, "out.onnx"
+    )
     check_output()
 
 

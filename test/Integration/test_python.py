@@ -134,7 +134,10 @@ def samples():
 quant_opt.quantize({str(MODEL)!r}, samples())
 """
     with subprocess.Popen(
-        [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=get_environment(),
+        [sys.executable, "-c", script],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=get_environment(),
         # A job in the background inherits an ignored SIGINT.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
@@ -155,7 +158,10 @@ def test_two_models_at_once():
 def test_statistics_pickle_and_merge():
     parts = [pickle.loads(pickle.dumps(quant_opt.calibrate(MODEL, IMAGES[i::3]))) for i in range(3)]
     assert sum(parts).get_range("image") == (IMAGES.min(), IMAGES.max())
-    assert quant_opt.quantize(MODEL, statistics=sum(parts)).to_onnx() == quantize_example().read_bytes()
+    assert (
+        quant_opt.quantize(MODEL, statistics=sum(parts)).to_onnx()
+        == quantize_example().read_bytes()
+    )
     g = Graph()
     with pytest.raises(quant_opt.Error, match="another graph"):
         quant_opt.quantize(g.save(g.Relu(g.input(2))), statistics=parts[0])

@@ -87,7 +87,8 @@ def test_non_finite_values_are_named_and_left_out(two_inputs):
     model, arrays = two_inputs
     arrays["y"][3, 0, 1] = np.inf
     np.savez("samples.npz", **arrays)
-    result = run("quant-opt", model, "--calibrate=data=samples.npz", "--quantize", "-o", "q.onnx")
+    calibrate = "--calibrate=data=samples.npz cross_layer=false"
+    result = run("quant-opt", model, calibrate, "--quantize", "-o", "q.onnx")
     assert result.stderr.count("warning:") == 1
     assert "samples.npz[3]: tensor 'y' holds NaN or infinity" in result.stderr
     assert 0 < Qdq("q.onnx").result("Add_0")[0] < 0.1

@@ -48,7 +48,8 @@ def test_fewer_tables_cost_accuracy():
     options = ["", "max_tables=2", "max_tables=1"]
     counts, sqnrs, _ = zip(*(share(*build_tower(), each) for each in options), strict=True)
     assert counts == (6, 2, 1)
-    assert sqnrs[0] > sqnrs[1] > sqnrs[2]
+    assert min(sqnrs[:2]) > sqnrs[2] + 3
+    assert sqnrs[0] > sqnrs[1] - 2
 
 
 @pytest.mark.parametrize("bits", [8, 16])

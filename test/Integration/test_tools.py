@@ -37,7 +37,9 @@ def test_pipeline_is_the_passes():
     with open("piped.onnx", "rb") as piped, open("r.json") as report:
         assert piped.read() == quantize_example("weight_bits=4").read_bytes()
         assert json.load(report)["layers"]
-    tosa = opt(EXAMPLE / "input.mlir", "--quantize-pipeline=target=tosa input_shapes=1x1x28x28 form=tosa")
+    tosa = opt(
+        EXAMPLE / "input.mlir", "--quantize-pipeline=target=tosa input_shapes=1x1x28x28 form=tosa"
+    )
     assert "tosa.rescale" in tosa
     assert "'form' is" in refusal("quant-opt", EXAMPLE / "input.mlir", "--quantize-pipeline=form=x")
 
@@ -47,9 +49,15 @@ def test_schema_takes_what_we_write_and_finds_mistakes():
     opt(EXAMPLE / "model.onnx", "--configure=dump_config=dump.json", "-o", "/dev/null")
     with open("dump.json") as dump:
         jsonschema.validate(json.load(dump), schema)
-    documented = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/Configuration.md").read_text(), re.DOTALL)
+    documented = re.search(
+        r"```yaml\n(.*?)```", (ROOT / "docs/Configuration.md").read_text(), re.DOTALL
+    )
     jsonschema.validate(yaml.safe_load(documented[1]), schema)
-    for mistake in ({"wieght_bits": 4}, {"mode": "Best"}, {"layer_overrides": {"a": {"data": "b"}}}):
+    for mistake in (
+        {"wieght_bits": 4},
+        {"mode": "Best"},
+        {"layer_overrides": {"a": {"data": "b"}}},
+    ):
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate(mistake, schema)
 

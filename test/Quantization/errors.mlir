@@ -16,6 +16,7 @@ module {
 
 //--- configured.mlir
 func.func @main(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
+  // expected-error @+1 {{there are no statistics for 'input0'; run --calibrate first}}
   %0 = net.matmul %x, %x : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<2x2xf32>
   return %0 : tensor<2x2xf32>
 }

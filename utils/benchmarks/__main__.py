@@ -20,7 +20,11 @@ TABLES: dict[str, tuple[Table, list[str], str]] = {
     "accuracy": (accuracy.compare_with_peers, list(WORKLOADS), "SQNR beside the peers"),
     "scores": (accuracy.score_task, list(WORKLOADS), "top-1, perplexity and the like"),
     "low-bits": (accuracy.score_low_bits, ["resnet18", "resnet50", "distilgpt2"], "4-bit weights"),
-    "ablation": (accuracy.ablate, [*SMALL, "resnet18", "minilm"], "the dB that each algorithm adds"),
+    "ablation": (
+        accuracy.ablate,
+        [*SMALL, "resnet18", "minilm"],
+        "the dB that each algorithm adds",
+    ),
     "runtime": (runtime.compare_kernels, [*SMALL, "resnet18"], "our files in fused kernels"),
     "tables": (tables.compare_methods, ["ppocr"], "SQNR with shared lookup tables"),
 }
@@ -38,7 +42,9 @@ def main() -> None:
     parser.add_argument("models", nargs="*", help=f"of {', '.join(WORKLOADS)}")
     parser.add_argument("--data", type=Path, default=os.environ.get("QUANT_OPT_DATA"))
     for name, (_, _, text) in TABLES.items():
-        parser.add_argument(f"--{name}", dest="tables", action="append_const", const=name, help=text)
+        parser.add_argument(
+            f"--{name}", dest="tables", action="append_const", const=name, help=text
+        )
     parser.add_argument("--scale", action="store_true", help="large and small graphs; no models")
     args = parser.parse_args()
     if not args.data:

@@ -1,11 +1,13 @@
 """The error of each tool's file, run by ONNX Runtime on samples that it has not seen."""
 
+import contextlib
 import json
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
 import onnx
+from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 from benchmarks import peer
 from benchmarks.quantizers import run_ours, run_peer
@@ -15,6 +17,7 @@ Row = dict[str, str]
 
 HEAVY_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 ABLATIONS = {
+    "Headroom": "mode=Max",
     "Equalization": "cross_layer=false",
     "Weight scales": "refine.weight_scales=false",
     "Filter rounding": "refine.rounding=false",
@@ -50,7 +53,11 @@ class Scorer:
         return peer.measure_worst_sqnr(outputs, self.reference)
 
     def describe_best(self, *models: Path | None) -> str:
-        results = [(self.get_sqnr(model), model) for model in models if model]
+        results = []
+        for model in filter(None, models):
+            # A peer's file may not load.
+            with contextlib.suppress(errors.InvalidGraph, errors.Fail, errors.NotImplemented):
+                results.append((self.get_sqnr(model), model))
         if not results:
             return "-"
         sqnr, best = max(results)
@@ -61,16 +68,20 @@ def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterato
     scorer = Scorer(workload, data)
     output = scratch / "quantized.onnx"
 
+    # AdaRound trains each layer for minutes.
+    nodes = walk(onnx.load(workload.get_model(data)).graph)
+    is_shallow = sum(node.op_type in HEAVY_OPS for node in nodes) <= 4
+
     def best_of(*names: str) -> str:
         return scorer.describe_best(*(run_peer(workload, data, name) for name in names))
 
     yield {
         "quant-opt": scorer.describe_best(run_ours(workload, data, output)),
         "`effort=high`": scorer.describe_best(run_ours(workload, data, output, "effort=high")),
-        "ONNX Runtime": best_of("MinMax", "Percentile"),
+        "ONNX Runtime": best_of("MinMax") if workload.is_large else best_of("MinMax", "Percentile"),
         "NNCF": best_of("NNCF"),
-        "AIMET": best_of("AIMET"),
-        "with AdaRound": best_of("AdaRound"),
+        "AIMET": "-" if workload.is_large else best_of("AIMET"),
+        "with AdaRound": best_of("AdaRound") if is_shallow else "-",
     }
 
 

@@ -13,7 +13,7 @@ Command = list[str | Path]
 # Takes the model, the samples and the output.
 Quantizer = Callable[[Path, Path, Path], Command]
 
-PEER_SECONDS = 300
+PEER_SECONDS = 150
 
 
 def quant_opt(options: str = "") -> Quantizer:

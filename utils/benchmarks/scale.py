@@ -29,7 +29,9 @@ def write_chain(folder: Path, blocks: int, width: int) -> tuple[Path, Path]:
         ]
         values = random.standard_normal((width, width), np.float32) / np.float32(width**0.5)
         weights.append(numpy_helper.from_array(values, f"w{i}"))
-    ports = [[helper.make_tensor_value_info(f"x{i}", TensorProto.FLOAT, [1, width])] for i in (0, blocks)]
+    ports = [
+        [helper.make_tensor_value_info(f"x{i}", TensorProto.FLOAT, [1, width])] for i in (0, blocks)
+    ]
     graph = helper.make_graph(nodes, "chain", ports[0], ports[1], weights)
     model, samples = folder / f"chain{blocks}.onnx", folder / f"chain{blocks}.npy"
     proto = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
@@ -38,7 +40,9 @@ def write_chain(folder: Path, blocks: int, width: int) -> tuple[Path, Path]:
     return model, samples
 
 
-def to_tosa(model: Path, samples: Path, output: Path, form: str = "tosa", options: str = "") -> Command:
+def to_tosa(
+    model: Path, samples: Path, output: Path, form: str = "tosa", options: str = ""
+) -> Command:
     pipeline = f"--quantize-pipeline=data='{samples}' target=tosa form={form} {options}"
     return [QUANT_OPT, model, pipeline, "-o", output]
 
@@ -57,7 +61,8 @@ def measure_scale(data: Path, scratch: Path) -> Iterator[Row]:
         "TOSA": [to_tosa(*chain, module) for chain in chains],
     }.items():
         few, many = alternate(dict(zip("ab", commands, strict=True)), scratch).values()
-        growth = f"{many.seconds / few.seconds:.1f}x the time, {many.megabytes / few.megabytes:.1f}x the memory"
+        time, memory = many.seconds / few.seconds, many.megabytes / few.megabytes
+        growth = f"{time:.1f}x the time, {memory:.1f}x the memory"
         yield row(f"50,000 nodes over 5,000, to {name}", growth)
 
     large = write_chain(scratch, 36, 4096)
@@ -71,6 +76,11 @@ def measure_scale(data: Path, scratch: Path) -> Iterator[Row]:
     measure([QUANT_OPT, model, "--net-cleanup", "-o", clean], scratch)
     measure(to_tosa(model, samples, module, "integer", "input_shapes=1x3x224x224"), scratch)
     runner = QUANT_OPT.with_name("quant-run")
-    runs: dict[str, Command] = {path.name: [runner, path, f"--input={samples}", "--each-sample"] for path in (clean, module)}
+    runs: dict[str, Command] = {
+        path.name: [runner, path, f"--input={samples}", "--each-sample"] for path in (clean, module)
+    }
     floats, integers = alternate(runs, scratch).values()
-    yield row("Throughput of ResNet-18's integer form over float", f"{floats.seconds / integers.seconds:.2f}x")
+    yield row(
+        "Throughput of ResNet-18's integer form over float",
+        f"{floats.seconds / integers.seconds:.2f}x",
+    )

@@ -1,5 +1,6 @@
 """Time and peak memory, as medians of alternating runs."""
 
+import contextlib
 import statistics
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.accuracy import Row
 from benchmarks.files import QUANT_OPT
-from benchmarks.quantizers import PEERS, Command, quant_opt
+from benchmarks.quantizers import PEER_SECONDS, PEERS, Command, quant_opt
 from benchmarks.workloads import Workload
 
 REPEATS = 3
@@ -59,11 +60,14 @@ def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterato
         scratch,
     )
     # These take long, and are far from a tie.
-    costs |= {name: measure(PEERS[name](*files), scratch) for name in ("MinMax", "NNCF")}
+    for name in ("MinMax", "NNCF"):
+        with contextlib.suppress(subprocess.CalledProcessError):
+            costs[name] = measure(["timeout", str(PEER_SECONDS), *PEERS[name](*files)], scratch)
     costs["one"] = measure(quant_opt("threads=1")(*files), scratch)
 
     def describe(name: str) -> str:
-        cost = costs[name]
+        if not (cost := costs.get(name)):
+            return "-"
         return f"{cost.seconds / costs['forward'].seconds:.2f}x, {cost.megabytes:.0f} MB"
 
     yield {
@@ -71,6 +75,6 @@ def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterato
         "quant-opt": describe("ours"),
         "ONNX Runtime": describe("MinMax"),
         "NNCF": describe("NNCF"),
-        "Memory at ten times the samples": f"{costs['ours'].megabytes / costs['few'].megabytes:.2f}x",
+        "Memory, all over a tenth": f"{costs['ours'].megabytes / costs['few'].megabytes:.2f}x",
         "Two threads over one": f"{costs['one'].seconds / costs['ours'].seconds:.2f}x",
     }

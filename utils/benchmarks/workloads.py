@@ -33,6 +33,11 @@ class Workload:
     # For calibration, and as many again for the SQNR.
     num_samples: int = 64
 
+    @property
+    def is_large(self) -> bool:
+        """Too large for the peers that hold all activations in memory."""
+        return self.export is export_with_torch and not self.source.endswith(".onnx")
+
     def get_model(self, data: Path) -> Path:
         if self.source.endswith(".onnx"):
             return data / "models" / self.source

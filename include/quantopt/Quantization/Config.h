@@ -120,6 +120,7 @@ struct QuantConfig {
   int64_t fastDistSamples = 16;
   Effort effort = Effort::Fast;
   Goal goal;
+  bool packsWeights = false;
   bool showsSummary = false;
   bool isStrict = false;
   std::optional<Rounding> rounding;

@@ -183,12 +183,18 @@ private:
   }
 
   /// ONNX Runtime's integer kernels take low-bit weights only as bytes, so
-  /// these are packed only where the op runs in float anyway.
+  /// these are packed only on request, or where the op runs in float anyway.
   static bool shouldPack(Value constant) {
+    auto config = constant.getParentRegion()
+                      ->getParentOfType<ModuleOp>()
+                      ->getAttrOfType<DictionaryAttr>(kConfigAttr);
+    auto request = config ? config.getAs<BoolAttr>("pack_weights") : nullptr;
+
     return isQuantized(constant.getType()) &&
            getQuantParams(constant.getType()).type.bits <= 4 &&
-           llvm::all_of(constant.getUsers(), [](Operation *user) {
-             return isa<DequantizeOp>(user) ||
+           llvm::all_of(constant.getUsers(), [&](Operation *user) {
+             return (request && request.getValue()) ||
+                    isa<DequantizeOp>(user) ||
                     (isa<WeightedOpInterface>(user) &&
                      !isQuantized(user->getOperand(0).getType()));
            });

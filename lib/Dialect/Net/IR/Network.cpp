@@ -224,9 +224,31 @@ std::string net::describeNode(Operation *node) {
       .str();
 }
 
+namespace {
+struct LocatedError final : llvm::ErrorInfo<LocatedError, llvm::StringError> {
+  // NOLINTNEXTLINE(readability-identifier-naming): LLVM looks it up by name.
+  static inline char ID = 0;
+  LocatedError(Location loc, const Twine &message)
+      : ErrorInfo(message, llvm::inconvertibleErrorCode()), loc(loc) {}
+  Location loc;
+};
+} // namespace
+
+Error net::atNode(Operation *node, Error error) {
+  if (!error)
+    return error;
+  return llvm::make_error<LocatedError>(
+      node->getLoc(), describeNode(node) + ": " + toString(std::move(error)));
+}
+
 LogicalResult net::report(Location loc, Error error) {
   if (!error)
     return success();
+  error = handleErrors(std::move(error),
+                       [&](std::unique_ptr<LocatedError> located) {
+                         loc = located->loc;
+                         return Error(std::move(located));
+                       });
   return emitError(loc, toString(std::move(error)));
 }
 

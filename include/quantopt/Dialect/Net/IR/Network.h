@@ -57,6 +57,9 @@ StringRef getBackend(mlir::Operation *op);
 /// "node 'conv1' (net.conv)", for messages.
 std::string describeNode(mlir::Operation *node);
 
+/// Names `node` in the message of a failure, which `report` then emits there.
+Error atNode(mlir::Operation *node, Error error);
+
 /// Emits the message of a failure at `loc`.
 mlir::LogicalResult report(mlir::Location loc, Error error);
 
