@@ -10,7 +10,11 @@ endif()
 find_package(Threads REQUIRED)
 find_package(dnnl REQUIRED CONFIG)
 find_package(hwy REQUIRED CONFIG)
-find_package(Protobuf REQUIRED)
+# Newer versions need Abseil, which only their own package knows.
+find_package(Protobuf QUIET CONFIG)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf REQUIRED)
+endif()
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 
@@ -19,4 +23,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LibZip REQUIRED IMPORTED_TARGET libzip)
 
 # Only the schema is used: see docs/Rationale.md.
-find_file(ONNX_SCHEMA onnx/onnx.proto REQUIRED)
+# conda-forge has it only in the Python package.
+list(TRANSFORM CMAKE_PREFIX_PATH APPEND /lib/python3*/site-packages
+  OUTPUT_VARIABLE site_packages)
+find_file(ONNX_SCHEMA onnx/onnx.proto PATHS ${site_packages} REQUIRED)
