@@ -141,6 +141,9 @@ def test_fetch_content():
 @pytest.mark.packaging
 @pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
 def test_conda_forge():
+    solve = ["micromamba", "create", "--dry-run", "-yp", "./trial", "-c", "conda-forge", "mlir=22"]
+    if subprocess.run(solve, capture_output=True, check=False).returncode:
+        pytest.skip("this mirror of conda-forge cannot install MLIR 22")
     call("git", "clone", ROOT, "clone")
     page = (ROOT / "docs/Install.md").read_text().split("## With conda-forge")[1]
     call("bash", "-ec", re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1], cwd="clone")

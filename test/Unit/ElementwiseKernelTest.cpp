@@ -7,6 +7,7 @@
 #include "TestSupport.h"
 #include "quantopt/Kernels/Elementwise.h"
 #include "quantopt/Kernels/Quantize.h"
+#include "quantopt/Kernels/Rescale.h"
 #include "quantopt/Kernels/Scan.h"
 
 #include <cmath>
@@ -184,6 +185,40 @@ TEST(ScanKernel, MatchesPlainLoops) {
       EXPECT_EQ(bits, nonZero);
     });
   }
+}
+
+TEST(Rescale, FastLoopsMatchTheScalarRule) {
+  constexpr int64_t kChannels = 37;
+  using enum ElementType;
+  for (auto [from, to] : {std::pair(I32, I8), {I8, I32}})
+    for (bool roundsTwice : {false, true})
+      for (size_t axis : {0, 1}) {
+        bool narrows = to == I8;
+        Tensor input = makeNormal({kChannels, kChannels}, 1, narrows ? 1e5 : 50)
+                           .convertTo(from);
+        RescaleParams params{{},
+                             axis,
+                             roundsTwice,
+                             narrows ? 0 : -7,
+                             3,
+                             narrows ? -100 : INT32_MIN,
+                             narrows ? 127 : INT32_MAX};
+        for (int64_t channel = 1; channel <= kChannels; ++channel)
+          params.ratios.push_back(
+              FixedPoint::approximate((narrows ? 3e-5 : 700) * channel, 32));
+        std::vector<int64_t> expected = input.toVector<int64_t>();
+        for (auto [at, value] : llvm::enumerate(expected))
+          value = std::clamp(
+              params.ratios[axis ? at % kChannels : at / kChannels].apply(
+                  value - params.inputZeroPoint, roundsTwice) +
+                  3,
+              params.min, params.max);
+        forEachTarget([&, to = to] {
+          Tensor output(input.getDesc().with(to));
+          applyRescale(input, params, output);
+          EXPECT_EQ(output.toVector<int64_t>(), expected);
+        });
+      }
 }
 
 } // namespace

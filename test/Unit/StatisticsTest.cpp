@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "TestSupport.h"
+#include "quantopt/Calibration/Bytes.h"
 #include "quantopt/Calibration/Distribution.h"
 
 #include <cfloat>
@@ -78,6 +79,19 @@ TEST(Statistics, DoNotGrowWithTheSamples) {
   for (unsigned seed = 1; seed < 100; ++seed)
     check(statistics.add(makeNormal({20000}, seed)));
   EXPECT_LT(statistics.serialize().size(), 3 * early);
+}
+
+TEST(Statistics, CountLargeTensorsAsSmallOnes) {
+  Tensor tensor = makeNormal({100000}, 0);
+  ArrayRef<float> values = tensor.getValues<float>();
+  Histogram whole, parts;
+  whole.add(values);
+  for (; !values.empty(); values = values.drop_front(1000))
+    parts.add(values.take_front(1000));
+  ByteWriter first, second;
+  whole.write(first);
+  parts.write(second);
+  EXPECT_EQ(first.bytes, second.bytes);
 }
 
 TEST(Statistics, RescaleAsIfGatheredAfresh) {
