@@ -173,8 +173,8 @@ std::vector<LayerInputs> WeightRefiner::observe(int64_t firstGroup,
     int64_t positions = actual.getNumElements() / numChannels /
                         taps.getNumInputPixels() * taps.getNumOutputPixels();
     int64_t count = std::min(perSample, positions);
-    for (auto [tensor, side] : {std::pair(actual, &LayerInputs::actual),
-                                {reference, &LayerInputs::reference}}) {
+    for (const auto &[tensor, side] : {std::pair(actual, &LayerInputs::actual),
+                                       {reference, &LayerInputs::reference}}) {
       Tensor pixels =
           tensor.convertTo(conv ? Layout::ChannelsLast : Layout::RowMajor);
       for (LayerInputs &group : groups)

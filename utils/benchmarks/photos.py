@@ -53,10 +53,13 @@ def make_vit(data: Path, split: str, index: int) -> Array:
     return np.asarray(np.moveaxis(pixels / 127.5 - 1, 2, 0), np.float32)
 
 
-def score_top1(make: Callable[[Path, str, int], Array], run: Runner, data: Path) -> float:
+def score_top1(
+    make: Callable[[Path, str, int], Array], run: Runner, data: Path, step: int = 1
+) -> float:
     labels = list(read_labels(data).values())
-    guesses = [run(make(data, "eval", index)[None])[0].argmax() for index in range(len(labels))]
-    return 100 * float(np.mean(np.equal(guesses, labels)))
+    indices = range(0, len(labels), step)
+    guesses = [run(make(data, "eval", index)[None])[0].argmax() for index in indices]
+    return 100 * float(np.mean(np.equal(guesses, labels[::step])))
 
 
 def make_mnist(data: Path, split: str, index: int) -> Array:

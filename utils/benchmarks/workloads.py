@@ -87,7 +87,7 @@ WORKLOADS = {
             "vit",
             "google/vit-base-patch16-224",
             photos.make_vit,
-            Task(partial(photos.score_top1, photos.make_vit), "{:.1f}%"),
+            Task(partial(photos.score_top1, photos.make_vit, step=3), "{:.1f}%"),
         ),
         Workload(
             "distilbert",

@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 project(Acme LANGUAGES CXX)
-find_package(QuantOpt REQUIRED)
+if(NOT TARGET QuantOpt::Quantization)
+  find_package(QuantOpt REQUIRED)
+endif()
 
 set(includes ${QUANTOPT_INCLUDE_DIR} ${MLIR_INCLUDE_DIRS})
 list(TRANSFORM includes PREPEND -I)
