@@ -199,7 +199,7 @@ TEST(FloatLinear, MatchesThemInEachSpecialCase) {
     ConvGeometry geometry;
     double tolerance = 0;
   };
-  for (auto [geometry, tolerance] : std::vector<Special>{
+  for (const auto &[geometry, tolerance] : std::vector<Special>{
            // Winograd, with partial tiles and several blocks.
            {{2, 21, 19, 1, {{18, 17, 3, 1, 1, 1, 0}, {13, 15, 3, 1, 1, 2, 2}}},
             1e-5},

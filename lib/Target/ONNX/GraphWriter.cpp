@@ -6,6 +6,7 @@
 
 #include "GraphWriter.h"
 #include "quantopt/Support/Files.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/xxhash.h"
@@ -159,8 +160,9 @@ Error GraphWriter::writeExternalData(StringRef path) {
       os.write_zeros(
           llvm::offsetToAlignment(os.tell(), llvm::Align(kAlignment)));
       proto->set_data_location(TensorProto::EXTERNAL);
-      for (auto [key, value] :
-           {std::pair("location", llvm::sys::path::filename(file).str()),
+      for (const auto &[key, value] :
+           {std::pair<const char *, std::string>(
+                "location", llvm::sys::path::filename(file).str()),
             {"offset", std::to_string(os.tell())},
             {"length", std::to_string(tensor.getBytes().size())}}) {
         StringStringEntryProto &entry = *proto->add_external_data();
