@@ -60,7 +60,7 @@ def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterato
         scratch,
     )
     # These take long, and are far from a tie.
-    for name in ("MinMax", "NNCF"):
+    for name in () if workload.is_large else ("MinMax", "NNCF"):
         with contextlib.suppress(subprocess.CalledProcessError):
             costs[name] = measure(["timeout", str(PEER_SECONDS), *PEERS[name](*files)], scratch)
     costs["one"] = measure(quant_opt("threads=1")(*files), scratch)

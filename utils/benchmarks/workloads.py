@@ -35,7 +35,7 @@ class Workload:
 
     @property
     def is_large(self) -> bool:
-        """Too large for the peers that hold all activations in memory."""
+        """The slower peers need many minutes, or more memory than a small machine has."""
         return self.export is export_with_torch and not self.source.endswith(".onnx")
 
     def get_model(self, data: Path) -> Path:
