@@ -318,7 +318,7 @@ quantopt::chooseChannelFactors(const ChannelClasses &classes,
     // An adapter takes time, and on an input it hides the input's own scale.
     if (adapters.contains(value.getDefiningOp()) &&
         isa<BlockArgument>(value.getDefiningOp()->getOperand(0)))
-      region.leastGain = 4;
+      region.leastGain = 10;
     if (adapters.contains(value.getDefiningOp()) ||
         llvm::any_of(value.getUsers(),
                      [&](Operation *user) { return adapters.contains(user); }))
