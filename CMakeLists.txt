@@ -3,6 +3,7 @@ project(QuantOpt VERSION 0.1.0 LANGUAGES C CXX)
 
 option(QUANTOPT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(QUANTOPT_BUILD_PYTHON "Build the Python module" OFF)
+option(QUANTOPT_BUILD_FUZZERS "Build the fuzzers; see the sanitizers preset" OFF)
 option(QUANTOPT_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(QUANTOPT_PRECOMPILE "Precompile upstream's headers" OFF)
 option(QUANTOPT_WERROR "Treat compiler warnings as errors" OFF)

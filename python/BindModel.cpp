@@ -58,7 +58,10 @@ static SampleProvider toProvider(nb::handle feed) {
 
 void python::bindModel(nb::module_ &module) {
   nb::class_<Job>(module, "Job")
-      .def(nb::init<>())
+      .def("__init__",
+           [](Job *self, const std::string &limits) {
+             new (self) Job{.limits = check(Limits::parse(limits))};
+           })
       .def("cancel", [](Job &self) { self.isCancelled = true; })
       .def("run", [](const Job &self, const nb::callable &work) {
         JobScope scope(self);

@@ -12,3 +12,5 @@ config.suffixes = [".mlir", ".test"]
 config.excludes = ["Inputs", "Integration", "Unit"]
 config.environment["PATH"] = os.pathsep.join([*config.tool_dirs, os.environ["PATH"]])
 config.substitutions.append(("%example", str(TESTS.parent / "docs/examples/fashion-mnist")))
+for name in "ASAN_OPTIONS", "UBSAN_OPTIONS":
+    config.environment[name] = os.environ.get(name, "")

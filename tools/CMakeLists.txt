@@ -1,5 +1,9 @@
+add_library(QuantOptTool OBJECT Tool.cpp)
+quantopt_configure_target(QuantOptTool)
+target_link_libraries(QuantOptTool PUBLIC QuantOptPipelines)
+
 foreach(tool quant-opt quant-run quant-translate quant-lsp-server)
-  quantopt_add_executable(${tool} ${tool}.cpp PRIVATE QuantOptPipelines)
+  quantopt_add_executable(${tool} ${tool}.cpp PRIVATE QuantOptTool)
   quantopt_install(${tool} ${CMAKE_INSTALL_BINDIR})
 endforeach()
 

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "ExitStatus.h"
+#include "Tool.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -17,7 +17,7 @@
 #include "quantopt/Support/Json.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/InitLLVM.h"
+
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -54,7 +54,7 @@ static void printHelp(llvm::raw_ostream &os,
 }
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
+  Tool tool("quant-opt", argc, argv);
   mlir::DialectRegistry registry;
   registerQuantOpt(registry, makeTerminalProgressBar());
   registerUpstreamTosaPasses();
@@ -66,12 +66,11 @@ int main(int argc, char **argv) {
   cl::opt<bool> printsSchema(
       "print-config-schema",
       cl::desc("Print the JSON Schema of configuration files"));
-  cl::SetVersionPrinter([](llvm::raw_ostream &os) {
-    os << "quant-opt " << getVersion() << " (MLIR " LLVM_VERSION_STRING ")\n";
-  });
+
   for (StringRef argument : ArrayRef(argv, argc).drop_front())
     if (llvm::is_contained({"-h", "-help", "--help"}, argument)) {
-      printHelp(llvm::outs(), {&listsNodes, &printsSchema});
+      printHelp(llvm::outs(),
+                {&listsNodes, &printsSchema, &tool.getLimitsOption()});
       return 0;
     }
   auto [input, output] = mlir::registerAndParseCLIOptions(

@@ -4,19 +4,18 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "ExitStatus.h"
+#include "Tool.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/IR/MLIRContext.h"
 #include "quantopt/Pipelines/Registration.h"
 #include "quantopt/Pipelines/Run.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/InitLLVM.h"
 
 namespace cl = llvm::cl;
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
-  cl::OptionCategory category("quant-run options");
+  quantopt::Tool tool("quant-run", argc, argv);
+  cl::OptionCategory &category = tool.getCategory();
   using Path = cl::opt<std::string>;
   Path model(cl::Positional, cl::Required, cl::cat(category),
              cl::desc("<.mlir, .mlirbc or .onnx file>"));
@@ -42,9 +41,7 @@ int main(int argc, char **argv) {
       "num-threads", cl::cat(category),
       cl::desc("Samples to run at once; 0 uses every core"));
   cl::HideUnrelatedOptions(category);
-  cl::SetVersionPrinter([](llvm::raw_ostream &os) {
-    os << "quant-run " << quantopt::getVersion() << '\n';
-  });
+
   cl::ParseCommandLineOptions(argc, argv, "Runs a float or quantized model\n");
 
   mlir::DialectRegistry registry;

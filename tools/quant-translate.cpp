@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Tool.h"
 #include "mlir/Tools/mlir-translate/MlirTranslateMain.h"
 #include "mlir/Tools/mlir-translate/Translation.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -49,9 +50,7 @@ static LogicalResult listOps(const std::shared_ptr<llvm::SourceMgr> &,
 }
 
 int main(int argc, char **argv) {
-  llvm::cl::SetVersionPrinter([](raw_ostream &os) {
-    os << "quant-translate " << getVersion() << '\n';
-  });
+  Tool tool("quant-translate", argc, argv);
   auto addDialects = [](DialectRegistry &registry) {
     registerQuantOpt(registry);
   };

@@ -68,6 +68,19 @@ configure_full_build() {
       -DQUANTOPT_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$VENV/bin/python"
 }
 
+# configure_preset name [options...]: makes that sanitizer build the one to work on.
+configure_preset() {
+  install_packages "${BUILD_PACKAGES[@]}" libclang-rt-22-dev llvm-22
+  make_venv
+  BUILD=$ROOT/build-$1
+  cmake -S "$ROOT" --preset "$1" --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+    -DCMAKE_{EXE,MODULE,SHARED}_LINKER_FLAGS=-fuse-ld=lld "${@:2}" >/dev/null
+  # MLIR is not instrumented, so it would not undo the poisoning that its headers do.
+  # The status tells a report from a refusal.
+  export ASAN_OPTIONS=allow_user_poisoning=0:allocator_may_return_null=1:exitcode=99
+  export UBSAN_OPTIONS=print_stacktrace=1:exitcode=99
+}
+
 # build [targets...]
 build() {
   # Lets checkouts in different folders share the compiler cache.

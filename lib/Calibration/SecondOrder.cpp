@@ -40,18 +40,13 @@ public:
     // Tiles of one size keep the sums the same for any number of threads.
     constexpr int64_t kTile = 256;
     size_t numTiles = llvm::divideCeil(width - first, kTile);
-    cantFail(runInParallel(
-        numTiles, getNumWorkers(threads, numTiles), [&](size_t tile) {
-          return [&, tile](unsigned) {
-            int64_t begin =
-                first + static_cast<int64_t>(numTiles - 1 - tile) * kTile;
-            int64_t end = std::min(begin + kTile, width);
-            addProduct({rows + first, width, /*isTransposed=*/true},
-                       {rows + begin, width}, std::min(end, depth) - first,
-                       end - begin, count, factor, at(first, begin), width);
-            return Error::success();
-          };
-        }));
+    forEachInParallel(numTiles, threads, [&](size_t tile, unsigned) {
+      int64_t begin = first + static_cast<int64_t>(numTiles - 1 - tile) * kTile;
+      int64_t end = std::min(begin + kTile, width);
+      addProduct({rows + first, width, /*isTransposed=*/true},
+                 {rows + begin, width}, std::min(end, depth) - first,
+                 end - begin, count, factor, at(first, begin), width);
+    });
   }
 
   void factorize(float leastPivot) {

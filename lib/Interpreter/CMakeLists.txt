@@ -8,6 +8,7 @@ quantopt_add_library(QuantOptInterpreter
   IntegerEvaluators.cpp
   Interpreter.cpp
   LinearEvaluators.cpp
+  NodeCache.cpp
   Plan.cpp
   PlanBuilder.cpp
   Program.cpp

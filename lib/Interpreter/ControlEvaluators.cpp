@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Evaluators.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/NestedOps.h"
 #include "quantopt/Interpreter/Program.h"
 #include "quantopt/Support/Job.h"
@@ -67,6 +68,13 @@ static Expected<Tensor> stack(ArrayRef<Tensor> parts, RankedTensorType type) {
   return all;
 }
 
+/// Whether nothing but the trip count can end the loop, once it has started.
+static bool runsAllTrips(LoopOp op) {
+  Block &body = op.getBody().front();
+  Value condition = body.getTerminator()->getOperand(0);
+  return condition == body.getArgument(1) || getSplat(condition) == 1.0;
+}
+
 static Expected<Results> runLoop(LoopOp op, Program &body,
                                  ArrayRef<Tensor> operands,
                                  const RunContext &context) {
@@ -75,19 +83,25 @@ static Expected<Results> runLoop(LoopOp op, Program &body,
   Executor executor(body);
   SmallVector<Tensor> arguments(operands);
   std::vector<std::vector<Tensor>> scans(op.getNumResults() - numCarried);
+  bool isCounted = runsAllTrips(op);
+  int64_t keptBytes = 0;
   for (int64_t trip = 0; trip < trips; ++trip) {
     QO_ASSIGN(bool goesOn, readScalar<bool>(arguments[1]));
     if (!goesOn)
       break;
-    QO_TRY(checkLimit(Limit::LoopTrips, trip + 1));
+    QO_TRY(checkLimit(Limit::LoopTrips, isCounted ? trips : trip + 1));
     QO_TRY(checkNotCancelled());
     arguments[0] = Tensor::copyOf<int64_t>({}, trip);
     arguments[1] = arguments[1].reshape({});
     QO_ASSIGN(Results results, executor.run(arguments, context));
     std::copy_n(results.begin(), 1 + numCarried, arguments.begin() + 1);
     for (auto [scan, part] :
-         llvm::zip_equal(scans, llvm::drop_begin(results, 1 + numCarried)))
+         llvm::zip_equal(scans, llvm::drop_begin(results, 1 + numCarried))) {
       scan.push_back(part);
+      keptBytes += std::ssize(part.getBytes());
+    }
+    // Stacking them takes as much again.
+    QO_TRY(checkLimit(Limit::Memory, 2 * keptBytes));
   }
   auto results = Results(ArrayRef(arguments).slice(2, numCarried));
   for (auto [scan, result] :

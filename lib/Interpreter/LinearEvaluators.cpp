@@ -10,6 +10,7 @@
 #include "quantopt/Kernels/FloatLinear.h"
 #include "quantopt/Kernels/Normalize.h"
 #include "quantopt/Kernels/Quantize.h"
+#include "quantopt/Support/Memory.h"
 #include "quantopt/Support/StridedLoop.h"
 
 using namespace mlir;
@@ -48,7 +49,10 @@ static Expected<Slot> packWeights(WeightedOpInterface op,
     if (kernel.getPackedSize() == 0)
       return Entry(kernel, plain);
     QO_ASSIGN(Tensor packed, Tensor::allocate(desc));
-    QO_TRY(kernel.pack(plain.getData<float>(), packed.getData()));
+    builder.getCache().defer([=] {
+      markDense(packed.getBytes());
+      return kernel.pack(plain.getData<float>(), packed.getData());
+    });
     return Entry(kernel, packed);
   };
   QO_ASSIGN(Entry entry,

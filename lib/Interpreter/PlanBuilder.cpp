@@ -12,6 +12,7 @@
 #include "quantopt/Interpreter/Evaluator.h"
 #include "quantopt/Interpreter/EvaluatorRegistry.h"
 #include "quantopt/Kernels/Quantize.h"
+#include "quantopt/Support/Limits.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -24,7 +25,15 @@ Slot PlanBuilder::addSlot(Storage storage, TensorDesc desc) {
   return slot;
 }
 
+void PlanBuilder::keepFailure(Error error) {
+  if (!error)
+    return;
+  std::string message = toString(std::move(error));
+  failure = failure.value_or(message);
+}
+
 Slot PlanBuilder::addTensor(TensorDesc desc) {
+  keepFailure(checkLimits(desc));
   return addSlot(Storage::Arena, std::move(desc));
 }
 
@@ -121,7 +130,10 @@ void PlanBuilder::setReal(Value result, Slot slot) {
 }
 
 Error PlanBuilder::runNow(ArrayRef<Slot> writes, const Kernel &kernel) {
+  QO_TRY(cache.finishDeferred());
   for (Slot slot : writes) {
+    foldedBytes += static_cast<int64_t>(describe(slot).getByteSize());
+    QO_TRY(checkLimit(Limit::Memory, foldedBytes));
     QO_ASSIGN(plan.constants[slot.index], Tensor::allocate(describe(slot)));
     plan.slots[slot.index].storage = Storage::Constant;
   }
@@ -137,8 +149,8 @@ void PlanBuilder::addStep(ArrayRef<Slot> reads, ArrayRef<Slot> writes,
     plan.steps.push_back(
         {current, SmallVector<Slot, 4>(reads), std::move(kernel)});
     llvm::append_range(plan.steps.back().uses, writes);
-  } else if (Error error = runNow(writes, kernel)) {
-    failure = toString(std::move(error));
+  } else {
+    keepFailure(runNow(writes, kernel));
   }
 }
 
@@ -274,7 +286,8 @@ Error PlanBuilder::planNode(Operation *node) {
     return defer(node);
   if (auto shaped = dyn_cast<net::NodeOpInterface>(node)) {
     QO_ASSIGN(resultShape, shaped.inferShape(*this));
-    QO_TRY(checkShape(resultShape));
+    QO_TRY(checkLimits(
+        {net::getStorageType(node->getResult(0).getType()), resultShape}));
     if (!isStatic(resultShape) &&
         !llvm::all_of(node->getOperands(),
                       [&](Value v) { return bool(getConstant(v)); }))

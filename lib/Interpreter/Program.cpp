@@ -8,6 +8,7 @@
 
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Support/Limits.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -50,13 +51,17 @@ Program::getPlan(ArrayRef<TensorDesc> descs) {
   return plans.front().second;
 }
 
-Error Executor::adopt(std::shared_ptr<const Plan> next) {
+Error Executor::adopt(std::shared_ptr<const Plan> next, unsigned worker) {
   plan = nullptr;
+  // Each of the workers before it has an arena too.
+  if (Error error = checkLimit(
+          Limit::Memory, static_cast<int64_t>(next->arenaSize) * (worker + 1)))
+    return worker == 0 ? std::move(error)
+                       : inContext("use fewer threads", std::move(error));
+  QO_TRY(program.getCache().finishDeferred());
   if (!arena || arena.getBytes().size() < next->arenaSize) {
     arena = Tensor();
-    QO_ASSIGN(arena,
-              Tensor::allocate(
-                  {ElementType::U8, {static_cast<int64_t>(next->arenaSize)}}));
+    QO_ASSIGN(arena, Tensor::allocateBytes(next->arenaSize));
   }
   plan = std::move(next);
   tensors = plan->constants;
@@ -72,7 +77,7 @@ Expected<Results> Executor::run(ArrayRef<Tensor> arguments,
             program.getPlan(
                 llvm::map_to_vector(arguments, std::mem_fn(&Tensor::getDesc))));
   if (next != plan)
-    QO_TRY(adopt(std::move(next)));
+    QO_TRY(adopt(std::move(next), context.info.worker));
   Frame frame(tensors, context);
   for (auto [slot, argument] : llvm::zip_equal(plan->inputs, arguments))
     frame[slot] = argument;

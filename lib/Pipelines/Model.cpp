@@ -74,7 +74,7 @@ Expected<Model> Model::load(StringRef path) {
 
 Expected<Model> Model::fromOnnx(StringRef bytes) {
   Model model;
-  QO_TRY(model.impl->adopt(importOnnx(bytes, "model", model.impl->context)));
+  QO_TRY(model.impl->adopt(importOnnx(bytes, "", model.impl->context)));
   return model;
 }
 
@@ -84,10 +84,7 @@ Error Model::configure(const ConfigOptions &keys) {
 }
 
 Error Model::calibrate(const SampleProvider &samples) {
-  if (!samples && !needsCalibration(*impl->state))
-    return Error::success();
-  QO_ASSIGN(SampleSourcePtr source, impl->open(samples));
-  return impl->finish(quantopt::calibrate(*impl->state, source));
+  return impl->finish(calibrateIfNeeded(*impl->state, samples));
 }
 
 Error Model::calibrate(StatisticsFile statistics,
@@ -113,9 +110,8 @@ Expected<llvm::json::Value> Model::buildReport(const SampleProvider &samples,
 }
 
 SampleProvider Model::readSamples(StringRef path) const {
-  return [path = path.str(),
-          image = impl->state->getConfig().image](ArrayRef<InputSpec> inputs) {
-    return openSamples(path, inputs, {image, readOnnxTensor});
+  return [path = path.str(), state = *impl->state](ArrayRef<InputSpec>) {
+    return openSamples(path, state);
   };
 }
 

@@ -6,6 +6,7 @@
 
 #include "quantopt/Pipelines/ModelFiles.h"
 
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/Pass.h"
@@ -14,6 +15,7 @@
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Support/Files.h"
+#include "quantopt/Support/Limits.h"
 #include "quantopt/Target/ONNX/ONNX.h"
 #include "llvm/Support/SourceMgr.h"
 
@@ -22,10 +24,22 @@ using namespace quantopt;
 
 static bool isOnnx(StringRef path) { return hasExtension(path, ".onnx"); }
 
+static Expected<std::unique_ptr<llvm::MemoryBuffer>>
+readModelFile(StringRef path) {
+  QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readFile(path));
+  if (isOnnx(path) || isBytecode(*file))
+    return file;
+  QO_TRY(inContext(path, checkBracketDepth(file->getBuffer(), "//")));
+  if (StringRef text = file->getBuffer(); text.consume_front("\xEF\xBB\xBF"))
+    return llvm::MemoryBuffer::getMemBufferCopy(text,
+                                                file->getBufferIdentifier());
+  return file;
+}
+
 Expected<OwningOpRef<ModuleOp>> quantopt::loadModel(StringRef path,
                                                     MLIRContext &context,
                                                     InputReader readInput) {
-  QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readFile(path));
+  QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readModelFile(path));
   if (isOnnx(path))
     return inContext(path,
                      importOnnx(file->getBuffer(), path, context, readInput));
@@ -115,7 +129,7 @@ private:
 Error quantopt::optimizeFile(StringRef input, StringRef output,
                              DialectRegistry &registry,
                              MlirOptMainConfig config) {
-  QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readFile(input));
+  QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readModelFile(input));
   if (isOnnx(input))
     file = llvm::MemoryBuffer::getMemBuffer("module {}", "<empty module>");
   if (hasExtension(output, ".mlirbc"))

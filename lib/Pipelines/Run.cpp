@@ -16,6 +16,7 @@
 #include "quantopt/Pipelines/ModelFiles.h"
 #include "quantopt/Quantization/QuantizeState.h"
 #include "quantopt/Support/ArrayFile.h"
+#include "quantopt/Support/Labels.h"
 #include "quantopt/Support/Metrics.h"
 #include "quantopt/Support/Parallel.h"
 #include "quantopt/Support/SampleFiles.h"

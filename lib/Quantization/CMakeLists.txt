@@ -15,6 +15,7 @@ quantopt_add_library(QuantOptQuantization
   Fingerprint.cpp
   FlatTails.cpp
   Grouping.cpp
+  HighEffort.cpp
   Host.cpp
   Integer/Casts.cpp
   Integer/IntegerBuilder.cpp
@@ -22,6 +23,7 @@ quantopt_add_library(QuantOptQuantization
   Integer/LowerLinear.cpp
   Integer/LowerNormalize.cpp
   Integer/LowerToInteger.cpp
+  Judge.cpp
   LayerErrors.cpp
   Legalize.cpp
   MixedPrecision.cpp
@@ -29,6 +31,7 @@ quantopt_add_library(QuantOptQuantization
   NodeRewriter.cpp
   Obstacles.cpp
   Padding.cpp
+  PassOptions.cpp
   Passes.cpp
   Placement.cpp
   Quantize.cpp
@@ -44,6 +47,7 @@ quantopt_add_library(QuantOptQuantization
   Trial.cpp
   WeightRefiner.cpp
   Weights.cpp
+  WeightsAhead.cpp
 
   USES_MLIR
   PUBLIC QuantOptCalibration QuantOptNetTransforms

@@ -15,7 +15,6 @@
 #include "quantopt/Quantization/Steps.h"
 #include "quantopt/Support/Memory.h"
 #include "llvm/ADT/StringSet.h"
-#include "llvm/Support/xxhash.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -213,7 +212,7 @@ LogicalResult quantopt::importStatistics(QuantizeState &state,
                      runCalibration(state, std::move(file)));
 }
 
-bool quantopt::needsCalibration(const QuantizeState &state) {
+static bool needsCalibration(const QuantizeState &state) {
   const QuantConfig &config = state.getConfig();
   return !state.getSamplesPath().empty() || !config.loadPaths.empty() ||
          !config.savePath.empty() ||
@@ -221,4 +220,14 @@ bool quantopt::needsCalibration(const QuantizeState &state) {
                        [&](Value value) {
                          return state.getNodeConfig(value).weightOnly;
                        });
+}
+
+LogicalResult quantopt::calibrateIfNeeded(QuantizeState &state,
+                                          const SampleProvider &samples) {
+  if (!samples)
+    return needsCalibration(state) ? calibrate(state) : success();
+  Expected<SampleSourcePtr> source =
+      samples(net::getInputSpecs(state.getNetwork()));
+  return source ? calibrate(state, *source)
+                : net::report(state.getModule().getLoc(), source.takeError());
 }

@@ -9,6 +9,7 @@
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Support/Parallel.h"
 #include "quantopt/Support/StridedLoop.h"
 #include <cmath>
 
@@ -71,7 +72,8 @@ public:
         sensitivities(classes.size()) {}
 
   void solve(const ScaledRegion &region);
-  std::vector<float> takeFactors() { return std::move(factors); }
+  /// They are 1 outside of the regions that this has solved.
+  ArrayRef<float> getFactors() const { return factors; }
 
 private:
   void measureShares(const ScaledRegion &region, float balance);
@@ -257,6 +259,10 @@ double FactorSearch::estimateNoise(const ScaledRegion &region,
 }
 
 void FactorSearch::solve(const ScaledRegion &region) {
+  // A pinned class may be in several regions.
+  for (const Activation &activation : region.activations)
+    for (unsigned each : activation.classes)
+      sensitivities[each] = weightShares[each] = 0;
   std::vector<Reader> readers;
   for (auto [op, input] : llvm::zip_equal(region.ops, region.opInputs))
     measure(readers.emplace_back(op, region.activations[input], state));
@@ -338,8 +344,16 @@ quantopt::chooseChannelFactors(const ChannelClasses &classes,
     region.opInputs.push_back(positions[input]);
   }
 
-  FactorSearch search(classes, state);
-  for (const ScaledRegion &region : regions.values())
-    search.solve(region);
-  return search.takeFactors();
+  std::vector searches(
+      getNumWorkers(getNumWeightThreads(state), regions.size()),
+      FactorSearch(classes, state));
+  forEachInParallel(regions.size(), searches.size(),
+                    [&](size_t index, unsigned worker) {
+                      searches[worker].solve(regions.begin()[index].second);
+                    });
+  std::vector<float> factors(classes.size(), 1);
+  for (const FactorSearch &search : searches)
+    std::ranges::transform(factors, search.getFactors(), factors.begin(),
+                           std::multiplies());
+  return factors;
 }

@@ -5,6 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "ConfigKeys.h"
+#include "quantopt/Support/Files.h"
+#include "quantopt/Support/Limits.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/YAMLParser.h"
@@ -169,7 +171,7 @@ private:
           bool isTopLevel = &settings == &level.settings;
           // It is for editors.
           if (isTopLevel && setting.key == "$schema")
-            return Error::success();
+            return parseValues(value, setting);
           if (isTopLevel && setting.key == kCustomConfigsKey)
             return parseOverrides(value, setting, level.customConfigs);
           if (isTopLevel && setting.key == kLayerOverridesKey)
@@ -198,10 +200,9 @@ private:
 
 static Expected<ConfigLevel> parseText(StringRef text, StringRef file,
                                        bool takesAnyKey) {
-  text.consume_front("\xEF\xBB\xBF");
-  if (text.contains('\0'))
-    return makeError("{0}: is not a text file; save it as UTF-8", file);
-  return ConfigParser(file, takesAnyKey).parse(text);
+  QO_ASSIGN(std::string decoded, inContext(file, decodeText(text)));
+  QO_TRY(inContext(file, checkBracketDepth(decoded, "#")));
+  return ConfigParser(file, takesAnyKey).parse(decoded);
 }
 
 Expected<ConfigLevel> quantopt::parseConfig(StringRef text, StringRef file) {

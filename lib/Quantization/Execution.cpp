@@ -69,12 +69,6 @@ WalkExecutor::create(QuantizeState &state, SampleSourcePtr samples) {
   return executor;
 }
 
-Error WalkExecutor::forEachSample(function_ref<Error(size_t)> visit) const {
-  return runInParallel(
-      numSamples, getNumWorkers(threads, numSamples),
-      [&](size_t sample) { return [=](unsigned) { return visit(sample); }; });
-}
-
 using Known = llvm::SmallDenseMap<Value, Tensor, 8>;
 
 /// It recurses only through the few casts around one node.
@@ -99,7 +93,7 @@ WalkExecutor::run(ValueRange values, ArrayRef<std::pair<Value, Batch>> known) {
   // Packed weights last for this node alone.
   NodeCache cache;
   std::vector results(values.size(), std::vector<Tensor>(numSamples));
-  QO_TRY(forEachSample([&](size_t sample) -> Error {
+  auto runSample = [&](size_t sample, unsigned) -> Error {
     Known tensors;
     for (const auto &[value, batch] : known)
       if (batch)
@@ -108,7 +102,10 @@ WalkExecutor::run(ValueRange values, ArrayRef<std::pair<Value, Batch>> known) {
       QO_ASSIGN(result[sample], compute(value, tensors, cache));
     }
     return Error::success();
-  }));
+  };
+  QO_TRY(runInParallel(
+      numSamples, getNumWorkers(threads, numSamples),
+      [&](size_t sample) { return std::bind_front(runSample, sample); }));
   return toBatches(std::move(results));
 }
 
@@ -126,10 +123,9 @@ Batch WalkExecutor::toReal(const Batch &batch, Type type) const {
     return batch;
   QuantParams params = net::getQuantParams(type);
   auto reals = std::make_shared<std::vector<Tensor>>(numSamples);
-  cantFail(forEachSample([&](size_t sample) {
+  forEachInParallel(numSamples, threads, [&](size_t sample, unsigned) {
     (*reals)[sample] = dequantize((*batch)[sample], params);
-    return Error::success();
-  }));
+  });
   return reals;
 }
 

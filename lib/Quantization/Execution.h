@@ -45,7 +45,6 @@ public:
 
 private:
   Error loadSamples(QuantizeState &state, SampleSourcePtr samples);
-  Error forEachSample(llvm::function_ref<Error(size_t sample)> visit) const;
 
   mlir::IRMapping twins;
   SmallVector<Batch> inputs;

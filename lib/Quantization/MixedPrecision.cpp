@@ -8,6 +8,7 @@
 // orders the upgrades by noise saved for cost. Whole runs then find how many
 // of them the goal needs.
 
+#include "Judge.h"
 #include "Phases.h"
 #include "Trial.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
@@ -16,6 +17,7 @@
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
+#include "quantopt/Support/Labels.h"
 #include "llvm/Support/JSON.h"
 
 using namespace mlir;

@@ -26,8 +26,8 @@ static Value setResult(Operation *node, Type elementType) {
 }
 
 NodeRewriter::NodeRewriter(QuantizeState &state, OpBuilder &builder,
-                           WalkExecutor *fitter)
-    : state(state), builder(builder), fitter(fitter),
+                           WalkExecutor *fitter, WeightsAhead *ahead)
+    : state(state), builder(builder), fitter(fitter), ahead(ahead),
       calibrators(Host::get(*builder.getContext()).calibrators) {}
 
 Expected<Value> NodeRewriter::rewrite(Operation *node, ArrayRef<Wire> inputs) {
@@ -256,7 +256,11 @@ Expected<Value> NodeRewriter::addWeights(WeightedOpInterface op,
     std::tie(context.actual, context.reference) =
         std::pair(actual.get(), wire.reference.get());
   }
-  QO_ASSIGN(QuantizedWeights weights, quantizeWeights(op, context, state));
+  std::optional<QuantizedWeights> prepared =
+      ahead ? ahead->take(op, params) : std::nullopt;
+  QO_ASSIGN(QuantizedWeights weights,
+            prepared ? std::move(*prepared)
+                     : quantizeWeights(op, context, state));
   if (!weights.biasShifts.empty()) {
     if (op.getBias())
       for (auto [shift, term] : llvm::zip_equal(

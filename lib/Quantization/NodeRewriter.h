@@ -8,6 +8,7 @@
 #define QUANTOPT_LIB_QUANTIZATION_NODEREWRITER_H
 
 #include "Execution.h"
+#include "WeightsAhead.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 
 namespace quantopt {
@@ -29,7 +30,7 @@ class NodeRewriter {
 public:
   /// With a `fitter`, weights are rounded against the inputs that wires carry.
   NodeRewriter(QuantizeState &state, mlir::OpBuilder &builder,
-               WalkExecutor *fitter = nullptr);
+               WalkExecutor *fitter = nullptr, WeightsAhead *ahead = nullptr);
 
   /// Returns what holds the first result, or null if the node still does.
   Expected<mlir::Value> rewrite(mlir::Operation *node, ArrayRef<Wire> inputs);
@@ -73,6 +74,7 @@ private:
   QuantizeState &state;
   mlir::OpBuilder &builder;
   WalkExecutor *fitter;
+  WeightsAhead *ahead;
   const CalibratorRegistry &calibrators;
 };
 

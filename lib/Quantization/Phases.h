@@ -37,10 +37,6 @@ Error fitToTarget(QuantConfig &config, const Target &target,
 bool legalizeForTarget(mlir::func::FuncOp network, const Target &target,
                        const NodeConfig &config);
 
-/// Opens samples for the network, with the configuration's `image` keys.
-Expected<SampleSourcePtr> openSamples(StringRef path,
-                                      const QuantizeState &state);
-
 /// All that the configuration names. The state keeps them.
 Expected<SampleSourcePtr> findSamples(QuantizeState &state);
 
@@ -61,6 +57,10 @@ Expected<SampleSplit> splitSamples(QuantizeState &state);
 
 /// How many samples to run at once, where 0 means one for each core.
 unsigned getNumThreads(const QuantizeState &state);
+
+/// How many layers to work on at once, each of which takes a few copies of its
+/// weights.
+unsigned getNumWeightThreads(const QuantizeState &state);
 
 /// Matches the overrides and the float node list to the nodes.
 Error attachNodeConfigs(QuantizeState &state);
@@ -99,6 +99,12 @@ Error quantizeNetwork(QuantizeState &state);
 /// walk rounds each layer against its inputs on those.
 Error rewriteNetwork(QuantizeState &state,
                      const SampleSourcePtr &toFit = nullptr);
+
+/// `effort=high`: tries candidates, and leaves the best in `state`.
+Error quantizeWithEffort(QuantizeState &state);
+
+/// Adds the overrides that meet the configuration's goal most cheaply.
+Error chooseMixedPrecision(QuantizeState &state);
 
 /// A hash of the graph and the weights that ignores how constants are named,
 /// ordered or shared.

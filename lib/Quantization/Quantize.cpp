@@ -7,7 +7,7 @@
 #include "NodeRewriter.h"
 #include "Obstacles.h"
 #include "Phases.h"
-#include "Trial.h"
+
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
@@ -28,8 +28,9 @@ namespace {
 class Walk {
 public:
   /// Without an executor, no node is run.
-  Walk(WalkExecutor *executor, bool fitsWeights, Error &failure)
-      : executor(executor), fitsWeights(fitsWeights), firstError(failure) {}
+  /// Without weights that are done `ahead`, it fits them to their inputs.
+  Walk(WalkExecutor *executor, WeightsAhead *ahead, Error &failure)
+      : executor(executor), ahead(ahead), firstError(failure) {}
 
   FailureOr<Wires> visitNet(QuantizeState &state, ArrayRef<Wire> inputs) {
     return traverseNetwork<Wire>(state.getBody(), inputs, state,
@@ -57,7 +58,7 @@ private:
         return outputs;
     } else {
       Expected<Value> value =
-          NodeRewriter(state, rewriter, fitsWeights ? executor : nullptr)
+          NodeRewriter(state, rewriter, ahead ? nullptr : executor, ahead)
               .rewrite(node, inputs);
       if (!value)
         return fail(value.takeError());
@@ -95,8 +96,7 @@ private:
       }
       QuantizeState child = state.enterNetScope(*nested);
       FailureOr<Wires> results =
-          Walk(holder.runsBodyOnce() ? executor : nullptr, fitsWeights,
-               firstError)
+          Walk(holder.runsBodyOnce() ? executor : nullptr, ahead, firstError)
               .visitNet(child, arguments);
       if (failed(results))
         return failure();
@@ -175,7 +175,7 @@ private:
   }
 
   WalkExecutor *executor;
-  bool fitsWeights;
+  WeightsAhead *ahead;
   Error &firstError;
 };
 } // namespace
@@ -210,9 +210,13 @@ Error quantopt::rewriteNetwork(QuantizeState &state,
     for (auto [wire, batch] : llvm::zip_equal(inputs, executor->takeInputs()))
       wire.reference = wire.actual = batch;
   state.initialize(executor ? executor->getNumSamples() : 0);
+  WeightsAhead ahead;
+  if (!toFit)
+    ahead.prepare(state);
   Error error = Error::success();
   FailureOr<Wires> outputs =
-      Walk(executor.get(), toFit != nullptr, error).visitNet(state, inputs);
+      Walk(executor.get(), toFit ? nullptr : &ahead, error)
+          .visitNet(state, inputs);
   QO_TRY(std::move(error));
 
   OpBuilder builder(body.getTerminator());

@@ -9,6 +9,7 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Interpreter/Interpreter.h"
 #include "quantopt/Quantization/Host.h"
+#include "quantopt/Quantization/Steps.h"
 #include "quantopt/Support/SampleStream.h"
 #include "llvm/Support/xxhash.h"
 

@@ -10,15 +10,12 @@
 
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Kernels/Quantize.h"
-#include "quantopt/Support/Parallel.h"
+
 #include "quantopt/Support/StridedLoop.h"
 
 using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
-
-/// Enough to be worth starting threads.
-static constexpr size_t kManyWeights = 1 << 18;
 
 /// The shape `[groups, outputs, inputs, taps]`, and its strides in the weights.
 static std::pair<Shape, StridedView> viewAsRows(const FilterLayout &filters) {
@@ -230,25 +227,20 @@ void WeightRefiner::round(QuantizedWeights &weights) const {
   } else {
     auto means =
         llvm::map_to_vector(channels, std::mem_fn(&ChannelStatistics::getMean));
-    forEachInParallel(
-        weights.biasShifts.size(),
-        matrix.values.size() < kManyWeights ? 1 : getNumThreads(state),
-        [&](size_t index) {
-          auto row = static_cast<int64_t>(index);
-          const double *mean = &means[matrix.getFirstInput(row)];
-          float scale = params.scales[matrix.getScaleIndex(row, 0, params)];
-          double sum = 0;
-          for (int64_t at = row * matrix.depth, end = at + matrix.depth;
-               at < end; ++mean)
-            for (int64_t tap = 0; tap < matrix.taps; ++tap, ++at)
-              sum +=
-                  *mean *
-                  (matrix.values[at] -
-                   steps[at] * (matrix.scaleIndices.empty()
-                                    ? scale
-                                    : params.scales[matrix.scaleIndices[at]]));
-          weights.biasShifts[row] = static_cast<float>(sum);
-        });
+    for (int64_t row : llvm::seq(std::ssize(weights.biasShifts))) {
+      const double *mean = &means[matrix.getFirstInput(row)];
+      float scale = params.scales[matrix.getScaleIndex(row, 0, params)];
+      double sum = 0;
+      for (int64_t at = row * matrix.depth, end = at + matrix.depth; at < end;
+           ++mean)
+        for (int64_t tap = 0; tap < matrix.taps; ++tap, ++at)
+          sum += *mean *
+                 (matrix.values[at] -
+                  steps[at] * (matrix.scaleIndices.empty()
+                                   ? scale
+                                   : params.scales[matrix.scaleIndices[at]]));
+      weights.biasShifts[row] = static_cast<float>(sum);
+    }
   }
   weights.stored = toStored(steps, params);
 }

@@ -11,13 +11,25 @@
 #include "quantopt/Support/Metrics.h"
 
 #include "WeightRefiner.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Support/Parallel.h"
 #include <cmath>
 
 using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 using Level = QuantScheme::Level;
+
+unsigned quantopt::getNumWeightThreads(const QuantizeState &state) {
+  constexpr int64_t kMaxElementsAtOnce = 1 << 25;
+  int64_t largest = 1;
+  for (Operation *node : getAllOps(state.getBody()))
+    if (auto op = dyn_cast<WeightedOpInterface>(node);
+        op && isConstant(op.getWeights()))
+      largest = std::max(largest, op.getWeights().getType().getNumElements());
+  return getNumWorkers(getNumThreads(state), kMaxElementsAtOnce / largest);
+}
 
 QuantParams quantopt::getSumParams(WeightedOpInterface op, size_t axis) {
   std::optional<FilterLayout> filters = op.getFilterLayout();

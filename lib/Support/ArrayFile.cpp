@@ -7,7 +7,9 @@
 #include "quantopt/Support/ArrayFile.h"
 
 #include "quantopt/Support/Files.h"
+#include "quantopt/Support/Limits.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 
 #include <deque>
 #include <zip.h>
@@ -93,20 +95,22 @@ private:
 
 } // namespace
 
-static Error makeZipError(StringRef verb, StringRef path, int code) {
+static Error makeZipError(StringRef path, int code) {
   zip_error_t details;
   zip_error_init_with_code(&details, code);
-  Error error = makeError("cannot {0} '{1}' as a .npz archive: {2}", verb, path,
-                          zip_error_strerror(&details));
+  Error error =
+      makeError("cannot read '{0}' as a .npz archive: {1}; save it again", path,
+                zip_error_strerror(&details));
   zip_error_fini(&details);
   return error;
 }
 
-static Expected<std::vector<ArrayReader>> openNpz(StringRef path) {
+static Expected<std::vector<ArrayReader>> openNpz(StringRef path,
+                                                  uint64_t fileSize) {
   int code = 0;
   zip_t *opened = zip_open(path.str().c_str(), ZIP_RDONLY, &code);
   if (!opened)
-    return makeZipError("read", path, code);
+    return makeZipError(path, code);
   std::shared_ptr<zip_t> archive(opened, zip_discard);
 
   std::vector<ArrayReader> readers;
@@ -115,12 +119,22 @@ static Expected<std::vector<ArrayReader>> openNpz(StringRef path) {
     if (zip_stat_index(opened, i, 0, &status) != 0)
       return makeError("{0}: {1}", path, zip_strerror(opened));
     StringRef name = status.name;
-    if (!name.consume_back(".npy"))
+    // macOS adds a hidden twin to each file that it packs.
+    if (!name.consume_back(".npy") || name.starts_with("__MACOSX/"))
       continue;
+    std::string place = (path + ", array '" + name + "'").str();
+    // Arrays are read a few rows at a time, so real data may be of any size.
+    constexpr uint64_t kPlausibleRatio = 100;
+    if (status.size / kPlausibleRatio >
+        std::min<uint64_t>(status.comp_size, fileSize))
+      QO_TRY(
+          inContext(place, checkLimit(Limit::DecompressedSize,
+                                      static_cast<int64_t>(std::min<uint64_t>(
+                                          status.size, INT64_MAX)))));
     QO_ASSIGN(
         readers.emplace_back(),
         ArrayReader::open(std::make_unique<ZipStream>(archive, i, status.size),
-                          name.str(), (path + ", array '" + name + "'").str()));
+                          name.str(), place));
   }
   if (readers.empty())
     return makeError("'{0}' holds no arrays; write it with numpy.savez", path);
@@ -139,7 +153,7 @@ Expected<std::vector<ArrayReader>> quantopt::openArrays(StringRef path) {
   if (size >= sizeof(magic))
     QO_TRY(inContext(place, stream->read(0, magic)));
   if (StringRef(magic, sizeof(magic)) == "PK")
-    return openNpz(path);
+    return openNpz(path, size);
   QO_ASSIGN(ArrayReader reader,
             ArrayReader::open(std::move(stream), "", path.str()));
   return std::vector<ArrayReader>{std::move(reader)};
@@ -155,31 +169,31 @@ Expected<std::vector<NamedTensor>> quantopt::readArrays(StringRef path) {
   return arrays;
 }
 
-Error quantopt::writeNpz(StringRef path, ArrayRef<NamedTensor> arrays) {
-  // libzip itself writes to a temporary file and renames it in `zip_close`.
-  int code = 0;
-  std::unique_ptr<zip_t, void (*)(zip_t *)> archive(
-      zip_open(path.str().c_str(), ZIP_CREATE | ZIP_TRUNCATE, &code),
-      zip_discard);
-  if (!archive)
-    return makeZipError("write", path, code);
-  auto failure = [&] {
-    return makeError("cannot write '{0}': {1}", path,
-                     zip_strerror(archive.get()));
-  };
+using ZipSource = std::unique_ptr<zip_source_t, void (*)(zip_source_t *)>;
 
-  std::deque<std::string> members;
+/// Packs the arrays into `packed`, which is in memory.
+static Error packNpz(ArrayRef<NamedTensor> arrays, zip_source_t *packed) {
+  std::unique_ptr<zip_t, void (*)(zip_t *)> archive(
+      zip_open_from_source(packed, ZIP_TRUNCATE, nullptr), zip_discard);
+  if (!archive)
+    return makeError("out of memory");
+  zip_source_keep(packed);
+
+  // libzip reads these only in `zip_close`.
+  std::deque<std::pair<std::string, Tensor>> members;
   for (const auto &[name, tensor] : arrays) {
-    Tensor plain = tensor.convertTo(Layout::RowMajor);
-    std::string &bytes = members.emplace_back(encodeNpyHeader(plain.getDesc()));
-    bytes.append(plain.getData(), plain.getBytes().size());
+    auto &[header, plain] = members.emplace_back(
+        encodeNpyHeader(tensor.getDesc()), tensor.convertTo(Layout::RowMajor));
+    zip_buffer_fragment_t parts[] = {
+        {reinterpret_cast<uint8_t *>(header.data()), header.size()},
+        {plain.getData<uint8_t>(), plain.getBytes().size()}};
     zip_source_t *source =
-        zip_source_buffer(archive.get(), bytes.data(), bytes.size(), 0);
+        zip_source_buffer_fragment(archive.get(), parts, 2, 0);
     zip_int64_t index = zip_file_add(archive.get(), (name + ".npy").c_str(),
                                      source, ZIP_FL_ENC_UTF_8);
     if (index < 0) {
       zip_source_free(source);
-      return failure();
+      return makeError("array '{0}': {1}", name, zip_strerror(archive.get()));
     }
     zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0);
     // A fixed date makes equal arrays give equal files.
@@ -187,7 +201,23 @@ Error quantopt::writeNpz(StringRef path, ArrayRef<NamedTensor> arrays) {
     zip_file_set_dostime(archive.get(), index, 0, kFirstDosDate, 0);
   }
   if (zip_close(archive.get()) != 0)
-    return failure();
+    return makeError("{0}", zip_strerror(archive.get()));
   std::ignore = archive.release();
   return Error::success();
+}
+
+Error quantopt::writeNpz(StringRef path, ArrayRef<NamedTensor> arrays) {
+  ZipSource packed(zip_source_buffer_create(nullptr, 0, 0, nullptr),
+                   zip_source_free);
+  QO_TRY(
+      inContext("cannot write '" + path + "'", packNpz(arrays, packed.get())));
+  if (zip_source_open(packed.get()) != 0)
+    return makeError("cannot write '{0}': there are no arrays", path);
+  return writeFile(path, [&](llvm::raw_ostream &os) {
+    char chunk[1 << 16];
+    for (zip_int64_t size = 0;
+         (size = zip_source_read(packed.get(), chunk, sizeof(chunk))) > 0;)
+      os.write(chunk, size);
+    return Error::success();
+  });
 }

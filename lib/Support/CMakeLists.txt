@@ -3,14 +3,17 @@ quantopt_add_library(QuantOptSupport
   Files.cpp
   Hooks.cpp
   ImageDecoding.cpp
+  ImageOrientation.cpp
   ImagePreprocessing.cpp
   Job.cpp
   Json.cpp
+  Labels.cpp
   Limits.cpp
   Memory.cpp
   Metrics.cpp
   Names.cpp
   Npy.cpp
+  OutputFiles.cpp
   Parallel.cpp
   Progress.cpp
   QuantParams.cpp

@@ -7,6 +7,7 @@
 #include "quantopt/Support/Files.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
@@ -20,61 +21,6 @@ quantopt::readFile(StringRef path) {
     return makeError("cannot read '{0}': {1}", path,
                      buffer.getError().message());
   return std::move(*buffer);
-}
-
-static Error cannotWrite(StringRef path, const std::string &reason) {
-  return makeError("cannot write '{0}': {1}", path, reason);
-}
-
-static Error
-writeAndFlush(llvm::raw_fd_ostream &stream, StringRef path,
-              llvm::function_ref<Error(llvm::raw_ostream &)> write) {
-  Error error = write(stream);
-  stream.flush();
-  // A stream that is destroyed with an error pending aborts the process.
-  std::error_code streamError = stream.error();
-  stream.clear_error();
-  if (error || !streamError)
-    return error;
-  return cannotWrite(path, streamError.message());
-}
-
-Error quantopt::writeFile(
-    StringRef path, llvm::function_ref<Error(llvm::raw_ostream &)> write) {
-  if (fs::is_directory(path))
-    return cannotWrite(path, "it is a folder");
-
-  // Devices and pipes must not be replaced.
-  if (path == "-" || (fs::exists(path) && !fs::is_regular_file(path))) {
-    std::error_code error;
-    llvm::raw_fd_ostream stream(path, error);
-    if (error)
-      return cannotWrite(path, error.message());
-    return writeAndFlush(stream, path, write);
-  }
-
-  // Replace the file that a link names, not the link.
-  llvm::SmallString<256> target;
-  if (fs::real_path(path, target))
-    target = path;
-  auto temporary = fs::TempFile::create(target + ".%%%%%%.tmp");
-  if (!temporary)
-    return cannotWrite(path, toString(temporary.takeError()));
-  llvm::raw_fd_ostream stream(temporary->FD, /*shouldClose=*/false);
-  if (Error error = writeAndFlush(stream, path, write)) {
-    consumeError(temporary->discard());
-    return error;
-  }
-  if (Error error = temporary->keep(target))
-    return cannotWrite(path, toString(std::move(error)));
-  return Error::success();
-}
-
-Error quantopt::writeText(StringRef path, StringRef text) {
-  return writeFile(path, [&](llvm::raw_ostream &os) {
-    os << text;
-    return Error::success();
-  });
 }
 
 bool quantopt::hasExtension(StringRef path, StringRef extension) {
@@ -105,17 +51,29 @@ Expected<std::vector<std::string>> quantopt::listFolder(StringRef folder) {
   return paths;
 }
 
+Expected<std::string> quantopt::decodeText(StringRef bytes) {
+  std::string text;
+  if (ArrayRef<char> raw(bytes.data(), bytes.size());
+      !llvm::hasUTF16ByteOrderMark(raw) || bytes.size() % 2 != 0 ||
+      !llvm::convertUTF16ToUTF8String(raw.vec(), text)) {
+    bytes.consume_front("\xEF\xBB\xBF");
+    text = bytes;
+  }
+  if (llvm::is_contained(text, '\0'))
+    return makeError("is not a text file; save it as UTF-8");
+  if (!llvm::is_contained(text, '\n'))
+    llvm::replace(text, '\r', '\n');
+  return text;
+}
+
 Expected<std::vector<TextLine>> quantopt::readLines(StringRef path) {
   QO_ASSIGN(auto buffer, readFile(path));
-  StringRef text = buffer->getBuffer();
-  text.consume_front("\xEF\xBB\xBF");
-  if (text.contains('\0'))
-    return makeError("'{0}' is not a text file; save it as UTF-8", path);
+  QO_ASSIGN(std::string text, inContext(path, decodeText(buffer->getBuffer())));
   std::vector<TextLine> lines;
   size_t number = 0;
   for (StringRef line : llvm::split(text, '\n')) {
     ++number;
-    line = line.trim();
+    line = line.split(" # ").first.trim();
     if (!line.empty() && !line.starts_with("#"))
       lines.push_back({number, line.str()});
   }

@@ -5,10 +5,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantopt/Support/Image.h"
+#include "quantopt/Support/Limits.h"
 
 #include <csetjmp>
 #include <cstdio>
 
+#include "ImageOrientation.h"
+#include "llvm/Support/Endian.h"
 #include <jerror.h>
 #include <jpeglib.h>
 #include <png.h>
@@ -16,10 +19,23 @@
 using namespace quantopt;
 
 static Expected<Tensor> allocatePixels(int64_t height, int64_t width) {
-  constexpr int64_t kMaxPixels = int64_t(1) << 28;
-  if (height * width > kMaxPixels)
-    return makeError("has {0}x{1} pixels, more than 2^28", height, width);
-  return Tensor::allocate({ElementType::U8, {height, width, 4}});
+  TensorDesc desc{ElementType::U8, {height, width, 4}};
+  QO_TRY(checkLimit(Limit::DecompressedSize, desc.getNumElements()));
+  return Tensor::allocate(desc);
+}
+
+/// libpng's simple interface shows no chunks.
+static StringRef findPngExif(StringRef bytes) {
+  constexpr size_t kSignatureSize = 8;
+  // The length, the type and the checksum.
+  constexpr size_t kFrameSize = 12;
+  for (bytes = bytes.substr(kSignatureSize); bytes.size() >= kFrameSize;) {
+    size_t length = llvm::support::endian::read32be(bytes.data());
+    if (bytes.substr(4, 4) == "eXIf")
+      return bytes.substr(8, length);
+    bytes = bytes.substr(length + kFrameSize);
+  }
+  return "";
 }
 
 static Expected<Tensor> decodePng(StringRef bytes) {
@@ -38,7 +54,7 @@ static Expected<Tensor> decodePng(StringRef bytes) {
   QO_ASSIGN(Tensor pixels, allocatePixels(image.height, image.width));
   if (!png_image_finish_read(&image, nullptr, pixels.getData(), 0, nullptr))
     return failure();
-  return pixels;
+  return turnUpright(pixels, findPngExif(bytes));
 }
 
 namespace {
@@ -50,10 +66,12 @@ public:
   JpegDecoder() {
     info.err = jpeg_std_error(&errors);
     errors.error_exit = fail;
-    // Truncation is only a warning to libjpeg, which fills in grey.
+    // Lost data is only a warning to libjpeg, which fills in grey.
     errors.emit_message = [](j_common_ptr common, int) {
-      if (common->err->msg_code == JWRN_JPEG_EOF ||
-          common->err->msg_code == JWRN_HIT_MARKER)
+      if (llvm::is_contained<int>({JWRN_JPEG_EOF, JWRN_HIT_MARKER,
+                                   JWRN_HUFF_BAD_CODE, JWRN_MUST_RESYNC,
+                                   JWRN_BOGUS_PROGRESSION},
+                                  common->err->msg_code))
         fail(common);
     };
     info.client_data = this;
@@ -70,7 +88,7 @@ public:
       return getFailure();
     if (info.out_color_space == JCS_CMYK)
       convertFromCmyk(pixels.getValues<uint8_t>());
-    return pixels;
+    return turnUpright(pixels, findExif());
   }
 
 private:
@@ -86,6 +104,7 @@ private:
       return false;
     jpeg_create_decompress(&info);
     jpeg_mem_src(&info, bytes.bytes_begin(), bytes.size());
+    jpeg_save_markers(&info, JPEG_APP0 + 1, UINT16_MAX);
     jpeg_read_header(&info, TRUE);
     if (info.out_color_space != JCS_CMYK)
       info.out_color_space = JCS_EXT_RGBA;
@@ -104,6 +123,16 @@ private:
     return true;
   }
   // NOLINTEND(modernize-avoid-setjmp-longjmp)
+
+  StringRef findExif() const {
+    for (jpeg_saved_marker_ptr marker = info.marker_list; marker;
+         marker = marker->next)
+      if (StringRef data(reinterpret_cast<const char *>(marker->data),
+                         marker->data_length);
+          data.consume_front(StringRef("Exif\0\0", 6)))
+        return data;
+    return "";
+  }
 
   /// JPEG files store the inks inverted.
   static void convertFromCmyk(llvm::MutableArrayRef<uint8_t> values) {

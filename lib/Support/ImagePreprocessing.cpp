@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantopt/Support/Image.h"
+#include "quantopt/Support/Limits.h"
 
 #include <cmath>
 
@@ -116,6 +117,12 @@ static Expected<Tensor> resizeAndCrop(const Tensor &pixels, Size wanted,
     return makeError("cannot crop {0}x{1} from {2}x{3} pixels; set a larger "
                      "'image.resize'",
                      kept.height, kept.width, size.height, size.width);
+  if (kept.height < 1 || kept.width < 1)
+    return makeError("cannot make an image of {0}x{1} pixels", kept.height,
+                     kept.width);
+  QO_TRY(checkLimits(
+      {ElementType::F32,
+       {std::max(kept.height, pixels.getShape()[0]), kept.width, 4}}));
   return resample(resample(pixels, 1, size.width, kept.width), 0, size.height,
                   kept.height);
 }

@@ -31,3 +31,23 @@ void quantopt::trimHeap() {
   malloc_trim(0);
 #endif
 }
+
+void quantopt::markDense(llvm::ArrayRef<char> bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePage = 2 << 20;
+  if (bytes.size() < 2 * kHugePage)
+    return;
+  bytes = bytes.drop_front(
+      llvm::offsetToAlignedAddr(bytes.data(), llvm::Align(kHugePage)));
+  madvise(const_cast<char *>(bytes.data()),
+          llvm::alignDown(bytes.size(), kHugePage), MADV_HUGEPAGE);
+#endif
+}
+
+llvm::Error quantopt::catchOutOfMemory(llvm::function_ref<Error()> work) {
+  try {
+    return work();
+  } catch (const std::bad_alloc &) {
+    return makeError("out of memory; use smaller inputs or fewer threads");
+  }
+}

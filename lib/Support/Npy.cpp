@@ -86,8 +86,12 @@ Error ArrayReader::readHeader() {
         return c == '\'' || c == '"';
       });
   isByteSwapped = code.starts_with(">");
-  QO_ASSIGN(desc.elementType, parseTypeCode(code.ltrim("<>|=")));
   QO_ASSIGN(desc.shape, parseTuple(findField(header, "shape")));
+  if (Error error =
+          parseTypeCode(code.ltrim("<>|=")).moveInto(desc.elementType)) {
+    refusal = toString(std::move(error));
+    return Error::success();
+  }
   isColumnMajor = findField(header, "fortran_order").starts_with("True");
   if (desc.getByteSize() > stream->getSize() - dataOffset)
     return makeError("is truncated: shape {0} needs {1} bytes, but {2} remain",
@@ -106,8 +110,14 @@ Expected<ArrayReader> ArrayReader::open(std::unique_ptr<Stream> stream,
   return reader;
 }
 
+Error ArrayReader::checkReadable() const {
+  return refusal.empty() ? Error::success()
+                         : makeError("{0}: {1}", place, refusal);
+}
+
 Expected<Tensor> ArrayReader::readElements(TensorDesc part,
                                            uint64_t byteOffset) {
+  QO_TRY(checkReadable());
   QO_ASSIGN(Tensor tensor, inContext(place, Tensor::allocate(std::move(part))));
   llvm::MutableArrayRef<char> bytes = tensor.getBytes();
   QO_TRY(inContext(place, stream->read(dataOffset + byteOffset, bytes)));

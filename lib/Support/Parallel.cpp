@@ -9,6 +9,7 @@
 #include "llvm/Support/Threading.h"
 
 #include "quantopt/Support/Job.h"
+#include "quantopt/Support/Memory.h"
 #include <mutex>
 #include <thread>
 
@@ -20,6 +21,16 @@ unsigned quantopt::getNumWorkers(unsigned requested, size_t numItems) {
     requested = llvm::hardware_concurrency().compute_thread_count();
   return std::clamp<size_t>(std::min<size_t>(requested, numItems), 1,
                             kMaxWorkers);
+}
+
+static bool tryToStart(std::vector<std::jthread> &threads,
+                       std::function<void()> work) {
+  try {
+    threads.emplace_back(std::move(work));
+    return true;
+  } catch (const std::system_error &) {
+    return false;
+  }
 }
 
 Error quantopt::runInParallel(size_t numItems, unsigned numWorkers,
@@ -35,14 +46,14 @@ Error quantopt::runInParallel(size_t numItems, unsigned numWorkers,
     std::unique_lock lock(mutex);
     while (next < firstFailed && !hasEnded) {
       size_t index = next++;
-      WorkItem item = claim(index);
-      hasEnded = !item;
-      if (hasEnded)
-        break;
-      lock.unlock();
-      Error error = item(worker);
-      item = nullptr;
-      lock.lock();
+      Error error = catchOutOfMemory([&]() -> Error {
+        WorkItem item = claim(index);
+        hasEnded = !item;
+        lock.unlock();
+        return item ? item(worker) : Error::success();
+      });
+      if (!lock)
+        lock.lock();
       if (error && index < firstFailed) {
         firstFailed = index;
         message = toString(std::move(error));
@@ -53,8 +64,10 @@ Error quantopt::runInParallel(size_t numItems, unsigned numWorkers,
   };
   {
     std::vector<std::jthread> threads;
+    // Those that the system does allow do all the work.
     for (unsigned worker = 1; worker < numWorkers; ++worker)
-      threads.emplace_back(work, worker);
+      if (!tryToStart(threads, std::bind_front(work, worker)))
+        break;
     work(0);
   }
   if (firstFailed == numItems)
@@ -62,13 +75,16 @@ Error quantopt::runInParallel(size_t numItems, unsigned numWorkers,
   return llvm::createStringError(message);
 }
 
-void quantopt::forEachInParallel(size_t count, unsigned threads,
-                                 llvm::function_ref<void(size_t)> visit) {
-  cantFail(
-      runInParallel(count, getNumWorkers(threads, count), [&](size_t index) {
-        return [=](unsigned) {
-          visit(index);
-          return Error::success();
-        };
-      }));
+void quantopt::forEachInParallel(
+    size_t count, unsigned threads,
+    llvm::function_ref<void(size_t, unsigned)> visit) {
+  // Only an allocation can fail, and the caller is to see that as it was.
+  if (errorToBool(runInParallel(count, getNumWorkers(threads, count),
+                                [&](size_t index) {
+                                  return [=](unsigned worker) {
+                                    visit(index, worker);
+                                    return Error::success();
+                                  };
+                                })))
+    throw std::bad_alloc();
 }

@@ -8,6 +8,7 @@
 
 #include "quantopt/Support/ArrayFile.h"
 #include "quantopt/Support/Files.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
@@ -28,6 +29,21 @@ static std::string getTestInputPath(StringRef folder, size_t index) {
 
 static bool isTestData(StringRef path) {
   return llvm::sys::fs::exists(getTestInputPath(path, 0));
+}
+
+/// The array of each input.
+static Expected<std::vector<ArrayReader>>
+openInputs(StringRef path, ArrayRef<InputSpec> inputs) {
+  QO_ASSIGN(std::vector<ArrayReader> readers, openArrays(path));
+  auto keys = llvm::map_to_vector(readers, [](const ArrayReader &reader) {
+    return StringRef(reader.getName());
+  });
+  QO_ASSIGN(std::vector<size_t> indices,
+            inContext(path, matchInputs(keys, inputs)));
+  std::vector<ArrayReader> matched;
+  for (size_t index : indices)
+    QO_TRY(matched.emplace_back(readers[index]).checkReadable());
+  return matched;
 }
 
 namespace {
@@ -52,7 +68,18 @@ private:
   Expected<std::vector<NamedTensor>> read(StringRef path) const {
     if (isImage(path))
       return readImage(path);
-    return isTestData(path) ? readTestData(path) : readArrays(path);
+    return isTestData(path) ? readTestData(path) : readNeededArrays(path);
+  }
+
+  /// The others may hold anything, such as file names.
+  Expected<std::vector<NamedTensor>> readNeededArrays(StringRef path) const {
+    QO_ASSIGN(std::vector<ArrayReader> readers, openInputs(path, inputs));
+    std::vector<NamedTensor> arrays;
+    for (auto [input, reader] : llvm::zip_equal(inputs, readers)) {
+      QO_ASSIGN(Tensor tensor, reader.readAll());
+      arrays.push_back({input.name, tensor});
+    }
+    return arrays;
   }
 
   Expected<std::vector<NamedTensor>> readImage(StringRef path) const {
@@ -165,11 +192,13 @@ private:
 
 } // namespace
 
+static bool isSample(StringRef path) {
+  return isArrayFile(path) || isImage(path) || isTestData(path);
+}
+
 static Expected<std::vector<std::string>> findSamples(StringRef folder) {
   QO_ASSIGN(std::vector<std::string> paths, listFolder(folder));
-  llvm::erase_if(paths, [](const std::string &path) {
-    return !isArrayFile(path) && !isImage(path) && !isTestData(path);
-  });
+  llvm::erase_if(paths, std::not_fn(isSample));
   if (paths.empty())
     return makeError(
         "'{0}' holds no samples; put a .npz, .npy, JPEG or PNG file "
@@ -183,36 +212,49 @@ static Expected<std::vector<std::string>> findSamples(StringRef folder) {
   return paths;
 }
 
+/// The path that a line starts with, which a label may follow. It may be
+/// quoted, and have Windows' separators.
+static std::string findListedPath(StringRef list, StringRef line) {
+  auto resolve = [&](StringRef text) {
+    return resolveBeside(list, text.trim(" \t\"',;"));
+  };
+  std::string portable =
+      llvm::sys::path::convert_to_slash(line, llvm::sys::path::Style::windows);
+  for (StringRef text : {line, StringRef(portable)})
+    for (StringRef path : {text, text.take_front(text.find_last_of(" \t,;"))})
+      if (isSample(resolve(path)) && llvm::sys::fs::exists(resolve(path)))
+        return resolve(path);
+  return resolve(line);
+}
+
 static Expected<std::vector<std::string>> readPathList(StringRef list) {
   QO_ASSIGN(std::vector<TextLine> lines, readLines(list));
   std::vector<std::string> paths;
-  for (const auto &[number, text] : lines) {
-    paths.push_back(resolveBeside(list, StringRef(text).trim('"')));
-    if (!llvm::sys::fs::exists(paths.back()))
+  for (const TextLine &line : lines) {
+    std::string path = findListedPath(list, line.text);
+    bool isHeader = &line == &lines.front() &&
+                    line.text.find_first_of("./\\") == std::string::npos;
+    if (llvm::sys::fs::exists(path))
+      paths.push_back(path);
+    else if (!isHeader)
       return makeError(
-          "{0}:{1}: '{2}' does not exist; paths are relative to the "
-          "list",
-          list, number, paths.back());
+          "{0}:{1}: '{2}' does not exist; paths are relative to the list", list,
+          line.number, path);
   }
   if (paths.empty())
-    return makeError("'{0}' lists no samples", list);
+    return makeError("'{0}' lists no samples that exist", list);
   return paths;
 }
 
 static Expected<SampleSourcePtr>
 openArrayFile(StringRef path, ArrayRef<InputSpec> inputs,
               const SampleFileOptions &options) {
-  QO_ASSIGN(std::vector<ArrayReader> readers, openArrays(path));
-  SmallVector<StringRef> keys;
-  for (const ArrayReader &reader : readers)
-    keys.push_back(reader.getName());
-  QO_ASSIGN(std::vector<size_t> indices,
-            inContext(path, matchInputs(keys, inputs)));
+  QO_ASSIGN(std::vector<ArrayReader> readers, openInputs(path, inputs));
 
   bool fitsWhole = true;
   bool lacksAxis = false;
-  for (auto [input, index] : llvm::zip_equal(inputs, indices)) {
-    ShapeRef shape = readers[index].getDesc().shape;
+  for (auto [input, reader] : llvm::zip_equal(inputs, readers)) {
+    ShapeRef shape = reader.getDesc().shape;
     fitsWhole &= areCompatible(shape, input.shape);
     lacksAxis |= shape.size() + 1 == input.shape.size() &&
                  areCompatible(shape, ShapeRef(input.shape).drop_front());
@@ -223,8 +265,8 @@ openArrayFile(StringRef path, ArrayRef<InputSpec> inputs,
     return whole;
 
   auto stacked = std::make_shared<StackedSamples>(path, inputs);
-  for (size_t index : indices) {
-    Error error = stacked->addArray(readers[index]);
+  for (const ArrayReader &reader : readers) {
+    Error error = stacked->addArray(reader);
     if (error && fitsWhole) {
       consumeError(std::move(error));
       return whole;
@@ -240,7 +282,8 @@ Expected<SampleSourcePtr>
 quantopt::openSamples(StringRef path, ArrayRef<InputSpec> inputs,
                       const SampleFileOptions &options) {
   std::vector<std::string> paths{path.str()};
-  if (hasExtension(path, ".txt") || hasExtension(path, ".lst")) {
+  if (llvm::any_of(std::array{".txt", ".lst", ".csv", ".tsv"},
+                   std::bind_front(hasExtension, path))) {
     QO_ASSIGN(paths, readPathList(path));
   } else if (!isImage(path) && !isTestData(path)) {
     if (!llvm::sys::fs::is_directory(path))

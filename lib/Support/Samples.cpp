@@ -61,6 +61,14 @@ static Expected<Tensor> conformShape(const Tensor &array,
           : "resize or reshape the samples");
 }
 
+static int64_t countInfinite(const Tensor &tensor) {
+  return dispatch(tensor.getElementType(), [&]<typename T>(T) {
+    return llvm::count_if(tensor.getValues<T>(), [](T value) {
+      return std::isinf(static_cast<double>(value));
+    });
+  });
+}
+
 static Expected<Tensor> conformType(const Tensor &array,
                                     const InputSpec &input) {
   ElementType from = array.getElementType();
@@ -75,8 +83,8 @@ static Expected<Tensor> conformType(const Tensor &array,
                                    : "convert the samples, and scale them as "
                                      "the model expects");
   Tensor converted = array.convertTo(input.elementType);
-  if (!isFloat(from) &&
-      converted.toVector<int64_t>() != array.toVector<int64_t>())
+  if (isFloat(from) ? countInfinite(converted) != countInfinite(array)
+                    : converted.toVector<double>() != array.toVector<double>())
     return makeError("input '{0}' needs {1}, which cannot hold the sample's "
                      "{2} values",
                      input.name, getName(input.elementType), getName(from));

@@ -6,6 +6,7 @@
 
 #include "quantopt/Support/Tensor.h"
 
+#include "quantopt/Support/Limits.h"
 #include "quantopt/Support/StridedLoop.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/Support/MathExtras.h"
@@ -58,23 +59,29 @@ bool TensorDesc::isLayoutNeutral() const {
          quantopt::getNumElements(ShapeRef(shape).drop_front(2)) == 1;
 }
 
-static std::shared_ptr<void> allocateBytes(size_t size) {
-  size = llvm::alignTo(std::max<size_t>(size, 1), Tensor::kAlignment);
-  return {std::aligned_alloc(Tensor::kAlignment, size), std::free};
-}
+static constexpr std::align_val_t kAligned{Tensor::kAlignment};
+
+static void release(void *memory) { ::operator delete(memory, kAligned); }
 
 Tensor::Tensor(TensorDesc description)
-    : desc(std::move(description)), storage(allocateBytes(desc.getByteSize())) {
-  if (!storage)
-    llvm::report_bad_alloc_error("cannot allocate a tensor");
-}
+    : desc(std::move(description)),
+      storage(::operator new(desc.getByteSize(), kAligned), release) {}
 
 Expected<Tensor> Tensor::allocate(TensorDesc desc) {
-  QO_TRY(checkShape(desc.shape));
-  std::shared_ptr<void> storage = allocateBytes(desc.getByteSize());
-  if (!storage)
-    return makeError("out of memory for {0} bytes", desc.getByteSize());
-  return Tensor(std::move(desc), std::move(storage));
+  QO_TRY(checkLimits(desc));
+  QO_ASSIGN(Tensor bytes, allocateBytes(desc.getByteSize()));
+  return bytes.viewAs(std::move(desc));
+}
+
+Expected<Tensor> Tensor::allocateBytes(size_t size) {
+  // Unlike `new`, this never calls a handler that ends the process.
+  void *memory = nullptr;
+  if (posix_memalign(&memory, kAlignment, std::max<size_t>(size, 1)) != 0)
+    return makeError("out of memory for {0} MB; use smaller inputs "
+                     "or fewer threads",
+                     size >> 20);
+  return Tensor({ElementType::U8, {static_cast<int64_t>(size)}},
+                {memory, std::free});
 }
 
 Tensor Tensor::borrow(TensorDesc desc, const void *data) {

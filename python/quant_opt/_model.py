@@ -4,7 +4,7 @@ import json
 import os
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from quant_opt import _core
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
 T = TypeVar("T")
+Limits = Mapping[str, int] | None
 
 
 class QuantizationWarning(UserWarning):
@@ -26,19 +27,20 @@ class QuantizationWarning(UserWarning):
 class _Model:
     """A native model, whose work can be interrupted, and is done by one caller at a time."""
 
-    def __init__(self, source: "FilePath | ModelProto | bytes") -> None:
+    def __init__(self, source: "FilePath | ModelProto | bytes", limits: Limits) -> None:
+        self._limits = ",".join(f"{name}={value}" for name, value in (limits or {}).items())
         if isinstance(source, str | os.PathLike):
-            self.native = Task(lambda: _core.Model.load(os.fspath(source))).run()
+            self.native = Task(lambda: _core.Model.load(os.fspath(source)), self._limits).run()
         else:
             data = source if isinstance(source, bytes) else source.SerializeToString()
-            self.native = Task(lambda: _core.Model.from_onnx(data)).run()
+            self.native = Task(lambda: _core.Model.from_onnx(data), self._limits).run()
         self.remarks: list[str] = []
-        self.lock = threading.Lock()
+        self._lock = threading.Lock()
         self._feed: Feed | None = None
 
     def do(self, work: Callable[[], T], feed: Feed | None = None) -> T:
-        with self.lock:
-            task = Task(work)
+        with self._lock:
+            task = Task(work, self._limits)
             if served := feed or self._feed:
                 served.task = task
             try:
@@ -89,8 +91,8 @@ class Result:
 
     def run(self, inputs: Any) -> dict[str, Array]:
         """Runs an array, a tuple or a dict in our interpreter. Returns the outputs by name."""
-        with self._model.lock:
-            return self._model.native.run(name_arrays(inputs, self._model.native.get_inputs()))
+        arrays = name_arrays(inputs, self._model.native.get_inputs())
+        return self._model.do(lambda: self._model.native.run(arrays))
 
     def report(
         self, path: FilePath | None = None, samples: Samples | None = None, max_samples: int = 32
@@ -110,10 +112,10 @@ class Result:
 
 
 def calibrate(
-    model: "FilePath | ModelProto | bytes", samples: Samples, config: Config | None = None
+    model: "FilePath | ModelProto | bytes", samples: Samples, config: Config | None = None, *, limits: Limits = None
 ) -> Statistics:
     """Runs a share of the samples. Add the results up, and pass them to `quantize`."""
-    loaded = _Model(model)
+    loaded = _Model(model, limits)
     loaded.calibrate(samples, config)
     return Statistics._wrap(loaded.do(loaded.native.get_statistics))
 
@@ -124,13 +126,15 @@ def quantize(
     config: Config | None = None,
     *,
     statistics: Statistics | None = None,
+    limits: Limits = None,
 ) -> Result:
     """Calibrates on `samples`, or takes `statistics`, and quantizes.
 
     `samples` is an iterable of arrays, tuples or dicts, a CalibrationDataReader, stacked arrays
     or a path. `config` is a dict of configuration keys, or the path of a file of them.
+    `limits` changes those on input, as in `{"tensor_mb": 32768}`.
     """
-    loaded = _Model(model)
+    loaded = _Model(model, limits)
     loaded.calibrate(samples, config, statistics)
     loaded.do(loaded.native.quantize)
     return Result(loaded)

@@ -10,9 +10,9 @@ from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 from onnx import helper
 
 from benchmarks import peer
+from benchmarks.peer import HEAVY_OPS
 from harness import Qdq, interpret, opt
 
-HEAVY_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 
 
 def get_model(workload, data):
@@ -73,9 +73,12 @@ def assert_integer_kernels(path):
     assert ops["QLinearConv"] == Qdq(path).count("Conv")
 
 
-def assert_within_one_step(mlir, exported, feeds):
-    """Cuts the exported graph after each quantized node, so that all see our inputs."""
-    interpret(mlir, feeds, "--dump-nodes=nodes.npz")
+def assert_within_one_step(mlir, exported, feeds, is_any_graph=False):
+    """Cuts the exported graph after each quantized node, so that all see our inputs.
+
+    Returns our outputs, and those of the cut graph.
+    """
+    outputs = interpret(mlir, feeds, "--dump-nodes=nodes.npz")
     ours = dict(np.load("nodes.npz"))
     model = onnx.load(exported)
     last_casts = {}
@@ -83,7 +86,6 @@ def assert_within_one_step(mlir, exported, feeds):
         name = node.input[1].removesuffix("_scale") if node.op_type == "QuantizeLinear" else None
         if name in ours and ours[name].dtype.kind in "iu":
             last_casts[name] = node
-    assert last_casts
 
     feeds = dict(feeds)
     for name, node in last_casts.items():
@@ -98,4 +100,7 @@ def assert_within_one_step(mlir, exported, feeds):
     for name in last_casts:
         steps = np.abs(theirs[f"theirs:{name}"].astype(int) - ours[name])
         assert steps.max() <= 1, name
-        assert steps.mean() < 0.1 or steps.size < 100, name
+        # A mean of two is a tie half of the time.
+        assert steps.mean() < 0.1 or steps.size < 100 or is_any_graph, name
+    assert last_casts or is_any_graph
+    return outputs, {name: theirs[name] for name in outputs}

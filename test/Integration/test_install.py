@@ -40,8 +40,8 @@ def check_tool(tool):
 
 def build_example(name, *options):
     shutil.copytree(ROOT / "docs/examples" / name, name)
-    compiler = f"-DCMAKE_CXX_COMPILER={CACHE['CMAKE_CXX_COMPILER']}"
-    call("cmake", "-GNinja", "-S", name, "-B", f"{name}/build", compiler, *options)
+    compiler = [f"-D{key}={CACHE[key]}" for key in ("CMAKE_CXX_COMPILER", "CMAKE_CXX_FLAGS")]
+    call("cmake", "-GNinja", "-S", name, "-B", f"{name}/build", *compiler, *options)
     call("cmake", "--build", f"{name}/build", "--parallel", str(os.cpu_count()))
     return Path(name, "build").resolve()
 

@@ -10,12 +10,12 @@ import onnx
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 from benchmarks import peer
+from benchmarks.peer import HEAVY_OPS
 from benchmarks.quantizers import run_ours, run_peer
 from benchmarks.workloads import Workload
 
 Row = dict[str, str]
 
-HEAVY_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 ABLATIONS = {
     "Headroom": "mode=Max",
     "Equalization": "cross_layer=false",
@@ -68,9 +68,7 @@ def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterato
     scorer = Scorer(workload, data)
     output = scratch / "quantized.onnx"
 
-    # AdaRound trains each layer for minutes.
-    nodes = walk(onnx.load(workload.get_model(data)).graph)
-    is_shallow = sum(node.op_type in HEAVY_OPS for node in nodes) <= 4
+    steps = workload.adaround_steps
 
     def best_of(*names: str) -> str:
         return scorer.describe_best(*(run_peer(workload, data, name) for name in names))
@@ -78,10 +76,10 @@ def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterato
     yield {
         "quant-opt": scorer.describe_best(run_ours(workload, data, output)),
         "`effort=high`": scorer.describe_best(run_ours(workload, data, output, "effort=high")),
-        "ONNX Runtime": best_of("MinMax") if workload.is_large else best_of("MinMax", "Percentile"),
+        "ONNX Runtime": best_of("MinMax", "Percentile"),
         "NNCF": best_of("NNCF"),
-        "AIMET": "-" if workload.is_large else best_of("AIMET"),
-        "with AdaRound": best_of("AdaRound") if is_shallow else "-",
+        "AIMET": best_of("AIMET"),
+        "with AdaRound": best_of(f"AdaRound-{steps}") if steps else "-",
     }
 
 

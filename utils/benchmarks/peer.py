@@ -23,6 +23,7 @@ from onnxruntime import quantization
 Array = npt.NDArray[Any]
 Feed = Array | dict[str, Array]
 Runner = Callable[[Feed], list[Array]]
+HEAVY_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 
 
 def open_session(model: Path | bytes, *, fused: bool = True, optimized: Path | None = None) -> Any:
@@ -106,6 +107,13 @@ def prepare(model: Path, prepared: Path) -> None:
     quantization.quant_pre_process(prepared, prepared, skip_symbolic_shape=True)
 
 
+def widen_outer_layers(model: Path) -> dict[str, Any]:
+    """The overrides that give the first and the last layer 8-bit weights."""
+    first, *_, last = (node for node in onnx.load(model).graph.node if node.op_type in HEAVY_OPS)
+    wide = {"quant_type": quantization.QuantType.QInt8, "axis": 0}
+    return {"TensorQuantOverrides": {node.input[1]: [wide] for node in (first, last)}}
+
+
 def quantize(
     model: Path, samples: Path, output: Path, method: str = "MinMax", weights: str = "QInt8"
 ) -> float:
@@ -129,6 +137,7 @@ def quantize(
             weight_type=quantization.QuantType[weights],
             calibrate_method=quantization.CalibrationMethod[method],
             op_types_to_quantize=ops,
+            extra_options=widen_outer_layers(prepared) if weights == "QInt4" else None,
         )
         return time.perf_counter() - start
 

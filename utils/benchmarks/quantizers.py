@@ -1,6 +1,5 @@
 """The command line of each quantizer. Those of the peers print the seconds that they took."""
 
-import contextlib
 import subprocess
 import sys
 from collections.abc import Callable
@@ -13,7 +12,8 @@ Command = list[str | Path]
 # Takes the model, the samples and the output.
 Quantizer = Callable[[Path, Path, Path], Command]
 
-PEER_SECONDS = 150
+# A peer that needs more fails, rather than taking the machine down.
+PEER_LIMITS = ["timeout", "1200", "prlimit", f"--data={16 << 30}"]
 
 
 def quant_opt(options: str = "") -> Quantizer:
@@ -40,7 +40,8 @@ PEERS = {
     "MinMax-int4": onnx_runtime("--weights=QInt4"),
     "NNCF": toolkit("nncf"),
     "AIMET": toolkit("aimet"),
-    "AdaRound": toolkit("aimet", "--iterations=10000"),
+    "AdaRound-1000": toolkit("aimet", "--iterations=1000"),
+    "AdaRound-10000": toolkit("aimet", "--iterations=10000"),
     "blocks": toolkit("blocks"),
 }
 
@@ -56,8 +57,7 @@ def run_peer(workload: Workload, data: Path, name: str) -> Path | None:
 
     def write(path: Path) -> None:
         command = PEERS[name](workload.get_model(data), workload.get_samples(data, "calib"), path)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            subprocess.run(command, check=False, capture_output=True, timeout=PEER_SECONDS)
+        subprocess.run([*PEER_LIMITS, *command], check=False, capture_output=True)
         path.touch()
 
     path = cached(f"{workload.name}-{name}.onnx", write)

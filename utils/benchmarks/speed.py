@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.accuracy import Row
 from benchmarks.files import QUANT_OPT
-from benchmarks.quantizers import PEER_SECONDS, PEERS, Command, quant_opt
+from benchmarks.quantizers import PEER_LIMITS, PEERS, Command, quant_opt
 from benchmarks.workloads import Workload
 
 REPEATS = 3
@@ -60,9 +60,9 @@ def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterato
         scratch,
     )
     # These take long, and are far from a tie.
-    for name in () if workload.is_large else ("MinMax", "NNCF"):
+    for name in ("MinMax", "NNCF"):
         with contextlib.suppress(subprocess.CalledProcessError):
-            costs[name] = measure(["timeout", str(PEER_SECONDS), *PEERS[name](*files)], scratch)
+            costs[name] = measure([*PEER_LIMITS, *PEERS[name](*files)], scratch)
     costs["one"] = measure(quant_opt("threads=1")(*files), scratch)
 
     def describe(name: str) -> str:

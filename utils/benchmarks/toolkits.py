@@ -28,10 +28,21 @@ def run_nncf(model: onnx.ModelProto, feeds: Feeds, args: argparse.Namespace) -> 
     return result
 
 
+def spell_out_padding(model: onnx.ModelProto) -> None:
+    """AdaRound ignores `auto_pad`. With an odd kernel and no stride, it is half the kernel."""
+    for node in model.graph.node:
+        given = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+        if given.get("auto_pad", b"").startswith(b"SAME") and set(given.get("strides", [1])) == {1}:
+            del given["auto_pad"], node.attribute[:]
+            given["pads"] = [size // 2 for size in given["kernel_shape"]] * 2
+            node.attribute.extend(helper.make_attribute(*entry) for entry in given.items())
+
+
 def run_aimet(model: onnx.ModelProto, feeds: Feeds, args: argparse.Namespace) -> onnx.ModelProto:
     import aimet_onnx
     from aimet_onnx.cross_layer_equalization import equalize_model
 
+    spell_out_padding(model)
     equalize_model(model)
     simulation = aimet_onnx.QuantizationSimModel(model, dummy_input=feeds[0])
     simulation.compute_encodings(feeds)

@@ -32,11 +32,8 @@ class Workload:
     export: Callable[[str, Path], object] = export_with_torch
     # For calibration, and as many again for the SQNR.
     num_samples: int = 64
-
-    @property
-    def is_large(self) -> bool:
-        """The slower peers need many minutes, or more memory than a small machine has."""
-        return self.export is export_with_torch and not self.source.endswith(".onnx")
+    # For each layer. AIMET advises 10,000, which takes hours on all but the smallest model.
+    adaround_steps: int = 0
 
     def get_model(self, data: Path) -> Path:
         if self.source.endswith(".onnx"):
@@ -77,11 +74,11 @@ TOP1 = Task(partial(photos.score_top1, photos.make_imagenet), "{:.1f}%")
 WORKLOADS = {
     workload.name: workload
     for workload in (
-        Workload("mnist", "mnist/model.onnx", photos.make_mnist),
-        Workload("ultraface", "ultraface/version-RFB-320.onnx", photos.make_ultraface),
-        Workload("espcn", "espcn-superres/super_resolution.onnx", photos.make_espcn),
-        Workload("ppocr", "ppocr/ch_PP-OCRv3_det_infer.onnx", photos.make_ppocr),
-        Workload("resnet18", "timm/resnet18.a1_in1k", photos.make_imagenet, TOP1, export_resnet),
+        Workload("mnist", "mnist/model.onnx", photos.make_mnist, adaround_steps=10_000),
+        Workload("ultraface", "ultraface/version-RFB-320.onnx", photos.make_ultraface, adaround_steps=1000),
+        Workload("espcn", "espcn-superres/super_resolution.onnx", photos.make_espcn, adaround_steps=1000),
+        Workload("ppocr", "ppocr/ch_PP-OCRv3_det_infer.onnx", photos.make_ppocr, adaround_steps=1000),
+        Workload("resnet18", "timm/resnet18.a1_in1k", photos.make_imagenet, TOP1, export_resnet, adaround_steps=1000),
         Workload("resnet50", "timm/resnet50.a1_in1k", photos.make_imagenet, TOP1, export_resnet),
         Workload(
             "vit",

@@ -80,8 +80,11 @@ public:
   float readFloat() {
     return std::bit_cast<float>(static_cast<uint32_t>(read(UINT32_MAX)));
   }
-  llvm::StringRef readString() {
-    size_t size = readCount();
+  llvm::StringRef readString() { return readBytes(readCount()); }
+
+  llvm::StringRef readBytes(size_t size) {
+    if (!require(size <= bytes.size()))
+      return "";
     llvm::StringRef text = bytes.take_front(size);
     bytes = bytes.drop_front(size);
     return text;

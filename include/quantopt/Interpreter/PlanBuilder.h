@@ -8,6 +8,7 @@
 #define QUANTOPT_INTERPRETER_PLANBUILDER_H
 
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+#include "quantopt/Interpreter/NodeCache.h"
 #include "quantopt/Interpreter/Plan.h"
 #include "llvm/ADT/DenseMap.h"
 
@@ -15,40 +16,6 @@
 #include <mutex>
 
 namespace quantopt {
-
-/// What evaluators keep for a node across plans, such as packed weights.
-class NodeCache {
-public:
-  /// Returns an entry of `node` that `fits`, or else adds what `create` makes.
-  template <typename T, typename Fits, typename Create>
-  Expected<T> getOrCreate(mlir::Operation *node, Fits fits, Create create) {
-    std::scoped_lock lock(mutex);
-    for (const std::any &entry : entries[node])
-      if (const T *value = std::any_cast<T>(&entry); value && fits(*value))
-        return *value;
-    Expected<T> value = create();
-    if (value)
-      entries[node].emplace_back(*value);
-    return value;
-  }
-
-  /// Whether `node` may keep a second copy of its weights. The first to ask
-  /// may, up to a total that keeps a large model from doubling in memory.
-  bool mayRepack(mlir::Operation *node, size_t bytes) {
-    constexpr size_t kBudget = 512 << 20;
-    std::scoped_lock lock(mutex);
-    auto [answer, isNew] =
-        repacks.try_emplace(node, repacked + bytes <= kBudget);
-    repacked += isNew && answer->second ? bytes : 0;
-    return answer->second;
-  }
-
-private:
-  std::mutex mutex;
-  llvm::DenseMap<mlir::Operation *, bool> repacks;
-  size_t repacked = 0;
-  llvm::DenseMap<mlir::Operation *, std::vector<std::any>> entries;
-};
 
 /// Builds a plan for any slice of a graph: bind the values that enter it, add
 /// its nodes in topological order, and name the values that leave it.
@@ -131,6 +98,7 @@ private:
 
   Error planExternal(mlir::Operation *node);
   Error defer(mlir::Operation *node);
+  void keepFailure(Error error);
   Error runNow(ArrayRef<Slot> writes, const Kernel &kernel);
 
   NodeCache &cache;
@@ -138,7 +106,9 @@ private:
   llvm::DenseMap<mlir::Value, Slot> slotOf;
   mlir::Operation *current = nullptr;
   Shape resultShape;
-  /// The first failure of a step that ran at once.
+  /// Of the results of the steps that ran at once.
+  int64_t foldedBytes = 0;
+  /// The first failure of such a step, or of a limit.
   std::optional<std::string> failure;
 };
 

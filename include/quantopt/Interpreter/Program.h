@@ -21,6 +21,8 @@ public:
   /// Builds the plan for these arguments, or finds it. Thread-safe.
   Expected<std::shared_ptr<const Plan>> getPlan(ArrayRef<TensorDesc> descs);
 
+  NodeCache &getCache() const { return cache; }
+
 private:
   Expected<Plan> buildPlan(ArrayRef<TensorDesc> descs);
 
@@ -42,7 +44,7 @@ public:
   Expected<Results> run(ArrayRef<Tensor> arguments, const RunContext &context);
 
 private:
-  Error adopt(std::shared_ptr<const Plan> next);
+  Error adopt(std::shared_ptr<const Plan> next, unsigned worker);
 
   Program &program;
   std::shared_ptr<const Plan> plan;

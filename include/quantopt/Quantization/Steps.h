@@ -17,10 +17,19 @@ namespace quantopt {
 /// `--configure`, with its options.
 mlir::LogicalResult configure(QuantizeState &state, ArrayRef<Setting> options);
 
+/// Opens samples for the network, with the configuration's `image` keys.
+Expected<SampleSourcePtr> openSamples(StringRef path,
+                                      const QuantizeState &state);
+
 /// `--calibrate`, on a configured network. If `samples` is given, it takes the
 /// place of those that the configuration names.
 mlir::LogicalResult calibrate(QuantizeState &state,
                               SampleSourcePtr samples = nullptr);
+
+/// The same, but without `samples` it does nothing if only weights are
+/// quantized, and the configuration names no samples either.
+mlir::LogicalResult calibrateIfNeeded(QuantizeState &state,
+                                      const SampleProvider &samples);
 
 /// The statistics of a calibrated network, which merge with those that other
 /// samples gave.
@@ -28,9 +37,6 @@ StatisticsFile exportStatistics(QuantizeState &state);
 
 /// Takes the place of `calibrate`. Fails if they are of another network.
 mlir::LogicalResult importStatistics(QuantizeState &state, StatisticsFile file);
-
-/// Whether `quantize` needs `calibrate` to run on a configured network first.
-bool needsCalibration(const QuantizeState &state);
 
 /// `--quantize`.
 mlir::LogicalResult quantize(QuantizeState &state);

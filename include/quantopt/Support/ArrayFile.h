@@ -31,6 +31,9 @@ public:
   const std::string &getName() const { return name; }
   const TensorDesc &getDesc() const { return desc; }
 
+  /// Fails if it holds no numbers. The element type then has no meaning.
+  Error checkReadable() const;
+
   Expected<Tensor> readAll();
   /// Reads `count` indices of the first axis, from `first`.
   Expected<Tensor> readRows(int64_t first, int64_t count);
@@ -43,6 +46,8 @@ private:
   std::string name;
   std::string place;
   TensorDesc desc;
+  /// Why it cannot be read, which matters only if it is needed.
+  std::string refusal;
   uint64_t dataOffset = 0;
   bool isByteSwapped = false;
   bool isColumnMajor = false;

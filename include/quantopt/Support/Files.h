@@ -32,6 +32,9 @@ std::string resolveBeside(StringRef file, StringRef path);
 /// The paths in a folder, sorted, without hidden files.
 Expected<std::vector<std::string>> listFolder(StringRef folder);
 
+/// UTF-8 without a byte order mark, from that or from UTF-16.
+Expected<std::string> decodeText(StringRef bytes);
+
 /// A line of a text file, without surrounding white space.
 struct TextLine {
   size_t number;

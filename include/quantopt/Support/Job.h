@@ -8,6 +8,7 @@
 #define QUANTOPT_SUPPORT_JOB_H
 
 #include "quantopt/Support/Error.h"
+#include "quantopt/Support/Limits.h"
 
 #include <atomic>
 
@@ -17,6 +18,8 @@ namespace quantopt {
 struct Job {
   /// Any thread may set it. The work then fails at the next sample or node.
   std::atomic<bool> isCancelled = false;
+
+  Limits limits;
 };
 
 /// Makes `job` that of the calling thread, while this lives.

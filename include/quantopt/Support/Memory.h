@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_SUPPORT_MEMORY_H
 #define QUANTOPT_SUPPORT_MEMORY_H
 
+#include "quantopt/Support/Error.h"
 #include "llvm/ADT/ArrayRef.h"
 
 namespace quantopt {
@@ -17,6 +18,13 @@ void markCold(llvm::ArrayRef<char> bytes);
 
 /// Returns what has been freed, but is still held for the threads that used it.
 void trimHeap();
+
+/// Hints that all of a large, new array will be written, so that the system
+/// may map it in a few large pages.
+void markDense(llvm::ArrayRef<char> bytes);
+
+/// For work on a thread, which an exception must not leave.
+Error catchOutOfMemory(llvm::function_ref<Error()> work);
 
 } // namespace quantopt
 

@@ -30,23 +30,6 @@ struct Closeness {
 /// The index of the largest score for each index of the first axis.
 std::vector<int64_t> findTopClasses(const Tensor &scores);
 
-/// Class indices, in the order of the samples or by their file names.
-class Labels {
-public:
-  /// Reads an array of integers, or a text file with a class on each line,
-  /// after an optional file name.
-  static Expected<Labels> load(StringRef path);
-
-  /// The labels in the order of `sampleNames`.
-  Expected<std::vector<int64_t>>
-  arrange(ArrayRef<std::string> sampleNames) const;
-
-private:
-  std::vector<int64_t> classes;
-  /// Empty, or the file name without extension for each class.
-  std::vector<std::string> stems;
-};
-
 } // namespace quantopt
 
 #endif // QUANTOPT_SUPPORT_METRICS_H

@@ -30,8 +30,9 @@ Error runInParallel(size_t numItems, unsigned numWorkers,
 
 /// Calls `visit` with each index below `count`. `threads` is as for
 /// `getNumWorkers`.
-void forEachInParallel(size_t count, unsigned threads,
-                       llvm::function_ref<void(size_t index)> visit);
+void forEachInParallel(
+    size_t count, unsigned threads,
+    llvm::function_ref<void(size_t index, unsigned worker)> visit);
 
 } // namespace quantopt
 

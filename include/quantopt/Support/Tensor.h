@@ -69,6 +69,8 @@ public:
       : desc(std::move(desc)), storage(std::move(storage)) {}
 
   static Expected<Tensor> allocate(TensorDesc desc);
+  /// Room for several tensors, to which the limit on one does not apply.
+  static Expected<Tensor> allocateBytes(size_t size);
   /// Refers to memory that the caller keeps alive.
   static Tensor borrow(TensorDesc desc, const void *data);
 

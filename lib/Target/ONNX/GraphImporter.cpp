@@ -68,6 +68,8 @@ Expected<Value> GraphImporter::lookUp(StringRef name) {
 
 Error GraphImporter::importNode(NodeProto &node, const std::string &name) {
   const OpImporter &importer = context.importers.at(getQualifiedType(node));
+  if (node.output_size() == 0)
+    return makeError("has no output");
   SmallVector<Value> inputs;
   for (const std::string &input : node.input()) {
     inputs.emplace_back();
@@ -86,7 +88,7 @@ Error GraphImporter::importNode(NodeProto &node, const std::string &name) {
 
   NodeReader reader(context, node, name, context.loc, std::move(inputs));
   QO_ASSIGN(Value first, importer.import(reader));
-  QO_TRY(reader.checkAllAttributesRead());
+  QO_TRY(reader.checkAttributes());
   SmallVector<Value> results{first};
   results.append(reader.moreOutputs);
   results.resize(node.output_size());

@@ -142,12 +142,11 @@ Error GraphWriter::writeExternalData(StringRef path) {
   // Runtimes read small tensors while they infer shapes, and map aligned ones.
   constexpr size_t kLeastSize = 1024;
   constexpr size_t kAlignment = 4096;
-  auto large = llvm::filter_to_vector(weights, [](const auto &entry) {
+  auto isLarge = [](const std::pair<TensorProto *, Tensor> &entry) {
     return entry.second.getBytes().size() >= kLeastSize;
-  });
-  llvm::erase_if(weights, [](const auto &entry) {
-    return entry.second.getBytes().size() >= kLeastSize;
-  });
+  };
+  auto large = llvm::filter_to_vector(weights, isLarge);
+  llvm::erase_if(weights, isLarge);
   std::string hashes;
   for (const Tensor &tensor : llvm::make_second_range(large))
     hashes += llvm::utohexstr(llvm::xxh3_64bits(

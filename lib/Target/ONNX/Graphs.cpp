@@ -7,6 +7,7 @@
 #include "Graphs.h"
 
 #include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Support/Limits.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -51,11 +52,21 @@ static SmallVector<StringRef> getReads(const NodeProto &node) {
 }
 
 Expected<std::vector<int>> onnx::sortNodes(const GraphProto &graph) {
+  llvm::StringSet<> given;
+  for (const TensorProto &tensor : graph.initializer())
+    if (!given.insert(tensor.name()).second)
+      return makeError("two initializers are named '{0}'", tensor.name());
+  for (const ValueInfoProto &input : graph.input())
+    given.insert(input.name());
+
   llvm::StringMap<int> producers;
   for (int index : llvm::seq(graph.node_size()))
     for (const std::string &output : graph.node(index).output())
-      if (!output.empty() && !producers.try_emplace(output, index).second)
-        return makeError("two nodes produce tensor '{0}'", output);
+      if (!output.empty() && (given.contains(output) ||
+                              !producers.try_emplace(output, index).second))
+        return makeError(
+            "node '{0}' produces tensor '{1}', which exists already",
+            getNodeName(graph, index), output);
 
   std::vector<int> waitingFor(graph.node_size());
   std::vector<SmallVector<int, 2>> readers(graph.node_size());
@@ -158,10 +169,7 @@ public:
   }
 
   Error expand(Nodes &nodes, unsigned depth) {
-    if (depth > net::kMaxNestingDepth)
-      return makeError(
-          "functions and graphs may nest at most {0} deep, and cannot recurse",
-          net::kMaxNestingDepth);
+    QO_TRY(checkLimit(Limit::NestingDepth, depth));
     Nodes original = std::exchange(nodes, {});
     for (NodeProto &node : original) {
       if (auto found =
@@ -181,11 +189,11 @@ public:
 private:
   Error expandCall(const NodeProto &call, const FunctionProto &function,
                    Nodes &into, unsigned depth) {
-    constexpr int64_t kMaxNodes = 1'000'000;
+    if (llvm::is_contained(active, &function))
+      return makeError("function '{0}' calls itself; a network cannot recurse",
+                       function.name());
     numNodes += function.node_size() + 1;
-    if (numNodes > kMaxNodes)
-      return makeError("the functions expand to more than {0} nodes",
-                       kMaxNodes);
+    QO_TRY(checkLimit(Limit::Nodes, numNodes));
     if (call.input_size() > function.input_size() ||
         call.output_size() > function.output_size())
       return makeError(
@@ -209,13 +217,17 @@ private:
       copy.add_input(binder.rename(formal));
       copy.add_output(actual);
     }
+    active.push_back(&function);
     QO_TRY(expand(body, depth + 1));
+    active.pop_back();
     for (NodeProto &node : body)
       into.Add()->Swap(&node);
     return Error::success();
   }
 
   std::map<std::array<std::string, 3>, const FunctionProto *> functions;
+  /// The chain of calls that leads here.
+  SmallVector<const FunctionProto *> active;
   int64_t numNodes = 0;
 };
 } // namespace

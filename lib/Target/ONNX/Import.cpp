@@ -9,9 +9,11 @@
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
+#include "quantopt/Support/Limits.h"
 #include "quantopt/Support/Names.h"
 #include "quantopt/Target/ONNX/ONNX.h"
 
+#include <google/protobuf/io/coded_stream.h>
 #include <map>
 
 using namespace mlir;
@@ -90,7 +92,7 @@ static Expected<Type> importType(const TypeProto &type, MLIRContext *context) {
                      "extents may be symbolic");
   QO_ASSIGN(ElementType elements, fromDataType(type.tensor_type().elem_type()));
   Shape shape = readExtents(type);
-  QO_TRY(checkShape(shape));
+  QO_TRY(checkLimits({elements, shape}));
   return RankedTensorType::get(shape, net::getPlainType(context, elements));
 }
 
@@ -141,9 +143,28 @@ static Error importNetwork(GraphProto &graph, ImportContext &context) {
   func::ReturnOp::create(builder, context.loc, outputs);
   net::updateSignature(network);
   network.setAllResultAttrs(outputAttrs);
+  QO_TRY(net::checkSignature(network));
   net::absorbCasts(network);
   net::assignNodeNames(network);
-  return Error::success();
+  return verifyQuietly(network);
+}
+
+static Error parseModel(StringRef bytes, ModelProto &model) {
+  if (bytes.size() <= INT_MAX) {
+    google::protobuf::io::CodedInputStream stream(
+        bytes.bytes_begin(), static_cast<int>(bytes.size()));
+    // Each level is a graph, a node and an attribute.
+    stream.SetRecursionLimit(3 * kMaxNestingDepth + 16);
+    if (model.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage() &&
+        model.has_graph())
+      return Error::success();
+  }
+  if (bytes.starts_with("version https://git-lfs"))
+    return makeError(
+        "this is a Git LFS pointer; fetch the model with 'git lfs pull'");
+  return makeError("this is not an ONNX model, or it is truncated or nests "
+                   "over {0} deep; export or download it again",
+                   kMaxNestingDepth);
 }
 
 Expected<OwningOpRef<ModuleOp>> quantopt::importOnnx(StringRef bytes,
@@ -151,11 +172,7 @@ Expected<OwningOpRef<ModuleOp>> quantopt::importOnnx(StringRef bytes,
                                                      MLIRContext &context,
                                                      InputReader readInput) {
   ModelProto model;
-  if (bytes.size() > INT_MAX ||
-      !model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
-      !model.has_graph())
-    return makeError("this is not an ONNX model, or it is truncated; export or "
-                     "download it again");
+  QO_TRY(parseModel(bytes, model));
   QO_ASSIGN(int64_t opset, getOpset(model));
   QO_TRY(inlineFunctions(model));
   context.loadDialect<net::NetDialect>();

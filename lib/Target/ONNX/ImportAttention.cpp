@@ -73,6 +73,17 @@ static Value createMask(NodeReader &node, Value query, Value key, Composer &c) {
   return mask;
 }
 
+/// ONNX first put the soft cap after the mask, which lets masked tokens back
+/// in, and then corrected the order. This rules them out again, and leaves
+/// biases under the cap, where ONNX Runtime 1.24 has them.
+static Value maskAgain(Value capped, Value mask, Composer &c) {
+  constexpr double kLargestBias = 1000;
+  return c.op(
+      "net.add",
+      {capped, c.withScalar("net.min",
+                            c.withScalar("net.add", mask, kLargestBias), 0)});
+}
+
 static Expected<Value> importAttention(NodeReader &node) {
   // We always compute it in f32.
   node.ignore("softmax_precision");
@@ -95,9 +106,9 @@ static Expected<Value> importAttention(NodeReader &node) {
   }
   Value query = operands[0];
   ElementType type = net::getStorageType(query.getType());
-  const AttributeProto *given = node.find("scale");
+  std::optional<float> given = node.findFloat("scale");
   Value scale =
-      given ? node.createScalar(given->f(), query)
+      given ? node.createScalar(*given, query)
             : c.cast(c.withScalar("net.pow",
                                   c.cast(c.extent(query, 3), ElementType::F32),
                                   -0.5),
@@ -123,7 +134,10 @@ static Expected<Value> importAttention(NodeReader &node) {
                                   c.withScalar("net.div", stages.back(), cap)),
                              cap)
               : stages.back());
-  stages.push_back(c.op("net.softmax", stages.back(), node.makeInt("axis", 3)));
+  stages.push_back(
+      c.op("net.softmax",
+           cap > 0 && mask ? maskAgain(stages.back(), mask, c) : stages.back(),
+           node.makeInt("axis", 3)));
   int64_t mode = node.getInt("qk_matmul_output_mode", 0);
   if (mode < 0 || mode > 3)
     return makeError("'qk_matmul_output_mode' cannot be {0}", mode);

@@ -21,8 +21,9 @@ static Expected<Value> importSimple(NodeReader &node, StringRef opName) {
   Attributes attributes;
   for (StringAttr name :
        OperationName(opName, node.builder.getContext()).getAttributeNames())
-    if (const AttributeProto *given = node.find(name))
-      attributes.push_back(node.makeFloat(name, given->f()));
+    if (llvm::is_contained({"alpha", "beta"}, name.getValue()))
+      if (std::optional<float> given = node.findFloat(name))
+        attributes.push_back(node.makeFloat(name, *given));
   return node.create(opName, node.getInputs(), attributes);
 }
 
@@ -109,8 +110,8 @@ static Expected<Value> createClip(NodeReader &node, Value min, Value max) {
 
 static Expected<Value> importClip(NodeReader &node) {
   auto getBound = [&](StringRef attribute, size_t index) {
-    const AttributeProto *given = node.find(attribute);
-    return given ? node.createScalar(given->f(), node.getInput(0))
+    std::optional<float> given = node.findFloat(attribute);
+    return given ? node.createScalar(*given, node.getInput(0))
                  : node.getInput(index);
   };
   Value min = getBound("min", 1);
@@ -123,7 +124,7 @@ static Expected<Value> importRelu(NodeReader &node) {
 
 static Expected<Value> importGelu(NodeReader &node) {
   Attributes attributes;
-  if (node.getString("approximate", "none") == "tanh")
+  if (node.getChoice("approximate", {"none", "tanh"}) == "tanh")
     attributes.push_back(node.makeUnit("approximate"));
   return node.create("net.gelu", node.getInputs(), attributes);
 }

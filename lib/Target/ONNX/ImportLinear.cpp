@@ -55,7 +55,10 @@ static Expected<Value> importConvTranspose(NodeReader &node) {
   QO_ASSIGN(Shape dilations, getPerAxis(node, "dilations", rank, 1));
   QO_ASSIGN(Shape pads, getPerAxis(node, "pads", 2 * rank, 0));
   QO_ASSIGN(Shape extras, getPerAxis(node, "output_padding", rank, 0));
-  StringRef autoPad = node.getString("auto_pad", "NOTSET");
+  StringRef autoPad = node.getChoice(
+      "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  if (autoPad == "VALID")
+    llvm::fill(pads, 0);
   Shape wanted = node.getInts("output_shape");
   if (!wanted.empty() &&
       (wanted.size() < rank || !isStatic(input.drop_front(2)) ||

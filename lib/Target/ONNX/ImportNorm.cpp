@@ -80,7 +80,9 @@ static Expected<Value> importGroupNorm(NodeReader &node) {
   Composer c(node);
   bool hasGroups = node.getOpType() == "GroupNormalization";
   int64_t groups = hasGroups ? node.getInt("num_groups", 0) : 0;
-  if (hasGroups && groups < 1)
+  int64_t channels = net::getTensorType(x).getDimSize(1);
+  if (hasGroups &&
+      (groups < 1 || (!isDynamic(channels) && channels % groups != 0)))
     return makeError("'num_groups' cannot be {0}", groups);
   Value result =
       c.mainOp("net.layer_norm", c.reshape(x, c.ints({0, groups, -1})),
@@ -118,6 +120,8 @@ static Expected<Value> importLrn(NodeReader &node) {
   Composer c(node);
   Value x = node.getInput(0);
   int64_t size = node.getInt("size", 0);
+  if (size < 1)
+    return makeError("'size' must be positive");
   if (getRank(x) < 2)
     return makeError("the input needs a channel axis");
   Value planes =

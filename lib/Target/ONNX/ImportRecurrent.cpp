@@ -18,7 +18,8 @@ static Expected<Attributes> readAttributes(NodeReader &node, net::Cell kind) {
   if (!direction)
     return makeError("'direction' cannot be '{0}'", directionName);
   SmallVector<StringRef> activations;
-  if (const AttributeProto *given = node.find("activations"))
+  if (const AttributeProto *given =
+          node.find("activations", AttributeProto::STRINGS))
     activations.assign(given->strings().begin(), given->strings().end());
   size_t perDirection = static_cast<size_t>(kind) + 1;
   size_t count =
@@ -36,14 +37,15 @@ static Expected<Attributes> readAttributes(NodeReader &node, net::Cell kind) {
       {"activations", node.builder.getStrArrayAttr(activations)}};
   for (auto [onnxName, key] :
        {std::pair("activation_alpha", "alphas"), {"activation_beta", "betas"}})
-    if (const AttributeProto *given = node.find(onnxName);
+    if (const AttributeProto *given =
+            node.find(onnxName, AttributeProto::FLOATS);
         given && given->floats_size() != 0 &&
         llvm::is_contained(activations, "HardSigmoid"))
       attributes.emplace_back(
           key, node.builder.getDenseF32ArrayAttr(
                    {given->floats().data(), size_t(given->floats_size())}));
-  if (const AttributeProto *clip = node.find("clip"))
-    attributes.push_back(node.makeFloat("clip", clip->f()));
+  if (std::optional<float> clip = node.findFloat("clip"))
+    attributes.push_back(node.makeFloat("clip", *clip));
   for (StringRef flag : {"linear_before_reset", "input_forget"})
     if (node.getInt(flag, 0))
       attributes.push_back(node.makeUnit(flag));

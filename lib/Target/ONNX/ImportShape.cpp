@@ -16,11 +16,12 @@ using namespace quantopt::onnx;
 static Expected<Value> importConstant(NodeReader &node) {
   if (AttributeProto *value = node.find("value"))
     return node.getTensor(*value);
-  if (const AttributeProto *value = node.find("value_float"))
-    return node.createConstant(Tensor::copyOf<float>({}, value->f()));
-  if (const AttributeProto *value = node.find("value_int"))
+  if (std::optional<float> value = node.findFloat("value_float"))
+    return node.createConstant(Tensor::copyOf<float>({}, *value));
+  if (const AttributeProto *value = node.find("value_int", AttributeProto::INT))
     return node.createConstant(Tensor::copyOf<int64_t>({}, value->i()));
-  if (const AttributeProto *value = node.find("value_floats"))
+  if (const AttributeProto *value =
+          node.find("value_floats", AttributeProto::FLOATS))
     return node.createConstant(Tensor::vectorOf<float>(
         {value->floats().data(), size_t(value->floats_size())}));
   if (node.find("value_ints"))
@@ -129,7 +130,7 @@ static Expected<Value> importDepthToSpace(NodeReader &node) {
   if (block < 1 || block > 65536)
     return makeError("'blocksize' cannot be {0}", block);
   Attributes attributes{node.makeInt("block", block)};
-  if (node.getString("mode", "DCR") == "CRD")
+  if (node.getChoice("mode", {"DCR", "CRD"}) == "CRD")
     attributes.push_back(node.makeUnit("channels_first"));
   return node.create("net.depth_to_space", node.getInputs(), attributes);
 }

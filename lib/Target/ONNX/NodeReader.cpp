@@ -12,6 +12,8 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Interpreter/PlanBuilder.h"
+#include "quantopt/Support/Limits.h"
+#include "quantopt/Support/Names.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -81,31 +83,53 @@ Value NodeReader::takeOutputs(ValueRange outputs) {
   return outputs.front();
 }
 
-AttributeProto *NodeReader::find(StringRef attribute) {
+AttributeProto *NodeReader::find(StringRef attribute,
+                                 AttributeProto::AttributeType type) {
   readAttributes.insert(attribute);
-  for (AttributeProto &candidate : *node.mutable_attribute())
-    if (candidate.name() == attribute)
-      return &candidate;
+  for (AttributeProto &candidate : *node.mutable_attribute()) {
+    if (candidate.name() != attribute)
+      continue;
+    if (type != AttributeProto::UNDEFINED && candidate.has_type() &&
+        candidate.type() != type)
+      complaint =
+          llvm::formatv("attribute '{0}' must be of type {1}, not {2}",
+                        attribute, AttributeProto::AttributeType_Name(type),
+                        AttributeProto::AttributeType_Name(candidate.type()));
+    return &candidate;
+  }
   return nullptr;
 }
 
+std::optional<float> NodeReader::findFloat(StringRef attribute) {
+  const AttributeProto *found = find(attribute, AttributeProto::FLOAT);
+  return found ? std::optional(found->f()) : std::nullopt;
+}
+
 int64_t NodeReader::getInt(StringRef attribute, int64_t fallback) {
-  const AttributeProto *found = find(attribute);
+  const AttributeProto *found = find(attribute, AttributeProto::INT);
   return found ? found->i() : fallback;
 }
 
 float NodeReader::getFloat(StringRef attribute, float fallback) {
-  const AttributeProto *found = find(attribute);
-  return found ? found->f() : fallback;
+  return findFloat(attribute).value_or(fallback);
 }
 
 StringRef NodeReader::getString(StringRef attribute, StringRef fallback) {
-  const AttributeProto *found = find(attribute);
+  const AttributeProto *found = find(attribute, AttributeProto::STRING);
   return found && !found->s().empty() ? StringRef(found->s()) : fallback;
 }
 
+StringRef NodeReader::getChoice(StringRef attribute,
+                                ArrayRef<StringRef> choices) {
+  StringRef text = getString(attribute, choices.front());
+  if (!llvm::is_contained(choices, text))
+    complaint = llvm::formatv("attribute '{0}' must be one of {1}, not '{2}'",
+                              attribute, formatNames(choices), text);
+  return text;
+}
+
 Shape NodeReader::getInts(StringRef attribute) {
-  const AttributeProto *found = find(attribute);
+  const AttributeProto *found = find(attribute, AttributeProto::INTS);
   return found ? Shape(found->ints().begin(), found->ints().end()) : Shape();
 }
 
@@ -122,7 +146,9 @@ Expected<Value> NodeReader::getTensor(AttributeProto &attribute) {
                               node.output_size() ? node.output(0) : name);
 }
 
-Error NodeReader::checkAllAttributesRead() const {
+Error NodeReader::checkAttributes() const {
+  if (!complaint.empty())
+    return llvm::createStringError(complaint);
   for (const AttributeProto &attribute : node.attribute())
     if (!readAttributes.contains(attribute.name()))
       return makeError("attribute '{0}' is not supported", attribute.name());
@@ -174,7 +200,7 @@ Expected<Value> NodeReader::createNamed(const Twine &nodeName, StringRef opName,
   Operation *op = builder.create(state);
   QO_ASSIGN(Shape shape,
             cast<net::NodeOpInterface>(op).inferShape(net::ShapeQuery()));
-  QO_TRY(checkShape(shape));
+  QO_TRY(checkLimits({net::getStorageType(elementType), shape}));
   op->getResult(0).setType(RankedTensorType::get(shape, elementType));
   QO_TRY(verifyQuietly(op));
 

@@ -71,12 +71,17 @@ public:
   }
   Expected<Tensor> getConstantInput(size_t index, StringRef what) const;
 
-  /// Null if absent.
-  AttributeProto *find(StringRef attribute);
+  /// Null if absent. One of another type fails `checkAttributes`.
+  AttributeProto *
+  find(StringRef attribute,
+       AttributeProto::AttributeType type = AttributeProto::UNDEFINED);
+  std::optional<float> findFloat(StringRef attribute);
   void ignore(StringRef attribute) { find(attribute); }
   int64_t getInt(StringRef attribute, int64_t fallback);
   float getFloat(StringRef attribute, float fallback);
   StringRef getString(StringRef attribute, StringRef fallback);
+  /// The first of `choices` if absent. Any other text fails `checkAttributes`.
+  StringRef getChoice(StringRef attribute, ArrayRef<StringRef> choices);
   /// Attribute `axis` of input 0, counted from the front.
   int64_t getAxis(int64_t fallback);
   /// Empty if absent.
@@ -85,7 +90,8 @@ public:
   /// constant input. Empty if absent.
   Expected<Shape> getIntsFromEither(StringRef attribute, size_t index);
   Expected<Value> getTensor(AttributeProto &attribute);
-  Error checkAllAttributesRead() const;
+  /// Fails if one was malformed, or was not read.
+  Error checkAttributes() const;
 
   NamedAttribute makeInt(StringRef key, int64_t value);
   NamedAttribute makeInts(StringRef key, ShapeRef values);
@@ -133,6 +139,7 @@ private:
   mlir::Location loc;
   SmallVector<Value> inputs;
   llvm::StringSet<> readAttributes;
+  std::string complaint;
 };
 
 inline int64_t getRank(Value value) {

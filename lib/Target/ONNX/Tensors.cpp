@@ -12,6 +12,7 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
+#include "quantopt/Support/Limits.h"
 #include "quantopt/Target/ONNX/ONNX.h"
 
 using namespace quantopt;
@@ -66,6 +67,22 @@ static Expected<Tensor> adoptBytes(const TensorDesc &desc, StringRef bytes,
   return tensor;
 }
 
+/// Whether a link leads from `file` out of the model's folder. A download cache
+/// makes links of both files, so the folder that the model's own leads to
+/// counts too.
+static bool leavesFolder(StringRef file, StringRef modelPath) {
+  auto resolve = [](StringRef path) {
+    llvm::SmallString<256> real;
+    return llvm::sys::fs::real_path(path, real) ? path.str() : real.str().str();
+  };
+  return llvm::none_of(
+      std::array{modelPath.str(), resolve(modelPath)}, [&](StringRef model) {
+        std::string folder = resolve(resolveBeside(model, "."));
+        return resolve(file).starts_with(StringRef(folder).rtrim('/').str() +
+                                         "/");
+      });
+}
+
 static Expected<Tensor> mapExternalData(const TensorProto &proto,
                                         const TensorDesc &desc,
                                         StringRef modelPath) {
@@ -82,7 +99,12 @@ static Expected<Tensor> mapExternalData(const TensorProto &proto,
                        entry.key());
   }
   namespace path = llvm::sys::path;
-  if (location.empty() || path::is_absolute(location) ||
+  if (modelPath.empty())
+    return makeError(
+        "external data '{0}' needs the model's folder; pass the model's path",
+        location);
+  if (location.empty() || location.contains('\0') ||
+      path::is_absolute(location) ||
       std::find(path::begin(location), path::end(location), "..") !=
           path::end(location))
     return makeError("external data '{0}' must lie in the model's folder",
@@ -94,6 +116,11 @@ static Expected<Tensor> mapExternalData(const TensorProto &proto,
     return makeError("cannot read external data '{0}': {1}; keep it beside the "
                      "model",
                      file, error.message());
+  if (leavesFolder(file, modelPath))
+    return makeError(
+        "external data '{0}' must lie in the model's folder, but a "
+        "link leads out of it; copy the file there",
+        location);
   if (offset > size || length > size - offset)
     return makeError("external data '{0}' is truncated", file);
   auto buffer = llvm::MemoryBuffer::getFileSlice(file, length, offset);
@@ -147,11 +174,12 @@ Expected<Tensor> onnx::takeTensor(TensorProto &proto, StringRef modelPath) {
   TensorDesc desc{.shape = Shape(proto.dims().begin(), proto.dims().end())};
   if (!isStatic(desc.shape))
     return makeError("has a negative extent");
-  QO_TRY(checkShape(desc.shape));
-  if (!isFourBit(proto.data_type())) {
-    QO_ASSIGN(desc.elementType, fromDataType(proto.data_type()));
+  QO_ASSIGN(desc.elementType, isFourBit(proto.data_type())
+                                  ? ElementType::U8
+                                  : fromDataType(proto.data_type()));
+  QO_TRY(checkLimits(desc));
+  if (!isFourBit(proto.data_type()))
     return takeElements(proto, desc, modelPath);
-  }
 
   TensorDesc pairs{ElementType::U8, {(desc.getNumElements() + 1) / 2}};
   QO_ASSIGN(Tensor packed, takeElements(proto, pairs, modelPath));

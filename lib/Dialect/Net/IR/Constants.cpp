@@ -9,6 +9,7 @@
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Support/Limits.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -75,7 +76,8 @@ Expected<Tensor> net::readElementsAttr(ElementsAttr attr) {
   TensorDesc desc = describe(attr);
   auto dense = dyn_cast<DenseElementsAttr>(attr);
   if (dense && desc.elementType == ElementType::Bool) {
-    QO_ASSIGN(Tensor tensor, Tensor::allocate(desc));
+    QO_TRY(checkLimits(desc));
+    Tensor tensor(desc);
     llvm::copy(dense.getValues<bool>(), tensor.getData<bool>());
     return tensor;
   }
@@ -88,7 +90,8 @@ Expected<Tensor> net::readElementsAttr(ElementsAttr attr) {
                           bytes.data()))
     return Tensor::borrow(desc, bytes.data());
   // Copies a misaligned resource once, and a splat for each element.
-  QO_ASSIGN(Tensor tensor, Tensor::allocate(desc));
+  QO_TRY(checkLimits(desc));
+  Tensor tensor(desc);
   for (size_t at = 0, end = desc.getByteSize(); at < end; at += bytes.size())
     llvm::copy(bytes, tensor.getData() + at);
   return tensor;

@@ -8,6 +8,7 @@
 
 #include "OpSupport.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Support/Limits.h"
 
 using namespace mlir;
 using namespace quantopt;

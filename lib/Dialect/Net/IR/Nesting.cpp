@@ -12,6 +12,7 @@
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/NestedOps.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Support/Limits.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -163,8 +164,9 @@ private:
     if (llvm::is_contained(active, callee))
       return makeError("function '{0}' calls itself; a network cannot recurse",
                        callee.getName());
-    if (getNestingDepth(call) >= kMaxNestingDepth)
-      return makeError("calls may nest at most {0} deep", kMaxNestingDepth);
+    QO_TRY(checkLimit(Limit::NestingDepth, getNestingDepth(call) + 1));
+    callee.walk([&](Operation *) { ++numCopied; });
+    QO_TRY(checkLimit(Limit::Nodes, numCopied));
     OpBuilder builder(call);
     auto subgraph = SubgraphOp::create(
         builder, call.getLoc(), call.getResultTypes(), call.getOperands(),
@@ -194,6 +196,7 @@ private:
   /// The chain of calls that leads here.
   SmallVector<func::FuncOp> active;
   llvm::SetVector<func::FuncOp> callees;
+  int64_t numCopied = 0;
 };
 
 } // namespace

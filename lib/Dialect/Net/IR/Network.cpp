@@ -10,6 +10,7 @@
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/Ports.h"
+#include "quantopt/Support/Limits.h"
 #include "quantopt/Support/Names.h"
 
 using namespace mlir;
@@ -52,6 +53,29 @@ Error net::checkSignature(func::FuncOp network) {
   return Error::success();
 }
 
+/// No part of the verifier, which may run on threads outside of the job.
+static Error checkAllLimits(ModuleOp module) {
+  auto checkTypes = [](TypeRange types) -> Error {
+    for (Type type : types)
+      if (isa<RankedTensorType>(type) &&
+          (net::isPlain(type) || net::isQuantized(type)))
+        QO_TRY(checkLimits({net::getStorageType(type),
+                            Shape(cast<ShapedType>(type).getShape())}));
+    return Error::success();
+  };
+  for (func::FuncOp function : module.getOps<func::FuncOp>()) {
+    QO_TRY(inContext("function '" + function.getName() + "'",
+                     checkTypes(function.getArgumentTypes())));
+    for (Block &body : function)
+      for (Operation *op : net::getAllOps(body)) {
+        QO_TRY(net::atNode(
+            op, checkLimit(Limit::NestingDepth, net::getNestingDepth(op))));
+        QO_TRY(net::atNode(op, checkTypes(op->getResultTypes())));
+      }
+  }
+  return Error::success();
+}
+
 Expected<func::FuncOp> net::findNetwork(ModuleOp module) {
   auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
   llvm::erase_if(functions, [](func::FuncOp f) { return f.isExternal(); });
@@ -70,6 +94,7 @@ Expected<func::FuncOp> net::findNetwork(ModuleOp module) {
   func::FuncOp network = functions.front();
   QO_TRY(inContext("function '" + network.getName() + "'",
                    checkSignature(network)));
+  QO_TRY(checkAllLimits(module));
   return network;
 }
 

@@ -12,9 +12,6 @@
 
 namespace quantopt::net {
 
-/// It bounds the recursion of every pass.
-inline constexpr unsigned kMaxNestingDepth = 32;
-
 /// The number of nodes around `op`.
 unsigned getNestingDepth(mlir::Operation *op);
 

@@ -1,0 +1,68 @@
+//===- NodeCache.h - What outlasts a plan -----------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_INTERPRETER_NODECACHE_H
+#define QUANTOPT_INTERPRETER_NODECACHE_H
+
+#include "quantopt/Support/Error.h"
+#include "llvm/ADT/DenseMap.h"
+
+#include <any>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <vector>
+
+namespace mlir {
+class Operation;
+} // namespace mlir
+
+namespace quantopt {
+
+/// What evaluators keep for a node across plans, such as packed weights.
+class NodeCache {
+public:
+  /// Returns an entry of `node` that `fits`, or else adds what `create` makes.
+  template <typename T, typename Fits, typename Create>
+  Expected<T> getOrCreate(mlir::Operation *node, Fits fits, Create create) {
+    std::scoped_lock lock(mutex);
+    for (const std::any &entry : entries[node])
+      if (const T *value = std::any_cast<T>(&entry); value && fits(*value))
+        return *value;
+    Expected<T> value = create();
+    if (value)
+      entries[node].emplace_back(*value);
+    return value;
+  }
+
+  /// Whether `node` may keep a second copy of its weights. The first to ask
+  /// may, up to a total that keeps a large model from doubling in memory.
+  bool mayRepack(mlir::Operation *node, size_t bytes);
+
+  /// Leaves the filling of an entry to the threads that are about to run, which
+  /// would otherwise all wait for the one that plans.
+  void defer(std::function<Error()> fill);
+
+  /// Helps with what was deferred, and returns once all of it is done.
+  Error finishDeferred();
+
+private:
+  std::mutex mutex;
+  llvm::DenseMap<mlir::Operation *, bool> repacks;
+  size_t repacked = 0;
+  llvm::DenseMap<mlir::Operation *, std::vector<std::any>> entries;
+
+  std::mutex deferredMutex;
+  std::condition_variable filled;
+  std::deque<std::function<Error()>> deferred;
+  size_t numFilling = 0;
+  std::string failure;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_INTERPRETER_NODECACHE_H

@@ -1,0 +1,42 @@
+//===- NodeCache.cpp - What outlasts a plan -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Interpreter/NodeCache.h"
+
+#include "quantopt/Support/Memory.h"
+
+using namespace quantopt;
+
+bool NodeCache::mayRepack(mlir::Operation *node, size_t bytes) {
+  constexpr size_t kBudget = 512 << 20;
+  std::scoped_lock lock(mutex);
+  auto [answer, isNew] = repacks.try_emplace(node, repacked + bytes <= kBudget);
+  repacked += isNew && answer->second ? bytes : 0;
+  return answer->second;
+}
+
+void NodeCache::defer(std::function<Error()> fill) {
+  std::scoped_lock lock(deferredMutex);
+  deferred.push_back(std::move(fill));
+}
+
+Error NodeCache::finishDeferred() {
+  std::unique_lock lock(deferredMutex);
+  while (!deferred.empty()) {
+    std::function<Error()> fill = std::move(deferred.front());
+    deferred.pop_front();
+    ++numFilling;
+    lock.unlock();
+    Error error = catchOutOfMemory(fill);
+    lock.lock();
+    if (error)
+      failure = toString(std::move(error));
+    --numFilling;
+    filled.notify_all();
+  }
+  filled.wait(lock, [&] { return numFilling == 0; });
+  return failure.empty() ? Error::success() : llvm::createStringError(failure);
+}

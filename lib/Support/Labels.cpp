@@ -1,0 +1,92 @@
+//===- Labels.cpp - The true class of each sample -------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Support/Labels.h"
+
+#include "quantopt/Support/ArrayFile.h"
+#include "quantopt/Support/Files.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/Path.h"
+
+#include <cmath>
+
+using namespace quantopt;
+
+/// `numpy.savetxt` writes 3 as 3.000e+00.
+static bool isClass(double number) {
+  return number >= 0 && number <= INT32_MAX && number == std::floor(number);
+}
+
+static StringRef getStem(StringRef path) {
+  return llvm::sys::path::stem(path, llvm::sys::path::Style::windows);
+}
+
+Error Labels::readArray(StringRef path) {
+  QO_ASSIGN(std::vector<NamedTensor> arrays, readArrays(path));
+  if (arrays.size() != 1)
+    return makeError("{0}: holds {1} arrays; save the labels alone", path,
+                     arrays.size());
+  if (!llvm::all_of(arrays.front().tensor.toVector<double>(), isClass))
+    return makeError("{0}: holds numbers that are no class indices; save an "
+                     "integer from 0 for each sample",
+                     path);
+  classes = arrays.front().tensor.toVector<int64_t>();
+  return Error::success();
+}
+
+Error Labels::readText(StringRef path) {
+  constexpr StringRef kFiller = " \t,;\"'";
+  QO_ASSIGN(std::vector<TextLine> lines, readLines(path));
+  for (const TextLine &line : lines) {
+    StringRef text = StringRef(line.text).trim(kFiller);
+    if (text.empty())
+      continue;
+    size_t start = text.find_last_of(" \t,;\"") + 1;
+    double label = 0;
+    bool isNumber = !text.drop_front(start).trim('\'').getAsDouble(label);
+    // A title or a header row.
+    if (!isNumber && classes.empty() && &line != &lines.back())
+      continue;
+    if (!isNumber || !isClass(label))
+      return makeError("{0}:{1}: expected a class index from 0 at the end of "
+                       "the line, not '{2}'",
+                       path, line.number, text.drop_front(start));
+    classes.push_back(static_cast<int64_t>(label));
+    stems.push_back(getStem(text.take_front(start).trim(kFiller)).str());
+  }
+  return Error::success();
+}
+
+Expected<Labels> Labels::load(StringRef path) {
+  Labels labels;
+  QO_TRY(hasExtension(path, ".npy") || hasExtension(path, ".npz")
+             ? labels.readArray(path)
+             : labels.readText(path));
+  return labels;
+}
+
+Expected<std::vector<int64_t>>
+Labels::arrange(ArrayRef<std::string> sampleNames) const {
+  // Unset where lines disagree.
+  llvm::StringMap<std::optional<int64_t>> byStem;
+  for (auto [stem, label] : llvm::zip(stems, classes))
+    if (auto &known = byStem.try_emplace(stem, label).first->second;
+        known != label)
+      known.reset();
+  auto isNamed = [&](StringRef name) { return byStem.contains(getStem(name)); };
+  if (llvm::none_of(sampleNames, isNamed))
+    return classes;
+
+  std::vector<int64_t> arranged;
+  for (const std::string &name : sampleNames) {
+    std::optional<int64_t> label = byStem.lookup(getStem(name));
+    if (!label)
+      return makeError("has {0} for '{1}'; give each file name one line",
+                       isNamed(name) ? "several labels" : "no label", name);
+    arranged.push_back(*label);
+  }
+  return arranged;
+}

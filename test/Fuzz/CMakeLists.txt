@@ -1,0 +1,13 @@
+# Without QUANTOPT_BUILD_FUZZERS these are only known to utils/lint.
+add_library(QuantOptFuzzing OBJECT EXCLUDE_FROM_ALL Exercise.cpp Fuzzing.cpp)
+quantopt_configure_target(QuantOptFuzzing)
+target_link_libraries(QuantOptFuzzing PUBLIC QuantOptPipelines)
+
+foreach(subject Array Config Interpreter Onnx Statistics)
+  string(TOLOWER quantopt-${subject}-fuzzer name)
+  quantopt_add_executable(${name} ${subject}Fuzzer.cpp PRIVATE QuantOptFuzzing)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  if(NOT QUANTOPT_BUILD_FUZZERS)
+    set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+endforeach()

@@ -1,0 +1,58 @@
+"""Random graphs in each form, against its oracle. QUANT_OPT_GRAPHS sets how many."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import upstream
+from harness import interpret, opt
+from oracles import assert_valid, assert_within_one_step, run_ort
+from random_graphs import RandomGraph
+
+FOR_ONNX = [
+    *("", "", "", "output=Layer", "output=Layer", "per_channel=false", "asymmetry=false"),
+    *("weight_bits=4", "weights.mode=affine", "effort=high", "mode=Histogram", "weight_only"),
+    *("target=tensorrt", "target=openvino"),
+    *["activation_bits=16 weight_bits=16 mode=Max"] * 3,
+]
+FOR_TOSA = [
+    *("", "", "rounding=double", "rounding=shift", "activation_bits=16", "weights.mode=affine"),
+    *("asymmetry=false", "leaky_relu_uses_udf=false", "max_tables=3"),
+]
+
+
+def assert_near(actual, expected, share):
+    """The error is at most a share of each output, or of 1 if that is more."""
+    assert list(actual) == list(expected)
+    for name, want in expected.items():
+        assert actual[name].shape == want.shape, name
+        error, size = (np.sqrt(np.mean(np.square(x))) for x in (actual[name] - want, want))
+        assert error <= share * max(size, 1), name
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("QUANT_OPT_GRAPHS", "100"))))
+def test_random_graph(seed):
+    g = RandomGraph(seed)
+    model = g.save(*g.outputs)
+    stacked = {name: np.stack([x, *g.normal(7, *x.shape)]) for name, x in g.feeds.items()}
+    np.savez("samples.npz", **stacked)
+    expected = run_ort(model, g.feeds)
+    assert_near(interpret(model, g.feeds), expected, 1e-4)
+
+    options = g.pick(*FOR_ONNX)
+    exported = Path("quantized.onnx")
+    opt(model, f"--quantize-pipeline=data=samples.npz {options}", "-o", "quantized.mlir")
+    opt("quantized.mlir", "-o", exported)
+    assert_valid(exported)
+    ours, theirs = assert_within_one_step("quantized.mlir", exported, g.feeds, is_any_graph=True)
+    assert_near(theirs, ours, 0.01)
+    assert_near(run_ort(exported, g.feeds, fused=True), ours, 0.15)
+    assert_near(ours, expected, 0.005 if "weight_bits=16" in options else 0.6)
+
+    pipeline = f"--quantize-pipeline=data=samples.npz target=tosa strict form=integer {g.pick(*FOR_TOSA)}"
+    opt(model, pipeline, "-o", "integer.mlir")
+    opt("integer.mlir", "--convert-net-to-tosa", "-o", "tosa.mlir")
+    integers = upstream.assert_same_bits(upstream.quantize_feeds(g.feeds))
+    assert_near(upstream.dequantize_results(integers), expected, 0.6)

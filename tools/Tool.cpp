@@ -1,0 +1,56 @@
+//===- Tool.cpp - What all our programs do alike --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Tool.h"
+
+#include "quantopt/Pipelines/Registration.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/Support/WithColor.h"
+
+#include <csignal>
+#include <cstdio>
+
+using namespace quantopt;
+namespace cl = llvm::cl;
+
+/// Neither allocates nor unwinds. Outputs have no name until they are complete.
+[[noreturn]] static void exitWithError(const char *message) {
+  std::fprintf(stderr, "error: %s\n", message);
+  std::_Exit(1);
+}
+
+static void exitOutOfMemory() {
+  exitWithError("out of memory; use smaller inputs or fewer threads");
+}
+
+Tool::Tool(StringRef name, int &argc, char **&argv)
+    : init(argc, argv),
+      limits("limits", cl::cat(category), cl::value_desc("name=N,..."),
+             cl::desc("Set limits on input, such as "
+                      "tensor_mb=32768,loop_trips=5000000"),
+             cl::callback([this](const std::string &text) {
+               if (toExitStatus(Limits::parse(text).moveInto(job.limits)) != 0)
+                 std::exit(1);
+             })) {
+  // A write past `ulimit -f` then fails, as one to a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::set_new_handler(exitOutOfMemory);
+  llvm::install_bad_alloc_error_handler(
+      [](void *, const char *, bool) { exitOutOfMemory(); });
+  llvm::install_fatal_error_handler(
+      [](void *, const char *reason, bool) { exitWithError(reason); });
+  cl::SetVersionPrinter([name](llvm::raw_ostream &os) {
+    os << name << ' ' << getVersion() << " (MLIR " LLVM_VERSION_STRING ")\n";
+  });
+}
+
+int quantopt::toExitStatus(Error error) {
+  if (!error)
+    return 0;
+  if (std::string message = toString(std::move(error)); !message.empty())
+    llvm::WithColor::error() << message << '\n';
+  return 1;
+}
