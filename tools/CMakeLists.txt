@@ -14,7 +14,7 @@ quantopt_install(QuantOptPlugin ${CMAKE_INSTALL_LIBDIR})
 
 set(onnx_ops ${PROJECT_BINARY_DIR}/reference/OnnxOps.md)
 add_custom_command(OUTPUT ${onnx_ops}
-  COMMAND quant-translate --list-onnx-ops ${CMAKE_CURRENT_LIST_FILE} -o ${onnx_ops}
+  COMMAND quant-translate --list-onnx-ops -o ${onnx_ops}
   DEPENDS quant-translate QuantOptONNX)
 set(schema ${PROJECT_BINARY_DIR}/reference/config.schema.json)
 add_custom_command(OUTPUT ${schema}

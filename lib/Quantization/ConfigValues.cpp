@@ -44,10 +44,11 @@ Expected<int64_t> Integer::parse(StringRef text) const {
 }
 
 Expected<int64_t> BitWidth::parse(StringRef text) const {
-  int64_t bits = 0;
-  if (text.getAsInteger(10, bits) || !llvm::is_contained({2, 4, 8, 16}, bits))
+  double bits = 0;
+  if (text.getAsDouble(bits) ||
+      !llvm::is_contained({2.0, 4.0, 8.0, 16.0}, bits))
     return makeError("must be 2, 4, 8 or 16, not '{0}'", text);
-  return bits;
+  return static_cast<int64_t>(bits);
 }
 
 Expected<double> Percentile::parse(StringRef text) const {

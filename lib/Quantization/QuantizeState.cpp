@@ -53,11 +53,26 @@ static SmallVector<net::ObserveOp> getObservers(func::FuncOp network) {
   return observers;
 }
 
+static Error checkNotTosa(func::FuncOp network) {
+  auto has = [&](StringRef dialect) {
+    return llvm::any_of(network.front(), [&](Operation &op) {
+      return op.getName().getDialectNamespace() == dialect;
+    });
+  };
+  if (has("tosa") && !has("net"))
+    return makeError(
+        "the network is in TOSA; if it is in float, run --convert-tosa-to-net "
+        "first, and else start from its float form");
+  return Error::success();
+}
+
 Error QuantizeState::load() {
   if (shared->network)
     return Error::success();
   ModuleOp module = getModule();
-  QO_ASSIGN(shared->network, net::findNetwork(module));
+  QO_ASSIGN(func::FuncOp network, net::findNetwork(module));
+  QO_TRY(checkNotTosa(network));
+  shared->network = network;
   if (auto name = module->getAttrOfType<StringAttr>(net::kStageAttr)) {
     const auto *found = llvm::find(kStageNames, name.getValue());
     if (found == std::end(kStageNames))

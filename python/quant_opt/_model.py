@@ -112,7 +112,11 @@ class Result:
 
 
 def calibrate(
-    model: "FilePath | ModelProto | bytes", samples: Samples, config: Config | None = None, *, limits: Limits = None
+    model: "FilePath | ModelProto | bytes",
+    samples: Samples,
+    config: Config | None = None,
+    *,
+    limits: Limits = None,
 ) -> Statistics:
     """Runs a share of the samples. Add the results up, and pass them to `quantize`."""
     loaded = _Model(model, limits)

@@ -47,7 +47,9 @@ def add_node_tests():
         if "expanded" in folder.name or seen[op] not in (0, 3, 9):
             continue
         for index, port in enumerate(model.graph.input):
-            if index and (port.type.tensor_type.elem_type == onnx.TensorProto.INT64 or op == "Resize"):
+            if index and (
+                port.type.tensor_type.elem_type == onnx.TensorProto.INT64 or op == "Resize"
+            ):
                 tensor = onnx.load_tensor(folder / f"test_data_set_0/input_{index}.pb")
                 model.graph.initializer.append(tensor)
         add_model(folder.name, model)
@@ -88,7 +90,10 @@ def add_statistics():
 
 
 def add_configs():
-    for path in [*ROOT.glob("lib/Quantization/Targets/*"), *ROOT.glob("test/Formats/Inputs/config*")]:
+    for path in [
+        *ROOT.glob("lib/Quantization/Targets/*"),
+        *ROOT.glob("test/Formats/Inputs/config*"),
+    ]:
         add("config", path.name, path.read_bytes())
     texts = [
         "target: tosa\nmax_tables: 1\nrounding: shift\nactivation_bits: 16\noutput: Ch",

@@ -12,10 +12,16 @@ from benchmarks.files import BUILD
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "docs/examples/fashion-mnist"
+IS_SANITIZED = "-fsanitize" in (BUILD / "CMakeCache.txt").read_text()
 
 
-def run(tool, *arguments, status=0):
-    command = [BUILD / "bin" / tool, *map(str, arguments)]
+def run(tool, *arguments, status=0, within=()):
+    """`within` holds options of `prlimit`."""
+    command = [
+        *(["prlimit", *within] if within else []),
+        BUILD / "bin" / tool,
+        *map(str, arguments),
+    ]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == status, result.stderr
     return result
@@ -25,9 +31,9 @@ def opt(*arguments):
     return run("quant-opt", *arguments).stdout
 
 
-def refusal(tool, *arguments):
+def refusal(tool, *arguments, within=()):
     """The message of a command that must be refused."""
-    message = run(tool, *arguments, status=1).stderr
+    message = run(tool, *arguments, status=1, within=within).stderr
     assert "error:" in message
     return message
 

@@ -14,7 +14,6 @@ from benchmarks.peer import HEAVY_OPS
 from harness import Qdq, interpret, opt
 
 
-
 def get_model(workload, data):
     try:
         return workload.get_model(data)

@@ -121,7 +121,11 @@ class RandomGraph(Graph):
             kernel, attributes = self.window(shape, is_max or self.opset >= 19)
             attributes |= {"kernel_shape": kernel}
             # ONNX's shape inference keeps a last window that starts in the padding.
-            if "pads" in attributes and not any(attributes["pads"]) and min(kernel) >= max(attributes["strides"]):
+            if (
+                "pads" in attributes
+                and not any(attributes["pads"])
+                and min(kernel) >= max(attributes["strides"])
+            ):
                 attributes["ceil_mode"] = self.pick(0, 1)
             if is_max:
                 return self.MaxPool(x, **attributes)
@@ -148,7 +152,9 @@ class RandomGraph(Graph):
 
     def add_binary(self, x, shape):
         def broadcasts(other):
-            return all(a == b or 1 in (a, b) for a, b in zip(shape[::-1], other[::-1], strict=False))
+            return all(
+                a == b or 1 in (a, b) for a, b in zip(shape[::-1], other[::-1], strict=False)
+            )
 
         part = tuple(self.pick(1, extent) for extent in shape)[self.between(0, len(shape)) :]
         kind = self.pick("Add", "Add", "Sub", "Mul", "Mul", "Max", "Min", "Div", "PRelu")
@@ -190,7 +196,11 @@ class RandomGraph(Graph):
     def add_concat(self, x, shape):
         axis = self.axis(shape) % len(shape)
         rest = shape[:axis], shape[axis + 1 :]
-        others = [n for n, s in self.shapes.items() if len(s) == len(shape) and (s[:axis], s[axis + 1 :]) == rest]
+        others = [
+            n
+            for n, s in self.shapes.items()
+            if len(s) == len(shape) and (s[:axis], s[axis + 1 :]) == rest
+        ]
         others.append(self.parameter(*shape))
         return self.Concat(x, *(self.pick(*others) for _ in range(self.between(1, 2))), axis=axis)
 

@@ -1,12 +1,14 @@
 """Bad input gets a message that names it, and exit status 1."""
 
+import os
+import shutil
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
-from harness import EXAMPLE, Graph, refusal
+from harness import EXAMPLE, Graph, opt, refusal
 
 MODEL = EXAMPLE / "model.onnx"
 
@@ -39,6 +41,7 @@ def test_unreadable_model(tool, name):
         (np.zeros((3, 1, 28, 28), np.uint8), "scale them as the model expects"),
         (np.zeros((0, 1, 28, 28), np.float32), "holds no samples"),
         (np.full((2, 1, 28, 28), np.nan, np.float32), "is never finite"),
+        (np.full((2, 1, 28, 28), 1e300), "cannot hold the sample's float64 values"),
         (np.array([{}, {}]), "pickled Python objects"),
     ],
 )
@@ -80,6 +83,14 @@ BAD_GRAPHS = {
     "attribute 'colour' is not supported": lambda g, x: g.Relu(x, colour=1),
     "the input has 2 channels, but the weights need 3": lambda g, x: g.conv(x, 3, 3),
     "nothing produces tensor 'ghost'": lambda g, x: g.Add(x, "ghost"),
+    "'axis' must be of type INT, not FLOAT": lambda g, x: g.Softmax(x, axis=1.0),
+    "'alpha' must be of type FLOAT, not INT": lambda g, x: g.LeakyRelu(x, alpha=1),
+    "attribute 'clamp' is not supported": lambda g, x: g.Add(x, x, clamp=1.0),
+    "one of 'none', 'tanh', not 'Tanh'": lambda g, x: g.Gelu(x, approximate="Tanh"),
+    "one of 'DCR', 'CRD', not 'crd'": lambda g, x: g.DepthToSpace(x, blocksize=1, mode="crd"),
+    "not 'SAME'": lambda g, x: g.ConvTranspose(x, g.normal(2, 1, 1, 1), auto_pad="SAME"),
+    "'num_groups' cannot be 4": lambda g, x: g.GroupNormalization(x, [1.0], [0.0], num_groups=4),
+    "'strides' must lie between": lambda g, x: g.MaxPool(x, kernel_shape=[1, 1], strides=[0, 1]),
     "has a cycle": lambda g, x: g.Relu(g.Add(x, "t1_0")),
     "input 1 is missing": lambda g, x: g.Add(x),
     "optional output": lambda g, x: g.MaxPool(x, kernel_shape=[1, 1], outputs=2)[1],
@@ -107,8 +118,52 @@ def test_external_data_stays_in_the_models_folder():
     assert "must lie in the model's folder" in refusal("quant-opt", "model.onnx")
 
 
-def test_a_failure_leaves_the_earlier_output():
-    Path("out.onnx").write_text("precious")
-    refusal("quant-opt", MODEL, "--calibrate=data=absent", "-o", "out.onnx")
-    assert [path.read_text() for path in Path().iterdir()] == ["precious"]
-    assert "no/out.onnx" in refusal("quant-opt", MODEL, "-o", "no/out.onnx")
+def test_links_to_external_data():
+    for folder in "blobs", "snapshot":
+        Path(folder).mkdir()
+    onnx.save(onnx.load(MODEL), "blobs/model.onnx", save_as_external_data=True, location="weights")
+    Path("snapshot/weights").symlink_to("../blobs/weights")
+    shutil.copy("blobs/model.onnx", "snapshot/copy.onnx")
+    assert "a link leads out of it" in refusal("quant-opt", "snapshot/copy.onnx")
+    # As Hugging Face's cache has them.
+    Path("snapshot/model.onnx").symlink_to("../blobs/model.onnx")
+    assert opt("snapshot/model.onnx") == opt(MODEL)
+
+
+@pytest.mark.parametrize("size", [None, 100])
+def test_external_data_is_missing_or_short(size):
+    onnx.save(onnx.load(MODEL), "model.onnx", save_as_external_data=True, location="weights.bin")
+    os.truncate("weights.bin", size) if size else os.remove("weights.bin")
+    assert "weights.bin" in refusal("quant-opt", "model.onnx")
+
+
+def test_weights_contradict_their_shape():
+    model = onnx.load(MODEL)
+    model.graph.initializer[0].dims[0] += 1
+    onnx.save(model, "model.onnx")
+    assert f"tensor '{model.graph.initializer[0].name}': shape" in refusal(
+        "quant-opt", "model.onnx"
+    )
+
+
+def test_name_that_is_given_twice():
+    g = Graph()
+    y = g.Add(g.input(1), g.normal(1))
+    g.nodes[0].output[0] = "c0"
+    assert "tensor 'c0', which exists already" in refusal("quant-opt", g.save("c0"))
+    g.nodes[0].output[0] = y
+    g.initializers *= 2
+    assert "two initializers are named 'c0'" in refusal("quant-opt", g.save(y))
+
+
+def test_corrupt_archive():
+    np.savez("samples.npz", image=np.zeros((2, 1, 28, 28), np.float32))
+    content = bytearray(Path("samples.npz").read_bytes())
+    content[1000] ^= 1
+    Path("samples.npz").write_bytes(content)
+    assert "the archive is damaged" in refusal("quant-opt", MODEL, "--calibrate=data=samples.npz")
+
+
+def test_git_lfs_pointer():
+    Path("model.onnx").write_text("version https://git-lfs.github.com/spec/v1\n")
+    assert "git lfs pull" in refusal("quant-opt", "model.onnx")

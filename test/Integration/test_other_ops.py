@@ -138,3 +138,13 @@ def test_weights_of_over_two_gigabytes(tmp_path):
         for path in tmp_path.rglob("*"):
             if path.suffix in (".bin", ".data", ".onnx"):
                 path.unlink()
+
+
+def test_softcap_leaves_masked_tokens_masked():
+    """The first token of a causal attention sees only itself."""
+    g = Graph(opset=23)
+    values = g.normal(1, 1, 3, 4)
+    x = g.input(1, 1, 3, 4)
+    model = g.save(g.Attention(x, x, values, is_causal=1, softcap=1.0))
+    (result,) = interpret(model, g.feeds).values()
+    np.testing.assert_allclose(result[0, 0, 0], values[0, 0, 0], atol=1e-6)

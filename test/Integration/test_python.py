@@ -114,6 +114,13 @@ def test_errors_carry_the_diagnostic(arguments, message):
         quant_opt.quantize(*arguments)
 
 
+def test_limits():
+    with pytest.raises(quant_opt.Error, match="past the limit of 3"):
+        quant_opt.quantize(MODEL, IMAGES, limits={"rank": 3})
+    with pytest.raises(quant_opt.Error, match="unknown limit 'ranks'"):
+        quant_opt.calibrate(MODEL, IMAGES, limits={"ranks": 3})
+
+
 def test_samples_are_made_on_the_callers_thread_and_may_raise():
     def samples():
         for image in IMAGES[:5]:

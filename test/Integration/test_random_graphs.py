@@ -51,8 +51,11 @@ def test_random_graph(seed):
     assert_near(run_ort(exported, g.feeds, fused=True), ours, 0.15)
     assert_near(ours, expected, 0.005 if "weight_bits=16" in options else 0.6)
 
-    pipeline = f"--quantize-pipeline=data=samples.npz target=tosa strict form=integer {g.pick(*FOR_TOSA)}"
+    pipeline = (
+        f"--quantize-pipeline=data=samples.npz target=tosa strict form=integer {g.pick(*FOR_TOSA)}"
+    )
     opt(model, pipeline, "-o", "integer.mlir")
     opt("integer.mlir", "--convert-net-to-tosa", "-o", "tosa.mlir")
+    upstream.validate("tosa.mlir", "int16,doubleround")
     integers = upstream.assert_same_bits(upstream.quantize_feeds(g.feeds))
     assert_near(upstream.dequantize_results(integers), expected, 0.6)

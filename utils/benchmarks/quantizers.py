@@ -13,7 +13,7 @@ Command = list[str | Path]
 Quantizer = Callable[[Path, Path, Path], Command]
 
 # A peer that needs more fails, rather than taking the machine down.
-PEER_LIMITS = ["timeout", "1200", "prlimit", f"--data={16 << 30}"]
+PEER_LIMITS = ["timeout", "1200", "prlimit", f"--data={10 << 30}"]
 
 
 def quant_opt(options: str = "") -> Quantizer:

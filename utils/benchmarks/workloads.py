@@ -75,10 +75,26 @@ WORKLOADS = {
     workload.name: workload
     for workload in (
         Workload("mnist", "mnist/model.onnx", photos.make_mnist, adaround_steps=10_000),
-        Workload("ultraface", "ultraface/version-RFB-320.onnx", photos.make_ultraface, adaround_steps=1000),
-        Workload("espcn", "espcn-superres/super_resolution.onnx", photos.make_espcn, adaround_steps=1000),
-        Workload("ppocr", "ppocr/ch_PP-OCRv3_det_infer.onnx", photos.make_ppocr, adaround_steps=1000),
-        Workload("resnet18", "timm/resnet18.a1_in1k", photos.make_imagenet, TOP1, export_resnet, adaround_steps=1000),
+        Workload(
+            "ultraface",
+            "ultraface/version-RFB-320.onnx",
+            photos.make_ultraface,
+            adaround_steps=1000,
+        ),
+        Workload(
+            "espcn", "espcn-superres/super_resolution.onnx", photos.make_espcn, adaround_steps=1000
+        ),
+        Workload(
+            "ppocr", "ppocr/ch_PP-OCRv3_det_infer.onnx", photos.make_ppocr, adaround_steps=1000
+        ),
+        Workload(
+            "resnet18",
+            "timm/resnet18.a1_in1k",
+            photos.make_imagenet,
+            TOP1,
+            export_resnet,
+            adaround_steps=1000,
+        ),
         Workload("resnet50", "timm/resnet50.a1_in1k", photos.make_imagenet, TOP1, export_resnet),
         Workload(
             "vit",

@@ -5,7 +5,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "GraphImporter.h"
-#include "mlir/Transforms/RegionUtils.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/NestedOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -48,18 +47,25 @@ static Expected<SmallVector<Value>> importRegion(GraphProto &graph,
 static Expected<Value> createIsolated(NodeReader &node, OperationState &state) {
   state.addAttribute("node_name", node.builder.getStringAttr(node.getName()));
   Operation *op = node.builder.create(state);
+  // The graphs around it have no op yet, which MLIR's region utilities need.
   llvm::SetVector<Value> captured;
+  auto forEachOuterUse = [&](Region &region, auto visit) {
+    for (Operation &user : region.front())
+      for (OpOperand &use : user.getOpOperands())
+        if (use.get().getParentBlock() != &region.front())
+          visit(use);
+  };
   for (Region &region : op->getRegions())
-    region.walk([&](Operation *user) {
-      for (Value operand : user->getOperands())
-        if (!region.isAncestor(operand.getParentRegion()))
-          captured.insert(operand);
-    });
+    forEachOuterUse(region,
+                    [&](OpOperand &use) { captured.insert(use.get()); });
   op->insertOperands(op->getNumOperands(), captured.getArrayRef());
-  for (Region &region : op->getRegions())
+  for (Region &region : op->getRegions()) {
+    DenseMap<Value, Value> arguments;
     for (Value value : captured)
-      replaceAllUsesInRegionWith(
-          value, region.addArgument(value.getType(), state.location), region);
+      arguments[value] = region.addArgument(value.getType(), state.location);
+    forEachOuterUse(region,
+                    [&](OpOperand &use) { use.set(arguments[use.get()]); });
+  }
   net::sinkConstants(op);
   QO_TRY(verifyQuietly(op));
   return node.takeOutputs(op->getResults());

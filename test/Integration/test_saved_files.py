@@ -1,0 +1,177 @@
+"""Files as people really save them give what clean ones do, or an error that names the cause."""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from harness import EXAMPLE, Graph, interpret, opt, refusal, run
+
+VALUES = np.arange(12, dtype=np.float32).reshape(3, 4) % 5
+
+
+def echo(path, shape=(1, 4), dtype=np.float32):
+    """What the model gets to see of the samples at `path`."""
+    g = Graph()
+    value = np.zeros([1 if isinstance(n, str) else n for n in shape], dtype)
+    run(
+        "quant-run",
+        g.save(g.Identity(g.input(*shape, value=value))),
+        f"--input={path}",
+        "--output=seen.npy",
+    )
+    return np.load("seen.npy")
+
+
+def write_version(version):
+    def write(file):
+        np.lib.format.write_array(file, VALUES, version=(version, 0))
+
+    return write
+
+
+def write_as_macos_packs(file):
+    with zipfile.ZipFile(file, "w") as archive:
+        with archive.open("x.npy", "w", force_zip64=True) as member:
+            np.save(member, VALUES)
+        archive.writestr("__MACOSX/._x.npy", "attributes")
+
+
+ARRAYS = {
+    **{f"version-{version}": write_version(version) for version in (1, 2, 3)},
+    "float16": lambda file: np.save(file, VALUES.astype(np.float16)),
+    "big-endian-float64": lambda file: np.save(file, VALUES.astype(">f8")),
+    "fortran": lambda file: np.save(file, np.asfortranarray(VALUES)),
+    "arr_0": lambda file: np.savez_compressed(file, VALUES),
+    "zip64": write_as_macos_packs,
+    "other-arrays": lambda file: np.savez(file, x=VALUES, names=list("abc"), meta=np.array({})),
+}
+
+
+@pytest.mark.parametrize("form", ARRAYS)
+def test_array(form):
+    with open("Échantillons 1.NPY", "wb") as file:
+        ARRAYS[form](file)
+    np.testing.assert_array_equal(echo("Échantillons 1.NPY"), VALUES, strict=True)
+
+
+def test_integers_of_another_width():
+    np.save("samples.npy", VALUES.astype(np.int32))
+    np.testing.assert_array_equal(echo("samples.npy", dtype=np.int64), VALUES)
+    g = Graph()
+    model = g.save(g.Identity(g.input(1, value=np.zeros(1, np.int64))))
+    np.save("samples.npy", np.array([2**63], np.uint64))
+    assert "cannot hold" in refusal("quant-run", model, "--input=samples.npy")
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_rotated_photo(orientation, suffix):
+    exif = Image.Exif()
+    exif.endian = "<>"[orientation % 2]
+    exif[0x112] = orientation
+    pixels = np.random.default_rng(0).integers(0, 256, (5, 7, 3), np.uint8)
+    Image.fromarray(pixels).save(f"photo.{suffix}", exif=exif, subsampling=0)
+    expected = np.asarray(ImageOps.exif_transpose(Image.open(f"photo.{suffix}")))
+    actual = echo(f"photo.{suffix}", (1, "h", "w", 3), np.uint8)[0]
+    np.testing.assert_allclose(actual.astype(int), expected, atol=2)
+
+
+@pytest.fixture(name="photos")
+def _photos():
+    folder = Path("mes photos d’été")  # noqa: RUF001
+    folder.mkdir()
+    for name, row in zip(["a 1.PNG", "b.jpg", "ç.JPEG"], VALUES, strict=True):
+        Image.fromarray(row.reshape(1, 4).astype(np.uint8)).save(folder / name, "PNG")
+    for stray in ".DS_Store", "._b.jpg", "Thumbs.db", "README.txt":
+        (folder / stray).write_bytes(b"\0")
+    return folder
+
+
+def see_photos(path):
+    return echo(path, (1, 1, 1, 4), np.uint8).reshape(-1, 4)
+
+
+def test_folder(photos):
+    np.testing.assert_array_equal(see_photos(photos), VALUES)
+
+
+LISTS = {
+    "list.txt": (
+        "\ufeff# photos\r\n{0}/a 1.PNG\r\n\r\n {0}/b.jpg # blurred\r\n{0}/ç.JPEG",
+        "utf-8",
+    ),
+    "windows.LST": ('"{0}\\a 1.PNG"\r\n{0}\\b.jpg\r\n.\\{0}\\ç.JPEG\r\n', "utf-16"),
+    "labelled.csv": ('path,label\n"{0}/a 1.PNG",3\n{0}/b.jpg;0\n{0}/ç.JPEG 2\n', "utf-8"),
+}
+
+
+@pytest.mark.parametrize("name", LISTS)
+def test_path_list(name, photos):
+    text, encoding = LISTS[name]
+    Path(name).write_bytes(text.format(photos).encode(encoding))
+    np.testing.assert_array_equal(see_photos(name), VALUES)
+
+
+def test_missing_first_path_is_no_header(photos):
+    Path("list.txt").write_text(f"{photos}/gone.jpg\n{photos}/b.jpg")
+    assert "list.txt:1:" in refusal("quant-run", EXAMPLE / "model.onnx", "--input=list.txt")
+
+
+def score(content, status=0):
+    """The top classes are 3, 0 and 1."""
+    Path("folder").mkdir()
+    for name, row in zip("abc", VALUES, strict=True):
+        np.save(f"folder/{name}.npy", row)
+    Path("labels.csv").write_bytes(content)
+    g = Graph()
+    model = g.save(g.Identity(g.input(1, 4)))
+    result = run("quant-run", model, "--input=folder", "--labels=labels.csv", status=status)
+    return result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\xef\xbb\xbf3\r\n\r\n0 # unsure\r\n2\r\n",
+        b'Labels of May\nfile;class;\n"c.jpg";"2";\n;;\n"dir\\b.jpg";"0";\n"a.jpg";"3";\n',
+        b"3.000000000000000000e+00\n0.0\n2e0\n",
+        b"label\r3\r0\r2\r",
+        "3\n0\n2".encode("utf-16"),
+    ],
+)
+def test_labels(content):
+    assert "(2 of 3)" in score(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (b"3\n0.5\n2", "labels.csv:2: expected a class index"),
+        (b"3\n-1\n2", "labels.csv:2: expected a class index"),
+        (b"3\ncat\n2", "not 'cat'"),
+        (b"x/a 1\ny/a 2\nb 0\nc 1", "several labels for 'folder/a.npy'"),
+    ],
+)
+def test_ambiguous_labels(content, expected):
+    assert expected in score(content, status=1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_config(encoding):
+    text = (
+        "# mine\r\n\r\nact_scale_min: 1e-4\r\nasymmetry: False\r\nweight_bits: '4.0'  # small\r\n"
+    )
+    Path("config.yaml").write_bytes(text.encode(encoding))
+    clean = "--configure=act_scale_min=0.0001 asymmetry=false weight_bits=4"
+    model = EXAMPLE / "model.onnx"
+    assert opt(model, "--configure=config=config.yaml") == opt(model, clean)
+
+
+def test_ir_with_a_byte_order_mark():
+    g = Graph()
+    model = g.save(g.Neg(g.input(2)))
+    Path("model.mlir").write_text(opt(model), "utf-8-sig", newline="\r\n")
+    np.testing.assert_array_equal(*interpret("model.mlir", g.feeds).values(), -g.feeds["x"])
