@@ -80,6 +80,10 @@ Expected<Value> NodeRewriter::rewriteOutput(const Wire &wire) {
       state.getPlacement(last).kind == Placement::Kind::Float &&
       isQuantized(last.getInput().getType()))
     config.output = Output::Layer;
+  // An input that is only passed on has no node to quantize it.
+  if (!config.output && state.getTarget().isIntegerOnly &&
+      isa<BlockArgument>(wire.source))
+    config.output = Output::Layer;
   if (!config.output || config.outputInt32 ||
       wire.source.getDefiningOp<DequantizeOp>() ||
       (config.output == Output::Layer && wire.isQuantized()))

@@ -51,7 +51,8 @@ def test_tensor_that_samples_ask_for():
 def test_tensor_in_ir():
     kind = "tensor<100000x100000xf32>"
     Path("splat.mlir").write_text(
-        f"func.func @main() -> {kind} {{ %0 = net.constant dense<1.0> : {kind}\n return %0 : {kind} }}"
+        f"func.func @main() -> {kind} {{ %0 = net.constant dense<1.0> : {kind}\n"
+        f"return %0 : {kind} }}"
     )
     for command in ["quant-run"], ["quant-opt", "--calibrate"], ["quant-opt", "-o", "out.onnx"]:
         assert "tensor_mb" in refusal(*command, "splat.mlir", within=SMALL)

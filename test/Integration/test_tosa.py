@@ -241,3 +241,13 @@ def test_float_tosa_to_integer_tosa(case):
     results = upstream.run_tosa("tosa.mlir", upstream.quantize_feeds(g.feeds).values())
     results = upstream.dequantize_results(dict(zip(expected, results, strict=True)))
     assert worst_sqnr(results, expected) > 18
+
+
+def test_inputs_that_no_node_reads_become_integers():
+    g = Graph()
+    x, passed, _ = (g.input(1, 4) for _ in range(3))
+    model = g.save(g.Tanh(x), g.Identity(passed))
+    upstream.lower(quantize(model, g.samples(), "target=tosa strict", "quantized.mlir"))
+    upstream.validate("tosa.mlir")
+    results = upstream.dequantize_results(interpret("integer.mlir", g.feeds))
+    assert worst_sqnr(results, run_ort(model, g.feeds)) > 30

@@ -87,14 +87,22 @@ static void makeIntegerInput(func::FuncOp network, BlockArgument input) {
     else if (!user->hasTrait<ReadsShapeOnly>())
       return;
   }
-  if (casts.empty())
-    return;
-  llvm::sort(casts,
-             [](QuantizeOp a, QuantizeOp b) { return a->isBeforeInBlock(b); });
-  RankedTensorType type = std::ranges::max(casts, {}, [](QuantizeOp cast) {
-                            return getQuantParams(cast.getType()).type.bits;
-                          }).getType();
   MLIRContext *context = network.getContext();
+  RankedTensorType type = getTensorType(input);
+  if (!casts.empty()) {
+    llvm::sort(casts, [](QuantizeOp a, QuantizeOp b) {
+      return a->isBeforeInBlock(b);
+    });
+    type = std::ranges::max(casts, {}, [](QuantizeOp cast) {
+             return getQuantParams(cast.getType()).type.bits;
+           }).getType();
+  } else if (input.use_empty() && isF32Tensor(input)) {
+    // Any scale will do, but the target may have no float type at all.
+    type = type.clone(
+        cantFail(getQuantizedType(context, {{}, {1}, {0}}, type.getShape())));
+  } else {
+    return;
+  }
   setElementType(input, getPlainType(context, getStorageType(type)));
   network.setArgAttrs(
       input.getArgNumber(),
