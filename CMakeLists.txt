@@ -30,6 +30,13 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/utils/cmake)
 include(QuantOptDependencies)
 include(AddQuantOpt)
 
+# The shared runtime of Clang's sanitizers is not on the loader's path.
+if(CMAKE_CXX_FLAGS MATCHES -shared-libsan)
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-runtime-dir
+    OUTPUT_VARIABLE runtime_dir OUTPUT_STRIP_TRAILING_WHITESPACE)
+  add_link_options(LINKER:-rpath,${runtime_dir})
+endif()
+
 add_subdirectory(include/quantopt)
 add_subdirectory(lib)
 add_subdirectory(tools)

@@ -12,6 +12,7 @@
 #include "quantopt/Quantization/Passes.h"
 #include "quantopt/Support/Json.h"
 #include "quantopt/Support/Labels.h"
+#include "llvm/Support/JSON.h"
 
 using namespace quantopt;
 

@@ -52,6 +52,13 @@ def test_op_between_convolutions(case):
     assert_within_one_step(*check_quantized(g, model, check_float(g, model)), g.feeds)
 
 
+def test_cubic_resize_between_integer_kernels():
+    g = Graph()
+    x = BETWEEN["cubic"](g, g.conv(g.input(1, 3, 8, 10), 3, 6))
+    exported = quantize(g.save(g.conv(x, 6, 4)), g.samples())
+    assert_close(run_ort(exported, g.feeds, fused=True), run_ort(exported, g.feeds), 0.02)
+
+
 @pytest.mark.parametrize("case", BETWEEN)
 def test_op_on_row_major_input(case):
     g = Graph()

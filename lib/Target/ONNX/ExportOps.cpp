@@ -34,6 +34,10 @@ static ElementType getRealType(Value value) {
                                       : getStorageType(value.getType());
 }
 
+static bool hasQuantizedOps(Block &body) {
+  return !body.getOps<DequantizeOp>().empty();
+}
+
 std::string onnx::writeClamp(GraphWriter &writer, const Twine &name,
                              const std::string &input, Clamp clamp,
                              ElementType type) {
@@ -177,6 +181,17 @@ struct OpWriter {
   NodeWriter write(ResizeOp op) {
     if (op.getCoordinates() == Coordinates::HalfPixelSymmetric)
       writer.requireOpset(19);
+    // ONNX Runtime would spread the channels-last layout of its integer
+    // convolutions to this op, and then refuse it. A reshape stops that.
+    if (op.getMode() == ResizeMode::Cubic && op.getType().getRank() == 4 &&
+        hasQuantizedOps(*op->getBlock()))
+      inputs[0] = writer
+                      .addNode("Reshape", name + ".keep_layout",
+                               {inputs[0],
+                                writer.addInitializer(
+                                    name + ".same_shape",
+                                    Tensor::vectorOf<int64_t>({0, 0, 0, 0}))})
+                      .getOutput();
     // Skips the region, and for sizes the scales too.
     inputs.insert(inputs.begin() + 1, isF32Tensor(op.getTarget()) ? 1 : 2, "");
     NodeWriter node = add("Resize");
