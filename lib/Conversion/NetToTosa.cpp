@@ -330,8 +330,14 @@ static Error checkConvertible(Operation *op) {
                        formatShape(getTensorType(value).getShape()));
   if (op->getNumResults() != 1 || isa<NestingOpInterface>(op))
     return lackForm();
+  // An empty list of extents or axes becomes no tensor.
+  auto isEmpty = [](Value value) {
+    return getTensorType(value).getNumElements() == 0 &&
+           !(isConstant(value) && getElementTypeOrSelf(value).isInteger(64));
+  };
   if (!isa<ConstantOp>(op) &&
-      getTensorType(op->getResult(0)).getNumElements() == 0)
+      llvm::any_of(llvm::concat<Value>(op->getOperands(), op->getResults()),
+                   isEmpty))
     return makeError("TOSA has no empty tensors");
   auto quantizable = dyn_cast<QuantizableOpInterface>(op);
   Type result = getElementTypeOrSelf(op->getResult(0));

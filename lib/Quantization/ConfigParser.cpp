@@ -198,9 +198,25 @@ private:
 
 } // namespace
 
+/// Spells the `//` comments that editors allow in JSON as YAML does.
+static void respellComments(std::string &text) {
+
+  bool isQuoted = false;
+  for (size_t index = 0; index < text.size(); ++index) {
+    bool startsLine = index == 0 || text[index - 1] == '\n';
+    StringRef rest = StringRef(text).substr(index);
+    isQuoted = (isQuoted && !startsLine) != rest.starts_with("\"");
+    if (!isQuoted && rest.starts_with("//") &&
+        (startsLine || llvm::isSpace(text[index - 1])) &&
+        !StringRef(text).take_front(index).rtrim().ends_with(":"))
+      text[index] = '#';
+  }
+}
+
 static Expected<ConfigLevel> parseText(StringRef text, StringRef file,
                                        bool takesAnyKey) {
   QO_ASSIGN(std::string decoded, inContext(file, decodeText(text)));
+  respellComments(decoded);
   QO_TRY(inContext(file, checkBracketDepth(decoded, "#")));
   return ConfigParser(file, takesAnyKey).parse(decoded);
 }

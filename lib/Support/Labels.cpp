@@ -11,6 +11,7 @@
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/Path.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include <cmath>
 
 using namespace quantopt;
@@ -37,9 +38,31 @@ Error Labels::readArray(StringRef path) {
   return Error::success();
 }
 
+static constexpr StringRef kFiller = " \t,;\"'";
+
+/// If a header row names the column of the classes and others follow, cuts each
+/// row down to a name and a class.
+static void pickColumns(llvm::MutableArrayRef<TextLine> lines) {
+  auto isLabel = [](StringRef cell) {
+    return llvm::is_contained({"label", "class", "target"},
+                              cell.trim(kFiller).lower());
+  };
+  for (char delimiter : {',', ';', '\t'}) {
+    std::optional<size_t> column;
+    for (TextLine &line : lines) {
+      SmallVector<StringRef> cells(llvm::split(line.text, delimiter));
+      if (column && *column < cells.size() && cells.size() > 1)
+        line.text = (cells[*column == 0 ? 1 : 0] + "," + cells[*column]).str();
+      else if (const auto *found = llvm::find_if(cells, isLabel);
+               cells.end() - found > 1)
+        column = found - cells.begin();
+    }
+  }
+}
+
 Error Labels::readText(StringRef path) {
-  constexpr StringRef kFiller = " \t,;\"'";
   QO_ASSIGN(std::vector<TextLine> lines, readLines(path));
+  pickColumns(lines);
   for (const TextLine &line : lines) {
     StringRef text = StringRef(line.text).trim(kFiller);
     if (text.empty())

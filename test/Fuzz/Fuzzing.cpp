@@ -14,6 +14,14 @@
 using namespace quantopt;
 using namespace quantopt::fuzz;
 
+// libFuzzer links libstdc++ ahead of the runtime. MLIR is not instrumented, so
+// it would not undo the poisoning that its headers do.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" const char *__asan_default_options() {
+  return "verify_asan_link_order=0:allow_user_poisoning=0:allocator_may_return_"
+         "null=1";
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   static const Job job{
       .limits = cantFail(Limits::parse("tensor_mb=1,decompressed_mb=1,memory_"

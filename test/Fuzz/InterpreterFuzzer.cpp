@@ -72,7 +72,8 @@ static std::string mutateText(StringRef text, Random &random) {
   for (int attempt = 0; attempt < 100 && !tokens.empty(); ++attempt) {
     std::string &token = random.pick(tokens);
     std::string other = findLike(token, tokens, random);
-    if (other.empty())
+    // Upstream's parser makes room for any result number.
+    if (other.empty() || (&token != tokens.data() && (&token)[-1] == "#"))
       continue;
     // A type or an extent usually has to change everywhere.
     if (!token.starts_with("%") && random.below(2) == 0)

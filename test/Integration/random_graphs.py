@@ -33,6 +33,15 @@ class RandomGraph(Graph):
         self.inputs = [port for port in self.inputs if port.name in read]
         self.feeds = {name: feed for name, feed in self.feeds.items() if name in read}
 
+    def hide_extents(self):
+        """Declares some extents as dynamic. Returns the option that fixes them again."""
+        for port in self.inputs:
+            for axis, dim in enumerate(port.type.tensor_type.shape.dim):
+                if axis != 1 and self.pick(True, False):
+                    dim.dim_param = f"{port.name}{axis}"
+        shapes = (f"{name}:{'x'.join(map(str, x.shape))}" for name, x in self.feeds.items())
+        return f"input_shapes={','.join(shapes)}"
+
     def pick(self, *options):
         return options[self.random.integers(len(options))]
 

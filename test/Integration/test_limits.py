@@ -82,6 +82,12 @@ def test_lack_of_memory_within_the_limits(is_constant):
     assert "out of memory" in refuse_run(model, g.feeds)
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="needs a limit on addresses")
+def test_lack_of_memory_in_the_parser():
+    Path("far.mlir").write_text("func.func @main(%x: f32) -> f32 { return %x#2147483647 : f32 }")
+    assert "out of memory" in refusal("quant-opt", "far.mlir", within=SMALL)
+
+
 def write_nested_ifs(depth):
     """Bytes, as Python's protobuf would refuse the deepest."""
 

@@ -35,6 +35,7 @@ def assert_near(actual, expected, share):
 @pytest.mark.parametrize("seed", range(int(os.environ.get("QUANT_OPT_GRAPHS", "100"))))
 def test_random_graph(seed):
     g = RandomGraph(seed)
+    shapes = g.hide_extents() if seed % 3 == 0 else ""
     model = g.save(*g.outputs)
     stacked = {name: np.stack([x, *g.normal(7, *x.shape)]) for name, x in g.feeds.items()}
     np.savez("samples.npz", **stacked)
@@ -49,12 +50,12 @@ def test_random_graph(seed):
     ours, theirs = assert_within_one_step("quantized.mlir", exported, g.feeds, is_any_graph=True)
     assert_near(theirs, ours, 0.01)
     assert_near(run_ort(exported, g.feeds, fused=True), ours, 0.15)
+    if seed % 4 == 0:
+        assert_near(interpret(exported, g.feeds), ours, 0.15)
     assert_near(ours, expected, 0.005 if "weight_bits=16" in options else 0.6)
 
-    pipeline = (
-        f"--quantize-pipeline=data=samples.npz target=tosa strict form=integer {g.pick(*FOR_TOSA)}"
-    )
-    opt(model, pipeline, "-o", "integer.mlir")
+    options = f"target=tosa strict form=integer {shapes} {g.pick(*FOR_TOSA)}"
+    opt(model, f"--quantize-pipeline=data=samples.npz {options}", "-o", "integer.mlir")
     opt("integer.mlir", "--convert-net-to-tosa", "-o", "tosa.mlir")
     upstream.validate("tosa.mlir", "int16,doubleround")
     integers = upstream.assert_same_bits(upstream.quantize_feeds(g.feeds))

@@ -139,6 +139,8 @@ def score(content, status=0):
         b'Labels of May\nfile;class;\n"c.jpg";"2";\n;;\n"dir\\b.jpg";"0";\n"a.jpg";"3";\n',
         b"3.000000000000000000e+00\n0.0\n2e0\n",
         b"label\r3\r0\r2\r",
+        b"label,file\n2,c.npy\n3,a.npy\n0,b.npy\n",
+        b"file\tLabel\tvotes\na\t3\t1\nb\t0\t1\nc\t2\t1\n",
         "3\n0\n2".encode("utf-16"),
     ],
 )
@@ -168,6 +170,12 @@ def test_config(encoding):
     clean = "--configure=act_scale_min=0.0001 asymmetry=false weight_bits=4"
     model = EXAMPLE / "model.onnx"
     assert opt(model, "--configure=config=config.yaml") == opt(model, clean)
+
+
+def test_json_with_comments():
+    Path("config.json").write_text('// mine\n{"weight_bits": 4, // small\n"$schema": "a //b"}')
+    model = EXAMPLE / "model.onnx"
+    assert opt(model, "--configure=config=config.json") == opt(model, "--configure=weight_bits=4")
 
 
 def test_ir_with_a_byte_order_mark():

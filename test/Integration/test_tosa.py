@@ -243,6 +243,12 @@ def test_float_tosa_to_integer_tosa(case):
     assert worst_sqnr(results, expected) > 18
 
 
+def test_empty_operand_is_refused():
+    g = Graph()
+    model = g.save(g.ReduceSum(g.input(2, 0, 4), [1]))
+    assert "TOSA has no empty tensors" in refusal("quant-opt", model, "--convert-net-to-tosa")
+
+
 def test_inputs_that_no_node_reads_become_integers():
     g = Graph()
     x, passed, _ = (g.input(1, 4) for _ in range(3))
