@@ -27,11 +27,19 @@ HWY_INLINE void mapFloats(const float *in, float *out, size_t count, Fn fn) {
   });
 }
 
+/// Highway's math converts to integers, which a NaN must not reach.
+template <typename D, typename V, typename Fn>
+HWY_INLINE V applyWithin(D d, V x, float min, float max, Fn fn) {
+  auto isNaN = hn::IsNaN(x);
+  return hn::IfThenElse(
+      isNaN, x, fn(hn::IfThenZeroElse(isNaN, clampVector(d, x, min, max))));
+}
+
 /// Highway's `Exp` holds only up to 104, where f32 has long overflowed.
 template <typename D, typename V>
 HWY_INLINE V expVector(D d, V x) {
-  V result = hn::Exp(d, clampVector(d, x, -105.0F, 104.0F));
-  return hn::IfThenElse(hn::IsNaN(x), x, result);
+  return applyWithin(d, x, -105, 104,
+                     [&](V safe) HWY_ATTR { return hn::Exp(d, safe); });
 }
 
 template <typename D, typename V>
@@ -64,8 +72,8 @@ static void siluRow(const float *in, float *out, size_t count) {
 
 static void tanhRow(const float *in, float *out, size_t count) {
   mapFloats(in, out, count, [](auto d, auto x) HWY_ATTR {
-    return hn::IfThenElse(hn::IsNaN(x), x,
-                          hn::Tanh(d, clampVector(d, x, -20, 20)));
+    return applyWithin(d, x, -20, 20,
+                       [&](auto safe) HWY_ATTR { return hn::Tanh(d, safe); });
   });
 }
 
