@@ -59,7 +59,7 @@ def test_shorthands_conflict_only_within_one_level():
     assert resolve("asymmetry=false", "method: 3")["method"] == "WChAMulti"
     assert resolve("method=0 asymmetry=false per_channel")["method"] == "WChALayer"
     message = refusal("quant-opt", MODEL, "--configure=method=WChAMultiZeropoint asymmetry=false")
-    assert re.search("'asymmetry' contradicts 'method'", message)
+    assert "'method' contradicts 'asymmetry'" in message
 
 
 @pytest.mark.parametrize(

@@ -52,10 +52,20 @@ def test_op_between_convolutions(case):
     assert_within_one_step(*check_quantized(g, model, check_float(g, model)), g.feeds)
 
 
-def test_cubic_resize_between_integer_kernels():
+@pytest.mark.parametrize(
+    "between",
+    [
+        BETWEEN["cubic"],
+        lambda g, x: g.Resize(x, "", "", [1, 6, 1, 1], mode="cubic"),
+        lambda g, x: g.Softmax(x, axis=3),
+    ],
+    ids=["cubic", "cubic-to-the-same-size", "softmax-of-one"],
+)
+def test_op_that_onnx_runtime_would_fuse_wrongly(between):
     g = Graph()
-    x = BETWEEN["cubic"](g, g.conv(g.input(1, 3, 8, 10), 3, 6))
-    exported = quantize(g.save(g.conv(x, 6, 4)), g.samples())
+    exported = quantize(
+        g.save(g.conv(between(g, g.conv(g.input(1, 3, 1, 1), 3, 6)), 6, 4)), g.samples()
+    )
     assert_close(run_ort(exported, g.feeds, fused=True), run_ort(exported, g.feeds), 0.02)
 
 

@@ -174,6 +174,13 @@ struct OpWriter {
   }
 
   NodeWriter write(SoftmaxOp op) {
+    // ONNX Runtime fuses the casts around a softmax into a kernel that
+    // overflows on a single element. An op in between stops that.
+    int64_t extent = op.getType().getDimSize(op.getAxisAttr().getInt());
+    if ((extent == 1 || ShapedType::isDynamic(extent)) &&
+        (isQuantized(op.getInput().getType()) ||
+         op.getInput().getDefiningOp<DequantizeOp>()))
+      inputs[0] = writer.addNode("Max", name + ".unfused", inputs).getOutput();
     return add(op.getLog() ? "LogSoftmax" : "Softmax")
         .setInt("axis", op.getAxisAttr().getInt());
   }
@@ -181,16 +188,13 @@ struct OpWriter {
   NodeWriter write(ResizeOp op) {
     if (op.getCoordinates() == Coordinates::HalfPixelSymmetric)
       writer.requireOpset(19);
-    // ONNX Runtime would spread the channels-last layout of its integer
-    // convolutions to this op, and then refuse it. A reshape stops that.
+    // ONNX Runtime would spread the layout and the type of its integer kernels
+    // to a cubic resize, and then refuse it. A pool of one element stops that.
     if (op.getMode() == ResizeMode::Cubic && op.getType().getRank() == 4 &&
-        hasQuantizedOps(*op->getBlock()))
-      inputs[0] = writer
-                      .addNode("Reshape", name + ".keep_layout",
-                               {inputs[0],
-                                writer.addInitializer(
-                                    name + ".same_shape",
-                                    Tensor::vectorOf<int64_t>({0, 0, 0, 0}))})
+        hasQuantizedOps(*op->getBlock()) &&
+        !op.getInput().getDefiningOp<AvgPoolOp>())
+      inputs[0] = writer.addNode("AveragePool", name + ".unfused", inputs[0])
+                      .setInts("kernel_shape", Shape{1, 1})
                       .getOutput();
     // Skips the region, and for sizes the scales too.
     inputs.insert(inputs.begin() + 1, isF32Tensor(op.getTarget()) ? 1 : 2, "");
