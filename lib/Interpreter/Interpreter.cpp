@@ -38,6 +38,21 @@ Interpreter::create(func::FuncOp network) {
   return std::unique_ptr<Interpreter>(new Interpreter(network));
 }
 
+Error Interpreter::prepare(ArrayRef<Tensor> sample, unsigned threads) {
+  QO_TRY(
+      program
+          .getPlan(llvm::map_to_vector(sample, std::mem_fn(&Tensor::getDesc)))
+          .takeError());
+  unsigned workers = getNumWorkers(threads, SIZE_MAX);
+  return runInParallel(workers, workers, [&](size_t) {
+    return [&](unsigned) { return cache.finishDeferred(); };
+  });
+}
+
+Error Session::runUntil(ArrayRef<Tensor> inputs, StringRef name) {
+  return executor.run(inputs, {&hooks, {}}, name).takeError();
+}
+
 Expected<std::vector<Tensor>> Session::run(ArrayRef<Tensor> inputs,
                                            const RunInfo &info) {
   QO_ASSIGN(Results results, executor.run(inputs, {&hooks, info}));

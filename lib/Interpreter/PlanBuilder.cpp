@@ -130,7 +130,10 @@ void PlanBuilder::setReal(Value result, Slot slot) {
 }
 
 Error PlanBuilder::runNow(ArrayRef<Slot> writes, const Kernel &kernel) {
-  QO_TRY(cache.finishDeferred());
+  // Only such a node reads packed weights. Other nodes leave the packing to all
+  // threads.
+  if (isa_and_nonnull<net::WeightedOpInterface>(current))
+    QO_TRY(cache.finishDeferred());
   for (Slot slot : writes) {
     foldedBytes += static_cast<int64_t>(describe(slot).getByteSize());
     QO_TRY(checkLimit(Limit::Memory, foldedBytes));

@@ -72,7 +72,8 @@ Error Executor::adopt(std::shared_ptr<const Plan> next, unsigned worker) {
 }
 
 Expected<Results> Executor::run(ArrayRef<Tensor> arguments,
-                                const RunContext &context) {
+                                const RunContext &context,
+                                StringRef lastTensor) {
   QO_ASSIGN(std::shared_ptr<const Plan> next,
             program.getPlan(
                 llvm::map_to_vector(arguments, std::mem_fn(&Tensor::getDesc))));
@@ -89,6 +90,8 @@ Expected<Results> Executor::run(ArrayRef<Tensor> arguments,
     if (!step.kernel) {
       if (context.hooks)
         context.hooks->call(step.tensorName, frame[step.uses[0]], context.info);
+      if (!lastTensor.empty() && step.tensorName == lastTensor)
+        return Results();
     } else if (Error error = step.kernel(frame)) {
       return step.node
                  ? inContext(net::describeNode(step.node), std::move(error))

@@ -35,7 +35,8 @@ llvm::DenseMap<mlir::Value, Range> limitMasks(QuantizeState &state);
 /// real tokens take its place, and stay masked.
 Expected<SampleSourcePtr> hidePadding(SampleSourcePtr samples,
                                       mlir::func::FuncOp network,
-                                      Interpreter &interpreter);
+                                      Interpreter &interpreter,
+                                      unsigned threads);
 
 } // namespace quantopt
 

@@ -96,7 +96,8 @@ static Error gatherStatistics(QuantizeState &state,
             Interpreter::create(network));
   QO_ASSIGN(SampleSourcePtr samples, streamCalibrationSamples(state));
 
-  QO_ASSIGN(samples, hidePadding(samples, network, *interpreter));
+  QO_ASSIGN(samples,
+            hidePadding(samples, network, *interpreter, getNumThreads(state)));
   ChannelClasses classes(network);
   std::vector<Watcher> watchers;
   SmallVector<std::pair<Value, Value>> twins;

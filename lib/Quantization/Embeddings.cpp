@@ -27,13 +27,9 @@ bool quantopt::isEmbedding(Operation *op) {
          gather.getInput().getType().getDimSize(0) > 0;
 }
 
-// A runtime would dequantize the whole table before each gather, so the rows
-// are gathered as plain integers, and scaled afterwards.
-Expected<Value> quantopt::quantizeEmbedding(Operation *op,
-                                            const NodeConfig &config,
-                                            OpBuilder &builder) {
-  auto gather = cast<GatherOp>(op);
-  Tensor table = getConstant(gather.getInput());
+Expected<QuantizedWeights> quantopt::quantizeTable(Operation *op,
+                                                   const NodeConfig &config) {
+  Tensor table = getConstant(cast<GatherOp>(op).getInput());
   QuantScheme scheme = QuantScheme().setQType(
       {std::max<unsigned>(config.weights.bits, 8), true, true});
   if (config.weights.level != QuantScheme::Level::Tensor)
@@ -42,12 +38,21 @@ Expected<Value> quantopt::quantizeEmbedding(Operation *op,
   QuantParams params = scheme.computeQParams(
       ranges, config.weights.getScaleMin(scheme.qType.bits));
 
+  return QuantizedWeights{params, quantize(table, params)};
+}
+
+// A runtime would dequantize the whole table before each gather, so the rows
+// are gathered as plain integers, and scaled afterwards.
+Value quantopt::rewriteEmbedding(Operation *op, const QuantizedWeights &table,
+                                 OpBuilder &builder) {
+  auto gather = cast<GatherOp>(op);
+  const QuantParams &params = table.params;
   Location loc = op->getLoc();
   auto name = [&](StringRef suffix) {
     return builder.getStringAttr(getNodeName(op) + suffix);
   };
   RankedTensorType type = gather.getType();
-  Value stored = createConstant(builder, loc, quantize(table, params),
+  Value stored = createConstant(builder, loc, table.stored,
                                 name(".quantized_table").getValue());
   gather.getInputMutable().assign(stored);
   gather.getResult().setType(type.clone(getElementTypeOrSelf(stored)));
@@ -67,6 +72,5 @@ Expected<Value> quantopt::quantizeEmbedding(Operation *op,
   Value steps =
       CastOp::create(builder, loc, type, gather, name(".steps"), nullptr);
   return MulOp::create(builder, loc, type, steps, scales, name(".scaled"),
-                       nullptr)
-      .getResult();
+                       nullptr);
 }

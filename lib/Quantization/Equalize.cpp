@@ -11,8 +11,8 @@
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
-#include "quantopt/Dialect/Net/IR/Traversal.h"
 #include "quantopt/Support/Memory.h"
+#include "quantopt/Support/Parallel.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -69,17 +69,21 @@ public:
                                                                : factors;
     };
     SmallVector<Operation *> idle;
-    cantFail(tryEachNode(state.getBody(), [&](Operation *node, RewriterBase &) {
+    std::vector<Change> changes;
+    for (Operation *node : getAllOps(state.getBody())) {
       if (!isa<NodeOpInterface>(node))
-        return Error::success();
+        continue;
       Factors input = getFactors(node->getOperand(0));
       Factors output = getFactors(node->getResult(0));
       if (adapters.contains(node) && input == output)
         idle.push_back(node);
       else if (!input.empty() || !output.empty())
-        apply(node, input, output, classes);
-      return Error::success();
-    }));
+        changes.push_back({node, std::move(input), std::move(output)});
+    }
+    forEachInParallel(changes.size(), getNumWeightThreads(state),
+                      [&](size_t index, unsigned) { rescale(changes[index]); });
+    for (const Change &change : changes)
+      apply(change, classes);
     for (Operation *adapter : idle) {
       state.setNodeConfig(adapter->getResult(0), state.getConfig().node);
       adapter->replaceAllUsesWith(adapter->getOperands().take_front());
@@ -88,6 +92,13 @@ public:
   }
 
 private:
+  struct Change {
+    Operation *node;
+    Factors input, output;
+    /// The rescaled ones, if the node has any.
+    Tensor weights;
+  };
+
   ChannelClasses classify() {
     ChannelClasses classes(state.getNetwork(), adapters);
     for (Value value : getNamedValues(state.getNetwork())) {
@@ -197,15 +208,37 @@ private:
                                getNodeName(operand.getOwner()) + suffix));
   }
 
-  void apply(Operation *node, const Factors &input, const Factors &output,
-             const ChannelClasses &classes) {
+  /// The costly part of a change. It leaves the IR alone, so threads can share
+  /// it.
+  void rescale(Change &change) {
+    if (!change.output.empty()) {
+      TensorStatistics &statistics =
+          state.getStatistics()
+              .getLayers()
+              .find(getTensorName(change.node->getResult(0)))
+              ->second;
+      statistics = statistics.rescale(change.output);
+    }
+    auto op = dyn_cast<WeightedOpInterface>(change.node);
+    if (!op)
+      return;
+    change.weights = getConstant(op.getWeights()).clone();
+    if (isLarge)
+      markCold(getConstant(op.getWeights()).getBytes());
+    op.getFilterLayout()->forEachFilter(
+        change.weights.getData<float>(),
+        [&](int64_t from, int64_t to, MutableArrayRef<float> taps) {
+          float factor =
+              getFactor(change.output, to) / getFactor(change.input, from);
+          for (float &tap : taps)
+            tap *= factor;
+        });
+  }
+
+  void apply(const Change &change, const ChannelClasses &classes) {
+    const auto &[node, input, output, weights] = change;
     Value result = node->getResult(0);
     builder.setInsertionPoint(node);
-    if (!output.empty()) {
-      TensorStatistics &statistics =
-          state.getStatistics().getLayers().find(getTensorName(result))->second;
-      statistics = statistics.rescale(output);
-    }
     if (adapters.contains(node)) {
       Shape shape(getTensorType(result).getRank() - *classes.getAxis(result),
                   1);
@@ -219,16 +252,6 @@ private:
       for (OpOperand &parameter : node->getOpOperands().drop_front())
         scaleVector(parameter, output, ".equalized");
     } else if (auto op = dyn_cast<WeightedOpInterface>(node)) {
-      Tensor weights = getConstant(op.getWeights()).clone();
-      if (isLarge)
-        markCold(getConstant(op.getWeights()).getBytes());
-      op.getFilterLayout()->forEachFilter(
-          weights.getData<float>(),
-          [&](int64_t from, int64_t to, MutableArrayRef<float> taps) {
-            float factor = getFactor(output, to) / getFactor(input, from);
-            for (float &tap : taps)
-              tap *= factor;
-          });
       op->setOperand(1, createConstant(builder, op.getLoc(), weights,
                                        getNodeName(op) + ".equalized_weights"));
       if (op.getBias() && !output.empty())

@@ -26,7 +26,8 @@ static SmallVector<Batch> toBatches(std::vector<std::vector<Tensor>> tensors) {
 Error WalkExecutor::loadSamples(QuantizeState &state, SampleSourcePtr samples) {
   QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
             Interpreter::create(state.getNetwork()));
-  QO_ASSIGN(samples, hidePadding(samples, state.getNetwork(), *interpreter));
+  QO_ASSIGN(samples,
+            hidePadding(samples, state.getNetwork(), *interpreter, threads));
   // The float and the quantized tensors, and floats again to compare them.
   constexpr size_t kCopies = 3;
   size_t budget = state.getConfig().memoryBudget << 20;

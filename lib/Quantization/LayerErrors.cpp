@@ -139,7 +139,8 @@ Expected<NetworkErrors> quantopt::measureErrors(QuantizeState &state,
   Recorder floats, integers;
   QO_TRY(floats.open(reference, workers));
   QO_TRY(integers.open(state.getNetwork(), workers));
-  QO_ASSIGN(samples, hidePadding(samples, reference, *floats.interpreter));
+  QO_ASSIGN(samples,
+            hidePadding(samples, reference, *floats.interpreter, workers));
 
   llvm::StringMap<Value> byName;
   for (Value value : getNamedValues(state.getNetwork()))

@@ -47,9 +47,15 @@ Expected<Value> NodeRewriter::rewrite(Operation *node, ArrayRef<Wire> inputs) {
     return rewriteInTable(node, inputs, placement);
   case Placement::Kind::WeightOnly:
     readFloats(node, inputs);
-    if (isEmbedding(node))
-      return quantizeEmbedding(node, state.getNodeConfig(node->getResult(0)),
-                               builder);
+    if (isEmbedding(node)) {
+      std::optional<QuantizedWeights> prepared =
+          ahead ? ahead->take(node, {}) : std::nullopt;
+      QO_ASSIGN(QuantizedWeights table,
+                prepared ? std::move(*prepared)
+                         : quantizeTable(
+                               node, state.getNodeConfig(node->getResult(0))));
+      return rewriteEmbedding(node, table, builder);
+    }
     return rewriteWeightOnly(cast<WeightedOpInterface>(node), inputs[0]);
   case Placement::Kind::ResidualAdd: {
     readFloats(node, inputs);

@@ -132,7 +132,8 @@ static Expected<std::optional<PaddingMask>> probe(Sample sample, size_t input,
       mark = static_cast<int64_t>(at) % length < length / 2 ? real : padding;
     sample[input] = marks.convertTo(sample[input].getElementType());
     // An input that is no mask may well not take these values.
-    if (errorToBool(Session(interpreter).run(sample).takeError()) ||
+    if (errorToBool(Session(interpreter)
+                        .runUntil(sample, net::getTensorName(probabilities))) ||
         lastRow.empty())
       break;
     if (llvm::sum_of(ArrayRef(lastRow).drop_front(length / 2)) < 1e-30) {
@@ -146,7 +147,8 @@ static Expected<std::optional<PaddingMask>> probe(Sample sample, size_t input,
 
 Expected<SampleSourcePtr> quantopt::hidePadding(SampleSourcePtr samples,
                                                 func::FuncOp network,
-                                                Interpreter &interpreter) {
+                                                Interpreter &interpreter,
+                                                unsigned threads) {
   std::vector<MaskedAttention> layers = findMaskedAttention(network);
   SampleSourcePtr unpadded = samples;
   for (BlockArgument input : network.getArguments()) {
@@ -160,6 +162,9 @@ Expected<SampleSourcePtr> quantopt::hidePadding(SampleSourcePtr samples,
     if (!load)
       break;
     QO_ASSIGN(Sample first, load());
+    // The real run reports a failure, with the name of the sample.
+    if (errorToBool(interpreter.prepare(first, threads)))
+      break;
     QO_ASSIGN(
         std::optional<PaddingMask> mask,
         probe(first, input.getArgNumber(), layer->probabilities, interpreter));

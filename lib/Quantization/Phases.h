@@ -132,10 +132,15 @@ bool isGiven(mlir::Value value);
 /// Whether `op` picks rows of a constant table.
 bool isEmbedding(mlir::Operation *op);
 
-/// Gives each row of the table a scale, and returns the float result.
-Expected<mlir::Value> quantizeEmbedding(mlir::Operation *op,
-                                        const NodeConfig &config,
-                                        mlir::OpBuilder &builder);
+struct QuantizedWeights;
+
+/// Gives each row of the table of the embedding `op` a scale.
+Expected<QuantizedWeights> quantizeTable(mlir::Operation *op,
+                                         const NodeConfig &config);
+
+/// Makes `op` read the quantized `table`, and returns the float result.
+mlir::Value rewriteEmbedding(mlir::Operation *op, const QuantizedWeights &table,
+                             mlir::OpBuilder &builder);
 
 /// Gives each activation a scale group.
 Error formScaleGroups(QuantizeState &state);

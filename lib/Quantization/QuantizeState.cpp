@@ -14,6 +14,7 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
+#include "quantopt/Support/Parallel.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/JSON.h"
 
@@ -254,11 +255,20 @@ const TensorStatistics *QuantizeState::findStatistics(Value value) const {
 }
 
 void QuantizeState::insertObservers() {
+  auto observed = llvm::filter_to_vector(
+      net::getNamedValues(getNetwork()), [&](Value value) {
+        return net::isF32Tensor(value) && findStatistics(value);
+      });
+  std::vector<Tensor> serialized(observed.size());
+  forEachInParallel(
+      observed.size(), getNumThreads(*this), [&](size_t index, unsigned) {
+        serialized[index] = Tensor::vectorOf(llvm::arrayRefFromStringRef(
+            findStatistics(observed[index])->serialize()));
+      });
+
   OpBuilder builder(getModule().getContext());
-  for (Value value : net::getNamedValues(getNetwork())) {
+  for (auto [value, bytes] : llvm::zip_equal(observed, serialized)) {
     const TensorStatistics *tensor = findStatistics(value);
-    if (!tensor || !net::isF32Tensor(value))
-      continue;
     builder.setInsertionPointAfterValue(value);
     // Behind the observers of the values before it.
     while (isa<net::ObserveOp>(*builder.getInsertionPoint()))
@@ -268,10 +278,8 @@ void QuantizeState::insertObservers() {
     auto observe = net::ObserveOp::create(
         builder, value.getLoc(), value.getType(), value,
         net::toAttr(builder.getContext(), Clamp{range.min, range.max}),
-        net::makeElementsAttr(
-            builder.getContext(),
-            Tensor::vectorOf(llvm::arrayRefFromStringRef(tensor->serialize())),
-            net::getTensorName(value) + ".statistics"));
+        net::makeElementsAttr(builder.getContext(), bytes,
+                              net::getTensorName(value) + ".statistics"));
     value.replaceAllUsesExcept(observe, observe);
   }
 }

@@ -31,22 +31,34 @@ static std::optional<QuantParams> predictInput(WeightedOpInterface op,
       Host::get(*op.getContext()).calibrators));
 }
 
+static Expected<QuantizedWeights>
+quantizeConstants(Operation *node, const QuantParams &input,
+                  const QuantizeState &state) {
+  auto op = dyn_cast<WeightedOpInterface>(node);
+  if (!op)
+    return quantizeTable(node, state.getNodeConfig(node->getResult(0)));
+  return quantizeWeights(op,
+                         {input.scales.empty() ? nullptr : &input,
+                          state.findStatistics(op.getInput())},
+                         state);
+}
+
 void WeightsAhead::prepare(QuantizeState &state) {
-  for (Operation *node : getAllOps(state.getBody()))
+  for (Operation *node : getAllOps(state.getBody())) {
+    if (isEmbedding(node) &&
+        state.getPlacement(node).kind == Placement::Kind::WeightOnly)
+      entries.try_emplace(node);
     if (auto op = dyn_cast<WeightedOpInterface>(node);
         op && isConstant(op.getWeights()))
       if (std::optional<QuantParams> input = predictInput(op, state))
         entries[node].input = *input;
+  }
 
   forEachInParallel(entries.size(), getNumWeightThreads(state),
                     [&](size_t index, unsigned) {
                       auto &[node, entry] = entries.begin()[index];
-                      auto op = cast<WeightedOpInterface>(node);
-                      entry.weights = llvm::expectedToOptional(quantizeWeights(
-                          op,
-                          {entry.input.scales.empty() ? nullptr : &entry.input,
-                           state.findStatistics(op.getInput())},
-                          state));
+                      entry.weights = llvm::expectedToOptional(
+                          quantizeConstants(node, entry.input, state));
                     });
 }
 

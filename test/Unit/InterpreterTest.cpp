@@ -68,6 +68,17 @@ TEST_F(Interpreting, HooksSeeTensorsUntilRemoved) {
                         "did you mean 'b'"));
 }
 
+TEST_F(Interpreting, RunsNoFurtherThanAsked) {
+  std::string seen;
+  for (StringRef name : {"a", "b", "c"})
+    unwrap(interpreter->getHooks().add(
+        name,
+        [&seen, name](const Tensor &, const RunInfo &) { seen += name; }));
+  check(interpreter->prepare(makeRow(2, -3), 2));
+  check(Session(*interpreter).runUntil(makeRow(2, -3), "b"));
+  EXPECT_EQ(seen, "ab");
+}
+
 TEST_F(Interpreting, CalibratesThroughAHookOnSeveralThreads) {
   FakeQuantizer quantizer("d", QuantScheme());
   auto calibrator =

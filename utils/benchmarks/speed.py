@@ -56,6 +56,7 @@ def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterato
             "forward": [sys.executable, "-m", "benchmarks.peer", *files[:2]],
             "ours": quant_opt()(*files),
             "few": quant_opt(f"max_calib_data_size={count // 10}")(*files),
+            "one": quant_opt("threads=1")(*files),
         },
         scratch,
     )
@@ -63,7 +64,6 @@ def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterato
     for name in ("MinMax", "NNCF"):
         with contextlib.suppress(subprocess.CalledProcessError):
             costs[name] = measure([*PEER_LIMITS, *PEERS[name](*files)], scratch)
-    costs["one"] = measure(quant_opt("threads=1")(*files), scratch)
 
     def describe(name: str) -> str:
         if not (cost := costs.get(name)):

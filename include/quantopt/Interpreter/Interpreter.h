@@ -32,6 +32,10 @@ public:
 
   Program &getProgram() { return program; }
 
+  /// Plans for inputs like these and packs the weights on `threads`, which a
+  /// lone run would do on its own thread.
+  Error prepare(ArrayRef<Tensor> sample, unsigned threads);
+
 private:
   explicit Interpreter(mlir::func::FuncOp network);
 
@@ -51,6 +55,9 @@ public:
   /// their memory.
   Expected<std::vector<Tensor>> run(ArrayRef<Tensor> inputs,
                                     const RunInfo &info = {});
+
+  /// Runs no further than the hooks of the tensor `name`.
+  Error runUntil(ArrayRef<Tensor> inputs, StringRef name);
 
 private:
   const HookRegistry &hooks;

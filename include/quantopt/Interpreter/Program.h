@@ -40,8 +40,10 @@ public:
   explicit Executor(Program &program) : program(program) {}
 
   /// Takes and returns stored elements. The results are row-major and own
-  /// their memory.
-  Expected<Results> run(ArrayRef<Tensor> arguments, const RunContext &context);
+  /// their memory. With `lastTensor`, it ends after that tensor's hooks, and
+  /// has no results.
+  Expected<Results> run(ArrayRef<Tensor> arguments, const RunContext &context,
+                        StringRef lastTensor = {});
 
 private:
   Error adopt(std::shared_ptr<const Plan> next, unsigned worker);
