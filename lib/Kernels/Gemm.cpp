@@ -80,7 +80,8 @@ HWY_INLINE V finish(D d, V sum, Clamp clamp) {
     return sum;
 }
 
-constexpr size_t kTileRows = 6;
+// Two sums for each row must fit the registers, of which AVX-512 has 32.
+constexpr size_t kTileRows = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3 ? 10 : 6;
 
 /// A few rows by one or two vectors, over part of the depth.
 template <typename Arithmetic>
@@ -109,7 +110,7 @@ HWY_NOINLINE static void multiplyTile(const Tile<Arithmetic> &tile,
   const hn::ScalableTag<typename Arithmetic::Sum> d;
   const size_t lanes = hn::Lanes(d);
   decltype(hn::Zero(d)) sums[Rows * Vectors];
-#pragma GCC unroll 12
+#pragma GCC unroll 20
   for (size_t i = 0; i < Rows * Vectors; ++i)
     sums[i] = hn::LoadU(d, tile.initial + i / Vectors * tile.initialStride +
                                i % Vectors * lanes);
@@ -118,7 +119,7 @@ HWY_NOINLINE static void multiplyTile(const Tile<Arithmetic> &tile,
   for (auto [offset, length] : tile.segments)
     for (int64_t k = offset, end = offset + length; k < end; k += kStep) {
       __builtin_prefetch(ahead, /*write=*/0, /*locality=*/2);
-#pragma GCC unroll 12
+#pragma GCC unroll 20
       for (size_t i = 0; i < Rows * Vectors; ++i)
         sums[i] = accumulate<Vnni>(d, tile.lhs[i / Vectors] + k,
                                    rhs + i % Vectors * lanes * kStep, sums[i]);
@@ -126,7 +127,7 @@ HWY_NOINLINE static void multiplyTile(const Tile<Arithmetic> &tile,
       ahead += tile.aheadStep;
     }
   bool clamps = !tile.clamp.isIdentity();
-#pragma GCC unroll 12
+#pragma GCC unroll 20
   for (size_t i = 0; i < Rows * Vectors; ++i)
     hn::StoreU(clamps ? finish(d, sums[i], tile.clamp) : sums[i], d,
                tile.result + i / Vectors * tile.resultStride +
@@ -142,13 +143,10 @@ HWY_INLINE void multiplyRows(const Tile<Arithmetic> &tile, size_t rows,
       return multiplyRows<Vectors, true>(tile, rows, width);
 #endif
 
-  static constexpr std::array kByRows{
-      multiplyTile<1, Vectors, Vnni, Arithmetic>,
-      multiplyTile<2, Vectors, Vnni, Arithmetic>,
-      multiplyTile<3, Vectors, Vnni, Arithmetic>,
-      multiplyTile<4, Vectors, Vnni, Arithmetic>,
-      multiplyTile<5, Vectors, Vnni, Arithmetic>,
-      multiplyTile<6, Vectors, Vnni, Arithmetic>};
+  static constexpr auto kByRows = []<size_t... Index>(
+                                      std::index_sequence<Index...>) {
+    return std::array{multiplyTile<Index + 1, Vectors, Vnni, Arithmetic>...};
+  }(std::make_index_sequence<kTileRows>());
   kByRows[rows - 1](tile, width);
 }
 
@@ -226,13 +224,15 @@ static void multiplyPanels(const Product<Arithmetic> &product) {
 
   for (size_t first = 0; first < numRows; first += blockRows) {
     size_t end = std::min(numRows, first + blockRows);
+    // Tiles of like size, as one of few rows would wait for its own sums.
+    size_t numTiles = llvm::divideCeil(end - first, kTileRows);
+    size_t tileRows = llvm::divideCeil(end - first, numTiles);
     size_t done = 0;
     for (const auto &slice : slices) {
       Tile<Arithmetic> tile{.segments = slice,
                             .resultStride = product.resultStride};
       size_t length = measure(slice);
-      tile.aheadStep = llvm::divideCeil(
-          panels.width * sizeof(Sum), llvm::divideCeil(end - first, kTileRows));
+      tile.aheadStep = llvm::divideCeil(panels.width * sizeof(Sum), numTiles);
       tile.clamp = &slice == &slices.back() ? product.clamp : Clamp();
       tile.initialStride = done ? product.resultStride : 0;
       for (size_t column = 0; column < product.columns; column += step) {
@@ -243,8 +243,8 @@ static void multiplyPanels(const Product<Arithmetic> &product) {
                 ? tile.rhs + panels.depth * panels.width
                 : product.rhs + panels.locateRow(done + length);
         tile.ahead = reinterpret_cast<const char *>(next);
-        for (size_t row = first; row < end; row += kTileRows) {
-          size_t rows = std::min(kTileRows, end - row);
+        for (size_t row = first; row < end; row += tileRows) {
+          size_t rows = std::min(tileRows, end - row);
           for (size_t i = 0; i < rows; ++i)
             tile.lhs[i] = product.lhs + product.rows[row + i];
           tile.result = product.result + row * product.resultStride + column;
