@@ -29,6 +29,9 @@ Samples = Iterable[Any] | Reader | str | os.PathLike[str]
 def to_array(value: Any) -> Array:
     if hasattr(value, "detach"):
         value = value.detach().cpu()
+        # NumPy has no such type.
+        if str(value.dtype) == "torch.bfloat16":
+            value = value.float()
     array = np.asarray(value)
     return np.asarray(array, array.dtype.newbyteorder("="), order="C")
 

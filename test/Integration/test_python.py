@@ -35,6 +35,16 @@ class TorchLike:
         return self.array
 
 
+class BFloat16Like(TorchLike):
+    dtype = "torch.bfloat16"
+
+    def cpu(self):
+        return self
+
+    def float(self):
+        return self.array
+
+
 def make_reader():
     np.save("images.npy", IMAGES)
     return peer.SampleReader(MODEL, Path("images.npy"))
@@ -47,6 +57,7 @@ FORMS = {
     "list": lambda: list(IMAGES),
     "generator": lambda: ({"image": image[None], "label": "shirt"} for image in IMAGES),
     "loader": lambda: [[TorchLike(image[None]), TorchLike(np.zeros(1))] for image in IMAGES],
+    "bfloat16": lambda: [BFloat16Like(image) for image in IMAGES],
     "big-endian doubles": lambda: iter(np.asfortranarray(IMAGES.astype(">f8"))),
     "reader": make_reader,
 }
