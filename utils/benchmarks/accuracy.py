@@ -137,5 +137,8 @@ def ablate(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
         output = run_ours(workload, data, scratch / "quantized.onnx", options)
         return scorer.get_sqnr(output, fused=True)
 
-    default = measure("")
-    yield {name: f"{default - measure(options):+.1f}" for name, options in ABLATIONS.items()}
+    default, narrow = measure(""), "weights.q_type=int4"
+    gains = {name: default - measure(options) for name, options in ABLATIONS.items()}
+    without = measure(f"{narrow} {ABLATIONS['Weight scales']}")
+    gains["Weight scales at 4 bits"] = measure(narrow) - without
+    yield {name: f"{gain:+.1f}" for name, gain in gains.items()}
