@@ -91,6 +91,23 @@ std::vector<float> WeightRefiner::getPeaks() const {
   return peaks;
 }
 
+/// The kernel multiplies the stored integers, zero point and all. So this
+/// moves zero points near 0, with scales that still cover their ranges, and
+/// returns the share of 16 bits that they leave to a pair of products.
+static float centerZeroPoints(QuantParams &params) {
+  constexpr int32_t kLimit = 32;
+  int32_t largest = 0;
+  for (auto [scale, zero] : llvm::zip_equal(params.scales, params.zeroPoints)) {
+    int32_t centered = std::clamp(zero, -kLimit, kLimit);
+    int64_t far = zero < 0 ? params.type.getMax() : params.type.getMin();
+    scale *=
+        static_cast<float>(far - zero) / static_cast<float>(far - centered);
+    zero = centered;
+    largest = std::max(largest, std::abs(zero));
+  }
+  return 1 - static_cast<float>(largest) / 64;
+}
+
 void WeightRefiner::refineScales(QuantParams &params) const {
   std::vector<float> floors(
       params.scales.size(),
@@ -99,14 +116,10 @@ void WeightRefiner::refineScales(QuantParams &params) const {
   if (config.guardsSaturation && state.getTarget().saturatesPairs &&
       context.input && context.input->type.bits == 8 && params.type.bits == 8 &&
       params.type.isSigned && !isDepthwise && !isa<ConvTransposeOp>(op)) {
-    // The kernel multiplies the stored integers, zero point and all.
-    float room = 1 - static_cast<float>(std::abs(std::ranges::max(
-                         params.zeroPoints, {},
-                         [](int32_t zero) { return std::abs(zero); }))) /
-                         64;
+    float room = centerZeroPoints(params);
     for (auto [floor, safe] : llvm::zip_equal(
              floors, findUnsaturatedScales(matrix, getPeaks(), params)))
-      floor = std::max(floor, safe / std::max(room, 0.5F));
+      floor = std::max(floor, safe / room);
   }
   for (auto [scale, floor] : llvm::zip_equal(params.scales, floors))
     scale = std::max(scale, floor);

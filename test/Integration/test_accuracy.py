@@ -201,6 +201,16 @@ def test_guard_holds_without_vnni():
     assert emulate("saturation_guard=false") < 25
 
 
+def test_guard_holds_for_affine_weights():
+    g = Graph()
+    model = g.save(g.MatMul(batch(g, 16), np.abs(g.weights(16, 8))))
+    path = quantize(model, np.eye(16, dtype=np.float32), "weights.mode=affine")
+    arrays = map(onnx.numpy_helper.to_array, onnx.load(path).graph.initializer)
+    (stored,) = (array.astype(int) for array in arrays if array.shape == (16, 8))
+    assert np.abs(stored[::2] + stored[1::2]).max() * 255 < 2**15
+    assert len(np.unique(stored)) > 30
+
+
 def test_summary_is_printed_on_request():
     arguments = [EXAMPLE / "input.mlir", "--quantize", "-o", "q.onnx"]
     assert "multiply-adds" not in run("quant-opt", "--calibrate", *arguments).stderr

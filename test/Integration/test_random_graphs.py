@@ -12,7 +12,9 @@ from oracles import assert_valid, assert_within_one_step, run_ort
 from random_graphs import RandomGraph
 
 COUNT = int(os.environ.get("QUANT_OPT_GRAPHS", "100"))
-FOUND_FAULTS = [170, 360, 480, 541, 1073, 1130]
+FOUND_FAULTS = [170, 360, 480, 541, 1073, 1130, 3378, 4439, 4897, 4942]
+# ONNX Runtime's AveragePool is wrong on these; see docs/Targets.md.
+ORACLE_FAULTS = {3909, 4654}
 FOR_ONNX = [
     *("", "", "", "output=Layer", "output=Layer", "per_channel=false", "asymmetry=false"),
     *("weight_bits=4", "weights.mode=affine", "effort=high", "mode=Histogram", "weight_only"),
@@ -34,7 +36,7 @@ def assert_near(actual, expected, share):
         assert error <= share * max(size, 1), name
 
 
-@pytest.mark.parametrize("seed", sorted({*range(COUNT), *FOUND_FAULTS}))
+@pytest.mark.parametrize("seed", sorted({*range(COUNT), *FOUND_FAULTS} - ORACLE_FAULTS))
 def test_random_graph(seed):
     g = RandomGraph(seed)
     shapes = g.hide_extents() if seed % 3 == 0 else ""

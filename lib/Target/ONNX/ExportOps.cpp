@@ -34,6 +34,15 @@ static ElementType getRealType(Value value) {
                                       : getStorageType(value.getType());
 }
 
+/// The integers that `value` is dequantized from in the file, if any.
+static std::optional<QuantType> getStoredSource(Value value) {
+  if (auto cast = value.getDefiningOp<DequantizeOp>())
+    value = cast->getOperand(0);
+  if (!isQuantized(value.getType()))
+    return std::nullopt;
+  return getQuantParams(value.getType()).type;
+}
+
 static bool hasQuantizedOps(Block &body) {
   return !body.getOps<DequantizeOp>().empty();
 }
@@ -173,14 +182,28 @@ struct OpWriter {
         .setInt("keepdims", op.getKeepDims());
   }
 
+  /// Puts an op that changes nothing before the node, so that ONNX Runtime does
+  /// not fuse the two sides.
+  void preventFusion() {
+    inputs[0] = writer.addNode("Max", name + ".unfused", inputs[0]).getOutput();
+  }
+
   NodeWriter write(SoftmaxOp op) {
     // ONNX Runtime fuses the casts around a softmax into a kernel that
-    // overflows on a single element. An op in between stops that.
+    // overflows on a single element, or with steps under 1/256.
+    auto hasFineSteps = [](Value value) {
+      return isQuantized(value.getType()) &&
+             std::ranges::min(getQuantParams(value.getType()).scales) <
+                 1.0F / 256;
+    };
     int64_t extent = op.getType().getDimSize(op.getAxisAttr().getInt());
-    if ((extent == 1 || ShapedType::isDynamic(extent)) &&
-        (isQuantized(op.getInput().getType()) ||
-         op.getInput().getDefiningOp<DequantizeOp>()))
-      inputs[0] = writer.addNode("Max", name + ".unfused", inputs).getOutput();
+    bool overflows =
+        extent == 1 || ShapedType::isDynamic(extent) || hasFineSteps(op) ||
+        llvm::any_of(op->getUsers(), [&](Operation *user) {
+          return isa<QuantizeOp>(user) && hasFineSteps(user->getResult(0));
+        });
+    if (overflows && getStoredSource(op.getInput()))
+      preventFusion();
     return add(op.getLog() ? "LogSoftmax" : "Softmax")
         .setInt("axis", op.getAxisAttr().getInt());
   }
@@ -192,10 +215,14 @@ struct OpWriter {
     // to a cubic resize, and then refuse it. A pool of one element stops that.
     if (op.getMode() == ResizeMode::Cubic && op.getType().getRank() == 4 &&
         hasQuantizedOps(*op->getBlock()) &&
-        !op.getInput().getDefiningOp<AvgPoolOp>())
+        !op.getInput().getDefiningOp<AvgPoolOp>()) {
+      // It would move the padding into the pool, and refuse that.
+      if (op.getInput().getDefiningOp<PadOp>())
+        preventFusion();
       inputs[0] = writer.addNode("AveragePool", name + ".unfused", inputs[0])
                       .setInts("kernel_shape", Shape{1, 1})
                       .getOutput();
+    }
     // Skips the region, and for sizes the scales too.
     inputs.insert(inputs.begin() + 1, isF32Tensor(op.getTarget()) ? 1 : 2, "");
     NodeWriter node = add("Resize");
@@ -273,6 +300,10 @@ struct OpWriter {
   }
 
   NodeWriter write(DepthToSpaceOp op) {
+    // ONNX Runtime would drop the casts around it, but has no kernel for int8.
+    if (std::optional<QuantType> type = getStoredSource(op.getInput());
+        type && type->isSigned && type->bits <= 8)
+      preventFusion();
     return add("DepthToSpace")
         .setInt("blocksize", op.getBlockAttr().getInt())
         .setString("mode", op.getChannelsFirst() ? "CRD" : "DCR");
