@@ -61,10 +61,12 @@ def test_signal_while_the_input_is_being_replaced(number):
     before = read_folder()
     os.mkfifo("config.yaml")
     command = [QUANT_OPT, "model.onnx", "--configure=config=config.yaml", "-o", "model.onnx"]
+    # A shell's background job ignores SIGINT, and so would its children.
+    command = ["env", "--default-signal=INT", *command]
     # The pipe opens once the pass reads it, and the output is open by then.
     with subprocess.Popen(command) as process, open("config.yaml", "w"):
         process.send_signal(number)
-        assert process.wait() == -number
+        assert process.wait(timeout=60) == -number
     assert read_folder() == before
 
 
