@@ -9,7 +9,7 @@ LEFT, TOP, BAR, UNIT, WIDTH = 90, 50, 13, 60, 720
 
 
 def read_ratios() -> dict[str, list[float | None]]:
-    section = (DOCS / "Benchmarks.md").read_text().split("## Time and memory")[1].split("\n## ")[0]
+    section = (DOCS / "Benchmarks.md").read_text().split("| Model |")[1].split("\n\n")[0]
     rows = [
         line.split(" | ") for line in section.splitlines() if re.match(r"\| \w+ \| [\d.]+ s", line)
     ]
