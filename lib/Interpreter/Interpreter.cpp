@@ -39,10 +39,7 @@ Interpreter::create(func::FuncOp network) {
 }
 
 Error Interpreter::prepare(ArrayRef<Tensor> sample, unsigned threads) {
-  QO_TRY(
-      program
-          .getPlan(llvm::map_to_vector(sample, std::mem_fn(&Tensor::getDesc)))
-          .takeError());
+  QO_TRY(program.getPlanFor(sample).takeError());
   unsigned workers = getNumWorkers(threads, SIZE_MAX);
   return runInParallel(workers, workers, [&](size_t) {
     return [&](unsigned) { return cache.finishDeferred(); };

@@ -51,6 +51,11 @@ Program::getPlan(ArrayRef<TensorDesc> descs) {
   return plans.front().second;
 }
 
+Expected<std::shared_ptr<const Plan>>
+Program::getPlanFor(ArrayRef<Tensor> arguments) {
+  return getPlan(llvm::map_to_vector(arguments, std::mem_fn(&Tensor::getDesc)));
+}
+
 Error Executor::adopt(std::shared_ptr<const Plan> next, unsigned worker) {
   plan = nullptr;
   // Each of the workers before it has an arena too.
@@ -74,9 +79,7 @@ Error Executor::adopt(std::shared_ptr<const Plan> next, unsigned worker) {
 Expected<Results> Executor::run(ArrayRef<Tensor> arguments,
                                 const RunContext &context,
                                 StringRef lastTensor) {
-  QO_ASSIGN(std::shared_ptr<const Plan> next,
-            program.getPlan(
-                llvm::map_to_vector(arguments, std::mem_fn(&Tensor::getDesc))));
+  QO_ASSIGN(std::shared_ptr<const Plan> next, program.getPlanFor(arguments));
   if (next != plan)
     QO_TRY(adopt(std::move(next), context.info.worker));
   Frame frame(tensors, context);

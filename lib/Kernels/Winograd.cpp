@@ -151,10 +151,7 @@ public:
     int64_t most = inputs * outputs > 64 * 64 ? 60 : 18;
     int64_t count = llvm::divideCeilSigned(
         numTiles, llvm::divideCeilSigned(numTiles, most));
-    for (int64_t tile = 0;
-         tile <
-         std::min<int64_t>(numTiles, llvm::divideCeilSigned(count, 6) * 6);
-         ++tile)
+    for (int64_t tile = 0; tile < count; ++tile)
       rows.push_back(tile * inputs);
   }
 

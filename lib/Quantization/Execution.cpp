@@ -35,14 +35,12 @@ Error WalkExecutor::loadSamples(QuantizeState &state, SampleSourcePtr samples) {
   std::vector<std::vector<Tensor>> loaded(state.getNetwork().getNumArguments());
   for (; numSamples < samples->size(); ++numSamples) {
     QO_ASSIGN(Sample sample, samples->fetch(numSamples)());
-    auto descs = llvm::map_to_vector(
-        sample, [](const Tensor &tensor) { return tensor.getDesc(); });
     QO_ASSIGN(std::shared_ptr<const Plan> plan,
               inContext(samples->getName(numSamples),
-                        interpreter->getProgram().getPlan(descs)));
+                        interpreter->getProgram().getPlanFor(sample)));
     needed += kCopies * plan->arenaSize;
-    for (const TensorDesc &desc : descs)
-      needed += 2 * desc.getByteSize();
+    for (const Tensor &tensor : sample)
+      needed += 2 * tensor.getDesc().getByteSize();
     if (needed > budget)
       break;
     for (auto [input, tensor] : llvm::zip_equal(loaded, sample))

@@ -48,12 +48,7 @@ Expected<Value> NodeRewriter::rewrite(Operation *node, ArrayRef<Wire> inputs) {
   case Placement::Kind::WeightOnly:
     readFloats(node, inputs);
     if (isEmbedding(node)) {
-      std::optional<QuantizedWeights> prepared =
-          ahead ? ahead->take(node, {}) : std::nullopt;
-      QO_ASSIGN(QuantizedWeights table,
-                prepared ? std::move(*prepared)
-                         : quantizeTable(
-                               node, state.getNodeConfig(node->getResult(0))));
+      QO_ASSIGN(QuantizedWeights table, takeOrQuantizeConstants(node, {}));
       return rewriteEmbedding(node, table, builder);
     }
     return rewriteWeightOnly(cast<WeightedOpInterface>(node), inputs[0]);
@@ -67,6 +62,16 @@ Expected<Value> NodeRewriter::rewrite(Operation *node, ArrayRef<Wire> inputs) {
     readFloats(node, inputs);
     return Value();
   }
+}
+
+Expected<QuantizedWeights>
+NodeRewriter::takeOrQuantizeConstants(Operation *node,
+                                      const WeightContext &context) {
+  if (ahead)
+    if (std::optional<QuantizedWeights> prepared =
+            ahead->take(node, context.input ? *context.input : QuantParams()))
+      return std::move(*prepared);
+  return quantizeConstants(node, context, state);
 }
 
 void NodeRewriter::readFloats(Operation *node, ArrayRef<Wire> inputs) {
@@ -266,11 +271,7 @@ Expected<Value> NodeRewriter::addWeights(WeightedOpInterface op,
     std::tie(context.actual, context.reference) =
         std::pair(actual.get(), wire.reference.get());
   }
-  std::optional<QuantizedWeights> prepared =
-      ahead ? ahead->take(op, params) : std::nullopt;
-  QO_ASSIGN(QuantizedWeights weights,
-            prepared ? std::move(*prepared)
-                     : quantizeWeights(op, context, state));
+  QO_ASSIGN(QuantizedWeights weights, takeOrQuantizeConstants(op, context));
   if (!weights.biasShifts.empty()) {
     if (op.getBias())
       for (auto [shift, term] : llvm::zip_equal(

@@ -58,6 +58,8 @@ private:
                                    const Wire &wire, mlir::Value input);
   Error quantizeBias(net::WeightedOpInterface op);
 
+  Expected<QuantizedWeights>
+  takeOrQuantizeConstants(mlir::Operation *node, const WeightContext &context);
   void readFloats(mlir::Operation *node, ArrayRef<Wire> inputs);
   Expected<mlir::Value> rewriteUnweighted(mlir::Operation *node,
                                           ArrayRef<Wire> inputs,

@@ -31,16 +31,12 @@ static std::optional<QuantParams> predictInput(WeightedOpInterface op,
       Host::get(*op.getContext()).calibrators));
 }
 
-static Expected<QuantizedWeights>
-quantizeConstants(Operation *node, const QuantParams &input,
-                  const QuantizeState &state) {
-  auto op = dyn_cast<WeightedOpInterface>(node);
-  if (!op)
-    return quantizeTable(node, state.getNodeConfig(node->getResult(0)));
-  return quantizeWeights(op,
-                         {input.scales.empty() ? nullptr : &input,
-                          state.findStatistics(op.getInput())},
-                         state);
+Expected<QuantizedWeights>
+quantopt::quantizeConstants(Operation *node, const WeightContext &context,
+                            const QuantizeState &state) {
+  if (auto op = dyn_cast<WeightedOpInterface>(node))
+    return quantizeWeights(op, context, state);
+  return quantizeTable(node, state.getNodeConfig(node->getResult(0)));
 }
 
 void WeightsAhead::prepare(QuantizeState &state) {
@@ -54,12 +50,16 @@ void WeightsAhead::prepare(QuantizeState &state) {
         entries[node].input = *input;
   }
 
-  forEachInParallel(entries.size(), getNumWeightThreads(state),
-                    [&](size_t index, unsigned) {
-                      auto &[node, entry] = entries.begin()[index];
-                      entry.weights = llvm::expectedToOptional(
-                          quantizeConstants(node, entry.input, state));
-                    });
+  forEachInParallel(
+      entries.size(), getNumWeightThreads(state), [&](size_t index, unsigned) {
+        auto &[node, entry] = entries.begin()[index];
+        WeightContext context{entry.input.scales.empty() ? nullptr
+                                                         : &entry.input};
+        if (auto op = dyn_cast<WeightedOpInterface>(node))
+          context.statistics = state.findStatistics(op.getInput());
+        entry.weights =
+            llvm::expectedToOptional(quantizeConstants(node, context, state));
+      });
 }
 
 std::optional<QuantizedWeights> WeightsAhead::take(Operation *op,

@@ -11,6 +11,11 @@
 
 namespace quantopt {
 
+/// The weights of a weighted op, or the table of an embedding.
+Expected<QuantizedWeights> quantizeConstants(mlir::Operation *node,
+                                             const WeightContext &context,
+                                             const QuantizeState &state);
+
 /// The walk takes one node at a time, but unless it runs them, no layer's
 /// weights depend on another's. So they are quantized before it, in parallel.
 class WeightsAhead {

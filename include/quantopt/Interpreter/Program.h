@@ -20,6 +20,7 @@ public:
 
   /// Builds the plan for these arguments, or finds it. Thread-safe.
   Expected<std::shared_ptr<const Plan>> getPlan(ArrayRef<TensorDesc> descs);
+  Expected<std::shared_ptr<const Plan>> getPlanFor(ArrayRef<Tensor> arguments);
 
   NodeCache &getCache() const { return cache; }
 
