@@ -217,3 +217,11 @@ def test_summary_is_printed_on_request():
     assert (
         "100.0% of the multiply-adds" in run("quant-opt", "--calibrate=summary", *arguments).stderr
     )
+
+
+def test_peers_get_a_graph_without_batch_norms():
+    g = Graph()
+    x = g.conv(batch(g, 4, 8, 8), 4, 8)
+    x = g.BatchNormalization(x, g.normal(8), g.normal(8), g.normal(8), np.ones(8, np.float32))
+    peer.prepare(g.save(x), Path("prepared.onnx"))
+    assert [node.op_type for node in onnx.load("prepared.onnx").graph.node] == ["Conv"]

@@ -93,6 +93,28 @@ def has_attention(model: Path) -> bool:
     return sum(node.op_type == "Softmax" for node in onnx.load(model).graph.node) > 2
 
 
+def optimize(model: onnx.ModelProto, output: Path) -> None:
+    """Folds constants and batch norms.
+
+    `quant_pre_process` drops its own optimized graph unless it also infers symbolic shapes, which
+    fails on many models.
+    """
+    options = ort.SessionOptions()
+    options.log_severity_level = 3
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(output)
+    ort.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+
+
+def flatten_biases(model: onnx.ModelProto) -> None:
+    """ONNX Runtime's quantizer crashes on a Gemm whose bias is a matrix of one row."""
+    biases = {name for n in model.graph.node if n.op_type == "Gemm" for name in n.input[2:]}
+    for tensor in model.graph.initializer:
+        if tensor.name in biases and tensor.dims[:-1] == [1]:
+            del tensor.dims[0]
+            del model.graph.value_info[:]
+
+
 def prepare(model: Path, prepared: Path) -> None:
     """The recommended preprocessing, after raising the opset to what per-channel needs."""
     proto = onnx.load(model)
@@ -103,8 +125,12 @@ def prepare(model: Path, prepared: Path) -> None:
     del proto.graph.input[:]
     proto.graph.input.extend(inputs)
     proto.ir_version = max(proto.ir_version, 7)
-    onnx.save(proto, prepared)
-    quantization.quant_pre_process(prepared, prepared, skip_symbolic_shape=True)
+    optimize(proto, prepared)
+    proto = onnx.load(prepared)
+    flatten_biases(proto)
+    quantization.quant_pre_process(
+        proto, prepared, skip_optimization=True, skip_symbolic_shape=True
+    )
 
 
 def widen_outer_layers(model: Path) -> dict[str, Any]:
@@ -144,6 +170,9 @@ def quantize(
 
 def run_without_vnni(model: Path, samples: Path) -> list[Array]:
     """Valgrind shows a program an AVX2 CPU without VNNI, whatever the real one is."""
+    flags = Path("/proc/cpuinfo").read_text()
+    if "avx2" in flags and "vnni" not in flags:
+        return run_samples(model, samples)
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder) / "outputs.npz"
         job: list[str | Path] = [sys.executable, __file__, model, samples, "--save", saved]

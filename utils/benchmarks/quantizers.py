@@ -12,8 +12,8 @@ Command = list[str | Path]
 # Takes the model, the samples and the output.
 Quantizer = Callable[[Path, Path, Path], Command]
 
-# A peer that needs more fails, rather than taking the machine down.
-PEER_LIMITS = ["timeout", "1200", "prlimit", f"--data={10 << 30}"]
+# A peer that needs more fails, rather than taking the machine down. AdaRound can take over an hour.
+PEER_LIMITS = ["timeout", "2h", "prlimit", f"--data={10 << 30}"]
 
 
 def quant_opt(options: str = "") -> Quantizer:
