@@ -7,6 +7,7 @@
 #include "ChannelClasses.h"
 #include "Phases.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Support/Parallel.h"
@@ -38,7 +39,7 @@ struct Reader {
   SmallVector<unsigned, 0> classes;
   /// The largest weight of each filter, as `[output][input in its group]`.
   std::vector<float> peaks;
-  /// For each input channel, the mean square of its values.
+  /// For each input channel, the power that its weights' errors multiply.
   std::vector<double> powers;
   /// For each input channel, the sum of its squared weights.
   std::vector<double> energies;
@@ -106,8 +107,14 @@ Reader::Reader(WeightedOpInterface op, const Activation &input,
     : filters(*op.getFilterLayout()), classes(input.classes),
       peaks(filters.groups * filters.outputs * filters.inputs),
       energies(classes.size()) {
+  Value result = op->getResult(0);
+  const NodeConfig &config = state.getNodeConfig(result);
+  // Bias correction undoes what the mean causes, except at an image's borders.
+  // For matmuls, counting on that can cost a transformer several dB.
+  double undone = isa<ConvOp>(op) && config.refine.bias ? 0.9 : 0;
   for (const ChannelStatistics &channel : input.statistics->getChannels())
-    powers.push_back(channel.getMeanSquare());
+    powers.push_back(channel.getMeanSquare() -
+                     undone * std::pow(channel.getMean(), 2));
   Tensor weights = getConstant(op.getWeights());
   if (filters.groups == 1 && filters.taps == 1) {
     TensorDesc desc{.shape = {filters.outputs, filters.inputs}};
@@ -137,9 +144,7 @@ Reader::Reader(WeightedOpInterface op, const Activation &input,
         });
   }
 
-  Value result = op->getResult(0);
-  levels = static_cast<double>(
-      (1 << (state.getNodeConfig(result).weights.bits - 1)) - 1);
+  levels = static_cast<double>((1 << (config.weights.bits - 1)) - 1);
   const TensorStatistics *statistics = state.findStatistics(result);
   double power = statistics ? statistics->getTotal().getMeanSquare() : 0;
   weight =
@@ -166,6 +171,19 @@ double Reader::estimateWeightNoise(ArrayRef<float> factors) const {
   return noise * static_cast<double>(filters.taps) * weight;
 }
 
+/// A channel whose peak few samples come near, such as a detector of one class,
+/// may peak far higher in samples that it has not seen.
+static float chooseHeadroom(const TensorStatistics &statistics, size_t index) {
+  const ChannelStatistics &channel = statistics.getChannels()[index];
+  // In a large image, a somewhat higher peak clips only a pixel or two.
+  constexpr uint64_t kManyValues = 256;
+  double harmless =
+      channel.count >= kManyValues * statistics.getNumSamples() ? 1.5 : 1;
+  return static_cast<float>(std::max(
+      channel.range.getMagnitude() / statistics.getMeanPeak(index) / harmless,
+      1.0));
+}
+
 /// With a `balance` of 1, channels may reach as far on the short side of zero
 /// as on the long one. Around a hard-swish or GELU, all of them fill the short
 /// side.
@@ -179,12 +197,7 @@ void FactorSearch::measure(const Activation &activation, float balance) {
        llvm::enumerate(activation.statistics->getChannels())) {
     if (channel.range.getMagnitude() == 0)
       continue;
-    // A channel whose peak few samples come near, such as a detector of one
-    // class, may peak far higher in samples that it has not seen.
-    auto headroom = static_cast<float>(
-        std::max(channel.range.getMagnitude() /
-                     activation.statistics->getMeanPeak(index),
-                 1.0));
+    float headroom = chooseHeadroom(*activation.statistics, index);
     float seen =
         std::max(channel.range.min < 0 ? channel.range.min / whole.min : 0,
                  channel.range.max > 0 ? channel.range.max / whole.max : 0);
@@ -254,7 +267,8 @@ double FactorSearch::estimateNoise(const ScaledRegion &region,
   // The error of a weight repeats at each position, so pooling does not average
   // it away.
   constexpr double kWeightPenalty = 2;
-  return activationNoise / static_cast<double>(region.activations.size()) +
+  // The tensors' noises add up, but each reaches only some of the readers.
+  return activationNoise / std::sqrt(region.activations.size()) +
          kWeightPenalty * weightNoise;
 }
 

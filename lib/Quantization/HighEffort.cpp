@@ -7,6 +7,8 @@
 #include "Judge.h"
 #include "Phases.h"
 #include "Trial.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 
 #include <cmath>
 
@@ -36,8 +38,22 @@ static std::vector<Candidate> listCandidates(const QuantConfig &config) {
   return candidates;
 }
 
+/// Fitting 8-bit weights gains about 1 dB, which takes many samples to tell
+/// from chance. Convolutions can spare them, as each has many positions.
+static bool needsMoreJudging(QuantizeState &state) {
+  int64_t surplus = 0;
+  for (mlir::Operation *node : net::getAllOps(state.getBody())) {
+    if (!llvm::isa<net::WeightedOpInterface>(node))
+      continue;
+    bool isFine = state.getNodeConfig(node->getResult(0)).weights.bits >= 8;
+    surplus += isFine && llvm::isa<net::ConvOp>(node) ? 1 : -1;
+  }
+  return surplus > 0;
+}
+
 Error quantopt::quantizeWithEffort(QuantizeState &state) {
-  QO_ASSIGN(SampleSplit samples, splitSamples(state));
+  QO_ASSIGN(SampleSplit samples,
+            splitSamples(state, needsMoreJudging(state) ? 2 : 5));
   std::vector<Candidate> candidates = listCandidates(state.getConfig());
   // Those set aside come first. Until weights are fitted, others can judge too.
   constexpr size_t kMaxJudging = 32;

@@ -52,8 +52,8 @@ struct SampleSplit {
   SampleSourcePtr all, toFit, setAside;
 };
 
-/// Sets a fifth of the calibration samples aside.
-Expected<SampleSplit> splitSamples(QuantizeState &state);
+/// Sets one in `numParts` of the calibration samples aside.
+Expected<SampleSplit> splitSamples(QuantizeState &state, size_t numParts = 5);
 
 /// How many samples to run at once, where 0 means one for each core.
 unsigned getNumThreads(const QuantizeState &state);
@@ -132,16 +132,6 @@ bool isGiven(mlir::Value value);
 /// Whether `op` picks rows of a constant table.
 bool isEmbedding(mlir::Operation *op);
 
-struct QuantizedWeights;
-
-/// Gives each row of the table of the embedding `op` a scale.
-Expected<QuantizedWeights> quantizeTable(mlir::Operation *op,
-                                         const NodeConfig &config);
-
-/// Makes `op` read the quantized `table`, and returns the float result.
-mlir::Value rewriteEmbedding(mlir::Operation *op, const QuantizedWeights &table,
-                             mlir::OpBuilder &builder);
-
 /// Gives each activation a scale group.
 Error formScaleGroups(QuantizeState &state);
 
@@ -170,6 +160,14 @@ struct WeightContext {
 Expected<QuantizedWeights> quantizeWeights(net::WeightedOpInterface op,
                                            const WeightContext &context,
                                            const QuantizeState &state);
+
+/// Gives each row of the table of the embedding `op` a scale.
+Expected<QuantizedWeights> quantizeTable(mlir::Operation *op,
+                                         const NodeConfig &config);
+
+/// Makes `op` read the quantized `table`, and returns the float result.
+mlir::Value rewriteEmbedding(mlir::Operation *op, const QuantizedWeights &table,
+                             mlir::OpBuilder &builder);
 
 /// The parameters of the bias and of the sums of `op`, whose input and weights
 /// are quantized, with channels on `axis`.

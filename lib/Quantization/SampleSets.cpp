@@ -119,7 +119,8 @@ private:
 };
 } // namespace
 
-Expected<SampleSplit> quantopt::splitSamples(QuantizeState &state) {
+Expected<SampleSplit> quantopt::splitSamples(QuantizeState &state,
+                                             size_t numParts) {
   constexpr size_t kMaxSetAside = 32;
   QO_ASSIGN(SampleSourcePtr samples, streamCalibrationSamples(state));
   SampleReservoir reservoir((state.getConfig().memoryBudget << 20) / 8);
@@ -131,7 +132,7 @@ Expected<SampleSplit> quantopt::splitSamples(QuantizeState &state) {
   samples = reservoir.getSamples();
   if (samples->size() == 0)
     return makeError("there are no samples to run");
-  size_t count = std::min(samples->size() / 5, kMaxSetAside);
+  size_t count = std::min(samples->size() / numParts, kMaxSetAside);
   return SampleSplit{samples, sliceSamples(samples, count, SIZE_MAX, 1),
                      count == 0 ? samples : takeSamples(samples, count)};
 }

@@ -48,7 +48,7 @@ def test_convolutional_model(name, data):
     scorer = accuracy.Scorer(workload, data)
     ours = scorer.get_sqnr(exported)
     assert ours >= scorer.get_sqnr(Path("peer.onnx")) - 0.5
-    assert name != "mnist" or ours >= 28
+    assert ours >= {"mnist": 28, "ppocr": 19.3}.get(name, 0)
 
 
 # The models that need PyTorch to export them are left to utils/bench.

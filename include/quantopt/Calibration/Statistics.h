@@ -81,6 +81,7 @@ public:
   /// Holds the finite values but the zeros.
   const Histogram &getHistogram() const { return histogram; }
   uint64_t getNumNonFinite() const { return numNonFinite; }
+  uint64_t getNumSamples() const { return numSamples; }
 
   std::string serialize() const;
   static Expected<TensorStatistics> deserialize(StringRef bytes);
