@@ -4,6 +4,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image, ImageOps
 
@@ -183,3 +184,22 @@ def test_ir_with_a_byte_order_mark():
     model = g.save(g.Neg(g.input(2)))
     Path("model.mlir").write_text(opt(model), "utf-8-sig", newline="\r\n")
     np.testing.assert_array_equal(*interpret("model.mlir", g.feeds).values(), -g.feeds["x"])
+
+
+def test_model_in_pieces():
+    """Protobuf merges messages that follow one another, and so fields come in any order."""
+    g = Graph()
+    path = g.save(g.MatMul(g.MatMul(g.input(1, 8), g.weights(8, 8)), g.weights(8, 8)))
+    whole, model = opt(path), onnx.load(path)
+    last = onnx.ModelProto()
+    last.graph.initializer.append(model.graph.initializer.pop())
+    unknown_field = b"\xfa\x07\x03abc"
+    Path(path).write_bytes(last.SerializeToString() + unknown_field + model.SerializeToString())
+    assert opt(path) == whole
+
+
+@pytest.mark.parametrize("share", [0.01, 0.5, 0.99])
+def test_interrupted_download(share):
+    content = (EXAMPLE / "model.onnx").read_bytes()
+    Path("part.onnx").write_bytes(content[: int(share * len(content))])
+    assert "truncated" in refusal("quant-opt", "part.onnx")

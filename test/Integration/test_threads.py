@@ -35,6 +35,23 @@ def test_goal_on_photos():
     assert_same_on_any_threads(model, "data=photos goal.sqnr=30 effort=high")
 
 
+def test_embeddings_and_padded_attention():
+    g = Graph()
+    tokens = g.input(1, 12, declared=[1, "n"], value=np.arange(12)[None])
+    mask = g.input(1, 12, declared=[1, "n"], value=np.ones((1, 12), np.float32))
+    x = g.Add(g.Gather(g.normal(512, 32), tokens), g.Gather(g.normal(512, 32), tokens))
+    query, key, value = (g.MatMul(x, g.weights(32, 32) * np.exp(g.normal(32))) for _ in range(3))
+    scores = g.MatMul(query, g.Transpose(key, perm=[0, 2, 1]))
+    weights = g.Softmax(g.Add(scores, g.Mul(g.Sub(1.0, g.Unsqueeze(mask, [1])), -1e4)), axis=-1)
+    model = g.save(g.MatMul(g.MatMul(weights, value), g.weights(32, 32)))
+    Path("samples").mkdir()
+    for index in range(20):
+        real = np.arange(12)[None] < 3 + index % 9
+        ids = g.random.integers(0, 512, (1, 12))
+        np.savez(f"samples/{index}.npz", **{tokens: ids, mask: real.astype(np.float32)})
+    assert_same_on_any_threads(model, "data=samples")
+
+
 def test_branches_and_changing_shapes():
     g = Graph()
     x = g.input(3, 8, declared=["n", 8])

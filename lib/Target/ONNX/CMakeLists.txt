@@ -43,6 +43,7 @@ quantopt_add_library(QuantOptONNX
   ImportReduce.cpp
   ImportShape.cpp
   ImportSpatial.cpp
+  ModelParser.cpp
   NodeReader.cpp
   Tensors.cpp
   ${generated}/schema.pb.cc

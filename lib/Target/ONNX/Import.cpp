@@ -6,6 +6,7 @@
 
 #include "GraphImporter.h"
 #include "Graphs.h"
+#include "ModelParser.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
@@ -13,7 +14,6 @@
 #include "quantopt/Support/Names.h"
 #include "quantopt/Target/ONNX/ONNX.h"
 
-#include <google/protobuf/io/coded_stream.h>
 #include <map>
 
 using namespace mlir;
@@ -149,30 +149,12 @@ static Error importNetwork(GraphProto &graph, ImportContext &context) {
   return verifyQuietly(network);
 }
 
-static Error parseModel(StringRef bytes, ModelProto &model) {
-  if (bytes.size() <= INT_MAX) {
-    google::protobuf::io::CodedInputStream stream(
-        bytes.bytes_begin(), static_cast<int>(bytes.size()));
-    // Each level is a graph, a node and an attribute.
-    stream.SetRecursionLimit(3 * kMaxNestingDepth + 16);
-    if (model.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage() &&
-        model.has_graph())
-      return Error::success();
-  }
-  if (bytes.starts_with("version https://git-lfs"))
-    return makeError(
-        "this is a Git LFS pointer; fetch the model with 'git lfs pull'");
-  return makeError("this is not an ONNX model, or it is truncated or nests "
-                   "over {0} deep; export or download it again",
-                   kMaxNestingDepth);
-}
-
 Expected<OwningOpRef<ModuleOp>> quantopt::importOnnx(StringRef bytes,
                                                      StringRef path,
                                                      MLIRContext &context,
                                                      InputReader readInput) {
   ModelProto model;
-  QO_TRY(parseModel(bytes, model));
+  QO_TRY(parseModel(bytes, model, context.isMultithreadingEnabled() ? 0 : 1));
   QO_ASSIGN(int64_t opset, getOpset(model));
   QO_TRY(inlineFunctions(model));
   context.loadDialect<net::NetDialect>();
