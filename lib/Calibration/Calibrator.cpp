@@ -53,10 +53,14 @@ static Error addBatch(TensorStatistics &statistics, const Tensor &tensor,
 }
 
 void Calibrator::observe(const Tensor &tensor, const RunInfo &info) {
-  constexpr unsigned kWorkersPerShare = 4;
+  // Workers share statistics to save memory, unless the tensor is so much
+  // larger than those that they would wait long for each other.
+  bool isLarge = static_cast<size_t>(tensor.getNumElements()) >=
+                 512 * (channelLayout.count + 64);
+  unsigned workersPerShare = isLarge ? 1 : 4;
   std::unique_lock lock(mutex);
   Share &share =
-      shares.try_emplace(info.worker / kWorkersPerShare, channelLayout)
+      shares.try_emplace(info.worker / workersPerShare, channelLayout)
           .first->second;
   lock.unlock();
 

@@ -6,9 +6,15 @@
 
 #include "quantopt/Calibration/ChannelHistograms.h"
 #include "llvm/Support/MathExtras.h"
+#include <array>
 #include <cmath>
+#include <numeric>
 
 using namespace quantopt;
+
+static void addSaturating(uint32_t &bin, uint64_t times) {
+  bin = std::min<uint64_t>(bin + times, UINT32_MAX);
+}
 
 void ChannelHistograms::raise(size_t channel, uint32_t top) {
   for (uint32_t key = std::max(tops[channel], top - std::min(top, kWindow)) + 1;
@@ -20,68 +26,135 @@ void ChannelHistograms::raise(size_t channel, uint32_t top) {
 
 LLVM_ATTRIBUTE_ALWAYS_INLINE void
 ChannelHistograms::count(size_t channel, float value, uint64_t times) {
-  uint32_t key = getKey(value);
-  uint32_t &bin =
-      counts[channel * kBins +
-             (std::bit_cast<uint32_t>(value) >> 31) * kWindow + key % kWindow];
   // A branch would be a coin toss after a ReLU.
-  bin = std::min<uint64_t>(bin + times * (key + kWindow > tops[channel]),
-                           UINT32_MAX);
+  addSaturating(counts[getBin(channel, value)],
+                times * (getKey(value) + kWindow > tops[channel]));
 }
+
+/// Counts each outlier of a sample once. Of the other values, it counts those
+/// of every `step`th pixel `step` times.
+class ChannelHistograms::SampleCounter {
+public:
+  SampleCounter(ChannelHistograms &histograms, AxisSplit split,
+                const ChannelSummary &summary)
+      : histograms(histograms), channels(split.extent), inner(split.inner),
+        length(split.outer * split.inner),
+        // An odd step does not line up with an image's columns, and a start
+        // that depends on the values favours no position.
+        step(std::min<size_t>(length / 8, 61) | 1),
+        next(std::bit_cast<uint32_t>(summary.sumOfSquares[0]) % step),
+        lows(channels, -INFINITY), highs(channels, INFINITY), bins(channels),
+        weights(channels) {
+    for (size_t c = 0; c < channels && step != 1; ++c) {
+      constexpr float kDeviations = 3;
+      float mean = summary.sum[c] / static_cast<float>(length);
+      float variance =
+          summary.sumOfSquares[c] / static_cast<float>(length) - mean * mean;
+      float reach = kDeviations * std::sqrt(std::max(0.0F, variance)) +
+                    std::abs(mean) / 64;
+      lows[c] = mean - reach;
+      highs[c] = mean + reach;
+    }
+  }
+
+  void countPixels(const float *values) {
+    // Several pixels make one row, so that few channels still fill vectors.
+    size_t width =
+        channels < kChunk / kLanes ? std::lcm(channels, kLanes) : channels;
+    for (size_t column = channels; column < width; ++column) {
+      lows.push_back(lows[column - channels]);
+      highs.push_back(highs[column - channels]);
+    }
+    size_t pixels = llvm::alignTo(kChunk, kLanes * width) / channels;
+    for (size_t first = 0; first < length; first += pixels) {
+      size_t end = std::min(length, first + pixels);
+      ArrayRef chunk(values + first * channels, (end - first) * channels);
+      forEachOutlier(chunk, lows, highs, [&](uint32_t at) {
+        histograms.count(at % static_cast<uint32_t>(channels), chunk[at], 1);
+      });
+      for (; next < end; next += step)
+        countPixel(values + next * channels);
+    }
+  }
+
+  void countPlanes(const float *values) {
+    std::vector<float> pixel(channels);
+    for (; next < length; next += step) {
+      const float *first =
+          values + next / inner * channels * inner + next % inner;
+      for (size_t c = 0; c < channels; ++c)
+        pixel[c] = first[c * inner];
+      countPixel(pixel.data());
+    }
+    std::array<float, kLanes> low, high;
+    for (size_t plane = 0; plane < length / inner * channels; ++plane) {
+      size_t c = plane % channels;
+      low.fill(lows[c]);
+      high.fill(highs[c]);
+      for (size_t first = 0; first < inner; first += kChunk) {
+        ArrayRef chunk(values + plane * inner + first,
+                       std::min(kChunk, inner - first));
+        forEachOutlier(chunk, low, high,
+                       [&](uint32_t at) { histograms.count(c, chunk[at], 1); });
+      }
+    }
+  }
+
+private:
+  static constexpr size_t kChunk = 4096;
+  static constexpr size_t kLanes = 16;
+
+  /// The bins are seldom in a cache. A loop that does nothing else waits for
+  /// many of them at once.
+  void countPixel(const float *pixel) {
+    const uint32_t *tops = histograms.tops.data();
+    for (size_t c = 0; c < channels; ++c) {
+      float value = pixel[c];
+      bins[c] = getBin(c, value);
+      weights[c] = step * (value < lows[c] ? 0 : 1) *
+                   (value > highs[c] ? 0 : 1) *
+                   (getKey(value) + kWindow > tops[c] ? 1 : 0);
+    }
+    for (size_t c = 0; c < channels; ++c)
+      addSaturating(histograms.counts[bins[c]], weights[c]);
+  }
+
+  /// The bounds repeat along `values`.
+  template <typename Visit>
+  void forEachOutlier(ArrayRef<float> values, ArrayRef<float> low,
+                      ArrayRef<float> high, Visit visit) const {
+    if (step == 1)
+      return;
+    thread_local std::vector<uint32_t> positions;
+    positions.resize(std::max(positions.size(), values.size() + kPackSlack));
+    size_t rows = values.size() / low.size();
+    for (uint32_t at :
+         ArrayRef(positions.data(),
+                  findOutliers(values.data(), rows, low.size(), low.data(),
+                               high.data(), positions.data())))
+      visit(at);
+    for (size_t at = rows * low.size(), column = 0; at < values.size();
+         ++at, ++column)
+      if (values[at] < low[column] || values[at] > high[column])
+        visit(at);
+  }
+
+  ChannelHistograms &histograms;
+  const size_t channels, inner, length;
+  const uint32_t step;
+  size_t next;
+  /// Of the values that are no outliers.
+  std::vector<float> lows, highs;
+  std::vector<uint32_t> bins, weights;
+};
 
 void ChannelHistograms::add(const float *values, AxisSplit split,
                             const ChannelSummary &summary) {
-  size_t channels = split.extent;
-  size_t length = split.outer * split.inner;
-  std::vector<float> lows(channels), highs(channels);
-  for (size_t c = 0; c < channels; ++c) {
+  for (size_t c = 0; c < tops.size(); ++c)
     if (summary.min[c] <= summary.max[c])
       raise(c, getKey(std::max(-summary.min[c], summary.max[c])));
-    constexpr float kDeviations = 3;
-    float mean = summary.sum[c] / static_cast<float>(length);
-    float variance =
-        summary.sumOfSquares[c] / static_cast<float>(length) - mean * mean;
-    float reach =
-        kDeviations * std::sqrt(std::max(0.0F, variance)) + std::abs(mean) / 64;
-    lows[c] = mean - reach;
-    highs[c] = mean + reach;
-  }
-  auto isOutlier = [&](size_t c, float value) {
-    return value < lows[c] || value > highs[c];
-  };
-
-  // An odd step does not line up with an image's columns, and a start that
-  // depends on the values favours no position.
-  size_t step = std::min<size_t>(length / 8, 61) | 1;
-  size_t inner = split.inner;
-  for (size_t at = std::bit_cast<uint32_t>(summary.sumOfSquares[0]) % step;
-       at < length; at += step) {
-    const float *next = values + at / inner * channels * inner + at % inner;
-    for (size_t c = 0; c < channels; ++c, next += inner)
-      count(c, *next, step == 1 ? 1 : step * (1 - isOutlier(c, *next)));
-  }
-  if (step == 1)
-    return;
-
-  constexpr size_t kChunk = 4096;
-  constexpr size_t kLeastWidth = 4;
-  if (inner != 1 || channels < kLeastWidth) {
-    for (int64_t outer = 0; outer < split.outer; ++outer)
-      for (size_t c = 0; c < channels; ++c)
-        for (const float *end = values + inner; values != end; ++values)
-          if (isOutlier(c, *values))
-            count(c, *values, 1);
-    return;
-  }
-  size_t rows = llvm::divideCeil(kChunk, channels);
-  std::vector<uint32_t> positions(rows * channels + kPackSlack);
-  for (size_t first = 0; first < length;
-       first += rows, values += rows * channels) {
-    size_t size = findOutliers(values, std::min(rows, length - first), channels,
-                               lows.data(), highs.data(), positions.data());
-    for (uint32_t position : ArrayRef(positions).take_front(size))
-      count(position % static_cast<uint32_t>(channels), values[position], 1);
-  }
+  SampleCounter counter(*this, split, summary);
+  split.inner == 1 ? counter.countPixels(values) : counter.countPlanes(values);
 }
 
 void ChannelHistograms::merge(const ChannelHistograms &other) {

@@ -36,7 +36,7 @@ void Histogram::add(ArrayRef<float> values) {
 
   // A table of all keys spares each value its page, but has to be searched.
   constexpr size_t kNumKeys = kNumPages * kBinsPerPage;
-  if (values.size() >= kNumKeys && values.size() <= UINT32_MAX) {
+  if (values.size() >= kNumKeys / 6 && values.size() <= UINT32_MAX) {
     thread_local std::vector<uint32_t> table(kNumKeys);
     uint32_t *byKey = table.data();
     for (size_t at = 0; at < values.size(); at += kChunk) {

@@ -17,11 +17,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace quantopt::HWY_NAMESPACE {
 
+/// Few enough rows for the prefetcher to follow, and for accurate sums.
+constexpr size_t kRowsAtOnce = 16;
+
 /// Adds `values[rows][width]` to the first `width` columns of `summary`.
 static void scanRows(const float *values, size_t rows, size_t width,
                      ChannelSummary &summary) {
-  // Few enough rows for the prefetcher to follow, and for accurate sums.
-  constexpr size_t kRowsAtOnce = 16;
   float *mins = summary.min.data();
   float *maxes = summary.max.data();
   float *sums = summary.sum.data();
@@ -49,22 +50,45 @@ static void scanRows(const float *values, size_t rows, size_t width,
   }
 }
 
-static size_t listOutliers(const float *values, size_t rows, size_t channels,
+static size_t listOutliers(const float *values, size_t rows, size_t width,
                            const float *lows, const float *highs,
                            uint32_t *positions) {
   size_t count = 0;
-  for (size_t at = 0; at < rows * channels; at += channels)
-    forEachVector(channels, [&](auto d, size_t i) HWY_ATTR {
-      const hn::RebindToUnsigned<decltype(d)> words;
-      auto x = hn::LoadU(d, values + at + i);
-      auto isOutside =
-          hn::RebindMask(words, hn::Or(hn::Lt(x, hn::LoadU(d, lows + i)),
-                                       hn::Gt(x, hn::LoadU(d, highs + i))));
-      auto own = hn::Add(hn::Iota(words, 0),
-                         hn::Set(words, static_cast<uint32_t>(at + i)));
-      hn::StoreU(hn::Compress(own, isOutside), words, positions + count);
-      count += hn::CountTrue(words, isOutside);
+  for (size_t first = 0; first < rows; first += kRowsAtOnce) {
+    size_t end = std::min(rows, first + kRowsAtOnce);
+    forEachVector(width, [&](auto d, size_t i) HWY_ATTR {
+      const hn::RebindToSigned<decltype(d)> words;
+      const auto zero = hn::Zero(words);
+      const auto low = hn::LoadU(d, lows + i);
+      const auto high = hn::LoadU(d, highs + i);
+      // Outliers are rare, so each lane first gathers a bit for each row.
+      auto marks = zero;
+      auto bit = hn::Set(words, 1);
+      for (size_t row = first; row < end; ++row, bit = hn::Add(bit, bit)) {
+        auto x = hn::LoadU(d, values + row * width + i);
+        auto isOutside = hn::Or(hn::Lt(x, low), hn::Gt(x, high));
+        marks = hn::Or(
+            marks, hn::IfThenElseZero(hn::RebindMask(words, isOutside), bit));
+      }
+      const auto top =
+          hn::Add(hn::Iota(words, 0),
+                  hn::Set(words, static_cast<int32_t>(first * width + i)));
+      for (auto left = hn::Ne(marks, zero); !hn::AllFalse(words, left);
+           left = hn::Ne(marks, zero)) {
+        // As a float, a power of two has its logarithm in the exponent.
+        auto lowest = hn::And(marks, hn::Neg(marks));
+        auto row = hn::Sub(
+            hn::ShiftRight<23>(hn::BitCast(words, hn::ConvertTo(d, lowest))),
+            hn::Set(words, 127));
+        auto own = hn::Add(
+            top, hn::Mul(row, hn::Set(words, static_cast<int32_t>(width))));
+        hn::StoreU(hn::Compress(own, left), words,
+                   reinterpret_cast<int32_t *>(positions) + count);
+        count += hn::CountTrue(words, left);
+        marks = hn::Xor(marks, lowest);
+      }
     });
+  }
   return count;
 }
 
@@ -144,10 +168,10 @@ ChannelSummary summarizeChannels(const float *values, AxisSplit split) {
   return summary;
 }
 
-size_t findOutliers(const float *values, size_t rows, size_t channels,
+size_t findOutliers(const float *values, size_t rows, size_t width,
                     const float *lows, const float *highs,
                     uint32_t *positions) {
-  return HWY_DYNAMIC_DISPATCH(listOutliers)(values, rows, channels, lows, highs,
+  return HWY_DYNAMIC_DISPATCH(listOutliers)(values, rows, width, lows, highs,
                                             positions);
 }
 

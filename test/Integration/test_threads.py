@@ -25,6 +25,12 @@ def test_example(options):
     assert_same_on_any_threads(EXAMPLE / "model.onnx", f"{SAMPLES} {options}")
 
 
+def test_large_tensors():
+    g = Graph()
+    model = g.save(g.conv(g.Relu(g.conv(g.input(1, 3, 96, 96), 3, 8)), 8, 8))
+    assert_same_on_any_threads(model, f"data={g.samples(12)}")
+
+
 def test_goal_on_photos():
     g = Graph()
     model = g.save(g.conv(g.Relu(g.conv(g.input(1, 3, 4, 4), 3, 32)), 32, 8))

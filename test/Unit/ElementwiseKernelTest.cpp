@@ -180,6 +180,7 @@ TEST(ScanKernel, MatchesPlainLoops) {
       bits.resize(findOutliers(tensor.getData<float>(),
                                split.outer * split.inner, split.extent,
                                zeros.data(), zeros.data(), bits.data()));
+      llvm::sort(bits);
       for (uint32_t &position : bits)
         position = tensor.getData<uint32_t>()[position];
       EXPECT_EQ(bits, nonZero);

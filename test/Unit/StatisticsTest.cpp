@@ -94,6 +94,37 @@ TEST(Statistics, CountLargeTensorsAsSmallOnes) {
   EXPECT_EQ(first.bytes, second.bytes);
 }
 
+TEST(Statistics, CountEachOutlierOfAChannel) {
+  constexpr float kFar = 8;
+  for (AxisSplit split : {AxisSplit{5003, 1, 1},
+                          {5003, 3, 1},
+                          {1001, 24, 1},
+                          {203, 301, 1},
+                          {1, 3, 5003},
+                          {150, 2, 7}}) {
+    Tensor tensor = makeNormal({split.outer, split.extent, split.inner}, 0);
+    llvm::MutableArrayRef<float> values = tensor.getValues<float>();
+    std::vector<uint64_t> expected(split.extent);
+    for (size_t fromEnd = 1; fromEnd <= values.size(); fromEnd += 97) {
+      size_t at = values.size() - fromEnd;
+      values[at] = at % 2 ? 2 * kFar : -2 * kFar;
+      ++expected[at / split.inner % split.extent];
+    }
+    ChannelHistograms histograms(split.extent);
+    histograms.add(values.data(), split,
+                   summarizeChannels(values.data(), split));
+    std::vector<uint64_t> far(split.extent);
+    double all = 0;
+    for (size_t channel = 0; channel < far.size(); ++channel)
+      histograms.forEachBin(channel, [&](double low, double, uint64_t count) {
+        far[channel] += std::abs(low) > kFar ? count : 0;
+        all += static_cast<double>(count);
+      });
+    EXPECT_EQ(far, expected);
+    EXPECT_NEAR(all / static_cast<double>(values.size()), 1, 0.25);
+  }
+}
+
 TEST(Statistics, RescaleAsIfGatheredAfresh) {
   const std::vector<float> factors{1, 7.3F, 0.31F};
   Tensor tensor = makeNormal({40000, 3}, 0);

@@ -75,8 +75,7 @@ private:
   ChannelLayout channelLayout;
 
   std::mutex mutex;
-  /// A few workers take turns on each of these, outside the lock above. They
-  /// rarely meet at one tensor, and so need no copy each.
+  /// One worker, or a few in turn, fill each of these outside the lock above.
   struct Share {
     explicit Share(ChannelLayout layout) : statistics(layout) {}
     std::mutex mutex;

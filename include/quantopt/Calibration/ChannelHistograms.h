@@ -43,7 +43,13 @@ private:
     return std::bit_cast<uint32_t>(value) << 1 >> (kKeyShift + 1);
   }
   void raise(size_t channel, uint32_t top);
+  static uint32_t getBin(uint32_t channel, float value) {
+    return channel * kBins + (std::bit_cast<uint32_t>(value) >> 31) * kWindow +
+           getKey(value) % kWindow;
+  }
   void count(size_t channel, float value, uint64_t times);
+
+  class SampleCounter;
 
   /// The key of each channel's last bin.
   std::vector<uint32_t> tops;

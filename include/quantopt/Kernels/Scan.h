@@ -22,9 +22,9 @@ struct ChannelSummary {
 /// axis. A NaN or infinity makes its channel's `sumOfSquares` non-finite.
 ChannelSummary summarizeChannels(const float *values, AxisSplit split);
 
-/// Lists the positions in `values[rows][channels]` that lie outside their
-/// channel's bounds, and returns their number.
-size_t findOutliers(const float *values, size_t rows, size_t channels,
+/// Lists the positions in `values[rows][width]` that lie outside their
+/// column's bounds, in no order, and returns their number.
+size_t findOutliers(const float *values, size_t rows, size_t width,
                     const float *lows, const float *highs, uint32_t *positions);
 
 /// That and `packNonZero` may write this many elements past their result.
