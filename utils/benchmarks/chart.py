@@ -1,18 +1,15 @@
 """Draws the speed table of docs/Benchmarks.md as docs/images/speed.svg."""
 
-import re
 from pathlib import Path
 
 DOCS = Path(__file__).parents[2] / "docs"
 COLORS = {"quant-opt": "#1f6feb", "ONNX Runtime": "#8b949e", "NNCF": "#d29922"}
-LEFT, TOP, BAR, UNIT, WIDTH = 90, 50, 13, 60, 720
+LEFT, TOP, BAR, UNIT, WIDTH = 130, 50, 13, 60, 720
 
 
 def read_ratios() -> dict[str, list[float | None]]:
     section = (DOCS / "Benchmarks.md").read_text().split("| Model |")[1].split("\n\n")[0]
-    rows = [
-        line.split(" | ") for line in section.splitlines() if re.match(r"\| \w+ \| [\d.]+ s", line)
-    ]
+    rows = [line.split(" | ") for line in section.splitlines()[2:]]
     return {
         row[0][2:]: [float(cell.split("x")[0]) if "x" in cell else None for cell in row[2:5]]
         for row in rows

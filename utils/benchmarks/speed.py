@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.accuracy import Row
@@ -47,7 +47,7 @@ def alternate(commands: dict[str, Command], scratch: Path) -> dict[str, Cost]:
     }
 
 
-def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+def measure_row(workload: Workload, data: Path, scratch: Path) -> Row:
     count = 64 if workload.name == "vit" else 250
     model, output = workload.get_model(data), scratch / "quantized.onnx"
     files = model, workload.get_samples(data, "calib", count), output
@@ -70,7 +70,7 @@ def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterato
             return "-"
         return f"{cost.seconds / costs['forward'].seconds:.2f}x, {cost.megabytes:.0f} MB"
 
-    yield {
+    return {
         "Forward pass": f"{costs['forward'].seconds:.2f} s",
         "quant-opt": describe("ours"),
         "ONNX Runtime": describe("MinMax"),
@@ -78,3 +78,11 @@ def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterato
         "Memory, all over a tenth": f"{costs['ours'].megabytes / costs['few'].megabytes:.2f}x",
         "Two threads over one": f"{costs['one'].seconds / costs['ours'].seconds:.2f}x",
     }
+
+
+def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+    if not workload.make_full_sample:
+        yield measure_row(workload, data, scratch)
+        return
+    yield measure_row(replace(workload, make_sample=workload.make_full_sample), data, scratch)
+    yield {"Model": f"{workload.name}, padded", **measure_row(workload, data, scratch)}

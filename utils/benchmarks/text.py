@@ -53,15 +53,21 @@ def make_stsb(data: Path, split: str, index: int) -> dict[str, Array]:
 
 
 @functools.cache
-def read_wikitext(data: Path, split: str) -> list[int]:
+def read_wikitext(data: Path, split: str, tokenizer: str = GPT2) -> list[int]:
     text = (data / f"wikitext2/wiki.{'valid' if split == 'calib' else 'test'}.raw").read_text()
-    return list(get_tokenizer(GPT2).encode(text).ids)
+    return list(get_tokenizer(tokenizer).encode(text).ids)
 
 
 def make_wikitext(data: Path, split: str, index: int) -> dict[str, Array]:
     """Windows that are spread over the articles."""
     start = index * 7 * LENGTH
     return make_feed(read_wikitext(data, split)[start : start + LENGTH])
+
+
+def make_full_text(data: Path, split: str, index: int) -> dict[str, Array]:
+    """For DistilBERT and MiniLM, with no padding that could be skipped."""
+    start = index * LENGTH
+    return make_feed(read_wikitext(data, split, BERT)[start : start + LENGTH])
 
 
 def score_sst2(run: Runner, data: Path) -> float:

@@ -34,6 +34,8 @@ class Workload:
     num_samples: int = 64
     # For each layer. AIMET advises 10,000, which takes hours on all but the smallest model.
     adaround_steps: int = 0
+    # If the samples are padded, this makes some that are not.
+    make_full_sample: Callable[[Path, str, int], Feed] | None = None
 
     def get_model(self, data: Path) -> Path:
         if self.source.endswith(".onnx"):
@@ -107,9 +109,15 @@ WORKLOADS = {
             "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
             text.make_sst2,
             Task(text.score_sst2, "{:.1f}%"),
+            make_full_sample=text.make_full_text,
         ),
         Workload(
-            "minilm", text.BERT, text.make_stsb, Task(text.score_stsb, "{:.4f}"), download_onnx
+            "minilm",
+            text.BERT,
+            text.make_stsb,
+            Task(text.score_stsb, "{:.4f}"),
+            download_onnx,
+            make_full_sample=text.make_full_text,
         ),
         Workload(
             "distilgpt2",
