@@ -28,7 +28,7 @@ LLVM_ATTRIBUTE_ALWAYS_INLINE void
 ChannelHistograms::count(size_t channel, float value, uint64_t times) {
   // A branch would be a coin toss after a ReLU.
   addSaturating(counts[getBin(channel, value)],
-                times * (getKey(value) + kWindow > tops[channel]));
+                times * isInWindow(value, tops[channel]));
 }
 
 /// Counts each outlier of a sample once. Of the other values, it counts those
@@ -113,7 +113,7 @@ private:
       bins[c] = getBin(c, value);
       weights[c] = step * (value < lows[c] ? 0 : 1) *
                    (value > highs[c] ? 0 : 1) *
-                   (getKey(value) + kWindow > tops[c] ? 1 : 0);
+                   (isInWindow(value, tops[c]) ? 1 : 0);
     }
     for (size_t c = 0; c < channels; ++c)
       addSaturating(histograms.counts[bins[c]], weights[c]);
@@ -154,7 +154,10 @@ void ChannelHistograms::add(const float *values, AxisSplit split,
     if (summary.min[c] <= summary.max[c])
       raise(c, getKey(std::max(-summary.min[c], summary.max[c])));
   SampleCounter counter(*this, split, summary);
-  split.inner == 1 ? counter.countPixels(values) : counter.countPlanes(values);
+  if (split.inner == 1)
+    counter.countPixels(values);
+  else
+    counter.countPlanes(values);
 }
 
 void ChannelHistograms::merge(const ChannelHistograms &other) {

@@ -42,11 +42,14 @@ private:
   static uint32_t getKey(float value) {
     return std::bit_cast<uint32_t>(value) << 1 >> (kKeyShift + 1);
   }
-  void raise(size_t channel, uint32_t top);
   static uint32_t getBin(uint32_t channel, float value) {
     return channel * kBins + (std::bit_cast<uint32_t>(value) >> 31) * kWindow +
            getKey(value) % kWindow;
   }
+  static bool isInWindow(float value, uint32_t top) {
+    return getKey(value) + kWindow > top;
+  }
+  void raise(size_t channel, uint32_t top);
   void count(size_t channel, float value, uint64_t times);
 
   class SampleCounter;
