@@ -25,6 +25,7 @@ TABLES: dict[str, tuple[Table, list[str], str]] = {
         [*SMALL, "resnet18", "minilm"],
         "the dB that each algorithm adds",
     ),
+    "effort": (accuracy.ablate_effort, [*SMALL, "resnet18"], "the ablation of effort=high"),
     "runtime": (runtime.compare_kernels, [*SMALL, "resnet18"], "our files in fused kernels"),
     "tables": (tables.compare_methods, ["ppocr"], "SQNR with shared lookup tables"),
 }

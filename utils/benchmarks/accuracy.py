@@ -1,9 +1,10 @@
 """The error of each tool's file, run by ONNX Runtime on samples that it has not seen."""
 
 import contextlib
+import itertools
 import json
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import onnx
@@ -76,7 +77,7 @@ def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterato
     yield {
         "quant-opt": scorer.describe_best(run_ours(workload, data, output)),
         "`effort=high`": scorer.describe_best(run_ours(workload, data, output, "effort=high")),
-        "ONNX Runtime": best_of("MinMax", "Percentile"),
+        "ONNX Runtime": best_of("MinMax", "Percentile", "Entropy"),
         "NNCF": best_of("NNCF"),
         "AIMET": best_of("AIMET"),
         "with AdaRound": best_of(f"AdaRound-{steps}") if steps else "-",
@@ -130,15 +131,33 @@ def score_low_bits(workload: Workload, data: Path, scratch: Path) -> Iterator[Ro
     }
 
 
+def open_meter(workload: Workload, data: Path, scratch: Path) -> Callable[[str], float]:
+    """From our options to the SQNR in fused kernels."""
+    scorer, output = Scorer(workload, data), scratch / "quantized.onnx"
+    return lambda options: scorer.get_sqnr(run_ours(workload, data, output, options), fused=True)
+
+
 def ablate(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
-    scorer = Scorer(workload, data)
-
-    def measure(options: str) -> float:
-        output = run_ours(workload, data, scratch / "quantized.onnx", options)
-        return scorer.get_sqnr(output, fused=True)
-
+    measure = open_meter(workload, data, scratch)
     default, narrow = measure(""), "weights.q_type=int4"
     gains = {name: default - measure(options) for name, options in ABLATIONS.items()}
     without = measure(f"{narrow} {ABLATIONS['Weight scales']}")
     gains["Weight scales at 4 bits"] = measure(narrow) - without
     yield {name: f"{gain:+.1f}" for name, gain in gains.items()}
+
+
+def ablate_effort(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+    """Turns on one more algorithm at each step. Naming the default ranges ends their choice."""
+    measure = open_meter(workload, data, scratch)
+    steps = {
+        "Second-order rounding": "effort=high calibrator=headroom refine.bias=false",
+        "Bias, node by node": "effort=high calibrator=headroom",
+        "Choice of ranges": "effort=high",
+    }
+    for bits in (8, 4):
+        levels = [
+            measure(f"weight_bits={bits} {options}")
+            for options in ("refine.bias=false", *steps.values())
+        ]
+        gains = (f"{after - before:+.1f}" for before, after in itertools.pairwise(levels))
+        yield {"Weight bits": str(bits), **dict(zip(steps, gains, strict=True))}
