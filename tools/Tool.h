@@ -20,6 +20,7 @@ public:
   Tool(StringRef name, int &argc, char **&argv);
 
   llvm::cl::OptionCategory &getCategory() { return category; }
+  Job &getJob() { return job; }
   const llvm::cl::Option &getLimitsOption() const { return limits; }
 
 private:

@@ -15,9 +15,11 @@
 #include "quantopt/Quantization/Config.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/CommandLine.h"
 
+#include "quantopt/Quantization/Passes.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -42,15 +44,30 @@ static void printHelp(llvm::raw_ostream &os,
   line("--quantize-pipeline",
        mlir::PassPipelineInfo::lookup("quantize-pipeline")
            ->getPassDescription());
+  os << "\n--quantize runs these, which can also run one by one, as can "
+        "--legalize-for-target:\n  --"
+     << llvm::join(getQuantizePassNames(), " --")
+     << "\nAfter any of them, --print-quantization-plan says how each node "
+        "will be quantized.\n";
   os << "\nOPTIONS:\n";
   line("-o FILE", "Write .onnx, .mlir or .mlirbc");
   for (const cl::Option *option : options)
     line("--" + option->ArgStr, option->HelpStr);
+  line("--remarks-filter=PASS", "Trace the decisions of these passes");
+  line("--mlir-pass-statistics", "Count what each pass did");
   line("--version", "Print the version");
   line("--help-hidden", "List all passes and options, MLIR's too");
   os << "\nKEYS, as in --configure=\"effort=high weight_bits=4\":\n";
   for (auto [key, text] : getOptionKeys())
     line(key, text);
+}
+
+/// MLIR's own counters are compiled out unless it was built with assertions.
+static void printCounts(StringRef pass,
+                        ArrayRef<std::pair<StringRef, size_t>> counts) {
+  llvm::errs() << pass << '\n';
+  for (auto [kind, count] : counts)
+    llvm::errs() << "  (S) " << count << ' ' << kind << '\n';
 }
 
 int main(int argc, char **argv) {
@@ -77,6 +94,10 @@ int main(int argc, char **argv) {
       argc, argv, "Post-training quantization of MLIR and ONNX models\n",
       registry);
   auto config = mlir::MlirOptMainConfig::createFromCLOptions();
+  if (static_cast<cl::opt<bool> *>(
+          cl::getRegisteredOptions()["mlir-pass-statistics"])
+          ->getValue())
+    tool.getJob().takeCounts = printCounts;
 
   if (printsSchema)
     return toExitStatus(

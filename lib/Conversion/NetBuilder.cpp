@@ -37,7 +37,7 @@ Value NetBuilder::createConstant(const Tensor &tensor) {
 }
 
 Value NetBuilder::createTranspose(Value value, ShapeRef permutation) {
-  return create("net.transpose", value, makeInts("permutation", permutation));
+  return create<TransposeOp>(value, makeInts("permutation", permutation));
 }
 
 Value NetBuilder::createReshape(Value value, ShapeRef shape) {
@@ -47,7 +47,7 @@ Value NetBuilder::createReshape(Value value, ShapeRef shape) {
     return value;
   Shape extents(shape);
   llvm::replace(extents, kDynamic, int64_t(-1));
-  return create("net.reshape", {value, createInts(extents)});
+  return create<ReshapeOp>({value, createInts(extents)});
 }
 
 Placed NetBuilder::elementwise(StringRef opName, ArrayRef<Placed> operands,
@@ -60,7 +60,6 @@ Placed NetBuilder::elementwise(StringRef opName, ArrayRef<Placed> operands,
 Placed NetBuilder::concat(ArrayRef<Placed> parts, int64_t axis) {
   SmallVector<Value> values;
   Placed result{nullptr, arrangeAlike(parts, values)};
-  result.value =
-      create("net.concat", values, makeInt("axis", result.locate(axis)));
+  result.value = create<ConcatOp>(values, makeInt("axis", result.locate(axis)));
   return result;
 }

@@ -19,6 +19,11 @@ public:
   /// If the operands do not suit it, `takeError` tells why.
   mlir::Value create(StringRef opName, mlir::ValueRange operands,
                      ArrayRef<mlir::NamedAttribute> attributes = {});
+  template <typename Op>
+  mlir::Value create(mlir::ValueRange operands,
+                     ArrayRef<mlir::NamedAttribute> attributes = {}) {
+    return create(Op::getOperationName(), operands, attributes);
+  }
   mlir::Value createConstant(const Tensor &tensor) override;
   mlir::Value createInts(ShapeRef values) {
     return createConstant(Tensor::vectorOf(values));
@@ -36,6 +41,11 @@ public:
 
   Placed elementwise(StringRef opName, ArrayRef<Placed> operands,
                      ArrayRef<mlir::NamedAttribute> attributes = {});
+  template <typename Op>
+  Placed elementwise(ArrayRef<Placed> operands,
+                     ArrayRef<mlir::NamedAttribute> attributes = {}) {
+    return elementwise(Op::getOperationName(), operands, attributes);
+  }
   Placed concat(ArrayRef<Placed> parts, int64_t axis);
 
   Error takeError();

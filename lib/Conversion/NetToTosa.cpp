@@ -13,6 +13,7 @@
 #include "quantopt/Dialect/Net/IR/IntegerOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Dialect/Net/IR/Ports.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
@@ -53,6 +54,8 @@ public:
 
   Error convert(Operation *op) {
     Value result = op->getResult(0);
+    if (isNode(op))
+      logDecision("converted", result, "becomes TOSA");
     if (auto weighted = dyn_cast<WeightedOpInterface>(op)) {
       QO_ASSIGN(Sums sums, convertWeighted(weighted, tosa));
       if (llvm::all_of(op->getUsers(), llvm::IsaPred<RescaleOp>)) {
@@ -238,8 +241,7 @@ private:
          tosa.createVector(static_cast<double>(params.outputZeroPoint), type)},
         getTensorType(value).getShape(), type,
         {{"scale32", builder.getBoolAttr(!from.isInteger(48))},
-         tosa.makeEnum("rounding_mode", "rounding_mode",
-                       params.roundsTwice ? "DOUBLE_ROUND" : "SINGLE_ROUND"),
+         tosa.makeRoundingMode(params.roundsTwice),
          {"per_channel", builder.getBoolAttr(ratios.size() > 1)},
          {"input_unsigned", builder.getBoolAttr(false)},
          {"output_unsigned", builder.getBoolAttr(false)}});
@@ -385,6 +387,7 @@ static Error convertPorts(func::FuncOp network) {
 }
 
 LogicalResult quantopt::convertNetToTosa(func::FuncOp network) {
+  PassLog log("convert-net-to-tosa", network.getLoc());
   if (failed(report(network.getLoc(), expandCalls(network))))
     return failure();
   inlineSubgraphs(network);

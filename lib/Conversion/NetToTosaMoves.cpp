@@ -124,14 +124,13 @@ struct MoveConverter {
   Placed repeatPixels(int64_t down, int64_t across) {
     Shape order = getChannelsLast(4);
     Value value = tosa.arrange(input, order);
-    return {
-        tosa.create("tosa.resize",
-                    {value, tosa.createShape({2 * down, 2, 2 * across, 2}),
-                     tosa.createShape({1 - down, 1 - across}),
-                     tosa.createShape({down - 1, across - 1})},
-                    permute(shape, order), getElementTypeOrSelf(value),
-                    tosa.makeEnum("mode", "resize_mode", "NEAREST_NEIGHBOR")),
-        order};
+    return {tosa.create("tosa.resize",
+                        {value, tosa.createShape({2 * down, 2, 2 * across, 2}),
+                         tosa.createShape({1 - down, 1 - across}),
+                         tosa.createShape({down - 1, across - 1})},
+                        permute(shape, order), getElementTypeOrSelf(value),
+                        tosa.makeNearestMode()),
+            order};
   }
 
   std::optional<Placed> convert(ResizeOp op) {

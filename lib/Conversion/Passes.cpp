@@ -48,7 +48,8 @@ struct ConvertNetToTosaPass final
       return signalPassFailure();
     // No pass of ours can go on from here.
     for (StringRef name :
-         {net::kStageAttr, net::kSamplesAttr, net::kTargetAttr})
+         {net::kStageAttr, net::kSamplesAttr, net::kTargetAttr,
+          net::kLastStepAttr, net::kFitWeightsAttr, net::kScaleGroupsAttr})
       getOperation()->removeAttr(name);
   }
 };

@@ -6,7 +6,7 @@
 
 #include "TosaBuilder.h"
 
-#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Support/StridedLoop.h"
@@ -75,8 +75,8 @@ Value TosaBuilder::createConstant(const Tensor &tensor) {
           ? DenseElementsAttr::get(type,
                                    ArrayRef<bool>(tensor.getValues<bool>()))
           : DenseElementsAttr::getFromRawBuffer(type, tensor.getBytes());
-  return create("tosa.const", {}, tensor.getShape(), type.getElementType(),
-                {{"values", values}});
+  return create(tosa::ConstOp::getOperationName(), {}, tensor.getShape(),
+                type.getElementType(), {{"values", values}});
 }
 
 Value TosaBuilder::createVector(ArrayRef<double> values, Type elementType) {
@@ -87,29 +87,40 @@ Value TosaBuilder::createVector(ArrayRef<double> values, Type elementType) {
     return APInt(48, static_cast<int64_t>(value), /*isSigned=*/true);
   });
   return create(
-      "tosa.const", {}, std::ssize(values), elementType,
+      tosa::ConstOp::getOperationName(), {}, std::ssize(values), elementType,
       {{"values",
         DenseElementsAttr::get(
             RankedTensorType::get(std::ssize(values), elementType), wide)}});
 }
 
 Value TosaBuilder::createShape(ShapeRef values) {
-  Type type = parseType("!tosa.shape<" + std::to_string(values.size()) + ">",
-                        builder.getContext());
-  return builder
-      .create(OperationState(loc, "tosa.const_shape", {}, type,
-                             {{"values", builder.getIndexTensorAttr(values)}}))
-      ->getResult(0);
+  return tosa::ConstShapeOp::create(
+      builder, loc,
+      tosa::shapeType::get(builder.getContext(),
+                           static_cast<int>(values.size())),
+      builder.getIndexTensorAttr(values));
 }
 
-NamedAttribute TosaBuilder::makeEnum(StringRef key, StringRef kind,
-                                     StringRef value) {
-  return {key, parseAttribute(("#tosa." + kind + "<" + value + ">").str(),
-                              builder.getContext())};
+NamedAttribute TosaBuilder::makeRoundingMode(bool roundsTwice) {
+  return {"rounding_mode", tosa::RoundingModeAttr::get(
+                               builder.getContext(),
+                               roundsTwice ? tosa::RoundingMode::DOUBLE_ROUND
+                                           : tosa::RoundingMode::SINGLE_ROUND)};
+}
+
+NamedAttribute TosaBuilder::makeNearestMode() {
+  return {"mode",
+          tosa::ResizeModeAttr::get(builder.getContext(),
+                                    tosa::ResizeMode::NEAREST_NEIGHBOR)};
+}
+
+bool quantopt::resizesToNearest(Operation *op) {
+  return cast<tosa::ResizeOp>(op).getMode() ==
+         tosa::ResizeMode::NEAREST_NEIGHBOR;
 }
 
 Value TosaBuilder::createTranspose(Value value, ShapeRef permutation) {
-  return create("tosa.transpose", value,
+  return create(tosa::TransposeOp::getOperationName(), value,
                 permute(getTensorType(value).getShape(), permutation),
                 getElementTypeOrSelf(value),
                 {{"perms", builder.getDenseI32ArrayAttr(
@@ -117,12 +128,12 @@ Value TosaBuilder::createTranspose(Value value, ShapeRef permutation) {
 }
 
 Value TosaBuilder::createReshape(Value value, ShapeRef shape) {
-  if (Operation *earlier = value.getDefiningOp();
-      earlier && earlier->getName().getStringRef() == "tosa.reshape")
-    value = earlier->getOperand(0);
+  if (auto earlier = value.getDefiningOp<tosa::ReshapeOp>())
+    value = earlier.getInput1();
   if (getTensorType(value).getShape() == shape)
     return value;
-  return create("tosa.reshape", {value, createShape(shape)}, shape,
+  return create(tosa::ReshapeOp::getOperationName(),
+                {value, createShape(shape)}, shape,
                 getElementTypeOrSelf(value));
 }
 
@@ -135,7 +146,7 @@ Placed TosaBuilder::elementwise(StringRef opName, ArrayRef<Placed> operands,
     shape = cantFail(broadcastShapes(shape, getTensorType(value).getShape()));
   if (!elementType)
     elementType = getElementTypeOrSelf(values.back());
-  if (opName == "tosa.mul")
+  if (opName == tosa::MulOp::getOperationName())
     values.push_back(createVector(0.0, builder.getI8Type()));
   return {create(opName, values, shape, elementType), order};
 }
@@ -146,7 +157,8 @@ Placed TosaBuilder::cast(const Placed &input, Type elementType) {
             input.constant.convertTo(net::getStorageType(elementType))};
   return input.value && getElementTypeOrSelf(input.value) == elementType
              ? input
-             : elementwise("tosa.cast", input, elementType);
+             : elementwise(tosa::CastOp::getOperationName(), input,
+                           elementType);
 }
 
 Placed TosaBuilder::clamp(const Placed &input, double min, double max) {
@@ -159,15 +171,17 @@ Placed TosaBuilder::clamp(const Placed &input, double min, double max) {
           Tensor::copyOf<double>({}, limit).convertTo(ElementType::I32));
     };
     return elementwise(
-        "tosa.minimum",
-        {elementwise("tosa.maximum", {input, bound(min)}), bound(max)});
+        tosa::MinimumOp::getOperationName(),
+        {elementwise(tosa::MaximumOp::getOperationName(), {input, bound(min)}),
+         bound(max)});
   }
   auto toAttr = [&](double limit) -> Attribute {
     if (type.isInteger())
       return builder.getIntegerAttr(type, static_cast<int64_t>(limit));
     return builder.getFloatAttr(type, limit);
   };
-  return {create("tosa.clamp", value, getTensorType(value).getShape(), type,
+  return {create(tosa::ClampOp::getOperationName(), value,
+                 getTensorType(value).getShape(), type,
                  {{"min_val", toAttr(min)}, {"max_val", toAttr(max)}}),
           input.order};
 }
@@ -201,7 +215,8 @@ Placed TosaBuilder::concat(ArrayRef<Placed> parts, int64_t axis) {
   for (Value value : llvm::drop_begin(values))
     shape[position] += getTensorType(value).getDimSize(position);
   result.value = create(
-      "tosa.concat", values, shape, getElementTypeOrSelf(values.front()),
+      tosa::ConcatOp::getOperationName(), values, shape,
+      getElementTypeOrSelf(values.front()),
       {{"axis", builder.getI32IntegerAttr(static_cast<int32_t>(position))}});
   return result;
 }
@@ -223,7 +238,7 @@ Placed TosaBuilder::slice(const Placed &input, int64_t axis, int64_t start,
   }
   Shape starts(shape.size(), 0);
   starts[position] = start;
-  return {create("tosa.slice",
+  return {create(tosa::SliceOp::getOperationName(),
                  {input.value, createShape(starts), createShape(shape)}, shape,
                  getElementTypeOrSelf(input.value)),
           input.order};
@@ -238,7 +253,7 @@ Placed TosaBuilder::pad(const Placed &input, int64_t axis, int64_t before,
   AxisSplit split = desc.splitAt(input.locate(axis));
   int64_t extent = desc.shape[input.locate(axis)] += before + after;
   Value padded = create(
-      "tosa.pad",
+      tosa::PadOp::getOperationName(),
       {createReshape(value, {split.outer, split.extent, split.inner}),
        createShape({0, 0, before, after, 0, 0}), createVector(fill, type)},
       {split.outer, extent, split.inner}, type);
@@ -254,7 +269,7 @@ Placed TosaBuilder::broadcast(const Placed &input, ShapeRef shape) {
   if (getNumElements(multiples) == 1)
     return expanded;
   Value value = arrange(expanded);
-  return {create("tosa.tile",
+  return {create(tosa::TileOp::getOperationName(),
                  {value, createShape(permute(multiples, expanded.order))},
                  permute(shape, expanded.order), getElementTypeOrSelf(value)),
           expanded.order};
@@ -268,7 +283,7 @@ Placed TosaBuilder::gather(const Placed &input, int64_t axis,
   int64_t count = desc.shape[input.locate(axis)] = indices.getShape().front();
   Value rows = createReshape(value, {split.outer, split.extent, split.inner});
   Value picked =
-      create("tosa.gather",
+      create(tosa::GatherOp::getOperationName(),
              {rows, arrange(broadcast(indices, {split.outer, count}), {0, 1})},
              {split.outer, count, split.inner}, getElementTypeOrSelf(value));
   return {createReshape(picked, desc.shape), input.order};

@@ -35,7 +35,8 @@ public:
   /// A vector of any type that TOSA has, i48 too.
   mlir::Value createVector(ArrayRef<double> values, mlir::Type elementType);
   mlir::Value createShape(ShapeRef values);
-  mlir::NamedAttribute makeEnum(StringRef key, StringRef kind, StringRef value);
+  mlir::NamedAttribute makeRoundingMode(bool roundsTwice);
+  mlir::NamedAttribute makeNearestMode();
   mlir::NamedAttribute makeInts(StringRef key, ShapeRef values) {
     return {key, builder.getDenseI64ArrayAttr(values)};
   }
@@ -60,6 +61,9 @@ private:
   mlir::Value createTranspose(mlir::Value value, ShapeRef permutation) override;
   mlir::Value createReshape(mlir::Value value, ShapeRef shape) override;
 };
+
+/// Whether `op`, a `tosa.resize`, picks the nearest element.
+bool resizesToNearest(mlir::Operation *op);
 
 } // namespace quantopt
 

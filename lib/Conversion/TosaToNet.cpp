@@ -6,12 +6,18 @@
 
 #include "Conversions.h"
 #include "NetBuilder.h"
+#include "TosaBuilder.h"
 #include "mlir/IR/Matchers.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/PassLog.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "llvm/ADT/StringSwitch.h"
 
@@ -104,12 +110,11 @@ private:
     if (name == "tosa.identity" || name == "tosa.cast")
       return read(0);
     if (name == "tosa.mul")
-      return net.elementwise("net.mul", {read(0), read(1)});
+      return net.elementwise<MulOp>({read(0), read(1)});
     if (name == "tosa.negate")
-      return net.elementwise("net.neg", read(0));
+      return net.elementwise<NegOp>(read(0));
     if (name == "tosa.rsqrt")
-      return net.elementwise("net.reciprocal",
-                             net.elementwise("net.sqrt", read(0)));
+      return net.elementwise<ReciprocalOp>(net.elementwise<SqrtOp>(read(0)));
     if (name == "tosa.concat")
       return net.concat(readAll(), getAxis());
     if (name == "tosa.transpose")
@@ -127,10 +132,9 @@ private:
                  ? bound * std::numeric_limits<float>::infinity()
                  : bound;
     };
-    return net.elementwise(
-        "net.clamp", read(0),
-        {{"bounds", toAttr(op->getContext(),
-                           {getBound("min_val"), getBound("max_val")})}});
+    return net.elementwise<ClampOp>(
+        read(0), {{"bounds", toAttr(op->getContext(), {getBound("min_val"),
+                                                       getBound("max_val")})}});
   }
 
   /// One value for each channel, where TOSA may have one for all.
@@ -138,8 +142,8 @@ private:
     Value bias = net.arrange(read(2));
     return getTensorType(bias).getShape() == ShapeRef(getResultShape().back())
                ? bias
-               : net.create("net.expand",
-                            {bias, net.createInts(getResultShape().back())});
+               : net.create<ExpandOp>(
+                     {bias, net.createInts(getResultShape().back())});
   }
 
   Result convertConv() {
@@ -161,22 +165,20 @@ private:
       Placed rows = net.reshape(input, {input.getShape()[0], shape[3]});
       weights = net.reshape(read(1), {shape[0], shape[3]});
       net.matchDepthOrder(rows, weights);
-      return net.reshape(
-          Placed::of(net.create("net.matmul",
-                                {net.arrange(rows, {0, 1}),
-                                 net.arrange(weights, {0, 1}), readBias()},
-                                {{"transposed", net.builder.getUnitAttr()}})),
-          getResultShape());
+      return net.reshape(Placed::of(net.create<MatMulOp>(
+                             {net.arrange(rows, {0, 1}),
+                              net.arrange(weights, {0, 1}), readBias()},
+                             {{"transposed", net.builder.getUnitAttr()}})),
+                         getResultShape());
     }
     return Placed{
-        net.create("net.conv",
-                   {net.arrange(input, order),
-                    net.arrange(weights, getIdentity(order.size())),
-                    readBias()},
-                   {net.makeInts("strides", getInts("stride")),
-                    net.makeInts("dilations", getInts("dilation")),
-                    net.makeInts("pads", splitEnds(getInts("pad"))),
-                    net.makeInt("groups", isDepthwise ? shape[2] : 1)}),
+        net.create<ConvOp>({net.arrange(input, order),
+                            net.arrange(weights, getIdentity(order.size())),
+                            readBias()},
+                           {net.makeInts("strides", getInts("stride")),
+                            net.makeInts("dilations", getInts("dilation")),
+                            net.makeInts("pads", splitEnds(getInts("pad"))),
+                            net.makeInt("groups", isDepthwise ? shape[2] : 1)}),
         order};
   }
 
@@ -192,13 +194,13 @@ private:
     for (int64_t &pad : pads)
       pad = std::max<int64_t>(-pad, 0);
     Shape order = getChannelsFirst(4);
-    return Placed{net.create("net.conv_transpose",
-                             {net.arrange(read(0), order),
-                              net.arrange(read(1), {3, 0, 1, 2}), readBias()},
-                             {net.makeInts("strides", strides),
-                              net.makeInts("pads", pads),
-                              net.makeInts("output_padding", extras)}),
-                  order};
+    return Placed{
+        net.create<ConvTransposeOp>(
+            {net.arrange(read(0), order), net.arrange(read(1), {3, 0, 1, 2}),
+             readBias()},
+            {net.makeInts("strides", strides), net.makeInts("pads", pads),
+             net.makeInts("output_padding", extras)}),
+        order};
   }
 
   Result convertMatMul() {
@@ -210,9 +212,9 @@ private:
       net.matchDepthOrder(rows, weights);
       weights = weights.transpose({1, 0});
     }
-    return Placed::of(net.create(
-        "net.matmul", {net.arrange(rows, getIdentity(3)),
-                       net.arrange(weights, getIdentity(weights.getRank()))}));
+    return Placed::of(net.create<MatMulOp>(
+        {net.arrange(rows, getIdentity(3)),
+         net.arrange(weights, getIdentity(weights.getRank()))}));
   }
 
   Result convertPool() {
@@ -222,8 +224,10 @@ private:
     if (isAverage &&
         getInts("kernel") == getTensorType(input).getShape().drop_front(2) &&
         llvm::count(getInts("pad"), 0) == 4)
-      return Placed{net.create("net.global_avg_pool", input), order};
-    return Placed{net.create(isAverage ? "net.avg_pool" : "net.max_pool", input,
+      return Placed{net.create<GlobalAvgPoolOp>(input), order};
+    return Placed{net.create(isAverage ? AvgPoolOp::getOperationName()
+                                       : MaxPoolOp::getOperationName(),
+                             input,
                              {net.makeInts("kernel", getInts("kernel")),
                               net.makeInts("strides", getInts("stride")),
                               net.makeInts("pads", splitEnds(getInts("pad")))}),
@@ -234,11 +238,12 @@ private:
     Placed input = read(0);
     ReduceKind kind =
         symbolizeReduceKind(name.rsplit('_').second).value_or(ReduceKind::Prod);
-    return Placed{net.create("net.reduce", net.arrange(input),
+    return Placed{
+        net.create<ReduceOp>(net.arrange(input),
                              {net.makeEnum("kind", kind),
                               net.makeInts("axes", input.locate(getAxis())),
                               {"keep_dims", net.builder.getUnitAttr()}}),
-                  input.order};
+        input.order};
   }
 
   Result convertGather() {
@@ -246,9 +251,8 @@ private:
     if (indices.getShape()[0] != 1)
       return std::nullopt;
     Value list = net.arrange(net.reshape(indices, indices.getShape()[1]));
-    return Placed::of(net.create("net.gather",
-                                 {net.arrange(read(0), getIdentity(3)), list},
-                                 net.makeInt("axis", 1)));
+    return Placed::of(net.create<GatherOp>(
+        {net.arrange(read(0), getIdentity(3)), list}, net.makeInt("axis", 1)));
   }
 
   Result convertPad() {
@@ -260,36 +264,34 @@ private:
     Shape ordered = permute(pads, input.order);
     ordered.append(
         permute(ShapeRef(pads).drop_front(input.getRank()), input.order));
-    return Placed{net.create("net.pad",
-                             {net.arrange(input), net.createInts(ordered)},
-                             {net.makeEnum("mode", PadMode::Constant),
-                              {"value", net.builder.getF64FloatAttr(
-                                            fill.toVector<double>().front())}}),
-                  input.order};
+    return Placed{
+        net.create<PadOp>({net.arrange(input), net.createInts(ordered)},
+                          {net.makeEnum("mode", PadMode::Constant),
+                           {"value", net.builder.getF64FloatAttr(
+                                         fill.toVector<double>().front())}}),
+        input.order};
   }
 
   Result convertSlice() {
     Placed input = read(0);
     Value value = net.arrange(input);
     if (name == "tosa.reverse")
-      return Placed{
-          net.create("net.slice",
-                     {value, net.createInts(-1), net.createInts(INT64_MIN)},
-                     {net.makeInts("axes", input.locate(getAxis())),
-                      net.makeInts("steps", -1)}),
-          input.order};
+      return Placed{net.create<SliceOp>(
+                        {value, net.createInts(-1), net.createInts(INT64_MIN)},
+                        {net.makeInts("axes", input.locate(getAxis())),
+                         net.makeInts("steps", -1)}),
+                    input.order};
     Shape starts = readShape(1);
     Shape ends = readShape(2);
     if (starts.empty() || ends.empty())
       return std::nullopt;
     for (auto [start, end] : llvm::zip_equal(starts, ends))
       end = end < 0 ? INT64_MAX : start + end;
-    return Placed{
-        net.create("net.slice",
-                   {value, net.createInts(permute(starts, input.order)),
-                    net.createInts(permute(ends, input.order))},
-                   net.makeInts("axes", getIdentity(starts.size()))),
-        input.order};
+    return Placed{net.create<SliceOp>(
+                      {value, net.createInts(permute(starts, input.order)),
+                       net.createInts(permute(ends, input.order))},
+                      net.makeInts("axes", getIdentity(starts.size()))),
+                  input.order};
   }
 
   Result convertTile() {
@@ -298,9 +300,8 @@ private:
     if (multiples.empty() || *llvm::min_element(multiples) < 1)
       return std::nullopt;
     return Placed{
-        net.create("net.tile",
-                   {net.arrange(result),
-                    net.createInts(permute(multiples, result.order))}),
+        net.create<TileOp>({net.arrange(result),
+                            net.createInts(permute(multiples, result.order))}),
         result.order};
   }
 
@@ -341,8 +342,7 @@ private:
     if (readShape(1).empty() || readShape(2).empty() ||
         !isStatic(read(0).getShape()) || !isStatic(getResultShape()))
       return std::nullopt;
-    bool isNearest = StringRef(llvm::formatv("{0}", op->getAttr("mode")).str())
-                         .contains("NEAREST");
+    bool isNearest = resizesToNearest(op);
     Shape order = getChannelsFirst(4);
     Value input = net.arrange(read(0), order);
     Value sizes = net.createInts(permute(getResultShape(), order));
@@ -351,20 +351,19 @@ private:
           Coordinates::AlignCorners})
       for (NearestMode rounding :
            {NearestMode::RoundPreferCeil, NearestMode::Floor}) {
-        Value resized =
-            net.create("net.resize", {input, sizes},
-                       {net.makeEnum("mode", isNearest ? ResizeMode::Nearest
-                                                       : ResizeMode::Linear),
-                        net.makeEnum("coordinates", coordinates),
-                        net.makeEnum("rounding", rounding)});
+        Value resized = net.create<ResizeOp>(
+            {input, sizes},
+            {net.makeEnum("mode",
+                          isNearest ? ResizeMode::Nearest : ResizeMode::Linear),
+             net.makeEnum("coordinates", coordinates),
+             net.makeEnum("rounding", rounding)});
         if (resamplesAlike(resized.getDefiningOp<ResizeOp>()))
           return Placed{resized, order};
       }
     if (!isNearest)
       return std::nullopt;
     for (int64_t axis : {0, 1})
-      input = net.create(
-          "net.gather",
+      input = net.create<GatherOp>(
           {input, net.createConstant(
                       Tensor::vectorOf<double>(locateOutputs(axis, true))
                           .convertTo(ElementType::I64))},
@@ -407,6 +406,7 @@ static LogicalResult convertBody(Block &body, NetBuilder &net) {
       net.keep(&op);
       continue;
     }
+    logDecision("converted", op.getResult(0), "leaves TOSA");
     net.define(op.getResult(0), *result);
     // Converters keep a layer's name in its location.
     auto name = op.getLoc()->findInstanceOf<NameLoc>();
@@ -418,6 +418,7 @@ static LogicalResult convertBody(Block &body, NetBuilder &net) {
 }
 
 LogicalResult quantopt::convertTosaToNet(func::FuncOp network) {
+  PassLog log("convert-tosa-to-net", network.getLoc());
   NetBuilder net(network.getContext());
   if (failed(report(network.getLoc(), expandCalls(network))) ||
       failed(convertBody(network.front(), net)))

@@ -98,7 +98,8 @@ Error Model::quantize() {
 }
 
 Expected<StatisticsFile> Model::getStatistics() {
-  if (impl->state->getStage() != QuantizeState::Stage::Calibrated)
+  if (impl->state->getStage() != QuantizeState::Stage::Calibrated ||
+      (*impl->module)->hasAttr(net::kLastStepAttr))
     return makeError("only a calibrated model has statistics to hand out");
   return exportStatistics(*impl->state);
 }

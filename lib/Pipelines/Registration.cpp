@@ -14,6 +14,7 @@
 #include "quantopt/Interpreter/Evaluator.h"
 #include "quantopt/Pipelines/Pipeline.h"
 #include "quantopt/Quantization/Host.h"
+#include "quantopt/Quantization/IntegerLowering.h"
 #include "quantopt/Quantization/Passes.h"
 #include "quantopt/Target/ONNX/ONNX.h"
 #include <mutex>
@@ -30,6 +31,7 @@ struct HostExtension final : DialectExtension<HostExtension, net::NetDialect> {
     Host &host = Host::get(*context);
     host.progress = progress;
     host.readTensorProto = readOnnxTensor;
+    attachIntegerLowerings(*context);
   }
 
   ProgressCallback progress;

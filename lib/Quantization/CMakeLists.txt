@@ -1,60 +1,86 @@
 quantopt_add_library(QuantOptQuantization
-  Attention.cpp
-  Calibrate.cpp
-  ChannelClasses.cpp
-  ChannelFactors.cpp
-  Config.cpp
-  ConfigKeys.cpp
-  ConfigParser.cpp
-  ConfigSchema.cpp
-  ConfigValues.cpp
-  Configure.cpp
-  Embeddings.cpp
-  Equalize.cpp
-  Execution.cpp
-  Fingerprint.cpp
-  FlatTails.cpp
-  Grouping.cpp
-  HighEffort.cpp
-  Host.cpp
+  Config/Config.cpp
+  Config/ConfigKeys.cpp
+  Config/ConfigParser.cpp
+  Config/ConfigSchema.cpp
+  Config/ConfigValues.cpp
+  Config/PassOptions.cpp
+
+  Targets/Target.cpp
+  Targets/TargetRules.cpp
+
+  State/Configuration.cpp
+  State/Host.cpp
+  State/Observers.cpp
+  State/QuantizeState.cpp
+  State/SampleSets.cpp
+  State/ScaleGroups.cpp
+  State/TableChains.cpp
+  State/Threads.cpp
+
+  Analysis/Attention.cpp
+  Analysis/ChannelClasses.cpp
+  Analysis/Costs.cpp
+  Analysis/Describing.cpp
+  Analysis/Fingerprint.cpp
+  Analysis/LiveRanges.cpp
+  Analysis/Obstacles.cpp
+  Analysis/Padding.cpp
+  Analysis/Roles.cpp
+
+  Weights/WeightRefiner.cpp
+  Weights/Weights.cpp
+  Weights/WeightsAhead.cpp
+
+  Transforms/Calibrate.cpp
+  Transforms/ChannelFactors.cpp
+  Transforms/ChooseScales.cpp
+  Transforms/Configure.cpp
+  Transforms/EqualizeChannels.cpp
+  Transforms/LegalizeForTarget.cpp
+  Transforms/MaskRanges.cpp
+  Transforms/NodeConfigs.cpp
+  Transforms/PlaceNodes.cpp
+  Transforms/PlanAttributes.cpp
+  Transforms/ShareTables.cpp
+  Transforms/TrimFlatTails.cpp
+
+  Rewrite/Embeddings.cpp
+  Rewrite/Execution.cpp
+  Rewrite/NodeRewriter.cpp
+  Rewrite/RewriteQuantized.cpp
+
+  Search/HighEffort.cpp
+  Search/Judge.cpp
+  Search/MixedPrecision.cpp
+  Search/Search.cpp
+  Search/Trial.cpp
+
+  Pipeline/Pipeline.cpp
+
+  Report/LayerErrors.cpp
+  Report/PrintPlan.cpp
+  Report/Report.cpp
+  Report/Summary.cpp
+
   Integer/Casts.cpp
   Integer/IntegerBuilder.cpp
+  Integer/IntegerLowering.cpp
   Integer/LowerElementwise.cpp
   Integer/LowerLinear.cpp
   Integer/LowerNormalize.cpp
   Integer/LowerToInteger.cpp
-  Judge.cpp
-  LayerErrors.cpp
-  Legalize.cpp
-  MixedPrecision.cpp
-  NodeConfigs.cpp
-  NodeRewriter.cpp
-  Obstacles.cpp
-  Padding.cpp
-  PassOptions.cpp
-  Passes.cpp
-  Placement.cpp
-  Quantize.cpp
-  QuantizeState.cpp
-  Report.cpp
-  SampleSets.cpp
-  ScaleGroups.cpp
-  ShareTables.cpp
-  Summary.cpp
-  TableChains.cpp
-  Target.cpp
-  TargetRules.cpp
-  Trial.cpp
-  WeightRefiner.cpp
-  Weights.cpp
-  WeightsAhead.cpp
+
+  Passes/Passes.cpp
+  Passes/Steps.cpp
 
   USES_MLIR
   PUBLIC QuantOptCalibration QuantOptNetTransforms
 )
 
 # These loop over every weight.
-quantopt_optimize_fully(ChannelFactors.cpp Equalize.cpp)
+quantopt_optimize_fully(
+  Transforms/ChannelFactors.cpp Transforms/EqualizeChannels.cpp)
 
 # The built-in targets are files like a user's, compiled in as text.
 set(built_in "")
@@ -66,8 +92,9 @@ foreach(name onnxruntime openvino tensorrt tosa)
 endforeach()
 file(CONFIGURE OUTPUT BuiltInTargets.inc CONTENT "${built_in}" @ONLY)
 
-file(READ ReportPage.html page)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ReportPage.html)
+file(READ Report/ReportPage.html page)
+set_property(DIRECTORY APPEND
+  PROPERTY CMAKE_CONFIGURE_DEPENDS Report/ReportPage.html)
 file(CONFIGURE OUTPUT ReportPage.inc CONTENT "R\"html(@page@)html\"" @ONLY)
 target_include_directories(QuantOptQuantization
-  PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})

@@ -6,12 +6,10 @@
 
 #include "quantopt/Support/Parallel.h"
 
-#include "llvm/Support/Threading.h"
-
 #include "quantopt/Support/Job.h"
 #include "quantopt/Support/Memory.h"
+#include "llvm/Support/ThreadPool.h"
 #include <mutex>
-#include <thread>
 
 using namespace quantopt;
 
@@ -21,16 +19,6 @@ unsigned quantopt::getNumWorkers(unsigned requested, size_t numItems) {
     requested = llvm::hardware_concurrency().compute_thread_count();
   return std::clamp<size_t>(std::min<size_t>(requested, numItems), 1,
                             kMaxWorkers);
-}
-
-static bool tryToStart(std::vector<std::jthread> &threads,
-                       std::function<void()> work) {
-  try {
-    threads.emplace_back(std::move(work));
-    return true;
-  } catch (const std::system_error &) {
-    return false;
-  }
 }
 
 Error quantopt::runInParallel(size_t numItems, unsigned numWorkers,
@@ -63,11 +51,10 @@ Error quantopt::runInParallel(size_t numItems, unsigned numWorkers,
     }
   };
   {
-    std::vector<std::jthread> threads;
-    // Those that the system does allow do all the work.
+    // A pool that outlived the call would hang the child of a fork.
+    llvm::StdThreadPool helpers(llvm::hardware_concurrency(numWorkers));
     for (unsigned worker = 1; worker < numWorkers; ++worker)
-      if (!tryToStart(threads, std::bind_front(work, worker)))
-        break;
+      helpers.async(work, worker);
     work(0);
   }
   if (firstFailed == numItems)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from benchmarks.files import BUILD
@@ -99,6 +100,26 @@ def test_plugin_example(prefix):
     assert scale == result
     doubled = quantize("target=plugin/acme.yaml calibrator=double_range cross_layer=false")
     assert doubled == pytest.approx([2 * scale] * 2)
+
+    # The plugin's own integer form leaves only our ops, which need no plugin to run.
+    source = (
+        Path("plugin/input.mlir")
+        .read_text()
+        .replace("acme.mirror %0 : (!t) -> !t", "net.neg %0 : !t")
+    )
+    Path("square.mlir").write_text(source)
+    Path("float.mlir").write_text(
+        source.replace("acme.square %2 : (!t) -> !t", "net.mul %2, %2 : !t")
+    )
+    Path("npu.yaml").write_text("base: tosa\nops: {acme.square: true}\n")
+    np.save("x.npy", np.random.default_rng(0).uniform(-1, 1, (64, 2)).astype(np.float32))
+    pipeline = "--quantize-pipeline=target=npu.yaml strict form=integer data=x.npy"
+    load = f"--load-dialect-plugin={plugin}"
+    call(prefix / "bin/quant-opt", load, "square.mlir", pipeline, "-o", "integer.mlir")
+    printed = call(
+        prefix / "bin/quant-run", "integer.mlir", "--input=x.npy", "--reference=float.mlir"
+    )
+    assert float(re.search(r"SQNR ([\d.]+)", printed)[1]) > 30
 
 
 @pytest.mark.packaging

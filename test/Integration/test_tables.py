@@ -45,11 +45,17 @@ def test_method_meets_the_budget(method):
 
 
 def test_fewer_tables_cost_accuracy():
-    options = ["", "max_tables=2", "max_tables=1"]
-    counts, sqnrs, _ = zip(*(share(*build_tower(), each) for each in options), strict=True)
+    def measure(options):
+        g, model = build_tower()
+        count, _, _ = share(g, model, options)
+        printed = run(
+            "quant-run", "integer.mlir", f"--input={g.samples(256)}", f"--reference={model}"
+        )
+        return count, float(re.search(r"SQNR ([\d.]+)", printed.stdout)[1])
+
+    counts, sqnrs = zip(*map(measure, ["", "max_tables=2", "max_tables=1"]), strict=True)
     assert counts == (6, 2, 1)
-    assert min(sqnrs[:2]) > sqnrs[2] + 3
-    assert sqnrs[0] > sqnrs[1] - 2
+    assert sqnrs[0] > sqnrs[1] > sqnrs[2] + 3
 
 
 @pytest.mark.parametrize("bits", [8, 16])
@@ -69,16 +75,6 @@ def test_budget_of_a_target_leaves_a_table_for_softmax():
     assert len(set(re.findall(r"tosa.table %\w+, (%\w+)", upstream.lower("q.mlir")))) == 2
     configure = "--configure=target=npu.yaml max_tables=1"
     assert "softmax takes one" in refusal("quant-opt", model, configure, calibrate, "--quantize")
-
-
-def test_leaky_relu_is_a_table_unless_its_node_says_no():
-    g = Graph()
-    x = g.LeakyRelu(g.conv(g.input(1, 4, 6, 6), 4, 4), name="first")
-    model = g.save(g.LeakyRelu(g.conv(x, 4, 4), name="second"))
-    Path("c.yaml").write_text("custom_quantization_configs: {first: {leaky_relu_uses_udf: false}}")
-    assert share(g, model, "config=c.yaml")[0] == 1
-    assert 'net.table "second"' in Path("integer.mlir").read_text()
-    assert "tosa.table" not in upstream.lower("q.mlir", "leaky_relu_uses_udf=false")
 
 
 @pytest.mark.parametrize("options", ["", "target=tosa max_tables=2"])

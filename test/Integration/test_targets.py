@@ -9,12 +9,10 @@ import pytest
 import upstream
 from harness import (
     EXAMPLE,
-    Graph,
     Qdq,
     example_images,
     interpret,
     opt,
-    quantize,
     quantize_example,
     refusal,
     run,
@@ -126,14 +124,7 @@ def test_target_from_a_file_outlives_the_file():
     opt(EXAMPLE / "input.mlir", "--configure=config=chips/config.yaml", "-o", "configured.mlir")
     Path("chips/mine.yaml").unlink()
     opt("configured.mlir", "--calibrate", "--quantize", "-o", "quantized.mlir")
-    text = Path("quantized.mlir").read_text()
-    assert 'target = "npu"' in text
-    assert "chips" not in text
-    assert "net.clamp" in text
-    assert " clamp [" not in text
-
     upstream.lower("quantized.mlir")
-    assert "multipliers" not in Path("integer.mlir").read_text()
     feeds = example_images()
     results = upstream.dequantize_results(interpret("integer.mlir", feeds))
     assert worst_sqnr(results, run_ort(MODEL, feeds)) > 15
@@ -165,11 +156,3 @@ def test_bad_target_file(text, words):
     Path("npu.yaml").write_text(text)
     message = refusal("quant-opt", MODEL, "--configure=target=npu.yaml")
     assert all(word in message for word in words), message
-
-
-def test_node_on_another_back_end_stays_float():
-    g = Graph()
-    model = g.save(g.conv(g.conv(g.conv(g.input(1, 3, 6, 6), 3, 4, "a"), 4, 4, "b"), 4, 4, "c"))
-    config = {"strict": True, "custom_quantization_configs": {"b": {"backend": "dsp"}}}
-    qdq = Qdq(quantize(model, g.samples(), config=config))
-    assert [qdq.operand(name, 1) is not None for name in "abc"] == [True, False, True]

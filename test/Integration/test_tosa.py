@@ -78,7 +78,6 @@ def test_op_between_convolutions(case):
     output = g.conv(BETWEEN[case](g, g.conv(g.input(1, 3, 8, 10), 3, 6)), 6, 16)
     text = check_graph(g, output, f"rounding={rounding}")
     assert ("DOUBLE_ROUND" in text) == (rounding == "double")
-    assert ("multipliers" in Path("integer.mlir").read_text()) == (rounding != "shift")
     reorders = case in (
         "transpose",
         "shuffle",

@@ -1,4 +1,4 @@
-//===- Acme.cpp - An op and a calibrator, as a plugin ---------------------===//
+//===- Acme.cpp - Two ops and a calibrator, as a plugin -------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -14,6 +14,7 @@
 #include "quantopt/Interpreter/Evaluator.h"
 #include "quantopt/Interpreter/PlanBuilder.h"
 #include "quantopt/Quantization/Host.h"
+#include "quantopt/Quantization/IntegerLowering.h"
 
 #include "dialect-decls.inc"
 
@@ -45,6 +46,23 @@ static Error planMirror(acme::MirrorOp op, PlanBuilder &plan) {
   return Error::success();
 }
 
+static Error planSquare(acme::SquareOp op, PlanBuilder &plan) {
+  Slot input = plan.getReal(op.getInput());
+  auto square = [](const Tensor &from, const Tensor &to) {
+    llvm::transform(from.getValues<float>(), to.getData<float>(),
+                    [](float value) { return value * value; });
+  };
+  plan.setReal(op.getResult(),
+               plan.addMap(input, plan.describe(input), square));
+  return Error::success();
+}
+
+/// The integer form. The builder keeps the product within 32 bits.
+Expected<Scaled> acme::SquareOp::lowerToInteger(IntegerBuilder &math) {
+  Scaled input = math.read(getInput());
+  return math.multiply(input, input);
+}
+
 namespace {
 /// The calibrator: leaves room for values twice as large as those seen.
 struct DoubleRange : Calibrator {
@@ -56,7 +74,8 @@ struct DoubleRange : Calibrator {
 } // namespace
 
 void acme::AcmeDialect::initialize() {
-  addOperations<MirrorOp>();
+  addOperations<MirrorOp, SquareOp>();
+  attachEvaluator<planSquare, SquareOp>(*getContext());
   attachEvaluator<planMirror, MirrorOp>(*getContext());
 }
 

@@ -1,5 +1,6 @@
 include "mlir/Interfaces/SideEffectInterfaces.td"
 include "quantopt/Dialect/Net/IR/NetInterfaces.td"
+include "quantopt/Quantization/IntegerLowering.td"
 
 def Acme_Dialect : Dialect {
   let name = "acme";
@@ -11,5 +12,14 @@ def Acme_MirrorOp : Op<Acme_Dialect, "mirror", [Pure,
   let summary = "Reverses the last axis";
   let arguments = (ins AnyNon0RankedTensor:$input);
   let results = (outs AnyNon0RankedTensor:$result);
+  let assemblyFormat = "$input attr-dict `:` functional-type(operands, results)";
+}
+
+def Acme_SquareOp : Op<Acme_Dialect, "square", [Pure,
+    Net_QuantizableOpInterface,
+    DeclareOpInterfaceMethods<IntegerLoweringOpInterface>]> {
+  let summary = "Multiplies each element by itself";
+  let arguments = (ins AnyRankedTensor:$input);
+  let results = (outs AnyRankedTensor:$result);
   let assemblyFormat = "$input attr-dict `:` functional-type(operands, results)";
 }

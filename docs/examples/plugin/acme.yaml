@@ -2,3 +2,4 @@
 base: onnxruntime
 ops:
   acme.mirror: true
+  acme.square: true

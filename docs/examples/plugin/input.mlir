@@ -5,5 +5,7 @@ func.func @main(%x: !t {net.name = "x"}) -> !t {
   %0 = net.matmul "first" %x, %w : (!t, !w) -> !t
   %1 = acme.mirror %0 : (!t) -> !t
   %2 = net.matmul "second" %1, %w : (!t, !w) -> !t
-  return %2 : !t
+  %3 = acme.square %2 : (!t) -> !t
+  %4 = net.matmul "third" %3, %w : (!t, !w) -> !t
+  return %4 : !t
 }

@@ -178,6 +178,15 @@ llvm::json::Value getDifference(const NodeConfig &node, const NodeConfig &base);
 Expected<NodeConfig> addDifference(const NodeConfig &base,
                                    const llvm::json::Value &difference);
 
+/// Keys of the configuration, with their values spelled as in pass options.
+using ConfigOptions = std::map<std::string, std::string>;
+
+/// Reads "key=value key=value".
+Expected<ConfigOptions> parseOptions(StringRef text);
+
+/// Fails on a key that is no option.
+Expected<std::vector<Setting>> toSettings(const ConfigOptions &options);
+
 /// The name and a line of help for each key that is also a pass option.
 std::vector<std::pair<StringRef, StringRef>> getOptionKeys();
 

@@ -14,18 +14,12 @@
 
 namespace quantopt {
 
-/// Keys of the configuration, with their values spelled as in pass options.
-using ConfigOptions = std::map<std::string, std::string>;
-
-/// Reads "key=value key=value".
-Expected<ConfigOptions> parseOptions(StringRef text);
-
-/// Fails on a key that is no option.
-Expected<std::vector<Setting>> toSettings(const ConfigOptions &options);
-
 /// `--calibrate` with these options. `samples` takes the place of `data`.
 Expected<std::unique_ptr<mlir::Pass>>
 createCalibratePass(const ConfigOptions &options, SampleProvider samples);
+
+/// The passes that `--quantize` runs, in order.
+SmallVector<StringRef> getQuantizePassNames();
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

@@ -22,6 +22,46 @@ def ConfigurePass : Quantization_Pass<"configure"> {
 
     Running it again changes only the keys that it is given. A calibrated module
     keeps its statistics, unless those keys change the samples or input shapes.
+
+    With `float_node_list=dense`, this
+
+    ```mlir
+    %0 = net.matmul "dense" %x, %w : ...
+    %1 = net.clamp "relu" %0 to [0.0, inf] : ...
+    ```
+
+    becomes
+
+    ```mlir
+    %0 = net.matmul "dense" %x, %w clamp [0.0, inf] fused ["relu"]
+        {net.config = {float = true}, net.float_reason = "the configuration says so"} : ...
+    ```
+  }];
+}
+
+def LegalizeForTargetPass : Quantization_Pass<"legalize-for-target"> {
+  let summary = "Respell the nodes that the target needs in another form";
+  let description = [{
+    It is part of `--configure`, so it does nothing after that. Alone, it takes
+    the keys `target` and `weight_only`. It has three patterns:
+
+    - For a target without floats, a batch norm becomes a depthwise convolution,
+      or a product and a sum.
+    - For a target that fuses no clamps, each becomes a node of its own.
+    - For other targets, attention over 512 tokens or more divides each row of
+      probabilities by its peak, so that they do not all round to zero.
+
+    With `target=tosa`, this
+
+    ```mlir
+    %0 = net.batch_norm "norm" %x, %scale, %offset, %mean, %variance : ...
+    ```
+
+    becomes
+
+    ```mlir
+    %0 = net.conv "norm" %x, %factors, %terms groups 2 : ...
+    ```
   }];
 }
 
@@ -33,19 +73,261 @@ def CalibratePass : Quantization_Pass<"calibrate"> {
     runs once. The statistics stay in the module, in `net.observe` ops.
 
     Samples come from `data`, or else from the module's `net.samples`. Without
-    either it warns, and uses seeded noise, unless only weights are quantized. Running it again with no options
-    does nothing.
+    either it warns, and uses seeded noise, unless only weights are quantized.
+    Running it again with no options does nothing.
+
+    This
+
+    ```mlir
+    %0 = net.exp "exp" %x : tensor<2xf32>
+    ```
+
+    becomes
+
+    ```mlir
+    %0 = net.observe %x range [-1.0, 0.0] {statistics = ...} : tensor<2xf32>
+    %1 = net.exp "exp" %0 : tensor<2xf32>
+    %2 = net.observe %1 range [0.36787945, 1.0] {statistics = ...} : tensor<2xf32>
+    ```
   }];
 }
 
-def LowerToIntegerPass : Quantization_Pass<"lower-to-integer"> {
-  let summary = "Make the accumulators, rescales and tables of a quantized network explicit";
+def QuantizePass : Quantization_Pass<"quantize"> {
+  let summary = "Rewrite a calibrated network into its quantized form";
   let description = [{
-    Leaves the [integer form](../Integer.md). Its options are the keys
-    `rounding`, `leaky_relu_uses_udf` and `strict`. It fails, naming the node,
-    unless it can prove that no accumulator overflows. Running it again does
-    nothing.
+    Runs those of these passes that have not run, in this order:
+    `--choose-precision`, `--try-high-effort`, `--place-nodes`,
+    `--trim-flat-tails`, `--equalize-channels`, `--choose-scales`,
+    `--share-tables` and `--rewrite-quantized`.
+
+    Each of them likewise first runs those before it, does nothing a second time,
+    and records itself in the module's `net.last_step`. So the model is the same
+    however they are split over commands. Neither `weight_only` nor
+    `statistics.load_path` needs `--calibrate`.
   }];
+}
+
+def ChoosePrecisionPass : Quantization_Pass<"choose-precision"> {
+  let summary = "Give each layer the bit widths that meet the goal";
+  let description = [{
+    Searches for the cheapest [mix](../Accuracy.md#mixed-precision) that meets
+    `goal.sqnr`, `goal.top1_drop` or `goal.size`, and replaces the goal by
+    overrides. It needs the samples. Without a goal it does nothing.
+
+    With a low goal, this
+
+    ```mlir
+    %1 = net.matmul "dense" %0, %w : ...
+    ```
+
+    becomes
+
+    ```mlir
+    %1 = net.matmul "dense" %0, %w {net.config = {weights.bits = 4 : i64}} : ...
+    ```
+  }];
+}
+
+def TryHighEffortPass : Quantization_Pass<"try-high-effort"> {
+  let summary = "Choose the range method and the rounding by trying them";
+  let description = [{
+    With [`effort=high`](../Accuracy.md#high-effort), it quantizes copies in
+    several ways, and records the way whose outputs are closest to float. It
+    needs the samples. With `effort=fast` it does nothing.
+
+    Where min-max ranges and fitted weights win, this
+
+    ```mlir
+    module attributes {net.config = {effort = "high"}}
+    ```
+
+    becomes
+
+    ```mlir
+    module attributes {net.config = {effort = "high", mode = "Max"}, net.fit_weights}
+    ```
+  }];
+}
+
+def PlaceNodesPass : Quantization_Pass<"place-nodes"> {
+  let summary = "Decide which nodes run on integers";
+  let description = [{
+    An op with weights is quantized if the target can run it. Any other op is
+    quantized only between quantized neighbours, unless the target has no floats.
+    With `strict`, a node that the target cannot run is an error.
+
+    This
+
+    ```mlir
+    %1 = net.matmul "dense" %0, %w : ...
+    %2 = net.tanh "tanh" %1 : ...
+    ```
+
+    becomes
+
+    ```mlir
+    %1 = net.matmul "dense" %0, %w {net.placement = {kind = "quantized"}} : ...
+    %2 = net.tanh "tanh" %1
+        {net.float_reason = "target 'onnxruntime' has no integer kernel for net.tanh"} : ...
+    ```
+  }];
+}
+
+def TrimFlatTailsPass : Quantization_Pass<"trim-flat-tails"> {
+  let summary = "Clip statistics where every reader of a tensor is flat";
+  let description = [{
+    No steps are then spent on values that the readers treat alike. A tensor with
+    any reader that is no elementwise function keeps its range, and so does an
+    input. `refine.flat_tails=false` turns it off.
+
+    This
+
+    ```mlir
+    %2 = net.observe %1 range [-32.0, 32.0] : ...
+    %3 = net.hard_swish %2 : ...
+    ```
+
+    becomes
+
+    ```mlir
+    %2 = net.observe %1 range [-3.25, 32.0] {statistics = ...} : ...
+    %3 = net.hard_swish %2 : ...
+    ```
+  }];
+}
+
+def EqualizeChannelsPass : Quantization_Pass<"equalize-channels"> {
+  let summary = "Even out the ranges of channels through the weights around them";
+  let description = [{
+    Multiplies narrow channels by a factor in the weights that write them, and
+    divides by it in those that read them, where that
+    [pays](../Numerics.md#across-layers). Where a factor cannot pass a float op,
+    it adds a multiplication that is marked `net.adapter`. The statistics follow.
+    `cross_layer=false` turns it off.
+
+    This
+
+    ```mlir
+    %w = net.constant dense<[[1.0, 0.0], [0.0, 0.0625]]>
+    %1 = net.matmul "first" %0, %w : ...
+    %2 = net.observe %1 range [-1.0, 1.0] axis 1 channels [[-1.0, 1.0], [-0.0625, 0.0625]] : ...
+    %v = net.constant dense<[[1.0, 1.0], [16.0, -16.0]]>
+    %3 = net.matmul "second" %2, %v : ...
+    ```
+
+    becomes
+
+    ```mlir
+    %w = net.constant dense<[[0.25, 0.0], [0.0, 0.25]]>
+    %1 = net.matmul "first" %0, %w : ...
+    %2 = net.observe %1 range [-0.25, 0.25] {statistics = ...} : ...
+    %v = net.constant dense<[[4.0, 4.0], [4.0, -4.0]]>
+    %3 = net.matmul "second" %2, %v : ...
+    ```
+  }];
+}
+
+def ChooseScalesPass : Quantization_Pass<"choose-scales"> {
+  let summary = "Group the activations that share a scale, and choose each scale";
+  let description = [{
+    The result of an op that only moves elements is in the group of its operand.
+    The operands of a sum or a concatenation join its result's group if that costs
+    under 0.5 dB. Each group gets a type for each scheme that a node uses it in.
+    The ranges of attention masks end where the softmax gives zero anyway.
+
+    With `mode=Max`, the module of this
+
+    ```mlir
+    %0 = net.observe %x range [0.0, 255.0] : ...
+    %1 = net.matmul "first" %0, %w : ...
+    %2 = net.observe %1 range [-64.0, 63.5] : ...
+    %3 = net.transpose "moved" %2 [1, 0] : ...
+    %4 = net.matmul "second" %3, %w : ...
+    ```
+
+    becomes
+
+    ```mlir
+    module attributes {net.scale_groups = [
+      {affine = [!quant.uniform<u8:f32, 1.0>], tensors = ["x"]},
+      {affine = [!quant.uniform<u8:f32, 0.5:128>], tensors = ["first", "moved"]}
+    ]}
+    ```
+  }];
+}
+
+def ShareTablesPass : Quantization_Pass<"share-tables"> {
+  let summary = "Let layers share lookup tables, to fit a budget";
+  let description = [{
+    With `max_tables` or `table_tolerance`, on a target with tables, it
+    [clusters](../Integer.md) the tables, and moves the scales around them to those
+    of the shared ones. Otherwise it does nothing.
+
+    With `max_tables=1`, each layer like this
+
+    ```mlir
+    %1 = net.tanh "a" %0 {net.placement = {index = 0, kind = "table", quantized_result}} : ...
+    ```
+
+    becomes
+
+    ```mlir
+    %1 = net.tanh "a" %0 {net.placement = {...}, net.shared_table = {entries = array<i32: ...>,
+        input = !quant.uniform<i8:f32, ...>, output = !quant.uniform<i8:f32, ...>}} : ...
+    ```
+  }];
+}
+
+def RewriteQuantizedPass : Quantization_Pass<"rewrite-quantized"> {
+  let summary = "Give each node the quantized types of its plan";
+  let description = [{
+    Quantizes the constants, adds a cast wherever two neighbours differ in type,
+    and removes the statistics and the plan. The network still takes and returns
+    floats. A remark tells what stays in float, and why.
+
+    This
+
+    ```mlir
+    %0 = net.observe %x range [0.0, 255.0] : tensor<1x2xf32>
+    %w = net.constant dense<[[127.0, 0.0], [-64.0, 63.5]]> : tensor<2x2xf32>
+    %1 = net.matmul "dense" %0, %w {net.placement = {kind = "quantized"}} : ...
+    ```
+
+    becomes
+
+    ```mlir
+    %0 = net.quantize %x : tensor<1x2xf32> -> tensor<1x2x!quant.uniform<u8:f32, 1.0>>
+    %w = net.constant dense<[[127, 0], [-64, 127]]> : tensor<2x2xi8> as tensor<2x2x!weights>
+    %1 = net.matmul "dense" %0, %w : ... -> tensor<1x2xf32>
+    ```
+  }];
+}
+
+def PrintQuantizationPlanPass : Quantization_Pass<"print-quantization-plan"> {
+  let summary = "Print how each node will be quantized, and why";
+  let description = [{
+    On a calibrated module it finishes the plan on a copy, so it prints what
+    `--quantize` would do from there. A range is that of the statistics, once they
+    are trimmed and equalized. A tensor that no node rounds has no group. The module
+    does not change.
+
+    ```
+    first (matmul) runs on integers: it sums products
+      range: [-64, 63.5]
+      group: first
+      parameters: uint8 with scale 0.5 and zero point 128
+      weights: int8_narrow with a scale for each channel
+    tanh (tanh) runs in float: target 'onnxruntime' has no integer kernel for net.tanh
+      range: [-1, 1]
+    ```
+
+    Before `--calibrate` it prints only the placements. After `--quantize` it
+    prints what the types tell.
+  }];
+  let options = [
+    Option<"output", "output", "std::string", [{"-"}],
+           "The file to write, in place of the standard output">,
+  ];
 }
 
 def QuantReportPass : Quantization_Pass<"quant-report"> {
@@ -65,13 +347,27 @@ def QuantReportPass : Quantization_Pass<"quant-report"> {
   ];
 }
 
-def QuantizePass : Quantization_Pass<"quantize"> {
-  let summary = "Rewrite a calibrated network into its quantized form";
+def LowerToIntegerPass : Quantization_Pass<"lower-to-integer"> {
+  let summary = "Make the accumulators, rescales and tables of a quantized network explicit";
   let description = [{
-    Chooses ranges, quantizes the constants, and adds a cast wherever two
-    neighbours differ in type. The network still takes and returns floats. A
-    remark tells what stays in float, and why. Neither `weight_only` nor
-    `statistics.load_path` needs `--calibrate`. Running it again does nothing.
+    Leaves the [integer form](../Integer.md). Its options are the keys
+    `rounding`, `leaky_relu_uses_udf` and `strict`. It fails, naming the node,
+    unless it can prove that no accumulator overflows. Running it again does
+    nothing. An op of another dialect takes part through
+    `IntegerLoweringOpInterface`.
+
+    This
+
+    ```mlir
+    %0 = net.matmul "dense" %x, %w : (tensor<1x2x!a>, tensor<2x2x!a>) -> tensor<1x2x!b>
+    ```
+
+    becomes
+
+    ```mlir
+    %0 = net.matmul "dense" %x, %w : (tensor<1x2x!a>, tensor<2x2x!a>) -> tensor<1x2xi32>
+    %1 = net.rescale %0 multipliers [1431655765] shifts [32] : tensor<1x2xi32> -> tensor<1x2x!b>
+    ```
   }];
 }
 

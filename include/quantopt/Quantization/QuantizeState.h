@@ -13,6 +13,7 @@
 #include "quantopt/Quantization/ScaleGroups.h"
 #include "quantopt/Quantization/TableChains.h"
 #include "quantopt/Quantization/Target.h"
+#include "quantopt/Support/Samples.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace quantopt {
@@ -51,15 +52,14 @@ public:
     Integer
   };
 
-  explicit QuantizeState(mlir::Operation *module)
-      : shared(std::make_shared<Shared>(llvm::cast<mlir::ModuleOp>(module))) {}
+  explicit QuantizeState(mlir::Operation *module);
 
   /// Call this first. It does nothing the second time.
   Error load();
 
-  mlir::ModuleOp getModule() const { return shared->module; }
-  mlir::func::FuncOp getNetwork() const { return shared->network; }
-  Stage getStage() const { return shared->stage; }
+  mlir::ModuleOp getModule() const;
+  mlir::func::FuncOp getNetwork() const;
+  Stage getStage() const;
   /// Records the stage, and as much of the configuration as it needs.
   void setStage(Stage next);
 
@@ -70,9 +70,7 @@ public:
   /// Starts a walk that runs each node on this many samples, and forgets the
   /// casts of the last one.
   void initialize(size_t numCalibrationInputs);
-  size_t getNumCalibrationInputs() const {
-    return shared->numCalibrationInputs;
-  }
+  size_t getNumCalibrationInputs() const;
 
   /// The state for `nested`, which is a net of one of this net's nodes.
   QuantizeState enterNetScope(mlir::Block &nested) const;
@@ -85,9 +83,7 @@ public:
 
   /// The float network that the walk started from, with its channels equalized.
   /// It is null unless `--quantize` has run on this state.
-  mlir::OwningOpRef<mlir::func::FuncOp> &getReference() {
-    return shared->reference;
-  }
+  mlir::OwningOpRef<mlir::func::FuncOp> &getReference();
 
   /// Whether the network returns `value`.
   bool isResult(mlir::Value value) const;
@@ -96,8 +92,8 @@ public:
   // Configuration
   //===--------------------------------------------------------------------===//
 
-  const QuantConfig &getConfig() const { return shared->config; }
-  const Target &getTarget() const { return shared->target; }
+  const QuantConfig &getConfig() const;
+  const Target &getTarget() const;
   Rounding getRounding() const {
     return getConfig().rounding.value_or(getTarget().roundings.front());
   }
@@ -106,40 +102,34 @@ public:
 
   /// The configuration of the node or input that `value` comes from.
   const NodeConfig &getNodeConfig(mlir::Value value) const;
-  bool hasOverrides(mlir::Value value) const {
-    return shared->nodeConfigs.contains(value);
-  }
+  bool hasOverrides(mlir::Value value) const;
   void setNodeConfig(mlir::Value value, const NodeConfig &node);
 
   /// Where the samples are: `data`, else `net.samples`, else empty.
   std::string getSamplesPath() const;
   /// Null until a caller hands samples over, or a pass opens them.
-  SampleSourcePtr &getGivenSamples() { return shared->givenSamples; }
+  SampleSourcePtr &getGivenSamples();
 
   //===--------------------------------------------------------------------===//
   // Placement
   //===--------------------------------------------------------------------===//
 
-  Placement getPlacement(mlir::Operation *node) const {
-    return shared->placements.lookup(node);
-  }
+  Placement getPlacement(mlir::Operation *node) const;
   void setPlacement(mlir::Operation *node, Placement placement);
   /// Adds `node` to the float node list.
   void keepInFloat(mlir::Operation *node, const llvm::Twine &reason);
   /// Each node that stays in float, with the reason, in topological order.
-  const llvm::MapVector<mlir::Operation *, StringRef> &getFloatNodes() const {
-    return shared->floatNodes;
-  }
-  std::vector<TableChain> &getTableChains() { return shared->tableChains; }
+  const llvm::MapVector<mlir::Operation *, StringRef> &getFloatNodes() const;
+  std::vector<TableChain> &getTableChains();
   void clearPlacements();
 
   //===--------------------------------------------------------------------===//
   // Statistics, parameters and casts
   //===--------------------------------------------------------------------===//
 
-  DynamicRangeCalibrator &getStatistics() { return shared->statistics; }
+  DynamicRangeCalibrator &getStatistics();
   /// Whether a caller has handed them over, in place of samples.
-  bool &hasImportedStatistics() const { return shared->hasImportedStatistics; }
+  bool &hasImportedStatistics() const;
   /// Null if `value` was not observed.
   const TensorStatistics *findStatistics(mlir::Value value) const;
   /// Writes the statistics into the network, as `net.observe` ops.
@@ -147,43 +137,26 @@ public:
   /// Takes those ops out again. The statistics stay here.
   void removeObservers();
 
-  ScaleGroups &getScaleGroups() { return shared->scaleGroups; }
+  ScaleGroups &getScaleGroups();
 
   /// The cast of `value` to `elementType`, which is f32 or quantized. Each is
   /// created once, so the builder must only ever move forward.
   mlir::Value castTo(mlir::Value value, mlir::Type elementType,
                      mlir::OpBuilder &builder);
 
+  /// What the state is made of. Only the library itself knows their layout.
+  struct Parts;
+  Parts &getParts() const { return *parts; }
+
 private:
-  struct Shared {
-    explicit Shared(mlir::ModuleOp module) : module(module) {}
-
-    mlir::ModuleOp module;
-    mlir::func::FuncOp network;
-    mlir::OwningOpRef<mlir::func::FuncOp> reference;
-    Stage stage = Stage::Float;
-    QuantConfig config;
-    Target target;
-    SampleSourcePtr givenSamples;
-    size_t numCalibrationInputs = 0;
-    llvm::DenseMap<mlir::Value, NodeConfig> nodeConfigs;
-    llvm::DenseMap<mlir::Operation *, Placement> placements;
-    llvm::MapVector<mlir::Operation *, StringRef> floatNodes;
-    std::vector<TableChain> tableChains;
-    DynamicRangeCalibrator statistics;
-    bool hasImportedStatistics = false;
-    ScaleGroups scaleGroups;
-    llvm::DenseMap<std::pair<mlir::Value, mlir::Type>, mlir::Value> casts;
-  };
-
-  Expected<Target> findTarget(const QuantConfig &next) const;
-  Error loadNodeConfigs();
-  Error loadStatistics();
-
-  std::shared_ptr<Shared> shared;
+  std::shared_ptr<Parts> parts;
   /// Null for the network itself.
   mlir::Block *body = nullptr;
 };
+
+/// Opens samples for the network, with the configuration's `image` keys.
+Expected<SampleSourcePtr> openSamples(StringRef path,
+                                      const QuantizeState &state);
 
 } // namespace quantopt
 

@@ -10,6 +10,7 @@
 #include "mlir/IR/Value.h"
 #include "quantopt/Quantization/Config.h"
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/IntEqClasses.h"
 
 #include <deque>
 
@@ -36,6 +37,8 @@ public:
     std::optional<float> finestStep;
     unsigned size = 1;
     std::map<QuantScheme, QuantParams> chosen;
+    /// A shared table may not change its parameters.
+    bool isPinned = false;
 
     bool isFixed() const { return isUnitInterval || range || given; }
 
@@ -56,12 +59,14 @@ public:
   Group &get(mlir::Value value) { return groups[find(value)]; }
 
 private:
-  size_t find(mlir::Value value);
+  size_t find(mlir::Value value) const {
+    return joinedGroups.findLeader(indexOf.at(value));
+  }
 
   llvm::DenseMap<mlir::Value, size_t> indexOf;
+  /// Only the entry of each class's leader counts.
   std::deque<Group> groups;
-  /// The group that each was merged into, or itself.
-  std::vector<size_t> successors;
+  llvm::IntEqClasses joinedGroups;
 };
 
 } // namespace quantopt

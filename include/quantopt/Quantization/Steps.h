@@ -17,10 +17,6 @@ namespace quantopt {
 /// `--configure`, with its options.
 mlir::LogicalResult configure(QuantizeState &state, ArrayRef<Setting> options);
 
-/// Opens samples for the network, with the configuration's `image` keys.
-Expected<SampleSourcePtr> openSamples(StringRef path,
-                                      const QuantizeState &state);
-
 /// `--calibrate`, on a configured network. If `samples` is given, it takes the
 /// place of those that the configuration names.
 mlir::LogicalResult calibrate(QuantizeState &state,
@@ -37,6 +33,10 @@ StatisticsFile exportStatistics(QuantizeState &state);
 
 /// Takes the place of `calibrate`. Fails if they are of another network.
 mlir::LogicalResult importStatistics(QuantizeState &state, StatisticsFile file);
+
+/// The pass named `step`, such as "choose-scales", and before it those passes
+/// of `--quantize` that have not run.
+mlir::LogicalResult quantizeUpTo(QuantizeState &state, StringRef step);
 
 /// `--quantize`.
 mlir::LogicalResult quantize(QuantizeState &state);

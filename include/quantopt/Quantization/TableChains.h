@@ -1,5 +1,4 @@
 //===- TableChains.h - Ops that one table can replace -----------*- C++ -*-===//
-//-*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -20,6 +19,9 @@ struct TableChain {
   SmallVector<mlir::Operation *, 1> ops;
   /// The table that it shares with other layers, if it does.
   std::optional<LookupTable> shared;
+
+  /// Unset unless `ops`, which tables can compute, form such a chain.
+  static std::optional<TableChain> of(ArrayRef<mlir::Operation *> ops);
 
   mlir::Value getResult() const { return ops.back()->getResult(0); }
   /// Quantized types inside saturate, but do not round.

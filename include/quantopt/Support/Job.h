@@ -11,6 +11,7 @@
 #include "quantopt/Support/Limits.h"
 
 #include <atomic>
+#include <functional>
 
 namespace quantopt {
 
@@ -20,6 +21,11 @@ struct Job {
   std::atomic<bool> isCancelled = false;
 
   Limits limits;
+
+  /// If set, it is told as each pass ends how many decisions of each kind that
+  /// has made.
+  std::function<void(StringRef pass, ArrayRef<std::pair<StringRef, size_t>>)>
+      takeCounts;
 };
 
 /// Makes `job` that of the calling thread, while this lives.

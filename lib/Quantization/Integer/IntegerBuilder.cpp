@@ -4,12 +4,15 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "IntegerBuilder.h"
+#include "quantopt/Quantization/IntegerBuilder.h"
 
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/IntegerOps.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 
 #include <cmath>
@@ -54,20 +57,13 @@ Scaled Scaled::times(double positive) const {
 IntegerBuilder::IntegerBuilder(Operation *node, Rounding rounding)
     : node(node), builder(node), rounding(rounding) {}
 
-Value IntegerBuilder::create(StringRef opName, ValueRange operands,
-                             ArrayRef<NamedAttribute> attributes,
-                             Type elementType) {
-  if (!elementType)
-    elementType = getElementTypeOrSelf(operands.front());
-  Operation *op = builder.create(
-      OperationState(node->getLoc(), opName, operands,
-                     RankedTensorType::get({}, elementType), attributes));
+Value IntegerBuilder::complete(Operation *op) {
   setNodeName(op, (getNodeName(node).empty() ? node->getName().stripDialect()
                                              : getNodeName(node)) +
                       "." + op->getName().stripDialect());
   op->getResult(0).setType(RankedTensorType::get(
       cantFail(cast<NodeOpInterface>(op).inferShape(ShapeQuery())),
-      elementType));
+      getElementTypeOrSelf(op->getResult(0))));
   Value folded = cantFail(tryFold(op, kMaxElements, builder));
   return folded ? folded : op->getResult(0);
 }
@@ -82,15 +78,16 @@ Value IntegerBuilder::integer(int64_t value) {
       Tensor::copyOf<int32_t>({}, static_cast<int32_t>(value)));
 }
 
-Value IntegerBuilder::reduce(StringRef kind, Value integers, ShapeRef axes,
+Value IntegerBuilder::reduce(ReduceKind kind, Value integers, ShapeRef axes,
                              bool keepDims) {
-  SmallVector<NamedAttribute> attributes{
-      {"kind",
-       ReduceKindAttr::get(builder.getContext(), *symbolizeReduceKind(kind))},
-      {"axes", builder.getDenseI64ArrayAttr(axes)}};
-  if (keepDims)
-    attributes.emplace_back("keep_dims", builder.getUnitAttr());
-  return create("net.reduce", integers, attributes);
+  return createAs<ReduceOp>(getElementTypeOrSelf(integers), integers, kind,
+                            axes, keepDims);
+}
+
+Value IntegerBuilder::gather(Value integers, size_t axis,
+                             const Tensor &indices) {
+  return createAs<GatherOp>(getElementTypeOrSelf(integers), integers,
+                            createConstant(indices), axis);
 }
 
 Scaled IntegerBuilder::read(Value value) {
@@ -141,7 +138,7 @@ Value IntegerBuilder::createRescale(Scaled value, ArrayRef<double> scales,
     double factor = std::ldexp(std::frexp(ratios.front(), &exponent), 14);
     value = narrow(value, 1 << 16).times(1 / factor);
     value.integers =
-        create("net.mul", {value.integers, integer(std::llround(factor))});
+        create<MulOp>({value.integers, integer(std::llround(factor))});
     ratios = divide(value.scales, scales);
   }
   bool isWide = holds(value, 64);
@@ -163,20 +160,16 @@ Value IntegerBuilder::createRescale(Scaled value, ArrayRef<double> scales,
                                          FixedPoint::kMaxShift - unit)
                    : point.shift));
   }
-  SmallVector<NamedAttribute> attributes{
-      {"shifts", builder.getDenseI8ArrayAttr(shifts)}};
-  if (!onlyShifts)
-    attributes.emplace_back("multipliers",
-                            builder.getDenseI32ArrayAttr(multipliers));
-  if (!onlyShifts && !isWide && rounding == Rounding::Double)
-    attributes.emplace_back("double_round", builder.getUnitAttr());
+  IntegerAttr along;
   if (ratios.size() > 1)
-    attributes.emplace_back(
-        "axis", builder.getI64IntegerAttr(
-                    static_cast<int64_t>(value.axis ? *value.axis : *axis)));
-  if (!bounds.empty())
-    attributes.emplace_back("bounds", builder.getDenseI64ArrayAttr(bounds));
-  return create("net.rescale", value.integers, attributes, elementType);
+    along = builder.getI64IntegerAttr(
+        static_cast<int64_t>(value.axis ? *value.axis : *axis));
+  return createAs<RescaleOp>(
+      elementType, value.integers,
+      onlyShifts ? nullptr : builder.getDenseI32ArrayAttr(multipliers),
+      ArrayRef(shifts), along,
+      !onlyShifts && !isWide && rounding == Rounding::Double,
+      bounds.empty() ? nullptr : builder.getDenseI64ArrayAttr(bounds));
 }
 
 Scaled IntegerBuilder::rescale(const Scaled &value, double scale) {
@@ -199,22 +192,20 @@ Scaled IntegerBuilder::narrow(const Scaled &value, double maxBound) {
   return narrowed;
 }
 
-Scaled IntegerBuilder::align(StringRef opName, const Scaled &lhs,
-                             const Scaled &rhs) {
+std::pair<Scaled, Scaled> IntegerBuilder::rescaleAlike(const Scaled &lhs,
+                                                       const Scaled &rhs) {
   const Scaled &larger =
       lhs.bound * lhs.getScale() >= rhs.bound * rhs.getScale() ? lhs : rhs;
   double scale = larger.getScale() /
                  std::exp2(std::floor(std::log2((1 << 27) / larger.bound)));
-  Scaled a = rescale(lhs, scale);
-  Scaled b = rescale(rhs, scale);
-  return {create(opName, {a.integers, b.integers}), {scale}, a.bound + b.bound};
+  return {rescale(lhs, scale), rescale(rhs, scale)};
 }
 
 Scaled IntegerBuilder::multiply(Scaled lhs, Scaled rhs) {
   constexpr double kMaxProduct = 1 << 30;
   lhs = narrow(lhs, std::max<double>(kMaxProduct / rhs.bound, 1 << 15));
   rhs = narrow(rhs, kMaxProduct / lhs.bound);
-  return {create("net.mul", {lhs.integers, rhs.integers}),
+  return {create<MulOp>({lhs.integers, rhs.integers}),
           {lhs.getScale() * rhs.getScale()},
           lhs.bound * rhs.bound};
 }
@@ -237,13 +228,14 @@ Scaled IntegerBuilder::saturate(Scaled value, ArrayRef<Clamp> reals,
                      value.scales[i % value.scales.size()];
       limits.push_back(isUpper ? std::ceil(steps) : std::floor(steps));
     }
-    if (llvm::any_of(limits, [&](double limit) {
+    if (llvm::none_of(limits, [&](double limit) {
           return (isUpper ? limit : -limit) < value.bound;
         }))
-      value.integers = create(
-          isUpper ? "net.min" : "net.max",
-          {value.integers, createConstant(Tensor::copyOf<double>(shape, limits)
-                                              .convertTo(ElementType::I32))});
+      continue;
+    Value limit = createConstant(
+        Tensor::copyOf<double>(shape, limits).convertTo(ElementType::I32));
+    value.integers = isUpper ? create<MinOp>({value.integers, limit})
+                             : create<MaxOp>({value.integers, limit});
   }
   return value;
 }

@@ -4,10 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Lowerings.h"
+#include "Integer/Lowerings.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Kernels/Quantize.h"
 
 using namespace mlir;
@@ -30,11 +31,11 @@ static Scaled lowerSlopes(Value input, const Tensor &slopes,
       std::max(std::floor(std::log2((1 << 30) / x.bound / steepest)), 0.0));
   Scaled factors = math.constantAt(slopes, 1 / unit);
   Value zero = math.integer(0);
-  Value above = math.create("net.max", {x.integers, zero});
-  above = math.create("net.mul", {above, math.integer(std::llround(unit))});
-  Value below = math.create("net.min", {x.integers, zero});
-  below = math.create("net.mul", {below, factors.integers});
-  return {math.create("net.add", {above, below}),
+  Value above = math.create<MaxOp>({x.integers, zero});
+  above = math.create<MulOp>({above, math.integer(std::llround(unit))});
+  Value below = math.create<MinOp>({x.integers, zero});
+  below = math.create<MulOp>({below, factors.integers});
+  return {math.create<AddOp>({above, below}),
           {x.getScale() / unit},
           x.bound * std::max(unit, factors.bound)};
 }
@@ -77,14 +78,23 @@ Expected<Scaled> quantopt::lower(BinaryOpInterface op, IntegerBuilder &math) {
       divisor = 1 / divisor;
     return multiplyByConstant(lhs, constant, math);
   }
-  if (!isa<AddOp, SubOp, MulOp, MinOp, MaxOp>(op))
-    return makeError("it has no integer form for these operands; add it to "
-                     "'float_node_list'");
   Scaled a = math.read(lhs);
   Scaled b = math.read(rhs);
-  return kind == BinaryKind::Mul
-             ? math.multiply(a, b)
-             : math.align(op->getName().getStringRef(), a, b);
+  switch (kind) {
+  case BinaryKind::Add:
+    return math.align<AddOp>(a, b);
+  case BinaryKind::Sub:
+    return math.align<SubOp>(a, b);
+  case BinaryKind::Min:
+    return math.align<MinOp>(a, b);
+  case BinaryKind::Max:
+    return math.align<MaxOp>(a, b);
+  case BinaryKind::Mul:
+    return math.multiply(a, b);
+  default:
+    return makeError("it has no integer form for these operands; add it to "
+                     "'float_node_list'");
+  }
 }
 
 /// int16 parameters that hold each value of `params` exactly.
@@ -119,6 +129,7 @@ static Error replaceChain(const TableChain &chain) {
             createTable(builder, chain,
                         LookupTable::create(chain.getFunction(), input, output),
                         convert(chain.source, inputType)));
+  logDecision("tables", table, "stands for {0} ops", chain.ops.size());
   result.replaceAllUsesWith(convert(table, getElementTypeOrSelf(result)));
   return Error::success();
 }

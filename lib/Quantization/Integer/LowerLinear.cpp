@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Phases.h"
-#include "Lowerings.h"
+#include "Integer/Lowerings.h"
+#include "Weights/Weights.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Kernels/Quantize.h"
@@ -127,12 +127,12 @@ Expected<Scaled> quantopt::lower(AvgPoolOp op, IntegerBuilder &math) {
       Tensor::copyOf<int8_t>(kernel,
                              std::vector<int8_t>(getNumElements(kernel), 1)),
       cantFail(getQuantizedType(op.getContext(), {{}, {1}, {0}}, kernel)));
-  Value conv =
-      math.create("net.conv", {op.getInput(), ones},
-                  {{"groups", builder.getI64IntegerAttr(channels)},
-                   {"strides", builder.getDenseI64ArrayAttr(strides)},
-                   {"dilations", builder.getDenseI64ArrayAttr(dilations)},
-                   {"pads", builder.getDenseI64ArrayAttr(pads)}});
+  Value conv = math.createAs<ConvOp>(
+      getElementTypeOrSelf(op.getInput()), op.getInput(), ones, Value(),
+      builder.getDenseI64ArrayAttr(strides),
+      builder.getDenseI64ArrayAttr(dilations),
+      builder.getDenseI64ArrayAttr(pads), channels, AutoPadAttr(),
+      DenseF32ArrayAttr());
   QO_ASSIGN(Scaled sums, exposeSums(conv.getDefiningOp<WeightedOpInterface>()));
   if (!mayVary)
     return sums.times(1 / static_cast<double>(getNumElements(op.getKernel())));
@@ -149,7 +149,7 @@ static Expected<Scaled> lowerSum(Value input, ShapeRef axes, bool keepDims,
       math.narrow(math.read(input), std::max((1 << 30) / count, 1.0));
   if (terms.bound * count > INT32_MAX)
     return makeError("a sum of {0:f0} elements overflows 32 bits", count);
-  return Scaled{math.reduce("sum", terms.integers, axes, keepDims),
+  return Scaled{math.reduce(ReduceKind::Sum, terms.integers, axes, keepDims),
                 {terms.getScale() / (isMean ? count : 1)},
                 terms.bound * count};
 }
@@ -169,9 +169,8 @@ Expected<Scaled> quantopt::lower(ReduceOp op, IntegerBuilder &math) {
     return lowerSum(op.getInput(), op.getAxes(), op.getKeepDims(),
                     op.getKind() == ReduceKind::Mean, math);
   Scaled extremes = math.narrow(math.read(op.getInput()), 1 << 30);
-  extremes.integers =
-      math.reduce(stringifyEnum(op.getKind()), extremes.integers, op.getAxes(),
-                  op.getKeepDims());
+  extremes.integers = math.reduce(op.getKind(), extremes.integers, op.getAxes(),
+                                  op.getKeepDims());
   return extremes;
 }
 
@@ -192,18 +191,13 @@ static Scaled blend(const Scaled &input, size_t axis, const BlendTable &table,
       gains[i / table.width] +=
           std::ceil(std::abs(table.weights[i]) / kWeightScale);
     }
-    Value picked = math.create(
-        "net.gather",
-        {input.integers,
-         math.createConstant(Tensor::vectorOf<int32_t>(indices))},
-        {{"axis",
-          math.getBuilder().getI64IntegerAttr(static_cast<int64_t>(axis))}});
-    Value term = math.create(
-        "net.mul",
+    Value picked =
+        math.gather(input.integers, axis, Tensor::vectorOf<int32_t>(indices));
+    Value term = math.create<MulOp>(
         {picked,
          math.constantAt(Tensor::copyOf<float>(shape, weights), kWeightScale)
              .integers});
-    sum = sum ? math.create("net.add", {sum, term}) : term;
+    sum = sum ? math.create<AddOp>({sum, term}) : term;
   }
   return {sum,
           {input.getScale() * kWeightScale},

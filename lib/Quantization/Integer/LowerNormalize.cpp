@@ -4,8 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Lowerings.h"
+#include "Integer/Lowerings.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/IntegerOps.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 
 #include <cmath>
@@ -24,7 +25,7 @@ static Value shiftRight(Value value, int bits, IntegerBuilder &math) {
 }
 
 static Value shiftLeft(Value value, int bits, IntegerBuilder &math) {
-  return math.create("net.mul", {value, math.integer(int64_t(1) << bits)});
+  return math.create<MulOp>({value, math.integer(int64_t(1) << bits)});
 }
 
 /// `exp(x)` for x up to 0, with 22 bits. All softmaxes share its table.
@@ -38,20 +39,19 @@ static Expected<Value> lookUpExp(const Scaled &x, IntegerBuilder &math) {
   double lowest =
       std::min(std::ceil((domain.max - domain.min) / x.getScale()), x.bound);
   Scaled cut{
-      math.create("net.max", {x.integers, math.integer(-std::llround(lowest))}),
+      math.create<MaxOp>({x.integers, math.integer(-std::llround(lowest))}),
       x.scales, lowest};
-  Scaled moved = math.align(
-      "net.add", cut,
+  Scaled moved = math.align<AddOp>(
+      cut,
       math.constantAt(Tensor::copyOf<float>({}, domain.max), input.scales[0]));
   OpBuilder &builder = math.getBuilder();
   QO_ASSIGN(
       Value index,
       math.finish(moved, {},
                   cantFail(getQuantizedType(builder.getContext(), input, {}))));
-  return math.create(
-      "net.table",
-      {index, createTableEntries(builder, index.getLoc(), table, "exp")}, {},
-      builder.getI32Type());
+  return math.createAs<TableOp>(
+      builder.getI32Type(), index,
+      createTableEntries(builder, index.getLoc(), table, "exp"));
 }
 
 Expected<Scaled> quantopt::lower(SoftmaxOp op, IntegerBuilder &math) {
@@ -63,8 +63,8 @@ Expected<Scaled> quantopt::lower(SoftmaxOp op, IntegerBuilder &math) {
   if (count > 1 << 24)
     return makeError("a softmax over {0} elements overflows 32 bits", count);
   Scaled x = math.narrow(math.read(op.getInput()), 1 << 16);
-  Value below = math.create("net.sub",
-                            {x.integers, math.reduce("max", x.integers, axis)});
+  Value below = math.create<SubOp>(
+      {x.integers, math.reduce(ReduceKind::Max, x.integers, axis)});
   QO_ASSIGN(Value powers, lookUpExp({below, x.scales, 2 * x.bound}, math));
 
   // The sum has 8 bits of room. It loses as many, and each power gains them, so
@@ -72,20 +72,21 @@ Expected<Scaled> quantopt::lower(SoftmaxOp op, IntegerBuilder &math) {
   int early = std::max(countBits(count) - 8, 0);
   int late = std::max(8 - early, 0);
   Value sum = shiftRight(
-      math.reduce("sum", shiftRight(powers, early, math), axis), late, math);
+      math.reduce(ReduceKind::Sum, shiftRight(powers, early, math), axis), late,
+      math);
   Value dividend = shiftLeft(powers, 8, math);
-  dividend = math.create("net.add", {dividend, shiftRight(sum, 1, math)});
+  dividend = math.create<AddOp>({dividend, shiftRight(sum, 1, math)});
   double one = std::ldexp(1, 8 + early + late);
-  return Scaled{math.create("net.div", {dividend, sum}), {1 / one}, 2 * one};
+  return Scaled{math.create<DivOp>({dividend, sum}), {1 / one}, 2 * one};
 }
 
 /// `dividend * 2^7 / divisor` by long division, for a divisor of 23 bits.
 static Value divideLong(Value dividend, Value divisor, IntegerBuilder &math) {
-  Value high = math.create("net.div", {dividend, divisor});
-  Value rest = math.create("net.sub",
-                           {dividend, math.create("net.mul", {high, divisor})});
-  Value low = math.create("net.div", {shiftLeft(rest, 7, math), divisor});
-  return math.create("net.add", {shiftLeft(high, 7, math), low});
+  Value high = math.create<DivOp>({dividend, divisor});
+  Value rest =
+      math.create<SubOp>({dividend, math.create<MulOp>({high, divisor})});
+  Value low = math.create<DivOp>({shiftLeft(rest, 7, math), divisor});
+  return math.create<AddOp>({shiftLeft(high, 7, math), low});
 }
 
 /// Heron's method, for a square from 2^(28 - spread) to 2^30.
@@ -93,8 +94,8 @@ static Value takeRoot(Value square, int spread, IntegerBuilder &math) {
   Value root = math.integer(1 << 15);
   for (int step = 0; step < spread / 2 + 5; ++step)
     root = shiftRight(
-        math.create("net.add", {root, math.create("net.div", {square, root})}),
-        1, math);
+        math.create<AddOp>({root, math.create<DivOp>({square, root})}), 1,
+        math);
   return root;
 }
 
@@ -111,11 +112,12 @@ static Scaled center(LayerNormOp op, int64_t count, double least,
     return x;
   auto length = static_cast<double>(count);
   Scaled terms = math.narrow(input, (1 << 30) / length);
-  Scaled mean{math.reduce("sum", terms.integers, op.getType().getRank() - 1),
-              {terms.getScale() / length},
-              terms.bound * length};
-  x.integers = math.create(
-      "net.sub", {x.integers, math.rescale(mean, x.getScale()).integers});
+  Scaled mean{
+      math.reduce(ReduceKind::Sum, terms.integers, op.getType().getRank() - 1),
+      {terms.getScale() / length},
+      terms.bound * length};
+  x.integers = math.create<SubOp>(
+      {x.integers, math.rescale(mean, x.getScale()).integers});
   return x;
 }
 
@@ -131,9 +133,9 @@ Expected<Scaled> quantopt::lower(LayerNormOp op, IntegerBuilder &math) {
   double epsilon = leastDeviation / x.getScale();
 
   // Dividing each row by its peak gives quiet rows as many bits as loud ones.
-  Value peak = math.reduce("max", math.create("net.abs", x.integers), axis);
-  peak = math.create(
-      "net.max",
+  Value peak =
+      math.reduce(ReduceKind::Max, math.create<AbsOp>(x.integers), axis);
+  peak = math.create<MaxOp>(
       {peak, math.integer(std::llround(std::max(std::ceil(epsilon), 1.0)))});
   Value unit = divideLong(shiftLeft(x.integers, 8, math), peak, math);
   Value floor = divideLong(math.integer(std::llround(std::ldexp(epsilon, 8))),
@@ -143,24 +145,21 @@ Expected<Scaled> quantopt::lower(LayerNormOp op, IntegerBuilder &math) {
   int spread = countBits(count) + 2;
   double weight = std::ldexp(static_cast<double>(count), -spread);
   Value square = math.reduce(
-      "sum", shiftRight(math.create("net.mul", {unit, unit}), spread, math),
-      axis);
-  Scaled floorSquared{
-      math.create("net.mul", {floor, floor}), {weight}, 1 << 30};
-  square =
-      math.create("net.add", {square, math.rescale(floorSquared, 1).integers});
+      ReduceKind::Sum,
+      shiftRight(math.create<MulOp>({unit, unit}), spread, math), axis);
+  Scaled floorSquared{math.create<MulOp>({floor, floor}), {weight}, 1 << 30};
+  square = math.create<AddOp>({square, math.rescale(floorSquared, 1).integers});
   Value root =
-      takeRoot(math.create("net.max", {square, math.integer(1)}), spread, math);
+      takeRoot(math.create<MaxOp>({square, math.integer(1)}), spread, math);
 
   double scale = std::ldexp(std::sqrt(weight), -15);
-  Scaled result{math.create("net.div", {shiftLeft(unit, 15, math), root}),
+  Scaled result{math.create<DivOp>({shiftLeft(unit, 15, math), root}),
                 {scale},
                 std::ceil(1.1 * std::sqrt(static_cast<double>(count)) / scale)};
   auto parameters = llvm::map_to_vector(op.getParameters(), getConstant);
   if (!parameters.empty())
     result = math.multiply(result, math.constant(parameters[0], 1 << 13));
   if (parameters.size() > 1)
-    result =
-        math.align("net.add", result, math.constant(parameters[1], 1 << 20));
+    result = math.align<AddOp>(result, math.constant(parameters[1], 1 << 20));
   return result;
 }

@@ -4,16 +4,17 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Phases.h"
-#include "Lowerings.h"
+#include "Integer/LowerToInteger.h"
+#include "Integer/Lowerings.h"
+#include "Report/Summary.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
-#include "quantopt/Quantization/Steps.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -41,20 +42,30 @@ static Error checkPowersOfTwo(Block &body) {
   return Error::success();
 }
 
-/// With a cast of its own, each reader can take that into a table. A round trip
-/// through floats becomes a requantization.
+namespace {
+/// A round trip through floats becomes a requantization.
+struct SkipFloats final : OpRewritePattern<QuantizeOp> {
+  using OpRewritePattern::OpRewritePattern;
+  LogicalResult matchAndRewrite(QuantizeOp op,
+                                PatternRewriter &rewriter) const override {
+    auto floats = op.getInput().getDefiningOp<DequantizeOp>();
+    if (!floats || getNestingDepth(op) != 0)
+      return failure();
+    rewriter.replaceOpWithNewOp<RequantizeOp>(op, op.getType(),
+                                              floats.getInput());
+    return success();
+  }
+};
+} // namespace
+
+/// With a cast of its own, each reader can take that into a table.
 static void separateDequantizes(Block &body) {
+  RewritePatternSet patterns(body.getParentOp()->getContext());
+  patterns.add<SkipFloats>(patterns.getContext());
+  walkAndApplyPatterns(body.getParentOp(), std::move(patterns));
   for (DequantizeOp cast : llvm::to_vector(body.getOps<DequantizeOp>()))
-    for (OpOperand &use : llvm::make_early_inc_range(cast->getUses())) {
-      Operation *user = use.getOwner();
-      OpBuilder builder(user);
-      if (isa<QuantizeOp>(user))
-        user->replaceAllUsesWith(RequantizeOp::create(
-            builder, user->getLoc(), user->getResult(0).getType(),
-            cast.getInput()));
-      else
-        use.set(builder.clone(*cast)->getResult(0));
-    }
+    for (OpOperand &use : llvm::make_early_inc_range(cast->getUses()))
+      use.set(OpBuilder(use.getOwner()).clone(*cast)->getResult(0));
   eraseDeadNodes(body);
 }
 
@@ -82,34 +93,36 @@ static void dropFactors(ResizeOp op, IntegerBuilder &math) {
   // The extents do not tell a fractional factor.
   Value picked = op.getInput();
   for (const auto &[axis, table] : before)
-    picked = math.create(
-        "net.gather",
-        {picked, math.createConstant(Tensor::vectorOf<int64_t>(table.indices))},
-        {{"axis",
-          math.getBuilder().getI64IntegerAttr(static_cast<int64_t>(axis))}});
+    picked =
+        math.gather(picked, axis, Tensor::vectorOf<int64_t>(table.indices));
   op.replaceAllUsesWith(picked);
 }
 
-/// Whether `op` computes with quantized elements, rather than moving them.
-static bool needsLowering(Operation *op) {
-  if (isa<RequantizeOp>(op))
-    return true;
+bool quantopt::onlyMovesElements(Operation *op) {
   auto quantizable = dyn_cast<QuantizableOpInterface>(op);
-  return quantizable && isQuantized(op->getOperand(0).getType()) &&
-         quantizable.getScaleRule() != ScaleRule::Shared &&
+  return quantizable && quantizable.getScaleRule() == ScaleRule::Shared;
+}
+
+/// Whether `op` computes with quantized elements. `placeRequantizes` has given
+/// the operands of a concatenation or a padding the type of its result.
+static bool needsLowering(Operation *op) {
+  if (op->getNumOperands() == 0 || op->getNumResults() != 1 ||
+      !isQuantized(op->getOperand(0).getType()))
+    return false;
+  if (auto own = dyn_cast<IntegerLoweringOpInterface>(op))
+    return !own.isIntegerAlready();
+  return isa<QuantizableOpInterface>(op) && !onlyMovesElements(op) &&
          !isa<ConcatOp, PadOp>(op);
 }
 
 static Expected<Scaled> compute(Operation *op, IntegerBuilder &math) {
-  return llvm::TypeSwitch<Operation *, Expected<Scaled>>(op)
-      .Case<WeightedOpInterface, BinaryOpInterface, AvgPoolOp, GlobalAvgPoolOp,
-            LayerNormOp, LeakyReluOp, ReduceOp, ResizeOp, SoftmaxOp>(
-          [&](auto typed) { return lower(typed, math); })
-      .Case<ClampOp, RequantizeOp>(
-          [&](auto) { return math.read(op->getOperand(0)); })
-      .Default([](Operation *) {
-        return makeError("it has no integer form; add it to 'float_node_list'");
-      });
+  if (auto own = dyn_cast<IntegerLoweringOpInterface>(op))
+    return own.lowerToInteger(math);
+  if (auto weighted = dyn_cast<WeightedOpInterface>(op))
+    return lower(weighted, math);
+  if (auto binary = dyn_cast<BinaryOpInterface>(op))
+    return lower(binary, math);
+  return makeError("it has no integer form; add it to 'float_node_list'");
 }
 
 static Clamp getOwnClamp(Operation *op) {
@@ -145,6 +158,8 @@ static Error lowerNode(Operation *op, Rounding rounding,
   if (!needsLowering(op))
     return Error::success();
   QO_ASSIGN(Scaled scaled, compute(op, math));
+  logDecision("lowered", op->getResult(0),
+              "stays within {0:f0} before it rounds", scaled.bound);
   Clamp clamp = getOwnClamp(op);
   Value result = skipCasts(op->getResult(0), clamp);
   QO_ASSIGN(Value lowered,
@@ -203,14 +218,16 @@ static Error prepare(QuantizeState &state, ArrayRef<Setting> options) {
              : Error::success();
 }
 
-LogicalResult quantopt::lowerToInteger(QuantizeState &state,
-                                       ArrayRef<Setting> options) {
+LogicalResult quantopt::lowerNetwork(QuantizeState &state,
+                                     ArrayRef<Setting> options) {
   Location loc = state.getModule().getLoc();
   if (state.getStage() == Stage::Integer)
     return options.empty()
                ? success()
                : emitError(loc, "the network is in integer form already, so "
                                 "the options would do nothing");
+  attachIntegerLowerings(*loc.getContext());
+  PassLog log("lower-to-integer", loc);
   if (failed(report(loc, prepare(state, options))))
     return failure();
   Block &body = state.getBody();

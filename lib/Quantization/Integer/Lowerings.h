@@ -7,11 +7,11 @@
 #ifndef QUANTOPT_LIB_QUANTIZATION_INTEGER_LOWERINGS_H
 #define QUANTOPT_LIB_QUANTIZATION_INTEGER_LOWERINGS_H
 
-#include "IntegerBuilder.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
+#include "quantopt/Quantization/IntegerLowering.h"
 #include "quantopt/Quantization/QuantizeState.h"
 
 namespace quantopt {
@@ -27,6 +27,9 @@ Expected<Scaled> lower(net::BinaryOpInterface op, IntegerBuilder &math);
 Expected<Scaled> lower(net::LeakyReluOp op, IntegerBuilder &math);
 Expected<Scaled> lower(net::SoftmaxOp op, IntegerBuilder &math);
 Expected<Scaled> lower(net::LayerNormOp op, IntegerBuilder &math);
+
+/// Whether `op` only moves or picks elements, which keep their scale.
+bool onlyMovesElements(mlir::Operation *op);
 
 /// The number of elements of `value` along `axes`, which must be static.
 Expected<int64_t> countAlong(mlir::Value value, ShapeRef axes);

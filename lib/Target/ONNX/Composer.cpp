@@ -6,7 +6,12 @@
 
 #include "Composer.h"
 
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/IndexOps.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -45,29 +50,29 @@ Expected<Value> Composer::finish(Value result) {
 }
 
 Value Composer::compare(Value lhs, net::Predicate predicate, Value rhs) {
-  return op("net.compare", {lhs, rhs}, node.makeEnum("predicate", predicate),
-            node.builder.getI1Type());
+  return op<net::CompareOp>({lhs, rhs}, node.makeEnum("predicate", predicate),
+                            node.builder.getI1Type());
 }
 
 Value Composer::select(Value condition, Value chosen, Value otherwise) {
-  return op("net.select", {condition, chosen, otherwise}, {},
-            net::getTensorType(chosen).getElementType());
+  return op<net::SelectOp>({condition, chosen, otherwise}, {},
+                           net::getTensorType(chosen).getElementType());
 }
 
 Value Composer::matmul(Value lhs, Value rhs) {
   ElementType type = net::getStorageType(lhs.getType());
   if (isFloat(type))
-    return mainOp("net.matmul", {lhs, rhs});
-  return cast(mainOp("net.matmul", {cast(lhs, ElementType::F64),
-                                    cast(rhs, ElementType::F64)}),
+    return mainOp<net::MatMulOp>({lhs, rhs});
+  return cast(mainOp<net::MatMulOp>(
+                  {cast(lhs, ElementType::F64), cast(rhs, ElementType::F64)}),
               type);
 }
 
 Value Composer::cast(Value value, ElementType type) {
   return net::getStorageType(value.getType()) == type
              ? value
-             : op("net.cast", value, {},
-                  net::getPlainType(value.getContext(), type));
+             : op<net::CastOp>(value, {},
+                               net::getPlainType(value.getContext(), type));
 }
 
 Value Composer::reduce(Value value, net::ReduceKind kind, ShapeRef axes,
@@ -76,13 +81,13 @@ Value Composer::reduce(Value value, net::ReduceKind kind, ShapeRef axes,
                         node.makeInts("axes", axes)};
   if (keepDims)
     attributes.push_back(node.makeUnit("keep_dims"));
-  return axes.empty() ? value : op("net.reduce", value, attributes);
+  return axes.empty() ? value : op<net::ReduceOp>(value, attributes);
 }
 
 Value Composer::extents(Value value, int64_t first, int64_t end) {
   if (first == end)
     return ints({});
-  Value shape = op("net.shape", value, {}, node.builder.getI64Type());
+  Value shape = op<net::ShapeOp>(value, {}, node.builder.getI64Type());
   return end - first == getRank(value)
              ? shape
              : slice(shape, 0, ints(first), ints(end));
@@ -91,33 +96,34 @@ Value Composer::extents(Value value, int64_t first, int64_t end) {
 Value Composer::concat(ArrayRef<Value> parts, int64_t axis) {
   return parts.size() == 1
              ? parts.front()
-             : op("net.concat", parts, node.makeInt("axis", axis));
+             : op<net::ConcatOp>(parts, node.makeInt("axis", axis));
 }
 
 Value Composer::reshape(Value value, ArrayRef<Value> parts) {
-  return op("net.reshape", {value, concat(parts, 0)});
+  return op<net::ReshapeOp>({value, concat(parts, 0)});
 }
 
 Value Composer::transpose(Value value, ShapeRef permutation) {
   return llvm::is_sorted(permutation)
              ? value
-             : op("net.transpose", value,
-                  node.makeInts("permutation", permutation));
+             : op<net::TransposeOp>(value,
+                                    node.makeInts("permutation", permutation));
 }
 
 Value Composer::unsqueeze(Value value, ShapeRef axes) {
-  return axes.empty() ? value
-                      : op("net.unsqueeze", value, node.makeInts("axes", axes));
+  return axes.empty()
+             ? value
+             : op<net::UnsqueezeOp>(value, node.makeInts("axes", axes));
 }
 
 Value Composer::squeeze(Value value, ShapeRef axes) {
   return axes.empty() ? value
-                      : op("net.squeeze", value, node.makeInts("axes", axes));
+                      : op<net::SqueezeOp>(value, node.makeInts("axes", axes));
 }
 
 Value Composer::slice(Value value, int64_t axis, Value start, Value end,
                       int64_t step) {
   Attributes attributes{node.makeInts("axes", axis)};
   node.addUnlessAll(attributes, "steps", step, 1);
-  return op("net.slice", {value, start, end}, attributes);
+  return op<net::SliceOp>({value, start, end}, attributes);
 }

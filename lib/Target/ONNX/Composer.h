@@ -8,6 +8,7 @@
 #define QUANTOPT_LIB_TARGET_ONNX_COMPOSER_H
 
 #include "NodeReader.h"
+#include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/OpBase.h"
 
 namespace quantopt::onnx {
@@ -22,16 +23,28 @@ public:
   Value op(StringRef opName, ArrayRef<Value> operands,
            ArrayRef<NamedAttribute> attributes = {},
            mlir::Type elementType = {});
+  template <typename Op>
+  Value op(ArrayRef<Value> operands, ArrayRef<NamedAttribute> attributes = {},
+           mlir::Type elementType = {}) {
+    return op(Op::getOperationName(), operands, attributes, elementType);
+  }
   /// The same, for the op that takes the node's name.
   Value mainOp(StringRef opName, ArrayRef<Value> operands,
                ArrayRef<NamedAttribute> attributes = {},
                mlir::Type elementType = {});
+  template <typename Op>
+  Value mainOp(ArrayRef<Value> operands,
+               ArrayRef<NamedAttribute> attributes = {},
+               mlir::Type elementType = {}) {
+    return mainOp(Op::getOperationName(), operands, attributes, elementType);
+  }
   /// Without a `mainOp`, the op of `result` takes the node's name.
   Expected<Value> finish(Value result);
 
   /// A binary op with a scalar on the right.
-  Value withScalar(StringRef opName, Value lhs, double rhs) {
-    return op(opName, {lhs, node.createScalar(rhs, lhs)});
+  template <typename Op>
+  Value withScalar(Value lhs, double rhs) {
+    return op<Op>({lhs, node.createScalar(rhs, lhs)});
   }
   Value compare(Value lhs, net::Predicate predicate, Value rhs);
   Value select(Value condition, Value chosen, Value otherwise);
@@ -52,13 +65,13 @@ public:
   }
   /// `[0, ..., count - 1]`, for a vector of one count.
   Value countTo(Value count) {
-    return op("net.range", {ints(0), count, ints(1)});
+    return op<net::RangeOp>({ints(0), count, ints(1)});
   }
 
   /// Puts the elements of `updates` at these positions of a vector.
   Value scatter(Value vector, ShapeRef positions, Value updates) {
-    return op("net.scatter_elements", {vector, ints(positions), updates},
-              node.makeInt("axis", 0));
+    return op<net::ScatterElementsOp>({vector, ints(positions), updates},
+                                      node.makeInt("axis", 0));
   }
   Value concat(ArrayRef<Value> parts, int64_t axis);
   /// To the shape that the vectors `parts` make together.

@@ -5,6 +5,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Composer.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -24,9 +29,9 @@ static Value repeatHeads(Value x, Value query, Composer &c) {
   if (own == 1 ||
       (!isDynamic(own) && own == net::getTensorType(query).getDimSize(1)))
     return x;
-  Value times = c.op("net.div", {c.extent(query, 1), c.extent(x, 1)});
-  Value copies = c.op(
-      "net.expand", {c.unsqueeze(x, 2), c.concat({times, c.ints({1, 1})}, 0)});
+  Value times = c.op<net::DivOp>({c.extent(query, 1), c.extent(x, 1)});
+  Value copies = c.op<net::ExpandOp>(
+      {c.unsqueeze(x, 2), c.concat({times, c.ints({1, 1})}, 0)});
   return c.reshape(copies,
                    {c.extent(x, 0), c.extent(query, 1), c.extents(x, 2, 4)});
 }
@@ -35,7 +40,7 @@ static Value repeatHeads(Value x, Value query, Composer &c) {
 static Value createMask(NodeReader &node, Value query, Value key, Composer &c) {
   Value mask;
   auto add = [&](Value term) {
-    mask = mask ? c.op("net.add", {mask, term}) : term;
+    mask = mask ? c.op<net::AddOp>({mask, term}) : term;
   };
   auto toAdditive = [&](Value isSeen) {
     return c.select(isSeen, node.createScalar(0, query),
@@ -50,20 +55,19 @@ static Value createMask(NodeReader &node, Value query, Value key, Composer &c) {
     // From opset 24, it may stop short of the keys.
     int64_t rank = getRank(node.getInput(3));
     if (node.getOpset() >= 24)
-      given =
-          c.op("net.pad",
-               {given,
-                c.concat({c.ints(Shape(2 * rank - 1, 0)),
-                          c.op("net.sub", {length, c.extent(given, rank - 1)})},
-                         0)},
-               {node.makeEnum("mode", net::PadMode::Constant),
-                {"value", node.builder.getF64FloatAttr(-INFINITY)}});
+      given = c.op<net::PadOp>(
+          {given,
+           c.concat({c.ints(Shape(2 * rank - 1, 0)),
+                     c.op<net::SubOp>({length, c.extent(given, rank - 1)})},
+                    0)},
+          {node.makeEnum("mode", net::PadMode::Constant),
+           {"value", node.builder.getF64FloatAttr(-INFINITY)}});
     add(given);
   }
   if (node.getInt("is_causal", 0)) {
     Value times = c.countTo(c.extent(query, 2));
     if (node.getInput(4))
-      times = c.op("net.add", {times, c.extent(node.getInput(4), 2)});
+      times = c.op<net::AddOp>({times, c.extent(node.getInput(4), 2)});
     add(toAdditive(c.compare(c.countTo(length), Predicate::LessOrEqual,
                              c.unsqueeze(times, 1))));
   }
@@ -78,10 +82,9 @@ static Value createMask(NodeReader &node, Value query, Value key, Composer &c) {
 /// biases under the cap, where ONNX Runtime 1.24 has them.
 static Value maskAgain(Value capped, Value mask, Composer &c) {
   constexpr double kLargestBias = 1000;
-  return c.op(
-      "net.add",
-      {capped, c.withScalar("net.min",
-                            c.withScalar("net.add", mask, kLargestBias), 0)});
+  return c.op<net::AddOp>(
+      {capped, c.withScalar<net::MinOp>(
+                   c.withScalar<net::AddOp>(mask, kLargestBias), 0)});
 }
 
 static Expected<Value> importAttention(NodeReader &node) {
@@ -109,41 +112,39 @@ static Expected<Value> importAttention(NodeReader &node) {
   std::optional<float> given = node.findFloat("scale");
   Value scale =
       given ? node.createScalar(*given, query)
-            : c.cast(c.withScalar("net.pow",
-                                  c.cast(c.extent(query, 3), ElementType::F32),
-                                  -0.5),
+            : c.cast(c.withScalar<net::PowOp>(
+                         c.cast(c.extent(query, 3), ElementType::F32), -0.5),
                      type);
   Value keys = c.transpose(repeatHeads(operands[1], query, c), {0, 1, 3, 2});
   // Halves may overflow before they are scaled.
   bool scalesFirst = type == ElementType::F16;
   auto prescale = [&](Value x) {
-    return scalesFirst ? c.op("net.mul", {x, c.op("net.sqrt", scale)}) : x;
+    return scalesFirst ? c.op<net::MulOp>({x, c.op<net::SqrtOp>(scale)}) : x;
   };
-  Value scores = c.op("net.matmul", {prescale(query), prescale(keys)});
+  Value scores = c.op<net::MatMulOp>({prescale(query), prescale(keys)});
 
   // What each `qk_matmul_output_mode` shows.
   SmallVector<Value> stages{scalesFirst ? scores
-                                        : c.op("net.mul", {scores, scale})};
+                                        : c.op<net::MulOp>({scores, scale})};
   Value mask = createMask(node, query, operands[1], c);
-  stages.push_back(mask ? c.op("net.add", {stages.back(), mask})
+  stages.push_back(mask ? c.op<net::AddOp>({stages.back(), mask})
                         : stages.back());
   float cap = node.getFloat("softcap", 0);
   stages.push_back(
-      cap > 0 ? c.withScalar("net.mul",
-                             c.op("net.tanh",
-                                  c.withScalar("net.div", stages.back(), cap)),
-                             cap)
-              : stages.back());
-  stages.push_back(
-      c.op("net.softmax",
-           cap > 0 && mask ? maskAgain(stages.back(), mask, c) : stages.back(),
-           node.makeInt("axis", 3)));
+      cap > 0
+          ? c.withScalar<net::MulOp>(
+                c.op<net::TanhOp>(c.withScalar<net::DivOp>(stages.back(), cap)),
+                cap)
+          : stages.back());
+  stages.push_back(c.op<net::SoftmaxOp>(
+      cap > 0 && mask ? maskAgain(stages.back(), mask, c) : stages.back(),
+      node.makeInt("axis", 3)));
   int64_t mode = node.getInt("qk_matmul_output_mode", 0);
   if (mode < 0 || mode > 3)
     return makeError("'qk_matmul_output_mode' cannot be {0}", mode);
   node.moreOutputs = {operands[1], operands[2], stages[mode]};
-  Value result = c.mainOp("net.matmul",
-                          {stages.back(), repeatHeads(operands[2], query, c)});
+  Value result = c.mainOp<net::MatMulOp>(
+      {stages.back(), repeatHeads(operands[2], query, c)});
   if (rank == 3)
     result = c.reshape(c.transpose(result, {0, 2, 1, 3}), c.ints({0, 0, -1}));
   return c.finish(result);
@@ -158,11 +159,11 @@ static Expected<Value> importRotaryEmbedding(NodeReader &node) {
   Value x = getRank(input) == 3 ? splitHeads(input, heads, c) : input;
   int64_t width = node.getInt("rotary_embedding_dim", 0);
   Value end = width == 0 ? c.extent(x, 3) : c.ints(width);
-  Value half = c.withScalar("net.div", end, 2);
+  Value half = c.withScalar<net::DivOp>(end, 2);
   auto readAngles = [&](Value cache) {
     if (node.getInput(3))
-      cache = c.op("net.gather", {cache, node.getInput(3)},
-                   node.makeInt("axis", 0));
+      cache = c.op<net::GatherOp>({cache, node.getInput(3)},
+                                  node.makeInt("axis", 0));
     return c.unsqueeze(c.slice(cache, 2, c.ints(0), half),
                        getRank(input) == 3 ? 2 : 1);
   };
@@ -173,10 +174,10 @@ static Expected<Value> importRotaryEmbedding(NodeReader &node) {
                           : c.slice(x, 3, c.ints(0), half);
   Value b = isInterleaved ? c.slice(x, 3, c.ints(1), end, 2)
                           : c.slice(x, 3, half, end);
-  Value real =
-      c.op("net.sub", {c.op("net.mul", {cos, a}), c.op("net.mul", {sin, b})});
-  Value imaginary =
-      c.op("net.add", {c.op("net.mul", {sin, a}), c.op("net.mul", {cos, b})});
+  Value real = c.op<net::SubOp>(
+      {c.op<net::MulOp>({cos, a}), c.op<net::MulOp>({sin, b})});
+  Value imaginary = c.op<net::AddOp>(
+      {c.op<net::MulOp>({sin, a}), c.op<net::MulOp>({cos, b})});
   Value result =
       isInterleaved
           ? c.reshape(

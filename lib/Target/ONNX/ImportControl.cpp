@@ -109,7 +109,8 @@ static Expected<Value> importIf(NodeReader &node) {
     return node.takeOutputs(outputs);
   }
 
-  OperationState state(node.getLoc(), "net.if", node.getInput(0), {});
+  OperationState state(node.getLoc(), net::IfOp::getOperationName(),
+                       node.getInput(0), {});
   QO_ASSIGN(SmallVector<Value> first,
             importRegion(*whenTrue, {}, state, node.context));
   QO_ASSIGN(SmallVector<Value> second,
@@ -146,7 +147,8 @@ static Expected<Value> importLoop(NodeReader &node) {
   Value condition = node.getInput(1)
                         ? node.getInput(1)
                         : node.createConstant(Tensor::copyOf<bool>({}, true));
-  OperationState state(node.getLoc(), "net.loop", {trips, condition}, {},
+  OperationState state(node.getLoc(), net::LoopOp::getOperationName(),
+                       {trips, condition}, {},
                        node.makeInt("carried", std::ssize(carried)));
   state.addOperands(carried);
   SmallVector<Type> arguments{getTensorType(trips).clone(ShapeRef()),

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Composer.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -58,7 +59,7 @@ static Term simplify(Term term, StringRef needed, Composer &c) {
       Value onDiagonal =
           c.cast(c.compare(spread(first), net::Predicate::Equal, spread(at)),
                  net::getStorageType(term.value.getType()));
-      term.value = c.op("net.mul", {term.value, onDiagonal});
+      term.value = c.op<net::MulOp>({term.value, onDiagonal});
     }
     term.value =
         c.reduce(term.value, net::ReduceKind::Sum, at, /*keepDims=*/false);

@@ -6,8 +6,12 @@
 
 #include "Composer.h"
 #include "SimpleOps.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -40,9 +44,9 @@ static Expected<Value> importChain(NodeReader &node, StringRef opName) {
 }
 
 static Expected<Value> importMean(NodeReader &node) {
-  QO_ASSIGN(Value sum, importChain(node, "net.add"));
+  QO_ASSIGN(Value sum, importChain(node, net::AddOp::getOperationName()));
   auto count = static_cast<double>(node.getInputs().size());
-  return node.createHelper("net.div", {sum, node.createScalar(count, sum)});
+  return node.createHelper<net::DivOp>({sum, node.createScalar(count, sum)});
 }
 
 static Expected<Value> importPow(NodeReader &node) {
@@ -53,18 +57,18 @@ static Expected<Value> importPow(NodeReader &node) {
           ? ElementType::F64
           : result;
   return c.finish(
-      c.cast(c.mainOp("net.pow", {c.cast(node.getInput(0), common),
-                                  c.cast(node.getInput(1), common)}),
+      c.cast(c.mainOp<net::PowOp>({c.cast(node.getInput(0), common),
+                                   c.cast(node.getInput(1), common)}),
              result));
 }
 
 static Expected<Value> importSelu(NodeReader &node) {
   Composer c(node);
-  Value elu =
-      c.op("net.elu", node.getInput(0),
-           node.makeFloat("alpha", node.getFloat("alpha", 1.67326319F)));
+  Value elu = c.op<net::EluOp>(
+      node.getInput(0),
+      node.makeFloat("alpha", node.getFloat("alpha", 1.67326319F)));
   return c.finish(
-      c.withScalar("net.mul", elu, node.getFloat("gamma", 1.05070102F)));
+      c.withScalar<net::MulOp>(elu, node.getFloat("gamma", 1.05070102F)));
 }
 
 static Expected<Value> importCelu(NodeReader &node) {
@@ -72,9 +76,8 @@ static Expected<Value> importCelu(NodeReader &node) {
   float alpha = node.getFloat("alpha", 1);
   if (alpha <= 0)
     return makeError("'alpha' must be positive");
-  return c.finish(c.withScalar(
-      "net.mul",
-      c.op("net.elu", c.withScalar("net.div", node.getInput(0), alpha)),
+  return c.finish(c.withScalar<net::MulOp>(
+      c.op<net::EluOp>(c.withScalar<net::DivOp>(node.getInput(0), alpha)),
       alpha));
 }
 
@@ -84,9 +87,9 @@ static Expected<Value> importSwish(NodeReader &node) {
   float alpha = node.getFloat("alpha", 1);
   return c.finish(
       alpha == 1
-          ? c.op("net.silu", x)
-          : c.op("net.mul",
-                 {x, c.op("net.sigmoid", c.withScalar("net.mul", x, alpha))}));
+          ? c.op<net::SiluOp>(x)
+          : c.op<net::MulOp>(
+                {x, c.op<net::SigmoidOp>(c.withScalar<net::MulOp>(x, alpha))}));
 }
 
 /// `min` and `max` are null where there is no bound.
@@ -98,14 +101,14 @@ static Expected<Value> createClip(NodeReader &node, Value min, Value max) {
   if (getElementType(input) <= ElementType::F32 && low && high &&
       *low <= *high) {
     Clamp bounds{static_cast<float>(*low), static_cast<float>(*high)};
-    return node.create("net.clamp", input,
-                       {{"bounds", net::toAttr(input.getContext(), bounds)}});
+    return node.create<net::ClampOp>(
+        input, {{"bounds", net::toAttr(input.getContext(), bounds)}});
   }
   if (min) {
-    QO_ASSIGN(input, max ? node.createHelper("net.max", {input, min})
-                         : node.create("net.max", {input, min}));
+    QO_ASSIGN(input, max ? node.createHelper<net::MaxOp>({input, min})
+                         : node.create<net::MaxOp>({input, min}));
   }
-  return max ? node.create("net.min", {input, max}) : input;
+  return max ? node.create<net::MinOp>({input, max}) : input;
 }
 
 static Expected<Value> importClip(NodeReader &node) {
@@ -126,7 +129,7 @@ static Expected<Value> importGelu(NodeReader &node) {
   Attributes attributes;
   if (node.getChoice("approximate", {"none", "tanh"}) == "tanh")
     attributes.push_back(node.makeUnit("approximate"));
-  return node.create("net.gelu", node.getInputs(), attributes);
+  return node.create<net::GeluOp>(node.getInputs(), attributes);
 }
 
 static Expected<Value> importCast(NodeReader &node) {
@@ -136,8 +139,8 @@ static Expected<Value> importCast(NodeReader &node) {
   QO_ASSIGN(ElementType type, node.getInput(1)
                                   ? getElementType(node.getInput(1))
                                   : fromDataType(node.getInt("to", 0)));
-  return node.create("net.cast", node.getInput(0), {},
-                     net::getPlainType(node.builder.getContext(), type));
+  return node.create<net::CastOp>(
+      node.getInput(0), {}, net::getPlainType(node.builder.getContext(), type));
 }
 
 static Expected<Value> importDropout(NodeReader &node) {
@@ -160,7 +163,8 @@ static Expected<Value> importDropout(NodeReader &node) {
     Value one = node.getOpset() < 10
                     ? node.createScalar(1, x)
                     : node.createConstant(Tensor::copyOf<bool>({}, true));
-    node.moreOutputs = {c.op("net.expand", {one, c.extents(x, 0, getRank(x))})};
+    node.moreOutputs = {
+        c.op<net::ExpandOp>({one, c.extents(x, 0, getRank(x))})};
   }
   return c.finish(x);
 }
@@ -171,7 +175,9 @@ void onnx::addElementwiseImporters(ImporterTable &table) {
                             return importSimple(node, op.netName);
                           }};
   for (auto [onnxName, netName] :
-       {std::pair("Sum", "net.add"), {"Min", "net.min"}, {"Max", "net.max"}})
+       {std::pair("Sum", net::AddOp::getOperationName()),
+        {"Min", net::MinOp::getOperationName()},
+        {"Max", net::MaxOp::getOperationName()}})
     table[onnxName] = {1, kVariadic, [netName = netName](NodeReader &node) {
                          return importChain(node, netName);
                        }};
@@ -186,8 +192,9 @@ void onnx::addElementwiseImporters(ImporterTable &table) {
   table["Pow"] = {2, 2, importPow};
   table["Relu"] = {1, 1, importRelu};
   table["Mod"] = {2, 2, [](NodeReader &node) {
-                    return node.create(node.getInt("fmod", 0) ? "net.rem"
-                                                              : "net.mod",
+                    return node.create(node.getInt("fmod", 0)
+                                           ? net::RemOp::getOperationName()
+                                           : net::ModOp::getOperationName(),
                                        node.getInputs());
                   }};
   table["Selu"] = {1, 1, importSelu};

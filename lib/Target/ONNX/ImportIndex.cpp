@@ -5,7 +5,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "Composer.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/IndexOps.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -38,13 +41,14 @@ static Expected<Value> importIsInf(NodeReader &node) {
   bool negative = node.getInt("detect_negative", 1) != 0;
   // Nothing equals NaN.
   double sought = positive ? INFINITY : negative ? -INFINITY : NAN;
-  return c.finish(c.compare(positive && negative ? c.op("net.abs", x) : x,
+  return c.finish(c.compare(positive && negative ? c.op<net::AbsOp>(x) : x,
                             Predicate::Equal, node.createScalar(sought, x)));
 }
 
 static Expected<Value> importWhere(NodeReader &node) {
-  return node.create("net.select", node.getInputs(), {},
-                     net::getTensorType(node.getInput(1)).getElementType());
+  return node.create<net::SelectOp>(
+      node.getInputs(), {},
+      net::getTensorType(node.getInput(1)).getElementType());
 }
 
 static Expected<Value> importTrilu(NodeReader &node) {
@@ -55,14 +59,14 @@ static Expected<Value> importTrilu(NodeReader &node) {
     return makeError("the input needs rank 2 or more");
   Value diagonal = c.unsqueeze(c.countTo(c.extent(x, rank - 2)), 1);
   if (node.getInput(1))
-    diagonal = c.op("net.add", {diagonal, node.getInput(1)});
+    diagonal = c.op<net::AddOp>({diagonal, node.getInput(1)});
   Value columns = c.countTo(c.extent(x, rank - 1));
   Value kept = node.getInt("upper", 1)
                    ? c.compare(diagonal, Predicate::LessOrEqual, columns)
                    : c.compare(columns, Predicate::LessOrEqual, diagonal);
   // ONNX Runtime cannot select booleans.
   if (net::getStorageType(x.getType()) == ElementType::Bool)
-    return c.finish(c.op("net.min", {x, kept}));
+    return c.finish(c.op<net::MinOp>({x, kept}));
   return c.finish(c.select(kept, x, node.createScalar(0, x)));
 }
 
@@ -75,7 +79,7 @@ static Expected<Value> importCumSum(NodeReader &node) {
   for (StringRef flag : {"exclusive", "reverse"})
     if (node.getInt(flag, 0))
       attributes.push_back(node.makeUnit(flag));
-  return node.create("net.cum_sum", node.getInput(0), attributes);
+  return node.create<net::CumSumOp>(node.getInput(0), attributes);
 }
 
 static Expected<Value> importArgMax(NodeReader &node) {
@@ -86,8 +90,8 @@ static Expected<Value> importArgMax(NodeReader &node) {
     attributes.push_back(node.makeUnit("smallest"));
   if (node.getInt("select_last_index", 0))
     attributes.push_back(node.makeUnit("last"));
-  Value index = c.mainOp("net.arg_max", node.getInput(0), attributes,
-                         node.builder.getI64Type());
+  Value index = c.mainOp<net::ArgMaxOp>(node.getInput(0), attributes,
+                                        node.builder.getI64Type());
   return c.finish(node.getInt("keepdims", 1) ? index : c.squeeze(index, axis));
 }
 
@@ -101,11 +105,11 @@ static Expected<Value> importTopK(NodeReader &node) {
     attributes.push_back(node.makeUnit("smallest"));
   Value count =
       node.getInput(1) ? node.getInput(1) : c.ints(node.getInt("k", -1));
-  Value indices = c.mainOp("net.top_k", {node.getInput(0), count}, attributes,
-                           node.builder.getI64Type());
+  Value indices = c.mainOp<net::TopKOp>({node.getInput(0), count}, attributes,
+                                        node.builder.getI64Type());
   node.moreOutputs.push_back(indices);
   return c.finish(
-      c.op("net.gather_elements", {node.getInput(0), indices}, axis));
+      c.op<net::GatherElementsOp>({node.getInput(0), indices}, axis));
 }
 
 static Expected<Value> importSuppression(NodeReader &node) {
@@ -119,11 +123,10 @@ static Expected<Value> importSuppression(NodeReader &node) {
   Attributes attributes;
   if (node.getInt("center_point_box", 0))
     attributes.push_back(node.makeUnit("centered"));
-  return node.create("net.non_max_suppression",
-                     {node.getInput(0), node.getInput(1), orElse(2, int64_t(0)),
-                      orElse(3, 0.0F),
-                      orElse(4, -std::numeric_limits<float>::infinity())},
-                     attributes, node.builder.getI64Type());
+  return node.create<net::NonMaxSuppressionOp>(
+      {node.getInput(0), node.getInput(1), orElse(2, int64_t(0)),
+       orElse(3, 0.0F), orElse(4, -std::numeric_limits<float>::infinity())},
+      attributes, node.builder.getI64Type());
 }
 
 static Expected<Value> importScatter(NodeReader &node) {
@@ -138,9 +141,9 @@ static Expected<Value> importScatter(NodeReader &node) {
     attributes.push_back(node.makeEnum("reduction", *kind));
   }
   if (node.getOpType() == "ScatterND")
-    return node.create("net.scatter_nd", node.getInputs(), attributes);
+    return node.create<net::ScatterNDOp>(node.getInputs(), attributes);
   attributes.push_back(node.makeInt("axis", node.getAxis(0)));
-  return node.create("net.scatter_elements", node.getInputs(), attributes);
+  return node.create<net::ScatterElementsOp>(node.getInputs(), attributes);
 }
 
 static Expected<Value> importGridSample(NodeReader &node) {
@@ -158,7 +161,7 @@ static Expected<Value> importGridSample(NodeReader &node) {
                                                      : net::PadMode::Reflect)};
   if (node.getInt("align_corners", 0))
     attributes.push_back(node.makeUnit("align_corners"));
-  return node.create("net.grid_sample", node.getInputs(), attributes);
+  return node.create<net::GridSampleOp>(node.getInputs(), attributes);
 }
 
 void onnx::addIndexImporters(ImporterTable &table) {
@@ -168,20 +171,20 @@ void onnx::addIndexImporters(ImporterTable &table) {
                       }};
   };
   table["And"] = {2, 2, [](NodeReader &node) {
-                    return node.create("net.min", node.getInputs());
+                    return node.create<net::MinOp>(node.getInputs());
                   }};
   table["ArgMax"] = table["ArgMin"] = {1, 1, importArgMax};
   table["CumSum"] = {2, 2, importCumSum};
   table["Equal"] = comparing(Predicate::Equal);
   table["GatherElements"] = {2, 2, [](NodeReader &node) {
-                               return node.create(
-                                   "net.gather_elements", node.getInputs(),
+                               return node.create<net::GatherElementsOp>(
+                                   node.getInputs(),
                                    node.makeInt("axis", node.getAxis(0)));
                              }};
   table["GatherND"] = {
       2, 2, [](NodeReader &node) {
-        return node.create(
-            "net.gather_nd", node.getInputs(),
+        return node.create<net::GatherNDOp>(
+            node.getInputs(),
             node.makeInt("batch_axes", node.getInt("batch_dims", 0)));
       }};
   table["Greater"] = comparing(Predicate::Less, /*swaps=*/true);
@@ -193,12 +196,12 @@ void onnx::addIndexImporters(ImporterTable &table) {
   table["LessOrEqual"] = comparing(Predicate::LessOrEqual);
   table["NonMaxSuppression"] = {2, 5, importSuppression};
   table["NonZero"] = {1, 1, [](NodeReader &node) {
-                        return node.create("net.non_zero", node.getInputs(), {},
-                                           node.builder.getI64Type());
+                        return node.create<net::NonZeroOp>(
+                            node.getInputs(), {}, node.builder.getI64Type());
                       }};
   table["Not"] = {1, 1, importNot};
   table["Or"] = {2, 2, [](NodeReader &node) {
-                   return node.create("net.max", node.getInputs());
+                   return node.create<net::MaxOp>(node.getInputs());
                  }};
   for (StringRef name : {"Scatter", "ScatterElements", "ScatterND"})
     table[name] = {3, 3, importScatter};

@@ -5,6 +5,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Composer.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -28,7 +31,7 @@ static Expected<Value> importConv(NodeReader &node) {
   QO_TRY(getKernel(node).takeError());
   QO_ASSIGN(Attributes attributes, readWindow(node));
   attributes.push_back(node.makeInt("groups", node.getInt("group", 1)));
-  return node.create("net.conv", node.getInputs(), attributes);
+  return node.create<net::ConvOp>(node.getInputs(), attributes);
 }
 
 /// Reads a list with one entry for each of `count` axes.
@@ -85,14 +88,14 @@ static Expected<Value> importConvTranspose(NodeReader &node) {
   node.addUnlessAll(attributes, "dilations", dilations, 1);
   node.addUnlessAll(attributes, "pads", pads, 0);
   node.addUnlessAll(attributes, "output_padding", extras, 0);
-  return node.create("net.conv_transpose", node.getInputs(), attributes);
+  return node.create<net::ConvTransposeOp>(node.getInputs(), attributes);
 }
 
 static Expected<Value> scaleBy(NodeReader &node, Value value, float factor) {
   if (factor == 1)
     return value;
-  return node.createHelper("net.mul",
-                           {value, node.createScalar(factor, value)});
+  return node.createHelper<net::MulOp>(
+      {value, node.createScalar(factor, value)});
 }
 
 static Expected<Value> importGemm(NodeReader &node) {
@@ -101,8 +104,8 @@ static Expected<Value> importGemm(NodeReader &node) {
   if (getRank(lhs) != 2 || getRank(rhs) != 2)
     return makeError("both operands need rank 2");
   if (node.getInt("transA", 0)) {
-    QO_ASSIGN(lhs, node.createHelper("net.transpose", lhs,
-                                     node.makeInts("permutation", {1, 0})));
+    QO_ASSIGN(lhs, node.createHelper<net::TransposeOp>(
+                       lhs, node.makeInts("permutation", {1, 0})));
   }
   Attributes attributes;
   bool isTransposed = node.getInt("transB", 0) != 0;
@@ -115,15 +118,15 @@ static Expected<Value> importGemm(NodeReader &node) {
   int64_t columns = net::getTensorType(rhs).getDimSize(isTransposed ? 0 : 1);
   if (addend && alpha == 1 && beta == 1 && !isDynamic(columns) &&
       net::getTensorType(addend).getShape() == ShapeRef(columns))
-    return node.create("net.matmul", {lhs, rhs, addend}, attributes);
+    return node.create<net::MatMulOp>({lhs, rhs, addend}, attributes);
 
   // Clean-up folds the rest into the weights and the bias.
-  QO_ASSIGN(Value result, node.create("net.matmul", {lhs, rhs}, attributes));
+  QO_ASSIGN(Value result, node.create<net::MatMulOp>({lhs, rhs}, attributes));
   QO_ASSIGN(result, scaleBy(node, result, alpha));
   if (!addend)
     return result;
   QO_ASSIGN(addend, scaleBy(node, addend, beta));
-  return node.createHelper("net.add", {result, addend});
+  return node.createHelper<net::AddOp>({result, addend});
 }
 
 /// A vector counts as a matrix of one row on the left, or column on the right.

@@ -5,6 +5,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Composer.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -17,8 +22,8 @@ static Expected<Value> importBatchNorm(NodeReader &node) {
     return makeError("is in training mode; export the model for inference");
   if (node.getInt("spatial", 1) != 1 && getRank(node.getInput(1)) != 1)
     return makeError("statistics for each pixel (spatial=0) are not supported");
-  return node.create(
-      "net.batch_norm", node.getInputs(),
+  return node.create<net::BatchNormOp>(
+      node.getInputs(),
       node.makeFloat("epsilon", node.getFloat("epsilon", 1e-5F)));
 }
 
@@ -27,12 +32,11 @@ static void addMoments(NodeReader &node, Composer &c, ShapeRef axes,
                        float epsilon) {
   Value x = c.cast(node.getInput(0), ElementType::F32);
   Value mean = c.reduce(x, ReduceKind::Mean, axes);
-  Value deviation = c.op("net.sub", {x, mean});
-  Value variance =
-      c.reduce(c.op("net.mul", {deviation, deviation}), ReduceKind::Mean, axes);
-  node.moreOutputs = {
-      mean, c.op("net.reciprocal",
-                 c.op("net.sqrt", c.withScalar("net.add", variance, epsilon)))};
+  Value deviation = c.op<net::SubOp>({x, mean});
+  Value variance = c.reduce(c.op<net::MulOp>({deviation, deviation}),
+                            ReduceKind::Mean, axes);
+  node.moreOutputs = {mean, c.op<net::ReciprocalOp>(c.op<net::SqrtOp>(
+                                c.withScalar<net::AddOp>(variance, epsilon)))};
 }
 
 /// Normalises over all axes from `axis` on.
@@ -61,14 +65,14 @@ static Expected<Value> importLayerNorm(NodeReader &node) {
                  : net::getTensorType(parameter).getDimSize(0) == length));
   };
   if (isLastAxis && llvm::all_of(node.getInputs().drop_front(), isPerColumn))
-    return c.finish(c.mainOp("net.layer_norm", node.getInputs(), attributes));
+    return c.finish(c.mainOp<net::LayerNormOp>(node.getInputs(), attributes));
   Value result = c.reshapeLike(
-      c.mainOp("net.layer_norm",
-               c.op("net.flatten", x, node.makeInt("axis", axis)), attributes),
+      c.mainOp<net::LayerNormOp>(
+          c.op<net::FlattenOp>(x, node.makeInt("axis", axis)), attributes),
       x);
-  result = c.op("net.mul", {result, node.getInput(1)});
-  return c.finish(node.getInput(2) ? c.op("net.add", {result, node.getInput(2)})
-                                   : result);
+  result = c.op<net::MulOp>({result, node.getInput(1)});
+  return c.finish(
+      node.getInput(2) ? c.op<net::AddOp>({result, node.getInput(2)}) : result);
 }
 
 /// An instance norm has a group for each channel.
@@ -84,17 +88,17 @@ static Expected<Value> importGroupNorm(NodeReader &node) {
   if (hasGroups &&
       (groups < 1 || (!isDynamic(channels) && channels % groups != 0)))
     return makeError("'num_groups' cannot be {0}", groups);
-  Value result =
-      c.mainOp("net.layer_norm", c.reshape(x, c.ints({0, groups, -1})),
-               node.makeFloat("epsilon", node.getFloat("epsilon", 1e-5F)));
+  Value result = c.mainOp<net::LayerNormOp>(
+      c.reshape(x, c.ints({0, groups, -1})),
+      node.makeFloat("epsilon", node.getFloat("epsilon", 1e-5F)));
   // Before opset 21, the parameters belong to the groups.
   bool isPerGroup = hasGroups && node.getOpset() < 21;
   if (!isPerGroup)
     result = c.reshapeLike(result, x);
   auto trailing =
       llvm::to_vector(llvm::seq<int64_t>(1, isPerGroup ? 2 : getRank(x) - 1));
-  result = c.op("net.mul", {result, c.unsqueeze(node.getInput(1), trailing)});
-  result = c.op("net.add", {result, c.unsqueeze(node.getInput(2), trailing)});
+  result = c.op<net::MulOp>({result, c.unsqueeze(node.getInput(1), trailing)});
+  result = c.op<net::AddOp>({result, c.unsqueeze(node.getInput(2), trailing)});
   return c.finish(isPerGroup ? c.reshapeLike(result, x) : result);
 }
 
@@ -105,15 +109,15 @@ static Expected<Value> importLpNorm(NodeReader &node) {
   if (order != 1 && order != 2)
     return makeError("'p' must be 1 or 2");
   Value norm =
-      c.reduce(order == 1 ? c.op("net.abs", x) : c.op("net.mul", {x, x}),
+      c.reduce(order == 1 ? c.op<net::AbsOp>(x) : c.op<net::MulOp>({x, x}),
                ReduceKind::Sum, node.getAxis(-1));
   if (order == 2)
-    norm = c.op("net.sqrt", norm);
+    norm = c.op<net::SqrtOp>(norm);
   // A row of zeros stays so.
   Value isZero =
       c.compare(norm, net::Predicate::Equal, node.createScalar(0, x));
   return c.finish(
-      c.op("net.div", {x, c.select(isZero, node.createScalar(1, x), norm)}));
+      c.op<net::DivOp>({x, c.select(isZero, node.createScalar(1, x), norm)}));
 }
 
 static Expected<Value> importLrn(NodeReader &node) {
@@ -125,18 +129,17 @@ static Expected<Value> importLrn(NodeReader &node) {
   if (getRank(x) < 2)
     return makeError("the input needs a channel axis");
   Value planes =
-      c.unsqueeze(c.reshape(c.op("net.mul", {x, x}), c.ints({0, 0, -1})), 1);
-  Value mean = c.op("net.avg_pool", planes,
-                    {node.makeInts("kernel", {size, 1}),
-                     node.makeInts("pads", {(size - 1) / 2, 0, size / 2, 0}),
-                     node.makeUnit("count_padding")});
-  Value base = c.withScalar("net.add",
-                            c.withScalar("net.mul", c.reshapeLike(mean, x),
-                                         node.getFloat("alpha", 1e-4F)),
-                            node.getFloat("bias", 1));
-  return c.finish(
-      c.op("net.div",
-           {x, c.withScalar("net.pow", base, node.getFloat("beta", 0.75F))}));
+      c.unsqueeze(c.reshape(c.op<net::MulOp>({x, x}), c.ints({0, 0, -1})), 1);
+  Value mean = c.op<net::AvgPoolOp>(
+      planes, {node.makeInts("kernel", {size, 1}),
+               node.makeInts("pads", {(size - 1) / 2, 0, size / 2, 0}),
+               node.makeUnit("count_padding")});
+  Value base = c.withScalar<net::AddOp>(
+      c.withScalar<net::MulOp>(c.reshapeLike(mean, x),
+                               node.getFloat("alpha", 1e-4F)),
+      node.getFloat("bias", 1));
+  return c.finish(c.op<net::DivOp>(
+      {x, c.withScalar<net::PowOp>(base, node.getFloat("beta", 0.75F))}));
 }
 
 void onnx::addNormImporters(ImporterTable &table) {

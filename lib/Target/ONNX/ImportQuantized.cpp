@@ -5,8 +5,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Composer.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -72,29 +75,27 @@ static Value spreadParams(NodeReader &node, size_t index, Composer &c) {
     return c.unsqueeze(params, llvm::to_vector(llvm::seq<int64_t>(
                                    1, std::clamp<int64_t>(getRank(x) - axis, 1,
                                                           getRank(x) + 1))));
-  return c.op(
-      "net.gather",
-      {params, c.op("net.div", {c.countTo(c.extent(x, axis)), c.ints(block)})},
+  return c.op<GatherOp>(
+      {params, c.op<DivOp>({c.countTo(c.extent(x, axis)), c.ints(block)})},
       node.makeInt("axis", axis));
 }
 
 static Expected<Value> spellQuantize(NodeReader &node, QuantType type) {
   Composer c(node);
-  Value steps = c.op(
-      "net.round", c.op("net.div", {c.cast(node.getInput(0), ElementType::F32),
-                                    spreadParams(node, 1, c)}));
+  Value steps = c.op<RoundOp>(c.op<DivOp>(
+      {c.cast(node.getInput(0), ElementType::F32), spreadParams(node, 1, c)}));
   Clamp bounds{static_cast<float>(type.getMin()),
                static_cast<float>(type.getMax())};
-  steps = c.op("net.clamp", c.op("net.add", {steps, spreadParams(node, 2, c)}),
-               {{"bounds", toAttr(steps.getContext(), bounds)}});
+  steps = c.op<ClampOp>(c.op<AddOp>({steps, spreadParams(node, 2, c)}),
+                        {{"bounds", toAttr(steps.getContext(), bounds)}});
   return c.finish(c.cast(steps, type.getStorageType()));
 }
 
 static Expected<Value> spellDequantize(NodeReader &node) {
   Composer c(node);
-  Value steps = c.op("net.sub", {c.cast(node.getInput(0), ElementType::F32),
-                                 spreadParams(node, 2, c)});
-  return c.finish(c.cast(c.op("net.mul", {steps, spreadParams(node, 1, c)}),
+  Value steps = c.op<SubOp>(
+      {c.cast(node.getInput(0), ElementType::F32), spreadParams(node, 2, c)});
+  return c.finish(c.cast(c.op<MulOp>({steps, spreadParams(node, 1, c)}),
                          getStorageType(node.getInput(1).getType())));
 }
 

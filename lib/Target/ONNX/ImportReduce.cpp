@@ -5,6 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Composer.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -21,16 +23,18 @@ struct Reduction {
 } // namespace
 
 static constexpr Reduction kReductions[] = {
-    {"ReduceL1", ReduceKind::Sum, "net.abs"},
-    {"ReduceL2", ReduceKind::Sum, "net.mul", "net.sqrt"},
-    {"ReduceLogSum", ReduceKind::Sum, "", "net.log"},
-    {"ReduceLogSumExp", ReduceKind::Sum, "net.exp", "net.log"},
+    {"ReduceL1", ReduceKind::Sum, net::AbsOp::getOperationName()},
+    {"ReduceL2", ReduceKind::Sum, net::MulOp::getOperationName(),
+     net::SqrtOp::getOperationName()},
+    {"ReduceLogSum", ReduceKind::Sum, "", net::LogOp::getOperationName()},
+    {"ReduceLogSumExp", ReduceKind::Sum, net::ExpOp::getOperationName(),
+     net::LogOp::getOperationName()},
     {"ReduceMax", ReduceKind::Max},
     {"ReduceMean", ReduceKind::Mean},
     {"ReduceMin", ReduceKind::Min},
     {"ReduceProd", ReduceKind::Prod},
     {"ReduceSum", ReduceKind::Sum},
-    {"ReduceSumSquare", ReduceKind::Sum, "net.mul"},
+    {"ReduceSumSquare", ReduceKind::Sum, net::MulOp::getOperationName()},
 };
 
 static Expected<Value> importReduce(NodeReader &node,
@@ -47,23 +51,24 @@ static Expected<Value> importReduce(NodeReader &node,
   if (!reduction.after.empty() && !isFloat(type))
     x = c.cast(x, ElementType::F64);
   Value peak;
-  if (reduction.before == "net.exp") {
+  if (reduction.before == net::ExpOp::getOperationName()) {
     // It keeps the powers finite. An infinite peak would turn them into NaN.
-    peak =
-        c.withScalar("net.min",
-                     c.withScalar("net.max", c.reduce(x, ReduceKind::Max, axes),
-                                  type == ElementType::F16 ? -6e4 : -3e38),
-                     type == ElementType::F16 ? 6e4 : 3e38);
-    x = c.op("net.sub", {x, peak});
+    peak = c.withScalar<net::MinOp>(
+        c.withScalar<net::MaxOp>(c.reduce(x, ReduceKind::Max, axes),
+                                 type == ElementType::F16 ? -6e4 : -3e38),
+        type == ElementType::F16 ? 6e4 : 3e38);
+    x = c.op<net::SubOp>({x, peak});
   }
   if (!reduction.before.empty())
-    x = c.op(reduction.before,
-             SmallVector<Value>(reduction.before == "net.mul" ? 2 : 1, x));
+    x = c.op(
+        reduction.before,
+        SmallVector<Value>(
+            reduction.before == net::MulOp::getOperationName() ? 2 : 1, x));
   x = c.reduce(x, reduction.kind, axes, keepDims);
   if (!reduction.after.empty())
     x = c.op(reduction.after, x);
   if (peak)
-    x = c.op("net.add", {x, keepDims ? peak : c.squeeze(peak, axes)});
+    x = c.op<net::AddOp>({x, keepDims ? peak : c.squeeze(peak, axes)});
   return c.finish(c.cast(x, type));
 }
 

@@ -5,8 +5,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Composer.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/OpBase.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -37,20 +40,20 @@ static Expected<Value> importConstantOfShape(NodeReader &node) {
     if (scalar.getNumElements() != 1)
       return makeError("'value' must have one element");
   }
-  return node.create("net.expand", {node.createConstant(scalar.reshape({})),
-                                    node.getInput(0)});
+  return node.create<ExpandOp>(
+      {node.createConstant(scalar.reshape({})), node.getInput(0)});
 }
 
 static Expected<Value> createSlice(NodeReader &node, Value input, int64_t axis,
                                    int64_t start, int64_t end) {
-  return node.create("net.slice",
-                     {input, node.createInts(start), node.createInts(end)},
-                     node.makeInts("axes", axis));
+  return node.create<SliceOp>(
+      {input, node.createInts(start), node.createInts(end)},
+      node.makeInts("axes", axis));
 }
 
 static Expected<Value> importShape(NodeReader &node) {
-  QO_ASSIGN(Value shape, node.create("net.shape", node.getInputs(), {},
-                                     node.builder.getI64Type()));
+  QO_ASSIGN(Value shape, node.create<ShapeOp>(node.getInputs(), {},
+                                              node.builder.getI64Type()));
   int64_t start = node.getInt("start", 0);
   int64_t end = node.getInt("end", INT64_MAX);
   if (start == 0 && end == INT64_MAX)
@@ -62,7 +65,7 @@ static Expected<Value> importReshape(NodeReader &node) {
   Attributes attributes;
   if (node.getInt("allowzero", 0))
     attributes.push_back(node.makeUnit("allow_zero"));
-  return node.create("net.reshape", node.getInputs(), attributes);
+  return node.create<ReshapeOp>(node.getInputs(), attributes);
 }
 
 static Expected<Value> importSize(NodeReader &node) {
@@ -80,14 +83,15 @@ static Expected<Value> importSpaceToDepth(NodeReader &node) {
   auto scale = [&](StringRef opName, int64_t axis, int64_t by) {
     return c.op(opName, {c.extent(x, axis), c.ints(by)});
   };
-  Value rows = scale("net.div", 2, block);
-  Value columns = scale("net.div", 3, block);
+  Value rows = scale(DivOp::getOperationName(), 2, block);
+  Value columns = scale(DivOp::getOperationName(), 3, block);
   Value blocks =
       c.transpose(c.reshape(x, {c.extents(x, 0, 2), rows, c.ints(block),
                                 columns, c.ints(block)}),
                   {0, 3, 5, 1, 2, 4});
   return c.finish(
-      c.reshape(blocks, {c.extent(x, 0), scale("net.mul", 1, block * block),
+      c.reshape(blocks, {c.extent(x, 0),
+                         scale(MulOp::getOperationName(), 1, block * block),
                          rows, columns}));
 }
 
@@ -105,15 +109,16 @@ static Expected<Value> importSqueeze(NodeReader &node) {
   }
   if (axes.empty())
     return node.getInput(0);
-  return node.create("net.squeeze", node.getInput(0),
-                     node.makeInts("axes", wrapAxes(axes, std::ssize(shape))));
+  return node.create<SqueezeOp>(
+      node.getInput(0),
+      node.makeInts("axes", wrapAxes(axes, std::ssize(shape))));
 }
 
 static Expected<Value> importUnsqueeze(NodeReader &node) {
   QO_ASSIGN(Shape axes, node.getIntsFromEither("axes", 1));
   int64_t rank = getRank(node.getInput(0)) + std::ssize(axes);
-  return node.create("net.unsqueeze", node.getInput(0),
-                     node.makeInts("axes", wrapAxes(axes, rank)));
+  return node.create<UnsqueezeOp>(node.getInput(0),
+                                  node.makeInts("axes", wrapAxes(axes, rank)));
 }
 
 static Expected<Value> importTranspose(NodeReader &node) {
@@ -121,8 +126,8 @@ static Expected<Value> importTranspose(NodeReader &node) {
   if (order.empty())
     for (int64_t axis = getRank(node.getInput(0)); axis-- > 0;)
       order.push_back(axis);
-  return node.create("net.transpose", node.getInputs(),
-                     node.makeInts("permutation", order));
+  return node.create<TransposeOp>(node.getInputs(),
+                                  node.makeInts("permutation", order));
 }
 
 static Expected<Value> importDepthToSpace(NodeReader &node) {
@@ -132,7 +137,7 @@ static Expected<Value> importDepthToSpace(NodeReader &node) {
   Attributes attributes{node.makeInt("block", block)};
   if (node.getChoice("mode", {"DCR", "CRD"}) == "CRD")
     attributes.push_back(node.makeUnit("channels_first"));
-  return node.create("net.depth_to_space", node.getInputs(), attributes);
+  return node.create<DepthToSpaceOp>(node.getInputs(), attributes);
 }
 
 /// Reads bounds from an input of any integer type, or from an attribute.
@@ -143,7 +148,7 @@ static Expected<Value> readBounds(NodeReader &node, StringRef attribute,
     return node.createInts(node.getInts(attribute));
   if (getStorageType(bounds.getType()) == ElementType::I64)
     return bounds;
-  return node.createHelper("net.cast", bounds, {}, node.builder.getI64Type());
+  return node.createHelper<CastOp>(bounds, {}, node.builder.getI64Type());
 }
 
 static Expected<Value> importSlice(NodeReader &node) {
@@ -158,7 +163,7 @@ static Expected<Value> importSlice(NodeReader &node) {
   }
   Attributes attributes{node.makeInts("axes", wrapAxes(axes, getRank(input)))};
   node.addUnlessAll(attributes, "steps", steps, 1);
-  return node.create("net.slice", {input, starts, ends}, attributes);
+  return node.create<SliceOp>({input, starts, ends}, attributes);
 }
 
 /// For sizes, or an extent, that only a run can tell.
@@ -167,16 +172,14 @@ static Expected<Value> importDynamicSplit(NodeReader &node, int64_t axis) {
   Value input = node.getInput(0);
   auto count = static_cast<int64_t>(node.getNumOutputs());
   Value sizes = node.getInput(1);
-  Value even = c.op(
-      "net.div", {c.op("net.add", {c.extent(input, axis), c.ints(count - 1)}),
-                  c.ints(count)});
+  Value even = c.op<DivOp>(
+      {c.op<AddOp>({c.extent(input, axis), c.ints(count - 1)}), c.ints(count)});
   Value start = c.ints(0);
   SmallVector<Value> parts;
   for (int64_t part : llvm::seq(count)) {
-    Value end =
-        c.op("net.add",
-             {start, sizes ? c.slice(sizes, 0, c.ints(part), c.ints(part + 1))
-                           : even});
+    Value end = c.op<AddOp>(
+        {start,
+         sizes ? c.slice(sizes, 0, c.ints(part), c.ints(part + 1)) : even});
     parts.push_back(c.slice(input, axis, std::exchange(start, end), end));
   }
   return c.finish(node.takeOutputs(parts));
@@ -244,9 +247,9 @@ static Expected<Value> importPad(NodeReader &node) {
   }
   QO_ASSIGN(Value pads,
             node.getInput(3) ? spreadPads(node) : readBounds(node, "pads", 1));
-  return node.create("net.pad", {node.getInput(0), pads},
-                     {node.makeEnum("mode", *mode),
-                      {"value", node.builder.getF64FloatAttr(value)}});
+  return node.create<PadOp>({node.getInput(0), pads},
+                            {node.makeEnum("mode", *mode),
+                             {"value", node.builder.getF64FloatAttr(value)}});
 }
 
 void onnx::addShapeImporters(ImporterTable &table) {
@@ -256,12 +259,12 @@ void onnx::addShapeImporters(ImporterTable &table) {
                          node.makeInt("axis", node.getAxis(defaultAxis)));
     };
   };
-  table["Concat"] = {1, kVariadic, alongAxis("net.concat", 0)};
+  table["Concat"] = {1, kVariadic, alongAxis(ConcatOp::getOperationName(), 0)};
   table["Constant"] = {0, 0, importConstant};
   table["ConstantOfShape"] = {1, 1, importConstantOfShape};
   table["DepthToSpace"] = {1, 1, importDepthToSpace};
-  table["Flatten"] = {1, 1, alongAxis("net.flatten", 1)};
-  table["Gather"] = {2, 2, alongAxis("net.gather", 0)};
+  table["Flatten"] = {1, 1, alongAxis(FlattenOp::getOperationName(), 1)};
+  table["Gather"] = {2, 2, alongAxis(GatherOp::getOperationName(), 0)};
   table["Pad"] = {1, 4, importPad};
   table["Reshape"] = {2, 2, importReshape};
   table["Shape"] = {1, 1, importShape};

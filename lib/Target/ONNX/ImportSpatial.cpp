@@ -7,6 +7,8 @@
 #include "Composer.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/OpBase.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -41,11 +43,11 @@ static Expected<Value> importPool(NodeReader &node) {
   if (node.getOpType() == "MaxPool") {
     // It orders the indices, which are refused if anything reads them.
     node.ignore("storage_order");
-    return node.create("net.max_pool", node.getInputs(), attributes);
+    return node.create<MaxPoolOp>(node.getInputs(), attributes);
   }
   if (node.getInt("count_include_pad", 0))
     attributes.push_back(node.makeUnit("count_padding"));
-  return node.create("net.avg_pool", node.getInputs(), attributes);
+  return node.create<AvgPoolOp>(node.getInputs(), attributes);
 }
 
 static Expected<Value> importSoftmax(NodeReader &node) {
@@ -57,7 +59,7 @@ static Expected<Value> importSoftmax(NodeReader &node) {
     Attributes attributes{node.makeInt("axis", along)};
     if (node.getOpType() == "LogSoftmax")
       attributes.push_back(node.makeUnit("log"));
-    return node.create("net.softmax", value, attributes);
+    return node.create<SoftmaxOp>(value, attributes);
   };
   if (!flattens || axis < 0 || axis >= rank ||
       getNumElements(getTensorType(input).getShape().drop_front(axis + 1)) == 1)
@@ -67,7 +69,7 @@ static Expected<Value> importSoftmax(NodeReader &node) {
   Composer c(node);
   QO_ASSIGN(
       Value rows,
-      createSoftmax(c.op("net.flatten", input, node.makeInt("axis", axis)), 1));
+      createSoftmax(c.op<FlattenOp>(input, node.makeInt("axis", axis)), 1));
   return c.finish(c.reshapeLike(rows, input));
 }
 
@@ -116,11 +118,11 @@ static Expected<Value> importOldResize(NodeReader &node) {
   }
   QO_ASSIGN(NamedAttribute mode,
             readEnum<ResizeMode>(node, "mode", "nearest", "mode"));
-  return node.create("net.resize", {node.getInput(0), scales},
-                     {mode,
-                      node.makeEnum("coordinates", Coordinates::Asymmetric),
-                      node.makeEnum("rounding", shrinks ? NearestMode::Ceil
-                                                        : NearestMode::Floor)});
+  return node.create<ResizeOp>(
+      {node.getInput(0), scales},
+      {mode, node.makeEnum("coordinates", Coordinates::Asymmetric),
+       node.makeEnum("rounding",
+                     shrinks ? NearestMode::Ceil : NearestMode::Floor)});
 }
 
 static Expected<Value> importResize(NodeReader &node) {
@@ -152,7 +154,7 @@ static Expected<Value> importResize(NodeReader &node) {
   for (StringRef flag : {"exclude_outside", "antialias"})
     if (node.getInt(flag, 0))
       attributes.push_back(node.makeUnit(flag));
-  return node.create("net.resize", {node.getInput(0), target}, attributes);
+  return node.create<ResizeOp>({node.getInput(0), target}, attributes);
 }
 
 void onnx::addSpatialImporters(ImporterTable &table) {

@@ -110,10 +110,23 @@ public:
   Expected<Value> create(StringRef opName, ArrayRef<Value> operands,
                          ArrayRef<NamedAttribute> attributes = {},
                          mlir::Type elementType = {});
+  template <typename Op>
+  Expected<Value> create(ArrayRef<Value> operands,
+                         ArrayRef<NamedAttribute> attributes = {},
+                         mlir::Type elementType = {}) {
+    return create(Op::getOperationName(), operands, attributes, elementType);
+  }
   /// As `create`, for the other ops that a node expands to.
   Expected<Value> createHelper(StringRef opName, ArrayRef<Value> operands,
                                ArrayRef<NamedAttribute> attributes = {},
                                mlir::Type elementType = {});
+  template <typename Op>
+  Expected<Value> createHelper(ArrayRef<Value> operands,
+                               ArrayRef<NamedAttribute> attributes = {},
+                               mlir::Type elementType = {}) {
+    return createHelper(Op::getOperationName(), operands, attributes,
+                        elementType);
+  }
 
   Value createConstant(const Tensor &tensor);
   Value createInts(ShapeRef values);

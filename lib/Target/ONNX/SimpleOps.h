@@ -7,7 +7,11 @@
 #ifndef QUANTOPT_LIB_TARGET_ONNX_SIMPLEOPS_H
 #define QUANTOPT_LIB_TARGET_ONNX_SIMPLEOPS_H
 
-#include "llvm/ADT/StringRef.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/IndexOps.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
 
 namespace quantopt::onnx {
 
@@ -18,43 +22,49 @@ struct SimpleOp {
   size_t numInputs;
   /// The opset that export needs, if that is above its lowest.
   int opset = 0;
+
+  template <typename Op>
+  static constexpr SimpleOp of(llvm::StringLiteral onnxName, size_t numInputs,
+                               int opset = 0) {
+    return {onnxName, Op::getOperationName(), numInputs, opset};
+  }
 };
 
 inline constexpr SimpleOp kSimpleOps[] = {
-    {"Abs", "net.abs", 1},
-    {"Add", "net.add", 2},
-    {"Ceil", "net.ceil", 1},
-    {"Cos", "net.cos", 1},
-    {"Div", "net.div", 2},
-    {"Elu", "net.elu", 1},
-    {"Erf", "net.erf", 1},
-    {"Exp", "net.exp", 1},
-    {"Expand", "net.expand", 2},
-    {"Floor", "net.floor", 1},
-    {"GlobalAveragePool", "net.global_avg_pool", 1},
-    {"HardSigmoid", "net.hard_sigmoid", 1},
-    {"HardSwish", "net.hard_swish", 1, 14},
-    {"LeakyRelu", "net.leaky_relu", 1},
-    {"Log", "net.log", 1},
-    {"Max", "net.max", 2},
-    {"Min", "net.min", 2},
-    {"Mish", "net.mish", 1, 18},
-    {"Mul", "net.mul", 2},
-    {"Neg", "net.neg", 1},
-    {"Pow", "net.pow", 2},
-    {"PRelu", "net.prelu", 2},
-    {"Range", "net.range", 3},
-    {"Reciprocal", "net.reciprocal", 1},
-    {"Round", "net.round", 1},
-    {"Sigmoid", "net.sigmoid", 1},
-    {"Sign", "net.sign", 1},
-    {"Sin", "net.sin", 1},
-    {"Softplus", "net.softplus", 1},
-    {"Softsign", "net.softsign", 1},
-    {"Sqrt", "net.sqrt", 1},
-    {"Sub", "net.sub", 2},
-    {"Tanh", "net.tanh", 1},
-    {"Tile", "net.tile", 2},
+    SimpleOp::of<net::AbsOp>("Abs", 1),
+    SimpleOp::of<net::AddOp>("Add", 2),
+    SimpleOp::of<net::CeilOp>("Ceil", 1),
+    SimpleOp::of<net::CosOp>("Cos", 1),
+    SimpleOp::of<net::DivOp>("Div", 2),
+    SimpleOp::of<net::EluOp>("Elu", 1),
+    SimpleOp::of<net::ErfOp>("Erf", 1),
+    SimpleOp::of<net::ExpOp>("Exp", 1),
+    SimpleOp::of<net::ExpandOp>("Expand", 2),
+    SimpleOp::of<net::FloorOp>("Floor", 1),
+    SimpleOp::of<net::GlobalAvgPoolOp>("GlobalAveragePool", 1),
+    SimpleOp::of<net::HardSigmoidOp>("HardSigmoid", 1),
+    SimpleOp::of<net::HardSwishOp>("HardSwish", 1, 14),
+    SimpleOp::of<net::LeakyReluOp>("LeakyRelu", 1),
+    SimpleOp::of<net::LogOp>("Log", 1),
+    SimpleOp::of<net::MaxOp>("Max", 2),
+    SimpleOp::of<net::MinOp>("Min", 2),
+    SimpleOp::of<net::MishOp>("Mish", 1, 18),
+    SimpleOp::of<net::MulOp>("Mul", 2),
+    SimpleOp::of<net::NegOp>("Neg", 1),
+    SimpleOp::of<net::PowOp>("Pow", 2),
+    SimpleOp::of<net::PReluOp>("PRelu", 2),
+    SimpleOp::of<net::RangeOp>("Range", 3),
+    SimpleOp::of<net::ReciprocalOp>("Reciprocal", 1),
+    SimpleOp::of<net::RoundOp>("Round", 1),
+    SimpleOp::of<net::SigmoidOp>("Sigmoid", 1),
+    SimpleOp::of<net::SignOp>("Sign", 1),
+    SimpleOp::of<net::SinOp>("Sin", 1),
+    SimpleOp::of<net::SoftplusOp>("Softplus", 1),
+    SimpleOp::of<net::SoftsignOp>("Softsign", 1),
+    SimpleOp::of<net::SqrtOp>("Sqrt", 1),
+    SimpleOp::of<net::SubOp>("Sub", 2),
+    SimpleOp::of<net::TanhOp>("Tanh", 1),
+    SimpleOp::of<net::TileOp>("Tile", 2),
 };
 
 } // namespace quantopt::onnx

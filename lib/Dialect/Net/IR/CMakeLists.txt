@@ -13,7 +13,9 @@ quantopt_add_library(QuantOptNetDialect
   NetInterfaces.cpp
   NetTypes.cpp
   Network.cpp
+  Observe.cpp
   OpSupport.cpp
+  PassLog.cpp
   Ports.cpp
   RecurrentOps.cpp
   Resampling.cpp

@@ -79,12 +79,6 @@ LogicalResult StorageCastOp::verify() {
   return reportInvalid(*this, checkTensorTypes(*this));
 }
 
-LogicalResult ObserveOp::verify() {
-  if (!getStatistics().getElementType().isUnsignedInteger(8))
-    return emitOpError("statistics must be a tensor of ui8");
-  return reportInvalid(*this, checkElementsAttr(getStatistics()));
-}
-
 Expected<Shape> CastOp::inferShape(const ShapeQuery &query) {
   return query.getShape(getInput());
 }

@@ -89,6 +89,21 @@ Expected<ConvGeometry> ConvOp::getGeometry(const ShapeQuery &query) {
   return geometry;
 }
 
+namespace {
+struct KnownInput final : ShapeQuery {
+  KnownInput(Value input, ShapeRef shape) : input(input), shape(shape) {}
+  Shape getShape(Value value) const override {
+    return value == input ? Shape(shape) : ShapeQuery::getShape(value);
+  }
+  Value input;
+  ShapeRef shape;
+};
+} // namespace
+
+Window ConvOp::getInputWindow(ShapeRef input) {
+  return cantFail(getGeometry(KnownInput(getInput(), input))).window;
+}
+
 Expected<Shape> ConvOp::inferShape(const ShapeQuery &query) {
   return getResultShape(getGeometry(query));
 }

@@ -105,11 +105,18 @@ LogicalResult NetDialect::verifyOperationAttribute(Operation *op,
   if (name == kSqnrAttr)
     return expect(isa<DenseF32ArrayAttr>(value), op, attr, "an array of f32");
   if (llvm::is_contained({kSamplesAttr, kStageAttr, kTargetAttr, kNameAttr,
-                          kBackendAttr, kFloatReasonAttr},
+                          kBackendAttr, kFloatReasonAttr, kLastStepAttr},
                          name))
     return expect(isa<StringAttr>(value), op, attr, "a string");
-  if (name == kConfigAttr)
+  if (llvm::is_contained({kConfigAttr, kPlacementAttr, kSharedTableAttr}, name))
     return expect(isa<DictionaryAttr>(value), op, attr, "a dictionary");
+  if (name == kAdapterAttr || name == kFitWeightsAttr)
+    return expect(isa<UnitAttr>(value), op, attr, "without a value");
+  if (name == kScaleGroupsAttr) {
+    auto groups = dyn_cast<ArrayAttr>(value);
+    return expect(groups && llvm::all_of(groups, llvm::IsaPred<DictionaryAttr>),
+                  op, attr, "an array of dictionaries");
+  }
   if (name == kMetadataAttr) {
     auto entries = dyn_cast<DictionaryAttr>(value);
     auto isText = [](NamedAttribute e) {

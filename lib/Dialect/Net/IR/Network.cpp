@@ -278,7 +278,6 @@ LogicalResult net::report(Location loc, Error error) {
 }
 
 void net::stampVersion(ModuleOp module) {
-  if (!module->hasAttr(kVersionAttr))
-    module->setAttr(kVersionAttr,
-                    Builder(module).getI64IntegerAttr(NetDialect::kVersion));
+  module->setAttr(kVersionAttr,
+                  Builder(module).getI64IntegerAttr(NetDialect::kVersion));
 }

@@ -9,24 +9,33 @@
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
+static StringRef countSpatialAxes(Value result) {
+  static constexpr StringRef kNames[] = {"1d", "2d", "3d"};
+  return kNames[getTensorType(result).getRank() - 3];
+}
+
+static StringRef tellIfByTensor(Value operand) {
+  return isConstant(operand) ? "" : "by_tensor";
+}
+
+StringRef ConvOp::getVariant() { return countSpatialAxes(*this); }
+StringRef ConvTransposeOp::getVariant() { return countSpatialAxes(*this); }
+StringRef AvgPoolOp::getVariant() { return countSpatialAxes(*this); }
+StringRef MaxPoolOp::getVariant() { return countSpatialAxes(*this); }
+StringRef PadOp::getVariant() { return stringifyEnum(getMode()); }
+StringRef ResizeOp::getVariant() { return stringifyEnum(getMode()); }
+StringRef ReduceOp::getVariant() { return stringifyEnum(getKind()); }
+StringRef SoftmaxOp::getVariant() { return getLog() ? "log" : ""; }
+StringRef MatMulOp::getVariant() { return tellIfByTensor(getWeights()); }
+StringRef DivOp::getVariant() { return tellIfByTensor(getRhs()); }
+StringRef PReluOp::getVariant() { return tellIfByTensor(getRhs()); }
+
 StringRef net::getVariant(Operation *op) {
-  return llvm::TypeSwitch<Operation *, StringRef>(op)
-      .Case<ConvOp, ConvTransposeOp, AvgPoolOp, MaxPoolOp>([](auto windowed) {
-        static constexpr StringRef kNames[] = {"1d", "2d", "3d"};
-        return kNames[windowed.getType().getRank() - 3];
-      })
-      .Case<PadOp, ResizeOp>(
-          [](auto typed) { return stringifyEnum(typed.getMode()); })
-      .Case([](ReduceOp reduce) { return stringifyEnum(reduce.getKind()); })
-      .Case([](SoftmaxOp softmax) { return softmax.getLog() ? "log" : ""; })
-      .Case<MatMulOp, DivOp, PReluOp>([](auto typed) {
-        return isConstant(typed->getOperand(1)) ? "" : "by_tensor";
-      })
-      .Default(StringRef());
+  auto varied = dyn_cast<VariantOpInterface>(op);
+  return varied ? varied.getVariant() : "";
 }

@@ -28,8 +28,10 @@ static bool tryTypes(Operation *node, ValueRange operands, Type resultType) {
   Type oldType = node->getResult(0).getType();
   node->setOperands(operands);
   node->getResult(0).setType(resultType);
-  if (!errorToBool(checkElementTypes(node)))
+  if (!errorToBool(checkElementTypes(node))) {
+    logDecision("quantized-nodes", node->getResult(0), "reads integers");
     return true;
+  }
   node->setOperands(oldOperands);
   node->getResult(0).setType(oldType);
   return false;
@@ -113,6 +115,7 @@ static void shortenCast(Operation *op, RewriterBase &rewriter) {
 }
 
 void net::absorbCasts(func::FuncOp network) {
+  PassLog log("net-absorb-casts", network.getLoc());
   // A dead reader would hide that a value has only one.
   eraseDeadNodes(network.front());
   rewriteNodes(network.front(), [](Operation *node, RewriterBase &rewriter) {

@@ -128,12 +128,14 @@ static Error simplify(Operation *op, RewriterBase &rewriter) {
     refineInput(weighted);
   QO_ASSIGN(Value constant, tryFold(op, getFoldingLimit(op), rewriter));
   if (constant) {
+    logDecision("folded", op->getResult(0), "is a constant");
     rewriter.replaceOp(op, constant);
     return Error::success();
   }
   if (auto transpose = dyn_cast<TransposeOp>(op))
     composeTransposes(transpose, rewriter);
   if (returnsItsInput(op)) {
+    logDecision("removed", op->getResult(0), "returns its input");
     if (auto producer = op->getOperand(0).getDefiningOp<NodeOpInterface>())
       inheritNames(producer, op);
     rewriter.replaceOp(op, op->getOperand(0));
@@ -181,6 +183,7 @@ static LogicalResult foldNet(Block &body) {
 }
 
 LogicalResult net::foldConstants(func::FuncOp network) {
+  PassLog log("net-fold-constants", network.getLoc());
   if (failed(foldNet(network.front())))
     return failure();
   updateSignature(network);

@@ -182,6 +182,7 @@ static void foldPadding(ConvOp conv, RewriterBase &rewriter) {
   }
   for (auto [total, own] : llvm::zip(pads, conv.getPads().value_or(ShapeRef())))
     total += own;
+  logDecision("absorbed", conv, "takes over {0}", describeNode(pad));
   conv.setPads(pads);
   conv.getInputMutable().assign(pad.getInput());
   if (pad.use_empty()) {
@@ -213,11 +214,13 @@ static void convertToGlobalPool(ReduceOp mean, RewriterBase &rewriter) {
   if (!mean.getKeepDims())
     result = FlattenOp::create(rewriter, mean.getLoc(), mean.getType(), result,
                                /*axis=*/1, nullptr, nullptr);
+  logDecision("global-pools", mean, "becomes a global pool");
   result.setType(mean.getType());
   rewriter.replaceOp(mean, result);
 }
 
 void net::fuse(func::FuncOp network) {
+  PassLog log("net-fuse", network.getLoc());
   rewriteNodes(network.front(), [](Operation *node, RewriterBase &rewriter) {
     if (!isa<NodeOpInterface>(node) || !isF32Tensor(node->getResult(0)))
       return;

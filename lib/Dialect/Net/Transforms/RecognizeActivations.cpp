@@ -279,6 +279,8 @@ private:
     for (Operation *op : llvm::reverse(inside))
       inheritNames(activation, op);
     inheritNames(activation, root);
+    logDecision("recognized", root->getResult(0), "is a {0}",
+                Op::getOperationName());
     rewriter.replaceOp(root, activation);
     for (Operation *op : inside)
       rewriter.eraseOp(op);
@@ -293,6 +295,7 @@ private:
 } // namespace
 
 void net::recognizeActivations(func::FuncOp network) {
+  PassLog log("net-recognize-activations", network.getLoc());
   rewriteNodes(network.front(), [](Operation *node, RewriterBase &rewriter) {
     if (isa<NodeOpInterface>(node) && isF32Tensor(node->getResult(0)))
       Matcher(node, rewriter).rewrite();

@@ -251,6 +251,7 @@ private:
   bool replace(Operation *replacement) {
     if (!getNodeName(root).empty())
       setNodeName(replacement, getNodeName(root));
+    logDecision("recognized", result, "is a {0}", replacement->getName());
     root->replaceAllUsesWith(replacement);
     llvm::SmallSetVector<Operation *, 8> unread;
     for (unread.insert(root); !unread.empty();) {
@@ -274,6 +275,7 @@ private:
 } // namespace
 
 void net::recognizeNormalizations(func::FuncOp network) {
+  PassLog log("net-recognize-normalizations", network.getLoc());
   rewriteNodes(network.front(), [](Operation *node, RewriterBase &rewriter) {
     if (isa<NodeOpInterface>(node) && isF32Tensor(node->getResult(0)))
       Matcher(node, rewriter).rewrite();

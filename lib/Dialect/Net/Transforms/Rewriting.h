@@ -11,6 +11,7 @@
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
 
 namespace quantopt::net {
@@ -47,6 +48,8 @@ inline mlir::Operation *getSoleUser(mlir::Value value) {
 /// Removes `user`, whose work `node` has taken over.
 inline void absorbUser(mlir::Operation *node, mlir::Operation *user,
                        mlir::RewriterBase &rewriter) {
+  logDecision("absorbed", node->getResult(0), "takes over {0}",
+              describeNode(user));
   inheritNames(node, user);
   node->getResult(0).setType(user->getResult(0).getType());
   rewriter.replaceOp(user, node);

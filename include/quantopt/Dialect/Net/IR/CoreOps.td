@@ -70,14 +70,32 @@ def Net_ObserveOp : Net_Op<"observe", [AllTypesMatch<["input", "result"]>]> {
     Returns its operand. `--calibrate` inserts these ops, so that its result
     survives in a file, and `--quantize` removes them. `statistics` holds the
     bytes that `TensorStatistics` writes, and `range` shows their extremes.
+
+    A person can leave the bytes out, and write a range alone, or add one for
+    each channel along an axis. The values then count as spread evenly over
+    those ranges, which must be finite. `range` must be the least range that
+    holds all channels.
+
+    ```mlir
+    %a = net.observe %x range [-1.0, 4.0] : tensor<1x2xf32>
+    %b = net.observe %y range [-1.0, 4.0] axis 1 channels [[-1.0, 4.0], [0.0, 0.1]] : tensor<1x2xf32>
+    ```
+
+    In that form `statistics` holds the channels' ranges as f32, after as many
+    extents of 1 as `axis` says. It is empty if there are none.
   }];
   let arguments = (ins RankedTensorOf<[F32]>:$input, Net_Bounds:$range,
                        ElementsAttr:$statistics);
   let results = (outs RankedTensorOf<[F32]>:$result);
-  let assemblyFormat = [{
-    $input `range` custom<Bounds>($range) attr-dict `:` type($input)
-  }];
+  let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Whether it holds ranges that a person wrote, rather than bytes.
+    bool isWritten() { return getStatistics().getElementType().isF32(); }
+    /// Of the written form. The axis is unset if there are no channels.
+    ::std::optional<size_t> getChannelAxis();
+    ::llvm::SmallVector<Clamp> getChannelRanges();
+  }];
 }
 
 def Net_CastOp : Net_Node<"cast"> {

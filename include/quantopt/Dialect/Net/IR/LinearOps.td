@@ -12,7 +12,7 @@ include "quantopt/Dialect/Net/IR/NetEnums.td"
 
 class Net_WeightedOp<string mnemonic, dag parameters, string parameterClauses>
     : Net_Node<mnemonic, [Net_FreeScale, Net_ClampableOpInterface,
-                          Net_WeightedOpInterface]> {
+                          Net_WeightedOpInterface, Net_HasVariants]> {
   let nodeArguments = !con((ins Net_RealTensor:$input, Net_RealTensor:$weights,
                                 Optional<Net_RealTensor>:$bias),
                            parameters, (ins OptionalAttr<Net_Bounds>:$clamp));
@@ -57,7 +57,10 @@ def Net_ConvOp : Net_WeightedOp<"conv",
     axis and then those after each. `auto_pad` instead pads so that the output
     extent is `ceil(input / stride)`.
   }] # typeRules;
-  let extraClassDeclaration = Net_ConvDeclarations;
+  let extraClassDeclaration = Net_ConvDeclarations # [{
+    bool slidesWindow() { return true; }
+    Window getInputWindow(ShapeRef input);
+  }];
 }
 
 def Net_ConvTransposeOp : Net_WeightedOp<"conv_transpose",
@@ -70,7 +73,9 @@ def Net_ConvTransposeOp : Net_WeightedOp<"conv_transpose",
     `output_padding`, which is less than the stride or the dilation, extends it
     at the end.
   }] # typeRules;
-  let extraClassDeclaration = Net_ConvDeclarations;
+  let extraClassDeclaration = Net_ConvDeclarations # [{
+    bool scattersProducts() { return true; }
+  }];
 }
 
 def Net_MatMulOp : Net_WeightedOp<"matmul", (ins UnitAttr:$transposed),
@@ -87,7 +92,8 @@ def Net_MatMulOp : Net_WeightedOp<"matmul", (ins UnitAttr:$transposed),
   }];
 }
 
-def Net_LayerNormOp : Net_Node<"layer_norm", [Net_FreeScale]> {
+def Net_LayerNormOp : Net_Node<"layer_norm",
+                               [Net_FreeScale, Net_AffineTailOpInterface]> {
   let summary = "Normalises along the last axis";
   let description = [{
     Computes `(input - mean) / sqrt(variance + epsilon) * scale + offset`. With

@@ -39,6 +39,9 @@ def Net_Dialect : Dialect {
     | `net.version` | module | The version of this format. |
     | `net.samples` | module | Calibration samples, relative to the file. |
     | `net.stage` | module | `configured`, `calibrated`, `quantized` or `integer`. |
+    | `net.last_step` | module | The last pass between `--calibrate` and `--rewrite-quantized` that has run. |
+    | `net.fit_weights` | module | `--rewrite-quantized` is to fit the weights to samples. |
+    | `net.scale_groups` | module | What `--choose-scales` has chosen. |
     | `net.target` | module | The text of a target file. |
     | `net.config` | module, argument, node | The resolved configuration, or what a node overrides. |
     | `net.metadata` | module | The model's own key-value strings. |
@@ -47,6 +50,9 @@ def Net_Dialect : Dialect {
     | `net.dims` | argument, result | The declared extents: numbers or symbols. |
     | `net.backend` | node, callee | The back end that runs it, and all that it holds. |
     | `net.float_reason` | node | Why the node stays in float. |
+    | `net.placement` | node | How `--place-nodes` has decided to quantize it. |
+    | `net.shared_table` | node | The table that `--share-tables` has given it. |
+    | `net.adapter` | node | A multiplication that `--equalize-channels` has added. |
     | `net.sqnr` | node | The measured dB of its result: accumulated, and with only its own error. |
   }];
   let dependentDialects = ["::mlir::quant::QuantDialect",
@@ -57,7 +63,7 @@ def Net_Dialect : Dialect {
   let hasRegionResultAttrVerify = 1;
   let extraClassDeclaration = [{
     /// The newest version of the text and bytecode formats.
-    static constexpr int64_t kVersion = 1;
+    static constexpr int64_t kVersion = 2;
 
   private:
     // One function for each family keeps the translation units small.
@@ -140,6 +146,13 @@ def Net_JoinsScales : Net_Trait<"JoinsScales">;
 
 // Each element of the operands appears in the result, unchanged.
 def Net_CopiesOperands : Net_Trait<"CopiesOperands">;
+
+// The result has the very elements of operand 0, so one set of statistics
+// serves both.
+def Net_Rearranges : Net_Trait<"Rearranges">;
+
+// `getVariant` is in Variants.cpp.
+def Net_HasVariants : DeclareOpInterfaceMethods<Net_VariantOpInterface>;
 
 // `getChannelLinks` is in ChannelLinks.cpp.
 def Net_Equivariant : DeclareOpInterfaceMethods<Net_EquivariantOpInterface>;

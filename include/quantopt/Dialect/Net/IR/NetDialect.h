@@ -28,6 +28,12 @@ inline constexpr llvm::StringLiteral kScaleAxisAttr = "net.scale_axis";
 inline constexpr llvm::StringLiteral kBackendAttr = "net.backend";
 inline constexpr llvm::StringLiteral kSqnrAttr = "net.sqnr";
 inline constexpr llvm::StringLiteral kFloatReasonAttr = "net.float_reason";
+inline constexpr llvm::StringLiteral kLastStepAttr = "net.last_step";
+inline constexpr llvm::StringLiteral kFitWeightsAttr = "net.fit_weights";
+inline constexpr llvm::StringLiteral kScaleGroupsAttr = "net.scale_groups";
+inline constexpr llvm::StringLiteral kPlacementAttr = "net.placement";
+inline constexpr llvm::StringLiteral kSharedTableAttr = "net.shared_table";
+inline constexpr llvm::StringLiteral kAdapterAttr = "net.adapter";
 
 } // namespace quantopt::net
 

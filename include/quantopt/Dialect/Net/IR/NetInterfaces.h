@@ -10,6 +10,7 @@
 #include "mlir/IR/OpDefinition.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Kernels/Elementwise.h"
+#include "quantopt/Kernels/Window.h"
 
 #include <functional>
 
@@ -109,6 +110,9 @@ struct JoinsScales : mlir::OpTrait::TraitBase<ConcreteOp, JoinsScales> {};
 
 template <typename ConcreteOp>
 struct CopiesOperands : mlir::OpTrait::TraitBase<ConcreteOp, CopiesOperands> {};
+
+template <typename ConcreteOp>
+struct Rearranges : mlir::OpTrait::TraitBase<ConcreteOp, Rearranges> {};
 
 /// Whether clamping commutes with scaling by a positive factor.
 bool isScaleFree(Clamp clamp);

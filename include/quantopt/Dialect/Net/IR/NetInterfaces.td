@@ -73,6 +73,35 @@ def Net_WeightedOpInterface : Net_OpInterface<"WeightedOpInterface"> {
       "::std::optional<::quantopt::net::FilterLayout>", "getFilterLayout">,
     InterfaceMethod<"The channel axis of an input or result of this rank.",
       "size_t", "getChannelAxis", (ins "size_t":$rank), "", [{ return 1; }]>,
+    InterfaceMethod<"Whether each result pixel sums a window of the input.",
+      "bool", "slidesWindow", (ins), "", [{ return false; }]>,
+    InterfaceMethod<"That window, on an input of this shape; else empty.",
+      "::quantopt::Window", "getInputWindow", (ins "::quantopt::ShapeRef":$input),
+      "", [{ return {}; }]>,
+    InterfaceMethod<"Whether each input pixel adds to a window of the result.",
+      "bool", "scattersProducts", (ins), "", [{ return false; }]>,
+  ];
+}
+
+def Net_AffineTailOpInterface : Net_OpInterface<"AffineTailOpInterface"> {
+  let description = [{
+    Ends by scaling and shifting each channel, so that it can put factors on its
+    result although it takes none from its input.
+  }];
+  let methods = [
+    InterfaceMethod<"The scale and then the offset. It may lack either.",
+      "::mlir::MutableOperandRange", "getParametersMutable">,
+    InterfaceMethod<"The axis that they run along, in a result of this rank.",
+      "size_t", "getChannelAxis", (ins "size_t":$rank), "",
+      [{ return rank - 1; }]>,
+  ];
+}
+
+def Net_VariantOpInterface : Net_OpInterface<"VariantOpInterface"> {
+  let description = "Has uses that a target may exclude by name.";
+  let methods = [
+    InterfaceMethod<"Such as `cubic` for a resize. It may be empty.",
+      "::llvm::StringRef", "getVariant">,
   ];
 }
 

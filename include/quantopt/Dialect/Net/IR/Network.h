@@ -63,7 +63,7 @@ Error atNode(mlir::Operation *node, Error error);
 /// Emits the message of a failure at `loc`.
 mlir::LogicalResult report(mlir::Location loc, Error error);
 
-/// Records the format version on a module that lacks it.
+/// Records the current format version, of which each earlier one is a part.
 void stampVersion(mlir::ModuleOp module);
 
 } // namespace quantopt::net

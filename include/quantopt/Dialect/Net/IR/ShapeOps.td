@@ -34,7 +34,8 @@ def Net_ShapeOp : Net_Node<"shape", [Net_ReadsShapeOnly]> {
 }
 
 def Net_ReshapeOp : Net_MoveOp<"reshape",
-    (ins Net_IndexVector:$shape, UnitAttr:$allow_zero)> {
+    (ins Net_IndexVector:$shape, UnitAttr:$allow_zero),
+    [Net_SharedScale, Net_Rearranges]> {
   let summary = "The same elements in another shape";
   let description = [{
     One entry of `shape` may be -1, which takes what is left. An entry of 0
@@ -59,7 +60,8 @@ def Net_UnsqueezeOp : Net_StaticMoveOp<"unsqueeze",
 }
 
 def Net_TransposeOp : Net_StaticMoveOp<"transpose",
-    (ins DenseI64ArrayAttr:$permutation), "$permutation"> {
+    (ins DenseI64ArrayAttr:$permutation), "$permutation",
+    [Net_SharedScale, Net_Rearranges]> {
   let summary = "Result axis `i` is input axis `permutation[i]`";
 }
 
@@ -108,7 +110,7 @@ def Net_GatherOp : Net_MoveOp<"gather",
 
 def Net_PadOp : Net_MoveOp<"pad", (ins Net_IndexVector:$pads, Net_PadMode:$mode,
     DefaultValuedAttr<F64Attr, "0.0">:$value),
-    [Net_ComputedScaleRule, Net_Equivariant]> {
+    [Net_ComputedScaleRule, Net_Equivariant, Net_HasVariants]> {
   let summary = "Extends or crops each axis";
   let description = [{
     `pads` lists the amounts before each axis and then those after each.

@@ -12,7 +12,7 @@ include "quantopt/Dialect/Net/IR/NetEnums.td"
 
 class Net_PoolOp<string mnemonic, list<Trait> traits, dag parameters = (ins),
                  string parameterClauses = "">
-    : Net_Node<mnemonic, traits # [Net_Equivariant]> {
+    : Net_Node<mnemonic, traits # [Net_Equivariant, Net_HasVariants]> {
   let description = [{
     The window attributes are those of `net.conv`. With `ceil_mode` a last,
     partial window counts too, unless it would start in the padding.
@@ -50,7 +50,7 @@ def Net_GlobalAvgPoolOp : Net_Node<"global_avg_pool",
   let typeFormat = Net_UnaryTypes;
 }
 
-def Net_ReduceOp : Net_Node<"reduce", [Net_FreeScale]> {
+def Net_ReduceOp : Net_Node<"reduce", [Net_FreeScale, Net_HasVariants]> {
   let summary = "Reduces along distinct axes, and drops them unless `keep_dims`";
   let nodeArguments = (ins Net_Tensor:$input, Net_ReduceKind:$kind,
                            DenseI64ArrayAttr:$axes, UnitAttr:$keep_dims);
@@ -60,7 +60,8 @@ def Net_ReduceOp : Net_Node<"reduce", [Net_FreeScale]> {
   let typeFormat = Net_UnaryTypes;
 }
 
-def Net_SoftmaxOp : Net_Node<"softmax", [Net_ComputedScaleRule]> {
+def Net_SoftmaxOp : Net_Node<"softmax",
+                             [Net_ComputedScaleRule, Net_HasVariants]> {
   let summary = "Softmax along one axis, or with `log` its logarithm";
   let nodeArguments = (ins Net_RealTensor:$input, Net_Axis:$axis,
                            UnitAttr:$log);
@@ -70,7 +71,8 @@ def Net_SoftmaxOp : Net_Node<"softmax", [Net_ComputedScaleRule]> {
   let typeFormat = Net_UnaryTypes;
 }
 
-def Net_ResizeOp : Net_Node<"resize", [Net_ComputedScaleRule, Net_Equivariant]> {
+def Net_ResizeOp : Net_Node<"resize",
+    [Net_ComputedScaleRule, Net_Equivariant, Net_HasVariants]> {
   let summary = "Resamples to another shape, as ONNX's Resize does";
   let description = [{
     `target` has one entry for each axis: the new extent if it holds integers,

@@ -1,0 +1,74 @@
+//===- Attention.cpp - Finds masked attention -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/Attention.h"
+
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/IndexOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+/// The values whose elements a weighted op has had a part in.
+static DenseSet<Value> findProducts(ArrayRef<Operation *> ops) {
+  DenseSet<Value> products;
+  for (Operation *op : ops)
+    if (isa<WeightedOpInterface>(op) ||
+        (!op->hasTrait<ReadsShapeOnly>() &&
+         llvm::any_of(op->getOperands(), [&](Value operand) {
+           return products.contains(getOrigin(operand));
+         })))
+      products.insert_range(op->getResults());
+  return products;
+}
+
+static void addWithSources(Value mask, llvm::SmallSetVector<Value, 8> &masks) {
+  size_t next = masks.size();
+  for (masks.insert(mask); next < masks.size(); ++next)
+    if (Operation *op = masks[next].getDefiningOp();
+        op && !op->hasTrait<ReadsShapeOnly>())
+      masks.insert_range(llvm::map_range(op->getOperands(), getOrigin));
+}
+
+std::vector<MaskedAttention>
+quantopt::findMaskedAttention(func::FuncOp network) {
+  SmallVector<Operation *> ops = getAllOps(network.front());
+  DenseSet<Value> products = findProducts(ops);
+  std::vector<MaskedAttention> found;
+  for (Operation *softmax :
+       llvm::make_filter_range(ops, llvm::IsaPred<SoftmaxOp>)) {
+    MaskedAttention attention{softmax->getResult(0)};
+    SmallVector<Value> path;
+    for (Value value = getOrigin(softmax->getOperand(0));;) {
+      Operation *op = value.getDefiningOp();
+      auto mover = dyn_cast_or_null<QuantizableOpInterface>(op);
+      bool applies = isa_and_nonnull<AddOp, SubOp, MaxOp, SelectOp>(op);
+      if (!applies && !isa_and_nonnull<CastOp>(op) &&
+          !(mover && mover.getScaleRule() == ScaleRule::Shared))
+        break;
+      auto operands = llvm::map_to_vector(op->getOperands(), getOrigin);
+      auto inner = llvm::filter_to_vector(
+          operands, [&](Value operand) { return products.contains(operand); });
+      if (inner.size() != 1)
+        break;
+      path.push_back(std::exchange(value, inner.front()));
+      if (!applies)
+        continue;
+      for (Value operand : operands)
+        if (operand != value)
+          addWithSources(operand, attention.masks);
+      attention.scores = value;
+      attention.masked.assign(path);
+    }
+    if (attention.scores)
+      found.push_back(std::move(attention));
+  }
+  return found;
+}

@@ -1,0 +1,38 @@
+//===- Attention.h - Finds masked attention ---------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_ANALYSIS_ATTENTION_H
+#define QUANTOPT_LIB_QUANTIZATION_ANALYSIS_ATTENTION_H
+
+#include "quantopt/Interpreter/Interpreter.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace quantopt {
+
+/// A softmax over products, some of which a mask rules out.
+struct MaskedAttention {
+  mlir::Value probabilities;
+  /// Before any mask.
+  mlir::Value scores;
+  /// The sums and selections between the two.
+  SmallVector<mlir::Value, 2> masked;
+  /// The masks, and all that their elements come from.
+  llvm::SmallSetVector<mlir::Value, 8> masks;
+};
+
+std::vector<MaskedAttention> findMaskedAttention(mlir::func::FuncOp network);
+
+/// Makes `samples` show real tokens only, if an input is a padding mask.
+/// Padding at the end goes where the length is dynamic. Elsewhere copies of the
+/// real tokens take its place, and stay masked.
+Expected<SampleSourcePtr> hidePadding(SampleSourcePtr samples,
+                                      mlir::func::FuncOp network,
+                                      Interpreter &interpreter,
+                                      unsigned threads);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_ANALYSIS_ATTENTION_H

@@ -1,0 +1,60 @@
+//===- ChannelClasses.h - Channels that must scale together ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_ANALYSIS_CHANNELCLASSES_H
+#define QUANTOPT_LIB_QUANTIZATION_ANALYSIS_CHANNELCLASSES_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+#include "llvm/ADT/IntEqClasses.h"
+
+namespace quantopt {
+
+/// Sorts the channels of all activations into classes. Multiplying all channels
+/// of a class by one positive factor, and making up for it in the weights on
+/// both sides, leaves the network's function as it is, unless the class is
+/// pinned.
+class ChannelClasses {
+public:
+  /// The factors on the two sides of each of `adapters` are independent.
+  explicit ChannelClasses(
+      mlir::func::FuncOp network,
+      const llvm::DenseSet<mlir::Operation *> &adapters = {});
+
+  /// Whether the reader hands a factor on, or takes it into its weights.
+  bool passesFactors(mlir::OpOperand &use) const;
+
+  /// Unset if `value` has no channel axis of static extent.
+  std::optional<size_t> getAxis(mlir::Value value) const;
+  /// The class of each channel; empty if there is no axis.
+  SmallVector<unsigned, 0> getClasses(mlir::Value value) const;
+
+  size_t size() const { return pinned.size(); }
+  bool isPinned(unsigned channelClass) const { return pinned[channelClass]; }
+  bool canRescale(mlir::Value value) const;
+  void pin(mlir::Value value);
+  void pin(unsigned channelClass) { pinned[channelClass] = true; }
+
+private:
+  struct Channels {
+    size_t axis;
+    unsigned first;
+    unsigned count;
+  };
+
+  void track(mlir::Value value,
+             const llvm::DenseSet<mlir::Operation *> &adapters);
+  bool connect(mlir::Operation *node, SmallVector<mlir::Value> &toPin);
+
+  llvm::DenseMap<mlir::Value, Channels> tensors;
+  llvm::IntEqClasses classes;
+  unsigned numChannels = 0;
+  std::vector<bool> pinned;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_ANALYSIS_CHANNELCLASSES_H

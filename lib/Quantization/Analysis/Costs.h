@@ -1,0 +1,23 @@
+//===- Costs.h - The work and the size of a network -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_ANALYSIS_COSTS_H
+#define QUANTOPT_LIB_QUANTIZATION_ANALYSIS_COSTS_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+
+namespace quantopt {
+
+/// Dynamic extents count as 1.
+double countMultiplyAdds(net::WeightedOpInterface op);
+
+/// Of the constants and their scales, with narrow integers packed.
+double countBytes(mlir::func::FuncOp network);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_ANALYSIS_COSTS_H

@@ -1,0 +1,23 @@
+//===- Describing.h - Ranges and parameters in words ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_ANALYSIS_DESCRIBING_H
+#define QUANTOPT_LIB_QUANTIZATION_ANALYSIS_DESCRIBING_H
+
+#include "quantopt/Calibration/Range.h"
+#include "quantopt/Support/QuantParams.h"
+
+namespace quantopt {
+
+/// As "[-1, 2.5]".
+std::string formatRange(Range range);
+
+/// As "uint8 with scale 0.5 and zero point 3".
+std::string formatParams(const QuantParams &params);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_ANALYSIS_DESCRIBING_H

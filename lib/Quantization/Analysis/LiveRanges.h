@@ -1,0 +1,21 @@
+//===- LiveRanges.h - The values that readers tell apart ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_ANALYSIS_LIVERANGES_H
+#define QUANTOPT_LIB_QUANTIZATION_ANALYSIS_LIVERANGES_H
+
+#include "mlir/IR/Value.h"
+#include "quantopt/Calibration/Range.h"
+
+namespace quantopt {
+
+/// The part of `range` outside of which no reader of `value` tells values
+/// apart.
+Range findLiveRange(mlir::Value value, Range range, int64_t bits);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_ANALYSIS_LIVERANGES_H

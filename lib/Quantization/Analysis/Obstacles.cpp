@@ -1,0 +1,139 @@
+//===- Obstacles.cpp - Why a node cannot be quantized ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/Obstacles.h"
+
+#include "Analysis/Roles.h"
+#include "Targets/TargetRules.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+static Obstacle byChoice(const Twine &reason) { return {reason.str(), true}; }
+
+static std::optional<Obstacle> findOtherBackend(StringRef backend,
+                                                const Target &target) {
+  if (backend.empty() || backend == target.name)
+    return std::nullopt;
+  return byChoice("back end '" + backend + "' runs it");
+}
+
+static std::optional<Obstacle> findWeightedObstacle(WeightedOpInterface op,
+                                                    const NodeConfig &config) {
+  if (config.weightOnly && !isConstant(op.getWeights()))
+    return byChoice("'weight_only' is set, and there are no constant weights");
+  if (!config.weightOnly && op.getBias() && !isConstant(op.getBias()))
+    return Obstacle{"the bias is not a constant"};
+  if (isConstant(op.getWeights()) &&
+      op.getWeights().getType().getNumElements() == 0)
+    return Obstacle{"the weights are empty"};
+  return std::nullopt;
+}
+
+static std::optional<Obstacle> findMissingKernel(Operation *node,
+                                                 const Target &target,
+                                                 const NodeConfig &config) {
+  StringRef name = node->getName().getStringRef();
+  auto quantizable = dyn_cast<QuantizableOpInterface>(node);
+  const Target::OpSupport *support = target.find(name);
+  std::string missing = llvm::formatv(
+      "target '{0}' has no integer kernel for {1}", target.name, name);
+  if (!quantizable || !support)
+    return Obstacle{missing};
+  StringRef variant = getVariant(node);
+  if (llvm::is_contained(support->exceptVariants, variant) ||
+      (support->needsSharedScale &&
+       quantizable.getScaleRule() != ScaleRule::Shared))
+    return Obstacle{variant.empty() ? missing
+                                    : missing + " (" + variant.str() + ")"};
+  if (std::optional<TargetConflict> conflict = findConflict(
+          target, support->types, config, isa<WeightedOpInterface>(node)))
+    return Obstacle{conflict->message + ", for " + name.str()};
+  return std::nullopt;
+}
+
+static std::optional<Obstacle> findOperandObstacle(QuantizableOpInterface node,
+                                                   const Target &target) {
+  for (auto [index, operand] : llvm::enumerate(node->getOperands())) {
+    bool isParameter = node.getOperandRole(index) == OperandRole::Parameter;
+    if (isParameter && target.isIntegerOnly && isF32Tensor(operand) &&
+        !isConstant(operand))
+      return Obstacle{"a float parameter is not a constant"};
+    if (!isParameter && !target.isIntegerOnly && !isEmbedding(node) &&
+        isConstant(operand) && !getSplat(operand))
+      return byChoice("a constant operand would lose precision");
+  }
+  return std::nullopt;
+}
+
+static bool isUnreached(Operation *node, const QuantizeState &state) {
+  const TensorStatistics *statistics = state.findStatistics(node->getResult(0));
+  return statistics && getNestingDepth(node) != 0 &&
+         statistics->getRange().isEmpty() && statistics->getNumNonFinite() == 0;
+}
+
+/// A nested net with nothing but float nodes is one float node.
+static std::optional<Obstacle> findNestedObstacle(Operation *holder,
+                                                  const QuantizeState &state) {
+  if (std::optional<Obstacle> obstacle =
+          findOtherBackend(getBackend(holder), state.getTarget()))
+    return obstacle;
+  std::optional<Obstacle> common;
+  for (Block *nested : getNestedNets(holder))
+    for (Operation *node : getAllOps(*nested)) {
+      if (!isNode(node) || isa<NestingOpInterface>(node))
+        continue;
+      common = findOtherBackend(state.getNodeConfig(node->getResult(0)).backend,
+                                state.getTarget());
+      if (!common)
+        return std::nullopt;
+    }
+  return common;
+}
+
+std::optional<Obstacle> quantopt::findObstacle(Operation *node,
+                                               const QuantizeState &state,
+                                               bool isInTable) {
+  if (isa<NestingOpInterface>(node))
+    return findNestedObstacle(node, state);
+  const Target &target = state.getTarget();
+  Value result = node->getResult(0);
+  const NodeConfig &config = state.getNodeConfig(result);
+  if (std::optional<Obstacle> obstacle = findOtherBackend(
+          config.backend.empty() ? getBackend(node) : StringRef(config.backend),
+          target))
+    return obstacle;
+  if (config.staysFloat)
+    return byChoice("the configuration says so");
+  if (!isa<NodeOpInterface, QuantizableOpInterface>(node) &&
+      !node->hasTrait<Named>())
+    return Obstacle{"the op is from another dialect"};
+  if (!isF32Tensor(result))
+    return Obstacle{"only f32 is quantized; export the model in f32"};
+  auto weighted = dyn_cast<WeightedOpInterface>(node);
+  if (config.weightOnly && !weighted && !isEmbedding(node))
+    return byChoice("'weight_only' is set, and there are no weights");
+  if (!config.weightOnly && !isEmbedding(node) && isUnreached(node, state))
+    return Obstacle{kUnreached.str()};
+  if (weighted && isQuantized(weighted.getWeights().getType()))
+    return byChoice("the model quantizes only its weights");
+  if (std::optional<TargetConflict> conflict =
+          findConflict(target, target.types, config, weighted != nullptr))
+    return Obstacle{conflict->message};
+  if (isInTable)
+    return std::nullopt;
+  if (std::optional<Obstacle> obstacle =
+          findMissingKernel(node, target, config))
+    return obstacle;
+  return weighted
+             ? findWeightedObstacle(weighted, config)
+             : findOperandObstacle(cast<QuantizableOpInterface>(node), target);
+}

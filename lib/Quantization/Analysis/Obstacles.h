@@ -1,0 +1,30 @@
+//===- Obstacles.h - Why a node cannot be quantized -------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_ANALYSIS_OBSTACLES_H
+#define QUANTOPT_LIB_QUANTIZATION_ANALYSIS_OBSTACLES_H
+
+#include "quantopt/Quantization/QuantizeState.h"
+
+namespace quantopt {
+
+inline constexpr StringRef kUnreached = "no calibration sample reached it";
+
+struct Obstacle {
+  std::string reason;
+  /// The node could be quantized, so `strict` lets it pass.
+  bool isByChoice = false;
+};
+
+/// Why `node` stays in float whatever its neighbours do. In a table, it needs
+/// no kernel of its own.
+std::optional<Obstacle> findObstacle(mlir::Operation *node,
+                                     const QuantizeState &state,
+                                     bool isInTable = false);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_ANALYSIS_OBSTACLES_H

@@ -1,0 +1,47 @@
+//===- Roles.cpp - What some nodes are to quantization --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/Roles.h"
+
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+std::optional<QuantParams> quantopt::findGivenParams(Value value) {
+  SmallVector<Operation *> casts(
+      llvm::make_filter_range(value.getUsers(), llvm::IsaPred<QuantizeOp>));
+  // The order of the uses is no part of the graph.
+  llvm::sort(casts, std::mem_fn(&Operation::isBeforeInBlock));
+  Value quantized = casts.empty() ? Value() : casts.front()->getResult(0);
+  if (auto cast = value.getDefiningOp<DequantizeOp>())
+    quantized = cast.getInput();
+  if (!quantized)
+    return std::nullopt;
+  QuantParams params = getQuantParams(quantized.getType());
+  return params.isPerTensor() && params.type.bits <= 16 ? std::optional(params)
+                                                        : std::nullopt;
+}
+
+bool quantopt::isGiven(Value value) {
+  return findGivenParams(value).has_value();
+}
+
+bool quantopt::isEmbedding(Operation *op) {
+  // A scale for each shorter row would save too little.
+  constexpr int64_t kLeastWidth = 8;
+  auto gather = dyn_cast<GatherOp>(op);
+  return gather && gather.getAxis() == 0 && isF32Tensor(gather.getInput()) &&
+         isConstant(gather.getInput()) &&
+         gather.getInput().getType().getRank() == 2 &&
+         gather.getInput().getType().getDimSize(1) >= kLeastWidth &&
+         gather.getInput().getType().getDimSize(0) > 0;
+}
+
+bool quantopt::isAdapter(Operation *op) { return op->hasAttr(kAdapterAttr); }

@@ -1,0 +1,27 @@
+//===- Roles.h - What some nodes are to quantization ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_ANALYSIS_ROLES_H
+#define QUANTOPT_LIB_QUANTIZATION_ANALYSIS_ROLES_H
+
+#include "mlir/IR/Operation.h"
+#include "quantopt/Support/QuantParams.h"
+
+namespace quantopt {
+
+/// How the model itself quantizes `value`, or has just dequantized it.
+std::optional<QuantParams> findGivenParams(mlir::Value value);
+bool isGiven(mlir::Value value);
+
+/// Whether `op` picks rows of a constant table.
+bool isEmbedding(mlir::Operation *op);
+
+/// Whether `op` is a multiplication that `--equalize-channels` has added.
+bool isAdapter(mlir::Operation *op);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_ANALYSIS_ROLES_H

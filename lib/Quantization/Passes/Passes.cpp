@@ -1,0 +1,265 @@
+//===- Passes.cpp - The quantization passes -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Quantization/Passes.h"
+
+#include "Report/PrintPlan.h"
+#include "Transforms/Transforms.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Quantization/Report.h"
+#include "quantopt/Quantization/Steps.h"
+#include "quantopt/Support/Files.h"
+
+namespace quantopt {
+#define GEN_PASS_DEF_CALIBRATEPASS
+#define GEN_PASS_DEF_CHOOSEPRECISIONPASS
+#define GEN_PASS_DEF_CHOOSESCALESPASS
+#define GEN_PASS_DEF_CONFIGUREPASS
+#define GEN_PASS_DEF_EQUALIZECHANNELSPASS
+#define GEN_PASS_DEF_LEGALIZEFORTARGETPASS
+#define GEN_PASS_DEF_LOWERTOINTEGERPASS
+#define GEN_PASS_DEF_PLACENODESPASS
+#define GEN_PASS_DEF_PRINTQUANTIZATIONPLANPASS
+#define GEN_PASS_DEF_QUANTIZEPASS
+#define GEN_PASS_DEF_QUANTREPORTPASS
+#define GEN_PASS_DEF_REWRITEQUANTIZEDPASS
+#define GEN_PASS_DEF_SHARETABLESPASS
+#define GEN_PASS_DEF_TRIMFLATTAILSPASS
+#define GEN_PASS_DEF_TRYHIGHEFFORTPASS
+#include "quantopt/Quantization/Passes.h.inc"
+} // namespace quantopt
+
+using namespace mlir;
+using namespace quantopt;
+using Stage = QuantizeState::Stage;
+
+using KeyFilter = bool (*)(StringRef key);
+
+static bool takesAnyKey(StringRef) { return true; }
+
+static bool takesLoweringKey(StringRef key) {
+  return llvm::is_contained({"rounding", "leaky_relu_uses_udf", "strict"}, key);
+}
+
+static bool takesLegalizingKey(StringRef key) {
+  return key == "target" || key == "weight_only";
+}
+
+namespace {
+/// Runs a step on the state, and keeps that for the next pass.
+template <typename Base>
+class StatePass : public Base {
+public:
+  using Base::Base;
+
+protected:
+  virtual LogicalResult run(QuantizeState &state) = 0;
+
+private:
+  void runOnOperation() final {
+    auto &state = this->template getAnalysis<QuantizeState>();
+    if (failed(net::report(this->getOperation().getLoc(), state.load())) ||
+        failed(run(state)))
+      return this->signalPassFailure();
+    this->template markAnalysesPreserved<QuantizeState>();
+  }
+};
+
+/// Has an option for each configuration key. The key table is the one list of
+/// them, so they are not in ODS.
+template <typename Base, KeyFilter Takes = takesAnyKey>
+class ConfigurablePass : public StatePass<Base> {
+public:
+  ConfigurablePass() { addOptions(); }
+  // MLIR copies the values itself.
+  ConfigurablePass(const ConfigurablePass &other) : StatePass<Base>(other) {
+    addOptions();
+  }
+
+  LogicalResult initializeOptions(
+      StringRef text,
+      function_ref<LogicalResult(const Twine &)> onError) override {
+    Expected<ConfigOptions> parsed = parseOptions(text);
+    Error error = parsed ? setOptions(*parsed) : parsed.takeError();
+    return error ? onError(toString(std::move(error))) : success();
+  }
+
+  Error setOptions(const ConfigOptions &given) {
+    QO_ASSIGN(std::vector<Setting> settings, toSettings(given));
+    for (const Setting &setting : settings) {
+      auto option = llvm::find_if(options, [&](const auto &each) {
+        return each->getArgStr() == setting.key;
+      });
+      if (option == options.end())
+        return makeError("'{0}' acts before this pass; give it to --configure",
+                         setting.key);
+      **option = setting.values.front();
+    }
+    return Error::success();
+  }
+
+protected:
+  std::vector<Setting> getSettings() const {
+    ConfigOptions given;
+    for (const auto &option : options)
+      if (!option->empty())
+        given[option->getArgStr().str()] = option->getValue();
+    return cantFail(toSettings(given));
+  }
+
+private:
+  using TextOption = Pass::Option<std::string>;
+
+  void addOptions() {
+    for (auto [name, help] : getOptionKeys())
+      if (Takes(name))
+        options.push_back(
+            std::make_unique<TextOption>(*this, name, llvm::cl::desc(help)));
+  }
+
+  std::vector<std::unique_ptr<TextOption>> options;
+};
+
+/// One of the passes that `--quantize` is made of.
+template <typename Base>
+class StepPass : public StatePass<Base> {
+  LogicalResult run(QuantizeState &state) override {
+    return quantizeUpTo(state, this->getArgument());
+  }
+};
+
+} // namespace
+
+namespace quantopt {
+namespace {
+
+class ConfigurePass final
+    : public ConfigurablePass<impl::ConfigurePassBase<ConfigurePass>> {
+  LogicalResult run(QuantizeState &state) override {
+    return configure(state, getSettings());
+  }
+};
+
+class LegalizeForTargetPass final
+    : public ConfigurablePass<
+          impl::LegalizeForTargetPassBase<LegalizeForTargetPass>,
+          takesLegalizingKey> {
+  Error legalize(QuantizeState &state) {
+    std::vector<Setting> settings = getSettings();
+    if (state.getStage() != Stage::Float)
+      return settings.empty()
+                 ? Error::success()
+                 : makeError("--configure has legalized the network already; "
+                             "give the options to it");
+    QuantConfig config = state.getConfig();
+    QO_TRY(config.applyOptions(settings));
+    QO_TRY(state.setConfig(std::move(config)));
+    net::assignNodeNames(state.getNetwork());
+    legalizeForTarget(state);
+    state.setStage(Stage::Float);
+    return Error::success();
+  }
+
+  LogicalResult run(QuantizeState &state) override {
+    return net::report(state.getModule().getLoc(), legalize(state));
+  }
+};
+
+class CalibratePass final
+    : public ConfigurablePass<impl::CalibratePassBase<CalibratePass>> {
+public:
+  SampleProvider provideSamples;
+
+private:
+  LogicalResult run(QuantizeState &state) override {
+    std::vector<Setting> settings = getSettings();
+    if (state.getStage() == Stage::Calibrated && settings.empty() &&
+        !provideSamples)
+      return success();
+    if ((state.getStage() != Stage::Configured || !settings.empty()) &&
+        failed(configure(state, settings)))
+      return failure();
+    return calibrateIfNeeded(state, provideSamples);
+  }
+};
+
+// The generated factories need each class under its own name.
+class ChoosePrecisionPass final
+    : public StepPass<impl::ChoosePrecisionPassBase<ChoosePrecisionPass>> {};
+class TryHighEffortPass final
+    : public StepPass<impl::TryHighEffortPassBase<TryHighEffortPass>> {};
+class PlaceNodesPass final
+    : public StepPass<impl::PlaceNodesPassBase<PlaceNodesPass>> {};
+class TrimFlatTailsPass final
+    : public StepPass<impl::TrimFlatTailsPassBase<TrimFlatTailsPass>> {};
+class EqualizeChannelsPass final
+    : public StepPass<impl::EqualizeChannelsPassBase<EqualizeChannelsPass>> {};
+class ChooseScalesPass final
+    : public StepPass<impl::ChooseScalesPassBase<ChooseScalesPass>> {};
+class ShareTablesPass final
+    : public StepPass<impl::ShareTablesPassBase<ShareTablesPass>> {};
+class RewriteQuantizedPass final
+    : public StepPass<impl::RewriteQuantizedPassBase<RewriteQuantizedPass>> {};
+
+class PrintQuantizationPlanPass final
+    : public StatePass<
+          impl::PrintQuantizationPlanPassBase<PrintQuantizationPlanPass>> {
+public:
+  using StatePass::StatePass;
+
+private:
+  LogicalResult run(QuantizeState &state) override {
+    Expected<std::string> text = describePlan(state);
+    return net::report(state.getModule().getLoc(),
+                       text ? writeText(output, *text) : text.takeError());
+  }
+};
+
+class LowerToIntegerPass final
+    : public ConfigurablePass<impl::LowerToIntegerPassBase<LowerToIntegerPass>,
+                              takesLoweringKey> {
+  LogicalResult run(QuantizeState &state) override {
+    return lowerToInteger(state, getSettings());
+  }
+};
+
+class QuantReportPass final
+    : public StatePass<impl::QuantReportPassBase<QuantReportPass>> {
+public:
+  using StatePass::StatePass;
+
+private:
+  Error write(QuantizeState &state) {
+    ReportOptions options{.maxSamples = maxSamples};
+    if (!data.empty()) {
+      QO_ASSIGN(options.samples, openSamples(data, state));
+    }
+    QO_ASSIGN(llvm::json::Value report, buildReport(state, options));
+    return writeReport(report, output);
+  }
+
+  LogicalResult run(QuantizeState &state) override {
+    return net::report(state.getModule().getLoc(), write(state));
+  }
+};
+
+class QuantizePass final
+    : public StatePass<impl::QuantizePassBase<QuantizePass>> {
+  LogicalResult run(QuantizeState &state) override { return quantize(state); }
+};
+
+} // namespace
+} // namespace quantopt
+
+Expected<std::unique_ptr<Pass>>
+quantopt::createCalibratePass(const ConfigOptions &options,
+                              SampleProvider samples) {
+  auto pass = std::make_unique<CalibratePass>();
+  QO_TRY(pass->setOptions(options));
+  pass->provideSamples = std::move(samples);
+  return pass;
+}

@@ -1,0 +1,91 @@
+//===- Steps.cpp - The work of the passes, as functions -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Quantization/Steps.h"
+
+#include "Analysis/Fingerprint.h"
+#include "Integer/LowerToInteger.h"
+#include "Pipeline/Pipeline.h"
+#include "Report/Summary.h"
+#include "Transforms/Transforms.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+
+using namespace mlir;
+using namespace quantopt;
+using Stage = QuantizeState::Stage;
+
+LogicalResult quantopt::configure(QuantizeState &state,
+                                  ArrayRef<Setting> options) {
+  if (options.empty() && state.getModule()->hasAttr(net::kLastStepAttr))
+    return success();
+  return configureNetwork(state, options);
+}
+
+LogicalResult quantopt::calibrate(QuantizeState &state,
+                                  SampleSourcePtr samples) {
+  if (samples)
+    state.getGivenSamples() = std::move(samples);
+  return net::report(state.getModule().getLoc(), calibrateNetwork(state));
+}
+
+StatisticsFile quantopt::exportStatistics(QuantizeState &state) {
+  state.removeObservers();
+  StatisticsFile file{computeFingerprint(state.getNetwork()),
+                      {state.getConfig().shard},
+                      state.getStatistics()};
+  state.insertObservers();
+  return file;
+}
+
+LogicalResult quantopt::importStatistics(QuantizeState &state,
+                                         StatisticsFile file) {
+  return net::report(state.getModule().getLoc(),
+                     calibrateNetwork(state, std::move(file)));
+}
+
+static bool needsCalibration(const QuantizeState &state) {
+  const QuantConfig &config = state.getConfig();
+  return !state.getSamplesPath().empty() || !config.loadPaths.empty() ||
+         !config.savePath.empty() ||
+         !llvm::all_of(net::getNamedValues(state.getNetwork()),
+                       [&](Value value) {
+                         return state.getNodeConfig(value).weightOnly;
+                       });
+}
+
+LogicalResult quantopt::calibrateIfNeeded(QuantizeState &state,
+                                          const SampleProvider &samples) {
+  if (!samples)
+    return needsCalibration(state) ? calibrate(state) : success();
+  Expected<SampleSourcePtr> source =
+      samples(net::getInputSpecs(state.getNetwork()));
+  return source ? calibrate(state, *source)
+                : net::report(state.getModule().getLoc(), source.takeError());
+}
+
+LogicalResult quantopt::quantizeUpTo(QuantizeState &state, StringRef step) {
+  if (state.getStage() >= Stage::Quantized)
+    return success();
+  // Saved statistics take the place of --calibrate.
+  if (state.getStage() == Stage::Configured &&
+      !state.getConfig().loadPaths.empty() && failed(calibrate(state)))
+    return failure();
+  if (failed(net::report(state.getModule().getLoc(), advanceTo(state, step))))
+    return failure();
+  if (state.getStage() == Stage::Quantized)
+    reportOutcome(state);
+  return success();
+}
+
+LogicalResult quantopt::quantize(QuantizeState &state) {
+  return quantizeUpTo(state, kLastStep);
+}
+
+LogicalResult quantopt::lowerToInteger(QuantizeState &state,
+                                       ArrayRef<Setting> options) {
+  return lowerNetwork(state, options);
+}

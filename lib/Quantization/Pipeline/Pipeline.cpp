@@ -1,0 +1,146 @@
+//===- Pipeline.cpp - The passes of --quantize, in order ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Pipeline/Pipeline.h"
+
+#include "Rewrite/RewriteQuantized.h"
+#include "Search/Search.h"
+#include "State/Parts.h"
+#include "Transforms/PlanAttributes.h"
+#include "Transforms/Transforms.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Quantization/Passes.h"
+#include "quantopt/Support/Names.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+using Stage = QuantizeState::Stage;
+
+namespace {
+/// A search quantizes copies, through all the transforms. So searches go first.
+struct Step {
+  StringRef name;
+  Error (*search)(Search &);
+  Error (*transform)(QuantizeState &);
+};
+} // namespace
+
+static constexpr Step kSteps[] = {
+    {.name = "choose-precision", .search = choosePrecision},
+    {.name = "try-high-effort", .search = tryHighEffort},
+    {.name = "place-nodes", .transform = placeNodes},
+    {.name = "trim-flat-tails", .transform = trimFlatTails},
+    {.name = "equalize-channels", .transform = equalizeChannels},
+    {.name = "choose-scales", .transform = chooseScales},
+    {.name = "share-tables", .transform = shareTables},
+    {.name = "rewrite-quantized", .transform = rewriteQuantized},
+};
+
+static Error runTransforms(ArrayRef<Step> steps, QuantizeState &state) {
+  for (const Step &step : steps) {
+    if (!step.transform)
+      continue;
+    PassLog log(step.name, state.getModule().getLoc());
+    QO_TRY(step.transform(state));
+  }
+  return Error::success();
+}
+
+static Error run(ArrayRef<Step> steps, QuantizeState &state) {
+  auto quantizeCopy = std::bind_front(runTransforms, ArrayRef(kSteps));
+  Search search(state, quantizeCopy);
+  for (const Step &step : steps) {
+    if (!step.search)
+      continue;
+    PassLog log(step.name, state.getModule().getLoc());
+    QO_TRY(step.search(search));
+  }
+  std::unique_ptr<Trial> outcome = search.takeOutcome();
+  if (!outcome || steps.back().name != kLastStep)
+    return runTransforms(steps, state);
+  outcome->moveInto(state);
+  return Error::success();
+}
+
+SmallVector<StringRef> quantopt::getQuantizePassNames() {
+  return llvm::map_to_vector(kSteps, std::mem_fn(&Step::name));
+}
+
+/// The number of steps up to and with the one named `name`.
+static Expected<size_t> countUpTo(StringRef name) {
+  SmallVector<StringRef> names = getQuantizePassNames();
+  const auto *found = llvm::find(names, name);
+  if (found == names.end())
+    return makeError("'{0}' is no pass of --quantize{1}", name,
+                     suggestNearest(name, names));
+  return found - names.begin() + 1;
+}
+
+static Expected<size_t> countDone(const QuantizeState &state) {
+  if (state.getStage() >= Stage::Quantized)
+    return std::size(kSteps);
+  auto name = state.getModule()->getAttrOfType<StringAttr>(kLastStepAttr);
+  if (!name)
+    return 0;
+  if (name == kLastStep)
+    return makeError("'{0}' cannot be '{1}'", kLastStepAttr, kLastStep);
+  return inContext(kLastStepAttr, countUpTo(name));
+}
+
+Error quantopt::runSteps(QuantizeState &state, StringRef last) {
+  if (state.getStage() == Stage::Float)
+    return makeError("the network has no statistics; run --calibrate first");
+  QO_ASSIGN(size_t done, countDone(state));
+  QO_ASSIGN(size_t end, countUpTo(last));
+  state.removeObservers();
+  if (state.getModule()->removeAttr(kLastStepAttr))
+    QO_TRY(takePlan(state));
+  else
+    state.clearPlacements();
+  if (done >= end)
+    return Error::success();
+  return run(ArrayRef(kSteps).slice(done, end - done), state);
+}
+
+/// Those that a pass has replaced.
+static void eraseUnusedConstants(Block &body) {
+  for (Operation *op : getAllOps(body))
+    if (isa<ConstantOp>(op) && op->use_empty())
+      op->erase();
+}
+
+Error quantopt::advanceTo(QuantizeState &state, StringRef last) {
+  QO_ASSIGN(size_t done, countDone(state));
+  QO_ASSIGN(size_t end, countUpTo(last));
+  if (done >= end)
+    return Error::success();
+  // Some networks need no statistics. Only a try tells, and it is too late to
+  // calibrate once a pass has run.
+  if (state.getStage() == Stage::Configured && last != kLastStep)
+    QO_TRY(Trial::run(state, [](QuantizeState &copy) -> Error {
+             QO_TRY(placeNodes(copy));
+             return chooseScales(copy);
+           }).takeError());
+  QO_TRY(runSteps(state, last));
+
+  ModuleOp module = state.getModule();
+  if (last == kLastStep) {
+    module->removeAttr(kFitWeightsAttr);
+    state.clearPlacements();
+    state.getParts().evidence.split.reset();
+    state.setStage(Stage::Quantized);
+    return Error::success();
+  }
+  eraseUnusedConstants(state.getBody());
+  QO_TRY(writePlan(state));
+  state.insertObservers();
+  state.setStage(state.getStage());
+  module->setAttr(kLastStepAttr, StringAttr::get(module.getContext(), last));
+  return Error::success();
+}

@@ -1,0 +1,188 @@
+//===- LayerErrors.cpp - Measures each layer against float ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Report/LayerErrors.h"
+#include "Analysis/Attention.h"
+#include "Analysis/LiveRanges.h"
+#include "Rewrite/Embeddings.h"
+#include "State/Threads.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetTypes.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Interpreter/Interpreter.h"
+#include "quantopt/Kernels/Quantize.h"
+#include "quantopt/Quantization/Host.h"
+#include "quantopt/Support/Parallel.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+namespace {
+/// Runs a network, and keeps what each worker's last run computed.
+struct Recorder {
+  Error open(func::FuncOp network, unsigned workers) {
+    QO_ASSIGN(interpreter, Interpreter::create(network));
+    sessions = std::vector(workers, Session(*interpreter));
+    tensors.resize(workers);
+    return Error::success();
+  }
+
+  /// Keeps the reals of `value` under `key`.
+  Error watch(Value value, Value key) {
+    std::optional<QuantParams> params;
+    if (isQuantized(value.getType()))
+      params = getQuantParams(value.getType());
+    return interpreter->getHooks()
+        .add(getTensorName(value),
+             [this, key, params](const Tensor &tensor, const RunInfo &info) {
+               tensors[info.worker][key] =
+                   params ? dequantize(tensor, *params) : tensor.clone();
+             })
+        .takeError();
+  }
+
+  Expected<std::vector<Tensor>> run(const Sample &sample, const RunInfo &info) {
+    tensors[info.worker].clear();
+    return sessions[info.worker].run(sample, info);
+  }
+
+  std::unique_ptr<Interpreter> interpreter;
+  std::vector<Session> sessions;
+  std::vector<DenseMap<Value, Tensor>> tensors;
+};
+} // namespace
+
+/// Masks hold infinities, and a shape may depend on data.
+static Closeness compare(const Tensor &actual, const Tensor &reference) {
+  if (!actual || !reference || actual.getShape() != reference.getShape())
+    return {};
+  Closeness closeness = Closeness::measure(actual, reference);
+  return std::isfinite(closeness.reference + closeness.error) ? closeness
+                                                              : Closeness();
+}
+
+static Tensor clip(const Tensor &tensor, std::optional<Range> range) {
+  if (!tensor || !range)
+    return tensor;
+  Tensor clipped = tensor.clone();
+  for (float &value : clipped.getValues<float>())
+    value = std::clamp(value, range->min, range->max);
+  return clipped;
+}
+
+/// Set if the readers of `value` are flat beyond it.
+static std::optional<Range> findReadRange(Value value,
+                                          const QuantizeState &state) {
+  const TensorStatistics *statistics = state.findStatistics(value);
+  if (!statistics || statistics->getRange().isEmpty())
+    return std::nullopt;
+  Range kept = statistics->getRange();
+  Range wide{kept.min - kept.getMagnitude(), kept.max + kept.getMagnitude()};
+  Range live =
+      findLiveRange(value, wide, state.getConfig().node.activations.bits);
+  if (live == wide)
+    return std::nullopt;
+  return Range{live.min == wide.min ? -INFINITY : live.min,
+               live.max == wide.max ? INFINITY : live.max};
+}
+
+static void measureLayer(LayerError &layer,
+                         const DenseMap<Value, Tensor> &references,
+                         const DenseMap<Value, Tensor> &actuals,
+                         NodeCache &cache) {
+  Tensor actual = actuals.lookup(layer.reference);
+  // A clip that no reader can notice is no error.
+  auto compare = [&](const Tensor &ours, const Tensor &theirs) {
+    return ::compare(clip(ours, layer.live), clip(theirs, layer.live));
+  };
+  layer.accumulated = compare(actual, references.lookup(layer.reference));
+  Operation *node = layer.reference.getDefiningOp();
+  SmallVector<Tensor> operands;
+  for (Value operand : llvm::map_range(node->getOperands(), getOrigin)) {
+    operands.push_back(actuals.lookup_or(
+        operand, references.lookup_or(operand, getConstant(operand))));
+    if (!operands.back())
+      return;
+  }
+  // Operands from both networks may not fit together.
+  std::optional<Results> ideal =
+      llvm::expectedToOptional(evaluateNode(node, operands, &cache));
+  if (!ideal)
+    return;
+  layer.own = compare(actual, ideal->front());
+  if (!isQuantized(layer.actual.getType()))
+    return;
+  QuantParams params = getQuantParams(layer.actual.getType());
+  layer.roundingError =
+      compare(dequantize(quantize(ideal->front(), params), params),
+              ideal->front())
+          .error;
+}
+
+static void accumulate(NetworkErrors &total, const NetworkErrors &part) {
+  for (auto [sum, term] : llvm::zip_equal(total.outputs, part.outputs))
+    sum += term;
+  for (auto [sum, term] : llvm::zip_equal(total.layers, part.layers)) {
+    sum.accumulated += term.accumulated;
+    sum.own += term.own;
+    sum.roundingError += term.roundingError;
+  }
+}
+
+Expected<NetworkErrors> quantopt::measureErrors(QuantizeState &state,
+                                                SampleSourcePtr samples) {
+  func::FuncOp reference = *state.getReference();
+  unsigned workers = getNumWorkers(getNumThreads(state), samples->size());
+  Recorder floats, integers;
+  QO_TRY(floats.open(reference, workers));
+  QO_TRY(integers.open(state.getNetwork(), workers));
+  QO_ASSIGN(samples,
+            hidePadding(samples, reference, *floats.interpreter, workers));
+
+  llvm::StringMap<Value> byName;
+  for (Value value : getNamedValues(state.getNetwork()))
+    // The rows of an embedding become reals only once they are scaled.
+    byName[getTensorName(value)] =
+        isF32Tensor(value) || isQuantized(value.getType())
+            ? value
+            : findScaledRows(value);
+  NetworkErrors total{.outputs =
+                          SmallVector<Closeness>(reference.getNumResults())};
+  for (Value value : getNamedValues(reference)) {
+    QO_TRY(floats.watch(value, value));
+    Value actual = byName.lookup(getTensorName(value));
+    if (!actual || !isF32Tensor(value) ||
+        !value.getDefiningOp<NodeOpInterface>())
+      continue;
+    QO_TRY(integers.watch(actual, value));
+    total.layers.push_back({.reference = value,
+                            .actual = actual,
+                            .live = findReadRange(value, state)});
+  }
+
+  NodeCache cache;
+  std::vector<NetworkErrors> bySample(samples->size(), total);
+  QO_TRY(forEachSample(
+      *samples,
+      {workers, "Measuring", Host::get(*reference.getContext()).progress},
+      [&](size_t index, const Sample &sample, const RunInfo &info) -> Error {
+        QO_ASSIGN(std::vector<Tensor> expected, floats.run(sample, info));
+        QO_ASSIGN(std::vector<Tensor> outputs, integers.run(sample, info));
+        bySample[index].outputs =
+            llvm::map_to_vector(llvm::seq(outputs.size()), [&](size_t output) {
+              return compare(outputs[output], expected[output]);
+            });
+        for (LayerError &layer : bySample[index].layers)
+          measureLayer(layer, floats.tensors[info.worker],
+                       integers.tensors[info.worker], cache);
+        return Error::success();
+      }));
+  for (const NetworkErrors &part : bySample)
+    accumulate(total, part);
+  return total;
+}

@@ -1,0 +1,39 @@
+//===- LayerErrors.h - Measures each layer against float --------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_REPORT_LAYERERRORS_H
+#define QUANTOPT_LIB_QUANTIZATION_REPORT_LAYERERRORS_H
+
+#include "quantopt/Quantization/QuantizeState.h"
+#include "quantopt/Support/Metrics.h"
+
+namespace quantopt {
+
+struct LayerError {
+  /// The same tensor in the float network and in the quantized one.
+  mlir::Value reference, actual;
+  Closeness accumulated;
+  /// Against the float op on the inputs that the layer really got.
+  Closeness own;
+  /// The part of `own` that rounding the result accounts for.
+  double roundingError = 0;
+  /// The values that its readers tell apart, if that is not all.
+  std::optional<Range> live;
+};
+
+struct NetworkErrors {
+  /// In topological order.
+  std::vector<LayerError> layers;
+  SmallVector<Closeness> outputs;
+};
+
+/// Compares the network of `state` with its reference.
+Expected<NetworkErrors> measureErrors(QuantizeState &state,
+                                      SampleSourcePtr samples);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_REPORT_LAYERERRORS_H

@@ -1,0 +1,104 @@
+//===- PrintPlan.cpp - What will become of each node ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Report/PrintPlan.h"
+
+#include "Analysis/Describing.h"
+#include "Pipeline/Pipeline.h"
+#include "Report/Summary.h"
+#include "Search/Trial.h"
+#include "Transforms/PlaceNodes.h"
+#include "Transforms/Transforms.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+using Stage = QuantizeState::Stage;
+
+static void printHeading(Value value, StringRef placement, raw_ostream &os) {
+  Operation *node = value.getDefiningOp();
+  os << getTensorName(value) << " ("
+     << (node ? node->getName().stripDialect() : "input") << ')';
+  if (node)
+    os << " runs " << placement;
+  os << '\n';
+}
+
+static void printPlanned(Value value, QuantizeState &state, raw_ostream &os) {
+  Operation *node = value.getDefiningOp();
+  printHeading(value, node ? explainPlacement(node, state) : "", os);
+  if (const TensorStatistics *statistics = state.findStatistics(value))
+    os << "  range: " << formatRange(statistics->getRange()) << '\n';
+  ScaleGroups &groups = state.getScaleGroups();
+  if (groups.contains(value) && !groups.get(value).chosen.empty()) {
+    const ScaleGroups::Group &group = groups.get(value);
+    os << "  group: " << group.name << '\n';
+    for (const QuantParams &params : llvm::make_second_range(group.chosen))
+      os << "  parameters: " << formatParams(params) << '\n';
+  }
+  if (auto op = dyn_cast_or_null<WeightedOpInterface>(node);
+      op && isConstant(op.getWeights()) &&
+      state.getPlacement(op).kind != Placement::Kind::Float) {
+    QuantScheme scheme = state.getNodeConfig(value).getWeightScheme();
+    os << "  weights: " << scheme.qType.str() << " with a scale for each "
+       << QuantScheme::kLevelNames[static_cast<size_t>(scheme.level)] << '\n';
+  }
+}
+
+/// The plan is gone, but the types tell what it was.
+static void printQuantized(Value value, raw_ostream &os) {
+  Operation *node = value.getDefiningOp();
+  auto weighted = dyn_cast_or_null<WeightedOpInterface>(node);
+  bool hasQuantizedWeights =
+      weighted && isQuantized(weighted.getWeights().getType());
+  std::string placement = "on plain types";
+  if (node && node->hasAttr(kFloatReasonAttr))
+    placement =
+        "in float: " + node->getAttrOfType<StringAttr>(kFloatReasonAttr).str();
+  else if (hasQuantizedWeights && !isQuantized(weighted.getInput().getType()))
+    placement = "with quantized weights";
+  else if (node && llvm::any_of(node->getOperandTypes(), isQuantized))
+    placement = "on integers";
+  printHeading(value, placement, os);
+  if (std::optional<QuantParams> params = findParams(value)) {
+    if (params->isPerTensor()) {
+      auto [min, max] = getRepresentable(*params);
+      os << "  range: " << formatRange({min, max}) << '\n';
+    }
+    os << "  parameters: " << formatParams(*params) << '\n';
+  }
+  if (hasQuantizedWeights)
+    os << "  weights: "
+       << formatParams(getQuantParams(weighted.getWeights().getType())) << '\n';
+}
+
+/// Without statistics, only the placements can be known.
+static Error plan(QuantizeState &copy) {
+  if (copy.getStage() == Stage::Calibrated)
+    return runSteps(copy, kLastPlanningStep);
+  if (copy.getStage() == Stage::Float && failed(configureNetwork(copy, {})))
+    return makeError("there is no plan for a network that --configure refuses");
+  return placeNodes(copy);
+}
+
+Expected<std::string> quantopt::describePlan(QuantizeState &state) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  if (state.getStage() >= Stage::Quantized) {
+    for (Value value : getNamedValues(state.getNetwork()))
+      printQuantized(value, os);
+    return text;
+  }
+  QO_ASSIGN(std::unique_ptr<Trial> copy, Trial::run(state, plan));
+  for (Value value : getNamedValues(copy->getNetwork()))
+    printPlanned(value, copy->getState(), os);
+  return text;
+}

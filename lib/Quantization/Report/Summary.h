@@ -1,0 +1,34 @@
+//===- Summary.h - Sizes, work, and what stays in float -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_REPORT_SUMMARY_H
+#define QUANTOPT_LIB_QUANTIZATION_REPORT_SUMMARY_H
+
+#include "quantopt/Quantization/QuantizeState.h"
+
+namespace quantopt {
+
+struct Summary {
+  double bytes = 0;
+  /// Of the multiply-adds.
+  double integerShare = 0;
+  llvm::MapVector<StringRef, SmallVector<mlir::Operation *>> floatNodes;
+
+  static Summary of(mlir::func::FuncOp network);
+};
+
+void reportFloatNodes(ArrayRef<mlir::Operation *> nodes, StringRef reason);
+
+/// The remarks that end `--quantize`.
+void reportOutcome(QuantizeState &state);
+
+/// How `value`, of a quantized network, is rounded: by its own op, or for the
+/// first of its readers.
+std::optional<QuantParams> findParams(mlir::Value value);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_REPORT_SUMMARY_H

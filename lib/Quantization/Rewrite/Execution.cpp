@@ -1,0 +1,138 @@
+//===- Execution.cpp - Runs nodes while they are quantized ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Rewrite/Execution.h"
+
+#include "Analysis/Attention.h"
+#include "State/Threads.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Kernels/Quantize.h"
+#include "quantopt/Support/Metrics.h"
+#include "quantopt/Support/Parallel.h"
+
+using namespace mlir;
+using namespace quantopt;
+
+static SmallVector<Batch> toBatches(std::vector<std::vector<Tensor>> tensors) {
+  SmallVector<Batch> batches;
+  for (std::vector<Tensor> &each : tensors)
+    batches.push_back(std::make_shared<std::vector<Tensor>>(std::move(each)));
+  return batches;
+}
+
+Error WalkExecutor::loadSamples(QuantizeState &state, SampleSourcePtr samples) {
+  QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
+            Interpreter::create(state.getNetwork()));
+  QO_ASSIGN(samples,
+            hidePadding(samples, state.getNetwork(), *interpreter, threads));
+  // The float and the quantized tensors, and floats again to compare them.
+  constexpr size_t kCopies = 3;
+  size_t budget = state.getConfig().memoryBudget << 20;
+  size_t needed = 0;
+  std::vector<std::vector<Tensor>> loaded(state.getNetwork().getNumArguments());
+  for (; numSamples < samples->size(); ++numSamples) {
+    QO_ASSIGN(Sample sample, samples->fetch(numSamples)());
+    QO_ASSIGN(std::shared_ptr<const Plan> plan,
+              inContext(samples->getName(numSamples),
+                        interpreter->getProgram().getPlanFor(sample)));
+    needed += kCopies * plan->arenaSize;
+    for (const Tensor &tensor : sample)
+      needed += 2 * tensor.getDesc().getByteSize();
+    if (needed > budget)
+      break;
+    for (auto [input, tensor] : llvm::zip_equal(loaded, sample))
+      input.push_back(tensor);
+  }
+  if (numSamples == 0)
+    return makeError("{0}: one sample needs {1} MB; raise 'memory_budget'",
+                     state.getConfig().locate("memory_budget"),
+                     (needed >> 20) + 1);
+  if (numSamples < samples->size())
+    emitRemark(state.getModule().getLoc())
+        << "'memory_budget' has room to run " << numSamples << " of the "
+        << samples->size() << " samples node by node";
+  inputs = toBatches(std::move(loaded));
+  return Error::success();
+}
+
+Expected<std::unique_ptr<WalkExecutor>>
+WalkExecutor::create(QuantizeState &state, SampleSourcePtr samples) {
+  auto executor = std::make_unique<WalkExecutor>();
+  executor->threads = getNumThreads(state);
+  QO_TRY(executor->loadSamples(state, std::move(samples)));
+  state.getReference() =
+      cast<func::FuncOp>(state.getNetwork()->clone(executor->twins));
+  return executor;
+}
+
+using Known = llvm::SmallDenseMap<Value, Tensor, 8>;
+
+/// It recurses only through the few casts around one node.
+static Expected<Tensor> compute(Value value, Known &known, NodeCache &cache) {
+  if (Tensor tensor = known.lookup(value))
+    return tensor;
+  if (Tensor constant = net::getConstant(value))
+    return constant;
+  Operation *op = value.getDefiningOp();
+  SmallVector<Tensor> operands;
+  for (Value operand : op->getOperands()) {
+    QO_ASSIGN(operands.emplace_back(), compute(operand, known, cache));
+  }
+  QO_ASSIGN(auto results, evaluateNode(op, operands, &cache));
+  for (auto [result, tensor] : llvm::zip_equal(op->getResults(), results))
+    known[result] = tensor;
+  return known[value];
+}
+
+Expected<SmallVector<Batch>>
+WalkExecutor::run(ValueRange values, ArrayRef<std::pair<Value, Batch>> known) {
+  // Packed weights last for this node alone.
+  NodeCache cache;
+  std::vector results(values.size(), std::vector<Tensor>(numSamples));
+  auto runSample = [&](size_t sample, unsigned) -> Error {
+    Known tensors;
+    for (const auto &[value, batch] : known)
+      if (batch)
+        tensors[value] = (*batch)[sample];
+    for (auto [result, value] : llvm::zip_equal(results, values)) {
+      QO_ASSIGN(result[sample], compute(value, tensors, cache));
+    }
+    return Error::success();
+  };
+  QO_TRY(runInParallel(
+      numSamples, getNumWorkers(threads, numSamples),
+      [&](size_t sample) { return std::bind_front(runSample, sample); }));
+  return toBatches(std::move(results));
+}
+
+Expected<SmallVector<Batch>> WalkExecutor::runFloat(Operation *node,
+                                                    ArrayRef<Batch> operands) {
+  Operation *twin = twins.lookup(node);
+  SmallVector<std::pair<Value, Batch>> known;
+  for (auto [operand, batch] : llvm::zip_equal(twin->getOperands(), operands))
+    known.emplace_back(operand, batch);
+  return run(twin->getResults(), known);
+}
+
+Batch WalkExecutor::toReal(const Batch &batch, Type type) const {
+  if (!batch || !net::isQuantized(type))
+    return batch;
+  QuantParams params = net::getQuantParams(type);
+  auto reals = std::make_shared<std::vector<Tensor>>(numSamples);
+  forEachInParallel(numSamples, threads, [&](size_t sample, unsigned) {
+    (*reals)[sample] = dequantize((*batch)[sample], params);
+  });
+  return reals;
+}
+
+double quantopt::measureSqnr(const Batch &actual, const Batch &reference) {
+  Closeness total;
+  // Where a shape depends on data, rounding may change it.
+  for (auto [ours, theirs] : llvm::zip_equal(*actual, *reference))
+    if (ours.getShape() == theirs.getShape())
+      total += Closeness::measure(ours, theirs);
+  return total.getSqnr();
+}

@@ -1,0 +1,60 @@
+//===- Execution.h - Runs nodes while they are quantized --------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_REWRITE_EXECUTION_H
+#define QUANTOPT_LIB_QUANTIZATION_REWRITE_EXECUTION_H
+
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "quantopt/Interpreter/Interpreter.h"
+#include "quantopt/Quantization/QuantizeState.h"
+
+namespace quantopt {
+
+/// The stored elements of one value, for each sample. Null for a constant.
+using Batch = std::shared_ptr<const std::vector<Tensor>>;
+
+/// Runs one node at a time on the calibration samples, in its float form and as
+/// it has been rewritten. The walk carries the results along its edges, and so
+/// holds only those that some node still needs.
+class WalkExecutor {
+public:
+  /// Makes the float network as it is now the state's reference, and loads as
+  /// many samples as `memory_budget` has room for.
+  static Expected<std::unique_ptr<WalkExecutor>>
+  create(QuantizeState &state, SampleSourcePtr samples);
+
+  size_t getNumSamples() const { return numSamples; }
+  /// Hands over the samples of each input.
+  SmallVector<Batch> takeInputs() { return std::move(inputs); }
+
+  /// What the float form of `node` computes from these operands.
+  Expected<SmallVector<Batch>> runFloat(mlir::Operation *node,
+                                        ArrayRef<Batch> operands);
+
+  /// Computes `values` from the `known` ones, through the casts and nodes
+  /// between them.
+  Expected<SmallVector<Batch>>
+  run(mlir::ValueRange values, ArrayRef<std::pair<mlir::Value, Batch>> known);
+
+  /// The floats that `batch`, of a value of `type`, stands for.
+  Batch toReal(const Batch &batch, mlir::Type type) const;
+
+private:
+  Error loadSamples(QuantizeState &state, SampleSourcePtr samples);
+
+  mlir::IRMapping twins;
+  SmallVector<Batch> inputs;
+  size_t numSamples = 0;
+  unsigned threads = 0;
+};
+
+/// In dB, over all samples.
+double measureSqnr(const Batch &actual, const Batch &reference);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_REWRITE_EXECUTION_H

@@ -1,0 +1,350 @@
+//===- NodeRewriter.cpp - Gives one node its quantized form ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Rewrite/NodeRewriter.h"
+
+#include "Analysis/Describing.h"
+#include "Analysis/Roles.h"
+#include "Rewrite/Embeddings.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/PassLog.h"
+#include "quantopt/Kernels/Quantize.h"
+#include "quantopt/Quantization/Host.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+using Output = NodeConfig::Output;
+
+static Value setResult(Operation *node, Type elementType) {
+  Value result = node->getResult(0);
+  result.setType(getTensorType(result).clone(elementType));
+  return result;
+}
+
+NodeRewriter::NodeRewriter(QuantizeState &state, OpBuilder &builder,
+                           WalkExecutor *fitter, WeightsAhead *ahead)
+    : state(state), builder(builder), fitter(fitter), ahead(ahead),
+      calibrators(Host::get(*builder.getContext()).calibrators) {}
+
+Expected<Value> NodeRewriter::rewrite(Operation *node, ArrayRef<Wire> inputs) {
+  // The model's own casts are made again wherever they are still needed.
+  if (isa<QuantizeOp>(node))
+    return state.castTo(inputs[0].value,
+                        getElementTypeOrSelf(node->getResult(0)), builder);
+  if (isa<DequantizeOp>(node) && isGiven(node->getResult(0)))
+    return inputs[0].value;
+  Placement placement = state.getPlacement(node);
+  switch (placement.kind) {
+  case Placement::Kind::Quantized:
+    if (auto weighted = dyn_cast<WeightedOpInterface>(node))
+      return rewriteWeighted(weighted, inputs, placement);
+    return rewriteUnweighted(node, inputs, placement);
+  case Placement::Kind::InTable:
+    return rewriteInTable(node, inputs, placement);
+  case Placement::Kind::WeightOnly:
+    readFloats(node, inputs);
+    if (isEmbedding(node)) {
+      QO_ASSIGN(QuantizedWeights table, takeOrQuantizeConstants(node, {}));
+      logDecision("embeddings", node->getResult(0), "gets a table of {0}",
+                  formatParams(table.params));
+      return rewriteEmbedding(node, table, builder);
+    }
+    return rewriteWeightOnly(cast<WeightedOpInterface>(node), inputs[0]);
+  case Placement::Kind::ResidualAdd: {
+    readFloats(node, inputs);
+    QO_ASSIGN(Value residual, readActivation(inputs[placement.index], node));
+    node->setOperand(placement.index, toFloat(residual));
+    return Value();
+  }
+  default:
+    readFloats(node, inputs);
+    return Value();
+  }
+}
+
+Expected<QuantizedWeights>
+NodeRewriter::takeOrQuantizeConstants(Operation *node,
+                                      const WeightContext &context) {
+  if (ahead)
+    if (std::optional<QuantizedWeights> prepared =
+            ahead->take(node, context.input ? *context.input : QuantParams()))
+      return std::move(*prepared);
+  return quantizeConstants(node, context, state);
+}
+
+void NodeRewriter::readFloats(Operation *node, ArrayRef<Wire> inputs) {
+  bool takesIntegers = node->hasTrait<ReadsShapeOnly>() &&
+                       state.getTarget().find(node->getName().getStringRef());
+  for (auto [operand, wire] : llvm::zip_equal(node->getOpOperands(), inputs))
+    operand.set(takesIntegers ? wire.value : restoreType(wire));
+}
+
+Expected<Value> NodeRewriter::rewriteOutput(const Wire &wire) {
+  if (!state.getScaleGroups().contains(wire.source))
+    return wire.value;
+  NodeConfig config = state.getNodeConfig(wire.source);
+  // The model's own last layer may return floats.
+  if (auto last = wire.source.getDefiningOp<WeightedOpInterface>();
+      last && !config.output && state.getTarget().isIntegerOnly &&
+      state.getPlacement(last).kind == Placement::Kind::Float &&
+      isQuantized(last.getInput().getType()))
+    config.output = Output::Layer;
+  // An input that is only passed on has no node to quantize it.
+  if (!config.output && state.getTarget().isIntegerOnly &&
+      isa<BlockArgument>(wire.source))
+    config.output = Output::Layer;
+  if (!config.output || config.outputInt32 ||
+      wire.source.getDefiningOp<DequantizeOp>() ||
+      (config.output == Output::Layer && wire.isQuantized()))
+    return toFloat(wire.value);
+  QO_ASSIGN(QuantParams params, chooseOutputParams(wire.source, config));
+  QO_ASSIGN(Type type, getType(config.finishScales(params), wire.source));
+  return toFloat(state.castTo(wire.value, type, builder));
+}
+
+Value NodeRewriter::restoreType(const Wire &wire) {
+  return state.getScaleGroups().contains(wire.source) ? toFloat(wire.value)
+                                                      : wire.value;
+}
+
+Value NodeRewriter::toFloat(Value value) {
+  return isQuantized(value.getType())
+             ? state.castTo(value, builder.getF32Type(), builder)
+             : value;
+}
+
+Expected<Type> NodeRewriter::getType(const QuantParams &params, Value like) {
+  return getQuantizedType(builder.getContext(), params,
+                          getTensorType(like).getShape());
+}
+
+Expected<Value> NodeRewriter::addConstant(const Tensor &stored,
+                                          const QuantParams &params, Value like,
+                                          const Twine &name) {
+  QO_ASSIGN(Type type, getType(params, like));
+  return createConstant(builder, like.getLoc(), stored, name, type);
+}
+
+/// The type that a node with `config` has for the tensor `source`.
+Expected<Type> NodeRewriter::chooseType(Value source,
+                                        const NodeConfig &config) {
+  if (!state.getScaleGroups().contains(source))
+    return makeError("an input is a constant that we cannot read; add the node "
+                     "to 'float_node_list'");
+  QO_ASSIGN(QuantParams params, state.getScaleGroups().get(source).getParams(
+                                    config.getActivationScheme(), calibrators));
+  return getType(params, source);
+}
+
+Expected<QuantParams>
+NodeRewriter::chooseOutputParams(Value source, const NodeConfig &config) {
+  std::string name = getTensorName(source);
+  const TensorStatistics *statistics = state.getStatistics().find(name);
+  if (!statistics)
+    return makeError("there are no statistics for '{0}'; run --calibrate first",
+                     name);
+  CalibrationConfig calibration = config.calibration;
+  calibration.scaleMin =
+      config.activations.getScaleMin(config.activations.bits);
+  if (config.output == Output::Sigmoid)
+    calibration.calibrator = "sigmoid";
+  QuantScheme scheme = config.getActivationScheme();
+  const ChannelLayout &layout = statistics->getLayout();
+  if (config.output != Output::Ch)
+    return calibrators.calibrate({name, scheme}, calibration, *statistics);
+  if (!layout.axis)
+    return makeError("'output' is 'Ch', but '{0}' has no channel axis of "
+                     "static extent; set 'input_shapes', or another 'output'",
+                     name);
+  // A rescale has one zero point for all channels.
+  if (state.getTarget().isIntegerOnly)
+    scheme.setMode(QuantScheme::Mode::Symmetric).qType.isSigned = true;
+  return calibrators.calibrate(
+      {name, scheme, *layout.axis, static_cast<int64_t>(layout.count)},
+      calibration, *statistics);
+}
+
+Expected<Value> NodeRewriter::readActivation(const Wire &wire,
+                                             Operation *reader) {
+  const NodeConfig &config = state.getNodeConfig(reader->getResult(0));
+  Tensor constant = getConstant(wire.value);
+  if (!constant || wire.isQuantized()) {
+    QO_ASSIGN(Type type, chooseType(wire.source, config));
+    return state.castTo(wire.value, type, builder);
+  }
+  QuantScheme scheme = config.getActivationScheme();
+  // The integer form does its arithmetic in 32 bits anyway.
+  if (state.getTarget().isIntegerOnly && isa<BinaryOpInterface>(reader))
+    scheme = QuantScheme().setQType({16, /*isSigned=*/true});
+  QO_ASSIGN(
+      GroupRanges range,
+      scheme.computeRange(constant, {.mode = CalibrationConfig::Mode::Max}));
+  QuantParams params = config.finishScales(scheme.computeQParams(
+      range, config.activations.getScaleMin(scheme.qType.bits)));
+  return addConstant(quantize(constant, params), params, wire.value,
+                     getNodeName(reader) + ".quantized_constant");
+}
+
+Expected<Value> NodeRewriter::rewriteUnweighted(Operation *node,
+                                                ArrayRef<Wire> inputs,
+                                                Placement placement) {
+  auto op = cast<QuantizableOpInterface>(node);
+  Value result = node->getResult(0);
+  bool isShared = op.getScaleRule() == ScaleRule::Shared;
+  Type type = getElementTypeOrSelf(inputs[0].value);
+  // Unless told otherwise, what only moves elements takes them as they come.
+  if (!isShared || state.hasOverrides(result) || !isQuantized(type) ||
+      getQuantParams(type).type.bits > 16) {
+    QO_ASSIGN(type, chooseType(result, state.getNodeConfig(result)));
+  }
+  for (auto [index, wire] : llvm::enumerate(inputs)) {
+    Value operand = wire.value;
+    if (op.getOperandRole(index) == OperandRole::Parameter) {
+      operand = toFloat(operand);
+    } else if (Tensor constant = getConstant(operand);
+               isShared && constant && !wire.isQuantized()) {
+      QO_ASSIGN(operand, readActivation(wire, node));
+      type = getElementTypeOrSelf(operand);
+    } else if (isShared) {
+      operand = state.castTo(operand, type, builder);
+    } else {
+      QO_ASSIGN(operand, readActivation(wire, node));
+    }
+    node->setOperand(index, operand);
+  }
+  setResult(node, type);
+  builder.setInsertionPointAfter(node);
+  return placement.hasQuantizedResult ? result : toFloat(result);
+}
+
+Expected<Value> NodeRewriter::rewriteInTable(Operation *node,
+                                             ArrayRef<Wire> inputs,
+                                             Placement placement) {
+  const TableChain &chain = state.getTableChains()[placement.index];
+  bool isLast = node == chain.ops.back();
+  Value result;
+  if (chain.shared) {
+    // The ops go, and hand the chain's input on to the last.
+    Value input = llvm::find_if(inputs, [](const Wire &wire) {
+                    return !isConstant(wire.value);
+                  })->value;
+    if (!isLast)
+      return input;
+    QO_ASSIGN(Type type, getType(chain.shared->input, input));
+    QO_ASSIGN(result, createTable(builder, chain, *chain.shared,
+                                  state.castTo(input, type, builder)));
+  } else if (chain.ops.size() == 1 && isa<UnaryOpInterface>(node)) {
+    return rewriteUnweighted(node, inputs, placement);
+  } else {
+    // A table rounds only at its ends.
+    for (auto [operand, wire] :
+         llvm::zip_equal(node->getOpOperands(), inputs)) {
+      if (wire.source != getOrigin(chain.source))
+        continue;
+      QO_ASSIGN(Value input, readActivation(wire, chain.ops.back()));
+      operand.set(toFloat(input));
+    }
+    if (!isLast)
+      return Value();
+    builder.setInsertionPointAfter(node);
+    QO_ASSIGN(result,
+              readActivation({chain.getResult(), chain.getResult()}, node));
+  }
+  return placement.hasQuantizedResult ? result : toFloat(result);
+}
+
+/// `input` is what the op reads of `wire`. It also corrects the float bias.
+Expected<Value> NodeRewriter::addWeights(WeightedOpInterface op,
+                                         const Wire &wire, Value input) {
+  QuantParams params = isQuantized(input.getType())
+                           ? getQuantParams(input.getType())
+                           : QuantParams();
+  WeightContext context{params.scales.empty() ? nullptr : &params,
+                        state.findStatistics(wire.source)};
+  Batch actual;
+  if (fitter && wire.actual) {
+    QO_ASSIGN(SmallVector<Batch> stored,
+              fitter->run(input, {{wire.value, wire.actual}}));
+    actual = fitter->toReal(stored.front(), input.getType());
+    std::tie(context.actual, context.reference) =
+        std::pair(actual.get(), wire.reference.get());
+  }
+  QO_ASSIGN(QuantizedWeights weights, takeOrQuantizeConstants(op, context));
+  logDecision("weights", op->getResult(0), "gets weights of {0}",
+              formatParams(weights.params));
+  if (!weights.biasShifts.empty()) {
+    if (op.getBias())
+      for (auto [shift, term] : llvm::zip_equal(
+               weights.biasShifts, getConstant(op.getBias()).toVector<float>()))
+        shift += term;
+    op->setOperands({op.getInput(), op.getWeights(),
+                     createConstant(builder, op.getLoc(),
+                                    Tensor::vectorOf<float>(weights.biasShifts),
+                                    getNodeName(op) + ".corrected_bias")});
+  }
+  return addConstant(weights.stored, weights.params, op.getWeights(),
+                     getNodeName(op) + ".quantized_weights");
+}
+
+Error NodeRewriter::quantizeBias(WeightedOpInterface op) {
+  QO_ASSIGN(Value bias, createIntegerBias(op, builder));
+  op->setOperand(2, bias);
+  return Error::success();
+}
+
+Expected<Value> NodeRewriter::rewriteWeighted(WeightedOpInterface op,
+                                              ArrayRef<Wire> inputs,
+                                              Placement placement) {
+  Value result = op->getResult(0);
+  const NodeConfig &config = state.getNodeConfig(result);
+  bool hasConstantWeights = isConstant(op.getWeights());
+  if (!hasConstantWeights &&
+      config.accPrecision == QuantScheme::AccPrecision::Half)
+    return makeError("16-bit sums can be proven only for constant weights; set "
+                     "its 'acc_precision' to 'full'");
+  QO_ASSIGN(Value input, readActivation(inputs[0], op));
+
+  QO_ASSIGN(Value weights, hasConstantWeights ? addWeights(op, inputs[0], input)
+                                              : readActivation(inputs[1], op));
+  op->setOperand(0, input);
+  op->setOperand(1, weights);
+  if (op.getBias() && (config.outputInt32 || !state.getTarget().hasFloatBias))
+    QO_TRY(quantizeBias(op));
+  if (!placement.hasQuantizedResult)
+    return result;
+  size_t axis = op.getChannelAxis(getTensorType(result).getRank());
+  QO_ASSIGN(Type type, config.outputInt32
+                           ? getType(getSumParams(op, axis), result)
+                           : chooseType(result, config));
+  return setResult(op, type);
+}
+
+Value NodeRewriter::castPlain(Value value, Type elementType,
+                              const Twine &name) {
+  return CastOp::create(builder, value.getLoc(),
+                        getTensorType(value).clone(elementType), value,
+                        builder.getStringAttr(name), nullptr);
+}
+
+Expected<Value> NodeRewriter::rewriteWeightOnly(WeightedOpInterface op,
+                                                const Wire &wire) {
+  QO_ASSIGN(Value weights, addWeights(op, wire, op.getInput()));
+  op->setOperand(1, weights);
+  Value result = op->getResult(0);
+  if (state.getNodeConfig(result).accPrecision ==
+      QuantScheme::AccPrecision::Full)
+    return result;
+  for (OpOperand &operand : op->getOpOperands())
+    operand.set(castPlain(toFloat(operand.get()), builder.getF16Type(),
+                          getNodeName(op) + ".to_f16"));
+  setResult(op, builder.getF16Type());
+  builder.setInsertionPointAfter(op);
+  return castPlain(result, builder.getF32Type(), getNodeName(op) + ".to_f32");
+}

@@ -1,0 +1,85 @@
+//===- NodeRewriter.h - Gives one node its quantized form -------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_REWRITE_NODEREWRITER_H
+#define QUANTOPT_LIB_QUANTIZATION_REWRITE_NODEREWRITER_H
+
+#include "Rewrite/Execution.h"
+#include "Weights/WeightsAhead.h"
+#include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+
+namespace quantopt {
+
+/// What the quantizing walk carries along an edge.
+struct Wire {
+  /// The value in the float graph, which has the name and the scale group.
+  mlir::Value source;
+  /// What holds its elements now.
+  mlir::Value value;
+  /// The elements of both, if the walk runs its nodes.
+  Batch reference, actual;
+
+  bool isQuantized() const { return net::isQuantized(value.getType()); }
+};
+
+/// Rewrites one node in place, and adds the casts that it needs.
+class NodeRewriter {
+public:
+  /// With a `fitter`, weights are rounded against the inputs that wires carry.
+  NodeRewriter(QuantizeState &state, mlir::OpBuilder &builder,
+               WalkExecutor *fitter = nullptr, WeightsAhead *ahead = nullptr);
+
+  /// Returns what holds the first result, or null if the node still does.
+  Expected<mlir::Value> rewrite(mlir::Operation *node, ArrayRef<Wire> inputs);
+
+  /// Returns the floats that the network hands out for `wire`.
+  Expected<mlir::Value> rewriteOutput(const Wire &wire);
+
+  /// The wire's elements in the type that they had before the walk.
+  mlir::Value restoreType(const Wire &wire);
+
+private:
+  mlir::Value toFloat(mlir::Value value);
+  Expected<mlir::Type> getType(const QuantParams &params, mlir::Value like);
+  Expected<mlir::Value> addConstant(const Tensor &stored,
+                                    const QuantParams &params, mlir::Value like,
+                                    const llvm::Twine &name);
+  Expected<mlir::Type> chooseType(mlir::Value source, const NodeConfig &config);
+  Expected<QuantParams> chooseOutputParams(mlir::Value source,
+                                           const NodeConfig &config);
+  Expected<mlir::Value> readActivation(const Wire &wire,
+                                       mlir::Operation *reader);
+  mlir::Value castPlain(mlir::Value value, mlir::Type elementType,
+                        const llvm::Twine &name);
+  Expected<mlir::Value> addWeights(net::WeightedOpInterface op,
+                                   const Wire &wire, mlir::Value input);
+  Error quantizeBias(net::WeightedOpInterface op);
+
+  Expected<QuantizedWeights>
+  takeOrQuantizeConstants(mlir::Operation *node, const WeightContext &context);
+  void readFloats(mlir::Operation *node, ArrayRef<Wire> inputs);
+  Expected<mlir::Value> rewriteUnweighted(mlir::Operation *node,
+                                          ArrayRef<Wire> inputs,
+                                          Placement placement);
+  Expected<mlir::Value> rewriteWeighted(net::WeightedOpInterface op,
+                                        ArrayRef<Wire> inputs,
+                                        Placement placement);
+  Expected<mlir::Value> rewriteWeightOnly(net::WeightedOpInterface op,
+                                          const Wire &wire);
+  Expected<mlir::Value> rewriteInTable(mlir::Operation *node,
+                                       ArrayRef<Wire> inputs,
+                                       Placement placement);
+
+  QuantizeState &state;
+  mlir::OpBuilder &builder;
+  WalkExecutor *fitter;
+  WeightsAhead *ahead;
+  const CalibratorRegistry &calibrators;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_REWRITE_NODEREWRITER_H

@@ -1,0 +1,100 @@
+//===- HighEffort.cpp - Picks the best of several quantizations -----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Search/Search.h"
+
+#include "Search/Judge.h"
+#include "State/SampleSets.h"
+#include <cmath>
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+/// The statistics have seen the samples, which flatters ranges that clip. So
+/// those of least error must win by 2 dB.
+static constexpr double kClippingHandicap = 1.6;
+/// Each candidate runs them all, and more seldom change the order.
+static constexpr size_t kMaxJudgingSamples = 32;
+
+namespace {
+struct Candidate {
+  Recipe recipe;
+  /// By how much its noise must be less.
+  double handicap = 1;
+};
+} // namespace
+
+/// The given configuration first, and then other ways to set what is still at
+/// its default.
+static std::vector<Candidate> listCandidates(const QuantConfig &config) {
+  using Mode = CalibrationConfig::Mode;
+  std::vector<Candidate> candidates{{{config}}};
+  if (config.node.weightOnly ||
+      config.node.calibration != NodeConfig().calibration)
+    return candidates;
+  for (auto [mode, handicap] :
+       {std::pair(Mode::Histogram, kClippingHandicap), {Mode::Max, 1.0}})
+    candidates.emplace_back(Candidate{{config}, handicap})
+        .recipe.config.node.calibration.mode = mode;
+  return candidates;
+}
+
+static void logTrial(const Recipe &recipe, double noise, Location loc) {
+  PassLog::add("trials", loc, [&] {
+    return llvm::formatv("'{0}' ranges{1} give {2:f1} dB",
+                         recipe.config.node.calibration.getCalibratorName(),
+                         recipe.fitsWeights ? " with fitted weights" : "",
+                         -10 * std::log10(noise))
+        .str();
+  });
+}
+
+Error quantopt::tryHighEffort(Search &search) {
+  QuantizeState &state = search.state;
+  if (state.getConfig().effort != QuantConfig::Effort::High)
+    return Error::success();
+  QO_ASSIGN(SampleSplit samples, splitForFitting(state));
+  std::vector<Candidate> candidates = listCandidates(state.getConfig());
+  // Those set aside come first. Until weights are fitted, others can judge too.
+  size_t numSetAside = samples.setAside->size();
+  QO_ASSIGN(
+      Judge judge,
+      Judge::create(state, takeSamples(samples.all, candidates.size() == 1
+                                                        ? numSetAside
+                                                        : kMaxJudgingSamples)));
+
+  Recipe winner;
+  std::unique_ptr<Trial> best;
+  double least = HUGE_VAL;
+  auto keepIfBetter = [&](const Recipe &recipe, std::unique_ptr<Trial> trial,
+                          const Judge::Verdict &verdict) {
+    if (double noise = verdict.getNoise(numSetAside); !best || noise < least)
+      std::tie(winner, best, least) =
+          std::tuple(recipe, std::move(trial), noise);
+  };
+
+  std::optional<Recipe> chosen;
+  double toBeat = HUGE_VAL;
+  for (const auto &[recipe, handicap] : candidates) {
+    QO_ASSIGN(std::unique_ptr<Trial> trial, search.tryOut(recipe));
+    QO_ASSIGN(Judge::Verdict verdict, judge.judge(trial->getNetwork()));
+    logTrial(recipe, verdict.getNoise(numSetAside), state.getModule().getLoc());
+    if (chosen && verdict.getNoise() * handicap >= toBeat)
+      continue;
+    toBeat = verdict.getNoise() * handicap;
+    chosen = recipe;
+    keepIfBetter(recipe, std::move(trial), verdict);
+  }
+
+  chosen->fitsWeights = true;
+  QO_ASSIGN(std::unique_ptr<Trial> fitted, search.tryOut(*chosen));
+  QO_ASSIGN(Judge::Verdict verdict,
+            judge.judge(fitted->getNetwork(), numSetAside));
+  logTrial(*chosen, verdict.getNoise(), state.getModule().getLoc());
+  keepIfBetter(*chosen, std::move(fitted), verdict);
+  return search.settleOn(winner, std::move(best));
+}

@@ -1,0 +1,326 @@
+//===- MixedPrecision.cpp - Chooses bit widths to meet a goal -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+// Each layer's noise is measured alone at each precision. Noises add up, which
+// orders the upgrades by noise saved for cost. Whole runs then find how many
+// of them the goal needs.
+
+#include "Analysis/Costs.h"
+#include "Search/Judge.h"
+#include "Search/Search.h"
+#include "State/SampleSets.h"
+#include "Targets/TargetRules.h"
+#include "Transforms/Transforms.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Quantization/Host.h"
+#include "quantopt/Support/Files.h"
+#include "quantopt/Support/Json.h"
+#include "quantopt/Support/Labels.h"
+#include "llvm/Support/JSON.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+namespace {
+struct Precision {
+  int64_t weightBits, activationBits;
+  bool isFloat() const { return weightBits == 32; }
+};
+
+/// A weighted op, with the other nodes that come after it.
+struct Layer {
+  WeightedOpInterface op;
+  SmallVector<std::string> names;
+  /// Those that the target allows, cheapest first.
+  SmallVector<Precision, 4> precisions;
+  SmallVector<double, 4> noises;
+};
+
+/// For each layer, an index into its precisions.
+using Mix = std::vector<size_t>;
+
+class MixSearch {
+public:
+  explicit MixSearch(Search &search)
+      : search(search), state(search.state), goal(state.getConfig().goal) {}
+
+  Error run() {
+    findLayers();
+    QO_TRY(measureLayers());
+    std::vector<Mix> mixes = listMixes();
+    QO_ASSIGN(Mix mix,
+              goal.size ? chooseBySize(mixes) : chooseByAccuracy(mixes));
+    QuantConfig config = configure(
+        [&](size_t layer) { return layers[layer].precisions[mix[layer]]; });
+    std::string path = goal.savePath;
+    QO_TRY(search.settleOn({config}));
+    for (auto [layer, choice] : llvm::zip_equal(layers, mix)) {
+      Precision precision = layer.precisions[choice];
+      logDecision(precision.isFloat() ? "float-layers" : "quantized-layers",
+                  layer.op->getResult(0),
+                  "gets {0}-bit weights and {1}-bit activations",
+                  precision.weightBits, precision.activationBits);
+    }
+    if (path.empty())
+      return Error::success();
+    return writeText(path,
+                     formatJson(config.toJson(/*withSampleKeys=*/true)) + "\n");
+  }
+
+private:
+  SmallVector<Precision, 4> findPrecisions(Operation *op) const {
+    const Target &target = state.getTarget();
+    SmallVector<Precision, 4> precisions;
+    for (Precision precision : {Precision{4, 8}, {8, 8}, {8, 16}, {16, 16}}) {
+      NodeConfig node = state.getNodeConfig(op->getResult(0));
+      std::tie(node.weights.bits, node.activations.bits) =
+          std::pair(precision.weightBits, precision.activationBits);
+      dropZeroPointIfLacking(target, node);
+      // Wider activations take no room in the file, so a size would allow any.
+      bool onlyWidensActivations =
+          precision.weightBits < precision.activationBits &&
+          precision.activationBits == 16;
+      if (!findConflict(target, target.types, node, true) &&
+          !findConflict(target,
+                        target.find(op->getName().getStringRef())->types, node,
+                        true) &&
+          !(goal.size && precision.activationBits == 16) &&
+          !(node.weightOnly && onlyWidensActivations))
+        precisions.push_back(precision);
+    }
+    if (!target.isIntegerOnly || precisions.empty())
+      precisions.push_back({32, 32});
+    return precisions;
+  }
+
+  void findLayers() {
+    DenseMap<Value, size_t> owners;
+    for (Operation *op : getAllOps(state.getBody())) {
+      if (!isa<NodeOpInterface>(op))
+        continue;
+      Value result = op->getResult(0);
+      // What has an override of its own stays as it is.
+      bool isFree = state.getPlacement(op).kind != Placement::Kind::Float &&
+                    !state.hasOverrides(result);
+      if (auto weighted = dyn_cast<WeightedOpInterface>(op)) {
+        if (!isFree)
+          continue;
+        owners[result] = layers.size();
+        layers.push_back({weighted, {}, findPrecisions(op)});
+      } else {
+        for (Value operand : op->getOperands())
+          if (auto found = owners.find(getOrigin(operand));
+              found != owners.end()) {
+            size_t owner = found->second;
+            owners[result] = std::max(owners[result], owner);
+          }
+      }
+      if (isFree && owners.contains(result))
+        layers[owners[result]].names.push_back(getTensorName(result));
+    }
+  }
+
+  QuantConfig configure(function_ref<Precision(size_t layer)> choose) const {
+    QuantConfig config = state.getConfig();
+    config.packsWeights |= goal.size.has_value();
+    config.goal = {};
+    for (auto [index, layer] : llvm::enumerate(layers)) {
+      Precision precision = choose(index);
+      for (const std::string &name : layer.names) {
+        std::vector<Setting> settings;
+        if (precision.isFloat())
+          settings.push_back({"float", {"true"}});
+        if (!precision.isFloat() &&
+            precision.weightBits != config.node.weights.bits &&
+            name == layer.names.front())
+          settings.push_back(
+              {"weight_bits", {std::to_string(precision.weightBits)}});
+        if (!precision.isFloat() &&
+            precision.activationBits != config.node.activations.bits)
+          settings.push_back(
+              {"activation_bits", {std::to_string(precision.activationBits)}});
+        if (!settings.empty())
+          config.customConfigs[name] = {"goal", settings};
+      }
+    }
+    return config;
+  }
+
+  Expected<Judge::Verdict> measure(const Judge &judge, QuantConfig config) {
+    config.measuresError = false;
+    QO_ASSIGN(std::unique_ptr<Trial> trial, search.tryOut({config}));
+    return judge.judge(trial->getNetwork());
+  }
+
+  Error measureLayers() {
+    constexpr size_t kSamples = 8;
+    QO_ASSIGN(SampleSplit samples, splitSamples(state));
+    QO_ASSIGN(Judge judge,
+              Judge::create(state, takeSamples(samples.setAside, kSamples)));
+    const ProgressCallback &progress =
+        Host::get(*state.getModule().getContext()).progress;
+    for (auto [index, layer] : llvm::enumerate(layers)) {
+      if (progress)
+        progress("Measuring layers", index, layers.size());
+      for (Precision precision : layer.precisions) {
+        if (precision.isFloat()) {
+          layer.noises.push_back(0);
+          continue;
+        }
+        QO_ASSIGN(Judge::Verdict verdict,
+                  measure(judge, configure([&, index = index](size_t other) {
+                            return other == index ? precision
+                                                  : Precision{32, 32};
+                          })));
+        layer.noises.push_back(verdict.getNoise());
+      }
+    }
+    if (progress)
+      progress("Measuring layers", layers.size(), layers.size());
+    return Error::success();
+  }
+
+  /// Bytes of weights for a size, and else multiply-adds times their bits.
+  double getCost(const Layer &layer, size_t choice) const {
+    Precision precision = layer.precisions[choice];
+    if (!goal.size)
+      return countMultiplyAdds(layer.op) *
+             static_cast<double>(precision.weightBits *
+                                 precision.activationBits);
+    Value weights = layer.op->getOperand(1);
+    return isConstant(weights)
+               ? static_cast<double>(getTensorType(weights).getNumElements() *
+                                     precision.weightBits) /
+                     8
+               : 0;
+  }
+
+  /// From the cheapest mix to the dearest, one upgrade at a time.
+  std::vector<Mix> listMixes() const {
+    std::vector<Mix> mixes{Mix(layers.size())};
+    while (true) {
+      Mix mix = mixes.back();
+      std::optional<std::tuple<double, size_t, size_t>> best;
+      for (auto [index, layer] : llvm::enumerate(layers))
+        for (size_t next = mix[index] + 1; next < layer.precisions.size();
+             ++next)
+          if (double extra = getCost(layer, next) - getCost(layer, mix[index]);
+              extra > 0)
+            best = std::max(
+                best,
+                std::optional(std::tuple(
+                    (layer.noises[mix[index]] - layer.noises[next]) / extra,
+                    index, next)));
+      if (!best)
+        return mixes;
+      mix[std::get<1>(*best)] = std::get<2>(*best);
+      mixes.push_back(std::move(mix));
+    }
+  }
+
+  Expected<Mix> chooseBySize(ArrayRef<Mix> mixes) {
+    std::optional<double> smallest;
+    auto isTooLarge = [&](const Mix &mix) -> Expected<bool> {
+      QO_ASSIGN(std::unique_ptr<Trial> trial,
+                search.tryOut({configure([&](size_t layer) {
+                  return layers[layer].precisions[mix[layer]];
+                })}));
+      smallest = countBytes(trial->getNetwork()) / 1e6;
+      return *smallest > *goal.size;
+    };
+    QO_ASSIGN(size_t end, findFirst(mixes, isTooLarge));
+    if (end == 0)
+      return makeError(
+          "{0}: the smallest mix takes {1:f3} MB; raise 'goal.size'",
+          state.getConfig().locate("goal.size"), *smallest);
+    return mixes[end - 1];
+  }
+
+  Expected<Mix> chooseByAccuracy(ArrayRef<Mix> mixes) {
+    QO_ASSIGN(SampleSourcePtr samples, openCalibrationSamples(state));
+    QO_ASSIGN(Judge judge, Judge::create(state, samples));
+    std::vector<int64_t> labels;
+    auto getTopOne = [&](const Judge::Verdict &verdict) {
+      return 100 *
+             static_cast<double>(
+                 llvm::count_if(llvm::zip_equal(verdict.classes, labels),
+                                [](auto pair) {
+                                  return std::get<0>(pair) == std::get<1>(pair);
+                                })) /
+             static_cast<double>(labels.size());
+    };
+    double leastTopOne = 0;
+    if (goal.topOneDrop) {
+      QO_ASSIGN(Labels file, Labels::load(goal.labels));
+      QO_ASSIGN(labels,
+                inContext(goal.labels,
+                          file.arrange(llvm::map_to_vector(
+                              llvm::seq(samples->size()), [&](size_t index) {
+                                return samples->getName(index);
+                              }))));
+      QO_ASSIGN(Judge::Verdict exact, judge.judge(state.getNetwork()));
+      if (labels.size() != exact.classes.size() || labels.empty())
+        return makeError("{0}: holds {1} labels, but there are {2} predictions",
+                         goal.labels, labels.size(), exact.classes.size());
+      leastTopOne = getTopOne(exact) - *goal.topOneDrop - 1e-9;
+    }
+    double reached = 0;
+    auto meets = [&](const Mix &mix) -> Expected<bool> {
+      QO_ASSIGN(Judge::Verdict verdict,
+                measure(judge, configure([&](size_t layer) {
+                          return layers[layer].precisions[mix[layer]];
+                        })));
+      reached = verdict.getWorstSqnr();
+      // Samples that calibration has not seen do a little worse.
+      constexpr double kMargin = 0.5;
+      return (!goal.sqnr || reached >= *goal.sqnr + kMargin) &&
+             (!goal.topOneDrop || getTopOne(verdict) >= leastTopOne);
+    };
+    QO_ASSIGN(size_t first, findFirst(mixes, meets));
+    if (first == mixes.size())
+      return makeError("no mix that target '{0}' allows meets the goal; the "
+                       "widest reaches {1:f1} dB",
+                       state.getTarget().name, reached);
+    return mixes[first];
+  }
+
+  /// Bisects. The mix that it returns has been tried.
+  static Expected<size_t>
+  findFirst(ArrayRef<Mix> mixes,
+            function_ref<Expected<bool>(const Mix &)> holds) {
+    size_t low = 0;
+    for (size_t high = mixes.size(); low < high;) {
+      size_t middle = (low + high) / 2;
+      QO_ASSIGN(bool does, holds(mixes[middle]));
+      if (does)
+        high = middle;
+      else
+        low = middle + 1;
+    }
+    return low;
+  }
+
+  Search &search;
+  QuantizeState &state;
+  const Goal goal;
+  std::vector<Layer> layers;
+};
+} // namespace
+
+Error quantopt::choosePrecision(Search &search) {
+  if (!search.state.getConfig().goal.isSet())
+    return Error::success();
+  QO_TRY(PassLog::Recording().record([&] {
+    PassLog unheard("place-nodes", search.state.getModule().getLoc());
+    return placeNodes(search.state);
+  }));
+  QO_TRY(MixSearch(search).run());
+  search.state.clearPlacements();
+  return Error::success();
+}

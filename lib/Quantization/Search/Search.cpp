@@ -1,0 +1,35 @@
+//===- Search.cpp - Passes that try configurations out --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Search/Search.h"
+
+#include "Transforms/Transforms.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+static Error follow(const Recipe &recipe, QuantizeState &state) {
+  ModuleOp module = state.getModule();
+  module->removeAttr(kFitWeightsAttr);
+  if (recipe.fitsWeights)
+    module->setAttr(kFitWeightsAttr, UnitAttr::get(module.getContext()));
+  QO_TRY(state.setConfig(recipe.config));
+  return attachNodeConfigs(state);
+}
+
+Expected<std::unique_ptr<Trial>> Search::tryOut(const Recipe &recipe) {
+  return Trial::run(state, [&](QuantizeState &copy) -> Error {
+    QO_TRY(follow(recipe, copy));
+    return quantize(copy);
+  });
+}
+
+Error Search::settleOn(const Recipe &recipe, std::unique_ptr<Trial> outcome) {
+  settled = std::move(outcome);
+  return follow(recipe, state);
+}

@@ -1,0 +1,54 @@
+//===- Configuration.h - The configuration of a module --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_STATE_CONFIGURATION_H
+#define QUANTOPT_LIB_QUANTIZATION_STATE_CONFIGURATION_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "quantopt/Quantization/Config.h"
+
+namespace quantopt {
+
+/// The keys of the model, its target, and what single nodes override. It keeps
+/// the `net.config` of nodes and inputs in step.
+class Configuration {
+public:
+  /// Reads what the module of `network` records.
+  Error load(mlir::func::FuncOp network);
+  /// Writes the model's keys and its target into the module.
+  void record();
+  /// The same for a quantized model, which forgets the keys for samples, and
+  /// those of its nodes that their types now tell. Until it is lowered, a node
+  /// keeps the keys that the lowering reads.
+  void recordFinal(bool isLowered);
+  /// Takes the keys of `copy`, whose nodes have become those of the network.
+  void take(Configuration &copy);
+
+  const QuantConfig &get() const { return config; }
+  const Target &getTarget() const { return target; }
+  Error set(QuantConfig next);
+
+  /// Null if `value` overrides nothing.
+  const NodeConfig *findOverrides(mlir::Value value) const;
+  void setNode(mlir::Value value, const NodeConfig &node);
+
+  std::string getSamplesPath() const;
+
+private:
+  Expected<Target> findTarget(const QuantConfig &next) const;
+  Error loadNodes();
+  void record(bool withSampleKeys);
+
+  mlir::func::FuncOp network;
+  mlir::Operation *module = nullptr;
+  QuantConfig config;
+  Target target;
+  llvm::DenseMap<mlir::Value, NodeConfig> nodes;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_STATE_CONFIGURATION_H

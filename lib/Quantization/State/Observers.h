@@ -1,0 +1,20 @@
+//===- Observers.h - Statistics as net.observe ops ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_STATE_OBSERVERS_H
+#define QUANTOPT_LIB_QUANTIZATION_STATE_OBSERVERS_H
+
+#include "quantopt/Quantization/QuantizeState.h"
+
+namespace quantopt {
+
+/// Adds the statistics of the network's observers, in either form, to `state`.
+/// Returns whether there were any.
+Expected<bool> readObservers(QuantizeState &state);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_STATE_OBSERVERS_H

@@ -1,0 +1,58 @@
+//===- Parts.h - What a QuantizeState is made of --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_STATE_PARTS_H
+#define QUANTOPT_LIB_QUANTIZATION_STATE_PARTS_H
+
+#include "State/Configuration.h"
+#include "State/SampleSets.h"
+#include "quantopt/Quantization/QuantizeState.h"
+
+namespace quantopt {
+
+/// The module that the passes work on.
+struct Subject {
+  mlir::ModuleOp module;
+  mlir::func::FuncOp network;
+  QuantizeState::Stage stage = QuantizeState::Stage::Float;
+  /// The float network that the rewrite started from.
+  mlir::OwningOpRef<mlir::func::FuncOp> reference;
+};
+
+/// What is known of the values that flow through the network.
+struct Evidence {
+  DynamicRangeCalibrator statistics;
+  bool areStatisticsImported = false;
+  SampleSourcePtr samples;
+  /// Set once `splitForFitting` has read the samples.
+  std::optional<SampleSplit> split;
+};
+
+/// What the passes have decided, for the rewrite to carry out.
+struct QuantizationPlan {
+  llvm::DenseMap<mlir::Operation *, Placement> placements;
+  llvm::MapVector<mlir::Operation *, StringRef> floatNodes;
+  std::vector<TableChain> tableChains;
+  ScaleGroups scaleGroups;
+};
+
+/// What lasts for one walk of the rewrite.
+struct WalkMemory {
+  size_t numSamples = 0;
+  llvm::DenseMap<std::pair<mlir::Value, mlir::Type>, mlir::Value> casts;
+};
+
+struct QuantizeState::Parts {
+  Subject subject;
+  Configuration configuration;
+  Evidence evidence;
+  QuantizationPlan plan;
+  WalkMemory walk;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_STATE_PARTS_H

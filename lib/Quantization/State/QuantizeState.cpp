@@ -1,0 +1,232 @@
+//===- QuantizeState.cpp - What the passes share --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Quantization/QuantizeState.h"
+
+#include "State/Observers.h"
+#include "State/Parts.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+
+using namespace mlir;
+using namespace quantopt;
+
+static constexpr StringRef kStageNames[] = {"float", "configured", "calibrated",
+                                            "quantized", "integer"};
+
+QuantizeState::QuantizeState(Operation *module)
+    : parts(std::make_shared<Parts>(Subject{cast<ModuleOp>(module)})) {}
+
+//===----------------------------------------------------------------------===//
+// The subject
+//===----------------------------------------------------------------------===//
+
+static Error checkNotTosa(func::FuncOp network) {
+  auto has = [&](StringRef dialect) {
+    return llvm::any_of(network.front(), [&](Operation &op) {
+      return op.getName().getDialectNamespace() == dialect;
+    });
+  };
+  if (has("tosa") && !has("net"))
+    return makeError(
+        "the network is in TOSA; if it is in float, run --convert-tosa-to-net "
+        "first, and else start from its float form");
+  return Error::success();
+}
+
+Error QuantizeState::load() {
+  Subject &subject = parts->subject;
+  if (subject.network)
+    return Error::success();
+  QO_ASSIGN(func::FuncOp network, net::findNetwork(subject.module));
+  QO_TRY(checkNotTosa(network));
+  subject.network = network;
+  QO_TRY(parts->configuration.load(network));
+  QO_ASSIGN(bool isObserved, readObservers(*this));
+  auto name = subject.module->getAttrOfType<StringAttr>(net::kStageAttr);
+  if (!name) {
+    subject.stage = isObserved ? Stage::Calibrated : Stage::Float;
+    return Error::success();
+  }
+  const auto *found = llvm::find(kStageNames, name.getValue());
+  if (found == std::end(kStageNames))
+    return makeError("'{0}' cannot be '{1}'", net::kStageAttr, name.getValue());
+  subject.stage = static_cast<Stage>(found - kStageNames);
+  return Error::success();
+}
+
+ModuleOp QuantizeState::getModule() const { return parts->subject.module; }
+
+func::FuncOp QuantizeState::getNetwork() const {
+  return parts->subject.network;
+}
+
+QuantizeState::Stage QuantizeState::getStage() const {
+  return parts->subject.stage;
+}
+
+void QuantizeState::setStage(Stage next) {
+  parts->subject.stage = next;
+  ModuleOp module = getModule();
+  net::stampVersion(module);
+  module->setAttr(net::kStageAttr,
+                  StringAttr::get(module.getContext(),
+                                  kStageNames[static_cast<size_t>(next)]));
+  if (next < Stage::Quantized)
+    parts->configuration.record();
+  else
+    parts->configuration.recordFinal(next == Stage::Integer);
+}
+
+OwningOpRef<func::FuncOp> &QuantizeState::getReference() {
+  return parts->subject.reference;
+}
+
+QuantizeState QuantizeState::enterNetScope(Block &nested) const {
+  QuantizeState child = *this;
+  child.body = &nested;
+  return child;
+}
+
+std::string QuantizeState::getScope() const {
+  return net::getScope(getBody().getTerminator());
+}
+
+void QuantizeState::takeNetwork(QuantizeState &copy) {
+  getNetwork().getBody().takeBody(copy.getNetwork().getBody());
+  parts->configuration.take(copy.parts->configuration);
+  getStatistics() = std::move(copy.getStatistics());
+  getReference() = std::move(copy.getReference());
+  parts->plan.scaleGroups = std::move(copy.parts->plan.scaleGroups);
+}
+
+bool QuantizeState::isResult(Value value) const {
+  return llvm::is_contained(
+      llvm::map_range(getNetwork().front().getTerminator()->getOperands(),
+                      net::getOrigin),
+      value);
+}
+
+//===----------------------------------------------------------------------===//
+// The configuration
+//===----------------------------------------------------------------------===//
+
+const QuantConfig &QuantizeState::getConfig() const {
+  return parts->configuration.get();
+}
+
+const Target &QuantizeState::getTarget() const {
+  return parts->configuration.getTarget();
+}
+
+Error QuantizeState::setConfig(QuantConfig next) {
+  return parts->configuration.set(std::move(next));
+}
+
+const NodeConfig &QuantizeState::getNodeConfig(Value value) const {
+  const NodeConfig *own = parts->configuration.findOverrides(value);
+  return own ? *own : getConfig().node;
+}
+
+bool QuantizeState::hasOverrides(Value value) const {
+  return parts->configuration.findOverrides(value) != nullptr;
+}
+
+void QuantizeState::setNodeConfig(Value value, const NodeConfig &node) {
+  parts->configuration.setNode(value, node);
+}
+
+std::string QuantizeState::getSamplesPath() const {
+  return parts->configuration.getSamplesPath();
+}
+
+//===----------------------------------------------------------------------===//
+// The evidence
+//===----------------------------------------------------------------------===//
+
+SampleSourcePtr &QuantizeState::getGivenSamples() {
+  return parts->evidence.samples;
+}
+
+DynamicRangeCalibrator &QuantizeState::getStatistics() {
+  return parts->evidence.statistics;
+}
+
+bool &QuantizeState::hasImportedStatistics() const {
+  return parts->evidence.areStatisticsImported;
+}
+
+const TensorStatistics *QuantizeState::findStatistics(Value value) const {
+  return parts->evidence.statistics.find(
+      net::getTensorName(net::getOrigin(value)));
+}
+
+//===----------------------------------------------------------------------===//
+// The plan
+//===----------------------------------------------------------------------===//
+
+Placement QuantizeState::getPlacement(Operation *node) const {
+  return parts->plan.placements.lookup(node);
+}
+
+void QuantizeState::setPlacement(Operation *node, Placement placement) {
+  parts->plan.placements[node] = placement;
+  node->removeAttr(net::kFloatReasonAttr);
+}
+
+void QuantizeState::keepInFloat(Operation *node, const Twine &reason) {
+  auto text = StringAttr::get(node->getContext(), reason);
+  node->setAttr(net::kFloatReasonAttr, text);
+  parts->plan.floatNodes[node] = text.getValue();
+}
+
+const llvm::MapVector<Operation *, StringRef> &
+QuantizeState::getFloatNodes() const {
+  return parts->plan.floatNodes;
+}
+
+std::vector<TableChain> &QuantizeState::getTableChains() {
+  return parts->plan.tableChains;
+}
+
+ScaleGroups &QuantizeState::getScaleGroups() { return parts->plan.scaleGroups; }
+
+void QuantizeState::clearPlacements() {
+  parts->plan.placements.clear();
+  parts->plan.floatNodes.clear();
+  parts->plan.tableChains.clear();
+}
+
+//===----------------------------------------------------------------------===//
+// The walk
+//===----------------------------------------------------------------------===//
+
+void QuantizeState::initialize(size_t numCalibrationInputs) {
+  parts->walk.numSamples = numCalibrationInputs;
+  parts->walk.casts.clear();
+}
+
+size_t QuantizeState::getNumCalibrationInputs() const {
+  return parts->walk.numSamples;
+}
+
+Value QuantizeState::castTo(Value value, Type elementType, OpBuilder &builder) {
+  RankedTensorType from = net::getTensorType(value);
+  if (from.getElementType() == elementType)
+    return value;
+  Value &cast = parts->walk.casts[{value, elementType}];
+  if (cast)
+    return cast;
+  RankedTensorType to = from.clone(elementType);
+  if (!net::isQuantized(to))
+    cast = net::DequantizeOp::create(builder, value.getLoc(), to, value);
+  else if (net::isQuantized(from))
+    cast = net::RequantizeOp::create(builder, value.getLoc(), to, value);
+  else
+    cast = net::QuantizeOp::create(builder, value.getLoc(), to, value);
+  return cast;
+}

@@ -1,0 +1,164 @@
+//===- SampleSets.cpp - The samples that each pass runs -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "State/SampleSets.h"
+#include "State/Parts.h"
+#include "State/Threads.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Interpreter/Interpreter.h"
+#include "quantopt/Quantization/Host.h"
+#include "quantopt/Support/SampleStream.h"
+#include "llvm/Support/xxhash.h"
+
+using namespace mlir;
+using namespace quantopt;
+
+Expected<SampleSourcePtr> quantopt::openSamples(StringRef path,
+                                                const QuantizeState &state) {
+  return openSamples(
+      path, net::getInputSpecs(state.getNetwork()),
+      {state.getConfig().image,
+       Host::get(*state.getModule().getContext()).readTensorProto});
+}
+
+static Expected<SampleSourcePtr> openNamedSamples(const QuantizeState &state) {
+  if (std::string path = state.getSamplesPath(); !path.empty())
+    return openSamples(path, state);
+
+  // Real statistics must not be mixed with noise.
+  if (state.hasImportedStatistics() || !state.getConfig().loadPaths.empty())
+    return makeError("this runs samples, which statistics cannot stand in for; "
+                     "give 'data' too");
+  constexpr size_t kGeneratedSamples = 16;
+  emitWarning(state.getModule().getLoc(),
+              "no calibration data was given, so random samples stand in, and "
+              "the ranges are good for a smoke test only; use "
+              "--calibrate=data=PATH");
+  return makeRandomSamples(net::getInputSpecs(state.getNetwork()),
+                           kGeneratedSamples);
+}
+
+/// All that the configuration names. The state keeps them.
+static Expected<SampleSourcePtr> findSamples(QuantizeState &state) {
+  if (!state.getGivenSamples()) {
+    QO_ASSIGN(state.getGivenSamples(), openNamedSamples(state));
+  }
+  return state.getGivenSamples();
+}
+
+static SampleSource::Rereads getRereads(const QuantConfig &config) {
+  using enum SampleSource::Rereads;
+  if (config.goal.isSet() || config.measuresError)
+    return SameOrder;
+  return config.effort == QuantConfig::Effort::High ? AnyOrder : None;
+}
+
+Expected<SampleSourcePtr>
+quantopt::streamCalibrationSamples(QuantizeState &state) {
+  const QuantConfig &config = state.getConfig();
+  int64_t limit = config.maxCalibDataSize.value_or(INT64_MAX);
+  if (config.node.calibration.getCalibratorName() == "distribution")
+    limit = std::min(limit, config.fastDistSamples);
+  QO_ASSIGN(SampleSourcePtr samples, findSamples(state));
+  samples->announce(limit, getRereads(config));
+  return sliceSamples(samples, config.shard.index, limit, config.shard.count);
+}
+
+Expected<SampleSourcePtr>
+quantopt::openCalibrationSamples(QuantizeState &state) {
+  QO_ASSIGN(SampleSourcePtr samples, streamCalibrationSamples(state));
+  QO_TRY(countSamples(*state.getGivenSamples()));
+  return samples;
+}
+
+namespace {
+/// Keeps the samples of lowest hash that fit into some memory.
+class SampleReservoir {
+public:
+  explicit SampleReservoir(size_t capacity) : capacity(capacity) {}
+
+  void offer(const Sample &sample, StringRef name) {
+    uint64_t hash = 0;
+    for (const Tensor &tensor : sample)
+      hash = hash * 31 + llvm::xxh3_64bits(StringRef(tensor.getData(),
+                                                     tensor.getBytes().size()));
+    std::scoped_lock lock(mutex);
+    if (hash > lowestDropped)
+      return;
+    kept.emplace(hash, std::pair(sample, name));
+    for (bytes += getSize(sample); bytes > capacity && kept.size() > 1;) {
+      auto last = kept.extract(std::prev(kept.end()));
+      bytes -= getSize(last.mapped().first);
+      lowestDropped = last.key();
+    }
+  }
+
+  SampleSourcePtr getSamples() const {
+    std::vector<Sample> samples;
+    std::vector<std::string> names;
+    for (const auto &[sample, name] : llvm::make_second_range(kept)) {
+      samples.push_back(sample);
+      names.push_back(name);
+    }
+    return makeMemorySamples(std::move(samples), std::move(names));
+  }
+
+private:
+  static size_t getSize(const Sample &sample) {
+    return llvm::sum_of(llvm::map_range(
+        sample, [](const Tensor &tensor) { return tensor.getBytes().size(); }));
+  }
+
+  std::mutex mutex;
+  std::multimap<uint64_t, std::pair<Sample, std::string>> kept;
+  size_t capacity;
+  size_t bytes = 0;
+  uint64_t lowestDropped = UINT64_MAX;
+};
+} // namespace
+
+Expected<SampleSplit> quantopt::splitSamples(QuantizeState &state,
+                                             size_t numParts) {
+  constexpr size_t kMaxSetAside = 32;
+  QO_ASSIGN(SampleSourcePtr samples, streamCalibrationSamples(state));
+  SampleReservoir reservoir((state.getConfig().memoryBudget << 20) / 8);
+  QO_TRY(forEachSample(*samples, {getNumThreads(state)},
+                       [&](size_t, const Sample &sample, const RunInfo &info) {
+                         reservoir.offer(sample, info.sample);
+                         return Error::success();
+                       }));
+  samples = reservoir.getSamples();
+  if (samples->size() == 0)
+    return makeError("there are no samples to run");
+  size_t count = std::min(samples->size() / numParts, kMaxSetAside);
+  return SampleSplit{samples, sliceSamples(samples, count, SIZE_MAX, 1),
+                     count == 0 ? samples : takeSamples(samples, count)};
+}
+
+/// Fitting 8-bit weights gains about 1 dB, which takes many samples to tell
+/// from chance. Convolutions can spare them, as each has many positions.
+static bool needsMoreJudging(QuantizeState &state) {
+  int64_t surplus = 0;
+  for (Operation *node : net::getAllOps(state.getBody())) {
+    auto op = dyn_cast<net::WeightedOpInterface>(node);
+    if (!op)
+      continue;
+    bool isFine = state.getNodeConfig(node->getResult(0)).weights.bits >= 8;
+    surplus += isFine && op.slidesWindow() ? 1 : -1;
+  }
+  return surplus > 0;
+}
+
+Expected<SampleSplit> quantopt::splitForFitting(QuantizeState &state) {
+  std::optional<SampleSplit> &split = state.getParts().evidence.split;
+  if (!split) {
+    QO_ASSIGN(split, needsMoreJudging(state) ? splitSamples(state, 2)
+                                             : splitSamples(state));
+  }
+  return *split;
+}

@@ -1,0 +1,34 @@
+//===- SampleSets.h - The samples that each pass runs ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_STATE_SAMPLESETS_H
+#define QUANTOPT_LIB_QUANTIZATION_STATE_SAMPLESETS_H
+
+#include "quantopt/Quantization/QuantizeState.h"
+
+namespace quantopt {
+
+/// The samples that calibration runs. They may be a stream of unknown size.
+Expected<SampleSourcePtr> streamCalibrationSamples(QuantizeState &state);
+
+/// The same, with their size known.
+Expected<SampleSourcePtr> openCalibrationSamples(QuantizeState &state);
+
+/// They are in memory, in the order of their contents' hashes, so that no
+/// result depends on the order in which they were given.
+struct SampleSplit {
+  SampleSourcePtr all, toFit, setAside;
+};
+
+/// Sets one in `numParts` of the calibration samples aside.
+Expected<SampleSplit> splitSamples(QuantizeState &state, size_t numParts = 5);
+
+/// The split that `effort=high` fits weights to. The state keeps it.
+Expected<SampleSplit> splitForFitting(QuantizeState &state);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_STATE_SAMPLESETS_H

@@ -1,0 +1,23 @@
+//===- Threads.h - How much a pass does at once ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_STATE_THREADS_H
+#define QUANTOPT_LIB_QUANTIZATION_STATE_THREADS_H
+
+#include "quantopt/Quantization/QuantizeState.h"
+
+namespace quantopt {
+
+/// How many samples to run at once, where 0 means one for each core.
+unsigned getNumThreads(const QuantizeState &state);
+
+/// How many layers to work on at once, each of which takes a few copies of its
+/// weights.
+unsigned getNumWeightThreads(const QuantizeState &state);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_STATE_THREADS_H

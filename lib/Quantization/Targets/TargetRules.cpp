@@ -1,0 +1,119 @@
+//===- TargetRules.cpp - Fits a configuration to a target -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Targets/TargetRules.h"
+#include "mlir/IR/OperationSupport.h"
+#include "quantopt/Support/Names.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+using namespace quantopt;
+using Mode = QuantScheme::Mode;
+
+static std::string listTypes(ArrayRef<QuantType> types) {
+  return llvm::join(
+      llvm::map_range(types, [](QuantType type) { return type.str(); }), ", ");
+}
+
+static bool hasZeroPoint(const Target &target, const NodeConfig &node) {
+  return llvm::is_contained(target.zeroPointBits, node.activations.bits);
+}
+
+std::optional<TargetConflict> quantopt::findConflict(const Target &target,
+                                                     const Target::Types &types,
+                                                     const NodeConfig &node,
+                                                     bool hasWeights) {
+  QuantScheme weights = node.getWeightScheme();
+  QuantScheme activations = node.getActivationScheme();
+  auto conflict = [&](StringRef key, const Twine &lack) {
+    return TargetConflict{
+        key, ("target '" + target.name + "' has no " + lack).str()};
+  };
+  auto lackType = [&](StringRef key, QuantType type,
+                      ArrayRef<QuantType> allowed) {
+    return conflict(key, type.str() + " " + key.split('.').first + ", only " +
+                             listTypes(allowed));
+  };
+  if (hasWeights && !Target::allows(types.weights, weights.qType))
+    return lackType("weights.bits", weights.qType, types.weights);
+  if (hasWeights && !weights.isSymmetric() && !target.hasWeightZeroPoints)
+    return conflict("weights.mode", "zero points for weights");
+  if (node.weightOnly && target.isIntegerOnly)
+    return conflict("weight_only", "float activations");
+  if (node.weightOnly)
+    return std::nullopt;
+  if (!activations.isSymmetric() && !hasZeroPoint(target, node))
+    return conflict("activations.mode", "zero points for " +
+                                            Twine(node.activations.bits) +
+                                            "-bit activations");
+  if (!Target::allows(types.activations, activations.qType))
+    return lackType("activations.bits", activations.qType, types.activations);
+  return std::nullopt;
+}
+
+void quantopt::dropZeroPointIfLacking(const Target &target, NodeConfig &node) {
+  if (!hasZeroPoint(target, node))
+    node.activations.mode = Mode::Symmetric;
+}
+
+static Error checkOpNames(const Target &target, MLIRContext &context) {
+  for (StringRef name : llvm::make_first_range(target.ops)) {
+    if (!name.starts_with("net.") ||
+        RegisteredOperationName::lookup(name, &context))
+      continue;
+    auto known = llvm::map_to_vector(
+        context.getRegisteredOperationsByDialect("net"),
+        [](RegisteredOperationName op) { return op.stripDialect(); });
+    StringRef bare = name.split('.').second;
+    return makeError("target '{0}' lists '{1}', which is no op{2}", target.name,
+                     bare, suggestNearest(bare, known));
+  }
+  return Error::success();
+}
+
+Error quantopt::fitToTarget(QuantConfig &config, const Target &target,
+                            MLIRContext &context) {
+  QO_TRY(checkOpNames(target, context));
+  NodeConfig &node = config.node;
+  node.activations.prefersSigned =
+      !target.types.activations.empty() &&
+      llvm::all_of(target.types.activations,
+                   [](QuantType type) { return type.isSigned; });
+  if (!config.isExplicit("activations.mode"))
+    dropZeroPointIfLacking(target, node);
+  if (std::optional<TargetConflict> conflict =
+          findConflict(target, target.types, node, /*hasWeights=*/true))
+    return makeError("{0}: {1}; change '{2}', or the target",
+                     config.locate(conflict->key), conflict->message,
+                     conflict->key);
+
+  Rounding rounding = config.rounding.value_or(target.roundings.front());
+  if (!llvm::is_contained(target.roundings, rounding))
+    return makeError("{0}: target '{1}' has no 'rounding' of '{2}'",
+                     config.locate("rounding"), target.name,
+                     kRoundingNames[static_cast<size_t>(rounding)]);
+  node.hasPowerOfTwoScales = rounding == Rounding::Shift;
+
+  const ClusteringOptions &tables = config.tables;
+  for (auto [key, isSet] :
+       {std::pair("max_tables", tables.maxTables.has_value()),
+        {"table_tolerance", tables.tolerance.has_value()},
+        {"clustering_methods", !tables.methods.empty()}})
+    if (isSet && !target.hasTables)
+      return makeError(
+          "{0}: '{1}' needs a target with lookup tables, such as 'tosa'",
+          config.locate(key), key);
+  if (!tables.methods.empty() && !tables.maxTables && !tables.tolerance &&
+      !target.maxTables)
+    return makeError(
+        "{0}: 'clustering_methods' needs 'max_tables' or 'table_tolerance'",
+        config.locate("clustering_methods"));
+  if (target.maxTables && tables.maxTables > target.maxTables)
+    return makeError("{0}: target '{1}' holds at most {2} tables",
+                     config.locate("max_tables"), target.name,
+                     *target.maxTables);
+  return Error::success();
+}

@@ -1,0 +1,35 @@
+//===- TargetRules.h - Fits a configuration to a target -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_TARGETS_TARGETRULES_H
+#define QUANTOPT_LIB_QUANTIZATION_TARGETS_TARGETRULES_H
+
+#include "mlir/IR/MLIRContext.h"
+#include "quantopt/Quantization/Config.h"
+
+namespace quantopt {
+
+/// What a target lacks, and the key that asks for it.
+struct TargetConflict {
+  StringRef key;
+  std::string message;
+};
+
+/// Checks `node` against `types` and the target's rules for zero points.
+std::optional<TargetConflict> findConflict(const Target &target,
+                                           const Target::Types &types,
+                                           const NodeConfig &node,
+                                           bool hasWeights);
+
+void dropZeroPointIfLacking(const Target &target, NodeConfig &node);
+
+/// Makes the defaults follow `target`, and fails on a key that contradicts it.
+Error fitToTarget(QuantConfig &config, const Target &target,
+                  mlir::MLIRContext &context);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_TARGETS_TARGETRULES_H

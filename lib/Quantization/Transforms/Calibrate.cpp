@@ -1,0 +1,201 @@
+//===- Calibrate.cpp - The work of --calibrate ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/Attention.h"
+#include "Analysis/ChannelClasses.h"
+#include "Analysis/Describing.h"
+#include "Analysis/Fingerprint.h"
+#include "State/SampleSets.h"
+#include "State/Threads.h"
+#include "Transforms/Transforms.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/PassLog.h"
+#include "quantopt/Interpreter/Interpreter.h"
+#include "quantopt/Quantization/Host.h"
+#include "quantopt/Support/Memory.h"
+#include "llvm/ADT/StringSet.h"
+
+using namespace mlir;
+using namespace quantopt;
+using Stage = QuantizeState::Stage;
+
+/// What to keep for `value`. It follows from the graph, not the method, so that
+/// any method can work from the same statistics.
+static ChannelLayout chooseLayout(Value value, const ChannelClasses &classes,
+                                  const QuantizeState &state) {
+  constexpr size_t kMaxResultChannels = 4096;
+  std::optional<size_t> axis = classes.getAxis(value);
+  if (!axis)
+    return {};
+  size_t count = net::getTensorType(value).getDimSize(*axis);
+  bool mayLeavePerChannel =
+      state.isResult(value) &&
+      (count <= kMaxResultChannels ||
+       state.getNodeConfig(value).output == NodeConfig::Output::Ch);
+  // With an adapter, these can be rescaled even if they are pinned.
+  bool mayAdapt =
+      axis == 1 || llvm::any_of(value.getUses(), [&](OpOperand &use) {
+        return isa<net::WeightedOpInterface>(use.getOwner()) &&
+               classes.passesFactors(use);
+      });
+  return {axis, count,
+          mayLeavePerChannel || (mayAdapt && count <= 4 * kMaxResultChannels) ||
+              classes.canRescale(value)};
+}
+
+namespace {
+
+struct Watcher {
+  Value value;
+  std::unique_ptr<FakeQuantizer> quantizer;
+  std::unique_ptr<Calibrator> calibrator;
+};
+
+} // namespace
+
+/// The tensor that has the very elements of `value`, if nothing needs to know
+/// more of `value` than those.
+static Value findTwin(Value value, const ChannelClasses &classes,
+                      const QuantizeState &state) {
+  Operation *node = value.getDefiningOp();
+  if (!node || !node->hasTrait<net::Rearranges>() || state.isResult(value) ||
+      classes.canRescale(value) ||
+      llvm::any_of(value.getUses(), [&](OpOperand &use) {
+        auto reader = dyn_cast<net::WeightedOpInterface>(use.getOwner());
+        return classes.passesFactors(use) ||
+               (reader && net::isConstant(reader.getWeights()));
+      }))
+    return nullptr;
+  Value source = node->getOperand(0);
+  return source.getDefiningOp<net::NodeOpInterface>() ? source : nullptr;
+}
+
+/// A NaN spreads through the network, so each sample is named only once.
+static void warnOfNonFinite(ArrayRef<Watcher> watchers, func::FuncOp network) {
+  // These are meant to hold infinities.
+  DenseSet<Value> masks;
+  for (const MaskedAttention &attention : findMaskedAttention(network)) {
+    masks.insert_range(attention.masks);
+    masks.insert_range(attention.masked);
+  }
+  llvm::StringSet<> named;
+  for (const Watcher &watcher : watchers)
+    for (const std::string &sample : watcher.calibrator->getNonFiniteSamples())
+      if (!masks.contains(watcher.value) && named.insert(sample).second)
+        emitWarning(watcher.value.getLoc())
+            << sample << ": tensor '" << watcher.quantizer->getTensorName()
+            << "' holds NaN or infinity, which is left out of the ranges";
+}
+
+static Error gatherStatistics(QuantizeState &state,
+                              DynamicRangeCalibrator &statistics) {
+  func::FuncOp network = state.getNetwork();
+  const Host &host = Host::get(*network.getContext());
+  QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
+            Interpreter::create(network));
+  QO_ASSIGN(SampleSourcePtr samples, streamCalibrationSamples(state));
+
+  QO_ASSIGN(samples,
+            hidePadding(samples, network, *interpreter, getNumThreads(state)));
+  ChannelClasses classes(network);
+  std::vector<Watcher> watchers;
+  SmallVector<std::pair<Value, Value>> twins;
+  for (Value value : net::getNamedValues(network)) {
+    if (!net::isF32Tensor(value))
+      continue;
+    if (Value twin = findTwin(value, classes, state)) {
+      twins.emplace_back(value, twin);
+      continue;
+    }
+    const NodeConfig &config = state.getNodeConfig(value);
+    Watcher &watcher = watchers.emplace_back(
+        value, std::make_unique<FakeQuantizer>(net::getTensorName(value),
+                                               config.getActivationScheme()));
+    QO_ASSIGN(watcher.calibrator,
+              host.calibrators.create(*watcher.quantizer, config.calibration));
+    QO_TRY(watcher.calibrator
+               ->prepare(interpreter->getHooks(),
+                         chooseLayout(value, classes, state))
+               .takeError());
+  }
+
+  QO_TRY(runSamples(*interpreter, *samples,
+                    {getNumThreads(state), "Calibrating", host.progress}));
+
+  warnOfNonFinite(watchers, network);
+  for (Watcher &watcher : watchers) {
+    QO_ASSIGN(TensorStatistics tensor, watcher.calibrator->takeStatistics());
+    QO_TRY(statistics.merge(watcher.quantizer->getTensorName(),
+                            std::move(tensor)));
+  }
+  for (auto [value, twin] : twins)
+    QO_TRY(statistics.merge(
+        net::getTensorName(value),
+        statistics.find(net::getTensorName(twin))->withoutChannels()));
+  return Error::success();
+}
+
+static Error loadStatistics(const QuantizeState &state,
+                            StatisticsFile &merged) {
+  for (const std::string &path : state.getConfig().loadPaths) {
+    QO_ASSIGN(StatisticsFile file, StatisticsFile::load(path));
+    QO_TRY(inContext(path, merged.merge(std::move(file))));
+  }
+  if (std::optional<Shard> missing = merged.findMissingShard())
+    emitWarning(state.getModule().getLoc())
+        << "the statistics lack shard " << missing->index << "/"
+        << missing->count << "; add its file to 'statistics.load_path'";
+  return Error::success();
+}
+
+/// Nothing but NaN would give an input the range of a constant zero.
+static Error checkHasValues(const QuantizeState &state,
+                            const DynamicRangeCalibrator &statistics) {
+  for (const InputSpec &input : net::getInputSpecs(state.getNetwork())) {
+    const TensorStatistics *tensor = statistics.find(input.name);
+    if (tensor && tensor->getRange().isEmpty() &&
+        tensor->getNumNonFinite() != 0)
+      return makeError("input '{0}' is never finite; check the samples",
+                       input.name);
+  }
+  return Error::success();
+}
+
+Error quantopt::calibrateNetwork(QuantizeState &state,
+                                 std::optional<StatisticsFile> given) {
+  if (state.getStage() == Stage::Float || state.getStage() >= Stage::Quantized)
+    return makeError("only a configured float network can be calibrated");
+  QO_TRY(checkNoStepHasRun(state));
+  net::PassLog log("calibrate", state.getModule().getLoc());
+  state.removeObservers();
+  const QuantConfig &config = state.getConfig();
+  StatisticsFile file;
+  if (given || !config.loadPaths.empty() || !config.savePath.empty())
+    file.fingerprint = computeFingerprint(state.getNetwork());
+  state.hasImportedStatistics() = given.has_value();
+  if (given)
+    QO_TRY(file.merge(std::move(*given)));
+  if (!given && config.loadPaths.empty()) {
+    file.shards = {config.shard};
+    QO_TRY(gatherStatistics(state, file.statistics));
+    trimHeap();
+  } else {
+    QO_TRY(loadStatistics(state, file));
+  }
+  QO_TRY(checkHasValues(state, file.statistics));
+  if (!config.savePath.empty())
+    QO_TRY(file.save(config.savePath));
+
+  state.getStatistics() = std::move(file.statistics);
+  for (Value value : net::getNamedValues(state.getNetwork()))
+    if (const TensorStatistics *tensor = state.findStatistics(value))
+      net::logDecision("observed", value, "has the range {0}",
+                       formatRange(tensor->getRange()));
+  state.insertObservers();
+  state.setStage(Stage::Calibrated);
+  return Error::success();
+}

@@ -1,0 +1,176 @@
+//===- Configure.cpp - The work of --configure ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Transforms/Transforms.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/IR/NetTypes.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/PassLog.h"
+#include "quantopt/Dialect/Net/Transforms/Cleanup.h"
+#include "quantopt/Support/Files.h"
+#include "quantopt/Support/Json.h"
+#include "quantopt/Support/Names.h"
+#include "llvm/Support/JSON.h"
+
+using namespace mlir;
+using namespace quantopt;
+using Stage = QuantizeState::Stage;
+
+/// A cast could not reach such a use.
+static Error checkNoCaptures(func::FuncOp network) {
+  for (Operation *op : net::getAllOps(network.front())) {
+    llvm::SetVector<Value> captured;
+    getUsedValuesDefinedAbove(op->getRegions(), captured);
+    if (llvm::any_of(captured, net::isF32Tensor))
+      return makeError(
+          "{0} reads a tensor inside its region; pass that as an operand",
+          net::describeNode(op));
+  }
+  return Error::success();
+}
+
+/// Applies "SHAPE" to the input at `position`, or "NAME:SHAPE" to that input.
+/// Returns whether that changed anything.
+static Expected<bool> fixInputShape(func::FuncOp network, StringRef entry,
+                                    size_t position) {
+  std::vector<InputSpec> inputs = net::getInputSpecs(network);
+  size_t separator = entry.find_last_of(":=");
+  if (separator != StringRef::npos) {
+    auto names = llvm::map_to_vector(
+        inputs, [](const InputSpec &input) { return StringRef(input.name); });
+    StringRef name = entry.take_front(separator);
+    position = llvm::find(names, name) - names.begin();
+    if (position == inputs.size())
+      return makeError("no input is named '{0}'{1}", name,
+                       suggestNearest(name, names));
+    entry = entry.drop_front(separator + 1);
+  }
+  if (position >= inputs.size())
+    return makeError("the model has only {0} inputs", inputs.size());
+  std::optional<Shape> shape = parseShape(entry);
+  if (!shape)
+    return makeError("'{0}' is no shape; write one like 1x3x224x224", entry);
+  QO_TRY(checkShape(*shape));
+  const InputSpec &input = inputs[position];
+  if (!areCompatible(*shape, input.shape))
+    return makeError("input '{0}' has shape {1}, which cannot become {2}",
+                     input.name, formatShape(input.shape), entry);
+
+  for (auto [extent, known] : llvm::zip_equal(*shape, input.shape))
+    extent = std::max(extent, known);
+  Value argument = network.getArgument(position);
+  argument.setType(net::getTensorType(argument).clone(*shape));
+  return *shape != input.shape;
+}
+
+/// Drops the symbols of the extents that have become static.
+static void forgetFixedSymbols(func::FuncOp network) {
+  auto update = [&](Attribute declared, Type type) {
+    SmallVector<Attribute> dims(cast<ArrayAttr>(declared).getValue());
+    Builder builder(network.getContext());
+    for (auto [dim, extent] :
+         llvm::zip(dims, cast<ShapedType>(type).getShape()))
+      if (!isDynamic(extent))
+        dim = builder.getI64IntegerAttr(extent);
+    return builder.getArrayAttr(dims);
+  };
+  for (auto [index, type] : llvm::enumerate(network.getArgumentTypes()))
+    if (Attribute dims = network.getArgAttr(index, net::kDimsAttr))
+      network.setArgAttr(index, net::kDimsAttr, update(dims, type));
+  for (auto [index, type] : llvm::enumerate(network.getResultTypes()))
+    if (Attribute dims = network.getResultAttr(index, net::kDimsAttr))
+      network.setResultAttr(index, net::kDimsAttr, update(dims, type));
+}
+
+/// Whether calibrating under either configuration would do the same.
+static bool calibratesAlike(const QuantConfig &a, const QuantConfig &b) {
+  auto getSampleKeys = [](const QuantConfig &config) {
+    return std::tie(config.data, config.image, config.shard,
+                    config.maxCalibDataSize, config.fastDistSamples,
+                    config.loadPaths, config.savePath);
+  };
+  return getSampleKeys(a) == getSampleKeys(b);
+}
+
+Error quantopt::checkNoStepHasRun(const QuantizeState &state) {
+  if (auto step =
+          state.getModule()->getAttrOfType<StringAttr>(net::kLastStepAttr))
+    return makeError("--{0} has run already; start from the module before "
+                     "--choose-precision",
+                     step.getValue());
+  return Error::success();
+}
+
+/// Returns whether an input's shape changed.
+static Expected<bool> resolveConfig(QuantizeState &state,
+                                    ArrayRef<Setting> options) {
+  if (state.getStage() >= Stage::Quantized)
+    return makeError(
+        "the model is quantized already; start from its float form");
+  QO_TRY(checkNoStepHasRun(state));
+  QO_TRY(checkNoCaptures(state.getNetwork()));
+  // The overrides are matched anew.
+  for (Value value : net::getNamedValues(state.getNetwork()))
+    state.setNodeConfig(value, state.getConfig().node);
+  QuantConfig config = state.getConfig();
+  QO_TRY(config.applyOptions(options));
+  QO_TRY(state.setConfig(config));
+
+  bool reshaped = false;
+  for (auto [position, entry] : llvm::enumerate(config.inputShapes)) {
+    QO_ASSIGN(bool changed,
+              inContext(config.locate("input_shapes") + ": 'input_shapes'",
+                        fixInputShape(state.getNetwork(), entry, position)));
+    reshaped |= changed;
+  }
+  return reshaped;
+}
+
+static Error dumpConfig(const QuantConfig &config, ArrayRef<Setting> options) {
+  for (const Setting &option : options) {
+    if (option.key != "dump_config")
+      continue;
+    StringRef path = option.values.front();
+    return writeText(path == "true" ? "-" : path,
+                     formatJson(config.toJson(/*withSampleKeys=*/true)) + "\n");
+  }
+  return Error::success();
+}
+
+LogicalResult quantopt::configureNetwork(QuantizeState &state,
+                                         ArrayRef<Setting> options) {
+  Location loc = state.getModule().getLoc();
+  QuantConfig before = state.getConfig();
+  Expected<bool> reshaped = resolveConfig(state, options);
+  if (!reshaped)
+    return net::report(loc, reshaped.takeError());
+
+  state.removeObservers();
+  if (state.getStage() == Stage::Float)
+    net::promoteHalves(state.getNetwork());
+  if ((state.getStage() == Stage::Float || *reshaped) &&
+      failed(net::cleanUp(state.getNetwork())))
+    return failure();
+  if (*reshaped)
+    forgetFixedSymbols(state.getNetwork());
+  bool respelled = legalizeForTarget(state);
+  net::PassLog log("configure", loc);
+  if (failed(net::report(loc, attachNodeConfigs(state))) ||
+      failed(net::report(loc, placeNodes(state))))
+    return failure();
+  bool keepsStatistics = state.getStage() == Stage::Calibrated && !*reshaped &&
+                         !respelled &&
+                         calibratesAlike(before, state.getConfig());
+  if (!keepsStatistics)
+    state.getStatistics().reset();
+  if (!calibratesAlike(before, state.getConfig()) || *reshaped)
+    state.getGivenSamples() = nullptr;
+  state.insertObservers();
+  state.setStage(keepsStatistics ? Stage::Calibrated : Stage::Configured);
+  return net::report(loc, dumpConfig(state.getConfig(), options));
+}

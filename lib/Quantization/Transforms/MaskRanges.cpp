@@ -1,0 +1,62 @@
+//===- MaskRanges.cpp - Keeps masks from setting scales -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Transforms/MaskRanges.h"
+
+#include "Analysis/Attention.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+/// Each use gets its own copy, as the limit differs from layer to layer.
+static void clampConstants(Operation *op, float lowest) {
+  for (OpOperand &operand : op->getOpOperands()) {
+    Tensor values =
+        isF32Tensor(operand.get()) ? getConstant(operand.get()) : Tensor();
+    if (!values || llvm::none_of(values.getValues<float>(),
+                                 [&](float value) { return value < lowest; }))
+      continue;
+    values = values.clone();
+    for (float &value : values.getValues<float>())
+      value = std::max(value, lowest);
+    OpBuilder builder(op);
+    operand.set(createConstant(builder, op->getLoc(), values, "mask"));
+  }
+}
+
+DenseMap<Value, Range> quantopt::limitMasks(QuantizeState &state) {
+  // `exp` of this is too small for 16 bits.
+  constexpr float kNegligible = -12;
+  DenseMap<Value, Range> limits;
+  auto limit = [&](Value value, float lowest) {
+    const TensorStatistics *statistics = state.findStatistics(value);
+    if (statistics && (statistics->getRange().min < lowest ||
+                       statistics->getNumNonFinite() != 0))
+      limits[value].widen(
+          {lowest, std::max(statistics->getRange().max, lowest)});
+  };
+  for (const MaskedAttention &attention :
+       findMaskedAttention(state.getNetwork())) {
+    const TensorStatistics *scores = state.findStatistics(attention.scores);
+    if (!scores || scores->getRange().isEmpty())
+      continue;
+    float lowest = scores->getRange().min + kNegligible;
+    float lowestTerm = lowest - scores->getRange().max;
+    for (Value masked : attention.masked) {
+      limit(masked, lowest);
+      if (Operation *op = masked.getDefiningOp();
+          isa<AddOp>(op) &&
+          state.getPlacement(op).kind == Placement::Kind::Quantized)
+        clampConstants(op, lowestTerm);
+    }
+    for (Value mask : attention.masks)
+      limit(mask, lowestTerm);
+  }
+  return limits;
+}

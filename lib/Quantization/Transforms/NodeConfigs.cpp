@@ -1,0 +1,231 @@
+//===- NodeConfigs.cpp - Matching overrides to nodes ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Targets/TargetRules.h"
+#include "Transforms/Transforms.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/Traversal.h"
+#include "quantopt/Quantization/Host.h"
+#include "quantopt/Support/Names.h"
+#include "llvm/Support/GlobPattern.h"
+
+using namespace mlir;
+using namespace quantopt;
+
+/// The names that lead to `value`: its own, and those fused into its node.
+static SmallVector<std::string, 2> getNames(Value value) {
+  SmallVector<std::string, 2> names{net::getTensorName(value)};
+  if (Operation *node = value.getDefiningOp())
+    for (StringRef fused : net::getFusedNames(node))
+      names.push_back(net::getScope(node) + fused.str());
+  return names;
+}
+
+/// Makes "net.max_pool", "max_pool" and ONNX's "MaxPool" equal.
+static std::string simplifyKind(StringRef kind) {
+  static constexpr std::pair<StringRef, StringRef> kOnnxNames[] = {
+      {"averagepool", "avgpool"},
+      {"batchnormalization", "batchnorm"},
+      {"clip", "clamp"},
+      {"gemm", "matmul"},
+      {"globalaveragepool", "globalavgpool"},
+      {"relu", "clamp"}};
+  kind.consume_front("net.");
+  std::string plain = kind.lower();
+  llvm::erase(plain, '_');
+  for (auto [onnx, ours] : kOnnxNames)
+    if (plain == onnx)
+      return ours.str();
+  return plain;
+}
+
+namespace {
+
+/// Finds what a pattern selects.
+class NodeSelector {
+public:
+  /// Later ones beat earlier ones.
+  enum class Specificity : uint8_t { Kind, Glob, Scope, Name };
+
+  struct Selection {
+    Specificity specificity;
+    SmallVector<Value> values;
+  };
+
+  explicit NodeSelector(func::FuncOp network)
+      : values(net::getNamedValues(network)) {
+    // The arguments of a loop's body have no place for a configuration.
+    llvm::erase_if(values, [&](Value value) {
+      return isa<BlockArgument>(value) &&
+             value.getParentBlock() != &network.front();
+    });
+    for (Value value : values) {
+      for (const std::string &name : getNames(value))
+        byName[name].push_back(value);
+      for (Operation *holder = value.getParentBlock()->getParentOp();
+           holder != network; holder = holder->getParentOp())
+        byScope[net::getScope(holder) + net::getNodeName(holder).str()]
+            .push_back(value);
+    }
+  }
+
+  Expected<Selection> select(StringRef pattern) const {
+    if (auto scope = byScope.find(pattern); scope != byScope.end())
+      return Selection{Specificity::Scope, scope->second};
+    if (auto named = byName.find(pattern); named != byName.end())
+      return Selection{Specificity::Name, named->second};
+
+    Selection selection{Specificity::Kind};
+    if (pattern.find_first_of("*?[") != StringRef::npos) {
+      QO_ASSIGN(llvm::GlobPattern glob, llvm::GlobPattern::create(pattern));
+      selection = {Specificity::Glob,
+                   llvm::filter_to_vector(values, [&](Value v) {
+                     return llvm::any_of(getNames(v), [&](StringRef name) {
+                       return glob.match(name);
+                     });
+                   })};
+    } else {
+      std::string kind = simplifyKind(pattern);
+      selection.values = llvm::filter_to_vector(values, [&](Value value) {
+        Operation *node = value.getDefiningOp();
+        return node && simplifyKind(node->getName().getStringRef()) == kind;
+      });
+    }
+    if (selection.values.empty())
+      return makeError(
+          "'{0}' matches no node{1}", pattern,
+          suggestNearest(pattern, llvm::to_vector(byName.keys()), 3));
+    return selection;
+  }
+
+private:
+  SmallVector<Value> values;
+  llvm::StringMap<SmallVector<Value>> byName, byScope;
+};
+
+struct Match {
+  NodeSelector::Specificity specificity;
+  StringRef pattern;
+  const Override *entry;
+};
+
+} // namespace
+
+using Matches = DenseMap<Value, SmallVector<Match, 1>>;
+
+static Expected<Matches> matchOverrides(const QuantConfig &config,
+                                        const NodeSelector &selector) {
+  Matches matches;
+  for (const Overrides *overrides :
+       {&config.customConfigs, &config.layerOverrides})
+    for (const auto &[pattern, entry] : *overrides) {
+      QO_ASSIGN(auto selection,
+                inContext(entry.origin, selector.select(pattern)));
+      for (Value value : selection.values) {
+        // Sorted, so that the order of the file does not matter.
+        auto rank = [](const Match &match) {
+          return std::pair(match.specificity, match.pattern.size());
+        };
+        Match match{selection.specificity, pattern, &entry};
+        SmallVector<Match, 1> &list = matches[value];
+        list.insert(std::ranges::upper_bound(list, rank(match), {}, rank),
+                    match);
+      }
+    }
+  return matches;
+}
+
+static bool differsOnlyInRanges(NodeConfig a, const NodeConfig &b) {
+  a.calibration = b.calibration;
+  a.activations.scaleMin = b.activations.scaleMin;
+  a.activations.scaleMin16 = b.activations.scaleMin16;
+  return a == b;
+}
+
+/// Whether the overrides ask for a zero point themselves.
+static bool asksForZeroPoint(ArrayRef<Match> matches, NodeConfig node) {
+  node.activations.mode = QuantScheme::Mode::Symmetric;
+  for (const Match &match : matches)
+    cantFail(applyOverride(*match.entry, node));
+  return node.activations.mode == QuantScheme::Mode::Affine;
+}
+
+static Expected<NodeConfig> resolve(Value value, ArrayRef<Match> matches,
+                                    NodeConfig node) {
+  for (const Match &match : matches) {
+    NodeConfig before = node;
+    QO_TRY(applyOverride(*match.entry, node));
+    if (isa<BlockArgument>(value) &&
+        match.specificity == NodeSelector::Specificity::Name &&
+        !differsOnlyInRanges(node, before))
+      return makeError(
+          "{0}: '{1}' is an input, which takes only keys that choose its "
+          "range; set the others on the nodes that read it",
+          match.entry->origin, match.pattern);
+    if (!node.outputInt32 || value.getDefiningOp<net::WeightedOpInterface>())
+      continue;
+    if (match.specificity == NodeSelector::Specificity::Name ||
+        match.specificity == NodeSelector::Specificity::Kind)
+      return makeError(
+          "{0}: 'output_int32' needs a convolution or a matmul, but "
+          "'{1}' is neither",
+          match.entry->origin, net::getTensorName(value));
+    node.outputInt32 = false;
+  }
+  if (!matches.empty())
+    QO_TRY(checkNodeConfig(
+        node, [&](StringRef) { return matches.back().entry->origin; }));
+  return node;
+}
+
+Error quantopt::attachNodeConfigs(QuantizeState &state) {
+  const QuantConfig &config = state.getConfig();
+  func::FuncOp network = state.getNetwork();
+  NodeSelector selector(network);
+  QO_ASSIGN(Matches matches, matchOverrides(config, selector));
+  DenseSet<Value> floatValues;
+  for (const std::string &pattern : config.floatNodes) {
+    QO_ASSIGN(auto selection, inContext(config.locate("float_node_list") +
+                                            ": 'float_node_list'",
+                                        selector.select(pattern)));
+    if (selection.specificity == NodeSelector::Specificity::Name &&
+        isa<BlockArgument>(selection.values.front()))
+      return makeError(
+          "{0}: 'float_node_list': '{1}' is an input; list the nodes "
+          "that read it",
+          config.locate("float_node_list"), pattern);
+    floatValues.insert_range(selection.values);
+  }
+
+  const CalibratorRegistry &calibrators =
+      Host::get(*network.getContext()).calibrators;
+  QO_TRY(inContext(
+      config.locate("calibrator"),
+      calibrators.checkKnown(config.node.calibration.getCalibratorName())));
+  auto attach = [&](Value value) -> Error {
+    SmallVector<Match, 1> own = matches.lookup(value);
+    QO_ASSIGN(NodeConfig node, resolve(value, own, config.node));
+    node.staysFloat |= floatValues.contains(value);
+    if (!own.empty() && !asksForZeroPoint(own, config.node))
+      dropZeroPointIfLacking(state.getTarget(), node);
+    if (!own.empty())
+      QO_TRY(inContext(
+          own.back().entry->origin,
+          calibrators.checkKnown(node.calibration.getCalibratorName())));
+    state.setNodeConfig(value, node);
+    return Error::success();
+  };
+  for (Value input : network.getArguments())
+    QO_TRY(attach(input));
+  return tryEachNode(
+      network.front(), [&](Operation *node, RewriterBase &) -> Error {
+        if (net::isNode(node) && !isa<net::NestingOpInterface>(node))
+          QO_TRY(attach(node->getResult(0)));
+        return Error::success();
+      });
+}

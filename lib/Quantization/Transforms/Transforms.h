@@ -1,0 +1,45 @@
+//===- Transforms.h - The work of the passes before the rewrite -----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_TRANSFORMS_TRANSFORMS_H
+#define QUANTOPT_LIB_QUANTIZATION_TRANSFORMS_TRANSFORMS_H
+
+#include "quantopt/Calibration/StatisticsFile.h"
+#include "quantopt/Quantization/QuantizeState.h"
+
+namespace quantopt {
+
+// Passes.td describes each pass.
+
+/// It emits its own diagnostics.
+mlir::LogicalResult configureNetwork(QuantizeState &state,
+                                     ArrayRef<Setting> options);
+
+/// Statistics that are `given` take the place of samples.
+Error calibrateNetwork(QuantizeState &state,
+                       std::optional<StatisticsFile> given = {});
+
+/// Fails if a pass of `--quantize` has built on the configuration and the
+/// statistics, which then cannot change.
+Error checkNoStepHasRun(const QuantizeState &state);
+
+// The rest need a network without `net.observe` ops.
+
+/// Returns whether it changed any node.
+bool legalizeForTarget(QuantizeState &state);
+
+/// Matches the overrides and the float node list to the nodes.
+Error attachNodeConfigs(QuantizeState &state);
+
+Error placeNodes(QuantizeState &state);
+Error trimFlatTails(QuantizeState &state);
+Error equalizeChannels(QuantizeState &state);
+Error chooseScales(QuantizeState &state);
+Error shareTables(QuantizeState &state);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_TRANSFORMS_TRANSFORMS_H

@@ -1,0 +1,65 @@
+//===- WeightsAhead.cpp - Quantizes all weights at once -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Weights/WeightsAhead.h"
+
+#include "Analysis/Roles.h"
+#include "State/Threads.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Quantization/Host.h"
+#include "quantopt/Support/Parallel.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+/// What `op` will read its input as: no scales for floats. Unset if the walk
+/// has yet to find out.
+static std::optional<QuantParams> predictInput(WeightedOpInterface op,
+                                               QuantizeState &state) {
+  Placement::Kind kind = state.getPlacement(op).kind;
+  if (kind == Placement::Kind::WeightOnly)
+    return QuantParams();
+  Value input = getOrigin(op.getInput());
+  if (kind != Placement::Kind::Quantized ||
+      !state.getScaleGroups().contains(input))
+    return std::nullopt;
+  return llvm::expectedToOptional(state.getScaleGroups().get(input).getParams(
+      state.getNodeConfig(op->getResult(0)).getActivationScheme(),
+      Host::get(*op.getContext()).calibrators));
+}
+
+void WeightsAhead::prepare(QuantizeState &state) {
+  for (Operation *node : getAllOps(state.getBody())) {
+    if (isEmbedding(node) &&
+        state.getPlacement(node).kind == Placement::Kind::WeightOnly)
+      entries.try_emplace(node);
+    if (auto op = dyn_cast<WeightedOpInterface>(node);
+        op && isConstant(op.getWeights()))
+      if (std::optional<QuantParams> input = predictInput(op, state))
+        entries[node].input = *input;
+  }
+
+  forEachInParallel(
+      entries.size(), getNumWeightThreads(state), [&](size_t index, unsigned) {
+        auto &[node, entry] = entries.begin()[index];
+        WeightContext context{entry.input.scales.empty() ? nullptr
+                                                         : &entry.input};
+        if (auto op = dyn_cast<WeightedOpInterface>(node))
+          context.statistics = state.findStatistics(op.getInput());
+        entry.weights =
+            llvm::expectedToOptional(quantizeConstants(node, context, state));
+      });
+}
+
+std::optional<QuantizedWeights> WeightsAhead::take(Operation *op,
+                                                   const QuantParams &input) {
+  auto *found = entries.find(op);
+  if (found == entries.end() || found->second.input != input)
+    return std::nullopt;
+  return std::exchange(found->second.weights, std::nullopt);
+}
