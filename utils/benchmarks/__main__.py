@@ -3,11 +3,11 @@
 import argparse
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks import accuracy, runtime, scale, speed, tables
-from benchmarks.accuracy import Row
+from benchmarks.markdown import Row, print_table
 from benchmarks.workloads import WORKLOADS, Workload
 
 Table = Callable[[Workload, Path, Path], Iterator[Row]]
@@ -29,13 +29,6 @@ TABLES: dict[str, tuple[Table, list[str], str]] = {
     "runtime": (runtime.compare_kernels, [*SMALL, "resnet18"], "our files in fused kernels"),
     "tables": (tables.compare_methods, ["ppocr"], "SQNR with shared lookup tables"),
 }
-
-
-def print_table(rows: Iterable[Row]) -> None:
-    for index, row in enumerate(rows):
-        if index == 0:
-            print("\n| " + " | ".join(row) + " |\n" + "|---" * len(row) + "|")
-        print("| " + " | ".join(row.values()) + " |", flush=True)
 
 
 def main() -> None:

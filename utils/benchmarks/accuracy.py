@@ -11,11 +11,10 @@ import onnx
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 from benchmarks import peer
+from benchmarks.markdown import Row
 from benchmarks.peer import HEAVY_OPS
 from benchmarks.quantizers import run_ours, run_peer
 from benchmarks.workloads import Workload
-
-Row = dict[str, str]
 
 ABLATIONS = {
     "Headroom": "mode=Max",

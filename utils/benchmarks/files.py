@@ -18,11 +18,15 @@ TORCH_PACKAGES = [
 
 def cached(name: str, write: Callable[[Path], object]) -> Path:
     path = CACHE / name
-    if not path.exists():
+    if not path.exists() or not path.stat().st_size:
         CACHE.mkdir(parents=True, exist_ok=True)
         partial = path.with_stem(f"{path.stem}-partial{os.getpid()}")
-        write(partial)
-        partial.rename(path)
+        try:
+            write(partial)
+            partial.rename(path)
+        finally:
+            if partial.is_file():
+                partial.unlink()
     return path
 
 

@@ -12,6 +12,13 @@ Command = list[str | Path]
 # Takes the model, the samples and the output.
 Quantizer = Callable[[Path, Path, Path], Command]
 
+# The passes that --quantize is made of.
+STEPS = [
+    *("--choose-precision", "--try-high-effort", "--place-nodes", "--trim-flat-tails"),
+    *("--equalize-channels", "--choose-scales", "--share-tables", "--rewrite-quantized"),
+]
+TO_TOSA = ["--lower-to-integer", "--convert-net-to-tosa"]
+
 # A peer that needs more fails, rather than taking the machine down. AdaRound can take over an hour.
 PEER_LIMITS = ["timeout", "2h", "prlimit", f"--data={10 << 30}"]
 
@@ -53,12 +60,15 @@ def run_ours(workload: Workload, data: Path, output: Path, options: str = "") ->
 
 
 def run_peer(workload: Workload, data: Path, name: str) -> Path | None:
-    """The cached file. None if the peer fails, or takes too long."""
+    """The cached file. None if the peer fails or takes too long, which is told and not cached."""
 
     def write(path: Path) -> None:
         command = PEERS[name](workload.get_model(data), workload.get_samples(data, "calib"), path)
-        subprocess.run([*PEER_LIMITS, *command], check=False, capture_output=True)
-        path.touch()
+        subprocess.run([*PEER_LIMITS, *command], check=True, capture_output=True, text=True)
 
-    path = cached(f"{workload.name}-{name}.onnx", write)
-    return path if path.stat().st_size else None
+    try:
+        return cached(f"{workload.name}-{name}.onnx", write)
+    except subprocess.CalledProcessError as error:
+        cause = error.stderr.strip().rpartition("\n")[2] or f"exit status {error.returncode}"
+        print(f"{name} failed on {workload.name}: {cause}", file=sys.stderr)
+        return None

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import peer
-from benchmarks.accuracy import Row, Scorer
+from benchmarks.accuracy import Scorer
+from benchmarks.markdown import Row
 from benchmarks.quantizers import run_ours, run_peer
 from benchmarks.workloads import Workload
 

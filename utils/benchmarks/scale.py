@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from benchmarks.accuracy import Row
 from benchmarks.files import QUANT_OPT
+from benchmarks.markdown import Row
 from benchmarks.quantizers import Command, quant_opt
 from benchmarks.speed import alternate, measure
 from benchmarks.workloads import WORKLOADS

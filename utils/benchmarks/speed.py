@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.accuracy import Row
 from benchmarks.files import QUANT_OPT
+from benchmarks.markdown import Row
 from benchmarks.quantizers import PEER_LIMITS, PEERS, Command, quant_opt
 from benchmarks.workloads import Workload
 

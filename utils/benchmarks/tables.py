@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy import Row
 from benchmarks.files import QUANT_OPT
+from benchmarks.markdown import Row
 from benchmarks.quantizers import Command
 from benchmarks.workloads import Workload
 
