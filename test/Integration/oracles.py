@@ -1,6 +1,7 @@
 """Comparisons with ONNX Runtime."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,12 @@ def run_ort(model, feeds, fused=False):
     session = peer.open_session(model, fused=fused)
     names = [output.name for output in session.get_outputs()]
     return dict(zip(names, session.run(None, feeds), strict=True))
+
+
+def run_each(run, samples):
+    """The outputs of all samples, stacked."""
+    results = [run(feeds) for feeds in samples]
+    return {name: np.stack([each[name] for each in results]) for name in results[0]}
 
 
 def assert_close(actual, expected, tolerance=1e-4):
@@ -72,34 +79,49 @@ def assert_integer_kernels(path):
     assert ops["QLinearConv"] == Qdq(path).count("Conv")
 
 
-def assert_within_one_step(mlir, exported, feeds, is_any_graph=False):
+def find_rounded_nodes(mlir):
+    """The names of the nodes whose result is rounded to a quantized type."""
+    pattern = r'= net\.\w+ "([^"]+)" .*tensor<[\dx?]*!quant.uniform<[iu](?!32)[^ ]* [^ ]*>>$'
+    return set(re.findall(pattern, opt(mlir, "--mlir-elide-resource-strings-if-larger=0"), re.M))
+
+
+def assert_within_one_step(mlir, exported, feeds):
     """Cuts the exported graph after each quantized node, so that all see our inputs.
 
+    The two may then differ by a step only where the real value is a tie, or all but one.
     Returns our outputs, and those of the cut graph.
     """
     outputs = interpret(mlir, feeds, "--dump-nodes=nodes.npz")
     ours = dict(np.load("nodes.npz"))
-    model = onnx.load(exported)
-    last_casts = {}
+    qdq = Qdq(exported)
+    model = qdq.model
+    casts = defaultdict(list)
     for node in model.graph.node:
         name = node.input[1].removesuffix("_scale") if node.op_type == "QuantizeLinear" else None
         if name in ours and ours[name].dtype.kind in "iu":
-            last_casts[name] = node
+            casts[name].append(node)
+    assert set(casts) == find_rounded_nodes(mlir)
 
     feeds = dict(feeds)
-    for name, node in last_casts.items():
-        feeds[node.output[0]] = ours[name]
+    for name, (*_, last) in casts.items():
+        feeds[last.output[0]] = ours[name]
         kind = helper.np_dtype_to_tensor_dtype(ours[name].dtype)
         model.graph.input.append(
-            helper.make_tensor_value_info(node.output[0], kind, ours[name].shape)
+            helper.make_tensor_value_info(last.output[0], kind, ours[name].shape)
         )
-        node.output[0] = f"theirs:{name}"
-        model.graph.output.append(helper.make_empty_tensor_value_info(node.output[0]))
+        last.output[0] = f"theirs:{name}"
+        model.graph.node.append(
+            helper.make_node("Identity", casts[name][0].input[:1], [f"real:{name}"])
+        )
+        model.graph.output.extend(
+            map(helper.make_empty_tensor_value_info, (f"theirs:{name}", f"real:{name}"))
+        )
     theirs = run_ort(model.SerializeToString(), feeds)
-    for name in last_casts:
+    for name in casts:
         steps = np.abs(theirs[f"theirs:{name}"].astype(int) - ours[name])
         assert steps.max() <= 1, name
-        # A mean of two is a tie half of the time.
-        assert steps.mean() < 0.1 or steps.size < 100 or is_any_graph, name
-    assert last_casts or is_any_graph
+        real = theirs[f"real:{name}"][steps != 0].astype(np.float64) / qdq.result(name)[0]
+        # Sums of floats are off by some millionths of the whole range.
+        slack = 1e-5 * 256 ** ours[name].itemsize
+        assert np.all(np.abs(real % 1 - 0.5) <= min(slack, 0.25)), name
     return outputs, {name: theirs[name] for name in outputs}

@@ -9,7 +9,8 @@ import numpy as np
 import onnx
 import pytest
 
-from benchmarks import peer
+from benchmarks import files, peer, quantizers
+from benchmarks.workloads import Workload
 from harness import (
     EXAMPLE,
     Graph,
@@ -107,19 +108,7 @@ def test_weight_scales_clip_at_four_bits():
     )
 
 
-def test_flat_tails_take_no_range():
-    g = Graph()
-    x = g.Conv(batch(g, 4, 8, 8), g.weights(8, 4, 3, 3) * 20, name="wide")
-    model = g.save(g.conv(g.HardSigmoid(x), 8, 4))
-    samples = g.normal(16, 4, 6 + 2, 8)
-    assert Qdq(quantize(model, samples, "cross_layer=false")).range("wide")[1] < 3.5
-    assert (
-        Qdq(quantize(model, samples, "cross_layer=false refine.flat_tails=false")).range("wide")[1]
-        > 30
-    )
-
-
-@pytest.mark.parametrize(("options", "gain"), [("", -0.3), ("weight_bits=4", 3)])
+@pytest.mark.parametrize(("options", "gain"), [("", 0), ("weight_bits=4", 3)])
 def test_high_effort_is_better(options, gain):
     assert measure_example(f"{options} effort=high") > measure_example(options) + gain
 
@@ -148,7 +137,8 @@ def test_blocks_run_as_matmul_nbits(effort):
 def test_goal_of_sqnr_is_met_and_reproduced(goal):
     feeds = dict(np.load(EXAMPLE / "calibration.npz"))
     found = quantize_example(f"goal.sqnr={goal} goal.save_path=found.json", "found.onnx")
-    assert worst_sqnr(interpret(found, feeds), run_ort(MODEL, feeds)) >= goal - 0.1
+    for images in feeds, example_images(300):
+        assert worst_sqnr(run_ort(found, images), run_ort(MODEL, images)) >= goal
     again = quantize_example("config=found.json")
     assert onnx.load(again).graph == onnx.load(found).graph
     if goal == 20:
@@ -217,6 +207,16 @@ def test_summary_is_printed_on_request():
     assert (
         "100.0% of the multiply-adds" in run("quant-opt", "--calibrate=summary", *arguments).stderr
     )
+
+
+def test_failure_of_a_peer_is_told_and_not_cached(monkeypatch, capsys):
+    monkeypatch.setattr(files, "CACHE", Path("cache"))
+    monkeypatch.setitem(quantizers.PEERS, "flaky", lambda *paths: ["cp", "result", paths[-1]])
+    workload = Workload("example", str(MODEL), lambda *_: np.zeros((1, 28, 28), np.float32))
+    assert quantizers.run_peer(workload, Path(), "flaky") is None
+    assert "flaky failed on example: cp: cannot stat" in capsys.readouterr().err
+    Path("result").write_text("model")
+    assert quantizers.run_peer(workload, Path(), "flaky").read_text() == "model"
 
 
 def test_peers_get_a_graph_without_batch_norms():

@@ -1,10 +1,12 @@
 """Weights that trip quantizers up. Each must be right in ONNX Runtime's fused kernels."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from harness import Graph, Qdq, interpret, quantize
-from oracles import assert_heavy_ops_quantized, assert_valid, run_ort, worst_sqnr
+from oracles import assert_heavy_ops_quantized, assert_valid, run_each, run_ort, worst_sqnr
 
 
 def shared_square_weights(g):
@@ -61,12 +63,14 @@ def clashing_names(g):
 def test_stays_close_to_float(build):
     g = Graph()
     model = g.save(*build(g))
-    exported = quantize(model, g.samples(512))
+    exported = quantize(model, g.samples(64))
     assert_valid(exported)
     assert_heavy_ops_quantized(exported)
-    expected = run_ort(model, g.feeds)
-    assert worst_sqnr(run_ort(exported, g.feeds, fused=True), expected) > 28
-    assert worst_sqnr(interpret(exported, g.feeds), expected) > 28
+    unseen = [{name: g.normal(*x.shape) for name, x in g.feeds.items()} for _ in range(8)]
+    unseen.append(g.feeds)
+    expected = run_each(partial(run_ort, model), unseen)
+    assert worst_sqnr(run_each(partial(run_ort, exported, fused=True), unseen), expected) > 30
+    assert worst_sqnr(run_each(partial(interpret, exported), unseen), expected) > 30
 
 
 def test_small_values_survive_a_concatenation_with_large_ones():

@@ -1,4 +1,4 @@
-"""ONNX's own operator tests: each is either right or refused."""
+"""ONNX's own operator tests: each is right, or is refused and listed as such."""
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +11,7 @@ from onnx import numpy_helper
 from benchmarks.files import BUILD
 
 CASES = Path(onnx.__file__).parent / "backend/test/data/node"
-LEAST_RIGHT = 1100
+REFUSED = Path(__file__).with_name("refused_node_tests.txt")
 
 
 def judge(case):
@@ -39,4 +39,6 @@ def test_node_tests_are_right_or_refused():
     with ThreadPoolExecutor(2) as pool:
         verdicts = {case.name: v for case, v in zip(cases, pool.map(judge, cases), strict=True)}
     assert {k: v for k, v in verdicts.items() if v in ("wrong", "crashed")} == {}
-    assert list(verdicts.values()).count("right") >= LEAST_RIGHT
+    refused = [name for name, verdict in verdicts.items() if verdict == "refused"]
+    Path(REFUSED.name).write_text("".join(f"{name}\n" for name in refused))
+    assert refused == REFUSED.read_text().split(), f"if that is meant, copy {Path.cwd()}/*.txt"

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import upstream
+from benchmarks.quantizers import STEPS, TO_TOSA
 from harness import interpret, opt
 from oracles import assert_valid, assert_within_one_step, run_ort
 from random_graphs import RandomGraph
@@ -36,6 +37,14 @@ def assert_near(actual, expected, share):
         assert error <= share * max(size, 1), name
 
 
+def assert_same_pass_by_pass(model, options, expected, *ending):
+    """Each pass reads what the one before has left in the module, and no more."""
+    opt(model, f"--calibrate=data=samples.npz {options}", *STEPS[:-2], "-o", "planned.mlir")
+    output = Path(expected).with_stem("split")
+    opt("planned.mlir", *STEPS[-2:], *ending, "-o", output)
+    assert output.read_bytes() == Path(expected).read_bytes()
+
+
 @pytest.mark.parametrize("seed", sorted({*range(COUNT), *FOUND_FAULTS} - ORACLE_FAULTS))
 def test_random_graph(seed):
     g = RandomGraph(seed)
@@ -51,16 +60,20 @@ def test_random_graph(seed):
     opt(model, f"--quantize-pipeline=data=samples.npz {options}", "-o", "quantized.mlir")
     opt("quantized.mlir", "-o", exported)
     assert_valid(exported)
-    ours, theirs = assert_within_one_step("quantized.mlir", exported, g.feeds, is_any_graph=True)
+    ours, theirs = assert_within_one_step("quantized.mlir", exported, g.feeds)
     assert_near(theirs, ours, 0.01)
+    if seed % 4 == 1:
+        assert_same_pass_by_pass(model, options, "quantized.onnx")
     assert_near(run_ort(exported, g.feeds, fused=True), ours, 0.15)
     if seed % 4 == 0:
         assert_near(interpret(exported, g.feeds), ours, 0.15)
     assert_near(ours, expected, 0.005 if "weight_bits=16" in options else 0.6)
 
-    options = f"target=tosa strict form=integer {shapes} {g.pick(*FOR_TOSA)}"
-    opt(model, f"--quantize-pipeline=data=samples.npz {options}", "-o", "integer.mlir")
+    options = f"target=tosa strict {shapes} {g.pick(*FOR_TOSA)}"
+    opt(model, f"--quantize-pipeline=data=samples.npz form=integer {options}", "-o", "integer.mlir")
     opt("integer.mlir", "--convert-net-to-tosa", "-o", "tosa.mlir")
+    if seed % 4 == 2:
+        assert_same_pass_by_pass(model, options, "tosa.mlir", *TO_TOSA)
     upstream.validate("tosa.mlir", "int16,doubleround")
     integers = upstream.assert_same_bits(upstream.quantize_feeds(g.feeds))
     assert_near(upstream.dequantize_results(integers), expected, 0.6)

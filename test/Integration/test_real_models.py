@@ -18,13 +18,23 @@ from oracles import (
     run_ort,
 )
 
+# About 1 dB under the figures of docs/Benchmarks.md, which vary a little with the CPU.
+LEAST_SQNR = {
+    "mnist": 43.5,
+    "ultraface": 47,
+    "espcn": 39,
+    "ppocr": 19.3,
+    "resnet18": 34,
+    "resnet50": 32.7,
+}
+
 
 def get_feeds(workload, data):
     names = [port.name for port in peer.open_session(get_model(workload, data)).get_inputs()]
     return peer.select(next(peer.read_feeds(workload.get_samples(data, "eval"))), names)
 
 
-@pytest.mark.parametrize("name", ["mnist", "ultraface", "espcn", "ppocr", "resnet18", "resnet50"])
+@pytest.mark.parametrize("name", LEAST_SQNR)
 def test_convolutional_model(name, data):
     workload = WORKLOADS[name]
     model = get_model(workload, data)
@@ -48,7 +58,7 @@ def test_convolutional_model(name, data):
     scorer = accuracy.Scorer(workload, data)
     ours = scorer.get_sqnr(exported)
     assert ours >= scorer.get_sqnr(Path("peer.onnx")) - 0.5
-    assert ours >= {"mnist": 28, "ppocr": 19.3}.get(name, 0)
+    assert ours >= LEAST_SQNR[name]
 
 
 # The models that need PyTorch to export them are left to utils/bench.

@@ -125,26 +125,40 @@ TEST(Statistics, CountEachOutlierOfAChannel) {
   }
 }
 
-TEST(Statistics, RescaleAsIfGatheredAfresh) {
+/// Gathers the same values in samples of `rows` each, before and after scaling.
+void expectRescaleAsIfAfresh(int64_t rows, ArrayRef<double> fractions) {
   const std::vector<float> factors{1, 7.3F, 0.31F};
   Tensor tensor = makeNormal({40000, 3}, 0);
-  TensorStatistics before(kThreeChannels);
-  check(before.add(tensor));
+  auto gather = [&] {
+    TensorStatistics statistics(kThreeChannels);
+    for (int64_t at = 0; at < tensor.getNumElements(); at += 3 * rows)
+      check(statistics.add(Tensor::borrow({ElementType::F32, {rows, 3}},
+                                          tensor.getData<float>() + at)));
+    return statistics;
+  };
+  TensorStatistics rescaled = gather().rescale(factors);
   for (auto [index, value] : llvm::enumerate(tensor.getValues<float>()))
     value *= factors[index % 3];
-  TensorStatistics afresh(kThreeChannels);
-  check(afresh.add(tensor));
+  TensorStatistics afresh = gather();
 
-  TensorStatistics rescaled = before.rescale(factors);
   EXPECT_EQ(rescaled.getRange(), afresh.getRange());
   EXPECT_NEAR(rescaled.getTotal().getMeanSquare(),
               afresh.getTotal().getMeanSquare(), 1e-3);
-  for (double fraction : {0.001, 0.2, 0.9, 0.999, 0.9999}) {
+  for (double fraction : fractions) {
     double expected = Distribution(afresh).getQuantile(fraction);
-    // To within the widest bin of a channel.
     EXPECT_NEAR(Distribution(rescaled).getQuantile(fraction), expected,
-                0.125 * std::abs(expected));
+                0.02 * std::abs(expected))
+        << fraction;
   }
+}
+
+TEST(Statistics, RescaleAsIfGatheredAfresh) {
+  expectRescaleAsIfAfresh(8, {0.001, 0.2, 0.9, 0.999, 0.9999});
+}
+
+// Of a large sample only the tails are counted exactly, and they set the range.
+TEST(Statistics, RescaleKeepsTheTailsOfALargeSample) {
+  expectRescaleAsIfAfresh(40000, {0.0001, 0.0003, 0.9997, 0.9999});
 }
 
 TEST(Statistics, RefuseEveryTruncation) {
