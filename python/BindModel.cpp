@@ -103,6 +103,10 @@ void python::bindModel(nb::module_ &module) {
           nb::keep_alive<1, 2>())
       .def("quantize",
            [](Model &self) { compute([&] { return self.quantize(); }); })
+      .def("get_check",
+           [](const Model &self) {
+             return llvm::formatv("{0}", self.getCheck()).str();
+           })
       .def("get_statistics",
            [](Model &self) {
              return compute([&] { return self.getStatistics(); });

@@ -19,7 +19,7 @@
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/CommandLine.h"
 
-#include "quantopt/Quantization/Passes.h"
+#include "quantopt/Quantization/Steps.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
 

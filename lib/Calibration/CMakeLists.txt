@@ -19,6 +19,7 @@ quantopt_add_library(QuantOptCalibration
   TableDistances.cpp
   TableFitter.cpp
   WeightRounding.cpp
+  Witnesses.cpp
 
   PUBLIC QuantOptKernels
 )

@@ -149,6 +149,10 @@ Range quantopt::findLeastErrorRange(const MethodInput &input) {
 }
 
 Range quantopt::findHeadroomRange(const MethodInput &input) {
+  // With steps this fine, the least clipping would be all of the error. The
+  // histogram is too coarse to tell that.
+  if (input.scheme.qType.bits > 8)
+    return input.statistics.getRange();
   // Clipping falls on the values that matter most, and all to one side.
   constexpr double kClipWeight = 16;
   CalibrationConfig coarse = input.config;

@@ -12,14 +12,15 @@
 using namespace quantopt;
 
 static constexpr llvm::StringLiteral kMagic = "QOSTATS\n";
-static constexpr uint64_t kFormatVersion = 1;
+static constexpr uint64_t kFormatVersion = 2;
 
 Expected<StatisticsFile> StatisticsFile::deserialize(StringRef bytes) {
   if (!bytes.consume_front(kMagic))
     return makeError("is not a statistics file; write one with "
                      "'statistics.save_path'");
   ByteReader envelope(bytes);
-  if (envelope.read() > kFormatVersion)
+  uint64_t version = envelope.read();
+  if (version > kFormatVersion)
     return makeError("is in a newer format; upgrade quant-opt");
   StringRef body = envelope.readString();
   if (!envelope.require(envelope.read() == llvm::xxh3_64bits(body)))
@@ -38,6 +39,9 @@ Expected<StatisticsFile> StatisticsFile::deserialize(StringRef bytes) {
     QO_ASSIGN(TensorStatistics statistics,
               TensorStatistics::deserialize(reader.readString()));
     QO_TRY(file.statistics.merge(name, std::move(statistics)));
+  }
+  if (StringRef kept = version > 1 ? reader.readString() : ""; !kept.empty()) {
+    QO_ASSIGN(file.witnesses, Witnesses::deserialize(kept));
   }
   if (!reader.isValid())
     return makeError("is damaged; calibrate again");
@@ -67,6 +71,7 @@ std::string StatisticsFile::serialize() const {
     body.writeString(layer.serialize());
   }
 
+  body.writeString(witnesses ? witnesses->serialize() : "");
   ByteWriter envelope;
   envelope.write(kFormatVersion);
   envelope.writeString(body.bytes);
@@ -86,6 +91,10 @@ Error StatisticsFile::merge(StatisticsFile other) {
     shards.push_back(shard);
   }
   llvm::sort(shards);
+  if (witnesses && other.witnesses)
+    witnesses->merge(*other.witnesses);
+  else if (other.witnesses)
+    witnesses = std::move(other.witnesses);
   return statistics.merge(std::move(other.statistics));
 }
 

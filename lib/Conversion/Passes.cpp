@@ -47,9 +47,9 @@ struct ConvertNetToTosaPass final
     if (failed(convert(getOperation(), convertNetToTosa)))
       return signalPassFailure();
     // No pass of ours can go on from here.
-    for (StringRef name :
-         {net::kStageAttr, net::kSamplesAttr, net::kTargetAttr,
-          net::kLastStepAttr, net::kFitWeightsAttr, net::kScaleGroupsAttr})
+    for (StringRef name : {net::kStageAttr, net::kSamplesAttr, net::kTargetAttr,
+                           net::kLastStepAttr, net::kFitWeightsAttr,
+                           net::kScaleGroupsAttr, net::kWitnessesAttr})
       getOperation()->removeAttr(name);
   }
 };

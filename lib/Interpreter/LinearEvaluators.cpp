@@ -39,25 +39,32 @@ static Expected<Slot> packWeights(WeightedOpInterface op,
     return packed;
   }
 
-  using Entry = std::pair<FloatLinear, Tensor>;
-  auto fits = [&](const Entry &entry) { return kernel.packsLike(entry.first); };
+  // A node may read other weights from one plan to the next.
+  struct Entry {
+    FloatLinear kernel;
+    Value source;
+    Tensor packed;
+  };
+  auto fits = [&](const Entry &entry) {
+    return entry.source == weights && kernel.packsLike(entry.kernel);
+  };
   auto create = [&]() -> Expected<Entry> {
     Tensor plain = builder.getConstant(weights);
     plain = isQuantized(weights.getType())
                 ? dequantize(plain, getQuantParams(weights.getType()))
                 : plain.convertTo(ElementType::F32);
     if (kernel.getPackedSize() == 0)
-      return Entry(kernel, plain);
+      return Entry{kernel, weights, plain};
     QO_ASSIGN(Tensor packed, Tensor::allocate(desc));
     builder.getCache().defer([=] {
       markDense(packed.getBytes());
       return kernel.pack(plain.getData<float>(), packed.getData());
     });
-    return Entry(kernel, packed);
+    return Entry{kernel, weights, packed};
   };
   QO_ASSIGN(Entry entry,
             builder.getCache().getOrCreate<Entry>(op, fits, create));
-  return builder.addConstant(entry.second);
+  return builder.addConstant(entry.packed);
 }
 
 static Error planFloat(WeightedOpInterface op, const FloatLinear &kernel,

@@ -97,6 +97,10 @@ Error Model::quantize() {
   return impl->finish(quantopt::quantize(*impl->state));
 }
 
+llvm::json::Value Model::getCheck() const {
+  return describeCheck(*impl->state);
+}
+
 Expected<StatisticsFile> Model::getStatistics() {
   if (impl->state->getStage() != QuantizeState::Stage::Calibrated ||
       (*impl->module)->hasAttr(net::kLastStepAttr))

@@ -14,9 +14,11 @@
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Quantization/Report.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Limits.h"
 #include "quantopt/Target/ONNX/ONNX.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
@@ -73,6 +75,24 @@ Error quantopt::saveModel(ModuleOp module, StringRef path) {
 
 namespace {
 
+/// A pipeline drops its analyses when it ends.
+class KeepStatePass final
+    : public PassWrapper<KeepStatePass, OperationPass<ModuleOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(KeepStatePass)
+
+  explicit KeepStatePass(std::optional<QuantizeState> &kept) : kept(kept) {}
+
+private:
+  void runOnOperation() override {
+    if (auto state = getCachedAnalysis<QuantizeState>())
+      kept = state->get();
+    markAllAnalysesPreserved();
+  }
+
+  std::optional<QuantizeState> &kept;
+};
+
 /// `MlirOptMain` can only parse and print MLIR. So it gets an empty module, and
 /// this pass around the user's pipeline fills that and empties it again.
 class OnnxAdaptorPass final
@@ -108,13 +128,19 @@ private:
         failed(net::report(FileLineColLoc::get(&getContext(), input, 0, 0),
                            import(module))))
       return signalPassFailure();
-    if (failed(runPipeline(pipeline, module)))
+    std::optional<QuantizeState> state;
+    OpPassManager passes = pipeline;
+    passes.addPass(std::make_unique<KeepStatePass>(state));
+    if (failed(runPipeline(passes, module)))
       return signalPassFailure();
     if (!output)
       return;
     if (failed(net::report(module.getLoc(),
                            exportOnnx(module, *output, outputPath))))
       return signalPassFailure();
+    uint64_t before = 0;
+    if (state && !input.empty() && !llvm::sys::fs::file_size(input, before))
+      reportFileSizes(*state, before, output->tell());
     module.getBody()->clear();
   }
 

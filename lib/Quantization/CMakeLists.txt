@@ -10,6 +10,7 @@ quantopt_add_library(QuantOptQuantization
   Targets/TargetRules.cpp
 
   State/Configuration.cpp
+  State/Graft.cpp
   State/Host.cpp
   State/Observers.cpp
   State/QuantizeState.cpp
@@ -23,10 +24,12 @@ quantopt_add_library(QuantOptQuantization
   Analysis/Costs.cpp
   Analysis/Describing.cpp
   Analysis/Fingerprint.cpp
+  Analysis/FragileNodes.cpp
   Analysis/LiveRanges.cpp
   Analysis/Obstacles.cpp
   Analysis/Padding.cpp
   Analysis/Roles.cpp
+  Analysis/Taps.cpp
 
   Weights/WeightRefiner.cpp
   Weights/Weights.cpp
@@ -42,7 +45,9 @@ quantopt_add_library(QuantOptQuantization
   Transforms/NodeConfigs.cpp
   Transforms/PlaceNodes.cpp
   Transforms/PlanAttributes.cpp
+  Transforms/SampleWatch.cpp
   Transforms/ShareTables.cpp
+  Transforms/StretchAttention.cpp
   Transforms/TrimFlatTails.cpp
 
   Rewrite/Embeddings.cpp
@@ -50,18 +55,25 @@ quantopt_add_library(QuantOptQuantization
   Rewrite/NodeRewriter.cpp
   Rewrite/RewriteQuantized.cpp
 
+  Search/Blame.cpp
+  Search/Check.cpp
   Search/HighEffort.cpp
   Search/Judge.cpp
   Search/MixedPrecision.cpp
+  Search/Repair.cpp
   Search/Search.cpp
+  Search/Simulation.cpp
   Search/Trial.cpp
+  Search/Upgrades.cpp
 
   Pipeline/Pipeline.cpp
 
   Report/LayerErrors.cpp
   Report/PrintPlan.cpp
+  Report/Remedies.cpp
   Report/Report.cpp
   Report/Summary.cpp
+  Report/Verdict.cpp
 
   Integer/Casts.cpp
   Integer/IntegerBuilder.cpp

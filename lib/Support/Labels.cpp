@@ -113,3 +113,22 @@ Labels::arrange(ArrayRef<std::string> sampleNames) const {
   }
   return arranged;
 }
+
+Error quantopt::checkCountsFromZero(ArrayRef<int64_t> labels,
+                                    ArrayRef<int64_t> predictions) {
+  auto countMatches = [&](int64_t shift) {
+    return llvm::count_if(llvm::zip(labels, predictions), [&](auto pair) {
+      return std::get<0>(pair) - shift == std::get<1>(pair);
+    });
+  };
+  // A few may match by chance, and some models have a class 0 for background.
+  for (int64_t shift : {1, -1})
+    if (countMatches(shift) > 2 * countMatches(0) + std::ssize(labels) / 4)
+      return makeError(
+          "the float model gets {0} of the {1} labels right, but {2} if they "
+          "counted from {3}; {4} each label",
+          countMatches(0), labels.size(), countMatches(shift),
+          shift > 0 ? "0, not from 1" : "1, as the model does",
+          shift > 0 ? "take 1 off" : "add 1 to");
+  return Error::success();
+}

@@ -11,6 +11,7 @@
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
+#include <set>
 
 using namespace quantopt;
 
@@ -196,9 +197,48 @@ static bool isSample(StringRef path) {
   return isArrayFile(path) || isImage(path) || isTestData(path);
 }
 
-static Expected<std::vector<std::string>> findSamples(StringRef folder) {
+static bool isOtherImage(StringRef path) {
+  return llvm::any_of(std::array{".bmp", ".gif", ".tif", ".tiff", ".webp",
+                                 ".heic", ".avif", ".ppm", ".pgm"},
+                      std::bind_front(hasExtension, path));
+}
+
+/// Adds the files of `folder` and of its subfolders, such as one for each
+/// class.
+static Error listDeeply(StringRef folder,
+                        std::set<llvm::sys::fs::UniqueID> &seen,
+                        std::vector<std::string> &files) {
+  // A link may lead back up.
+  llvm::sys::fs::UniqueID id{};
+  if (!llvm::sys::fs::getUniqueID(folder, id) && !seen.insert(id).second)
+    return Error::success();
   QO_ASSIGN(std::vector<std::string> paths, listFolder(folder));
+  for (std::string &path : paths)
+    if (isTestData(path) || !llvm::sys::fs::is_directory(path))
+      files.push_back(std::move(path));
+    else if (llvm::sys::path::filename(path) != "__MACOSX")
+      QO_TRY(listDeeply(path, seen, files));
+  return Error::success();
+}
+
+static Expected<std::vector<std::string>> findSamples(StringRef folder) {
+  std::set<llvm::sys::fs::UniqueID> seen;
+  std::vector<std::string> paths;
+  QO_TRY(listDeeply(folder, seen, paths));
+  auto unread = llvm::filter_to_vector(paths, isOtherImage);
   llvm::erase_if(paths, std::not_fn(isSample));
+  // A stray one leaves the samples as they were meant.
+  if (10 * unread.size() > paths.size())
+    return makeError(
+        "'{0}' holds {1} that we can read, and {2} in another format, such "
+        "as '{3}'; convert those to JPEG or PNG, or list the samples in a text "
+        "file",
+        folder,
+        paths.size() == 1 ? "1 sample"
+                          : std::to_string(paths.size()) + " samples",
+        unread.size() == 1 ? "1 image"
+                           : std::to_string(unread.size()) + " images",
+        unread.front());
   if (paths.empty())
     return makeError(
         "'{0}' holds no samples; put a .npz, .npy, JPEG or PNG file "

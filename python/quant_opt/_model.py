@@ -81,6 +81,12 @@ class Result:
         """Among them, what stays in float and why."""
         return list(self._model.remarks)
 
+    @property
+    def check(self) -> dict[str, Any] | None:
+        """How near each output is to float on a few samples. None if nothing was checked."""
+        check: dict[str, Any] | None = json.loads(self._model.do(self._model.native.get_check))
+        return check
+
     def save(self, path: FilePath) -> None:
         """Writes `.onnx`, `.mlir` or `.mlirbc`."""
         self._model.do(lambda: self._model.native.save(os.fspath(path)))

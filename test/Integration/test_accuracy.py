@@ -58,7 +58,8 @@ def test_equalization_passes_through(activation):
     x = g.Clip(x, 0.0, 6.0) if activation == "Relu6" else getattr(g, activation)(x)
     x = g.Conv(x, g.weights(8, 1, 3, 3) / gains, group=8)
     model, samples = g.save(g.conv(g.Relu(x), 8, 8)), g.normal(64, 4, 12, 12)
-    assert measure(model, samples) > measure(model, samples, "cross_layer=false") + 6
+    plain = measure(model, samples, "repair=false cross_layer=false")
+    assert measure(model, samples, "repair=false") > plain + 6
     assert_integer_kernels(quantize(model, samples))
 
 

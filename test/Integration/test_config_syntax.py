@@ -131,7 +131,7 @@ def test_reference_lists_exactly_the_keys():
     section = re.search(r"^ +--configure .*?\n((?: {8,}--.*\n)+)", usage, re.MULTILINE)
     options = set(re.findall(r"^ +--([\w.]+)=", section[1], re.MULTILINE))
     file_only = {"custom_quantization_configs", "layer_overrides", "output_int32", "float"}
-    file_only.add("backend")
+    file_only.update({"backend", "sensitive"})
     reference = (ROOT / "docs/Configuration.md").read_text().split("\n## Keys")[1].split("\n## ")[0]
     rows = re.findall(r"^\| (`.*?`) \|", reference, re.MULTILINE)
     assert {key for row in rows for key in re.findall(r"`([\w.]+)`", row)} == options | file_only

@@ -8,6 +8,7 @@
 #define QUANTOPT_CALIBRATION_STATISTICSFILE_H
 
 #include "quantopt/Calibration/DynamicRangeCalibrator.h"
+#include "quantopt/Calibration/Witnesses.h"
 
 namespace quantopt {
 
@@ -26,6 +27,8 @@ struct StatisticsFile {
   /// What has been merged into the statistics.
   std::vector<Shard> shards;
   DynamicRangeCalibrator statistics;
+  /// A file of version 1 has none.
+  std::optional<Witnesses> witnesses;
 
   static Expected<StatisticsFile> load(StringRef path);
   Error save(StringRef path) const;

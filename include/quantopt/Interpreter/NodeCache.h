@@ -39,6 +39,12 @@ public:
     return value;
   }
 
+  /// For a node that has changed.
+  void forget(mlir::Operation *node) {
+    std::scoped_lock lock(mutex);
+    entries.erase(node);
+  }
+
   /// Whether `node` may keep a second copy of its weights. The first to ask
   /// may, up to a total that keeps a large model from doubling in memory.
   bool mayRepack(mlir::Operation *node, size_t bytes);

@@ -41,6 +41,8 @@ public:
                   const SampleProvider &samples = nullptr);
   Error quantize();
 
+  /// What `quantize` has found on checking its result; null if nothing.
+  llvm::json::Value getCheck() const;
   /// Of a calibrated model.
   Expected<StatisticsFile> getStatistics();
   /// Of a calibrated or quantized one. Without `samples`, on those of

@@ -88,6 +88,8 @@ struct NodeConfig {
     bool operator==(const Refinements &) const = default;
   } refine;
   std::string backend;
+  /// Like `staysFloat`, but its weights may still take channel factors.
+  bool isSensitive = false;
   /// Follows from the rounding.
   bool hasPowerOfTwoScales = false;
 
@@ -113,6 +115,7 @@ inline constexpr StringRef kRecordedOrigin = "net.config";
 
 struct QuantConfig {
   enum class Effort : uint8_t { Fast, High };
+  enum class Check : uint8_t { Off, Warn, Fail };
   std::string target = "onnxruntime";
   std::string preset;
   std::vector<std::string> inputShapes;
@@ -147,6 +150,10 @@ struct QuantConfig {
 
   /// Where each key was last set.
   llvm::StringMap<std::string> origins;
+  Check check = Check::Warn;
+  /// Unset, it is on unless the scheme is coarse.
+  std::optional<bool> repairs;
+
   std::string locate(StringRef key) const;
   /// Whether a user has set `key`, rather than a default or an earlier pass.
   bool isExplicit(StringRef key) const;

@@ -18,9 +18,6 @@ namespace quantopt {
 Expected<std::unique_ptr<mlir::Pass>>
 createCalibratePass(const ConfigOptions &options, SampleProvider samples);
 
-/// The passes that `--quantize` runs, in order.
-SmallVector<StringRef> getQuantizePassNames();
-
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "quantopt/Quantization/Passes.h.inc"

@@ -96,9 +96,10 @@ def QuantizePass : Quantization_Pass<"quantize"> {
   let summary = "Rewrite a calibrated network into its quantized form";
   let description = [{
     Runs those of these passes that have not run, in this order:
-    `--choose-precision`, `--try-high-effort`, `--place-nodes`,
-    `--trim-flat-tails`, `--equalize-channels`, `--choose-scales`,
-    `--share-tables` and `--rewrite-quantized`.
+    `--choose-precision`, `--repair-layers`, `--try-high-effort`,
+    `--stretch-attention`, `--place-nodes`, `--trim-flat-tails`,
+    `--equalize-channels`, `--choose-scales`, `--share-tables` and
+    `--rewrite-quantized`. The last [checks the result](../Accuracy.md#the-check).
 
     Each of them likewise first runs those before it, does nothing a second time,
     and records itself in the module's `net.last_step`. So the model is the same
@@ -128,6 +129,28 @@ def ChoosePrecisionPass : Quantization_Pass<"choose-precision"> {
   }];
 }
 
+def RepairLayersPass : Quantization_Pass<"repair-layers"> {
+  let summary = "Give more bits to the few layers that spoil the outputs";
+  let description = [{
+    Quantizes a copy, and compares its outputs with float. If they are far off,
+    it finds the layers at fault and [repairs](../Accuracy.md#repair) them by
+    overrides. It does nothing with `repair=false`, with a goal or a coarse
+    scheme, or without samples that are real.
+
+    Where the first layer is at fault, this
+
+    ```mlir
+    %1 = net.matmul "dense" %0, %w : ...
+    ```
+
+    becomes
+
+    ```mlir
+    %1 = net.matmul "dense" %0, %w {net.config = {sensitive = true}} : ...
+    ```
+  }];
+}
+
 def TryHighEffortPass : Quantization_Pass<"try-high-effort"> {
   let summary = "Choose the range method and the rounding by trying them";
   let description = [{
@@ -145,6 +168,33 @@ def TryHighEffortPass : Quantization_Pass<"try-high-effort"> {
 
     ```mlir
     module attributes {net.config = {effort = "high", mode = "Max"}, net.fit_weights}
+    ```
+  }];
+}
+
+def StretchAttentionPass : Quantization_Pass<"stretch-attention"> {
+  let summary = "Keep the probabilities of long attention from rounding to zero";
+  let description = [{
+    Where calibration saw rows of 512 tokens or more on average, each row of
+    probabilities gets a peak of 1, and the product is divided by the row's sum.
+    `--legalize-for-target` has done that for static lengths. It does nothing
+    where the product stays in float, or where the target lacks floats for it.
+
+    This
+
+    ```mlir
+    %p = net.softmax %scores axis 1 : tensor<?x?xf32>
+    %y = net.matmul "y" %p, %v : ...
+    ```
+
+    becomes
+
+    ```mlir
+    %peaks = net.reduce "y.peaks" max %p ...
+    %stretched = net.div "y.stretched" %p, %peaks : ...
+    %y = net.matmul "y" %stretched, %v : ...
+    %sums = net.reduce "y.sums" sum %stretched ...
+    %normalized = net.div "y.normalized" %y, %sums : ...
     ```
   }];
 }

@@ -34,6 +34,9 @@ StatisticsFile exportStatistics(QuantizeState &state);
 /// Takes the place of `calibrate`. Fails if they are of another network.
 mlir::LogicalResult importStatistics(QuantizeState &state, StatisticsFile file);
 
+/// The passes that `--quantize` runs, in order.
+SmallVector<StringRef> getQuantizePassNames();
+
 /// The pass named `step`, such as "choose-scales", and before it those passes
 /// of `--quantize` that have not run.
 mlir::LogicalResult quantizeUpTo(QuantizeState &state, StringRef step);

@@ -35,6 +35,8 @@ struct Target {
     FloatResult floatResult = FloatResult::Never;
     bool needsSharedScale = false;
     bool needsOneWeightZeroPoint = false;
+    /// Whether depthwise weights may have their scales along the groups.
+    bool hasScalesByGroup = false;
   };
 
   std::string name;

@@ -34,6 +34,10 @@ private:
   std::vector<std::string> stems;
 };
 
+/// Fails if the labels match the predictions far better once 1 is taken off.
+Error checkCountsFromZero(ArrayRef<int64_t> labels,
+                          ArrayRef<int64_t> predictions);
+
 } // namespace quantopt
 
 #endif // QUANTOPT_SUPPORT_LABELS_H

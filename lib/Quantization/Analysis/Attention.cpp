@@ -10,6 +10,7 @@
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 
 using namespace mlir;
@@ -37,16 +38,15 @@ static void addWithSources(Value mask, llvm::SmallSetVector<Value, 8> &masks) {
       masks.insert_range(llvm::map_range(op->getOperands(), getOrigin));
 }
 
-std::vector<MaskedAttention>
-quantopt::findMaskedAttention(func::FuncOp network) {
+static std::vector<MaskedAttention>
+findMasked(func::FuncOp network, function_ref<bool(Operation *)> isReader) {
   SmallVector<Operation *> ops = getAllOps(network.front());
   DenseSet<Value> products = findProducts(ops);
   std::vector<MaskedAttention> found;
-  for (Operation *softmax :
-       llvm::make_filter_range(ops, llvm::IsaPred<SoftmaxOp>)) {
-    MaskedAttention attention{softmax->getResult(0)};
+  for (Operation *reader : llvm::make_filter_range(ops, isReader)) {
+    MaskedAttention attention{reader->getResult(0)};
     SmallVector<Value> path;
-    for (Value value = getOrigin(softmax->getOperand(0));;) {
+    for (Value value = getOrigin(reader->getOperand(0));;) {
       Operation *op = value.getDefiningOp();
       auto mover = dyn_cast_or_null<QuantizableOpInterface>(op);
       bool applies = isa_and_nonnull<AddOp, SubOp, MaxOp, SelectOp>(op);
@@ -71,4 +71,17 @@ quantopt::findMaskedAttention(func::FuncOp network) {
       found.push_back(std::move(attention));
   }
   return found;
+}
+
+std::vector<MaskedAttention>
+quantopt::findMaskedAttention(func::FuncOp network) {
+  return findMasked(network, llvm::IsaPred<SoftmaxOp>);
+}
+
+std::vector<MaskedAttention> quantopt::findMaskedMaxima(func::FuncOp network) {
+  return findMasked(network, [](Operation *op) {
+    auto reduce = dyn_cast<ReduceOp>(op);
+    return isa<MaxPoolOp>(op) ||
+           (reduce && reduce.getKind() == ReduceKind::Max);
+  });
 }

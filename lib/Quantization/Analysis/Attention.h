@@ -24,6 +24,9 @@ struct MaskedAttention {
 };
 
 std::vector<MaskedAttention> findMaskedAttention(mlir::func::FuncOp network);
+/// The same, with a maximum in place of the softmax. Any sum with an input may
+/// look like that, so only the statistics tell a real mask.
+std::vector<MaskedAttention> findMaskedMaxima(mlir::func::FuncOp network);
 
 /// Makes `samples` show real tokens only, if an input is a padding mask.
 /// Padding at the end goes where the length is dynamic. Elsewhere copies of the

@@ -8,25 +8,42 @@
 
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 
 using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-double quantopt::countMultiplyAdds(WeightedOpInterface op) {
+double quantopt::countMultiplyAdds(Operation *node, const SeenShapes &seen) {
+  auto getShape = [&](Value value) {
+    Shape shape(getTensorType(value).getShape());
+    if (!isStatic(shape))
+      if (auto found = seen.find(getTensorName(getOrigin(value)));
+          found != seen.end())
+        return found->second;
+    llvm::replace(shape, kDynamic, int64_t(1));
+    return shape;
+  };
+  auto count = [&](Value value) {
+    return static_cast<double>(getNumElements(getShape(value)));
+  };
+  if (auto cell = dyn_cast<RecurrentOp>(node))
+    return static_cast<double>(getNumElements(
+               ShapeRef(getShape(cell.getInput())).drop_back())) *
+           (count(cell.getWeights()) + count(cell.getRecurrence()));
+  auto op = dyn_cast<WeightedOpInterface>(node);
+  if (!op)
+    return 0;
   std::optional<FilterLayout> filters = op.getFilterLayout();
-  bool scatters = filters && filters->isInputMajor;
-  double count =
-      filters
-          ? static_cast<double>(
-                (scatters ? filters->outputs : filters->inputs) * filters->taps)
-          : static_cast<double>(std::max<int64_t>(
-                op.getInput().getType().getShape().back(), 1));
-  for (int64_t extent :
-       getTensorType(scatters ? Value(op.getInput()) : op->getResult(0))
-           .getShape())
-    count *= isDynamic(extent) ? 1 : static_cast<double>(extent);
-  return count;
+  if (!filters)
+    return count(op->getResult(0)) *
+           static_cast<double>(getShape(op.getInput()).back());
+  return filters->isInputMajor
+             ? count(op.getInput()) *
+                   static_cast<double>(filters->outputs * filters->taps)
+             : count(op->getResult(0)) *
+                   static_cast<double>(filters->inputs * filters->taps);
 }
 
 double quantopt::countBytes(func::FuncOp network) {

@@ -12,8 +12,11 @@
 
 namespace quantopt {
 
-/// Dynamic extents count as 1.
-double countMultiplyAdds(net::WeightedOpInterface op);
+/// What tensors were like in some run, by name.
+using SeenShapes = llvm::StringMap<Shape>;
+
+/// Of a node of any kind. Dynamic extents that were not seen count as 1.
+double countMultiplyAdds(mlir::Operation *node, const SeenShapes &seen = {});
 
 /// Of the constants and their scales, with narrow integers packed.
 double countBytes(mlir::func::FuncOp network);

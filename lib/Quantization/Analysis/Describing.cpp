@@ -29,3 +29,9 @@ std::string quantopt::formatParams(const QuantParams &params) {
   return llvm::formatv("{0} with {1} scales in {2}", params.type.str(),
                        params.scales.size(), formatRange({least, most}));
 }
+
+std::string quantopt::formatSqnr(double sqnr) {
+  if (std::isinf(sqnr))
+    return sqnr > 0 ? "exact" : "not finite";
+  return llvm::formatv("{0:f1} dB", sqnr);
+}

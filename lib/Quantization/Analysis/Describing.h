@@ -15,6 +15,8 @@ namespace quantopt {
 /// As "[-1, 2.5]".
 std::string formatRange(Range range);
 
+/// As "12.5 dB", "exact" or "not finite".
+std::string formatSqnr(double sqnr);
 /// As "uint8 with scale 0.5 and zero point 3".
 std::string formatParams(const QuantParams &params);
 

@@ -113,6 +113,8 @@ std::optional<Obstacle> quantopt::findObstacle(Operation *node,
     return obstacle;
   if (config.staysFloat)
     return byChoice("the configuration says so");
+  if (config.isSensitive)
+    return byChoice("its rounding would cost the outputs too much");
   if (!isa<NodeOpInterface, QuantizableOpInterface>(node) &&
       !node->hasTrait<Named>())
     return Obstacle{"the op is from another dialect"};

@@ -246,9 +246,14 @@ static Error checkResolved(const QuantConfig &config) {
     return makeError(
         "{0}: 'goal.top1_drop' and 'goal.labels' need each other",
         config.locate(goal.topOneDrop ? "goal.top1_drop" : "goal.labels"));
-  if (!goal.savePath.empty() && !goal.isSet())
-    return makeError("{0}: 'goal.save_path' needs a goal",
-                     config.locate("goal.save_path"));
+  if (config.repairs == true && config.check == QuantConfig::Check::Off)
+    return makeError("{0}: 'repair' needs the samples that 'check=false' "
+                     "leaves out; drop one of the two",
+                     config.locate("repair"));
+  if (config.repairs == true && goal.isSet())
+    return makeError("{0}: a goal takes the place of 'repair'; drop one of "
+                     "the two",
+                     config.locate("repair"));
   if (!config.loadPaths.empty() && config.shard.count > 1)
     return makeError(
         "{0}: 'shard' contradicts 'statistics.load_path', which runs no sample",

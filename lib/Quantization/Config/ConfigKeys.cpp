@@ -157,6 +157,7 @@ static std::vector<ConfigKey> makeSchemeKeys() {
       makeField("output_int32", NodeOnly, QO_FIELD(node.outputInt32), Flag(),
                 ""),
       makeField("float", NodeOnly, QO_FIELD(node.staysFloat), Flag(), ""),
+      makeField("sensitive", NodeOnly, QO_FIELD(node.isSensitive), Flag(), ""),
       makeField("backend", NodeOnly, QO_FIELD(node.backend), Text(), ""),
   };
 }
@@ -210,6 +211,11 @@ static std::vector<ConfigKey> makeCalibrationKeys() {
 static std::vector<ConfigKey> makeAccuracyKeys() {
   static constexpr StringRef kEfforts[] = {"fast", "high"};
   return {
+      makeField(
+          "check", Samples, QO_FIELD(check), CheckMode(),
+          "Warn of outputs far from float: true, false, or error to fail"),
+      makeField("repair", Samples, QO_FIELD(repairs), OptionalOf<Flag>(),
+                "Give more bits to the few layers that spoil the outputs"),
       makeField("effort", ModelOnly, QO_FIELD(effort),
                 Choice<QuantConfig::Effort>{kEfforts},
                 "fast, or high to fit weights to the samples"),
@@ -238,8 +244,9 @@ static std::vector<ConfigKey> makeAccuracyKeys() {
                 "Mix bit widths to fit this many megabytes"),
       makeField("goal.labels", Samples, QO_FIELD(goal.labels), Path(),
                 "The class of each sample"),
-      makeField("goal.save_path", Samples, QO_FIELD(goal.savePath), Path(),
-                "Write the configuration of the mix to this file"),
+      makeField(
+          "goal.save_path", Samples, QO_FIELD(goal.savePath), Path(),
+          "Write the configuration of the mix or the repair to this file"),
       makeField("summary", Samples, QO_FIELD(showsSummary), Flag(),
                 "Report sizes and work, even without a terminal"),
   };
@@ -265,7 +272,7 @@ static std::vector<ConfigKey> makeIntegerKeys() {
   };
 }
 
-static constexpr int64_t kVersion = 1;
+static constexpr int64_t kVersion = 2;
 
 static Error checkVersion(QuantConfig &, const Setting &setting) {
   int64_t version = 0;

@@ -16,6 +16,10 @@ using llvm::json::Object;
 
 Object codec::describe(const Flag &) { return Object{{"type", "boolean"}}; }
 
+Object codec::describe(const CheckMode &) {
+  return Object{{"enum", Array{true, false, "error"}}};
+}
+
 Object codec::describe(const Integer &codec) {
   return Object{
       {"type", "integer"}, {"minimum", codec.min}, {"maximum", codec.max}};

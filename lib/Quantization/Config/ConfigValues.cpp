@@ -25,6 +25,20 @@ Expected<bool> Flag::parse(StringRef text) const {
   return makeError("must be true or false, not '{0}'", text);
 }
 
+Expected<QuantConfig::Check> CheckMode::parse(StringRef text) const {
+  if (text.equals_insensitive("error"))
+    return QuantConfig::Check::Fail;
+  if (std::optional<bool> isOn = llvm::expectedToOptional(Flag().parse(text)))
+    return *isOn ? QuantConfig::Check::Warn : QuantConfig::Check::Off;
+  return makeError("must be true, false or error, not '{0}'", text);
+}
+
+llvm::json::Value CheckMode::print(QuantConfig::Check value) const {
+  if (value == QuantConfig::Check::Fail)
+    return "error";
+  return value == QuantConfig::Check::Warn;
+}
+
 Expected<double> Number::parse(StringRef text) const {
   double value = 0;
   if (text.getAsDouble(value) || std::isnan(value) || value < min ||

@@ -20,6 +20,12 @@ struct Flag {
   llvm::json::Value print(bool value) const { return value; }
 };
 
+/// A flag, or "error".
+struct CheckMode {
+  Expected<QuantConfig::Check> parse(StringRef text) const;
+  llvm::json::Value print(QuantConfig::Check value) const;
+};
+
 struct Integer {
   int64_t min, max;
   Expected<int64_t> parse(StringRef text) const;
@@ -105,6 +111,7 @@ struct ListOf {
 
 // The JSON Schema of the usual spellings of each codec's values.
 llvm::json::Object describe(const Flag &codec);
+llvm::json::Object describe(const CheckMode &codec);
 llvm::json::Object describe(const Integer &codec);
 llvm::json::Object describe(const Number &codec);
 llvm::json::Object describe(const BitWidth &codec);

@@ -23,6 +23,8 @@ namespace quantopt {
 #define GEN_PASS_DEF_LEGALIZEFORTARGETPASS
 #define GEN_PASS_DEF_LOWERTOINTEGERPASS
 #define GEN_PASS_DEF_PLACENODESPASS
+#define GEN_PASS_DEF_REPAIRLAYERSPASS
+#define GEN_PASS_DEF_STRETCHATTENTIONPASS
 #define GEN_PASS_DEF_PRINTQUANTIZATIONPLANPASS
 #define GEN_PASS_DEF_QUANTIZEPASS
 #define GEN_PASS_DEF_QUANTREPORTPASS
@@ -190,8 +192,12 @@ private:
 // The generated factories need each class under its own name.
 class ChoosePrecisionPass final
     : public StepPass<impl::ChoosePrecisionPassBase<ChoosePrecisionPass>> {};
+class RepairLayersPass final
+    : public StepPass<impl::RepairLayersPassBase<RepairLayersPass>> {};
 class TryHighEffortPass final
     : public StepPass<impl::TryHighEffortPassBase<TryHighEffortPass>> {};
+class StretchAttentionPass final
+    : public StepPass<impl::StretchAttentionPassBase<StretchAttentionPass>> {};
 class PlaceNodesPass final
     : public StepPass<impl::PlaceNodesPassBase<PlaceNodesPass>> {};
 class TrimFlatTailsPass final

@@ -10,6 +10,7 @@
 #include "Integer/LowerToInteger.h"
 #include "Pipeline/Pipeline.h"
 #include "Report/Summary.h"
+#include "State/Parts.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -27,8 +28,10 @@ LogicalResult quantopt::configure(QuantizeState &state,
 
 LogicalResult quantopt::calibrate(QuantizeState &state,
                                   SampleSourcePtr samples) {
-  if (samples)
+  if (samples) {
     state.getGivenSamples() = std::move(samples);
+    state.getParts().evidence.areSamplesGenerated = false;
+  }
   return net::report(state.getModule().getLoc(), calibrateNetwork(state));
 }
 
@@ -37,6 +40,8 @@ StatisticsFile quantopt::exportStatistics(QuantizeState &state) {
   StatisticsFile file{computeFingerprint(state.getNetwork()),
                       {state.getConfig().shard},
                       state.getStatistics()};
+  if (const auto &witnesses = state.getParts().evidence.witnesses)
+    file.witnesses = *witnesses;
   state.insertObservers();
   return file;
 }
@@ -76,9 +81,9 @@ LogicalResult quantopt::quantizeUpTo(QuantizeState &state, StringRef step) {
     return failure();
   if (failed(net::report(state.getModule().getLoc(), advanceTo(state, step))))
     return failure();
-  if (state.getStage() == Stage::Quantized)
-    reportOutcome(state);
-  return success();
+  if (state.getStage() != Stage::Quantized)
+    return success();
+  return net::report(state.getModule().getLoc(), reportOutcome(state));
 }
 
 LogicalResult quantopt::quantize(QuantizeState &state) {
@@ -89,3 +94,5 @@ LogicalResult quantopt::lowerToInteger(QuantizeState &state,
                                        ArrayRef<Setting> options) {
   return lowerNetwork(state, options);
 }
+
+SmallVector<StringRef> quantopt::getQuantizePassNames() { return listSteps(); }

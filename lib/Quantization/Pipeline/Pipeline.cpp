@@ -7,13 +7,14 @@
 #include "Pipeline/Pipeline.h"
 
 #include "Rewrite/RewriteQuantized.h"
+#include "Search/Check.h"
 #include "Search/Search.h"
 #include "State/Parts.h"
 #include "Transforms/PlanAttributes.h"
+#include "Transforms/SampleWatch.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
-#include "quantopt/Quantization/Passes.h"
 #include "quantopt/Support/Names.h"
 
 using namespace mlir;
@@ -33,7 +34,9 @@ struct Step {
 
 static constexpr Step kSteps[] = {
     {.name = "choose-precision", .search = choosePrecision},
+    {.name = "repair-layers", .search = repairLayers},
     {.name = "try-high-effort", .search = tryHighEffort},
+    {.name = "stretch-attention", .transform = stretchAttention},
     {.name = "place-nodes", .transform = placeNodes},
     {.name = "trim-flat-tails", .transform = trimFlatTails},
     {.name = "equalize-channels", .transform = equalizeChannels},
@@ -61,6 +64,11 @@ static Error run(ArrayRef<Step> steps, QuantizeState &state) {
     PassLog log(step.name, state.getModule().getLoc());
     QO_TRY(step.search(search));
   }
+  if (llvm::is_contained(
+          llvm::make_pointer_range(steps),
+          llvm::find_if(kSteps, std::mem_fn(&Step::transform)))) {
+    QO_ASSIGN(state.getParts().subject.origin, Trial::snapshot(state));
+  }
   std::unique_ptr<Trial> outcome = search.takeOutcome();
   if (!outcome || steps.back().name != kLastStep)
     return runTransforms(steps, state);
@@ -68,13 +76,13 @@ static Error run(ArrayRef<Step> steps, QuantizeState &state) {
   return Error::success();
 }
 
-SmallVector<StringRef> quantopt::getQuantizePassNames() {
+SmallVector<StringRef> quantopt::listSteps() {
   return llvm::map_to_vector(kSteps, std::mem_fn(&Step::name));
 }
 
 /// The number of steps up to and with the one named `name`.
 static Expected<size_t> countUpTo(StringRef name) {
-  SmallVector<StringRef> names = getQuantizePassNames();
+  SmallVector<StringRef> names = listSteps();
   const auto *found = llvm::find(names, name);
   if (found == names.end())
     return makeError("'{0}' is no pass of --quantize{1}", name,
@@ -93,11 +101,20 @@ static Expected<size_t> countDone(const QuantizeState &state) {
   return inContext(kLastStepAttr, countUpTo(name));
 }
 
+Expected<std::unique_ptr<Trial>> quantopt::tryOut(QuantizeState &origin,
+                                                  const QuantConfig &config) {
+  auto quantizeCopy = std::bind_front(runTransforms, ArrayRef(kSteps));
+  return Search(origin, quantizeCopy)
+      .tryOut({config, origin.getModule()->hasAttr(kFitWeightsAttr)});
+}
+
 Error quantopt::runSteps(QuantizeState &state, StringRef last) {
   if (state.getStage() == Stage::Float)
     return makeError("the network has no statistics; run --calibrate first");
   QO_ASSIGN(size_t done, countDone(state));
   QO_ASSIGN(size_t end, countUpTo(last));
+  if (done == 0)
+    QO_TRY(checkSamples(state));
   state.removeObservers();
   if (state.getModule()->removeAttr(kLastStepAttr))
     QO_TRY(takePlan(state));
@@ -135,7 +152,7 @@ Error quantopt::advanceTo(QuantizeState &state, StringRef last) {
     state.clearPlacements();
     state.getParts().evidence.split.reset();
     state.setStage(Stage::Quantized);
-    return Error::success();
+    return checkNetwork(state);
   }
   eraseUnusedConstants(state.getBody());
   QO_TRY(writePlan(state));

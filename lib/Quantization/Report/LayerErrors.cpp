@@ -5,8 +5,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Report/LayerErrors.h"
-#include "Analysis/Attention.h"
+#include "Analysis/Costs.h"
 #include "Analysis/LiveRanges.h"
+#include "Analysis/Roles.h"
 #include "Rewrite/Embeddings.h"
 #include "State/Threads.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
@@ -78,10 +79,18 @@ static Tensor clip(const Tensor &tensor, std::optional<Range> range) {
 /// Set if the readers of `value` are flat beyond it.
 static std::optional<Range> findReadRange(Value value,
                                           const QuantizeState &state) {
-  const TensorStatistics *statistics = state.findStatistics(value);
+  Operation *adapter = value.getDefiningOp();
+  bool isAdapted = isAdapter(adapter);
+  const TensorStatistics *statistics =
+      state.findStatistics(isAdapted ? adapter->getOperand(0) : value);
   if (!statistics || statistics->getRange().isEmpty())
     return std::nullopt;
   Range kept = statistics->getRange();
+  if (isAdapted) {
+    float most = *llvm::max_element(
+        getConstant(adapter->getOperand(1)).toVector<float>());
+    kept = {kept.min * most, kept.max * most};
+  }
   Range wide{kept.min - kept.getMagnitude(), kept.max + kept.getMagnitude()};
   Range live =
       findLiveRange(value, wide, state.getConfig().node.activations.bits);
@@ -91,14 +100,29 @@ static std::optional<Range> findReadRange(Value value,
                live.max == wide.max ? INFINITY : live.max};
 }
 
+/// The adapter that alone reads `value`, or else null.
+static Operation *findAdapter(Value value) {
+  return value.hasOneUse() && isAdapter(*value.user_begin())
+             ? *value.user_begin()
+             : nullptr;
+}
+
 static void measureLayer(LayerError &layer,
                          const DenseMap<Value, Tensor> &references,
                          const DenseMap<Value, Tensor> &actuals,
-                         NodeCache &cache) {
+                         NodeCache *cache) {
   Tensor actual = actuals.lookup(layer.reference);
   // A clip that no reader can notice is no error.
+  auto asRead = [&](const Tensor &tensor) {
+    Operation *adapter = findAdapter(layer.reference);
+    if (!tensor || !layer.live || !adapter)
+      return clip(tensor, layer.live);
+    std::optional<Results> adapted = llvm::expectedToOptional(
+        evaluateNode(adapter, {tensor, getConstant(adapter->getOperand(1))}));
+    return adapted ? clip(adapted->front(), layer.live) : tensor;
+  };
   auto compare = [&](const Tensor &ours, const Tensor &theirs) {
-    return ::compare(clip(ours, layer.live), clip(theirs, layer.live));
+    return ::compare(asRead(ours), asRead(theirs));
   };
   layer.accumulated = compare(actual, references.lookup(layer.reference));
   Operation *node = layer.reference.getDefiningOp();
@@ -111,17 +135,10 @@ static void measureLayer(LayerError &layer,
   }
   // Operands from both networks may not fit together.
   std::optional<Results> ideal =
-      llvm::expectedToOptional(evaluateNode(node, operands, &cache));
+      llvm::expectedToOptional(evaluateNode(node, operands, cache));
   if (!ideal)
     return;
   layer.own = compare(actual, ideal->front());
-  if (!isQuantized(layer.actual.getType()))
-    return;
-  QuantParams params = getQuantParams(layer.actual.getType());
-  layer.roundingError =
-      compare(dequantize(quantize(ideal->front(), params), params),
-              ideal->front())
-          .error;
 }
 
 static void accumulate(NetworkErrors &total, const NetworkErrors &part) {
@@ -130,19 +147,36 @@ static void accumulate(NetworkErrors &total, const NetworkErrors &part) {
   for (auto [sum, term] : llvm::zip_equal(total.layers, part.layers)) {
     sum.accumulated += term.accumulated;
     sum.own += term.own;
-    sum.roundingError += term.roundingError;
   }
+}
+
+/// Each holds all tensors of both networks, so `memory_budget` limits them.
+static Expected<unsigned> countWorkers(QuantizeState &state,
+                                       SampleSource &samples) {
+  if (samples.size() == 0)
+    return makeError("there are no samples to run");
+  QO_ASSIGN(Sample sample, samples.fetch(0)());
+  QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
+            Interpreter::create(*state.getReference()));
+  QO_ASSIGN(std::shared_ptr<const Plan> plan,
+            inContext(samples.getName(0),
+                      interpreter->getProgram().getPlanFor(sample)));
+  size_t bytes = 1;
+  for (const Plan::Step &step : plan->steps)
+    if (!step.kernel)
+      bytes += 2 * plan->slots[step.uses[0].index].desc.getByteSize();
+  size_t room = (state.getConfig().memoryBudget << 20) / bytes;
+  return getNumWorkers(getNumThreads(state),
+                       std::clamp<size_t>(room, 1, samples.size()));
 }
 
 Expected<NetworkErrors> quantopt::measureErrors(QuantizeState &state,
                                                 SampleSourcePtr samples) {
   func::FuncOp reference = *state.getReference();
-  unsigned workers = getNumWorkers(getNumThreads(state), samples->size());
+  QO_ASSIGN(unsigned workers, countWorkers(state, *samples));
   Recorder floats, integers;
   QO_TRY(floats.open(reference, workers));
   QO_TRY(integers.open(state.getNetwork(), workers));
-  QO_ASSIGN(samples,
-            hidePadding(samples, reference, *floats.interpreter, workers));
 
   llvm::StringMap<Value> byName;
   for (Value value : getNamedValues(state.getNetwork()))
@@ -160,11 +194,17 @@ Expected<NetworkErrors> quantopt::measureErrors(QuantizeState &state,
         !value.getDefiningOp<NodeOpInterface>())
       continue;
     QO_TRY(integers.watch(actual, value));
-    total.layers.push_back({.reference = value,
-                            .actual = actual,
-                            .live = findReadRange(value, state)});
+    total.layers.push_back(
+        {.reference = value,
+         .actual = actual,
+         .live = findReadRange(
+             findAdapter(value) ? findAdapter(value)->getResult(0) : value,
+             state)});
   }
 
+  // That would be a second packed copy.
+  bool keepsWeights = 4 * countBytes(reference) <=
+                      static_cast<double>(state.getConfig().memoryBudget << 20);
   NodeCache cache;
   std::vector<NetworkErrors> bySample(samples->size(), total);
   QO_TRY(forEachSample(
@@ -179,7 +219,8 @@ Expected<NetworkErrors> quantopt::measureErrors(QuantizeState &state,
             });
         for (LayerError &layer : bySample[index].layers)
           measureLayer(layer, floats.tensors[info.worker],
-                       integers.tensors[info.worker], cache);
+                       integers.tensors[info.worker],
+                       keepsWeights ? &cache : nullptr);
         return Error::success();
       }));
   for (const NetworkErrors &part : bySample)

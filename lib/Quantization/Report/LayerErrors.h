@@ -18,8 +18,6 @@ struct LayerError {
   Closeness accumulated;
   /// Against the float op on the inputs that the layer really got.
   Closeness own;
-  /// The part of `own` that rounding the result accounts for.
-  double roundingError = 0;
   /// The values that its readers tell apart, if that is not all.
   std::optional<Range> live;
 };

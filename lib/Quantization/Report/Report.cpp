@@ -5,14 +5,16 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantopt/Quantization/Report.h"
+#include "Analysis/Attention.h"
 #include "Analysis/Costs.h"
-#include "Analysis/Roles.h"
 #include "Pipeline/Pipeline.h"
 #include "Report/LayerErrors.h"
+#include "Report/Remedies.h"
 #include "Report/Summary.h"
+#include "Report/Verdict.h"
 #include "Search/Trial.h"
 #include "State/SampleSets.h"
-#include "Targets/TargetRules.h"
+#include "State/Threads.h"
 #include "quantopt/Calibration/Distribution.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -20,6 +22,7 @@
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Interpreter/Interpreter.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
 #include "quantopt/Support/SampleStream.h"
@@ -30,20 +33,6 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 namespace json = llvm::json;
-
-static json::Value toText(StringRef text) {
-  return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
-}
-
-/// Null stands for no error at all.
-static json::Value toDecibels(const Closeness &closeness) {
-  double sqnr = closeness.getSqnr();
-  // Float kernels differ in the last place.
-  constexpr double kExact = 120;
-  return std::isfinite(sqnr) && sqnr < kExact
-             ? json::Value(std::round(sqnr * 10) / 10)
-             : nullptr;
-}
 
 static json::Value describeHistogram(const TensorStatistics &statistics) {
   constexpr int kBins = 64;
@@ -67,13 +56,16 @@ static json::Value describeHistogram(const TensorStatistics &statistics) {
 }
 
 static json::Value describeLayer(const LayerError &layer,
+                                 const Remedies &remedies,
                                  const QuantizeState &state) {
   Operation *node = layer.reference.getDefiningOp();
-  json::Object fields{{"name", toText(getTensorName(layer.reference))},
-                      {"op", node->getName().stripDialect()},
-                      {"own_sqnr", toDecibels(layer.own)},
-                      {"accumulated_sqnr", toDecibels(layer.accumulated)},
-                      {"type", "float"}};
+  json::Object fields{
+      {"name", toText(getTensorName(layer.reference))},
+      {"op", node->getName().stripDialect()},
+      {"own_sqnr", toDecibels(layer.own.getSqnr())},
+      {"accumulated_sqnr", toDecibels(layer.accumulated.getSqnr())},
+      {"effect", remedies.effects.lookup(getTensorName(layer.reference))},
+      {"type", "float"}};
   if (auto reason = node->getAttrOfType<StringAttr>(kFloatReasonAttr))
     fields["float_reason"] = toText(reason);
   if (std::optional<QuantParams> params = findParams(layer.actual)) {
@@ -93,90 +85,36 @@ static json::Value describeLayer(const LayerError &layer,
   return fields;
 }
 
-/// The nodes that would round `value` again, and those that hand it to them.
-static SmallVector<Operation *> findReaders(Value value) {
-  llvm::SetVector<Operation *> readers;
-  for (SmallVector<Value> pending{value}; !pending.empty();)
-    for (Operation *user : pending.pop_back_val().getUsers()) {
-      auto reader = dyn_cast<QuantizableOpInterface>(user);
-      if (reader && readers.insert(user) &&
-          (isAdapter(user) || reader.getScaleRule() == ScaleRule::Shared))
-        pending.push_back(user->getResult(0));
-    }
-  return llvm::filter_to_vector(readers, std::not_fn(isAdapter));
-}
-
-/// Widens what the error of `layer` mostly comes from, as far as the target
-/// can.
-static json::Value describeRemedy(const LayerError &layer,
-                                  const QuantizeState &state) {
-  const Target &target = state.getTarget();
-  Operation *node = layer.reference.getDefiningOp();
-  auto op = layer.actual.getDefiningOp<WeightedOpInterface>();
-  auto getBits = [](Value value) {
-    return isQuantized(value.getType())
-               ? getQuantParams(value.getType()).type.bits
-               : 32;
-  };
-  bool blamesResult = layer.roundingError >= layer.own.error / 2;
-  bool blamesWeights = !blamesResult && op && isConstant(op.getWeights()) &&
-                       getBits(op.getWeights()) < 8;
-
-  NodeConfig wider = state.getConfig().node;
-  json::Object keys;
-  if (blamesWeights) {
-    keys["weight_bits"] = wider.weights.bits = 8;
-  } else if (blamesResult && getBits(layer.actual) < 16) {
-    keys["activation_bits"] = wider.activations.bits = 16;
-    dropZeroPointIfLacking(target, wider);
-  }
-  if (keys.empty() || findConflict(target, target.types, wider, op != nullptr))
-    keys = json::Object{{"float", true}};
-
-  SmallVector<Operation *> nodes =
-      blamesResult ? findReaders(layer.reference) : SmallVector<Operation *>();
-  nodes.push_back(node);
-  json::Object overrides;
-  for (Operation *each : nodes)
-    overrides[toText(getTensorName(each->getResult(0))).getAsString()->str()] =
-        json::Object(keys);
-  return json::Object{{"name", toText(getTensorName(layer.reference))},
-                      {"own_sqnr", toDecibels(layer.own)},
-                      {"cause", blamesResult ? "rounding of its result"
-                                : op ? "rounding of its weights or inputs"
-                                     : "rounding of its inputs"},
-                      {"config", json::Object{{"custom_quantization_configs",
-                                               std::move(overrides)}}}};
-}
-
-static json::Array describeWorst(ArrayRef<LayerError> layers,
-                                 const QuantizeState &state) {
-  constexpr size_t kCount = 5;
-  auto ranked = llvm::filter_to_vector(layers, [](const LayerError &layer) {
-    return toDecibels(layer.own) != nullptr &&
-           !isAdapter(layer.reference.getDefiningOp());
-  });
-  std::ranges::sort(ranked, {}, [](const LayerError &layer) {
-    return std::pair(layer.own.getSqnr(), getTensorName(layer.reference));
-  });
-  json::Array worst;
-  for (const LayerError &layer : ArrayRef(ranked).take_front(kCount))
-    worst.push_back(describeRemedy(layer, state));
-  return worst;
-}
-
 static Expected<json::Value> describe(QuantizeState &state,
-                                      const SampleSourcePtr &samples) {
+                                      SampleSourcePtr samples) {
+  QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
+            Interpreter::create(*state.getReference()));
+  QO_ASSIGN(samples, hidePadding(samples, *state.getReference(), *interpreter,
+                                 getNumThreads(state)));
+  interpreter.reset();
   QO_ASSIGN(NetworkErrors errors, measureErrors(state, samples));
+  Judge judge(state, *state.getReference(), samples);
+  QO_ASSIGN(Judge::Verdict verdict, judge.judge(state.getNetwork()));
+  CheckResult measured = CheckResult::of(state, judge, verdict);
+  QO_ASSIGN(Remedies remedies, findRemedies(state, judge, verdict));
+  for (json::Value &entry : remedies.worst) {
+    json::Object &fields = *entry.getAsObject();
+    auto layer = llvm::find_if(errors.layers, [&](const LayerError &each) {
+      return toText(getTensorName(each.reference)) == fields["name"];
+    });
+    fields["own_sqnr"] = layer == errors.layers.end()
+                             ? nullptr
+                             : toDecibels(layer->own.getSqnr());
+  }
   json::Array outputs, layers, floatNodes;
   for (auto [name, closeness] :
        llvm::zip_equal(getOutputNames(state.getNetwork()), errors.outputs))
     outputs.push_back(json::Object{{"name", toText(name)},
-                                   {"sqnr", toDecibels(closeness)},
+                                   {"sqnr", toDecibels(closeness.getSqnr())},
                                    {"cosine", closeness.getCosine()}});
   for (const LayerError &layer : errors.layers)
-    layers.push_back(describeLayer(layer, state));
-  Summary summary = Summary::of(state.getNetwork());
+    layers.push_back(describeLayer(layer, remedies, state));
+  Summary summary = Summary::of(state.getNetwork(), judge.getMultiplyAdds());
   for (const auto &[reason, nodes] : summary.floatNodes) {
     json::Array names;
     for (Operation *node : nodes)
@@ -185,7 +123,10 @@ static Expected<json::Value> describe(QuantizeState &state,
         json::Object{{"reason", toText(reason)}, {"nodes", std::move(names)}});
   }
   return json::Object{
-      {"version", 1},
+      {"version", 2},
+      {"grade", getGrade(measured)},
+      {"verdict", toText(describeVerdict(measured))},
+      {"check", describeCheck(state)},
       {"target", toText(state.getTarget().name)},
       {"samples", samples->size()},
       {"bytes_before", std::llround(countBytes(*state.getReference()))},
@@ -193,7 +134,8 @@ static Expected<json::Value> describe(QuantizeState &state,
       {"integer_share", summary.integerShare},
       {"outputs", std::move(outputs)},
       {"layers", std::move(layers)},
-      {"worst", describeWorst(errors.layers, state)},
+      {"worst", std::move(remedies.worst)},
+      {"remedy", std::move(remedies.best)},
       {"float_nodes", std::move(floatNodes)}};
 }
 

@@ -7,31 +7,75 @@
 #include "Report/Summary.h"
 #include "Analysis/Costs.h"
 #include "Analysis/Obstacles.h"
+#include "Report/Verdict.h"
+#include "State/Parts.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Quantization/Host.h"
+#include "quantopt/Quantization/Report.h"
 #include "quantopt/Support/Names.h"
 
 using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-Summary Summary::of(func::FuncOp network) {
+/// Those of the module's other functions, which no pass touches.
+static double countOtherMultiplyAdds(func::FuncOp network) {
+  double count = 0;
+  for (auto other : network->getParentOfType<ModuleOp>().getOps<func::FuncOp>())
+    if (other != network)
+      other.walk([&](Operation *op) { count += countMultiplyAdds(op); });
+  return count;
+}
+
+Summary Summary::of(func::FuncOp network,
+                    const llvm::StringMap<double> &multiplyAdds) {
   Summary summary{countBytes(network)};
-  double all = 0;
+  double all = countOtherMultiplyAdds(network);
   for (Operation *op : getAllOps(network.front())) {
     if (auto reason = op->getAttrOfType<StringAttr>(kFloatReasonAttr))
       summary.floatNodes[reason.getValue()].push_back(op);
-    if (auto weighted = dyn_cast<WeightedOpInterface>(op)) {
-      all += countMultiplyAdds(weighted);
-      summary.integerShare += isQuantized(weighted.getInput().getType())
-                                  ? countMultiplyAdds(weighted)
-                                  : 0;
-    }
+    double count = countMultiplyAdds(op);
+    if (count == 0)
+      continue;
+    if (auto seen = multiplyAdds.find(getTensorName(op->getResult(0)));
+        seen != multiplyAdds.end())
+      count = seen->second;
+    all += count;
+    summary.integerShare +=
+        isQuantized(op->getOperand(0).getType()) ? count : 0;
   }
   summary.integerShare /= std::max(all, 1.0);
   return summary;
+}
+
+static bool showsSummary(const QuantizeState &state) {
+  return state.getConfig().showsSummary ||
+         Host::get(*state.getModule().getContext()).progress;
+}
+
+void quantopt::reportFileSizes(QuantizeState &state, uint64_t before,
+                               uint64_t after) {
+  // Small models always gain more in nodes than they lose in weights.
+  constexpr uint64_t kSmallFile = 100'000;
+  if (state.getStage() < QuantizeState::Stage::Quantized ||
+      !state.getReference() ||
+      !(showsSummary(state) || (after > before && before > kSmallFile)))
+    return;
+  // A file that cannot hold the weights has its data elsewhere.
+  if (static_cast<double>(std::min(before, after)) <
+          countBytes(state.getNetwork()) / 2 &&
+      countBytes(state.getNetwork()) > kSmallFile)
+    return;
+  auto format = [](uint64_t bytes) {
+    auto real = static_cast<double>(bytes);
+    return real < 1e6 ? llvm::formatv("{0:f1} kB", real / 1e3).str()
+                      : llvm::formatv("{0:f2} MB", real / 1e6).str();
+  };
+  emitRemark(state.getModule().getLoc())
+      << "the file " << (after > before ? "grew" : "shrank") << " from "
+      << format(before) << " to " << format(after);
 }
 
 void quantopt::reportFloatNodes(ArrayRef<Operation *> nodes, StringRef reason) {
@@ -44,7 +88,7 @@ void quantopt::reportFloatNodes(ArrayRef<Operation *> nodes, StringRef reason) {
       << (names.size() == 1 ? " stays" : " stay") << " in float: " << reason;
 }
 
-void quantopt::reportOutcome(QuantizeState &state) {
+Error quantopt::reportOutcome(QuantizeState &state) {
   for (Operation *node : getAllOps(state.getBody())) {
     auto figures = node->getAttrOfType<DenseF32ArrayAttr>(kSqnrAttr);
     if (!figures || figures.empty())
@@ -58,17 +102,25 @@ void quantopt::reportOutcome(QuantizeState &state) {
                               figures[1])
                     .str();
   }
-  Summary summary = Summary::of(state.getNetwork());
+  const auto &check = state.getParts().subject.check;
+  Summary summary =
+      Summary::of(state.getNetwork(),
+                  check ? check->multiplyAdds : llvm::StringMap<double>());
   for (const auto &[reason, nodes] : summary.floatNodes)
     reportFloatNodes(nodes, reason);
-  if (state.getConfig().showsSummary ||
-      Host::get(*state.getModule().getContext()).progress)
+  for (auto other : state.getModule().getOps<func::FuncOp>())
+    if (other != state.getNetwork() && other.isPublic() && !other.isExternal())
+      emitRemark(other.getLoc())
+          << "function '" << other.getName()
+          << "' stays in float: only one function of a module is quantized";
+  if (showsSummary(state))
     emitRemark(state.getModule().getLoc())
         << llvm::formatv("the weights went from {0:f2} MB to {1:f2} MB, and "
                          "{2:P1} of the multiply-adds are on integers",
                          countBytes(*state.getReference()) / 1e6,
                          summary.bytes / 1e6, summary.integerShare)
                .str();
+  return reportCheck(state, showsSummary(state));
 }
 
 std::optional<QuantParams> quantopt::findParams(Value value) {

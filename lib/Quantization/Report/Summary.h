@@ -17,13 +17,15 @@ struct Summary {
   double integerShare = 0;
   llvm::MapVector<StringRef, SmallVector<mlir::Operation *>> floatNodes;
 
-  static Summary of(mlir::func::FuncOp network);
+  /// `multiplyAdds` has the counts that a run has shown, by node.
+  static Summary of(mlir::func::FuncOp network,
+                    const llvm::StringMap<double> &multiplyAdds);
 };
 
 void reportFloatNodes(ArrayRef<mlir::Operation *> nodes, StringRef reason);
 
-/// The remarks that end `--quantize`.
-void reportOutcome(QuantizeState &state);
+/// The remarks that end `--quantize`. Fails if `check=error` is not met.
+Error reportOutcome(QuantizeState &state);
 
 /// How `value`, of a quantized network, is rounded: by its own op, or for the
 /// first of its readers.

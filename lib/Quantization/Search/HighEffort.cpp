@@ -57,15 +57,21 @@ Error quantopt::tryHighEffort(Search &search) {
   QuantizeState &state = search.state;
   if (state.getConfig().effort != QuantConfig::Effort::High)
     return Error::success();
+  QO_ASSIGN(bool isReal, hasRealSamples(state));
+  if (!isReal) {
+    emitWarning(state.getModule().getLoc(),
+                "'effort=high' is left out, as it would fit the weights to "
+                "random samples; use --calibrate=data=PATH");
+    return Error::success();
+  }
   QO_ASSIGN(SampleSplit samples, splitForFitting(state));
   std::vector<Candidate> candidates = listCandidates(state.getConfig());
   // Those set aside come first. Until weights are fitted, others can judge too.
   size_t numSetAside = samples.setAside->size();
-  QO_ASSIGN(
-      Judge judge,
-      Judge::create(state, takeSamples(samples.all, candidates.size() == 1
-                                                        ? numSetAside
-                                                        : kMaxJudgingSamples)));
+  Judge judge(state, state.getNetwork(),
+              takeSamples(samples.all, candidates.size() == 1
+                                           ? numSetAside
+                                           : kMaxJudgingSamples));
 
   Recipe winner;
   std::unique_ptr<Trial> best;

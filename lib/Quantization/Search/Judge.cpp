@@ -1,4 +1,4 @@
-//===- Judge.cpp - Measures a network against the float one ---------------===//
+//===- Judge.cpp - Compares networks with the float one -------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -6,95 +6,148 @@
 
 #include "Search/Judge.h"
 
+#include "Analysis/Costs.h"
 #include "State/Threads.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Interpreter/Interpreter.h"
 #include "quantopt/Support/Parallel.h"
-
 #include <cmath>
 
 using namespace mlir;
 using namespace quantopt;
+using namespace quantopt::net;
 
-Error Judge::run(func::FuncOp network, size_t numSamples,
-                 function_ref<void(size_t, Outputs)> consume) const {
-  QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
-            Interpreter::create(network));
-  std::vector<Session> sessions(getNumWorkers(threads, samples->size()),
-                                Session(*interpreter));
-  return forEachSample(
-      *takeSamples(samples, numSamples), {threads},
-      [&](size_t index, const Sample &sample, const RunInfo &info) -> Error {
-        QO_ASSIGN(Outputs outputs, sessions[info.worker].run(sample, info));
-        consume(index, std::move(outputs));
-        return Error::success();
-      });
-}
-
-/// At most so many evenly spread elements, which bounds the memory.
-static Tensor thinOut(const Tensor &output) {
+static Judge::Reading takeReading(const Tensor &output) {
   constexpr int64_t kMaxKept = 1 << 18;
   Tensor real = output.convertTo(ElementType::F32);
-  std::vector<float> kept;
+  Judge::Reading reading{Shape(real.getShape())};
   for (int64_t at = 0, step = real.getNumElements() / kMaxKept | 1;
        at < real.getNumElements(); at += step)
-    kept.push_back(real.getData<float>()[at]);
-  return Tensor::vectorOf<float>(kept);
+    reading.values.push_back(real.getData<float>()[at]);
+  return reading;
 }
 
-Expected<Judge> Judge::create(QuantizeState &state, SampleSourcePtr samples) {
-  Judge judge;
-  judge.samples = std::move(samples);
-  judge.threads = getNumThreads(state);
-  judge.reference.resize(judge.samples->size());
-  QO_TRY(judge.run(state.getNetwork(), SIZE_MAX,
-                   [&](size_t sample, Outputs outputs) {
-                     llvm::append_range(judge.reference[sample],
-                                        llvm::map_range(outputs, thinOut));
-                   }));
-  return judge;
+Closeness quantopt::compare(const Judge::Reading &actual,
+                            const Judge::Reading &reference) {
+  Closeness sums;
+  // Where a shape depends on data, rounding may change it.
+  if (actual.shape != reference.shape)
+    return sums;
+  for (auto [ours, theirs] : llvm::zip_equal(actual.values, reference.values)) {
+    double x = theirs;
+    double y = ours;
+    if (!std::isfinite(x))
+      continue;
+    sums.reference += x * x;
+    if (!std::isfinite(y)) {
+      sums.error = HUGE_VAL;
+      continue;
+    }
+    sums.actual += y * y;
+    sums.product += x * y;
+    sums.error += (x - y) * (x - y);
+  }
+  return sums;
 }
 
-Expected<Judge::Verdict> Judge::judge(func::FuncOp network,
-                                      size_t numSamples) const {
+Judge::Judge(const QuantizeState &state, func::FuncOp network,
+             SampleSourcePtr samples)
+    : samples(std::move(samples)), threads(getNumThreads(state)),
+      taps(findTaps(network)), floats(cutAt(network, taps)) {}
+
+Expected<Judge::Readings> Judge::read(func::FuncOp cut, NodeCache &cache,
+                                      size_t first, size_t end,
+                                      const HookRegistry *hooks) const {
+  SampleSourcePtr some = sliceSamples(samples, first, end, 1);
+  Program program(cut.front(), cache);
+  std::vector<Executor> executors(getNumWorkers(threads, some->size()),
+                                  Executor(program));
+  Readings readings(some->size());
+  HookRegistry none;
+  QO_TRY(forEachSample(
+      *some, {threads},
+      [&](size_t index, const Sample &sample, const RunInfo &info) -> Error {
+        QO_ASSIGN(Results outputs,
+                  executors[info.worker].run(
+                      sample, {hooks && index == 0 ? hooks : &none, info}));
+        llvm::append_range(readings[index],
+                           llvm::map_range(outputs, takeReading));
+        if (!outputs.empty())
+          readings[index].front().classes = findTopClasses(outputs.front());
+        return Error::success();
+      }));
+  return readings;
+}
+
+Error Judge::readReference(size_t end) {
+  if (end <= reference.size())
+    return Error::success();
+  SeenShapes shapes;
+  HookRegistry hooks;
+  for (Value value :
+       reference.empty() ? getNamedValues(*floats) : SmallVector<Value>()) {
+    std::string name = getTensorName(value);
+    hooks.declare(name);
+    QO_TRY(hooks
+               .add(name,
+                    [&shapes, name](const Tensor &tensor, const RunInfo &) {
+                      shapes[name] = Shape(tensor.getShape());
+                    })
+               .takeError());
+  }
+  NodeCache cache;
+  QO_ASSIGN(Readings more, read(*floats, cache, reference.size(), end, &hooks));
+  if (reference.empty())
+    for (const auto &[name, node] : indexNodes(*floats))
+      multiplyAdds[name] = countMultiplyAdds(node, shapes);
+  llvm::move(more, std::back_inserter(reference));
+  return Error::success();
+}
+
+Error Judge::extend(Verdict &verdict, func::FuncOp network, size_t end) {
+  end = std::min(end, samples->size());
+  verdict.closeness.resize(taps.size());
+  if (end <= verdict.numSamples)
+    return Error::success();
+  QO_TRY(readReference(end));
+  NodeCache cache;
+  OwningOpRef<func::FuncOp> cut = cutAt(network, taps);
+  QO_ASSIGN(Readings readings, read(*cut, cache, verdict.numSamples, end));
+  for (const std::vector<Reading> &sample : readings) {
+    for (auto [each, actual, expected] : llvm::zip_equal(
+             verdict.closeness, sample, reference[verdict.numSamples++]))
+      each.push_back(compare(actual, expected));
+    if (!sample.empty())
+      llvm::append_range(verdict.classes, sample.front().classes);
+  }
+  return Error::success();
+}
+
+Expected<Judge::Verdict> Judge::judge(func::FuncOp network, size_t numSamples) {
   Verdict verdict;
-  verdict.closeness.assign(network.getNumResults(),
-                           std::vector<Closeness>(reference.size()));
-  std::vector<std::vector<int64_t>> classes(reference.size());
-  QO_TRY(run(network, numSamples, [&](size_t sample, Outputs outputs) {
-    if (!outputs.empty())
-      classes[sample] = findTopClasses(outputs.front());
-    for (auto [each, output, expected] :
-         llvm::zip_equal(verdict.closeness, outputs, reference[sample]))
-      if (Tensor actual = thinOut(output);
-          isFloat(output.getElementType()) &&
-          actual.getShape() == expected.getShape())
-        each[sample] = Closeness::measure(actual, expected);
-  }));
-  for (const std::vector<int64_t> &rows : classes)
-    llvm::append_range(verdict.classes, rows);
+  QO_TRY(extend(verdict, network, numSamples));
   return verdict;
 }
 
-static double getRelativeNoise(ArrayRef<Closeness> samples) {
+double Judge::Verdict::getTapNoise(size_t tap, size_t count) const {
   Closeness total;
-  for (const Closeness &sample : samples)
-    if (std::isfinite(sample.reference))
-      total += sample;
-  if (total.reference == 0)
-    return 0;
-  return std::isfinite(total.error) ? total.error / total.reference : HUGE_VAL;
+  for (const Closeness &sample : ArrayRef(closeness[tap]).take_front(count))
+    total += sample;
+  if (!std::isfinite(total.error))
+    return HUGE_VAL;
+  return total.reference == 0 ? 0 : total.error / total.reference;
 }
 
-double Judge::Verdict::getNoise(size_t numSamples) const {
+double Judge::Verdict::getNoise(size_t count) const {
   double noise = 0;
-  for (ArrayRef<Closeness> output : closeness)
-    noise += getRelativeNoise(output.take_front(numSamples));
+  for (size_t tap : llvm::seq(closeness.size()))
+    noise += getTapNoise(tap, count);
   return noise;
 }
 
 double Judge::Verdict::getWorstSqnr() const {
   double worst = 0;
-  for (ArrayRef<Closeness> output : closeness)
-    worst = std::max(worst, getRelativeNoise(output));
+  for (size_t tap : llvm::seq(closeness.size()))
+    worst = std::max(worst, getTapNoise(tap));
   return -10 * std::log10(worst);
 }

@@ -1,4 +1,4 @@
-//===- Judge.h - Measures a network against the float one -------*- C++ -*-===//
+//===- Judge.h - Compares networks with the float one ---------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -7,7 +7,10 @@
 #ifndef QUANTOPT_LIB_QUANTIZATION_SEARCH_JUDGE_H
 #define QUANTOPT_LIB_QUANTIZATION_SEARCH_JUDGE_H
 
+#include "Analysis/Taps.h"
+#include "quantopt/Interpreter/NodeCache.h"
 #include "quantopt/Quantization/QuantizeState.h"
+#include "quantopt/Support/Hooks.h"
 #include "quantopt/Support/Metrics.h"
 
 namespace quantopt {
@@ -16,32 +19,68 @@ namespace quantopt {
 class Judge {
 public:
   struct Verdict {
-    /// As `[output][sample]`.
+    /// As `[tap][sample]`. A new NaN or infinity is an infinite error.
     std::vector<std::vector<Closeness>> closeness;
-    /// The top class of the first output, for each row of each sample.
+    /// The top class at the first tap, for each row of each sample.
     std::vector<int64_t> classes;
+    /// The samples that it has run.
+    size_t numSamples = 0;
 
-    /// Each output's error's power over its own, summed, on the first samples.
+    /// Its error's power over its own, on the first samples.
+    double getTapNoise(size_t tap, size_t numSamples = SIZE_MAX) const;
+    /// The sum of those.
     double getNoise(size_t numSamples = SIZE_MAX) const;
     double getWorstSqnr() const;
   };
 
-  static Expected<Judge> create(QuantizeState &state, SampleSourcePtr samples);
+  /// What a run has left at one tap.
+  struct Reading {
+    Shape shape;
+    /// Evenly spread elements, which bounds the memory.
+    std::vector<float> values;
+    std::vector<int64_t> classes;
+  };
+  /// As `[sample][tap]`.
+  using Readings = std::vector<std::vector<Reading>>;
+
+  /// `network` is the float one, which it runs only as far as it is asked.
+  Judge(const QuantizeState &state, mlir::func::FuncOp network,
+        SampleSourcePtr samples);
 
   /// Runs the first samples.
   Expected<Verdict> judge(mlir::func::FuncOp network,
-                          size_t numSamples = SIZE_MAX) const;
+                          size_t numSamples = SIZE_MAX);
+  /// Adds to `verdict` the samples up to `end`.
+  Error extend(Verdict &verdict, mlir::func::FuncOp network, size_t end);
+
+  /// Runs the samples from `first` to `end` on a network that is cut at the
+  /// taps.
+  Expected<Readings> read(mlir::func::FuncOp cut, NodeCache &cache,
+                          size_t first, size_t end,
+                          const HookRegistry *hooks = nullptr) const;
+
+  ArrayRef<Tap> getTaps() const { return taps; }
+  /// Of the samples that have been judged.
+  const Readings &getReference() const { return reference; }
+  /// Of each node, by name, for the first sample.
+  const llvm::StringMap<double> &getMultiplyAdds() const {
+    return multiplyAdds;
+  }
 
 private:
-  using Outputs = std::vector<Tensor>;
-
-  Error run(mlir::func::FuncOp network, size_t numSamples,
-            llvm::function_ref<void(size_t sample, Outputs)> consume) const;
+  Error readReference(size_t end);
 
   SampleSourcePtr samples;
-  unsigned threads = 0;
-  std::vector<Outputs> reference;
+  unsigned threads;
+  std::vector<Tap> taps;
+  mlir::OwningOpRef<mlir::func::FuncOp> floats;
+  Readings reference;
+  llvm::StringMap<double> multiplyAdds;
 };
+
+/// Leaves out the elements that are not finite in `reference`.
+Closeness compare(const Judge::Reading &actual,
+                  const Judge::Reading &reference);
 
 } // namespace quantopt
 

@@ -4,11 +4,12 @@
 //
 //===----------------------------------------------------------------------===//
 
-// Each layer's noise is measured alone at each precision. Noises add up, which
-// orders the upgrades by noise saved for cost. Whole runs then find how many
-// of them the goal needs.
+// The blame of one mix tells each layer's noise, which halves with each further
+// bit. Noises add up, which orders the upgrades by noise saved for cost. Whole
+// runs then find how many of them the goal needs.
 
 #include "Analysis/Costs.h"
+#include "Search/Blame.h"
 #include "Search/Judge.h"
 #include "Search/Search.h"
 #include "State/SampleSets.h"
@@ -18,10 +19,7 @@
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Quantization/Host.h"
-#include "quantopt/Support/Files.h"
-#include "quantopt/Support/Json.h"
 #include "quantopt/Support/Labels.h"
-#include "llvm/Support/JSON.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -40,6 +38,7 @@ struct Layer {
   /// Those that the target allows, cheapest first.
   SmallVector<Precision, 4> precisions;
   SmallVector<double, 4> noises;
+  double multiplyAdds = 0;
 };
 
 /// For each layer, an index into its precisions.
@@ -51,6 +50,10 @@ public:
       : search(search), state(search.state), goal(state.getConfig().goal) {}
 
   Error run() {
+    QO_ASSIGN(bool isReal, hasRealSamples(state));
+    if (!isReal && !goal.size)
+      return makeError("a goal for accuracy cannot be met on random samples; "
+                       "use --calibrate=data=PATH");
     findLayers();
     QO_TRY(measureLayers());
     std::vector<Mix> mixes = listMixes();
@@ -58,7 +61,6 @@ public:
               goal.size ? chooseBySize(mixes) : chooseByAccuracy(mixes));
     QuantConfig config = configure(
         [&](size_t layer) { return layers[layer].precisions[mix[layer]]; });
-    std::string path = goal.savePath;
     QO_TRY(search.settleOn({config}));
     for (auto [layer, choice] : llvm::zip_equal(layers, mix)) {
       Precision precision = layer.precisions[choice];
@@ -67,10 +69,8 @@ public:
                   "gets {0}-bit weights and {1}-bit activations",
                   precision.weightBits, precision.activationBits);
     }
-    if (path.empty())
-      return Error::success();
-    return writeText(path,
-                     formatJson(config.toJson(/*withSampleKeys=*/true)) + "\n");
+    config.goal.savePath = goal.savePath;
+    return saveConfig(config);
   }
 
 private:
@@ -130,6 +130,7 @@ private:
     QuantConfig config = state.getConfig();
     config.packsWeights |= goal.size.has_value();
     config.goal = {};
+    config.repairs = false;
     for (auto [index, layer] : llvm::enumerate(layers)) {
       Precision precision = choose(index);
       for (const std::string &name : layer.names) {
@@ -152,37 +153,52 @@ private:
     return config;
   }
 
-  Expected<Judge::Verdict> measure(const Judge &judge, QuantConfig config) {
+  Expected<Judge::Verdict> measure(Judge &judge, QuantConfig config) {
     config.measuresError = false;
     QO_ASSIGN(std::unique_ptr<Trial> trial, search.tryOut({config}));
     return judge.judge(trial->getNetwork());
   }
 
+  /// The nearest to 8 bits. With fewer, the outputs may be too far gone to tell
+  /// the layers apart.
+  static Precision getProbed(const Layer &layer) {
+    const auto *found = llvm::find_if(layer.precisions, [](Precision each) {
+      return each.weightBits >= 8 && !each.isFloat();
+    });
+    return found == layer.precisions.end() ? layer.precisions.front() : *found;
+  }
+
   Error measureLayers() {
     constexpr size_t kSamples = 8;
+    constexpr size_t kProbes = 96;
     QO_ASSIGN(SampleSplit samples, splitSamples(state));
-    QO_ASSIGN(Judge judge,
-              Judge::create(state, takeSamples(samples.setAside, kSamples)));
-    const ProgressCallback &progress =
-        Host::get(*state.getModule().getContext()).progress;
-    for (auto [index, layer] : llvm::enumerate(layers)) {
-      if (progress)
-        progress("Measuring layers", index, layers.size());
-      for (Precision precision : layer.precisions) {
-        if (precision.isFloat()) {
-          layer.noises.push_back(0);
-          continue;
-        }
-        QO_ASSIGN(Judge::Verdict verdict,
-                  measure(judge, configure([&, index = index](size_t other) {
-                            return other == index ? precision
-                                                  : Precision{32, 32};
-                          })));
-        layer.noises.push_back(verdict.getNoise());
-      }
+    Judge judge(state, state.getNetwork(), takeSamples(samples.all, kSamples));
+    QuantConfig config =
+        configure([&](size_t layer) { return getProbed(layers[layer]); });
+    config.measuresError = false;
+    QO_ASSIGN(std::unique_ptr<Trial> trial, search.tryOut({config}));
+    QO_ASSIGN(Judge::Verdict verdict, judge.judge(trial->getNetwork()));
+    QO_ASSIGN(std::vector<RoundingSite> sites,
+              blameRoundings(trial->getState(), judge, verdict, kProbes));
+
+    llvm::StringMap<Layer *> owners;
+    for (Layer &layer : layers) {
+      layer.multiplyAdds = judge.getMultiplyAdds().lookup(layer.names.front());
+      layer.noises.resize(layer.precisions.size());
+      for (const std::string &name : layer.names)
+        owners[name] = &layer;
     }
-    if (progress)
-      progress("Measuring layers", layers.size(), layers.size());
+    for (const RoundingSite &site : sites)
+      for (const std::string &name : site.nodes)
+        if (Layer *layer = owners.lookup(name))
+          for (auto [noise, precision] :
+               llvm::zip_equal(layer->noises, layer->precisions))
+            noise += std::ldexp(
+                site.effect / static_cast<double>(site.nodes.size()),
+                2 * static_cast<int>(site.bits -
+                                     (site.isWeights
+                                          ? precision.weightBits
+                                          : precision.activationBits)));
     return Error::success();
   }
 
@@ -190,9 +206,8 @@ private:
   double getCost(const Layer &layer, size_t choice) const {
     Precision precision = layer.precisions[choice];
     if (!goal.size)
-      return countMultiplyAdds(layer.op) *
-             static_cast<double>(precision.weightBits *
-                                 precision.activationBits);
+      return layer.multiplyAdds * static_cast<double>(precision.weightBits *
+                                                      precision.activationBits);
     Value weights = layer.op->getOperand(1);
     return isConstant(weights)
                ? static_cast<double>(getTensorType(weights).getNumElements() *
@@ -244,7 +259,7 @@ private:
 
   Expected<Mix> chooseByAccuracy(ArrayRef<Mix> mixes) {
     QO_ASSIGN(SampleSourcePtr samples, openCalibrationSamples(state));
-    QO_ASSIGN(Judge judge, Judge::create(state, samples));
+    Judge judge(state, state.getNetwork(), samples);
     std::vector<int64_t> labels;
     auto getTopOne = [&](const Judge::Verdict &verdict) {
       return 100 *
@@ -268,6 +283,8 @@ private:
       if (labels.size() != exact.classes.size() || labels.empty())
         return makeError("{0}: holds {1} labels, but there are {2} predictions",
                          goal.labels, labels.size(), exact.classes.size());
+      QO_TRY(
+          inContext(goal.labels, checkCountsFromZero(labels, exact.classes)));
       leastTopOne = getTopOne(exact) - *goal.topOneDrop - 1e-9;
     }
     double reached = 0;
@@ -291,11 +308,15 @@ private:
   }
 
   /// Bisects. The mix that it returns has been tried.
-  static Expected<size_t>
-  findFirst(ArrayRef<Mix> mixes,
-            function_ref<Expected<bool>(const Mix &)> holds) {
+  Expected<size_t> findFirst(ArrayRef<Mix> mixes,
+                             function_ref<Expected<bool>(const Mix &)> holds) {
+    const ProgressCallback &progress =
+        Host::get(*state.getModule().getContext()).progress;
+    size_t total = llvm::Log2_64(mixes.size()) + 1;
     size_t low = 0;
-    for (size_t high = mixes.size(); low < high;) {
+    for (size_t high = mixes.size(), done = 0; low < high; ++done) {
+      if (progress)
+        progress("Trying mixes", done, total);
       size_t middle = (low + high) / 2;
       QO_ASSIGN(bool does, holds(mixes[middle]));
       if (does)
@@ -303,6 +324,8 @@ private:
       else
         low = middle + 1;
     }
+    if (progress)
+      progress("Trying mixes", total, total);
     return low;
   }
 

@@ -8,6 +8,9 @@
 
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Support/Files.h"
+#include "quantopt/Support/Json.h"
+#include "llvm/Support/JSON.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -27,6 +30,14 @@ Expected<std::unique_ptr<Trial>> Search::tryOut(const Recipe &recipe) {
     QO_TRY(follow(recipe, copy));
     return quantize(copy);
   });
+}
+
+Error quantopt::saveConfig(QuantConfig config) {
+  std::string path = std::exchange(config.goal, {}).savePath;
+  if (path.empty())
+    return Error::success();
+  return writeText(path,
+                   formatJson(config.toJson(/*withSampleKeys=*/true)) + "\n");
 }
 
 Error Search::settleOn(const Recipe &recipe, std::unique_ptr<Trial> outcome) {

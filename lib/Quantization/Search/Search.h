@@ -44,7 +44,13 @@ private:
 
 // Passes.td describes each.
 Error choosePrecision(Search &search);
+Error repairLayers(Search &search);
 Error tryHighEffort(Search &search);
+
+/// Whether the user has chosen a scheme that gives up accuracy on purpose.
+bool isCoarse(const QuantConfig &config);
+/// Writes it to its `goal.save_path`, if it has one, without the goal.
+Error saveConfig(QuantConfig config);
 
 } // namespace quantopt
 

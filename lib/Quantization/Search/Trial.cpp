@@ -24,6 +24,12 @@ Expected<std::unique_ptr<Trial>> Trial::run(QuantizeState &base, Work work) {
   return trial;
 }
 
+Expected<std::shared_ptr<QuantizeState>> Trial::snapshot(QuantizeState &base) {
+  QO_ASSIGN(std::shared_ptr<Trial> copy,
+            run(base, [](QuantizeState &) { return Error::success(); }));
+  return std::shared_ptr<QuantizeState>(copy, &copy->state);
+}
+
 Trial::~Trial() {
   DenseSet<Attribute> own = net::getResources(*module);
   if (state.getReference())

@@ -20,6 +20,9 @@ public:
 
   /// The copy has the configuration, the statistics and the samples of `base`.
   static Expected<std::unique_ptr<Trial>> run(QuantizeState &base, Work work);
+  /// A copy that lasts as long as its state is held.
+  static Expected<std::shared_ptr<QuantizeState>> snapshot(QuantizeState &base);
+
   Trial(const Trial &) = delete;
   ~Trial();
 

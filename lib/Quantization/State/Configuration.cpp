@@ -92,7 +92,8 @@ void Configuration::recordFinal(bool isLowered) {
 
 void Configuration::take(Configuration &copy) {
   config = copy.config;
-  nodes = std::move(copy.nodes);
+  // The copy has read the same keys.
+  cantFail(loadNodes());
 }
 
 Expected<Target> Configuration::findTarget(const QuantConfig &next) const {

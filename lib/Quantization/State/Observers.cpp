@@ -6,6 +6,7 @@
 
 #include "State/Observers.h"
 
+#include "State/Parts.h"
 #include "State/Threads.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
@@ -25,14 +26,11 @@ static SmallVector<ObserveOp> getObservers(func::FuncOp network) {
   return observers;
 }
 
-/// Those of one sample whose values are spread evenly over the written ranges.
-static Expected<TensorStatistics> makeUpStatistics(ObserveOp observe) {
+Expected<TensorStatistics>
+quantopt::makeEvenStatistics(ArrayRef<Clamp> ranges,
+                             std::optional<size_t> axis) {
   // Fewer would leave steps of 8 bits empty, which a search could exploit.
   constexpr int64_t kPoints = 1025;
-  std::optional<size_t> axis = observe.getChannelAxis();
-  SmallVector<Clamp> ranges = observe.getChannelRanges();
-  if (!axis)
-    ranges.push_back(toClamp(observe.getRangeAttr()));
   Shape shape(axis.value_or(0), 1);
   shape.append({std::ssize(ranges), kPoints});
   Tensor sample({ElementType::F32, shape});
@@ -45,18 +43,38 @@ static Expected<TensorStatistics> makeUpStatistics(ObserveOp observe) {
 }
 
 static Expected<TensorStatistics> readStatistics(ObserveOp observe) {
+  if (observe.isWritten() && observe.getChannelAxis())
+    return makeEvenStatistics(observe.getChannelRanges(),
+                              observe.getChannelAxis());
   if (observe.isWritten())
-    return makeUpStatistics(observe);
+    return makeEvenStatistics(toClamp(observe.getRangeAttr()));
   QO_ASSIGN(Tensor bytes, readElementsAttr(observe.getStatistics()));
   return TensorStatistics::deserialize(
       {bytes.getData(), bytes.getBytes().size()});
 }
 
+static Error readWitnesses(QuantizeState &state) {
+  auto attr = state.getModule()->getAttrOfType<ElementsAttr>(kWitnessesAttr);
+  if (!attr)
+    return Error::success();
+  QO_TRY(checkElementsAttr(attr));
+  QO_ASSIGN(Tensor bytes, readElementsAttr(attr));
+  QO_ASSIGN(Witnesses witnesses,
+            Witnesses::deserialize({bytes.getData(), bytes.getBytes().size()}));
+  state.getParts().evidence.witnesses =
+      std::make_shared<Witnesses>(std::move(witnesses));
+  return Error::success();
+}
+
 Expected<bool> quantopt::readObservers(QuantizeState &state) {
+  QO_TRY(inContext(kWitnessesAttr, readWitnesses(state)));
   SmallVector<ObserveOp> observers = getObservers(state.getNetwork());
   // Statistics are kept by name, which a person may have left out.
-  if (llvm::any_of(observers, std::mem_fn(&ObserveOp::isWritten)))
+  if (llvm::any_of(observers, std::mem_fn(&ObserveOp::isWritten))) {
     assignNodeNames(state.getNetwork());
+    if (auto &witnesses = state.getParts().evidence.witnesses; !witnesses)
+      witnesses = std::make_shared<Witnesses>();
+  }
   for (ObserveOp observe : observers) {
     std::string name = getTensorName(getOrigin(observe.getInput()));
     if (name.empty())
@@ -97,9 +115,17 @@ void QuantizeState::insertObservers() {
                          getTensorName(value) + ".statistics"));
     value.replaceAllUsesExcept(observe, observe);
   }
+  if (const auto &witnesses = parts->evidence.witnesses)
+    getModule()->setAttr(
+        kWitnessesAttr,
+        makeElementsAttr(builder.getContext(),
+                         Tensor::vectorOf(llvm::arrayRefFromStringRef(
+                             witnesses->serialize())),
+                         "witnesses"));
 }
 
 void QuantizeState::removeObservers() {
+  getModule()->removeAttr(kWitnessesAttr);
   for (ObserveOp observe : getObservers(getNetwork())) {
     observe.replaceAllUsesWith(observe.getInput());
     observe.erase();

@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_LIB_QUANTIZATION_STATE_OBSERVERS_H
 #define QUANTOPT_LIB_QUANTIZATION_STATE_OBSERVERS_H
 
+#include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Quantization/QuantizeState.h"
 
 namespace quantopt {
@@ -14,6 +15,11 @@ namespace quantopt {
 /// Adds the statistics of the network's observers, in either form, to `state`.
 /// Returns whether there were any.
 Expected<bool> readObservers(QuantizeState &state);
+
+/// Those of one sample whose values are spread evenly over each channel's
+/// range.
+Expected<TensorStatistics> makeEvenStatistics(ArrayRef<Clamp> ranges,
+                                              std::optional<size_t> axis = {});
 
 } // namespace quantopt
 

@@ -9,9 +9,12 @@
 
 #include "State/Configuration.h"
 #include "State/SampleSets.h"
+#include "quantopt/Calibration/Witnesses.h"
 #include "quantopt/Quantization/QuantizeState.h"
 
 namespace quantopt {
+
+struct CheckResult;
 
 /// The module that the passes work on.
 struct Subject {
@@ -20,13 +23,23 @@ struct Subject {
   QuantizeState::Stage stage = QuantizeState::Stage::Float;
   /// The float network that the rewrite started from.
   mlir::OwningOpRef<mlir::func::FuncOp> reference;
+  /// A copy from before the first transform, on which the report tries
+  /// remedies.
+  std::shared_ptr<QuantizeState> origin;
+  /// How near the quantized network is to float, once that is measured.
+  std::shared_ptr<const CheckResult> check;
 };
 
 /// What is known of the values that flow through the network.
 struct Evidence {
   DynamicRangeCalibrator statistics;
   bool areStatisticsImported = false;
+  /// Null without statistics, and for those of version 1. Behind those that a
+  /// person wrote there is no sample.
+  std::shared_ptr<const Witnesses> witnesses;
   SampleSourcePtr samples;
+  /// Whether `samples` are noise.
+  bool areSamplesGenerated = false;
   /// Set once `splitForFitting` has read the samples.
   std::optional<SampleSplit> split;
 };

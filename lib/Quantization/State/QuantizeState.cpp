@@ -6,6 +6,7 @@
 
 #include "quantopt/Quantization/QuantizeState.h"
 
+#include "State/Graft.h"
 #include "State/Observers.h"
 #include "State/Parts.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
@@ -97,11 +98,13 @@ std::string QuantizeState::getScope() const {
 }
 
 void QuantizeState::takeNetwork(QuantizeState &copy) {
-  getNetwork().getBody().takeBody(copy.getNetwork().getBody());
+  ScaleGroups &groups = getScaleGroups() = std::move(copy.getScaleGroups());
+  graft(getNetwork().front(), copy.getNetwork().front(),
+        [&](Value from, Value to) { groups.replace(from, to); });
   parts->configuration.take(copy.parts->configuration);
   getStatistics() = std::move(copy.getStatistics());
   getReference() = std::move(copy.getReference());
-  parts->plan.scaleGroups = std::move(copy.parts->plan.scaleGroups);
+  parts->subject.check = copy.parts->subject.check;
 }
 
 bool QuantizeState::isResult(Value value) const {

@@ -13,7 +13,6 @@
 #include "quantopt/Interpreter/Interpreter.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Support/SampleStream.h"
-#include "llvm/Support/xxhash.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -26,7 +25,9 @@ Expected<SampleSourcePtr> quantopt::openSamples(StringRef path,
        Host::get(*state.getModule().getContext()).readTensorProto});
 }
 
-static Expected<SampleSourcePtr> openNamedSamples(const QuantizeState &state) {
+static Expected<SampleSourcePtr> openNamedSamples(QuantizeState &state) {
+  Evidence &evidence = state.getParts().evidence;
+  evidence.areSamplesGenerated = false;
   if (std::string path = state.getSamplesPath(); !path.empty())
     return openSamples(path, state);
 
@@ -34,6 +35,14 @@ static Expected<SampleSourcePtr> openNamedSamples(const QuantizeState &state) {
   if (state.hasImportedStatistics() || !state.getConfig().loadPaths.empty())
     return makeError("this runs samples, which statistics cannot stand in for; "
                      "give 'data' too");
+  if (SampleSourcePtr kept = getWitnesses(state)) {
+    emitWarning(state.getModule().getLoc())
+        << "the calibration samples are out of reach, so the " << kept->size()
+        << " that the statistics keep stand in; give 'data', or let no other "
+           "pass come between --calibrate and --quantize";
+    return kept;
+  }
+  evidence.areSamplesGenerated = true;
   constexpr size_t kGeneratedSamples = 16;
   emitWarning(state.getModule().getLoc(),
               "no calibration data was given, so random samples stand in, and "
@@ -49,6 +58,18 @@ static Expected<SampleSourcePtr> findSamples(QuantizeState &state) {
     QO_ASSIGN(state.getGivenSamples(), openNamedSamples(state));
   }
   return state.getGivenSamples();
+}
+
+SampleSourcePtr quantopt::getWitnesses(const QuantizeState &state) {
+  const auto &witnesses = state.getParts().evidence.witnesses;
+  if (!witnesses || witnesses->isEmpty() || witnesses->areGenerated)
+    return nullptr;
+  return makeMemorySamples(witnesses->getSamples());
+}
+
+Expected<bool> quantopt::hasRealSamples(QuantizeState &state) {
+  QO_TRY(findSamples(state).takeError());
+  return !state.getParts().evidence.areSamplesGenerated;
 }
 
 static SampleSource::Rereads getRereads(const QuantConfig &config) {
@@ -83,10 +104,7 @@ public:
   explicit SampleReservoir(size_t capacity) : capacity(capacity) {}
 
   void offer(const Sample &sample, StringRef name) {
-    uint64_t hash = 0;
-    for (const Tensor &tensor : sample)
-      hash = hash * 31 + llvm::xxh3_64bits(StringRef(tensor.getData(),
-                                                     tensor.getBytes().size()));
+    uint64_t hash = hashSample(sample);
     std::scoped_lock lock(mutex);
     if (hash > lowestDropped)
       return;

@@ -17,6 +17,12 @@ Expected<SampleSourcePtr> streamCalibrationSamples(QuantizeState &state);
 /// The same, with their size known.
 Expected<SampleSourcePtr> openCalibrationSamples(QuantizeState &state);
 
+/// False if noise stands in for them.
+Expected<bool> hasRealSamples(QuantizeState &state);
+/// The few real samples that travel with the statistics. Null if there are
+/// none.
+SampleSourcePtr getWitnesses(const QuantizeState &state);
+
 /// They are in memory, in the order of their contents' hashes, so that no
 /// result depends on the order in which they were given.
 struct SampleSplit {

@@ -93,6 +93,7 @@ static Error readOp(const Setting &setting, StringRef path, Target &target) {
                op.floatResult)
         .field("shared_scale", Flag(), op.needsSharedScale)
         .field("one_weight_zero_point", Flag(), op.needsOneWeightZeroPoint)
+        .field("scales_by_group", Flag(), op.hasScalesByGroup)
         .finish();
   std::optional<bool> isSupported;
   QO_TRY(inContext("'" + name + "'",
@@ -133,7 +134,7 @@ static Error readSetting(const Setting &setting, Target &target) {
              .field("fusions/clamp", Flag(), target.fusesClamp)
              .field("fusions/residual_add", Flag(), target.fusesResidualAdd)
              .finish());
-  if (version > 1)
+  if (version > 2)
     return makeError("the target is in a newer format; upgrade quant-opt");
   if (target.roundings.empty())
     return makeError("'rounding' needs at least one mode");

@@ -1,10 +1,10 @@
 # The ops that ONNX Runtime's CPU provider fuses into integer kernels.
-version: 1
+version: 2
 saturates_pairs: true
 ops:
   conv: {one_weight_zero_point: true}
   # It runs in float, and is quantized for its size and for other providers.
-  conv_transpose: {float_result: allowed}
+  conv_transpose: {float_result: allowed, scales_by_group: true}
   matmul: {float_result: allowed}
   add:
   avg_pool:

@@ -1,5 +1,5 @@
 # OpenVINO turns each Q/DQ pair into a FakeQuantize, and fuses from there.
-version: 1
+version: 2
 base: onnxruntime
 activations:
   types: [uint8, int8]
@@ -8,6 +8,7 @@ weights:
 float_bias: true
 ops:
   conv: {float_result: allowed, one_weight_zero_point: false}
+  conv_transpose: {scales_by_group: false}
   # A Q with a second reader would not fold.
   shape: false
   # These run on floats, fused into the layer before.

@@ -1,6 +1,6 @@
 # TensorRT wants Q/DQ only before weighted ops and on the residual input of a
 # sum. It moves them through the other ops itself.
-version: 1
+version: 2
 base: onnxruntime
 activations:
   types: [int8]
@@ -13,6 +13,6 @@ saturates_pairs: false
 fusions: {residual_add: true}
 ops:
   conv: {float_result: always}
-  conv_transpose: {float_result: always}
+  conv_transpose: {float_result: always, scales_by_group: false}
   matmul: {float_result: always}
   shape: false

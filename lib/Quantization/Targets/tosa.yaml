@@ -1,5 +1,5 @@
 # TOSA 1.0's integer profile, with the int16 extension.
-version: 1
+version: 2
 integer_only: true
 activations:
   types: [int8, int16]
@@ -11,7 +11,7 @@ rounding: [single, double, shift]
 tables: true
 ops:
   conv: {one_weight_zero_point: true}
-  conv_transpose: {one_weight_zero_point: true, except: [3d]}
+  conv_transpose: {one_weight_zero_point: true, scales_by_group: true, except: [3d]}
   matmul: {one_weight_zero_point: true}
   add:
   avg_pool: {except: [3d]}

@@ -8,8 +8,10 @@
 #include "Analysis/ChannelClasses.h"
 #include "Analysis/Describing.h"
 #include "Analysis/Fingerprint.h"
+#include "State/Parts.h"
 #include "State/SampleSets.h"
 #include "State/Threads.h"
+#include "Transforms/SampleWatch.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -91,8 +93,8 @@ static void warnOfNonFinite(ArrayRef<Watcher> watchers, func::FuncOp network) {
             << "' holds NaN or infinity, which is left out of the ranges";
 }
 
-static Error gatherStatistics(QuantizeState &state,
-                              DynamicRangeCalibrator &statistics) {
+static Error gatherStatistics(QuantizeState &state, StatisticsFile &file) {
+  DynamicRangeCalibrator &statistics = file.statistics;
   func::FuncOp network = state.getNetwork();
   const Host &host = Host::get(*network.getContext());
   QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
@@ -123,10 +125,14 @@ static Error gatherStatistics(QuantizeState &state,
                .takeError());
   }
 
-  QO_TRY(runSamples(*interpreter, *samples,
+  SampleWatch watch(*samples, state);
+  QO_TRY(runSamples(*interpreter, watch,
                     {getNumThreads(state), "Calibrating", host.progress}));
 
   warnOfNonFinite(watchers, network);
+  watch.warnOfOutliers();
+  file.witnesses = watch.takeWitnesses();
+  file.witnesses->areGenerated = state.getParts().evidence.areSamplesGenerated;
   for (Watcher &watcher : watchers) {
     QO_ASSIGN(TensorStatistics tensor, watcher.calibrator->takeStatistics());
     QO_TRY(statistics.merge(watcher.quantizer->getTensorName(),
@@ -173,6 +179,8 @@ Error quantopt::calibrateNetwork(QuantizeState &state,
   net::PassLog log("calibrate", state.getModule().getLoc());
   state.removeObservers();
   const QuantConfig &config = state.getConfig();
+  Evidence &evidence = state.getParts().evidence;
+  evidence.witnesses = nullptr;
   StatisticsFile file;
   if (given || !config.loadPaths.empty() || !config.savePath.empty())
     file.fingerprint = computeFingerprint(state.getNetwork());
@@ -181,12 +189,16 @@ Error quantopt::calibrateNetwork(QuantizeState &state,
     QO_TRY(file.merge(std::move(*given)));
   if (!given && config.loadPaths.empty()) {
     file.shards = {config.shard};
-    QO_TRY(gatherStatistics(state, file.statistics));
+    QO_TRY(gatherStatistics(state, file));
     trimHeap();
   } else {
     QO_TRY(loadStatistics(state, file));
   }
   QO_TRY(checkHasValues(state, file.statistics));
+  if (file.witnesses) {
+    evidence.witnesses = adoptWitnesses(std::move(*file.witnesses), config);
+    file.witnesses = *evidence.witnesses;
+  }
   if (!config.savePath.empty())
     QO_TRY(file.save(config.savePath));
 

@@ -43,6 +43,15 @@ static constexpr float kLeastShare = 1.0F / 256;
 /// The error of a weight repeats at each position, so pooling does not average
 /// it away.
 static constexpr double kWeightPenalty = 2;
+/// Tokens are not pooled, and rounding their activations costs the outputs more
+/// than its power tells.
+static constexpr double kTokenWeightPenalty = 0.5;
+/// Every channel of a transformer has rare peaks. Room for them all would leave
+/// the few large channels to set the step.
+static constexpr float kMaxTokenHeadroom = 1.5F;
+/// Fewer rows in a sample are no sequence.
+static constexpr uint64_t kLeastTokens = 4;
+
 /// Where one side of zero is less than this much longer, all balances are
 /// alike.
 static constexpr float kLopsidedRatio = 1.5F;
@@ -55,6 +64,7 @@ struct Activation {
   SmallVector<unsigned, 0> classes;
   const TensorStatistics *statistics;
   QuantScheme scheme;
+  bool holdsTokens;
 };
 
 /// A weighted op that reads a region, reduced to what the estimate needs.
@@ -71,6 +81,7 @@ struct Reader {
   /// For each input channel, the sum of its squared weights.
   std::vector<double> energies;
   double levels;
+  double penalty;
   /// Makes noise relative to the power of the result.
   double weight;
 };
@@ -173,7 +184,11 @@ Reader::Reader(WeightedOpInterface op, const Activation &input,
         });
   }
 
-  levels = static_cast<double>((1 << (config.weights.bits - 1)) - 1);
+  levels = config.isSensitive
+               ? HUGE_VAL
+               : static_cast<double>((1 << (config.weights.bits - 1)) - 1);
+  penalty = input.holdsTokens && config.weights.bits >= 8 ? kTokenWeightPenalty
+                                                          : kWeightPenalty;
   const TensorStatistics *statistics = state.findStatistics(result);
   double power = statistics ? statistics->getTotal().getMeanSquare() : 0;
   weight =
@@ -226,6 +241,8 @@ void FactorSearch::measure(const Activation &activation, float balance) {
     if (channel.range.getMagnitude() == 0)
       continue;
     float headroom = chooseHeadroom(*activation.statistics, index);
+    if (activation.holdsTokens)
+      headroom = std::min(headroom, kMaxTokenHeadroom);
     float seen =
         std::max(channel.range.min < 0 ? channel.range.min / whole.min : 0,
                  channel.range.max > 0 ? channel.range.max / whole.max : 0);
@@ -289,10 +306,9 @@ double FactorSearch::estimateNoise(const ScaledRegion &region,
   }
   double weightNoise = 0;
   for (const Reader &reader : readers)
-    weightNoise += reader.estimateWeightNoise(factors);
+    weightNoise += reader.penalty * reader.estimateWeightNoise(factors);
   // The tensors' noises add up, but each reaches only some of the readers.
-  return activationNoise / std::sqrt(region.activations.size()) +
-         kWeightPenalty * weightNoise;
+  return activationNoise / std::sqrt(region.activations.size()) + weightNoise;
 }
 
 void FactorSearch::solve(const ScaledRegion &region) {
@@ -332,6 +348,12 @@ void FactorSearch::solve(const ScaledRegion &region) {
   apply(region, best);
 }
 
+static bool holdsTokens(Value value, const TensorStatistics &statistics) {
+  return statistics.getLayout().axis == getTensorType(value).getRank() - 1 &&
+         statistics.getChannels().front().count >=
+             kLeastTokens * statistics.getNumSamples();
+}
+
 std::vector<float>
 quantopt::chooseChannelFactors(const ChannelClasses &classes,
                                const DenseSet<Operation *> &adapters,
@@ -364,7 +386,8 @@ quantopt::chooseChannelFactors(const ChannelClasses &classes,
     positions[value] = region.activations.size();
     region.activations.push_back(
         {classes.getClasses(value), state.findStatistics(value),
-         state.getNodeConfig(value).getActivationScheme()});
+         state.getNodeConfig(value).getActivationScheme(),
+         holdsTokens(value, *state.findStatistics(value))});
   }
   for (Operation *node : getAllOps(state.getBody())) {
     auto op = dyn_cast<WeightedOpInterface>(node);

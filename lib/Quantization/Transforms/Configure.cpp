@@ -4,6 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "State/Parts.h"
+#include "Transforms/SampleWatch.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -166,8 +168,14 @@ LogicalResult quantopt::configureNetwork(QuantizeState &state,
   bool keepsStatistics = state.getStage() == Stage::Calibrated && !*reshaped &&
                          !respelled &&
                          calibratesAlike(before, state.getConfig());
-  if (!keepsStatistics)
+  std::shared_ptr<const Witnesses> &witnesses =
+      state.getParts().evidence.witnesses;
+  if (!keepsStatistics) {
     state.getStatistics().reset();
+    witnesses = nullptr;
+  } else if (witnesses) {
+    witnesses = adoptWitnesses(*witnesses, state.getConfig());
+  }
   if (!calibratesAlike(before, state.getConfig()) || *reshaped)
     state.getGivenSamples() = nullptr;
   state.insertObservers();

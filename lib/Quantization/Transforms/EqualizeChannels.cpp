@@ -11,6 +11,7 @@
 #include "State/Threads.h"
 #include "Transforms/ChannelFactors.h"
 #include "Transforms/Transforms.h"
+#include "Weights/Weights.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -37,10 +38,13 @@ static bool allowsRescaling(Operation *node, const QuantizeState &state) {
   if (!config.crossLayer || config.staysFloat || config.outputInt32 ||
       !config.backend.empty() || !getBackend(node).empty())
     return false;
-  // One scale for all weights could not absorb the factors.
-  return !isa<WeightedOpInterface>(node) ||
-         (state.getPlacement(node).kind == Kind::Quantized &&
-          config.weights.level == QuantScheme::Level::Channel);
+  auto op = dyn_cast<WeightedOpInterface>(node);
+  if (!op || (config.isSensitive && isF32Tensor(op.getWeights())))
+    return true;
+  // One scale for several channels could not absorb their factors.
+  return state.getPlacement(node).kind == Kind::Quantized &&
+         config.weights.level == QuantScheme::Level::Channel &&
+         !hasSharedScales(op, state);
 }
 
 namespace {

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Transforms/StretchAttention.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
@@ -17,10 +18,6 @@
 using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
-
-/// From this many tokens on, the mean probability is under half a step of 8
-/// bits.
-static constexpr int64_t kLeastTokens = 512;
 
 static LogicalResult splitClamp(ClampableOpInterface op,
                                 PatternRewriter &rewriter) {
@@ -80,47 +77,12 @@ static LogicalResult expandBatchNorm(BatchNormOp norm,
   return success();
 }
 
-/// Over many tokens, most probabilities would round to zero. So each row gets
-/// a peak of 1, and the product is divided by the row's sum instead.
-static LogicalResult stretchProbabilities(MatMulOp product,
-                                          PatternRewriter &rewriter) {
-  auto softmax = product.getInput().getDefiningOp<SoftmaxOp>();
-  RankedTensorType type = product.getInput().getType();
-  int64_t last = type.getRank() - 1;
-  if (!softmax || softmax.getLog() ||
-      static_cast<int64_t>(softmax.getAxis()) != last ||
-      !isF32Tensor(softmax) || product.getBias() ||
-      !cast<ClampableOpInterface>(*product).getFusedClamp().isIdentity() ||
-      *llvm::max_element(type.getShape().take_back(2)) < kLeastTokens)
-    return failure();
-
-  auto name = [&](StringRef suffix) {
-    return rewriter.getStringAttr(getNodeName(product) + suffix);
-  };
-  auto reduce = [&](Value rows, ReduceKind kind, StringRef suffix) {
-    Shape shape(type.getShape());
-    shape.back() = 1;
-    return ReduceOp::create(rewriter, product.getLoc(), type.clone(shape), rows,
-                            ReduceKindAttr::get(rewriter.getContext(), kind),
-                            rewriter.getDenseI64ArrayAttr(last),
-                            rewriter.getUnitAttr(), name(suffix), nullptr);
-  };
-  auto divide = [&](Value dividend, Value divisor, StringRef suffix) {
-    auto quotient =
-        DivOp::create(rewriter, product.getLoc(), TypeRange(dividend.getType()),
-                      ValueRange{dividend, divisor});
-    setNodeName(quotient, name(suffix).getValue());
-    return quotient;
-  };
-  Value stretched =
-      divide(softmax, reduce(softmax, ReduceKind::Max, ".peaks"), ".stretched");
-  rewriter.modifyOpInPlace(product, [&] { product->setOperand(0, stretched); });
-  rewriter.setInsertionPointAfter(product);
-  DivOp result = divide(product, reduce(stretched, ReduceKind::Sum, ".sums"),
-                        ".normalized");
-  rewriter.replaceAllUsesExcept(product, result, result);
-  logDecision("stretched", product, "reads probabilities that peak at 1");
-  return success();
+static LogicalResult stretchIfLong(MatMulOp product,
+                                   PatternRewriter &rewriter) {
+  ShapeRef shape = product.getInput().getType().getShape();
+  return success(*llvm::max_element(shape.take_back(2)) >=
+                     kLeastStretchedTokens &&
+                 stretchProbabilities(product, rewriter));
 }
 
 namespace {
@@ -147,7 +109,7 @@ using SplitClamp = Respelling<OpInterfaceRewritePattern<ClampableOpInterface>,
 using ExpandBatchNorm =
     Respelling<OpRewritePattern<BatchNormOp>, BatchNormOp, expandBatchNorm>;
 using StretchProbabilities =
-    Respelling<OpRewritePattern<MatMulOp>, MatMulOp, stretchProbabilities>;
+    Respelling<OpRewritePattern<MatMulOp>, MatMulOp, stretchIfLong>;
 } // namespace
 
 bool quantopt::legalizeForTarget(QuantizeState &state) {

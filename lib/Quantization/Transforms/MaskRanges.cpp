@@ -30,6 +30,21 @@ static void clampConstants(Operation *op, float lowest) {
   }
 }
 
+/// Whether the mask puts scores far below all others, where no maximum came
+/// from.
+static bool rulesOut(const MaskedAttention &maximum,
+                     const QuantizeState &state) {
+  constexpr float kFar = 4;
+  const TensorStatistics *scores = state.findStatistics(maximum.scores);
+  const TensorStatistics *masked = state.findStatistics(maximum.masked.front());
+  const TensorStatistics *result = state.findStatistics(maximum.probabilities);
+  if (!scores || !masked || !result)
+    return false;
+  float far = -kFar * scores->getRange().getMagnitude();
+  return (masked->getRange().min < far || masked->getNumNonFinite() != 0) &&
+         result->getRange().min >= far;
+}
+
 DenseMap<Value, Range> quantopt::limitMasks(QuantizeState &state) {
   // `exp` of this is too small for 16 bits.
   constexpr float kNegligible = -12;
@@ -41,12 +56,11 @@ DenseMap<Value, Range> quantopt::limitMasks(QuantizeState &state) {
       limits[value].widen(
           {lowest, std::max(statistics->getRange().max, lowest)});
   };
-  for (const MaskedAttention &attention :
-       findMaskedAttention(state.getNetwork())) {
+  auto limitAll = [&](const MaskedAttention &attention, float margin) {
     const TensorStatistics *scores = state.findStatistics(attention.scores);
     if (!scores || scores->getRange().isEmpty())
-      continue;
-    float lowest = scores->getRange().min + kNegligible;
+      return;
+    float lowest = scores->getRange().min + margin;
     float lowestTerm = lowest - scores->getRange().max;
     for (Value masked : attention.masked) {
       limit(masked, lowest);
@@ -57,6 +71,12 @@ DenseMap<Value, Range> quantopt::limitMasks(QuantizeState &state) {
     }
     for (Value mask : attention.masks)
       limit(mask, lowestTerm);
-  }
+  };
+  for (const MaskedAttention &attention :
+       findMaskedAttention(state.getNetwork()))
+    limitAll(attention, kNegligible);
+  for (const MaskedAttention &maximum : findMaskedMaxima(state.getNetwork()))
+    if (rulesOut(maximum, state))
+      limitAll(maximum, 0);
   return limits;
 }

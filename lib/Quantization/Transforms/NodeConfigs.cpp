@@ -183,6 +183,17 @@ static Expected<NodeConfig> resolve(Value value, ArrayRef<Match> matches,
   return node;
 }
 
+Expected<llvm::StringSet<>>
+quantopt::findOverriddenNames(const QuantizeState &state) {
+  QO_ASSIGN(Matches matches, matchOverrides(state.getConfig(),
+                                            NodeSelector(state.getNetwork())));
+  llvm::StringSet<> names;
+  for (Value value : net::getNamedValues(state.getNetwork()))
+    if (matches.contains(value) || state.hasOverrides(value))
+      names.insert(net::getTensorName(value));
+  return names;
+}
+
 Error quantopt::attachNodeConfigs(QuantizeState &state) {
   const QuantConfig &config = state.getConfig();
   func::FuncOp network = state.getNetwork();

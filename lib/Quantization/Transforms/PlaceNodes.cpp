@@ -10,6 +10,7 @@
 // A target without floats has no such choice.
 
 #include "Transforms/PlaceNodes.h"
+#include "Analysis/FragileNodes.h"
 #include "Analysis/Obstacles.h"
 #include "Analysis/Roles.h"
 #include "Transforms/Transforms.h"
@@ -39,7 +40,8 @@ namespace {
 class Placer {
 public:
   explicit Placer(QuantizeState &state)
-      : state(state), target(state.getTarget()) {}
+      : state(state), target(state.getTarget()),
+        fragile(findFragileNodes(state)) {}
 
   Error run() {
     survey(state.getBody());
@@ -57,14 +59,25 @@ private:
     return target.isIntegerOnly || demanded.contains(value);
   }
 
+  std::optional<Obstacle> findObstacle(Operation *node,
+                                       bool isInTable = false) const {
+    std::optional<Obstacle> obstacle =
+        quantopt::findObstacle(node, state, isInTable);
+    auto rule = fragile.find(node);
+    if (obstacle || rule == fragile.end() || isEmbedding(node) ||
+        isa<NestingOpInterface>(node) ||
+        state.getNodeConfig(node->getResult(0)).weightOnly)
+      return obstacle;
+    return Obstacle{rule->second, /*isByChoice=*/true};
+  }
+
   void findChains(Block &body) {
     auto getUse = [&](Operation *op) {
       if (!computesInFloat(op) || op->getNumResults() != 1)
         return TableUse::Never;
       TableUse use = getTableUse(
           op, state.getNodeConfig(op->getResult(0)).leakyReluUsesTable);
-      return use == TableUse::Never ||
-                     findObstacle(op, state, /*isInTable=*/true)
+      return use == TableUse::Never || findObstacle(op, /*isInTable=*/true)
                  ? TableUse::Never
                  : use;
     };
@@ -94,7 +107,7 @@ private:
   }
 
   void surveyNode(Operation *node) {
-    if (std::optional<Obstacle> obstacle = findObstacle(node, state)) {
+    if (std::optional<Obstacle> obstacle = findObstacle(node)) {
       obstacles[node] = std::move(*obstacle);
       return;
     }
@@ -245,6 +258,7 @@ private:
 
   QuantizeState &state;
   const Target &target;
+  DenseMap<Operation *, std::string> fragile;
   DenseMap<Operation *, Obstacle> obstacles;
   /// The values that some reader would like to have quantized.
   DenseSet<Value> demanded;

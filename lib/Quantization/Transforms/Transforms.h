@@ -9,6 +9,7 @@
 
 #include "quantopt/Calibration/StatisticsFile.h"
 #include "quantopt/Quantization/QuantizeState.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace quantopt {
 
@@ -33,7 +34,10 @@ bool legalizeForTarget(QuantizeState &state);
 
 /// Matches the overrides and the float node list to the nodes.
 Error attachNodeConfigs(QuantizeState &state);
+/// The names of the tensors that they match.
+Expected<llvm::StringSet<>> findOverriddenNames(const QuantizeState &state);
 
+Error stretchAttention(QuantizeState &state);
 Error placeNodes(QuantizeState &state);
 Error trimFlatTails(QuantizeState &state);
 Error equalizeChannels(QuantizeState &state);

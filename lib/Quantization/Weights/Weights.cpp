@@ -19,6 +19,16 @@ using namespace quantopt;
 using namespace quantopt::net;
 using Level = QuantScheme::Level;
 
+bool quantopt::hasSharedScales(WeightedOpInterface op,
+                               const QuantizeState &state) {
+  std::optional<FilterLayout> filters = op.getFilterLayout();
+  const Target::OpSupport *support =
+      state.getTarget().find(op->getName().getStringRef());
+  return filters && filters->sharesScales() &&
+         !(filters->hasGroupPerOutput() && support &&
+           support->hasScalesByGroup);
+}
+
 QuantParams quantopt::getSumParams(WeightedOpInterface op, size_t axis) {
   std::optional<FilterLayout> filters = op.getFilterLayout();
   return net::getSumParams(getQuantParams(op.getInput().getType()),
@@ -166,6 +176,8 @@ static Expected<QuantizedWeights> quantizeWeights(WeightedOpInterface op,
   QuantScheme scheme = config.getWeightScheme();
   std::optional<FilterLayout> filters = op.getFilterLayout();
   size_t axis = filters ? filters->getOutputAxis() : 0;
+  if (filters && filters->hasGroupPerOutput() && !hasSharedScales(op, state))
+    axis = 0;
   if (!filters)
     scheme.level = Level::Tensor;
   // Blocks run along the other axis, which the products are summed over.

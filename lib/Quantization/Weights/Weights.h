@@ -49,6 +49,9 @@ std::vector<double> boundSums(const net::FilterLayout &filters,
                               const QuantizedWeights &weights,
                               const QuantParams &input, ArrayRef<float> bias);
 
+/// Whether some output channels of `op` must share the scale of their weights.
+bool hasSharedScales(net::WeightedOpInterface op, const QuantizeState &state);
+
 } // namespace quantopt
 
 #endif // QUANTOPT_LIB_QUANTIZATION_WEIGHTS_WEIGHTS_H

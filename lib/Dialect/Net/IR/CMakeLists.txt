@@ -3,6 +3,7 @@ quantopt_add_library(QuantOptNetDialect
   ChannelLinks.cpp
   Constants.cpp
   CoreOps.cpp
+  Fragility.cpp
   IndexOps.cpp
   IntegerOps.cpp
   JsonAttr.cpp

@@ -112,6 +112,8 @@ LogicalResult NetDialect::verifyOperationAttribute(Operation *op,
     return expect(isa<DictionaryAttr>(value), op, attr, "a dictionary");
   if (name == kAdapterAttr || name == kFitWeightsAttr)
     return expect(isa<UnitAttr>(value), op, attr, "without a value");
+  if (name == kWitnessesAttr)
+    return expect(isa<ElementsAttr>(value), op, attr, "a tensor of bytes");
   if (name == kScaleGroupsAttr) {
     auto groups = dyn_cast<ArrayAttr>(value);
     return expect(groups && llvm::all_of(groups, llvm::IsaPred<DictionaryAttr>),

@@ -98,7 +98,9 @@ static Error checkIntegerWeightedOp(WeightedOpInterface op) {
   std::optional<FilterLayout> filters = op.getFilterLayout();
   if (!weights.isPerTensor() &&
       (!filters ||
-       weights.granularity != Granularity{filters->getOutputAxis()}))
+       (weights.granularity != Granularity{filters->getOutputAxis()} &&
+        !(filters->hasGroupPerOutput() &&
+          weights.granularity == Granularity{0}))))
     return makeError("the weights must be quantized per tensor or along their "
                      "output channels");
 

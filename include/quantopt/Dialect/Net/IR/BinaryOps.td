@@ -30,14 +30,15 @@ def Net_AddOp : Net_BinaryOp<"add", "Add", "lhs + rhs",
     (ins OptionalAttr<Net_Bounds>:$clamp)> {
   let clauses = Net_ClampClause;
 }
-def Net_DivOp : Net_BinaryOp<"div", "Div", "lhs / rhs", [Net_HasVariants]> {
+def Net_DivOp : Net_BinaryOp<"div", "Div", "lhs / rhs",
+                             [Net_HasVariants, Net_Fragile]> {
   let description = "Integer division truncates towards zero.";
 }
 def Net_MaxOp : Net_BinaryOp<"max", "Max", "max(lhs, rhs)">;
 def Net_MinOp : Net_BinaryOp<"min", "Min", "min(lhs, rhs)">;
 def Net_ModOp : Net_BinaryOp<"mod", "Mod", "lhs - floor(lhs / rhs) * rhs">;
 def Net_MulOp : Net_BinaryOp<"mul", "Mul", "lhs * rhs", [Net_Equivariant]>;
-def Net_PowOp : Net_BinaryOp<"pow", "Pow", "pow(lhs, rhs)">;
+def Net_PowOp : Net_BinaryOp<"pow", "Pow", "pow(lhs, rhs)", [Net_Fragile]>;
 def Net_PReluOp : Net_BinaryOp<"prelu", "PRelu", "lhs < 0 ? lhs * rhs : lhs",
                                [Net_Equivariant, Net_HasVariants]>;
 def Net_RemOp : Net_BinaryOp<"rem", "Rem", "lhs - trunc(lhs / rhs) * rhs">;

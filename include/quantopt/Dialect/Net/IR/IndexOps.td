@@ -35,14 +35,15 @@ def Net_SelectOp : Net_Node<"select",
 }
 
 def Net_RangeOp : Net_Node<"range",
-    [Net_SameElements<["start", "limit", "step", "result"]>]> {
+    [Net_Counts, Net_SameElements<["start", "limit", "step", "result"]>]> {
   let summary = "Counts from `start` to before `limit`";
   let nodeArguments = (ins Net_PlainTensor:$start, Net_PlainTensor:$limit,
                            Net_PlainTensor:$step);
   let results = (outs Net_PlainTensor:$result);
 }
 
-def Net_CumSumOp : Net_Node<"cum_sum", [Net_SameElements<["input", "result"]>]> {
+def Net_CumSumOp : Net_Node<"cum_sum",
+    [Net_Counts, Net_SameElements<["input", "result"]>]> {
   let summary = "Running sums, without each element itself if `exclusive`";
   let nodeArguments = (ins Net_PlainTensor:$input, Net_Axis:$axis,
                            UnitAttr:$exclusive, UnitAttr:$reverse);
@@ -72,7 +73,7 @@ def Net_TopKOp : Net_Node<"top_k"> {
   let clauses = "`smallest` $smallest |";
 }
 
-def Net_NonZeroOp : Net_Node<"non_zero"> {
+def Net_NonZeroOp : Net_Node<"non_zero", [Net_Counts]> {
   let summary = "The indices of the elements that are not zero, as `[rank, count]`";
   let nodeArguments = (ins Net_PlainTensor:$input);
   let results = (outs RankedTensorOf<[I64]>:$result);
@@ -131,7 +132,7 @@ def Net_ScatterNDOp : Net_IndexingOp<"scatter_nd",
 }
 
 def Net_GridSampleOp : Net_Node<"grid_sample",
-    [Net_SameElements<["input", "result"]>]> {
+    [Net_Fragile, Net_SameElements<["input", "result"]>]> {
   let summary = "Interpolates at the points of a grid, as ONNX's op does";
   let description = [{
     `grid` is `[batch, extents..., coordinates]`, with the last axis's

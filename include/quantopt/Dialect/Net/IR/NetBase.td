@@ -154,6 +154,12 @@ def Net_Rearranges : Net_Trait<"Rearranges">;
 // `getVariant` is in Variants.cpp.
 def Net_HasVariants : DeclareOpInterfaceMethods<Net_VariantOpInterface>;
 
+// `getFragility` is in Fragility.cpp.
+def Net_Fragile : DeclareOpInterfaceMethods<Net_FragileOpInterface>;
+
+// The result grows with an extent, and so past any range that samples show.
+def Net_Counts : Net_Trait<"Counts">;
+
 // `getChannelLinks` is in ChannelLinks.cpp.
 def Net_Equivariant : DeclareOpInterfaceMethods<Net_EquivariantOpInterface>;
 

@@ -33,6 +33,7 @@ inline constexpr llvm::StringLiteral kFitWeightsAttr = "net.fit_weights";
 inline constexpr llvm::StringLiteral kScaleGroupsAttr = "net.scale_groups";
 inline constexpr llvm::StringLiteral kPlacementAttr = "net.placement";
 inline constexpr llvm::StringLiteral kSharedTableAttr = "net.shared_table";
+inline constexpr llvm::StringLiteral kWitnessesAttr = "net.witnesses";
 inline constexpr llvm::StringLiteral kAdapterAttr = "net.adapter";
 
 } // namespace quantopt::net

@@ -49,6 +49,19 @@ enum class ScaleRule : uint8_t {
   UnitInterval,
 };
 
+enum class Fragility : uint8_t {
+  None,
+  /// The result is not a number below zero.
+  Root,
+  /// The result is infinite at zero.
+  Pole,
+  /// The result repeats, so a large operand needs as fine a step as a small
+  /// one.
+  Angle,
+  /// The operand says where to read.
+  Coordinate,
+};
+
 /// Weights seen as `[groups][outputs][inputs][taps]`, or with `inputs` before
 /// `outputs` if `isInputMajor`. Both count the channels of one group.
 struct FilterLayout {
@@ -60,6 +73,13 @@ struct FilterLayout {
 
   /// The axis of the weights that per-channel scales run along.
   size_t getOutputAxis() const { return isInputMajor ? 1 : 0; }
+
+  /// Whether that axis has an entry for several output channels.
+  bool sharesScales() const { return isInputMajor && groups > 1; }
+  /// Whether axis 0 has an entry for each output channel, in its place.
+  bool hasGroupPerOutput() const {
+    return sharesScales() && inputs == 1 && outputs == 1;
+  }
 
   /// Calls `visit(inputChannel, outputChannel, taps)` for each pair that the
   /// row-major `weights` connect.
@@ -104,6 +124,9 @@ struct AllOperandsAreData
 
 template <typename ConcreteOp>
 struct ReadsShapeOnly : mlir::OpTrait::TraitBase<ConcreteOp, ReadsShapeOnly> {};
+
+template <typename ConcreteOp>
+struct Counts : mlir::OpTrait::TraitBase<ConcreteOp, Counts> {};
 
 template <typename ConcreteOp>
 struct JoinsScales : mlir::OpTrait::TraitBase<ConcreteOp, JoinsScales> {};

@@ -105,6 +105,14 @@ def Net_VariantOpInterface : Net_OpInterface<"VariantOpInterface"> {
   ];
 }
 
+def Net_FragileOpInterface : Net_OpInterface<"FragileOpInterface"> {
+  let description = "Has an operand whose small errors can spoil the result.";
+  let methods = [
+    InterfaceMethod<"How the operand at `index` does that, if it does.",
+      "::quantopt::net::Fragility", "getFragility", (ins "unsigned":$index)>,
+  ];
+}
+
 def Net_ClampableOpInterface : Net_OpInterface<"ClampableOpInterface"> {
   let description = "Can clamp its result: a fused ReLU, ReLU6 or clip.";
   let methods = [

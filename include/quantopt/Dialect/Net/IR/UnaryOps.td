@@ -26,6 +26,9 @@ class Net_UnaryOp<string mnemonic, string formula, dag parameters = (ins),
   }];
 }
 
+class Net_FragileUnaryOp<string mnemonic, string formula>
+    : Net_UnaryOp<mnemonic, formula, (ins), Net_RealTensor, [Net_Fragile]>;
+
 def Net_AbsOp : Net_UnaryOp<"abs", "|x|", (ins), Net_Tensor>;
 def Net_CeilOp : Net_UnaryOp<"ceil", "ceil(x)">;
 def Net_ClampOp : Net_UnaryOp<"clamp", "min(max(x, bounds[0]), bounds[1])",
@@ -34,7 +37,7 @@ def Net_ClampOp : Net_UnaryOp<"clamp", "min(max(x, bounds[0]), bounds[1])",
   let description = "ReLU is `net.clamp %x to [0.0, inf]`.";
   let operandFormat = "$input `to` custom<Bounds>($bounds)";
 }
-def Net_CosOp : Net_UnaryOp<"cos", "cos(x)">;
+def Net_CosOp : Net_FragileUnaryOp<"cos", "cos(x)">;
 def Net_EluOp : Net_UnaryOp<"elu", "x < 0 ? alpha * (exp(x) - 1) : x",
                             (ins DefaultValuedAttr<F32Attr, "1.0f">:$alpha)>;
 def Net_ErfOp : Net_UnaryOp<"erf", "erf(x)">;
@@ -54,18 +57,18 @@ def Net_LeakyReluOp
     : Net_UnaryOp<"leaky_relu", "x < 0 ? alpha * x : x",
                   (ins DefaultValuedAttr<F32Attr, "0.01f">:$alpha),
                   Net_RealTensor, [Net_Equivariant]>;
-def Net_LogOp : Net_UnaryOp<"log", "log(x)">;
+def Net_LogOp : Net_FragileUnaryOp<"log", "log(x)">;
 def Net_MishOp : Net_UnaryOp<"mish", "x * tanh(softplus(x))">;
 def Net_NegOp : Net_UnaryOp<"neg", "-x", (ins), Net_Tensor>;
-def Net_ReciprocalOp : Net_UnaryOp<"reciprocal", "1 / x">;
+def Net_ReciprocalOp : Net_FragileUnaryOp<"reciprocal", "1 / x">;
 def Net_RoundOp : Net_UnaryOp<"round", "the nearest integer, with ties to even">;
 def Net_SigmoidOp : Net_UnaryOp<"sigmoid", "1 / (1 + exp(-x))">;
 def Net_SignOp : Net_UnaryOp<"sign", "-1, 0 or 1", (ins), Net_Tensor>;
 def Net_SiluOp : Net_UnaryOp<"silu", "x * sigmoid(x)">;
-def Net_SinOp : Net_UnaryOp<"sin", "sin(x)">;
+def Net_SinOp : Net_FragileUnaryOp<"sin", "sin(x)">;
 def Net_SoftplusOp : Net_UnaryOp<"softplus", "log(1 + exp(x))">;
 def Net_SoftsignOp : Net_UnaryOp<"softsign", "x / (1 + |x|)">;
-def Net_SqrtOp : Net_UnaryOp<"sqrt", "sqrt(x)">;
+def Net_SqrtOp : Net_FragileUnaryOp<"sqrt", "sqrt(x)">;
 def Net_TanhOp : Net_UnaryOp<"tanh", "tanh(x)">;
 
 #endif // QUANTOPT_DIALECT_NET_IR_UNARYOPS_TD

@@ -1,0 +1,55 @@
+//===- Witnesses.h - A few samples to check a result on -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_CALIBRATION_WITNESSES_H
+#define QUANTOPT_CALIBRATION_WITNESSES_H
+
+#include "quantopt/Calibration/Range.h"
+#include "quantopt/Support/Samples.h"
+#include <map>
+
+namespace quantopt {
+
+/// Of a sample's elements, whatever its name or place.
+uint64_t hashSample(const Sample &sample);
+
+/// The calibration samples of lowest hash, and what is known of all of them.
+/// Neither their order nor how they are split and merged changes a bit.
+class Witnesses {
+public:
+  static constexpr size_t kMaxCount = 8;
+  /// One is kept even if it is larger.
+  static constexpr size_t kMaxBytes = 16 << 20;
+
+  /// Takes in one sample. Without `keep`, only its ranges are remembered.
+  static Witnesses of(const Sample &sample, bool keep = true);
+  void merge(const Witnesses &other);
+
+  /// In the order of their hashes, and each only once.
+  std::vector<Sample> getSamples() const;
+  bool isEmpty() const { return kept.empty(); }
+  /// Leaves no element of any sample.
+  void dropSamples();
+
+  std::string serialize() const;
+  static Expected<Witnesses> deserialize(StringRef bytes);
+
+  /// All that calibration has run.
+  uint64_t numSamples = 0;
+  /// The finite values of each input.
+  std::vector<Range> inputRanges;
+  /// Whether noise stood in for some of them.
+  bool areGenerated = false;
+
+private:
+  std::map<uint64_t, Sample> kept;
+  /// A later sample of higher hash must go too, even if it would fit.
+  uint64_t lowestDropped = UINT64_MAX;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_CALIBRATION_WITNESSES_H

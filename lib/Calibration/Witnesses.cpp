@@ -1,0 +1,139 @@
+//===- Witnesses.cpp - A few samples to check a result on -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Calibration/Witnesses.h"
+
+#include "quantopt/Calibration/Bytes.h"
+#include "llvm/Support/xxhash.h"
+#include <cmath>
+
+using namespace quantopt;
+
+static StringRef viewBytes(const Tensor &tensor) {
+  return {tensor.getData(), tensor.getBytes().size()};
+}
+
+uint64_t quantopt::hashSample(const Sample &sample) {
+  uint64_t hash = 0;
+  for (const Tensor &tensor : sample)
+    hash = hash * 31 + llvm::xxh3_64bits(viewBytes(tensor));
+  return hash;
+}
+
+static Range findFiniteRange(const Tensor &tensor) {
+  Tensor reals = tensor.convertTo(ElementType::F32);
+  Range range;
+  for (float value : reals.getValues<float>())
+    if ((value < range.min || value > range.max) && std::isfinite(value))
+      range.widen({value, value});
+  return range;
+}
+
+Witnesses Witnesses::of(const Sample &sample, bool keep) {
+  Witnesses one;
+  one.numSamples = 1;
+  llvm::append_range(one.inputRanges, llvm::map_range(sample, findFiniteRange));
+  if (!keep)
+    return one;
+  // Samples of other shapes may have the same bytes, as all-zero ones do.
+  uint64_t hash = hashSample(sample);
+  for (const Tensor &tensor : sample)
+    for (int64_t extent : tensor.getShape())
+      hash = (hash & ~uint64_t(0xFFFF)) | ((hash * 31 + extent) & 0xFFFF);
+  one.kept[hash] = sample;
+  return one;
+}
+
+void Witnesses::merge(const Witnesses &other) {
+  numSamples += other.numSamples;
+  areGenerated |= other.areGenerated;
+  inputRanges.resize(std::max(inputRanges.size(), other.inputRanges.size()));
+  for (auto [range, more] : llvm::zip(inputRanges, other.inputRanges))
+    range.widen(more);
+
+  lowestDropped = std::min(lowestDropped, other.lowestDropped);
+  // A sample may be a view of a batch, or of memory that its source reuses.
+  for (const auto &[hash, sample] : other.kept)
+    if (hash < lowestDropped && !kept.contains(hash))
+      llvm::append_range(kept[hash],
+                         llvm::map_range(sample, std::mem_fn(&Tensor::clone)));
+  size_t count = 0;
+  size_t bytes = 0;
+  for (const auto &[hash, sample] : kept) {
+    for (const Tensor &tensor : sample)
+      bytes += tensor.getBytes().size();
+    if (++count > kMaxCount || (count > 1 && bytes > kMaxBytes))
+      lowestDropped = std::min(lowestDropped, hash);
+  }
+  kept.erase(kept.lower_bound(lowestDropped), kept.end());
+}
+
+std::vector<Sample> Witnesses::getSamples() const {
+  auto samples = llvm::make_second_range(kept);
+  return {samples.begin(), samples.end()};
+}
+
+void Witnesses::dropSamples() {
+  kept.clear();
+  lowestDropped = UINT64_MAX;
+}
+
+std::string Witnesses::serialize() const {
+  ByteWriter writer;
+  writer.write(numSamples);
+  writer.write(areGenerated);
+  writer.write(inputRanges.size());
+  for (Range range : inputRanges) {
+    writer.writeFloat(range.min);
+    writer.writeFloat(range.max);
+  }
+  writer.write(lowestDropped);
+  writer.write(kept.size());
+  for (const auto &[hash, sample] : kept) {
+    writer.write(hash);
+    for (const Tensor &tensor : sample) {
+      writer.write(static_cast<uint64_t>(tensor.getElementType()));
+      writer.write(tensor.getRank());
+      for (int64_t extent : tensor.getShape())
+        writer.write(extent);
+      writer.writeString(viewBytes(tensor));
+    }
+  }
+  return std::move(writer.bytes);
+}
+
+static Tensor readTensor(ByteReader &reader) {
+  TensorDesc desc{
+      static_cast<ElementType>(reader.read(std::size(kAllElementTypes) - 1))};
+  desc.shape.resize(reader.readCount());
+  for (int64_t &extent : desc.shape)
+    extent = static_cast<int64_t>(reader.read(INT32_MAX));
+  StringRef bytes = reader.readString();
+  if (!reader.require(!errorToBool(checkShape(desc.shape)) &&
+                      desc.getByteSize() == bytes.size()))
+    return {};
+  return Tensor::borrow(desc, bytes.data()).clone();
+}
+
+Expected<Witnesses> Witnesses::deserialize(StringRef bytes) {
+  ByteReader reader(bytes);
+  Witnesses witnesses;
+  witnesses.numSamples = reader.read();
+  witnesses.areGenerated = reader.read(1) != 0;
+  witnesses.inputRanges.resize(reader.readCount());
+  for (Range &range : witnesses.inputRanges)
+    range = {reader.readFloat(), reader.readFloat()};
+  witnesses.lowestDropped = reader.read();
+  for (uint64_t left = reader.read(kMaxCount); left > 0; --left) {
+    Sample &sample = witnesses.kept[reader.read()];
+    sample.resize(witnesses.inputRanges.size());
+    for (Tensor &tensor : sample)
+      tensor = readTensor(reader);
+  }
+  if (!reader.isValid() || !reader.isAtEnd())
+    return makeError("the kept samples are damaged; calibrate again");
+  return witnesses;
+}

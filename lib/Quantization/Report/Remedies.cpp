@@ -1,0 +1,122 @@
+//===- Remedies.cpp - The layers at fault, and what helps -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Report/Remedies.h"
+
+#include "Config/ConfigKeys.h"
+#include "Pipeline/Pipeline.h"
+#include "Report/Summary.h"
+#include "Report/Verdict.h"
+#include "Search/Blame.h"
+#include "Search/Upgrades.h"
+#include "State/Parts.h"
+#include "quantopt/Quantization/Host.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+namespace json = llvm::json;
+
+static constexpr size_t kProbes = 48;
+static constexpr size_t kMaxRemedies = 5;
+/// Rounding anew moves a figure by about this many dB.
+static constexpr double kLeastGain = 0.2;
+
+namespace {
+
+class RemedyFinder {
+public:
+  RemedyFinder(QuantizeState &origin, Judge &judge, double sqnr)
+      : origin(origin), judge(judge), planner(origin, judge.getMultiplyAdds()),
+        sqnr(sqnr) {}
+
+  Error run(ArrayRef<RoundingSite> sites, Remedies &remedies) {
+    const ProgressCallback &progress =
+        Host::get(*origin.getModule().getContext()).progress;
+    std::vector<UpgradePlanner::Step> steps =
+        planner.plan(sites, {}, kMaxRemedies, /*mindsCost=*/false);
+    Upgrades all;
+    std::optional<Outcome> best;
+    for (auto [index, step] : llvm::enumerate(steps)) {
+      if (progress)
+        progress("Trying remedies", index, steps.size() + 1);
+      // It is tried alone, so it cannot count on the steps before it.
+      for (const std::string &name : step.site->nodes)
+        step.upgrades.try_emplace(name, step.upgrades.begin()->second);
+      QO_ASSIGN(Outcome outcome, tryOut(step.upgrades));
+      if (!(outcome.sqnr >= sqnr + kLeastGain) || outcome.sqnr == -HUGE_VAL)
+        continue;
+      merge(all, step.upgrades);
+      json::Object fields = outcome.fields;
+      fields["name"] = toText(step.site->name);
+      fields["cause"] = step.site->isWeights ? "rounding of its weights"
+                                             : "rounding of its result";
+      fields["effect"] = std::round(step.site->effect * 1000) / 1000;
+      remedies.worst.push_back(std::move(fields));
+      if (!best || outcome.sqnr > best->sqnr)
+        best = std::move(outcome);
+    }
+    if (remedies.worst.size() > 1) {
+      QO_ASSIGN(Outcome together, tryOut(all));
+      if (together.sqnr >= best->sqnr + kLeastGain)
+        best = std::move(together);
+    }
+    if (progress)
+      progress("Trying remedies", steps.size() + 1, steps.size() + 1);
+    if (best)
+      remedies.best = std::move(best->fields);
+    return Error::success();
+  }
+
+private:
+  struct Outcome {
+    double sqnr;
+    json::Object fields;
+  };
+
+  Expected<Outcome> tryOut(const Upgrades &upgrades) {
+    QuantConfig config = planner.apply(upgrades, origin.getConfig());
+    config.measuresError = false;
+    QO_ASSIGN(std::unique_ptr<Trial> trial, quantopt::tryOut(origin, config));
+    QO_ASSIGN(Judge::Verdict verdict, judge.judge(trial->getNetwork()));
+    Summary summary = Summary::of(trial->getNetwork(), judge.getMultiplyAdds());
+    json::Value all = config.toJson(/*withSampleKeys=*/true);
+    json::Object keys;
+    for (StringRef key :
+         {kCustomConfigsKey, kLayerOverridesKey, StringRef("repair")})
+      if (json::Value *value = all.getAsObject()->get(key))
+        keys[key] = std::move(*value);
+    double reached = verdict.getWorstSqnr();
+    return Outcome{reached,
+                   json::Object{{"sqnr", toDecibels(reached)},
+                                {"gain", toDecibels(reached - sqnr)},
+                                {"integer_share", summary.integerShare},
+                                {"bytes", std::llround(summary.bytes)},
+                                {"config", std::move(keys)}}};
+  }
+
+  QuantizeState &origin;
+  Judge &judge;
+  UpgradePlanner planner;
+  double sqnr;
+};
+
+} // namespace
+
+Expected<Remedies> quantopt::findRemedies(QuantizeState &state, Judge &judge,
+                                          const Judge::Verdict &verdict) {
+
+  QO_ASSIGN(std::vector<RoundingSite> sites,
+            blameRoundings(state, judge, verdict, kProbes));
+  Remedies remedies;
+  for (const RoundingSite &site : sites)
+    remedies.effects[site.name] += site.effect;
+  if (const auto &origin = state.getParts().subject.origin)
+    QO_TRY(RemedyFinder(*origin, judge, verdict.getWorstSqnr())
+               .run(sites, remedies));
+  return remedies;
+}

@@ -1,0 +1,31 @@
+//===- Verdict.h - What the check has found, in words ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_REPORT_VERDICT_H
+#define QUANTOPT_LIB_QUANTIZATION_REPORT_VERDICT_H
+
+#include "Search/Check.h"
+#include "llvm/Support/JSON.h"
+
+namespace quantopt {
+
+/// One or two sentences on how good `check` is.
+std::string describeVerdict(const CheckResult &check);
+/// "good", "fair" or "poor".
+StringRef getGrade(const CheckResult &check);
+
+/// Prints the figures if `isVerbose`, and warns of a poor result. With
+/// `check=error` it fails on one, and where nothing was checked.
+Error reportCheck(const QuantizeState &state, bool isVerbose);
+
+/// Names may hold any bytes.
+llvm::json::Value toText(StringRef text);
+/// Null stands for no error at all, or for a figure that is no number.
+llvm::json::Value toDecibels(double sqnr);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_REPORT_VERDICT_H

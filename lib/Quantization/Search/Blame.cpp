@@ -1,0 +1,178 @@
+//===- Blame.cpp - What each rounding does to the outputs -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Search/Blame.h"
+
+#include "Analysis/Costs.h"
+#include "State/Parts.h"
+#include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+#include "quantopt/Quantization/Host.h"
+#include <cmath>
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+// Two runs that round alike up to one site, and of which one goes on rounding
+// up to another, differ by just what the sites between do to the outputs. So
+// the stretch that does most is halved, again and again. Where the probes run
+// out, the sites of a stretch share its effect by their local noise.
+
+using Readings = Judge::Readings;
+
+/// A stretch with less of the whole is not worth a probe.
+static constexpr double kNegligible = 0.004;
+
+namespace {
+
+class Bisection {
+public:
+  Bisection(QuantizeState &state, const Judge &judge,
+            const Judge::Verdict &verdict, size_t numSamples)
+      : judge(judge), numSamples(numSamples),
+        floats(cutAt(*state.getReference(), judge.getTaps())),
+        simulation(*floats, state),
+        progress(Host::get(*floats->getContext()).progress),
+        keepsWeights(
+            2 * countBytes(*floats) <=
+            static_cast<double>(state.getConfig().memoryBudget << 20)) {
+    // The worst outputs count most.
+    for (size_t tap : llvm::seq(verdict.closeness.size())) {
+      double power = 0;
+      for (const Closeness &sample :
+           ArrayRef(verdict.closeness[tap]).take_front(numSamples))
+        power += sample.reference;
+      powers.push_back(power);
+      weights.push_back(std::min(verdict.getTapNoise(tap), 1.0));
+    }
+  }
+
+  Expected<std::vector<RoundingSite>> run(size_t numProbes) {
+    std::vector<RoundingSite> &sites = simulation.sites;
+    if (sites.empty())
+      return sites;
+    readings[0].assign(judge.getReference().begin(),
+                       judge.getReference().begin() +
+                           static_cast<ptrdiff_t>(numSamples));
+    QO_TRY(probe(sites.size()));
+    stretches.push_back(measure(0, sites.size()));
+    for (size_t done = 1; done < numProbes; ++done) {
+      if (progress)
+        progress(kActivity, done, numProbes);
+      Stretch &worst =
+          *std::ranges::max_element(stretches, {}, [](const Stretch &each) {
+            return each.end - each.first > 1 ? each.noise : -1;
+          });
+      if (worst.end - worst.first == 1 ||
+          worst.noise <= kNegligible * getTotal())
+        break;
+      auto [first, end, noise] = worst;
+      size_t middle = (first + end) / 2;
+      QO_TRY(probe(middle));
+      worst = measure(first, middle);
+      stretches.push_back(measure(middle, end));
+    }
+    if (progress)
+      progress(kActivity, numProbes, numProbes);
+    spreadEffects();
+    return std::move(sites);
+  }
+
+private:
+  static constexpr StringRef kActivity = "Finding the layers at fault";
+
+  struct Stretch {
+    size_t first, end;
+    double noise;
+  };
+
+  Error probe(size_t count) {
+    simulation.switchOnFirst(count);
+    floats->walk([&](Operation *op) {
+      if (isa<NestingOpInterface>(op) || !keepsWeights)
+        cache.forget(op);
+    });
+    QO_ASSIGN(readings[count], judge.read(*floats, cache, 0, numSamples));
+    return Error::success();
+  }
+
+  Stretch measure(size_t first, size_t end) const {
+    // A new NaN counts as an error ten times the signal.
+    constexpr double kRuin = 10;
+    double noise = 0;
+    for (auto [tap, power, weight] : llvm::enumerate(powers, weights)) {
+      double error = 0;
+      for (auto [after, before] :
+           llvm::zip_equal(readings.at(end), readings.at(first)))
+        error += after[tap].shape == before[tap].shape
+                     ? compare(after[tap], before[tap]).error
+                     : power;
+      if (error > 0)
+        noise += weight *
+                 (std::isfinite(error) && power > 0 ? error / power : kRuin);
+    }
+    return {first, end, noise};
+  }
+
+  double getTotal() const {
+    return llvm::sum_of(
+        llvm::map_range(stretches, std::mem_fn(&Stretch::noise)));
+  }
+
+  void spreadEffects() {
+    double total = getTotal();
+    auto getShare = [](const RoundingSite &site) {
+      return site.localNoise + 1e-12;
+    };
+    for (auto [first, end, noise] : stretches) {
+      auto some = MutableArrayRef(simulation.sites).slice(first, end - first);
+      double local = llvm::sum_of(llvm::map_range(some, getShare));
+      for (RoundingSite &site : some)
+        site.effect = total > 0 ? noise / total * getShare(site) / local : 0;
+    }
+  }
+
+  const Judge &judge;
+  size_t numSamples;
+  OwningOpRef<func::FuncOp> floats;
+  Simulation simulation;
+  const ProgressCallback &progress;
+  /// Whether there is room for the packed weights, both exact and rounded.
+  bool keepsWeights;
+  NodeCache cache;
+  /// By tap.
+  std::vector<double> powers, weights;
+  /// By the number of sites that were on.
+  std::map<size_t, Readings> readings;
+  std::vector<Stretch> stretches;
+};
+
+} // namespace
+
+Expected<std::vector<RoundingSite>>
+quantopt::blameRoundings(QuantizeState &state, const Judge &judge,
+                         const Judge::Verdict &verdict, size_t numProbes) {
+  // A small model gets the runs that a few seconds allow, and a large one a
+  // share of those that calibration had.
+  constexpr double kFreeMultiplyAdds = 2e11;
+  constexpr double kProbesPerCalibration = 48;
+  constexpr size_t kLeastProbes = 12;
+  constexpr size_t kLeastSamples = 2;
+  const auto &witnesses = state.getParts().evidence.witnesses;
+  double work = std::max(
+      llvm::sum_of(llvm::make_second_range(judge.getMultiplyAdds())), 1.0);
+  auto runs = static_cast<size_t>(std::max(
+      kFreeMultiplyAdds / work,
+      witnesses ? static_cast<double>(witnesses->numSamples * numProbes) /
+                      kProbesPerCalibration
+                : 0));
+  size_t numSamples = std::min({std::max(runs / numProbes, kLeastSamples),
+                                verdict.numSamples, Witnesses::kMaxCount});
+  return Bisection(state, judge, verdict, numSamples)
+      .run(std::min(
+          std::max(runs / std::max<size_t>(numSamples, 1), kLeastProbes),
+          numProbes));
+}

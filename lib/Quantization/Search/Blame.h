@@ -1,0 +1,25 @@
+//===- Blame.h - What each rounding does to the outputs -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_SEARCH_BLAME_H
+#define QUANTOPT_LIB_QUANTIZATION_SEARCH_BLAME_H
+
+#include "Search/Judge.h"
+#include "Search/Simulation.h"
+
+namespace quantopt {
+
+/// The roundings of the quantized network of `state`, with their effects.
+/// `verdict` is that network's, and tells which samples to run and which
+/// outputs matter. It runs them `numProbes` times at most, however deep the
+/// network is.
+Expected<std::vector<RoundingSite>>
+blameRoundings(QuantizeState &state, const Judge &judge,
+               const Judge::Verdict &verdict, size_t numProbes);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_SEARCH_BLAME_H

@@ -1,0 +1,129 @@
+//===- Check.cpp - How near a quantized network is to float ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Search/Check.h"
+
+#include "Search/Blame.h"
+#include "State/Parts.h"
+#include <cmath>
+
+using namespace mlir;
+using namespace quantopt;
+
+static std::optional<double> measureAgreement(const Judge &judge,
+                                              const Judge::Verdict &verdict) {
+  std::vector<int64_t> expected;
+  for (const auto &sample :
+       ArrayRef(judge.getReference()).take_front(verdict.numSamples)) {
+    if (sample.empty() || sample.front().shape.size() != 2 ||
+        sample.front().shape[1] < 2)
+      return std::nullopt;
+    llvm::append_range(expected, sample.front().classes);
+  }
+  if (expected.empty() || expected.size() != verdict.classes.size())
+    return std::nullopt;
+  double agreeing = 0;
+  for (auto [ours, theirs] : llvm::zip_equal(verdict.classes, expected))
+    agreeing += ours == theirs;
+  return agreeing / static_cast<double>(expected.size());
+}
+
+CheckResult CheckResult::of(const QuantizeState &state, const Judge &judge,
+                            const Judge::Verdict &verdict) {
+  const auto &witnesses = state.getParts().evidence.witnesses;
+  CheckResult result{.numSamples = verdict.numSamples,
+                     .hasFewSamples =
+                         witnesses && witnesses->numSamples < kEnoughSamples,
+                     .topClassAgreement = measureAgreement(judge, verdict),
+                     .multiplyAdds = judge.getMultiplyAdds()};
+  for (auto [index, tap] : llvm::enumerate(judge.getTaps())) {
+    Output &output = result.outputs.emplace_back(tap.name, std::nullopt,
+                                                 !tap.reader.empty());
+    // A sample of another shape has left its sums at zero.
+    auto isCompared = [&, index = index](size_t sample) {
+      const Judge::Reading &expected = judge.getReference()[sample][index];
+      return verdict.closeness[index][sample].reference > 0 ||
+             compare(expected, expected).reference == 0;
+    };
+    if (llvm::any_of(llvm::seq(verdict.numSamples), isCompared))
+      output.sqnr = -10 * std::log10(verdict.getTapNoise(index));
+  }
+  return result;
+}
+
+const CheckResult::Output *CheckResult::findWorst() const {
+  auto worst = std::ranges::min_element(outputs, {}, &Output::sqnr);
+  return worst == outputs.end() ? nullptr : &*worst;
+}
+
+bool CheckResult::isPoor() const {
+  return !outputs.empty() &&
+         findWorst()->sqnr < (hasFewSamples ? kGoodSqnr : kPoorSqnr);
+}
+
+Expected<Judge::Verdict> quantopt::judgeOnWitnesses(Judge &judge,
+                                                    func::FuncOp network) {
+  // What so few samples tell is good to about this many dB.
+  constexpr double kDoubt = 3;
+  QO_ASSIGN(Judge::Verdict verdict,
+            judge.judge(network, Witnesses::kMaxCount / 2));
+  if (verdict.getWorstSqnr() < kGoodSqnr + kDoubt)
+    QO_TRY(judge.extend(verdict, network, SIZE_MAX));
+  return verdict;
+}
+
+static Error findCulprits(QuantizeState &state, Judge &judge,
+                          CheckResult &result) {
+  constexpr size_t kProbes = 14;
+  constexpr size_t kMaxNamed = 3;
+  constexpr double kLeastNamedEffect = 0.05;
+  QO_ASSIGN(Judge::Verdict verdict,
+            judge.judge(state.getNetwork(), Witnesses::kMaxCount / 2));
+  QO_ASSIGN(std::vector<RoundingSite> sites,
+            blameRoundings(state, judge, verdict, kProbes));
+  std::map<std::string, double> effects;
+  for (const RoundingSite &site : sites) {
+    // Users know the layers that do the work.
+    auto layer =
+        std::ranges::max_element(site.nodes, {}, [&](const std::string &name) {
+          return std::pair(name == site.name &&
+                               result.multiplyAdds.lookup(name) > 0,
+                           result.multiplyAdds.lookup(name));
+        });
+    if (site.effect > 0)
+      effects[layer == site.nodes.end() ? site.name : *layer] += site.effect;
+  }
+  result.culprits.assign(effects.begin(), effects.end());
+  std::ranges::sort(result.culprits, {}, [](const auto &culprit) {
+    return std::pair(-culprit.second, culprit.first);
+  });
+  while (result.culprits.size() > kMaxNamed ||
+         (result.culprits.size() > 1 &&
+          result.culprits.back().second < kLeastNamedEffect))
+    result.culprits.pop_back();
+  return Error::success();
+}
+
+Error quantopt::checkNetwork(QuantizeState &state) {
+  std::shared_ptr<const CheckResult> &known = state.getParts().subject.check;
+  SampleSourcePtr witnesses = getWitnesses(state);
+  if (!witnesses || state.getConfig().check == QuantConfig::Check::Off ||
+      (known && !known->isPoor()))
+    return Error::success();
+  Judge judge(state, *state.getReference(), witnesses);
+  CheckResult result;
+  if (known) {
+    result = *known;
+  } else {
+    QO_ASSIGN(Judge::Verdict verdict,
+              judgeOnWitnesses(judge, state.getNetwork()));
+    result = CheckResult::of(state, judge, verdict);
+  }
+  if (result.isPoor())
+    QO_TRY(findCulprits(state, judge, result));
+  known = std::make_shared<CheckResult>(std::move(result));
+  return Error::success();
+}

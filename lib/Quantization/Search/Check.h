@@ -1,0 +1,58 @@
+//===- Check.h - How near a quantized network is to float -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_SEARCH_CHECK_H
+#define QUANTOPT_LIB_QUANTIZATION_SEARCH_CHECK_H
+
+#include "Search/Judge.h"
+
+namespace quantopt {
+
+/// Outputs under this many dB get a warning.
+inline constexpr double kPoorSqnr = 20;
+/// Those over this many need no repair.
+inline constexpr double kGoodSqnr = 25;
+
+/// The statistics have seen the witnesses. With fewer samples than this, others
+/// do so much worse that only a good figure can be trusted.
+inline constexpr uint64_t kEnoughSamples = 32;
+
+struct CheckResult {
+  struct Output {
+    std::string name;
+    /// In dB. Minus infinity if it has a new NaN or infinity, and unset if its
+    /// shape was never that of float.
+    std::optional<double> sqnr;
+    /// Whether it is what an output is chosen from.
+    bool isStandIn = false;
+  };
+  std::vector<Output> outputs;
+  size_t numSamples = 0;
+  bool hasFewSamples = false;
+  /// Of the rows of a first output that is a matrix of scores.
+  std::optional<double> topClassAgreement;
+  /// Of each node, by name.
+  llvm::StringMap<double> multiplyAdds;
+  /// If it is poor: the layers most at fault, with their share of the error.
+  std::vector<std::pair<std::string, double>> culprits;
+
+  static CheckResult of(const QuantizeState &state, const Judge &judge,
+                        const Judge::Verdict &verdict);
+  const Output *findWorst() const;
+  bool isPoor() const;
+};
+
+/// Runs half of the witnesses, and the rest unless those leave no doubt.
+Expected<Judge::Verdict> judgeOnWitnesses(Judge &judge,
+                                          mlir::func::FuncOp network);
+
+/// Leaves the result in the state of a network that was just quantized, unless
+/// there is nothing to check it on.
+Error checkNetwork(QuantizeState &state);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_SEARCH_CHECK_H

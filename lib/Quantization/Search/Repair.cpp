@@ -1,0 +1,240 @@
+//===- Repair.cpp - More bits for the layers at fault ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Search/Search.h"
+
+#include "Analysis/Describing.h"
+#include "Search/Blame.h"
+#include "Search/Check.h"
+#include "Search/Upgrades.h"
+#include "State/Parts.h"
+#include "Transforms/Transforms.h"
+#include "quantopt/Dialect/Net/IR/PassLog.h"
+#include "quantopt/Support/Names.h"
+#include <cmath>
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+/// One blame can hide behind another, so it takes a few.
+static constexpr size_t kProbesByRound[] = {28, 16, 12, 12};
+/// The steps that look best were often measured too high, so this share of
+/// their cost is return enough.
+static constexpr double kLeastReturn = 0.5;
+static constexpr size_t kMaxSteps = 128;
+/// Rounding anew moves the figure by about this many dB, so a trial could not
+/// confirm less.
+static constexpr double kLeastGain = 0.7;
+
+namespace {
+
+/// What accuracy is worth, in units of `UpgradePlanner::getCost`.
+struct Band {
+  /// In dB. It starts where the one before ends.
+  double end;
+  double pricePerDecibel;
+  /// Only their order counts, so they bear more noise than boxes or pixels.
+  double pricePerDecibelOfScores;
+  /// The most to spend on outputs that are in this band.
+  double budget;
+};
+
+} // namespace
+
+/// Samples that calibration has not seen do a little worse, so the bands go on
+/// past `kGoodSqnr`.
+static constexpr Band kBands[] = {{15, 0.06, 0.06, 0.5},
+                                  {kPoorSqnr + 1, 0.05, 0.03, 0.35},
+                                  {kGoodSqnr + 1, 0.05, 0.015, 0.25},
+                                  {kGoodSqnr + 4, 0.01, 0.01, 0.25}};
+static constexpr double kRuinedSqnr = -20;
+
+static double getBudget(double sqnr) {
+  const auto *band =
+      llvm::find_if(kBands, [&](const Band &each) { return sqnr < each.end; });
+  return band == std::end(kBands) ? 0 : band->budget;
+}
+
+bool quantopt::isCoarse(const QuantConfig &config) {
+  const NodeConfig &node = config.node;
+  auto hasFloor = [](const SchemeSpec &scheme) {
+    return scheme.scaleMin > SchemeSpec().scaleMin || scheme.scaleMin16;
+  };
+  return hasFloor(node.weights) || hasFloor(node.activations) ||
+         node.weights.bits < 8 || node.activations.bits < 8 ||
+         node.weights.level == QuantScheme::Level::Tensor ||
+         node.accPrecision == QuantScheme::AccPrecision::Half ||
+         node.hasPowerOfTwoScales || config.tables.maxTables ||
+         config.tables.tolerance;
+}
+
+namespace {
+
+/// One configuration, and what came of it.
+struct Attempt {
+  Upgrades upgrades;
+  QuantConfig config;
+  std::unique_ptr<Trial> trial;
+  Judge::Verdict verdict;
+};
+
+class Repair {
+public:
+  Repair(Search &search, SampleSourcePtr witnesses)
+      : search(search), state(search.state),
+        judge(state, state.getNetwork(), std::move(witnesses)) {}
+
+  Error run() {
+    best.config = state.getConfig();
+    QO_ASSIGN(best.trial, search.tryOut({forTrial(best.config)}));
+    QO_ASSIGN(best.verdict, judgeOnWitnesses(judge, best.trial->getNetwork()));
+    if (best.verdict.getWorstSqnr() < kGoodSqnr)
+      QO_TRY(improve());
+    best.trial->getState().getParts().subject.check =
+        std::make_shared<CheckResult>(
+            CheckResult::of(state, judge, best.verdict));
+    return search.settleOn({best.config}, best.config.measuresError
+                                              ? nullptr
+                                              : std::move(best.trial));
+  }
+
+private:
+  static QuantConfig forTrial(QuantConfig config) {
+    config.measuresError = false;
+    return config;
+  }
+
+  Error improve() {
+    QO_ASSIGN(llvm::StringSet<> overridden, findOverriddenNames(state));
+    UpgradePlanner planner(state, judge.getMultiplyAdds(),
+                           std::move(overridden));
+    for (auto [round, numProbes] : llvm::enumerate(kProbesByRound)) {
+      // The last rounds are only for a result that is still ruined.
+      if (best.verdict.getWorstSqnr() >=
+          (round < 2 ? kGoodSqnr + 1 : kBands[0].end))
+        break;
+      QO_ASSIGN(std::vector<RoundingSite> sites,
+                blameRoundings(best.trial->getState(), judge, best.verdict,
+                               numProbes));
+      Attempt next{choose(planner, sites)};
+      if (next.upgrades == best.upgrades)
+        break;
+      next.config = planner.apply(next.upgrades, state.getConfig());
+      QO_ASSIGN(next.trial, search.tryOut({forTrial(next.config)}));
+      QO_ASSIGN(next.verdict, judge.judge(next.trial->getNetwork()));
+      bool pays = getWorth(next.verdict.getWorstSqnr()) -
+                      getWorth(best.verdict.getWorstSqnr()) >
+                  kLeastReturn * (planner.getCost(next.upgrades) -
+                                  planner.getCost(best.upgrades));
+      PassLog::add("trials", state.getModule().getLoc(), [&] {
+        return llvm::formatv("{0} nodes give {1:f1} dB for a cost of {2:f3}",
+                             next.upgrades.size(), next.verdict.getWorstSqnr(),
+                             planner.getCost(next.upgrades))
+            .str();
+      });
+      if (!pays)
+        break;
+      announce(planner, next);
+      best = std::move(next);
+    }
+    return Error::success();
+  }
+
+  double getWorth(double sqnr) const {
+    bool areScores = llvm::all_of(
+        judge.getReference().front(), [](const Judge::Reading &each) {
+          return each.shape.size() == 2 && each.shape[0] == 1 &&
+                 each.shape[1] > 1;
+        });
+    double worth = 0;
+    double start = kRuinedSqnr;
+    for (const Band &band : kBands) {
+      worth +=
+          (areScores ? band.pricePerDecibelOfScores : band.pricePerDecibel) *
+          (std::clamp(sqnr, start, band.end) - start);
+      start = band.end;
+    }
+    return worth;
+  }
+
+  /// The steps that should gain most.
+  Upgrades choose(const UpgradePlanner &planner,
+                  ArrayRef<RoundingSite> sites) const {
+    double sqnr = std::max(best.verdict.getWorstSqnr(), kRuinedSqnr);
+    Upgrades chosen = best.upgrades;
+    Upgrades upgrades = chosen;
+    double most = getWorth(sqnr) - planner.getCost(upgrades);
+    double left = 1;
+    for (const UpgradePlanner::Step &step :
+         planner.plan(sites, upgrades, kMaxSteps)) {
+      double budget = getBudget(sqnr - 10 * std::log10(left));
+      Upgrades more = upgrades;
+      merge(more, step.upgrades);
+      double cost = planner.getCost(more);
+      if (cost > budget)
+        break;
+      upgrades = std::move(more);
+      left = std::max(left - step.effect, 1e-9);
+      double expected = sqnr - 10 * std::log10(left);
+      PassLog::add("steps", state.getModule().getLoc(), [&] {
+        return llvm::formatv("with {0} of '{1}' exact too, expects {2:f1} dB "
+                             "for a cost of {3:f3}",
+                             step.site->isWeights ? "the weights"
+                                                  : "the values",
+                             step.site->name, expected, cost)
+            .str();
+      });
+      if (double gain = getWorth(expected) - cost;
+          gain > most && expected >= sqnr + kLeastGain)
+        std::tie(most, chosen) = std::tie(gain, upgrades);
+    }
+    return chosen;
+  }
+
+  void announce(const UpgradePlanner &planner, const Attempt &next) const {
+    const llvm::StringMap<double> &work = judge.getMultiplyAdds();
+    SmallVector<StringRef> names;
+    double share = 0;
+    bool isWhole = false;
+    for (const auto &[name, upgrade] : next.upgrades)
+      if (!best.upgrades.contains(name) || best.upgrades.at(name) != upgrade) {
+        names.push_back(name);
+        share += work.lookup(name);
+        isWhole |= upgrade == Upgrade::Whole;
+      }
+    std::ranges::sort(names, {}, [&](StringRef name) {
+      return std::pair(-work.lookup(name), name);
+    });
+    share /= std::max(llvm::sum_of(llvm::make_second_range(work)), 1.0);
+    emitRemark(state.getModule().getLoc())
+        << llvm::formatv("repaired {0} with {1}, for {2:P1} of the "
+                         "multiply-adds: the worst "
+                         "output went from {3} to {4}",
+                         formatNames(names, 3),
+                         isWhole && planner.spendsFloat() ? "float"
+                                                          : "more bits",
+                         share, formatSqnr(best.verdict.getWorstSqnr()),
+                         formatSqnr(next.verdict.getWorstSqnr()))
+               .str();
+  }
+
+  Search &search;
+  QuantizeState &state;
+  Judge judge;
+  Attempt best;
+};
+
+} // namespace
+
+Error quantopt::repairLayers(Search &search) {
+  const QuantConfig &config = search.state.getConfig();
+  SampleSourcePtr witnesses = getWitnesses(search.state);
+  if (witnesses && config.check != QuantConfig::Check::Off &&
+      config.repairs.value_or(!isCoarse(config)))
+    QO_TRY(Repair(search, witnesses).run());
+  return saveConfig(search.state.getConfig());
+}
