@@ -46,7 +46,7 @@ def test_convolutional_model(name, data):
     opt(model, "--net-cleanup", "-o", "clean.onnx")
     assert_close(interpret("clean.onnx", feeds), expected)
 
-    quantized = quantize(model, samples, output="quantized.mlirbc")
+    quantized = quantize(model, samples, "repair=false", output="quantized.mlirbc")
     exported = Path("quantized.onnx")
     opt(quantized, "-o", exported)
     assert_valid(exported)
@@ -59,6 +59,16 @@ def test_convolutional_model(name, data):
     ours = scorer.get_sqnr(exported)
     assert ours >= scorer.get_sqnr(Path("peer.onnx")) - 0.5
     assert ours >= LEAST_SQNR[name]
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "least"),
+    [("basic-pitch", "repair=false", 35), ("gtcrn", "", 25), ("ppocr", "", 23)],
+)
+def test_fragile_model(name, options, least, data):
+    workload = WORKLOADS[name]
+    exported = quantize(workload.get_model(data), workload.get_samples(data, "calib"), options)
+    assert accuracy.Scorer(workload, data).get_sqnr(exported, fused=True) >= least
 
 
 # The models that need PyTorch to export them are left to utils/bench.

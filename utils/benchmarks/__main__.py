@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import accuracy, runtime, scale, speed, tables
+from benchmarks import accuracy, repair, runtime, scale, speed, tables
 from benchmarks.markdown import Row, print_table
 from benchmarks.workloads import WORKLOADS, Workload
 
@@ -14,11 +14,27 @@ Table = Callable[[Workload, Path, Path], Iterator[Row]]
 
 SMALL = ["mnist", "ultraface", "espcn", "ppocr"]
 TIMED = ["resnet18", "resnet50", "vit", "distilbert", "minilm", "ultraface", "ppocr"]
+COMPARED = [
+    *SMALL,
+    *("resnet18", "resnet50", "minilm", "silero", "distilbert", "distilgpt2", "whisper", "vit"),
+]
 # Each with its default models, and what it shows.
 TABLES: dict[str, tuple[Table, list[str], str]] = {
     "speed": (speed.compare_with_peers, TIMED, "time and memory beside the peers; the default"),
-    "accuracy": (accuracy.compare_with_peers, list(WORKLOADS), "SQNR beside the peers"),
+    "accuracy": (accuracy.compare_with_peers, COMPARED, "SQNR beside the peers"),
     "scores": (accuracy.score_task, list(WORKLOADS), "top-1, perplexity and the like"),
+    "repair": (
+        repair.compare_settings,
+        ["mobilenetv3", "basic-pitch", "gtcrn", "picodet", "ppocr"],
+        "accuracy with and without the repair",
+    ),
+    "draws": (repair.draw_samples, ["mobilenetv3", "distilbert"], "scores on other samples"),
+    "check": (
+        repair.time_check,
+        ["resnet18", "mobilenetv3", "ppocr"],
+        "the time of the check and the repair",
+    ),
+    "tosa": (repair.score_tosa, ["ppocr"], "SQNR of the integer form, with and without the repair"),
     "low-bits": (accuracy.score_low_bits, ["resnet18", "resnet50", "distilgpt2"], "4-bit weights"),
     "ablation": (
         accuracy.ablate,

@@ -131,9 +131,11 @@ def score_low_bits(workload: Workload, data: Path, scratch: Path) -> Iterator[Ro
 
 
 def open_meter(workload: Workload, data: Path, scratch: Path) -> Callable[[str], float]:
-    """From our options to the SQNR in fused kernels."""
+    """From our options to the SQNR in fused kernels. A repair would hide what they do."""
     scorer, output = Scorer(workload, data), scratch / "quantized.onnx"
-    return lambda options: scorer.get_sqnr(run_ours(workload, data, output, options), fused=True)
+    return lambda options: scorer.get_sqnr(
+        run_ours(workload, data, output, f"repair=false {options}"), fused=True
+    )
 
 
 def ablate(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.peer import Array, Runner, open_runner
+from benchmarks.peer import Array, Feed, Runner, open_runner
 
 RATE = 16000
 FRAME = 512
@@ -45,6 +45,20 @@ def make_silero(data: Path, split: str, index: int) -> dict[str, Array]:
 def score_agreement(run: Runner, data: Path) -> float:
     decisions = stream(run, read_half(data, "eval"))[1] > 0.5
     return 100 * float(np.mean(decisions == (stream_float(data, "eval")[1] > 0.5)))
+
+
+@functools.cache
+def read_recorded(data: Path, model: str, split: str) -> dict[str, Array]:
+    name = "calibration.npz" if split == "calib" else "unseen.npz"
+    return dict(np.load(data / "models" / model / name))
+
+
+def make_basic_pitch(data: Path, split: str, index: int) -> Feed:
+    return {k: v[index] for k, v in read_recorded(data, "basic-pitch", split).items()}
+
+
+def make_gtcrn(data: Path, split: str, index: int) -> Feed:
+    return {k: v[index] for k, v in read_recorded(data, "gtcrn", split).items()}
 
 
 def make_whisper(data: Path, split: str, index: int) -> Array:

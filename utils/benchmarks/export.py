@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+import timm
 import torch
 import transformers
 
@@ -36,12 +37,27 @@ def load(repository: str) -> tuple[Any, dict[str, Any], dict[int, str], dict[str
     return model, tokens, SEQUENCE, {"use_cache": False} if model.can_generate() else {}
 
 
+def export_timm(repository: str, output: Path) -> None:
+    torch.onnx.export(
+        timm.create_model(f"hf-hub:{repository}", pretrained=True).eval(),
+        (torch.zeros(1, 3, 224, 224),),
+        output,
+        input_names=["image"],
+        output_names=["logits"],
+        opset_version=14,
+        dynamo=False,
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repository")
     parser.add_argument("output", type=Path)
     parser.add_argument("--dynamo", action="store_true", help="use PyTorch's newer exporter")
     args = parser.parse_args()
+    if args.repository.startswith("timm/"):
+        export_timm(args.repository, args.output)
+        return
     model, inputs, axes, options = load(args.repository)
     shapes = (tuple(dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for _ in inputs),)
     torch.onnx.export(

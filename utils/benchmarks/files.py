@@ -12,7 +12,7 @@ CACHE = BUILD / "workloads"
 QUANT_OPT = BUILD / "bin/quant-opt"
 TORCH_PACKAGES = [
     *("aimet-onnx==2.42.0", "nncf==3.4.0", "onnxruntime==1.24.2"),
-    *("transformers==5.27.1", "onnx==1.24.0", "onnxscript==0.7.2"),
+    *("transformers==5.27.1", "onnx==1.24.0", "onnxscript==0.7.2", "timm==1.0.32"),
 ]
 
 
@@ -34,7 +34,8 @@ def get_torch_python() -> Path:
     """Installs the exporters and peers on first use. conda-forge's PyTorch is far smaller."""
     folder = BUILD / "torch"
     python = folder / "bin/python"
-    if not (folder / "complete").exists():
+    stamp = folder / "complete"
+    if not stamp.exists() or stamp.read_text().split() != TORCH_PACKAGES:
         packages = TORCH_PACKAGES
         if shutil.which("micromamba"):
             create = ["micromamba", "create", "-qy", "-c", "conda-forge", "-p", str(folder)]
@@ -45,7 +46,7 @@ def get_torch_python() -> Path:
             packages = [*packages, "torch==2.13.0"]
         subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
         subprocess.run([python, "-m", "pip", "uninstall", "-qy", "openvino-telemetry"], check=True)
-        (folder / "complete").touch()
+        stamp.write_text("\n".join(TORCH_PACKAGES))
     return python
 
 

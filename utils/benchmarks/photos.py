@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 from PIL import Image, ImageDraw, ImageFont
 
-from benchmarks.peer import Runner
+from benchmarks.peer import Feed, Runner, open_runner
 
 Array = npt.NDArray[np.float32]
 
@@ -72,6 +72,27 @@ def make_mnist(data: Path, split: str, index: int) -> Array:
 def make_ultraface(data: Path, split: str, index: int) -> Array:
     pixels = np.asarray(resize(load_photo(data, split, index), 240, 320), np.float32)
     return np.asarray(np.moveaxis((pixels - 127) / 128, 2, 0), np.float32)
+
+
+def make_picodet(data: Path, split: str, index: int) -> Feed:
+    pixels = np.asarray(resize(load_photo(data, split, index), 320, 320), np.float32)
+    return {"image": normalize(pixels)[None], "scale_factor": np.ones((1, 2), np.float32)}
+
+
+def score_boxes(model: str, run: Runner, data: Path) -> float:
+    """The share of float's boxes over 0.4 for which `run` has a like box over 0.4."""
+    run_float = open_runner(data / "models" / model)
+    kept = []
+    for index in range(256):
+        feed = make_picodet(data, "eval", index)
+        expected, found = (rows[rows[:, 1] > 0.4] for rows in (run_float(feed)[0], run(feed)[0]))
+        for row in expected:
+            boxes = found[found[:, 0] == row[0], 2:]
+            sides = np.minimum(boxes[:, 2:], row[4:]) - np.maximum(boxes[:, :2], row[2:4])
+            shared = sides.clip(0).prod(1)
+            areas = (boxes[:, 2:] - boxes[:, :2]).prod(1) + (row[4:] - row[2:4]).prod()
+            kept.append(any(shared > (areas - shared) / 2))
+    return 100 * float(np.mean(kept))
 
 
 def make_espcn(data: Path, split: str, index: int) -> Array:

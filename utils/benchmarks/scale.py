@@ -65,6 +65,10 @@ def measure_scale(data: Path, scratch: Path) -> Iterator[Row]:
         growth = f"{time:.1f}x the time, {memory:.1f}x the memory"
         yield row(f"50,000 nodes over 5,000, to {name}", growth)
 
+    goals = [quant_opt("goal.sqnr=42")(*write_chain(scratch, n, 64), output) for n in (80, 320)]
+    few, many = alternate(dict(zip("ab", goals, strict=True)), scratch).values()
+    yield row("`goal.sqnr` on 320 layers over 80", f"{many.seconds / few.seconds:.1f}x the time")
+
     large = write_chain(scratch, 36, 4096)
     size = Path(f"{large[0]}.data").stat().st_size / 2**20
     peak = measure(quant_opt()(*large, output), scratch).megabytes

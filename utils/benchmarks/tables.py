@@ -34,7 +34,7 @@ def compare_methods(workload: Workload, data: Path, scratch: Path) -> Iterator[R
     unseen = workload.get_samples(data, "eval")
     shape = "x".join(map(str, (1, *np.load(samples, mmap_mode="r").shape[1:])))
     calibrated, integer = scratch / "calibrated.mlirbc", scratch / "integer.mlirbc"
-    calibrate = f"--calibrate=target=tosa input_shapes={shape} data='{samples}'"
+    calibrate = f"--calibrate=target=tosa repair=false input_shapes={shape} data='{samples}'"
     run([QUANT_OPT, model, calibrate, "-o", calibrated])
 
     def measure(method: str, budget: int) -> str:

@@ -72,6 +72,7 @@ def download_onnx(repository: str, path: Path) -> None:
     shutil.copy(hf_hub_download(repository, "onnx/model.onnx"), path)
 
 
+PICODET = "picodet/picodet_xs_320_lcnet_postprocessed.onnx"
 TOP1 = Task(partial(photos.score_top1, photos.make_imagenet), "{:.1f}%")
 WORKLOADS = {
     workload.name: workload
@@ -98,6 +99,15 @@ WORKLOADS = {
             adaround_steps=1000,
         ),
         Workload("resnet50", "timm/resnet50.a1_in1k", photos.make_imagenet, TOP1, export_resnet),
+        Workload("mobilenetv3", "timm/mobilenetv3_small_100.lamb_in1k", photos.make_imagenet, TOP1),
+        Workload(
+            "picodet",
+            PICODET,
+            photos.make_picodet,
+            Task(partial(photos.score_boxes, PICODET), "{:.1f}%"),
+        ),
+        Workload("basic-pitch", "basic-pitch/nmp.onnx", audio.make_basic_pitch, num_samples=12),
+        Workload("gtcrn", "gtcrn/gtcrn.onnx", audio.make_gtcrn, num_samples=40),
         Workload(
             "vit",
             "google/vit-base-patch16-224",

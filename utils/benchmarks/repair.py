@@ -1,0 +1,93 @@
+"""What the check and the repair gain, and what they cost."""
+
+import re
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import peer
+from benchmarks.accuracy import describe_float_score, describe_score
+from benchmarks.files import QUANT_OPT
+from benchmarks.markdown import Row
+from benchmarks.quantizers import quant_opt
+from benchmarks.speed import alternate
+from benchmarks.workloads import Workload
+
+SETTINGS = {"`repair=false`": "repair=false", "Default": "", "`effort=high`": "effort=high"}
+
+
+def run_for_share(model: Path, samples: Path, output: Path, options: str) -> str:
+    """Quantizes, and returns the share of the multiply-adds on integers."""
+    command = quant_opt(f"summary=true {options}")(model, samples, output)
+    said = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    return str(re.findall(r"(\S+%) of the multiply-adds are", said)[0])
+
+
+def compare_settings(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+    model, output = workload.get_model(data), scratch / "quantized.onnx"
+    unseen = workload.get_samples(data, "eval")
+    reference = peer.run_samples(model, unseen)
+    row = {"Float": describe_float_score(workload, data) if workload.task else "-"}
+    for name, options in SETTINGS.items():
+        share = run_for_share(model, workload.get_samples(data, "calib"), output, options)
+        outputs = peer.run_samples(output, unseen)
+        figures = [describe_score(workload, data, output)] if workload.task else []
+        # A detector's rows cannot be compared one by one.
+        if [each.shape for each in outputs] == [each.shape for each in reference]:
+            figures.append(f"{peer.measure_worst_sqnr(outputs, reference):.1f} dB")
+        row[name] = f"{', '.join(figures)} ({share})"
+    yield row
+
+
+def draw_samples(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+    """The score with each of three other sets of calibration samples."""
+    count = workload.num_samples
+    pool = workload.get_samples(data, "calib", 4 * count)
+    model, output = workload.get_model(data), scratch / "quantized.onnx"
+    draws = []
+    for first in range(count, 4 * count, count):
+        draws.append(scratch / f"{workload.name}{first}{'.txt' if pool.is_dir() else '.npy'}")
+        if pool.is_dir():
+            draws[-1].write_text("\n".join(map(str, sorted(pool.iterdir())[first : first + count])))
+        else:
+            np.save(draws[-1], np.load(pool, mmap_mode="r")[first : first + count])
+
+    def score(samples: Path, options: str) -> str:
+        share = run_for_share(model, samples, output, options)
+        return f"{describe_score(workload, data, output)} ({share})"
+
+    yield {
+        "Float": describe_float_score(workload, data),
+        **{n: ", ".join(score(d, SETTINGS[n]) for d in draws) for n in list(SETTINGS)[1:]},
+    }
+
+
+def time_check(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+    files = workload.get_model(data), workload.get_samples(data, "calib", 250), scratch / "q.onnx"
+    settings = {"bare": "check=false", "check": "repair=false", "repair": ""}
+    runs = alternate({name: quant_opt(keys)(*files) for name, keys in settings.items()}, scratch)
+    bare = runs["bare"].seconds
+    yield {
+        "`check=false`": f"{bare:.1f} s",
+        "`repair=false`": f"{runs['check'].seconds / bare:.2f}x",
+        "Default": f"{runs['repair'].seconds / bare:.2f}x",
+    }
+
+
+def score_tosa(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+    """The integer form, in our interpreter."""
+    model, samples = workload.get_model(data), workload.get_samples(data, "calib")
+    shape = "x".join(map(str, (1, *np.load(samples, mmap_mode="r").shape[1:])))
+    module, row = scratch / "integer.mlirbc", {}
+    for name in list(SETTINGS)[:2]:
+        keys = f"data='{samples}' target=tosa form=integer input_shapes={shape} {SETTINGS[name]}"
+        quantize = [str(QUANT_OPT), str(model), f"--quantize-pipeline={keys}", "-o", str(module)]
+        subprocess.run(quantize, check=True, capture_output=True)
+        inputs = [f"--input={workload.get_samples(data, 'eval')}", f"--reference={model}"]
+        printed = subprocess.check_output(
+            [QUANT_OPT.with_name("quant-run"), module, *inputs], text=True
+        )
+        row[name] = f"{min(map(float, re.findall(r'SQNR (.*?) dB', printed))):.1f} dB"
+    yield row
