@@ -113,7 +113,7 @@ def test_report_offers_what_it_has_tried(offset):
 
 
 def test_python_result_has_the_figures(offset):
-    g, model, samples = offset
+    _, model, samples = offset
     with pytest.warns(quant_opt.QuantizationWarning, match="the result is poor"):
         check = quant_opt.quantize(model, samples, {"repair": False}).check
     assert (check["samples"], check["calibration_samples"]) == (8, 24)

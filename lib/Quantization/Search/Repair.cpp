@@ -38,6 +38,7 @@ struct Band {
   double end;
   double pricePerDecibel;
   /// Only their order counts, so they bear more noise than boxes or pixels.
+  /// `effort=high` does not count on that.
   double pricePerDecibelOfScores;
   /// The most to spend on outputs that are in this band.
   double budget;
@@ -48,16 +49,13 @@ struct Band {
 /// Samples that calibration has not seen do a little worse, so the bands go on
 /// past `kGoodSqnr`.
 static constexpr Band kBands[] = {{15, 0.06, 0.06, 0.5},
-                                  {kPoorSqnr + 1, 0.05, 0.03, 0.35},
+                                  {kPoorSqnr + 1, 0.05, 0.05, 0.35},
                                   {kGoodSqnr + 1, 0.05, 0.015, 0.25},
                                   {kGoodSqnr + 4, 0.01, 0.01, 0.25}};
 static constexpr double kRuinedSqnr = -20;
 
-static double getBudget(double sqnr) {
-  const auto *band =
-      llvm::find_if(kBands, [&](const Band &each) { return sqnr < each.end; });
-  return band == std::end(kBands) ? 0 : band->budget;
-}
+/// Class scores that are not ruined get no more than this.
+static constexpr double kScoresBudget = 0.14;
 
 bool quantopt::isCoarse(const QuantConfig &config) {
   const NodeConfig &node = config.node;
@@ -144,17 +142,30 @@ private:
     return Error::success();
   }
 
+  bool areScores() const {
+    return llvm::all_of(judge.getReference().front(),
+                        [](const Judge::Reading &each) {
+                          return each.shape.size() == 2 && each.shape[0] == 1 &&
+                                 each.shape[1] > 1;
+                        });
+  }
+
+  double getBudget(double sqnr) const {
+    const auto *band = llvm::find_if(
+        kBands, [&](const Band &each) { return sqnr < each.end; });
+    if (band == std::end(kBands))
+      return 0;
+    return areScores() && band != kBands ? kScoresBudget : band->budget;
+  }
+
   double getWorth(double sqnr) const {
-    bool areScores = llvm::all_of(
-        judge.getReference().front(), [](const Judge::Reading &each) {
-          return each.shape.size() == 2 && each.shape[0] == 1 &&
-                 each.shape[1] > 1;
-        });
+    bool isThrifty =
+        areScores() && state.getConfig().effort == QuantConfig::Effort::Fast;
     double worth = 0;
     double start = kRuinedSqnr;
     for (const Band &band : kBands) {
       worth +=
-          (areScores ? band.pricePerDecibelOfScores : band.pricePerDecibel) *
+          (isThrifty ? band.pricePerDecibelOfScores : band.pricePerDecibel) *
           (std::clamp(sqnr, start, band.end) - start);
       start = band.end;
     }
