@@ -49,16 +49,20 @@ static Expected<Slot> packWeights(WeightedOpInterface op,
     return entry.source == weights && kernel.packsLike(entry.kernel);
   };
   auto create = [&]() -> Expected<Entry> {
-    Tensor plain = builder.getConstant(weights);
-    plain = isQuantized(weights.getType())
-                ? dequantize(plain, getQuantParams(weights.getType()))
-                : plain.convertTo(ElementType::F32);
+    std::optional<QuantParams> params;
+    if (isQuantized(weights.getType()))
+      params = getQuantParams(weights.getType());
+    // Not until they are packed, so that few such copies exist at once.
+    auto getPlain = [params, stored = builder.getConstant(weights)] {
+      return params ? dequantize(stored, *params)
+                    : stored.convertTo(ElementType::F32);
+    };
     if (kernel.getPackedSize() == 0)
-      return Entry{kernel, weights, plain};
+      return Entry{kernel, weights, getPlain()};
     QO_ASSIGN(Tensor packed, Tensor::allocate(desc));
     builder.getCache().defer([=] {
       markDense(packed.getBytes());
-      return kernel.pack(plain.getData<float>(), packed.getData());
+      return kernel.pack(getPlain().getData<float>(), packed.getData());
     });
     return Entry{kernel, weights, packed};
   };

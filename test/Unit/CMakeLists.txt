@@ -12,6 +12,7 @@ quantopt_add_executable(quantopt-unit-tests
   SupportTest.cpp
   TableTest.cpp
   TraversalTest.cpp
+  WitnessesTest.cpp
 
   PRIVATE QuantOptPipelines GTest::gtest_main hwy::hwy
 )

@@ -14,6 +14,7 @@
 #include "Search/Upgrades.h"
 #include "State/Parts.h"
 #include "quantopt/Quantization/Host.h"
+#include "quantopt/Support/Memory.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -81,6 +82,7 @@ private:
   Expected<Outcome> tryOut(const Upgrades &upgrades) {
     QuantConfig config = planner.apply(upgrades, origin.getConfig());
     config.measuresError = false;
+    trimHeap();
     QO_ASSIGN(std::unique_ptr<Trial> trial, quantopt::tryOut(origin, config));
     QO_ASSIGN(Judge::Verdict verdict, judge.judge(trial->getNetwork()));
     Summary summary = Summary::of(trial->getNetwork(), judge.getMultiplyAdds());

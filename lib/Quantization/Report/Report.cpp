@@ -25,6 +25,7 @@
 #include "quantopt/Interpreter/Interpreter.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
+#include "quantopt/Support/Memory.h"
 #include "quantopt/Support/SampleStream.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Support/Path.h"
@@ -93,6 +94,7 @@ static Expected<json::Value> describe(QuantizeState &state,
                                  getNumThreads(state)));
   interpreter.reset();
   QO_ASSIGN(NetworkErrors errors, measureErrors(state, samples));
+  trimHeap();
   Judge judge(state, *state.getReference(), samples);
   QO_ASSIGN(Judge::Verdict verdict, judge.judge(state.getNetwork()));
   CheckResult measured = CheckResult::of(state, judge, verdict);

@@ -10,6 +10,7 @@
 #include "State/Parts.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Quantization/Host.h"
+#include "quantopt/Support/Memory.h"
 #include <cmath>
 
 using namespace mlir;
@@ -37,7 +38,7 @@ public:
         simulation(*floats, state),
         progress(Host::get(*floats->getContext()).progress),
         keepsWeights(
-            2 * countBytes(*floats) <=
+            3 * countBytes(*floats) <=
             static_cast<double>(state.getConfig().memoryBudget << 20)) {
     // The worst outputs count most.
     for (size_t tap : llvm::seq(verdict.closeness.size())) {
@@ -95,6 +96,8 @@ private:
       if (isa<NestingOpInterface>(op) || !keepsWeights)
         cache.forget(op);
     });
+    if (!keepsWeights)
+      trimHeap();
     QO_ASSIGN(readings[count], judge.read(*floats, cache, 0, numSamples));
     return Error::success();
   }
@@ -140,7 +143,8 @@ private:
   OwningOpRef<func::FuncOp> floats;
   Simulation simulation;
   const ProgressCallback &progress;
-  /// Whether there is room for the packed weights, both exact and rounded.
+  /// Whether there is room for the packed weights, both exact and rounded,
+  /// beside the float ones.
   bool keepsWeights;
   NodeCache cache;
   /// By tap.

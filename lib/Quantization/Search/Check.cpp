@@ -75,13 +75,15 @@ Expected<Judge::Verdict> quantopt::judgeOnWitnesses(Judge &judge,
   return verdict;
 }
 
-static Error findCulprits(QuantizeState &state, Judge &judge,
-                          CheckResult &result) {
-  constexpr size_t kProbes = 14;
+static Error findCulprits(QuantizeState &state, const Judge &judge,
+                          Judge::Verdict verdict, CheckResult &result) {
+  constexpr size_t kProbes = 12;
   constexpr size_t kMaxNamed = 3;
   constexpr double kLeastNamedEffect = 0.05;
-  QO_ASSIGN(Judge::Verdict verdict,
-            judge.judge(state.getNetwork(), Witnesses::kMaxCount / 2));
+  // A few samples name a culprit as well, unless only a later one shows it.
+  constexpr size_t kSamples = 2;
+  if (verdict.getNoise(kSamples) >= verdict.getNoise() / 2)
+    verdict.numSamples = std::min(verdict.numSamples, kSamples);
   QO_ASSIGN(std::vector<RoundingSite> sites,
             blameRoundings(state, judge, verdict, kProbes));
   std::map<std::string, double> effects;
@@ -114,16 +116,11 @@ Error quantopt::checkNetwork(QuantizeState &state) {
       (known && !known->isPoor()))
     return Error::success();
   Judge judge(state, *state.getReference(), witnesses);
-  CheckResult result;
-  if (known) {
-    result = *known;
-  } else {
-    QO_ASSIGN(Judge::Verdict verdict,
-              judgeOnWitnesses(judge, state.getNetwork()));
-    result = CheckResult::of(state, judge, verdict);
-  }
+  QO_ASSIGN(Judge::Verdict verdict,
+            judgeOnWitnesses(judge, state.getNetwork()));
+  CheckResult result = CheckResult::of(state, judge, verdict);
   if (result.isPoor())
-    QO_TRY(findCulprits(state, judge, result));
+    QO_TRY(findCulprits(state, judge, verdict, result));
   known = std::make_shared<CheckResult>(std::move(result));
   return Error::success();
 }
