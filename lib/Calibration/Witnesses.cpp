@@ -65,7 +65,8 @@ void Witnesses::merge(const Witnesses &other) {
   for (const auto &[hash, sample] : kept) {
     for (const Tensor &tensor : sample)
       bytes += tensor.getBytes().size();
-    if (++count > kMaxCount || (count > 1 && bytes > kMaxBytes))
+    ++count;
+    if (count > kMaxCount || (count > 1 && bytes > kMaxBytes))
       lowestDropped = std::min(lowestDropped, hash);
   }
   kept.erase(kept.lower_bound(lowestDropped), kept.end());

@@ -180,7 +180,8 @@ Error quantopt::chooseScales(QuantizeState &state) {
   std::set<std::pair<const Group *, QuantType>> logged;
   for (Operation *node : getAllOps(state.getBody()))
     for (Value value : findRoundedTensors(node, state)) {
-      if (!groups.contains(value = getOrigin(value)))
+      value = getOrigin(value);
+      if (!groups.contains(value))
         continue;
       Group &group = groups.get(value);
       QuantScheme scheme =
