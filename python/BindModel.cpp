@@ -7,8 +7,10 @@
 #include "Bindings.h"
 #include "quantopt/Pipelines/Model.h"
 #include "quantopt/Quantization/Report.h"
+#include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Job.h"
 #include "quantopt/Support/SampleStream.h"
+#include <nanobind/stl/shared_ptr.h>
 
 using namespace quantopt;
 using namespace quantopt::python;
@@ -56,11 +58,55 @@ static SampleProvider toProvider(nb::handle feed) {
   return streamSamples(callbacks);
 }
 
+/// `runtime` is a `_runtime.Runtime` or None. The caller keeps it alive as long
+/// as the model.
+static OnnxRunner toRunner(nb::handle runtime) {
+  if (runtime.is_none())
+    return nullptr;
+  using Tensors = Expected<std::vector<Tensor>>;
+  return [runtime](StringRef model) {
+    return llvm::expectedToOptional(
+        callPython<Expected<OnnxSession>>([&]() -> Expected<OnnxSession> {
+          // The runtime holds the session, which no thread of ours could
+          // release.
+          nb::handle opened = runtime.attr("open")(toBytes(model));
+          if (opened.is_none())
+            return makeError("ONNX Runtime cannot run it");
+          OnnxSession session;
+          for (nb::handle output : opened.attr("outputs")) {
+            std::optional<TensorDesc> &desc = session.outputs.emplace_back();
+            if (output.is_none())
+              continue;
+            desc = {toTensor(output[0]).getElementType()};
+            for (nb::handle extent : output[1])
+              desc->shape.push_back(
+                  extent.is_none() ? kDynamic : nb::cast<int64_t>(extent));
+          }
+          session.run = [opened](ArrayRef<Tensor> inputs) {
+            return callPython<Tensors>([&] {
+              nb::list arrays;
+              for (const Tensor &input : inputs)
+                arrays.append(toArray(input));
+              std::vector<Tensor> outputs;
+              for (nb::handle array : opened.attr("run")(arrays))
+                outputs.push_back(toTensor(array));
+              return outputs;
+            });
+          };
+          return session;
+        }));
+  };
+}
+
 void python::bindModel(nb::module_ &module) {
+
+  nb::class_<FileLedger>(module, "FileLedger").def(nb::init<>());
   nb::class_<Job>(module, "Job")
       .def("__init__",
-           [](Job *self, const std::string &limits) {
-             new (self) Job{.limits = check(Limits::parse(limits))};
+           [](Job *self, const std::string &limits,
+              std::shared_ptr<FileLedger> files) {
+             new (self) Job{.limits = check(Limits::parse(limits)),
+                            .files = std::move(files)};
            })
       .def("cancel", [](Job &self) { self.isCancelled = true; })
       .def("run", [](const Job &self, const nb::callable &work) {
@@ -74,16 +120,27 @@ void python::bindModel(nb::module_ &module) {
              });
 
   nb::class_<Model>(module, "Model")
-      .def_static("load",
-                  [](const std::string &path) {
-                    return compute([&] { return Model::load(path); });
-                  })
-      .def_static("from_onnx",
-                  [](const nb::bytes &bytes) {
-                    return compute([view = toRef(bytes)] {
-                      return Model::fromOnnx(view);
-                    });
-                  })
+      .def_static(
+          "load",
+          [](const std::string &path,
+             const std::map<std::string, std::string> &keys,
+             nb::handle runtime) {
+            return compute([&, runner = toRunner(runtime)] {
+              return Model::load(path, {keys, runner});
+            });
+          },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::keep_alive<0, 3>())
+      .def_static(
+          "from_onnx",
+          [](const nb::bytes &bytes,
+             const std::map<std::string, std::string> &keys,
+             nb::handle runtime) {
+            return compute(
+                [&, view = toRef(bytes), runner = toRunner(runtime)] {
+                  return Model::fromOnnx(view, {keys, runner});
+                });
+          },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::keep_alive<0, 3>())
       .def("configure",
            [](Model &self, const std::map<std::string, std::string> &keys) {
              compute([&] { return self.configure(keys); });

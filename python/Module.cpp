@@ -31,7 +31,7 @@ Tensor python::toTensor(nb::handle array) {
 }
 
 nb::object python::toArray(const Tensor &tensor) {
-  Tensor plain = tensor.convertTo(Layout::RowMajor);
+  Tensor plain = toNumPyForm(tensor);
   return nb::module_::import_("numpy")
       .attr("frombuffer")(
           nb::bytearray(plain.getData(), plain.getBytes().size()),

@@ -7,6 +7,7 @@
 #include "Tool.h"
 
 #include "quantopt/Pipelines/Registration.h"
+#include "quantopt/Support/FileLedger.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/WithColor.h"
 
@@ -35,6 +36,7 @@ Tool::Tool(StringRef name, int &argc, char **&argv)
                if (toExitStatus(Limits::parse(text).moveInto(job.limits)) != 0)
                  std::exit(1);
              })) {
+  job.files = std::make_shared<FileLedger>();
   // A write past `ulimit -f` then fails, as one to a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
   std::set_new_handler(exitOutOfMemory);

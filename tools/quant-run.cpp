@@ -5,11 +5,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "Tool.h"
+#include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/IR/MLIRContext.h"
 #include "quantopt/Pipelines/Registration.h"
 #include "quantopt/Pipelines/Run.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/WithColor.h"
 
 namespace cl = llvm::cl;
 
@@ -47,6 +49,13 @@ int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
   quantopt::registerQuantOpt(registry);
   mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
+  context.getDiagEngine().registerHandler([](mlir::Diagnostic &diagnostic) {
+    bool isWarning =
+        diagnostic.getSeverity() == mlir::DiagnosticSeverity::Warning;
+    if (isWarning)
+      llvm::WithColor::warning() << diagnostic << '\n';
+    return mlir::success(isWarning);
+  });
   return quantopt::toExitStatus(quantopt::runModel(
       {model, input, output, reference, labels, config, dumpNodes, eachSample,
        threads, quantopt::makeTerminalProgressBar()},

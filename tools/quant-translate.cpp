@@ -9,10 +9,13 @@
 
 #include "Tool.h"
 #include "mlir/IR/AsmState.h"
+#include "mlir/IR/Diagnostics.h"
 #include "quantopt/Pipelines/ModelFiles.h"
 #include "quantopt/Pipelines/Registration.h"
+#include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Target/ONNX/ONNX.h"
+#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -40,6 +43,9 @@ static Error translate(Action action, StringRef input, StringRef output,
   DialectRegistry registry;
   registerQuantOpt(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  QO_TRY(claimFile(output, "the model", "-o"));
+  llvm::SourceMgr sources;
+  SourceMgrDiagnosticHandler handler(sources, &context);
   if (action == Action::List) {
     listOps(os);
   } else if (action == Action::Import) {

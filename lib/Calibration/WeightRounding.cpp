@@ -120,6 +120,13 @@ void quantopt::searchScales(const WeightMatrix &weights, ArrayRef<float> powers,
 std::vector<float> quantopt::findUnsaturatedScales(const WeightMatrix &weights,
                                                    ArrayRef<float> peaks,
                                                    const QuantParams &params) {
+  return findUnsaturatedScales(weights, peaks, params, /*mayPadTaps=*/false);
+}
+
+std::vector<float> quantopt::findUnsaturatedScales(const WeightMatrix &weights,
+                                                   ArrayRef<float> peaks,
+                                                   const QuantParams &params,
+                                                   bool mayPadTaps) {
   // Each of the two weights may round a whole step outwards.
   constexpr float kLimit = INT16_MAX - 2 * UINT8_MAX;
   std::vector<float> scales(params.scales.size());
@@ -135,6 +142,9 @@ std::vector<float> quantopt::findUnsaturatedScales(const WeightMatrix &weights,
     float largest = 0;
     for (int64_t i = 0; i < weights.depth; i += 2)
       largest = std::max(largest, std::abs(products[i] + products[i + 1]));
+    for (int64_t i = 0; mayPadTaps && i + 1 < weights.depth; ++i)
+      if (i % inputs % 2 == 0 && i % inputs + 1 < inputs)
+        largest = std::max(largest, std::abs(products[i] + products[i + 1]));
     float &scale = scales[weights.getScaleIndex(row, 0, params)];
     scale = std::max(scale, largest / kLimit);
   }

@@ -8,6 +8,7 @@
 
 #include "Conversions.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/IntegerOps.h"
@@ -113,7 +114,8 @@ private:
   }
 
   Expected<Placed> convertOp(ShapeOp op) {
-    return Placed::of(Tensor::vectorOf(op.getInput().getType().getShape()));
+    return Placed::of(TosaBuilder::toSigned(
+        Tensor::vectorOf(op.getInput().getType().getShape())));
   }
 
   Expected<Placed> convertOp(ClampOp op) {
@@ -127,7 +129,7 @@ private:
         TosaBuilder::getOffset(op.getInput().getType()) ||
         TosaBuilder::getOffset(op.getType()))
       return lackForm();
-    return tosa.cast(read(op, 0), op.getType().getElementType());
+    return tosa.cast(read(op, 0), TosaBuilder::getElementType(op.getType()));
   }
 
   Expected<Placed> convertOp(DivOp op) {
@@ -325,6 +327,9 @@ private:
 } // namespace
 
 static Error checkConvertible(Operation *op) {
+  if (isa<CompositeOp>(op))
+    return makeError(
+        "TOSA has no such op; cut it off with 'inputs' or 'outputs'");
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
     if (!getTensorType(value).hasStaticShape())
       return makeError("TOSA needs static shapes, not {0}; fix the inputs with "

@@ -27,6 +27,9 @@ int64_t TosaBuilder::getOffset(Type type) {
 
 Type TosaBuilder::getElementType(Type type) {
   Type plain = net::getPlainType(type.getContext(), net::getStorageType(type));
+  // TOSA has no i64. What is left of them here are indices.
+  if (plain.isInteger(64))
+    return IntegerType::get(type.getContext(), 32);
   return plain.isUnsignedInteger()
              ? IntegerType::get(type.getContext(),
                                 plain.getIntOrFloatBitWidth())
@@ -46,6 +49,8 @@ Expected<int64_t> TosaBuilder::getZeroPoint(Type type) {
 }
 
 Tensor TosaBuilder::toSigned(const Tensor &stored) {
+  if (stored.getElementType() == ElementType::I64)
+    return stored.convertTo(ElementType::F64).convertTo(ElementType::I32);
   int64_t offset = getOffsetOf(stored.getElementType());
   if (offset == 0)
     return stored;

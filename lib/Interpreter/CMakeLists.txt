@@ -15,6 +15,7 @@ quantopt_add_library(QuantOptInterpreter
   RecurrentEvaluator.cpp
   RescaleEvaluators.cpp
   ShapeEvaluators.cpp
+  SignalEvaluators.cpp
   SpatialEvaluators.cpp
 
   USES_MLIR

@@ -54,7 +54,7 @@ static RowFunction getRowFunction(UnaryOpInterface unary) {
 /// The type that arithmetic on `value` is done in: f32, f64 or i64.
 static ElementType getComputeType(Value value) {
   ElementType storage = getStorageType(value.getType());
-  if (isQuantized(value.getType()) || storage == ElementType::F16)
+  if (isQuantized(value.getType()) || isHalf(storage))
     return ElementType::F32;
   return isFloat(storage) ? storage : ElementType::I64;
 }

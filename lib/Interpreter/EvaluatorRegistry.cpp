@@ -8,6 +8,7 @@
 
 #include "mlir/IR/DialectInterface.h"
 #include "mlir/IR/Operation.h"
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 
@@ -42,10 +43,25 @@ Error EvaluatorRegistry::checkTypes(Operation *op) {
   return Error::success();
 }
 
+EvaluatorRegistry::Evaluator EvaluatorRegistry::find(Operation *op) const {
+  if (isa<net::CompositeOp>(op) &&
+      !(llvm::all_of(op->getOperandTypes(), net::isHeld) &&
+        llvm::all_of(op->getResultTypes(), net::isHeld)))
+    return nullptr;
+  Evaluator found = evaluators.lookup(net::getKindName(op));
+  if (!found && fallback)
+    found = fallback(op);
+  if (!found)
+    return nullptr;
+  return [found](Operation *node, ArrayRef<Tensor> operands) {
+    return found(node, llvm::map_to_vector(operands, [](const Tensor &operand) {
+                   return operand.convertTo(Layout::RowMajor);
+                 }));
+  };
+}
+
 Expected<Results> EvaluatorRegistry::evaluate(Operation *op,
                                               ArrayRef<Tensor> operands) const {
-  SmallVector<Tensor> plain;
-  for (const Tensor &operand : operands)
-    plain.push_back(operand.convertTo(Layout::RowMajor));
-  return evaluators.at(op->getName().getStringRef())(op, plain);
+  Evaluator evaluator = find(op);
+  return evaluator ? evaluator(op, operands) : makeError("has no evaluator");
 }

@@ -27,6 +27,7 @@ void quantopt::registerNetEvaluators(DialectRegistry &registry) {
     attachLinearEvaluators(*context);
     attachRescaleEvaluators(*context);
     attachShapeEvaluators(*context);
+    attachSignalEvaluators(*context);
     attachSpatialEvaluators(*context);
   });
 }

@@ -19,6 +19,7 @@ void attachRecurrentEvaluator(mlir::MLIRContext &context);
 void attachLinearEvaluators(mlir::MLIRContext &context);
 void attachRescaleEvaluators(mlir::MLIRContext &context);
 void attachShapeEvaluators(mlir::MLIRContext &context);
+void attachSignalEvaluators(mlir::MLIRContext &context);
 void attachSpatialEvaluators(mlir::MLIRContext &context);
 
 /// Channels-last if one of `slots` that has `rank` axes is, since that is what

@@ -6,19 +6,24 @@
 
 #include "quantopt/Interpreter/Interpreter.h"
 
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Interpreter/Evaluator.h"
 #include "quantopt/Support/Job.h"
 #include "quantopt/Support/Names.h"
 #include "quantopt/Support/Parallel.h"
-#include "llvm/ADT/SetVector.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include <map>
 
 using namespace mlir;
 using namespace quantopt;
 
-Interpreter::Interpreter(func::FuncOp network)
-    : inputs(net::getInputSpecs(network)), program(network.front(), cache) {
+Interpreter::Interpreter(func::FuncOp network, NodeSet skipped)
+    : inputs(net::getInputSpecs(network)),
+      program(network.front(), cache, std::move(skipped)) {
   for (Value value : net::getNamedValues(network))
     if (std::string name = net::getTensorName(value); !name.empty())
       hooks.declare(name);
@@ -26,16 +31,34 @@ Interpreter::Interpreter(func::FuncOp network)
 
 Expected<std::unique_ptr<Interpreter>>
 Interpreter::create(func::FuncOp network) {
-  llvm::SetVector<StringRef> unknown;
+  return create(network, {});
+}
+
+Expected<std::unique_ptr<Interpreter>> Interpreter::create(func::FuncOp network,
+                                                           NodeSet skipped) {
+  // By kind, the first node and what the importer has said of it.
+  std::map<std::string, std::string> unknown;
   for (Operation *op : net::getAllOps(network.front()))
-    if (!op->hasTrait<OpTrait::IsTerminator>() && !hasEvaluator(op))
-      unknown.insert(op->getName().getStringRef());
+    if (!op->hasTrait<OpTrait::IsTerminator>() && !skipped.contains(op) &&
+        !hasEvaluator(op)) {
+      auto reason = net::isOpaque(op)
+                        ? op->getAttrOfType<StringAttr>(net::kFloatReasonAttr)
+                        : nullptr;
+      unknown.try_emplace(net::getKindName(op),
+                          "\n  " + net::describeNode(op) +
+                              (reason ? ": " + reason.str() : ""));
+    }
   if (!unknown.empty())
     return makeError(
-        "the interpreter cannot run {0}; use 'net' ops, or register an "
-        "evaluator for each of these with EvaluatorRegistry",
-        formatNames(unknown.getArrayRef(), unknown.size()));
-  return std::unique_ptr<Interpreter>(new Interpreter(network));
+        "the interpreter cannot run {0}; cut them off with 'outputs', use "
+        "Python with onnxruntime installed, or register an evaluator for each "
+        "with EvaluatorRegistry:{1}",
+        formatNames(
+            llvm::to_vector_of<StringRef>(llvm::make_first_range(unknown)),
+            unknown.size()),
+        llvm::join(llvm::make_second_range(unknown), ""));
+  return std::unique_ptr<Interpreter>(
+      new Interpreter(network, std::move(skipped)));
 }
 
 Error Interpreter::prepare(ArrayRef<Tensor> sample, unsigned threads) {

@@ -7,6 +7,7 @@
 #include "quantopt/Interpreter/PlanBuilder.h"
 
 #include "mlir/IR/Matchers.h"
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Interpreter/Evaluator.h"
@@ -164,9 +165,14 @@ void PlanBuilder::addHookPoints(ValueRange values) {
           {nullptr, {getStored(value)}, nullptr, std::move(name)});
 }
 
-Error PlanBuilder::addNet(Block &body) {
+Error PlanBuilder::addNet(Block &body, const NodeSet &skipped) {
   addHookPoints(body.getArguments());
   for (Operation &node : body.without_terminator()) {
+    if (skipped.contains(&node)) {
+      for (Value result : node.getResults())
+        bindConstant(result, Tensor::vectorOf<float>({}));
+      continue;
+    }
     QO_TRY(addNode(&node));
     addHookPoints(node.getResults());
   }
@@ -245,15 +251,16 @@ Error PlanBuilder::planExternal(Operation *node) {
     return Error::success();
   }
   QO_TRY(EvaluatorRegistry::checkTypes(node));
-  const EvaluatorRegistry &registry =
-      EvaluatorRegistry::get(*node->getContext());
   return addOpaqueStep(
-      [node, &registry](ArrayRef<Tensor> operands, const RunContext &) {
-        return registry.evaluate(node, operands);
+      [node, evaluate = EvaluatorRegistry::get(*node->getContext()).find(node)](
+          ArrayRef<Tensor> operands, const RunContext &) {
+        return evaluate(node, operands);
       });
 }
 
 static bool isInlined(Operation *op) {
+  if (auto composite = dyn_cast<net::CompositeOp>(op))
+    return !composite.isOpaque();
   auto holder = dyn_cast<net::NestingOpInterface>(op);
   return holder && holder.runsBodyOnce();
 }
@@ -262,8 +269,7 @@ bool quantopt::hasEvaluator(Operation *op) {
   ElementsAttr value;
   return isa<EvaluatorOpInterface>(op) || isInlined(op) ||
          matchPattern(op, m_Constant(&value)) ||
-         EvaluatorRegistry::get(*op->getContext())
-             .contains(op->getName().getStringRef());
+         EvaluatorRegistry::get(*op->getContext()).find(op);
 }
 
 /// Leaves the planning of `node` to each run, when its operands are known.

@@ -29,7 +29,7 @@ Expected<Plan> Program::buildPlan(ArrayRef<TensorDesc> descs) {
           getName(desc.elementType), formatShape(desc.shape));
     builder.bindInput(argument, desc);
   }
-  QO_TRY(builder.addNet(body));
+  QO_TRY(builder.addNet(body, skipped));
   return std::move(builder).finish(body.getTerminator()->getOperands());
 }
 

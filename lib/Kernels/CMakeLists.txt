@@ -13,6 +13,7 @@ quantopt_add_library(QuantOptKernels
   Rescale.cpp
   RescaleBytes.cpp
   Scan.cpp
+  Signal.cpp
   Unary.cpp
   Window.cpp
   Winograd.cpp

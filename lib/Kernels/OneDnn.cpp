@@ -6,6 +6,7 @@
 
 #include "FloatKernels.h"
 
+#include "llvm/Support/ErrorHandling.h"
 #include <dlfcn.h>
 #include <dnnl.hpp>
 
@@ -88,6 +89,8 @@ static dnnl::memory wrap(const Desc &desc, const void *data) {
 static dnnl::primitive_attr makeAttributes(Clamp clamp) {
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  // The environment may have lowered the default to bf16.
+  attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
   if (clamp.isIdentity())
     return attributes;
   auto algorithm = clamp.isRelu() ? dnnl::algorithm::eltwise_relu
@@ -224,8 +227,15 @@ Expected<FloatKernel> quantopt::createOneDnnMatMul(ShapeRef lhs, ShapeRef rhs,
 void quantopt::addProduct(MatrixRef lhs, MatrixRef rhs, int64_t rows,
                           int64_t columns, int64_t depth, float factor,
                           float *result, int64_t stride) {
+  if (rows == 0 || columns == 0 || depth == 0)
+    return;
   SingleThreadScope scope;
-  dnnl_sgemm(lhs.isTransposed ? 'T' : 'N', rhs.isTransposed ? 'T' : 'N', rows,
-             columns, depth, factor, lhs.data, lhs.stride, rhs.data, rhs.stride,
-             1, result, stride);
+  dnnl_status_t status =
+      dnnl_sgemm(lhs.isTransposed ? 'T' : 'N', rhs.isTransposed ? 'T' : 'N',
+                 rows, columns, depth, factor, lhs.data, lhs.stride, rhs.data,
+                 rhs.stride, 1, result, stride);
+  if (status == dnnl_out_of_memory)
+    throw std::bad_alloc();
+  if (status != dnnl_success)
+    llvm::reportFatalInternalError("oneDNN has refused a matrix product");
 }

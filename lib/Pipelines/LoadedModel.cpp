@@ -8,6 +8,7 @@
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Ports.h"
+#include "quantopt/Dialect/Net/Transforms/Cut.h"
 #include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Pipelines/ModelFiles.h"
 
@@ -15,8 +16,12 @@ using namespace mlir;
 using namespace quantopt;
 
 Expected<LoadedModel> LoadedModel::load(StringRef path, MLIRContext &context,
-                                        InputReader readInput) {
-  QO_ASSIGN(OwningOpRef<ModuleOp> module, loadModel(path, context, readInput));
+                                        const ImportOptions &options) {
+  QO_ASSIGN(OwningOpRef<ModuleOp> module, loadModel(path, options, context));
+  QO_ASSIGN(func::FuncOp network, inContext(path, net::findNetwork(*module)));
+  QO_TRY(inContext(
+      path,
+      net::cutNetwork(network, options.inputs, options.outputs).takeError()));
   return inContext(path, create(std::move(module)));
 }
 

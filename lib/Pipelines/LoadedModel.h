@@ -18,7 +18,7 @@ namespace quantopt {
 /// It runs on as many threads as it has sessions.
 struct LoadedModel {
   static Expected<LoadedModel> load(StringRef path, mlir::MLIRContext &context,
-                                    InputReader readInput);
+                                    const ImportOptions &options);
   static Expected<LoadedModel> create(mlir::OwningOpRef<mlir::ModuleOp> module);
 
   /// Quantizes the floats that are given for integer inputs.

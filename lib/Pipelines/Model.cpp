@@ -35,6 +35,16 @@ struct Model::Impl {
     });
   }
 
+  Expected<ImportOptions> prepare(const LoadOptions &options) {
+    if (options.runner)
+      runForeignOpsWith(options.runner, context);
+    QO_ASSIGN(std::vector<Setting> settings, toSettings(options.keys));
+    QuantConfig config;
+    QO_TRY(config.applyOptions(settings));
+    return ImportOptions{nullptr, config.inputs, config.outputs,
+                         options.runner};
+  }
+
   Error adopt(Expected<OwningOpRef<ModuleOp>> loaded) {
     QO_ASSIGN(module, std::move(loaded));
     return state.emplace(*module).load();
@@ -66,15 +76,21 @@ Model::Model() : impl(std::make_unique<Impl>()) {}
 Model::Model(Model &&) noexcept = default;
 Model::~Model() = default;
 
-Expected<Model> Model::load(StringRef path) {
+Expected<Model> Model::load(StringRef path) { return load(path, {}); }
+
+Expected<Model> Model::fromOnnx(StringRef bytes) { return fromOnnx(bytes, {}); }
+
+Expected<Model> Model::load(StringRef path, const LoadOptions &options) {
   Model model;
-  QO_TRY(model.impl->adopt(loadModel(path, model.impl->context)));
+  QO_ASSIGN(ImportOptions import, model.impl->prepare(options));
+  QO_TRY(model.impl->adopt(loadModel(path, import, model.impl->context)));
   return model;
 }
 
-Expected<Model> Model::fromOnnx(StringRef bytes) {
+Expected<Model> Model::fromOnnx(StringRef bytes, const LoadOptions &options) {
   Model model;
-  QO_TRY(model.impl->adopt(importOnnx(bytes, "", model.impl->context)));
+  QO_ASSIGN(ImportOptions import, model.impl->prepare(options));
+  QO_TRY(model.impl->adopt(importOnnx(bytes, "", import, model.impl->context)));
   return model;
 }
 

@@ -14,7 +14,9 @@
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Quantization/Passes.h"
 #include "quantopt/Quantization/Report.h"
+#include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Limits.h"
 #include "quantopt/Target/ONNX/ONNX.h"
@@ -28,6 +30,7 @@ static bool isOnnx(StringRef path) { return hasExtension(path, ".onnx"); }
 
 static Expected<std::unique_ptr<llvm::MemoryBuffer>>
 readModelFile(StringRef path) {
+  QO_TRY(claimFile(path, "the model"));
   QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readFile(path));
   if (isOnnx(path) || isBytecode(*file))
     return file;
@@ -41,10 +44,16 @@ readModelFile(StringRef path) {
 Expected<OwningOpRef<ModuleOp>> quantopt::loadModel(StringRef path,
                                                     MLIRContext &context,
                                                     InputReader readInput) {
+  return loadModel(path, {readInput}, context);
+}
+
+Expected<OwningOpRef<ModuleOp>>
+quantopt::loadModel(StringRef path, const ImportOptions &options,
+                    MLIRContext &context) {
   QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readModelFile(path));
   if (isOnnx(path))
     return inContext(path,
-                     importOnnx(file->getBuffer(), path, context, readInput));
+                     importOnnx(file->getBuffer(), path, options, context));
 
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(std::move(file), SMLoc());
@@ -62,6 +71,7 @@ Expected<OwningOpRef<ModuleOp>> quantopt::loadModel(StringRef path,
 }
 
 Error quantopt::saveModel(ModuleOp module, StringRef path) {
+  QO_TRY(claimFile(path, "the model", "saving"));
   return writeFile(path, [&](raw_ostream &os) -> Error {
     if (isOnnx(path))
       return exportOnnx(module, os, path);
@@ -115,7 +125,11 @@ public:
 
 private:
   Error import(ModuleOp module) {
-    QO_ASSIGN(OwningOpRef<ModuleOp> imported, loadModel(input, getContext()));
+    QuantConfig config = peekConfig(pipeline);
+    QO_ASSIGN(OwningOpRef<ModuleOp> imported,
+              loadModel(input,
+                        {.inputs = config.inputs, .outputs = config.outputs},
+                        getContext()));
     module.getBodyRegion().takeBody(imported->getBodyRegion());
     module->setAttrs((*imported)->getAttrDictionary());
     module->setLoc(imported->getLoc());
@@ -158,6 +172,7 @@ Error quantopt::optimizeFile(StringRef input, StringRef output,
   QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readModelFile(input));
   if (isOnnx(input))
     file = llvm::MemoryBuffer::getMemBuffer("module {}", "<empty module>");
+  QO_TRY(claimFile(output, "the model", "-o"));
   if (hasExtension(output, ".mlirbc"))
     config.emitBytecode(true);
 

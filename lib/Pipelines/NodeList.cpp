@@ -6,10 +6,13 @@
 
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Pipelines/ModelFiles.h"
+#include "quantopt/Quantization/Passes.h"
 #include "quantopt/Quantization/Steps.h"
+#include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/SourceMgr.h"
@@ -19,9 +22,13 @@ using namespace quantopt;
 
 static void printNode(Value value, raw_ostream &os) {
   Operation *node = value.getDefiningOp();
-  os << llvm::formatv("{0,-40} {1,-16} {2}", net::getTensorName(value),
-                      node ? node->getName().stripDialect() : "input",
-                      formatShape(net::getTensorType(value).getShape()));
+  StringRef kind = node ? node->getName().stripDialect() : "input";
+  if (auto composite = dyn_cast_or_null<net::CompositeOp>(node))
+    kind = composite.getOpType();
+  os << llvm::formatv("{0,-40} {1,-16} {2}", net::getTensorName(value), kind,
+                      net::isHeld(value.getType())
+                          ? formatShape(net::getTensorType(value).getShape())
+                          : "unknown");
   if (node && !net::getFusedNames(node).empty())
     os << "  also: " << llvm::join(net::getFusedNames(node), ", ");
   os << '\n';
@@ -33,12 +40,18 @@ Error quantopt::listNodes(StringRef input, StringRef output,
   MLIRContext context(registry);
   context.allowUnregisteredDialects(config.shouldAllowUnregisteredDialects());
   context.printOpOnDiagnostic(false);
-  QO_ASSIGN(OwningOpRef<ModuleOp> module, loadModel(input, context));
+  QO_TRY(claimFile(output, "the list of nodes", "-o"));
   llvm::SourceMgr sources;
   SourceMgrDiagnosticHandler handler(sources, &context);
   auto passes =
       PassManager::on<ModuleOp>(&context, PassManager::Nesting::Implicit);
-  if (failed(config.setupPassPipeline(passes)) || failed(passes.run(*module)))
+  if (failed(config.setupPassPipeline(passes)))
+    return llvm::createStringError("");
+  QuantConfig keys = peekConfig(passes);
+  QO_ASSIGN(OwningOpRef<ModuleOp> module,
+            loadModel(input, {.inputs = keys.inputs, .outputs = keys.outputs},
+                      context));
+  if (failed(passes.run(*module)))
     return llvm::createStringError("");
 
   QuantizeState state(*module);

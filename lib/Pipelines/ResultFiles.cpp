@@ -7,6 +7,7 @@
 #include "ResultFiles.h"
 
 #include "quantopt/Support/ArrayFile.h"
+#include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Format.h"
@@ -61,7 +62,9 @@ Error quantopt::writeResultsInto(StringRef folder, const SampleSource &samples,
   std::string number = std::to_string(index);
   number.insert(0, std::to_string(samples.size() - 1).size() - number.size(),
                 '0');
-  return writeNpz((folder + "/result_" + number + ".npz").str(), results);
+  std::string path = (folder + "/result_" + number + ".npz").str();
+  QO_TRY(claimFile(path, "the results", "--output"));
+  return writeNpz(path, results);
 }
 
 void quantopt::printResults(const Outputs &results, llvm::raw_ostream &os) {

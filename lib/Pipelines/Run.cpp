@@ -16,6 +16,7 @@
 #include "quantopt/Pipelines/ModelFiles.h"
 #include "quantopt/Quantization/QuantizeState.h"
 #include "quantopt/Support/ArrayFile.h"
+#include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Labels.h"
 #include "quantopt/Support/Metrics.h"
 #include "quantopt/Support/Parallel.h"
@@ -40,11 +41,18 @@ public:
       : request(request), report(report) {}
 
   Error run(MLIRContext &context) {
+    QO_TRY(claimFile(request.config, "the configuration"));
+    QO_TRY(claimFile(request.labels, "the labels"));
+    QO_TRY(claimFile(request.output, "the results", "--output"));
+    QO_TRY(claimFile(request.dumpNodes, "the results", "--dump-nodes"));
+    if (!request.config.empty())
+      QO_TRY(config.applyOptions(Setting{"config", {request.config}}));
     auto readInput = std::bind_front(&Runner::readFixedInput, this);
-    QO_ASSIGN(model, LoadedModel::load(request.model, context, readInput));
+    ImportOptions options{readInput, config.inputs, config.outputs};
+    QO_ASSIGN(model, LoadedModel::load(request.model, context, options));
     if (!request.reference.empty()) {
       QO_ASSIGN(reference,
-                LoadedModel::load(request.reference, context, readInput));
+                LoadedModel::load(request.reference, context, options));
     }
     QO_ASSIGN(samples, openInput(model.inputs));
     if (!request.labels.empty())
@@ -96,9 +104,6 @@ private:
       return makeMemorySamples({Sample()});
     if (request.input.empty())
       return makeError("the model has inputs; give them with --input=FILE");
-    QuantConfig config;
-    if (!request.config.empty())
-      QO_TRY(config.applyOptions(Setting{"config", {request.config}}));
     return openSamples(
         request.input, inputs,
         {config.image, readOnnxTensor,
@@ -229,6 +234,7 @@ private:
 
   const RunRequest &request;
   raw_ostream &report;
+  QuantConfig config;
   LoadedModel model;
   /// Has no interpreter unless one was asked for.
   LoadedModel reference;

@@ -28,7 +28,9 @@ quantopt_add_library(QuantOptQuantization
   Analysis/LiveRanges.cpp
   Analysis/Obstacles.cpp
   Analysis/Padding.cpp
+  Analysis/Reach.cpp
   Analysis/Roles.cpp
+  Analysis/SharedWeights.cpp
   Analysis/Taps.cpp
 
   Weights/WeightRefiner.cpp
@@ -49,9 +51,11 @@ quantopt_add_library(QuantOptQuantization
   Transforms/ShareTables.cpp
   Transforms/StretchAttention.cpp
   Transforms/TrimFlatTails.cpp
+  Transforms/UnusedKeys.cpp
 
   Rewrite/Embeddings.cpp
   Rewrite/Execution.cpp
+  Rewrite/Fences.cpp
   Rewrite/NodeRewriter.cpp
   Rewrite/RewriteQuantized.cpp
 

@@ -182,8 +182,9 @@ static Error packNpz(ArrayRef<NamedTensor> arrays, zip_source_t *packed) {
   // libzip reads these only in `zip_close`.
   std::deque<std::pair<std::string, Tensor>> members;
   for (const auto &[name, tensor] : arrays) {
-    auto &[header, plain] = members.emplace_back(
-        encodeNpyHeader(tensor.getDesc()), tensor.convertTo(Layout::RowMajor));
+    Tensor stored = toNumPyForm(tensor);
+    auto &[header, plain] =
+        members.emplace_back(encodeNpyHeader(stored.getDesc()), stored);
     zip_buffer_fragment_t parts[] = {
         {reinterpret_cast<uint8_t *>(header.data()), header.size()},
         {plain.getData<uint8_t>(), plain.getBytes().size()}};

@@ -1,5 +1,6 @@
 quantopt_add_library(QuantOptSupport
   ArrayFile.cpp
+  FileLedger.cpp
   Files.cpp
   Hooks.cpp
   ImageDecoding.cpp

@@ -12,19 +12,22 @@
 
 #include "ImageOrientation.h"
 #include "llvm/Support/Endian.h"
+#include <bit>
 #include <jerror.h>
 #include <jpeglib.h>
 #include <png.h>
 
 using namespace quantopt;
 
-static Expected<Tensor> allocatePixels(int64_t height, int64_t width) {
-  TensorDesc desc{ElementType::U8, {height, width, 4}};
-  QO_TRY(checkLimit(Limit::DecompressedSize, desc.getNumElements()));
+static Expected<Tensor> allocatePixels(int64_t height, int64_t width,
+                                       ElementType type = ElementType::U8) {
+  TensorDesc desc{type, {height, width, 4}};
+  QO_TRY(checkLimit(Limit::DecompressedSize,
+                    static_cast<int64_t>(desc.getByteSize())));
   return Tensor::allocate(desc);
 }
 
-/// libpng's simple interface shows no chunks.
+/// It may follow the pixels, where libpng reads no further.
 static StringRef findPngExif(StringRef bytes) {
   constexpr size_t kSignatureSize = 8;
   // The length, the type and the checksum.
@@ -38,26 +41,81 @@ static StringRef findPngExif(StringRef bytes) {
   return "";
 }
 
-static Expected<Tensor> decodePng(StringRef bytes) {
-  png_image image{};
-  image.version = PNG_IMAGE_VERSION;
-  std::unique_ptr<png_image, void (*)(png_imagep)> guard(&image,
-                                                         png_image_free);
-  auto failure = [&] {
-    return makeError("is a damaged PNG ({0})", StringRef(image.message));
-  };
-  if (!png_image_begin_read_from_memory(&image, bytes.data(), bytes.size()))
-    return failure();
-  image.format = PNG_FORMAT_RGBA;
-  // Otherwise 16-bit samples count as linear light, and come out brighter.
-  image.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;
-  QO_ASSIGN(Tensor pixels, allocatePixels(image.height, image.width));
-  if (!png_image_finish_read(&image, nullptr, pixels.getData(), 0, nullptr))
-    return failure();
-  return turnUpright(pixels, findPngExif(bytes));
-}
-
 namespace {
+
+/// Gives the stored values, as Pillow does: without gamma, and with 16 bits
+/// only for plain grey. libpng reports failure by a jump, so each step that may
+/// fail is a function without objects to destroy.
+class PngDecoder {
+public:
+  explicit PngDecoder(StringRef bytes) : bytes(bytes), unread(bytes) {}
+  PngDecoder(const PngDecoder &) = delete;
+  ~PngDecoder() { png_destroy_read_struct(&png, &info, nullptr); }
+
+  Expected<Tensor> decode() {
+    if (!info || !readHeader())
+      return getFailure();
+    QO_ASSIGN(Tensor pixels, allocatePixels(png_get_image_height(png, info),
+                                            png_get_image_width(png, info),
+                                            png_get_bit_depth(png, info) == 16
+                                                ? ElementType::U16
+                                                : ElementType::U8));
+    if (!readRows(pixels.getData<png_byte>()))
+      return getFailure();
+    return turnUpright(pixels, findPngExif(bytes));
+  }
+
+private:
+  // NOLINTBEGIN(modernize-avoid-setjmp-longjmp)
+  [[noreturn]] static void fail(png_structp png, png_const_charp text) {
+    static_cast<PngDecoder *>(png_get_error_ptr(png))->message = text;
+    png_longjmp(png, 1);
+  }
+
+  static void read(png_structp png, png_bytep into, size_t size) {
+    StringRef &unread = static_cast<PngDecoder *>(png_get_io_ptr(png))->unread;
+    if (size > unread.size())
+      png_error(png, "it is truncated");
+    std::copy_n(unread.bytes_begin(), size, into);
+    unread = unread.drop_front(size);
+  }
+
+  bool readHeader() {
+    if (setjmp(png_jmpbuf(png)))
+      return false;
+    png_set_read_fn(png, this, read);
+    png_read_info(png, info);
+    if (png_get_color_type(png, info) != PNG_COLOR_TYPE_GRAY)
+      png_set_strip_16(png);
+    if (std::endian::native == std::endian::little)
+      png_set_swap(png);
+    png_set_expand(png);
+    png_set_gray_to_rgb(png);
+    png_set_add_alpha(png, UINT16_MAX, PNG_FILLER_AFTER);
+    numPasses = png_set_interlace_handling(png);
+    png_read_update_info(png, info);
+    return true;
+  }
+
+  bool readRows(png_bytep pixels) {
+    if (setjmp(png_jmpbuf(png)))
+      return false;
+    for (int pass = 0; pass < numPasses; ++pass)
+      for (size_t row = 0; row < png_get_image_height(png, info); ++row)
+        png_read_row(png, pixels + row * png_get_rowbytes(png, info), nullptr);
+    return true;
+  }
+  // NOLINTEND(modernize-avoid-setjmp-longjmp)
+
+  Error getFailure() { return makeError("is a damaged PNG ({0})", message); }
+
+  StringRef bytes, unread;
+  std::string message;
+  png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail,
+                                           [](png_structp, png_const_charp) {});
+  png_infop info = png_create_info_struct(png);
+  int numPasses = 1;
+};
 
 /// libjpeg reports failure by a jump, so each step that may fail is a function
 /// without objects to destroy.
@@ -157,7 +215,7 @@ private:
 
 Expected<Tensor> quantopt::decodeImage(StringRef bytes) {
   if (bytes.starts_with("\x89PNG"))
-    return decodePng(bytes);
+    return PngDecoder(bytes).decode();
   if (bytes.starts_with("\xFF\xD8"))
     return JpegDecoder().decode(bytes);
   return makeError("is neither a JPEG nor a PNG image");

@@ -52,6 +52,7 @@ static Expected<ImageInput> interpret(const InputSpec &input, AxisOrder order) {
 /// Resamples `axis` of `[height, width, 4]` pixels to `resized`, and keeps
 /// `count` from the middle. The triangle filter widens when it shrinks, as
 /// Pillow's bilinear filter does, so that detail does not alias.
+template <typename Pixel>
 static Tensor resample(const Tensor &pixels, size_t axis, int64_t resized,
                        int64_t count) {
   auto [outer, extent, inner] = pixels.getDesc().splitAt(axis);
@@ -77,16 +78,15 @@ static Tensor resample(const Tensor &pixels, size_t axis, int64_t resized,
 
     for (int64_t o = 0; o < outer; ++o) {
       llvm::fill(sums, 0.0F);
-      const uint8_t *in =
-          pixels.getData<uint8_t>() + (o * extent + first) * inner;
+      const Pixel *in = pixels.getData<Pixel>() + (o * extent + first) * inner;
       for (float weight : weights)
         for (float &sum : sums)
           sum += weight * static_cast<float>(*in++);
       llvm::transform(sums,
-                      result.getData<uint8_t>() + (o * count + index) * inner,
+                      result.getData<Pixel>() + (o * count + index) * inner,
                       [=](float sum) {
                         // NOLINTNEXTLINE(bugprone-incorrect-roundings)
-                        return static_cast<uint8_t>(sum / total + 0.5F);
+                        return static_cast<Pixel>(sum / total + 0.5F);
                       });
     }
   }
@@ -123,12 +123,14 @@ static Expected<Tensor> resizeAndCrop(const Tensor &pixels, Size wanted,
   QO_TRY(checkLimits(
       {ElementType::F32,
        {std::max(kept.height, pixels.getShape()[0]), kept.width, 4}}));
-  return resample(resample(pixels, 1, size.width, kept.width), 0, size.height,
-                  kept.height);
+  auto along = pixels.getElementType() == ElementType::U16 ? resample<uint16_t>
+                                                           : resample<uint8_t>;
+  return along(along(pixels, 1, size.width, kept.width), 0, size.height,
+               kept.height);
 }
 
-static float readChannel(const uint8_t *rgba, int64_t channel, int64_t channels,
-                         ImageOptions::ChannelOrder order) {
+static float readChannel(const uint16_t *rgba, int64_t channel,
+                         int64_t channels, ImageOptions::ChannelOrder order) {
   if (channels == 1) {
     // ITU-R BT.601 luma.
     int luma = (299 * rgba[0] + 587 * rgba[1] + 114 * rgba[2] + 500) / 1000;
@@ -165,6 +167,11 @@ Expected<Tensor> quantopt::preprocessImage(const Tensor &pixels,
                                        ? Shape{height, width, channels}
                                        : Shape{channels, height, width}});
   auto divisor = static_cast<float>(isRaw ? 1 : options.divisor);
+  // The default stands for white, whatever the depth.
+  if (sized.getElementType() == ElementType::U16 &&
+      (isRaw || options.divisor == defaults.divisor))
+    divisor *= 257;
+  sized = sized.convertTo(ElementType::U16);
   for (int64_t c = 0; c < channels; ++c) {
     auto mean = static_cast<float>(options.mean[c % options.mean.size()]);
     auto deviation = static_cast<float>(options.std[c % options.std.size()]);
@@ -172,7 +179,7 @@ Expected<Tensor> quantopt::preprocessImage(const Tensor &pixels,
                  (wanted.isChannelsLast ? c : c * height * width);
     int64_t stride = wanted.isChannelsLast ? channels : 1;
     for (int64_t i = 0; i < height * width; ++i) {
-      float pixel = readChannel(sized.getData<uint8_t>() + 4 * i, c, channels,
+      float pixel = readChannel(sized.getData<uint16_t>() + 4 * i, c, channels,
                                 options.channels);
       out[i * stride] = (pixel / divisor - mean) / deviation;
     }

@@ -60,9 +60,27 @@ static void pickColumns(llvm::MutableArrayRef<TextLine> lines) {
   }
 }
 
+/// Without a header, a row's one number beside its one file name is the class,
+/// wherever they stand.
+static void pickCells(TextLine &line) {
+  SmallVector<StringRef> cells, numbers, files;
+  llvm::SplitString(line.text, cells, "\t,;");
+  for (StringRef cell : cells) {
+    double number = 0;
+    if (!cell.trim(kFiller).getAsDouble(number))
+      numbers.push_back(cell);
+    else if (llvm::sys::path::has_extension(cell))
+      files.push_back(cell);
+  }
+  if (numbers.size() == 1 && files.size() == 1 &&
+      numbers.front().data() != cells.back().data())
+    line.text = (files.front() + "," + numbers.front()).str();
+}
+
 Error Labels::readText(StringRef path) {
   QO_ASSIGN(std::vector<TextLine> lines, readLines(path));
   pickColumns(lines);
+  llvm::for_each(lines, pickCells);
   for (const TextLine &line : lines) {
     StringRef text = StringRef(line.text).trim(kFiller);
     if (text.empty())

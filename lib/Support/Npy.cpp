@@ -175,7 +175,7 @@ std::string quantopt::encodeNpyHeader(const TensorDesc &desc) {
 }
 
 Error quantopt::writeNpy(StringRef path, const Tensor &tensor) {
-  Tensor plain = tensor.convertTo(Layout::RowMajor);
+  Tensor plain = toNumPyForm(tensor);
   return writeFile(path, [&](llvm::raw_ostream &os) {
     os << encodeNpyHeader(plain.getDesc());
     os.write(plain.getData(), plain.getBytes().size());

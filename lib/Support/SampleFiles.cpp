@@ -7,8 +7,10 @@
 #include "quantopt/Support/SampleFiles.h"
 
 #include "quantopt/Support/ArrayFile.h"
+#include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
 #include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include <set>
@@ -58,6 +60,7 @@ public:
 
   size_t size() const override { return paths.size(); }
   std::string getName(size_t index) const override { return paths[index]; }
+  bool readsImages() const override { return llvm::any_of(paths, isImage); }
   Loader fetch(size_t index) override {
     return [this, &path = paths[index]]() -> Expected<Sample> {
       QO_ASSIGN(std::vector<NamedTensor> arrays, read(path));
@@ -252,23 +255,46 @@ static Expected<std::vector<std::string>> findSamples(StringRef folder) {
   return paths;
 }
 
-/// The path that a line starts with, which a label may follow. It may be
-/// quoted, and have Windows' separators.
+static constexpr StringRef kFiller = " \t\"',;";
+
+/// The runs of whole cells in `line`, the longest first. A path may hold what
+/// separates cells.
+static SmallVector<StringRef> listRuns(StringRef line) {
+  constexpr size_t kMaxCells = 32;
+  SmallVector<StringRef> cells, runs;
+  llvm::SplitString(line, cells, kFiller);
+  cells.truncate(std::min(cells.size(), kMaxCells));
+  for (size_t count = cells.size(); count > 0; --count)
+    for (size_t first = 0; first + count <= cells.size(); ++first)
+      runs.emplace_back(cells[first].data(),
+                        cells[first + count - 1].end() - cells[first].begin());
+  return runs;
+}
+
+/// The path among the cells of a line, which may be quoted, and have Windows'
+/// separators.
 static std::string findListedPath(StringRef list, StringRef line) {
-  auto resolve = [&](StringRef text) {
-    return resolveBeside(list, text.trim(" \t\"',;"));
-  };
   std::string portable =
       llvm::sys::path::convert_to_slash(line, llvm::sys::path::Style::windows);
+  std::string missing = resolveBeside(list, line.trim(kFiller));
   for (StringRef text : {line, StringRef(portable)})
-    for (StringRef path : {text, text.take_front(text.find_last_of(" \t,;"))})
-      if (isSample(resolve(path)) && llvm::sys::fs::exists(resolve(path)))
-        return resolve(path);
-  return resolve(line);
+    for (StringRef run : listRuns(text)) {
+      std::string path = resolveBeside(list, run);
+      if (!isSample(path))
+        continue;
+      if (llvm::sys::fs::exists(path))
+        return path;
+      if (run.find_first_of("\t,;") == StringRef::npos && !isSample(missing))
+        missing = path;
+    }
+  return missing;
 }
 
 static Expected<std::vector<std::string>> readPathList(StringRef list) {
   QO_ASSIGN(std::vector<TextLine> lines, readLines(list));
+  llvm::erase_if(lines, [](const TextLine &line) {
+    return StringRef(line.text).trim(kFiller).empty();
+  });
   std::vector<std::string> paths;
   for (const TextLine &line : lines) {
     std::string path = findListedPath(list, line.text);
@@ -321,6 +347,7 @@ openArrayFile(StringRef path, ArrayRef<InputSpec> inputs,
 Expected<SampleSourcePtr>
 quantopt::openSamples(StringRef path, ArrayRef<InputSpec> inputs,
                       const SampleFileOptions &options) {
+  QO_TRY(claimFile(path, "the samples"));
   std::vector<std::string> paths{path.str()};
   if (llvm::any_of(std::array{".txt", ".lst", ".csv", ".tsv"},
                    std::bind_front(hasExtension, path))) {
@@ -329,6 +356,11 @@ quantopt::openSamples(StringRef path, ArrayRef<InputSpec> inputs,
     if (!llvm::sys::fs::is_directory(path))
       return openArrayFile(path, inputs, options);
     QO_ASSIGN(paths, findSamples(path));
+  }
+  for (const std::string &each : paths) {
+    QO_TRY(claimFile(each, "the samples"));
+    for (size_t index = 0; index < inputs.size() && isTestData(each); ++index)
+      QO_TRY(claimFile(getTestInputPath(each, index), "the samples"));
   }
   return std::make_shared<FileSamples>(std::move(paths), inputs, options);
 }

@@ -145,3 +145,10 @@ void quantopt::convertElements(const Tensor &source, const Tensor &target) {
     });
   });
 }
+
+Tensor quantopt::toNumPyForm(const Tensor &tensor) {
+  Tensor plain = tensor.convertTo(Layout::RowMajor);
+  return plain.getElementType() == ElementType::BF16
+             ? plain.convertTo(ElementType::F32)
+             : plain;
+}

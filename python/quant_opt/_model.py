@@ -5,11 +5,13 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from quant_opt import _core
 from quant_opt._calibration import Statistics
 from quant_opt._config import Config, FilePath, to_option
+from quant_opt._runtime import find_runtime
 from quant_opt._samples import Array, Feed, Samples, name_arrays
 from quant_opt._task import Task
 
@@ -27,20 +29,28 @@ class QuantizationWarning(UserWarning):
 class _Model:
     """A native model, whose work can be interrupted, and is done by one caller at a time."""
 
-    def __init__(self, source: "FilePath | ModelProto | bytes", limits: Limits) -> None:
+    def __init__(
+        self, source: "FilePath | ModelProto | bytes", config: Config | None, limits: Limits
+    ) -> None:
         self._limits = ",".join(f"{name}={value}" for name, value in (limits or {}).items())
+        self._keys = {"config": to_option(config)}
+        self._files = _core.FileLedger()
         if isinstance(source, str | os.PathLike):
-            self.native = Task(lambda: _core.Model.load(os.fspath(source)), self._limits).run()
+            load = partial(_core.Model.load, os.fspath(source))
         else:
             data = source if isinstance(source, bytes) else source.SerializeToString()
-            self.native = Task(lambda: _core.Model.from_onnx(data), self._limits).run()
+            load = partial(_core.Model.from_onnx, data)
+        self.native = self._start(lambda: load(self._keys, find_runtime())).run()
         self.remarks: list[str] = []
         self._lock = threading.Lock()
         self._feed: Feed | None = None
 
+    def _start(self, work: Callable[[], T]) -> Task[T]:
+        return Task(work, _core.Job(self._limits, self._files))
+
     def do(self, work: Callable[[], T], feed: Feed | None = None) -> T:
         with self._lock:
-            task = Task(work, self._limits)
+            task = self._start(work)
             if served := feed or self._feed:
                 served.task = task
             try:
@@ -57,10 +67,8 @@ class _Model:
                 self.remarks.append(text)
         return result
 
-    def calibrate(
-        self, samples: Samples | None, config: Config | None, statistics: Statistics | None = None
-    ) -> None:
-        keys = {"config": to_option(config)}
+    def calibrate(self, samples: Samples | None, statistics: Statistics | None = None) -> None:
+        keys = dict(self._keys)
         if isinstance(samples, str | os.PathLike):
             keys["data"], samples = os.fspath(samples), None
         self.do(lambda: self.native.configure(keys))
@@ -112,7 +120,7 @@ class Result:
         feed = None if samples is None or data else Feed(samples, native.get_inputs())
         text = self._model.do(lambda: native.build_report(feed, data, max_samples), feed)
         if path is not None:
-            _core.write_report(text, os.fspath(path))
+            self._model.do(lambda: _core.write_report(text, os.fspath(path)))
         report: dict[str, Any] = json.loads(text)
         return report
 
@@ -125,8 +133,8 @@ def calibrate(
     limits: Limits = None,
 ) -> Statistics:
     """Runs a share of the samples. Add the results up, and pass them to `quantize`."""
-    loaded = _Model(model, limits)
-    loaded.calibrate(samples, config)
+    loaded = _Model(model, config, limits)
+    loaded.calibrate(samples)
     return Statistics._wrap(loaded.do(loaded.native.get_statistics))
 
 
@@ -144,7 +152,7 @@ def quantize(
     or a path. `config` is a dict of configuration keys, or the path of a file of them.
     `limits` changes those on input, as in `{"tensor_mb": 32768}`.
     """
-    loaded = _Model(model, limits)
-    loaded.calibrate(samples, config, statistics)
+    loaded = _Model(model, config, limits)
+    loaded.calibrate(samples, statistics)
     loaded.do(loaded.native.quantize)
     return Result(loaded)

@@ -16,9 +16,9 @@ POLL_SECONDS = 0.1
 
 
 class Task(Generic[T]):
-    def __init__(self, work: Callable[[], T], limits: str) -> None:
+    def __init__(self, work: Callable[[], T], job: _core.Job) -> None:
         self._work = work
-        self._job = _core.Job(limits)
+        self._job = job
         self._outcome: Future[T] = Future()
         self._requests: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = (
             queue.SimpleQueue()

@@ -11,7 +11,7 @@ BUILD = Path(os.environ.get("QUANT_OPT_BUILD", Path(__file__).parents[2] / "buil
 CACHE = BUILD / "workloads"
 QUANT_OPT = BUILD / "bin/quant-opt"
 TORCH_PACKAGES = [
-    *("aimet-onnx==2.42.0", "nncf==3.4.0", "onnxruntime==1.24.2"),
+    *("aimet-onnx==2.42.0", "nncf==3.4.0", "onnxruntime==1.32.0"),
     *("transformers==5.27.1", "onnx==1.24.0", "onnxscript==0.7.2", "timm==1.0.32"),
 ]
 

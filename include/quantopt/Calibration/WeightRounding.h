@@ -47,6 +47,12 @@ std::vector<float> findUnsaturatedScales(const WeightMatrix &weights,
                                          ArrayRef<float> peaks,
                                          const QuantParams &params);
 
+/// With `mayPadTaps`, also for a kernel that starts the pairs anew at each tap.
+std::vector<float> findUnsaturatedScales(const WeightMatrix &weights,
+                                         ArrayRef<float> peaks,
+                                         const QuantParams &params,
+                                         bool mayPadTaps);
+
 /// Rounds to nearest, but makes the errors within each filter cancel, as
 /// neighbouring pixels are alike. Returns steps from the zero point.
 std::vector<float> roundFilters(const WeightMatrix &weights,

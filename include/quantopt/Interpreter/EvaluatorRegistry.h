@@ -20,8 +20,9 @@ class Operation;
 
 namespace quantopt {
 
-/// Runs the ops of other dialects, which need not even be registered. Each
-/// context has one. `attachEvaluator` is the way for ops that must be fast.
+/// Runs opaque composites, and the ops of other dialects, which need not even
+/// be registered. Each context has one. `attachEvaluator` is the way for ops
+/// that must be fast.
 class EvaluatorRegistry {
 public:
   /// Gets row-major operands, which it must not change. It may be called from
@@ -32,10 +33,20 @@ public:
   /// Change it only while nothing runs in the context.
   static EvaluatorRegistry &get(mlir::MLIRContext &context);
 
+  /// A composite goes by its domain and type, as in "com.acme.Warp".
   void add(StringRef opName, Evaluator evaluator) {
     evaluators[opName] = std::move(evaluator);
   }
   bool contains(StringRef opName) const { return evaluators.contains(opName); }
+
+  /// `lookUp` is asked for the ops that have no evaluator under their name, and
+  /// returns null for those that it cannot run either.
+  void setFallback(std::function<Evaluator(mlir::Operation *)> lookUp) {
+    fallback = std::move(lookUp);
+  }
+
+  /// Null if `op` has no evaluator.
+  Evaluator find(mlir::Operation *op) const;
 
   /// Fails unless `op` works on tensors that we can hold.
   static Error checkTypes(mlir::Operation *op);
@@ -46,6 +57,7 @@ public:
 
 private:
   llvm::StringMap<Evaluator> evaluators;
+  std::function<Evaluator(mlir::Operation *)> fallback;
 };
 
 } // namespace quantopt

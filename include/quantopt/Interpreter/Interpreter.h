@@ -25,6 +25,11 @@ public:
   static Expected<std::unique_ptr<Interpreter>>
   create(mlir::func::FuncOp network);
 
+  /// Leaves out the `skipped` nodes, which must hold all readers of theirs.
+  /// Their results are empty, and their hooks never called.
+  static Expected<std::unique_ptr<Interpreter>>
+  create(mlir::func::FuncOp network, NodeSet skipped);
+
   ArrayRef<InputSpec> getInputs() const { return inputs; }
 
   /// Hooks go by the name of an input or a node.
@@ -37,7 +42,7 @@ public:
   Error prepare(ArrayRef<Tensor> sample, unsigned threads);
 
 private:
-  explicit Interpreter(mlir::func::FuncOp network);
+  Interpreter(mlir::func::FuncOp network, NodeSet skipped);
 
   std::vector<InputSpec> inputs;
   HookRegistry hooks;

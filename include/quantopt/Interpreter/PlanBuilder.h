@@ -11,11 +11,14 @@
 #include "quantopt/Interpreter/NodeCache.h"
 #include "quantopt/Interpreter/Plan.h"
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/DenseSet.h"
 
 #include <any>
 #include <mutex>
 
 namespace quantopt {
+
+using NodeSet = llvm::DenseSet<mlir::Operation *>;
 
 /// Builds a plan for any slice of a graph: bind the values that enter it, add
 /// its nodes in topological order, and name the values that leave it.
@@ -36,7 +39,7 @@ public:
   Error addNode(mlir::Operation *node);
   /// Adds the nodes of a net whose arguments are bound, and shows each named
   /// tensor to its hooks.
-  Error addNet(mlir::Block &body);
+  Error addNet(mlir::Block &body, const NodeSet &skipped = {});
   Plan finish(mlir::ValueRange outputs) &&;
 
   //===--------------------------------------------------------------------===//

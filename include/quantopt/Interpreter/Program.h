@@ -16,7 +16,9 @@ namespace quantopt {
 /// The plans of one net, for the shapes that it has last been run on.
 class Program {
 public:
-  Program(mlir::Block &body, NodeCache &cache) : body(body), cache(cache) {}
+  /// The `skipped` nodes, which no other may read, give empty tensors.
+  Program(mlir::Block &body, NodeCache &cache, NodeSet skipped = {})
+      : body(body), cache(cache), skipped(std::move(skipped)) {}
 
   /// Builds the plan for these arguments, or finds it. Thread-safe.
   Expected<std::shared_ptr<const Plan>> getPlan(ArrayRef<TensorDesc> descs);
@@ -29,6 +31,7 @@ private:
 
   mlir::Block &body;
   NodeCache &cache;
+  NodeSet skipped;
   std::mutex mutex;
   /// The most recently used first.
   std::list<std::pair<std::vector<TensorDesc>, std::shared_ptr<const Plan>>>

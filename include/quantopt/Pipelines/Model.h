@@ -9,6 +9,7 @@
 
 #include "quantopt/Calibration/StatisticsFile.h"
 #include "quantopt/Support/Samples.h"
+#include "quantopt/Target/ONNX/Runner.h"
 #include "llvm/Support/JSON.h"
 #include <map>
 
@@ -27,6 +28,16 @@ public:
   /// Reads ONNX, MLIR text or MLIR bytecode.
   static Expected<Model> load(StringRef path);
   static Expected<Model> fromOnnx(StringRef bytes);
+  struct LoadOptions {
+    /// Those that `configure` will get. `inputs` and `outputs` act while an
+    /// ONNX model is read.
+    std::map<std::string, std::string> keys;
+    /// Runs the ops that we lack.
+    OnnxRunner runner;
+  };
+  static Expected<Model> load(StringRef path, const LoadOptions &options);
+  static Expected<Model> fromOnnx(StringRef bytes, const LoadOptions &options);
+
   Model(Model &&) noexcept;
   ~Model();
 

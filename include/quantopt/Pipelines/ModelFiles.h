@@ -23,6 +23,11 @@ Expected<mlir::OwningOpRef<mlir::ModuleOp>>
 loadModel(StringRef path, mlir::MLIRContext &context,
           InputReader readInput = nullptr);
 
+/// The same. `options` apply to ONNX.
+Expected<mlir::OwningOpRef<mlir::ModuleOp>>
+loadModel(StringRef path, const ImportOptions &options,
+          mlir::MLIRContext &context);
+
 /// Writes ONNX to `.onnx`, bytecode to `.mlirbc`, and else text.
 Error saveModel(mlir::ModuleOp module, StringRef path);
 

@@ -153,6 +153,11 @@ struct QuantConfig {
   Check check = Check::Warn;
   /// Unset, it is on unless the scheme is coarse.
   std::optional<bool> repairs;
+  /// The tensors to cut the model at.
+  std::vector<std::string> inputs, outputs;
+  std::optional<int64_t> opset;
+  /// The key that each field was last set through, such as a shorthand.
+  llvm::StringMap<std::string> spellings;
 
   std::string locate(StringRef key) const;
   /// Whether a user has set `key`, rather than a default or an earlier pass.

@@ -18,6 +18,10 @@ namespace quantopt {
 Expected<std::unique_ptr<mlir::Pass>>
 createCalibratePass(const ConfigOptions &options, SampleProvider samples);
 
+/// What the options of `passes` will configure, for the keys that act while the
+/// model is loaded. Mistakes in them are left for the passes to report.
+QuantConfig peekConfig(mlir::OpPassManager &passes);
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "quantopt/Quantization/Passes.h.inc"

@@ -43,7 +43,9 @@ def LegalizeForTargetPass : Quantization_Pass<"legalize-for-target"> {
   let summary = "Respell the nodes that the target needs in another form";
   let description = [{
     It is part of `--configure`, so it does nothing after that. Alone, it takes
-    the keys `target` and `weight_only`. It has three patterns:
+    the keys `target` and `weight_only`. It first opens each `net.composite` that
+    holds weights, or whose domain the target lacks, and cleans up after that.
+    Then it has three patterns:
 
     - For a target without floats, a batch norm becomes a depthwise convolution,
       or a product and a sum.

@@ -58,6 +58,20 @@ struct Target {
   bool fusesResidualAdd = false;
   /// By op name. Other ops stay in float.
   std::map<std::string, OpSupport, std::less<>> ops;
+  /// Those whose composites it runs, besides ONNX's own.
+  std::vector<std::string> domains;
+  /// The rules for weights with and without blocks. An empty list allows any.
+  std::vector<QuantType> blockTypes, unblockedTypes;
+  std::vector<int64_t> blockSizes;
+  bool hasPartialBlocks = true;
+  /// Whether its kernels pair products within each tap, in transposed
+  /// convolutions too.
+  bool padsTaps = false;
+  /// Whether its compiler moves casts across ops that they do not commute with.
+  bool needsFences = false;
+  bool hasChannelOutputs = true;
+  /// Whether the rows of a table can be gathered and cast as plain integers.
+  bool gathersPlainIntegers = true;
 
   /// Null if the op stays in float.
   const OpSupport *find(StringRef opName) const;

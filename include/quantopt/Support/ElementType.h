@@ -10,12 +10,30 @@
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/ErrorHandling.h"
 
+#include <bit>
 #include <cstdint>
 #include <type_traits>
 
 namespace quantopt {
 
 using Half = _Float16;
+
+/// The upper half of an f32. Not all compilers have such a type.
+class BFloat {
+public:
+  BFloat() = default;
+  /// Rounds to nearest, with ties to even.
+  template <typename T>
+  BFloat(T value) {
+    auto wide = std::bit_cast<uint32_t>(static_cast<float>(value));
+    bool isNaN = wide << 1 > 0xFF000000;
+    bits = (isNaN ? wide | 0x400000 : wide + 0x7FFF + (wide >> 16 & 1)) >> 16;
+  }
+  operator float() const { return std::bit_cast<float>(uint32_t(bits) << 16); }
+
+private:
+  uint16_t bits;
+};
 
 // X(enumerator, C++ type, NumPy name)
 #define QO_FOR_EACH_ELEMENT_TYPE(X)                                            \
@@ -30,7 +48,8 @@ using Half = _Float16;
   X(U16, uint16_t, "uint16")                                                   \
   X(U32, uint32_t, "uint32")                                                   \
   X(U64, uint64_t, "uint64")                                                   \
-  X(Bool, bool, "bool")
+  X(Bool, bool, "bool")                                                        \
+  X(BF16, BFloat, "bfloat16")
 
 enum class ElementType : uint8_t {
 #define QO_CASE(name, type, text) name,
@@ -79,7 +98,12 @@ inline size_t getByteWidth(ElementType type) {
   return dispatch(type, [](auto zero) { return sizeof(zero); });
 }
 
-inline bool isFloat(ElementType type) { return type <= ElementType::F64; }
+inline bool isHalf(ElementType type) {
+  return type == ElementType::F16 || type == ElementType::BF16;
+}
+inline bool isFloat(ElementType type) {
+  return type <= ElementType::F64 || isHalf(type);
+}
 inline bool isUnsigned(ElementType type) {
   return type >= ElementType::U8 && type <= ElementType::U64;
 }

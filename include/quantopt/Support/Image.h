@@ -31,7 +31,7 @@ struct ImageOptions {
 };
 
 /// Decodes a JPEG or PNG, which its content tells apart, to uint8 RGBA of shape
-/// `[height, width, 4]`.
+/// `[height, width, 4]`. A 16-bit grey PNG gives uint16.
 Expected<Tensor> decodeImage(StringRef bytes);
 
 /// Turns decoded pixels into the tensor for `input`, whose number of channels

@@ -12,8 +12,11 @@
 
 #include <atomic>
 #include <functional>
+#include <memory>
 
 namespace quantopt {
+
+class FileLedger;
 
 /// It holds for the work of one thread, and of the threads that this starts.
 struct Job {
@@ -26,6 +29,8 @@ struct Job {
   /// has made.
   std::function<void(StringRef pass, ArrayRef<std::pair<StringRef, size_t>>)>
       takeCounts;
+  /// If set, no output may replace a file that the work uses otherwise.
+  std::shared_ptr<FileLedger> files;
 };
 
 /// Makes `job` that of the calling thread, while this lives.

@@ -61,6 +61,9 @@ public:
 
   /// How many of the first samples can be fetched once more.
   virtual size_t getNumRereadable() const { return size(); }
+
+  /// Whether `ImageOptions` have a part in making the samples.
+  virtual bool readsImages() const { return false; }
 };
 
 using SampleSourcePtr = std::shared_ptr<SampleSource>;

@@ -136,6 +136,9 @@ void convertElements(const Tensor &source, const Tensor &target);
 /// Copies `source` into `target`, which has the same shape and type.
 void convertLayout(const Tensor &source, const Tensor &target);
 
+/// Row-major, and f32 in place of bf16, which NumPy lacks.
+Tensor toNumPyForm(const Tensor &tensor);
+
 /// An array with the name that a model or a file knows it by.
 struct NamedTensor {
   std::string name;

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/ChannelClasses.h"
+#include "Analysis/SharedWeights.h"
 
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -53,10 +54,10 @@ void ChannelClasses::track(Value value, const DenseSet<Operation *> &adapters) {
   classes.grow(numChannels);
 }
 
-/// Whether factors can move into the weights of `op`.
-static bool hasScalableWeights(WeightedOpInterface op) {
-  return op.getFilterLayout() && isConstant(op.getWeights()) &&
-         isF32Tensor(op.getWeights()) &&
+bool ChannelClasses::hasScalableWeights(Operation *node) const {
+  auto op = cast<WeightedOpInterface>(node);
+  return !sharesWeights.contains(node) && op.getFilterLayout() &&
+         isConstant(op.getWeights()) && isF32Tensor(op.getWeights()) &&
          (!op.getBias() || isConstant(op.getBias()));
 }
 
@@ -128,6 +129,8 @@ bool ChannelClasses::connect(Operation *node, SmallVector<Value> &toPin) {
 
 ChannelClasses::ChannelClasses(func::FuncOp network,
                                const DenseSet<Operation *> &adapters) {
+  for (const auto &group : findSharedWeights(network))
+    sharesWeights.insert_range(group);
   for (Value value : getNamedValues(network))
     track(value, adapters);
   SmallVector<Value> toPin;

@@ -39,6 +39,8 @@ public:
   void pin(unsigned channelClass) { pinned[channelClass] = true; }
 
 private:
+  /// Whether factors can move into the weights of this weighted op.
+  bool hasScalableWeights(mlir::Operation *node) const;
   struct Channels {
     size_t axis;
     unsigned first;
@@ -53,6 +55,7 @@ private:
   llvm::IntEqClasses classes;
   unsigned numChannels = 0;
   std::vector<bool> pinned;
+  llvm::DenseSet<mlir::Operation *> sharesWeights;
 };
 
 } // namespace quantopt

@@ -6,6 +6,7 @@
 
 #include "Analysis/Costs.h"
 
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -32,6 +33,12 @@ double quantopt::countMultiplyAdds(Operation *node, const SeenShapes &seen) {
     return static_cast<double>(getNumElements(
                ShapeRef(getShape(cell.getInput())).drop_back())) *
            (count(cell.getWeights()) + count(cell.getRecurrence()));
+  if (auto composite = dyn_cast<CompositeOp>(node)) {
+    double sum = 0;
+    for (Operation &inner : composite.getBody().getOps())
+      sum += countMultiplyAdds(&inner, seen);
+    return sum;
+  }
   auto op = dyn_cast<WeightedOpInterface>(node);
   if (!op)
     return 0;

@@ -8,8 +8,10 @@
 
 #include "Analysis/Roles.h"
 #include "Targets/TargetRules.h"
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 
@@ -27,7 +29,17 @@ static std::optional<Obstacle> findOtherBackend(StringRef backend,
 }
 
 static std::optional<Obstacle> findWeightedObstacle(WeightedOpInterface op,
-                                                    const NodeConfig &config) {
+                                                    const NodeConfig &config,
+                                                    const Target &target) {
+  if (std::optional<FilterLayout> filters = op.getFilterLayout();
+      filters && config.weights.level == QuantScheme::Level::Block &&
+      !target.hasPartialBlocks &&
+      op.getWeights().getType().getDimSize(1 - filters->getOutputAxis()) %
+              config.weights.blockSize !=
+          0)
+    return Obstacle{
+        "target '" + target.name +
+        "' needs 'weights.block_size' to divide the input channels"};
   if (config.weightOnly && !isConstant(op.getWeights()))
     return byChoice("'weight_only' is set, and there are no constant weights");
   if (!config.weightOnly && op.getBias() && !isConstant(op.getBias()))
@@ -49,7 +61,10 @@ static std::optional<Obstacle> findMissingKernel(Operation *node,
   if (!quantizable || !support)
     return Obstacle{missing};
   StringRef variant = getVariant(node);
+  // "3d" covers "3d_grouped" too.
   if (llvm::is_contained(support->exceptVariants, variant) ||
+      llvm::is_contained(support->exceptVariants,
+                         variant.split("_grouped").first) ||
       (support->needsSharedScale &&
        quantizable.getScaleRule() != ScaleRule::Shared))
     return Obstacle{variant.empty() ? missing
@@ -104,6 +119,10 @@ std::optional<Obstacle> quantopt::findObstacle(Operation *node,
                                                bool isInTable) {
   if (isa<NestingOpInterface>(node))
     return findNestedObstacle(node, state);
+  if (isOpaque(node)) {
+    auto reason = node->getAttrOfType<StringAttr>(kFloatReasonAttr);
+    return Obstacle{reason ? reason.str() : "it is passed through"};
+  }
   const Target &target = state.getTarget();
   Value result = node->getResult(0);
   const NodeConfig &config = state.getNodeConfig(result);
@@ -115,6 +134,9 @@ std::optional<Obstacle> quantopt::findObstacle(Operation *node,
     return byChoice("the configuration says so");
   if (config.isSensitive)
     return byChoice("its rounding would cost the outputs too much");
+  if (isa<CompositeOp>(node))
+    return Obstacle{"it runs as it came, in one piece",
+                    /*isByChoice=*/config.weightOnly};
   if (!isa<NodeOpInterface, QuantizableOpInterface>(node) &&
       !node->hasTrait<Named>())
     return Obstacle{"the op is from another dialect"};
@@ -136,6 +158,31 @@ std::optional<Obstacle> quantopt::findObstacle(Operation *node,
           findMissingKernel(node, target, config))
     return obstacle;
   return weighted
-             ? findWeightedObstacle(weighted, config)
+             ? findWeightedObstacle(weighted, config, target)
              : findOperandObstacle(cast<QuantizableOpInterface>(node), target);
+}
+
+std::string quantopt::findGivenConflict(Operation *node, const Target &target) {
+  if (!isa<WeightedOpInterface>(node) ||
+      !isQuantized(node->getOperand(0).getType()))
+    return "";
+  QuantParams input = getQuantParams(node->getOperand(0).getType());
+  QuantParams weights = getQuantParams(node->getOperand(1).getType());
+  auto lack = [&](const Twine &what) {
+    return ("the model gives it " + what + ", which target '" + target.name +
+            "' lacks")
+        .str();
+  };
+  // The integer form moves unsigned integers down.
+  if (target.isIntegerOnly)
+    input.type.isSigned = weights.type.isSigned = true;
+  if (!Target::allows(target.types.activations, input.type))
+    return lack(input.type.str() + " activations");
+  if (isConstant(node->getOperand(1)) &&
+      !Target::allows(target.types.weights, weights.type))
+    return lack(weights.type.str() + " weights");
+  if (input.zeroPoints[0] != 0 &&
+      !llvm::is_contained(target.zeroPointBits, input.type.bits))
+    return lack("a zero point");
+  return "";
 }

@@ -25,6 +25,10 @@ std::optional<Obstacle> findObstacle(mlir::Operation *node,
                                      const QuantizeState &state,
                                      bool isInTable = false);
 
+/// Why `target` cannot run a layer that the model has quantized itself; empty
+/// if it can.
+std::string findGivenConflict(mlir::Operation *node, const Target &target);
+
 } // namespace quantopt
 
 #endif // QUANTOPT_LIB_QUANTIZATION_ANALYSIS_OBSTACLES_H

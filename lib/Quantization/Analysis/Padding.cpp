@@ -5,7 +5,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/Attention.h"
+#include "Analysis/Reach.h"
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Kernels/Resample.h"
 
 using namespace mlir;
@@ -149,6 +153,22 @@ Expected<SampleSourcePtr> quantopt::hidePadding(SampleSourcePtr samples,
                                                 func::FuncOp network,
                                                 Interpreter &interpreter,
                                                 unsigned threads) {
+  // A fused op holds its softmax and its mask out of sight.
+  auto isFusedAttention = [](net::CompositeOp op) {
+    return op.getBody()
+        .walk([](net::SoftmaxOp) { return WalkResult::interrupt(); })
+        .wasInterrupted();
+  };
+  if (llvm::any_of(network.getOps<net::CompositeOp>(), isFusedAttention)) {
+    OwningOpRef<func::FuncOp> opened = network.clone();
+    opened->walk([](net::CompositeOp op) {
+      if (!op.isOpaque())
+        net::openComposite(op);
+    });
+    net::assignNodeNames(*opened);
+    QO_ASSIGN(std::unique_ptr<Interpreter> own, interpretRunnable(*opened));
+    return hidePadding(samples, *opened, *own, threads);
+  }
   std::vector<MaskedAttention> layers = findMaskedAttention(network);
   SampleSourcePtr unpadded = samples;
   for (BlockArgument input : network.getArguments()) {

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/Taps.h"
+#include "Analysis/Reach.h"
 
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
@@ -67,8 +68,10 @@ static Descent findDescent(Block &body) {
 
 std::vector<Tap> quantopt::findTaps(func::FuncOp network) {
   Descent descent = findDescent(network.front());
+  NodeSet unrunnable = findUnrunnable(network);
   auto isComparable = [&](Value value) {
-    return holdsFloats(value) && !descent.chosen.contains(value);
+    return holdsFloats(value) && !descent.chosen.contains(value) &&
+           !unrunnable.contains(value.getDefiningOp());
   };
   std::vector<Tap> taps;
   llvm::SetVector<Value> seen;
@@ -129,6 +132,11 @@ OwningOpRef<func::FuncOp> quantopt::cutAt(func::FuncOp network,
     results.push_back(value);
   }
   end->setOperands(results);
+  // Another dialect's op may not count as dead.
+  NodeSet unrunnable = findUnrunnable(*copy);
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(copy->front())))
+    if (unrunnable.contains(&op))
+      op.erase();
   eraseDeadNodes(copy->front());
   return copy;
 }

@@ -168,6 +168,7 @@ private:
           cause.origin, cause.key, earlier->second->key,
           earlier->second->origin, key.name, key.get(config), before);
     config.origins[key.name] = cause.origin;
+    config.spellings[key.name] = cause.key;
     return Error::success();
   }
 
@@ -329,6 +330,9 @@ json::Value QuantConfig::toJson(bool withSampleKeys) const {
                   key.scope == Scope::ModelOnly ||
                   (key.scope == Scope::Samples && withSampleKeys &&
                    key.get(*this) != key.get(defaults));
+    // A model that is not cut keeps the record of earlier releases.
+    if (key.name == "inputs" || key.name == "outputs")
+      isKept = key.get(*this) != key.get(defaults);
     if (isKept && key.get && key.get(*this) != nullptr)
       insertNested(root, key.name, key.get(*this));
   }

@@ -10,6 +10,7 @@
 #include "quantopt/Support/Json.h"
 #include "quantopt/Support/Names.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
 
 #include <cmath>
 
@@ -157,6 +158,30 @@ SmallVector<StringRef> codec::getEntries(const Setting &setting) {
       entry = entry.trim();
   }
   return entries;
+}
+
+SmallVector<StringRef> codec::getPaths(const Setting &setting) {
+  SmallVector<StringRef> entries = getEntries(setting);
+  if (setting.isList)
+    return entries;
+  auto exists = [&](StringRef path) {
+    return llvm::sys::fs::exists(resolvePath(setting, path)) &&
+           !llvm::sys::fs::is_directory(resolvePath(setting, path));
+  };
+  SmallVector<StringRef> paths;
+  for (const StringRef *first = entries.begin(); first != entries.end();) {
+    auto upTo = [&](StringRef last) {
+      return StringRef(first->data(), last.end() - first->begin());
+    };
+    const StringRef *last =
+        std::find_if(first, std::as_const(entries).end(),
+                     [&](StringRef each) { return exists(upTo(each)); });
+    if (last == entries.end())
+      last = first;
+    paths.push_back(upTo(*last));
+    first = last + 1;
+  }
+  return paths;
 }
 
 std::string codec::resolvePath(const Setting &setting, StringRef path) {

@@ -149,6 +149,10 @@ llvm::json::Object describe(const ListOf<Inner> &codec) {
 Expected<std::string> getScalar(const Setting &setting, bool joinsExtents);
 /// The entries of a list, or of a scalar with commas between them.
 SmallVector<StringRef> getEntries(const Setting &setting);
+/// The same, but a comma within the path of a file that exists separates
+/// nothing.
+SmallVector<StringRef> getPaths(const Setting &setting);
+
 std::string resolvePath(const Setting &setting, StringRef path);
 
 template <typename Codec, typename T>
@@ -182,7 +186,8 @@ template <typename Inner, typename T>
 Error read(const ListOf<Inner> &codec, const Setting &setting,
            std::vector<T> &field) {
   field.clear();
-  for (StringRef entry : getEntries(setting))
+  for (StringRef entry :
+       std::is_same_v<Inner, Path> ? getPaths(setting) : getEntries(setting))
     QO_TRY(readText(codec.inner, setting, entry, field.emplace_back()));
   return Error::success();
 }

@@ -8,11 +8,14 @@
 
 #include "Report/PrintPlan.h"
 #include "Transforms/Transforms.h"
+#include "mlir/Pass/PassManager.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Quantization/Report.h"
 #include "quantopt/Quantization/Steps.h"
+#include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
+#include "llvm/Support/FileSystem.h"
 
 namespace quantopt {
 #define GEN_PASS_DEF_CALIBRATEPASS
@@ -104,7 +107,6 @@ public:
     return Error::success();
   }
 
-protected:
   std::vector<Setting> getSettings() const {
     ConfigOptions given;
     for (const auto &option : options)
@@ -150,7 +152,7 @@ class LegalizeForTargetPass final
     : public ConfigurablePass<
           impl::LegalizeForTargetPassBase<LegalizeForTargetPass>,
           takesLegalizingKey> {
-  Error legalize(QuantizeState &state) {
+  Error prepare(QuantizeState &state) {
     std::vector<Setting> settings = getSettings();
     if (state.getStage() != Stage::Float)
       return settings.empty()
@@ -161,13 +163,18 @@ class LegalizeForTargetPass final
     QO_TRY(config.applyOptions(settings));
     QO_TRY(state.setConfig(std::move(config)));
     net::assignNodeNames(state.getNetwork());
-    legalizeForTarget(state);
-    state.setStage(Stage::Float);
     return Error::success();
   }
 
   LogicalResult run(QuantizeState &state) override {
-    return net::report(state.getModule().getLoc(), legalize(state));
+    if (failed(net::report(state.getModule().getLoc(), prepare(state))))
+      return failure();
+    if (state.getStage() != Stage::Float)
+      return success();
+    if (failed(legalizeForTarget(state)))
+      return failure();
+    state.setStage(Stage::Float);
+    return success();
   }
 };
 
@@ -219,9 +226,13 @@ public:
 
 private:
   LogicalResult run(QuantizeState &state) override {
-    Expected<std::string> text = describePlan(state);
-    return net::report(state.getModule().getLoc(),
-                       text ? writeText(output, *text) : text.takeError());
+    return net::report(state.getModule().getLoc(), write(state));
+  }
+
+  Error write(QuantizeState &state) {
+    QO_TRY(claimFile(output, "the plan", "--print-quantization-plan"));
+    QO_ASSIGN(std::string text, describePlan(state));
+    return writeText(output, text);
   }
 };
 
@@ -268,4 +279,24 @@ quantopt::createCalibratePass(const ConfigOptions &options,
   QO_TRY(pass->setOptions(options));
   pass->provideSamples = std::move(samples);
   return pass;
+}
+
+QuantConfig quantopt::peekConfig(OpPassManager &passes) {
+  QuantConfig config;
+  for (Pass &pass : passes.getPasses()) {
+    std::vector<Setting> settings;
+    if (auto *configure = dyn_cast<ConfigurePass>(&pass))
+      settings = configure->getSettings();
+    else if (auto *calibrate = dyn_cast<CalibratePass>(&pass))
+      settings = calibrate->getSettings();
+    // A pipe can be read only once.
+    llvm::erase_if(settings, [](const Setting &setting) {
+      StringRef path = setting.values.front();
+      return setting.key == "config" &&
+             (path == "-" || (llvm::sys::fs::exists(path) &&
+                              !llvm::sys::fs::is_regular_file(path)));
+    });
+    consumeError(config.applyOptions(settings));
+  }
+  return config;
 }

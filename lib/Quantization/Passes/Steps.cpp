@@ -64,12 +64,14 @@ static bool needsCalibration(const QuantizeState &state) {
 
 LogicalResult quantopt::calibrateIfNeeded(QuantizeState &state,
                                           const SampleProvider &samples) {
-  if (!samples)
-    return needsCalibration(state) ? calibrate(state) : success();
   Expected<SampleSourcePtr> source =
-      samples(net::getInputSpecs(state.getNetwork()));
-  return source ? calibrate(state, *source)
-                : net::report(state.getModule().getLoc(), source.takeError());
+      samples ? samples(net::getInputSpecs(state.getNetwork())) : nullptr;
+  if (!source)
+    return net::report(state.getModule().getLoc(), source.takeError());
+  if ((samples || needsCalibration(state)) && failed(calibrate(state, *source)))
+    return failure();
+  warnOfUnusedSampleKeys(state);
+  return success();
 }
 
 LogicalResult quantopt::quantizeUpTo(QuantizeState &state, StringRef step) {
@@ -77,7 +79,8 @@ LogicalResult quantopt::quantizeUpTo(QuantizeState &state, StringRef step) {
     return success();
   // Saved statistics take the place of --calibrate.
   if (state.getStage() == Stage::Configured &&
-      !state.getConfig().loadPaths.empty() && failed(calibrate(state)))
+      !state.getConfig().loadPaths.empty() &&
+      failed(calibrateIfNeeded(state, nullptr)))
     return failure();
   if (failed(net::report(state.getModule().getLoc(), advanceTo(state, step))))
     return failure();

@@ -116,6 +116,8 @@ Error quantopt::runSteps(QuantizeState &state, StringRef last) {
   if (done == 0)
     QO_TRY(checkSamples(state));
   state.removeObservers();
+  if (done == 0)
+    warnOfUnusedKeys(state);
   if (state.getModule()->removeAttr(kLastStepAttr))
     QO_TRY(takePlan(state));
   else

@@ -7,6 +7,7 @@
 #include "Report/LayerErrors.h"
 #include "Analysis/Costs.h"
 #include "Analysis/LiveRanges.h"
+#include "Analysis/Reach.h"
 #include "Analysis/Roles.h"
 #include "Rewrite/Embeddings.h"
 #include "State/Threads.h"
@@ -27,7 +28,7 @@ namespace {
 /// Runs a network, and keeps what each worker's last run computed.
 struct Recorder {
   Error open(func::FuncOp network, unsigned workers) {
-    QO_ASSIGN(interpreter, Interpreter::create(network));
+    QO_ASSIGN(interpreter, interpretRunnable(network));
     sessions = std::vector(workers, Session(*interpreter));
     tensors.resize(workers);
     return Error::success();
@@ -157,7 +158,7 @@ static Expected<unsigned> countWorkers(QuantizeState &state,
     return makeError("there are no samples to run");
   QO_ASSIGN(Sample sample, samples.fetch(0)());
   QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
-            Interpreter::create(*state.getReference()));
+            interpretRunnable(*state.getReference()));
   QO_ASSIGN(std::shared_ptr<const Plan> plan,
             inContext(samples.getName(0),
                       interpreter->getProgram().getPlanFor(sample)));
@@ -185,13 +186,14 @@ Expected<NetworkErrors> quantopt::measureErrors(QuantizeState &state,
         isF32Tensor(value) || isQuantized(value.getType())
             ? value
             : findScaledRows(value);
+  NodeSet unrunnable = findUnrunnable(reference);
   NetworkErrors total{.outputs =
                           SmallVector<Closeness>(reference.getNumResults())};
   for (Value value : getNamedValues(reference)) {
     QO_TRY(floats.watch(value, value));
     Value actual = byName.lookup(getTensorName(value));
-    if (!actual || !isF32Tensor(value) ||
-        !value.getDefiningOp<NodeOpInterface>())
+    if (!actual || unrunnable.contains(value.getDefiningOp()) ||
+        !isF32Tensor(value) || !value.getDefiningOp<NodeOpInterface>())
       continue;
     QO_TRY(integers.watch(actual, value));
     total.layers.push_back(

@@ -7,6 +7,7 @@
 #include "quantopt/Quantization/Report.h"
 #include "Analysis/Attention.h"
 #include "Analysis/Costs.h"
+#include "Analysis/Reach.h"
 #include "Pipeline/Pipeline.h"
 #include "Report/LayerErrors.h"
 #include "Report/Remedies.h"
@@ -23,6 +24,7 @@
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Interpreter/Interpreter.h"
+#include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
 #include "quantopt/Support/Memory.h"
@@ -89,7 +91,7 @@ static json::Value describeLayer(const LayerError &layer,
 static Expected<json::Value> describe(QuantizeState &state,
                                       SampleSourcePtr samples) {
   QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
-            Interpreter::create(*state.getReference()));
+            interpretRunnable(*state.getReference()));
   QO_ASSIGN(samples, hidePadding(samples, *state.getReference(), *interpreter,
                                  getNumThreads(state)));
   interpreter.reset();
@@ -191,10 +193,13 @@ std::string quantopt::renderReport(const json::Value &report) {
 
 Error quantopt::writeReport(const json::Value &report, StringRef path) {
   SmallString<128> jsonPath = path;
-  if (!hasExtension(path, ".json")) {
-    QO_TRY(writeText(path, renderReport(report)));
+  bool hasPage = !hasExtension(path, ".json");
+  if (hasPage && path != "-")
     llvm::sys::path::replace_extension(jsonPath, "json");
-  }
+  QO_TRY(claimFile(path, hasPage ? "its page" : "its figures", "the report"));
+  QO_TRY(claimFile(jsonPath, "its figures", "the report"));
+  if (hasPage)
+    QO_TRY(writeText(path, renderReport(report)));
   return path == "-" ? Error::success()
                      : writeText(jsonPath, formatJson(report) + "\n");
 }

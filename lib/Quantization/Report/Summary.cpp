@@ -9,6 +9,7 @@
 #include "Analysis/Obstacles.h"
 #include "Report/Verdict.h"
 #include "State/Parts.h"
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -25,8 +26,18 @@ static double countOtherMultiplyAdds(func::FuncOp network) {
   double count = 0;
   for (auto other : network->getParentOfType<ModuleOp>().getOps<func::FuncOp>())
     if (other != network)
-      other.walk([&](Operation *op) { count += countMultiplyAdds(op); });
+      other.walk([&](Operation *op) {
+        count += isa<CompositeOp>(op) ? 0 : countMultiplyAdds(op);
+      });
   return count;
+}
+
+static bool readsIntegers(Operation *op) {
+  auto composite = dyn_cast<CompositeOp>(op);
+  return composite
+             ? llvm::any_of(composite.getBody().getOps<WeightedOpInterface>(),
+                            readsIntegers)
+             : isQuantized(op->getOperand(0).getType());
 }
 
 Summary Summary::of(func::FuncOp network,
@@ -43,8 +54,7 @@ Summary Summary::of(func::FuncOp network,
         seen != multiplyAdds.end())
       count = seen->second;
     all += count;
-    summary.integerShare +=
-        isQuantized(op->getOperand(0).getType()) ? count : 0;
+    summary.integerShare += readsIntegers(op) ? count : 0;
   }
   summary.integerShare /= std::max(all, 1.0);
   return summary;

@@ -11,6 +11,7 @@
 #include "State/Parts.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Quantization/Report.h"
+#include "quantopt/Support/Names.h"
 #include "llvm/ADT/StringExtras.h"
 #include <cmath>
 
@@ -37,7 +38,7 @@ json::Value quantopt::toDecibels(double sqnr) {
 
 static std::string describe(const CheckResult::Output &output) {
   std::string name =
-      llvm::formatv(output.isStandIn ? "'{0}', which an output is chosen from,"
+      llvm::formatv(output.isStandIn ? "'{0}', which an output is made from,"
                                      : "output '{0}'",
                     output.name);
   if (!output.sqnr)
@@ -50,13 +51,17 @@ static std::string describe(const CheckResult::Output &output) {
 StringRef quantopt::getGrade(const CheckResult &check) {
   if (check.isPoor())
     return "poor";
+  if (check.outputs.empty() && !check.unreached.empty())
+    return "unchecked";
   return check.outputs.empty() || check.findWorst()->sqnr >= kGoodSqnr ? "good"
                                                                        : "fair";
 }
 
 std::string quantopt::describeVerdict(const CheckResult &check) {
   if (check.outputs.empty())
-    return "The model has no float output to compare.";
+    return check.unreached.empty()
+               ? "The model has no float output to compare."
+               : "Nothing could be compared, as an op cannot run.";
   StringRef grade = getGrade(check);
   StringRef meaning = "Fair: the model differs from float by enough to matter "
                       "for some tasks, so measure it on yours.";
@@ -166,6 +171,18 @@ Error quantopt::reportCheck(const QuantizeState &state, bool isVerbose) {
       emitRemark(loc, text);
     return Error::success();
   }
+  if (!check->unreached.empty()) {
+    std::string text = llvm::formatv(
+        "{0} could not be checked, behind an op that cannot run; ",
+        formatNames(llvm::to_vector_of<StringRef>(check->unreached), 3));
+    if (isStrict && check->outputs.empty())
+      return makeError(
+          "{0}cut that op off with 'inputs', or drop 'check=error'", text);
+    emitRemark(loc) << text
+                    << (check->outputs.empty()
+                            ? "nothing before that op was quantized"
+                            : "the check ends before that op");
+  }
   if (isVerbose)
     reportFigures(state, *check);
   if (check->isPoor() && isStrict)
@@ -200,12 +217,14 @@ json::Value quantopt::describeCheck(const QuantizeState &state) {
                      {"stand_in", output.isStandIn}});
   for (const auto &[name, share] : check->culprits)
     culprits.push_back(json::Object{{"name", toText(name)}, {"effect", share}});
-  return json::Object{{"grade", getGrade(*check)},
-                      {"verdict", toText(describeVerdict(*check))},
-                      {"samples", check->numSamples},
-                      {"calibration_samples", witnesses.numSamples},
-                      {"top_class_agreement", check->topClassAgreement},
-                      {"inputs", std::move(inputs)},
-                      {"outputs", std::move(outputs)},
-                      {"culprits", std::move(culprits)}};
+  return json::Object{
+      {"grade", getGrade(*check)},
+      {"verdict", toText(describeVerdict(*check))},
+      {"samples", check->numSamples},
+      {"calibration_samples", witnesses.numSamples},
+      {"top_class_agreement", check->topClassAgreement},
+      {"inputs", std::move(inputs)},
+      {"outputs", std::move(outputs)},
+      {"unreached", json::Array(llvm::map_to_vector(check->unreached, toText))},
+      {"culprits", std::move(culprits)}};
 }

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Rewrite/Execution.h"
+#include "Analysis/Reach.h"
 
 #include "Analysis/Attention.h"
 #include "State/Threads.h"
@@ -25,7 +26,7 @@ static SmallVector<Batch> toBatches(std::vector<std::vector<Tensor>> tensors) {
 
 Error WalkExecutor::loadSamples(QuantizeState &state, SampleSourcePtr samples) {
   QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
-            Interpreter::create(state.getNetwork()));
+            interpretRunnable(state.getNetwork()));
   QO_ASSIGN(samples,
             hidePadding(samples, state.getNetwork(), *interpreter, threads));
   // The float and the quantized tensors, and floats again to compare them.
@@ -62,6 +63,7 @@ Expected<std::unique_ptr<WalkExecutor>>
 WalkExecutor::create(QuantizeState &state, SampleSourcePtr samples) {
   auto executor = std::make_unique<WalkExecutor>();
   executor->threads = getNumThreads(state);
+  executor->unrunnable = findUnrunnable(state.getNetwork());
   QO_TRY(executor->loadSamples(state, std::move(samples)));
   state.getReference() =
       cast<func::FuncOp>(state.getNetwork()->clone(executor->twins));

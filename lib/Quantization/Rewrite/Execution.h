@@ -28,6 +28,9 @@ public:
   create(QuantizeState &state, SampleSourcePtr samples);
 
   size_t getNumSamples() const { return numSamples; }
+  bool canRun(mlir::Operation *node) const {
+    return !unrunnable.contains(node);
+  }
   /// Hands over the samples of each input.
   SmallVector<Batch> takeInputs() { return std::move(inputs); }
 
@@ -47,6 +50,7 @@ private:
   Error loadSamples(QuantizeState &state, SampleSourcePtr samples);
 
   mlir::IRMapping twins;
+  NodeSet unrunnable;
   SmallVector<Batch> inputs;
   size_t numSamples = 0;
   unsigned threads = 0;

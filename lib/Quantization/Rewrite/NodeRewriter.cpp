@@ -54,7 +54,13 @@ Expected<Value> NodeRewriter::rewrite(Operation *node, ArrayRef<Wire> inputs) {
       QO_ASSIGN(QuantizedWeights table, takeOrQuantizeConstants(node, {}));
       logDecision("embeddings", node->getResult(0), "gets a table of {0}",
                   formatParams(table.params));
-      return rewriteEmbedding(node, table, builder);
+      if (state.getTarget().gathersPlainIntegers)
+        return rewriteEmbedding(node, table, builder);
+      QO_ASSIGN(Value stored,
+                addConstant(table.stored, table.params, node->getOperand(0),
+                            getNodeName(node) + ".quantized_table"));
+      node->setOperand(0, toFloat(stored));
+      return Value();
     }
     return rewriteWeightOnly(cast<WeightedOpInterface>(node), inputs[0]);
   case Placement::Kind::ResidualAdd: {

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Rewrite/Fences.h"
 #include "Rewrite/NodeRewriter.h"
 
 #include "Rewrite/RewriteQuantized.h"
@@ -26,9 +27,10 @@ namespace {
 class Walk {
 public:
   /// Without an executor, no node is run.
-  /// Without weights that are done `ahead`, it fits them to their inputs.
-  Walk(WalkExecutor *executor, WeightsAhead *ahead, Error &failure)
-      : executor(executor), ahead(ahead), firstError(failure) {}
+  /// If it `fits`, the weights that are not done `ahead` are fitted to their
+  /// inputs.
+  Walk(WalkExecutor *executor, bool fits, WeightsAhead &ahead, Error &failure)
+      : executor(executor), fits(fits), ahead(ahead), firstError(failure) {}
 
   FailureOr<Wires> visitNet(QuantizeState &state, ArrayRef<Wire> inputs) {
     return traverseNetwork<Wire>(state.getBody(), inputs, state,
@@ -56,14 +58,15 @@ private:
         return outputs;
     } else {
       Expected<Value> value =
-          NodeRewriter(state, rewriter, ahead ? nullptr : executor, ahead)
+          NodeRewriter(state, rewriter, fits ? executor : nullptr, &ahead)
               .rewrite(node, inputs);
       if (!value)
         return fail(value.takeError());
       if (*value)
         outputs.front().value = *value;
     }
-    if (executor && !outputs.empty() && !isConstant(node->getResult(0)))
+    if (executor && executor->canRun(node) && !outputs.empty() &&
+        !isConstant(node->getResult(0)))
       if (Error error = execute(node, inputs, outputs, state))
         return fail(std::move(error));
     return outputs;
@@ -94,7 +97,10 @@ private:
       }
       QuantizeState child = state.enterNetScope(*nested);
       FailureOr<Wires> results =
-          Walk(holder.runsBodyOnce() ? executor : nullptr, ahead, firstError)
+          Walk(holder.runsBodyOnce() && executor && executor->canRun(holder)
+                   ? executor
+                   : nullptr,
+               fits, ahead, firstError)
               .visitNet(child, arguments);
       if (failed(results))
         return failure();
@@ -173,7 +179,8 @@ private:
   }
 
   WalkExecutor *executor;
-  WeightsAhead *ahead;
+  bool fits;
+  WeightsAhead &ahead;
   Error &firstError;
 };
 } // namespace
@@ -207,11 +214,10 @@ Error quantopt::rewriteQuantized(QuantizeState &state) {
       wire.reference = wire.actual = batch;
   state.initialize(executor ? executor->getNumSamples() : 0);
   WeightsAhead ahead;
-  if (!toFit)
-    ahead.prepare(state);
+  ahead.prepare(state, /*onlyShared=*/toFit != nullptr);
   Error error = Error::success();
   FailureOr<Wires> outputs =
-      Walk(executor.get(), toFit ? nullptr : &ahead, error)
+      Walk(executor.get(), toFit != nullptr, ahead, error)
           .visitNet(state, inputs);
   QO_TRY(std::move(error));
 
@@ -222,6 +228,8 @@ Error quantopt::rewriteQuantized(QuantizeState &state) {
     operand.set(value);
   }
   eraseDeadNodes(body);
+  if (state.getTarget().needsFences)
+    addFences(body);
   assignNodeNames(state.getNetwork());
   state.clearPlacements();
   for (Operation *op : getAllOps(body))

@@ -5,9 +5,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Search/Check.h"
+#include "Analysis/Reach.h"
 
 #include "Search/Blame.h"
 #include "State/Parts.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
 #include <cmath>
 
 using namespace mlir;
@@ -39,6 +41,13 @@ CheckResult CheckResult::of(const QuantizeState &state, const Judge &judge,
                          witnesses && witnesses->numSamples < kEnoughSamples,
                      .topClassAgreement = measureAgreement(judge, verdict),
                      .multiplyAdds = judge.getMultiplyAdds()};
+  func::FuncOp network = state.getNetwork();
+  NodeSet unrunnable = findUnrunnable(network);
+  for (auto [name, value] :
+       llvm::zip_equal(net::getOutputNames(network),
+                       network.front().getTerminator()->getOperands()))
+    if (unrunnable.contains(value.getDefiningOp()))
+      result.unreached.push_back(name);
   for (auto [index, tap] : llvm::enumerate(judge.getTaps())) {
     Output &output = result.outputs.emplace_back(tap.name, std::nullopt,
                                                  !tap.reader.empty());

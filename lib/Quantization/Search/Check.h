@@ -26,10 +26,13 @@ struct CheckResult {
     /// In dB. Minus infinity if it has a new NaN or infinity, and unset if its
     /// shape was never that of float.
     std::optional<double> sqnr;
-    /// Whether it is what an output is chosen from.
+    /// Whether it is what an output is chosen from, or computed from by an op
+    /// that cannot run.
     bool isStandIn = false;
   };
   std::vector<Output> outputs;
+  /// The outputs that are behind an op that cannot run.
+  std::vector<std::string> unreached;
   size_t numSamples = 0;
   bool hasFewSamples = false;
   /// Of the rows of a first output that is a matrix of scores.

@@ -8,6 +8,7 @@
 
 #include "Analysis/Costs.h"
 #include "State/Threads.h"
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Interpreter/Interpreter.h"
 #include "quantopt/Support/Parallel.h"
@@ -79,13 +80,23 @@ Expected<Judge::Readings> Judge::read(func::FuncOp cut, NodeCache &cache,
   return readings;
 }
 
+/// Those whose shapes tell the multiply-adds.
+static SmallVector<Value> listSizedValues(func::FuncOp network) {
+  SmallVector<Value> values = getNamedValues(network);
+  network.walk([&](WeightedOpInterface op) {
+    if (op->getParentOfType<CompositeOp>())
+      values.append({op.getInput(), op->getResult(0)});
+  });
+  return values;
+}
+
 Error Judge::readReference(size_t end) {
   if (end <= reference.size())
     return Error::success();
   SeenShapes shapes;
   HookRegistry hooks;
   for (Value value :
-       reference.empty() ? getNamedValues(*floats) : SmallVector<Value>()) {
+       reference.empty() ? listSizedValues(*floats) : SmallVector<Value>()) {
     std::string name = getTensorName(value);
     hooks.declare(name);
     QO_TRY(hooks

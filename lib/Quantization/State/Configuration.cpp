@@ -10,6 +10,7 @@
 #include "quantopt/Dialect/Net/IR/JsonAttr.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
 
@@ -106,6 +107,20 @@ Expected<Target> Configuration::findTarget(const QuantConfig &next) const {
   return inContext(next.locate("target"), Target::load(next.target));
 }
 
+/// Before any of them is written.
+static Error claimFiles(const QuantConfig &config) {
+  if (Target::isFile(config.target))
+    QO_TRY(claimFile(config.target, "the target"));
+  QO_TRY(claimFile(config.data, "the samples"));
+  QO_TRY(claimFile(config.goal.labels, "the labels"));
+  for (const std::string &path : config.loadPaths)
+    QO_TRY(claimFile(path, "the statistics"));
+  QO_TRY(
+      claimFile(config.savePath, "the statistics", "'statistics.save_path'"));
+  return claimFile(config.goal.savePath, "the configuration",
+                   "'goal.save_path'");
+}
+
 Error Configuration::set(QuantConfig next) {
   QO_ASSIGN(Target found, findTarget(next));
   QO_TRY(fitToTarget(next, found, *module->getContext()));
@@ -118,6 +133,7 @@ Error Configuration::set(QuantConfig next) {
   config = std::move(next);
   // The module may reach the next process through a pipe, or another folder.
   config.data = getSamplesPath();
+  QO_TRY(claimFiles(config));
   return loadNodes();
 }
 

@@ -113,27 +113,38 @@ static Error readSetting(const Setting &setting, Target &target) {
   }
   int64_t version = 1;
   std::string base;
-  QO_TRY(FieldReader(setting, setting.key)
-             .field("version", Integer{1, INT32_MAX}, version)
-             .field("base", Text(), base)
-             .field("name", Text(), target.name)
-             .field("activations/types", ListOf<TypeName>(),
-                    target.types.activations)
-             .field("activations/zero_point_bits", ListOf<BitWidth>(),
-                    target.zeroPointBits)
-             .field("weights/types", ListOf<TypeName>(), target.types.weights)
-             .field("weights/zero_point", Flag(), target.hasWeightZeroPoints)
-             .field("float_bias", Flag(), target.hasFloatBias)
-             .field("saturates_pairs", Flag(), target.saturatesPairs)
-             .field("integer_only", Flag(), target.isIntegerOnly)
-             .field("tables", Flag(), target.hasTables)
-             .field("max_tables", OptionalOf{Integer{1, 1 << 20}},
-                    target.maxTables)
-             .field("rounding", ListOf{Choice<Rounding>{kRoundingNames}},
-                    target.roundings)
-             .field("fusions/clamp", Flag(), target.fusesClamp)
-             .field("fusions/residual_add", Flag(), target.fusesResidualAdd)
-             .finish());
+  QO_TRY(
+      FieldReader(setting, setting.key)
+          .field("version", Integer{1, INT32_MAX}, version)
+          .field("base", Text(), base)
+          .field("name", Text(), target.name)
+          .field("activations/types", ListOf<TypeName>(),
+                 target.types.activations)
+          .field("activations/zero_point_bits", ListOf<BitWidth>(),
+                 target.zeroPointBits)
+          .field("weights/types", ListOf<TypeName>(), target.types.weights)
+          .field("weights/zero_point", Flag(), target.hasWeightZeroPoints)
+          .field("weights/unblocked_types", ListOf<TypeName>(),
+                 target.unblockedTypes)
+          .field("blocks/types", ListOf<TypeName>(), target.blockTypes)
+          .field("blocks/sizes", ListOf{Integer{2, 1 << 20}}, target.blockSizes)
+          .field("blocks/partial", Flag(), target.hasPartialBlocks)
+          .field("channel_outputs", Flag(), target.hasChannelOutputs)
+          .field("gathers_plain_integers", Flag(), target.gathersPlainIntegers)
+          .field("domains", ListOf<Text>(), target.domains)
+          .field("float_bias", Flag(), target.hasFloatBias)
+          .field("saturates_pairs", Flag(), target.saturatesPairs)
+          .field("pairs_within_taps", Flag(), target.padsTaps)
+          .field("fences", Flag(), target.needsFences)
+          .field("integer_only", Flag(), target.isIntegerOnly)
+          .field("tables", Flag(), target.hasTables)
+          .field("max_tables", OptionalOf{Integer{1, 1 << 20}},
+                 target.maxTables)
+          .field("rounding", ListOf{Choice<Rounding>{kRoundingNames}},
+                 target.roundings)
+          .field("fusions/clamp", Flag(), target.fusesClamp)
+          .field("fusions/residual_add", Flag(), target.fusesResidualAdd)
+          .finish());
   if (version > 2)
     return makeError("the target is in a newer format; upgrade quant-opt");
   if (target.roundings.empty())

@@ -39,6 +39,21 @@ std::optional<TargetConflict> quantopt::findConflict(const Target &target,
   };
   if (hasWeights && !Target::allows(types.weights, weights.qType))
     return lackType("weights.bits", weights.qType, types.weights);
+  bool isBlocked = weights.level == QuantScheme::Level::Block;
+  if (ArrayRef<QuantType> allowed =
+          isBlocked ? target.blockTypes : target.unblockedTypes;
+      hasWeights && !Target::allows(allowed, weights.qType))
+    return conflict("weights.bits", weights.qType.str() + " weights " +
+                                        (isBlocked ? "in" : "without") +
+                                        " blocks, only " + listTypes(allowed));
+  if (hasWeights && isBlocked && !target.blockSizes.empty() &&
+      !llvm::is_contained(target.blockSizes, node.weights.blockSize))
+    return conflict("weights.block_size",
+                    llvm::formatv("blocks of {0}, only of {1:$[ or ]}",
+                                  node.weights.blockSize,
+                                  llvm::iterator_range(target.blockSizes)));
+  if (node.output == NodeConfig::Output::Ch && !target.hasChannelOutputs)
+    return conflict("output", "activations with a scale for each channel");
   if (hasWeights && !weights.isSymmetric() && !target.hasWeightZeroPoints)
     return conflict("weights.mode", "zero points for weights");
   if (node.weightOnly && target.isIntegerOnly)

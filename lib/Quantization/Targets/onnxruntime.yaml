@@ -1,6 +1,7 @@
 # The ops that ONNX Runtime's CPU provider fuses into integer kernels.
 version: 2
 saturates_pairs: true
+domains: [com.microsoft]
 ops:
   conv: {one_weight_zero_point: true}
   # It runs in float, and is quantized for its size and for other providers.

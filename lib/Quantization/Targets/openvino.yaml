@@ -5,9 +5,14 @@ activations:
   types: [uint8, int8]
 weights:
   types: [int8, uint8, int4, uint4]
+blocks: {partial: false}
 float_bias: true
+domains: []
+pairs_within_taps: true
+fences: true
 ops:
-  conv: {float_result: allowed, one_weight_zero_point: false}
+  # Its kernel for grouped 3-D convolutions is wrong.
+  conv: {float_result: allowed, one_weight_zero_point: false, except: [3d_grouped]}
   conv_transpose: {scales_by_group: false}
   # A Q with a second reader would not fold.
   shape: false

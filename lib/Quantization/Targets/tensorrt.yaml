@@ -7,12 +7,17 @@ activations:
   zero_point_bits: []
 weights:
   types: [int8, int4]
+  unblocked_types: [int8]
   zero_point: false
+blocks: {types: [int4], sizes: [64, 128], partial: false}
+channel_outputs: false
+gathers_plain_integers: false
+domains: []
 float_bias: true
 saturates_pairs: false
 fusions: {residual_add: true}
 ops:
-  conv: {float_result: always}
-  conv_transpose: {float_result: always, scales_by_group: false}
+  conv: {float_result: always, weights: [int8]}
+  conv_transpose: {float_result: always, weights: [int8], scales_by_group: false}
   matmul: {float_result: always}
   shape: false

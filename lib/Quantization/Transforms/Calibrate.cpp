@@ -8,18 +8,23 @@
 #include "Analysis/ChannelClasses.h"
 #include "Analysis/Describing.h"
 #include "Analysis/Fingerprint.h"
+#include "Analysis/Reach.h"
 #include "State/Parts.h"
 #include "State/SampleSets.h"
 #include "State/Threads.h"
 #include "Transforms/SampleWatch.h"
 #include "Transforms/Transforms.h"
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Interpreter/Interpreter.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Support/Memory.h"
+#include "quantopt/Support/Names.h"
 #include "llvm/ADT/StringSet.h"
+#include <set>
 
 using namespace mlir;
 using namespace quantopt;
@@ -97,8 +102,9 @@ static Error gatherStatistics(QuantizeState &state, StatisticsFile &file) {
   DynamicRangeCalibrator &statistics = file.statistics;
   func::FuncOp network = state.getNetwork();
   const Host &host = Host::get(*network.getContext());
+  NodeSet skipped = findUncalibrated(state);
   QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
-            Interpreter::create(network));
+            Interpreter::create(network, skipped));
   QO_ASSIGN(SampleSourcePtr samples, streamCalibrationSamples(state));
 
   QO_ASSIGN(samples,
@@ -107,7 +113,10 @@ static Error gatherStatistics(QuantizeState &state, StatisticsFile &file) {
   std::vector<Watcher> watchers;
   SmallVector<std::pair<Value, Value>> twins;
   for (Value value : net::getNamedValues(network)) {
-    if (!net::isF32Tensor(value))
+    Operation *owner = value.getDefiningOp()
+                           ? value.getDefiningOp()
+                           : value.getParentBlock()->getParentOp();
+    if (!net::isF32Tensor(value) || skipped.contains(owner))
       continue;
     if (Value twin = findTwin(value, classes, state)) {
       twins.emplace_back(value, twin);
@@ -171,6 +180,41 @@ static Error checkHasValues(const QuantizeState &state,
   return Error::success();
 }
 
+/// Gives the layers that no sample has got to a scheme that needs no
+/// statistics.
+static void fallBackOnWeights(QuantizeState &state) {
+  NodeSet unobserved = findUnobserved(state);
+  std::vector<std::string> layers;
+  for (Operation *op : net::getAllOps(state.getBody())) {
+    if (!unobserved.contains(op))
+      continue;
+    NodeConfig config = state.getNodeConfig(op->getResult(0));
+    if (isa<net::WeightedOpInterface>(op) &&
+        net::isConstant(op->getOperand(1)) && !config.weightOnly &&
+        !config.staysFloat && !state.getTarget().isIntegerOnly)
+      layers.push_back(net::getTensorName(op->getResult(0)));
+    state.setNodeConfig(op->getResult(0), withoutStatistics(config));
+  }
+  if (layers.empty())
+    return;
+  std::set<std::string> kinds;
+  for (Operation *op : net::getAllOps(state.getBody()))
+    if (net::isNode(op) && !hasEvaluator(op) &&
+        (op->getNumOperands() != 0 || kinds.empty()))
+      kinds.insert(net::getKindName(op));
+  emitRemark(state.getModule().getLoc())
+      << formatNames(llvm::to_vector_of<StringRef>(layers), 3)
+      << (layers.size() == 1 ? " gets" : " get")
+      << " quantized weights only, which need no statistics: calibration stops "
+         "at an op that cannot run"
+      << (kinds.empty()
+              ? ""
+              : ", such as " +
+                    formatNames(llvm::to_vector_of<StringRef>(kinds), 3))
+      << "; in Python with onnxruntime installed, or with an evaluator, it "
+         "goes on";
+}
+
 Error quantopt::calibrateNetwork(QuantizeState &state,
                                  std::optional<StatisticsFile> given) {
   if (state.getStage() == Stage::Float || state.getStage() >= Stage::Quantized)
@@ -193,6 +237,10 @@ Error quantopt::calibrateNetwork(QuantizeState &state,
     trimHeap();
   } else {
     QO_TRY(loadStatistics(state, file));
+    // A later pass may run them, so a mistake in them shows now.
+    if (!state.getGivenSamples() && !config.data.empty()) {
+      QO_ASSIGN(state.getGivenSamples(), openSamples(config.data, state));
+    }
   }
   QO_TRY(checkHasValues(state, file.statistics));
   if (file.witnesses) {
@@ -207,7 +255,8 @@ Error quantopt::calibrateNetwork(QuantizeState &state,
     if (const TensorStatistics *tensor = state.findStatistics(value))
       net::logDecision("observed", value, "has the range {0}",
                        formatRange(tensor->getRange()));
-  state.insertObservers();
   state.setStage(Stage::Calibrated);
+  fallBackOnWeights(state);
+  state.insertObservers();
   return Error::success();
 }

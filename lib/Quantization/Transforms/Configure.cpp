@@ -14,6 +14,8 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
+#include "quantopt/Dialect/Net/Transforms/Cut.h"
+#include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
 #include "quantopt/Support/Names.h"
@@ -96,7 +98,11 @@ static bool calibratesAlike(const QuantConfig &a, const QuantConfig &b) {
                     config.maxCalibDataSize, config.fastDistSamples,
                     config.loadPaths, config.savePath);
   };
-  return getSampleKeys(a) == getSampleKeys(b);
+  // A fit to a distribution runs only the first few samples.
+  auto runsFew = [](const QuantConfig &config) {
+    return config.node.calibration.getCalibratorName() == "distribution";
+  };
+  return getSampleKeys(a) == getSampleKeys(b) && (runsFew(b) || !runsFew(a));
 }
 
 Error quantopt::checkNoStepHasRun(const QuantizeState &state) {
@@ -108,7 +114,7 @@ Error quantopt::checkNoStepHasRun(const QuantizeState &state) {
   return Error::success();
 }
 
-/// Returns whether an input's shape changed.
+/// Returns whether the inputs or the outputs changed.
 static Expected<bool> resolveConfig(QuantizeState &state,
                                     ArrayRef<Setting> options) {
   if (state.getStage() >= Stage::Quantized)
@@ -119,11 +125,20 @@ static Expected<bool> resolveConfig(QuantizeState &state,
   // The overrides are matched anew.
   for (Value value : net::getNamedValues(state.getNetwork()))
     state.setNodeConfig(value, state.getConfig().node);
+  for (const Setting &option : options) {
+    if (option.key == "config")
+      QO_TRY(claimFile(option.values.front(), "the configuration"));
+    if (option.key == "dump_config" && option.values.front() != "true")
+      QO_TRY(claimFile(option.values.front(), "the configuration",
+                       "'dump_config'"));
+  }
   QuantConfig config = state.getConfig();
   QO_TRY(config.applyOptions(options));
   QO_TRY(state.setConfig(config));
 
-  bool reshaped = false;
+  state.removeObservers();
+  QO_ASSIGN(bool reshaped,
+            net::cutNetwork(state.getNetwork(), config.inputs, config.outputs));
   for (auto [position, entry] : llvm::enumerate(config.inputShapes)) {
     QO_ASSIGN(bool changed,
               inContext(config.locate("input_shapes") + ": 'input_shapes'",
@@ -151,8 +166,6 @@ LogicalResult quantopt::configureNetwork(QuantizeState &state,
   Expected<bool> reshaped = resolveConfig(state, options);
   if (!reshaped)
     return net::report(loc, reshaped.takeError());
-
-  state.removeObservers();
   if (state.getStage() == Stage::Float)
     net::promoteHalves(state.getNetwork());
   if ((state.getStage() == Stage::Float || *reshaped) &&
@@ -160,13 +173,15 @@ LogicalResult quantopt::configureNetwork(QuantizeState &state,
     return failure();
   if (*reshaped)
     forgetFixedSymbols(state.getNetwork());
-  bool respelled = legalizeForTarget(state);
+  FailureOr<bool> respelled = legalizeForTarget(state);
+  if (failed(respelled))
+    return failure();
   net::PassLog log("configure", loc);
   if (failed(net::report(loc, attachNodeConfigs(state))) ||
       failed(net::report(loc, placeNodes(state))))
     return failure();
   bool keepsStatistics = state.getStage() == Stage::Calibrated && !*reshaped &&
-                         !respelled &&
+                         !*respelled &&
                          calibratesAlike(before, state.getConfig());
   std::shared_ptr<const Witnesses> &witnesses =
       state.getParts().evidence.witnesses;

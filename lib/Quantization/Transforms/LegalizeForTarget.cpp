@@ -8,12 +8,15 @@
 #include "Transforms/Transforms.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
+#include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -112,13 +115,41 @@ using StretchProbabilities =
     Respelling<OpRewritePattern<MatMulOp>, MatMulOp, stretchIfLong>;
 } // namespace
 
-bool quantopt::legalizeForTarget(QuantizeState &state) {
+static bool openComposites(func::FuncOp network, const Target &target) {
+  auto isToOpen = [&](Operation *op) {
+    auto composite = dyn_cast<CompositeOp>(op);
+    return composite && !composite.isOpaque() && getBackend(op).empty() &&
+           (composite.getWeighted() ||
+            (!composite.getDomain().empty() &&
+             !llvm::is_contained(target.domains, composite.getDomain())));
+  };
+  // A body may hold further ones.
+  for (bool openedAny = false;; openedAny = true) {
+    auto ops = llvm::filter_to_vector(getAllOps(network.front()), isToOpen);
+    if (ops.empty())
+      return openedAny;
+    for (Operation *op : ops) {
+      logDecision("opened", op->getResult(0),
+                  "is no {0} any more, but its parts", getKindName(op));
+      openComposite(cast<CompositeOp>(op));
+    }
+  }
+}
+
+FailureOr<bool> quantopt::legalizeForTarget(QuantizeState &state) {
   func::FuncOp network = state.getNetwork();
   const Target &target = state.getTarget();
   PassLog log("legalize-for-target", network.getLoc());
   MLIRContext *context = network.getContext();
   RewritePatternSet patterns(context);
-  bool changed = false;
+  bool changed = openComposites(network, target);
+  if (changed && failed(cleanUp(network)))
+    return failure();
+  // Without floats, large constants could not be computed at run time.
+  size_t numOps = getAllOps(network.front()).size();
+  if (target.isIntegerOnly && failed(foldAllConstants(network)))
+    return failure();
+  changed |= numOps != getAllOps(network.front()).size();
   if (target.isIntegerOnly)
     patterns.add<ExpandBatchNorm>(context, changed);
   else if (!state.getConfig().node.weightOnly)

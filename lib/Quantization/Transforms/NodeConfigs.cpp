@@ -4,8 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Reach.h"
 #include "Targets/TargetRules.h"
 #include "Transforms/Transforms.h"
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -93,6 +95,10 @@ public:
       std::string kind = simplifyKind(pattern);
       selection.values = llvm::filter_to_vector(values, [&](Value value) {
         Operation *node = value.getDefiningOp();
+        if (auto composite = dyn_cast_or_null<net::CompositeOp>(node);
+            composite && (simplifyKind(composite.getOpType()) == kind ||
+                          simplifyKind(net::getKindName(node)) == kind))
+          return true;
         return node && simplifyKind(node->getName().getStringRef()) == kind;
       });
     }
@@ -194,6 +200,28 @@ quantopt::findOverriddenNames(const QuantizeState &state) {
   return names;
 }
 
+Expected<SmallVector<SmallVector<Value>>>
+quantopt::selectValues(const QuantizeState &state,
+                       ArrayRef<std::string> patterns) {
+  SmallVector<SmallVector<Value>> selected;
+  if (patterns.empty())
+    return selected;
+  NodeSelector selector(state.getNetwork());
+  for (const std::string &pattern : patterns) {
+    QO_ASSIGN(auto selection, selector.select(pattern));
+    selected.push_back(std::move(selection.values));
+  }
+  return selected;
+}
+
+NodeConfig quantopt::withoutStatistics(NodeConfig config) {
+  config.weightOnly = true;
+  config.outputInt32 = false;
+  config.output.reset();
+  config.accPrecision = QuantScheme::AccPrecision::Full;
+  return config;
+}
+
 Error quantopt::attachNodeConfigs(QuantizeState &state) {
   const QuantConfig &config = state.getConfig();
   func::FuncOp network = state.getNetwork();
@@ -218,6 +246,7 @@ Error quantopt::attachNodeConfigs(QuantizeState &state) {
   QO_TRY(inContext(
       config.locate("calibrator"),
       calibrators.checkKnown(config.node.calibration.getCalibratorName())));
+  NodeSet unobserved = findUnobserved(state);
   auto attach = [&](Value value) -> Error {
     SmallVector<Match, 1> own = matches.lookup(value);
     QO_ASSIGN(NodeConfig node, resolve(value, own, config.node));
@@ -228,7 +257,9 @@ Error quantopt::attachNodeConfigs(QuantizeState &state) {
       QO_TRY(inContext(
           own.back().entry->origin,
           calibrators.checkKnown(node.calibration.getCalibratorName())));
-    state.setNodeConfig(value, node);
+    state.setNodeConfig(value, unobserved.contains(value.getDefiningOp())
+                                   ? withoutStatistics(node)
+                                   : node);
     return Error::success();
   };
   for (Value input : network.getArguments())

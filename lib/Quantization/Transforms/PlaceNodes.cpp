@@ -12,8 +12,11 @@
 #include "Transforms/PlaceNodes.h"
 #include "Analysis/FragileNodes.h"
 #include "Analysis/Obstacles.h"
+#include "Analysis/Reach.h"
 #include "Analysis/Roles.h"
+#include "Analysis/SharedWeights.h"
 #include "Transforms/Transforms.h"
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -27,6 +30,8 @@ using namespace quantopt::net;
 using Kind = Placement::Kind;
 
 static bool computesInFloat(Operation *node) {
+  if (isOpaque(node))
+    return node->hasAttr(kFloatReasonAttr) || isF32Tensor(node->getResult(0));
   // A model may bring quantized nodes along.
   if (auto weighted = dyn_cast<WeightedOpInterface>(node);
       weighted && isQuantized(weighted.getInput().getType()))
@@ -41,10 +46,16 @@ class Placer {
 public:
   explicit Placer(QuantizeState &state)
       : state(state), target(state.getTarget()),
-        fragile(findFragileNodes(state)) {}
+        fragile(findFragileNodes(state)), unobserved(findUnobserved(state)) {
+    for (const auto &group : findSharedWeights(state.getNetwork()))
+      sharesWeights.insert_range(group);
+  }
 
   Error run() {
     survey(state.getBody());
+    for (Operation *node : getAllOps(state.getBody()))
+      if (std::string lack = findGivenConflict(node, target); !lack.empty())
+        refusals += "\n  " + describeNode(node) + ": " + lack;
     std::ignore =
         placeNet(state, SmallVector<bool>(state.getBody().getNumArguments()));
     if (!state.getConfig().isStrict || refusals.empty())
@@ -63,6 +74,10 @@ private:
                                        bool isInTable = false) const {
     std::optional<Obstacle> obstacle =
         quantopt::findObstacle(node, state, isInTable);
+    if (obstacle && unobserved.contains(node) && !isa<CompositeOp>(node) &&
+        !state.getNodeConfig(node->getResult(0)).staysFloat &&
+        !state.getConfig().node.weightOnly)
+      return Obstacle{"calibration stops at an op before it"};
     auto rule = fragile.find(node);
     if (obstacle || rule == fragile.end() || isEmbedding(node) ||
         isa<NestingOpInterface>(node) ||
@@ -160,6 +175,10 @@ private:
   }
 
   void refuse(Operation *node, const Obstacle &obstacle) {
+    // In float, it would need a second copy of its weights.
+    if (obstacle.reason == kUnreached && sharesWeights.contains(node) &&
+        !target.isIntegerOnly)
+      return state.setPlacement(node, {Kind::WeightOnly});
     state.keepInFloat(node, obstacle.reason);
     if (!obstacle.isByChoice)
       refusals += "\n  " + describeNode(node) + ": " + obstacle.reason;
@@ -259,6 +278,7 @@ private:
   QuantizeState &state;
   const Target &target;
   DenseMap<Operation *, std::string> fragile;
+  NodeSet unobserved, sharesWeights;
   DenseMap<Operation *, Obstacle> obstacles;
   /// The values that some reader would like to have quantized.
   DenseSet<Value> demanded;
@@ -278,8 +298,11 @@ std::string quantopt::explainPlacement(Operation *node,
     return isAdapter(node) ? "in float: it rescales channels for its readers"
                            : "as it is: it makes no floats to quantize";
   case Kind::WeightOnly:
-    return isEmbedding(node) ? "with quantized weights: it is an embedding"
-                             : "with quantized weights: 'weight_only' is set";
+    if (isEmbedding(node))
+      return "with quantized weights: it is an embedding";
+    return state.getNodeConfig(node->getResult(0)).weightOnly
+               ? "with quantized weights: 'weight_only' is set"
+               : "with quantized weights: another branch has them too";
   case Kind::Quantized:
     if (isa<WeightedOpInterface>(node))
       return "on integers: it sums products";

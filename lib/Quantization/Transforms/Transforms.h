@@ -29,13 +29,25 @@ Error checkNoStepHasRun(const QuantizeState &state);
 
 // The rest need a network without `net.observe` ops.
 
-/// Returns whether it changed any node.
-bool legalizeForTarget(QuantizeState &state);
+/// Returns whether it changed any node. It emits its own diagnostics.
+mlir::FailureOr<bool> legalizeForTarget(QuantizeState &state);
 
 /// Matches the overrides and the float node list to the nodes.
 Error attachNodeConfigs(QuantizeState &state);
 /// The names of the tensors that they match.
 Expected<llvm::StringSet<>> findOverriddenNames(const QuantizeState &state);
+
+/// The values that each name, glob or op kind selects.
+Expected<SmallVector<SmallVector<mlir::Value>>>
+selectValues(const QuantizeState &state, ArrayRef<std::string> patterns);
+
+/// What is left of `config` for a node that has no statistics.
+NodeConfig withoutStatistics(NodeConfig config);
+
+/// Warns of each key that was set, and that nothing uses: of those on samples,
+/// or of all others.
+void warnOfUnusedSampleKeys(QuantizeState &state);
+void warnOfUnusedKeys(QuantizeState &state);
 
 Error stretchAttention(QuantizeState &state);
 Error placeNodes(QuantizeState &state);

@@ -115,10 +115,12 @@ void WeightRefiner::refineScales(QuantParams &params) const {
   bool isDepthwise = filters.inputs == 1 && filters.outputs == 1;
   if (config.guardsSaturation && state.getTarget().saturatesPairs &&
       context.input && context.input->type.bits == 8 && params.type.bits == 8 &&
-      params.type.isSigned && !isDepthwise && !op.scattersProducts()) {
+      params.type.isSigned && !isDepthwise &&
+      (!op.scattersProducts() || state.getTarget().padsTaps)) {
     float room = centerZeroPoints(params);
     for (auto [floor, safe] : llvm::zip_equal(
-             floors, findUnsaturatedScales(matrix, getPeaks(), params)))
+             floors, findUnsaturatedScales(matrix, getPeaks(), params,
+                                           state.getTarget().padsTaps)))
       floor = std::max(floor, safe / room);
   }
   for (auto [scale, floor] : llvm::zip_equal(params.scales, floors))

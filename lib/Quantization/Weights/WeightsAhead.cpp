@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Weights/WeightsAhead.h"
+#include "Analysis/SharedWeights.h"
 
 #include "Analysis/Roles.h"
 #include "State/Threads.h"
@@ -33,8 +34,37 @@ static std::optional<QuantParams> predictInput(WeightedOpInterface op,
       Host::get(*op.getContext()).calibrators));
 }
 
-void WeightsAhead::prepare(QuantizeState &state) {
-  for (Operation *node : getAllOps(state.getBody())) {
+/// A layer on integers leads, as its scales heed the most.
+void WeightsAhead::share(ArrayRef<Operation *> group,
+                         const QuantizeState &state) {
+  auto done = llvm::filter_to_vector(group, [&](Operation *op) {
+    return entries.contains(op) && entries[op].weights;
+  });
+  if (done.empty())
+    return;
+  Operation *leader = *std::ranges::min_element(done, {}, [&](Operation *op) {
+    return entries[op].input.scales.empty();
+  });
+  auto getScheme = [&](Operation *op) {
+    const NodeConfig &config = state.getNodeConfig(op->getResult(0));
+    return std::pair(config.weights,
+                     config.accPrecision == QuantScheme::AccPrecision::Full);
+  };
+  for (Operation *op : done)
+    if (op != leader && getScheme(op) == getScheme(leader) &&
+        getScheme(op).second) {
+      entries[op].weights = entries[leader].weights;
+      entries[op].weights->biasShifts.clear();
+    }
+}
+
+void WeightsAhead::prepare(QuantizeState &state, bool onlyShared) {
+  auto groups = findSharedWeights(state.getNetwork());
+  SmallVector<Operation *> nodes =
+      onlyShared ? SmallVector<Operation *>() : getAllOps(state.getBody());
+  for (const auto &group : groups)
+    nodes.append(group);
+  for (Operation *node : nodes) {
     if (isEmbedding(node) &&
         state.getPlacement(node).kind == Placement::Kind::WeightOnly)
       entries.try_emplace(node);
@@ -54,6 +84,8 @@ void WeightsAhead::prepare(QuantizeState &state) {
         entry.weights =
             llvm::expectedToOptional(quantizeConstants(node, context, state));
       });
+  for (const auto &group : groups)
+    share(group, state);
 }
 
 std::optional<QuantizedWeights> WeightsAhead::take(Operation *op,

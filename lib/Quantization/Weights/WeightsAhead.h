@@ -15,14 +15,17 @@ namespace quantopt {
 /// weights depend on another's. So they are quantized before it, in parallel.
 class WeightsAhead {
 public:
-  /// Needs the placements and the scale groups.
-  void prepare(QuantizeState &state);
+  /// Needs the placements and the scale groups. With `onlyShared`, it leaves
+  /// all weights but those of several branches to the walk.
+  void prepare(QuantizeState &state, bool onlyShared);
 
   /// Unset if the weights of `op` failed, or were made for another `input`.
   std::optional<QuantizedWeights> take(mlir::Operation *op,
                                        const QuantParams &input);
 
 private:
+  void share(ArrayRef<mlir::Operation *> group, const QuantizeState &state);
+
   struct Entry {
     QuantParams input;
     std::optional<QuantizedWeights> weights;

@@ -23,8 +23,13 @@ set_source_files_properties(${generated}/schema.pb.cc
   PROPERTIES COMPILE_OPTIONS -w)
 
 quantopt_add_library(QuantOptONNX
+  Annotations.cpp
+  Attention.cpp
   Composer.cpp
+  Composites.cpp
+  CutGraph.cpp
   Export.cpp
+  ExportFunctions.cpp
   ExportIndexOps.cpp
   ExportOps.cpp
   GraphImporter.cpp
@@ -33,18 +38,25 @@ quantopt_add_library(QuantOptONNX
   Import.cpp
   ImportAttention.cpp
   ImportControl.cpp
+  ImportCrop.cpp
   ImportEinsum.cpp
   ImportElementwise.cpp
+  ImportForeign.cpp
+  ImportFused.cpp
+  ImportFusedAttention.cpp
   ImportIndex.cpp
+  ImportInteger.cpp
   ImportLinear.cpp
   ImportNorm.cpp
   ImportQuantized.cpp
   ImportRecurrent.cpp
   ImportReduce.cpp
   ImportShape.cpp
+  ImportSignal.cpp
   ImportSpatial.cpp
   ModelParser.cpp
   NodeReader.cpp
+  Opsets.cpp
   Tensors.cpp
   ${generated}/schema.pb.cc
 

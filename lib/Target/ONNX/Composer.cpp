@@ -6,6 +6,7 @@
 
 #include "Composer.h"
 
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
@@ -126,4 +127,15 @@ Value Composer::slice(Value value, int64_t axis, Value start, Value end,
   Attributes attributes{node.makeInts("axes", axis)};
   node.addUnlessAll(attributes, "steps", step, 1);
   return op<net::SliceOp>({value, start, end}, attributes);
+}
+
+Value Composer::resize(Value value, int64_t axis, Value length, double fill) {
+  int64_t rank = getRank(value);
+  Value pads = concat({ints(Shape(rank + axis, 0)),
+                       op<net::SubOp>({length, extent(value, axis)}),
+                       ints(Shape(rank - axis - 1, 0))},
+                      0);
+  return op<net::PadOp>({value, pads},
+                        {node.makeEnum("mode", net::PadMode::Constant),
+                         {"value", node.builder.getF64FloatAttr(fill)}});
 }

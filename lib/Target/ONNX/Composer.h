@@ -10,6 +10,7 @@
 #include "NodeReader.h"
 #include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/OpBase.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
 
 namespace quantopt::onnx {
 
@@ -51,6 +52,20 @@ public:
   /// The main op. Integers go through f64.
   Value matmul(Value lhs, Value rhs);
   Value cast(Value value, ElementType type);
+  Value castLike(Value value, Value like) {
+    return cast(value, net::getStorageType(like.getType()));
+  }
+  /// Halves become f32, in which sums of them do not overflow.
+  Value widen(Value value) {
+    return isHalf(net::getStorageType(value.getType()))
+               ? cast(value, ElementType::F32)
+               : value;
+  }
+  Value gather(Value value, Value indices, int64_t axis = 0) {
+    return op<net::GatherOp>({value, indices}, node.makeInt("axis", axis));
+  }
+  /// Extends `axis` to `length` with `fill`, or crops it.
+  Value resize(Value value, int64_t axis, Value length, double fill = 0);
   Value reduce(Value value, net::ReduceKind kind, ShapeRef axes,
                bool keepDims = true);
 

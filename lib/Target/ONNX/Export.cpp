@@ -4,14 +4,18 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Annotations.h"
+#include "Composites.h"
 #include "ExportOps.h"
+#include "Graphs.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
-#include "quantopt/Dialect/Net/IR/JsonAttr.h"
+
 #include "quantopt/Dialect/Net/IR/Network.h"
-#include "quantopt/Support/Json.h"
+
 #include "quantopt/Target/ONNX/ONNX.h"
 
+#include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/NestedOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
@@ -62,8 +66,8 @@ public:
     for (BlockArgument input : network.getArguments()) {
       std::string name = getTensorName(input);
       writer.reserveTensorName(name);
-      describePort(*graph.add_input(), name, input,
-                   network.getArgAttr(input.getArgNumber(), kDimsAttr));
+      describePort(*graph.add_input(), name, input.getType(),
+                   network.getArgAttrDict(input.getArgNumber()));
       values[input] = {name, name};
     }
 
@@ -84,8 +88,8 @@ public:
                        [&name = name](auto &in) { return in.name() == name; }))
         return makeError("an input and an output are both named '{0}'", name);
       writer.addOutput(tensor, name);
-      describePort(*graph.add_output(), name, result,
-                   network.getResultAttr(index, kDimsAttr));
+      describePort(*graph.add_output(), name, result.getType(),
+                   network.getResultAttrDict(index));
     }
     return Error::success();
   }
@@ -109,7 +113,7 @@ private:
         continue;
       }
       std::string tensor = writer.claimTensorName(name + ".input");
-      describePort(*nested.add_input(), tensor, argument, nullptr);
+      describePort(*nested.add_input(), tensor, argument.getType());
       inner.values[argument] = {tensor, tensor};
     }
     writer.switchTo(nested);
@@ -121,7 +125,7 @@ private:
                        .addNode("Identity", name + ".result",
                                 inner.readStored(result, name + ".constant"))
                        .getOutput(),
-                   result, nullptr);
+                   result.getType());
     writer.switchTo(graph);
     return nested;
   }
@@ -142,26 +146,21 @@ private:
         llvm::seq(static_cast<int>(op->getNumResults())),
         [&](int index) { return node.getOutput(index); });
   }
-  static void describePort(ValueInfoProto &port, StringRef name, Value value,
-                           Attribute dims) {
-    port.set_name(name.str());
-    auto &type = *port.mutable_type()->mutable_tensor_type();
-    type.set_elem_type(toDataType(getStorageType(value.getType())));
-    TensorShapeProto &shape = *type.mutable_shape();
-    auto declared = dyn_cast_or_null<ArrayAttr>(dims);
-    for (auto [axis, extent] :
-         llvm::enumerate(getTensorType(value).getShape())) {
-      Attribute given =
-          declared && axis < declared.size() ? declared[axis] : Attribute();
-      auto &dim = *shape.add_dim();
-      if (auto symbol = dyn_cast_or_null<StringAttr>(given);
-          symbol && !symbol.empty())
-        dim.set_dim_param(symbol.str());
-      else if (!isDynamic(extent))
-        dim.set_dim_value(extent);
-      else if (auto number = dyn_cast_or_null<IntegerAttr>(given))
-        dim.set_dim_value(number.getInt());
+  void exportComposite(CompositeOp op, StringRef name,
+                       ArrayRef<std::string> inputs) {
+    std::vector<std::string> outputs;
+    for (Value result : op.getResults()) {
+      bool isInput = op.getDomain() == kInputDomain;
+      outputs.push_back(isInput ? op.getOpType().str()
+                                : writer.claimTensorName(name + "_output"));
+      values[result] = {name.str(), outputs.back()};
+      if (isInput)
+        return;
+      if (op.isOpaque() && isa<TensorType>(result.getType()))
+        describePort(*graph.add_value_info(), outputs.back(), result.getType());
     }
+    writer.addForeignNode(restoreNode(op, inputs, outputs), name,
+                          static_cast<int64_t>(op.getVersion()));
   }
 
   /// Constants are written at their first use, and named after it.
@@ -246,8 +245,10 @@ private:
               .convertTo(params.type.getStorageType()),
           exported.isFourBit);
     }
-    if (params.type.bits == 16 || exported.isFourBit || blockSize)
+    if (params.type.bits == 16 || exported.isFourBit || blockSize) {
+      writer.enter(exported.baseName);
       writer.requireOpset(21);
+    }
     bool quantizes = opType == "QuantizeLinear";
     std::string scale = exported.scale;
     if (quantizes && axis && !blockSize)
@@ -334,6 +335,15 @@ private:
 
     StringRef name = getNodeName(op).empty() ? op->getName().stripDialect()
                                              : getNodeName(op);
+    writer.enter(name);
+    // Ops have gained their rarer types late.
+    if (llvm::any_of(op->getResultTypes(),
+                     [](Type type) {
+                       return isa<BFloat16Type, Float16Type>(
+                           getElementTypeOrSelf(type));
+                     }) &&
+        (isa<RangeOp>(op) || !getElementTypeOrSelf(op->getResult(0)).isF16()))
+      writer.approachOpset(kNewestOpset);
     SmallVector<std::string> inputs;
     auto holder = dyn_cast<NestingOpInterface>(op);
     for (auto [index, operand] : llvm::enumerate(op->getOperands().drop_back(
@@ -342,6 +352,10 @@ private:
       inputs.push_back(op->hasTrait<ReadsShapeOnly>()
                            ? readStored(operand, useName)
                            : readReal(operand, useName));
+    }
+    if (auto composite = dyn_cast<CompositeOp>(op)) {
+      exportComposite(composite, name, inputs);
+      return true;
     }
     SmallVector<std::string, 1> tensors =
         holder ? writeControlFlow(op, name, inputs)
@@ -374,15 +388,50 @@ private:
 
 } // namespace
 
-/// The oldest file format that admits `opset`.
-static int getIrVersion(int opset) {
-  if (opset >= 23)
-    return 11;
-  if (opset >= 21)
-    return 10;
-  if (opset >= 19)
-    return 9;
-  return opset >= 15 ? 8 : 7;
+/// The graphs of a foreign node keep the names of their tensors.
+static void reserveInnerNames(NodeProto &node, GraphWriter &writer) {
+  for (GraphProto *graph : getGraphs(node)) {
+    for (const ValueInfoProto &input : graph->input())
+      writer.reserveTensorName(input.name());
+    for (const TensorProto &tensor : graph->initializer())
+      writer.reserveTensorName(tensor.name());
+    for (NodeProto &inner : *graph->mutable_node()) {
+      for (const std::string &output : inner.output())
+        writer.reserveTensorName(output);
+      reserveInnerNames(inner, writer);
+    }
+  }
+}
+
+static Error exportGraph(func::FuncOp network, ModuleOp module,
+                         ModelProto &model, StringRef path) {
+  std::optional<int> wanted;
+  if (auto config = module->getAttrOfType<DictionaryAttr>(kConfigAttr))
+    if (auto opset = config.getAs<IntegerAttr>("opset"))
+      wanted = static_cast<int>(opset.getValue().getLimitedValue(kNewestOpset));
+  Opsets source = readSourceOpsets(module);
+  int ceiling = source.contains("")
+                    ? static_cast<int>(std::clamp<int64_t>(
+                          source.at(""), kLowestOpset, kNewestOpset))
+                    : kNewestOpset;
+  GraphWriter writer(*model.mutable_graph(), source, wanted.value_or(ceiling));
+  for (const std::string &name : getForeignInputs(module))
+    writer.reserveTensorName(name);
+  network.walk([&](CompositeOp op) {
+    if (!op.isOpaque())
+      return;
+    NodeProto node =
+        restoreNode(op, std::vector<std::string>(op.getNumOperands()),
+                    std::vector<std::string>(op.getNumResults()));
+    reserveInnerNames(node, writer);
+  });
+
+  llvm::SetVector<StringRef> unknown;
+  QO_TRY(GraphExporter(*model.mutable_graph(), writer, unknown)
+             .exportNetwork(network));
+  QO_ASSIGN(Opsets opsets, writer.finish(path, wanted));
+  declareOpsets(opsets, model);
+  return Error::success();
 }
 
 Error quantopt::exportOnnx(ModuleOp module, raw_ostream &os, StringRef path) {
@@ -410,24 +459,8 @@ Error quantopt::exportOnnx(ModuleOp module, raw_ostream &os, StringRef path) {
   ModelProto model;
   model.set_producer_name("quant-opt");
   model.mutable_graph()->set_name(network.getName().str());
-  GraphWriter writer(*model.mutable_graph());
-  llvm::SetVector<StringRef> unknown;
-  QO_TRY(GraphExporter(*model.mutable_graph(), writer, unknown)
-             .exportNetwork(network));
-  QO_ASSIGN(int opset, writer.finish(path));
-  model.add_opset_import()->set_version(opset);
-  model.set_ir_version(getIrVersion(opset));
-  NamedAttrList metadata(module->getAttrOfType<DictionaryAttr>(kMetadataAttr));
-  if (Attribute config = module->getAttr(kConfigAttr))
-    metadata.set(
-        "quant_opt.config",
-        StringAttr::get(module.getContext(), formatJson(toJson(config))));
-  for (NamedAttribute entry : metadata) {
-    StringStringEntryProto &property = *model.add_metadata_props();
-    property.set_key(entry.getName().str());
-    property.set_value(cast<StringAttr>(entry.getValue()).str());
-  }
-
+  QO_TRY(exportGraph(network, module, model, path));
+  writeAnnotations(module, model);
   if (model.ByteSizeLong() > INT_MAX)
     return makeError("even without its weights, the model exceeds 2 GB; "
                      "write a .mlirbc file instead");

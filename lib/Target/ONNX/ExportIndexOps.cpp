@@ -50,7 +50,7 @@ struct IndexOpWriter {
   NodeWriter write(NonZeroOp) { return add("NonZero"); }
 
   NodeWriter write(CumSumOp op) {
-    writer.requireOpset(14);
+    writer.approachOpset(14);
     inputs.push_back(writer.addInitializer(
         name + ".axis",
         Tensor::copyOf<int64_t>({}, op.getAxisAttr().getInt())));
@@ -113,7 +113,8 @@ struct IndexOpWriter {
     static constexpr StringRef kPaddings[] = {"zeros", "reflection", "border"};
     writer.requireOpset(op.getType().getRank() == 4 ? 16 : 20);
     return add("GridSample")
-        .setString("mode", stringifyEnum(op.getMode()))
+        .setString("mode", (op.getMode() == ResizeMode::Nearest ? "" : "bi") +
+                               stringifyEnum(op.getMode()).str())
         .setString("padding_mode",
                    kPaddings[static_cast<size_t>(op.getPadding())])
         .setInt("align_corners", op.getAlignCorners());

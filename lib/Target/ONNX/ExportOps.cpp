@@ -24,12 +24,11 @@ using namespace quantopt;
 using namespace quantopt::net;
 using namespace quantopt::onnx;
 
-static Tensor makeScalar(double value, ElementType type) {
+Tensor onnx::makeScalar(double value, ElementType type) {
   return Tensor::copyOf<double>({}, value).convertTo(type);
 }
 
-/// The type that ONNX computes `value` in.
-static ElementType getRealType(Value value) {
+ElementType onnx::getRealType(Value value) {
   return isQuantized(value.getType()) ? ElementType::F32
                                       : getStorageType(value.getType());
 }
@@ -135,40 +134,70 @@ struct OpWriter {
         .setFloat("epsilon", op.getEpsilon().convertToFloat());
   }
 
-  NodeWriter write(LayerNormOp op) {
-    writer.requireOpset(op.getRms() ? 23 : 17);
-    if (inputs.size() == 1) {
-      // ONNX Runtime needs the full length, which may be dynamic.
-      std::string shape = writer.addNode("Shape", name + ".length", inputs)
-                              .setInt("start", -1)
-                              .getOutput();
-      std::string one =
-          writer.addInitializer(name + ".one", makeScalar(1, getRealType(op)));
-      inputs.push_back(
-          writer.addNode("Expand", name + ".ones", {one, shape}).getOutput());
+  /// Whether `ceil_mode` adds a window. Before opset 22, ONNX's shape inference
+  /// also counts one that starts in the padding.
+  template <typename Op>
+  bool roundsUp(Op op) {
+    if (!op.getCeilMode() || op.getAutoPad())
+      return op.getCeilMode();
+    bool adds = false;
+    bool mayDrop = false;
+    for (const WindowAxis &axis : cantFail(op.getWindow(ShapeQuery()))) {
+      bool isKnown = !isDynamic(axis.input);
+      int64_t slack = isKnown
+                          ? axis.padBefore + axis.input + axis.padAfter -
+                                axis.getSpan() - (axis.output - 1) * axis.stride
+                          : 0;
+      adds |= !isKnown || slack < 0;
+      mayDrop |=
+          isKnown ? slack > 0 : axis.padAfter + axis.stride > axis.getSpan();
     }
-    bool addsOffset = op.getRms() && inputs.size() == 3;
-    NodeWriter node =
-        writer
-            .addNode(op.getRms() ? "RMSNormalization" : "LayerNormalization",
-                     name, ArrayRef(inputs).drop_back(addsOffset))
-            .setFloat("epsilon", op.getEpsilon().convertToFloat());
-    return addsOffset ? writer.addNode("Add", name + ".add",
-                                       {node.getOutput(), inputs[2]})
-                      : node;
+    if (adds && mayDrop)
+      writer.preferOpset(22);
+    return adds;
   }
 
   NodeWriter write(MaxPoolOp op) {
     return addWindowed("MaxPool", op, op.getKernel())
-        .setInt("ceil_mode", op.getCeilMode());
+        .setInt("ceil_mode", roundsUp(op));
+  }
+
+  /// ONNX Runtime's integer kernel for a mean over all pixels refuses to
+  /// enlarge a sum 256 times.
+  bool exceedsGlobalKernel(Operation *op) {
+    Value input = op->getOperand(0);
+    if (!isQuantized(input.getType()))
+      return false;
+    int64_t pixels =
+        getNumElements(getTensorType(input).getShape().drop_front(2));
+    return getQuantParams(input.getType()).scales[0] >=
+           255 * getQuantParams(op->getResult(0).getType()).scales[0] *
+               static_cast<float>(std::max<int64_t>(pixels, 1));
+  }
+
+  NodeWriter write(GlobalAvgPoolOp op) {
+    if (exceedsGlobalKernel(op))
+      preventFusion();
+    return add("GlobalAveragePool");
   }
 
   NodeWriter write(AvgPoolOp op) {
     if (op.getDilations())
       writer.requireOpset(19);
+    bool overhangs = roundsUp(op);
+    bool countsPadding =
+        op.getCountPadding() && (op.getPads() || op.getAutoPad());
+    // ONNX Runtime counts the overhang as padding before opset 19, and in its
+    // integer kernel, which has no dilations either.
+    if (overhangs && countsPadding)
+      writer.preferOpset(19);
+    if (getStoredSource(op.getInput()) &&
+        (op.getDilations() || (overhangs && countsPadding) ||
+         exceedsGlobalKernel(op)))
+      preventFusion();
     return addWindowed("AveragePool", op, op.getKernel())
-        .setInt("ceil_mode", op.getCeilMode())
-        .setInt("count_include_pad", op.getCountPadding());
+        .setInt("ceil_mode", overhangs)
+        .setInt("count_include_pad", countsPadding);
   }
 
   NodeWriter write(ReduceOp op) {
@@ -176,6 +205,10 @@ struct OpWriter {
       writer.requireOpset(20);
     if (op.getAxes().empty())
       return add("Identity");
+    if (op.getKind() == ReduceKind::Sum) {
+      appendInput(".axes", op.getAxes());
+      return add("ReduceSum").setInt("keepdims", op.getKeepDims());
+    }
     return add("Reduce" + llvm::convertToCamelFromSnakeCase(
                               stringifyEnum(op.getKind()), true))
         .setInts("axes", op.getAxes())
@@ -236,18 +269,6 @@ struct OpWriter {
         .setString("nearest_mode", stringifyEnum(op.getRounding()))
         .setFloat("cubic_coeff_a", op.getCubicCoefficient().convertToFloat())
         .setInt("exclude_outside", op.getExcludeOutside());
-  }
-
-  NodeWriter write(SiluOp) {
-    inputs.push_back(
-        writer.addNode("Sigmoid", name + ".sigmoid", inputs).getOutput());
-    return add("Mul");
-  }
-
-  NodeWriter write(GeluOp op) {
-    writer.requireOpset(20);
-    return add("Gelu").setString("approximate",
-                                 op.getApproximate() ? "tanh" : "none");
   }
 
   NodeWriter write(CastOp op) {
@@ -357,13 +378,16 @@ struct OpWriter {
 SmallVector<std::string, 1> onnx::writeOp(GraphWriter &writer, Operation *op,
                                           StringRef name,
                                           ArrayRef<std::string> inputs) {
+  if (std::optional<std::string> spelled =
+          writeFunction(writer, op, name, inputs))
+    return {*spelled};
   OpWriter opWriter{writer, name, SmallVector<std::string>(inputs)};
   auto result =
       llvm::TypeSwitch<Operation *, std::optional<std::string>>(op)
           .Case<AvgPoolOp, BatchNormOp, CastOp, ConcatOp, ConvOp,
-                ConvTransposeOp, DepthToSpaceOp, FlattenOp, GatherOp, GeluOp,
-                LayerNormOp, MatMulOp, MaxOp, MaxPoolOp, MinOp, ModOp, PadOp,
-                RangeOp, ReduceOp, RemOp, ReshapeOp, ResizeOp, ShapeOp, SiluOp,
+                ConvTransposeOp, DepthToSpaceOp, FlattenOp, GatherOp,
+                GlobalAvgPoolOp, MatMulOp, MaxOp, MaxPoolOp, MinOp, ModOp,
+                PadOp, RangeOp, ReduceOp, RemOp, ReshapeOp, ResizeOp, ShapeOp,
                 SliceOp, SoftmaxOp, SqueezeOp, TransposeOp, UnsqueezeOp>(
               [&](auto typed) { return opWriter.write(typed).getOutput(); })
           .Case([&](ClampOp clamp) {

@@ -25,6 +25,17 @@ SmallVector<std::string, 1> writeIndexOp(GraphWriter &writer,
                                          mlir::Operation *op, StringRef name,
                                          ArrayRef<std::string> inputs);
 
+/// The part for the norms and activation functions, which older opsets must
+/// spell out. Unset for any other op.
+std::optional<std::string> writeFunction(GraphWriter &writer,
+                                         mlir::Operation *op, StringRef name,
+                                         ArrayRef<std::string> inputs);
+
+/// The type that ONNX computes `value` in.
+ElementType getRealType(mlir::Value value);
+
+Tensor makeScalar(double value, ElementType type);
+
 /// Writes a Relu or Clip on elements of `type`.
 std::string writeClamp(GraphWriter &writer, const llvm::Twine &name,
                        const std::string &input, Clamp clamp, ElementType type);

@@ -5,6 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "GraphImporter.h"
+#include "Annotations.h"
+#include "ImportForeign.h"
 
 #include "Graphs.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
@@ -14,20 +16,19 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::onnx;
 
-Shape onnx::readExtents(const TypeProto &type) {
-  Shape shape;
-  for (const auto &dim : type.tensor_type().shape().dim())
-    shape.push_back(dim.has_dim_value() && dim.dim_value() >= 0
-                        ? dim.dim_value()
-                        : kDynamic);
-  return shape;
-}
-
 GraphImporter::GraphImporter(GraphProto &graph, ImportContext &context)
     : graph(graph), context(context), outer(std::exchange(context.scope, this)),
       block(context.builder.getInsertionBlock()) {
   for (TensorProto &initializer : *graph.mutable_initializer())
     initializers[initializer.name()] = &initializer;
+  for (const ValueInfoProto &port :
+       llvm::concat<const ValueInfoProto>(graph.value_info(), graph.output()))
+    if (port.has_type())
+      declared.try_emplace(port.name(), &port.type());
+  for (const ValueInfoProto &output : graph.output())
+    read.insert(output.name());
+  for (const NodeProto &node : graph.node())
+    read.insert_range(getReads(node));
 }
 
 Expected<SmallVector<Value>> GraphImporter::run() {
@@ -49,26 +50,71 @@ Expected<SmallVector<Value>> GraphImporter::run() {
 }
 
 Expected<Value> GraphImporter::lookUp(StringRef name) {
-  if (auto found = values.find(name); found != values.end()) {
-    if (!found->second)
-      return makeError("tensor '{0}' is an optional output, such as pooling "
-                       "indices, which is not supported",
-                       name);
-    return found->second;
-  }
+  if (Value found = values.lookup(name))
+    return found;
   TensorProto *initializer = initializers.lookup(name);
   if (!initializer)
     return outer ? outer->lookUp(name)
                  : makeError("nothing produces tensor '{0}'", name);
   OpBuilder::InsertionGuard guard(context.builder);
   context.builder.setInsertionPointToEnd(block);
-  QO_ASSIGN(Value value, context.importTensor(*initializer, context.loc, name));
+  QO_ASSIGN(Value value,
+            isForeignType(initializer->data_type())
+                ? createForeignConstant(context, *initializer)
+                : context.importTensor(*initializer, context.loc, name));
   return values[name] = value;
 }
 
+Expected<Type> GraphImporter::getDeclaredType(StringRef tensor) const {
+  const TypeProto *type = declared.lookup(tensor);
+  return readType(type ? *type : TypeProto(), context.builder.getContext());
+}
+
+Expected<SmallVector<Value>> GraphImporter::tryKnown(NodeProto &node,
+                                                     const std::string &name,
+                                                     ArrayRef<Value> inputs) {
+  auto importer = context.importers.find(getQualifiedType(node));
+  if (importer == context.importers.end())
+    return unsupported("quant-opt does not know {0}", getQualifiedType(node));
+  QO_ASSIGN(Type result, getDeclaredType(node.output(0)));
+  QO_ASSIGN(Value product,
+            importOnUnknown(context, node, name, inputs, result));
+  if (product)
+    return SmallVector<Value>{product};
+  if (!llvm::all_of(inputs, [](Value input) {
+        return !input || net::isHeld(input.getType());
+      }))
+    return unsupported(
+        "an operand is of unknown type, or is no tensor of numbers");
+  // Importing a graph takes its weights out of it.
+  std::optional<NodeProto> copy;
+  if (!getGraphs(node).empty())
+    copy = node;
+  QO_ASSIGN(SmallVector<Value> results,
+            importKnown(context, importer->second, copy ? *copy : node, name,
+                        inputs));
+  for (auto [index, output, value] : llvm::enumerate(node.output(), results))
+    if (!value && !output.empty() && read.contains(output))
+      return unsupported("output {0} is not supported", index);
+  return results;
+}
+
+Expected<SmallVector<Value>>
+GraphImporter::passThrough(NodeProto &node, const std::string &name,
+                           SmallVector<Value> inputs, StringRef reason) {
+  for (const std::string &capture : getCaptures(node)) {
+    QO_ASSIGN(inputs.emplace_back(), lookUp(capture));
+  }
+  SmallVector<Type> types;
+  for (const std::string &output : node.output())
+    if (!output.empty()) {
+      QO_ASSIGN(types.emplace_back(), getDeclaredType(output));
+    }
+  return createOpaque(context, node, name, inputs, types, reason);
+}
+
 Error GraphImporter::importNode(NodeProto &node, const std::string &name) {
-  const OpImporter &importer = context.importers.at(getQualifiedType(node));
-  if (node.output_size() == 0)
+  if (llvm::all_of(node.output(), std::mem_fn(&std::string::empty)))
     return makeError("has no output");
   SmallVector<Value> inputs;
   for (const std::string &input : node.input()) {
@@ -77,25 +123,12 @@ Error GraphImporter::importNode(NodeProto &node, const std::string &name) {
       QO_ASSIGN(inputs.back(), lookUp(input));
     }
   }
-  if (inputs.size() > importer.maxInputs)
-    return makeError("takes at most {0} inputs", importer.maxInputs);
-  size_t required = importer.maxInputs == kVariadic && importer.minInputs != 0
-                        ? std::max(importer.minInputs, inputs.size())
-                        : importer.minInputs;
-  for (size_t index : llvm::seq(required))
-    if (index >= inputs.size() || !inputs[index])
-      return makeError("input {0} is missing", index);
-
-  NodeReader reader(context, node, name, context.loc, std::move(inputs));
-  QO_ASSIGN(Value first, importer.import(reader));
-  QO_TRY(reader.checkAttributes());
-  SmallVector<Value> results{first};
-  results.append(reader.moreOutputs);
-  results.resize(node.output_size());
-  for (auto [output, result] : llvm::zip_equal(node.output(), results))
+  // What a failed try has built is dead, and goes with all else that is.
+  Expected<SmallVector<Value>> results = tryKnown(node, name, inputs);
+  if (results.errorIsA<Unsupported>())
+    results = passThrough(node, name, inputs, toString(results.takeError()));
+  QO_TRY(results.takeError());
+  for (auto [output, result] : llvm::zip(node.output(), *results))
     values[output] = result;
-  if (auto producer = first.getDefiningOp<net::NodeOpInterface>();
-      producer && first == reader.getInput(0))
-    net::addFusedName(producer, name);
   return Error::success();
 }

@@ -27,9 +27,18 @@ public:
   /// Returns the graph's outputs.
   Expected<SmallVector<Value>> run();
 
-private:
   Expected<Value> lookUp(StringRef name);
+
+private:
   Error importNode(NodeProto &node, const std::string &name);
+  Expected<SmallVector<Value>>
+  tryKnown(NodeProto &node, const std::string &name, ArrayRef<Value> inputs);
+  /// `reason` says why the node is not read.
+  Expected<SmallVector<Value>> passThrough(NodeProto &node,
+                                           const std::string &name,
+                                           SmallVector<Value> inputs,
+                                           StringRef reason);
+  Expected<mlir::Type> getDeclaredType(StringRef tensor) const;
 
   GraphProto &graph;
   ImportContext &context;
@@ -37,10 +46,10 @@ private:
   mlir::Block *block;
   llvm::StringMap<TensorProto *> initializers;
   llvm::StringMap<Value> values;
+  llvm::StringMap<const TypeProto *> declared;
+  /// The tensors that a node or an output names.
+  llvm::StringSet<> read;
 };
-
-/// The extents that `type` declares; `kDynamic` for symbols.
-Shape readExtents(const TypeProto &type);
 
 } // namespace quantopt::onnx
 

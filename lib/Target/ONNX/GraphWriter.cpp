@@ -5,10 +5,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "GraphWriter.h"
+#include "Composites.h"
+#include "Graphs.h"
 #include "quantopt/Support/Files.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Support/xxhash.h"
 
 using namespace quantopt;
@@ -99,41 +102,104 @@ void GraphWriter::addOutput(StringRef tensor, StringRef name) {
     renamed[addNode("Identity", name, tensor.str()).getOutput()] = name;
 }
 
-void GraphWriter::moveAxesToInput(NodeProto &node) {
-  auto &attributes = *node.mutable_attribute();
-  auto axes = llvm::find_if(attributes, [](const AttributeProto &attribute) {
-    return attribute.name() == "axes";
-  });
-  if (axes == attributes.end())
-    return;
-  Shape values(axes->ints().begin(), axes->ints().end());
-  attributes.erase(axes);
-  node.add_input(
-      addInitializer(node.name() + ".axes", Tensor::vectorOf<int64_t>(values)));
+void GraphWriter::requireOpset(int version) {
+  if (version > opset)
+    std::tie(opset, culprit) = std::tie(version, current);
 }
 
-void GraphWriter::respell(GraphProto &each) {
-  GraphProto &outer = switchTo(each);
+bool GraphWriter::preferOpset(int version) {
+  if (version <= ceiling)
+    requireOpset(version);
+  return version <= ceiling;
+}
+
+void GraphWriter::addForeignNode(NodeProto node, const llvm::Twine &name,
+                                 int64_t version) {
+  node.set_name(nodeNames.claim(name));
+  for (const std::string &output : node.output())
+    renamed.try_emplace(output);
+  // ONNX Runtime's op in ONNX's domain has the version of its own.
+  bool isStandard = node.domain().empty() && node.op_type() != kMisplacedOp;
+  if (!node.domain().empty())
+    source[node.domain()] = version;
+  int64_t spelledFor = isStandard            ? version
+                       : source.contains("") ? source.at("")
+                                             : kLowestOpset;
+  if (isStandard || !getGraphs(node).empty())
+    requireOpset(static_cast<int>(std::min<int64_t>(spelledFor, INT32_MAX)));
+  foreign[&(*graph->add_node() = std::move(node))] = spelledFor;
+}
+
+/// The branches of a merged decoder hold the same weights.
+void GraphWriter::shareNestedWeights() {
+  constexpr size_t kLeastSize = 256;
+  llvm::DenseSet<const TensorProto *> outermost(
+      llvm::from_range, llvm::make_pointer_range(graph->initializer()));
+  std::map<std::pair<std::string, uint64_t>, SmallVector<size_t, 2>> byContent;
+  for (auto [index, entry] : llvm::enumerate(weights)) {
+    auto &[proto, tensor] = entry;
+    if (outermost.contains(proto) || tensor.getBytes().size() < kLeastSize)
+      continue;
+    TensorProto header = *proto;
+    header.clear_name();
+    byContent[{header.SerializeAsString(),
+               llvm::xxh3_64bits(
+                   StringRef(tensor.getData(), tensor.getBytes().size()))}]
+        .push_back(index);
+  }
+  for (SmallVector<size_t, 2> &equals : llvm::make_second_range(byContent)) {
+    auto [first, tensor] = weights[equals.front()];
+    llvm::erase_if(equals, [&, &tensor = tensor](size_t index) {
+      return weights[index].second.getBytes() != tensor.getBytes();
+    });
+    if (equals.size() < 2)
+      continue;
+    TensorProto &shared = *graph->add_initializer() = *first;
+    shared.set_name(tensorNames.claim(first->name() + ".shared"));
+    for (size_t index : equals)
+      renamed[std::exchange(weights[index].first, nullptr)->name()] =
+          shared.name();
+    weights.emplace_back(&shared, tensor);
+  }
+  llvm::erase_if(weights, [](const auto &entry) { return !entry.first; });
+}
+
+/// Our own nodes are spelled for the lowest opset.
+Error GraphWriter::respell(GraphProto &each,
+                           std::optional<int64_t> foreignOpset) {
+  llvm::SaveAndRestore scope(graph, &each);
   auto rename = [&](std::string &tensor) {
     if (std::string name = renamed.lookup(tensor); !name.empty())
       tensor = name;
   };
+  auto &initializers = *each.mutable_initializer();
+  for (int index = initializers.size(); index-- > 0;)
+    if (renamed.contains(initializers[index].name()))
+      initializers.DeleteSubrange(index, 1);
   for (NodeProto &node : *each.mutable_node()) {
-    for (AttributeProto &attribute : *node.mutable_attribute())
-      if (attribute.has_g())
-        respell(*attribute.mutable_g());
+    std::optional<int64_t> from =
+        foreign.contains(&node) ? foreign.at(&node) : foreignOpset;
+    for (GraphProto *inner : getGraphs(node)) {
+      QO_TRY(respell(*inner, from));
+      for (ValueInfoProto &output : *inner->mutable_output())
+        rename(*output.mutable_name());
+    }
     llvm::for_each(*node.mutable_input(), rename);
     llvm::for_each(*node.mutable_output(), rename);
-    // Of all that we write, only these are spelled differently later on.
-    for (AttributeProto &attribute : *node.mutable_attribute())
-      if (node.op_type() == "GridSample" && opset < 20 &&
-          attribute.name() == "mode" && attribute.s() != "nearest")
-        attribute.set_s("bi" + attribute.s());
-    if (node.op_type() == "ReduceSum" ||
-        (opset >= 18 && node.op_type().starts_with("Reduce")))
-      moveAxesToInput(node);
+    if (isStandardDomain(node.domain()))
+      QO_TRY(upgradeNode(node, from.value_or(kLowestOpset), opset,
+                         [&](const llvm::Twine &name, const Tensor &tensor) {
+                           return addInitializer(name, tensor);
+                         }));
   }
-  switchTo(outer);
+  // A graph's outputs declare their types themselves.
+  auto &declared = *each.mutable_value_info();
+  declared.erase(llvm::remove_if(declared,
+                                 [&](const ValueInfoProto &port) {
+                                   return !renamed.lookup(port.name()).empty();
+                                 }),
+                 declared.end());
+  return Error::success();
 }
 
 /// The file is named after its content, so that it cannot replace the weights
@@ -174,8 +240,15 @@ Error GraphWriter::writeExternalData(StringRef path) {
   });
 }
 
-Expected<int> GraphWriter::finish(StringRef path) {
-  respell(*graph);
+Expected<Opsets> GraphWriter::finish(StringRef path,
+                                     std::optional<int> wanted) {
+  if (wanted && *wanted < opset)
+    return makeError("'opset' is {0}, but node '{1}' needs {2}; raise it, or "
+                     "change the node or its types",
+                     *wanted, culprit, opset);
+  source[""] = opset = wanted.value_or(opset);
+  shareNestedWeights();
+  QO_TRY(respell(*graph, std::nullopt));
   size_t size = graph->ByteSizeLong();
   for (const Tensor &tensor : llvm::make_second_range(weights))
     size += tensor.getBytes().size();
@@ -189,5 +262,5 @@ Expected<int> GraphWriter::finish(StringRef path) {
   }
   for (auto &[proto, tensor] : weights)
     proto->set_raw_data(tensor.getData(), tensor.getBytes().size());
-  return opset;
+  return source;
 }

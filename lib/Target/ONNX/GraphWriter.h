@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_LIB_TARGET_ONNX_GRAPHWRITER_H
 #define QUANTOPT_LIB_TARGET_ONNX_GRAPHWRITER_H
 
+#include "Opsets.h"
 #include "Tensors.h"
 #include "quantopt/Support/Names.h"
 
@@ -39,7 +40,10 @@ private:
 /// nodes need.
 class GraphWriter {
 public:
-  explicit GraphWriter(GraphProto &graph) : graph(&graph) {}
+  /// `ceiling` is the opset up to which ops may ask for one to be spelled
+  /// briefly.
+  GraphWriter(GraphProto &graph, Opsets source, int ceiling)
+      : graph(&graph), source(std::move(source)), ceiling(ceiling) {}
 
   /// Makes new nodes go to `next`, and returns where they went before.
   GraphProto &switchTo(GraphProto &next) {
@@ -51,7 +55,16 @@ public:
   std::string claimTensorName(const llvm::Twine &name) {
     return tensorNames.claim(name);
   }
-  void requireOpset(int version) { opset = std::max(opset, version); }
+  /// Names the node that is to blame for the opsets required from now on.
+  void enter(StringRef node) { current = node; }
+  void requireOpset(int version);
+  /// Requires `version` and returns true, unless that is over the ceiling.
+  bool preferOpset(int version);
+  /// The same for the ceiling itself, if that is under `version`.
+  void approachOpset(int version) { requireOpset(std::min(version, ceiling)); }
+
+  /// Adds a node that is spelled for this `version` of its domain.
+  void addForeignNode(NodeProto node, const llvm::Twine &name, int64_t version);
 
   /// Adds a node whose outputs are called `name` + `outputSuffix`.
   NodeWriter addNode(StringRef opType, const llvm::Twine &name,
@@ -63,13 +76,13 @@ public:
   /// Makes `tensor` available under the reserved name of a graph output.
   void addOutput(StringRef tensor, StringRef name);
 
-  /// Applies what had to wait for the last node, and returns the opset. If the
+  /// Applies what had to wait for the last node, and returns the opsets. If the
   /// weights do not fit one file, they go to another beside `path`.
-  Expected<int> finish(StringRef path);
+  Expected<Opsets> finish(StringRef path, std::optional<int> wanted);
 
 private:
-  void respell(GraphProto &each);
-  void moveAxesToInput(NodeProto &node);
+  Error respell(GraphProto &each, std::optional<int64_t> foreignOpset);
+  void shareNestedWeights();
   Error writeExternalData(StringRef path);
 
   GraphProto *graph;
@@ -79,8 +92,12 @@ private:
   llvm::StringMap<std::string> renamed;
   /// The initializers whose elements are still to be written.
   std::vector<std::pair<TensorProto *, Tensor>> weights;
-  /// The first with per-axis quantization.
-  int opset = 13;
+  /// The opset of ONNX that each foreign node, and all in it, is spelled for.
+  llvm::DenseMap<const NodeProto *, int64_t> foreign;
+  Opsets source;
+  int ceiling;
+  int opset = kLowestOpset;
+  std::string current, culprit;
 };
 
 } // namespace quantopt::onnx

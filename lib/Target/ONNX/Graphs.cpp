@@ -31,23 +31,43 @@ std::string onnx::getNodeName(const GraphProto &graph, int index) {
                              : node.name();
 }
 
-/// The tensors that `node` and the graphs in it name.
-static SmallVector<StringRef> getReads(const NodeProto &node) {
-  SmallVector<StringRef> names(node.input().begin(), node.input().end());
-  for (const AttributeProto &attribute : node.attribute()) {
-    llvm::StringSet<> own;
-    for (const ValueInfoProto &input : attribute.g().input())
-      own.insert(input.name());
-    for (const NodeProto &inner : attribute.g().node()) {
-      for (StringRef name : getReads(inner))
-        if (!own.contains(name))
-          names.push_back(name);
-      own.insert_range(inner.output());
-    }
-    for (const ValueInfoProto &output : attribute.g().output())
-      if (!own.contains(output.name()))
-        names.push_back(output.name());
+SmallVector<GraphProto *> onnx::getGraphs(NodeProto &node) {
+  SmallVector<GraphProto *> graphs;
+  for (AttributeProto &attribute : *node.mutable_attribute()) {
+    if (attribute.has_g())
+      graphs.push_back(attribute.mutable_g());
+    llvm::append_range(graphs,
+                       llvm::make_pointer_range(*attribute.mutable_graphs()));
   }
+  return graphs;
+}
+
+SmallVector<std::string> onnx::getCaptures(const NodeProto &node) {
+  SmallVector<std::string> captures;
+  llvm::StringSet<> seen{""};
+  for (const GraphProto *graph : getGraphs(const_cast<NodeProto &>(node))) {
+    llvm::StringSet<> own;
+    for (const ValueInfoProto &input : graph->input())
+      own.insert(input.name());
+    for (const TensorProto &tensor : graph->initializer())
+      own.insert(tensor.name());
+    for (const NodeProto &inner : graph->node())
+      own.insert_range(inner.output());
+    auto read = [&](const std::string &name) {
+      if (!own.contains(name) && seen.insert(name).second)
+        captures.push_back(name);
+    };
+    for (const NodeProto &inner : graph->node())
+      llvm::for_each(getReads(inner), read);
+    for (const ValueInfoProto &output : graph->output())
+      read(output.name());
+  }
+  return captures;
+}
+
+SmallVector<std::string> onnx::getReads(const NodeProto &node) {
+  SmallVector<std::string> names = getCaptures(node);
+  llvm::append_range(names, node.input());
   return names;
 }
 

@@ -18,6 +18,21 @@ std::string getQualifiedType(const NodeProto &node);
 
 std::string getNodeName(const GraphProto &graph, int index);
 
+/// The graphs among the attributes of `node`.
+SmallVector<GraphProto *> getGraphs(NodeProto &node);
+
+/// The tensors that the graphs in `node` read from outside.
+SmallVector<std::string> getCaptures(const NodeProto &node);
+
+/// Those, and its inputs.
+SmallVector<std::string> getReads(const NodeProto &node);
+
+/// Makes `outputs`, unless there are none, those of `graph`, and drops the
+/// nodes that they do not need. Each of `inputs` whose type the graph declares
+/// becomes an input. The others keep their producers, which tell their types.
+Error cutGraph(GraphProto &graph, ArrayRef<std::string> inputs,
+               ArrayRef<std::string> outputs);
+
 /// The file's own order wherever that is topological, as it should be.
 Expected<std::vector<int>> sortNodes(const GraphProto &graph);
 

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Annotations.h"
 #include "GraphImporter.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/NestedOps.h"
@@ -39,6 +40,12 @@ static Expected<SmallVector<Value>> importRegion(GraphProto &graph,
        llvm::zip_equal(graph.input(), block->getArguments()))
     importer.define(input.name(), argument);
   QO_ASSIGN(SmallVector<Value> outputs, importer.run());
+  for (Operation &op : *block)
+    for (Value operand : op.getOperands())
+      if (operand.getParentBlock() != block && !net::isHeld(operand.getType()))
+        return unsupported("its graph reads a value of unknown type");
+  if (!llvm::all_of(ValueRange(outputs).getTypes(), net::isHeld))
+    return unsupported("its graph returns a value of unknown type");
   net::YieldOp::create(context.builder, state.location, outputs);
   return outputs;
 }
@@ -117,8 +124,7 @@ static Expected<Value> importIf(NodeReader &node) {
             importRegion(*whenFalse, {}, state, node.context));
   for (auto [a, b] : llvm::zip(first, second)) {
     if (!unite(a, b))
-      return makeError("the rank of a result depends on the branch; export the "
-                       "model with static shapes");
+      return unsupported("the rank of a result depends on the branch");
     state.addTypes(unite(a, b));
   }
   return createIsolated(node, state);
@@ -165,7 +171,7 @@ static Expected<Value> importLoop(NodeReader &node) {
     Type type = index < carried.size() ? unite(carried[index], value)
                                        : getTensorType(value).clone(stacked);
     if (!type)
-      return makeError("a carried value changes its rank");
+      return unsupported("a carried value changes its rank");
     state.addTypes(type);
   }
   return createIsolated(node, state);

@@ -81,10 +81,9 @@ static Expected<Value> importCelu(NodeReader &node) {
       alpha));
 }
 
-static Expected<Value> importSwish(NodeReader &node) {
+Expected<Value> onnx::createSwish(NodeReader &node, float alpha) {
   Composer c(node);
   Value x = node.getInput(0);
-  float alpha = node.getFloat("alpha", 1);
   return c.finish(
       alpha == 1
           ? c.op<net::SiluOp>(x)
@@ -98,7 +97,8 @@ static Expected<Value> createClip(NodeReader &node, Value min, Value max) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   std::optional<double> low = min ? net::getSplat(min) : -kInfinity;
   std::optional<double> high = max ? net::getSplat(max) : kInfinity;
-  if (getElementType(input) <= ElementType::F32 && low && high &&
+  if (isFloat(getElementType(input)) &&
+      getElementType(input) != ElementType::F64 && low && high &&
       *low <= *high) {
     Clamp bounds{static_cast<float>(*low), static_cast<float>(*high)};
     return node.create<net::ClampOp>(
@@ -190,6 +190,11 @@ void onnx::addElementwiseImporters(ImporterTable &table) {
   table["Identity"] = {1, 1, [](NodeReader &node) { return node.getInput(0); }};
   table["Mean"] = {1, kVariadic, importMean};
   table["Pow"] = {2, 2, importPow};
+  table["Range"].import = [](NodeReader &node) {
+    // We always count in f64.
+    node.ignore("stash_type");
+    return node.create<net::RangeOp>(node.getInputs());
+  };
   table["Relu"] = {1, 1, importRelu};
   table["Mod"] = {2, 2, [](NodeReader &node) {
                     return node.create(node.getInt("fmod", 0)
@@ -198,5 +203,7 @@ void onnx::addElementwiseImporters(ImporterTable &table) {
                                        node.getInputs());
                   }};
   table["Selu"] = {1, 1, importSelu};
-  table["Swish"] = {1, 1, importSwish};
+  table["Swish"] = {1, 1, [](NodeReader &node) {
+                      return createSwish(node, node.getFloat("alpha", 1));
+                    }};
 }

@@ -138,6 +138,8 @@ static Expected<Value> importScatter(NodeReader &node) {
                                                  : name);
     if (!kind)
       return makeError("'reduction' cannot be '{0}'", name);
+    if (kind == net::ReduceKind::Mean)
+      return unsupported("a mean is not supported");
     attributes.push_back(node.makeEnum("reduction", *kind));
   }
   if (node.getOpType() == "ScatterND")

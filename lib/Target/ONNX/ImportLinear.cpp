@@ -14,12 +14,14 @@ using namespace quantopt;
 using namespace quantopt::onnx;
 
 /// The weights' spatial extents, which make `kernel_shape` redundant.
-static Expected<ShapeRef> getKernel(NodeReader &node) {
-  ShapeRef weights = net::getTensorType(node.getInput(1)).getShape();
+static Expected<ShapeRef> getKernel(NodeReader &node, size_t weightsIndex = 1) {
+  ShapeRef weights = net::getTensorType(node.getInput(weightsIndex)).getShape();
   if (weights.size() < 3 || !isStatic(weights))
-    return makeError(
-        "the weights need a static shape of rank 3 or more, not {0}",
-        formatShape(weights));
+    return (weights.size() < 3
+                ? makeError<std::string>
+                : unsupported<std::string>)("the weights need a static shape "
+                                            "of rank 3 or more, not {0}",
+                                            formatShape(weights));
   Shape declared = node.getInts("kernel_shape");
   if (!declared.empty() && declared != weights.drop_front(2))
     return makeError("'kernel_shape' is {0}, but the weights have shape {1}",
@@ -27,10 +29,15 @@ static Expected<ShapeRef> getKernel(NodeReader &node) {
   return weights.drop_front(2);
 }
 
-static Expected<Value> importConv(NodeReader &node) {
-  QO_TRY(getKernel(node).takeError());
+Expected<Attributes> onnx::readConv(NodeReader &node, size_t weightsIndex) {
+  QO_TRY(getKernel(node, weightsIndex).takeError());
   QO_ASSIGN(Attributes attributes, readWindow(node));
   attributes.push_back(node.makeInt("groups", node.getInt("group", 1)));
+  return attributes;
+}
+
+static Expected<Value> importConv(NodeReader &node) {
+  QO_ASSIGN(Attributes attributes, readConv(node));
   return node.create<net::ConvOp>(node.getInputs(), attributes);
 }
 
@@ -98,15 +105,9 @@ static Expected<Value> scaleBy(NodeReader &node, Value value, float factor) {
       {value, node.createScalar(factor, value)});
 }
 
-static Expected<Value> importGemm(NodeReader &node) {
-  Value lhs = node.getInput(0);
+/// `lhs` has rank 2 or more.
+static Expected<Value> createGemm(NodeReader &node, Value lhs) {
   Value rhs = node.getInput(1);
-  if (getRank(lhs) != 2 || getRank(rhs) != 2)
-    return makeError("both operands need rank 2");
-  if (node.getInt("transA", 0)) {
-    QO_ASSIGN(lhs, node.createHelper<net::TransposeOp>(
-                       lhs, node.makeInts("permutation", {1, 0})));
-  }
   Attributes attributes;
   bool isTransposed = node.getInt("transB", 0) != 0;
   if (isTransposed)
@@ -127,6 +128,25 @@ static Expected<Value> importGemm(NodeReader &node) {
     return result;
   QO_ASSIGN(addend, scaleBy(node, addend, beta));
   return node.createHelper<net::AddOp>({result, addend});
+}
+
+Expected<Value> onnx::importGemm(NodeReader &node) {
+  Value lhs = node.getInput(0);
+  int64_t rank = getRank(lhs);
+  if (rank < 1 || getRank(node.getInput(1)) != 2)
+    return makeError("the first operand needs an axis, and the second rank 2");
+  if (node.getInt("transA", 0) && rank > 1) {
+    auto order = llvm::to_vector(llvm::seq(rank));
+    std::swap(order[rank - 1], order[rank - 2]);
+    QO_ASSIGN(lhs, node.createHelper<net::TransposeOp>(
+                       lhs, node.makeInts("permutation", order)));
+  }
+  if (rank > 1)
+    return createGemm(node, lhs);
+  NamedAttribute first = node.makeInts("axes", 0);
+  QO_ASSIGN(lhs, node.createHelper<net::UnsqueezeOp>(lhs, first));
+  QO_ASSIGN(Value row, createGemm(node, lhs));
+  return node.createHelper<net::SqueezeOp>(row, first);
 }
 
 /// A vector counts as a matrix of one row on the left, or column on the right.

@@ -21,7 +21,8 @@ static Expected<Value> importBatchNorm(NodeReader &node) {
   if (node.getInt("training_mode", 0) != 0)
     return makeError("is in training mode; export the model for inference");
   if (node.getInt("spatial", 1) != 1 && getRank(node.getInput(1)) != 1)
-    return makeError("statistics for each pixel (spatial=0) are not supported");
+    return unsupported(
+        "statistics for each pixel (spatial=0) are not supported");
   return node.create<net::BatchNormOp>(
       node.getInputs(),
       node.makeFloat("epsilon", node.getFloat("epsilon", 1e-5F)));
@@ -40,7 +41,7 @@ static void addMoments(NodeReader &node, Composer &c, ShapeRef axes,
 }
 
 /// Normalises over all axes from `axis` on.
-static Expected<Value> importLayerNorm(NodeReader &node) {
+Expected<Value> onnx::importLayerNorm(NodeReader &node) {
   // We always compute in f32.
   node.ignore("stash_type");
   Value x = node.getInput(0);
@@ -122,7 +123,7 @@ static Expected<Value> importLpNorm(NodeReader &node) {
 
 static Expected<Value> importLrn(NodeReader &node) {
   Composer c(node);
-  Value x = node.getInput(0);
+  Value x = c.widen(node.getInput(0));
   int64_t size = node.getInt("size", 0);
   if (size < 1)
     return makeError("'size' must be positive");
@@ -138,8 +139,10 @@ static Expected<Value> importLrn(NodeReader &node) {
       c.withScalar<net::MulOp>(c.reshapeLike(mean, x),
                                node.getFloat("alpha", 1e-4F)),
       node.getFloat("bias", 1));
-  return c.finish(c.op<net::DivOp>(
-      {x, c.withScalar<net::PowOp>(base, node.getFloat("beta", 0.75F))}));
+  return c.finish(c.castLike(
+      c.op<net::DivOp>(
+          {x, c.withScalar<net::PowOp>(base, node.getFloat("beta", 0.75F))}),
+      node.getInput(0)));
 }
 
 void onnx::addNormImporters(ImporterTable &table) {

@@ -80,10 +80,13 @@ static Value spreadParams(NodeReader &node, size_t index, Composer &c) {
       node.makeInt("axis", axis));
 }
 
-static Expected<Value> spellQuantize(NodeReader &node, QuantType type) {
+static Expected<Value> spellQuantize(NodeReader &node, QuantType type,
+                                     ElementType precision) {
   Composer c(node);
-  Value steps = c.op<RoundOp>(c.op<DivOp>(
-      {c.cast(node.getInput(0), ElementType::F32), spreadParams(node, 1, c)}));
+  Value steps = c.op<RoundOp>(
+      c.cast(c.op<DivOp>({c.cast(node.getInput(0), precision),
+                          c.cast(spreadParams(node, 1, c), precision)}),
+             ElementType::F32));
   Clamp bounds{static_cast<float>(type.getMin()),
                static_cast<float>(type.getMax())};
   steps = c.op<ClampOp>(c.op<AddOp>({steps, spreadParams(node, 2, c)}),
@@ -91,12 +94,17 @@ static Expected<Value> spellQuantize(NodeReader &node, QuantType type) {
   return c.finish(c.cast(steps, type.getStorageType()));
 }
 
-static Expected<Value> spellDequantize(NodeReader &node) {
+static Expected<Value> spellDequantize(NodeReader &node, ElementType type) {
   Composer c(node);
   Value steps = c.op<SubOp>(
       {c.cast(node.getInput(0), ElementType::F32), spreadParams(node, 2, c)});
-  return c.finish(c.cast(c.op<MulOp>({steps, spreadParams(node, 1, c)}),
-                         getStorageType(node.getInput(1).getType())));
+  return c.finish(c.cast(c.op<MulOp>({steps, spreadParams(node, 1, c)}), type));
+}
+
+static Expected<ElementType>
+readFloatType(NodeReader &node, StringRef attribute, ElementType fallback) {
+  int64_t dataType = node.getInt(attribute, 0);
+  return dataType == 0 ? fallback : fromDataType(dataType);
 }
 
 static Expected<Value> importQuantize(NodeReader &node) {
@@ -113,8 +121,11 @@ static Expected<Value> importQuantize(NodeReader &node) {
     QO_ASSIGN(type, getQuantType(storage, false));
   }
 
-  if (!hasFixedParams(node) || !isF32Tensor(node.getInput(0)))
-    return spellQuantize(node, type);
+  QO_ASSIGN(ElementType precision,
+            readFloatType(node, "precision", ElementType::F32));
+  if (!hasFixedParams(node) || !isF32Tensor(node.getInput(0)) ||
+      precision != ElementType::F32)
+    return spellQuantize(node, type, precision);
   QO_ASSIGN(RankedTensorType quantized, readQuantizedType(node, type));
   Value result = QuantizeOp::create(node.builder, node.getLoc(), quantized,
                                     node.getInput(0));
@@ -127,8 +138,11 @@ static Expected<Value> importQuantize(NodeReader &node) {
 }
 
 static Expected<Value> importDequantize(NodeReader &node) {
-  if (!hasFixedParams(node))
-    return spellDequantize(node);
+  QO_ASSIGN(ElementType real,
+            readFloatType(node, "output_dtype",
+                          getStorageType(node.getInput(1).getType())));
+  if (!hasFixedParams(node) || real != ElementType::F32)
+    return spellDequantize(node, real);
   Value stored = node.getInput(0);
   QO_ASSIGN(QuantType type, getQuantType(node, stored));
   QO_ASSIGN(RankedTensorType quantized, readQuantizedType(node, type));

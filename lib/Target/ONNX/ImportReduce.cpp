@@ -50,13 +50,14 @@ static Expected<Value> importReduce(NodeReader &node,
   ElementType type = net::getStorageType(x.getType());
   if (!reduction.after.empty() && !isFloat(type))
     x = c.cast(x, ElementType::F64);
+  else if (!reduction.after.empty())
+    x = c.widen(x);
   Value peak;
   if (reduction.before == net::ExpOp::getOperationName()) {
     // It keeps the powers finite. An infinite peak would turn them into NaN.
     peak = c.withScalar<net::MinOp>(
-        c.withScalar<net::MaxOp>(c.reduce(x, ReduceKind::Max, axes),
-                                 type == ElementType::F16 ? -6e4 : -3e38),
-        type == ElementType::F16 ? 6e4 : 3e38);
+        c.withScalar<net::MaxOp>(c.reduce(x, ReduceKind::Max, axes), -3e38),
+        3e38);
     x = c.op<net::SubOp>({x, peak});
   }
   if (!reduction.before.empty())

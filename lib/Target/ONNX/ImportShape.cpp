@@ -29,7 +29,7 @@ static Expected<Value> importConstant(NodeReader &node) {
         {value->floats().data(), size_t(value->floats_size())}));
   if (node.find("value_ints"))
     return node.createInts(node.getInts("value_ints"));
-  return makeError("only dense numeric constants are supported");
+  return unsupported("only dense numeric constants are supported");
 }
 
 static Expected<Value> importConstantOfShape(NodeReader &node) {
@@ -62,6 +62,8 @@ static Expected<Value> importShape(NodeReader &node) {
 }
 
 static Expected<Value> importReshape(NodeReader &node) {
+  if (net::getTensorType(node.getInput(1)).getShape() == ShapeRef(kDynamic))
+    return unsupported("the rank of the result depends on data");
   Attributes attributes;
   if (node.getInt("allowzero", 0))
     attributes.push_back(node.makeUnit("allow_zero"));
@@ -88,7 +90,9 @@ static Expected<Value> importSpaceToDepth(NodeReader &node) {
   Value blocks =
       c.transpose(c.reshape(x, {c.extents(x, 0, 2), rows, c.ints(block),
                                 columns, c.ints(block)}),
-                  {0, 3, 5, 1, 2, 4});
+                  node.getChoice("mode", {"DCR", "CRD"}) == "CRD"
+                      ? Shape{0, 1, 3, 5, 2, 4}
+                      : Shape{0, 3, 5, 1, 2, 4});
   return c.finish(
       c.reshape(blocks, {c.extent(x, 0),
                          scale(MulOp::getOperationName(), 1, block * block),
@@ -100,9 +104,10 @@ static Expected<Value> importSqueeze(NodeReader &node) {
   QO_ASSIGN(Shape axes, node.getIntsFromEither("axes", 1));
   if (axes.empty()) {
     if (!isStatic(shape))
-      return makeError("without 'axes', the rank of the result depends on the "
-                       "dynamic shape {0}; name the axes",
-                       formatShape(shape));
+      return unsupported(
+          "without 'axes', the rank of the result depends on the "
+          "dynamic shape {0}; name the axes",
+          formatShape(shape));
     for (int64_t axis : llvm::seq(std::ssize(shape)))
       if (shape[axis] == 1)
         axes.push_back(axis);

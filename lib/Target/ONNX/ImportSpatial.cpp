@@ -41,7 +41,8 @@ static Expected<Value> importPool(NodeReader &node) {
   if (node.getInt("ceil_mode", 0))
     attributes.push_back(node.makeUnit("ceil_mode"));
   if (node.getOpType() == "MaxPool") {
-    // It orders the indices, which are refused if anything reads them.
+    // It orders the indices. If anything reads them, the node is passed
+    // through.
     node.ignore("storage_order");
     return node.create<MaxPoolOp>(node.getInputs(), attributes);
   }
@@ -71,10 +72,6 @@ static Expected<Value> importSoftmax(NodeReader &node) {
       Value rows,
       createSoftmax(c.op<FlattenOp>(input, node.makeInt("axis", axis)), 1));
   return c.finish(c.reshapeLike(rows, input));
-}
-
-static bool isPresent(Value input) {
-  return input && getNumElements(getTensorType(input).getShape()) != 0;
 }
 
 /// Extends a target that covers only `axes` to all axes.
@@ -128,14 +125,17 @@ static Expected<Value> importOldResize(NodeReader &node) {
 static Expected<Value> importResize(NodeReader &node) {
   if (node.getOpset() < 11)
     return importOldResize(node);
+  if (node.getString("coordinate_transformation_mode", "") ==
+      "tf_crop_and_resize")
+    return node.importAs(asComposite({1, 4, importCropAndResize}));
 
   if (node.getString("keep_aspect_ratio_policy", "stretch") != "stretch")
-    return makeError("'keep_aspect_ratio_policy' must be 'stretch'");
-  // This and the region apply only to tf_crop_and_resize, which is refused.
+    return unsupported("'keep_aspect_ratio_policy' must be 'stretch'");
+  // This and the region apply only to tf_crop_and_resize.
   node.ignore("extrapolation_value");
 
-  Value target = node.getInput(isPresent(node.getInput(3)) ? 3 : 2);
-  if (!isPresent(target))
+  Value target = node.getInput(node.hasElements(3) ? 3 : 2);
+  if (!node.hasElements(2) && !node.hasElements(3))
     return makeError("has neither scales nor sizes");
   if (Shape axes = node.getInts("axes"); !axes.empty()) {
     QO_ASSIGN(target, spreadTarget(node, target, axes));
@@ -148,6 +148,19 @@ static Expected<Value> importResize(NodeReader &node) {
   QO_ASSIGN(NamedAttribute rounding,
             readEnum<NearestMode>(node, "nearest_mode", "round_prefer_floor",
                                   "rounding"));
+  // Opset 13 has dropped this mapping, whose usual form has an equal there.
+  if (node.getString("coordinate_transformation_mode", "") ==
+          "tf_half_pixel_for_nn" &&
+      node.getString("mode", "nearest") == "nearest" &&
+      llvm::is_contained(
+          {"floor", "round_prefer_floor"},
+          node.getString("nearest_mode", "round_prefer_floor"))) {
+    coordinates = node.makeEnum("coordinates", Coordinates::HalfPixel);
+    rounding =
+        node.makeEnum("rounding", node.getString("nearest_mode", "") == "floor"
+                                      ? NearestMode::RoundPreferCeil
+                                      : NearestMode::Ceil);
+  }
   Attributes attributes{mode, coordinates, rounding,
                         node.makeFloat("cubic_coefficient",
                                        node.getFloat("cubic_coeff_a", -0.75F))};

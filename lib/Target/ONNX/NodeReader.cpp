@@ -67,10 +67,10 @@ static Expected<Tensor> deriveFromInputs(Value value, InputReader readInput,
 Expected<Tensor> NodeReader::getConstantInput(size_t index,
                                               StringRef what) const {
   int budget = 256;
-  QO_ASSIGN(Tensor value,
-            deriveFromInputs(getInput(index), context.readInput, budget));
+  QO_ASSIGN(Tensor value, deriveFromInputs(getInput(index),
+                                           context.options.readInput, budget));
   if (!value)
-    return makeError("'{0}' must be a constant", what);
+    return unsupported("'{0}' must be a constant", what);
   return value;
 }
 
@@ -103,6 +103,17 @@ AttributeProto *NodeReader::find(StringRef attribute,
 std::optional<float> NodeReader::findFloat(StringRef attribute) {
   const AttributeProto *found = find(attribute, AttributeProto::FLOAT);
   return found ? std::optional(found->f()) : std::nullopt;
+}
+
+void NodeReader::require(StringRef attribute, int64_t only) {
+  if (getInt(attribute, only) != only)
+    lack = llvm::formatv("attribute '{0}' must be {1}", attribute, only);
+}
+
+void NodeReader::requireAbsent(size_t first, size_t end) {
+  for (size_t index = first; index < std::min(end, inputs.size()); ++index)
+    if (inputs[index])
+      lack = llvm::formatv("input {0} is not supported", index);
 }
 
 int64_t NodeReader::getInt(StringRef attribute, int64_t fallback) {
@@ -142,6 +153,8 @@ Expected<Shape> NodeReader::getIntsFromEither(StringRef attribute,
 }
 
 Expected<Value> NodeReader::getTensor(AttributeProto &attribute) {
+  if (isForeignType(attribute.t().data_type()))
+    return fromDataType(attribute.t().data_type()).takeError();
   return context.importTensor(*attribute.mutable_t(), loc,
                               node.output_size() ? node.output(0) : name);
 }
@@ -151,8 +164,8 @@ Error NodeReader::checkAttributes() const {
     return llvm::createStringError(complaint);
   for (const AttributeProto &attribute : node.attribute())
     if (!readAttributes.contains(attribute.name()))
-      return makeError("attribute '{0}' is not supported", attribute.name());
-  return Error::success();
+      return unsupported("attribute '{0}' is not supported", attribute.name());
+  return lack.empty() ? Error::success() : unsupported("{0}", lack);
 }
 
 NamedAttribute NodeReader::makeInt(StringRef key, int64_t value) {
@@ -222,6 +235,14 @@ Expected<Value> NodeReader::createHelper(StringRef opName,
                                          Type elementType) {
   return createNamed(name + "." + opName.split('.').second, opName, operands,
                      attributes, elementType);
+}
+
+Expected<Value> NodeReader::importAs(const OpImporter &importer) {
+  for (const AttributeProto &attribute : node.attribute())
+    ignore(attribute.name());
+  QO_ASSIGN(SmallVector<Value> results,
+            importKnown(context, importer, node, name, inputs));
+  return results.front();
 }
 
 Value NodeReader::createConstant(const Tensor &tensor) {

@@ -27,7 +27,19 @@ struct OpImporter {
   size_t minInputs = 0;
   size_t maxInputs = 0;
   std::function<Expected<Value>(NodeReader &)> import;
+  /// Whether the ops become the body of a composite, so that the node is
+  /// written back as it came.
+  bool isComposite = false;
+  /// For a composite, the input that holds weights to quantize.
+  std::optional<size_t> weights;
 };
+
+inline OpImporter asComposite(OpImporter importer,
+                              std::optional<size_t> weights = std::nullopt) {
+  importer.isComposite = true;
+  importer.weights = weights;
+  return importer;
+}
 
 inline constexpr size_t kVariadic = std::numeric_limits<size_t>::max();
 
@@ -40,7 +52,9 @@ struct ImportContext {
   StringRef modelPath;
   int64_t opset = 0;
   ImporterTable importers;
-  InputReader readInput;
+  ImportOptions options;
+  /// The opset of each other domain.
+  llvm::StringMap<int64_t> versions;
   /// The innermost graph.
   GraphImporter *scope = nullptr;
   /// Bytes that stand for ONNX's four-bit integers.
@@ -62,12 +76,19 @@ public:
   StringRef getName() const { return name; }
   int64_t getOpset() const { return context.opset; }
   StringRef getOpType() const { return node.op_type(); }
+  bool wantsOutput(int index) const {
+    return index < node.output_size() && !node.output(index).empty();
+  }
   size_t getNumOutputs() const { return node.output_size(); }
 
   ArrayRef<Value> getInputs() const { return inputs; }
   /// Null if an optional input is absent.
   Value getInput(size_t index) const {
     return index < inputs.size() ? inputs[index] : Value();
+  }
+  bool hasElements(size_t index) const {
+    return getInput(index) &&
+           getNumElements(net::getTensorType(getInput(index)).getShape()) != 0;
   }
   Expected<Tensor> getConstantInput(size_t index, StringRef what) const;
 
@@ -77,6 +98,10 @@ public:
        AttributeProto::AttributeType type = AttributeProto::UNDEFINED);
   std::optional<float> findFloat(StringRef attribute);
   void ignore(StringRef attribute) { find(attribute); }
+  /// Any other value fails `checkAttributes`, as unsupported.
+  void require(StringRef attribute, int64_t only);
+  /// The same for the inputs from `first` on.
+  void requireAbsent(size_t first, size_t end = kVariadic);
   int64_t getInt(StringRef attribute, int64_t fallback);
   float getFloat(StringRef attribute, float fallback);
   StringRef getString(StringRef attribute, StringRef fallback);
@@ -128,6 +153,9 @@ public:
                         elementType);
   }
 
+  /// Leaves the node, which has one output, to another importer.
+  Expected<Value> importAs(const OpImporter &importer);
+
   Value createConstant(const Tensor &tensor);
   Value createInts(ShapeRef values);
   /// A scalar with the element type of `like`.
@@ -153,6 +181,7 @@ private:
   SmallVector<Value> inputs;
   llvm::StringSet<> readAttributes;
   std::string complaint;
+  std::string lack;
 };
 
 inline int64_t getRank(Value value) {
@@ -171,14 +200,31 @@ void addAttentionImporters(ImporterTable &table);
 void addControlImporters(ImporterTable &table);
 void addEinsumImporter(ImporterTable &table);
 void addElementwiseImporters(ImporterTable &table);
+void addFusedAttentionImporters(ImporterTable &table);
+void addFusedImporters(ImporterTable &table);
 void addIndexImporters(ImporterTable &table);
+void addIntegerImporters(ImporterTable &table);
 void addLinearImporters(ImporterTable &table);
 void addNormImporters(ImporterTable &table);
 void addQuantizedImporters(ImporterTable &table);
 void addRecurrentImporters(ImporterTable &table);
 void addReduceImporters(ImporterTable &table);
 void addShapeImporters(ImporterTable &table);
+void addSignalImporters(ImporterTable &table);
 void addSpatialImporters(ImporterTable &table);
+
+/// Builds the ops of a node whose inputs all have known types. Returns a value
+/// for each output, which is null where the importer has none.
+Expected<SmallVector<Value>>
+importKnown(ImportContext &context, const OpImporter &importer, NodeProto &node,
+            const std::string &name, ArrayRef<Value> inputs);
+
+// What several files share.
+Expected<Attributes> readConv(NodeReader &node, size_t weightsIndex = 1);
+Expected<Value> createSwish(NodeReader &node, float alpha);
+Expected<Value> importCropAndResize(NodeReader &node);
+Expected<Value> importGemm(NodeReader &node);
+Expected<Value> importLayerNorm(NodeReader &node);
 
 /// Reads `strides`, `dilations`, `pads` and `auto_pad`, leaving out defaults.
 Expected<Attributes> readWindow(NodeReader &node);

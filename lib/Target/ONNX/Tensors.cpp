@@ -12,6 +12,7 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
+#include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Limits.h"
 #include "quantopt/Target/ONNX/ONNX.h"
 
@@ -20,6 +21,7 @@ using namespace quantopt::onnx;
 
 static constexpr std::pair<int, ElementType> kDataTypes[] = {
     {TensorProto::FLOAT16, ElementType::F16},
+    {TensorProto::BFLOAT16, ElementType::BF16},
     {TensorProto::FLOAT, ElementType::F32},
     {TensorProto::DOUBLE, ElementType::F64},
     {TensorProto::INT8, ElementType::I8},
@@ -33,16 +35,26 @@ static constexpr std::pair<int, ElementType> kDataTypes[] = {
     {TensorProto::BOOL, ElementType::Bool},
 };
 
+bool onnx::isForeignType(int64_t dataType) {
+  // It leaves room for the types of later versions.
+  constexpr int64_t kLastType = 63;
+  return dataType > 0 && dataType <= kLastType &&
+         !isFourBit(static_cast<int>(dataType)) &&
+         !llvm::is_contained(llvm::make_first_range(kDataTypes), dataType);
+}
+
 Expected<ElementType> onnx::fromDataType(int64_t dataType) {
   for (auto [code, type] : kDataTypes)
     if (code == dataType)
       return type;
   auto code = static_cast<int>(dataType);
-  return makeError("data type {0} is not supported; use float, integer or bool "
-                   "tensors",
-                   TensorProto::DataType_IsValid(code)
-                       ? TensorProto::DataType_Name(code)
-                       : std::to_string(dataType));
+  std::string name = TensorProto::DataType_IsValid(code)
+                         ? TensorProto::DataType_Name(code)
+                         : std::to_string(dataType);
+  if (isForeignType(dataType) || isFourBit(code))
+    return unsupported("data type {0} is not supported", name);
+  return makeError("data type {0} does not exist; export the model again",
+                   name);
 }
 
 int onnx::toDataType(ElementType type) {
@@ -83,12 +95,15 @@ static bool leavesFolder(StringRef file, StringRef modelPath) {
       });
 }
 
-static Expected<Tensor> mapExternalData(const TensorProto &proto,
-                                        const TensorDesc &desc,
-                                        StringRef modelPath) {
+static constexpr uint64_t kUnknownLength = UINT64_MAX;
+
+/// `length` counts unless `proto` states one.
+static Expected<std::shared_ptr<llvm::MemoryBuffer>>
+mapExternalData(const TensorProto &proto, uint64_t length,
+                StringRef modelPath) {
   StringRef location;
   uint64_t offset = 0;
-  uint64_t length = desc.getByteSize();
+
   for (const StringStringEntryProto &entry : proto.external_data()) {
     StringRef value = entry.value();
     if (entry.key() == "location")
@@ -121,14 +136,26 @@ static Expected<Tensor> mapExternalData(const TensorProto &proto,
         "external data '{0}' must lie in the model's folder, but a "
         "link leads out of it; copy the file there",
         location);
+  QO_TRY(claimFile(file, "the model's weights"));
+  if (length == kUnknownLength)
+    length = size - std::min(offset, size);
   if (offset > size || length > size - offset)
     return makeError("external data '{0}' is truncated", file);
   auto buffer = llvm::MemoryBuffer::getFileSlice(file, length, offset);
   if (!buffer)
     return makeError("cannot read external data '{0}': {1}", file,
                      buffer.getError().message());
-  std::shared_ptr<llvm::MemoryBuffer> owner = std::move(*buffer);
-  return adoptBytes(desc, owner->getBuffer(), owner);
+  return std::move(*buffer);
+}
+
+Error onnx::loadExternalData(TensorProto &proto, StringRef modelPath) {
+  if (proto.data_location() != TensorProto::EXTERNAL)
+    return Error::success();
+  QO_ASSIGN(auto data, mapExternalData(proto, kUnknownLength, modelPath));
+  proto.set_raw_data(data->getBuffer().str());
+  proto.clear_external_data();
+  proto.clear_data_location();
+  return Error::success();
 }
 
 template <typename T>
@@ -142,15 +169,17 @@ copyField(const google::protobuf::RepeatedField<T> &field,
   Tensor wide =
       Tensor::copyOf<T>(desc.shape, {field.data(), size_t(field.size())});
   // Half floats are stored as their bits.
-  if (desc.elementType == ElementType::F16)
+  if (isHalf(desc.elementType))
     return wide.convertTo(ElementType::U16).viewAs(desc);
   return wide.convertTo(desc.elementType);
 }
 
 static Expected<Tensor> takeElements(TensorProto &proto, const TensorDesc &desc,
                                      StringRef modelPath) {
-  if (proto.data_location() == TensorProto::EXTERNAL)
-    return mapExternalData(proto, desc, modelPath);
+  if (proto.data_location() == TensorProto::EXTERNAL) {
+    QO_ASSIGN(auto data, mapExternalData(proto, desc.getByteSize(), modelPath));
+    return adoptBytes(desc, data->getBuffer(), data);
+  }
   if (proto.has_raw_data()) {
     std::shared_ptr<std::string> owner(proto.release_raw_data());
     return adoptBytes(desc, *owner, owner);

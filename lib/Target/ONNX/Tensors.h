@@ -20,6 +20,27 @@ inline bool isFourBit(int dataType) {
   return dataType == kUInt4 || dataType == kInt4;
 }
 
+/// The failure to read something that is valid ONNX. A node that fails so is
+/// passed through.
+struct Unsupported final : llvm::ErrorInfo<Unsupported, llvm::StringError> {
+  // NOLINTNEXTLINE(readability-identifier-naming): LLVM looks it up by name.
+  static inline char ID = 0;
+  explicit Unsupported(const llvm::Twine &message)
+      : ErrorInfo(message, llvm::inconvertibleErrorCode()) {}
+};
+
+template <typename... Args>
+Error unsupported(const char *format, Args &&...args) {
+  return llvm::make_error<Unsupported>(
+      llvm::formatv(format, std::forward<Args>(args)...).str());
+}
+
+/// Whether it is a type of ONNX's that we have no tensors of, such as text.
+bool isForeignType(int64_t dataType);
+
+/// Moves the external data of `proto`, if it has any, into it.
+Error loadExternalData(TensorProto &proto, StringRef modelPath);
+
 /// Four-bit types take one byte for each element.
 Expected<ElementType> fromDataType(int64_t dataType);
 int toDataType(ElementType type);

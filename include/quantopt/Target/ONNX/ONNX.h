@@ -10,6 +10,7 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "quantopt/Support/Samples.h"
+#include "quantopt/Target/ONNX/Runner.h"
 
 namespace quantopt {
 
@@ -26,12 +27,28 @@ Expected<mlir::OwningOpRef<mlir::ModuleOp>>
 importOnnx(StringRef bytes, StringRef path, mlir::MLIRContext &context,
            InputReader readInput = nullptr);
 
+struct ImportOptions {
+  InputReader readInput;
+  /// The tensors to cut the graph at, before any node is looked at.
+  std::vector<std::string> inputs, outputs;
+  /// Tells the types that the model leaves open.
+  OnnxRunner runner;
+};
+
+Expected<mlir::OwningOpRef<mlir::ModuleOp>>
+importOnnx(StringRef bytes, StringRef path, const ImportOptions &options,
+           mlir::MLIRContext &context);
+
+/// Makes `runner` evaluate the opaque composites of `context` that have no
+/// evaluator of their own.
+void runForeignOpsWith(OnnxRunner runner, mlir::MLIRContext &context);
+
 /// Those of other domains have theirs in front.
 std::vector<std::string> getSupportedOnnxOps();
 
-/// Writes the float form as it is, and the quantized form as QDQ, at the lowest
-/// opset from 13 that can express it. Weights of over 2 GB go to a file beside
-/// `path`, which is where `os` will end up.
+/// Writes the float form as it is, and the quantized form as QDQ, at the
+/// configured opset, or else the lowest from 13 that can express it. Weights of
+/// over 2 GB go to a file beside `path`, which is where `os` will end up.
 Error exportOnnx(mlir::ModuleOp module, llvm::raw_ostream &os,
                  StringRef path = "");
 

@@ -1,6 +1,7 @@
 quantopt_add_library(QuantOptNetDialect
   BinaryOps.cpp
   ChannelLinks.cpp
+  CompositeOps.cpp
   Constants.cpp
   CoreOps.cpp
   Fragility.cpp
@@ -22,6 +23,7 @@ quantopt_add_library(QuantOptNetDialect
   Resampling.cpp
   ShapeOps.cpp
   ShapeQuery.cpp
+  SignalOps.cpp
   SpatialOps.cpp
   Traversal.cpp
   UnaryOps.cpp

@@ -16,6 +16,7 @@ using namespace quantopt::net;
 
 Fragility CosOp::getFragility(unsigned) { return Fragility::Angle; }
 Fragility SinOp::getFragility(unsigned) { return Fragility::Angle; }
+Fragility TanOp::getFragility(unsigned) { return Fragility::Angle; }
 Fragility LogOp::getFragility(unsigned) { return Fragility::Pole; }
 Fragility ReciprocalOp::getFragility(unsigned) { return Fragility::Pole; }
 Fragility SqrtOp::getFragility(unsigned) { return Fragility::Root; }

@@ -40,7 +40,7 @@ static Error checkPassing(StringRef what, TypeRange given, TypeRange wanted) {
   return Error::success();
 }
 
-static Error checkBody(Region &body, TypeRange arguments, TypeRange results) {
+Error net::checkBody(Region &body, TypeRange arguments, TypeRange results) {
   Operation *op = body.getParentOp();
   QO_TRY(checkTensorTypes(op));
   if (getNestingDepth(op) >= kMaxNestingDepth)

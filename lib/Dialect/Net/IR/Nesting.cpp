@@ -8,6 +8,7 @@
 
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/NestedOps.h"
@@ -21,7 +22,8 @@ using namespace quantopt::net;
 
 unsigned net::getNestingDepth(Operation *op) {
   unsigned depth = 0;
-  while (isa_and_nonnull<NestingOpInterface>(op = op->getParentOp()))
+  while (
+      isa_and_nonnull<NestingOpInterface, CompositeOp>(op = op->getParentOp()))
     ++depth;
   return depth;
 }
@@ -219,13 +221,18 @@ void net::inlineSubgraphs(func::FuncOp network, bool keepFloat) {
     for (Operation &node : body)
       if (!getNodeName(&node).empty() && !getNodeName(op).empty())
         setNodeName(&node, getNodeName(op) + "/" + getNodeName(&node));
-    for (auto [argument, operand] :
-         llvm::zip_equal(body.getArguments(), op->getOperands()))
-      argument.replaceAllUsesWith(operand);
-    op->replaceAllUsesWith(body.getTerminator()->getOperands());
-    body.getTerminator()->erase();
-    op->getBlock()->getOperations().splice(op->getIterator(),
-                                           body.getOperations());
-    op->erase();
+    replaceByBody(op);
   }
+}
+
+void net::replaceByBody(Operation *op) {
+  Block &body = op->getRegion(0).front();
+  for (auto [argument, operand] :
+       llvm::zip_equal(body.getArguments(), op->getOperands()))
+    argument.replaceAllUsesWith(operand);
+  op->replaceAllUsesWith(body.getTerminator()->getOperands());
+  body.getTerminator()->erase();
+  op->getBlock()->getOperations().splice(op->getIterator(),
+                                         body.getOperations());
+  op->erase();
 }

@@ -65,6 +65,7 @@ struct NetBytecodeInterface final : BytecodeDialectInterface {
 
 void NetDialect::initialize() {
   registerBinaryOps();
+  registerCompositeOps();
   registerCoreOps();
   registerIndexOps();
   registerIntegerOps();
@@ -72,6 +73,7 @@ void NetDialect::initialize() {
   registerNestedOps();
   registerRecurrentOps();
   registerShapeOps();
+  registerSignalOps();
   registerSpatialOps();
   registerUnaryOps();
   addInterfaces<NetAsmInterface, NetBytecodeInterface>();
@@ -108,7 +110,8 @@ LogicalResult NetDialect::verifyOperationAttribute(Operation *op,
                           kBackendAttr, kFloatReasonAttr, kLastStepAttr},
                          name))
     return expect(isa<StringAttr>(value), op, attr, "a string");
-  if (llvm::is_contained({kConfigAttr, kPlacementAttr, kSharedTableAttr}, name))
+  if (llvm::is_contained(
+          {kConfigAttr, kOnnxAttr, kPlacementAttr, kSharedTableAttr}, name))
     return expect(isa<DictionaryAttr>(value), op, attr, "a dictionary");
   if (name == kAdapterAttr || name == kFitWeightsAttr)
     return expect(isa<UnitAttr>(value), op, attr, "without a value");
@@ -135,7 +138,7 @@ static LogicalResult verifyPortAttribute(Operation *op, NamedAttribute attr) {
     auto name = dyn_cast<StringAttr>(attr.getValue());
     return expect(name && !name.empty(), op, attr, "a non-empty string");
   }
-  if (attr.getName() == kConfigAttr)
+  if (attr.getName() == kConfigAttr || attr.getName() == kOnnxAttr)
     return expect(isa<DictionaryAttr>(attr.getValue()), op, attr,
                   "a dictionary");
   if (attr.getName() == kScaleAttr)

@@ -19,6 +19,8 @@ using namespace quantopt;
 static std::optional<ElementType> findElementType(Type type) {
   if (type.isSignlessInteger(1))
     return ElementType::Bool;
+  if (type.isBF16())
+    return ElementType::BF16;
   if (!isa<Float16Type, Float32Type, Float64Type, IntegerType>(type) ||
       type.isSignedInteger())
     return std::nullopt;
@@ -45,6 +47,15 @@ bool net::isPlain(Type type) {
   return findElementType(getElementTypeOrSelf(type)).has_value();
 }
 
+bool net::isHeld(Type type) {
+  return isa<RankedTensorType>(type) && (isPlain(type) || isQuantized(type));
+}
+
+bool net::isUnknown(Type type) {
+  return isa<NoneType>(type) ||
+         (isa<UnrankedTensorType>(type) && isPlain(type));
+}
+
 bool net::isF32Tensor(Value value) {
   auto type = dyn_cast<RankedTensorType>(value.getType());
   return type && type.getElementType().isF32();
@@ -62,6 +73,8 @@ Type net::getPlainType(MLIRContext *context, ElementType type) {
   switch (type) {
   case ElementType::F16:
     return Float16Type::get(context);
+  case ElementType::BF16:
+    return BFloat16Type::get(context);
   case ElementType::F32:
     return Float32Type::get(context);
   case ElementType::F64:

@@ -6,6 +6,7 @@
 
 #include "quantopt/Dialect/Net/IR/Network.h"
 
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
@@ -29,13 +30,15 @@ Error net::checkSignature(func::FuncOp network) {
   if (!network.getBody().hasOneBlock() ||
       !isa<func::ReturnOp>(network.front().getTerminator()))
     return makeError("must be one block that ends in 'return'");
-  for (Type type : llvm::concat<const Type>(network.getArgumentTypes(),
-                                            network.getResultTypes())) {
-    auto tensor = dyn_cast<RankedTensorType>(type);
-    if (!tensor || !(net::isPlain(tensor) || net::isQuantized(tensor)))
+  SmallVector<Type> ports(network.getArgumentTypes());
+  for (Value result : network.front().getTerminator()->getOperands())
+    if (!isOpaque(result.getDefiningOp()))
+      ports.push_back(result.getType());
+  for (Type type : ports) {
+    if (!isHeld(type))
       return makeError(
           "must take and return ranked tensors of numbers, not {0}", type);
-    QO_TRY(net::checkTensorType(tensor));
+    QO_TRY(net::checkTensorType(cast<RankedTensorType>(type)));
   }
   for (auto [index, type] : llvm::enumerate(network.getArgumentTypes()))
     QO_TRY(getPortParams(type, network.getArgAttrDict(index)).takeError());
@@ -57,8 +60,7 @@ Error net::checkSignature(func::FuncOp network) {
 static Error checkAllLimits(ModuleOp module) {
   auto checkTypes = [](TypeRange types) -> Error {
     for (Type type : types)
-      if (isa<RankedTensorType>(type) &&
-          (net::isPlain(type) || net::isQuantized(type)))
+      if (net::isHeld(type))
         QO_TRY(checkLimits({net::getStorageType(type),
                             Shape(cast<ShapedType>(type).getShape())}));
     return Error::success();
@@ -124,7 +126,8 @@ bool net::isNode(Operation *op) {
 
 std::string net::getScope(Operation *op) {
   std::string scope;
-  while (isa_and_nonnull<NestingOpInterface>(op = op->getParentOp()))
+  while (
+      isa_and_nonnull<NestingOpInterface, CompositeOp>(op = op->getParentOp()))
     scope.insert(0, (getNodeName(op) + "/").str());
   return scope;
 }
@@ -182,9 +185,11 @@ static void assignNames(Block &body, const std::string &scope,
     net::setNodeName(node, names.claim(scope + name).substr(scope.size()));
   }
   for (Operation &node : body)
-    for (Block *nested : net::getNestedNets(&node))
-      assignNames(*nested, (scope + net::getNodeName(&node) + "/").str(),
-                  names);
+    if (isa<net::NestingOpInterface, net::CompositeOp>(node))
+      for (Region &region : node.getRegions())
+        for (Block &nested : region)
+          assignNames(nested, (scope + net::getNodeName(&node) + "/").str(),
+                      names);
 }
 
 void net::assignNodeNames(func::FuncOp network) {
@@ -242,9 +247,9 @@ StringRef net::getBackend(Operation *op) {
 }
 
 std::string net::describeNode(Operation *node) {
-  StringRef kind = node->getName().getStringRef();
+  std::string kind = getKindName(node);
   if (getNodeName(node).empty())
-    return ("'" + kind + "'").str();
+    return "'" + kind + "'";
   return (("node '" + getScope(node)) + getNodeName(node) + "' (" + kind + ")")
       .str();
 }

@@ -41,6 +41,10 @@ mlir::LogicalResult reportInvalid(mlir::Operation *op, Error error);
 /// Applies `checkTensorType` to each operand and result.
 Error checkTensorTypes(mlir::Operation *op);
 
+/// Checks that the one block of `body` takes and yields such types.
+Error checkBody(mlir::Region &body, mlir::TypeRange arguments,
+                mlir::TypeRange results);
+
 /// Checks that the axes are distinct and below `rank`.
 Error checkAxes(ShapeRef axes, size_t rank);
 

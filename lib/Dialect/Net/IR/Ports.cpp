@@ -16,7 +16,7 @@ Expected<std::optional<QuantParams>> net::getPortParams(Type type,
                                                         DictionaryAttr attrs) {
   if (isQuantized(type))
     return getQuantParams(type);
-  if (!attrs || !attrs.contains(kScaleAttr))
+  if (!attrs || !attrs.contains(kScaleAttr) || !isHeld(type))
     return std::nullopt;
   ElementType storage = getStorageType(type);
   if (isFloat(storage) || storage == ElementType::Bool)

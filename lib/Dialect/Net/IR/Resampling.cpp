@@ -38,6 +38,8 @@ struct ResizeAxis {
       return output > 1 ? x * (from - 1) / (to - 1) : 0;
     case Coordinates::Asymmetric:
       return x / factor;
+    case Coordinates::TfHalfPixelForNn:
+      return (x + 0.5F) / factor;
     }
     llvm_unreachable("unknown coordinate mapping");
   }

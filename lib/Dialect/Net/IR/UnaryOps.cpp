@@ -35,6 +35,30 @@ ScalarFunction AbsOp::getScalarFunction() {
   return [](double x) { return std::abs(x); };
 }
 
+ScalarFunction AcosOp::getScalarFunction() {
+  return [](double x) { return std::acos(x); };
+}
+
+ScalarFunction AcoshOp::getScalarFunction() {
+  return [](double x) { return std::acosh(x); };
+}
+
+ScalarFunction AsinOp::getScalarFunction() {
+  return [](double x) { return std::asin(x); };
+}
+
+ScalarFunction AsinhOp::getScalarFunction() {
+  return [](double x) { return std::asinh(x); };
+}
+
+ScalarFunction AtanOp::getScalarFunction() {
+  return [](double x) { return std::atan(x); };
+}
+
+ScalarFunction AtanhOp::getScalarFunction() {
+  return [](double x) { return std::atanh(x); };
+}
+
 ScalarFunction CeilOp::getScalarFunction() {
   return [](double x) { return std::ceil(x); };
 }
@@ -49,6 +73,10 @@ ScalarFunction CosOp::getScalarFunction() {
   return [](double x) { return std::cos(x); };
 }
 
+ScalarFunction CoshOp::getScalarFunction() {
+  return [](double x) { return std::cosh(x); };
+}
+
 ScalarFunction EluOp::getScalarFunction() {
   return [alpha = getAlpha().convertToDouble()](double x) {
     return x < 0 ? alpha * std::expm1(x) : x;
@@ -61,6 +89,10 @@ ScalarFunction ErfOp::getScalarFunction() {
 
 ScalarFunction ExpOp::getScalarFunction() {
   return [](double x) { return std::exp(x); };
+}
+
+ScalarFunction Expm1Op::getScalarFunction() {
+  return [](double x) { return std::expm1(x); };
 }
 
 ScalarFunction FloorOp::getScalarFunction() {
@@ -98,6 +130,10 @@ ScalarFunction LogOp::getScalarFunction() {
   return [](double x) { return std::log(x); };
 }
 
+ScalarFunction Log1pOp::getScalarFunction() {
+  return [](double x) { return std::log1p(x); };
+}
+
 ScalarFunction MishOp::getScalarFunction() {
   return [](double x) { return x * std::tanh(softplus(x)); };
 }
@@ -128,6 +164,10 @@ ScalarFunction SinOp::getScalarFunction() {
   return [](double x) { return std::sin(x); };
 }
 
+ScalarFunction SinhOp::getScalarFunction() {
+  return [](double x) { return std::sinh(x); };
+}
+
 ScalarFunction SoftplusOp::getScalarFunction() { return softplus; }
 
 ScalarFunction SoftsignOp::getScalarFunction() {
@@ -136,6 +176,10 @@ ScalarFunction SoftsignOp::getScalarFunction() {
 
 ScalarFunction SqrtOp::getScalarFunction() {
   return [](double x) { return std::sqrt(x); };
+}
+
+ScalarFunction TanOp::getScalarFunction() {
+  return [](double x) { return std::tan(x); };
 }
 
 ScalarFunction TanhOp::getScalarFunction() {

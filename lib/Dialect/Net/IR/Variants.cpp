@@ -23,7 +23,10 @@ static StringRef tellIfByTensor(Value operand) {
   return isConstant(operand) ? "" : "by_tensor";
 }
 
-StringRef ConvOp::getVariant() { return countSpatialAxes(*this); }
+StringRef ConvOp::getVariant() {
+  return getType().getRank() == 5 && getGroups() > 1 ? "3d_grouped"
+                                                     : countSpatialAxes(*this);
+}
 StringRef ConvTransposeOp::getVariant() { return countSpatialAxes(*this); }
 StringRef AvgPoolOp::getVariant() { return countSpatialAxes(*this); }
 StringRef MaxPoolOp::getVariant() { return countSpatialAxes(*this); }

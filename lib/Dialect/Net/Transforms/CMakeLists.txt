@@ -1,5 +1,6 @@
 quantopt_add_library(QuantOptNetTransforms
   AbsorbCasts.cpp
+  Cut.cpp
   FoldConstants.cpp
   Fuse.cpp
   Passes.cpp

@@ -11,6 +11,8 @@
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Interpreter/Evaluator.h"
 
+#include "quantopt/Dialect/Net/IR/IndexOps.h"
+
 using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
@@ -101,14 +103,45 @@ static bool returnsItsInput(Operation *op) {
   return isa<CastOp>(op) || (isa<ConcatOp>(op) && op->getNumOperands() == 1);
 }
 
-/// A broadcast is cheaper to run than to store.
-static int64_t getFoldingLimit(Operation *op) {
-  int64_t limit = 1 << 20;
-  for (Value operand : op->getOperands())
-    if (isConstant(operand))
-      limit += getTensorType(operand).getNumElements();
-  return limit;
-}
+namespace {
+
+/// A broadcast is cheaper to run than to store, so a fold may add only a few
+/// elements. Weights must be constants, and may add more.
+struct FoldingLimit {
+  static constexpr int64_t kFew = 1 << 8;
+  static constexpr int64_t kMany = 1 << 20;
+
+  int64_t get(Operation *op) const {
+    int64_t limit = allowsMany || makesWeights.contains(op) ? kMany : kFew;
+    for (Value operand : op->getOperands())
+      if (isConstant(operand))
+        limit += getTensorType(operand).getNumElements();
+    return limit;
+  }
+
+  void findWeights(Block &body) {
+    DenseSet<Operation *> fixed;
+    SmallVector<Operation *> ops = getAllOps(body);
+    auto isFixed = [&](Value value) {
+      return fixed.contains(getOrigin(value).getDefiningOp());
+    };
+    for (Operation *op : ops)
+      if (op->hasTrait<ReadsShapeOnly>() ||
+          llvm::all_of(op->getOperands(), isFixed))
+        fixed.insert(op);
+    for (Operation *op : llvm::reverse(ops))
+      if (makesWeights.contains(op) ? !op->hasTrait<ReadsShapeOnly>()
+                                    : isa<WeightedOpInterface>(op))
+        for (Value operand :
+             llvm::make_filter_range(op->getOperands(), isFixed))
+          makesWeights.insert(getOrigin(operand).getDefiningOp());
+  }
+
+  bool allowsMany;
+  DenseSet<Operation *> makesWeights;
+};
+
+} // namespace
 
 /// The weights tell an extent that a reshape to -1 has left open.
 static void refineInput(WeightedOpInterface op) {
@@ -122,11 +155,12 @@ static void refineInput(WeightedOpInterface op) {
   input.setType(getTensorType(input).clone(shape));
 }
 
-static Error simplify(Operation *op, RewriterBase &rewriter) {
+static Error simplify(Operation *op, const FoldingLimit &limit,
+                      RewriterBase &rewriter) {
   QO_TRY(inContext(describeNode(op), refineShape(op)));
   if (auto weighted = dyn_cast<WeightedOpInterface>(op))
     refineInput(weighted);
-  QO_ASSIGN(Value constant, tryFold(op, getFoldingLimit(op), rewriter));
+  QO_ASSIGN(Value constant, tryFold(op, limit.get(op), rewriter));
   if (constant) {
     logDecision("folded", op->getResult(0), "is a constant");
     rewriter.replaceOp(op, constant);
@@ -134,6 +168,14 @@ static Error simplify(Operation *op, RewriterBase &rewriter) {
   }
   if (auto transpose = dyn_cast<TransposeOp>(op))
     composeTransposes(transpose, rewriter);
+  if (auto select = dyn_cast<SelectOp>(op);
+      select && getSplat(select.getCondition()) == 1.0 &&
+      select.getChosen().getType() == select.getType() &&
+      select.getType().hasStaticShape()) {
+    logDecision("removed", select, "always chooses the same");
+    rewriter.replaceOp(op, select.getChosen());
+    return Error::success();
+  }
   if (returnsItsInput(op)) {
     logDecision("removed", op->getResult(0), "returns its input");
     if (auto producer = op->getOperand(0).getDefiningOp<NodeOpInterface>())
@@ -143,7 +185,7 @@ static Error simplify(Operation *op, RewriterBase &rewriter) {
   return Error::success();
 }
 
-static LogicalResult foldNet(Block &body);
+static LogicalResult foldNet(Block &body, const FoldingLimit &limit);
 
 /// Gives `value` the extents that the tensor which it passes on is known to
 /// have.
@@ -158,36 +200,45 @@ static void refinePassed(Value value) {
   value.setType(getTensorType(value).clone(shape));
 }
 
-static LogicalResult foldNestedNets(Operation *op) {
+static LogicalResult foldNestedNets(Operation *op, const FoldingLimit &limit) {
   sinkConstants(op);
   for (Block *nested : getNestedNets(op)) {
     llvm::for_each(nested->getArguments(), refinePassed);
-    if (failed(foldNet(*nested)))
+    if (failed(foldNet(*nested, limit)))
       return failure();
   }
   llvm::for_each(op->getResults(), refinePassed);
   return success();
 }
 
-static LogicalResult foldNet(Block &body) {
+static LogicalResult foldNet(Block &body, const FoldingLimit &limit) {
   eraseDeadNodes(body);
-  if (failed(traverseNetwork(body, [](Operation *op, RewriterBase &rewriter) {
+  if (failed(traverseNetwork(body, [&](Operation *op, RewriterBase &rewriter) {
         if (isa<NestingOpInterface>(op))
-          return foldNestedNets(op);
+          return foldNestedNets(op, limit);
         Location loc = op->getLoc();
-        return report(loc, simplify(op, rewriter));
+        return report(loc, simplify(op, limit, rewriter));
       })))
     return failure();
   eraseDeadNodes(body);
   return success();
 }
 
-LogicalResult net::foldConstants(func::FuncOp network) {
+static LogicalResult fold(func::FuncOp network, FoldingLimit limit) {
   PassLog log("net-fold-constants", network.getLoc());
-  if (failed(foldNet(network.front())))
+  limit.findWeights(network.front());
+  if (failed(foldNet(network.front(), limit)))
     return failure();
   updateSignature(network);
   return success();
+}
+
+LogicalResult net::foldConstants(func::FuncOp network) {
+  return fold(network, {.allowsMany = false});
+}
+
+LogicalResult net::foldAllConstants(func::FuncOp network) {
+  return fold(network, {.allowsMany = true});
 }
 
 void net::updateSignature(func::FuncOp network) {

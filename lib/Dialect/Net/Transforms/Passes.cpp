@@ -10,10 +10,12 @@
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
+#include "quantopt/Dialect/Net/Transforms/Cut.h"
 
 namespace quantopt::net {
 #define GEN_PASS_DEF_ABSORBCASTSPASS
 #define GEN_PASS_DEF_CLEANUPPASS
+#define GEN_PASS_DEF_CUTPASS
 #define GEN_PASS_DEF_FOLDCONSTANTSPASS
 #define GEN_PASS_DEF_FUSEPASS
 #define GEN_PASS_DEF_RECOGNIZEACTIVATIONSPASS
@@ -69,5 +71,17 @@ QO_DEFINE_PASS(FoldConstantsPass, foldConstants);
 QO_DEFINE_PASS(FusePass, fuse);
 QO_DEFINE_PASS(RecognizeActivationsPass, recognizeActivations);
 QO_DEFINE_PASS(RecognizeNormalizationsPass, recognizeNormalizations);
+
+struct CutPass final : impl::CutPassBase<CutPass> {
+  using CutPassBase::CutPassBase;
+  void runOnOperation() override {
+    auto cut = [&](func::FuncOp network) {
+      return report(network.getLoc(),
+                    cutNetwork(network, inputs, outputs).takeError());
+    };
+    if (failed(transformNetwork(getOperation(), cut)))
+      signalPassFailure();
+  }
+};
 } // namespace
 } // namespace quantopt::net

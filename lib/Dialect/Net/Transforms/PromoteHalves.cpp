@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -14,10 +15,12 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-static bool isHalf(Value value) { return getElementTypeOrSelf(value).isF16(); }
+static bool holdsHalves(Value value) {
+  return isHeld(value.getType()) && isHalf(getStorageType(value.getType()));
+}
 
 static void promote(Value value) {
-  if (isHalf(value))
+  if (holdsHalves(value))
     value.setType(
         getTensorType(value).clone(Float32Type::get(value.getContext())));
 }
@@ -28,33 +31,59 @@ static Value createCast(OpBuilder &builder, Value value, Type elementType) {
                         nullptr);
 }
 
+/// Gives the readers of `value`, which keeps its type, f32.
+static void widenAfter(Value value) {
+  OpBuilder builder(value.getContext());
+  builder.setInsertionPointAfterValue(value);
+  Value wide = createCast(builder, value, builder.getF32Type());
+  value.replaceAllUsesExcept(wide, wide.getDefiningOp());
+}
+
+/// The body of an opaque op is unknown, and other bodies may name their
+/// result's type in an attribute.
+static bool keepsHalves(Operation *op) {
+  auto composite = dyn_cast<CompositeOp>(op);
+  return composite && (composite.isOpaque() || composite.getDomain().empty());
+}
+
+static void promoteNet(Block &body) {
+  for (Operation &op : llvm::make_early_inc_range(body)) {
+    if (auto constant = dyn_cast<ConstantOp>(op);
+        constant && holdsHalves(constant))
+      constant.setValueAttr(makeElementsAttr(
+          op.getContext(), getConstant(constant).convertTo(ElementType::F32),
+          "promoted"));
+    if (keepsHalves(&op)) {
+      llvm::for_each(llvm::make_filter_range(op.getResults(), holdsHalves),
+                     widenAfter);
+      continue;
+    }
+    llvm::for_each(op.getResults(), promote);
+    for (Region &region : op.getRegions()) {
+      llvm::for_each(region.getArguments(), promote);
+      promoteNet(region.front());
+    }
+  }
+}
+
 void net::promoteHalves(func::FuncOp network) {
   Block &body = network.front();
-  SmallVector<Operation *> ops = getAllOps(body);
-  ops.pop_back();
-  // Another dialect's op may need its halves.
-  if (!llvm::all_of(ops, [](Operation *op) {
-        return isa_and_nonnull<NetDialect>(op->getDialect());
-      }))
-    return;
-
-  auto builder = OpBuilder::atBlockBegin(&body);
-  for (Value input : llvm::make_filter_range(body.getArguments(), isHalf)) {
-    Value wide = createCast(builder, input, builder.getF32Type());
-    input.replaceAllUsesExcept(wide, wide.getDefiningOp());
+  SmallVector<std::pair<Operation *, SmallVector<Type>>> keepers;
+  for (Operation *op : getAllOps(body)) {
+    if (op == body.getTerminator() || keepsHalves(op))
+      keepers.emplace_back(op, op->getOperandTypes());
+    // Another dialect's op may need its halves.
+    else if (!isa_and_nonnull<NetDialect>(op->getDialect()))
+      return;
   }
-  for (Operation *op : ops) {
-    if (auto constant = dyn_cast<ConstantOp>(op); constant && isHalf(constant))
-      constant.setValueAttr(makeElementsAttr(
-          op->getContext(), getConstant(constant).convertTo(ElementType::F32),
-          "promoted"));
-    llvm::for_each(op->getResults(), promote);
-    for (Block *nested : getNestedNets(op))
-      llvm::for_each(nested->getArguments(), promote);
+  promoteNet(body);
+  for (Value input : llvm::reverse(body.getArguments()))
+    if (holdsHalves(input))
+      widenAfter(input);
+  for (auto &[op, types] : keepers) {
+    OpBuilder builder(op);
+    for (auto [use, type] : llvm::zip_equal(op->getOpOperands(), types))
+      if (use.get().getType() != type)
+        use.set(createCast(builder, use.get(), getElementTypeOrSelf(type)));
   }
-  builder.setInsertionPoint(body.getTerminator());
-  for (auto [output, type] : llvm::zip_equal(
-           body.getTerminator()->getOpOperands(), network.getResultTypes()))
-    if (getElementTypeOrSelf(type).isF16())
-      output.set(createCast(builder, output.get(), builder.getF16Type()));
 }

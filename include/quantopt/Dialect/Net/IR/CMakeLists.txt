@@ -5,7 +5,8 @@ quantopt_tablegen(NetEnums.td NetEnums.cpp.inc -gen-enum-defs)
 quantopt_tablegen(NetInterfaces.td NetInterfaces.h.inc -gen-op-interface-decls)
 quantopt_tablegen(NetInterfaces.td NetInterfaces.cpp.inc -gen-op-interface-defs)
 
-foreach(family Core Unary Binary Linear Spatial Shape Index Recurrent Nested Integer)
+foreach(family Core Unary Binary Linear Spatial Shape Index Recurrent Nested Signal
+    Composite Integer)
   quantopt_tablegen(${family}Ops.td ${family}Ops.h.inc -gen-op-decls)
   quantopt_tablegen(${family}Ops.td ${family}Ops.cpp.inc -gen-op-defs)
 endforeach()

@@ -42,6 +42,9 @@ void sinkConstants(mlir::Operation *op);
 /// `keepFloat`, those that have a `net.float_reason` stay.
 void inlineSubgraphs(mlir::func::FuncOp network, bool keepFloat = false);
 
+/// Replaces an op that runs its one block once by the ops of that block.
+void replaceByBody(mlir::Operation *op);
+
 } // namespace quantopt::net
 
 #endif // QUANTOPT_DIALECT_NET_IR_NESTING_H

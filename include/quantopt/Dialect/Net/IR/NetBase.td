@@ -45,6 +45,7 @@ def Net_Dialect : Dialect {
     | `net.target` | module | The text of a target file. |
     | `net.config` | module, argument, node | The resolved configuration, or what a node overrides. |
     | `net.metadata` | module | The model's own key-value strings. |
+    | `net.onnx` | module, argument, result | What the ONNX file said besides: its opset, doc strings, denotations, and ports that are no tensors of numbers. |
     | `net.name` | argument, result, op of another dialect | The name that arrays and overrides are keyed by. |
     | `net.scale`, `net.zero_point`, `net.scale_axis` | argument, result | What plain integers stand for. With an axis, the first two are arrays. |
     | `net.dims` | argument, result | The declared extents: numbers or symbols. |
@@ -68,6 +69,7 @@ def Net_Dialect : Dialect {
   private:
     // One function for each family keeps the translation units small.
     void registerBinaryOps();
+    void registerCompositeOps();
     void registerCoreOps();
     void registerIndexOps();
     void registerIntegerOps();
@@ -75,6 +77,7 @@ def Net_Dialect : Dialect {
     void registerNestedOps();
     void registerRecurrentOps();
     void registerShapeOps();
+    void registerSignalOps();
     void registerSpatialOps();
     void registerUnaryOps();
   }];
@@ -84,7 +87,7 @@ def Net_Quantized : Type<CPred<"::quantopt::net::isQuantized($_self)">,
                          "quantized">;
 def Net_Plain : Type<CPred<"::quantopt::net::isPlain($_self)">,
                      "float, integer or i1">;
-def Net_Float : AnyTypeOf<[F16, F32, F64], "float">;
+def Net_Float : AnyTypeOf<[BF16, F16, F32, F64], "float">;
 
 def Net_Tensor : RankedTensorOf<[Net_Plain, Net_Quantized]>;
 def Net_PlainTensor : RankedTensorOf<[Net_Plain]>;

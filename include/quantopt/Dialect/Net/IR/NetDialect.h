@@ -20,6 +20,7 @@ inline constexpr llvm::StringLiteral kStageAttr = "net.stage";
 inline constexpr llvm::StringLiteral kConfigAttr = "net.config";
 inline constexpr llvm::StringLiteral kTargetAttr = "net.target";
 inline constexpr llvm::StringLiteral kMetadataAttr = "net.metadata";
+inline constexpr llvm::StringLiteral kOnnxAttr = "net.onnx";
 inline constexpr llvm::StringLiteral kNameAttr = "net.name";
 inline constexpr llvm::StringLiteral kDimsAttr = "net.dims";
 inline constexpr llvm::StringLiteral kScaleAttr = "net.scale";

@@ -42,7 +42,8 @@ def Net_ResizeMode : Net_Enum<"ResizeMode", "kind of interpolation", [
 def Net_Coordinates : Net_Enum<"Coordinates", "coordinate mapping", [
   ["HalfPixel", "half_pixel"], ["HalfPixelSymmetric", "half_pixel_symmetric"],
   ["PytorchHalfPixel", "pytorch_half_pixel"], ["AlignCorners", "align_corners"],
-  ["Asymmetric", "asymmetric"]]>;
+  ["Asymmetric", "asymmetric"],
+    ["TfHalfPixelForNn", "tf_half_pixel_for_nn"]]>;
 
 def Net_NearestMode : Net_Enum<"NearestMode", "rounding of a coordinate", [
   ["RoundPreferFloor", "round_prefer_floor"],

@@ -8,6 +8,7 @@
 #define QUANTOPT_DIALECT_NET_IR_NETOPS_TD
 
 include "quantopt/Dialect/Net/IR/BinaryOps.td"
+include "quantopt/Dialect/Net/IR/CompositeOps.td"
 include "quantopt/Dialect/Net/IR/CoreOps.td"
 include "quantopt/Dialect/Net/IR/IndexOps.td"
 include "quantopt/Dialect/Net/IR/IntegerOps.td"
@@ -15,6 +16,7 @@ include "quantopt/Dialect/Net/IR/LinearOps.td"
 include "quantopt/Dialect/Net/IR/NestedOps.td"
 include "quantopt/Dialect/Net/IR/RecurrentOps.td"
 include "quantopt/Dialect/Net/IR/ShapeOps.td"
+include "quantopt/Dialect/Net/IR/SignalOps.td"
 include "quantopt/Dialect/Net/IR/SpatialOps.td"
 include "quantopt/Dialect/Net/IR/UnaryOps.td"
 

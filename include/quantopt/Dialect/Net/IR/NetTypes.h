@@ -19,6 +19,13 @@ namespace quantopt::net {
 bool isQuantized(mlir::Type type);
 /// Whether `type` has an `ElementType`. Signed integers are signless in MLIR.
 bool isPlain(mlir::Type type);
+/// Whether `type` is a ranked tensor of plain or quantized elements.
+bool isHeld(mlir::Type type);
+
+/// Whether `type` is `none` or an unranked tensor, as only opaque composites
+/// take and give.
+bool isUnknown(mlir::Type type);
+
 /// How a plain or quantized type is held in memory.
 ElementType getStorageType(mlir::Type type);
 /// The parameters of a quantized type.

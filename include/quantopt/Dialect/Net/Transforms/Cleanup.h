@@ -16,12 +16,16 @@ namespace quantopt::net {
 // Passes.td describes each of these. Those that can fail emit a diagnostic.
 mlir::LogicalResult cleanUp(mlir::func::FuncOp network);
 mlir::LogicalResult foldConstants(mlir::func::FuncOp network);
+/// The same, however large the results are, for a target that cannot compute
+/// them.
+mlir::LogicalResult foldAllConstants(mlir::func::FuncOp network);
 void recognizeActivations(mlir::func::FuncOp network);
 void recognizeNormalizations(mlir::func::FuncOp network);
 void fuse(mlir::func::FuncOp network);
 void absorbCasts(mlir::func::FuncOp network);
 
-/// Makes all that is f16 inside the network f32. Its inputs and results stay.
+/// Makes all that is f16 or bf16 inside the network f32. Its inputs and results
+/// stay.
 void promoteHalves(mlir::func::FuncOp network);
 
 /// Creates a constant that equals the result of `node`, if that is known and

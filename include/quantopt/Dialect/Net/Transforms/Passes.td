@@ -22,11 +22,26 @@ def CleanupPass : Net_Pass<"net-cleanup"> {
   }];
 }
 
+def CutPass : Net_Pass<"net-cut"> {
+  let summary = "Cut the network at named tensors";
+  let description = [{
+    `outputs` take the place of the network's outputs, and `inputs` become its
+    first inputs. Nodes and inputs that nothing needs any more are dropped. A
+    tensor goes by the name of its node, or of the input or output that it is.
+    `--configure` does this itself, for its keys of the same names.
+  }];
+  let options = [
+    ListOption<"inputs", "inputs", "std::string", "The tensors to start from">,
+    ListOption<"outputs", "outputs", "std::string", "The tensors to end at">,
+  ];
+}
+
 def FoldConstantsPass : Net_Pass<"net-fold-constants"> {
   let summary = "Refine shapes, fold constants and drop nodes that do nothing";
   let description = [{
     Shape arithmetic folds as far as the static extents allow. Quantized values
-    never fold, and nor does a node that would blow a small constant up.
+    never fold, and nor does a node that would blow a small constant up,
+    unless that makes the weights of a layer.
   }];
 }
 

@@ -1,0 +1,54 @@
+//===- SharedWeights.cpp - Weights of several branches --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/SharedWeights.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/NestedOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetTypes.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/Support/xxhash.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+using Group = SmallVector<Operation *, 2>;
+
+static bool usesAlike(WeightedOpInterface a, WeightedOpInterface b) {
+  auto describe = [](WeightedOpInterface op) {
+    FilterLayout filters = op.getFilterLayout().value_or(FilterLayout());
+    return std::tuple(op->getName(), op.getWeights().getType(), filters.groups,
+                      filters.isInputMajor);
+  };
+  return describe(a) == describe(b) &&
+         getConstant(a.getWeights()).getBytes() ==
+             getConstant(b.getWeights()).getBytes();
+}
+
+std::vector<Group> quantopt::findSharedWeights(func::FuncOp network) {
+  llvm::MapVector<uint64_t, Group> byHash;
+  for (Operation *op : getAllOps(network.front())) {
+    auto layer = dyn_cast<WeightedOpInterface>(op);
+    if (!layer || !op->getParentOfType<IfOp>() ||
+        !isConstant(layer.getWeights()) || !isF32Tensor(layer.getWeights()))
+      continue;
+    Tensor weights = getConstant(layer.getWeights());
+    // The top values are no keys of a map.
+    Group &group = byHash[llvm::xxh3_64bits(StringRef(
+                              weights.getData(), weights.getBytes().size())) >>
+                          1];
+    if (group.empty() ||
+        usesAlike(cast<WeightedOpInterface>(group.front()), layer))
+      group.push_back(op);
+  }
+  std::vector<Group> groups;
+  for (Group &group : llvm::make_second_range(byHash))
+    if (!llvm::all_equal(
+            llvm::map_range(group, std::mem_fn(&Operation::getBlock))))
+      groups.push_back(std::move(group));
+  return groups;
+}

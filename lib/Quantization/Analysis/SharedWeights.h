@@ -1,0 +1,23 @@
+//===- SharedWeights.h - Weights of several branches ------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_ANALYSIS_SHAREDWEIGHTS_H
+#define QUANTOPT_LIB_QUANTIZATION_ANALYSIS_SHAREDWEIGHTS_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "quantopt/Support/Error.h"
+
+namespace quantopt {
+
+/// Groups the layers that use equal weights alike, in both branches of a
+/// `net.if`, as a merged decoder's do. The file can hold those once only if
+/// they are quantized alike.
+std::vector<SmallVector<mlir::Operation *, 2>>
+findSharedWeights(mlir::func::FuncOp network);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_ANALYSIS_SHAREDWEIGHTS_H

@@ -1,0 +1,73 @@
+//===- Fences.cpp - Keeps a compiler from moving casts --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Rewrite/Fences.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetTypes.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/PassLog.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+static void fence(OpOperand &use) {
+  Value value = use.get();
+  OpBuilder builder(use.getOwner());
+  Value lowest = createConstant(
+      builder, value.getLoc(),
+      Tensor::copyOf<float>({}, std::numeric_limits<float>::lowest()));
+  use.set(MaxOp::create(
+      builder, value.getLoc(), value.getType(), value, lowest,
+      builder.getStringAttr(getNodeName(value.getDefiningOp()) + ".fence"),
+      nullptr));
+  logDecision("fences", value, "gets a fence before {0}",
+              use.getOwner()->getName());
+}
+
+static bool movesElements(Operation *op) {
+  auto quantizable = dyn_cast_or_null<QuantizableOpInterface>(op);
+  return quantizable && quantizable.getScaleRule() == ScaleRule::Shared;
+}
+
+/// Whether the compiler moves a cast of the result of `op` into it.
+static bool drawsCast(Operation *op) {
+  while (movesElements(op) && !isa<MaxPoolOp>(op))
+    op = op->getOperand(0).getDefiningOp();
+  return isa_and_nonnull<ConcatOp, NegOp, ReduceOp>(op);
+}
+
+void quantopt::addFences(Block &body) {
+  // The floats that still owe the scales of a layer's channels.
+  DenseSet<Value> scaled;
+  for (Operation *op : getAllOps(body)) {
+    if (isa<QuantizeOp>(op) && drawsCast(op->getOperand(0).getDefiningOp()))
+      fence(op->getOpOperand(0));
+    if (!isa<NodeOpInterface>(op) || !isF32Tensor(op->getResult(0)))
+      continue;
+    bool handsOn =
+        isa<AddOp, SubOp, MulOp, DivOp, NegOp, ClampOp, PReluOp, LeakyReluOp,
+            ReshapeOp, TransposeOp, FlattenOp, SqueezeOp, UnsqueezeOp>(op);
+    bool mixesChannels =
+        !handsOn && (movesElements(op) ||
+                     isa<ConcatOp, ReduceOp, AvgPoolOp, GlobalAvgPoolOp>(op));
+    for (OpOperand &use : op->getOpOperands()) {
+      if (handsOn && scaled.contains(use.get()))
+        scaled.insert(op->getResult(0));
+      if (mixesChannels && scaled.contains(use.get()))
+        fence(use);
+    }
+    if (isa<WeightedOpInterface>(op) &&
+        isQuantized(op->getOperand(0).getType()))
+      scaled.insert(op->getResult(0));
+  }
+}

@@ -1,0 +1,161 @@
+//===- ExportFunctions.cpp - Norms and activations, at any opset ----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+// The spelled-out forms are those of PyTorch's exporter, which runtimes fuse.
+
+#include "ExportOps.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/NetTypes.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include <numbers>
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::onnx;
+using namespace quantopt::net;
+
+namespace {
+
+struct FunctionWriter {
+  GraphWriter &writer;
+  StringRef name;
+  ArrayRef<std::string> inputs;
+  ElementType type;
+
+  /// The node that takes the op's name.
+  NodeWriter addMain(StringRef opType, ArrayRef<std::string> operands) {
+    return writer.addNode(opType, name, operands);
+  }
+  NodeWriter add(StringRef opType, ArrayRef<std::string> operands) {
+    return writer.addNode(opType, name + "." + opType.lower(), operands);
+  }
+  std::string apply(StringRef opType, ArrayRef<std::string> operands) {
+    return add(opType, operands).getOutput();
+  }
+  std::string scalar(double value) {
+    return writer.addInitializer(name + ".constant", makeScalar(value, type));
+  }
+
+  NodeWriter write(SiluOp) {
+    return addMain("Mul", {inputs[0], apply("Sigmoid", inputs)});
+  }
+
+  NodeWriter write(HardSwishOp) {
+    if (writer.preferOpset(14))
+      return addMain("HardSwish", inputs);
+    return addMain("Mul", {inputs[0], add("HardSigmoid", inputs)
+                                          .setFloat("alpha", 1.0F / 6)
+                                          .setFloat("beta", 0.5)
+                                          .getOutput()});
+  }
+
+  NodeWriter write(MishOp) {
+    if (writer.preferOpset(18))
+      return addMain("Mish", inputs);
+    return addMain("Mul",
+                   {inputs[0], apply("Tanh", apply("Softplus", inputs))});
+  }
+
+  NodeWriter write(GeluOp op) {
+    using namespace std::numbers;
+    if (writer.preferOpset(20))
+      return addMain("Gelu", inputs)
+          .setString("approximate", op.getApproximate() ? "tanh" : "none");
+    const std::string &x = inputs[0];
+    if (!op.getApproximate()) {
+      std::string gate = apply(
+          "Add", {apply("Erf", apply("Div", {x, scalar(sqrt2)})), scalar(1)});
+      return addMain("Mul", {apply("Mul", {x, gate}), scalar(0.5)});
+    }
+    std::string half = apply("Mul", {x, scalar(0.5)});
+    std::string cubic = apply(
+        "Add",
+        {x, apply("Mul", {apply("Pow", {x, scalar(3)}), scalar(0.044715)})});
+    return addMain(
+        "Mul",
+        {half,
+         apply("Add", {apply("Tanh",
+                             apply("Mul", {cubic, scalar(sqrt2 * inv_sqrtpi)})),
+                       scalar(1)})});
+  }
+
+  NodeWriter spellOut(LayerNormOp op) {
+    ElementType own =
+        std::exchange(type, isHalf(type) ? ElementType::F32 : type);
+    auto mean = [&](const std::string &x) {
+      return add("ReduceMean", x).setInts("axes", Shape{-1}).getOutput();
+    };
+    std::string x =
+        own == type
+            ? inputs[0]
+            : add("Cast", inputs[0]).setInt("to", toDataType(type)).getOutput();
+    if (!op.getRms())
+      x = apply("Sub", {x, mean(x)});
+    std::string deviation = apply(
+        "Sqrt", apply("Add", {mean(apply("Pow", {x, scalar(2)})),
+                              scalar(op.getEpsilon().convertToDouble())}));
+    NodeWriter last = addMain("Div", {x, deviation});
+    std::string result = own == type ? last.getOutput()
+                                     : add("Cast", last.getOutput())
+                                           .setInt("to", toDataType(own))
+                                           .getOutput();
+    if (inputs.size() == 1)
+      return own == type ? last : add("Identity", result);
+    NodeWriter scaled = add("Mul", {result, inputs[1]});
+    return inputs.size() == 2 ? scaled
+                              : add("Add", {scaled.getOutput(), inputs[2]});
+  }
+
+  /// An instance or a group norm has come to us as a norm of rows.
+  std::optional<NodeWriter> writeInstanceNorm(LayerNormOp op) {
+    ShapeRef shape = op.getType().getShape();
+    if (op.getRms() || inputs.size() > 1 || shape.size() != 3 ||
+        isDynamic(shape[1]))
+      return std::nullopt;
+    auto fill = [&](double value) {
+      return writer.addInitializer(
+          name + ".constant",
+          Tensor::vectorOf<double>(std::vector<double>(shape[1], value))
+              .convertTo(type));
+    };
+    return addMain("InstanceNormalization", {inputs[0], fill(1), fill(0)})
+        .setFloat("epsilon", op.getEpsilon().convertToFloat());
+  }
+
+  NodeWriter write(LayerNormOp op) {
+    if (!writer.preferOpset(op.getRms() ? 23 : 17)) {
+      std::optional<NodeWriter> whole = writeInstanceNorm(op);
+      return whole ? *whole : spellOut(op);
+    }
+    SmallVector<std::string> operands(inputs);
+    if (operands.size() == 1) {
+      // ONNX Runtime needs the full length, which may be dynamic.
+      std::string length = add("Shape", inputs).setInt("start", -1).getOutput();
+      operands.push_back(apply("Expand", {scalar(1), length}));
+    }
+    bool addsOffset = op.getRms() && operands.size() == 3;
+    NodeWriter node =
+        addMain(op.getRms() ? "RMSNormalization" : "LayerNormalization",
+                ArrayRef(operands).drop_back(addsOffset))
+            .setFloat("epsilon", op.getEpsilon().convertToFloat());
+    return addsOffset ? add("Add", {node.getOutput(), operands[2]}) : node;
+  }
+};
+
+} // namespace
+
+std::optional<std::string> onnx::writeFunction(GraphWriter &writer,
+                                               Operation *op, StringRef name,
+                                               ArrayRef<std::string> inputs) {
+  return llvm::TypeSwitch<Operation *, std::optional<std::string>>(op)
+      .Case<GeluOp, HardSwishOp, LayerNormOp, MishOp, SiluOp>([&](auto typed) {
+        return FunctionWriter{writer, name, inputs, getRealType(typed)}
+            .write(typed)
+            .getOutput();
+      })
+      .Default(std::nullopt);
+}

@@ -1,0 +1,168 @@
+//===- ImportInteger.cpp - The integer ops of other quantizers ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Composer.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::onnx;
+
+static Value toFloat(Value value, Composer &c) {
+  return c.cast(value, ElementType::F32);
+}
+
+/// Rounds, adds the zero point, and saturates to its type.
+static Value toBytes(Value steps, Value zeroPoint, Composer &c) {
+  return c.castLike(
+      c.op<net::AddOp>({c.op<net::RoundOp>(steps), toFloat(zeroPoint, c)}),
+      zeroPoint);
+}
+
+static Expected<Value> importDynamicQuantize(NodeReader &node) {
+  Composer c(node);
+  Value x = node.getInput(0);
+  auto axes = llvm::to_vector(llvm::seq(getRank(x)));
+  Value min = c.withScalar<net::MinOp>(
+      c.reduce(x, net::ReduceKind::Min, axes, /*keepDims=*/false), 0);
+  Value max = c.withScalar<net::MaxOp>(
+      c.reduce(x, net::ReduceKind::Max, axes, /*keepDims=*/false), 0);
+  Value scale = c.select(
+      c.compare(min, net::Predicate::Equal, max), node.createScalar(1, x),
+      c.withScalar<net::DivOp>(c.op<net::SubOp>({max, min}), UINT8_MAX));
+  Value zeroPoint = c.cast(
+      c.op<net::RoundOp>(c.op<net::NegOp>(c.op<net::DivOp>({min, scale}))),
+      ElementType::U8);
+  node.moreOutputs = {scale, zeroPoint};
+  return c.finish(toBytes(c.op<net::DivOp>({x, scale}), zeroPoint, c));
+}
+
+/// Makes a vector of parameters run along the axis that has `numAfter` others
+/// behind it.
+static Value alignVector(Value parameters, int64_t numAfter, Composer &c) {
+  return getRank(parameters) == 1
+             ? c.unsqueeze(parameters,
+                           llvm::to_vector(llvm::seq<int64_t>(1, 1 + numAfter)))
+             : parameters;
+}
+
+/// The bytes less their zero point, as the 16-bit quantized type of scale 1
+/// that our exact kernels take.
+static Value center(NodeReader &node, Value bytes, Value zeroPoint,
+                    int64_t numAfter, Composer &c) {
+  Value wide = c.cast(bytes, ElementType::I16);
+  if (zeroPoint)
+    wide = c.op<net::SubOp>(
+        {wide, alignVector(c.cast(zeroPoint, ElementType::I16), numAfter, c)});
+  Type steps = cantFail(
+      net::getQuantizedType(wide.getContext(), {{16, true}, {1}, {0}}, {}));
+  return net::StorageCastOp::create(
+      node.builder, node.getLoc(), net::getTensorType(wide).clone(steps), wide);
+}
+
+/// The i32 sums of a convolution or a matmul. `at` gives the positions of the
+/// weights and of the two zero points.
+static Expected<Value> createSums(NodeReader &node, std::array<size_t, 3> at,
+                                  Composer &c) {
+  Value lhs = node.getInput(0);
+  Value rhs = node.getInput(at[0]);
+  if (std::min(getRank(lhs), getRank(rhs)) < 2)
+    return unsupported("both operands need rank 2 or more");
+  bool isConv = node.getOpType().contains("Conv");
+  QO_ASSIGN(Attributes attributes,
+            isConv ? readConv(node, at[0]) : Attributes());
+  lhs = center(node, lhs, node.getInput(at[1]), 1, c);
+  rhs =
+      center(node, rhs, node.getInput(at[2]), isConv ? getRank(rhs) - 1 : 0, c);
+  return c.finish(c.mainOp(isConv ? net::ConvOp::getOperationName()
+                                  : net::MatMulOp::getOperationName(),
+                           {lhs, rhs}, attributes, node.builder.getI32Type()));
+}
+
+static Expected<Value> importInteger(NodeReader &node) {
+  Composer c(node);
+  return createSums(node, {1, 2, 3}, c);
+}
+
+static Expected<Value> importQLinear(NodeReader &node) {
+  Composer c(node);
+  QO_ASSIGN(Value sums, createSums(node, {3, 2, 5}, c));
+  int64_t numAfter = node.getOpType() == "QLinearConv" ? getRank(sums) - 2 : 0;
+  if (node.getInput(8))
+    sums = c.op<net::AddOp>({sums, alignVector(node.getInput(8), numAfter, c)});
+  Value scales = c.op<net::MulOp>(
+      {alignVector(toFloat(node.getInput(1), c), 1, c),
+       alignVector(toFloat(node.getInput(4), c), numAfter, c)});
+  Value ratios = c.op<net::DivOp>({scales, toFloat(node.getInput(6), c)});
+  return c.finish(toBytes(c.op<net::MulOp>({toFloat(sums, c), ratios}),
+                          node.getInput(7), c));
+}
+
+/// `[rows, count]` floats from rows of bytes that hold numbers of `bits`, the
+/// lowest first.
+static Value unpack(NodeReader &node, Value bytes, int64_t bits, int64_t rows,
+                    int64_t count, Composer &c) {
+  std::vector<float> numbers;
+  for (int byte = 0; byte <= UINT8_MAX; ++byte)
+    for (int64_t shift = 0; shift < 8; shift += bits)
+      numbers.push_back(static_cast<float>(byte >> shift & ((1 << bits) - 1)));
+  Value table = node.createConstant(
+      Tensor::copyOf<float>({UINT8_MAX + 1, 8 / bits}, numbers));
+  return c.slice(c.reshape(c.gather(table, c.cast(bytes, ElementType::I32)),
+                           c.ints({rows, -1})),
+                 1, c.ints(0), c.ints(count));
+}
+
+static Expected<Value> importMatMulNBits(NodeReader &node) {
+  // It allows a runtime to round the activations, which we do not.
+  node.ignore("accuracy_level");
+  node.require("weight_prepacked", 0);
+  node.requireAbsent(4, 5);
+  int64_t bits = node.getInt("bits", 4);
+  int64_t depth = node.getInt("K", 0);
+  int64_t columns = node.getInt("N", 0);
+  int64_t block = node.getInt("block_size", 0);
+  if (!llvm::is_contained({2, 4, 8}, bits) ||
+      std::min({depth, columns, block}) < 1 ||
+      std::max({depth, columns, block}) > INT32_MAX)
+    return makeError(
+        "needs 2, 4 or 8 bits, and a positive 'K', 'N' and 'block_size'");
+  int64_t numBlocks = llvm::divideCeilSigned(depth, block);
+
+  Composer c(node);
+  auto byBlock = [&](Value values, int64_t length) {
+    return c.reshape(toFloat(values, c), c.ints({columns, numBlocks, length}));
+  };
+  Value steps = byBlock(
+      unpack(node, node.getInput(1), bits, columns, numBlocks * block, c),
+      block);
+  Value zeros = node.getInput(3);
+  if (zeros && !isFloat(net::getStorageType(zeros.getType())))
+    zeros = unpack(node, zeros, bits, columns, numBlocks, c);
+  steps = c.op<net::SubOp>(
+      {steps,
+       zeros ? byBlock(zeros, 1) : node.createScalar(1 << (bits - 1), steps)});
+  Value weights =
+      c.reshape(c.op<net::MulOp>({steps, byBlock(node.getInput(2), 1)}),
+                c.ints({columns, numBlocks * block}));
+  Value x = node.getInput(0);
+  return c.finish(c.mainOp<net::MatMulOp>(
+      {x, c.castLike(c.slice(weights, 1, c.ints(0), c.ints(depth)), x),
+       node.getInput(5)},
+      node.makeUnit("transposed")));
+}
+
+void onnx::addIntegerImporters(ImporterTable &table) {
+  table["ConvInteger"] = table["MatMulInteger"] =
+      asComposite({2, 4, importInteger});
+  table["DynamicQuantizeLinear"] = asComposite({1, 1, importDynamicQuantize});
+  table["QLinearConv"] = asComposite({8, 9, importQLinear});
+  table["QLinearMatMul"] = asComposite({8, 8, importQLinear});
+  table["com.microsoft.MatMulNBits"] = asComposite({3, 6, importMatMulNBits});
+}
