@@ -6,6 +6,7 @@
 
 #include "Evaluators.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
 
 using namespace mlir;
@@ -85,6 +86,11 @@ static Error planBinary(BinaryOpInterface op, PlanBuilder &builder) {
   Shape shape = builder.getShape(op->getResult(0));
   std::array operands{builder.getReal(op->getOperand(0), type),
                       builder.getReal(op->getOperand(1), type)};
+  BinaryKind kind = op.getBinaryKind();
+  if (kind == BinaryKind::Pow && isFloat(type) &&
+      getSplat(op->getOperand(1)) == 2.0 &&
+      builder.describe(operands[0]).shape == shape)
+    std::tie(kind, operands[1]) = std::pair(BinaryKind::Mul, operands[0]);
   Layout layout = chooseLayout(builder, operands, shape.size());
   for (Slot &operand : operands)
     if (builder.describe(operand).getRank() == shape.size())
@@ -93,11 +99,10 @@ static Error planBinary(BinaryOpInterface op, PlanBuilder &builder) {
   auto clampable = dyn_cast<ClampableOpInterface>(op.getOperation());
   Clamp clamp = clampable ? clampable.getFusedClamp() : Clamp();
   Slot result = builder.addTensor({type, shape, layout});
-  builder.addStep(
-      operands, result, [=, kind = op.getBinaryKind()](Frame frame) {
-        return applyBinary(kind, frame[operands[0]], frame[operands[1]],
-                           frame[result], clamp);
-      });
+  builder.addStep(operands, result, [=](Frame frame) {
+    return applyBinary(kind, frame[operands[0]], frame[operands[1]],
+                       frame[result], clamp);
+  });
   builder.setReal(op->getResult(0), result);
   return Error::success();
 }

@@ -67,14 +67,18 @@ void Plan::assignStorage() {
 
   BufferPool pool;
   std::vector<std::optional<size_t>> bufferOf(slots.size());
-  for (const Step &step : steps) {
+  for (Step &step : steps) {
     for (unsigned root : llvm::map_range(step.uses, getRoot))
       if (slots[root].storage == Storage::Arena && !bufferOf[root])
         bufferOf[root] = pool.acquire(slots[root].desc.getByteSize());
-    for (unsigned root : llvm::map_range(step.uses, getRoot))
-      if (std::optional<size_t> buffer = bufferOf[root];
-          --usesLeft[root] == 0 && buffer)
+    for (unsigned root : llvm::map_range(step.uses, getRoot)) {
+      if (--usesLeft[root] != 0)
+        continue;
+      if (std::optional<size_t> buffer = bufferOf[root])
         pool.release(*buffer);
+      else if (slots[root].storage == Storage::Dynamic)
+        step.releases.push_back({root});
+    }
   }
 
   std::vector<size_t> offsets = pool.getOffsets();

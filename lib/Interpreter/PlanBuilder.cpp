@@ -207,6 +207,16 @@ static Error checkResults(Operation *node, ArrayRef<Tensor> results) {
   return Error::success();
 }
 
+/// Whether one of our own evaluators has allocated `result`.
+static bool isFresh(const Tensor &result, Operation *node,
+                    ArrayRef<Tensor> operands) {
+  return isa<net::NodeOpInterface>(node) &&
+         llvm::none_of(operands, [&](const Tensor &operand) {
+           return std::less_equal()(operand.getData(), result.getData()) &&
+                  std::less_equal()(result.getData(), operand.getBytes().end());
+         });
+}
+
 Error PlanBuilder::addOpaqueStep(OpaqueKernel kernel) {
   Operation *node = current;
   auto reads = llvm::map_to_vector(
@@ -237,7 +247,8 @@ Error PlanBuilder::addOpaqueStep(OpaqueKernel kernel) {
       if (net::getTensorType(result).hasStaticShape())
         convertLayout(tensor, frame[slot]);
       else
-        frame[slot] = tensor.clone();
+        frame[slot] =
+            isFresh(tensor, node, frame.read(reads)) ? tensor : tensor.clone();
     }
     return Error::success();
   });

@@ -100,8 +100,9 @@ Expected<Results> Executor::run(ArrayRef<Tensor> arguments,
                  ? inContext(net::describeNode(step.node), std::move(error))
                  : std::move(error);
     }
+    for (Slot slot : step.releases)
+      frame[slot] = Tensor();
   }
-
   Results results;
   for (Slot slot : plan->outputs) {
     results.emplace_back(frame[slot].getDesc().with(Layout::RowMajor));

@@ -69,11 +69,16 @@ static Error planReduce(ReduceOp op, PlanBuilder &builder) {
   TensorDesc desc = builder.describe(input);
   for (int64_t axis : op.getAxes())
     desc.shape[axis] = 1;
-  Slot result = builder.addMap(
-      input, desc,
-      [kind = getReduction(op.getKind())](const Tensor &in, const Tensor &out) {
-        applyReduce(kind, in, out);
-      });
+  Slot result =
+      builder.addMap(input, desc,
+                     [kind = getReduction(op.getKind()),
+                      isLogic = op.getType().getElementType().isInteger(1)](
+                         const Tensor &in, const Tensor &out) {
+                       applyReduce(kind, in, out);
+                       // The maximum of no booleans is false.
+                       if (isLogic)
+                         llvm::replace(out.getValues<double>(), -HUGE_VAL, 0.0);
+                     });
   builder.setReal(op, op.getKeepDims()
                           ? result
                           : builder.reshape(result, builder.getShape(op)));

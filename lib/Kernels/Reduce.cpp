@@ -62,9 +62,6 @@ void quantopt::applyReduce(Reduction kind, const Tensor &input,
     for (double &total : totals.getValues<double>())
       total /= count;
   }
-  // The maximum of no booleans is false.
-  if (output.getElementType() == ElementType::Bool)
-    llvm::replace(totals.getValues<double>(), -kInfinity, 0.0);
   convertElements(totals, output);
 }
 

@@ -8,9 +8,11 @@
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Ports.h"
+#include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Dialect/Net/Transforms/Cut.h"
 #include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Pipelines/ModelFiles.h"
+#include "quantopt/Support/Files.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -22,6 +24,8 @@ Expected<LoadedModel> LoadedModel::load(StringRef path, MLIRContext &context,
   QO_TRY(inContext(
       path,
       net::cutNetwork(network, options.inputs, options.outputs).takeError()));
+  if (hasExtension(path, ".onnx"))
+    net::promoteBetweenCasts(network);
   return inContext(path, create(std::move(module)));
 }
 

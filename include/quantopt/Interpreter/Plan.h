@@ -84,6 +84,8 @@ struct Plan {
     /// If unset, the step shows `uses[0]` to the hooks of `tensorName`.
     Kernel kernel;
     std::string tensorName;
+    /// The dynamic slots that no later step uses.
+    SmallVector<Slot, 0> releases;
   };
 
   std::vector<SlotInfo> slots;

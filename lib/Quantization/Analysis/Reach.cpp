@@ -48,7 +48,8 @@ NodeSet quantopt::findUnrunnable(func::FuncOp network) {
 NodeSet quantopt::findUncalibrated(const QuantizeState &state) {
   func::FuncOp network = state.getNetwork();
   NodeSet needed;
-  for (Operation *op : llvm::reverse(getAllOps(network.front()))) {
+  SmallVector<Operation *> ops = getAllOps(network.front());
+  for (Operation *op : llvm::reverse(ops)) {
     bool isRounded = isa<WeightedOpInterface, NestingOpInterface>(op) ||
                      getNestingDepth(op) != 0 ||
                      (op->getNumResults() != 0 &&

@@ -128,6 +128,11 @@ static std::string describeFault(const QuantizeState &state,
     text += llvm::formatv("; with under {0} samples to calibrate on, new ones "
                           "do some 5 dB worse, so give more",
                           kEnoughSamples);
+  if (!check.findWorst()->sqnr)
+    return text +
+           ", so it could not be compared; rounding has moved a length that "
+           "the model predicts, which may be harmless; judge it on your task, "
+           "or add the layers that predict the length to 'float_node_list'";
   if (check.culprits.empty())
     return text + "; try 'goal.sqnr', or see --quant-report";
   auto culprits = llvm::map_to_vector(check.culprits, [](const auto &culprit) {

@@ -280,9 +280,8 @@ void quantopt::warnOfUnusedKeys(QuantizeState &state) {
   bool hasOpenLayer = false;
   bool hasGivenLayer = false;
   std::set<std::string> conflicts;
-  for (Operation *op :
-       llvm::make_filter_range(getAllOps(state.getBody()), isNode)) {
-    if (op->getNumResults() == 0 || isa<NestingOpInterface>(op))
+  for (Operation *op : getAllOps(state.getBody())) {
+    if (!isNode(op) || op->getNumResults() == 0 || isa<NestingOpInterface>(op))
       continue;
     const Site &site = all.emplace_back(op, state.getPlacement(op).kind,
                                         state.getNodeConfig(op->getResult(0)),

@@ -73,14 +73,12 @@ static Expected<SmallVector<Value>> expandIntoBody(ImportContext &context,
   SmallVector<Type> types;
   {
     OpBuilder::InsertionGuard guard(builder);
-    // Operands that are no constants cannot be traced to the samples from in
-    // here.
-    llvm::SaveAndRestore<InputReader> noReader(context.options.readInput,
-                                               nullptr);
+    llvm::SaveAndRestore scope(context.outerValues, DenseMap<Value, Value>());
     Block *block = builder.createBlock(body.get());
     SmallVector<Value> inner(inputs);
     for (Value &input : llvm::make_filter_range(inner, llvm::identity())) {
       Value argument = block->addArgument(input.getType(), context.loc);
+      context.outerValues[argument] = input;
       bool isCopied = net::isConstant(input) &&
                       net::getTensorType(input).getNumElements() <= kMaxCopied;
       input = isCopied ? builder.clone(*input.getDefiningOp())->getResult(0)

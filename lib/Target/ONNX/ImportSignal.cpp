@@ -167,7 +167,13 @@ void onnx::addSignalImporters(ImporterTable &table) {
   };
   table["BlackmanWindow"] = window({0.42, -0.5, 0.08});
   table["DFT"] = asComposite({1, 3, importDft});
-  table["HammingWindow"] = window({25.0 / 46, -21.0 / 46});
+  table["HammingWindow"] = asComposite(
+      {1, 1, [](NodeReader &node) {
+         bool isOld = node.getOpset() < 29;
+         return importWindow(
+             node, {node.getFloat("alpha", isOld ? 25.0F / 46 : 0.54F),
+                    -node.getFloat("beta", isOld ? 21.0F / 46 : 0.46F)});
+       }});
   table["HannWindow"] = window({0.5, -0.5});
   table["RandomNormal"] = table["RandomUniform"] =
       asComposite({0, 0, importRandom});

@@ -67,8 +67,10 @@ static Expected<Tensor> deriveFromInputs(Value value, InputReader readInput,
 Expected<Tensor> NodeReader::getConstantInput(size_t index,
                                               StringRef what) const {
   int budget = 256;
-  QO_ASSIGN(Tensor value, deriveFromInputs(getInput(index),
-                                           context.options.readInput, budget));
+  QO_ASSIGN(Tensor value,
+            deriveFromInputs(
+                context.outerValues.lookup_or(getInput(index), getInput(index)),
+                context.options.readInput, budget));
   if (!value)
     return unsupported("'{0}' must be a constant", what);
   return value;

@@ -59,6 +59,8 @@ struct ImportContext {
   GraphImporter *scope = nullptr;
   /// Bytes that stand for ONNX's four-bit integers.
   llvm::DenseSet<Value> fourBitValues;
+  /// The operand that each argument of a composite's body stands for.
+  llvm::DenseMap<Value, Value> outerValues = llvm::DenseMap<Value, Value>();
 
   Expected<Value> importTensor(TensorProto &proto, mlir::Location loc,
                                StringRef name);

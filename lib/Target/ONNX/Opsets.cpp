@@ -69,6 +69,7 @@ static constexpr Change kChanges[] = {
     {"DFT", 20, "axis"},
     {"Dropout", 12},
     {"GroupNormalization", 21},
+    {"HammingWindow", 29},
     {"Hardmax", 13},
     {"LogSoftmax", 13},
     {"Pad", 11},

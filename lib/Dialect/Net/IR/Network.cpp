@@ -175,9 +175,10 @@ static void assignNames(Block &body, const std::string &scope,
     StringRef name = net::getNodeName(&node);
     if (name.empty() || !names.reserve(scope + name.str()))
       unnamed.push_back(&node);
+  }
+  for (Operation &node : body)
     for (StringRef fused : net::getFusedNames(&node))
       names.reserve(scope + fused.str());
-  }
   for (Operation *node : unnamed) {
     StringRef name = net::getNodeName(node);
     if (name.empty())

@@ -41,19 +41,21 @@ static void widenAfter(Value value) {
 
 /// The body of an opaque op is unknown, and other bodies may name their
 /// result's type in an attribute.
-static bool keepsHalves(Operation *op) {
+static bool keepsHalves(Operation *op, bool keepsCasts) {
+  if (isa<CastOp>(op))
+    return keepsCasts && holdsHalves(op->getResult(0));
   auto composite = dyn_cast<CompositeOp>(op);
   return composite && (composite.isOpaque() || composite.getDomain().empty());
 }
 
-static void promoteNet(Block &body) {
+static void promoteNet(Block &body, bool keepsCasts) {
   for (Operation &op : llvm::make_early_inc_range(body)) {
     if (auto constant = dyn_cast<ConstantOp>(op);
         constant && holdsHalves(constant))
       constant.setValueAttr(makeElementsAttr(
           op.getContext(), getConstant(constant).convertTo(ElementType::F32),
           "promoted"));
-    if (keepsHalves(&op)) {
+    if (keepsHalves(&op, keepsCasts)) {
       llvm::for_each(llvm::make_filter_range(op.getResults(), holdsHalves),
                      widenAfter);
       continue;
@@ -61,22 +63,22 @@ static void promoteNet(Block &body) {
     llvm::for_each(op.getResults(), promote);
     for (Region &region : op.getRegions()) {
       llvm::for_each(region.getArguments(), promote);
-      promoteNet(region.front());
+      promoteNet(region.front(), keepsCasts);
     }
   }
 }
 
-void net::promoteHalves(func::FuncOp network) {
+static void promoteNetwork(func::FuncOp network, bool keepsCasts) {
   Block &body = network.front();
   SmallVector<std::pair<Operation *, SmallVector<Type>>> keepers;
   for (Operation *op : getAllOps(body)) {
-    if (op == body.getTerminator() || keepsHalves(op))
+    if (op == body.getTerminator() || keepsHalves(op, keepsCasts))
       keepers.emplace_back(op, op->getOperandTypes());
     // Another dialect's op may need its halves.
     else if (!isa_and_nonnull<NetDialect>(op->getDialect()))
       return;
   }
-  promoteNet(body);
+  promoteNet(body, keepsCasts);
   for (Value input : llvm::reverse(body.getArguments()))
     if (holdsHalves(input))
       widenAfter(input);
@@ -86,4 +88,12 @@ void net::promoteHalves(func::FuncOp network) {
       if (use.get().getType() != type)
         use.set(createCast(builder, use.get(), getElementTypeOrSelf(type)));
   }
+}
+
+void net::promoteHalves(func::FuncOp network) {
+  promoteNetwork(network, /*keepsCasts=*/false);
+}
+
+void net::promoteBetweenCasts(func::FuncOp network) {
+  promoteNetwork(network, /*keepsCasts=*/true);
 }

@@ -28,6 +28,9 @@ void absorbCasts(mlir::func::FuncOp network);
 /// stay.
 void promoteHalves(mlir::func::FuncOp network);
 
+/// The same, but its own casts to halves still round, as in ONNX Runtime.
+void promoteBetweenCasts(mlir::func::FuncOp network);
+
 /// Creates a constant that equals the result of `node`, if that is known and
 /// has at most `maxElements`. Otherwise returns null.
 Expected<mlir::Value> tryFold(mlir::Operation *node, int64_t maxElements,
