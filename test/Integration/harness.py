@@ -71,6 +71,7 @@ class Graph:
         self.opset = opset
         self.random = np.random.default_rng(seed)
         self.nodes, self.inputs, self.initializers, self.feeds = [], [], [], {}
+        self.declared, self.versions = [], {}
 
     def normal(self, *shape):
         return self.random.standard_normal(shape).astype(np.float32)
@@ -79,11 +80,14 @@ class Graph:
         return self.normal(*shape) / np.float32(np.sqrt(np.prod(shape[1:])))
 
     def input(self, *shape, declared=None, value=None):
-        name = "xyzw"[len(self.inputs)]
+        name = "xyzwabcdef"[len(self.inputs)]
         self.feeds[name] = self.normal(*shape) if value is None else value
         kind = helper.np_dtype_to_tensor_dtype(self.feeds[name].dtype)
         self.inputs.append(helper.make_tensor_value_info(name, kind, declared or shape))
         return name
+
+    def declare(self, name, *shape):
+        self.declared.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
 
     def constant(self, value):
         if isinstance(value, str):
@@ -110,7 +114,9 @@ class Graph:
     def save(self, *outputs, path="model.onnx"):
         ports = [helper.make_empty_tensor_value_info(name) for name in outputs]
         graph = helper.make_graph(self.nodes, "test", self.inputs, ports, self.initializers)
-        opsets = [helper.make_opsetid("", self.opset)]
+        graph.value_info.extend(self.declared)
+        versions = {node.domain: 1 for node in self.nodes} | self.versions | {"": self.opset}
+        opsets = [helper.make_opsetid(*entry) for entry in versions.items()]
         onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), path)
         return Path(path)
 

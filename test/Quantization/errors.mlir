@@ -3,7 +3,6 @@
 // RUN: quant-opt %t/configured.mlir --configure --quantize --verify-diagnostics
 // RUN: quant-opt %t/quantized.mlir --calibrate --verify-diagnostics
 // RUN: quant-opt %t/unmatched.mlir --configure=float_node_list=frist --verify-diagnostics
-// RUN: quant-opt %t/foreign.mlir --calibrate --allow-unregistered-dialect --verify-diagnostics
 // RUN: quant-opt %t/no-samples.mlir --calibrate --verify-diagnostics
 // RUN: quant-opt %t/damaged.mlir --quantize --verify-diagnostics
 // RUN: quant-opt %t/infinite.mlir --configure=weight_only --quantize --verify-diagnostics
@@ -33,16 +32,6 @@ module {
   func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
     %0 = net.exp "first" %x : tensor<2xf32>
     return %0 : tensor<2xf32>
-  }
-}
-
-//--- foreign.mlir
-// expected-error @+1 {{the interpreter cannot run 'my.a', 'my.b'}}
-module {
-  func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
-    %0 = "my.a"(%x) : (tensor<2xf32>) -> tensor<2xf32>
-    %1 = "my.b"(%0) : (tensor<2xf32>) -> tensor<2xf32>
-    return %1 : tensor<2xf32>
   }
 }
 

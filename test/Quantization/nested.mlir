@@ -6,7 +6,7 @@
 // RUN: quant-opt %t/quantized.mlir -o %t/quantized.onnx
 // RUN: quant-opt %t/quantized.onnx | FileCheck %s --check-prefix=ONNX
 // RUN: not quant-opt %t/recursive.mlir --configure 2>&1 | FileCheck %s --check-prefix=RECURSIVE
-// RUN: not quant-opt %t/foreign.mlir --calibrate 2>&1 | FileCheck %s --check-prefix=FOREIGN
+// RUN: not quant-run %t/foreign.mlir 2>&1 | FileCheck %s --check-prefix=FOREIGN
 
 // REMARK-DAG: 'host' stays in float: back end 'cpu' runs it
 // REMARK-DAG: 'MLA_1/inner/dense': SQNR

@@ -1,4 +1,4 @@
-//===- SharedWeights.cpp - Weights of several branches --------------------===//
+//===- SharedWeights.cpp - Weights of several layers ----------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -6,6 +6,7 @@
 
 #include "Analysis/SharedWeights.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/NestedOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
@@ -17,6 +18,17 @@ using namespace quantopt;
 using namespace quantopt::net;
 
 using Group = SmallVector<Operation *, 2>;
+
+/// More would take more room in bytes than the one in floats.
+static constexpr size_t kMaxCopies = 4;
+
+/// Null unless `op` is a layer with constant float weights.
+static Attribute getWeights(Operation *op) {
+  auto layer = dyn_cast<WeightedOpInterface>(op);
+  auto constant =
+      layer ? layer.getWeights().getDefiningOp<ConstantOp>() : nullptr;
+  return constant && isF32Tensor(constant) ? constant.getValue() : nullptr;
+}
 
 static bool usesAlike(WeightedOpInterface a, WeightedOpInterface b) {
   auto describe = [](WeightedOpInterface op) {
@@ -31,10 +43,15 @@ static bool usesAlike(WeightedOpInterface a, WeightedOpInterface b) {
 
 std::vector<Group> quantopt::findSharedWeights(func::FuncOp network) {
   llvm::MapVector<uint64_t, Group> byHash;
-  for (Operation *op : getAllOps(network.front())) {
+  SmallVector<Operation *> ops = getAllOps(network.front());
+  DenseMap<Attribute, size_t> numUses;
+  for (Operation *op : ops)
+    if (Attribute weights = getWeights(op))
+      ++numUses[weights];
+  for (Operation *op : ops) {
     auto layer = dyn_cast<WeightedOpInterface>(op);
-    if (!layer || !op->getParentOfType<IfOp>() ||
-        !isConstant(layer.getWeights()) || !isF32Tensor(layer.getWeights()))
+    if (!getWeights(op) ||
+        (!op->getParentOfType<IfOp>() && numUses[getWeights(op)] <= kMaxCopies))
       continue;
     Tensor weights = getConstant(layer.getWeights());
     // The top values are no keys of a map.
@@ -47,7 +64,8 @@ std::vector<Group> quantopt::findSharedWeights(func::FuncOp network) {
   }
   std::vector<Group> groups;
   for (Group &group : llvm::make_second_range(byHash))
-    if (!llvm::all_equal(
+    if (group.size() > kMaxCopies ||
+        !llvm::all_equal(
             llvm::map_range(group, std::mem_fn(&Operation::getBlock))))
       groups.push_back(std::move(group));
   return groups;

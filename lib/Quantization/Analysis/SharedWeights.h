@@ -1,4 +1,4 @@
-//===- SharedWeights.h - Weights of several branches ------------*- C++ -*-===//
+//===- SharedWeights.h - Weights of several layers --------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //

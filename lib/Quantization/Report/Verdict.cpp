@@ -124,6 +124,13 @@ static std::string describeFault(const QuantizeState &state,
   if (std::isfinite(check.findWorst()->sqnr.value_or(HUGE_VAL)))
     text += llvm::formatv(", where {0} dB or more is good",
                           static_cast<int>(kGoodSqnr));
+  if (check.instability)
+    return llvm::formatv(
+        "{0}; but the float model is only {1} from itself once its inputs are "
+        "off in their 16th bit, as audio is whose phase drifts; so the figure "
+        "says little, and nothing was repaired; judge it on your task, or cut "
+        "the unstable part off with 'outputs'",
+        text, formatSqnr(*check.instability));
   if (check.hasFewSamples && check.findWorst()->sqnr >= kPoorSqnr)
     text += llvm::formatv("; with under {0} samples to calibrate on, new ones "
                           "do some 5 dB worse, so give more",

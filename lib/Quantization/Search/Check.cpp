@@ -21,7 +21,9 @@ static std::optional<double> measureAgreement(const Judge &judge,
   for (const auto &sample :
        ArrayRef(judge.getReference()).take_front(verdict.numSamples)) {
     if (sample.empty() || sample.front().shape.size() != 2 ||
-        sample.front().shape[1] < 2)
+        sample.front().shape[1] < 2 ||
+        sample.front().shape[1] !=
+            judge.getReference().front().front().shape[1])
       return std::nullopt;
     llvm::append_range(expected, sample.front().classes);
   }
@@ -84,6 +86,15 @@ Expected<Judge::Verdict> quantopt::judgeOnWitnesses(Judge &judge,
   return verdict;
 }
 
+Expected<std::optional<double>>
+quantopt::findInstability(Judge &judge, const Judge::Verdict &verdict) {
+  constexpr double kRuinedSqnr = 10;
+  if (verdict.getWorstSqnr() >= kRuinedSqnr)
+    return std::nullopt;
+  QO_ASSIGN(double stability, judge.measureStability());
+  return stability < kPoorSqnr ? std::optional(stability) : std::nullopt;
+}
+
 static Error findCulprits(QuantizeState &state, const Judge &judge,
                           Judge::Verdict verdict, CheckResult &result) {
   constexpr size_t kProbes = 12;
@@ -128,7 +139,8 @@ Error quantopt::checkNetwork(QuantizeState &state) {
   QO_ASSIGN(Judge::Verdict verdict,
             judgeOnWitnesses(judge, state.getNetwork()));
   CheckResult result = CheckResult::of(state, judge, verdict);
-  if (result.isPoor())
+  QO_ASSIGN(result.instability, findInstability(judge, verdict));
+  if (result.isPoor() && !result.instability)
     QO_TRY(findCulprits(state, judge, verdict, result));
   known = std::make_shared<CheckResult>(std::move(result));
   return Error::success();

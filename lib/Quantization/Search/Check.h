@@ -35,6 +35,8 @@ struct CheckResult {
   std::vector<std::string> unreached;
   size_t numSamples = 0;
   bool hasFewSamples = false;
+  /// Set to `Judge::measureStability` where that is under `kPoorSqnr`.
+  std::optional<double> instability;
   /// Of the rows of a first output that is a matrix of scores.
   std::optional<double> topClassAgreement;
   /// Of each node, by name.
@@ -55,6 +57,10 @@ Expected<Judge::Verdict> judgeOnWitnesses(Judge &judge,
 /// Leaves the result in the state of a network that was just quantized, unless
 /// there is nothing to check it on.
 Error checkNetwork(QuantizeState &state);
+
+/// Unset if the outputs are not ruined, or the float network is stable.
+Expected<std::optional<double>> findInstability(Judge &judge,
+                                                const Judge::Verdict &verdict);
 
 } // namespace quantopt
 

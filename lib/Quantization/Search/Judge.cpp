@@ -12,6 +12,7 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Interpreter/Interpreter.h"
 #include "quantopt/Support/Parallel.h"
+#include <bit>
 #include <cmath>
 
 using namespace mlir;
@@ -138,6 +139,27 @@ Expected<Judge::Verdict> Judge::judge(func::FuncOp network, size_t numSamples) {
   Verdict verdict;
   QO_TRY(extend(verdict, network, numSamples));
   return verdict;
+}
+
+Expected<double> Judge::measureStability() {
+  QO_TRY(readReference(1));
+  QO_ASSIGN(Sample sample, samples->fetch(0)());
+  for (Tensor &input : sample) {
+    if (input.getElementType() != ElementType::F32)
+      continue;
+    input = input.clone();
+    // Whole numbers may be masks or sizes, which no rounding touches.
+    for (auto [index, value] : llvm::enumerate(input.getValues<float>()))
+      if (value != std::trunc(value))
+        value *= 1 + (std::popcount(index) % 2 == 0 ? 0x1p-16F : -0x1p-16F);
+  }
+  NodeCache cache;
+  Program program(floats->front(), cache);
+  QO_ASSIGN(Results outputs, Executor(program).run(sample, {}));
+  Verdict verdict;
+  for (auto [output, expected] : llvm::zip_equal(outputs, reference.front()))
+    verdict.closeness.push_back({compare(takeReading(output), expected)});
+  return verdict.getWorstSqnr();
 }
 
 double Judge::Verdict::getTapNoise(size_t tap, size_t count) const {

@@ -59,6 +59,11 @@ public:
                           size_t first, size_t end,
                           const HookRegistry *hooks = nullptr) const;
 
+  /// The worst SQNR of the float network against itself, once the first
+  /// sample's inputs are off in their 16th bit. Where that is low, as for audio
+  /// whose phase drifts, no quantized network can be judged by its SQNR.
+  Expected<double> measureStability();
+
   ArrayRef<Tap> getTaps() const { return taps; }
   /// Of the samples that have been judged.
   const Readings &getReference() const { return reference; }

@@ -90,7 +90,9 @@ public:
     best.config = state.getConfig();
     QO_ASSIGN(best.trial, search.tryOut({forTrial(best.config)}));
     QO_ASSIGN(best.verdict, judgeOnWitnesses(judge, best.trial->getNetwork()));
-    if (best.verdict.getWorstSqnr() < kGoodSqnr)
+    QO_ASSIGN(std::optional<double> instability,
+              findInstability(judge, best.verdict));
+    if (best.verdict.getWorstSqnr() < kGoodSqnr && !instability)
       QO_TRY(improve());
     best.trial->getState().getParts().subject.check =
         std::make_shared<CheckResult>(

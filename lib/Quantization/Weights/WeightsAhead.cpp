@@ -52,18 +52,19 @@ void WeightsAhead::share(ArrayRef<Operation *> group,
   };
   for (Operation *op : done)
     if (op != leader && getScheme(op) == getScheme(leader) &&
-        getScheme(op).second) {
+        getScheme(op).second)
       entries[op].weights = entries[leader].weights;
-      entries[op].weights->biasShifts.clear();
-    }
 }
 
 void WeightsAhead::prepare(QuantizeState &state, bool onlyShared) {
   auto groups = findSharedWeights(state.getNetwork());
   SmallVector<Operation *> nodes =
       onlyShared ? SmallVector<Operation *>() : getAllOps(state.getBody());
-  for (const auto &group : groups)
+  DenseSet<Operation *> shared;
+  for (const auto &group : groups) {
     nodes.append(group);
+    shared.insert_range(group);
+  }
   for (Operation *node : nodes) {
     if (isEmbedding(node) &&
         state.getPlacement(node).kind == Placement::Kind::WeightOnly)
@@ -79,7 +80,9 @@ void WeightsAhead::prepare(QuantizeState &state, bool onlyShared) {
         auto &[node, entry] = entries.begin()[index];
         WeightContext context{entry.input.scales.empty() ? nullptr
                                                          : &entry.input};
-        if (auto op = dyn_cast<WeightedOpInterface>(node))
+        // Shared weights must suit any input.
+        if (auto op = dyn_cast<WeightedOpInterface>(node);
+            op && !shared.contains(node))
           context.statistics = state.findStatistics(op.getInput());
         entry.weights =
             llvm::expectedToOptional(quantizeConstants(node, context, state));

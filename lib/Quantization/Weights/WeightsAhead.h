@@ -16,7 +16,7 @@ namespace quantopt {
 class WeightsAhead {
 public:
   /// Needs the placements and the scale groups. With `onlyShared`, it leaves
-  /// all weights but those of several branches to the walk.
+  /// all weights but the shared ones to the walk.
   void prepare(QuantizeState &state, bool onlyShared);
 
   /// Unset if the weights of `op` failed, or were made for another `input`.

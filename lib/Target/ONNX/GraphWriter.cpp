@@ -130,15 +130,18 @@ void GraphWriter::addForeignNode(NodeProto node, const llvm::Twine &name,
   foreign[&(*graph->add_node() = std::move(node))] = spelledFor;
 }
 
-/// The branches of a merged decoder hold the same weights.
-void GraphWriter::shareNestedWeights() {
+/// The branches of a merged decoder, and tied layers, hold the same weights.
+void GraphWriter::shareWeights() {
   constexpr size_t kLeastSize = 256;
   llvm::DenseSet<const TensorProto *> outermost(
       llvm::from_range, llvm::make_pointer_range(graph->initializer()));
   std::map<std::pair<std::string, uint64_t>, SmallVector<size_t, 2>> byContent;
   for (auto [index, entry] : llvm::enumerate(weights)) {
     auto &[proto, tensor] = entry;
-    if (outermost.contains(proto) || tensor.getBytes().size() < kLeastSize)
+    if ((outermost.contains(proto) &&
+         (proto->dims_size() < 2 ||
+          proto->data_type() == TensorProto::FLOAT)) ||
+        tensor.getBytes().size() < kLeastSize)
       continue;
     TensorProto header = *proto;
     header.clear_name();
@@ -247,7 +250,7 @@ Expected<Opsets> GraphWriter::finish(StringRef path,
                      "change the node or its types",
                      *wanted, culprit, opset);
   source[""] = opset = wanted.value_or(opset);
-  shareNestedWeights();
+  shareWeights();
   QO_TRY(respell(*graph, std::nullopt));
   size_t size = graph->ByteSizeLong();
   for (const Tensor &tensor : llvm::make_second_range(weights))

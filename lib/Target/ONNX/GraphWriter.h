@@ -82,7 +82,7 @@ public:
 
 private:
   Error respell(GraphProto &each, std::optional<int64_t> foreignOpset);
-  void shareNestedWeights();
+  void shareWeights();
   Error writeExternalData(StringRef path);
 
   GraphProto *graph;

@@ -10,6 +10,7 @@
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -40,28 +41,18 @@ static std::array<Value, 3> splitThree(Value x, ShapeRef lengths, Composer &c) {
   return parts;
 }
 
-/// A vector holds the end of each batch's keys, and may go on with their
-/// starts. Other masks hold 0 for a hidden key.
-static void addPaddingMask(NodeReader &node, Value mask, Value key,
-                           Attention &attention, Composer &c) {
+/// A vector holds the number of each batch's keys. Other masks hold 0 for a
+/// hidden key.
+static void addPaddingMask(NodeReader &node, Value mask, Attention &attention,
+                           Composer &c) {
   float penalty = node.getFloat("mask_filter_value", -10000);
-  if (!mask)
-    return;
-  if (getRank(mask) != 1)
-    return attention.allow(
-        c.unsqueeze(
-            c.compare(node.createScalar(0, mask), Predicate::Less, mask),
-            getRank(mask) == 2 ? Shape{1, 2} : Shape{1}),
-        penalty);
-  Value batch = c.extent(key, 0);
-  Value both = c.resize(c.cast(mask, ElementType::I64), 0,
-                        c.withScalar<net::MulOp>(batch, 2));
-  Value starts =
-      c.unsqueeze(c.slice(both, 0, batch, c.ints(INT64_MAX)), {1, 2, 3});
-  attention.allowLengths(c.slice(both, 0, c.ints(0), batch), penalty);
-  attention.allow(
-      c.compare(starts, Predicate::LessOrEqual, c.countTo(c.extent(key, 2))),
-      penalty);
+  if (mask && getRank(mask) == 1)
+    attention.allowLengths(mask, penalty);
+  else if (mask)
+    attention.allow(c.unsqueeze(c.compare(node.createScalar(0, mask),
+                                          Predicate::Less, mask),
+                                getRank(mask) == 2 ? Shape{1, 2} : Shape{1}),
+                    penalty);
 }
 
 static Expected<Value> importMultiHead(NodeReader &node) {
@@ -91,7 +82,7 @@ static Expected<Value> importMultiHead(NodeReader &node) {
 
   Attention attention(node, c, operands[0], operands[1]);
   attention.scale = getScale(node);
-  addPaddingMask(node, node.getInput(4), operands[1], attention, c);
+  addPaddingMask(node, node.getInput(4), attention, c);
   if (node.getInput(5))
     attention.addBias(node.getInput(5));
   if (node.getInt("unidirectional", 0))
@@ -123,6 +114,31 @@ createMultiHead(NodeReader &node, ArrayRef<Value> operands, bool hasPresent) {
       node.getName().str(), operands);
 }
 
+/// The vector of an Attention may go on with where each batch's keys start,
+/// which a MultiHeadAttention cannot take.
+static Value readMask(NodeReader &node, Composer &c) {
+  Value mask = node.getInput(3);
+  // A sum of a mask's rows has no starts.
+  if (!mask || getRank(mask) != 1 ||
+      isa_and_nonnull<net::CompositeOp, net::ReduceOp>(
+          node.context.outerValues.lookup_or(mask, mask).getDefiningOp()))
+    return mask;
+  Value batch = c.extent(node.getInput(0), 0);
+  Value length = c.extent(node.getInput(0), 1);
+  if (node.getInput(4))
+    length = c.op<net::AddOp>({length, c.extent(node.getInput(4), 3)});
+  Value bounds = c.unsqueeze(c.resize(c.cast(mask, ElementType::I64), 0,
+                                      c.withScalar<net::MulOp>(batch, 2)),
+                             1);
+  Value keys = c.countTo(length);
+  return c.cast(
+      c.op<net::MinOp>({c.compare(keys, Predicate::Less,
+                                  c.slice(bounds, 0, c.ints(0), batch)),
+                        c.compare(c.slice(bounds, 0, batch, c.ints(INT64_MAX)),
+                                  Predicate::LessOrEqual, keys)}),
+      ElementType::I32);
+}
+
 /// It opens into three matmuls and a MultiHeadAttention, which stays fused.
 static Expected<Value> importAttention(NodeReader &node) {
   node.requireAbsent(6);
@@ -130,8 +146,10 @@ static Expected<Value> importAttention(NodeReader &node) {
   node.require("past_present_share_buffer", 0);
   node.ignore("rotary_embedding_dim");
   ShapeRef shape = net::getTensorType(node.getInput(1)).getShape();
-  if (shape.size() != 2 || !isStatic(shape))
-    return makeError("the weights need a static shape of rank 2");
+  if (shape.size() != 2 || !isStatic(shape) || getRank(node.getInput(0)) != 3 ||
+      (node.getInput(4) && getRank(node.getInput(4)) != 5))
+    return makeError("needs an input of rank 3, static weights of rank 2, and "
+                     "a past of rank 5");
   Shape widths = node.getInts("qkv_hidden_sizes");
   if (widths.empty())
     widths.assign(3, shape[1] / 3);
@@ -153,7 +171,7 @@ static Expected<Value> importAttention(NodeReader &node) {
     net::setNodeName(product.getDefiningOp(), node.getName() + role);
     operands.push_back(product);
   }
-  operands.append({Value(), node.getInput(3), node.getInput(5)});
+  operands.append({Value(), readMask(node, c), node.getInput(5)});
   if (Value past = node.getInput(4))
     for (int64_t half : {0, 1})
       operands.push_back(c.gather(
