@@ -100,3 +100,9 @@ make_venv() {
   "$VENV/bin/pip" install --quiet --no-deps -r "$pins"
   cp "$pins" "$VENV/requirements.txt"
 }
+
+# One quick test runs on the oldest ONNX Runtime that we support.
+install_oldest_runtime() {
+  [[ -d $BUILD/oldest-runtime ]] ||
+    "$VENV/bin/pip" install --quiet --no-deps --target "$BUILD/oldest-runtime" onnxruntime==1.24.2
+}

@@ -54,7 +54,9 @@ class Session:
         # A scalar and an unknown rank look alike, so a run on ones must tell them apart.
         with contextlib.suppress(Exception):
             feeds = {
-                each.name: np.ones_like(_make_empty(each), shape=[n or 1 for n in _get_extents(each)])
+                each.name: np.ones_like(
+                    _make_empty(each), shape=[n or 1 for n in _get_extents(each)]
+                )
                 for each in self._session.get_inputs()
             }
             return empty, [None] * self._session.run([port.name], feeds)[0].ndim

@@ -125,3 +125,18 @@ def assert_within_one_step(mlir, exported, feeds):
         slack = 1e-5 * 256 ** ours[name].itemsize
         assert np.all(np.abs(real % 1 - 0.5) <= min(slack, 0.25)), name
     return outputs, {name: theirs[name] for name in outputs}
+
+
+def run_openvino(model, feeds):
+    """The outputs, and the precisions that its convolutions and matmuls have run in."""
+    import openvino
+
+    compiled = openvino.Core().compile_model(str(model), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    names = [port.name for port in onnx.load(model).graph.output]
+    layers = [op.get_rt_info() for op in compiled.get_runtime_model().get_ordered_ops()]
+    precisions = {
+        info["runtimePrecision"].astype(str)
+        for info in layers
+        if info["layerType"].astype(str) in ("Convolution", "FullyConnected")
+    }
+    return dict(zip(names, compiled(feeds).values(), strict=True)), precisions

@@ -2,10 +2,11 @@
 
 import numpy as np
 import onnx
+import pytest
 from onnx import helper
 
 from harness import Graph, interpret, opt, quantize, refusal, run
-from oracles import assert_valid, check_float, run_ort, worst_sqnr
+from oracles import assert_close, assert_valid, check_float, run_ort, worst_sqnr
 
 
 def nest(g, build, inputs=()):
@@ -97,9 +98,51 @@ def test_recurrent_layer_is_reported():
     assert worst_sqnr(run_ort("q.onnx", g.feeds), run_ort(model, g.feeds)) > 30
 
 
-def test_rank_that_depends_on_the_branch_is_refused():
+def test_rank_that_depends_on_the_branch_passes_through():
     g = Graph()
     x = g.input(2, 8)
     flat, same = nest(g, lambda: [g.Reshape(x, [-1])]), nest(g, lambda: [g.Neg(x)])
     model = save(g, g.If(g.input(1, value=np.array([True])), then_branch=flat, else_branch=same))
-    assert "rank of a result" in refusal("quant-opt", model)
+    assert "rank of a result" in refusal("quant-run", model)
+    opt(model, "-o", "copy.onnx")
+    assert_close(run_ort("copy.onnx", g.feeds), run_ort(model, g.feeds))
+
+
+def count_copies(graph, shape):
+    nested = [a.g for node in graph.node for a in node.attribute if a.HasField("g")]
+    own = sum(tuple(tensor.dims) == shape for tensor in graph.initializer)
+    return own + sum(count_copies(inner, shape) for inner in nested)
+
+
+@pytest.mark.parametrize("reached", [1, 2])
+@pytest.mark.parametrize("options", ["", "weight_only", "effort=high"])
+def test_weights_of_both_branches_are_stored_once(reached, options):
+    g = Graph()
+    x, flag = g.input(2, 32), g.input(1, value=np.array([True]))
+    first, second = g.constant(g.weights(32, 48)), g.constant(g.weights(48, 8))
+    yes, no = (
+        nest(
+            g,
+            lambda gain=gain: [
+                g.MatMul(g.Relu(g.MatMul(g.Mul(x, g.Tanh(g.Mul(x, gain))), first)), second)
+            ],
+        )
+        for gain in (1.0, 0.3)
+    )
+    model = save(g, g.If(flag, then_branch=yes, else_branch=no))
+    np.savez("samples.npz", x=g.normal(64, 2, 32), y=np.arange(64)[:, None] % reached == 0)
+    exported = quantize(model, "samples.npz", options)
+    assert_valid(exported)
+    assert count_copies(onnx.load(exported).graph, (32, 48)) == 1
+    for feeds in (g.feeds, g.feeds | {"y": np.array([False])}):
+        assert worst_sqnr(run_ort(exported, feeds, fused=True), run_ort(model, feeds)) > 25
+
+
+def test_weights_of_many_layers_are_stored_once():
+    g = Graph()
+    x, tied = g.input(4, 32), g.constant(g.weights(32, 32))
+    for _ in range(6):
+        x = g.Tanh(g.MatMul(x, tied))
+    exported = quantize(g.save(x), g.samples(64))
+    assert count_copies(onnx.load(exported).graph, (32, 32)) == 1
+    assert worst_sqnr(run_ort(exported, g.feeds, fused=True), run_ort("model.onnx", g.feeds)) > 25

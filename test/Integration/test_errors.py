@@ -13,13 +13,13 @@ from harness import EXAMPLE, Graph, opt, refusal
 MODEL = EXAMPLE / "model.onnx"
 
 
-@pytest.mark.parametrize("tool", ["quant-opt", "quant-run"])
-def test_all_unsupported_ops_are_listed_at_once(tool):
+def test_all_ops_that_cannot_run_are_listed_at_once():
     g = Graph()
-    model = g.save(g.Det(g.Hardmax(g.Det(g.input(2, 2), name="first"), name="second")))
-    message = refusal(tool, model)
-    assert "Det: 'first', 'Det_2'" in message
-    assert "Hardmax: 'second'" in message
+    x = g.MaxPool(g.input(1, 2, 4, 4), kernel_shape=[1, 1], outputs=2, name="pool")[1]
+    message = refusal("quant-run", g.save(g.Det(g.Hardmax(x, name="first"), name="second")))
+    assert "node 'pool' (MaxPool): it is passed through, as output 1 is not supported" in message
+    assert "node 'first' (Hardmax)" in message
+    assert "node 'second' (Det)" in message
 
 
 @pytest.mark.parametrize("tool", ["quant-opt", "quant-run"])
@@ -93,7 +93,6 @@ BAD_GRAPHS = {
     "'strides' must lie between": lambda g, x: g.MaxPool(x, kernel_shape=[1, 1], strides=[0, 1]),
     "has a cycle": lambda g, x: g.Relu(g.Add(x, "t1_0")),
     "input 1 is missing": lambda g, x: g.Add(x),
-    "optional output": lambda g, x: g.MaxPool(x, kernel_shape=[1, 1], outputs=2)[1],
 }
 
 

@@ -33,35 +33,67 @@ def shrink(g, x):
 
 def test_custom_op_is_written_back_as_it_came():
     table = numpy_helper.from_array(np.arange(6, dtype=np.int16), "table")
-    attributes = {"n": 3, "f": 0.1, "s": b"\xff\x00", "ns": [1, 2], "fs": [0.5], "ss": ["a", ""], "t": table}
+    attributes = {
+        "n": 3,
+        "f": 0.1,
+        "s": b"\xff\x00",
+        "ns": [1, 2],
+        "fs": [0.5],
+        "ss": ["a", ""],
+        "t": table,
+    }
 
     def custom(g, x):
-        outputs = g.Warp(x, "", g.normal(3), outputs=3, name="foreign", domain="com.acme", **attributes)
+        outputs = g.Warp(
+            x, "", g.normal(3), outputs=3, name="foreign", domain="com.acme", **attributes
+        )
         g.nodes[-1].output[1] = ""
         g.versions["com.acme"] = 7
         return outputs[2]
 
     g, model = sandwich(custom)
     said = run("quant-opt", model, *QUANTIZE[:2], "-o", "quantized.mlir").stderr
-    assert "'foreign' stays in float: it is passed through, as quant-opt does not know com.acme.Warp" in said
+    assert (
+        "'foreign' stays in float: it is passed through, as quant-opt does not know com.acme.Warp"
+        in said
+    )
     assert "'last' gets quantized weights only" in said
     assert "could not be checked" in said
     opt("quantized.mlir", "-o", "quantized.onnx")
     qdq = Qdq("quantized.onnx")
     before, after = g.nodes[1], qdq.nodes["foreign"]
-    assert (after.domain, after.op_type, after.attribute) == (before.domain, before.op_type, before.attribute)
+    assert (after.domain, after.op_type, after.attribute) == (
+        before.domain,
+        before.op_type,
+        before.attribute,
+    )
     assert [bool(name) for name in (*after.input, *after.output)] == [True, False, True] * 2
     assert ("com.acme", 7) in [(each.domain, each.version) for each in qdq.model.opset_import]
-    assert [bool(qdq.operand(name, i)) for name in ("first", "last") for i in (0, 1)] == [True, True, False, True]
+    assert [bool(qdq.operand(name, i)) for name in ("first", "last") for i in (0, 1)] == [
+        True,
+        True,
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize("declared", [False, True])
-@pytest.mark.parametrize("options", ["", "effort=high", "measure_error output=Layer", "weight_only", "goal.sqnr=30"])
+@pytest.mark.parametrize(
+    "options", ["", "effort=high", "measure_error output=Layer", "weight_only", "goal.sqnr=30"]
+)
 def test_layers_behind_it_keep_small_weights(declared, options):
     g, model = sandwich(shrink, declared)
-    opt(model, f"--quantize-pipeline=data=samples.npz report=report.html {options}", "-o", "quantized.onnx")
+    opt(
+        model,
+        f"--quantize-pipeline=data=samples.npz report=report.html {options}",
+        "-o",
+        "quantized.onnx",
+    )
     assert Qdq("quantized.onnx").operand("last", 1)
-    assert worst_sqnr(run_ort(Path("quantized.onnx"), g.feeds, fused=True), run_ort(model, g.feeds)) > 30
+    assert (
+        worst_sqnr(run_ort(Path("quantized.onnx"), g.feeds, fused=True), run_ort(model, g.feeds))
+        > 30
+    )
 
 
 def test_matmul_of_unknown_rank_keeps_small_weights():
@@ -75,9 +107,13 @@ def test_matmul_of_unknown_rank_keeps_small_weights():
 
 def test_foreign_tail_changes_no_layer():
     g = Graph()
-    scores = g.MatMul(g.Relu(g.MatMul(g.input(4, 16), g.normal(16, 16))), g.normal(16, 3), name="last")
+    scores = g.MatMul(
+        g.Relu(g.MatMul(g.input(4, 16), g.normal(16, 16))), g.normal(16, 3), name="last"
+    )
     plain = Qdq(quantize(g.save(scores), g.samples(32)))
-    model = g.save(g.ZipMap(scores, classlabels_int64s=[4, 5, 6], domain="ai.onnx.ml"), g.Hardmax(scores))
+    model = g.save(
+        g.ZipMap(scores, classlabels_int64s=[4, 5, 6], domain="ai.onnx.ml"), g.Hardmax(scores)
+    )
     said = run("quant-opt", model, "--configure=summary", *QUANTIZE).stderr
     assert "'last', which an output is made from, has " in said
     np.testing.assert_equal(Qdq("quantized.onnx").constants, plain.constants)
@@ -87,12 +123,17 @@ def test_foreign_tail_changes_no_layer():
 
 def test_subgraphs_keep_what_they_capture():
     def scan(g, x):
-        ports = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in ("row", "first_output")]
+        ports = [
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, None)
+            for name in ("row", "first_output")
+        ]
         nodes = [
             helper.make_node("ReduceMean", [x], ["mean"], axes=[0], keepdims=0),
             helper.make_node("Add", ["row", "mean"], ["first_output"]),
         ]
-        return g.Scan(x, body=helper.make_graph(nodes, "body", ports[:1], ports[1:]), num_scan_inputs=1)
+        return g.Scan(
+            x, body=helper.make_graph(nodes, "body", ports[:1], ports[1:]), num_scan_inputs=1
+        )
 
     g, model = sandwich(scan, opset=11)
     # 16-bit types raise the opset, at which a reduction is spelled otherwise.
@@ -102,7 +143,9 @@ def test_subgraphs_keep_what_they_capture():
 
 def test_op_that_a_later_opset_has_changed_is_refused_with_the_remedy():
     _, model = sandwich(lambda g, x: g.Hardmax(x, name="foreign"), opset=11)
-    assert "'foreign' is passed through as a Hardmax of opset 11" in refusal("quant-opt", model, *QUANTIZE)
+    assert "'foreign' is passed through as a Hardmax of opset 11" in refusal(
+        "quant-opt", model, *QUANTIZE
+    )
 
 
 def test_text_inputs_and_constants_pass_through():
@@ -118,7 +161,9 @@ def test_text_inputs_and_constants_pass_through():
 
 def test_four_bit_operand_of_a_foreign_op_keeps_its_type():
     g = Graph(21)
-    table = g.random.integers(-8, 8, (4, 32)).astype(helper.tensor_dtype_to_np_dtype(TensorProto.INT4))
+    table = g.random.integers(-8, 8, (4, 32)).astype(
+        helper.tensor_dtype_to_np_dtype(TensorProto.INT4)
+    )
     inputs = table, g.input(2, value=np.array([3, 1])), g.normal(4, 2)
     model = g.save(g.GatherBlockQuantized(*inputs, block_size=16, domain="com.microsoft"))
     opt(model, "-o", "copy.onnx")
@@ -126,7 +171,11 @@ def test_four_bit_operand_of_a_foreign_op_keeps_its_type():
 
 
 @pytest.mark.parametrize(
-    "middle", [shrink, lambda g, x: g.Inverse(g.Add(x, 9 * np.eye(8, dtype=np.float32)), domain="com.microsoft")]
+    "middle",
+    [
+        shrink,
+        lambda g, x: g.Inverse(g.Add(x, 9 * np.eye(8, dtype=np.float32)), domain="com.microsoft"),
+    ],
 )
 def test_python_runs_it_through_onnx_runtime(middle):
     g, model = sandwich(middle)
@@ -141,7 +190,10 @@ def test_python_runs_it_through_onnx_runtime(middle):
 def test_python_without_onnx_runtime_falls_back(monkeypatch):
     _, model = sandwich(shrink)
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    assert any("'last' gets quantized weights only" in each for each in quant_opt.quantize(model, "samples.npz").remarks)
+    assert any(
+        "'last' gets quantized weights only" in each
+        for each in quant_opt.quantize(model, "samples.npz").remarks
+    )
 
 
 def test_running_it_names_the_op_and_the_remedy():
@@ -175,8 +227,18 @@ def test_cut_at_both_ends(declared):
     assert [port.name for port in (*graph.input, *graph.output)] == [start, end]
     assert [node.name for node in graph.node if node.op_type == "Conv"] == ["middle"]
     keys = {"inputs": [start], "outputs": [end]}
-    assert quantize("model.onnx", "samples.npz", config=keys).read_bytes() == quant_opt.quantize("model.onnx", "samples.npz", keys).to_onnx()
-    said = run("quant-run", exported, "--reference=model.onnx", "--input=samples.npz", "--each-sample", "--config=config.json")
+    assert (
+        quantize("model.onnx", "samples.npz", config=keys).read_bytes()
+        == quant_opt.quantize("model.onnx", "samples.npz", keys).to_onnx()
+    )
+    said = run(
+        "quant-run",
+        exported,
+        "--reference=model.onnx",
+        "--input=samples.npz",
+        "--each-sample",
+        "--config=config.json",
+    )
     assert float(said.stdout.split()[2]) > 30
 
 
@@ -188,7 +250,9 @@ def test_cut_keeps_the_inputs_that_are_still_needed():
     Path("cut.json").write_text(json.dumps({"inputs": [inner], "outputs": [total, inner]}))
     opt(g.save(g.Mul(total, z)), "--configure=config=cut.json", "-o", "cut.onnx")
     feeds = {inner: g.feeds[x], y: g.feeds[y]}
-    assert_close(interpret("cut.onnx", feeds), {total: feeds[inner] + feeds[y], inner: feeds[inner]})
+    assert_close(
+        interpret("cut.onnx", feeds), {total: feeds[inner] + feeds[y], inner: feeds[inner]}
+    )
 
 
 @pytest.mark.parametrize(

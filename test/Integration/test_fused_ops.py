@@ -34,7 +34,12 @@ def integers(g, values, dtype=np.int32):
 def padding_mask(g, kind, keys):
     lengths = np.array([keys, keys - 2])
     rows = np.arange(keys) < lengths[:, None]
-    masks = {"ends": lengths, "both": [*lengths, 1, 0], "rows": rows, "full": np.stack([rows] * 5, 1)}
+    masks = {
+        "ends": lengths,
+        "both": [*lengths, 1, 0],
+        "rows": rows,
+        "full": np.stack([rows] * 5, 1),
+    }
     return integers(g, masks[kind]) if kind else ""
 
 
@@ -49,7 +54,12 @@ def padding_mask(g, kind, keys):
     widths={"qkv_hidden_sizes": [12, 12, 24]},
 )
 def attention(g, mask=None, past=0, biased=False, **attributes):
-    inputs = [g.input(2, 5, 16), g.normal(16, 48) / 4, g.normal(48), padding_mask(g, mask, 5 + past)]
+    inputs = [
+        g.input(2, 5, 16),
+        g.normal(16, 48) / 4,
+        g.normal(48),
+        padding_mask(g, mask, 5 + past),
+    ]
     inputs += [g.input(2, 2, 4, past, 4) if past else "", g.input(1, 4, 5, 5) if biased else ""]
     return g.Attention(*inputs, num_heads=4, outputs=1 + bool(past), **attributes, **MS)
 
@@ -86,13 +96,19 @@ def multi_head(g, mask=None, past=0, biased=False, by_heads=False, **attributes)
 def group_query(g, past=0, count=5, lengths=None, packed=False, sink=False, **attributes):
     lengths = lengths or [past + count - 1] * 2
     batch = len(lengths)
-    inputs = [g.input(batch, count, 128), "", ""] if packed else [g.input(batch, count, n) for n in (64, 32, 32)]
+    inputs = (
+        [g.input(batch, count, 128), "", ""]
+        if packed
+        else [g.input(batch, count, n) for n in (64, 32, 32)]
+    )
     inputs += [g.input(batch, 2, past, 16) for _ in range(2)]
     inputs += [integers(g, lengths), integers(g, max(lengths) + 1)]
     angles = g.normal(12, 8)
     inputs += [np.cos(angles), np.sin(angles)] if "do_rotary" in attributes else ["", ""]
     inputs += ["", "", g.normal(4)] if sink else []
-    return g.GroupQueryAttention(*inputs, num_heads=4, kv_num_heads=2, outputs=3, **attributes, **MS)
+    return g.GroupQueryAttention(
+        *inputs, num_heads=4, kv_num_heads=2, outputs=3, **attributes, **MS
+    )
 
 
 @case(
@@ -108,7 +124,10 @@ def rotary(g, shape=(2, 4, 24), positions=((0, 1, 2, 3), (5, 6, 0, 2)), **attrib
 
 @case(bare={"segments": False}, positions={"positions": True})
 def embedding(g, segments=True, positions=False):
-    inputs = [integers(g, g.random.integers(0, 40, (2, 5))), integers(g, np.eye(2, 5)) if segments else ""]
+    inputs = [
+        integers(g, g.random.integers(0, 40, (2, 5))),
+        integers(g, np.eye(2, 5)) if segments else "",
+    ]
     inputs += [g.normal(40, 16), g.normal(9, 16), g.normal(2, 16) if segments else ""]
     inputs += [g.normal(16), g.normal(16), padding_mask(g, "rows", 5)]
     inputs += [integers(g, [[4, 3, 2, 1, 8]] * 2)] if positions else []
@@ -126,7 +145,9 @@ def simplified_norm(g):
     return g.SimplifiedLayerNormalization(g.input(2, 3, 8), g.normal(8), epsilon=0.01, axis=-1)
 
 
-@case(fast={"op": "FastGelu"}, quick={"op": "QuickGelu", "count": 0}, exact={"op": "Gelu", "count": 0})
+@case(
+    fast={"op": "FastGelu"}, quick={"op": "QuickGelu", "count": 0}, exact={"op": "Gelu", "count": 0}
+)
 def gelu(g, op="BiasGelu", count=1):
     return getattr(g, op)(g.input(2, 3, 8), *[g.normal(8)] * count, **MS)
 
@@ -136,7 +157,9 @@ def gelu(g, op="BiasGelu", count=1):
     batches={"transBatchA": 1, "transBatchB": 1, "transB": 1, "constant": False},
 )
 def fused_matmul(g, constant=True, **attributes):
-    return g.FusedMatMul(g.input(4, 4, 4), g.normal(4, 4) if constant else g.input(4, 4, 4), **attributes, **MS)
+    return g.FusedMatMul(
+        g.input(4, 4, 4), g.normal(4, 4) if constant else g.input(4, 4, 4), **attributes, **MS
+    )
 
 
 @case(
@@ -157,11 +180,21 @@ def fused_gemm(g):
     return g.FusedGemm(*inputs, transB=1, activation="LeakyRelu", activation_alpha=0.1, **MS)
 
 
-@case(two={"bits": 2}, eight={"bits": 8}, zeros={"zeros": True}, partial={"depth": 40, "zeros": True})
+@case(
+    two={"bits": 2}, eight={"bits": 8}, zeros={"zeros": True}, partial={"depth": 40, "zeros": True}
+)
 def few_bits(g, bits=4, depth=96, zeros=False):
     blocks = -(-depth // 32)
-    inputs = [g.input(2, 3, depth), g.random.integers(0, 256, (5, blocks, 4 * bits), np.uint8), g.normal(5 * blocks)]
-    inputs += [g.random.integers(0, 256, 5 * -(-blocks * bits // 8), np.uint8) if zeros else "", "", g.normal(5)]
+    inputs = [
+        g.input(2, 3, depth),
+        g.random.integers(0, 256, (5, blocks, 4 * bits), np.uint8),
+        g.normal(5 * blocks),
+    ]
+    inputs += [
+        g.random.integers(0, 256, 5 * -(-blocks * bits // 8), np.uint8) if zeros else "",
+        "",
+        g.normal(5),
+    ]
     return g.MatMulNBits(*inputs, K=depth, N=5, bits=bits, block_size=32, **MS)
 
 
@@ -186,7 +219,11 @@ def crop_and_resize(g, mode="nearest"):
     )
 
 
-@case(ceil={"nearest_mode": "ceil"}, round={"nearest_mode": "round_prefer_floor"}, linear={"mode": "linear"})
+@case(
+    ceil={"nearest_mode": "ceil"},
+    round={"nearest_mode": "round_prefer_floor"},
+    linear={"mode": "linear"},
+)
 def keras_resize(g, nearest_mode="floor", **attributes):
     g.opset = 12
     return g.Resize(
@@ -218,7 +255,9 @@ def test_runs_natively_and_is_written_back(name):
     assert_close(run_ort(Path("copy.onnx"), g.feeds), expected)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if not name.startswith(("stft", "dft", "crop", "keras"))])
+@pytest.mark.parametrize(
+    "name", [name for name in CASES if not name.startswith(("stft", "dft", "crop", "keras"))]
+)
 def test_target_without_the_domain_gets_standard_ops(name):
     g, model = build(name)
     opt(model, "--configure=target=openvino", "-o", "opened.onnx")
@@ -227,7 +266,12 @@ def test_target_without_the_domain_gets_standard_ops(name):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in CASES if name.startswith(("attention", "embedding", "fused_")) and "batches" not in name]
+    "name",
+    [
+        name
+        for name in CASES
+        if name.startswith(("attention", "embedding", "fused_")) and "batches" not in name
+    ],
 )
 def test_weights_are_quantized(name):
     g, model = build(name)
@@ -235,7 +279,11 @@ def test_weights_are_quantized(name):
     np.savez("samples/0.npz", **g.feeds)
     exported = quantize(model, "samples", "repair=false")
     # The five positions fold into a constant.
-    large = [t for t in onnx.load(exported).graph.initializer if len(t.dims) > 1 and min(t.dims[:2]) > 1 and t.dims != [5, 16]]
+    large = [
+        t
+        for t in onnx.load(exported).graph.initializer
+        if len(t.dims) > 1 and min(t.dims[:2]) > 1 and t.dims != [5, 16]
+    ]
     assert large
     assert {tensor.data_type for tensor in large} == {onnx.TensorProto.INT8}
     assert count_ops(exported)["MultiHeadAttention"] == name.startswith("attention")
@@ -266,16 +314,24 @@ def test_noise_is_seeded_and_stays_random_in_the_file():
     assert np.histogram(ours[uniform], 6, (-1, 5))[0] == pytest.approx([10000 / 6] * 6, rel=0.1)
     exported = quantize(model, g.samples())
     assert worst_sqnr(interpret(exported, g.feeds), ours) > 30
-    randoms = [node for node in onnx.load(exported).graph.node if node.op_type == "RandomNormalLike"]
+    randoms = [
+        node for node in onnx.load(exported).graph.node if node.op_type == "RandomNormalLike"
+    ]
     assert [{a.name for a in node.attribute} for node in randoms] == [{"mean", "scale"}] * 2
 
 
 def test_judges_a_file_of_the_dynamic_quantizer():
-    quantization.quantize_dynamic(EXAMPLE / "model.onnx", "dynamic.onnx", weight_type=quantization.QuantType.QUInt8)
-    assert {"DynamicQuantizeLinear", "ConvInteger", "MatMulInteger"} <= set(count_ops("dynamic.onnx"))
+    quantization.quantize_dynamic(
+        EXAMPLE / "model.onnx", "dynamic.onnx", weight_type=quantization.QuantType.QUInt8
+    )
+    assert {"DynamicQuantizeLinear", "ConvInteger", "MatMulInteger"} <= set(
+        count_ops("dynamic.onnx")
+    )
     feeds = example_images()
     assert worst_sqnr(interpret("dynamic.onnx", feeds), run_ort(Path("dynamic.onnx"), feeds)) > 50
-    said = run("quant-run", "dynamic.onnx", "--input=feeds.npz", f"--reference={EXAMPLE / 'model.onnx'}")
+    said = run(
+        "quant-run", "dynamic.onnx", "--input=feeds.npz", f"--reference={EXAMPLE / 'model.onnx'}"
+    )
     assert "SQNR" in said.stdout
 
 
@@ -283,10 +339,14 @@ def test_bfloat16_model_keeps_its_ports():
     bfloat16 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
     g = Graph(opset=22)
     x, weights = g.normal(4, 16), g.normal(16, 8)
-    model = g.save(g.Relu(g.MatMul(g.input(4, 16, value=x.astype(bfloat16)), weights.astype(bfloat16))))
+    model = g.save(
+        g.Relu(g.MatMul(g.input(4, 16, value=x.astype(bfloat16)), weights.astype(bfloat16)))
+    )
     exported = quantize(model, g.samples())
     graph = onnx.load(exported).graph
-    assert {p.type.tensor_type.elem_type for p in (*graph.input, *graph.output)} == {onnx.TensorProto.BFLOAT16}
+    assert {p.type.tensor_type.elem_type for p in (*graph.input, *graph.output)} == {
+        onnx.TensorProto.BFLOAT16
+    }
     assert count_ops(exported)["DequantizeLinear"] == 2
     (result,) = interpret(exported, {"x": x}).values()
     assert worst_sqnr({"y": result}, {"y": np.maximum(x @ weights, 0)}) > 28

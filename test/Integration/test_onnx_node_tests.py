@@ -16,7 +16,11 @@ REFUSED = Path(__file__).with_name("refused_node_tests.txt")
 # ONNX Runtime departs from the expected values just as we do.
 DISPUTED = ["test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"]
 # Their expected values are one draw of random numbers.
-RANDOM = ["test_bernoulli_double_expanded", "test_bernoulli_expanded", "test_bernoulli_seed_expanded"]
+RANDOM = [
+    "test_bernoulli_double_expanded",
+    "test_bernoulli_expanded",
+    "test_bernoulli_seed_expanded",
+]
 TOLERANCES = {"float16": 2e-3, "bfloat16": 2**-6}
 
 
@@ -27,7 +31,9 @@ def cases():
 
 def call(tool, *arguments):
     """None if it worked."""
-    result = subprocess.run([BUILD / "bin" / tool, *arguments], capture_output=True, text=True, check=False)
+    result = subprocess.run(
+        [BUILD / "bin" / tool, *arguments], capture_output=True, text=True, check=False
+    )
     if result.returncode:
         return "refused" if result.returncode == 1 and "error:" in result.stderr else "crashed"
 
@@ -54,7 +60,9 @@ def judge(case):
 def judge_all(judge, cases):
     with ThreadPoolExecutor(2) as pool:
         verdicts = list(pool.map(judge, cases))
-    return lambda verdict: [case.name for case, each in zip(cases, verdicts, strict=True) if each == verdict]
+    return lambda verdict: [
+        case.name for case, each in zip(cases, verdicts, strict=True) if each == verdict
+    ]
 
 
 def get_feeds(case):
@@ -70,7 +78,9 @@ def test_node_tests_are_right_or_refused(cases):
         theirs = run_ort(case.model.SerializeToString(), get_feeds(case))
         assert all(map(agree, np.load(f"{case.name}.npz").values(), theirs.values()))
     Path(REFUSED.name).write_text("".join(f"{name}\n" for name in those("refused")))
-    assert those("refused") == REFUSED.read_text().split(), f"if that is meant, copy {Path.cwd()}/*.txt"
+    assert those("refused") == REFUSED.read_text().split(), (
+        f"if that is meant, copy {Path.cwd()}/*.txt"
+    )
 
 
 def copy(case):

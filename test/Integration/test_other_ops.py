@@ -109,11 +109,13 @@ def test_functions_are_inlined_with_their_attributes():
     assert "cannot recurse" in refusal("quant-opt", path)
 
 
-def test_axes_that_are_an_input_run_but_do_not_convert():
+def test_axes_that_are_an_input_run_and_pass_through():
     g = Graph()
     model = g.save(g.ReduceSum(g.input(2, 3), g.input(1, value=np.array([1]))))
     assert_close(interpret(model, g.feeds), run_ort(model, g.feeds))
-    assert "'axes' must be a constant" in refusal("quant-opt", model)
+    assert "'axes' must be a constant" in opt(model)
+    opt(model, "-o", "copy.onnx")
+    assert_close(run_ort("copy.onnx", g.feeds), run_ort(model, g.feeds))
     np.savez("two.npz", x=g.normal(2, 2, 3), y=np.array([[0], [1]]))
     assert "the same in all samples" in refusal("quant-run", model, "--input=two.npz")
 

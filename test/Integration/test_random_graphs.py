@@ -9,7 +9,7 @@ import pytest
 import upstream
 from benchmarks.quantizers import STEPS, TO_TOSA
 from harness import interpret, opt
-from oracles import assert_valid, assert_within_one_step, run_ort
+from oracles import assert_valid, assert_within_one_step, run_openvino, run_ort
 from random_graphs import RandomGraph
 
 COUNT = int(os.environ.get("QUANT_OPT_GRAPHS", "100"))
@@ -77,3 +77,15 @@ def test_random_graph(seed):
     upstream.validate("tosa.mlir", "int16,doubleround")
     integers = upstream.assert_same_bits(upstream.quantize_feeds(g.feeds))
     assert_near(upstream.dequantize_results(integers), expected, 0.6)
+
+
+@pytest.mark.parametrize("seed", sorted({*range(COUNT), 230}))
+def test_random_graph_in_openvino(seed):
+    g = RandomGraph(seed)
+    model = g.save(*g.outputs)
+    stacked = {name: np.stack([x, *g.normal(7, *x.shape)]) for name, x in g.feeds.items()}
+    np.savez("samples.npz", **stacked)
+    opt(model, "--quantize-pipeline=data=samples.npz target=openvino", "-o", "quantized.onnx")
+    assert_near(
+        run_openvino("quantized.onnx", g.feeds)[0], run_ort("quantized.onnx", g.feeds), 0.05
+    )

@@ -1,12 +1,13 @@
 """Files as people really save them give what clean ones do, or an error that names the cause."""
 
+import json
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 from harness import EXAMPLE, Graph, interpret, opt, refusal, run
 
@@ -203,3 +204,61 @@ def test_interrupted_download(share):
     content = (EXAMPLE / "model.onnx").read_bytes()
     Path("part.onnx").write_bytes(content[: int(share * len(content))])
     assert "truncated" in refusal("quant-opt", "part.onnx")
+
+
+def save_identity(*shape):
+    g = Graph()
+    return g.save(g.Identity(g.input(*shape)))
+
+
+def read_photo(path, shape, **keys):
+    Path("image.json").write_text(json.dumps({"image": keys}))
+    run(
+        "quant-run",
+        save_identity(*shape),
+        f"--input={path}",
+        "--config=image.json",
+        "--output=photo.npy",
+    )
+    return np.load("photo.npy")
+
+
+def test_sixteen_bit_png_keeps_its_values():
+    pixels = np.random.default_rng(0).integers(0, 65536, (5, 7), np.uint16)
+    Image.fromarray(pixels).save("deep.png")
+    np.testing.assert_array_equal(
+        read_photo("deep.png", (1, 1, 5, 7), divisor=1)[0, 0], Image.open("deep.png")
+    )
+    np.testing.assert_allclose(
+        read_photo("deep.png", (1, 1, 5, 7))[0, 0], pixels / 65535, rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L", "P", "1", "LA"])
+def test_png_gamma_moves_no_pixel(mode):
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add(b"gAMA", (100_000).to_bytes(4, "big"))
+    pixels = np.random.default_rng(0).integers(0, 256, (5, 7, 3), np.uint8)
+    Image.fromarray(pixels).convert(mode).save("linear.png", pnginfo=chunks)
+    expected = Image.open("linear.png").convert("RGB")
+    np.testing.assert_array_equal(read_photo("linear.png", (1, 5, 7, 3), divisor=1)[0], expected)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "{0},1,cat\n{1},0,dog\n",
+        "1,{0}\n0,{1}\n",
+        "label,file\n1,{0}\n0,{1}\n",
+        "{0},1,\n{1},0,\n",
+        ",,\nfile,label\n{0},1\n,,\n{1},0\n",
+        '1;"{0}";big cat\n0;"{1}";dog\n',
+    ],
+)
+def test_csv_in_any_layout_lists_samples_and_labels(rows):
+    names = "a cat.npy", "dog.npy"
+    for name, scores in zip(names, ([0, 1], [1, 0]), strict=True):
+        np.save(name, np.array(scores, np.float32))
+    Path("list.csv").write_text(rows.format(*names))
+    said = run("quant-run", save_identity(1, 2), "--input=list.csv", "--labels=list.csv").stdout
+    assert "(2 of 2)" in said

@@ -128,7 +128,7 @@ def test_embedding_rows_have_their_own_scales():
 
 
 def test_gelu_with_tanh_is_recognised():
-    g = Graph()
+    g = Graph(opset=20)
     x = g.input(4, 5)
     inner = g.Mul(g.Add(x, g.Mul(g.Pow(x, 3.0), 0.044715)), 0.7978845608)
     opt(g.save(g.Mul(g.Mul(x, 0.5), g.Add(g.Tanh(inner), 1.0))), "--net-cleanup", "-o", "c.onnx")

@@ -26,7 +26,13 @@ def call(tool, *arguments):
 
 def validate(path, extensions="int16"):
     target = f"--tosa-attach-target=profiles=pro_int extensions={extensions}"
-    call("mlir-opt", "--allow-unregistered-dialect", path, target, "--tosa-validate")
+    call(
+        "mlir-opt",
+        "--allow-unregistered-dialect",
+        path,
+        target,
+        "--tosa-validate=strict-op-spec-alignment",
+    )
 
 
 def get_ports(path):

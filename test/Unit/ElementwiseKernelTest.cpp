@@ -9,8 +9,12 @@
 #include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Kernels/Rescale.h"
 #include "quantopt/Kernels/Scan.h"
+#include "quantopt/Kernels/Signal.h"
 
+#include "llvm/ADT/Sequence.h"
 #include <cmath>
+#include <complex>
+#include <numbers>
 
 using namespace quantopt;
 
@@ -220,6 +224,27 @@ TEST(Rescale, FastLoopsMatchTheScalarRule) {
           EXPECT_EQ(output.toVector<int64_t>(), expected);
         });
       }
+}
+
+TEST(Fourier, MatchesThePlainSum) {
+  for (int64_t length : {1, 2, 7, 12, 20, 64, 97, 400}) {
+    Tensor input({ElementType::F32, {length, 2}});
+    Tensor output(input.getDesc());
+    for (auto [index, value] : llvm::enumerate(input.getValues<float>()))
+      value = std::sin(static_cast<float>(index * index));
+    applyFourier(input, /*isInverse=*/false, output);
+    const float *from = input.getData<float>();
+    for (int64_t bin : llvm::seq(length)) {
+      std::complex<double> sum;
+      for (int64_t at : llvm::seq(length))
+        sum += std::complex<double>(from[2 * at], from[2 * at + 1]) *
+               std::polar(1.0, -2 * std::numbers::pi *
+                                   static_cast<double>(bin * at) /
+                                   static_cast<double>(length));
+      EXPECT_NEAR(output.getData<float>()[2 * bin], sum.real(), 1e-3);
+      EXPECT_NEAR(output.getData<float>()[2 * bin + 1], sum.imag(), 1e-3);
+    }
+  }
 }
 
 } // namespace

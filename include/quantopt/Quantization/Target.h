@@ -72,6 +72,8 @@ struct Target {
   bool hasChannelOutputs = true;
   /// Whether the rows of a table can be gathered and cast as plain integers.
   bool gathersPlainIntegers = true;
+  /// Whether its integer kernels take weights with a zero point.
+  bool multipliesAffineWeights = true;
 
   /// Null if the op stays in float.
   const OpSupport *find(StringRef opName) const;

@@ -22,12 +22,18 @@ using Group = SmallVector<Operation *, 2>;
 /// More would take more room in bytes than the one in floats.
 static constexpr size_t kMaxCopies = 4;
 
-/// Null unless `op` is a layer with constant float weights.
+/// Copies of fewer are not worth the accuracy that sharing costs.
+static constexpr int64_t kLeastElements = 256;
+
+/// Null unless `op` is a layer with so many constant float weights.
 static Attribute getWeights(Operation *op) {
   auto layer = dyn_cast<WeightedOpInterface>(op);
   auto constant =
       layer ? layer.getWeights().getDefiningOp<ConstantOp>() : nullptr;
-  return constant && isF32Tensor(constant) ? constant.getValue() : nullptr;
+  return constant && isF32Tensor(constant) &&
+                 constant.getType().getNumElements() >= kLeastElements
+             ? constant.getValue()
+             : nullptr;
 }
 
 static bool usesAlike(WeightedOpInterface a, WeightedOpInterface b) {

@@ -12,9 +12,9 @@
 
 namespace quantopt {
 
-/// Groups the layers that use equal weights alike, in both branches of a
-/// `net.if`, as a merged decoder's do. The file can hold those once only if
-/// they are quantized alike.
+/// Groups the layers that use equal weights alike: in both branches of a
+/// `net.if`, as in a merged decoder, or many times over, as in ALBERT. The file
+/// can hold those once only if they are quantized alike.
 std::vector<SmallVector<mlir::Operation *, 2>>
 findSharedWeights(mlir::func::FuncOp network);
 

@@ -37,10 +37,10 @@ json::Value quantopt::toDecibels(double sqnr) {
 }
 
 static std::string describe(const CheckResult::Output &output) {
-  std::string name =
-      llvm::formatv(output.isStandIn ? "'{0}', which an output is made from,"
-                                     : "output '{0}'",
-                    output.name);
+  std::string name = llvm::formatv(
+      /*Validate=*/false,
+      output.isStandIn ? "'{0}', which an output is {1} from," : "output '{0}'",
+      output.name, output.isChosenFrom ? "chosen" : "made");
   if (!output.sqnr)
     return name + " has another shape than in float";
   if (std::isinf(*output.sqnr))

@@ -8,6 +8,7 @@
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -41,7 +42,11 @@ static bool movesElements(Operation *op) {
 
 /// Whether the compiler moves a cast of the result of `op` into it.
 static bool drawsCast(Operation *op) {
-  while (movesElements(op) && !isa<MaxPoolOp>(op))
+  auto isScaling = [](Operation *op) {
+    return isa_and_nonnull<MulOp, DivOp, AddOp, SubOp>(op) &&
+           isConstant(op->getOperand(1));
+  };
+  while ((movesElements(op) && !isa<MaxPoolOp>(op)) || isScaling(op))
     op = op->getOperand(0).getDefiningOp();
   return isa_and_nonnull<ConcatOp, NegOp, ReduceOp>(op);
 }
@@ -66,8 +71,11 @@ void quantopt::addFences(Block &body) {
       if (mixesChannels && scaled.contains(use.get()))
         fence(use);
     }
-    if (isa<WeightedOpInterface>(op) &&
-        isQuantized(op->getOperand(0).getType()))
+    // It takes channel factors beside a cast for scales too.
+    if (isa<WeightedOpInterface>(op)
+            ? isQuantized(op->getOperand(0).getType())
+            : isa<BatchNormOp>(op) &&
+                  llvm::any_of(op->getUsers(), llvm::IsaPred<QuantizeOp>))
       scaled.insert(op->getResult(0));
   }
 }

@@ -51,8 +51,8 @@ CheckResult CheckResult::of(const QuantizeState &state, const Judge &judge,
     if (unrunnable.contains(value.getDefiningOp()))
       result.unreached.push_back(name);
   for (auto [index, tap] : llvm::enumerate(judge.getTaps())) {
-    Output &output = result.outputs.emplace_back(tap.name, std::nullopt,
-                                                 !tap.reader.empty());
+    Output &output = result.outputs.emplace_back(
+        tap.name, std::nullopt, !tap.reader.empty(), result.unreached.empty());
     // A sample of another shape has left its sums at zero.
     auto isCompared = [&, index = index](size_t sample) {
       const Judge::Reading &expected = judge.getReference()[sample][index];

@@ -29,6 +29,7 @@ struct CheckResult {
     /// Whether it is what an output is chosen from, or computed from by an op
     /// that cannot run.
     bool isStandIn = false;
+    bool isChosenFrom = false;
   };
   std::vector<Output> outputs;
   /// The outputs that are behind an op that cannot run.

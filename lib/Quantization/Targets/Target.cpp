@@ -124,6 +124,8 @@ static Error readSetting(const Setting &setting, Target &target) {
                  target.zeroPointBits)
           .field("weights/types", ListOf<TypeName>(), target.types.weights)
           .field("weights/zero_point", Flag(), target.hasWeightZeroPoints)
+          .field("weights/zero_point_in_kernels", Flag(),
+                 target.multipliesAffineWeights)
           .field("weights/unblocked_types", ListOf<TypeName>(),
                  target.unblockedTypes)
           .field("blocks/types", ListOf<TypeName>(), target.blockTypes)

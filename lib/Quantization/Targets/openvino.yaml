@@ -5,6 +5,7 @@ activations:
   types: [uint8, int8]
 weights:
   types: [int8, uint8, int4, uint4]
+  zero_point_in_kernels: false
 blocks: {partial: false}
 float_bias: true
 domains: []
@@ -19,3 +20,5 @@ ops:
   # These run on floats, fused into the layer before.
   leaky_relu: false
   sigmoid: false
+  # It gets the scales of a concatenation of integers wrong.
+  concat: false

@@ -72,10 +72,25 @@ static constexpr StringRef kNothingLeft =
 /// A key matters if one node meets all the needs that name it.
 static ArrayRef<Need> getNeeds() {
   static const Need needs[] = {
-      {{"version", "inputs", "outputs", "input_shapes", "opset",
-        "memory_budget", "measure_error", "check", "summary", "threads",
-        "strict", "goal.save_path", "rounding", "data", "shard",
-        "max_calib_data_size", "image.", "statistics.save_path",
+      {{"version",
+        "inputs",
+        "outputs",
+        "input_shapes",
+        "opset",
+        "memory_budget",
+        "measure_error",
+        "check",
+        "summary",
+        "threads",
+        "strict",
+        "goal.save_path",
+        "float_node_list",
+        "rounding",
+        "data",
+        "shard",
+        "max_calib_data_size",
+        "image.",
+        "statistics.save_path",
         "statistics.load_path"}},
       {{"weights.", "weight_scale_min", "weight16_scale_min",
         "refine.weight_scales", "refine.rounding", "refine.bias",
@@ -100,6 +115,12 @@ static ArrayRef<Need> getNeeds() {
          return site.config.weights.level == QuantScheme::Level::Block;
        },
        "'weights.level' is not 'block'"},
+      {{"weights.mode"},
+       [](const Site &site) {
+         return site.config.weightOnly || site.target.multipliesAffineWeights ||
+                site.config.weights.mode == QuantScheme::Mode::Symmetric;
+       },
+       "the target runs only symmetric weights on integers"},
       {{"weight16_scale_min"},
        [](const Site &site) { return site.config.weights.bits == 16; },
        "no weights have 16 bits"},

@@ -174,6 +174,10 @@ static Expected<QuantizedWeights> quantizeWeights(WeightedOpInterface op,
         "add the node to 'float_node_list'");
 
   QuantScheme scheme = config.getWeightScheme();
+  if (input && !scheme.isSymmetric() &&
+      !state.getTarget().multipliesAffineWeights)
+    scheme.setMode(QuantScheme::Mode::Symmetric)
+        .setQType({scheme.qType.bits, /*isSigned=*/true, /*isNarrow=*/true});
   std::optional<FilterLayout> filters = op.getFilterLayout();
   size_t axis = filters ? filters->getOutputAxis() : 0;
   if (filters && filters->hasGroupPerOutput() && !hasSharedScales(op, state))

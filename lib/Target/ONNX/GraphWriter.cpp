@@ -159,12 +159,29 @@ void GraphWriter::shareWeights() {
       continue;
     TensorProto &shared = *graph->add_initializer() = *first;
     shared.set_name(tensorNames.claim(first->name() + ".shared"));
-    for (size_t index : equals)
-      renamed[std::exchange(weights[index].first, nullptr)->name()] =
+    for (size_t index : equals) {
+      TensorProto *copy = std::exchange(weights[index].first, nullptr);
+      (outermost.contains(copy) ? renamed : hoisted)[copy->name()] =
           shared.name();
+    }
     weights.emplace_back(&shared, tensor);
   }
   llvm::erase_if(weights, [](const auto &entry) { return !entry.first; });
+}
+
+/// ONNX Runtime fails to fuse weights of an outer graph. It folds a transpose
+/// that moves nothing into weights of the inner one.
+static void readFromOutside(const TensorProto &copy, const std::string &shared,
+                            GraphProto &graph) {
+  NodeProto &node = *graph.add_node();
+  node.set_op_type("Transpose");
+  node.add_input(shared);
+  node.add_output(copy.name());
+  NodeWriter(node).setInts(
+      "perm", llvm::to_vector(llvm::seq<int64_t>(copy.dims_size())));
+  auto &nodes = *graph.mutable_node();
+  std::rotate(nodes.pointer_begin(), nodes.pointer_end() - 1,
+              nodes.pointer_end());
 }
 
 /// Our own nodes are spelled for the lowest opset.
@@ -176,9 +193,13 @@ Error GraphWriter::respell(GraphProto &each,
       tensor = name;
   };
   auto &initializers = *each.mutable_initializer();
-  for (int index = initializers.size(); index-- > 0;)
-    if (renamed.contains(initializers[index].name()))
+  for (int index = initializers.size(); index-- > 0;) {
+    const TensorProto &copy = initializers[index];
+    if (hoisted.contains(copy.name()))
+      readFromOutside(copy, hoisted.at(copy.name()), each);
+    if (hoisted.contains(copy.name()) || renamed.contains(copy.name()))
       initializers.DeleteSubrange(index, 1);
+  }
   for (NodeProto &node : *each.mutable_node()) {
     std::optional<int64_t> from =
         foreign.contains(&node) ? foreign.at(&node) : foreignOpset;

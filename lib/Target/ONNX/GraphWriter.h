@@ -90,6 +90,8 @@ private:
   NameUniquer tensorNames;
   /// The node outputs, each with its new name if it is a graph output.
   llvm::StringMap<std::string> renamed;
+  /// The weights of inner graphs that the outermost holds, under these names.
+  llvm::StringMap<std::string> hoisted;
   /// The initializers whose elements are still to be written.
   std::vector<std::pair<TensorProto *, Tensor>> weights;
   /// The opset of ONNX that each foreign node, and all in it, is spelled for.

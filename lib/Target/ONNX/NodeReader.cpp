@@ -5,6 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "NodeReader.h"
+#include "Graphs.h"
+#include "Opsets.h"
 
 #include "mlir/IR/Verifier.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
@@ -164,9 +166,17 @@ Expected<Value> NodeReader::getTensor(AttributeProto &attribute) {
 Error NodeReader::checkAttributes() const {
   if (!complaint.empty())
     return llvm::createStringError(complaint);
+  // We read all that the opsets we know allow, so any other is a mistake.
+  bool isCovered =
+      isStandardDomain(node.domain()) && context.opset <= kNewestOpset;
   for (const AttributeProto &attribute : node.attribute())
     if (!readAttributes.contains(attribute.name()))
-      return unsupported("attribute '{0}' is not supported", attribute.name());
+      return (
+          isCovered
+              ? makeError<const std::string &>
+              : unsupported<
+                    const std::string &>)("attribute '{0}' is not supported",
+                                          attribute.name());
   return lack.empty() ? Error::success() : unsupported("{0}", lack);
 }
 

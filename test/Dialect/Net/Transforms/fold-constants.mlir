@@ -53,3 +53,15 @@ func.func @fails() -> tensor<i64> {
   %0 = net.div "d" %zero, %zero : tensor<i64>
   return %0 : tensor<i64>
 }
+
+// -----
+
+// A result that is far larger than its operands would grow the file.
+// CHECK-LABEL: @growth
+// CHECK: net.tile
+func.func @growth() -> tensor<512x1024xi64> {
+  %c = net.constant dense<[[1, 2]]> : tensor<1x2xi64>
+  %r = net.constant dense<512> : tensor<2xi64>
+  %0 = net.tile %c, %r : (tensor<1x2xi64>, tensor<2xi64>) -> tensor<512x1024xi64>
+  return %0 : tensor<512x1024xi64>
+}
