@@ -98,7 +98,8 @@ def test_python():
 def test_output_may_replace_an_input_of_its_own_kind():
     before = read_all()
     opt("model.onnx", f"{CALIBRATE} statistics.save_path=a,b.stats")
-    keys = "config=net.json dump_config=net.json statistics.load_path=a,b.stats statistics.save_path=a,b.stats"
+    keys = "config=net.json dump_config=net.json"
+    keys += " statistics.load_path=a,b.stats statistics.save_path=a,b.stats"
     opt("model.onnx", f"--calibrate={keys}", "--quantize", "-o", "model.onnx")
     changed = {str(path) for path, content in read_all().items() if before.get(path) != content}
     assert changed == {"model.onnx", "net.json", "a,b.stats"}

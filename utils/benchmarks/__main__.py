@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import accuracy, repair, runtime, scale, speed, tables
+from benchmarks import accuracy, kernels, repair, scale, speed, tables
 from benchmarks.markdown import Row, print_table
 from benchmarks.workloads import WORKLOADS, Workload
 
@@ -42,7 +42,7 @@ TABLES: dict[str, tuple[Table, list[str], str]] = {
         "the dB that each algorithm adds",
     ),
     "effort": (accuracy.ablate_effort, [*SMALL, "resnet18"], "the ablation of effort=high"),
-    "runtime": (runtime.compare_kernels, [*SMALL, "resnet18"], "our files in fused kernels"),
+    "kernels": (kernels.compare_kernels, [*SMALL, "resnet18"], "our files in fused kernels"),
     "tables": (tables.compare_methods, ["ppocr"], "SQNR with shared lookup tables"),
 }
 

@@ -168,6 +168,24 @@ def quantize(
         return time.perf_counter() - start
 
 
+def quantize_dynamic(model: Path, output: Path) -> float:
+    """The reduced range keeps it right without VNNI. Its convolutions are far slower than float."""
+    logging.disable(logging.WARNING)
+    with tempfile.TemporaryDirectory() as folder:
+        prepared = Path(folder) / "prepared.onnx"
+        prepare(model, prepared)
+        start = time.perf_counter()
+        quantization.quantize_dynamic(
+            prepared,
+            output,
+            op_types_to_quantize=["MatMul", "Gemm", "Gather", "LSTM"],
+            per_channel=True,
+            reduce_range=True,
+            extra_options={"EnableSubgraph": True},
+        )
+        return time.perf_counter() - start
+
+
 def run_without_vnni(model: Path, samples: Path) -> list[Array]:
     """Valgrind shows a program an AVX2 CPU without VNNI, whatever the real one is."""
     flags = Path("/proc/cpuinfo").read_text()
@@ -196,11 +214,13 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("samples", type=Path)
     parser.add_argument("--quantize", type=Path, metavar="OUTPUT", help="else a forward pass")
-    parser.add_argument("--method", default="MinMax", help="of calibration")
+    parser.add_argument("--method", default="MinMax", help="of calibration, or Dynamic")
     parser.add_argument("--weights", default="QInt8", help="their type")
     parser.add_argument("--save", type=Path, metavar="NPZ", help="the outputs of a forward pass")
     args = parser.parse_args()
-    if args.quantize:
+    if args.quantize and args.method == "Dynamic":
+        print(quantize_dynamic(args.model, args.quantize))
+    elif args.quantize:
         print(quantize(args.model, args.samples, args.quantize, args.method, args.weights))
     elif args.save:
         np.savez(args.save, *run_samples(args.model, args.samples))

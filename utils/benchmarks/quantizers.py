@@ -45,6 +45,7 @@ PEERS = {
     "MinMax": onnx_runtime(),
     "Percentile": onnx_runtime("--method=Percentile"),
     "Entropy": onnx_runtime("--method=Entropy"),
+    "Dynamic": onnx_runtime("--method=Dynamic"),
     "MinMax-int4": onnx_runtime("--weights=QInt4"),
     "NNCF": toolkit("nncf"),
     "AIMET": toolkit("aimet"),

@@ -1,0 +1,83 @@
+"""Times models on one thread, in ONNX Runtime and OpenVINO, as a whole and op by op."""
+
+import json
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import onnxruntime as ort
+
+from benchmarks.peer import Array
+
+Feeds = list[dict[str, Array]]
+Run = Callable[[dict[str, Array]], object]
+
+SECONDS_PER_FILE = 1.5
+LEAST_ROUNDS = 5
+
+
+def get_cpu_class() -> str:
+    """As the key `cpu` spells it."""
+    return "vnni" if "vnni" in Path("/proc/cpuinfo").read_text() else "avx2"
+
+
+def open_one_thread(model: Path | bytes, profile: Path | None = None) -> Any:
+    options = ort.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    if profile:
+        options.enable_profiling = True
+        options.profile_file_prefix = str(profile)
+    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def open_onnx_runtime(model: Path | bytes) -> Run:
+    session = open_one_thread(model)
+    return lambda feed: session.run(None, feed)
+
+
+def open_openvino(model: Path | bytes) -> Run:
+    import openvino
+
+    settings = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32"}
+    request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
+    return lambda feed: request.infer(feed, share_inputs=True, share_outputs=True)
+
+
+def time_interleaved(runs: Mapping[str, Run], feeds: Feeds) -> dict[str, float]:
+    """The seconds of each over all feeds, with the least of several turns for every feed."""
+    least = {name: [float("inf")] * len(feeds) for name in runs}
+    end = time.perf_counter() + SECONDS_PER_FILE * len(runs)
+    rounds = 0
+    while rounds < LEAST_ROUNDS or time.perf_counter() < end:
+        for name, run in runs.items():
+            # The other files have pushed its weights out of the caches.
+            if rounds == 0 or least[name][0] < 0.02:
+                run(feeds[0])
+            for index, feed in enumerate(feeds):
+                start = time.perf_counter()
+                run(feed)
+                least[name][index] = min(least[name][index], time.perf_counter() - start)
+        rounds += 1
+    return {name: sum(times) for name, times in least.items()}
+
+
+def profile(model: Path, feed: dict[str, Array], repeats: int = 8) -> Counter[str]:
+    """The microseconds of each kind of op in ONNX Runtime, with the least of each node's runs."""
+    with tempfile.TemporaryDirectory() as folder:
+        session = open_one_thread(model, Path(folder) / "profile")
+        for _ in range(repeats):
+            session.run(None, feed)
+        events = json.loads(Path(session.end_profiling()).read_text())
+    least: dict[tuple[str, str], int] = {}
+    for event in events:
+        if event["cat"] == "Node" and event["args"]["op_name"] not in ("If", "Loop"):
+            node = event["args"]["op_name"], f"{event['name']}{event['args']['node_index']}"
+            least[node] = min(least.get(node, event["dur"]), event["dur"])
+    kinds: Counter[str] = Counter()
+    for (kind, _), micros in least.items():
+        kinds[kind] += micros
+    return kinds
