@@ -228,12 +228,12 @@ TEST(Rescale, FastLoopsMatchTheScalarRule) {
 
 TEST(Fourier, MatchesThePlainSum) {
   for (int64_t length : {1, 2, 7, 12, 20, 64, 97, 400}) {
-    Tensor input({ElementType::F32, {length, 2}});
+    Tensor input({ElementType::F64, {length, 2}});
     Tensor output(input.getDesc());
-    for (auto [index, value] : llvm::enumerate(input.getValues<float>()))
-      value = std::sin(static_cast<float>(index * index));
+    for (auto [index, value] : llvm::enumerate(input.getValues<double>()))
+      value = std::sin(static_cast<double>(index * index));
     applyFourier(input, /*isInverse=*/false, output);
-    const float *from = input.getData<float>();
+    const double *from = input.getData<double>();
     for (int64_t bin : llvm::seq(length)) {
       std::complex<double> sum;
       for (int64_t at : llvm::seq(length))
@@ -241,8 +241,8 @@ TEST(Fourier, MatchesThePlainSum) {
                std::polar(1.0, -2 * std::numbers::pi *
                                    static_cast<double>(bin * at) /
                                    static_cast<double>(length));
-      EXPECT_NEAR(output.getData<float>()[2 * bin], sum.real(), 1e-3);
-      EXPECT_NEAR(output.getData<float>()[2 * bin + 1], sum.imag(), 1e-3);
+      EXPECT_NEAR(output.getData<double>()[2 * bin], sum.real(), 1e-9);
+      EXPECT_NEAR(output.getData<double>()[2 * bin + 1], sum.imag(), 1e-9);
     }
   }
 }
