@@ -22,6 +22,7 @@
 #include "quantopt/Quantization/Steps.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include <map>
 
 using namespace quantopt;
 namespace cl = llvm::cl;
@@ -58,8 +59,17 @@ static void printHelp(llvm::raw_ostream &os,
   line("--version", "Print the version");
   line("--help-hidden", "List all passes and options, MLIR's too");
   os << "\nKEYS, as in --configure=\"effort=high weight_bits=4\":\n";
+  // The keys that tune one thing share a line.
+  std::map<StringRef, SmallVector<StringRef>> families{
+      {"fast_dist", {}}, {"histogram", {}}, {"image", {}}, {"refine", {}}};
   for (auto [key, text] : getOptionKeys())
-    line(key, text);
+    if (auto family = families.find(key.split('.').first);
+        family != families.end())
+      family->second.push_back(key);
+    else
+      line(key, text);
+  for (const auto &keys : llvm::make_second_range(families))
+    os << "  " << llvm::join(keys, ", ") << '\n';
 }
 
 /// MLIR's own counters are compiled out unless it was built with assertions.

@@ -53,7 +53,7 @@ struct ConvertNetToTosaPass final
     for (StringRef name :
          {net::kStageAttr, net::kSamplesAttr, net::kTargetAttr,
           net::kLastStepAttr, net::kFitWeightsAttr, net::kScaleGroupsAttr,
-          net::kWitnessesAttr, net::kOnnxAttr})
+          net::kWitnessesAttr, net::kOnnxAttr, net::kExpandWeightsAttr})
       getOperation()->removeAttr(name);
   }
 

@@ -74,6 +74,8 @@ static Expected<Slot> packWeights(WeightedOpInterface op,
 static Error planFloat(WeightedOpInterface op, const FloatLinear &kernel,
                        Layout layout, PlanBuilder &builder) {
   Slot input = builder.convert(builder.getReal(op.getInput()), layout);
+  if (op->hasAttr(kDynamicAttr))
+    input = builder.addMap(input, builder.describe(input), roundDynamically);
   QO_ASSIGN(Slot weights, packWeights(op, kernel, builder));
   bool hasBias = op.getBias() != nullptr;
   Slot bias = hasBias ? builder.getReal(op.getBias())

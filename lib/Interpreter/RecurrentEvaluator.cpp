@@ -7,6 +7,7 @@
 #include "Evaluators.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 #include "quantopt/Kernels/FloatLinear.h"
+#include "quantopt/Kernels/Quantize.h"
 
 #include <cmath>
 
@@ -89,12 +90,11 @@ public:
     QO_ASSIGN(Dense fromReset,
               Dense::create(1, size, own.take_back(size * size),
                             terms + 2 * rows - size));
-    QO_TRY(fromInput.run(input));
+    QO_TRY(fromInput.run(asOperand(input)));
     bool isReversed = direction == 1 || op.getDirection() == Direction::Reverse;
     for (int64_t step = 0; step < steps; ++step) {
-      QO_TRY(fromState.run(ArrayRef(hidden)
-                               .slice(direction * batch * size, batch * size)
-                               .vec()));
+      QO_TRY(fromState.run(asOperand(
+          ArrayRef(hidden).slice(direction * batch * size, batch * size))));
       for (int64_t row = 0; row < batch; ++row) {
         auto length = static_cast<int64_t>(lengths[row]);
         if (step >= length)
@@ -114,6 +114,15 @@ public:
   Floats sequence, hidden, cell;
 
 private:
+  /// What the weights multiply in the place of `values`.
+  Floats asOperand(ArrayRef<float> values) {
+    if (!op->hasAttr(kDynamicAttr))
+      return values;
+    Tensor real = Tensor::vectorOf(values);
+    roundDynamically(real, real);
+    return real.toVector<float>();
+  }
+
   std::function<float(float)> makeActivation(StringRef name, size_t &numHard) {
     if (name == "Sigmoid")
       return [](float x) { return 1 / (1 + std::exp(-x)); };

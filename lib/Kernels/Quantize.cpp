@@ -6,6 +6,8 @@
 
 #include "quantopt/Kernels/Quantize.h"
 
+#include "quantopt/Kernels/Scan.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "Quantize.cpp"
 #include <hwy/foreach_target.h> // Must precede the other Highway headers.
@@ -132,6 +134,22 @@ Tensor dequantize(const Tensor &stored, const QuantParams &params) {
   Tensor real(stored.getDesc().with(ElementType::F32));
   dequantizeInto(stored, params, real);
   return real;
+}
+
+void roundDynamically(const Tensor &real, const Tensor &rounded) {
+  ChannelSummary summary =
+      summarizeChannels(real.getData<float>(), {real.getNumElements()});
+  float min = std::min(summary.min[0], 0.0F);
+  float scale = (std::max(summary.max[0], 0.0F) - min) / UINT8_MAX;
+  // Zeros are exact, and a NaN must not vanish.
+  if (!std::isnormal(scale) || std::isnan(summary.sum[0])) {
+    std::memmove(rounded.getData(), real.getData(), real.getBytes().size());
+    return;
+  }
+  QuantParams params{{8, /*isSigned=*/false},
+                     {scale},
+                     {static_cast<int32_t>(std::nearbyint(-min / scale))}};
+  dequantizeInto(quantize(real, params), params, rounded);
 }
 
 } // namespace quantopt

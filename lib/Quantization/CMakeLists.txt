@@ -23,6 +23,7 @@ quantopt_add_library(QuantOptQuantization
   Analysis/ChannelClasses.cpp
   Analysis/Costs.cpp
   Analysis/Describing.cpp
+  Analysis/Dynamic.cpp
   Analysis/Fingerprint.cpp
   Analysis/FragileNodes.cpp
   Analysis/LiveRanges.cpp
@@ -31,7 +32,9 @@ quantopt_add_library(QuantOptQuantization
   Analysis/Reach.cpp
   Analysis/Roles.cpp
   Analysis/SharedWeights.cpp
+  Analysis/Speed.cpp
   Analysis/Taps.cpp
+  Analysis/Work.cpp
 
   Weights/WeightRefiner.cpp
   Weights/Weights.cpp
@@ -64,6 +67,7 @@ quantopt_add_library(QuantOptQuantization
   Search/HighEffort.cpp
   Search/Judge.cpp
   Search/MixedPrecision.cpp
+  Search/Regions.cpp
   Search/Repair.cpp
   Search/Search.cpp
   Search/Simulation.cpp
@@ -73,6 +77,7 @@ quantopt_add_library(QuantOptQuantization
   Pipeline/Pipeline.cpp
 
   Report/LayerErrors.cpp
+  Report/PrintCosts.cpp
   Report/PrintPlan.cpp
   Report/Remedies.cpp
   Report/Report.cpp

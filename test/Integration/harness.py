@@ -151,6 +151,14 @@ class Qdq:
             return None
         return tuple(self.constants.get(tensor) for tensor in cast.input)
 
+    def stored_weights(self, name):
+        """The integers that a layer's weights are made from, in either spelling; or None."""
+        tensor = self.nodes[name].input[1]
+        while tensor in self.producers:
+            tensor = self.producers[tensor].input[0]
+        stored = self.constants.get(tensor)
+        return stored if stored is not None and stored.dtype.kind in "iu" else None
+
     def result(self, name):
         """The scale and zero point of a node or input; None if it is not quantized."""
         if f"{name}_scale" not in self.constants:

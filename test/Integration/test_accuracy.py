@@ -75,7 +75,10 @@ def test_long_attention_keeps_its_small_probabilities():
     g = Graph()
     x = batch(g, 600, 8)
     probabilities = g.Softmax(g.MatMul(g.Mul(x, 0.2), g.Transpose(x, perm=[0, 2, 1])))
-    assert measure(g.save(g.MatMul(probabilities, x)), g.normal(4, 600, 8)) > 25
+    model, samples = g.save(g.MatMul(probabilities, x)), g.normal(4, 600, 8)
+    assert measure(model, samples) > 25
+    Path("long.yaml").write_text("{base: onnxruntime, stretches_attention: true}")
+    assert measure(model, samples, "target=long.yaml") > 25
     assert Qdq("quantized.onnx").count("QuantizeLinear") >= 3
 
 

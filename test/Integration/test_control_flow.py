@@ -26,7 +26,8 @@ def save(g, *outputs):
 
 def find_quantized_matmuls(graph):
     dequantized = {node.output[0] for node in graph.node if node.op_type == "DequantizeLinear"}
-    names = [n.name for n in graph.node if n.op_type == "MatMul" and set(n.input) <= dequantized]
+    products = [node for node in graph.node if node.op_type in ("MatMul", "Gemm")]
+    names = [node.name for node in products if set(node.input) <= dequantized]
     nested = [a.g for node in graph.node for a in node.attribute if a.HasField("g")]
     return names + [name for inner in nested for name in find_quantized_matmuls(inner)]
 
@@ -90,9 +91,7 @@ def test_loop_with_carried_growing_and_stacked_values():
 def test_recurrent_layer_is_reported():
     g = Graph()
     x = g.MatMul(g.input(3, 1, 8), g.weights(8, 8))
-    model = g.save(
-        g.LSTM(x, g.weights(1, 16, 8), g.weights(1, 16, 4), hidden_size=4, name="memory")
-    )
+    model = g.save(g.GRU(x, g.weights(1, 12, 8), g.weights(1, 12, 4), hidden_size=4, name="memory"))
     arguments = [f"--calibrate=data={g.samples()}", "--quantize", "-o", "q.onnx"]
     assert "'memory' stays in float" in run("quant-opt", model, *arguments).stderr
     assert worst_sqnr(run_ort("q.onnx", g.feeds), run_ort(model, g.feeds)) > 30

@@ -69,12 +69,10 @@ def test_custom_op_is_written_back_as_it_came():
     )
     assert [bool(name) for name in (*after.input, *after.output)] == [True, False, True] * 2
     assert ("com.acme", 7) in [(each.domain, each.version) for each in qdq.model.opset_import]
-    assert [bool(qdq.operand(name, i)) for name in ("first", "last") for i in (0, 1)] == [
-        True,
-        True,
-        False,
-        True,
-    ]
+    assert qdq.operand("first", 0)
+    assert qdq.operand("first", 1)
+    assert not qdq.operand("last", 0)
+    assert qdq.stored_weights("last").dtype == np.int8
 
 
 @pytest.mark.parametrize("declared", [False, True])
@@ -89,7 +87,7 @@ def test_layers_behind_it_keep_small_weights(declared, options):
         "-o",
         "quantized.onnx",
     )
-    assert Qdq("quantized.onnx").operand("last", 1)
+    assert Qdq("quantized.onnx").stored_weights("last").dtype == np.int8
     assert (
         worst_sqnr(run_ort(Path("quantized.onnx"), g.feeds, fused=True), run_ort(model, g.feeds))
         > 30
@@ -101,7 +99,7 @@ def test_matmul_of_unknown_rank_keeps_small_weights():
     hidden = g.Tanh(g.MatMul(shrink(g, g.input(2, 3, 16)), g.normal(16, 8) / 4, name="first"))
     model = g.save(g.MatMul(hidden, g.normal(8, 8), name="last"))
     exported = quantize(model, g.samples())
-    assert all(Qdq(exported).operand(name, 1) for name in ("first", "last"))
+    assert all(Qdq(exported).stored_weights(name).dtype == np.int8 for name in ("first", "last"))
     assert worst_sqnr(run_ort(exported, g.feeds), run_ort(model, g.feeds)) > 35
 
 

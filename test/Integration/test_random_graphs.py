@@ -22,6 +22,7 @@ FOR_ONNX = [
     *("target=tensorrt", "target=openvino"),
     *["activation_bits=16 weight_bits=16 mode=Max"] * 3,
 ]
+FOR_SPEED = ["", "", "", "activations.dynamic=true", "goal.speed cpu=avx2"]
 FOR_TOSA = [
     *("", "", "rounding=double", "rounding=shift", "activation_bits=16", "weights.mode=affine"),
     *("asymmetry=false", "leaky_relu_uses_udf=false", "max_tables=3"),
@@ -56,6 +57,9 @@ def test_random_graph(seed):
     assert_near(interpret(model, g.feeds), expected, 1e-4)
 
     options = g.pick(*FOR_ONNX)
+    # The seeds that found faults keep their options.
+    if not options and seed < COUNT:
+        options = FOR_SPEED[seed % len(FOR_SPEED)]
     exported = Path("quantized.onnx")
     opt(model, f"--quantize-pipeline=data=samples.npz {options}", "-o", "quantized.mlir")
     opt("quantized.mlir", "-o", exported)

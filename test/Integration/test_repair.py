@@ -135,7 +135,7 @@ def test_chosen_rows_are_judged_by_what_they_are_chosen_from():
 def test_recurrent_layers_count_among_the_multiply_adds():
     g = Graph()
     x = g.MatMul(g.input(5, 1, 8), g.weights(8, 8))
-    states = g.LSTM(x, g.weights(1, 32, 8), g.weights(1, 32, 8), hidden_size=8)
+    states = g.GRU(x, g.weights(1, 24, 8), g.weights(1, 24, 8), hidden_size=8)
     message = say(g.save(states), f"data={g.samples()} summary=true")
-    assert f"{1 / 9:.1%} of the multiply-adds" in message
+    assert f"{1 / 7:.1%} of the multiply-adds" in message
     assert f"to {Path('quantized.onnx').stat().st_size / 1e3:.1f} kB" in message

@@ -1,5 +1,6 @@
 """Attention masks, padding, outliers and embeddings."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from oracles import (
     assert_heavy_ops_quantized,
     assert_integer_kernels,
     assert_valid,
+    run_each,
     run_ort,
     worst_sqnr,
 )
@@ -113,6 +115,20 @@ def test_outliers_move_into_the_weights(has_residual):
     assert Qdq(smoothed).count("Mul") == has_residual
     before, after = (worst_sqnr(run_ort(path, g.feeds), expected) for path in (plain, smoothed))
     assert after > before + 15
+
+
+def test_neurons_that_seldom_fire_keep_their_range():
+    g = Graph()
+    x = g.MatMul(g.input(1, 32, 256), g.normal(256, 512) / 16)
+    model = g.save(g.MatMul(g.Relu(g.Sub(x, 2.5)), g.weights(512, WIDTH)))
+    exported = quantize(model, g.samples(8), "repair=false")
+    plain = quantize(model, "samples.npz", "repair=false cross_layer=false", "plain.onnx")
+    unseen = [{"x": each} for each in g.normal(16, 1, 32, 256)]
+    expected, before, after = (
+        run_each(partial(run_ort, path), unseen) for path in (model, plain, exported)
+    )
+    # Factors that fit the samples alone lose over 20 dB.
+    assert worst_sqnr(after, expected) > worst_sqnr(before, expected) - 3
 
 
 def test_embedding_rows_have_their_own_scales():

@@ -1,7 +1,7 @@
 // RUN: quant-opt %s | quant-run - | FileCheck %s
 
 !t = tensor<1xf32>
-func.func @main() -> (!t, !t, !t, !t, !t, !t, !t, !t, !t, !t) {
+func.func @main() -> (!t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t) {
   %x = net.constant dense<0.5> : !t
   %y = net.constant dense<2.0> : !t
   // CHECK: output0: 1 float32 [1.0472]
@@ -24,5 +24,7 @@ func.func @main() -> (!t, !t, !t, !t, !t, !t, !t, !t, !t, !t) {
   %8 = net.log1p %x : !t
   // CHECK: output9: 1 float32 [0.521095]
   %9 = net.sinh %x : !t
-  return %0, %1, %2, %3, %4, %5, %6, %7, %8, %9 : !t, !t, !t, !t, !t, !t, !t, !t, !t, !t
+  // CHECK: output10: 1 float32 [0.546302]
+  %10 = net.tan %x : !t
+  return %0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10 : !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t
 }

@@ -4,10 +4,11 @@
 // RUN: quant-opt %t/norms.mlir --legalize-for-target | FileCheck %s --check-prefix=KEPT-NORMS
 // RUN: quant-opt %t/clamp.mlir --legalize-for-target=target=%t/npu.yaml | FileCheck %s --check-prefix=CLAMP
 // RUN: quant-opt %t/clamp.mlir --legalize-for-target | FileCheck %s --check-prefix=KEPT-CLAMP
-// RUN: quant-opt %t/attention.mlir --legalize-for-target -o %t/once.mlir
+// RUN: quant-opt %t/attention.mlir --legalize-for-target=target=openvino -o %t/once.mlir
 // RUN: FileCheck %s --check-prefix=ATTENTION < %t/once.mlir
-// RUN: quant-opt %t/once.mlir --legalize-for-target | diff - %t/once.mlir
-// RUN: quant-opt %t/attention.mlir --legalize-for-target=weight_only | FileCheck %s --check-prefix=KEPT-ATTENTION
+// RUN: quant-opt %t/once.mlir --legalize-for-target=target=openvino | diff - %t/once.mlir
+// RUN: quant-opt %t/attention.mlir --legalize-for-target | FileCheck %s --check-prefix=KEPT-ATTENTION
+// RUN: quant-opt %t/attention.mlir --legalize-for-target="target=openvino weight_only" | FileCheck %s --check-prefix=KEPT-ATTENTION
 // RUN: quant-opt %t/attention.mlir --legalize-for-target=target=tosa | FileCheck %s --check-prefix=KEPT-ATTENTION
 
 // RUN: not quant-opt %t/clamp.mlir --configure --legalize-for-target=target=tosa 2>&1 | FileCheck %s --check-prefix=LATE

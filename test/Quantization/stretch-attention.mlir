@@ -1,12 +1,15 @@
 // RUN: split-file %s %t
-// RUN: quant-opt %t/long.mlir --stretch-attention -o %t/stretched.mlir
+// RUN: quant-opt %t/long.mlir --configure=target=openvino --stretch-attention -o %t/stretched.mlir
 // RUN: FileCheck %s < %t/stretched.mlir
 // RUN: quant-opt %t/stretched.mlir --quantize | FileCheck %s --check-prefix=SCALE
 
 // Short rows, a product in float and a target without floats stay as they are.
-// RUN: sed 's/0.002/0.02/' %t/long.mlir | quant-opt --stretch-attention | FileCheck %s --check-prefix=SAME
-// RUN: quant-opt %t/long.mlir --configure=float_node_list=y --stretch-attention | FileCheck %s --check-prefix=SAME
+// RUN: sed 's/0.002/0.02/' %t/long.mlir | quant-opt --configure=target=openvino --stretch-attention | FileCheck %s --check-prefix=SAME
+// RUN: quant-opt %t/long.mlir --configure="target=openvino float_node_list=y" --stretch-attention | FileCheck %s --check-prefix=SAME
 // RUN: quant-opt %t/long.mlir --configure=target=tosa --stretch-attention | FileCheck %s --check-prefix=SAME
+
+// ONNX Runtime is faster with the product in float.
+// RUN: quant-opt %t/long.mlir --quantize 2>&1 | FileCheck %s --check-prefix=FLOAT
 
 // RUN: grep -v net.observe %t/long.mlir | sed 's/%%\([a-z]\)_/%%\1/g' | not quant-opt --stretch-attention 2>&1 | FileCheck %s --check-prefix=EARLY
 
@@ -22,6 +25,9 @@
 
 // SAME:     net.matmul "y"
 // SAME-NOT: normalized
+
+// FLOAT: 'y' stays in float: probabilities over so many tokens would round to zero
+// FLOAT-NOT: normalized
 
 // EARLY: error: the network has no statistics; run --calibrate first
 

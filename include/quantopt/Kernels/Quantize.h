@@ -23,6 +23,10 @@ void dequantizeInto(const Tensor &stored, const QuantParams &params,
 Tensor quantize(const Tensor &real, const QuantParams &params);
 Tensor dequantize(const Tensor &stored, const QuantParams &params);
 
+/// Rounds to the uint8 that covers the values of `real` and zero, as ONNX's
+/// DynamicQuantizeLinear does, and writes the floats that those stand for.
+void roundDynamically(const Tensor &real, const Tensor &rounded);
+
 } // namespace quantopt
 
 #endif // QUANTOPT_KERNELS_QUANTIZE_H

@@ -92,6 +92,11 @@ struct NodeConfig {
   bool isSensitive = false;
   /// Follows from the rounding.
   bool hasPowerOfTwoScales = false;
+  /// Matmuls take the scales of their inputs at run time.
+  bool isDynamic = false;
+
+  /// Whether its tensors are stored as floats, and so need no ranges.
+  bool keepsFloatTensors() const { return weightOnly || isDynamic; }
 
   QuantScheme getWeightScheme() const;
   QuantScheme getActivationScheme() const;
@@ -106,7 +111,11 @@ struct NodeConfig {
 struct Goal {
   std::optional<double> sqnr, topOneDrop, size;
   std::string labels, savePath;
+  /// Only the layers that gain time run on integers. It goes with any other
+  /// goal.
+  bool speed = false;
 
+  /// Whether bit widths are to be searched for.
   bool isSet() const { return sqnr || topOneDrop || size; }
 };
 
@@ -158,6 +167,8 @@ struct QuantConfig {
   std::optional<int64_t> opset;
   /// The key that each field was last set through, such as a shorthand.
   llvm::StringMap<std::string> spellings;
+  /// The class of CPU whose costs count, as the target names it.
+  std::string cpu = "vnni";
 
   std::string locate(StringRef key) const;
   /// Whether a user has set `key`, rather than a default or an earlier pass.

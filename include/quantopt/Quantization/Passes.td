@@ -153,6 +153,28 @@ def RepairLayersPass : Quantization_Pass<"repair-layers"> {
   }];
 }
 
+def ChooseRegionsPass : Quantization_Pass<"choose-regions"> {
+  let summary = "Keep on integers only the layers that gain time there";
+  let description = [{
+    With `goal.speed`, it compares each layer's [expected time](../Speed.md) on
+    integers and in float, with the casts between the two. A layer that does not
+    gain gets an override, and keeps small weights. Without that key it does
+    nothing.
+
+    Where the casts take longer than the layer saves, this
+
+    ```mlir
+    %1 = net.matmul "dense" %0, %w : ...
+    ```
+
+    becomes
+
+    ```mlir
+    %1 = net.matmul "dense" %0, %w {net.config = {weight_only = true}} : ...
+    ```
+  }];
+}
+
 def TryHighEffortPass : Quantization_Pass<"try-high-effort"> {
   let summary = "Choose the range method and the rounding by trying them";
   let description = [{
@@ -180,7 +202,8 @@ def StretchAttentionPass : Quantization_Pass<"stretch-attention"> {
     Where calibration saw rows of 512 tokens or more on average, each row of
     probabilities gets a peak of 1, and the product is divided by the row's sum.
     `--legalize-for-target` has done that for static lengths. It does nothing
-    where the product stays in float, or where the target lacks floats for it.
+    where the product stays in float, as it does for ONNX Runtime, or where the
+    target lacks floats for it.
 
     This
 
@@ -353,6 +376,27 @@ def RewriteQuantizedPass : Quantization_Pass<"rewrite-quantized"> {
     %1 = net.matmul "dense" %0, %w : ... -> tensor<1x2xf32>
     ```
   }];
+}
+
+def PrintCostsPass : Quantization_Pass<"print-costs"> {
+  let summary = "Print the time that each op is expected to take";
+  let description = [{
+    For a quantized module, it prints the [work](../Targets.md#costs) of each op
+    and its time at the target's prices. Right after `--quantize` it adds the
+    total in float, and takes dynamic extents from a sample. The module does not
+    change.
+
+    ```
+    x (quantize): 1.2 us for node=1 quantize=512
+    dense (matmul): 9.1 us for node=1 integer_matmul=262144 ...
+    total: 10.3 us for node=2 ...
+    total in float: 24.0 us for node=1 float_matmul=262144 ...
+    ```
+  }];
+  let options = [
+    Option<"output", "output", "std::string", [{"-"}],
+           "The file to write, in place of the standard output">,
+  ];
 }
 
 def PrintQuantizationPlanPass : Quantization_Pass<"print-quantization-plan"> {

@@ -30,6 +30,8 @@ struct Placement {
     ResidualAdd,
     /// The nodes that it holds have placements of their own.
     Nested,
+    /// Its weights are quantized, and it rounds its floats at run time.
+    Dynamic,
   };
   Kind kind = Kind::Float;
   /// Whether its readers get a quantized value.

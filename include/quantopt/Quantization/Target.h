@@ -74,6 +74,21 @@ struct Target {
   bool gathersPlainIntegers = true;
   /// Whether its integer kernels take weights with a zero point.
   bool multipliesAffineWeights = true;
+  /// Whether it takes the scales of activations at run time.
+  bool hasDynamicActivations = false;
+  /// Whether it would dequantize the weights of a float layer in each run, but
+  /// folds a cast and a product when it loads the model.
+  bool expandsWeights = false;
+  /// Whether long attention is faster stretched than in float.
+  bool stretchesAttention = true;
+
+  /// Nanoseconds for each unit of work, by the kind of work.
+  struct Costs {
+    std::map<std::string, double, std::less<>> prices;
+    bool areMeasured = false;
+  };
+  /// By the class of CPU.
+  std::map<std::string, Costs, std::less<>> costs;
 
   /// Null if the op stays in float.
   const OpSupport *find(StringRef opName) const;

@@ -9,6 +9,7 @@
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/IndexOps.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
@@ -84,4 +85,20 @@ std::vector<MaskedAttention> quantopt::findMaskedMaxima(func::FuncOp network) {
     return isa<MaxPoolOp>(op) ||
            (reduce && reduce.getKind() == ReduceKind::Max);
   });
+}
+
+bool quantopt::readsLongRows(Operation *op, const QuantizeState &state) {
+  auto product = dyn_cast<MatMulOp>(op);
+  auto softmax =
+      product ? product.getInput().getDefiningOp<SoftmaxOp>() : nullptr;
+  if (!softmax || softmax.getLog())
+    return false;
+  if (*llvm::max_element(softmax.getType().getShape().take_back(2)) >=
+      kLeastStretchedTokens)
+    return true;
+  // Each row sums to 1, so the mean tells the length. The sum has rounded, so a
+  // row of just that length may seem a little shorter.
+  const TensorStatistics *rows = state.findStatistics(softmax);
+  return rows && !rows->getRange().isEmpty() &&
+         rows->getTotal().getMean() * (kLeastStretchedTokens - 0.5) <= 1;
 }

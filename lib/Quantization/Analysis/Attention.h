@@ -8,6 +8,7 @@
 #define QUANTOPT_LIB_QUANTIZATION_ANALYSIS_ATTENTION_H
 
 #include "quantopt/Interpreter/Interpreter.h"
+#include "quantopt/Quantization/QuantizeState.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace quantopt {
@@ -27,6 +28,14 @@ std::vector<MaskedAttention> findMaskedAttention(mlir::func::FuncOp network);
 /// The same, with a maximum in place of the softmax. Any sum with an input may
 /// look like that, so only the statistics tell a real mask.
 std::vector<MaskedAttention> findMaskedMaxima(mlir::func::FuncOp network);
+
+/// From this many tokens on, the mean probability is under half a step of 8
+/// bits.
+inline constexpr int64_t kLeastStretchedTokens = 512;
+
+/// Whether `op` multiplies probabilities by values, over that many tokens by
+/// its type or by the statistics.
+bool readsLongRows(mlir::Operation *op, const QuantizeState &state);
 
 /// Makes `samples` show real tokens only, if an input is a padding mask.
 /// Padding at the end goes where the length is dynamic. Elsewhere copies of the

@@ -8,6 +8,7 @@
 
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
@@ -16,16 +17,27 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
+Shape quantopt::getSeenShape(Value value, const SeenShapes &seen) {
+  Shape shape(getTensorType(value).getShape());
+  // Casts and adapters came after the run, and have their operand's shape.
+  while (!isStatic(shape)) {
+    value = getOrigin(value);
+    if (auto found = seen.find(getTensorName(value));
+        found != seen.end() && areCompatible(found->second, shape))
+      return found->second;
+    Operation *op = value.getDefiningOp();
+    if (!op ||
+        !(isa<QuantizeOp, DequantizeOp, RequantizeOp, ObserveOp, CastOp>(op) ||
+          op->hasAttr(kAdapterAttr)))
+      break;
+    value = op->getOperand(0);
+  }
+  llvm::replace(shape, kDynamic, int64_t(1));
+  return shape;
+}
+
 double quantopt::countMultiplyAdds(Operation *node, const SeenShapes &seen) {
-  auto getShape = [&](Value value) {
-    Shape shape(getTensorType(value).getShape());
-    if (!isStatic(shape))
-      if (auto found = seen.find(getTensorName(getOrigin(value)));
-          found != seen.end())
-        return found->second;
-    llvm::replace(shape, kDynamic, int64_t(1));
-    return shape;
-  };
+  auto getShape = [&](Value value) { return getSeenShape(value, seen); };
   auto count = [&](Value value) {
     return static_cast<double>(getNumElements(getShape(value)));
   };

@@ -15,7 +15,10 @@ namespace quantopt {
 /// What tensors were like in some run, by name.
 using SeenShapes = llvm::StringMap<Shape>;
 
-/// Of a node of any kind. Dynamic extents that were not seen count as 1.
+/// As it was in that run. Dynamic extents that were not seen count as 1.
+Shape getSeenShape(mlir::Value value, const SeenShapes &seen);
+
+/// Of a node of any kind.
 double countMultiplyAdds(mlir::Operation *node, const SeenShapes &seen = {});
 
 /// Of the constants and their scales, with narrow integers packed.

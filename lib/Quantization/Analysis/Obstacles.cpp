@@ -6,20 +6,28 @@
 
 #include "Analysis/Obstacles.h"
 
+#include "Analysis/Attention.h"
 #include "Analysis/Roles.h"
 #include "Targets/TargetRules.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 
 using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
 static Obstacle byChoice(const Twine &reason) { return {reason.str(), true}; }
+
+static StringRef nameFloatKey(const NodeConfig &config) {
+  return config.weightOnly ? "'weight_only'" : "'activations.dynamic'";
+}
 
 static std::optional<Obstacle> findOtherBackend(StringRef backend,
                                                 const Target &target) {
@@ -40,9 +48,10 @@ static std::optional<Obstacle> findWeightedObstacle(WeightedOpInterface op,
     return Obstacle{
         "target '" + target.name +
         "' needs 'weights.block_size' to divide the input channels"};
-  if (config.weightOnly && !isConstant(op.getWeights()))
-    return byChoice("'weight_only' is set, and there are no constant weights");
-  if (!config.weightOnly && op.getBias() && !isConstant(op.getBias()))
+  if (config.keepsFloatTensors() && !isConstant(op.getWeights()))
+    return byChoice(nameFloatKey(config) +
+                    " is set, and there are no constant weights");
+  if (!config.keepsFloatTensors() && op.getBias() && !isConstant(op.getBias()))
     return Obstacle{"the bias is not a constant"};
   if (isConstant(op.getWeights()) &&
       op.getWeights().getType().getNumElements() == 0)
@@ -85,6 +94,18 @@ static std::optional<Obstacle> findOperandObstacle(QuantizableOpInterface node,
     if (!isParameter && !target.isIntegerOnly && !isEmbedding(node) &&
         isConstant(operand) && !getSplat(operand))
       return byChoice("a constant operand would lose precision");
+  }
+  return std::nullopt;
+}
+
+static std::optional<Obstacle> findRecurrentObstacle(RecurrentOp cell) {
+  for (Value weights : {cell.getWeights(), cell.getRecurrence()}) {
+    if (weights.getDefiningOp<DequantizeOp>())
+      return byChoice("the model quantizes only its weights");
+    if (!isConstant(weights))
+      return Obstacle{"the weights are not constants"};
+    if (getTensorType(weights).getNumElements() == 0)
+      return Obstacle{"the weights are empty"};
   }
   return std::nullopt;
 }
@@ -136,16 +157,24 @@ std::optional<Obstacle> quantopt::findObstacle(Operation *node,
     return byChoice("its rounding would cost the outputs too much");
   if (isa<CompositeOp>(node))
     return Obstacle{"it runs as it came, in one piece",
-                    /*isByChoice=*/config.weightOnly};
+                    /*isByChoice=*/config.keepsFloatTensors()};
+  if (auto cell = dyn_cast<RecurrentOp>(node);
+      cell && isF32Tensor(result) && !target.isIntegerOnly &&
+      target.find(RecurrentOp::getOperationName()))
+    return findRecurrentObstacle(cell);
   if (!isa<NodeOpInterface, QuantizableOpInterface>(node) &&
       !node->hasTrait<Named>())
     return Obstacle{"the op is from another dialect"};
   if (!isF32Tensor(result))
     return Obstacle{"only f32 is quantized; export the model in f32"};
   auto weighted = dyn_cast<WeightedOpInterface>(node);
-  if (config.weightOnly && !weighted && !isEmbedding(node))
-    return byChoice("'weight_only' is set, and there are no weights");
-  if (!config.weightOnly && !isEmbedding(node) && isUnreached(node, state))
+  if (config.keepsFloatTensors() && !weighted && !isEmbedding(node))
+    return byChoice(nameFloatKey(config) + " is set, and there are no weights");
+  if (!target.stretchesAttention && !target.isIntegerOnly &&
+      !config.outputInt32 && readsLongRows(node, state))
+    return byChoice("probabilities over so many tokens would round to zero");
+  if (!config.keepsFloatTensors() && !isEmbedding(node) &&
+      isUnreached(node, state))
     return Obstacle{kUnreached.str()};
   if (weighted && isQuantized(weighted.getWeights().getType()))
     return byChoice("the model quantizes only its weights");
@@ -160,6 +189,27 @@ std::optional<Obstacle> quantopt::findObstacle(Operation *node,
   return weighted
              ? findWeightedObstacle(weighted, config, target)
              : findOperandObstacle(cast<QuantizableOpInterface>(node), target);
+}
+
+StringRef quantopt::findDynamicObstacle(Operation *node,
+                                        const QuantizeState &state) {
+  const Target &target = state.getTarget();
+  if (auto cell = dyn_cast<RecurrentOp>(node)) {
+    const NodeConfig &config = state.getNodeConfig(node->getResult(0));
+    if (cell.getKind() != Cell::Lstm || !target.hasDynamicActivations ||
+        !llvm::is_contained(target.domains, "com.microsoft"))
+      return "the target has no integer kernel for this kind of cell";
+    return std::max(config.weights.bits, config.activations.bits) > 8
+               ? "the integer kernel for this cell has 8 bits"
+               : "";
+  }
+  auto product = dyn_cast<MatMulOp>(node);
+  return product && product.getFilterLayout() &&
+                 isConstant(product.getWeights()) &&
+                 target.hasDynamicActivations
+             ? ""
+             : "only a product with a constant matrix gains from dynamic "
+               "activations";
 }
 
 std::string quantopt::findGivenConflict(Operation *node, const Target &target) {

@@ -29,6 +29,11 @@ std::optional<Obstacle> findObstacle(mlir::Operation *node,
 /// if it can.
 std::string findGivenConflict(mlir::Operation *node, const Target &target);
 
+/// Why a layer without other obstacles cannot round its input at run time;
+/// empty if it can.
+StringRef findDynamicObstacle(mlir::Operation *node,
+                              const QuantizeState &state);
+
 } // namespace quantopt
 
 #endif // QUANTOPT_LIB_QUANTIZATION_ANALYSIS_OBSTACLES_H

@@ -45,3 +45,11 @@ bool quantopt::isEmbedding(Operation *op) {
 }
 
 bool quantopt::isAdapter(Operation *op) { return op->hasAttr(kAdapterAttr); }
+
+bool quantopt::holdsTokens(Value value, const TensorStatistics &statistics) {
+  // Fewer rows in a sample are no sequence.
+  constexpr uint64_t kLeastTokens = 4;
+  return statistics.getLayout().axis == getTensorType(value).getRank() - 1 &&
+         statistics.getChannels().front().count >=
+             kLeastTokens * statistics.getNumSamples();
+}

@@ -8,6 +8,7 @@
 #define QUANTOPT_LIB_QUANTIZATION_ANALYSIS_ROLES_H
 
 #include "mlir/IR/Operation.h"
+#include "quantopt/Calibration/Statistics.h"
 #include "quantopt/Support/QuantParams.h"
 
 namespace quantopt {
@@ -18,6 +19,9 @@ bool isGiven(mlir::Value value);
 
 /// Whether `op` picks rows of a constant table.
 bool isEmbedding(mlir::Operation *op);
+
+/// Whether each sample has given `value` a sequence of rows of channels.
+bool holdsTokens(mlir::Value value, const TensorStatistics &statistics);
 
 /// Whether `op` is a multiplication that `--equalize-channels` has added.
 bool isAdapter(mlir::Operation *op);

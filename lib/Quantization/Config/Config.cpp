@@ -40,6 +40,22 @@ QuantScheme NodeConfig::getActivationScheme() const {
        activations.isNarrow.value_or(false)});
 }
 
+static StringRef findClashWithDynamic(const NodeConfig &node) {
+  QuantScheme activations = node.getActivationScheme();
+  std::pair<StringRef, bool> clashes[] = {
+      {"weight_only", node.weightOnly},
+      {"output_int32", node.outputInt32},
+      {"acc_precision", node.accPrecision != QuantScheme::AccPrecision::Full},
+      {"weights.bits", node.weights.bits > 8},
+      {"activations.bits", node.activations.bits != 8},
+      {"activations.mode", activations.isSymmetric()},
+      {"activations.signed", node.activations.isSigned == true},
+      {"activations.narrow", activations.qType.isNarrow}};
+  const auto *found =
+      llvm::find_if(clashes, [](const auto &clash) { return clash.second; });
+  return found == std::end(clashes) ? "" : found->first;
+}
+
 Error quantopt::checkNodeConfig(
     const NodeConfig &node, llvm::function_ref<std::string(StringRef)> locate) {
   auto blame = [&](StringRef key, StringRef complaint) {
@@ -57,6 +73,13 @@ Error quantopt::checkNodeConfig(
   if (node.outputInt32 && node.weightOnly)
     return blame("output_int32",
                  "contradicts 'weight_only', which has no integer sums");
+  if (StringRef clash = node.isDynamic ? findClashWithDynamic(node) : "";
+      !clash.empty())
+    return blame("activations.dynamic",
+                 ("contradicts '" + clash +
+                  "': it multiplies affine uint8 activations by weights of 8 "
+                  "bits at most, and returns floats; drop one of the two")
+                     .str());
   for (auto [key, scheme] :
        {std::pair("weights.narrow", node.getWeightScheme()),
         {"activations.narrow", node.getActivationScheme()}})
@@ -105,7 +128,14 @@ public:
   /// Makes a level that tunes a method select it too, so that no key is
   /// ignored.
   Error applyImplications() {
-    CalibrationConfig &calibration = config.node.calibration;
+    // Each of the two takes the place of what an earlier level has set.
+    NodeConfig &node = config.node;
+    if (has("weight_only") && node.weightOnly && !has("activations.dynamic"))
+      node.isDynamic = false;
+    if (has("activations.dynamic") && node.isDynamic && !has("weight_only"))
+      node.weightOnly = false;
+
+    CalibrationConfig &calibration = node.calibration;
     bool tunesHistogram = hasPrefix("histogram.");
     bool tunesPercentile = hasPrefix("max_percentile.");
     if (has("histogram.percentile") && !has("histogram.search_type"))
@@ -330,8 +360,10 @@ json::Value QuantConfig::toJson(bool withSampleKeys) const {
                   key.scope == Scope::ModelOnly ||
                   (key.scope == Scope::Samples && withSampleKeys &&
                    key.get(*this) != key.get(defaults));
-    // A model that is not cut keeps the record of earlier releases.
-    if (key.name == "inputs" || key.name == "outputs")
+    // A model that does without these keeps the record of earlier releases.
+    if (llvm::is_contained(
+            {"inputs", "outputs", "cpu", "activations.dynamic", "goal.speed"},
+            key.name))
       isKept = key.get(*this) != key.get(defaults);
     if (isKept && key.get && key.get(*this) != nullptr)
       insertNested(root, key.name, key.get(*this));

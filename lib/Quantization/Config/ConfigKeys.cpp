@@ -129,6 +129,8 @@ static std::vector<ConfigKey> makeSchemeKeys() {
       makeField("activations.narrow", Anywhere,
                 QO_FIELD(node.activations.isNarrow), maybe,
                 "Leave out the lowest integer"),
+      makeField("activations.dynamic", Anywhere, QO_FIELD(node.isDynamic),
+                Flag(), "Take the scales of matmuls' inputs at run time"),
       makeField("weight_only", Anywhere, QO_FIELD(node.weightOnly), Flag(),
                 "Leave activations in float"),
       makeField(
@@ -242,6 +244,8 @@ static std::vector<ConfigKey> makeAccuracyKeys() {
       makeField("goal.size", ModelOnly, QO_FIELD(goal.size),
                 OptionalOf{Number{0, 1e9}},
                 "Mix bit widths to fit this many megabytes"),
+      makeField("goal.speed", ModelOnly, QO_FIELD(goal.speed), Flag(),
+                "Run only the layers that gain time on integers"),
       makeField("goal.labels", Samples, QO_FIELD(goal.labels), Path(),
                 "The class of each sample"),
       makeField(
@@ -297,6 +301,8 @@ static std::vector<ConfigKey> makeModelKeys() {
                 "classification, detection or transformer"),
       makeField("target", ModelOnly, QO_FIELD(target), TargetName(),
                 "onnxruntime, openvino, tensorrt, tosa, or a target file"),
+      makeField("cpu", ModelOnly, QO_FIELD(cpu), CpuClass(),
+                "The CPU that speed is expected for: vnni, avx2, or host"),
       makeField("strict", ModelOnly, QO_FIELD(isStrict), Flag(),
                 "Fail on a node that the target cannot run"),
       makeField("measure_error", ModelOnly, QO_FIELD(measuresError), Flag(),

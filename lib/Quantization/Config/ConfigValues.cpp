@@ -11,6 +11,7 @@
 #include "quantopt/Support/Names.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/TargetParser/Host.h"
 
 #include <cmath>
 
@@ -191,4 +192,22 @@ std::string codec::resolvePath(const Setting &setting, StringRef path) {
 bool Target::isFile(StringRef target) {
   return hasExtension(target, ".yaml") || hasExtension(target, ".yml") ||
          hasExtension(target, ".json");
+}
+
+static constexpr StringRef kCpuClasses[] = {"vnni", "avx2", "host"};
+
+Expected<std::string> codec::CpuClass::parse(StringRef text) const {
+  QO_ASSIGN(size_t index, parseChoice(text, kCpuClasses));
+  if (kCpuClasses[index] != "host")
+    return kCpuClasses[index].str();
+  llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
+  // Arm's dot product does the same work.
+  return features.lookup("avx512vnni") || features.lookup("avxvnni") ||
+                 features.lookup("dotprod")
+             ? "vnni"
+             : "avx2";
+}
+
+llvm::json::Object codec::describe(const CpuClass &) {
+  return describeChoice(kCpuClasses);
 }

@@ -58,6 +58,12 @@ struct Path : Text {};
 /// A name, or else a path.
 struct TargetName : Text {};
 
+/// "host" reads as the class of this machine, so that a record repeats
+/// anywhere.
+struct CpuClass : Text {
+  Expected<std::string> parse(StringRef text) const;
+};
+
 struct TypeName {
   Expected<QuantType> parse(StringRef text) const;
 };
@@ -117,6 +123,7 @@ llvm::json::Object describe(const Number &codec);
 llvm::json::Object describe(const BitWidth &codec);
 llvm::json::Object describe(const Percentile &codec);
 llvm::json::Object describe(const Text &codec);
+llvm::json::Object describe(const CpuClass &codec);
 llvm::json::Object describe(const TypeName &codec);
 llvm::json::Object describe(const ShardOf &codec);
 llvm::json::Object describe(const Size &codec);

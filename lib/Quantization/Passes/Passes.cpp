@@ -6,6 +6,7 @@
 
 #include "quantopt/Quantization/Passes.h"
 
+#include "Report/PrintCosts.h"
 #include "Report/PrintPlan.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Pass/PassManager.h"
@@ -25,7 +26,9 @@ namespace quantopt {
 #define GEN_PASS_DEF_EQUALIZECHANNELSPASS
 #define GEN_PASS_DEF_LEGALIZEFORTARGETPASS
 #define GEN_PASS_DEF_LOWERTOINTEGERPASS
+#define GEN_PASS_DEF_CHOOSEREGIONSPASS
 #define GEN_PASS_DEF_PLACENODESPASS
+#define GEN_PASS_DEF_PRINTCOSTSPASS
 #define GEN_PASS_DEF_REPAIRLAYERSPASS
 #define GEN_PASS_DEF_STRETCHATTENTIONPASS
 #define GEN_PASS_DEF_PRINTQUANTIZATIONPLANPASS
@@ -201,6 +204,8 @@ class ChoosePrecisionPass final
     : public StepPass<impl::ChoosePrecisionPassBase<ChoosePrecisionPass>> {};
 class RepairLayersPass final
     : public StepPass<impl::RepairLayersPassBase<RepairLayersPass>> {};
+class ChooseRegionsPass final
+    : public StepPass<impl::ChooseRegionsPassBase<ChooseRegionsPass>> {};
 class TryHighEffortPass final
     : public StepPass<impl::TryHighEffortPassBase<TryHighEffortPass>> {};
 class StretchAttentionPass final
@@ -232,6 +237,23 @@ private:
   Error write(QuantizeState &state) {
     QO_TRY(claimFile(output, "the plan", "--print-quantization-plan"));
     QO_ASSIGN(std::string text, describePlan(state));
+    return writeText(output, text);
+  }
+};
+
+class PrintCostsPass final
+    : public StatePass<impl::PrintCostsPassBase<PrintCostsPass>> {
+public:
+  using StatePass::StatePass;
+
+private:
+  LogicalResult run(QuantizeState &state) override {
+    return net::report(state.getModule().getLoc(), write(state));
+  }
+
+  Error write(QuantizeState &state) {
+    QO_TRY(claimFile(output, "the costs", "--print-costs"));
+    QO_ASSIGN(std::string text, describeCosts(state));
     return writeText(output, text);
   }
 };

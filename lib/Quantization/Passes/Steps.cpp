@@ -58,7 +58,7 @@ static bool needsCalibration(const QuantizeState &state) {
          !config.savePath.empty() ||
          !llvm::all_of(net::getNamedValues(state.getNetwork()),
                        [&](Value value) {
-                         return state.getNodeConfig(value).weightOnly;
+                         return state.getNodeConfig(value).keepsFloatTensors();
                        });
 }
 

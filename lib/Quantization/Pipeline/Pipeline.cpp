@@ -35,6 +35,7 @@ struct Step {
 static constexpr Step kSteps[] = {
     {.name = "choose-precision", .search = choosePrecision},
     {.name = "repair-layers", .search = repairLayers},
+    {.name = "choose-regions", .search = chooseRegions},
     {.name = "try-high-effort", .search = tryHighEffort},
     {.name = "stretch-attention", .transform = stretchAttention},
     {.name = "place-nodes", .transform = placeNodes},

@@ -63,6 +63,8 @@ static void printQuantized(Value value, raw_ostream &os) {
   if (node && node->hasAttr(kFloatReasonAttr))
     placement =
         "in float: " + node->getAttrOfType<StringAttr>(kFloatReasonAttr).str();
+  else if (node && node->hasAttr(kDynamicAttr))
+    placement = "on integers, with a scale from each run";
   else if (hasQuantizedWeights && !isQuantized(weighted.getInput().getType()))
     placement = "with quantized weights";
   else if (node && llvm::any_of(node->getOperandTypes(), isQuantized))

@@ -31,9 +31,10 @@ namespace {
 
 class RemedyFinder {
 public:
-  RemedyFinder(QuantizeState &origin, Judge &judge, double sqnr)
-      : origin(origin), judge(judge), planner(origin, judge.getMultiplyAdds()),
-        sqnr(sqnr) {}
+  RemedyFinder(QuantizeState &origin, const QuantizeState &quantized,
+               Judge &judge, double sqnr)
+      : origin(origin), judge(judge),
+        planner(origin, quantized, judge.getShapes()), sqnr(sqnr) {}
 
   Error run(ArrayRef<RoundingSite> sites, Remedies &remedies) {
     const ProgressCallback &progress =
@@ -118,7 +119,7 @@ Expected<Remedies> quantopt::findRemedies(QuantizeState &state, Judge &judge,
   for (const RoundingSite &site : sites)
     remedies.effects[site.name] += site.effect;
   if (const auto &origin = state.getParts().subject.origin)
-    QO_TRY(RemedyFinder(*origin, judge, verdict.getWorstSqnr())
+    QO_TRY(RemedyFinder(*origin, state, judge, verdict.getWorstSqnr())
                .run(sites, remedies));
   return remedies;
 }

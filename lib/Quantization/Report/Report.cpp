@@ -8,6 +8,7 @@
 #include "Analysis/Attention.h"
 #include "Analysis/Costs.h"
 #include "Analysis/Reach.h"
+#include "Analysis/Speed.h"
 #include "Pipeline/Pipeline.h"
 #include "Report/LayerErrors.h"
 #include "Report/Remedies.h"
@@ -88,6 +89,15 @@ static json::Value describeLayer(const LayerError &layer,
   return fields;
 }
 
+static json::Value describeSpeed(QuantizeState &state, const SeenShapes &seen) {
+  std::optional<double> speed = estimateSpeed(state, seen);
+  if (!speed)
+    return nullptr;
+  return json::Object{{"expected", std::round(*speed * 100) / 100},
+                      {"cpu", state.getConfig().cpu},
+                      {"measured_costs", Clock::of(state)->isMeasured()}};
+}
+
 static Expected<json::Value> describe(QuantizeState &state,
                                       SampleSourcePtr samples) {
   QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
@@ -136,6 +146,7 @@ static Expected<json::Value> describe(QuantizeState &state,
       {"bytes_before", std::llround(countBytes(*state.getReference()))},
       {"bytes_after", std::llround(summary.bytes)},
       {"integer_share", summary.integerShare},
+      {"speed", describeSpeed(state, judge.getShapes())},
       {"outputs", std::move(outputs)},
       {"layers", std::move(layers)},
       {"worst", std::move(remedies.worst)},

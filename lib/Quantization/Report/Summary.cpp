@@ -7,6 +7,7 @@
 #include "Report/Summary.h"
 #include "Analysis/Costs.h"
 #include "Analysis/Obstacles.h"
+#include "Analysis/Speed.h"
 #include "Report/Verdict.h"
 #include "State/Parts.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
@@ -33,11 +34,11 @@ static double countOtherMultiplyAdds(func::FuncOp network) {
 }
 
 static bool readsIntegers(Operation *op) {
-  auto composite = dyn_cast<CompositeOp>(op);
-  return composite
-             ? llvm::any_of(composite.getBody().getOps<WeightedOpInterface>(),
-                            readsIntegers)
-             : isQuantized(op->getOperand(0).getType());
+  if (auto composite = dyn_cast<CompositeOp>(op))
+    return llvm::any_of(composite.getBody().getOps(), [](Operation &inner) {
+      return countMultiplyAdds(&inner) > 0 && readsIntegers(&inner);
+    });
+  return op->hasAttr(kDynamicAttr) || isQuantized(op->getOperand(0).getType());
 }
 
 Summary Summary::of(func::FuncOp network,
@@ -98,6 +99,29 @@ void quantopt::reportFloatNodes(ArrayRef<Operation *> nodes, StringRef reason) {
       << (names.size() == 1 ? " stays" : " stay") << " in float: " << reason;
 }
 
+static void reportSpeed(QuantizeState &state) {
+  const auto &check = state.getParts().subject.check;
+  std::optional<double> speed =
+      estimateSpeed(state, check ? check->shapes : SeenShapes());
+  if (!speed)
+    return;
+  const QuantConfig &config = state.getConfig();
+  std::string text = llvm::formatv(
+      "the expected speed is {0:f2} times that of float, with cpu={1}", *speed,
+      config.cpu);
+  if (!Clock::of(state)->isMeasured())
+    text += ", whose costs are unmeasured";
+  if (!check && llvm::any_of(getInputSpecs(state.getNetwork()),
+                             [](const InputSpec &input) {
+                               return !isStatic(input.shape);
+                             }))
+    text += ", if each dynamic extent is 1";
+  if (*speed < 0.995 && !config.goal.speed)
+    text += "; so expect it to be slower than float, and set 'goal.speed' to "
+            "run only the layers that gain on integers";
+  emitRemark(state.getModule().getLoc(), text);
+}
+
 Error quantopt::reportOutcome(QuantizeState &state) {
   for (Operation *node : getAllOps(state.getBody())) {
     auto figures = node->getAttrOfType<DenseF32ArrayAttr>(kSqnrAttr);
@@ -130,6 +154,8 @@ Error quantopt::reportOutcome(QuantizeState &state) {
                          countBytes(*state.getReference()) / 1e6,
                          summary.bytes / 1e6, summary.integerShare)
                .str();
+  if (showsSummary(state))
+    reportSpeed(state);
   return reportCheck(state, showsSummary(state));
 }
 

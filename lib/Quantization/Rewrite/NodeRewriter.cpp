@@ -14,6 +14,7 @@
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 #include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Quantization/Host.h"
 
@@ -48,8 +49,13 @@ Expected<Value> NodeRewriter::rewrite(Operation *node, ArrayRef<Wire> inputs) {
     return rewriteUnweighted(node, inputs, placement);
   case Placement::Kind::InTable:
     return rewriteInTable(node, inputs, placement);
+  case Placement::Kind::Dynamic:
   case Placement::Kind::WeightOnly:
     readFloats(node, inputs);
+    if (!isEmbedding(node))
+      markFloatLayer(node, placement);
+    if (isa<RecurrentOp>(node))
+      return rewriteRecurrent(node);
     if (isEmbedding(node)) {
       QO_ASSIGN(QuantizedWeights table, takeOrQuantizeConstants(node, {}));
       logDecision("embeddings", node->getResult(0), "gets a table of {0}",
@@ -337,6 +343,28 @@ Value NodeRewriter::castPlain(Value value, Type elementType,
   return CastOp::create(builder, value.getLoc(),
                         getTensorType(value).clone(elementType), value,
                         builder.getStringAttr(name), nullptr);
+}
+
+void NodeRewriter::markFloatLayer(Operation *node, Placement placement) {
+  node->removeAttr(kDynamicAttr);
+  if (placement.kind == Placement::Kind::Dynamic)
+    node->setAttr(kDynamicAttr, builder.getUnitAttr());
+  else if (state.getTarget().expandsWeights)
+    state.getModule()->setAttr(kExpandWeightsAttr, builder.getUnitAttr());
+}
+
+Expected<Value> NodeRewriter::rewriteRecurrent(Operation *cell) {
+  for (OpOperand &weights : cell->getOpOperands().slice(1, 2)) {
+    QO_ASSIGN(QuantizedWeights gates,
+              quantizeGates(cell, weights.get(), state));
+    logDecision("weights", cell->getResult(0), "gets weights of {0}",
+                formatParams(gates.params));
+    QO_ASSIGN(Value stored,
+              addConstant(gates.stored, gates.params, weights.get(),
+                          getNodeName(cell) + ".quantized_weights"));
+    weights.set(toFloat(stored));
+  }
+  return Value();
 }
 
 Expected<Value> NodeRewriter::rewriteWeightOnly(WeightedOpInterface op,

@@ -69,6 +69,8 @@ private:
                                         Placement placement);
   Expected<mlir::Value> rewriteWeightOnly(net::WeightedOpInterface op,
                                           const Wire &wire);
+  void markFloatLayer(mlir::Operation *node, Placement placement);
+  Expected<mlir::Value> rewriteRecurrent(mlir::Operation *cell);
   Expected<mlir::Value> rewriteInTable(mlir::Operation *node,
                                        ArrayRef<Wire> inputs,
                                        Placement placement);

@@ -42,7 +42,8 @@ CheckResult CheckResult::of(const QuantizeState &state, const Judge &judge,
                      .hasFewSamples =
                          witnesses && witnesses->numSamples < kEnoughSamples,
                      .topClassAgreement = measureAgreement(judge, verdict),
-                     .multiplyAdds = judge.getMultiplyAdds()};
+                     .multiplyAdds = judge.getMultiplyAdds(),
+                     .shapes = judge.getShapes()};
   func::FuncOp network = state.getNetwork();
   NodeSet unrunnable = findUnrunnable(network);
   for (auto [name, value] :

@@ -42,6 +42,7 @@ struct CheckResult {
   std::optional<double> topClassAgreement;
   /// Of each node, by name.
   llvm::StringMap<double> multiplyAdds;
+  SeenShapes shapes;
   /// If it is poor: the layers most at fault, with their share of the error.
   std::vector<std::pair<std::string, double>> culprits;
 

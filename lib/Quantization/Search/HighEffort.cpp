@@ -33,7 +33,7 @@ struct Candidate {
 static std::vector<Candidate> listCandidates(const QuantConfig &config) {
   using Mode = CalibrationConfig::Mode;
   std::vector<Candidate> candidates{{{config}}};
-  if (config.node.weightOnly ||
+  if (config.node.keepsFloatTensors() ||
       config.node.calibration != NodeConfig().calibration)
     return candidates;
   for (auto [mode, handicap] :

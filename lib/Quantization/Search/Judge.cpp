@@ -94,7 +94,7 @@ static SmallVector<Value> listSizedValues(func::FuncOp network) {
 Error Judge::readReference(size_t end) {
   if (end <= reference.size())
     return Error::success();
-  SeenShapes shapes;
+
   HookRegistry hooks;
   for (Value value :
        reference.empty() ? listSizedValues(*floats) : SmallVector<Value>()) {
@@ -102,7 +102,7 @@ Error Judge::readReference(size_t end) {
     hooks.declare(name);
     QO_TRY(hooks
                .add(name,
-                    [&shapes, name](const Tensor &tensor, const RunInfo &) {
+                    [this, name](const Tensor &tensor, const RunInfo &) {
                       shapes[name] = Shape(tensor.getShape());
                     })
                .takeError());

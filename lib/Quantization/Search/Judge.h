@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_LIB_QUANTIZATION_SEARCH_JUDGE_H
 #define QUANTOPT_LIB_QUANTIZATION_SEARCH_JUDGE_H
 
+#include "Analysis/Costs.h"
 #include "Analysis/Taps.h"
 #include "quantopt/Interpreter/NodeCache.h"
 #include "quantopt/Quantization/QuantizeState.h"
@@ -71,6 +72,7 @@ public:
   const llvm::StringMap<double> &getMultiplyAdds() const {
     return multiplyAdds;
   }
+  const SeenShapes &getShapes() const { return shapes; }
 
 private:
   Error readReference(size_t end);
@@ -81,6 +83,7 @@ private:
   mlir::OwningOpRef<mlir::func::FuncOp> floats;
   Readings reference;
   llvm::StringMap<double> multiplyAdds;
+  SeenShapes shapes;
 };
 
 /// Leaves out the elements that are not finite in `reference`.

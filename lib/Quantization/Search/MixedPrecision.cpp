@@ -9,6 +9,8 @@
 // runs then find how many of them the goal needs.
 
 #include "Analysis/Costs.h"
+#include "Analysis/Dynamic.h"
+#include "Analysis/Speed.h"
 #include "Search/Blame.h"
 #include "Search/Judge.h"
 #include "Search/Search.h"
@@ -25,9 +27,15 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
+/// Finding a range takes little beside a product.
+static constexpr double kDynamicCost = 1.1;
+/// More bits are never free, even where the integers gain no time.
+static constexpr double kLeastLoss = 1e-4;
+
 namespace {
 struct Precision {
   int64_t weightBits, activationBits;
+  bool isDynamic = false;
   bool isFloat() const { return weightBits == 32; }
 };
 
@@ -38,7 +46,8 @@ struct Layer {
   /// Those that the target allows, cheapest first.
   SmallVector<Precision, 4> precisions;
   SmallVector<double, 4> noises;
-  double multiplyAdds = 0;
+  /// See `estimateLosses`.
+  double loss = 0;
 };
 
 /// For each layer, an index into its precisions.
@@ -66,8 +75,9 @@ public:
       Precision precision = layer.precisions[choice];
       logDecision(precision.isFloat() ? "float-layers" : "quantized-layers",
                   layer.op->getResult(0),
-                  "gets {0}-bit weights and {1}-bit activations",
-                  precision.weightBits, precision.activationBits);
+                  "gets {0}-bit weights and {1}-bit{2} activations",
+                  precision.weightBits, precision.activationBits,
+                  precision.isDynamic ? " dynamic" : "");
     }
     config.goal.savePath = goal.savePath;
     return saveConfig(config);
@@ -77,8 +87,15 @@ private:
   SmallVector<Precision, 4> findPrecisions(Operation *op) const {
     const Target &target = state.getTarget();
     SmallVector<Precision, 4> precisions;
-    for (Precision precision : {Precision{4, 8}, {8, 8}, {8, 16}, {16, 16}}) {
+    for (Precision precision : {Precision{4, 8},
+                                {8, 8},
+                                {8, 8, /*isDynamic=*/true},
+                                {8, 16},
+                                {16, 16}}) {
       NodeConfig node = state.getNodeConfig(op->getResult(0));
+      if (precision.isDynamic ? goal.size || !mayBecomeDynamic(op, state)
+                              : node.isDynamic && precision.activationBits != 8)
+        continue;
       std::tie(node.weights.bits, node.activations.bits) =
           std::pair(precision.weightBits, precision.activationBits);
       dropZeroPointIfLacking(target, node);
@@ -129,7 +146,8 @@ private:
   QuantConfig configure(function_ref<Precision(size_t layer)> choose) const {
     QuantConfig config = state.getConfig();
     config.packsWeights |= goal.size.has_value();
-    config.goal = {};
+    config.goal = {.savePath = goal.speed ? goal.savePath : "",
+                   .speed = goal.speed};
     config.repairs = false;
     for (auto [index, layer] : llvm::enumerate(layers)) {
       Precision precision = choose(index);
@@ -146,6 +164,8 @@ private:
             precision.activationBits != config.node.activations.bits)
           settings.push_back(
               {"activation_bits", {std::to_string(precision.activationBits)}});
+        if (precision.isDynamic && name == layer.names.front())
+          settings.push_back({"activations.dynamic", {"true"}});
         if (!settings.empty())
           config.customConfigs[name] = {"goal", settings};
       }
@@ -181,9 +201,12 @@ private:
     QO_ASSIGN(std::vector<RoundingSite> sites,
               blameRoundings(trial->getState(), judge, verdict, kProbes));
 
+    llvm::StringMap<Loss> losses =
+        estimateLosses(trial->getState(), judge.getShapes());
     llvm::StringMap<Layer *> owners;
     for (Layer &layer : layers) {
-      layer.multiplyAdds = judge.getMultiplyAdds().lookup(layer.names.front());
+      layer.loss =
+          std::max(losses.lookup(layer.names.front()).inRegion, kLeastLoss);
       layer.noises.resize(layer.precisions.size());
       for (const std::string &name : layer.names)
         owners[name] = &layer;
@@ -194,20 +217,24 @@ private:
           for (auto [noise, precision] :
                llvm::zip_equal(layer->noises, layer->precisions))
             noise += std::ldexp(
-                site.effect / static_cast<double>(site.nodes.size()),
-                2 * static_cast<int>(site.bits -
-                                     (site.isWeights
-                                          ? precision.weightBits
-                                          : precision.activationBits)));
+                         site.effect / static_cast<double>(site.nodes.size()),
+                         2 * static_cast<int>(
+                                 site.bits -
+                                 (site.isWeights ? precision.weightBits
+                                                 : precision.activationBits))) *
+                     (precision.isDynamic && !site.isWeights
+                          ? estimateDynamicNoise(layer->op, state)
+                          : 1);
     return Error::success();
   }
 
-  /// Bytes of weights for a size, and else multiply-adds times their bits.
+  /// Bytes of weights for a size, and else the time at stake times the bits.
   double getCost(const Layer &layer, size_t choice) const {
     Precision precision = layer.precisions[choice];
     if (!goal.size)
-      return layer.multiplyAdds * static_cast<double>(precision.weightBits *
-                                                      precision.activationBits);
+      return layer.loss * (precision.isDynamic ? kDynamicCost : 1) *
+             static_cast<double>(precision.weightBits *
+                                 precision.activationBits);
     Value weights = layer.op->getOperand(1);
     return isConstant(weights)
                ? static_cast<double>(getTensorType(weights).getNumElements() *
@@ -339,10 +366,7 @@ private:
 Error quantopt::choosePrecision(Search &search) {
   if (!search.state.getConfig().goal.isSet())
     return Error::success();
-  QO_TRY(PassLog::Recording().record([&] {
-    PassLog unheard("place-nodes", search.state.getModule().getLoc());
-    return placeNodes(search.state);
-  }));
+  QO_TRY(search.placeQuietly());
   QO_TRY(MixSearch(search).run());
   search.state.clearPlacements();
   return Error::success();

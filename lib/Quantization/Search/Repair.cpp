@@ -7,11 +7,14 @@
 #include "Search/Search.h"
 
 #include "Analysis/Describing.h"
+#include "Analysis/Dynamic.h"
 #include "Search/Blame.h"
 #include "Search/Check.h"
 #include "Search/Upgrades.h"
 #include "State/Parts.h"
 #include "Transforms/Transforms.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Support/Names.h"
 #include <cmath>
@@ -108,9 +111,71 @@ private:
     return config;
   }
 
+  /// The layers on integers that the user has left to us, in topological order.
+  SmallVector<Operation *>
+  findOpenLayers(const llvm::StringSet<> &overridden) const {
+    llvm::StringMap<Operation *> twins = indexNodes(best.trial->getNetwork());
+    return llvm::filter_to_vector(
+        getAllOps(state.getBody()), [&](Operation *op) {
+          if (!isa<WeightedOpInterface>(op))
+            return false;
+          std::string name = getTensorName(op->getResult(0));
+          Operation *twin = twins.lookup(name);
+          return !overridden.contains(name) && twin &&
+                 isQuantized(twin->getOperand(0).getType()) &&
+                 !state.getNodeConfig(op->getResult(0)).output;
+        });
+  }
+
+  /// Sets the flag `key` for all of `layers`, and keeps it if that helps.
+  Error tryForAll(ArrayRef<Operation *> layers, StringRef key,
+                  StringRef means) {
+    Attempt next{{}, best.config};
+    auto names = llvm::map_to_vector(
+        layers, [](Operation *op) { return getTensorName(op->getResult(0)); });
+    for (const std::string &name : names)
+      next.config.customConfigs[name] = {"repair", {{key.str(), {"true"}}}};
+    next.config.repairs = false;
+    QO_ASSIGN(next.trial, search.tryOut({forTrial(next.config)}));
+    QO_ASSIGN(next.verdict, judge.judge(next.trial->getNetwork()));
+    if (next.verdict.getWorstSqnr() >
+        best.verdict.getWorstSqnr() + kLeastGain) {
+      announce(llvm::to_vector_of<StringRef>(names), means, next);
+      best = std::move(next);
+    }
+    return Error::success();
+  }
+
+  /// These cost no time, and so need no blame.
+  Error tryFreeSteps(const llvm::StringSet<> &overridden) {
+    // They would leave the user's method for ranges without effect.
+    if (state.getConfig().node.calibration != NodeConfig().calibration)
+      return Error::success();
+    SmallVector<Operation *> layers = findOpenLayers(overridden);
+    if (!layers.empty() && !state.getConfig().isStrict &&
+        !isCoarse(state.getConfig()) &&
+        areIntegersFutile(state, best.trial->getState(), judge.getShapes()))
+      return tryForAll(layers, "weight_only",
+                       "float activations, which are faster here");
+
+    llvm::erase_if(layers, [&](Operation *op) {
+      return !mayBecomeDynamic(op, state) || !mayGainByDynamic(op, state);
+    });
+    double work = 0;
+    for (Operation *op : layers)
+      work += countMultiplyAdds(op, judge.getShapes());
+    // The last layer of a convolutional net is not worth a trial.
+    if (layers.empty() || 4 * work < llvm::sum_of(llvm::make_second_range(
+                                         judge.getMultiplyAdds())))
+      return Error::success();
+    return tryForAll(layers, "activations.dynamic", "dynamic activations");
+  }
+
   Error improve() {
     QO_ASSIGN(llvm::StringSet<> overridden, findOverriddenNames(state));
-    UpgradePlanner planner(state, judge.getMultiplyAdds(),
+    QO_TRY(tryFreeSteps(overridden));
+    QuantConfig base = best.config;
+    UpgradePlanner planner(state, best.trial->getState(), judge.getShapes(),
                            std::move(overridden));
     for (auto [round, numProbes] : llvm::enumerate(kProbesByRound)) {
       // The last rounds are only for a result that is still ruined.
@@ -123,7 +188,7 @@ private:
       Attempt next{choose(planner, sites)};
       if (next.upgrades == best.upgrades)
         break;
-      next.config = planner.apply(next.upgrades, state.getConfig());
+      next.config = planner.apply(next.upgrades, base);
       QO_ASSIGN(next.trial, search.tryOut({forTrial(next.config)}));
       QO_ASSIGN(next.verdict, judge.judge(next.trial->getNetwork()));
       bool pays = getWorth(next.verdict.getWorstSqnr()) -
@@ -141,7 +206,7 @@ private:
       announce(planner, next);
       best = std::move(next);
     }
-    return Error::success();
+    return addFreeLayers(planner, base);
   }
 
   bool areScores() const {
@@ -180,7 +245,7 @@ private:
     double sqnr = std::max(best.verdict.getWorstSqnr(), kRuinedSqnr);
     Upgrades chosen = best.upgrades;
     Upgrades upgrades = chosen;
-    double most = getWorth(sqnr) - planner.getCost(upgrades);
+    double most = getWorth(sqnr) - planner.getCost(chosen);
     double left = 1;
     for (const UpgradePlanner::Step &step :
          planner.plan(sites, upgrades, kMaxSteps)) {
@@ -190,6 +255,9 @@ private:
       double cost = planner.getCost(more);
       if (cost > budget)
         break;
+      // A smaller layer may still fit.
+      if (planner.getFloatShare(more) > budget)
+        continue;
       upgrades = std::move(more);
       left = std::max(left - step.effect, 1e-9);
       double expected = sqnr - 10 * std::log10(left);
@@ -208,17 +276,42 @@ private:
     return chosen;
   }
 
+  /// Layers that are faster in float make up for the time of the repair.
+  Error addFreeLayers(const UpgradePlanner &planner, const QuantConfig &base) {
+    Attempt next{planner.addFree(
+        best.upgrades, kScoresBudget - planner.getFloatShare(best.upgrades))};
+    if (next.upgrades == best.upgrades || isCoarse(base))
+      return Error::success();
+    next.config = planner.apply(next.upgrades, base);
+    QO_ASSIGN(next.trial, search.tryOut({forTrial(next.config)}));
+
+    QO_ASSIGN(next.verdict, judge.judge(next.trial->getNetwork()));
+    if (next.verdict.getWorstSqnr() >=
+        best.verdict.getWorstSqnr() - kLeastGain / 2) {
+      announce(planner, next);
+      best = std::move(next);
+    }
+    return Error::success();
+  }
+
   void announce(const UpgradePlanner &planner, const Attempt &next) const {
-    const llvm::StringMap<double> &work = judge.getMultiplyAdds();
     SmallVector<StringRef> names;
-    double share = 0;
     bool isWhole = false;
     for (const auto &[name, upgrade] : next.upgrades)
       if (!best.upgrades.contains(name) || best.upgrades.at(name) != upgrade) {
         names.push_back(name);
-        share += work.lookup(name);
         isWhole |= upgrade == Upgrade::Whole;
       }
+    announce(names, isWhole && planner.spendsFloat() ? "float" : "more bits",
+             next);
+  }
+
+  void announce(SmallVector<StringRef> names, StringRef means,
+                const Attempt &next) const {
+    const llvm::StringMap<double> &work = judge.getMultiplyAdds();
+    double share = 0;
+    for (StringRef name : names)
+      share += work.lookup(name);
     std::ranges::sort(names, {}, [&](StringRef name) {
       return std::pair(-work.lookup(name), name);
     });
@@ -227,10 +320,8 @@ private:
         << llvm::formatv("repaired {0} with {1}, for {2:P1} of the "
                          "multiply-adds: the worst "
                          "output went from {3} to {4}",
-                         formatNames(names, 3),
-                         isWhole && planner.spendsFloat() ? "float"
-                                                          : "more bits",
-                         share, formatSqnr(best.verdict.getWorstSqnr()),
+                         formatNames(names, 3), means, share,
+                         formatSqnr(best.verdict.getWorstSqnr()),
                          formatSqnr(next.verdict.getWorstSqnr()))
                .str();
   }

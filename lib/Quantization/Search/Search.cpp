@@ -44,3 +44,10 @@ Error Search::settleOn(const Recipe &recipe, std::unique_ptr<Trial> outcome) {
   settled = std::move(outcome);
   return follow(recipe, state);
 }
+
+Error Search::placeQuietly() {
+  return net::PassLog::Recording().record([&] {
+    net::PassLog unheard("place-nodes", state.getModule().getLoc());
+    return placeNodes(state);
+  });
+}

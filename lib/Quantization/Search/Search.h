@@ -27,6 +27,9 @@ public:
   /// Quantizes a copy.
   Expected<std::unique_ptr<Trial>> tryOut(const Recipe &recipe);
 
+  /// Places the nodes of the network itself, and logs nothing.
+  Error placeQuietly();
+
   /// Leaves `recipe` for the later passes. If `outcome` is what it gave, they
   /// need not run again.
   Error settleOn(const Recipe &recipe,
@@ -45,6 +48,7 @@ private:
 // Passes.td describes each.
 Error choosePrecision(Search &search);
 Error repairLayers(Search &search);
+Error chooseRegions(Search &search);
 Error tryHighEffort(Search &search);
 
 /// Whether the user has chosen a scheme that gives up accuracy on purpose.

@@ -13,6 +13,7 @@
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -73,11 +74,16 @@ static std::vector<std::string> findRounders(Value quantized, bool hasTables) {
   return names;
 }
 
+/// As for normal values that peak at four deviations.
+static double getUsualNoise(unsigned bits) {
+  return std::ldexp(64.0 / 12, -2 * static_cast<int>(bits));
+}
+
 Simulation::Simulation(func::FuncOp floats, const QuantizeState &state)
     : state(state) {
   llvm::StringMap<Operation *> twins = indexNodes(state.getNetwork());
   for (Operation *node : getAllOps(floats.front())) {
-    if (!isa<NodeOpInterface>(node))
+    if (!isa<NodeOpInterface, RecurrentOp>(node))
       continue;
     Value result = node->getResult(0);
     Operation *twin = twins.lookup(getTensorName(result));
@@ -85,6 +91,8 @@ Simulation::Simulation(func::FuncOp floats, const QuantizeState &state)
       continue;
     addOperands(node, twin);
     addWeights(node, twin);
+    if (twin->hasAttr(kDynamicAttr) && !node->hasAttr(kDynamicAttr))
+      addDynamicInput(node);
     if (isF32Tensor(result) && isQuantized(twin->getResult(0).getType()) &&
         !movesElements(twin))
       addActivation(result, twin->getResult(0), {.node = node});
@@ -128,31 +136,56 @@ void Simulation::addActivation(Value value, Value quantized, Switch how) {
   switches.push_back(std::move(how));
 }
 
+void Simulation::addDynamicInput(Operation *node) {
+  std::string name = getTensorName(node->getResult(0));
+  sites.push_back({.name = name,
+                   .bits = 8,
+                   .nodes = {name},
+                   .localNoise = getUsualNoise(8)});
+  switches.push_back({.node = node, .isDynamic = true});
+}
+
 void Simulation::addWeights(Operation *node, Operation *twin) {
-  auto op = dyn_cast<WeightedOpInterface>(twin);
-  if (!op || !isQuantized(op.getWeights().getType()) ||
-      !isF32Tensor(node->getOperand(1)) ||
-      !llvm::all_of(twin->getOperands().drop_front(), isConstant))
+  // A recurrent layer reads its two matrices through casts.
+  bool isRecurrent = isa<RecurrentOp>(twin);
+  if (!isRecurrent && !isa<WeightedOpInterface>(twin))
+    return;
+  SmallVector<Value, 2> constants(twin->getOperands().drop_front());
+  if (isRecurrent)
+    constants.truncate(2);
+  for (Value &constant : constants)
+    if (auto cast = constant.getDefiningOp<DequantizeOp>(); cast && isRecurrent)
+      constant = cast.getInput();
+  if (!isQuantized(constants.front().getType()) ||
+      !isF32Tensor(node->getOperand(1)) || !llvm::all_of(constants, isConstant))
     return;
   Switch how{.node = node};
   OpBuilder builder(node);
-  for (Value constant : twin->getOperands().drop_front())
-    how.otherConstants.push_back(
-        builder.clone(*getOrigin(constant).getDefiningOp())->getResult(0));
+  for (Value constant : constants) {
+    Value copy =
+        builder.clone(*getOrigin(constant).getDefiningOp())->getResult(0);
+    if (isRecurrent)
+      copy = DequantizeOp::create(
+          builder, copy.getLoc(),
+          getTensorType(copy).clone(builder.getF32Type()), copy);
+    how.otherConstants.push_back(copy);
+  }
   switches.push_back(std::move(how));
   std::string name = getTensorName(node->getResult(0));
-  unsigned bits = getQuantParams(op.getWeights().getType()).type.bits;
-  // As for normal weights that peak at four deviations.
-  sites.push_back({name,
-                   /*isWeights=*/true,
-                   bits,
-                   {name},
-                   std::ldexp(64.0 / 12, -2 * static_cast<int>(bits))});
+  unsigned bits = getQuantParams(constants.front().getType()).type.bits;
+  sites.push_back(
+      {name, /*isWeights=*/true, bits, {name}, getUsualNoise(bits)});
 }
 
 void Simulation::flip(Switch &how) {
+  if (how.isDynamic) {
+    if (!how.node->removeAttr(kDynamicAttr))
+      how.node->setAttr(kDynamicAttr, UnitAttr::get(how.node->getContext()));
+    return;
+  }
   if (!how.otherConstants.empty()) {
-    SmallVector<Value, 2> constants(how.node->getOperands().drop_front());
+    SmallVector<Value, 2> constants(
+        how.node->getOperands().drop_front().take_front(2));
     how.node->setOperands(1, constants.size(), how.otherConstants);
     how.otherConstants = std::move(constants);
     return;

@@ -48,9 +48,12 @@ private:
     SmallVector<std::pair<mlir::Operation *, unsigned>> uses;
     mlir::Type type;
     mlir::Value rounded;
+    /// Or else the node rounds its input at run time.
+    bool isDynamic = false;
   };
 
   void addOperands(mlir::Operation *node, mlir::Operation *twin);
+  void addDynamicInput(mlir::Operation *node);
   void addWeights(mlir::Operation *node, mlir::Operation *twin);
   void addActivation(mlir::Value value, mlir::Value quantized, Switch how);
   static void flip(Switch &how);

@@ -7,11 +7,13 @@
 #include "Search/Upgrades.h"
 
 #include "Analysis/Costs.h"
+#include "Analysis/Speed.h"
 #include "Analysis/Taps.h"
 #include "Targets/TargetRules.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 #include <set>
 
 using namespace mlir;
@@ -23,6 +25,10 @@ static constexpr double kSizeCost = 0.25;
 /// Any node costs the casts around it. All together cost this much, in a
 /// network of 100 to 500 nodes.
 static constexpr double kCastCost = 0.1;
+
+/// A layer whose float form spares this share of the time needs no other
+/// reason.
+static constexpr double kWorthwhileSaving = 0.005;
 /// A kernel of 16 bits is still one of the target's own.
 static constexpr double kWideCost = 0.5;
 
@@ -40,18 +46,22 @@ static bool allows(const Target &target, Operation *op, NodeConfig node) {
 }
 
 UpgradePlanner::UpgradePlanner(const QuantizeState &state,
-                               const llvm::StringMap<double> &multiplyAdds,
+                               const QuantizeState &quantized,
+                               const SeenShapes &seen,
                                llvm::StringSet<> untouchable)
     : allowsFloat(!state.getTarget().isIntegerOnly &&
                   !state.getConfig().isStrict),
       untouchable(std::move(untouchable)) {
+  llvm::StringMap<Loss> losses = estimateLosses(quantized, seen);
   double work = 1;
   double size = 1;
   for (const auto &[name, op] : indexNodes(state.getNetwork())) {
     Node &node = nodes[name];
     NodeConfig config = state.getNodeConfig(op->getResult(0));
-    node.work = multiplyAdds.lookup(name);
-    if (isa<WeightedOpInterface>(op) && isConstant(op->getOperand(1))) {
+    node.loss = losses.lookup(name);
+    node.work = countMultiplyAdds(op, seen);
+    if (isa<WeightedOpInterface, RecurrentOp>(op) &&
+        isConstant(op->getOperand(1))) {
       node.size = static_cast<double>(
           getTensorType(op->getOperand(1)).getNumElements());
       node.hasNarrowWeights = config.weights.bits < 8;
@@ -59,6 +69,8 @@ UpgradePlanner::UpgradePlanner(const QuantizeState &state,
     // Sums of whole numbers, which no order changes.
     work += node.work;
     size += node.size;
+    if (config.isDynamic)
+      continue;
     config.activations.bits = 16;
     node.takesWideActivations = allows(state.getTarget(), op, config);
     config.weights.bits = 16;
@@ -78,8 +90,10 @@ double UpgradePlanner::getCost(const std::string &name, Upgrade upgrade) const {
   double casts = kCastCost / std::clamp(nodes.size(), 100U, 500U);
   if (upgrade == Upgrade::Weights)
     return kSizeCost * node.size + casts / 2;
+  // Where float is as fast, another runtime may still need the integers.
   if (allowsFloat)
-    return node.work + kSizeCost * node.size + casts;
+    return std::max(node.loss.inRegion, node.work) + kSizeCost * node.size +
+           casts;
   return kWideCost * node.work + casts +
          (node.takesWideWeights || node.hasNarrowWeights ? kSizeCost * node.size
                                                          : 0);
@@ -90,6 +104,29 @@ double UpgradePlanner::getCost(const Upgrades &upgrades) const {
   for (const auto &[name, upgrade] : upgrades)
     cost += getCost(name, upgrade);
   return cost;
+}
+
+double UpgradePlanner::getFloatShare(const Upgrades &upgrades) const {
+  double share = 0;
+  for (const auto &[name, upgrade] : upgrades)
+    share += allowsFloat && upgrade == Upgrade::Whole ? nodes.at(name).work : 0;
+  return share;
+}
+
+Upgrades UpgradePlanner::addFree(Upgrades upgrades, double share) const {
+  SmallVector<std::pair<double, StringRef>> ranked;
+  for (const auto &[name, node] : nodes)
+    if (allowsFloat && node.size > 0 && node.loss.alone < -kWorthwhileSaving &&
+        !untouchable.contains(name))
+      ranked.emplace_back(node.loss.alone / std::max(node.work, 1e-9), name);
+  llvm::sort(ranked);
+
+  for (StringRef name : llvm::make_second_range(ranked))
+    if (double work = nodes.at(name).work;
+        work <= share &&
+        upgrades.try_emplace(name.str(), Upgrade::Whole).second)
+      share -= work;
+  return upgrades;
 }
 
 Upgrade UpgradePlanner::findNeed(const RoundingSite &site) const {
@@ -174,6 +211,10 @@ QuantConfig UpgradePlanner::apply(const Upgrades &upgrades,
       settings.push_back({"weight_bits", {"16"}});
     else if (node.hasNarrowWeights)
       settings.push_back({"weight_bits", {"8"}});
+    if (auto earlier = config.customConfigs.find(name);
+        !isWhole && earlier != config.customConfigs.end() &&
+        earlier->second.origin == "repair")
+      llvm::append_range(settings, earlier->second.settings);
     if (isWhole && !allowsFloat)
       settings.push_back({"activation_bits", {"16"}});
     config.layerOverrides.erase(name);

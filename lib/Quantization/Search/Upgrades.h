@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_LIB_QUANTIZATION_SEARCH_UPGRADES_H
 #define QUANTOPT_LIB_QUANTIZATION_SEARCH_UPGRADES_H
 
+#include "Analysis/Speed.h"
 #include "Search/Simulation.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -25,11 +26,10 @@ using Upgrades = std::map<std::string, Upgrade>;
 /// Orders the ways to be rid of roundings by what they gain for their cost.
 class UpgradePlanner {
 public:
-  /// `state` has the float network. The nodes in `untouchable` stay as they
-  /// are.
-  UpgradePlanner(const QuantizeState &state,
-                 const llvm::StringMap<double> &multiplyAdds,
-                 llvm::StringSet<> untouchable = {});
+  /// `state` has the float network, and `quantized` its present outcome. The
+  /// nodes in `untouchable` stay as they are.
+  UpgradePlanner(const QuantizeState &state, const QuantizeState &quantized,
+                 const SeenShapes &seen, llvm::StringSet<> untouchable = {});
 
   struct Step {
     /// The one that it is taken for.
@@ -43,14 +43,23 @@ public:
   std::vector<Step> plan(ArrayRef<RoundingSite> sites, Upgrades given,
                          size_t maxSteps, bool mindsCost = true) const;
 
-  /// Mostly the share of the multiply-adds that leave their fast kernels.
+  /// Mostly the share of the time that they add.
   double getCost(const Upgrades &upgrades) const;
+  /// Of the multiply-adds that they take off the integers.
+  double getFloatShare(const Upgrades &upgrades) const;
+
+  /// Adds float for the layers that are faster that way, up to this share of
+  /// the multiply-adds.
+  Upgrades addFree(Upgrades upgrades, double share) const;
+
   /// `config` with an override for each.
   QuantConfig apply(const Upgrades &upgrades, QuantConfig config) const;
   bool spendsFloat() const { return allowsFloat; }
 
 private:
   struct Node {
+    Loss loss;
+    /// Shares of the multiply-adds and the weights.
     double work = 0, size = 0;
     bool hasNarrowWeights = false, takesWideActivations = false,
          takesWideWeights = false;

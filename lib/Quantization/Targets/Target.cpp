@@ -8,6 +8,7 @@
 
 #include "Config/ConfigKeys.h"
 #include "Config/ConfigValues.h"
+#include "Targets/WorkKinds.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Names.h"
 #include "llvm/Support/Path.h"
@@ -103,7 +104,29 @@ static Error readOp(const Setting &setting, StringRef path, Target &target) {
   return Error::success();
 }
 
+/// `path` is a class of CPU, and a key of it after a slash.
+static Error readCosts(const Setting &setting, StringRef path, Target &target) {
+  static constexpr StringRef kClasses[] = {"vnni", "avx2"};
+  auto [name, key] = path.split('/');
+  QO_ASSIGN(size_t index,
+            inContext("'" + setting.key + "'", parseChoice(name, kClasses)));
+  Target::Costs &costs = target.costs[kClasses[index].str()];
+  FieldReader reader(setting, key);
+  for (StringRef work : kWorkNames)
+    reader.field(work, Number{0, 1e9}, costs.prices[work.str()]);
+  return reader.field("measured", Flag(), costs.areMeasured).finish();
+}
+
 static Error readSetting(const Setting &setting, Target &target) {
+  if (StringRef path = setting.key; path.consume_front("costs/"))
+    return readCosts(setting, path, target);
+  if (setting.key == "costs") {
+    bool keeps = true;
+    QO_TRY(inContext("'costs'", read(Flag(), setting, keeps)));
+    if (!keeps)
+      target.costs.clear();
+    return Error::success();
+  }
   if (StringRef path = setting.key; path.consume_front("ops/"))
     return readOp(setting, path, target);
   if (setting.key == "ops") {
@@ -122,6 +145,9 @@ static Error readSetting(const Setting &setting, Target &target) {
                  target.types.activations)
           .field("activations/zero_point_bits", ListOf<BitWidth>(),
                  target.zeroPointBits)
+          .field("activations/dynamic", Flag(), target.hasDynamicActivations)
+          .field("weights/expand_at_load", Flag(), target.expandsWeights)
+          .field("stretches_attention", Flag(), target.stretchesAttention)
           .field("weights/types", ListOf<TypeName>(), target.types.weights)
           .field("weights/zero_point", Flag(), target.hasWeightZeroPoints)
           .field("weights/zero_point_in_kernels", Flag(),
@@ -170,6 +196,9 @@ Expected<Target> Target::parse(StringRef text, StringRef file) {
     QO_TRY(inContext(setting.origin, readSetting(setting, target)));
   if (target.maxTables && !target.hasTables)
     return makeError("{0}: 'max_tables' needs 'tables: true'", file);
+  // Both need floats, which a target may have dropped from its base.
+  if (target.isIntegerOnly)
+    target.hasDynamicActivations = target.expandsWeights = false;
   if (target.hasFloatBias && target.isIntegerOnly)
     return makeError("{0}: 'float_bias' contradicts 'integer_only'", file);
   return target;

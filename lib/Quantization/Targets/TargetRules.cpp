@@ -58,7 +58,9 @@ std::optional<TargetConflict> quantopt::findConflict(const Target &target,
     return conflict("weights.mode", "zero points for weights");
   if (node.weightOnly && target.isIntegerOnly)
     return conflict("weight_only", "float activations");
-  if (node.weightOnly)
+  if (node.isDynamic && !target.hasDynamicActivations)
+    return conflict("activations.dynamic", "dynamic activations");
+  if (node.keepsFloatTensors())
     return std::nullopt;
   if (!activations.isSymmetric() && !hasZeroPoint(target, node))
     return conflict("activations.mode", "zero points for " +
@@ -104,6 +106,12 @@ Error quantopt::fitToTarget(QuantConfig &config, const Target &target,
     return makeError("{0}: {1}; change '{2}', or the target",
                      config.locate(conflict->key), conflict->message,
                      conflict->key);
+
+  if (config.goal.speed &&
+      (target.isIntegerOnly || !target.costs.contains(config.cpu)))
+    return makeError("{0}: 'goal.speed' needs a target with floats, and with "
+                     "'costs' for a CPU of class '{1}', such as 'onnxruntime'",
+                     config.locate("goal.speed"), config.cpu);
 
   Rounding rounding = config.rounding.value_or(target.roundings.front());
   if (!llvm::is_contained(target.roundings, rounding))

@@ -2,12 +2,16 @@
 version: 2
 base: onnxruntime
 activations:
+  dynamic: false
   types: [uint8, int8]
 weights:
+  expand_at_load: false
   types: [int8, uint8, int4, uint4]
   zero_point_in_kernels: false
 blocks: {partial: false}
 float_bias: true
+costs: false
+stretches_attention: true
 domains: []
 pairs_within_taps: true
 fences: true

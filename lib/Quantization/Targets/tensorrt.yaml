@@ -3,9 +3,11 @@
 version: 2
 base: onnxruntime
 activations:
+  dynamic: false
   types: [int8]
   zero_point_bits: []
 weights:
+  expand_at_load: false
   types: [int8, int4]
   unblocked_types: [int8]
   zero_point: false
@@ -14,10 +16,13 @@ channel_outputs: false
 gathers_plain_integers: false
 domains: []
 float_bias: true
+costs: false
+stretches_attention: true
 saturates_pairs: false
 fusions: {residual_add: true}
 ops:
   conv: {float_result: always, weights: [int8]}
   conv_transpose: {float_result: always, weights: [int8], scales_by_group: false}
   matmul: {float_result: always}
+  recurrent: false
   shape: false

@@ -190,7 +190,7 @@ static void fallBackOnWeights(QuantizeState &state) {
       continue;
     NodeConfig config = state.getNodeConfig(op->getResult(0));
     if (isa<net::WeightedOpInterface>(op) &&
-        net::isConstant(op->getOperand(1)) && !config.weightOnly &&
+        net::isConstant(op->getOperand(1)) && !config.keepsFloatTensors() &&
         !config.staysFloat && !state.getTarget().isIntegerOnly)
       layers.push_back(net::getTensorName(op->getResult(0)));
     state.setNodeConfig(op->getResult(0), withoutStatistics(config));

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/ChannelFactors.h"
+#include "Analysis/Roles.h"
 #include "State/Threads.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -49,9 +50,11 @@ static constexpr double kTokenWeightPenalty = 0.5;
 /// Every channel of a transformer has rare peaks. Room for them all would leave
 /// the few large channels to set the step.
 static constexpr float kMaxTokenHeadroom = 1.5F;
-/// Fewer rows in a sample are no sequence.
-static constexpr uint64_t kLeastTokens = 4;
-
+/// Past this headroom, the channels of tokens are neurons that seldom fire. One
+/// that the samples have left quiet may fire like any other, so all but the
+/// largest few count as alike.
+static constexpr float kRareFiringHeadroom = 2.8F;
+static constexpr double kAlikeShare = 0.95;
 /// Where one side of zero is less than this much longer, all balances are
 /// alike.
 static constexpr float kLopsidedRatio = 1.5F;
@@ -93,6 +96,7 @@ struct ScaledRegion {
   SmallVector<unsigned, 0> opInputs;
 
   double leastGain = kLeastGain;
+  bool isRounded = false;
 };
 
 /// How the factor of a class follows from two shares: that of a tensor's range
@@ -227,6 +231,13 @@ static float chooseHeadroom(const TensorStatistics &statistics, size_t index) {
       1.0));
 }
 
+static float findQuantile(std::vector<float> values, double share) {
+  auto at = values.begin() +
+            std::lround(static_cast<double>(values.size() - 1) * share);
+  std::nth_element(values.begin(), at, values.end());
+  return *at;
+}
+
 /// With a `balance` of 1, channels may reach as far on the short side of zero
 /// as on the long one. Around a hard-swish or GELU, all of them fill the short
 /// side.
@@ -236,19 +247,26 @@ void FactorSearch::measure(const Activation &activation, float balance) {
        float *end : {&whole.min, &whole.max})
     if (*end != 0)
       *end *= std::pow(magnitude / std::abs(*end), balance);
+  std::vector<float> shares, headrooms;
   for (auto [index, channel] :
        llvm::enumerate(activation.statistics->getChannels())) {
+    float &share = shares.emplace_back();
     if (channel.range.getMagnitude() == 0)
       continue;
-    float headroom = chooseHeadroom(*activation.statistics, index);
+    float headroom =
+        headrooms.emplace_back(chooseHeadroom(*activation.statistics, index));
     if (activation.holdsTokens)
       headroom = std::min(headroom, kMaxTokenHeadroom);
     float seen =
         std::max(channel.range.min < 0 ? channel.range.min / whole.min : 0,
                  channel.range.max > 0 ? channel.range.max / whole.max : 0);
-    float &share = rangeShares[activation.classes[index]];
-    share = std::max(share, std::min(seen * headroom, 1.0F));
+    share = std::min(seen * headroom, 1.0F);
   }
+  bool firesRarely = activation.holdsTokens && !headrooms.empty() &&
+                     findQuantile(headrooms, 0.9) > kRareFiringHeadroom;
+  float least = firesRarely ? findQuantile(shares, kAlikeShare) : 0;
+  for (auto [each, share] : llvm::zip_equal(activation.classes, shares))
+    rangeShares[each] = std::max({rangeShares[each], share, least});
 }
 
 void FactorSearch::measureShares(const ScaledRegion &region, float balance) {
@@ -312,6 +330,8 @@ double FactorSearch::estimateNoise(const ScaledRegion &region,
 }
 
 void FactorSearch::solve(const ScaledRegion &region) {
+  if (!region.isRounded)
+    return;
   // A pinned class may be in several regions.
   for (const Activation &activation : region.activations)
     for (unsigned each : activation.classes)
@@ -348,10 +368,20 @@ void FactorSearch::solve(const ScaledRegion &region) {
   apply(region, best);
 }
 
-static bool holdsTokens(Value value, const TensorStatistics &statistics) {
-  return statistics.getLayout().axis == getTensorType(value).getRank() - 1 &&
-         statistics.getChannels().front().count >=
-             kLeastTokens * statistics.getNumSamples();
+/// Factors on other tensors would only make their readers' weights worse.
+static DenseSet<Value> findRoundedValues(const QuantizeState &state) {
+  DenseSet<Value> rounded;
+  for (Operation *node : getAllOps(state.getBody())) {
+    Placement placement = state.getPlacement(node);
+    if (placement.hasQuantizedResult)
+      rounded.insert(node->getResult(0));
+    if (!llvm::is_contained({Placement::Kind::Float,
+                             Placement::Kind::WeightOnly,
+                             Placement::Kind::Nested},
+                            placement.kind))
+      rounded.insert_range(llvm::map_range(node->getOperands(), getOrigin));
+  }
+  return rounded;
 }
 
 std::vector<float>
@@ -374,8 +404,10 @@ quantopt::chooseChannelFactors(const ChannelClasses &classes,
   auto getRegion = [&](Value value) -> ScaledRegion & {
     return regions[regionOf.findLeader(anyFreeClass.lookup(value))];
   };
+  DenseSet<Value> rounded = findRoundedValues(state);
   for (Value value : anyFreeClass.keys()) {
     ScaledRegion &region = getRegion(value);
+    region.isRounded |= rounded.contains(value);
     if (adapters.contains(value.getDefiningOp()) &&
         isa<BlockArgument>(value.getDefiningOp()->getOperand(0)))
       region.leastGain = kLeastGainOnInput;

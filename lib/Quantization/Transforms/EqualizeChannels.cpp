@@ -42,7 +42,7 @@ static bool allowsRescaling(Operation *node, const QuantizeState &state) {
   if (!op || (config.isSensitive && isF32Tensor(op.getWeights())))
     return true;
   // One scale for several channels could not absorb their factors.
-  return state.getPlacement(node).kind == Kind::Quantized &&
+  return state.getPlacement(node).kind != Kind::Float &&
          config.weights.level == QuantScheme::Level::Channel &&
          !hasSharedScales(op, state);
 }
@@ -165,7 +165,8 @@ private:
     if (isRounded(value) || classes.canRescale(value))
       return uses;
     for (OpOperand &use : value.getUses())
-      if (state.getPlacement(use.getOwner()).kind == Kind::Quantized &&
+      if (llvm::is_contained({Kind::Quantized, Kind::Dynamic},
+                             state.getPlacement(use.getOwner()).kind) &&
           classes.passesFactors(use) && allowsRescaling(use.getOwner(), state))
         uses.push_back(&use);
     return uses;

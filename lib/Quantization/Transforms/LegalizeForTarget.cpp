@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Attention.h"
 #include "Transforms/StretchAttention.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
@@ -152,7 +153,8 @@ FailureOr<bool> quantopt::legalizeForTarget(QuantizeState &state) {
   changed |= numOps != getAllOps(network.front()).size();
   if (target.isIntegerOnly)
     patterns.add<ExpandBatchNorm>(context, changed);
-  else if (!state.getConfig().node.weightOnly)
+  else if (target.stretchesAttention &&
+           !state.getConfig().node.keepsFloatTensors())
     patterns.add<StretchProbabilities>(context, changed);
   if (!target.fusesClamp)
     patterns.add<SplitClamp>(context, changed);

@@ -215,7 +215,7 @@ quantopt::selectValues(const QuantizeState &state,
 }
 
 NodeConfig quantopt::withoutStatistics(NodeConfig config) {
-  config.weightOnly = true;
+  config.weightOnly = !config.isDynamic;
   config.outputInt32 = false;
   config.output.reset();
   config.accPrecision = QuantScheme::AccPrecision::Full;

@@ -16,12 +16,14 @@
 #include "Analysis/Roles.h"
 #include "Analysis/SharedWeights.h"
 #include "Transforms/Transforms.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
 
 using namespace mlir;
@@ -39,6 +41,20 @@ static bool computesInFloat(Operation *node) {
   return isNode(node) && llvm::any_of(node->getResultTypes(), [](Type type) {
            return isa<FloatType>(getElementTypeOrSelf(type));
          });
+}
+
+/// A quantized gate is no reason to round the far larger tensor that it scales.
+static bool readsIntegers(Operation *node, ArrayRef<bool> inputs) {
+  auto countOnes = [](Value value) {
+    return llvm::count(getTensorType(value).getShape(), 1);
+  };
+  for (auto [operand, isQuantized] :
+       llvm::zip_equal(node->getOperands(), inputs))
+    if (isQuantized &&
+        !(isa<MulOp>(node) &&
+          countOnes(operand) > countOnes(node->getResult(0)) + 1))
+      return true;
+  return false;
 }
 
 namespace {
@@ -76,11 +92,11 @@ private:
         quantopt::findObstacle(node, state, isInTable);
     if (obstacle && unobserved.contains(node) && !isa<CompositeOp>(node) &&
         !state.getNodeConfig(node->getResult(0)).staysFloat &&
-        !state.getConfig().node.weightOnly)
+        !state.getConfig().node.keepsFloatTensors())
       return Obstacle{"calibration stops at an op before it"};
     auto rule = fragile.find(node);
     if (obstacle || rule == fragile.end() || isEmbedding(node) ||
-        isa<NestingOpInterface>(node) ||
+        isa<NestingOpInterface, RecurrentOp>(node) ||
         state.getNodeConfig(node->getResult(0)).weightOnly)
       return obstacle;
     return Obstacle{rule->second, /*isByChoice=*/true};
@@ -133,7 +149,7 @@ private:
       return;
     bool wantsIntegers =
         isa<WeightedOpInterface>(node)
-            ? !state.getNodeConfig(node->getResult(0)).weightOnly
+            ? !state.getNodeConfig(node->getResult(0)).keepsFloatTensors()
             : isDemanded(node->getResult(0));
     for (auto [index, operand] : llvm::enumerate(node->getOperands()))
       if (wantsIntegers && op.getOperandRole(index) != OperandRole::Parameter)
@@ -153,7 +169,7 @@ private:
           else if (chainOf.contains(node))
             placeInChain(node, llvm::is_contained(inputs, true));
           else if (computesInFloat(node))
-            place(node, llvm::is_contained(inputs, true));
+            place(node, readsIntegers(node, inputs));
           return SmallVector<bool>{
               state.getPlacement(node).hasQuantizedResult ||
               isa<DequantizeOp>(node)};
@@ -251,12 +267,25 @@ private:
     return std::nullopt;
   }
 
+  /// For a layer that reads and returns floats.
+  void placeOnFloats(Operation *node, const NodeConfig &config) {
+    StringRef obstacle = findDynamicObstacle(node, state);
+    if (config.weightOnly || obstacle.empty())
+      return state.setPlacement(
+          node, {config.weightOnly ? Kind::WeightOnly : Kind::Dynamic});
+    state.setPlacement(node, {Kind::WeightOnly});
+    refuse(node, {(obstacle + ", so only the weights are quantized").str(),
+                  /*isByChoice=*/config.isDynamic});
+  }
+
   void place(Operation *node, bool hasQuantizedInput) {
     Value result = node->getResult(0);
     const NodeConfig &config = state.getNodeConfig(result);
+    if (isa<RecurrentOp>(node))
+      return placeOnFloats(node, config);
     if (isa<WeightedOpInterface>(node)) {
-      if (config.weightOnly)
-        return state.setPlacement(node, {Kind::WeightOnly});
+      if (config.keepsFloatTensors())
+        return placeOnFloats(node, config);
       return state.setPlacement(
           node, {Kind::Quantized,
                  config.outputInt32 ||
@@ -300,6 +329,8 @@ std::string quantopt::explainPlacement(Operation *node,
   case Kind::WeightOnly:
     if (isEmbedding(node))
       return "with quantized weights: it is an embedding";
+    if (auto reason = node->getAttrOfType<StringAttr>(kFloatReasonAttr))
+      return "in float: " + reason.str();
     return state.getNodeConfig(node->getResult(0)).weightOnly
                ? "with quantized weights: 'weight_only' is set"
                : "with quantized weights: another branch has them too";
@@ -309,6 +340,8 @@ std::string quantopt::explainPlacement(Operation *node,
     return state.getTarget().isIntegerOnly
                ? "on integers: the target has no floats"
                : "on integers: that spares it casts";
+  case Kind::Dynamic:
+    return "on integers: it takes its scale at run time";
   case Kind::InTable:
     return "in a table: it is a function of one tensor";
   case Kind::ResidualAdd:

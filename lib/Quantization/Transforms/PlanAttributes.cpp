@@ -12,6 +12,7 @@
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 #include "quantopt/Kernels/Rescale.h"
 #include "quantopt/Support/Names.h"
 
@@ -23,8 +24,9 @@ using Kind = Placement::Kind;
 using Group = ScaleGroups::Group;
 
 /// Parallel to `Placement::Kind`.
-static constexpr StringRef kKindNames[] = {"float", "weight_only",  "quantized",
-                                           "table", "residual_add", "nested"};
+static constexpr StringRef kKindNames[] = {
+    "float",        "weight_only", "quantized", "table",
+    "residual_add", "nested",      "dynamic"};
 
 //===----------------------------------------------------------------------===//
 // Writing
@@ -139,9 +141,13 @@ static bool suits(Placement placement, Operation *node,
   bool isWeighted = isa<WeightedOpInterface>(node);
   switch (placement.kind) {
   case Kind::WeightOnly:
-    return (isWeighted && config.weightOnly) || isEmbedding(node);
+    return (isWeighted && config.keepsFloatTensors()) || isEmbedding(node) ||
+           isa<RecurrentOp>(node);
+  case Kind::Dynamic:
+    return (config.isDynamic || !isWeighted) &&
+           findDynamicObstacle(node, state).empty();
   case Kind::Quantized:
-    return !config.weightOnly;
+    return !config.keepsFloatTensors() && !isa<RecurrentOp>(node);
   case Kind::InTable:
     return node->getNumResults() == 1 &&
            getTableUse(node, /*leakyReluUsesTable=*/true) != TableUse::Never;
@@ -220,7 +226,11 @@ static Error takePlacements(QuantizeState &state) {
         readPlacement(cast<DictionaryAttr>(fields), node, state);
     if (!placement)
       return atNode(node, inContext(kPlacementAttr, placement.takeError()));
+    // A layer may have quantized weights, and a reason to compute in float.
+    auto reason = node->getAttrOfType<StringAttr>(kFloatReasonAttr);
     state.setPlacement(node, *placement);
+    if (reason && placement->kind == Kind::WeightOnly)
+      state.keepInFloat(node, reason.getValue());
     if (placement->kind == Kind::InTable)
       chains[placement->index].push_back(node);
   }

@@ -6,6 +6,7 @@
 
 #include "Transforms/StretchAttention.h"
 
+#include "Analysis/Attention.h"
 #include "Analysis/Obstacles.h"
 #include "State/Observers.h"
 #include "Transforms/Transforms.h"
@@ -61,15 +62,6 @@ Value quantopt::stretchProbabilities(MatMulOp product, RewriterBase &rewriter) {
   return result;
 }
 
-/// Each row sums to 1, so the mean tells the length.
-static bool sawLongRows(MatMulOp product, const QuantizeState &state) {
-  const TensorStatistics *rows = state.findStatistics(product.getInput());
-  // The sum has rounded, so a row of just that length may seem a little
-  // shorter.
-  return rows && product.getInput().getDefiningOp<SoftmaxOp>() &&
-         rows->getTotal().getMean() * (kLeastStretchedTokens - 0.5) <= 1;
-}
-
 Error quantopt::stretchAttention(QuantizeState &state) {
   const Target::OpSupport *support =
       state.getTarget().find(MatMulOp::getOperationName());
@@ -81,10 +73,12 @@ Error quantopt::stretchAttention(QuantizeState &state) {
   auto &layers = state.getStatistics().getLayers();
   for (Operation *op : getAllOps(state.getBody())) {
     auto product = dyn_cast<MatMulOp>(op);
-    if (!product || !sawLongRows(product, state))
+    if (!product || !readsLongRows(product, state) ||
+        !state.findStatistics(product.getInput()))
       continue;
     NodeConfig config = state.getNodeConfig(product);
-    if (config.outputInt32 || config.weightOnly || findObstacle(op, state))
+    if (config.outputInt32 || config.keepsFloatTensors() ||
+        findObstacle(op, state))
       continue;
     Value quotient = stretchProbabilities(product, rewriter);
     if (!quotient)

@@ -12,10 +12,6 @@
 
 namespace quantopt {
 
-/// From this many tokens on, the mean probability is under half a step of 8
-/// bits.
-inline constexpr int64_t kLeastStretchedTokens = 512;
-
 /// Over many tokens, most probabilities would round to zero. So each row gets
 /// a peak of 1, and the product is divided by the row's sum instead. Returns
 /// that quotient, or null if `product` reads no probabilities.

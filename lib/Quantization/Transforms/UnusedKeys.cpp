@@ -16,6 +16,7 @@
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
 #include <deque>
 #include <set>
@@ -39,7 +40,8 @@ struct Site {
            kind == Kind::ResidualAdd || config.output;
   }
   bool isLayer() const {
-    return isa<WeightedOpInterface>(op) && isConstant(op->getOperand(1));
+    return isa<WeightedOpInterface, RecurrentOp>(op) &&
+           isConstant(op->getOperand(1));
   }
   bool roundsWeights() const {
     return (isLayer() || isEmbedding(op)) && kind != Kind::Float;
@@ -100,16 +102,28 @@ static ArrayRef<Need> getNeeds() {
                 (site.isOpen() && site.isLayer() && !site.config.staysFloat);
        },
        "no weights are quantized"},
-      {{"activations.", "act_scale_min", "act16_scale_min", "propagation",
-        "cross_layer", "mode", "calibrator", "min_clip_ratio",
-        "max_percentile.", "histogram.", "fast_dist.", "refine.flat_tails",
-        "saturation_guard", "preset"},
+      {{"activations.level", "activations.mode", "activations.bits",
+        "activations.signed", "activations.narrow", "act_scale_min",
+        "act16_scale_min", "propagation", "cross_layer", "mode", "calibrator",
+        "min_clip_ratio", "max_percentile.", "histogram.", "fast_dist.",
+        "refine.flat_tails", "saturation_guard", "preset"},
        [](const Site &site) {
-         return site.roundsActivations() ||
+         return site.roundsActivations() || site.kind == Kind::Dynamic ||
                 (site.isOpen() && !site.config.weightOnly &&
                  !site.config.staysFloat);
        },
        "no activation is quantized"},
+      {{"act_scale_min", "act16_scale_min", "propagation", "mode", "calibrator",
+        "min_clip_ratio", "max_percentile.", "histogram.", "fast_dist.",
+        "refine.flat_tails", "preset"},
+       [](const Site &site) {
+         return site.roundsActivations() ||
+                (site.kind != Kind::Dynamic && !site.config.isDynamic);
+       },
+       "activations take their scales at run time"},
+      {{"cpu"},
+       [](const Site &site) { return !site.target.costs.empty(); },
+       "the target has no costs"},
       {{"weights.block_size"},
        [](const Site &site) {
          return site.config.weights.level == QuantScheme::Level::Block;
@@ -284,7 +298,8 @@ warnOfSelections(const QuantizeState &state,
       auto lacks = llvm::map_to_vector(fields, [&](StringRef field) {
         return findLack(field, sites, /*hasOpenLayer=*/true);
       });
-      if (!llvm::is_contained(lacks, "") && entry->origin != "repair")
+      if (!llvm::is_contained(lacks, "") && entry->origin != "repair" &&
+          entry->origin != "goal.speed")
         warn(state, setting.origin,
              "'" + setting.key + "' for '" + pattern + "'", lacks.front());
     }

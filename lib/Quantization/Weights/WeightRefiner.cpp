@@ -85,7 +85,7 @@ Tensor WeightRefiner::toStored(ArrayRef<float> steps,
 std::vector<float> WeightRefiner::getPeaks() const {
   std::vector<float> peaks(filters.groups * filters.inputs, UINT8_MAX);
   for (auto [peak, channel] : llvm::zip(peaks, channels))
-    if (!channel.range.isEmpty())
+    if (context.input && !channel.range.isEmpty())
       peak = static_cast<float>(context.input->quantize(channel.range.max) -
                                 (context.input->type.isSigned ? INT8_MIN : 0));
   return peaks;
@@ -113,10 +113,12 @@ void WeightRefiner::refineScales(QuantParams &params) const {
       params.scales.size(),
       static_cast<float>(config.weights.getScaleMin(params.type.bits)));
   bool isDepthwise = filters.inputs == 1 && filters.outputs == 1;
+  bool readsBytes =
+      context.input ? context.input->type.bits == 8
+                    : state.getPlacement(op).kind == Placement::Kind::Dynamic;
   if (config.guardsSaturation && state.getTarget().saturatesPairs &&
-      context.input && context.input->type.bits == 8 && params.type.bits == 8 &&
-      params.type.isSigned && !isDepthwise &&
-      (!op.scattersProducts() || state.getTarget().padsTaps)) {
+      readsBytes && params.type.bits == 8 && params.type.isSigned &&
+      !isDepthwise && (!op.scattersProducts() || state.getTarget().padsTaps)) {
     float room = centerZeroPoints(params);
     for (auto [floor, safe] : llvm::zip_equal(
              floors, findUnsaturatedScales(matrix, getPeaks(), params,

@@ -223,19 +223,16 @@ static Expected<QuantizedWeights> quantizeWeights(WeightedOpInterface op,
   return weights;
 }
 
-/// Gives each row of the table of the embedding `op` a scale.
-static Expected<QuantizedWeights> quantizeTable(Operation *op,
-                                                const NodeConfig &config) {
-  Tensor table = getConstant(op->getOperand(0));
+/// Tables and gates are symmetric, with 8 bits or more.
+static Expected<QuantParams> coverRows(const Tensor &real, size_t axis,
+                                       const NodeConfig &config) {
   QuantScheme scheme = QuantScheme().setQType(
       {std::max<unsigned>(config.weights.bits, 8), true, true});
   if (config.weights.level != QuantScheme::Level::Tensor)
     scheme.setLevel(QuantScheme::Level::Channel);
-  QO_ASSIGN(GroupRanges ranges, scheme.computeRange(table, {}));
-  QuantParams params = scheme.computeQParams(
-      ranges, config.weights.getScaleMin(scheme.qType.bits));
-
-  return QuantizedWeights{params, quantize(table, params)};
+  QO_ASSIGN(GroupRanges ranges, scheme.computeRange(real, {}, axis));
+  return scheme.computeQParams(ranges,
+                               config.weights.getScaleMin(scheme.qType.bits));
 }
 
 Expected<QuantizedWeights>
@@ -243,5 +240,39 @@ quantopt::quantizeConstants(Operation *node, const WeightContext &context,
                             const QuantizeState &state) {
   if (auto op = dyn_cast<WeightedOpInterface>(node))
     return quantizeWeights(op, context, state);
-  return quantizeTable(node, state.getNodeConfig(node->getResult(0)));
+  Tensor table = getConstant(node->getOperand(0));
+  QO_ASSIGN(
+      QuantParams params,
+      coverRows(table, /*axis=*/0, state.getNodeConfig(node->getResult(0))));
+  return QuantizedWeights{params, quantize(table, params)};
+}
+
+Expected<QuantizedWeights> quantopt::quantizeGates(Operation *cell,
+                                                   Value weights,
+                                                   const QuantizeState &state) {
+  const NodeConfig &config = state.getNodeConfig(cell->getResult(0));
+  Tensor real = getConstant(weights);
+  if (!isFinite(real))
+    return makeError("the weights hold NaN or infinity; repair them, or add "
+                     "the node to 'float_node_list'");
+  QO_ASSIGN(QuantParams params, coverRows(real, /*axis=*/1, config));
+
+  int64_t depth = real.getShape().back();
+  int64_t rows = real.getNumElements() / depth;
+  WeightMatrix matrix{rows, depth, 1, rows, real.toVector<float>()};
+  std::vector<float> floors(
+      params.scales.size(),
+      static_cast<float>(config.weights.getScaleMin(params.type.bits)));
+  if (config.guardsSaturation && state.getTarget().saturatesPairs &&
+      state.getPlacement(cell).kind == Placement::Kind::Dynamic)
+    for (auto [floor, scale, safe] : llvm::zip_equal(
+             floors, params.scales,
+             findUnsaturatedScales(matrix, std::vector<float>(depth, UINT8_MAX),
+                                   params))) {
+      floor = std::max(floor, safe);
+      scale = std::max(scale, safe);
+    }
+  if (config.refine.weightScales)
+    searchScales(matrix, {}, floors, params);
+  return QuantizedWeights{params, quantize(real, params)};
 }

@@ -35,6 +35,11 @@ Expected<QuantizedWeights> quantizeConstants(mlir::Operation *node,
                                              const WeightContext &context,
                                              const QuantizeState &state);
 
+/// Quantizes one of the two matrices of the recurrent layer `cell`.
+Expected<QuantizedWeights> quantizeGates(mlir::Operation *cell,
+                                         mlir::Value weights,
+                                         const QuantizeState &state);
+
 /// The parameters of the bias and of the sums of `op`, whose input and weights
 /// are quantized, with channels on `axis`.
 QuantParams getSumParams(net::WeightedOpInterface op, size_t axis);

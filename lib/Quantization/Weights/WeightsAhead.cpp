@@ -23,7 +23,7 @@ using namespace quantopt::net;
 static std::optional<QuantParams> predictInput(WeightedOpInterface op,
                                                QuantizeState &state) {
   Placement::Kind kind = state.getPlacement(op).kind;
-  if (kind == Placement::Kind::WeightOnly)
+  if (kind == Placement::Kind::WeightOnly || kind == Placement::Kind::Dynamic)
     return QuantParams();
   Value input = getOrigin(op.getInput());
   if (kind != Placement::Kind::Quantized ||
@@ -43,7 +43,7 @@ void WeightsAhead::share(ArrayRef<Operation *> group,
   if (done.empty())
     return;
   Operation *leader = *std::ranges::min_element(done, {}, [&](Operation *op) {
-    return entries[op].input.scales.empty();
+    return state.getPlacement(op).kind == Placement::Kind::WeightOnly;
   });
   auto getScheme = [&](Operation *op) {
     const NodeConfig &config = state.getNodeConfig(op->getResult(0));

@@ -183,6 +183,10 @@ void onnx::readAnnotations(const ModelProto &model, ModuleOp module) {
     ++position;
   }
   notes.add("foreign_inputs", inputs);
+  // A runtime must then expect other weights in each run, and optimizes less.
+  if (model.ir_version() >= 4 &&
+      2 * (graph.input_size() - position) > graph.initializer_size())
+    notes.entries.set("overridable_weights", builder.getUnitAttr());
   for (const auto &[domain, version] : readOpsets(model))
     opsets.entries.set(domain.empty() ? "ai.onnx" : domain,
                        builder.getI64IntegerAttr(version));

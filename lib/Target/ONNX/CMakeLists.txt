@@ -32,6 +32,7 @@ quantopt_add_library(QuantOptONNX
   ExportFunctions.cpp
   ExportIndexOps.cpp
   ExportOps.cpp
+  ExportWeights.cpp
   GraphImporter.cpp
   GraphWriter.cpp
   Graphs.cpp

@@ -7,6 +7,7 @@
 #include "Annotations.h"
 #include "Composites.h"
 #include "ExportOps.h"
+#include "ExportWeights.h"
 #include "Graphs.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
@@ -15,6 +16,7 @@
 
 #include "quantopt/Target/ONNX/ONNX.h"
 
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/NestedOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -38,6 +40,27 @@ static bool holdsSums(Value value) {
          getQuantParams(value.getType()).type.bits == 32;
 }
 
+/// The operand of `op` that can take the factors of the adapter after it: the
+/// gate of a product, with one value for each channel. That spares a pass over
+/// the large tensor.
+static std::optional<unsigned> findGate(Operation *op) {
+  auto product = dyn_cast_or_null<MulOp>(op);
+  if (!product || !isF32Tensor(product) || !product->hasOneUse() ||
+
+      op->hasAttr(kAdapterAttr))
+    return std::nullopt;
+  auto adapter = dyn_cast<MulOp>(*product->user_begin());
+  if (!adapter || !adapter->hasAttr(kAdapterAttr) ||
+      !isConstant(adapter.getRhs()))
+    return std::nullopt;
+  ShapeRef factors = adapter.getRhs().getType().getShape();
+  for (unsigned side : {1, 0})
+    if (ShapeRef gate = getTensorType(op->getOperand(side)).getShape();
+        factors.size() > 1 && gate.take_back(factors.size()) == factors)
+      return side;
+  return std::nullopt;
+}
+
 namespace {
 
 /// How one value appears in the graph.
@@ -50,6 +73,9 @@ struct Exported {
   std::string real;
   std::string scale, zeroPoint;
   bool isFourBit = false;
+  /// The floats of weights, as a runtime folds them.
+  std::string expanded;
+  std::optional<DynamicInput> dynamic;
 };
 
 class GraphExporter {
@@ -191,6 +217,7 @@ private:
 
     return isQuantized(constant.getType()) &&
            getQuantParams(constant.getType()).type.bits <= 4 &&
+           llvm::none_of(constant.getUsers(), isDynamicLayer) &&
            llvm::all_of(constant.getUsers(), [&](Operation *user) {
              return (request && request.getValue()) ||
                     isa<DequantizeOp>(user) ||
@@ -211,6 +238,33 @@ private:
       exported.real =
           addCast("DequantizeLinear", exported.stored, value, exported);
     return exported.real;
+  }
+
+  std::string readOperand(OpOperand &operand, const Twine &useName) {
+    Operation *op = operand.getOwner();
+    if (op->hasTrait<ReadsShapeOnly>())
+      return readStored(operand.get(), useName);
+    Value weights = findStoredWeights(operand);
+    if (!weights)
+      return readReal(operand.get(), useName);
+    if (isDynamicLayer(op))
+      return readStored(weights, useName);
+    if (!op->getParentOfType<ModuleOp>()->hasAttr(kExpandWeightsAttr) ||
+        !canExpand(weights))
+      return readReal(weights, useName);
+    Exported &exported = lookUp(weights, useName);
+    if (exported.expanded.empty())
+      exported.expanded =
+          writeExpanded(writer, exported.baseName, weights, exported.stored);
+    return exported.expanded;
+  }
+
+  std::string writeDynamic(MatMulOp op, StringRef name,
+                           ArrayRef<std::string> inputs) {
+    Exported &input = lookUp(op.getInput(), name + ".constant");
+    if (!input.dynamic)
+      input.dynamic = writeDynamicInput(writer, input.baseName, inputs[0]);
+    return writeDynamicMatMul(writer, op, name, *input.dynamic, inputs);
   }
 
   /// ONNX Runtime would fuse a per-axis QuantizeLinear into a kernel that then
@@ -300,6 +354,8 @@ private:
   }
 
   static StringRef getUseSuffix(Operation *op, unsigned index) {
+    if (isa<RecurrentOp>(op) && (index == 1 || index == 2))
+      return ".weights";
     if (!isa<WeightedOpInterface>(op) || index == 0)
       return ".constant";
     return index == 1 ? ".weights" : ".bias";
@@ -319,7 +375,9 @@ private:
 
   /// Returns false if ONNX cannot express `op`.
   bool exportOp(Operation *op) {
-    if (isa<ConstantOp>(op))
+    // Their readers write them.
+    if (isa<ConstantOp>(op) || (isa<DequantizeOp>(op) && !op->use_empty() &&
+                                llvm::all_of(op->getUses(), findStoredWeights)))
       return true;
     // Sums stay floats in the file, so nothing can make or read their integers.
     if ((isa<QuantizeOp, RequantizeOp>(op) && holdsSums(op->getResult(0))) ||
@@ -332,6 +390,12 @@ private:
     }
     if (!op->hasTrait<Named>())
       return false;
+    if (op->hasAttr(kAdapterAttr) && isa<MulOp>(op) &&
+        findGate(op->getOperand(0).getDefiningOp())) {
+      define(op->getResult(0), getNodeName(op),
+             readStored(op->getOperand(0), ""));
+      return true;
+    }
 
     StringRef name = getNodeName(op).empty() ? op->getName().stripDialect()
                                              : getNodeName(op);
@@ -346,20 +410,30 @@ private:
       writer.approachOpset(kNewestOpset);
     SmallVector<std::string> inputs;
     auto holder = dyn_cast<NestingOpInterface>(op);
-    for (auto [index, operand] : llvm::enumerate(op->getOperands().drop_back(
-             holder ? holder.getPassedOperands().size() : 0))) {
-      std::string useName = (name + getUseSuffix(op, index)).str();
-      inputs.push_back(op->hasTrait<ReadsShapeOnly>()
-                           ? readStored(operand, useName)
-                           : readReal(operand, useName));
+    for (OpOperand &operand : op->getOpOperands().drop_back(
+             holder ? holder.getPassedOperands().size() : 0))
+      inputs.push_back(readOperand(
+          operand, name + getUseSuffix(op, operand.getOperandNumber())));
+    if (std::optional<unsigned> gate = findGate(op)) {
+      StringRef adapter = getNodeName(*op->user_begin());
+      inputs[*gate] = writer
+                          .addNode("Mul", adapter,
+                                   {inputs[*gate],
+                                    readStored(op->user_begin()->getOperand(1),
+                                               adapter + ".constant")})
+                          .getOutput();
     }
     if (auto composite = dyn_cast<CompositeOp>(op)) {
       exportComposite(composite, name, inputs);
       return true;
     }
-    SmallVector<std::string, 1> tensors =
-        holder ? writeControlFlow(op, name, inputs)
-               : writeOp(writer, op, name, inputs);
+    SmallVector<std::string, 1> tensors;
+    if (holder)
+      tensors = writeControlFlow(op, name, inputs);
+    else if (isa<MatMulOp>(op) && isDynamicLayer(op))
+      tensors = {writeDynamic(cast<MatMulOp>(op), name, inputs)};
+    else
+      tensors = writeOp(writer, op, name, inputs);
     auto clampable = dyn_cast<ClampableOpInterface>(op);
     for (auto [result, tensor] : llvm::zip(op->getResults(), tensors))
       define(result, name, tensor,

@@ -4,7 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Composites.h"
 #include "ExportOps.h"
+#include "ExportWeights.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
@@ -125,10 +127,16 @@ struct IndexOpWriter {
          llvm::enumerate(op.getProperties().operandSegmentSizes))
       if (size == 0)
         inputs.insert(inputs.begin() + index, "");
+    bool isDynamic = isDynamicLayer(op);
+    if (isDynamic)
+      toDynamicLstmInputs(writer, op, name, inputs);
     while (inputs.back().empty())
       inputs.pop_back();
-    NodeWriter node =
-        add(stringifyEnum(op.getKind()).upper(), op.getNumResults());
+    NodeWriter node = add(isDynamic ? "DynamicQuantizeLSTM"
+                                    : stringifyEnum(op.getKind()).upper(),
+                          op.getNumResults());
+    if (isDynamic)
+      writer.moveToDomain(node, kMicrosoft);
     node.setInt("hidden_size", op.getRecurrence().getType().getDimSize(2))
         .setString("direction", stringifyEnum(op.getDirection()))
         .setStrings(

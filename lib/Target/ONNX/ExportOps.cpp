@@ -109,8 +109,22 @@ struct OpWriter {
 
   NodeWriter write(MatMulOp op) {
     int64_t rank = op.getWeights().getType().getRank();
-    if (op.getType().getRank() == 2 && (op.getBias() || op.getTransposed()))
-      return add("Gemm").setInt("transB", op.getTransposed());
+    bool returnsFloats =
+        isQuantized(op.getInput().getType()) && isF32Tensor(op);
+    // ONNX Runtime would merge a MatMul and the sum after it into a float Gemm.
+    bool feedsSum =
+        returnsFloats && llvm::any_of(op->getUsers(), llvm::IsaPred<AddOp>);
+    if (op.getType().getRank() == 2 &&
+        (op.getBias() || op.getTransposed() || feedsSum)) {
+      NodeWriter gemm = add("Gemm").setInt("transB", op.getTransposed());
+      // It would do the same with a Gemm and the activation after it.
+      bool isActivated =
+          op.getClampAttr() ||
+          llvm::any_of(op->getUsers(), llvm::IsaPred<UnaryOpInterface>);
+      return returnsFloats && isActivated
+                 ? writer.addNode("Max", name + ".unfused", gemm.getOutput())
+                 : gemm;
+    }
     if (op.getTransposed()) {
       auto order = llvm::to_vector(llvm::seq(rank));
       std::swap(order[rank - 1], order[rank - 2]);
@@ -158,8 +172,15 @@ struct OpWriter {
   }
 
   NodeWriter write(MaxPoolOp op) {
-    return addWindowed("MaxPool", op, op.getKernel())
-        .setInt("ceil_mode", roundsUp(op));
+    NodeWriter pool = addWindowed("MaxPool", op, op.getKernel())
+                          .setInt("ceil_mode", roundsUp(op));
+    // ONNX Runtime would move the cast before the pool, which is slow on bytes
+    // with their channels first.
+    auto conv = op.getInput().getDefiningOp<ConvOp>();
+    if (conv && isF32Tensor(conv.getInput()) &&
+        llvm::any_of(op->getUsers(), llvm::IsaPred<QuantizeOp>))
+      return writer.addNode("Max", name + ".unfused", pool.getOutput());
+    return pool;
   }
 
   /// ONNX Runtime's integer kernel for a mean over all pixels refuses to

@@ -31,6 +31,8 @@ public:
   }
 
 private:
+  friend class GraphWriter;
+
   AttributeProto &add(StringRef name, AttributeProto::AttributeType type);
 
   NodeProto &node;
@@ -70,6 +72,12 @@ public:
   NodeWriter addNode(StringRef opType, const llvm::Twine &name,
                      ArrayRef<std::string> inputs,
                      StringRef outputSuffix = "_output", size_t numOutputs = 1);
+  /// Makes `node` an op of a runtime's own domain.
+  void moveToDomain(NodeWriter &node, StringRef domain) {
+    node.node.set_domain(domain.str());
+    source.try_emplace(domain.str(), 1);
+  }
+
   std::string addInitializer(const llvm::Twine &name, const Tensor &tensor,
                              bool asFourBit = false);
 

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Composer.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 
 using namespace mlir;
@@ -54,7 +55,20 @@ static Expected<Attributes> readAttributes(NodeReader &node, net::Cell kind) {
   return attributes;
 }
 
-static Expected<Value> importRecurrent(NodeReader &node, net::Cell kind) {
+/// The floats of a matrix of DynamicQuantizeLSTM, in the layout of ONNX's op.
+static Value expandGates(NodeReader &node, size_t index, Composer &c) {
+  auto read = [&](size_t at) {
+    Value params = c.cast(node.getInput(at), ElementType::F32);
+    return c.unsqueeze(params, getRank(params) == 1 ? Shape{1, 2} : Shape{2});
+  };
+  Value steps =
+      c.transpose(c.cast(node.getInput(index), ElementType::F32), {0, 2, 1});
+  return c.op<net::MulOp>(
+      {c.op<net::SubOp>({steps, read(7 + 2 * index)}), read(6 + 2 * index)});
+}
+
+static Expected<Value> importRecurrent(NodeReader &node, net::Cell kind,
+                                       bool isDynamic = false) {
   QO_ASSIGN(Attributes attributes, readAttributes(node, kind));
   bool isBatchFirst = node.getInt("layout", 0) != 0;
   Composer c(node);
@@ -62,6 +76,8 @@ static Expected<Value> importRecurrent(NodeReader &node, net::Cell kind) {
   SmallVector<int32_t> segments;
   for (size_t index : llvm::seq(8)) {
     Value input = node.getInput(index);
+    if (isDynamic && (index == 1 || index == 2))
+      input = expandGates(node, index, c);
     segments.push_back(input ? 1 : 0);
     if (input)
       operands.push_back(isBatchFirst && llvm::is_contained({0U, 5U, 6U}, index)
@@ -72,6 +88,8 @@ static Expected<Value> importRecurrent(NodeReader &node, net::Cell kind) {
                           node.builder.getDenseI32ArrayAttr(segments));
   attributes.emplace_back("node_name",
                           node.builder.getStringAttr(node.getName()));
+  if (isDynamic)
+    attributes.push_back(node.makeUnit(net::kDynamicAttr));
   RankedTensorType type = net::getTensorType(operands.front());
   auto op = net::RecurrentOp::create(
       node.builder, node.getLoc(),
@@ -102,6 +120,14 @@ void onnx::addRecurrentImporters(ImporterTable &table) {
   table["LSTM"] = {3, 8, [](NodeReader &node) {
                      return importRecurrent(node, net::Cell::Lstm);
                    }};
+  table["com.microsoft.DynamicQuantizeLSTM"] = asComposite(
+      {3, 12, [](NodeReader &node) -> Expected<Value> {
+         for (size_t index : llvm::seq(8, 12))
+           if (!node.getInput(index))
+             return makeError(
+                 "needs the scales and the zero points of both matrices");
+         return importRecurrent(node, net::Cell::Lstm, /*isDynamic=*/true);
+       }});
   table["RNN"] = {3, 6, [](NodeReader &node) {
                     return importRecurrent(node, net::Cell::Rnn);
                   }};

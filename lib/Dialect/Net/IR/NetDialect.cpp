@@ -10,6 +10,8 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -113,7 +115,15 @@ LogicalResult NetDialect::verifyOperationAttribute(Operation *op,
   if (llvm::is_contained(
           {kConfigAttr, kOnnxAttr, kPlacementAttr, kSharedTableAttr}, name))
     return expect(isa<DictionaryAttr>(value), op, attr, "a dictionary");
-  if (name == kAdapterAttr || name == kFitWeightsAttr)
+  if (name == kDynamicAttr &&
+      !(isa<MatMulOp, RecurrentOp>(op) && op->getNumOperands() != 0 &&
+        getElementTypeOrSelf(op->getOperand(0)).isF32()))
+    return op->emitError()
+           << attr.getName()
+           << " needs a matmul or a recurrent layer with an f32 input";
+  if (llvm::is_contained(
+          {kAdapterAttr, kDynamicAttr, kExpandWeightsAttr, kFitWeightsAttr},
+          name))
     return expect(isa<UnitAttr>(value), op, attr, "without a value");
   if (name == kWitnessesAttr)
     return expect(isa<ElementsAttr>(value), op, attr, "a tensor of bytes");

@@ -36,6 +36,8 @@ inline constexpr llvm::StringLiteral kPlacementAttr = "net.placement";
 inline constexpr llvm::StringLiteral kSharedTableAttr = "net.shared_table";
 inline constexpr llvm::StringLiteral kWitnessesAttr = "net.witnesses";
 inline constexpr llvm::StringLiteral kAdapterAttr = "net.adapter";
+inline constexpr llvm::StringLiteral kDynamicAttr = "net.dynamic";
+inline constexpr llvm::StringLiteral kExpandWeightsAttr = "net.expand_weights";
 
 } // namespace quantopt::net
 

@@ -1,0 +1,26 @@
+//===- Dynamic.h - Where scales from each run would help ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_ANALYSIS_DYNAMIC_H
+#define QUANTOPT_LIB_QUANTIZATION_ANALYSIS_DYNAMIC_H
+
+#include "quantopt/Quantization/QuantizeState.h"
+
+namespace quantopt {
+
+/// Whether a search may set `activations.dynamic` for `node`, which lacks it.
+bool mayBecomeDynamic(mlir::Operation *node, const QuantizeState &state);
+
+/// Whether its input holds tokens, whose peaks no samples foretell, or has a
+/// range that differs much between samples.
+bool mayGainByDynamic(mlir::Operation *node, const QuantizeState &state);
+
+/// The share of its input's rounding noise that `node` would keep then.
+double estimateDynamicNoise(mlir::Operation *node, const QuantizeState &state);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_ANALYSIS_DYNAMIC_H

@@ -1,0 +1,95 @@
+//===- Speed.cpp - The time that a target is expected to take -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/Speed.h"
+
+#include "Analysis/Taps.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace quantopt;
+
+std::optional<Clock> Clock::of(const QuantizeState &state) {
+  auto found = state.getTarget().costs.find(state.getConfig().cpu);
+  if (found == state.getTarget().costs.end())
+    return std::nullopt;
+  Clock clock;
+  clock.areMeasured = found->second.areMeasured;
+  for (auto [price, name] : llvm::zip_equal(clock.prices.amounts, kWorkNames))
+    if (auto given = found->second.prices.find(name);
+        given != found->second.prices.end())
+      price = given->second;
+  return clock;
+}
+
+double Clock::getTime(const Work &work) const {
+  return std::inner_product(work.amounts.begin(), work.amounts.end(),
+                            prices.amounts.begin(), 0.0);
+}
+
+double Clock::getTime(ModuleOp module, func::FuncOp network,
+                      const SeenShapes &seen, Spelling spelling) const {
+  Work total;
+  for (const auto &[op, work] : countWork(module, network, seen, spelling))
+    total += work;
+  return getTime(total);
+}
+
+std::optional<double> quantopt::estimateSpeed(QuantizeState &state,
+                                              const SeenShapes &seen) {
+  std::optional<Clock> clock = Clock::of(state);
+  double time =
+      clock ? clock->getTime(state.getModule(), state.getNetwork(), seen) : 0;
+  if (time == 0)
+    return std::nullopt;
+  return clock->getTime(state.getModule(), *state.getReference(), seen,
+                        Spelling::Source) /
+         time;
+}
+
+llvm::StringMap<Loss> quantopt::estimateLosses(const QuantizeState &state,
+                                               const SeenShapes &seen) {
+  std::optional<Clock> clock = Clock::of(state);
+  llvm::StringMap<Loss> losses;
+  // Whole numbers add up alike in any order.
+  double gain = 0;
+  for (const auto &[name, node] : indexNodes(state.getNetwork())) {
+    double own = clock ? std::round(clock->getTime(countLayerLoss(node, seen)))
+                       : countMultiplyAdds(node, seen);
+    losses[name] = {
+        own, own + (clock ? clock->getTime(countCastLoss(node, seen)) : 0)};
+    gain += std::max(own, 0.0);
+  }
+  double whole = std::max(
+      {gain,
+       clock ? clock->getTime(state.getModule(), state.getNetwork(), seen) : 0,
+       1.0});
+  for (Loss &loss : llvm::make_second_range(losses))
+    loss = {loss.inRegion / whole, loss.alone / whole};
+  return losses;
+}
+
+bool quantopt::areIntegersFutile(const QuantizeState &state,
+                                 const QuantizeState &quantized,
+                                 const SeenShapes &seen) {
+  // The call of a smaller network takes as long as any cast in it.
+  constexpr double kLeastTime = 200'000;
+  constexpr double kMostLayerShare = 1.0 / 3;
+  std::optional<Clock> clock = Clock::of(state);
+  if (!clock || state.getTarget().isIntegerOnly)
+    return false;
+  double total = 0;
+  double inLayers = 0;
+  for (const auto &[op, work] :
+       countWork(state.getModule(), state.getNetwork(), seen, Spelling::Ours)) {
+    total += clock->getTime(work);
+    inLayers += isa<net::WeightedOpInterface>(op) ? clock->getTime(work) : 0;
+  }
+  return total > kLeastTime && inLayers < kMostLayerShare * total &&
+         clock->getTime(quantized.getModule(), quantized.getNetwork(), seen) >
+             total;
+}

@@ -1,0 +1,460 @@
+//===- Work.cpp - What a runtime on a CPU does for each op ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+// This follows the kernels and the layouts of ONNX Runtime. Other runtimes
+// differ mostly in the prices.
+
+#include "Analysis/Work.h"
+
+#include "Analysis/Roles.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/NestedOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+using Kind = WorkKind;
+
+Work &Work::operator+=(const Work &more) {
+  for (auto [amount, extra] : llvm::zip_equal(amounts, more.amounts))
+    amount += extra;
+  return *this;
+}
+
+static bool holdsBytes(Value value) {
+  return isQuantized(value.getType()) &&
+         getQuantParams(value.getType()).type.bits <= 8;
+}
+
+/// By how much filling up the last block adds to the work.
+static double getPadding(int64_t count, int64_t block) {
+  return static_cast<double>(llvm::alignTo(count, block)) /
+         static_cast<double>(count);
+}
+
+/// A runtime moves a transpose to the side of a cast that has fewer bytes.
+static bool isBesideBytes(Value value) {
+  return holdsBytes(value) || value.getDefiningOp<DequantizeOp>();
+}
+
+namespace {
+
+/// Float convolutions work on blocks of channels, and integer ones with the
+/// channels last. The ops between keep that order where they can.
+enum class Order : uint8_t { Plain, Blocked, ChannelsLast };
+
+class WorkCounter {
+public:
+  WorkCounter(const SeenShapes &seen, Spelling spelling, ModuleOp module)
+      : seen(seen), isSource(spelling == Spelling::Source) {
+
+    auto notes = module->getAttrOfType<DictionaryAttr>(kOnnxAttr);
+    hasFixedWeights =
+        !isSource || !notes || !notes.contains("overridable_weights");
+    expandsWeights = module->hasAttr(kExpandWeightsAttr);
+  }
+
+  void countNet(Block &body, llvm::MapVector<Operation *, Work> &counts) {
+    for (Operation &op : body.without_terminator()) {
+      if (isa<NestingOpInterface>(op)) {
+        countNet(chooseNet(&op), counts);
+      } else if (isa<ObserveOp>(op) || (isSource && isAdapter(&op))) {
+        orders[op.getResult(0)] = orders.lookup(op.getOperand(0));
+      } else if (op.getNumResults() != 0 &&
+                 !llvm::all_of(op.getOperands(), isConstant)) {
+        Work work;
+        countOp(&op, work);
+        counts[&op] = work;
+      }
+    }
+  }
+
+  double count(Value value) const {
+    return isa<RankedTensorType>(value.getType())
+               ? static_cast<double>(getNumElements(getShape(value)))
+               : 0;
+  }
+
+  /// Returns the order that the layer works in.
+  Order countLayer(Operation *op, bool onIntegers, Work &work) const {
+    double products = countMultiplyAdds(op, seen);
+    if (auto cell = dyn_cast<RecurrentOp>(op)) {
+      Shape input = getShape(cell.getInput());
+      auto steps = static_cast<double>(input[0] * cell.getNumDirections());
+      work.add(onIntegers ? Kind::IntegerMatmul : Kind::FloatMatmul, products);
+      work.add(Kind::WeightByte,
+               (count(cell.getWeights()) + count(cell.getRecurrence())) *
+                   (onIntegers ? 1 : 4));
+      work.add(Kind::Group, steps * (onIntegers ? 4 : 2));
+      work.add(Kind::Gate,
+               steps * static_cast<double>(input[1] *
+                                           getShape(cell.getRecurrence())[1]));
+      return Order::Plain;
+    }
+    auto layer = cast<WeightedOpInterface>(op);
+    work.add(Kind::WeightByte,
+             count(layer.getWeights()) *
+                 (onIntegers && !layer.scattersProducts() ? 1 : 4));
+
+    if (layer.slidesWindow())
+      return countConv(cast<ConvOp>(op), onIntegers, products, work);
+    if (layer.scattersProducts()) {
+      work.add(Kind::FloatMatmul, products);
+      work.add(Kind::FloatPatch,
+               products / static_cast<double>(layer.getFilterLayout()->inputs));
+      work.add(Kind::Group,
+               static_cast<double>(layer.getFilterLayout()->groups));
+      return Order::Plain;
+    }
+    work.add(onIntegers ? Kind::IntegerMatmul : Kind::FloatMatmul, products);
+    work.add(Kind::IntegerResult, onIntegers ? count(op->getResult(0)) : 0);
+    if (Shape weights = getShape(layer.getWeights()); weights.size() > 2)
+      work.add(Kind::Group, static_cast<double>(getNumElements(
+                                ShapeRef(weights).drop_back(2))));
+    return Order::Plain;
+  }
+
+private:
+  Shape getShape(Value value) const { return getSeenShape(value, seen); }
+
+  /// Of the branches, the one that the run took.
+  Block &chooseNet(Operation *holder) const {
+    SmallVector<Block *, 2> nets = getNestedNets(holder);
+    const auto *taken = llvm::find_if(nets, [&](Block *net) {
+      return llvm::any_of(*net, [&](Operation &op) {
+        return op.getNumResults() != 0 &&
+               seen.contains(getTensorName(op.getResult(0)));
+      });
+    });
+    return *(taken == nets.end() ? nets.front() : *taken);
+  }
+
+  Order countConv(ConvOp conv, bool onIntegers, double products,
+                  Work &work) const {
+    // The channels that a float kernel and an integer one make at a time.
+    constexpr int64_t kBlock = 8;
+    constexpr int64_t kLanes = 16;
+    FilterLayout filters = *conv.getFilterLayout();
+    bool isDepthwise =
+        filters.groups > 1 && filters.inputs == 1 && filters.outputs == 1;
+
+    double patches = filters.taps > 1 || conv.getStrides()
+                         ? products / static_cast<double>(filters.outputs)
+                         : 0;
+    auto groups = static_cast<double>(filters.groups * getShape(conv).front());
+    work.add(Kind::IntegerResult, onIntegers ? count(conv) : 0);
+    if (onIntegers && isDepthwise) {
+      work.add(Kind::IntegerDepthwise,
+               products * getPadding(filters.groups, kLanes));
+    } else if (onIntegers) {
+      work.add(Kind::IntegerConv,
+               products * getPadding(filters.outputs, kLanes));
+      // Few channels are gathered tap by tap.
+      work.add(Kind::IntegerTap,
+               filters.inputs % 4 == 0 && filters.groups == 1
+                   ? 0
+                   : patches / static_cast<double>(filters.inputs));
+      work.add(Kind::IntegerPatch, patches);
+      work.add(Kind::Group, groups);
+    }
+    if (onIntegers)
+      return Order::ChannelsLast;
+
+    bool fitsBlocks =
+        isDepthwise ? filters.groups % 4 == 0
+        : filters.groups == 1
+            ? filters.inputs < kBlock || filters.inputs % 4 == 0
+            : filters.inputs % kBlock == 0 && filters.outputs % kBlock == 0;
+    if (conv.getType().getRank() != 4 || !fitsBlocks || !hasFixedWeights ||
+        !isConstant(conv.getWeights())) {
+      work.add(Kind::FloatMatmul, products);
+      work.add(Kind::FloatPatch, patches);
+      work.add(Kind::Group, groups);
+      return Order::Plain;
+    }
+    if (isDepthwise)
+      work.add(Kind::FloatDepthwise, products);
+    else
+      work.add(filters.taps == 1 ? Kind::FloatPointwise : Kind::FloatConv,
+               products * getPadding(filters.outputs, kBlock));
+    // It reads each input once for up to four blocks of outputs.
+    if (!isDepthwise)
+      work.add(Kind::FloatLoad, products *
+                                    getPadding(filters.outputs, 4 * kBlock) /
+                                    (4 * kBlock));
+    return Order::Blocked;
+  }
+
+  /// Adds the casts that keep a quantized op in float, or a dynamic one on
+  /// integers.
+  Order countWeighted(Operation *op, Work &work) const {
+    Value input = op->getOperand(0);
+    Value weights = op->getOperand(1);
+    bool hasBlocks =
+        isQuantized(weights.getType()) &&
+        getQuantParams(weights.getType()).granularity.blockSize != 0;
+    bool roundsInput =
+        op->hasAttr(kDynamicAttr) || (hasBlocks && isa<MatMulOp>(op));
+    bool isFused = holdsBytes(input) && holdsBytes(weights) &&
+                   (isa<MatMulOp>(op) ||
+                    (isa<ConvOp>(op) && holdsBytes(op->getResult(0))));
+    if (roundsInput) {
+      work.add(Kind::Reduce, count(input));
+      work.add(Kind::Quantize, count(input));
+    } else if (!isFused) {
+      bool isExpanded = expandsWeights && !isQuantized(input.getType()) &&
+                        isQuantized(weights.getType()) &&
+                        getQuantParams(weights.getType()).type.bits >= 8;
+      for (Value operand : {input, weights})
+        if (isQuantized(operand.getType()) && !isExpanded) {
+          work.add(Kind::Node, 1);
+          work.add(Kind::Dequantize, count(operand));
+        }
+      if (isQuantized(op->getResult(0).getType()))
+        work.add(Kind::Quantize, count(op->getResult(0)));
+    }
+    if (!hasFixedWeights)
+      work.add(Kind::FloatElement,
+               static_cast<double>(getFusedNames(op).size()) *
+                   count(op->getResult(0)));
+    return countLayer(op, isFused || roundsInput, work);
+  }
+
+  /// The number of pieces in which a broadcast covers the result.
+  double countRows(Operation *op, Order order) const {
+    Shape result = getShape(op->getResult(0));
+    auto axes = llvm::to_vector(llvm::seq(result.size()));
+    if (order == Order::ChannelsLast && axes.size() > 2)
+      std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
+    Shape lhs = expandToRank(getShape(op->getOperand(0)), result.size());
+    Shape rhs = expandToRank(getShape(op->getOperand(1)), result.size());
+    llvm::erase_if(axes, [&](size_t axis) { return result[axis] == 1; });
+    auto getPattern = [&](size_t axis) {
+      return std::pair(lhs[axis] == 1, rhs[axis] == 1);
+    };
+    if (!axes.empty())
+      for (auto inner = getPattern(axes.back());
+           !axes.empty() && getPattern(axes.back()) == inner;)
+        axes.pop_back();
+    double rows = 1;
+    for (size_t axis : axes)
+      rows *= static_cast<double>(result[axis]);
+    return rows;
+  }
+
+  /// The order that an op without weights can leave its operands in.
+  Order chooseOrder(Operation *op) const {
+    bool isPointwise = isa<UnaryOpInterface, BinaryOpInterface, ConcatOp,
+                           MaxPoolOp, AvgPoolOp, GlobalAvgPoolOp, ResizeOp>(op);
+    bool isCast = isa<QuantizeOp, DequantizeOp, RequantizeOp>(op);
+    auto has = [&](Order order) {
+      return
+          [&, order](Value operand) { return orders.lookup(operand) == order; };
+    };
+    OperandRange data =
+        isa<ResizeOp>(op) ? op->getOperands().take_front() : op->getOperands();
+    bool poolsFloats =
+        isa<MaxPoolOp, AvgPoolOp, GlobalAvgPoolOp, ResizeOp>(op) &&
+        !holdsBytes(op->getResult(0));
+    if ((isPointwise || isCast) && !poolsFloats &&
+        llvm::any_of(data, has(Order::ChannelsLast)))
+      return Order::ChannelsLast;
+    return isPointwise && llvm::all_of(data, has(Order::Blocked)) &&
+                   countSourceOps(op) == 0
+               ? Order::Blocked
+               : Order::Plain;
+  }
+
+  /// The further ops that the source spelled a hard-swish with, which no
+  /// runtime fuses.
+  double countSourceOps(Operation *op) const {
+    size_t merged = isSource && isa<HardSwishOp, HardSigmoidOp>(op)
+                        ? getFusedNames(op).size()
+                        : 0;
+    return merged > 1 ? static_cast<double>(merged) : 0;
+  }
+
+  void countUnweighted(Operation *op, Order order, Work &work) const {
+    Value result = op->getResult(0);
+    bool onBytes = holdsBytes(result);
+    double inputs = count(op->getOperand(0));
+    double results = count(result);
+    if (isa<QuantizeOp, DequantizeOp, RequantizeOp>(op)) {
+      work.add(Kind::Dequantize, isa<QuantizeOp>(op) ? 0 : results);
+      work.add(Kind::Quantize, isa<DequantizeOp>(op) ? 0 : results);
+    } else if (isa<BinaryOpInterface, BatchNormOp>(op)) {
+      work.add(onBytes ? Kind::IntegerElement : Kind::FloatElement, results);
+      work.add(Kind::Row, isa<BatchNormOp>(op) ? 0 : countRows(op, order));
+    } else if (isa<UnaryOpInterface>(op)) {
+      bool isPlain =
+          isa<AbsOp, ClampOp, HardSigmoidOp, HardSwishOp, LeakyReluOp, NegOp>(
+              op);
+      work.add(onBytes   ? Kind::Table
+               : isPlain ? Kind::FloatElement
+                         : Kind::Function,
+               results);
+      work.add(Kind::FloatElement,
+               results *
+                   std::max<double>(countSourceOps(op), isa<HardSwishOp>(op)));
+    } else if (isa<SoftmaxOp, LayerNormOp>(op)) {
+      work.add(isa<SoftmaxOp>(op) ? Kind::Softmax : Kind::Norm, results);
+    } else if (isa<ReduceOp, GlobalAvgPoolOp>(op)) {
+      work.add(Kind::Reduce, inputs);
+    } else if (auto kernel = op->getAttrOfType<DenseI64ArrayAttr>("kernel")) {
+      work.add(onBytes ? Kind::IntegerPool : Kind::FloatPool,
+               results *
+                   static_cast<double>(getNumElements(kernel.asArrayRef())));
+    } else if (isa<TransposeOp, DepthToSpaceOp>(op)) {
+      work.add(Kind::Transpose, results * (onBytes ? 1 : 4));
+    } else if (isa<ResizeOp>(op)) {
+      work.add(order == Order::Blocked ? Kind::FloatElement : Kind::Resize,
+               results);
+    } else if (!isa<ReshapeOp, FlattenOp, SqueezeOp, UnsqueezeOp>(op)) {
+      work.add(Kind::Copy, results * (onBytes ? 1 : 4));
+    }
+  }
+
+  /// Each tensor changes its order once, for all readers.
+  void countReordering(Value value, Order order, Work &work) {
+    Order own = orders.lookup(value);
+    if (own == order || isConstant(value) || count(value) == 0 ||
+        getTensorType(value).getRank() < 3 ||
+        !reordered.insert({value, static_cast<int>(order)}).second)
+      return;
+    Shape shape = getShape(value);
+    for (Order side : {own, order}) {
+      if (side == Order::Plain)
+        continue;
+      work.add(Kind::Node, 1);
+      if (shape[1] > 1 && getNumElements(ShapeRef(shape).drop_front(2)) > 1)
+        work.add(side == Order::Blocked ? Kind::Reorder : Kind::Transpose,
+                 count(value) *
+                     (side == Order::Blocked || isBesideBytes(value) ? 1 : 4));
+    }
+  }
+
+  void countOp(Operation *op, Work &work) {
+    if (auto composite = dyn_cast<CompositeOp>(op)) {
+      for (Operation &inner : composite.getBody().getOps())
+        if (isa<WeightedOpInterface, RecurrentOp>(inner))
+          countLayer(&inner,
+                     isQuantized(inner.getOperand(0).getType()) ||
+                         inner.hasAttr(kDynamicAttr),
+                     work);
+      work.add(Kind::Function, count(op->getResult(0)));
+      return work.add(Kind::Node, 1);
+    }
+    Order order = Order::Plain;
+    if (isa<WeightedOpInterface, RecurrentOp>(op)) {
+      order = countWeighted(op, work);
+    } else {
+      order = chooseOrder(op);
+      // A blocked convolution takes these into its last step.
+      auto conv = op->getOperand(0).getDefiningOp<ConvOp>();
+      if (order == Order::Blocked && conv && conv->hasOneUse() &&
+          isa<AddOp, HardSigmoidOp, LeakyReluOp, SigmoidOp, TanhOp>(op)) {
+        orders[op->getResult(0)] = order;
+        return;
+      }
+      countUnweighted(op, order, work);
+    }
+    work.add(Kind::Node, 1);
+    orders[op->getResult(0)] = order;
+    if (!op->hasTrait<ReadsShapeOnly>())
+      for (Value operand : op->getOperands())
+        countReordering(operand, order, work);
+  }
+
+  const SeenShapes &seen;
+  bool isSource, hasFixedWeights, expandsWeights;
+  DenseMap<Value, Order> orders;
+  DenseSet<std::pair<Value, int>> reordered;
+};
+
+} // namespace
+
+llvm::MapVector<Operation *, Work> quantopt::countWork(ModuleOp module,
+                                                       func::FuncOp network,
+                                                       const SeenShapes &seen,
+                                                       Spelling spelling) {
+  llvm::MapVector<Operation *, Work> counts;
+  WorkCounter(seen, spelling, module).countNet(network.front(), counts);
+  return counts;
+}
+
+Work quantopt::countCrossing(Value value, const SeenShapes &seen) {
+  auto elements =
+      static_cast<double>(getNumElements(getSeenShape(value, seen)));
+  Work work;
+  work.add(Kind::Node, 3);
+  for (Kind kind : {Kind::Transpose, Kind::Reorder})
+    work.add(kind, elements);
+  for (Kind kind : {Kind::Quantize, Kind::Dequantize})
+    work.add(kind, elements / 2);
+  return work;
+}
+
+Work quantopt::countLayerLoss(Operation *node, const SeenShapes &seen) {
+  Work loss;
+  if (!isa<WeightedOpInterface, RecurrentOp>(node) ||
+      !(node->hasAttr(kDynamicAttr) ||
+        isQuantized(node->getOperand(0).getType())))
+    return loss;
+  WorkCounter counter(seen, Spelling::Ours, node->getParentOfType<ModuleOp>());
+  counter.countLayer(node, /*onIntegers=*/true, loss);
+  for (double &amount : loss.amounts)
+    amount = -amount;
+  counter.countLayer(node, /*onIntegers=*/false, loss);
+  return loss;
+}
+
+Work quantopt::countCastLoss(Operation *node, const SeenShapes &seen) {
+  // A broadcast takes about as long again as a plain product.
+  constexpr double kAdapterPasses = 2;
+  Work loss;
+  // Where a cast was made for it alone, that goes. Elsewhere one comes.
+  auto addSide = [&](Value value, bool hasCast, Kind spared, Kind added) {
+    auto elements =
+        static_cast<double>(getNumElements(getSeenShape(value, seen)));
+    loss.add(Kind::Node, hasCast ? -1 : 1);
+    loss.add(hasCast ? spared : added, hasCast ? -elements : elements);
+    // So does the adapter beside that cast.
+    Operation *beyond = nullptr;
+    if (hasCast && spared == Kind::Quantize)
+      beyond = value.getDefiningOp()->getOperand(0).getDefiningOp();
+    else if (hasCast && value.hasOneUse() && value.user_begin()->hasOneUse())
+      beyond = *value.user_begin()->user_begin();
+    if (beyond && isAdapter(beyond))
+      loss.add(Kind::FloatElement, -kAdapterPasses * elements);
+    if (!isa<ConvOp>(node))
+      return;
+    // An input of the network has the order of a float convolution already.
+    auto cast = value.getDefiningOp<QuantizeOp>();
+    bool isFirst = cast && isa<BlockArgument>(cast.getInput());
+    loss.add(Kind::Transpose, isFirst ? -elements : elements);
+    loss.add(Kind::Reorder, isFirst ? 0 : elements);
+  };
+  for (Value operand : node->getOperands())
+    if (isQuantized(operand.getType()) && !isConstant(operand))
+      addSide(operand,
+              operand.getDefiningOp<QuantizeOp>() && operand.hasOneUse(),
+              Kind::Quantize, Kind::Dequantize);
+  if (Value result = node->getResult(0); isQuantized(result.getType()))
+    addSide(result,
+            llvm::all_of(result.getUsers(), llvm::IsaPred<DequantizeOp>),
+            Kind::Dequantize, Kind::Quantize);
+  return loss;
+}

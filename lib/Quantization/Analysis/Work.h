@@ -1,0 +1,55 @@
+//===- Work.h - What a runtime on a CPU does for each op ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_ANALYSIS_WORK_H
+#define QUANTOPT_LIB_QUANTIZATION_ANALYSIS_WORK_H
+
+#include "Analysis/Costs.h"
+#include "Targets/WorkKinds.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/ADT/MapVector.h"
+#include <array>
+
+namespace quantopt {
+
+/// An amount of each kind.
+struct Work {
+  std::array<double, std::size(kWorkNames)> amounts{};
+
+  void add(WorkKind kind, double amount) {
+    amounts[static_cast<size_t>(kind)] += amount;
+  }
+  Work &operator+=(const Work &more);
+};
+
+/// What a network is compared as.
+enum class Spelling : uint8_t {
+  /// As we export it.
+  Ours,
+  /// As it was before the clean-up and the equalization.
+  Source,
+};
+
+/// Of the ops that one run executes, in topological order. That includes the
+/// changes of layout that each asks for.
+llvm::MapVector<mlir::Operation *, Work> countWork(mlir::ModuleOp module,
+                                                   mlir::func::FuncOp network,
+                                                   const SeenShapes &seen,
+                                                   Spelling spelling);
+
+/// What `node`, of a quantized network, would add to the work if it ran in
+/// float: in its kernel, and in the casts around it. The amounts that it would
+/// spare are negative.
+Work countLayerLoss(mlir::Operation *node, const SeenShapes &seen);
+Work countCastLoss(mlir::Operation *node, const SeenShapes &seen);
+
+/// Of a change between integers and floats, on the way to a convolution or
+/// from one.
+Work countCrossing(mlir::Value value, const SeenShapes &seen);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_ANALYSIS_WORK_H

@@ -1,0 +1,159 @@
+//===- ExportWeights.cpp - Quantized weights on float tensors -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ExportWeights.h"
+
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+using namespace quantopt::onnx;
+
+Value onnx::findStoredWeights(OpOperand &operand) {
+  Operation *layer = operand.getOwner();
+  Value weights = operand.get();
+  if (isa<RecurrentOp>(layer)) {
+    auto cast = weights.getDefiningOp<DequantizeOp>();
+    weights = cast && llvm::is_contained({1U, 2U}, operand.getOperandNumber())
+                  ? cast.getInput()
+                  : Value();
+  } else if (!isa<WeightedOpInterface>(layer) ||
+             isQuantized(layer->getOperand(0).getType())) {
+    return nullptr;
+  }
+  return weights && isConstant(weights) && isQuantized(weights.getType())
+             ? weights
+             : Value();
+}
+
+static bool hasByteChannels(OpOperand &operand, size_t axis, bool isSymmetric) {
+  Value weights = findStoredWeights(operand);
+  if (!weights)
+    return false;
+  QuantParams params = getQuantParams(weights.getType());
+  return params.type.bits <= 8 &&
+         (params.isPerTensor() || params.granularity == Granularity{axis}) &&
+         !(isSymmetric && llvm::any_of(params.zeroPoints, llvm::identity()));
+}
+
+bool onnx::isDynamicLayer(Operation *op) {
+  if (!op->hasAttr(kDynamicAttr))
+    return false;
+  if (auto cell = dyn_cast<RecurrentOp>(op))
+    return cell.getKind() == Cell::Lstm &&
+           hasByteChannels(op->getOpOperand(1), 1, /*isSymmetric=*/true) &&
+           hasByteChannels(op->getOpOperand(2), 1, /*isSymmetric=*/true);
+  std::optional<FilterLayout> filters = cast<MatMulOp>(op).getFilterLayout();
+  return filters &&
+         hasByteChannels(op->getOpOperand(1), filters->getOutputAxis(),
+                         /*isSymmetric=*/false);
+}
+
+bool onnx::canExpand(Value weights) {
+  // Blocks have a kernel of their own, and packed integers no cast.
+  QuantParams params = getQuantParams(weights.getType());
+  return params.type.bits >= 8 && params.granularity.blockSize == 0;
+}
+
+std::string onnx::writeExpanded(GraphWriter &writer, StringRef name,
+                                Value weights, const std::string &stored) {
+  QuantParams params = getQuantParams(weights.getType());
+  Shape shape;
+  if (std::optional<size_t> axis = params.granularity.axis) {
+    shape.assign(getTensorType(weights).getRank() - *axis, 1);
+    shape.front() = std::ssize(params.scales);
+  }
+  std::string steps = writer.addNode("Cast", name + "_steps", stored, "")
+                          .setInt("to", TensorProto::FLOAT)
+                          .getOutput();
+  if (llvm::any_of(params.zeroPoints, llvm::identity())) {
+    std::string zeros = writer.addInitializer(
+        name + "_zero_point", Tensor::copyOf<int32_t>(shape, params.zeroPoints)
+                                  .convertTo(ElementType::F32));
+    steps = writer.addNode("Sub", name + "_centered", {steps, zeros}, "")
+                .getOutput();
+  }
+  std::string scales = writer.addInitializer(
+      name + "_scale", Tensor::copyOf<float>(shape, params.scales));
+  return writer.addNode("Mul", name + "_dequantized", {steps, scales}, "")
+      .getOutput();
+}
+
+DynamicInput onnx::writeDynamicInput(GraphWriter &writer, StringRef name,
+                                     const std::string &input) {
+  NodeWriter node = writer.addNode("DynamicQuantizeLinear", name + "_quantized",
+                                   input, "", 3);
+  return {node.getOutput(0), node.getOutput(1), node.getOutput(2)};
+}
+
+/// Adds the scales and the zero points, repeated to fill `shape`.
+static std::pair<std::string, std::string> addParams(GraphWriter &writer,
+                                                     const Twine &name,
+                                                     const QuantParams &params,
+                                                     ShapeRef shape) {
+  std::vector<float> scales;
+  std::vector<int32_t> zeroPoints;
+  while (std::ssize(scales) < getNumElements(shape)) {
+    llvm::append_range(scales, params.scales);
+    llvm::append_range(zeroPoints, params.zeroPoints);
+  }
+  std::string scale = writer.addInitializer(
+      name + "_scale", Tensor::copyOf<float>(shape, scales));
+  return {scale,
+          writer.addInitializer(name + "_zero_point",
+                                Tensor::copyOf<int32_t>(shape, zeroPoints)
+                                    .convertTo(params.type.getStorageType()))};
+}
+
+static std::string addTranspose(GraphWriter &writer, const Twine &name,
+                                const std::string &input, ShapeRef order) {
+  return writer.addNode("Transpose", name + ".transpose", input)
+      .setInts("perm", order)
+      .getOutput();
+}
+
+// ONNX Runtime fuses just this order of nodes.
+std::string onnx::writeDynamicMatMul(GraphWriter &writer, MatMulOp op,
+                                     StringRef name, const DynamicInput &input,
+                                     ArrayRef<std::string> inputs) {
+  QuantParams params = getQuantParams(op.getWeights().getType());
+  auto [scale, zeroPoint] = addParams(
+      writer, name + ".weights", params,
+      params.isPerTensor() ? Shape() : Shape{std::ssize(params.scales)});
+  std::string weights = op.getTransposed()
+                            ? addTranspose(writer, name, inputs[1], {1, 0})
+                            : inputs[1];
+  std::string sums =
+      writer
+          .addNode("MatMulInteger", name,
+                   {input.bytes, weights, input.zeroPoint, zeroPoint})
+          .getOutput();
+  sums = writer.addNode("Cast", name + ".cast", sums)
+             .setInt("to", TensorProto::FLOAT)
+             .getOutput();
+  std::string scales =
+      writer.addNode("Mul", name + ".scales", {input.scale, scale}).getOutput();
+  std::string real =
+      writer.addNode("Mul", name + ".scaled", {sums, scales}).getOutput();
+  return op.getBias() ? writer.addNode("Add", name + ".add", {real, inputs[2]})
+                            .getOutput()
+                      : real;
+}
+
+void onnx::toDynamicLstmInputs(GraphWriter &writer, RecurrentOp op,
+                               StringRef name,
+                               SmallVector<std::string> &inputs) {
+  for (unsigned index : {1, 2}) {
+    Value weights = findStoredWeights(op->getOpOperand(index));
+    auto [scale, zeroPoint] =
+        addParams(writer, name + ".weights", getQuantParams(weights.getType()),
+                  getTensorType(weights).getShape().drop_back());
+    inputs[index] = addTranspose(writer, name, inputs[index], {0, 2, 1});
+    inputs.append({scale, zeroPoint});
+  }
+}

@@ -1,0 +1,51 @@
+//===- ExportWeights.h - Quantized weights on float tensors ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_TARGET_ONNX_EXPORTWEIGHTS_H
+#define QUANTOPT_LIB_TARGET_ONNX_EXPORTWEIGHTS_H
+
+#include "GraphWriter.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
+
+namespace quantopt::onnx {
+
+/// The quantized constant that `operand` of a layer on floats holds or is
+/// dequantized from; null if there is none.
+mlir::Value findStoredWeights(mlir::OpOperand &operand);
+
+/// Whether `op` has `net.dynamic`, and weights that ONNX Runtime's kernels
+/// take.
+bool isDynamicLayer(mlir::Operation *op);
+
+/// Whether a cast and a product can stand for a DequantizeLinear of `weights`.
+bool canExpand(mlir::Value weights);
+
+/// Writes them. `stored` names the integers.
+std::string writeExpanded(GraphWriter &writer, StringRef name,
+                          mlir::Value weights, const std::string &stored);
+
+/// The three results of a DynamicQuantizeLinear.
+struct DynamicInput {
+  std::string bytes, scale, zeroPoint;
+};
+
+DynamicInput writeDynamicInput(GraphWriter &writer, StringRef name,
+                               const std::string &input);
+
+/// `inputs` name the operands, with the weights as they are stored.
+std::string writeDynamicMatMul(GraphWriter &writer, net::MatMulOp op,
+                               StringRef name, const DynamicInput &input,
+                               ArrayRef<std::string> inputs);
+
+/// Turns the eight `inputs` of an LSTM, with the weights as they are stored,
+/// into those of ONNX Runtime's DynamicQuantizeLSTM.
+void toDynamicLstmInputs(GraphWriter &writer, net::RecurrentOp op,
+                         StringRef name, SmallVector<std::string> &inputs);
+
+} // namespace quantopt::onnx
+
+#endif // QUANTOPT_LIB_TARGET_ONNX_EXPORTWEIGHTS_H
