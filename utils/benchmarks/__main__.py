@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import accuracy, kernels, repair, scale, speed, tables
+from benchmarks import accuracy, costs, kernels, repair, runtime, scale, speed, tables
 from benchmarks.markdown import Row, print_table
 from benchmarks.workloads import WORKLOADS, Workload
 
@@ -42,6 +42,16 @@ TABLES: dict[str, tuple[Table, list[str], str]] = {
         "the dB that each algorithm adds",
     ),
     "effort": (accuracy.ablate_effort, [*SMALL, "resnet18"], "the ablation of effort=high"),
+    "runtime": (
+        runtime.compare_runtimes,
+        list(WORKLOADS),
+        "speed and size beside the peers' files",
+    ),
+    "profile": (
+        runtime.profile_ops,
+        ["mobilenetv3", "efficientnet", "ppocr"],
+        "the time of each kind of op",
+    ),
     "kernels": (kernels.compare_kernels, [*SMALL, "resnet18"], "our files in fused kernels"),
     "tables": (tables.compare_methods, ["ppocr"], "SQNR with shared lookup tables"),
 }
@@ -56,7 +66,12 @@ def main() -> None:
             f"--{name}", dest="tables", action="append_const", const=name, help=text
         )
     parser.add_argument("--scale", action="store_true", help="large and small graphs; no models")
+    parser.add_argument("--fit-costs", action="store_true", help="a target's prices for this CPU")
     args = parser.parse_args()
+    if args.fit_costs:
+        with tempfile.TemporaryDirectory() as scratch:
+            print(costs.fit_costs(Path(scratch)))
+        return
     if not args.data:
         parser.error("name the data folder with --data or QUANT_OPT_DATA; see docs/Benchmarks.md")
     if unknown := set(args.models) - set(WORKLOADS):

@@ -39,13 +39,14 @@ def count_quantized(model: Path) -> str:
     nodes = list(walk(onnx.load(model).graph))
     quantized = {node.output[0] for node in nodes if node.op_type == "DequantizeLinear"}
     heavy = [quantized >= set(node.input[:2]) for node in nodes if node.op_type in HEAVY_OPS]
+    heavy += [True for node in nodes if node.op_type == "MatMulInteger"]
     return f"{statistics.fmean(heavy):.0%}"
 
 
 class Scorer:
-    def __init__(self, workload: Workload, data: Path) -> None:
+    def __init__(self, workload: Workload, data: Path, count: int | None = None) -> None:
         self.workload, self.data = workload, data
-        self.samples = workload.get_samples(data, "eval")
+        self.samples = workload.get_samples(data, "eval", count)
         self.reference = peer.run_samples(workload.get_model(data), self.samples)
 
     def get_sqnr(self, model: Path, *, fused: bool = False) -> float:

@@ -14,9 +14,9 @@ Quantizer = Callable[[Path, Path, Path], Command]
 
 # The passes that --quantize is made of.
 STEPS = [
-    *("--choose-precision", "--repair-layers", "--try-high-effort", "--stretch-attention"),
-    *("--place-nodes", "--trim-flat-tails", "--equalize-channels", "--choose-scales"),
-    *("--share-tables", "--rewrite-quantized"),
+    *("--choose-precision", "--repair-layers", "--choose-regions", "--try-high-effort"),
+    *("--stretch-attention", "--place-nodes", "--trim-flat-tails", "--equalize-channels"),
+    *("--choose-scales", "--share-tables", "--rewrite-quantized"),
 ]
 TO_TOSA = ["--lower-to-integer", "--convert-net-to-tosa"]
 

@@ -15,8 +15,7 @@ from benchmarks.peer import Array
 Feeds = list[dict[str, Array]]
 Run = Callable[[dict[str, Array]], object]
 
-SECONDS_PER_FILE = 1.5
-LEAST_ROUNDS = 5
+LEAST_ROUNDS = 7
 
 
 def get_cpu_class() -> str:
@@ -47,10 +46,12 @@ def open_openvino(model: Path | bytes) -> Run:
     return lambda feed: request.infer(feed, share_inputs=True, share_outputs=True)
 
 
-def time_interleaved(runs: Mapping[str, Run], feeds: Feeds) -> dict[str, float]:
+def time_interleaved(
+    runs: Mapping[str, Run], feeds: Feeds, seconds_per_file: float = 1.5
+) -> dict[str, float]:
     """The seconds of each over all feeds, with the least of several turns for every feed."""
     least = {name: [float("inf")] * len(feeds) for name in runs}
-    end = time.perf_counter() + SECONDS_PER_FILE * len(runs)
+    end = time.perf_counter() + seconds_per_file * len(runs)
     rounds = 0
     while rounds < LEAST_ROUNDS or time.perf_counter() < end:
         for name, run in runs.items():

@@ -100,6 +100,7 @@ WORKLOADS = {
         ),
         Workload("resnet50", "timm/resnet50.a1_in1k", photos.make_imagenet, TOP1, export_resnet),
         Workload("mobilenetv3", "timm/mobilenetv3_small_100.lamb_in1k", photos.make_imagenet, TOP1),
+        Workload("efficientnet", "timm/efficientnet_b0.ra_in1k", photos.make_imagenet, TOP1),
         Workload(
             "picodet",
             PICODET,
@@ -114,6 +115,7 @@ WORKLOADS = {
             photos.make_vit,
             Task(partial(photos.score_top1, photos.make_vit, step=3), "{:.1f}%"),
         ),
+        Workload("dinov2", "facebook/dinov2-small", photos.make_imagenet),
         Workload(
             "distilbert",
             "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
