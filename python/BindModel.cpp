@@ -11,6 +11,7 @@
 #include "quantopt/Support/Job.h"
 #include "quantopt/Support/SampleStream.h"
 #include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/tuple.h>
 
 using namespace quantopt;
 using namespace quantopt::python;
@@ -31,6 +32,16 @@ static Result callPython(Call call) {
   } catch (const std::exception &error) {
     return llvm::createStringError(error.what());
   }
+}
+
+using Inputs = std::vector<std::tuple<std::string, std::vector<int64_t>, bool>>;
+
+static Inputs describe(ArrayRef<InputSpec> specs) {
+  Inputs inputs;
+  for (const InputSpec &input : specs)
+    inputs.emplace_back(input.name, ShapeRef(input.shape).vec(),
+                        input.isOptional);
+  return inputs;
 }
 
 /// `feed` is a `_samples.Feed` or None. The caller keeps it alive as long as
@@ -55,7 +66,13 @@ static SampleProvider toProvider(nb::handle feed) {
         return Error::success();
       });
     };
-  return streamSamples(callbacks);
+  return [=](ArrayRef<InputSpec> inputs) -> Expected<SampleSourcePtr> {
+    QO_TRY(callPython<Error>([&] {
+      feed.attr("inputs") = describe(inputs);
+      return Error::success();
+    }));
+    return streamSamples(callbacks)(inputs);
+  };
 }
 
 /// `runtime` is a `_runtime.Runtime` or None. The caller keeps it alive as long
@@ -181,12 +198,7 @@ void python::bindModel(nb::module_ &module) {
           },
           nb::arg("feed").none(), nb::arg("data"), nb::arg("max_samples"))
       .def("get_inputs",
-           [](const Model &self) {
-             std::vector<std::pair<std::string, std::vector<int64_t>>> inputs;
-             for (const InputSpec &input : self.getInputs())
-               inputs.emplace_back(input.name, ShapeRef(input.shape).vec());
-             return inputs;
-           })
+           [](const Model &self) { return describe(self.getInputs()); })
       .def("run",
            [](Model &self, nb::handle arrays) {
              std::vector<NamedTensor> inputs = toTensors(arrays);

@@ -60,8 +60,11 @@ static void printHelp(llvm::raw_ostream &os,
   line("--help-hidden", "List all passes and options, MLIR's too");
   os << "\nKEYS, as in --configure=\"effort=high weight_bits=4\":\n";
   // The keys that tune one thing share a line.
-  std::map<StringRef, SmallVector<StringRef>> families{
-      {"fast_dist", {}}, {"histogram", {}}, {"image", {}}, {"refine", {}}};
+  std::map<StringRef, SmallVector<StringRef>> families{{"fast_dist", {}},
+                                                       {"histogram", {}},
+                                                       {"image", {}},
+                                                       {"refine", {}},
+                                                       {"state", {}}};
   for (auto [key, text] : getOptionKeys())
     if (auto family = families.find(key.split('.').first);
         family != families.end())

@@ -39,6 +39,9 @@ int main(int argc, char **argv) {
   cl::opt<bool> eachSample("each-sample", cl::cat(category),
                            cl::desc("Split the input along its first axis even "
                                     "if it fits the model whole"));
+  cl::opt<bool> perplexity(
+      "perplexity", cl::cat(category),
+      cl::desc("Print how well a language model predicts the samples"));
   cl::opt<unsigned> threads(
       "num-threads", cl::cat(category),
       cl::desc("Samples to run at once; 0 uses every core"));
@@ -58,6 +61,6 @@ int main(int argc, char **argv) {
   });
   return quantopt::toExitStatus(quantopt::runModel(
       {model, input, output, reference, labels, config, dumpNodes, eachSample,
-       threads, quantopt::makeTerminalProgressBar()},
+       threads, quantopt::makeTerminalProgressBar(), perplexity},
       context, llvm::outs()));
 }

@@ -1,4 +1,5 @@
 quantopt_add_library(QuantOptCalibration
+  BlockRounding.cpp
   Calibrator.cpp
   CalibratorRegistry.cpp
   ChannelHistograms.cpp
@@ -10,6 +11,7 @@ quantopt_add_library(QuantOptCalibration
   FakeQuantizer.cpp
   Histogram.cpp
   LookupTable.cpp
+  NormalEquations.cpp
   QuantScheme.cpp
   RangeSearch.cpp
   SecondOrder.cpp
@@ -23,3 +25,5 @@ quantopt_add_library(QuantOptCalibration
 
   PUBLIC QuantOptKernels
 )
+
+quantopt_optimize_fully(BlockRounding.cpp)

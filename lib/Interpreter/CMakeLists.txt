@@ -4,6 +4,7 @@ quantopt_add_library(QuantOptInterpreter
   ElementwiseEvaluators.cpp
   EvaluatorRegistry.cpp
   Evaluators.cpp
+  Generation.cpp
   IndexEvaluators.cpp
   IntegerEvaluators.cpp
   Interpreter.cpp
@@ -17,6 +18,8 @@ quantopt_add_library(QuantOptInterpreter
   ShapeEvaluators.cpp
   SignalEvaluators.cpp
   SpatialEvaluators.cpp
+  States.cpp
+  Stepper.cpp
 
   USES_MLIR
   PUBLIC QuantOptNetDialect

@@ -7,6 +7,7 @@
 #include "Evaluators.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Kernels/Blocks.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -14,7 +15,33 @@ using namespace quantopt::net;
 
 static Error planConstant(ConstantOp op, PlanBuilder &builder) {
   QO_ASSIGN(Tensor value, readElementsAttr(op.getValue()));
-  builder.bindConstant(op, std::move(value));
+  Slot held = builder.addConstant(value);
+  builder.setStored(op, held);
+  if (!isWidened(op))
+    return Error::success();
+  Slot wide = builder.addTensor(value.getDesc().with(ElementType::F32));
+  builder.addLateStep(held, wide, [=](Frame frame) {
+    convertElements(frame[held], frame[wide]);
+    return Error::success();
+  });
+  builder.setStored(op, wide);
+  return Error::success();
+}
+
+static Error planUnpack(UnpackOp op, PlanBuilder &builder) {
+  auto reads = llvm::map_to_vector(op.getOperands(), [&](Value operand) {
+    return builder.convert(builder.getStored(operand), Layout::RowMajor);
+  });
+  Slot real =
+      builder.addTensor({ElementType::F32, Shape(op.getType().getShape())});
+  builder.addLateStep(
+      reads, real, [=, bits = op.getBitsAttr().getInt()](Frame frame) {
+        PackedBlocks{bits, frame[reads[0]], frame[reads[1]],
+                     reads.size() > 2 ? frame[reads[2]] : Tensor()}
+            .unpack(frame[real]);
+        return Error::success();
+      });
+  builder.setStored(op, real);
   return Error::success();
 }
 
@@ -51,4 +78,5 @@ void quantopt::attachCoreEvaluators(MLIRContext &context) {
   attachEvaluator<planConversion, QuantizeOp, DequantizeOp, RequantizeOp>(
       context);
   attachEvaluator<planCast, CastOp>(context);
+  attachEvaluator<planUnpack, UnpackOp>(context);
 }

@@ -83,21 +83,24 @@ Error quantopt::forEachSample(
     SampleSource &samples, const RunOptions &options,
     function_ref<Error(size_t, const Sample &, const RunInfo &)> consume) {
   size_t total = samples.size();
-  Error error = runInParallel(
-      total, getNumWorkers(options.threads, total),
-      [&](size_t index) -> WorkItem {
-        SampleSource::Loader loader = samples.fetch(index);
-        if (!loader)
-          return nullptr;
-        if (options.progress)
-          options.progress(options.activity, index, total);
-        return [consume, index, name = samples.getName(index),
-                load = std::move(loader)](unsigned worker) -> Error {
-          QO_TRY(checkNotCancelled());
-          QO_ASSIGN(Sample sample, load());
-          return inContext(name, consume(index, sample, {worker, name}));
-        };
-      });
+  unsigned workers = getNumWorkers(options.threads, total);
+  unsigned threads = getNumWorkers(options.threads, SIZE_MAX) / workers;
+  Error error = runInParallel(total, workers, [&](size_t index) -> WorkItem {
+    SampleSource::Loader loader = samples.fetch(index);
+    if (!loader)
+      return nullptr;
+    if (options.progress)
+      options.progress(options.activity, index, total);
+    return [consume, index, threads, name = samples.getName(index),
+            load = std::move(loader)](unsigned worker) -> Error {
+      QO_TRY(checkNotCancelled());
+      QO_ASSIGN(Sample sample, load());
+      return inContext(
+          name,
+          consume(index, sample,
+                  {.worker = worker, .sample = name, .threads = threads}));
+    };
+  });
   if (error)
     total = 0;
   if (options.progress)

@@ -7,10 +7,13 @@
 #include "LinearEvaluators.h"
 
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Kernels/Blocks.h"
 #include "quantopt/Kernels/FloatLinear.h"
 #include "quantopt/Kernels/Normalize.h"
 #include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Support/Memory.h"
+#include "quantopt/Support/Parallel.h"
 #include "quantopt/Support/StridedLoop.h"
 
 using namespace mlir;
@@ -21,6 +24,12 @@ static TensorDesc describeBytes(size_t size) {
   return {ElementType::U8, {static_cast<int64_t>(size)}};
 }
 
+/// Widened ones are made anew in each run.
+static bool hasFixedWeights(WeightedOpInterface op,
+                            const PlanBuilder &builder) {
+  return isConstant(op.getWeights()) && builder.getConstant(op.getWeights());
+}
+
 /// Constant weights are packed once for all plans that want the same layout.
 static Expected<Slot> packWeights(WeightedOpInterface op,
                                   const FloatLinear &kernel,
@@ -28,9 +37,9 @@ static Expected<Slot> packWeights(WeightedOpInterface op,
   Value weights = op.getWeights();
   TensorDesc desc = describeBytes(kernel.getPackedSize());
   if (kernel.getPackedSize() == 0 &&
-      (!isConstant(weights) || isF32Tensor(weights)))
+      (!hasFixedWeights(op, builder) || isF32Tensor(weights)))
     return builder.convert(builder.getReal(weights), Layout::RowMajor);
-  if (!isConstant(weights)) {
+  if (!hasFixedWeights(op, builder)) {
     Slot plain = builder.convert(builder.getReal(weights), Layout::RowMajor);
     Slot packed = builder.addTensor(desc);
     builder.addStep(plain, packed, [=](Frame frame) {
@@ -71,10 +80,29 @@ static Expected<Slot> packWeights(WeightedOpInterface op,
   return builder.addConstant(entry.packed);
 }
 
-static Error planFloat(WeightedOpInterface op, const FloatLinear &kernel,
+namespace {
+
+/// A part of a layer's work, with the elements that its tensors start at.
+struct Tile {
+  FloatLinear kernel;
+  int64_t input = 0, weights = 0, result = 0;
+};
+
+} // namespace
+
+/// The tiles pack their weights alike, and the first is the largest.
+static Error planFloat(WeightedOpInterface op, const std::vector<Tile> &tiles,
                        Layout layout, PlanBuilder &builder) {
+  const FloatLinear &kernel = tiles.front().kernel;
   Slot input = builder.convert(builder.getReal(op.getInput()), layout);
-  if (op->hasAttr(kDynamicAttr))
+  if (auto blocks = op.getWeights().getDefiningOp<UnpackOp>();
+      blocks && op->hasAttr(kDynamicAttr))
+    input = builder.addMap(
+        input, builder.describe(input),
+        [size = blocks.getBlockSize()](const Tensor &in, const Tensor &out) {
+          roundInBlocks(in, size, out);
+        });
+  else if (op->hasAttr(kDynamicAttr))
     input = builder.addMap(input, builder.describe(input), roundDynamically);
   QO_ASSIGN(Slot weights, packWeights(op, kernel, builder));
   bool hasBias = op.getBias() != nullptr;
@@ -82,11 +110,28 @@ static Error planFloat(WeightedOpInterface op, const FloatLinear &kernel,
                       : builder.addConstant(Tensor(describeBytes(0)));
   Slot result = builder.addTensor(
       {ElementType::F32, builder.getShape(op->getResult(0)), layout});
-  Slot scratch = builder.addTensor(describeBytes(kernel.getScratchSize()));
+  size_t room = llvm::alignTo(
+      std::max(kernel.getScratchSize(), tiles.back().kernel.getScratchSize()),
+      Tensor::kAlignment);
+  Slot scratch = builder.addTensor(describeBytes(room));
   builder.addStep({input, weights, bias}, {result, scratch}, [=](Frame frame) {
-    return kernel.run(frame.getFloats(input), frame[weights].getData(),
-                      hasBias ? frame.getFloats(bias) : nullptr,
-                      frame.getFloats(result), frame[scratch].getData());
+    auto run = [&](const Tile &tile, void *own) {
+      return tile.kernel.run(frame.getFloats(input) + tile.input,
+                             frame.getFloats(weights) + tile.weights,
+                             hasBias ? frame.getFloats(bias) : nullptr,
+                             frame.getFloats(result) + tile.result, own);
+    };
+    if (tiles.size() == 1)
+      return run(tiles.front(), frame[scratch].getData());
+    std::vector<Tensor> scratches{frame[scratch]};
+    while (scratches.size() <
+           getNumWorkers(frame.getContext().info.threads, tiles.size()))
+      scratches.emplace_back(describeBytes(room));
+    return runInParallel(tiles.size(), scratches.size(), [&](size_t tile) {
+      return [&, tile](unsigned worker) {
+        return run(tiles[tile], scratches[worker].getData());
+      };
+    });
   });
   builder.setReal(op->getResult(0), result);
   return Error::success();
@@ -109,7 +154,7 @@ static Error planConv(Op op, PlanBuilder &builder) {
   QO_ASSIGN(FloatLinear kernel,
             FloatLinear::createConv(geometry, op.getBias() != nullptr,
                                     getFusedClamp(op)));
-  return planFloat(op, kernel, Layout::ChannelsLast, builder);
+  return planFloat(op, {{kernel}}, Layout::ChannelsLast, builder);
 }
 
 /// oneDNN has no f64, and no empty sums.
@@ -159,6 +204,10 @@ static Error planPlainMatMul(MatMulOp op, PlanBuilder &builder) {
   return Error::success();
 }
 
+/// Threads share a long product by tiles. These are the same for any number of
+/// threads, and so are the sums.
+static constexpr int64_t kTileRows = 256;
+
 static Error planMatMul(MatMulOp op, PlanBuilder &builder) {
   if (op.getType().getElementType().isF64() ||
       (isF32Tensor(op) && builder.getShape(op.getInput()).back() == 0))
@@ -176,15 +225,37 @@ static Error planMatMul(MatMulOp op, PlanBuilder &builder) {
     lhs = {getNumElements(ShapeRef(lhs).drop_back()), lhs.back()};
     result = {lhs.front(), result.back()};
   }
-  QO_ASSIGN(FloatLinear kernel,
-            FloatLinear::createMatMul(
-                expandToRank(lhs, result.size()),
-                expandToRank(rhs, result.size()), result, op.getTransposed(),
-                isConstant(op.getWeights()) &&
-                    builder.getCache().mayRepack(op, getNumElements(rhs) *
-                                                         sizeof(float)),
-                op.getBias() != nullptr, getFusedClamp(op)));
-  return planFloat(op, kernel, Layout::RowMajor, builder);
+  bool repacks =
+      hasFixedWeights(op, builder) &&
+      builder.getCache().mayRepack(op, getNumElements(rhs) * sizeof(float));
+  auto create = [&](ShapeRef left, ShapeRef right, ShapeRef product) {
+    return FloatLinear::createMatMul(
+        expandToRank(left, product.size()), expandToRank(right, product.size()),
+        product, op.getTransposed(), repacks, op.getBias() != nullptr,
+        getFusedClamp(op));
+  };
+  int64_t rows = lhs.end()[-2];
+  int64_t depth = lhs.back();
+  int64_t columns = rhs.back();
+  if (rows < 2 * kTileRows ||
+      ShapeRef(lhs).drop_back(2) != ShapeRef(rhs).drop_back(2)) {
+    QO_ASSIGN(FloatLinear whole, create(lhs, rhs, result));
+    return planFloat(op, {{whole}}, Layout::RowMajor, builder);
+  }
+
+  repacks &= rhs.size() == 2;
+  auto createTile = [&](int64_t count) {
+    return create({count, depth}, {depth, columns}, {count, columns});
+  };
+  QO_ASSIGN(FloatLinear full, createTile(kTileRows));
+  QO_ASSIGN(FloatLinear last, createTile((rows - 1) % kTileRows + 1));
+  std::vector<Tile> tiles;
+  for (int64_t matrix : llvm::seq(getNumElements(ShapeRef(lhs).drop_back(2))))
+    for (int64_t row = 0; row < rows; row += kTileRows)
+      tiles.push_back({row + kTileRows < rows ? full : last,
+                       (matrix * rows + row) * depth, matrix * depth * columns,
+                       (matrix * rows + row) * columns});
+  return planFloat(op, tiles, Layout::RowMajor, builder);
 }
 
 static Error planBatchNorm(BatchNormOp op, PlanBuilder &builder) {

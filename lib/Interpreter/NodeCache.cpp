@@ -11,9 +11,9 @@
 using namespace quantopt;
 
 bool NodeCache::mayRepack(mlir::Operation *node, size_t bytes) {
-  constexpr size_t kBudget = 512 << 20;
   std::scoped_lock lock(mutex);
-  auto [answer, isNew] = repacks.try_emplace(node, repacked + bytes <= kBudget);
+  auto [answer, isNew] =
+      repacks.try_emplace(node, repacked + bytes <= repackBudget);
   repacked += isNew && answer->second ? bytes : 0;
   return answer->second;
 }

@@ -144,14 +144,38 @@ Error PlanBuilder::runNow(ArrayRef<Slot> writes, const Kernel &kernel) {
   return kernel(Frame(plan.constants, {}));
 }
 
+void PlanBuilder::appendLateSteps(ArrayRef<Slot> reads) {
+  for (Slot slot : reads) {
+    auto late = lateSteps.find(plan.slots[slot.index].root.index);
+    if (late == lateSteps.end())
+      continue;
+    Plan::Step step = std::move(late->second);
+    lateSteps.erase(late);
+    append(std::move(step));
+  }
+}
+
+void PlanBuilder::append(Plan::Step step) {
+  appendLateSteps(step.uses);
+  plan.steps.push_back(std::move(step));
+}
+
+void PlanBuilder::addLateStep(ArrayRef<Slot> reads, Slot write, Kernel kernel) {
+  // A plan without inputs is only built for its constants.
+  if (plan.inputs.empty())
+    return addStep(reads, write, std::move(kernel));
+  Plan::Step &step = lateSteps[write.index] = {
+      current, SmallVector<Slot, 4>(reads), std::move(kernel)};
+  step.uses.push_back(write);
+}
+
 void PlanBuilder::addStep(ArrayRef<Slot> reads, ArrayRef<Slot> writes,
                           Kernel kernel) {
   if (failure)
     return;
   auto isConstant = [&](Slot slot) { return bool(getConstant(slot)); };
   if (!llvm::all_of(reads, isConstant)) {
-    plan.steps.push_back(
-        {current, SmallVector<Slot, 4>(reads), std::move(kernel)});
+    append({current, SmallVector<Slot, 4>(reads), std::move(kernel)});
     llvm::append_range(plan.steps.back().uses, writes);
   } else {
     keepFailure(runNow(writes, kernel));
@@ -161,8 +185,7 @@ void PlanBuilder::addStep(ArrayRef<Slot> reads, ArrayRef<Slot> writes,
 void PlanBuilder::addHookPoints(ValueRange values) {
   for (Value value : values)
     if (std::string name = net::getTensorName(value); !name.empty())
-      plan.steps.push_back(
-          {nullptr, {getStored(value)}, nullptr, std::move(name)});
+      append({nullptr, {getStored(value)}, nullptr, std::move(name)});
 }
 
 Error PlanBuilder::addNet(Block &body, const NodeSet &skipped) {
@@ -340,6 +363,7 @@ Error PlanBuilder::addNode(Operation *node) {
 Plan PlanBuilder::finish(ValueRange outputs) && {
   for (Value output : outputs)
     plan.outputs.push_back(getStored(output));
+  appendLateSteps(plan.outputs);
   plan.assignStorage();
   return std::move(plan);
 }

@@ -9,6 +9,7 @@
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Kernels/Pool.h"
 #include "quantopt/Kernels/Reduce.h"
+#include "quantopt/Support/Parallel.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -87,11 +88,33 @@ static Error planReduce(ReduceOp op, PlanBuilder &builder) {
 
 static Error planSoftmax(SoftmaxOp op, PlanBuilder &builder) {
   Slot input = builder.getReal(op.getInput());
-  auto apply = [axis = op.getAxis(), log = op.getLog()](const Tensor &in,
-                                                        const Tensor &out) {
-    applySoftmax(in, axis, log, out);
-  };
-  builder.setReal(op, builder.addMap(input, builder.describe(input), apply));
+  TensorDesc desc = builder.describe(input);
+  Slot result = builder.addTensor(desc);
+  builder.addStep(
+      input, result, [=, axis = op.getAxis(), log = op.getLog()](Frame frame) {
+        constexpr int64_t kLeastPart = 1 << 18;
+        AxisSplit split = desc.splitAt(axis);
+        int64_t size = split.extent * split.inner;
+        int64_t count = llvm::divideCeilSigned(kLeastPart, size);
+        unsigned threads = frame.getContext().info.threads;
+        if (threads == 1 || split.outer <= count) {
+          applySoftmax(frame[input], axis, log, frame[result]);
+          return Error::success();
+        }
+        forEachInParallel(
+            llvm::divideCeil(split.outer, count), threads,
+            [&](size_t part, unsigned) {
+              int64_t first = static_cast<int64_t>(part) * count;
+              TensorDesc some{.shape = {std::min(count, split.outer - first),
+                                        split.extent, split.inner}};
+              applySoftmax(
+                  Tensor::borrow(some, frame.getFloats(input) + first * size),
+                  1, log,
+                  Tensor::borrow(some, frame.getFloats(result) + first * size));
+            });
+        return Error::success();
+      });
+  builder.setReal(op, result);
   return Error::success();
 }
 

@@ -1,5 +1,6 @@
 quantopt_add_library(QuantOptKernels
   Binary.cpp
+  Blocks.cpp
   FloatLinear.cpp
   Gemm.cpp
   Indexing.cpp
@@ -24,3 +25,5 @@ quantopt_add_library(QuantOptKernels
 
 # Highway compiles each source once per instruction set by including it again.
 target_include_directories(QuantOptKernels PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+
+quantopt_optimize_fully(Blocks.cpp)

@@ -2,11 +2,13 @@ quantopt_add_library(QuantOptPipelines
   LoadedModel.cpp
   Model.cpp
   ModelFiles.cpp
+  ModelFolders.cpp
   NodeList.cpp
   Pipeline.cpp
   Registration.cpp
   ResultFiles.cpp
   Run.cpp
+  TokenMetrics.cpp
 
   USES_MLIR
   PUBLIC QuantOptConversion QuantOptONNX QuantOptQuantization

@@ -13,9 +13,16 @@
 #include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Pipelines/ModelFiles.h"
 #include "quantopt/Support/Files.h"
+#include "llvm/Support/FileSystem.h"
 
 using namespace mlir;
 using namespace quantopt;
+
+Expected<OwningOpRef<ModuleOp>> quantopt::loadPart(StringRef path,
+                                                   MLIRContext &context) {
+  QO_ASSIGN(LoadedModel model, LoadedModel::load(path, context, {}));
+  return std::move(model.module);
+}
 
 Expected<LoadedModel> LoadedModel::load(StringRef path, MLIRContext &context,
                                         const ImportOptions &options) {
@@ -24,7 +31,7 @@ Expected<LoadedModel> LoadedModel::load(StringRef path, MLIRContext &context,
   QO_TRY(inContext(
       path,
       net::cutNetwork(network, options.inputs, options.outputs).takeError()));
-  if (hasExtension(path, ".onnx"))
+  if (hasExtension(path, ".onnx") || llvm::sys::fs::is_directory(path))
     net::promoteBetweenCasts(network);
   return inContext(path, create(std::move(module)));
 }

@@ -15,6 +15,10 @@
 
 namespace quantopt {
 
+/// Reads a model in the form that is to be run.
+Expected<mlir::OwningOpRef<mlir::ModuleOp>>
+loadPart(StringRef path, mlir::MLIRContext &context);
+
 /// It runs on as many threads as it has sessions.
 struct LoadedModel {
   static Expected<LoadedModel> load(StringRef path, mlir::MLIRContext &context,

@@ -6,8 +6,10 @@
 
 #include "quantopt/Pipelines/Model.h"
 #include "LoadedModel.h"
+#include "ModelFolders.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Interpreter/States.h"
 #include "quantopt/Pipelines/ModelFiles.h"
 #include "quantopt/Pipelines/Registration.h"
 #include "quantopt/Quantization/Passes.h"
@@ -61,9 +63,11 @@ struct Model::Impl {
   Expected<SampleSourcePtr> open(const SampleProvider &samples) const {
     if (!samples)
       return nullptr;
-    return samples(net::getInputSpecs(state->getNetwork()));
+    return openSamples(samples, *state);
   }
 
+  /// The file or the folder that it was loaded from.
+  std::string source;
   std::vector<std::string> errors;
   std::vector<Message> messages;
   MLIRContext context;
@@ -84,6 +88,7 @@ Expected<Model> Model::load(StringRef path, const LoadOptions &options) {
   Model model;
   QO_ASSIGN(ImportOptions import, model.impl->prepare(options));
   QO_TRY(model.impl->adopt(loadModel(path, import, model.impl->context)));
+  model.impl->source = path;
   return model;
 }
 
@@ -131,9 +136,7 @@ Expected<llvm::json::Value> Model::buildReport(const SampleProvider &samples,
 }
 
 SampleProvider Model::readSamples(StringRef path) const {
-  return [path = path.str(), state = *impl->state](ArrayRef<InputSpec>) {
-    return openSamples(path, state);
-  };
+  return quantopt::readSamples(path, *impl->state);
 }
 
 std::vector<InputSpec> Model::getInputs() const {
@@ -146,11 +149,24 @@ Expected<Outputs> Model::run(ArrayRef<NamedTensor> inputs) {
     QO_ASSIGN(runnable, LoadedModel::create(impl->module->clone()));
     runnable->sessions.emplace_back(*runnable->interpreter);
   }
-  QO_ASSIGN(Sample sample, bindSample(inputs, runnable->inputs));
+  auto open = [&](ArrayRef<InputSpec> specs) -> Expected<SampleSourcePtr> {
+    QO_ASSIGN(Sample given, bindSample(inputs, specs));
+    return makeMemorySamples({given});
+  };
+  QO_ASSIGN(SampleSourcePtr samples,
+            inputs.size() < runnable->inputs.size()
+                ? openWithStates(open, runnable->network, runnable->inputs, {},
+                                 nullptr)
+                : open(runnable->inputs));
+  QO_ASSIGN(Sample sample, samples->fetch(0)());
   return runnable->run(sample, {});
 }
 
 Error Model::save(StringRef path) const {
+  if (isFolderOutput(impl->source, path))
+    return writeModelFolder(impl->source, path, [&](StringRef file) {
+      return saveModel(*impl->module, file);
+    });
   return saveModel(*impl->module, path);
 }
 

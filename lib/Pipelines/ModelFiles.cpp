@@ -6,6 +6,7 @@
 
 #include "quantopt/Pipelines/ModelFiles.h"
 
+#include "ModelFolders.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/Parser/Parser.h"
@@ -48,8 +49,9 @@ Expected<OwningOpRef<ModuleOp>> quantopt::loadModel(StringRef path,
 }
 
 Expected<OwningOpRef<ModuleOp>>
-quantopt::loadModel(StringRef path, const ImportOptions &options,
+quantopt::loadModel(StringRef source, const ImportOptions &options,
                     MLIRContext &context) {
+  QO_ASSIGN(std::string path, findModelFile(source));
   QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readModelFile(path));
   if (isOnnx(path))
     return inContext(path,
@@ -166,9 +168,15 @@ private:
 
 } // namespace
 
-Error quantopt::optimizeFile(StringRef input, StringRef output,
+Error quantopt::optimizeFile(StringRef source, StringRef output,
                              DialectRegistry &registry,
                              MlirOptMainConfig config) {
+  QO_ASSIGN(std::string input, findModelFile(source));
+  if (isFolderOutput(source, output))
+    return writeModelFolder(source, output, [&](StringRef file) {
+      return optimizeFile(input, file, registry, config);
+    });
+
   QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readModelFile(input));
   if (isOnnx(input))
     file = llvm::MemoryBuffer::getMemBuffer("module {}", "<empty module>");
@@ -184,8 +192,8 @@ Error quantopt::optimizeFile(StringRef input, StringRef output,
         return failure();
       if (isOnnx(input) || isOnnx(output)) {
         auto adaptor = std::make_unique<OnnxAdaptorPass>(
-            isOnnx(input) ? input : "", passes, isOnnx(output) ? &os : nullptr,
-            output);
+            isOnnx(input) ? StringRef(input) : "", passes,
+            isOnnx(output) ? &os : nullptr, output);
         passes.clear();
         passes.addPass(std::move(adaptor));
       }

@@ -6,6 +6,7 @@
 
 #include "quantopt/Pipelines/Registration.h"
 
+#include "LoadedModel.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
 #include "quantopt/Conversion/Passes.h"
@@ -31,6 +32,7 @@ struct HostExtension final : DialectExtension<HostExtension, net::NetDialect> {
     Host &host = Host::get(*context);
     host.progress = progress;
     host.readTensorProto = readOnnxTensor;
+    host.loadPart = loadPart;
     attachIntegerLowerings(*context);
   }
 

@@ -11,7 +11,10 @@
 
 #include "quantopt/Dialect/Net/IR/Network.h"
 
+#include "TokenMetrics.h"
+#include "quantopt/Dialect/Net/IR/Decoder.h"
 #include "quantopt/Interpreter/Interpreter.h"
+#include "quantopt/Interpreter/States.h"
 #include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Pipelines/ModelFiles.h"
 #include "quantopt/Quantization/QuantizeState.h"
@@ -21,6 +24,7 @@
 #include "quantopt/Support/Metrics.h"
 #include "quantopt/Support/Parallel.h"
 #include "quantopt/Support/SampleFiles.h"
+#include "quantopt/Support/SampleStream.h"
 #include "quantopt/Target/ONNX/ONNX.h"
 
 using namespace mlir;
@@ -33,6 +37,7 @@ struct Outcome {
   std::vector<Closeness> closeness;
   std::vector<int64_t> classes;
   std::vector<int64_t> referenceClasses;
+  TokenMetrics tokens;
 };
 
 class Runner {
@@ -54,7 +59,25 @@ public:
       QO_ASSIGN(reference,
                 LoadedModel::load(request.reference, context, options));
     }
-    QO_ASSIGN(samples, openInput(model.inputs));
+    judgesTokens = (request.measuresPerplexity || reference.interpreter) &&
+                   net::scoresTokens(model.network);
+    if (request.measuresPerplexity && !(judgesTokens && findTokens()))
+      return makeError(
+          "{0}: --perplexity needs a language model, with an input 'input_ids' "
+          "and a first output that scores each token",
+          request.model);
+    // States come from the reference, so that both models see the same.
+    bool sharesInputs =
+        reference.interpreter &&
+        llvm::equal(reference.inputs, model.inputs, [](auto &a, auto &b) {
+          return a.name == b.name && a.elementType == b.elementType;
+        });
+    QO_ASSIGN(samples,
+              openWithStates(std::bind_front(&Runner::openInput, this),
+                             sharesInputs ? reference.network : model.network,
+                             model.inputs, config.state, loadPart));
+    samples->announce(SIZE_MAX, SampleSource::Rereads::SameOrder);
+    QO_TRY(countSamples(*samples));
     if (!request.labels.empty())
       QO_TRY(loadLabels());
     if (!request.dumpNodes.empty())
@@ -79,7 +102,53 @@ private:
     if (!request.output.empty())
       return !isResultFolder(request.output);
     return request.reference.empty() && request.labels.empty() &&
-           request.dumpNodes.empty();
+           request.dumpNodes.empty() && !request.measuresPerplexity;
+  }
+
+  std::optional<size_t> findTokens(StringRef name = "input_ids") const {
+    auto found = llvm::find_if(model.inputs, [&](const InputSpec &input) {
+      return input.name == name;
+    });
+    return found == model.inputs.end()
+               ? std::nullopt
+               : std::optional(found - model.inputs.begin());
+  }
+
+  TokenMetrics measureTokens(const Sample &sample, const Tensor &ours,
+                             const Tensor &theirs) const {
+    auto read = [&](std::optional<size_t> input) {
+      return input ? sample[*input] : Tensor();
+    };
+    return TokenMetrics::measure(ours, theirs, read(findTokens()),
+                                 read(findTokens("attention_mask")));
+  }
+
+  Error reportTokens() {
+    TokenMetrics total;
+    for (const Outcome &outcome : outcomes)
+      total += outcome.tokens;
+    auto rows = static_cast<double>(std::max<int64_t>(total.numRows, 1));
+    if (reference.interpreter)
+      report << llvm::formatv("next token: KL divergence {0:f6}, the same for "
+                              "{1:P2} of {2} tokens\n",
+                              std::max(total.divergence, 0.0) / rows,
+                              static_cast<double>(total.numAgreeing) / rows,
+                              total.numRows);
+    if (!request.measuresPerplexity)
+      return Error::success();
+    if (total.numPredicted == 0)
+      return makeError("{0}: --perplexity needs samples of two tokens or more",
+                       request.input);
+    auto print = [&](StringRef who, double loss) {
+      report << llvm::formatv(
+          "perplexity of the {0}: {1:f4} ({2} tokens)\n", who,
+          std::exp(loss / static_cast<double>(total.numPredicted)),
+          total.numPredicted);
+    };
+    if (reference.interpreter)
+      print("reference", total.referenceLoss);
+    print("model", total.loss);
+    return Error::success();
   }
 
   /// For an input that ONNX lets vary but we do not, such as a list of axes.
@@ -104,10 +173,11 @@ private:
       return makeMemorySamples({Sample()});
     if (request.input.empty())
       return makeError("the model has inputs; give them with --input=FILE");
-    return openSamples(
-        request.input, inputs,
-        {config.image, readOnnxTensor,
-         /*preferWholeFile=*/!request.eachSample && request.labels.empty()});
+    return openSamples(request.input, inputs,
+                       {config.image, readOnnxTensor,
+                        /*preferWholeFile=*/!request.eachSample &&
+                            request.labels.empty() &&
+                            !(judgesTokens && request.output.empty())});
   }
 
   Error loadLabels() {
@@ -182,6 +252,11 @@ private:
       }
       if (classifies)
         outcome.referenceClasses = findTopClasses(theirs.front().tensor);
+      if (judgesTokens)
+        outcome.tokens =
+            measureTokens(sample, reals.front().tensor, theirs.front().tensor);
+    } else if (judgesTokens) {
+      outcome.tokens = measureTokens(sample, reals.front().tensor, {});
     }
     if (keepsResults())
       results[index] = std::move(ours);
@@ -225,6 +300,8 @@ private:
              << llvm::format(": SQNR %.2f dB, cosine similarity %.6f\n",
                              total.getSqnr(), total.getCosine());
     }
+    if (judgesTokens)
+      QO_TRY(reportTokens());
     if (request.labels.empty())
       return Error::success();
     if (reference.interpreter)
@@ -238,6 +315,7 @@ private:
   LoadedModel model;
   /// Has no interpreter unless one was asked for.
   LoadedModel reference;
+  bool judgesTokens = false;
   SampleSourcePtr samples;
   std::vector<int64_t> labels;
   std::vector<Outcome> outcomes;

@@ -27,6 +27,7 @@ quantopt_add_library(QuantOptQuantization
   Analysis/Fingerprint.cpp
   Analysis/FragileNodes.cpp
   Analysis/LiveRanges.cpp
+  Analysis/Matrices.cpp
   Analysis/Obstacles.cpp
   Analysis/Padding.cpp
   Analysis/Reach.cpp
@@ -35,6 +36,8 @@ quantopt_add_library(QuantOptQuantization
   Analysis/Speed.cpp
   Analysis/Taps.cpp
   Analysis/Work.cpp
+  Weights/BlockWeights.cpp
+  Weights/FitBlocks.cpp
 
   Weights/WeightRefiner.cpp
   Weights/Weights.cpp
@@ -44,6 +47,7 @@ quantopt_add_library(QuantOptQuantization
   Transforms/ChannelFactors.cpp
   Transforms/ChooseScales.cpp
   Transforms/Configure.cpp
+  Transforms/DecoderDefaults.cpp
   Transforms/EqualizeChannels.cpp
   Transforms/LegalizeForTarget.cpp
   Transforms/MaskRanges.cpp
@@ -71,8 +75,10 @@ quantopt_add_library(QuantOptQuantization
   Search/Repair.cpp
   Search/Search.cpp
   Search/Simulation.cpp
+  Search/TokenDraws.cpp
   Search/Trial.cpp
   Search/Upgrades.cpp
+  Search/WideLayers.cpp
 
   Pipeline/Pipeline.cpp
 

@@ -6,6 +6,10 @@
 
 #include "quantopt/Support/Memory.h"
 
+#include "llvm/ADT/SmallString.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/raw_ostream.h"
+
 #include "llvm/Support/Alignment.h"
 #include "llvm/Support/Process.h"
 
@@ -24,6 +28,27 @@ void quantopt::markCold(llvm::ArrayRef<char> bytes) {
   madvise(const_cast<char *>(bytes.data()),
           llvm::alignDown(bytes.size(), page.value()), MADV_PAGEOUT);
 #endif
+}
+
+std::shared_ptr<void> quantopt::spillToFile(llvm::ArrayRef<char> bytes) {
+  namespace fs = llvm::sys::fs;
+  int descriptor = -1;
+  llvm::SmallString<128> path;
+  if (fs::createTemporaryFile("quant-opt", "weights", descriptor, path))
+    return nullptr;
+  std::ignore = fs::remove(path);
+  llvm::raw_fd_ostream file(descriptor, /*shouldClose=*/true,
+                            /*unbuffered=*/true);
+  file.write(bytes.data(), bytes.size());
+  std::error_code error = file.error();
+  file.clear_error();
+  if (error)
+    return nullptr;
+  auto region = std::make_shared<fs::mapped_file_region>(
+      descriptor, fs::mapped_file_region::readonly, bytes.size(), 0, error);
+  return error ? nullptr
+               : std::shared_ptr<void>(
+                     region, const_cast<char *>(region->const_data()));
 }
 
 void quantopt::trimHeap() {

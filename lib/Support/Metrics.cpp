@@ -12,9 +12,20 @@ using namespace quantopt;
 
 Closeness Closeness::measure(const Tensor &actual, const Tensor &reference) {
   Closeness sums;
-  for (auto [x, y] :
-       llvm::zip_equal(reference.toVector<double>(), actual.toVector<double>()))
-    sums += {x * x, y * y, x * y, (x - y) * (x - y)};
+  auto add = [&](auto theirs, auto ours) {
+    for (auto [expected, given] : llvm::zip_equal(theirs, ours)) {
+      double x = expected;
+      double y = given;
+      sums += {x * x, y * y, x * y, (x - y) * (x - y)};
+    }
+  };
+  // A language model's scores are too many to copy.
+  if (actual.getDesc() == reference.getDesc() &&
+      actual.getElementType() == ElementType::F32 &&
+      actual.getDesc().layout == Layout::RowMajor)
+    add(reference.getValues<float>(), actual.getValues<float>());
+  else
+    add(reference.toVector<double>(), actual.toVector<double>());
   return sums;
 }
 

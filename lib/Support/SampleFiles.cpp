@@ -34,8 +34,8 @@ static bool isTestData(StringRef path) {
   return llvm::sys::fs::exists(getTestInputPath(path, 0));
 }
 
-/// The array of each input.
-static Expected<std::vector<ArrayReader>>
+/// The inputs that the file has an array for, and those arrays.
+static Expected<std::vector<std::pair<InputSpec, ArrayReader>>>
 openInputs(StringRef path, ArrayRef<InputSpec> inputs) {
   QO_ASSIGN(std::vector<ArrayReader> readers, openArrays(path));
   auto keys = llvm::map_to_vector(readers, [](const ArrayReader &reader) {
@@ -43,9 +43,15 @@ openInputs(StringRef path, ArrayRef<InputSpec> inputs) {
   });
   QO_ASSIGN(std::vector<size_t> indices,
             inContext(path, matchInputs(keys, inputs)));
-  std::vector<ArrayReader> matched;
-  for (size_t index : indices)
-    QO_TRY(matched.emplace_back(readers[index]).checkReadable());
+  std::vector<std::pair<InputSpec, ArrayReader>> matched;
+  for (auto [input, index] : llvm::zip_equal(inputs, indices))
+    if (index != kAbsentInput)
+      QO_TRY(
+          matched.emplace_back(input, readers[index]).second.checkReadable());
+  if (matched.empty() && !inputs.empty())
+    return makeError(
+        "{0}: has no array for input '{1}'; key the arrays by input name", path,
+        inputs.front().name);
   return matched;
 }
 
@@ -77,9 +83,9 @@ private:
 
   /// The others may hold anything, such as file names.
   Expected<std::vector<NamedTensor>> readNeededArrays(StringRef path) const {
-    QO_ASSIGN(std::vector<ArrayReader> readers, openInputs(path, inputs));
+    QO_ASSIGN(auto readers, openInputs(path, inputs));
     std::vector<NamedTensor> arrays;
-    for (auto [input, reader] : llvm::zip_equal(inputs, readers)) {
+    for (auto &[input, reader] : readers) {
       QO_ASSIGN(Tensor tensor, reader.readAll());
       arrays.push_back({input.name, tensor});
     }
@@ -87,15 +93,19 @@ private:
   }
 
   Expected<std::vector<NamedTensor>> readImage(StringRef path) const {
-    if (inputs.size() != 1)
+    auto needed = llvm::filter_to_vector(
+        inputs, [](const InputSpec &input) { return !input.isOptional; });
+    if (needed.empty() && !inputs.empty())
+      needed.push_back(inputs.front());
+    if (needed.size() != 1)
       return makeError("{0}: an image feeds one input, but the model has {1}; "
                        "give .npz files",
                        path, inputs.size());
     QO_ASSIGN(auto file, readFile(path));
     QO_ASSIGN(Tensor pixels, inContext(path, decodeImage(file->getBuffer())));
-    QO_ASSIGN(Tensor tensor, inContext(path, preprocessImage(pixels, inputs[0],
+    QO_ASSIGN(Tensor tensor, inContext(path, preprocessImage(pixels, needed[0],
                                                              options.image)));
-    return std::vector<NamedTensor>{{inputs[0].name, tensor}};
+    return std::vector<NamedTensor>{{needed[0].name, tensor}};
   }
 
   Expected<std::vector<NamedTensor>> readTestData(StringRef folder) const {
@@ -127,9 +137,14 @@ public:
       : path(path), inputs(inputs) {}
 
   /// Adds the array of the next input.
-  Error addArray(ArrayReader reader) {
-    const InputSpec &input = inputs[columns.size()];
+  Error addArray(const InputSpec &input, ArrayReader reader) {
     ShapeRef shape = reader.getDesc().shape;
+    // Such as a sample rate.
+    if (shape.empty() && input.shape.empty()) {
+      QO_ASSIGN(Tensor scalar, reader.readAll());
+      scalars.push_back({input.name, scalar});
+      return Error::success();
+    }
     if (shape.empty())
       return makeError("the array for input '{0}' is a scalar, but its first "
                        "axis must count samples",
@@ -146,10 +161,10 @@ public:
     if (!columns.empty() && numSamples != count)
       return makeError("holds {0} samples of input '{1}' but {2} of '{3}'; "
                        "save as many of each",
-                       count, inputs.front().name, numSamples, input.name);
+                       count, columns.front().name, numSamples, input.name);
     count = numSamples;
     isSliced &= isBatch;
-    columns.push_back({std::move(reader), rows, isBatch});
+    columns.push_back({input.name, std::move(reader), rows, isBatch});
     return Error::success();
   }
 
@@ -161,8 +176,8 @@ public:
 
   Loader fetch(size_t index) override {
     // The readers are sequential, so only the conversion is left for later.
-    std::vector<NamedTensor> arrays;
-    for (auto [input, column] : llvm::zip_equal(inputs, columns)) {
+    std::vector<NamedTensor> arrays = scalars;
+    for (Column &column : columns) {
       Expected<Tensor> rows = column.reader.readRows(
           static_cast<int64_t>(index) * column.rows, column.rows);
       if (!rows)
@@ -170,9 +185,9 @@ public:
           return llvm::createStringError(message);
         };
       arrays.push_back(
-          {input.name, column.isBatch
-                           ? *rows
-                           : rows->reshape(rows->getShape().drop_front())});
+          {column.name, column.isBatch
+                            ? *rows
+                            : rows->reshape(rows->getShape().drop_front())});
     }
     return [this, index, arrays = std::move(arrays)] {
       return inContext(getName(index), bindSample(arrays, inputs));
@@ -181,6 +196,7 @@ public:
 
 private:
   struct Column {
+    std::string name;
     ArrayReader reader;
     int64_t rows;
     /// Whether the axis that counts samples is also the model's first.
@@ -190,6 +206,8 @@ private:
   std::string path;
   std::vector<InputSpec> inputs;
   std::vector<Column> columns;
+  /// They hold for all samples.
+  std::vector<NamedTensor> scalars;
   size_t count = 0;
   bool isSliced = true;
 };
@@ -315,11 +333,11 @@ static Expected<std::vector<std::string>> readPathList(StringRef list) {
 static Expected<SampleSourcePtr>
 openArrayFile(StringRef path, ArrayRef<InputSpec> inputs,
               const SampleFileOptions &options) {
-  QO_ASSIGN(std::vector<ArrayReader> readers, openInputs(path, inputs));
+  QO_ASSIGN(auto readers, openInputs(path, inputs));
 
   bool fitsWhole = true;
   bool lacksAxis = false;
-  for (auto [input, reader] : llvm::zip_equal(inputs, readers)) {
+  for (auto &[input, reader] : readers) {
     ShapeRef shape = reader.getDesc().shape;
     fitsWhole &= areCompatible(shape, input.shape);
     lacksAxis |= shape.size() + 1 == input.shape.size() &&
@@ -327,12 +345,15 @@ openArrayFile(StringRef path, ArrayRef<InputSpec> inputs,
   }
   auto whole =
       std::make_shared<FileSamples>(std::vector{path.str()}, inputs, options);
-  if (lacksAxis || (fitsWhole && (options.preferWholeFile || inputs.empty())))
+  if (lacksAxis || (fitsWhole && (options.preferWholeFile ||
+                                  llvm::all_of(readers, [](auto &each) {
+                                    return each.first.shape.empty();
+                                  }))))
     return whole;
 
   auto stacked = std::make_shared<StackedSamples>(path, inputs);
-  for (const ArrayReader &reader : readers) {
-    Error error = stacked->addArray(reader);
+  for (auto &[input, reader] : readers) {
+    Error error = stacked->addArray(input, reader);
     if (error && fitsWhole) {
       consumeError(std::move(error));
       return whole;

@@ -38,8 +38,10 @@ public:
     }
     Entry &entry = entries.emplace_back(Entry{file->tell()});
     for (const Tensor &tensor : sample) {
-      entry.descs.push_back(tensor.getDesc());
-      file->write(tensor.getData(), tensor.getBytes().size());
+      entry.descs.push_back(tensor ? std::optional(tensor.getDesc())
+                                   : std::nullopt);
+      if (tensor)
+        file->write(tensor.getData(), tensor.getBytes().size());
     }
     return file->has_error() ? fail(file->error()) : Error::success();
   }
@@ -47,8 +49,11 @@ public:
   Expected<Sample> read(size_t index) const {
     Sample sample;
     uint64_t offset = entries[index].offset;
-    for (const TensorDesc &desc : entries[index].descs) {
-      QO_ASSIGN(sample.emplace_back(), Tensor::allocate(desc));
+    for (const std::optional<TensorDesc> &desc : entries[index].descs) {
+      sample.emplace_back();
+      if (!desc)
+        continue;
+      QO_ASSIGN(sample.back(), Tensor::allocate(*desc));
       for (llvm::MutableArrayRef<char> rest = sample.back().getBytes();
            !rest.empty();) {
         QO_ASSIGN(size_t count,
@@ -65,7 +70,7 @@ public:
 private:
   struct Entry {
     uint64_t offset;
-    std::vector<TensorDesc> descs;
+    std::vector<std::optional<TensorDesc>> descs;
   };
 
   static Error fail(std::error_code error) {

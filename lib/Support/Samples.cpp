@@ -9,6 +9,8 @@
 #include "quantopt/Support/Names.h"
 #include "quantopt/Support/SampleFiles.h"
 
+#include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include <cmath>
 #include <numbers>
 #include <numeric>
@@ -19,11 +21,26 @@ using namespace quantopt;
 Expected<std::vector<size_t>>
 quantopt::matchInputs(ArrayRef<StringRef> keys, ArrayRef<InputSpec> inputs) {
   // With one of each there is no doubt, whatever the array is called.
-  if (keys.size() == 1 && inputs.size() == 1)
-    return std::vector<size_t>{0};
+  auto needed =
+      llvm::filter_to_vector(llvm::seq(inputs.size()), [&](size_t index) {
+        return !inputs[index].isOptional;
+      });
   std::vector<size_t> indices;
+  if (keys.size() == 1 && needed.size() <= 1 && !inputs.empty() &&
+      llvm::none_of(inputs, [&](const InputSpec &input) {
+        return input.name == keys.front();
+      })) {
+    indices.assign(inputs.size(), kAbsentInput);
+    indices[needed.empty() ? 0 : needed.front()] = 0;
+    return indices;
+  }
+
   for (const InputSpec &input : inputs) {
     const auto *found = llvm::find(keys, input.name);
+    if (found == keys.end() && input.isOptional) {
+      indices.push_back(kAbsentInput);
+      continue;
+    }
     if (found == keys.end() && keys.size() == 1 && keys.front().empty())
       return makeError("holds one array, but the model has {0} inputs; save a "
                        ".npz file keyed by input name",
@@ -99,6 +116,10 @@ Expected<Sample> quantopt::bindSample(ArrayRef<NamedTensor> arrays,
   QO_ASSIGN(std::vector<size_t> indices, matchInputs(keys, inputs));
   Sample sample;
   for (auto [input, index] : llvm::zip_equal(inputs, indices)) {
+    if (index == kAbsentInput) {
+      sample.emplace_back();
+      continue;
+    }
     QO_ASSIGN(Tensor shaped, conformShape(arrays[index].tensor, input));
     QO_ASSIGN(sample.emplace_back(), conformType(shaped, input));
   }

@@ -11,6 +11,7 @@
 #include "llvm/ADT/Sequence.h"
 #include "llvm/Support/MathExtras.h"
 
+#include <bit>
 #include <cmath>
 #include <cstdlib>
 
@@ -137,7 +138,23 @@ static To convertElement(From value) {
   }
 }
 
+/// Without instructions for them, each half would take a call.
+static void widenHalves(const Tensor &source, const Tensor &target) {
+  static const std::vector<float> table = [] {
+    std::vector<float> all;
+    for (uint32_t bits = 0; bits <= UINT16_MAX; ++bits)
+      all.push_back(std::bit_cast<Half>(static_cast<uint16_t>(bits)));
+    return all;
+  }();
+  llvm::transform(ArrayRef(source.getData<uint16_t>(), source.getNumElements()),
+                  target.getData<float>(),
+                  [](uint16_t bits) { return table[bits]; });
+}
+
 void quantopt::convertElements(const Tensor &source, const Tensor &target) {
+  if (source.getElementType() == ElementType::F16 &&
+      target.getElementType() == ElementType::F32)
+    return widenHalves(source, target);
   dispatch(source.getElementType(), [&]<typename From>(From) {
     dispatch(target.getElementType(), [&]<typename To>(To) {
       llvm::transform(source.getValues<From>(), target.getData<To>(),

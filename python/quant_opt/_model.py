@@ -30,8 +30,13 @@ class _Model:
     """A native model, whose work can be interrupted, and is done by one caller at a time."""
 
     def __init__(
-        self, source: "FilePath | ModelProto | bytes", config: Config | None, limits: Limits
+        self,
+        source: "FilePath | ModelProto | bytes",
+        config: Config | None,
+        limits: Limits,
+        tokenizer: Any,
     ) -> None:
+        self.tokenizer = tokenizer
         self._limits = ",".join(f"{name}={value}" for name, value in (limits or {}).items())
         self._keys = {"config": to_option(config)}
         self._files = _core.FileLedger()
@@ -73,7 +78,7 @@ class _Model:
             keys["data"], samples = os.fspath(samples), None
         self.do(lambda: self.native.configure(keys))
         if samples is not None:
-            self._feed = Feed(samples, self.native.get_inputs())
+            self._feed = Feed(samples, self.tokenizer)
         given = statistics._native if statistics else None
         self.do(lambda: self.native.calibrate(self._feed, given))
 
@@ -96,7 +101,7 @@ class Result:
         return check
 
     def save(self, path: FilePath) -> None:
-        """Writes `.onnx`, `.mlir` or `.mlirbc`."""
+        """Writes `.onnx`, `.mlir` or `.mlirbc`, or a folder if the model came from one."""
         self._model.do(lambda: self._model.native.save(os.fspath(path)))
 
     def to_onnx(self) -> bytes:
@@ -117,7 +122,7 @@ class Result:
         """
         native = self._model.native
         data = os.fspath(samples) if isinstance(samples, str | os.PathLike) else ""
-        feed = None if samples is None or data else Feed(samples, native.get_inputs())
+        feed = None if samples is None or data else Feed(samples, self._model.tokenizer)
         text = self._model.do(lambda: native.build_report(feed, data, max_samples), feed)
         if path is not None:
             self._model.do(lambda: _core.write_report(text, os.fspath(path)))
@@ -131,9 +136,10 @@ def calibrate(
     config: Config | None = None,
     *,
     limits: Limits = None,
+    tokenizer: Any = None,
 ) -> Statistics:
     """Runs a share of the samples. Add the results up, and pass them to `quantize`."""
-    loaded = _Model(model, config, limits)
+    loaded = _Model(model, config, limits, tokenizer)
     loaded.calibrate(samples)
     return Statistics._wrap(loaded.do(loaded.native.get_statistics))
 
@@ -145,14 +151,16 @@ def quantize(
     *,
     statistics: Statistics | None = None,
     limits: Limits = None,
+    tokenizer: Any = None,
 ) -> Result:
     """Calibrates on `samples`, or takes `statistics`, and quantizes.
 
     `samples` is an iterable of arrays, tuples or dicts, a CalibrationDataReader, stacked arrays
-    or a path. `config` is a dict of configuration keys, or the path of a file of them.
+    or a path. With a `tokenizer`, the samples may be strings.
+    `config` is a dict of configuration keys, or the path of a file of them.
     `limits` changes those on input, as in `{"tensor_mb": 32768}`.
     """
-    loaded = _Model(model, config, limits)
+    loaded = _Model(model, config, limits, tokenizer)
     loaded.calibrate(samples, statistics)
     loaded.do(loaded.native.quantize)
     return Result(loaded)

@@ -11,8 +11,9 @@ from quant_opt._core import Error
 from quant_opt._task import Task
 
 Array = npt.NDArray[Any]
-# The name and the shape of each input. Dynamic extents are negative.
-Inputs = list[tuple[str, list[int]]]
+# The name and the shape of each input, and whether samples may lack it. Dynamic extents are
+# negative.
+Inputs = list[tuple[str, list[int], bool]]
 T = TypeVar("T")
 
 
@@ -38,23 +39,28 @@ def to_array(value: Any) -> Array:
 
 def name_arrays(sample: Any, inputs: Inputs) -> dict[str, Array]:
     """What the model does not take, such as the labels from a DataLoader, is left out."""
-    names = [name for name, _ in inputs]
+    names = [name for name, _, _ in inputs]
+    needed = [name for name, _, is_optional in inputs if not is_optional]
     if isinstance(sample, Mapping):
         # Unless all are there, the message should list what was given.
-        keys = names if set(names) <= set(sample) else list(sample)
+        keys = [name for name in names if name in sample]
+        if not keys or not set(needed) <= set(keys):
+            keys = list(sample)
         return {str(key): to_array(sample[key]) for key in keys}
     if not isinstance(sample, tuple | list) or not sample:
         sample = [sample]
     if isinstance(sample[0], Mapping):
         return name_arrays(sample[0], inputs)
+    if len(sample) < len(needed):
+        raise Error(f"a sample needs an array for each of {needed}; give a dict or a tuple")
     if len(sample) < len(names):
-        raise Error(f"a sample needs an array for each of {names}; give a dict or a tuple")
+        names = needed or names[:1]
     return {name: to_array(value) for name, value in zip(names, sample, strict=False)}
 
 
 def split_batch(arrays: dict[str, Array], inputs: Inputs) -> Iterator[dict[str, Array]]:
     """Cuts a batch into those that a model with a fixed batch size takes."""
-    shapes = dict(inputs)
+    shapes = {name: shape for name, shape, _ in inputs}
     sizes = {
         (len(array), shapes[name][0]) if 0 < array.ndim == len(shapes.get(name, [])) else (0, 0)
         for name, array in arrays.items()
@@ -70,22 +76,35 @@ def split_batch(arrays: dict[str, Array], inputs: Inputs) -> Iterator[dict[str, 
 def _cut_rows(stacked: Mapping[str, Any] | Array, inputs: Inputs) -> Iterator[dict[str, Array]]:
     """The first axis counts samples, as in a file."""
     arrays = name_arrays(stacked, inputs)
-    counts = {len(array) if array.ndim else 0 for array in arrays.values()}
+    # A scalar, such as a sample rate, holds for all samples.
+    scalars = {name: arrays.pop(name) for name in list(arrays) if arrays[name].ndim == 0}
+    counts = {len(array) for array in arrays.values()}
     if len(counts) != 1:
         raise Error("the arrays differ in their first axis, which counts the samples")
-    name, shape = inputs[0]
+    name, shape, _ = next((each for each in inputs if each[0] in arrays), inputs[0])
     is_batch = name in arrays and 0 < arrays[name].ndim == len(shape)
     step = max(shape[0], 1) if is_batch else 1
     for start in range(0, counts.pop(), step):
         rows = slice(start, start + step) if is_batch else start
-        yield {name: to_array(array[rows]) for name, array in arrays.items()}
+        yield scalars | {name: to_array(array[rows]) for name, array in arrays.items()}
+
+
+def tokenize(text: str, tokenizer: Any, inputs: Inputs) -> dict[str, Array]:
+    """Takes one of `transformers`, `tokenizers` or ONNX Runtime GenAI, or a plain function."""
+    if tokenizer is None:
+        raise Error("a sample is a string; give 'tokenizer', or arrays of tokens")
+    tokens = getattr(tokenizer, "encode", tokenizer)(text)
+    ids = to_array(getattr(tokens, "ids", tokens)).reshape(1, -1)
+    known = {"attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+    return {"input_ids": ids} | {name: known[name] for name, _, _ in inputs if name in known}
 
 
 class Feed:
-    """The native side calls `next` and `rewind`, on any thread, while `task` runs."""
+    """The native side sets `inputs`, and calls `next` and `rewind` while `task` runs."""
 
-    def __init__(self, samples: Any, inputs: Inputs) -> None:
-        self._samples, self._inputs = samples, inputs
+    def __init__(self, samples: Any, tokenizer: Any = None) -> None:
+        self._samples, self._tokenizer = samples, tokenizer
+        self.inputs: Inputs = []
         self._stream = self._read()
         self.task: Task[Any] | None = None
         if isinstance(samples, Reader):
@@ -108,10 +127,15 @@ class Feed:
     def _read(self) -> Iterator[dict[str, Array]]:
         samples = self._samples
         if isinstance(samples, Mapping | np.ndarray) or hasattr(samples, "detach"):
-            yield from _cut_rows(samples, self._inputs)
+            yield from _cut_rows(samples, self.inputs)
             return
         for sample in _drain(samples) if isinstance(samples, Reader) else samples:
-            yield from split_batch(name_arrays(sample, self._inputs), self._inputs)
+            arrays = (
+                tokenize(sample, self._tokenizer, self.inputs)
+                if isinstance(sample, str)
+                else sample
+            )
+            yield from split_batch(name_arrays(arrays, self.inputs), self.inputs)
 
 
 def _drain(reader: Reader) -> Iterator[Any]:

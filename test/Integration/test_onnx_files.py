@@ -74,8 +74,8 @@ def spell_functions(g):
     x = g.Mul(g.Mul(gelu, 0.5), g.Add(g.Tanh(inner), 1.0))
     x = g.Mul(x, g.Tanh(g.Softplus(x)))
     x = g.InstanceNormalization(g.Mul(x, g.HardSigmoid(x, alpha=1 / 6)), g.normal(6), g.normal(6))
-    for y in (lambda x=x: x, lambda: g.Sub(x, g.ReduceMean(x, axes=[-1]))):
-        y = y()
+    for centers in (False, True):
+        y = g.Sub(x, g.ReduceMean(x, axes=[-1])) if centers else x
         x = g.Mul(
             g.Div(y, g.Sqrt(g.Add(g.ReduceMean(g.Pow(y, 2.0), axes=[-1]), 1e-3))), g.normal(8)
         )

@@ -140,10 +140,11 @@ def test_other_cells_store_small_weights_at_no_cost(kind, options):
 
 
 @pytest.mark.parametrize("kind", GATES)
-def test_cells_in_openvino(kind):
+def test_openvino_needs_float_weights_in_cells(kind):
     g, model = build_cell(kind)
     exported = quantize(model, g.samples(), "target=openvino")
-    assert worst_sqnr(run_openvino(exported, g.feeds)[0], run_ort(model, g.feeds)) > 35
+    assert Qdq(exported).stored_weights("cell") is None
+    assert worst_sqnr(run_openvino(exported, g.feeds)[0], run_ort(model, g.feeds)) > 80
 
 
 @pytest.mark.parametrize("more", ["", "weights.mode=affine", "weight_bits=16"])

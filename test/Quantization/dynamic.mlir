@@ -15,7 +15,7 @@
 // CHECK: net.conv "c" {{.*}} : (tensor<1x1x2xf32>, tensor<1x1x1x!
 // CHECK: net.matmul "y" {{.*}}{net.dynamic} : (tensor<1x1x2xf32>, tensor<2x2x!{{.*}}) -> tensor<1x1x2xf32>
 
-// LACK:      error: {{.*}}'activations.dynamic' {{.*}}'openvino'
+// LACK:      error: {{.*}}target 'openvino' has no dynamic activations
 // CLASH:     error: {{.*}}'activations.dynamic' contradicts 'activations.bits'
 // MISPLACED: error: "net.dynamic" needs a matmul or a recurrent layer
 

@@ -10,6 +10,8 @@
 // RUN: quant-opt %t/attention.mlir --legalize-for-target | FileCheck %s --check-prefix=KEPT-ATTENTION
 // RUN: quant-opt %t/attention.mlir --legalize-for-target="target=openvino weight_only" | FileCheck %s --check-prefix=KEPT-ATTENTION
 // RUN: quant-opt %t/attention.mlir --legalize-for-target=target=tosa | FileCheck %s --check-prefix=KEPT-ATTENTION
+// RUN: quant-opt %t/blocks.mlir --legalize-for-target=target=openvino | FileCheck %s --check-prefix=BLOCKS
+// RUN: quant-opt %t/blocks.mlir --legalize-for-target | FileCheck %s --check-prefix=KEPT-BLOCKS
 
 // RUN: not quant-opt %t/clamp.mlir --configure --legalize-for-target=target=tosa 2>&1 | FileCheck %s --check-prefix=LATE
 // RUN: not quant-opt %t/clamp.mlir --legalize-for-target=mode=Max 2>&1 | FileCheck %s --check-prefix=KEY
@@ -71,4 +73,17 @@ func.func @main(%a: tensor<4x512xf32>, %v: tensor<512x2xf32>, %b: tensor<4x511xf
   %2 = net.softmax %b axis 1 : tensor<4x511xf32>
   %3 = net.matmul "short" %2, %u : (tensor<4x511xf32>, tensor<511x2xf32>) -> tensor<4x2xf32>
   return %1, %3 : tensor<4x2xf32>, tensor<4x2xf32>
+}
+
+//--- blocks.mlir
+// The byte 0xA7 holds 7 and 10, and the zero point is 8.
+// BLOCKS:      %[[WEIGHTS:.*]] = net.constant dense<{{\[\[}}-5.000000e-01, 1.000000e+00]]> : tensor<1x2xf32>
+// BLOCKS-NEXT: net.matmul "layer" %arg0, %[[WEIGHTS]]
+// KEPT-BLOCKS: net.unpack
+func.func @main(%x: tensor<3x2xf32>) -> tensor<3x1xf32> {
+  %steps = net.constant dense<0xA7> : tensor<1x1x1xui8>
+  %scales = net.constant dense<0.5> : tensor<1x1xf32>
+  %w = net.unpack %steps, %scales bits 4 : (tensor<1x1x1xui8>, tensor<1x1xf32>) -> tensor<1x2xf32>
+  %0 = net.matmul "layer" %x, %w transposed : (tensor<3x2xf32>, tensor<1x2xf32>) -> tensor<3x1xf32>
+  return %0 : tensor<3x1xf32>
 }

@@ -1,7 +1,9 @@
 // RUN: split-file %s %t
 // RUN: quant-opt %t/net.mlir --configure="summary target=%t/chip.yaml" --quantize --print-costs -o /dev/null 2>%t/said | FileCheck %s
 // RUN: FileCheck %s --check-prefix=SAID < %t/said
-// RUN: quant-opt %t/net.mlir --configure=summary --quantize 2>&1 | FileCheck %s --check-prefix=GUESS
+// RUN: quant-opt %t/net.mlir --configure=summary --quantize 2>&1 | FileCheck %s --check-prefix=SLOW
+// RUN: sed 's/measured: true, //' %t/chip.yaml > %t/guess.yaml
+// RUN: quant-opt %t/net.mlir --configure="summary target=%t/guess.yaml" --quantize 2>&1 | FileCheck %s --check-prefix=GUESS
 
 // RUN: not quant-opt %t/net.mlir --print-costs 2>&1 | FileCheck %s --check-prefix=EARLY
 // RUN: not quant-opt %t/net.mlir --configure=target=tosa --quantize --print-costs 2>&1 | FileCheck %s --check-prefix=FREE
@@ -14,7 +16,8 @@
 // CHECK-NEXT: total in float: 72.0 us for node=1 float_matmul=24 weight_byte=32
 
 // SAID:  remark: the expected speed is 2.00 times that of float, with cpu=vnni{{$}}
-// GUESS: with cpu=vnni, whose costs are unmeasured; so expect it to be slower than float, and set 'goal.speed'
+// GUESS: with cpu=vnni, whose costs are unmeasured
+// SLOW:  with cpu=vnni; so expect it to be slower than float, and set 'goal.speed'
 
 // EARLY: error: --print-costs needs the quantized form
 // FREE:  error: target 'tosa' has no 'costs'

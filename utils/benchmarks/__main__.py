@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import accuracy, costs, kernels, repair, runtime, scale, speed, tables
+from benchmarks import accuracy, costs, kernels, language, repair, runtime, scale, speed, tables
 from benchmarks.markdown import Row, print_table
 from benchmarks.workloads import WORKLOADS, Workload
 
@@ -66,6 +66,9 @@ def main() -> None:
             f"--{name}", dest="tables", action="append_const", const=name, help=text
         )
     parser.add_argument("--scale", action="store_true", help="large and small graphs; no models")
+    parser.add_argument(
+        "--language", action="store_true", help=f"decoders, of {', '.join(language.MODELS)}"
+    )
     parser.add_argument("--fit-costs", action="store_true", help="a target's prices for this CPU")
     args = parser.parse_args()
     if args.fit_costs:
@@ -74,10 +77,14 @@ def main() -> None:
         return
     if not args.data:
         parser.error("name the data folder with --data or QUANT_OPT_DATA; see docs/Benchmarks.md")
-    if unknown := set(args.models) - set(WORKLOADS):
+    if unknown := set(args.models) - set(language.MODELS if args.language else WORKLOADS):
         parser.error(f"unknown models: {', '.join(sorted(unknown))}")
 
     with tempfile.TemporaryDirectory() as scratch:
+        if args.language:
+            print_table(language.measure_language(args.models, args.data, Path(scratch)))
+            print_table(scale.measure_large_decoder(Path(scratch)))
+            return
         if args.scale:
             print_table(scale.measure_scale(args.data, Path(scratch)))
         chosen = args.tables or ([] if args.scale else ["speed"])

@@ -20,7 +20,7 @@ RATIO_WEIGHT = 2
 # The time of a call from Python, which is no part of any op.
 CALL = "call"
 
-# The ops that do one kind of work alone. It comes with that of others, so only a profile parts them.
+# The ops that do one kind of work alone. It comes with other work, so only a profile parts it.
 PROFILED = {
     "reorder": ["ReorderInput", "ReorderOutput"],
     "transpose": ["Transpose"],

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,6 +14,7 @@ QUANT_OPT = BUILD / "bin/quant-opt"
 TORCH_PACKAGES = [
     *("aimet-onnx==2.42.0", "nncf==3.4.0", "onnxruntime==1.32.0"),
     *("transformers==5.27.1", "onnx==1.24.0", "onnxscript==0.7.2", "timm==1.0.32"),
+    *("onnxruntime-genai==0.18.0", "onnx-ir==1.2.0"),
 ]
 
 
@@ -27,6 +29,7 @@ def cached(name: str, write: Callable[[Path], object]) -> Path:
         finally:
             if partial.is_file():
                 partial.unlink()
+            shutil.rmtree(partial, ignore_errors=True)
     return path
 
 
@@ -53,3 +56,27 @@ def get_torch_python() -> Path:
 def export_with_torch(repository: str, path: Path) -> None:
     script = Path(__file__).with_name("export.py")
     subprocess.run([get_torch_python(), "-I", script, repository, path], check=True)
+
+
+def export_with_optimum(repository: str, folder: Path) -> None:
+    """It needs older packages than the rest, and so has an environment on top of theirs."""
+    tool = BUILD / "optimum/bin/optimum-cli"
+    if not tool.exists():
+        create = ["-m", "venv", "--system-site-packages", str(tool.parents[1])]
+        subprocess.run([get_torch_python(), *create], check=True)
+        subprocess.run([tool.with_name("pip"), "install", "-q", "optimum-onnx==0.1.0"], check=True)
+    subprocess.run(
+        [tool, "export", "onnx", "-m", repository, folder], check=True, capture_output=True
+    )
+
+
+def export_with_genai(repository: str, folder: Path) -> None:
+    # PyTorch must load its own C++ runtime first.
+    module = "onnxruntime_genai.models.builder"
+    start = f"import torch, runpy; runpy.run_module({module!r}, None, '__main__')"
+    with tempfile.TemporaryDirectory() as downloads:
+        options = ["-p", "fp32", "-e", "cpu", "-c", downloads, "--extra_options", "hf_token=false"]
+        builder = [str(get_torch_python()), "-c", start]
+        subprocess.run(
+            [*builder, "-m", repository, "-o", folder, *options], check=True, capture_output=True
+        )

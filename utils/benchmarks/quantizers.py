@@ -14,7 +14,8 @@ Quantizer = Callable[[Path, Path, Path], Command]
 
 # The passes that --quantize is made of.
 STEPS = [
-    *("--choose-precision", "--repair-layers", "--choose-regions", "--try-high-effort"),
+    *("--choose-precision", "--widen-layers", "--repair-layers", "--choose-regions"),
+    "--try-high-effort",
     *("--stretch-attention", "--place-nodes", "--trim-flat-tails", "--equalize-channels"),
     *("--choose-scales", "--share-tables", "--rewrite-quantized"),
 ]

@@ -1,5 +1,8 @@
 """How time and memory grow, on graphs that are made for it."""
 
+import re
+import subprocess
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,6 +10,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from benchmarks.decoders import write_decoder
 from benchmarks.files import QUANT_OPT
 from benchmarks.markdown import Row
 from benchmarks.quantizers import Command, quant_opt
@@ -38,6 +42,26 @@ def write_chain(folder: Path, blocks: int, width: int) -> tuple[Path, Path]:
     onnx.save(proto, model, save_as_external_data=True, location=f"{model.name}.data")
     np.save(samples, random.standard_normal((8, width), np.float32))
     return model, samples
+
+
+def measure_large_decoder(scratch: Path) -> Iterator[Row]:
+    """Mapped files are no private memory, as the system can drop them at any time."""
+    model = write_decoder(scratch / "large.onnx", 36, 2048, 49152, np.float16)
+    output, peak, start = scratch / "small.onnx", 0, time.perf_counter()
+    command: Command = [QUANT_OPT, model, "--quantize-pipeline=preset=llm_int4", "-o", output]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak = max([peak, *map(int, re.findall(r"RssAnon:\s*(\d+)", status))])
+            time.sleep(0.02)
+    size = Path(f"{model}.data").stat().st_size
+    yield {
+        "Parameters in f16": f"{size / 2e9:.2f} billion",
+        "File": f"{size / 1e6:.0f} MB",
+        "`llm_int4`": f"{output.stat().st_size / 1e6:.0f} MB",
+        "Time": f"{time.perf_counter() - start:.0f} s",
+        "Private memory": f"{peak * 1024 / 1e6:.0f} MB",
+    }
 
 
 def to_tosa(

@@ -49,6 +49,9 @@ public:
   /// may, up to a total that keeps a large model from doubling in memory.
   bool mayRepack(mlir::Operation *node, size_t bytes);
 
+  /// For weights that run only once, which a second copy cannot pay for.
+  void forbidRepacking() { repackBudget = 0; }
+
   /// Leaves the filling of an entry to the threads that are about to run, which
   /// would otherwise all wait for the one that plans.
   void defer(std::function<Error()> fill);
@@ -59,7 +62,7 @@ public:
 private:
   std::mutex mutex;
   llvm::DenseMap<mlir::Operation *, bool> repacks;
-  size_t repacked = 0;
+  size_t repacked = 0, repackBudget = 512 << 20;
   llvm::DenseMap<mlir::Operation *, std::vector<std::any>> entries;
 
   std::mutex deferredMutex;

@@ -69,6 +69,10 @@ public:
   Slot addTensor(TensorDesc desc);
   void addStep(ArrayRef<Slot> reads, ArrayRef<Slot> writes, Kernel kernel);
 
+  /// Adds a step that expands constants. It runs in each run, just before its
+  /// first reader, so that few such tensors exist at once.
+  void addLateStep(ArrayRef<Slot> reads, Slot write, Kernel kernel);
+
   /// Adds a step that calls `fn(input, output)`, and returns its output.
   template <typename Fn>
   Slot addMap(Slot input, TensorDesc outputDesc, Fn fn) {
@@ -96,6 +100,8 @@ private:
   Slot addView(Slot slot, TensorDesc desc);
   Tensor getConstant(Slot slot) const;
   bool isDynamic(mlir::Value value) const;
+  void append(Plan::Step step);
+  void appendLateSteps(ArrayRef<Slot> reads);
   void addHookPoints(mlir::ValueRange values);
   Error planNode(mlir::Operation *node);
 
@@ -113,6 +119,8 @@ private:
   int64_t foldedBytes = 0;
   /// The first failure of such a step, or of a limit.
   std::optional<std::string> failure;
+  /// By the slot that they write, until that is read.
+  llvm::DenseMap<unsigned, Plan::Step> lateSteps;
 };
 
 /// Whether `PlanBuilder::addNode` knows the op.

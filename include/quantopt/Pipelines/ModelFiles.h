@@ -18,14 +18,14 @@ class MlirOptMainConfig;
 
 namespace quantopt {
 
-/// Reads ONNX, MLIR text or MLIR bytecode.
+/// Reads ONNX, MLIR text, MLIR bytecode, or the one model in a folder.
 Expected<mlir::OwningOpRef<mlir::ModuleOp>>
 loadModel(StringRef path, mlir::MLIRContext &context,
           InputReader readInput = nullptr);
 
 /// The same. `options` apply to ONNX.
 Expected<mlir::OwningOpRef<mlir::ModuleOp>>
-loadModel(StringRef path, const ImportOptions &options,
+loadModel(StringRef source, const ImportOptions &options,
           mlir::MLIRContext &context);
 
 /// Writes ONNX to `.onnx`, bytecode to `.mlirbc`, and else text.
@@ -40,7 +40,7 @@ Error listNodes(StringRef input, StringRef output,
 /// Does what `mlir-opt` does, but reads and writes `.onnx` files too, writes
 /// bytecode to `.mlirbc`, and never leaves a partial output. Failures of the
 /// passes go to MLIR's diagnostics, and come back as an error with no message.
-Error optimizeFile(StringRef input, StringRef output,
+Error optimizeFile(StringRef source, StringRef output,
                    mlir::DialectRegistry &registry,
                    mlir::MlirOptMainConfig config);
 

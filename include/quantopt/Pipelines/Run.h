@@ -29,6 +29,7 @@ struct RunRequest {
   bool eachSample = false;
   unsigned threads = 0;
   ProgressCallback progress;
+  bool measuresPerplexity = false;
 };
 
 /// Runs the request, and writes what it measures to `report`.

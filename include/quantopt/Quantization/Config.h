@@ -12,6 +12,7 @@
 #include "quantopt/Calibration/TableClustering.h"
 #include "quantopt/Quantization/Target.h"
 #include "quantopt/Support/Image.h"
+#include "quantopt/Support/SampleFiles.h"
 
 // docs/Configuration.md explains each field, under its key.
 
@@ -98,6 +99,11 @@ struct NodeConfig {
   /// Whether its tensors are stored as floats, and so need no ranges.
   bool keepsFloatTensors() const { return weightOnly || isDynamic; }
 
+  /// Whether matmuls have packed blocks, and round their inputs block by block.
+  bool hasDynamicBlocks() const {
+    return isDynamic && weights.level == QuantScheme::Level::Block;
+  }
+
   QuantScheme getWeightScheme() const;
   QuantScheme getActivationScheme() const;
   QuantParams finishScales(const QuantParams &params) const {
@@ -169,6 +175,9 @@ struct QuantConfig {
   llvm::StringMap<std::string> spellings;
   /// The class of CPU whose costs count, as the target names it.
   std::string cpu = "vnni";
+  /// The share of the weights in 4-bit blocks that may get 8 bits.
+  double wideShare = 0;
+  StateOptions state;
 
   std::string locate(StringRef key) const;
   /// Whether a user has set `key`, rather than a default or an earlier pass.

@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_QUANTIZATION_HOST_H
 #define QUANTOPT_QUANTIZATION_HOST_H
 
+#include "mlir/IR/BuiltinOps.h"
 #include "quantopt/Calibration/Calibrator.h"
 #include "quantopt/Support/Progress.h"
 #include "quantopt/Support/SampleFiles.h"
@@ -24,6 +25,10 @@ struct Host {
   ProgressCallback progress;
   /// Without it, ONNX test-data folders are refused.
   TensorProtoReader readTensorProto;
+  /// Without it, samples cannot be prompts for an encoder.
+  std::function<Expected<mlir::OwningOpRef<mlir::ModuleOp>>(
+      StringRef path, mlir::MLIRContext &)>
+      loadPart;
 
   /// Change it only while no pass runs in the context.
   static Host &get(mlir::MLIRContext &context);

@@ -45,8 +45,10 @@ def LegalizeForTargetPass : Quantization_Pass<"legalize-for-target"> {
     It is part of `--configure`, so it does nothing after that. Alone, it takes
     the keys `target` and `weight_only`. It first opens each `net.composite` that
     holds weights, or whose domain the target lacks, and cleans up after that.
-    Then it has three patterns:
+    Then it has four patterns:
 
+    - For a target without ONNX Runtime's domain, weights that came packed in
+      blocks become floats, which the target's own scheme can round.
     - For a target without floats, a batch norm becomes a depthwise convolution,
       or a product and a sum.
     - For a target that fuses no clamps, each becomes a node of its own.
@@ -127,6 +129,28 @@ def ChoosePrecisionPass : Quantization_Pass<"choose-precision"> {
 
     ```mlir
     %1 = net.matmul "dense" %0, %w {net.config = {weights.bits = 4 : i64}} : ...
+    ```
+  }];
+}
+
+def WidenLayersPass : Quantization_Pass<"widen-layers"> {
+  let summary = "Give 8 bits to the few layers that 4-bit blocks harm most";
+  let description = [{
+    With `wide_share`, as `preset=llm_int4` sets it, it measures what each
+    layer's rounding does to the outputs. Those that do most for their size get
+    an override, until they hold that share of the weights. Without that key,
+    or without samples that are real, it does nothing.
+
+    This
+
+    ```mlir
+    %1 = net.matmul "dense" %0, %w : ...
+    ```
+
+    becomes
+
+    ```mlir
+    %1 = net.matmul "dense" %0, %w {net.config = {weights.bits = 8 : i64, ...}} : ...
     ```
   }];
 }

@@ -160,6 +160,14 @@ private:
 Expected<SampleSourcePtr> openSamples(StringRef path,
                                       const QuantizeState &state);
 
+/// The same, for any samples. Both fill in the inputs that follow from the
+/// model.
+Expected<SampleSourcePtr> openSamples(const SampleProvider &open,
+                                      const QuantizeState &state);
+
+/// The files at `path`, as they are.
+SampleProvider readSamples(StringRef path, const QuantizeState &state);
+
 } // namespace quantopt
 
 #endif // QUANTOPT_QUANTIZATION_QUANTIZESTATE_H

@@ -22,6 +22,8 @@ struct RunInfo {
   StringRef sample;
   /// How many samples run side by side, along the first axis.
   int64_t batchSize = 1;
+  /// How many threads this run may use, as no other sample needs them.
+  unsigned threads = 1;
 };
 
 /// Sees a tensor right after it is computed, in the layout it was computed in.

@@ -9,12 +9,17 @@
 
 #include "quantopt/Support/Error.h"
 #include "llvm/ADT/ArrayRef.h"
+#include <memory>
 
 namespace quantopt {
 
 /// Hints that a large array will not be read soon. If a file backs it, it then
 /// takes no memory until it is. Its content stays.
 void markCold(llvm::ArrayRef<char> bytes);
+
+/// Copies `bytes` to a temporary file and maps that, read-only, so that they
+/// take memory only while they are read. Null if there is no room.
+std::shared_ptr<void> spillToFile(llvm::ArrayRef<char> bytes);
 
 /// Returns what has been freed, but is still held for the threads that used it.
 void trimHeap();

@@ -31,6 +31,20 @@ Expected<SampleSourcePtr> openSamples(StringRef path,
                                       ArrayRef<InputSpec> inputs,
                                       const SampleFileOptions &options = {});
 
+/// How to come by the inputs that only running a model can give.
+struct StateOptions {
+  /// Each is "OUTPUT:INPUT".
+  std::vector<std::string> links;
+  std::string encoder;
+  std::vector<int64_t> startTokens;
+  std::optional<int64_t> steps;
+
+  bool operator==(const StateOptions &) const = default;
+};
+
+/// Stands for the key of an optional input that has none.
+inline constexpr size_t kAbsentInput = SIZE_MAX;
+
 /// For each input, the index of the key that names its array.
 Expected<std::vector<size_t>> matchInputs(ArrayRef<StringRef> keys,
                                           ArrayRef<InputSpec> inputs);

@@ -21,6 +21,8 @@ struct InputSpec {
   Shape shape;
   /// The integers stand for reals, so floats are bound too, as f32.
   bool takesFloats = false;
+  /// A sample may lack it, and then holds a null tensor.
+  bool isOptional = false;
 };
 
 /// One tensor for each input of a network, in order.
@@ -64,6 +66,9 @@ public:
 
   /// Whether `ImageOptions` have a part in making the samples.
   virtual bool readsImages() const { return false; }
+
+  /// Whether a model is run to make the samples.
+  virtual bool runsModel() const { return false; }
 };
 
 using SampleSourcePtr = std::shared_ptr<SampleSource>;

@@ -7,6 +7,7 @@
 #include "Analysis/ChannelClasses.h"
 #include "Analysis/SharedWeights.h"
 
+#include "Analysis/Roles.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -95,18 +96,18 @@ bool ChannelClasses::connect(Operation *node, SmallVector<Value> &toPin) {
     return hasScalableWeights(weighted);
   }
 
-  if (auto affine = dyn_cast<AffineTailOpInterface>(node)) {
-    OperandRange parameters = affine.getParametersMutable();
+  if (auto parameters = findAffineOperands(node); !parameters.empty()) {
     Value result = node->getResult(0);
+    size_t rank = getTensorType(result).getRank();
+    auto affine = dyn_cast<AffineTailOpInterface>(node);
     llvm::append_range(toPin, node->getOperands());
-    return !parameters.empty() &&
-           llvm::all_of(parameters,
-                        [](Value parameter) {
-                          return isConstant(parameter) &&
-                                 isF32Tensor(parameter);
+    llvm::append_range(toPin, node->getResults().drop_front());
+    return llvm::all_of(parameters,
+                        [](OpOperand *parameter) {
+                          return isConstant(parameter->get()) &&
+                                 isF32Tensor(parameter->get());
                         }) &&
-           getAxis(result) ==
-               affine.getChannelAxis(getTensorType(result).getRank());
+           getAxis(result) == (affine ? affine.getChannelAxis(rank) : rank - 1);
   }
   auto equivariant = dyn_cast<EquivariantOpInterface>(node);
   if (!equivariant || !tensors.contains(node->getResult(0)))

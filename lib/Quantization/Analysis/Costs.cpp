@@ -67,9 +67,15 @@ double quantopt::countMultiplyAdds(Operation *node, const SeenShapes &seen) {
 
 double quantopt::countBytes(func::FuncOp network) {
   double bytes = 0;
+  // Tied weights are stored once.
+  DenseSet<Attribute> counted;
   for (Operation *op : getAllOps(network.front())) {
     if (op->getNumResults() != 1 || !isConstant(op->getResult(0)) ||
         op->use_empty())
+      continue;
+    if (auto held = dyn_cast<DenseResourceElementsAttr>(
+            cast<ConstantOp>(op).getValue());
+        held && !counted.insert(held).second)
       continue;
     RankedTensorType type = getTensorType(op->getResult(0));
     auto width = static_cast<double>(getByteWidth(getStorageType(type)));

@@ -6,6 +6,7 @@
 
 #include "Analysis/Roles.h"
 
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
@@ -42,6 +43,26 @@ bool quantopt::isEmbedding(Operation *op) {
          gather.getInput().getType().getRank() == 2 &&
          gather.getInput().getType().getDimSize(1) >= kLeastWidth &&
          gather.getInput().getType().getDimSize(0) > 0;
+}
+
+SmallVector<OpOperand *, 2> quantopt::findAffineOperands(Operation *node) {
+  if (auto affine = dyn_cast<AffineTailOpInterface>(node))
+    return llvm::to_vector<2>(
+        llvm::make_pointer_range(affine.getParametersMutable()));
+  auto composite = dyn_cast<CompositeOp>(node);
+  if (!composite || composite.isOpaque())
+    return {};
+  Value result = composite.getBody().front().getTerminator()->getOperand(0);
+  if (!result.hasOneUse() || !result.getDefiningOp<AffineTailOpInterface>())
+    return {};
+  SmallVector<OpOperand *, 2> operands;
+  for (OpOperand *inner : findAffineOperands(result.getDefiningOp())) {
+    auto argument = dyn_cast<BlockArgument>(inner->get());
+    if (!argument || !argument.hasOneUse())
+      return {};
+    operands.push_back(&node->getOpOperand(argument.getArgNumber()));
+  }
+  return operands;
 }
 
 bool quantopt::isAdapter(Operation *op) { return op->hasAttr(kAdapterAttr); }

@@ -23,6 +23,10 @@ bool isEmbedding(mlir::Operation *op);
 /// Whether each sample has given `value` a sequence of rows of channels.
 bool holdsTokens(mlir::Value value, const TensorStatistics &statistics);
 
+/// The scale and then the offset that `node` ends with, also if it is a fused
+/// op. Empty if it has none.
+SmallVector<mlir::OpOperand *, 2> findAffineOperands(mlir::Operation *node);
+
 /// Whether `op` is a multiplication that `--equalize-channels` has added.
 bool isAdapter(mlir::Operation *op);
 

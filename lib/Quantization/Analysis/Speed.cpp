@@ -41,6 +41,9 @@ double Clock::getTime(ModuleOp module, func::FuncOp network,
 
 std::optional<double> quantopt::estimateSpeed(QuantizeState &state,
                                               const SeenShapes &seen) {
+  // Blocks gain on one token and lose on many, which no price tells.
+  if (state.getConfig().node.hasDynamicBlocks())
+    return std::nullopt;
   std::optional<Clock> clock = Clock::of(state);
   double time =
       clock ? clock->getTime(state.getModule(), state.getNetwork(), seen) : 0;

@@ -9,6 +9,7 @@
 
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/Decoder.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -101,6 +102,18 @@ std::vector<Tap> quantopt::findTaps(func::FuncOp network) {
       }
     }
   }
+  return taps;
+}
+
+std::vector<Tap> quantopt::findTokenTaps(func::FuncOp network) {
+  std::vector<Tap> taps = findTaps(network);
+  if (taps.empty() || !taps.front().reader.empty() ||
+      taps.front().operand != 0 || !scoresTokens(network))
+    return taps;
+  taps.front().scoresTokens = true;
+  llvm::erase_if(taps, [](const Tap &tap) {
+    return !tap.scoresTokens && isCacheOutput(tap.name);
+  });
   return taps;
 }
 

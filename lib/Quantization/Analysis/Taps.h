@@ -20,12 +20,17 @@ struct Tap {
   /// The name of the node. Empty for the network's return.
   std::string reader;
   unsigned operand = 0;
+  /// Whether it scores the next token, so that only its probabilities matter.
+  bool scoresTokens = false;
 };
 
 /// The float outputs. After a choice, such as of the best boxes, one row out of
 /// place would look like ruin. So such an output gives way to the floats that
 /// it is chosen from.
 std::vector<Tap> findTaps(mlir::func::FuncOp network);
+
+/// The same, but a language model is judged by its tokens, and not its caches.
+std::vector<Tap> findTokenTaps(mlir::func::FuncOp network);
 
 /// A copy of `network` that returns the floats at `taps`, and does no more.
 mlir::OwningOpRef<mlir::func::FuncOp> cutAt(mlir::func::FuncOp network,

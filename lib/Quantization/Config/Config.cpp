@@ -66,10 +66,19 @@ Error quantopt::checkNodeConfig(
         "activations.level",
         "must be 'tensor', as integer kernels need one scale for their input; "
         "for results with a scale for each channel, set 'output' to 'Ch'");
-  if (node.weights.level == QuantScheme::Level::Block && !node.weightOnly)
-    return blame(
-        "weights.level",
-        "is 'block', which integer kernels cannot run; set 'weight_only' too");
+  if (node.weights.level == QuantScheme::Level::Block &&
+      !node.keepsFloatTensors())
+    return blame("weights.level",
+                 "is 'block', which integer kernels cannot run; set "
+                 "'weight_only' too, or 'activations.dynamic'");
+  if (node.hasDynamicBlocks() && node.weights.bits < 4)
+    return blame("weights.bits",
+                 "must be 4 or 8 for blocks with dynamic activations");
+  if (int64_t size = node.weights.blockSize;
+      node.hasDynamicBlocks() &&
+      !llvm::is_contained({16, 32, 64, 128, 256}, size))
+    return blame("weights.block_size",
+                 "must be 16, 32, 64, 128 or 256 with dynamic activations");
   if (node.outputInt32 && node.weightOnly)
     return blame("output_int32",
                  "contradicts 'weight_only', which has no integer sums");
@@ -237,12 +246,20 @@ Error QuantConfig::apply(const ConfigLevel &level) {
   return Error::success();
 }
 
+static constexpr StringRef kBytesInBlocks =
+    "{activations.dynamic: true, weights: {level: block, bits: 8, mode: "
+    "symmetric}}";
+
 /// Parallel to `kPresetNames`. docs/Configuration.md gives the reasons.
 static constexpr StringRef kPresets[] = {
     "{mode: Histogram, histogram.search_type: MSE, min_clip_ratio: 0}",
     "{mode: Histogram, histogram.search_type: MSE, min_clip_ratio: 0.9}",
     "{mode: MaxPercentile, max_percentile.percentile: 99.999, min_clip_ratio: "
     "0}",
+    kBytesInBlocks,
+    "{activations.dynamic: true, weights: {level: block, bits: 4, mode: "
+    "affine}, effort: high, wide_share: 0.08}",
+    kBytesInBlocks,
 };
 
 static const Setting *findSetting(ArrayRef<Setting> settings, StringRef key) {
@@ -285,6 +302,10 @@ static Error checkResolved(const QuantConfig &config) {
     return makeError("{0}: a goal takes the place of 'repair'; drop one of "
                      "the two",
                      config.locate("repair"));
+  if (goal.speed && config.node.hasDynamicBlocks())
+    return makeError(
+        "{0}: 'goal.speed' has no costs for blocks; drop one of the two",
+        config.locate("goal.speed"));
   if (!config.loadPaths.empty() && config.shard.count > 1)
     return makeError(
         "{0}: 'shard' contradicts 'statistics.load_path', which runs no sample",
@@ -361,9 +382,9 @@ json::Value QuantConfig::toJson(bool withSampleKeys) const {
                   (key.scope == Scope::Samples && withSampleKeys &&
                    key.get(*this) != key.get(defaults));
     // A model that does without these keeps the record of earlier releases.
-    if (llvm::is_contained(
-            {"inputs", "outputs", "cpu", "activations.dynamic", "goal.speed"},
-            key.name))
+    if (llvm::is_contained({"inputs", "outputs", "cpu", "activations.dynamic",
+                            "goal.speed", "wide_share"},
+                           key.name))
       isKept = key.get(*this) != key.get(defaults);
     if (isKept && key.get && key.get(*this) != nullptr)
       insertNested(root, key.name, key.get(*this));

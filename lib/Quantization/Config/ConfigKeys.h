@@ -50,8 +50,11 @@ Expected<const ConfigKey *> findConfigKey(const Setting &setting);
 
 inline constexpr StringRef kMethodNames[] = {
     "WChALayer", "WChAMulti", "WChALayerZeropoint", "WChAMultiZeropoint"};
+/// What a decoder gets if the user has chosen no scheme.
+inline constexpr StringRef kDecoderPreset = "decoder";
 inline constexpr StringRef kPresetNames[] = {"classification", "detection",
-                                             "transformer"};
+                                             "transformer",    "llm_int8",
+                                             "llm_int4",       kDecoderPreset};
 inline constexpr StringRef kCustomConfigsKey = "custom_quantization_configs";
 inline constexpr StringRef kLayerOverridesKey = "layer_overrides";
 

@@ -22,6 +22,7 @@ namespace quantopt {
 #define GEN_PASS_DEF_CALIBRATEPASS
 #define GEN_PASS_DEF_CHOOSEPRECISIONPASS
 #define GEN_PASS_DEF_CHOOSESCALESPASS
+#define GEN_PASS_DEF_WIDENLAYERSPASS
 #define GEN_PASS_DEF_CONFIGUREPASS
 #define GEN_PASS_DEF_EQUALIZECHANNELSPASS
 #define GEN_PASS_DEF_LEGALIZEFORTARGETPASS
@@ -204,6 +205,8 @@ class ChoosePrecisionPass final
     : public StepPass<impl::ChoosePrecisionPassBase<ChoosePrecisionPass>> {};
 class RepairLayersPass final
     : public StepPass<impl::RepairLayersPassBase<RepairLayersPass>> {};
+class WidenLayersPass final
+    : public StepPass<impl::WidenLayersPassBase<WidenLayersPass>> {};
 class ChooseRegionsPass final
     : public StepPass<impl::ChooseRegionsPassBase<ChooseRegionsPass>> {};
 class TryHighEffortPass final

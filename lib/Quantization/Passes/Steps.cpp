@@ -65,7 +65,7 @@ static bool needsCalibration(const QuantizeState &state) {
 LogicalResult quantopt::calibrateIfNeeded(QuantizeState &state,
                                           const SampleProvider &samples) {
   Expected<SampleSourcePtr> source =
-      samples ? samples(net::getInputSpecs(state.getNetwork())) : nullptr;
+      samples ? openSamples(samples, state) : nullptr;
   if (!source)
     return net::report(state.getModule().getLoc(), source.takeError());
   if ((samples || needsCalibration(state)) && failed(calibrate(state, *source)))

@@ -34,6 +34,7 @@ struct Step {
 
 static constexpr Step kSteps[] = {
     {.name = "choose-precision", .search = choosePrecision},
+    {.name = "widen-layers", .search = widenLayers},
     {.name = "repair-layers", .search = repairLayers},
     {.name = "choose-regions", .search = chooseRegions},
     {.name = "try-high-effort", .search = tryHighEffort},
@@ -151,11 +152,11 @@ Error quantopt::advanceTo(QuantizeState &state, StringRef last) {
 
   ModuleOp module = state.getModule();
   if (last == kLastStep) {
-    module->removeAttr(kFitWeightsAttr);
+    bool isFitted = module->removeAttr(kFitWeightsAttr) != nullptr;
     state.clearPlacements();
     state.getParts().evidence.split.reset();
     state.setStage(Stage::Quantized);
-    return checkNetwork(state);
+    return checkNetwork(state, isFitted);
   }
   eraseUnusedConstants(state.getBody());
   QO_TRY(writePlan(state));

@@ -19,6 +19,7 @@
 #include "State/Threads.h"
 #include "quantopt/Calibration/Distribution.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
@@ -83,6 +84,9 @@ static json::Value describeLayer(const LayerError &layer,
       op && isQuantized(op.getWeights().getType()))
     fields["weight_type"] =
         getQuantParams(op.getWeights().getType()).type.str();
+  if (auto op = layer.actual.getDefiningOp<WeightedOpInterface>())
+    if (auto blocks = op.getWeights().getDefiningOp<UnpackOp>())
+      fields["weight_type"] = "uint" + std::to_string(blocks.getBits());
   if (const TensorStatistics *statistics =
           state.findStatistics(layer.reference))
     fields["histogram"] = describeHistogram(*statistics);
@@ -141,6 +145,8 @@ static Expected<json::Value> describe(QuantizeState &state,
       {"grade", getGrade(measured)},
       {"verdict", toText(describeVerdict(measured))},
       {"check", describeCheck(state)},
+      {"kl_divergence", describeDivergence(measured)},
+      {"top_class_agreement", measured.topClassAgreement},
       {"target", toText(state.getTarget().name)},
       {"samples", samples->size()},
       {"bytes_before", std::llround(countBytes(*state.getReference()))},

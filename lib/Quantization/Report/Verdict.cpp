@@ -45,6 +45,9 @@ static std::string describe(const CheckResult::Output &output) {
     return name + " has another shape than in float";
   if (std::isinf(*output.sqnr))
     return name + (*output.sqnr > 0 ? " is exact" : " holds NaN or infinity");
+  if (output.divergence)
+    return llvm::formatv("{0} has a KL divergence of {1:f4}", name,
+                         *output.divergence);
   return name + " has " + formatSqnr(*output.sqnr);
 }
 
@@ -69,6 +72,10 @@ std::string quantopt::describeVerdict(const CheckResult &check) {
     meaning = "Good: the model is close to float.";
   else if (grade == "poor")
     meaning = "Poor: the model is far from float, so do not use it untested.";
+  if (check.findWorst()->divergence && check.topClassAgreement)
+    return llvm::formatv(
+        "{0} On average, {1}, and the next token is the same for {2:P0}.",
+        meaning, describe(*check.findWorst()), *check.topClassAgreement);
   return llvm::formatv("{0} At worst, {1}.", meaning,
                        describe(*check.findWorst()));
 }
@@ -86,7 +93,8 @@ static void reportFigures(const QuantizeState &state,
   std::vector<std::string> parts;
   for (auto [input, range] :
        llvm::zip(getInputSpecs(state.getNetwork()), witnesses.inputRanges))
-    parts.push_back("'" + input.name + "' in " + formatRange(range));
+    if (!range.isEmpty())
+      parts.push_back("'" + input.name + "' in " + formatRange(range));
   Location loc = state.getModule().getLoc();
   emitRemark(loc) << "calibrated on " << witnesses.numSamples
                   << (witnesses.numSamples == 1 ? " sample" : " samples")
@@ -102,7 +110,9 @@ static void reportFigures(const QuantizeState &state,
                  ? "no output holds floats"
                  : joinFirst(llvm::map_to_vector(outputs, describe)));
   if (check.topClassAgreement)
-    remark << llvm::formatv("; the largest score is the same for {0:P0}",
+    remark << llvm::formatv("; the {0} is the same for {1:P0}",
+                            check.outputs.front().divergence ? "next token"
+                                                             : "largest score",
                             *check.topClassAgreement)
                   .str();
 }
@@ -121,7 +131,10 @@ static std::string describeFault(const QuantizeState &state,
   std::string text =
       llvm::formatv("the result is poor: {0} on {1} of the samples",
                     describe(*check.findWorst()), check.numSamples);
-  if (std::isfinite(check.findWorst()->sqnr.value_or(HUGE_VAL)))
+  if (std::isfinite(check.findWorst()->divergence.value_or(HUGE_VAL)))
+    text += llvm::formatv(", where {0:f2} or less is good",
+                          kDivergencePerNoise * std::pow(10, -kGoodSqnr / 10));
+  else if (std::isfinite(check.findWorst()->sqnr.value_or(HUGE_VAL)))
     text += llvm::formatv(", where {0} dB or more is good",
                           static_cast<int>(kGoodSqnr));
   if (check.instability)
@@ -208,6 +221,15 @@ Error quantopt::reportCheck(const QuantizeState &state, bool isVerbose) {
   return Error::success();
 }
 
+json::Value quantopt::describeDivergence(const CheckResult &check) {
+  double divergence = check.outputs.empty()
+                          ? NAN
+                          : check.outputs.front().divergence.value_or(NAN);
+  return std::isfinite(divergence)
+             ? json::Value(std::round(divergence * 1e6) / 1e6)
+             : nullptr;
+}
+
 json::Value quantopt::describeCheck(const QuantizeState &state) {
   const auto &check = state.getParts().subject.check;
   if (!check)
@@ -223,7 +245,9 @@ json::Value quantopt::describeCheck(const QuantizeState &state) {
   for (const CheckResult::Output &output : check->outputs)
     outputs.push_back(
         json::Object{{"name", toText(output.name)},
-                     {"sqnr", toDecibels(output.sqnr.value_or(HUGE_VAL))},
+                     {"sqnr", toDecibels(output.divergence
+                                             ? output.plainSqnr
+                                             : output.sqnr.value_or(HUGE_VAL))},
                      {"finite", output.sqnr != -HUGE_VAL},
                      {"same_shape", output.sqnr.has_value()},
                      {"stand_in", output.isStandIn}});
@@ -235,6 +259,7 @@ json::Value quantopt::describeCheck(const QuantizeState &state) {
       {"samples", check->numSamples},
       {"calibration_samples", witnesses.numSamples},
       {"top_class_agreement", check->topClassAgreement},
+      {"kl_divergence", describeDivergence(*check)},
       {"inputs", std::move(inputs)},
       {"outputs", std::move(outputs)},
       {"unreached", json::Array(llvm::map_to_vector(check->unreached, toText))},

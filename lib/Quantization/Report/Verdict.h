@@ -26,6 +26,9 @@ llvm::json::Value toText(StringRef text);
 /// Null stands for no error at all, or for a figure that is no number.
 llvm::json::Value toDecibels(double sqnr);
 
+/// Null unless the first output scores tokens.
+llvm::json::Value describeDivergence(const CheckResult &check);
+
 } // namespace quantopt
 
 #endif // QUANTOPT_LIB_QUANTIZATION_REPORT_VERDICT_H

@@ -11,6 +11,7 @@
 #include "Rewrite/Embeddings.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
@@ -56,6 +57,13 @@ Expected<Value> NodeRewriter::rewrite(Operation *node, ArrayRef<Wire> inputs) {
       markFloatLayer(node, placement);
     if (isa<RecurrentOp>(node))
       return rewriteRecurrent(node);
+    if (ahead && ahead->blocks && ahead->blocks->has(node)) {
+      auto product = dyn_cast<MatMulOp>(node);
+      node->setOperand(product ? 1 : 0, ahead->blocks->create(node, builder));
+      if (product)
+        product.setTransposed(true);
+      return Value();
+    }
     if (isEmbedding(node)) {
       QO_ASSIGN(QuantizedWeights table, takeOrQuantizeConstants(node, {}));
       logDecision("embeddings", node->getResult(0), "gets a table of {0}",

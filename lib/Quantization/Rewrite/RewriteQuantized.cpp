@@ -17,6 +17,7 @@
 #include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
 #include "quantopt/Support/Job.h"
+#include "quantopt/Support/Memory.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -203,6 +204,14 @@ Error quantopt::rewriteQuantized(QuantizeState &state) {
     QO_ASSIGN(SampleSplit samples, splitForFitting(state));
     toFit = samples.toFit;
   }
+  BlockWeights blocks(state);
+  if (toFit) {
+    QO_TRY(fitBlocks(blocks, toFit, state));
+    if (state.getConfig().node.hasDynamicBlocks())
+      toFit = nullptr;
+  }
+  QO_TRY(blocks.roundRest());
+  trimHeap();
   Block &body = state.getBody();
   Wires inputs;
   for (Value argument : body.getArguments())
@@ -214,6 +223,7 @@ Error quantopt::rewriteQuantized(QuantizeState &state) {
       wire.reference = wire.actual = batch;
   state.initialize(executor ? executor->getNumSamples() : 0);
   WeightsAhead ahead;
+  ahead.blocks = &blocks;
   ahead.prepare(state, /*onlyShared=*/toFit != nullptr);
   Error error = Error::success();
   FailureOr<Wires> outputs =

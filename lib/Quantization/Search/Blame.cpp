@@ -40,6 +40,8 @@ public:
         keepsWeights(
             3 * countBytes(*floats) <=
             static_cast<double>(state.getConfig().memoryBudget << 20)) {
+    if (!keepsWeights && numSamples == 1)
+      cache.forbidRepacking();
     // The worst outputs count most.
     for (size_t tap : llvm::seq(verdict.closeness.size())) {
       double power = 0;
@@ -179,4 +181,10 @@ quantopt::blameRoundings(QuantizeState &state, const Judge &judge,
       .run(std::min(
           std::max(runs / std::max<size_t>(numSamples, 1), kLeastProbes),
           numProbes));
+}
+
+Expected<std::vector<RoundingSite>>
+quantopt::blameOnOneSample(QuantizeState &state, const Judge &judge,
+                           const Judge::Verdict &verdict, size_t numProbes) {
+  return Bisection(state, judge, verdict, 1).run(numProbes);
 }

@@ -20,6 +20,11 @@ Expected<std::vector<RoundingSite>>
 blameRoundings(QuantizeState &state, const Judge &judge,
                const Judge::Verdict &verdict, size_t numProbes);
 
+/// The same, with just `numProbes` runs of the first sample.
+Expected<std::vector<RoundingSite>>
+blameOnOneSample(QuantizeState &state, const Judge &judge,
+                 const Judge::Verdict &verdict, size_t numProbes);
+
 } // namespace quantopt
 
 #endif // QUANTOPT_LIB_QUANTIZATION_SEARCH_BLAME_H

@@ -20,10 +20,12 @@ static std::optional<double> measureAgreement(const Judge &judge,
   std::vector<int64_t> expected;
   for (const auto &sample :
        ArrayRef(judge.getReference()).take_front(verdict.numSamples)) {
-    if (sample.empty() || sample.front().shape.size() != 2 ||
-        sample.front().shape[1] < 2 ||
-        sample.front().shape[1] !=
-            judge.getReference().front().front().shape[1])
+    if (sample.empty())
+      return std::nullopt;
+    const Shape &shape = sample.front().shape;
+    if (!judge.getTaps().front().scoresTokens &&
+        (shape.size() != 2 || shape[1] < 2 ||
+         shape[1] != judge.getReference().front().front().shape[1]))
       return std::nullopt;
     llvm::append_range(expected, sample.front().classes);
   }
@@ -40,7 +42,8 @@ CheckResult CheckResult::of(const QuantizeState &state, const Judge &judge,
   const auto &witnesses = state.getParts().evidence.witnesses;
   CheckResult result{.numSamples = verdict.numSamples,
                      .hasFewSamples =
-                         witnesses && witnesses->numSamples < kEnoughSamples,
+                         witnesses && witnesses->numSamples < kEnoughSamples &&
+                         !state.getConfig().node.hasDynamicBlocks(),
                      .topClassAgreement = measureAgreement(judge, verdict),
                      .multiplyAdds = judge.getMultiplyAdds(),
                      .shapes = judge.getShapes()};
@@ -62,6 +65,10 @@ CheckResult CheckResult::of(const QuantizeState &state, const Judge &judge,
     };
     if (llvm::any_of(llvm::seq(verdict.numSamples), isCompared))
       output.sqnr = -10 * std::log10(verdict.getTapNoise(index));
+    if (tap.scoresTokens && output.sqnr) {
+      output.divergence = verdict.getTapNoise(index) * kDivergencePerNoise;
+      output.plainSqnr = verdict.scores.getSqnr();
+    }
   }
   return result;
 }
@@ -130,12 +137,15 @@ static Error findCulprits(QuantizeState &state, const Judge &judge,
   return Error::success();
 }
 
-Error quantopt::checkNetwork(QuantizeState &state) {
+Error quantopt::checkNetwork(QuantizeState &state, bool isFitted) {
   std::shared_ptr<const CheckResult> &known = state.getParts().subject.check;
   SampleSourcePtr witnesses = getWitnesses(state);
   if (!witnesses || state.getConfig().check == QuantConfig::Check::Off ||
       (known && !known->isPoor()))
     return Error::success();
+  if (size_t count = countUnfitted(state);
+      isFitted && count > 0 && state.getConfig().node.hasDynamicBlocks())
+    witnesses = takeSamples(witnesses, count);
   Judge judge(state, *state.getReference(), witnesses);
   QO_ASSIGN(Judge::Verdict verdict,
             judgeOnWitnesses(judge, state.getNetwork()));

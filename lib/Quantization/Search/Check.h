@@ -30,6 +30,10 @@ struct CheckResult {
     /// that cannot run.
     bool isStandIn = false;
     bool isChosenFrom = false;
+    /// Set if it scores tokens. `sqnr` is then the figure that this is as good
+    /// as, and `plainSqnr` that of the scores.
+    std::optional<double> divergence;
+    double plainSqnr = 0;
   };
   std::vector<Output> outputs;
   /// The outputs that are behind an op that cannot run.
@@ -38,7 +42,7 @@ struct CheckResult {
   bool hasFewSamples = false;
   /// Set to `Judge::measureStability` where that is under `kPoorSqnr`.
   std::optional<double> instability;
-  /// Of the rows of a first output that is a matrix of scores.
+  /// Of the rows of a first output that scores classes or tokens.
   std::optional<double> topClassAgreement;
   /// Of each node, by name.
   llvm::StringMap<double> multiplyAdds;
@@ -58,7 +62,7 @@ Expected<Judge::Verdict> judgeOnWitnesses(Judge &judge,
 
 /// Leaves the result in the state of a network that was just quantized, unless
 /// there is nothing to check it on.
-Error checkNetwork(QuantizeState &state);
+Error checkNetwork(QuantizeState &state, bool isFitted);
 
 /// Unset if the outputs are not ruined, or the float network is stable.
 Expected<std::optional<double>> findInstability(Judge &judge,

@@ -57,6 +57,10 @@ Error quantopt::tryHighEffort(Search &search) {
   QuantizeState &state = search.state;
   if (state.getConfig().effort != QuantConfig::Effort::High)
     return Error::success();
+  // A preset does its best with whatever it is given.
+  if (state.getConfig().preset == "llm_int4" &&
+      state.getStage() != QuantizeState::Stage::Calibrated)
+    return Error::success();
   QO_ASSIGN(bool isReal, hasRealSamples(state));
   if (!isReal) {
     emitWarning(state.getModule().getLoc(),
@@ -64,6 +68,9 @@ Error quantopt::tryHighEffort(Search &search) {
                 "random samples; use --calibrate=data=PATH");
     return Error::success();
   }
+  // They have no ranges to choose, and always gain.
+  if (state.getConfig().node.hasDynamicBlocks())
+    return search.settleOn({state.getConfig(), /*fitsWeights=*/true});
   QO_ASSIGN(SampleSplit samples, splitForFitting(state));
   std::vector<Candidate> candidates = listCandidates(state.getConfig());
   // Those set aside come first. Until weights are fitted, others can judge too.

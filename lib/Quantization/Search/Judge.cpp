@@ -19,18 +19,23 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-static Judge::Reading takeReading(const Tensor &output) {
+/// `reference` is that of the float network, unless this is.
+static Judge::Reading takeReading(const Tensor &output, const Tap &tap,
+                                  const Judge::Reading *reference) {
   constexpr int64_t kMaxKept = 1 << 18;
   Tensor real = output.convertTo(ElementType::F32);
   Judge::Reading reading{Shape(real.getShape())};
   for (int64_t at = 0, step = real.getNumElements() / kMaxKept | 1;
        at < real.getNumElements(); at += step)
     reading.values.push_back(real.getData<float>()[at]);
+  if (tap.scoresTokens && (!reference || reference->shape == reading.shape))
+    reading.draws =
+        TokenDraws::take(real, reference ? &reference->draws : nullptr);
   return reading;
 }
 
-Closeness quantopt::compare(const Judge::Reading &actual,
-                            const Judge::Reading &reference) {
+static Closeness compareValues(const Judge::Reading &actual,
+                               const Judge::Reading &reference) {
   Closeness sums;
   // Where a shape depends on data, rounding may change it.
   if (actual.shape != reference.shape)
@@ -52,10 +57,20 @@ Closeness quantopt::compare(const Judge::Reading &actual,
   return sums;
 }
 
+Closeness quantopt::compare(const Judge::Reading &actual,
+                            const Judge::Reading &reference) {
+  return actual.shape == reference.shape && !reference.draws.likeliest.empty()
+             ? actual.draws.compareWith(reference.draws)
+             : compareValues(actual, reference);
+}
+
+// A goal is stated in the dB of the outputs themselves.
 Judge::Judge(const QuantizeState &state, func::FuncOp network,
              SampleSourcePtr samples)
     : samples(std::move(samples)), threads(getNumThreads(state)),
-      taps(findTaps(network)), floats(cutAt(network, taps)) {}
+      taps(state.getConfig().goal.isSet() ? findTaps(network)
+                                          : findTokenTaps(network)),
+      floats(cutAt(network, taps)) {}
 
 Expected<Judge::Readings> Judge::read(func::FuncOp cut, NodeCache &cache,
                                       size_t first, size_t end,
@@ -72,10 +87,16 @@ Expected<Judge::Readings> Judge::read(func::FuncOp cut, NodeCache &cache,
         QO_ASSIGN(Results outputs,
                   executors[info.worker].run(
                       sample, {hooks && index == 0 ? hooks : &none, info}));
-        llvm::append_range(readings[index],
-                           llvm::map_range(outputs, takeReading));
-        if (!outputs.empty())
-          readings[index].front().classes = findTopClasses(outputs.front());
+        bool isKnown = first + index < reference.size();
+        for (auto [at, tap, output] : llvm::enumerate(taps, outputs))
+          readings[index].push_back(takeReading(
+              output, tap, isKnown ? &reference[first + index][at] : nullptr));
+        if (!outputs.empty()) {
+          Reading &main = readings[index].front();
+          main.classes = taps.front().scoresTokens
+                             ? main.draws.likeliest
+                             : findTopClasses(outputs.front());
+        }
         return Error::success();
       }));
   return readings;
@@ -126,6 +147,9 @@ Error Judge::extend(Verdict &verdict, func::FuncOp network, size_t end) {
   OwningOpRef<func::FuncOp> cut = cutAt(network, taps);
   QO_ASSIGN(Readings readings, read(*cut, cache, verdict.numSamples, end));
   for (const std::vector<Reading> &sample : readings) {
+    if (!taps.empty() && taps.front().scoresTokens)
+      verdict.scores +=
+          compareValues(sample.front(), reference[verdict.numSamples].front());
     for (auto [each, actual, expected] : llvm::zip_equal(
              verdict.closeness, sample, reference[verdict.numSamples++]))
       each.push_back(compare(actual, expected));
@@ -157,8 +181,10 @@ Expected<double> Judge::measureStability() {
   Program program(floats->front(), cache);
   QO_ASSIGN(Results outputs, Executor(program).run(sample, {}));
   Verdict verdict;
-  for (auto [output, expected] : llvm::zip_equal(outputs, reference.front()))
-    verdict.closeness.push_back({compare(takeReading(output), expected)});
+  for (auto [tap, output, expected] :
+       llvm::zip_equal(taps, outputs, reference.front()))
+    verdict.closeness.push_back(
+        {compare(takeReading(output, tap, &expected), expected)});
   return verdict.getWorstSqnr();
 }
 

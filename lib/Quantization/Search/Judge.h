@@ -9,6 +9,7 @@
 
 #include "Analysis/Costs.h"
 #include "Analysis/Taps.h"
+#include "Search/TokenDraws.h"
 #include "quantopt/Interpreter/NodeCache.h"
 #include "quantopt/Quantization/QuantizeState.h"
 #include "quantopt/Support/Hooks.h"
@@ -26,6 +27,9 @@ public:
     std::vector<int64_t> classes;
     /// The samples that it has run.
     size_t numSamples = 0;
+    /// Of the first tap, if `closeness` is about its tokens: that of its
+    /// scores.
+    Closeness scores;
 
     /// Its error's power over its own, on the first samples.
     double getTapNoise(size_t tap, size_t numSamples = SIZE_MAX) const;
@@ -40,6 +44,7 @@ public:
     /// Evenly spread elements, which bounds the memory.
     std::vector<float> values;
     std::vector<int64_t> classes;
+    TokenDraws draws;
   };
   /// As `[sample][tap]`.
   using Readings = std::vector<std::vector<Reading>>;

@@ -47,6 +47,7 @@ private:
 
 // Passes.td describes each.
 Error choosePrecision(Search &search);
+Error widenLayers(Search &search);
 Error repairLayers(Search &search);
 Error chooseRegions(Search &search);
 Error tryHighEffort(Search &search);

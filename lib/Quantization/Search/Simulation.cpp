@@ -8,8 +8,10 @@
 
 #include "Analysis/Roles.h"
 #include "Analysis/Taps.h"
+#include "mlir/IR/IRMapping.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -89,6 +91,11 @@ Simulation::Simulation(func::FuncOp floats, const QuantizeState &state)
     Operation *twin = twins.lookup(getTensorName(result));
     if (!twin || twin->getName() != node->getName())
       continue;
+    if (isa<MatMulOp>(twin) && twin->getOperand(1).getDefiningOp<UnpackOp>() &&
+        isConstant(node->getOperand(1))) {
+      addBlocks(node, twin);
+      continue;
+    }
     addOperands(node, twin);
     addWeights(node, twin);
     if (twin->hasAttr(kDynamicAttr) && !node->hasAttr(kDynamicAttr))
@@ -145,6 +152,23 @@ void Simulation::addDynamicInput(Operation *node) {
   switches.push_back({.node = node, .isDynamic = true});
 }
 
+void Simulation::addBlocks(Operation *node, Operation *twin) {
+  auto blocks = twin->getOperand(1).getDefiningOp<UnpackOp>();
+  OpBuilder builder(node);
+  IRMapping copies;
+  for (Value operand : blocks.getOperands())
+    builder.clone(*operand.getDefiningOp(), copies);
+  Switch how{.node = node,
+             .otherConstants = {builder.clone(*blocks, copies)->getResult(0)},
+             .otherAttributes = twin->getAttrDictionary()};
+  llvm::append_range(how.otherConstants, node->getOperands().drop_front(2));
+  switches.push_back(std::move(how));
+  std::string name = getTensorName(node->getResult(0));
+  auto bits = static_cast<unsigned>(blocks.getBits());
+  sites.push_back(
+      {name, /*isWeights=*/true, bits, {name}, getUsualNoise(bits)});
+}
+
 void Simulation::addWeights(Operation *node, Operation *twin) {
   // A recurrent layer reads its two matrices through casts.
   bool isRecurrent = isa<RecurrentOp>(twin);
@@ -188,6 +212,13 @@ void Simulation::flip(Switch &how) {
         how.node->getOperands().drop_front().take_front(2));
     how.node->setOperands(1, constants.size(), how.otherConstants);
     how.otherConstants = std::move(constants);
+    if (how.otherAttributes) {
+      DictionaryAttr attributes =
+          std::exchange(how.otherAttributes, how.node->getAttrDictionary());
+      // It is inherent, and so stays unless it is cleared.
+      cast<MatMulOp>(how.node).setTransposed(false);
+      how.node->setAttrs(attributes);
+    }
     return;
   }
   if (Value rounded = std::exchange(how.rounded, nullptr)) {

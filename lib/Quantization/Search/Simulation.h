@@ -50,10 +50,13 @@ private:
     mlir::Value rounded;
     /// Or else the node rounds its input at run time.
     bool isDynamic = false;
+    /// The attributes that go with `otherConstants`, if they differ.
+    mlir::DictionaryAttr otherAttributes;
   };
 
   void addOperands(mlir::Operation *node, mlir::Operation *twin);
   void addDynamicInput(mlir::Operation *node);
+  void addBlocks(mlir::Operation *node, mlir::Operation *twin);
   void addWeights(mlir::Operation *node, mlir::Operation *twin);
   void addActivation(mlir::Value value, mlir::Value quantized, Switch how);
   static void flip(Switch &how);

@@ -11,18 +11,36 @@
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Interpreter/Interpreter.h"
+#include "quantopt/Interpreter/States.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Support/SampleStream.h"
 
 using namespace mlir;
 using namespace quantopt;
 
+Expected<SampleSourcePtr> quantopt::openSamples(const SampleProvider &open,
+                                                const QuantizeState &state) {
+  const OwningOpRef<func::FuncOp> &reference =
+      state.getParts().subject.reference;
+  func::FuncOp network = reference ? *reference : state.getNetwork();
+  return openWithStates(open, network, net::getInputSpecs(network),
+                        state.getConfig().state,
+                        Host::get(*network.getContext()).loadPart);
+}
+
+SampleProvider quantopt::readSamples(StringRef path,
+                                     const QuantizeState &state) {
+  SampleFileOptions options{
+      state.getConfig().image,
+      Host::get(*state.getModule().getContext()).readTensorProto};
+  return [path = path.str(), options](ArrayRef<InputSpec> inputs) {
+    return openSamples(path, inputs, options);
+  };
+}
+
 Expected<SampleSourcePtr> quantopt::openSamples(StringRef path,
                                                 const QuantizeState &state) {
-  return openSamples(
-      path, net::getInputSpecs(state.getNetwork()),
-      {state.getConfig().image,
-       Host::get(*state.getModule().getContext()).readTensorProto});
+  return openSamples(readSamples(path, state), state);
 }
 
 static Expected<SampleSourcePtr> openNamedSamples(QuantizeState &state) {
@@ -172,9 +190,25 @@ static bool needsMoreJudging(QuantizeState &state) {
   return surplus > 0;
 }
 
+size_t quantopt::countUnfitted(const QuantizeState &state) {
+  constexpr size_t kLeastSamples = 4;
+  constexpr size_t kParts = 32;
+  SampleSourcePtr witnesses = getWitnesses(state);
+  if (!witnesses || witnesses->size() < kLeastSamples)
+    return 0;
+  return std::clamp<size_t>(state.getParts().evidence.witnesses->numSamples /
+                                kParts,
+                            1, witnesses->size() / 2);
+}
+
 Expected<SampleSplit> quantopt::splitForFitting(QuantizeState &state) {
   std::optional<SampleSplit> &split = state.getParts().evidence.split;
-  if (!split) {
+  if (!split && state.getConfig().node.hasDynamicBlocks()) {
+    QO_ASSIGN(split, splitSamples(state));
+    size_t count = countUnfitted(state);
+    split->setAside = takeSamples(split->all, count);
+    split->toFit = sliceSamples(split->all, count, SIZE_MAX, 1);
+  } else if (!split) {
     QO_ASSIGN(split, needsMoreJudging(state) ? splitSamples(state, 2)
                                              : splitSamples(state));
   }

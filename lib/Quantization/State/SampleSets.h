@@ -32,6 +32,10 @@ struct SampleSplit {
 /// Sets one in `numParts` of the calibration samples aside.
 Expected<SampleSplit> splitSamples(QuantizeState &state, size_t numParts = 5);
 
+/// How many of the first witnesses blocks are not fitted to. The others have a
+/// third of the error of unseen samples, and would mislead the check.
+size_t countUnfitted(const QuantizeState &state);
+
 /// The split that `effort=high` fits weights to. The state keeps it.
 Expected<SampleSplit> splitForFitting(QuantizeState &state);
 

@@ -60,6 +60,10 @@ std::optional<TargetConflict> quantopt::findConflict(const Target &target,
     return conflict("weight_only", "float activations");
   if (node.isDynamic && !target.hasDynamicActivations)
     return conflict("activations.dynamic", "dynamic activations");
+  if (node.hasDynamicBlocks() &&
+      !llvm::is_contained(target.domains, "com.microsoft"))
+    return conflict("weights.level",
+                    "kernel for blocks with dynamic activations");
   if (node.keepsFloatTensors())
     return std::nullopt;
   if (!activations.isSymmetric() && !hasZeroPoint(target, node))

@@ -16,6 +16,8 @@ domains: []
 pairs_within_taps: true
 fences: true
 ops:
+  # Its recurrent kernels need weights that are plain constants.
+  recurrent: false
   # Its kernel for grouped 3-D convolutions is wrong.
   conv: {float_result: allowed, one_weight_zero_point: false, except: [3d_grouped]}
   conv_transpose: {scales_by_group: false}

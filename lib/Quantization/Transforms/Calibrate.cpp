@@ -98,6 +98,26 @@ static void warnOfNonFinite(ArrayRef<Watcher> watchers, func::FuncOp network) {
             << "' holds NaN or infinity, which is left out of the ranges";
 }
 
+bool quantopt::observesLayersOnly(const QuantConfig &config) {
+  return StringRef(config.preset).starts_with("llm_") &&
+         config.node.hasDynamicBlocks() && config.savePath.empty();
+}
+
+static bool mattersToBlocks(Value value, const ChannelClasses &classes,
+                            const QuantizeState &state) {
+  auto needsRange = [&](Operation *op) {
+    return op && net::isNode(op) && op->getNumResults() != 0 &&
+           !state.getNodeConfig(op->getResult(0)).keepsFloatTensors();
+  };
+  return isa<BlockArgument>(value) || classes.canRescale(value) ||
+         state.getNodeConfig(value).output ||
+         needsRange(value.getDefiningOp()) ||
+         llvm::any_of(value.getUsers(), [&](Operation *user) {
+           return needsRange(user) || (isa<net::WeightedOpInterface>(user) &&
+                                       net::isConstant(user->getOperand(1)));
+         });
+}
+
 static Error gatherStatistics(QuantizeState &state, StatisticsFile &file) {
   DynamicRangeCalibrator &statistics = file.statistics;
   func::FuncOp network = state.getNetwork();
@@ -118,7 +138,10 @@ static Error gatherStatistics(QuantizeState &state, StatisticsFile &file) {
                            : value.getParentBlock()->getParentOp();
     if (!net::isF32Tensor(value) || skipped.contains(owner))
       continue;
-    if (Value twin = findTwin(value, classes, state)) {
+    bool isSparse = observesLayersOnly(state.getConfig());
+    if (isSparse && !mattersToBlocks(value, classes, state))
+      continue;
+    if (Value twin = isSparse ? nullptr : findTwin(value, classes, state)) {
       twins.emplace_back(value, twin);
       continue;
     }

@@ -13,6 +13,7 @@
 #include "quantopt/Support/Parallel.h"
 #include "quantopt/Support/StridedLoop.h"
 #include <cmath>
+#include <numeric>
 
 using namespace mlir;
 using namespace quantopt;
@@ -83,6 +84,9 @@ struct Reader {
   std::vector<double> powers;
   /// For each input channel, the sum of its squared weights.
   std::vector<double> energies;
+  /// The inputs that share a scale.
+  int64_t blockSize;
+  bool hasBlocks;
   double levels;
   double penalty;
   /// Makes noise relative to the power of the result.
@@ -123,6 +127,7 @@ public:
   ArrayRef<float> getFactors() const { return factors; }
 
 private:
+  void solveForBlocks(const ScaledRegion &region, ArrayRef<Reader> readers);
   void measureShares(const ScaledRegion &region, float balance);
   void measure(const Activation &activation, float balance);
   void measure(const Reader &reader);
@@ -188,6 +193,8 @@ Reader::Reader(WeightedOpInterface op, const Activation &input,
         });
   }
 
+  hasBlocks = config.hasDynamicBlocks();
+  blockSize = hasBlocks ? config.weights.blockSize : filters.inputs;
   levels = config.isSensitive
                ? HUGE_VAL
                : static_cast<double>((1 << (config.weights.bits - 1)) - 1);
@@ -195,6 +202,11 @@ Reader::Reader(WeightedOpInterface op, const Activation &input,
                                                           : kWeightPenalty;
   const TensorStatistics *statistics = state.findStatistics(result);
   double power = statistics ? statistics->getTotal().getMeanSquare() : 0;
+  // Calibration may have spared the result.
+  if (hasBlocks)
+    power = std::inner_product(powers.begin(), powers.end(), energies.begin(),
+                               0.0) /
+            static_cast<double>(filters.outputs);
   weight =
       power > 0
           ? 1 / (power * static_cast<double>(filters.groups * filters.outputs))
@@ -206,15 +218,24 @@ double Reader::estimateWeightNoise(ArrayRef<float> factors) const {
   const float *peak = peaks.data();
   std::vector<float> inverses(filters.inputs);
   for (int64_t group = 0; group < filters.groups; ++group) {
-    double power = 0;
+    std::vector<double> blockPowers(
+        llvm::divideCeil(filters.inputs, blockSize));
     for (auto [index, inverse] : llvm::enumerate(inverses)) {
       size_t channel = group * filters.inputs + index;
       inverse = 1 / factors[classes[channel]];
-      power += powers[channel] / (inverse * inverse);
+      blockPowers[index / blockSize] += powers[channel] / (inverse * inverse);
     }
     for (int64_t output = 0; output < filters.outputs;
          ++output, peak += filters.inputs)
-      noise += std::pow(findLargestProduct(peak, inverses) / levels, 2) * power;
+      for (auto [block, power] : llvm::enumerate(blockPowers)) {
+        size_t first = block * blockSize;
+        double step =
+            findLargestProduct(
+                peak + first,
+                ArrayRef(inverses).drop_front(first).take_front(blockSize)) /
+            levels;
+        noise += step * step * power;
+      }
   }
   return noise * static_cast<double>(filters.taps) * weight;
 }
@@ -329,6 +350,35 @@ double FactorSearch::estimateNoise(const ScaledRegion &region,
   return activationNoise / std::sqrt(region.activations.size()) + weightNoise;
 }
 
+/// Here the weights do all the harm. So a strong input shrinks, and the weights
+/// that read it grow, and round more finely.
+void FactorSearch::solveForBlocks(const ScaledRegion &region,
+                                  ArrayRef<Reader> readers) {
+  // Of the mean power. It bounds the factor of a quiet input.
+  constexpr double kLeastPower = 0.05;
+  auto apply = [&](double strength) {
+    double noise = 0;
+    for (const Reader &reader : readers) {
+      double mean = llvm::sum_of(reader.powers) /
+                    static_cast<double>(reader.powers.size());
+
+      for (auto [each, power] : llvm::zip_equal(reader.classes, reader.powers))
+        if (!classes.isPinned(each) && mean > 0)
+          factors[each] = static_cast<float>(
+              std::pow(power / mean + kLeastPower, -strength));
+    }
+    for (const Reader &reader : readers)
+      noise += reader.estimateWeightNoise(factors);
+    return noise;
+  };
+  double best = 0;
+  double least = apply(0) / region.leastGain;
+  for (double strength : {0.1, 0.175, 0.25})
+    if (double noise = apply(strength); noise < least)
+      std::tie(least, best) = std::tie(noise, strength);
+  apply(best);
+}
+
 void FactorSearch::solve(const ScaledRegion &region) {
   if (!region.isRounded)
     return;
@@ -344,6 +394,10 @@ void FactorSearch::solve(const ScaledRegion &region) {
     for (const Activation &activation : region.activations)
       for (unsigned each : activation.classes)
         sensitivities[each] = 1;
+
+  if (!readers.empty() &&
+      llvm::all_of(readers, std::mem_fn(&Reader::hasBlocks)))
+    return solveForBlocks(region, readers);
 
   Strength best{0, 0};
   float bestBalance = 0;

@@ -4,7 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Config/ConfigKeys.h"
 #include "State/Parts.h"
+#include "Transforms/DecoderDefaults.h"
 #include "Transforms/SampleWatch.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -96,13 +98,14 @@ static bool calibratesAlike(const QuantConfig &a, const QuantConfig &b) {
   auto getSampleKeys = [](const QuantConfig &config) {
     return std::tie(config.data, config.image, config.shard,
                     config.maxCalibDataSize, config.fastDistSamples,
-                    config.loadPaths, config.savePath);
+                    config.loadPaths, config.savePath, config.state);
   };
   // A fit to a distribution runs only the first few samples.
   auto runsFew = [](const QuantConfig &config) {
     return config.node.calibration.getCalibratorName() == "distribution";
   };
-  return getSampleKeys(a) == getSampleKeys(b) && (runsFew(b) || !runsFew(a));
+  return getSampleKeys(a) == getSampleKeys(b) && (runsFew(b) || !runsFew(a)) &&
+         (observesLayersOnly(b) || !observesLayersOnly(a));
 }
 
 Error quantopt::checkNoStepHasRun(const QuantizeState &state) {
@@ -133,8 +136,13 @@ static Expected<bool> resolveConfig(QuantizeState &state,
                        "'dump_config'"));
   }
   QuantConfig config = state.getConfig();
+  bool hasOpenScheme =
+      state.getStage() == Stage::Float || config.preset == kDecoderPreset;
+  dropDecoderDefaults(config);
   QO_TRY(config.applyOptions(options));
   QO_TRY(state.setConfig(config));
+  if (hasOpenScheme)
+    QO_TRY(chooseDecoderDefaults(state));
 
   state.removeObservers();
   QO_ASSIGN(bool reshaped,

@@ -7,6 +7,7 @@
 #include "Analysis/ChannelClasses.h"
 #include "Analysis/Costs.h"
 #include "Analysis/Describing.h"
+#include "Analysis/Matrices.h"
 #include "Analysis/Roles.h"
 #include "State/Threads.h"
 #include "Transforms/ChannelFactors.h"
@@ -41,6 +42,10 @@ static bool allowsRescaling(Operation *node, const QuantizeState &state) {
   auto op = dyn_cast<WeightedOpInterface>(node);
   if (!op || (config.isSensitive && isF32Tensor(op.getWeights())))
     return true;
+  // At 8 bits, blocks have nothing to gain.
+  if (config.hasDynamicBlocks())
+    return state.getConfig().node.weights.bits < 8 &&
+           getsPackedBlocks(node, state);
   // One scale for several channels could not absorb their factors.
   return state.getPlacement(node).kind != Kind::Float &&
          config.weights.level == QuantScheme::Level::Channel &&
@@ -53,7 +58,11 @@ namespace {
 class Equalizer {
 public:
   explicit Equalizer(QuantizeState &state)
-      : state(state), builder(state.getModule().getContext()) {}
+      : state(state), builder(state.getModule().getContext()) {
+    for (const auto &group : groupBlockLayers(state))
+      if (group.size() > 1)
+        tied.insert_range(group);
+  }
 
   void run() {
     if (!state.getTarget().isIntegerOnly) {
@@ -72,7 +81,7 @@ public:
     SmallVector<Operation *> idle;
     std::vector<Change> changes;
     for (Operation *node : getAllOps(state.getBody())) {
-      if (!isa<NodeOpInterface>(node))
+      if (!isa<NodeOpInterface>(node) && findAffineOperands(node).empty())
         continue;
       Factors input = getFactors(node->getOperand(0));
       Factors output = getFactors(node->getResult(0));
@@ -112,7 +121,7 @@ private:
       Operation *node = value.getDefiningOp();
       if (isa_and_nonnull<WeightedOpInterface>(node) && statistics)
         pinClampedChannels(node, *statistics, classes);
-      if (!node || allowsRescaling(node, state))
+      if (!node || (allowsRescaling(node, state) && !tied.contains(node)))
         continue;
       classes.pin(value);
       for (Value operand : node->getOperands())
@@ -167,6 +176,7 @@ private:
     for (OpOperand &use : value.getUses())
       if (llvm::is_contained({Kind::Quantized, Kind::Dynamic},
                              state.getPlacement(use.getOwner()).kind) &&
+          !getsPackedBlocks(use.getOwner(), state) &&
           classes.passesFactors(use) && allowsRescaling(use.getOwner(), state))
         uses.push_back(&use);
     return uses;
@@ -227,7 +237,7 @@ private:
       return;
     change.weights = getConstant(op.getWeights()).clone();
     if (isLarge)
-      markCold(getConstant(op.getWeights()).getBytes());
+      markCold(getHeldElements(op.getWeights()).getBytes());
     op.getFilterLayout()->forEachFilter(
         change.weights.getData<float>(),
         [&](int64_t from, int64_t to, MutableArrayRef<float> taps) {
@@ -236,6 +246,9 @@ private:
           for (float &tap : taps)
             tap *= factor;
         });
+    if (isLarge)
+      if (std::shared_ptr<void> file = spillToFile(change.weights.getBytes()))
+        change.weights = Tensor(change.weights.getDesc(), file);
   }
 
   void apply(const Change &change, const ChannelClasses &classes) {
@@ -257,9 +270,10 @@ private:
         ratio = getFactor(output, channel) / getFactor(input, channel);
       node->setOperand(1, createConstant(builder, node->getLoc(), ratios,
                                          getNodeName(node)));
-    } else if (auto affine = dyn_cast<AffineTailOpInterface>(node)) {
-      for (OpOperand &parameter : affine.getParametersMutable())
-        scaleVector(parameter, output, ".equalized");
+    } else if (auto parameters = findAffineOperands(node);
+               !parameters.empty()) {
+      for (OpOperand *parameter : parameters)
+        scaleVector(*parameter, output, ".equalized");
     } else if (auto op = dyn_cast<WeightedOpInterface>(node)) {
       op->setOperand(1, createConstant(builder, op.getLoc(), weights,
                                        getNodeName(op) + ".equalized_weights"));
@@ -271,8 +285,12 @@ private:
   QuantizeState &state;
   OpBuilder builder;
   DenseSet<Operation *> adapters;
+  /// The layers that must keep the weights of another.
+  DenseSet<Operation *> tied;
   /// Whether holding the weights twice could exhaust the memory.
-  bool isLarge = countBytes(state.getNetwork()) > (1 << 30);
+  bool isLarge =
+      countBytes(state.getNetwork()) >
+      (1 << 28) * (state.getConfig().node.hasDynamicBlocks() ? 1 : 4);
 };
 } // namespace
 

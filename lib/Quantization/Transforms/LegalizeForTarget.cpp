@@ -11,6 +11,7 @@
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -18,6 +19,7 @@
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
+#include "quantopt/Interpreter/PlanBuilder.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -81,6 +83,22 @@ static LogicalResult expandBatchNorm(BatchNormOp norm,
   return success();
 }
 
+static LogicalResult expandBlocks(UnpackOp blocks, PatternRewriter &rewriter) {
+  auto packed = llvm::map_to_vector(blocks.getOperands(), getConstant);
+  if (!llvm::all_of(packed, llvm::identity()))
+    return failure();
+  auto real = evaluateNode(blocks, packed);
+  if (!real)
+    return report(blocks.getLoc(), real.takeError());
+  Value weights =
+      createConstant(rewriter, blocks.getLoc(), real->front(), "unpacked");
+  logDecision("expanded-blocks", blocks, "becomes a float constant");
+  rewriter.replaceOp(blocks, weights);
+  for (Operation *op : weights.getUsers())
+    op->removeAttr(kDynamicAttr);
+  return success();
+}
+
 static LogicalResult stretchIfLong(MatMulOp product,
                                    PatternRewriter &rewriter) {
   ShapeRef shape = product.getInput().getType().getShape();
@@ -112,6 +130,8 @@ using SplitClamp = Respelling<OpInterfaceRewritePattern<ClampableOpInterface>,
                               ClampableOpInterface, splitClamp>;
 using ExpandBatchNorm =
     Respelling<OpRewritePattern<BatchNormOp>, BatchNormOp, expandBatchNorm>;
+using ExpandBlocks =
+    Respelling<OpRewritePattern<UnpackOp>, UnpackOp, expandBlocks>;
 using StretchProbabilities =
     Respelling<OpRewritePattern<MatMulOp>, MatMulOp, stretchIfLong>;
 } // namespace
@@ -146,6 +166,16 @@ FailureOr<bool> quantopt::legalizeForTarget(QuantizeState &state) {
   bool changed = openComposites(network, target);
   if (changed && failed(cleanUp(network)))
     return failure();
+  // Only ops of that domain read packed blocks.
+  if (!llvm::is_contained(target.domains, "com.microsoft")) {
+    bool expanded = false;
+    RewritePatternSet expansion(context);
+    expansion.add<ExpandBlocks>(context, expanded);
+    walkAndApplyPatterns(network, std::move(expansion));
+    if (expanded && failed(cleanUp(network)))
+      return failure();
+    changed |= expanded;
+  }
   // Without floats, large constants could not be computed at run time.
   size_t numOps = getAllOps(network.front()).size();
   if (target.isIntegerOnly && failed(foldAllConstants(network)))

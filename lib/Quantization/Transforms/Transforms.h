@@ -23,6 +23,9 @@ mlir::LogicalResult configureNetwork(QuantizeState &state,
 Error calibrateNetwork(QuantizeState &state,
                        std::optional<StatisticsFile> given = {});
 
+/// Whether calibration leaves out the tensors that blocks have no use for.
+bool observesLayersOnly(const QuantConfig &config);
+
 /// Fails if a pass of `--quantize` has built on the configuration and the
 /// statistics, which then cannot change.
 Error checkNoStepHasRun(const QuantizeState &state);

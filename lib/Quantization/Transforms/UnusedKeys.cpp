@@ -92,6 +92,7 @@ static ArrayRef<Need> getNeeds() {
         "shard",
         "max_calib_data_size",
         "image.",
+        "state.",
         "statistics.save_path",
         "statistics.load_path"}},
       {{"weights.", "weight_scale_min", "weight16_scale_min",
@@ -115,12 +116,27 @@ static ArrayRef<Need> getNeeds() {
        "no activation is quantized"},
       {{"act_scale_min", "act16_scale_min", "propagation", "mode", "calibrator",
         "min_clip_ratio", "max_percentile.", "histogram.", "fast_dist.",
-        "refine.flat_tails", "preset"},
+        "refine.flat_tails"},
        [](const Site &site) {
          return site.roundsActivations() ||
                 (site.kind != Kind::Dynamic && !site.config.isDynamic);
        },
        "activations take their scales at run time"},
+      {{"preset"},
+       [](const Site &site) {
+         return site.roundsActivations() || !site.config.isDynamic ||
+                site.config.hasDynamicBlocks();
+       },
+       "activations take their scales at run time"},
+      {{"weights.signed", "weights.narrow", "refine.rounding", "refine.bias",
+        "saturation_guard", "pack_weights"},
+       [](const Site &site) { return !site.config.hasDynamicBlocks(); },
+       "blocks with dynamic activations have one layout"},
+      {{"wide_share"},
+       [](const Site &site) {
+         return site.config.hasDynamicBlocks() && site.config.weights.bits == 4;
+       },
+       "no layer has 4-bit blocks with dynamic activations"},
       {{"cpu"},
        [](const Site &site) { return !site.target.costs.empty(); },
        "the target has no costs"},
@@ -216,6 +232,7 @@ listSetFields(const QuantizeState &state) {
     bool isChosen = key.get(config) != key.get(defaults) ||
                     (!origin.empty() && origin != dump);
     if (isChosen && origin != "preset" &&
+        !(key.name == "preset" && config.preset == kDecoderPreset) &&
         (!origin.empty() || key.name == "target" || key.name == "preset" ||
          config.spellings.contains(key.name)))
       fields[config.spellings.contains(key.name) ? config.spellings.at(key.name)
@@ -242,6 +259,9 @@ void quantopt::warnOfUnusedSampleKeys(QuantizeState &state) {
     StringRef lack;
     if (field.starts_with("image.") && !(samples && samples->readsImages()))
       lack = samples ? "the samples are no images" : "no sample is read";
+    else if (field.starts_with("state.") && !(samples && samples->runsModel()))
+      lack = samples ? "the samples need no run of the model"
+                     : "no sample is read";
     else if (llvm::is_contained({"data", "max_calib_data_size"}, field) &&
              isLoaded && !runsLater)
       lack = "'statistics.load_path' takes the place of the samples, which "
@@ -299,7 +319,7 @@ warnOfSelections(const QuantizeState &state,
         return findLack(field, sites, /*hasOpenLayer=*/true);
       });
       if (!llvm::is_contained(lacks, "") && entry->origin != "repair" &&
-          entry->origin != "goal.speed")
+          entry->origin != "goal.speed" && entry->origin != "wide_share")
         warn(state, setting.origin,
              "'" + setting.key + "' for '" + pattern + "'", lacks.front());
     }

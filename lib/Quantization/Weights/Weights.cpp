@@ -174,6 +174,9 @@ static Expected<QuantizedWeights> quantizeWeights(WeightedOpInterface op,
         "add the node to 'float_node_list'");
 
   QuantScheme scheme = config.getWeightScheme();
+  // Only matmuls have a kernel for blocks.
+  if (config.hasDynamicBlocks())
+    scheme = NodeConfig().getWeightScheme();
   if (input && !scheme.isSymmetric() &&
       !state.getTarget().multipliesAffineWeights)
     scheme.setMode(QuantScheme::Mode::Symmetric)

@@ -66,6 +66,8 @@ void WeightsAhead::prepare(QuantizeState &state, bool onlyShared) {
     shared.insert_range(group);
   }
   for (Operation *node : nodes) {
+    if (blocks && blocks->has(node))
+      continue;
     if (isEmbedding(node) &&
         state.getPlacement(node).kind == Placement::Kind::WeightOnly)
       entries.try_emplace(node);

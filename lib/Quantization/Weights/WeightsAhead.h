@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_LIB_QUANTIZATION_WEIGHTS_WEIGHTSAHEAD_H
 #define QUANTOPT_LIB_QUANTIZATION_WEIGHTS_WEIGHTSAHEAD_H
 
+#include "Weights/BlockWeights.h"
 #include "Weights/Weights.h"
 
 namespace quantopt {
@@ -22,6 +23,9 @@ public:
   /// Unset if the weights of `op` failed, or were made for another `input`.
   std::optional<QuantizedWeights> take(mlir::Operation *op,
                                        const QuantParams &input);
+
+  /// Those that are packed in blocks. Set before `prepare`, which leaves them.
+  BlockWeights *blocks = nullptr;
 
 private:
   void share(ArrayRef<mlir::Operation *> group, const QuantizeState &state);

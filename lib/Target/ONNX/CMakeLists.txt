@@ -56,6 +56,7 @@ quantopt_add_library(QuantOptONNX
   ImportSignal.cpp
   ImportSpatial.cpp
   ModelParser.cpp
+  ModelSerializer.cpp
   NodeReader.cpp
   Opsets.cpp
   Tensors.cpp

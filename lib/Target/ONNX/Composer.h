@@ -42,6 +42,11 @@ public:
   /// Without a `mainOp`, the op of `result` takes the node's name.
   Expected<Value> finish(Value result);
 
+  /// Fails if a step has.
+  Error check() const {
+    return failure ? llvm::createStringError(*failure) : Error::success();
+  }
+
   /// A binary op with a scalar on the right.
   template <typename Op>
   Value withScalar(Value lhs, double rhs) {

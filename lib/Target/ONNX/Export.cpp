@@ -16,11 +16,11 @@
 
 #include "quantopt/Target/ONNX/ONNX.h"
 
+#include "ModelSerializer.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/NestedOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 using namespace mlir;
 using namespace quantopt;
@@ -259,6 +259,15 @@ private:
     return exported.expanded;
   }
 
+  SmallVector<std::string> readPacked(UnpackOp blocks, StringRef name) {
+    SmallVector<std::string> packed;
+    for (auto [operand, suffix] : llvm::zip(
+             blocks.getOperands(),
+             std::array{".weights", ".weights_scale", ".weights_zero_point"}))
+      packed.push_back(readStored(operand, name + suffix));
+    return packed;
+  }
+
   std::string writeDynamic(MatMulOp op, StringRef name,
                            ArrayRef<std::string> inputs) {
     Exported &input = lookUp(op.getInput(), name + ".constant");
@@ -379,6 +388,12 @@ private:
     if (isa<ConstantOp>(op) || (isa<DequantizeOp>(op) && !op->use_empty() &&
                                 llvm::all_of(op->getUses(), findStoredWeights)))
       return true;
+    if (isa<UnpackOp>(op))
+      return llvm::all_of(op->getUses(), [&](OpOperand &use) {
+        return findBlocks(use.getOwner()) &&
+               use.getOperandNumber() ==
+                   (isa<MatMulOp>(use.getOwner()) ? 1U : 0U);
+      });
     // Sums stay floats in the file, so nothing can make or read their integers.
     if ((isa<QuantizeOp, RequantizeOp>(op) && holdsSums(op->getResult(0))) ||
         (isa<StorageCastOp>(op) && holdsSums(op->getOperand(0))))
@@ -412,8 +427,9 @@ private:
     auto holder = dyn_cast<NestingOpInterface>(op);
     for (OpOperand &operand : op->getOpOperands().drop_back(
              holder ? holder.getPassedOperands().size() : 0))
-      inputs.push_back(readOperand(
-          operand, name + getUseSuffix(op, operand.getOperandNumber())));
+      if (!findBlocks(op) || operand.get() != findBlocks(op).getResult())
+        inputs.push_back(readOperand(
+            operand, name + getUseSuffix(op, operand.getOperandNumber())));
     if (std::optional<unsigned> gate = findGate(op)) {
       StringRef adapter = getNodeName(*op->user_begin());
       inputs[*gate] = writer
@@ -430,6 +446,9 @@ private:
     SmallVector<std::string, 1> tensors;
     if (holder)
       tensors = writeControlFlow(op, name, inputs);
+    else if (findBlocks(op))
+      tensors = {writeWithBlocks(writer, op, name, inputs,
+                                 readPacked(findBlocks(op), name))};
     else if (isa<MatMulOp>(op) && isDynamicLayer(op))
       tensors = {writeDynamic(cast<MatMulOp>(op), name, inputs)};
     else
@@ -446,18 +465,6 @@ private:
   llvm::SetVector<StringRef> &unknown;
   DenseMap<Value, Exported> values;
   DenseMap<std::pair<Attribute, Type>, Value> constants;
-};
-
-class StreamAdaptor final : public google::protobuf::io::CopyingOutputStream {
-public:
-  explicit StreamAdaptor(raw_ostream &os) : os(os) {}
-  bool Write(const void *buffer, int size) override {
-    os.write(static_cast<const char *>(buffer), size);
-    return true;
-  }
-
-private:
-  raw_ostream &os;
 };
 
 } // namespace
@@ -478,7 +485,8 @@ static void reserveInnerNames(NodeProto &node, GraphWriter &writer) {
 }
 
 static Error exportGraph(func::FuncOp network, ModuleOp module,
-                         ModelProto &model, StringRef path) {
+                         ModelProto &model, StringRef path,
+                         LooseWeights &weights) {
   std::optional<int> wanted;
   if (auto config = module->getAttrOfType<DictionaryAttr>(kConfigAttr))
     if (auto opset = config.getAs<IntegerAttr>("opset"))
@@ -505,6 +513,7 @@ static Error exportGraph(func::FuncOp network, ModuleOp module,
              .exportNetwork(network));
   QO_ASSIGN(Opsets opsets, writer.finish(path, wanted));
   declareOpsets(opsets, model);
+  weights = writer.takeLooseWeights();
   return Error::success();
 }
 
@@ -533,14 +542,8 @@ Error quantopt::exportOnnx(ModuleOp module, raw_ostream &os, StringRef path) {
   ModelProto model;
   model.set_producer_name("quant-opt");
   model.mutable_graph()->set_name(network.getName().str());
-  QO_TRY(exportGraph(network, module, model, path));
+  LooseWeights weights;
+  QO_TRY(exportGraph(network, module, model, path, weights));
   writeAnnotations(module, model);
-  if (model.ByteSizeLong() > INT_MAX)
-    return makeError("even without its weights, the model exceeds 2 GB; "
-                     "write a .mlirbc file instead");
-  StreamAdaptor stream(os);
-  google::protobuf::io::CopyingOutputStreamAdaptor adaptor(&stream, 1 << 16);
-  if (!model.SerializeToZeroCopyStream(&adaptor))
-    return makeError("the model cannot be serialized");
-  return Error::success();
+  return serializeModel(model, weights, os);
 }

@@ -6,8 +6,10 @@
 
 #include "ExportWeights.h"
 
+#include "Composites.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -156,4 +158,70 @@ void onnx::toDynamicLstmInputs(GraphWriter &writer, RecurrentOp op,
     inputs[index] = addTranspose(writer, name, inputs[index], {0, 2, 1});
     inputs.append({scale, zeroPoint});
   }
+}
+
+UnpackOp onnx::findBlocks(Operation *op) {
+  UnpackOp blocks;
+  if (auto product = dyn_cast<MatMulOp>(op);
+      product && product.getTransposed() && isF32Tensor(product))
+    blocks = product.getWeights().getDefiningOp<UnpackOp>();
+  else if (auto gather = dyn_cast<GatherOp>(op);
+           gather && gather.getAxis() == 0)
+    blocks = gather.getInput().getDefiningOp<UnpackOp>();
+  return blocks && blocks.getBlockSize() >= 16 &&
+                 llvm::isPowerOf2_64(blocks.getBlockSize())
+             ? blocks
+             : nullptr;
+}
+
+std::string onnx::writeWithBlocks(GraphWriter &writer, Operation *op,
+                                  StringRef name, ArrayRef<std::string> inputs,
+                                  ArrayRef<std::string> packed) {
+  UnpackOp blocks = findBlocks(op);
+  int64_t rows = blocks.getType().getDimSize(0);
+  int64_t depth = blocks.getType().getDimSize(1);
+  auto add = [&](StringRef opType, ArrayRef<std::string> operands) {
+    NodeWriter node = writer.addNode(opType, name, operands);
+    writer.moveToDomain(node, kMicrosoft);
+    return node.setInt("bits", blocks.getBitsAttr().getInt())
+        .setInt("block_size", blocks.getBlockSize());
+  };
+  auto addInts = [&](StringRef suffix, ShapeRef values) {
+    return writer.addInitializer(name + suffix,
+                                 Tensor::vectorOf<int64_t>(values));
+  };
+  SmallVector<std::string> operands(packed);
+  if (isa<MatMulOp>(op)) {
+    // The level of int8 activations is the fast one.
+    constexpr int64_t kInt8Level = 4;
+    constexpr size_t kBiasInput = 5;
+    operands.insert(operands.begin(), inputs.front());
+    if (inputs.size() > 1) {
+      operands.resize(kBiasInput);
+      operands.push_back(inputs.back());
+    }
+    return add("MatMulNBits", operands)
+        .setInt("K", depth)
+        .setInt("N", rows)
+        .setInt("accuracy_level", op->hasAttr(kDynamicAttr) ? kInt8Level : 0)
+        .getOutput();
+  }
+  // So a tied matmul can read the same initializer.
+  operands.front() =
+      writer
+          .addNode("Reshape", name + ".rows",
+                   {packed.front(), addInts(".shape", {rows, -1})})
+          .getOutput();
+  operands.insert(operands.begin() + 1, inputs.front());
+  std::string padded = add("GatherBlockQuantized", operands)
+                           .setInt("gather_axis", 0)
+                           .setInt("quantize_axis", 1)
+                           .getOutput();
+  if (depth % blocks.getBlockSize() == 0)
+    return padded;
+  return writer
+      .addNode("Slice", name + ".slice",
+               {padded, addInts(".starts", {0}), addInts(".ends", depth),
+                addInts(".axes", {-1})})
+      .getOutput();
 }

@@ -8,6 +8,7 @@
 #define QUANTOPT_LIB_TARGET_ONNX_EXPORTWEIGHTS_H
 
 #include "GraphWriter.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 
@@ -45,6 +46,15 @@ std::string writeDynamicMatMul(GraphWriter &writer, net::MatMulOp op,
 /// into those of ONNX Runtime's DynamicQuantizeLSTM.
 void toDynamicLstmInputs(GraphWriter &writer, net::RecurrentOp op,
                          StringRef name, SmallVector<std::string> &inputs);
+
+/// The packed blocks that `op` multiplies by or picks rows of; null if none.
+net::UnpackOp findBlocks(mlir::Operation *op);
+
+/// Writes such an `op` as ONNX Runtime's MatMulNBits or GatherBlockQuantized.
+/// `packed` names the operands of the blocks, and `inputs` its others.
+std::string writeWithBlocks(GraphWriter &writer, mlir::Operation *op,
+                            StringRef name, ArrayRef<std::string> inputs,
+                            ArrayRef<std::string> packed);
 
 } // namespace quantopt::onnx
 

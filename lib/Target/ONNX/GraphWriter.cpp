@@ -284,7 +284,10 @@ Expected<Opsets> GraphWriter::finish(StringRef path,
                        "with 'quant-opt -o FILE.onnx'");
     QO_TRY(writeExternalData(path));
   }
+  llvm::DenseSet<const TensorProto *> outermost(
+      llvm::from_range, llvm::make_pointer_range(graph->initializer()));
   for (auto &[proto, tensor] : weights)
-    proto->set_raw_data(tensor.getData(), tensor.getBytes().size());
+    if (!outermost.contains(proto))
+      proto->set_raw_data(tensor.getData(), tensor.getBytes().size());
   return source;
 }

@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_LIB_TARGET_ONNX_GRAPHWRITER_H
 #define QUANTOPT_LIB_TARGET_ONNX_GRAPHWRITER_H
 
+#include "ModelSerializer.h"
 #include "Opsets.h"
 #include "Tensors.h"
 #include "quantopt/Support/Names.h"
@@ -72,6 +73,9 @@ public:
   NodeWriter addNode(StringRef opType, const llvm::Twine &name,
                      ArrayRef<std::string> inputs,
                      StringRef outputSuffix = "_output", size_t numOutputs = 1);
+  /// After `finish`.
+  LooseWeights takeLooseWeights() { return {weights.begin(), weights.end()}; }
+
   /// Makes `node` an op of a runtime's own domain.
   void moveToDomain(NodeWriter &node, StringRef domain) {
     node.node.set_domain(domain.str());

@@ -119,9 +119,61 @@ static Value unpack(NodeReader &node, Value bytes, int64_t bits, int64_t rows,
                  1, c.ints(0), c.ints(count));
 }
 
+/// Null unless the operands have the sizes and the types of a `net.unpack`.
+static Value tryUnpack(NodeReader &node, int64_t bits, int64_t blockSize,
+                       ShapeRef matrix, SmallVector<Value, 3> operands,
+                       Composer &c) {
+  int64_t blocks = llvm::divideCeilSigned(matrix[1], blockSize);
+  Shape shapes[] = {{matrix[0], blocks, blockSize * bits / 8},
+                    {matrix[0], blocks},
+                    {matrix[0], llvm::divideCeilSigned(blocks * bits, 8)}};
+  for (auto [index, operand, shape] : llvm::enumerate(operands, shapes)) {
+    if (!operand)
+      continue;
+    RankedTensorType type = net::getTensorType(operand);
+    if (blockSize * bits % 8 != 0 || !type.hasStaticShape() ||
+        errorToBool(checkShape(shape)) ||
+        type.getNumElements() != getNumElements(shape) ||
+        (index != 1 && !type.getElementType().isUnsignedInteger(8)))
+      return nullptr;
+  }
+  operands[1] = toFloat(operands[1], c);
+  for (auto [operand, shape] : llvm::zip_equal(operands, shapes))
+    if (operand)
+      operand = c.reshape(operand, c.ints(shape));
+  if (errorToBool(c.check()))
+    return nullptr;
+  return net::UnpackOp::create(
+      node.builder, node.getLoc(),
+      RankedTensorType::get(matrix, node.builder.getF32Type()), operands[0],
+      operands[1], operands[2], bits);
+}
+
+static Expected<Value> importGatherBlocks(NodeReader &node) {
+  int64_t bits = node.getInt("bits", 4);
+  int64_t block = node.getInt("block_size", 128);
+  ShapeRef table = net::getTensorType(node.getInput(0)).getShape();
+  node.require("gather_axis", 0);
+  bool isPlain =
+      llvm::is_contained({1, -1}, node.getInt("quantize_axis", 1)) &&
+      table.size() == 2 && isStatic(table) && getNumElements(table) != 0 &&
+      llvm::is_contained({2, 4, 8}, bits) && block >= 1 && block <= INT32_MAX;
+  Composer c(node);
+  Value rows =
+      isPlain
+          ? tryUnpack(node, bits, block, {table[0], table[1] * 8 / bits},
+                      {node.getInput(0), node.getInput(2), node.getInput(3)}, c)
+          : nullptr;
+  if (!rows)
+    return unsupported(
+        "needs a matrix of bytes, with whole blocks along its rows");
+  return c.finish(
+      c.castLike(c.gather(rows, node.getInput(1)), node.getInput(2)));
+}
+
 static Expected<Value> importMatMulNBits(NodeReader &node) {
-  // It allows a runtime to round the activations, which we do not.
-  node.ignore("accuracy_level");
+  constexpr int64_t kInt8Level = 4;
+  bool roundsInput = node.getInt("accuracy_level", 0) == kInt8Level;
   node.require("weight_prepacked", 0);
   node.requireAbsent(4, 5);
   int64_t bits = node.getInt("bits", 4);
@@ -136,6 +188,18 @@ static Expected<Value> importMatMulNBits(NodeReader &node) {
   int64_t numBlocks = llvm::divideCeilSigned(depth, block);
 
   Composer c(node);
+  Value x = node.getInput(0);
+  if (Value weights = tryUnpack(
+          node, bits, block, {columns, depth},
+          {node.getInput(1), node.getInput(2), node.getInput(3)}, c)) {
+    Attributes attributes{node.makeUnit("transposed")};
+    if (roundsInput && net::isF32Tensor(x))
+      attributes.push_back(node.makeUnit(net::kDynamicAttr));
+    return c.finish(c.mainOp<net::MatMulOp>(
+        {x, c.castLike(weights, x), node.getInput(5)}, attributes));
+  }
+
+  // Its zero points are floats.
   auto byBlock = [&](Value values, int64_t length) {
     return c.reshape(toFloat(values, c), c.ints({columns, numBlocks, length}));
   };
@@ -151,7 +215,6 @@ static Expected<Value> importMatMulNBits(NodeReader &node) {
   Value weights =
       c.reshape(c.op<net::MulOp>({steps, byBlock(node.getInput(2), 1)}),
                 c.ints({columns, numBlocks * block}));
-  Value x = node.getInput(0);
   return c.finish(c.mainOp<net::MatMulOp>(
       {x, c.castLike(c.slice(weights, 1, c.ints(0), c.ints(depth)), x),
        node.getInput(5)},
@@ -164,5 +227,7 @@ void onnx::addIntegerImporters(ImporterTable &table) {
   table["DynamicQuantizeLinear"] = asComposite({1, 1, importDynamicQuantize});
   table["QLinearConv"] = asComposite({8, 9, importQLinear});
   table["QLinearMatMul"] = asComposite({8, 8, importQLinear});
+  table["com.microsoft.GatherBlockQuantized"] =
+      asComposite({3, 4, importGatherBlocks});
   table["com.microsoft.MatMulNBits"] = asComposite({3, 6, importMatMulNBits});
 }

@@ -4,6 +4,7 @@ quantopt_add_library(QuantOptNetDialect
   CompositeOps.cpp
   Constants.cpp
   CoreOps.cpp
+  Decoder.cpp
   Fragility.cpp
   IndexOps.cpp
   IntegerOps.cpp

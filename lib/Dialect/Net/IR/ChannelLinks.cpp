@@ -6,6 +6,7 @@
 
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
@@ -47,7 +48,10 @@ Links AddOp::getChannelLinks(size_t axis) {
 
 /// The factor passes through the side that is not a constant or a gate.
 Links MulOp::getChannelLinks(size_t axis) {
-  for (unsigned side : {0, 1})
+  // In a gated layer, only the side without the activation can take it.
+  bool prefersRight = getRhs().getDefiningOp<MatMulOp>() &&
+                      getLhs().getDefiningOp<UnaryOpInterface>();
+  for (unsigned side : {prefersRight, !prefersRight})
     if (keepsChannels(*this, side, axis) && !isConstant(getOperand(side)) &&
         getTensorType(getOperand(side)).getShape() == getType().getShape())
       return {{side}};

@@ -126,12 +126,23 @@ bool net::isConstant(Value value) {
   return value.getDefiningOp<ConstantOp>() != nullptr;
 }
 
-Tensor net::getConstant(Value value) {
+Tensor net::getHeldElements(Value value) {
   auto constant = value.getDefiningOp<ConstantOp>();
   if (!constant || !constant.getValueAttr())
     return {};
   return llvm::expectedToOptional(readElementsAttr(constant.getValue()))
       .value_or(Tensor());
+}
+
+bool net::isWidened(Value value) {
+  auto constant = value.getDefiningOp<ConstantOp>();
+  return constant && constant.getValueAttr() && isF32Tensor(value) &&
+         !constant.getValue().getElementType().isF32();
+}
+
+Tensor net::getConstant(Value value) {
+  Tensor held = getHeldElements(value);
+  return held && isWidened(value) ? held.convertTo(ElementType::F32) : held;
 }
 
 std::optional<double> net::getSplat(Value value) {

@@ -35,6 +35,13 @@ Expected<Value> net::tryFold(Operation *node, int64_t maxElements,
       type.getNumElements() > maxElements)
     return Value();
 
+  if (isa<TransposeOp>(node) && isWidened(node->getOperand(0))) {
+    QO_ASSIGN(auto results,
+              evaluateNode(node, getHeldElements(node->getOperand(0))));
+    return createConstant(builder, node->getLoc(), results.front(),
+                          getNodeName(node), type.getElementType());
+  }
+
   Tensor folded;
   if (llvm::all_of(node->getOperands(), [](Value operand) {
         return isConstant(operand) && !isQuantized(operand.getType());

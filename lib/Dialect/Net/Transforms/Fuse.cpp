@@ -133,8 +133,8 @@ static void foldAffineUsers(LayerNormOp norm, RewriterBase &rewriter) {
 }
 static void foldAffineUsers(WeightedOpInterface op, RewriterBase &rewriter) {
   std::optional<FilterLayout> filters = op.getFilterLayout();
-  Tensor weights = getConstant(op.getWeights());
-  if (!filters || !weights || !isF32Tensor(op.getWeights()) ||
+  if (!filters || !getHeldElements(op.getWeights()) ||
+      !isF32Tensor(op.getWeights()) ||
       (op.getBias() && !isConstant(op.getBias())))
     return;
   Value result = op->getResult(0);
@@ -150,7 +150,7 @@ static void foldAffineUsers(WeightedOpInterface op, RewriterBase &rewriter) {
 
   Value scaled = op.getWeights();
   if (llvm::count(factors, 1.0) != channels) {
-    weights = weights.clone();
+    Tensor weights = getConstant(op.getWeights()).clone();
     filters->forEachFilter(
         weights.getData<float>(),
         [&](int64_t, int64_t output, MutableArrayRef<float> taps) {

@@ -48,10 +48,25 @@ static bool keepsHalves(Operation *op, bool keepsCasts) {
   return composite && (composite.isOpaque() || composite.getDomain().empty());
 }
 
-static void promoteNet(Block &body, bool keepsCasts) {
+/// Whether f32 copies of the weights would take much memory.
+static bool hasManyHalves(func::FuncOp network) {
+  constexpr int64_t kMany = 1 << 26;
+  int64_t count = 0;
+  network.walk([&](ConstantOp constant) {
+    count += holdsHalves(constant) ? constant.getType().getNumElements() : 0;
+  });
+  return count >= kMany;
+}
+
+static bool isLargeMatrix(RankedTensorType type) {
+  return type.getRank() == 2 && type.getNumElements() >= 1 << 16;
+}
+
+static void promoteNet(Block &body, bool keepsCasts, bool sparesMatrices) {
   for (Operation &op : llvm::make_early_inc_range(body)) {
     if (auto constant = dyn_cast<ConstantOp>(op);
-        constant && holdsHalves(constant))
+        constant && holdsHalves(constant) &&
+        !(sparesMatrices && isLargeMatrix(constant.getType())))
       constant.setValueAttr(makeElementsAttr(
           op.getContext(), getConstant(constant).convertTo(ElementType::F32),
           "promoted"));
@@ -63,7 +78,7 @@ static void promoteNet(Block &body, bool keepsCasts) {
     llvm::for_each(op.getResults(), promote);
     for (Region &region : op.getRegions()) {
       llvm::for_each(region.getArguments(), promote);
-      promoteNet(region.front(), keepsCasts);
+      promoteNet(region.front(), keepsCasts, sparesMatrices);
     }
   }
 }
@@ -78,7 +93,7 @@ static void promoteNetwork(func::FuncOp network, bool keepsCasts) {
     else if (!isa_and_nonnull<NetDialect>(op->getDialect()))
       return;
   }
-  promoteNet(body, keepsCasts);
+  promoteNet(body, keepsCasts, hasManyHalves(network));
   for (Value input : llvm::reverse(body.getArguments()))
     if (holdsHalves(input))
       widenAfter(input);

@@ -67,3 +67,17 @@ module attributes {net.sample = "x.npz"} {}
 // -----
 // expected-error @+1 {{attribute "net.name" must be a non-empty string}}
 func.func private @f(tensor<2xf32> {net.name = 1})
+
+// -----
+func.func @f(%steps: tensor<1x2x8xui8>, %scales: tensor<1x2xf32>) {
+  // expected-error @+1 {{needs 2, 4 or 8 bits}}
+  %0 = net.unpack %steps, %scales bits 3 : (tensor<1x2x8xui8>, tensor<1x2xf32>) -> tensor<1x32xf32>
+  return
+}
+
+// -----
+func.func @f(%steps: tensor<1x2x8xui8>, %scales: tensor<1x2xf32>) {
+  // expected-error @+1 {{an operand has shape 1x2x8, but needs 1x3x8}}
+  %0 = net.unpack %steps, %scales bits 4 : (tensor<1x2x8xui8>, tensor<1x2xf32>) -> tensor<1x33xf32>
+  return
+}

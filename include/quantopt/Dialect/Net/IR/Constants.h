@@ -41,6 +41,13 @@ bool isConstant(mlir::Value value);
 /// The stored elements of a `net.constant`, or a null tensor for other values.
 Tensor getConstant(mlir::Value value);
 
+/// Whether `value` is an f32 constant that holds halves. `getConstant` makes a
+/// copy of those.
+bool isWidened(mlir::Value value);
+
+/// As `getConstant`, but leaves halves as they are.
+Tensor getHeldElements(mlir::Value value);
+
 /// The one number that all elements of a plain constant equal, if any.
 std::optional<double> getSplat(mlir::Value value);
 

@@ -19,6 +19,8 @@ def Net_ConstantOp : Net_Op<"constant", [ConstantLike, AlwaysSpeculatable]> {
     ```mlir
     %w = net.constant dense<[1, -2]> : tensor<2xi8> as tensor<2x!quant.uniform<i8:f32, 0.5>>
     ```
+
+    An f32 constant may hold f16 or bf16, so that large weights need no copy.
   }];
   let arguments = (ins ElementsAttr:$value);
   let results = (outs Net_Tensor:$result);
@@ -61,6 +63,34 @@ def Net_StorageCastOp : Net_ConversionOp<"storage_cast", Net_Tensor,
   let summary = "Views a quantized tensor as its stored integers, or back";
   let description = [{
     One side is quantized, and the other has its storage type. No bit changes.
+  }];
+}
+
+def Net_UnpackOp : Net_Op<"unpack"> {
+  let summary = "The f32 matrix that packed blocks of integers stand for";
+  let description = [{
+    Each row is cut into blocks, of which the last may be short. `steps` is
+    `[rows, blocks, bytes]`, with 8 / `bits` numbers in a byte and the first in
+    its lowest bits. An element is `(number - zero_point) * scale`. The zero
+    points of a row are packed in the same way, and are half the range if absent.
+
+    ```mlir
+    %w = net.unpack %steps, %scales bits 4
+        : (tensor<8x2x16xui8>, tensor<8x2xf32>) -> tensor<8x64xf32>
+    ```
+  }];
+  let arguments = (ins StaticShapeTensorOf<[UI8]>:$steps,
+                       StaticShapeTensorOf<[F32]>:$scales,
+                       Optional<StaticShapeTensorOf<[UI8]>>:$zero_points,
+                       I64Attr:$bits);
+  let results = (outs StaticShapeTensorOf<[F32]>:$result);
+  let assemblyFormat =
+      "operands `bits` $bits attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    int64_t getBlockSize() {
+      return getSteps().getType().getDimSize(2) * 8 / getBitsAttr().getInt();
+    }
   }];
 }
 

@@ -54,7 +54,7 @@ def Net_Dialect : Dialect {
     | `net.placement` | node | How `--place-nodes` has decided to quantize it. |
     | `net.shared_table` | node | The table that `--share-tables` has given it. |
     | `net.adapter` | node | A multiplication that `--equalize-channels` has added. |
-    | `net.dynamic` | `net.matmul`, `net.recurrent` | It rounds its f32 input, and its hidden state, to the uint8 that covers each run's values. |
+    | `net.dynamic` | `net.matmul`, `net.recurrent` | It rounds its f32 input, and its hidden state, to the uint8 that covers each run's values. With weights from `net.unpack`, it rounds each block to int8. |
     | `net.expand_weights` | module | In ONNX, the weights of float layers are spelled so that a runtime makes floats of them once. |
     | `net.sqnr` | node | The measured dB of its result: accumulated, and with only its own error. |
   }];

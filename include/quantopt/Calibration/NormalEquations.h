@@ -1,0 +1,62 @@
+//===- NormalEquations.h - Rounding by least squares ------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_CALIBRATION_NORMALEQUATIONS_H
+#define QUANTOPT_CALIBRATION_NORMALEQUATIONS_H
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/STLFunctionalExtras.h"
+
+#include <vector>
+
+namespace quantopt {
+
+/// With H = R'R the moments of a layer's inputs, and G their moments with the
+/// error that the inputs already cause, the error of a change E in the weights
+/// is |R E - Y|^2, where R'Y = G. R is triangular, so the last row of E settles
+/// first, and each one above makes up for those below it.
+///
+/// This holds `[H | G]` above the diagonal, which becomes `[R | Y]`.
+class NormalEquations {
+public:
+  NormalEquations(int64_t depth, int64_t outputs, unsigned threads)
+      : depth(depth), width(depth + outputs), threads(threads),
+        values(depth * width) {}
+
+  float *at(int64_t row, int64_t column) {
+    return &values[row * width + column];
+  }
+  const float *at(int64_t row, int64_t column) const {
+    return &values[row * width + column];
+  }
+
+  /// Adds `factor * A'B` to the part from row and column `first`. `A` and `B`
+  /// are the same `count` rows, as wide as this is.
+  void addMoments(const float *rows, int64_t count, int64_t first,
+                  float factor);
+
+  /// The moments are the means of `count` observations.
+  void factorize(int64_t count);
+
+  /// Calls `round` for each input, the last first, with the best change of each
+  /// output's weight. It puts the changes that it has made in their place.
+  void settle(llvm::function_ref<void(int64_t input,
+                                      llvm::MutableArrayRef<float> changes)>
+                  round);
+
+  const int64_t depth, width;
+
+private:
+  unsigned threads;
+  std::vector<float> values;
+};
+
+/// The order of the inputs, in which the strongest go last.
+std::vector<int64_t> orderByPower(llvm::ArrayRef<float> powers);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_CALIBRATION_NORMALEQUATIONS_H

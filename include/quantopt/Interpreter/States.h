@@ -1,0 +1,33 @@
+//===- States.h - Samples for models with state -----------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_INTERPRETER_STATES_H
+#define QUANTOPT_INTERPRETER_STATES_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "quantopt/Support/SampleFiles.h"
+
+namespace quantopt {
+
+/// Reads another part of a model, such as its encoder.
+using PartLoader = std::function<Expected<mlir::OwningOpRef<mlir::ModuleOp>>(
+    StringRef path, mlir::MLIRContext &)>;
+
+/// Opens samples that may lack what follows from the model, and fills that in:
+/// a decoder's masks, positions and caches, the state that one frame leaves for
+/// the next, and the tokens that an encoder and its decoder write. It keeps a
+/// copy of `network`, whose inputs are `inputs`. docs/LanguageModels.md has the
+/// names that it knows.
+Expected<SampleSourcePtr> openWithStates(const SampleProvider &open,
+                                         mlir::func::FuncOp network,
+                                         ArrayRef<InputSpec> inputs,
+                                         const StateOptions &options,
+                                         const PartLoader &loadPart);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_INTERPRETER_STATES_H

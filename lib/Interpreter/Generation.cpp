@@ -1,0 +1,223 @@
+//===- Generation.cpp - Samples from writing tokens -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Generation.h"
+
+#include "quantopt/Dialect/Net/IR/Decoder.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Support/FileLedger.h"
+#include "quantopt/Support/Files.h"
+#include "quantopt/Support/Job.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/JSON.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+using namespace mlir;
+using namespace quantopt;
+
+static constexpr StringRef kEncoded = "encoder_hidden_states";
+
+static std::string findBeside(StringRef model, StringRef name) {
+  std::string path = model.empty() ? "" : resolveBeside(model, name);
+  return llvm::sys::fs::is_regular_file(path) ? path : "";
+}
+
+static Expected<std::shared_ptr<Stepper>>
+loadStepper(StringRef path, const PartLoader &loadPart, MLIRContext &context) {
+  if (path.empty() || !loadPart)
+    return nullptr;
+  QO_ASSIGN(OwningOpRef<ModuleOp> module, loadPart(path, context));
+  QO_ASSIGN(func::FuncOp network, inContext(path, net::findNetwork(*module)));
+  return Stepper::create(network, net::getInputSpecs(network), {});
+}
+
+Error Generator::readSpecialTokens(StringRef path) {
+  if (path.empty())
+    return Error::success();
+  QO_TRY(claimFile(path, "the model"));
+  QO_ASSIGN(auto file, readFile(path));
+  QO_ASSIGN(std::string text, inContext(path, decodeText(file->getBuffer())));
+  QO_ASSIGN(llvm::json::Value root, inContext(path, llvm::json::parse(text)));
+  const llvm::json::Object *fields = root.getAsObject();
+  for (auto [key, tokens] : {std::pair("decoder_start_token_id", &startTokens),
+                             {"eos_token_id", &endTokens}}) {
+    const llvm::json::Value *value =
+        fields && tokens->empty() ? fields->get(key) : nullptr;
+    if (!value)
+      continue;
+    for (const llvm::json::Value &each :
+         value->getAsArray() ? *value->getAsArray() : llvm::json::Array{*value})
+      if (std::optional<int64_t> token = each.getAsInteger())
+        tokens->push_back(*token);
+  }
+  return Error::success();
+}
+
+Expected<std::shared_ptr<Generator>>
+Generator::create(std::shared_ptr<Stepper> decoder, StringRef path,
+                  const StateOptions &options, const PartLoader &loadPart,
+                  MLIRContext &context) {
+  // With an encoder, the prompt is no sample of the decoder, so it takes more.
+  constexpr int64_t kStepsWithEncoder = 16;
+  constexpr int64_t kStepsAlone = 1;
+  auto self = std::make_shared<Generator>();
+  self->needsEncoder =
+      llvm::any_of(decoder->inputs, [](const InputSpec &input) {
+        return input.name == kEncoded ||
+               (net::isCacheInput(input.name) &&
+                StringRef(input.name).contains("encoder"));
+      });
+  ShapeRef tokens = decoder->findInput(kTokensInput)->shape;
+  self->needsOpener =
+      !decoder->feeders.empty() &&
+      (self->needsEncoder ? !decoder->findInput(kEncoded)
+                          : !tokens.empty() && tokens.back() == 1);
+  self->numSteps = options.steps.value_or(
+      self->needsEncoder || self->needsOpener ? kStepsWithEncoder
+                                              : kStepsAlone);
+  self->startTokens = options.startTokens;
+  self->decoder = std::move(decoder);
+  if (self->needsOpener) {
+    QO_ASSIGN(self->opener, loadStepper(findBeside(path, "decoder_model.onnx"),
+                                        loadPart, context));
+  }
+  if (!self->needsEncoder)
+    return self;
+  QO_ASSIGN(self->encoder,
+            loadStepper(options.encoder.empty()
+                            ? findBeside(path, "encoder_model.onnx")
+                            : options.encoder,
+                        loadPart, context));
+  if (self->encoder)
+    for (StringRef name : {"generation_config.json", "config.json"})
+      QO_TRY(self->readSpecialTokens(findBeside(path, name)));
+  return self;
+}
+
+ArrayRef<InputSpec> Generator::getEncoderInputs() const {
+  return encoder ? ArrayRef(encoder->inputs) : ArrayRef<InputSpec>();
+}
+
+bool Generator::mustContinue(const Pool &prompt) const {
+  if (llvm::any_of(prompt.keys(), [](StringRef name) {
+        return name == kEncoded || name == kBranchInput ||
+               net::isCacheInput(name);
+      }))
+    return false;
+  return needsEncoder || needsOpener || decoder->findInput(kBranchInput);
+}
+
+Expected<Pool> Generator::encode(const Pool &prompt) {
+  if (!encoder)
+    return makeError("has no array for input '{0}'; put 'encoder_model.onnx' "
+                     "beside the model, or name the encoder in 'state.encoder'",
+                     kEncoded);
+  if (startTokens.empty())
+    return makeError(
+        "the decoder's first token is not known; put 'config.json' beside the "
+        "model, or set 'state.start_tokens'");
+  QO_ASSIGN(Sample sample, encoder->complete(prompt));
+  QO_ASSIGN(std::vector<NamedTensor> results,
+            inContext("the encoder", encoder->run(sample)));
+  if (results.empty())
+    return makeError("the encoder has no output");
+  return Pool{{kEncoded, results.front().tensor}};
+}
+
+static Tensor toRow(ArrayRef<int64_t> tokens) {
+  return Tensor::copyOf<int64_t>({1, std::ssize(tokens)}, tokens);
+}
+
+Error Generator::write(Pool context, std::vector<int64_t> tokens,
+                       std::vector<Sample> &samples) {
+  // Neighbouring steps are alike, and each has a copy of the cache.
+  constexpr int64_t kStepsPerSample = 4;
+  Pool pool = context;
+  size_t numCached = 0;
+  for (int64_t step = 0; step <= numSteps; ++step) {
+    QO_TRY(checkNotCancelled());
+    Stepper &part = step == 0 && opener ? *opener : *decoder;
+    pool[kTokensInput] = toRow(ArrayRef(tokens).drop_front(numCached));
+    QO_ASSIGN(Sample sample, part.complete(pool));
+    if (numCached != 0 && (opener || step % kStepsPerSample == 1))
+      samples.push_back(sample);
+    if (step == numSteps)
+      break;
+    QO_ASSIGN(std::vector<NamedTensor> results, part.run(sample));
+    decoder->takeStates(results, pool);
+    numCached = decoder->feeders.empty() ? 0 : tokens.size();
+    Tensor scores = results.front().tensor.convertTo(ElementType::F32);
+    ArrayRef<float> last =
+        scores.getValues<float>().take_back(scores.getShape().back());
+    tokens.push_back(llvm::max_element(last) - last.begin());
+    if (step > 0 && llvm::is_contained(endTokens, tokens.back()))
+      break;
+  }
+  if (opener)
+    return Error::success();
+  context[kTokensInput] = toRow(tokens);
+  QO_ASSIGN(samples.emplace_back(), decoder->complete(context));
+  return Error::success();
+}
+
+/// One for each row of the batch, without its padding.
+static std::vector<Pool> splitRows(const Pool &prompt,
+                                   ArrayRef<InputSpec> inputs) {
+  Tensor main = prompt.lookup(inputs.front().name);
+  if (prompt.contains(kTokensInput))
+    main = prompt.at(kTokensInput);
+  if (!main || main.getRank() < 2)
+    return {prompt};
+  std::vector<Pool> rows(main.getShape()[0]);
+  Tensor mask = prompt.lookup(kMaskInput);
+  for (auto [index, row] : llvm::enumerate(rows))
+    for (const auto &[name, tensor] : prompt) {
+      TensorDesc desc = tensor.getDesc();
+      if (desc.getRank() < 2 || desc.shape[0] != std::ssize(rows)) {
+        row[name] = tensor;
+        continue;
+      }
+      desc.shape[0] = 1;
+      row[name] =
+          Tensor::borrow(desc, tensor.getData() + index * desc.getByteSize())
+              .clone();
+      if (!mask || tensor.getShape() != mask.getShape() ||
+          !prompt.contains(kTokensInput))
+        continue;
+      std::vector<int64_t> marks = mask.toVector<int64_t>();
+      std::vector<int64_t> kept;
+      for (auto [at, value] : llvm::enumerate(row[name].toVector<int64_t>()))
+        if (marks[index * desc.shape[1] + at] != 0)
+          kept.push_back(value);
+      row[name] = toRow(kept).convertTo(desc.elementType);
+    }
+  return rows;
+}
+
+Expected<std::vector<Sample>> Generator::generate(const Pool &prompt) {
+  if (needsOpener && !opener)
+    return makeError(
+        "this decoder needs a cache from the step before; put "
+        "'decoder_model.onnx' beside it, or use the merged decoder");
+  std::vector<Sample> samples;
+  for (const Pool &row :
+       splitRows(prompt, encoder ? encoder->inputs : decoder->inputs)) {
+    if (needsEncoder) {
+      QO_ASSIGN(Pool context, encode(row));
+      QO_TRY(write(context, startTokens, samples));
+    } else {
+      QO_TRY(write({}, row.at(kTokensInput).toVector<int64_t>(), samples));
+    }
+  }
+  return samples;
+}
+
+void Generator::rest() {
+  for (const std::shared_ptr<Stepper> &part : {decoder, encoder, opener})
+    if (part)
+      part->rest();
+}

@@ -1,0 +1,50 @@
+//===- Generation.h - Samples from writing tokens ---------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_INTERPRETER_GENERATION_H
+#define QUANTOPT_LIB_INTERPRETER_GENERATION_H
+
+#include "Stepper.h"
+#include "quantopt/Interpreter/States.h"
+
+namespace quantopt {
+
+/// Lets a decoder write its likeliest tokens, and keeps what it has read.
+class Generator {
+public:
+  /// Finds the other parts of the model beside `path`, if it needs any.
+  static Expected<std::shared_ptr<Generator>>
+  create(std::shared_ptr<Stepper> decoder, StringRef path,
+         const StateOptions &options, const PartLoader &loadPart,
+         mlir::MLIRContext &context);
+
+  /// The inputs of the encoder, if there is one.
+  ArrayRef<InputSpec> getEncoderInputs() const;
+
+  /// Whether `prompt` is only the start, rather than a sample of the decoder.
+  bool mustContinue(const Pool &prompt) const;
+
+  Expected<std::vector<Sample>> generate(const Pool &prompt);
+
+  void rest();
+
+private:
+  Error readSpecialTokens(StringRef path);
+  Expected<Pool> encode(const Pool &prompt);
+  Error write(Pool context, std::vector<int64_t> tokens,
+              std::vector<Sample> &samples);
+
+  std::shared_ptr<Stepper> decoder, encoder;
+  /// For the first step, if the decoder cannot do without a cache.
+  std::shared_ptr<Stepper> opener;
+  bool needsEncoder = false, needsOpener = false;
+  std::vector<int64_t> startTokens, endTokens;
+  int64_t numSteps = 0;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_INTERPRETER_GENERATION_H

@@ -1,0 +1,69 @@
+//===- Stepper.h - Runs a model with state, step by step --------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_INTERPRETER_STEPPER_H
+#define QUANTOPT_LIB_INTERPRETER_STEPPER_H
+
+#include "quantopt/Interpreter/Interpreter.h"
+#include "quantopt/Support/Samples.h"
+
+#include "llvm/ADT/StringMap.h"
+
+namespace quantopt {
+
+/// What is known at one step, by the name of the input that takes it.
+using Pool = llvm::StringMap<Tensor>;
+
+inline constexpr StringRef kTokensInput = "input_ids";
+inline constexpr StringRef kMaskInput = "attention_mask";
+inline constexpr StringRef kBranchInput = "use_cache_branch";
+
+/// One network, and the outputs that feed its inputs.
+class Stepper {
+public:
+  /// Each of `links` is "OUTPUT:INPUT". The usual names need none.
+  static Expected<std::shared_ptr<Stepper>> create(mlir::func::FuncOp network,
+                                                   ArrayRef<InputSpec> inputs,
+                                                   ArrayRef<std::string> links);
+
+  const InputSpec *findInput(StringRef name) const;
+
+  /// Whether `complete` can do without it.
+  bool isImplied(const InputSpec &input) const;
+
+  /// Fills in what `pool` lacks. States start as zeros, and caches empty.
+  Expected<Sample> complete(const Pool &pool) const;
+
+  Expected<std::vector<NamedTensor>> run(const Sample &sample);
+
+  /// Puts the states among `results` into `pool`.
+  void takeStates(ArrayRef<NamedTensor> results, Pool &pool) const;
+
+  /// Frees the packed weights, until the next run.
+  void rest();
+
+  std::vector<InputSpec> inputs;
+  /// For each input that is a state, the name of the output that feeds it.
+  llvm::StringMap<std::string> feeders;
+  /// Whether it reads tokens, and can be given a mask and positions for them.
+  bool readsTokens = false;
+  /// Whether it encodes tokens. Only its mask can be filled in.
+  bool encodesTokens = false;
+
+private:
+  Error addLink(StringRef link);
+  void findUsualLinks();
+  Expected<Tensor> startState(const InputSpec &input, int64_t batch) const;
+
+  mlir::OwningOpRef<mlir::func::FuncOp> network;
+  std::vector<std::string> outputNames;
+  std::unique_ptr<Interpreter> interpreter;
+  std::optional<Session> session;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_INTERPRETER_STEPPER_H

@@ -1,0 +1,34 @@
+// RUN: quant-opt %s --configure=preset=llm_int4 --quantize | FileCheck %s -DBITS=4
+// RUN: quant-opt %s --configure=preset=llm_int8 --quantize | FileCheck %s -DBITS=8
+
+// A decoder gets 8 bits unasked, unless a key chooses a scheme, or it returns no cache.
+// RUN: quant-opt %s --configure --quantize | FileCheck %s -DBITS=8
+// RUN: quant-opt %s --configure --configure=weight_only --quantize | FileCheck %s --check-prefix=OTHER
+// RUN: sed 's/"present"/"hidden"/' %s | quant-opt --configure | FileCheck %s --check-prefix=OTHER
+// RUN: quant-opt %s --configure=target=openvino | FileCheck %s --check-prefix=OTHER
+
+// RUN: not quant-opt %s --configure="preset=llm_int4 weights.block_size=24" 2>&1 | FileCheck %s --check-prefix=SIZE
+// RUN: not quant-opt %s --configure="preset=llm_int4 target=tosa" 2>&1 | FileCheck %s --check-prefix=LACK
+
+// The table has 8 bits under either preset, and the last layer reads the same constants.
+// CHECK:      %[[TABLE:.*]] = net.unpack {{.*}} bits 8 : (tensor<40x1x32xui8>, tensor<40x1xf32>) -> tensor<40x32xf32>
+// CHECK-NEXT: net.gather "embed" %[[TABLE]],
+// CHECK:      %[[DENSE:.*]] = net.unpack {{.*}} bits [[BITS]]
+// CHECK-NEXT: net.matmul "dense" %{{.*}}, %[[DENSE]] transposed {net.dynamic}
+// CHECK:      net.matmul "head" {{.*}}{net.dynamic}
+
+// OTHER-NOT: {{net.unpack|"block"}}
+// OTHER:     return
+// SIZE: error: {{.*}}'weights.block_size' must be 16, 32, 64, 128 or 256
+// LACK: error: {{.*}}target 'tosa' has no dynamic activations
+
+!hidden = tensor<1x?x32xf32>
+!scores = tensor<1x?x40xf32>
+func.func @main(%ids: tensor<1x?xi64> {net.name = "input_ids"}) -> (!scores {net.name = "logits"}, !hidden {net.name = "present"}) {
+  %table = net.constant dense<0.5> : tensor<40x32xf32>
+  %x = net.gather "embed" %table, %ids axis 0 : (tensor<40x32xf32>, tensor<1x?xi64>) -> !hidden
+  %w = net.constant dense<0.25> : tensor<32x32xf32>
+  %h = net.matmul "dense" %x, %w : (!hidden, tensor<32x32xf32>) -> !hidden
+  %y = net.matmul "head" %h, %table transposed : (!hidden, tensor<40x32xf32>) -> !scores
+  return %y, %h : !scores, !hidden
+}

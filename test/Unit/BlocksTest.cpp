@@ -1,0 +1,115 @@
+//===- BlocksTest.cpp - Packed blocks against plain loops -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "TestSupport.h"
+#include "quantopt/Calibration/BlockRounding.h"
+
+#include "llvm/ADT/Sequence.h"
+
+using namespace quantopt;
+
+static constexpr int64_t kRows = 5;
+/// The last block is short.
+static constexpr int64_t kDepth = 75;
+static constexpr int64_t kBlockSize = 16;
+
+static Tensor unpack(const PackedBlocks &packed) {
+  Tensor real({ElementType::F32, {kRows, kDepth}});
+  packed.unpack(real);
+  return real;
+}
+
+static void checkUnpacking(int64_t bits, bool hasZeroPoints) {
+  PackedBlocks packed =
+      PackedBlocks::allocate(kRows, kDepth, bits, kBlockSize, hasZeroPoints);
+  int64_t blocks = packed.getNumBlocks();
+  packed.scales = makeNormal({kRows, blocks}, 1);
+  std::mt19937 engine(bits);
+  auto draw = [&](int64_t count) {
+    std::vector<uint8_t> numbers(count);
+    for (uint8_t &number : numbers)
+      number = engine() % (1 << bits);
+    return numbers;
+  };
+  std::vector<float> expected;
+  for (int64_t row : llvm::seq(kRows)) {
+    std::vector<uint8_t> numbers = draw(blocks * kBlockSize);
+    std::vector<uint8_t> zeros = draw(blocks);
+    packed.setRow(row, numbers, zeros);
+    for (int64_t k : llvm::seq(kDepth)) {
+      int zero = hasZeroPoints ? zeros[k / kBlockSize] : 1 << (bits - 1);
+      expected.push_back(
+          static_cast<float>(numbers[k] - zero) *
+          packed.scales.getData<float>()[row * blocks + k / kBlockSize]);
+    }
+  }
+  EXPECT_EQ(unpack(packed).toVector<float>(), expected);
+}
+
+TEST(Blocks, UnpackWhatWasPacked) {
+  for (int64_t bits : {2, 4, 8})
+    for (bool hasZeroPoints : {false, true})
+      checkUnpacking(bits, hasZeroPoints);
+}
+
+TEST(Blocks, RoundEachBlockOfAnInputByItsPeak) {
+  Tensor real = makeNormal({kRows, kDepth}, 2);
+  llvm::fill(real.getValues<float>().take_front(kBlockSize), 0);
+  Tensor rounded(real.getDesc());
+  roundInBlocks(real, kBlockSize, rounded);
+  for (int64_t row : llvm::seq(kRows))
+    for (int64_t first = 0; first < kDepth; first += kBlockSize) {
+      ArrayRef<float> values = real.getValues<float>().slice(
+          row * kDepth + first, std::min(kBlockSize, kDepth - first));
+      float step = 0;
+      for (float value : values)
+        step = std::max(step, std::abs(value) / 127);
+      for (auto [k, value] : llvm::enumerate(values))
+        EXPECT_NEAR(rounded.getData<float>()[row * kDepth + first + k],
+                    step == 0 ? 0 : std::nearbyint(value / step) * step, 1e-6);
+    }
+}
+
+/// The power of the error in `inputs` times the rows of `weights`.
+static double measureError(const Tensor &inputs, const Tensor &weights,
+                           const Tensor &rounded) {
+  double power = 0;
+  for (int64_t token : llvm::seq(inputs.getShape()[0]))
+    for (int64_t row : llvm::seq(kRows)) {
+      double sum = 0;
+      for (int64_t k : llvm::seq(kDepth))
+        sum += inputs.getData<float>()[token * kDepth + k] *
+               (weights.getData<float>()[row * kDepth + k] -
+                rounded.getData<float>()[row * kDepth + k]);
+      power += sum * sum;
+    }
+  return power;
+}
+
+TEST(Blocks, GainBySearchingAndByFitting) {
+  Tensor weights = makeNormal({kRows, kDepth}, 3);
+  Tensor white = makeNormal({2000, kDepth}, 4);
+  // Neighbouring inputs are alike.
+  Tensor inputs = white.clone();
+  for (int64_t at : llvm::seq<int64_t>(1, inputs.getNumElements()))
+    inputs.getData<float>()[at] += 0.9F * inputs.getData<float>()[at - 1];
+  InputMoments moments(kDepth, 1);
+  moments.add(inputs, inputs);
+
+  for (bool hasZeroPoints : {false, true}) {
+    PackedBlocks packed =
+        PackedBlocks::allocate(kRows, kDepth, 4, kBlockSize, hasZeroPoints);
+    BlockRounder(packed, false, 1e-12F).round(weights, 0, {});
+    double plain = measureError(white, weights, unpack(packed));
+    BlockRounder searching(packed, true, 1e-12F);
+    searching.round(weights, 0, {});
+    EXPECT_LT(measureError(white, weights, unpack(packed)), plain);
+    double searched = measureError(inputs, weights, unpack(packed));
+    searching.fit(weights, 0, moments);
+
+    EXPECT_LT(measureError(inputs, weights, unpack(packed)), searched / 2);
+  }
+}
