@@ -239,7 +239,7 @@ Expected<Sample> Stepper::complete(const Pool &given) const {
 
   std::vector<NamedTensor> arrays;
   for (const InputSpec &input : inputs) {
-    Tensor tensor = pool.at(input.name);
+    const Tensor &tensor = pool.at(input.name);
     // A mask may be of floats.
     arrays.push_back({input.name, given.contains(input.name)
                                       ? tensor

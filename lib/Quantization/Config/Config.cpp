@@ -254,11 +254,11 @@ static constexpr StringRef kBytesInBlocks =
 static constexpr StringRef kPresets[] = {
     "{mode: Histogram, histogram.search_type: MSE, min_clip_ratio: 0}",
     "{mode: Histogram, histogram.search_type: MSE, min_clip_ratio: 0.9}",
-    "{mode: MaxPercentile, max_percentile.percentile: 99.999, min_clip_ratio: "
-    "0}",
+    ("{mode: MaxPercentile, max_percentile.percentile: 99.999, "
+     "min_clip_ratio: 0}"),
     kBytesInBlocks,
-    "{activations.dynamic: true, weights: {level: block, bits: 4, mode: "
-    "affine}, effort: high, wide_share: 0.08}",
+    ("{activations.dynamic: true, effort: high, wide_share: 0.08, "
+     "weights: {level: block, bits: 4, mode: affine}}"),
     kBytesInBlocks,
 };
 

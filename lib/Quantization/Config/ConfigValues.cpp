@@ -172,7 +172,7 @@ SmallVector<StringRef> codec::getPaths(const Setting &setting) {
   SmallVector<StringRef> paths;
   for (const StringRef *first = entries.begin(); first != entries.end();) {
     auto upTo = [&](StringRef last) {
-      return StringRef(first->data(), last.end() - first->begin());
+      return StringRef(first->begin(), last.end() - first->begin());
     };
     const StringRef *last =
         std::find_if(first, std::as_const(entries).end(),
