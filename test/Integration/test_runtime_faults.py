@@ -101,6 +101,12 @@ OPENVINO_GRAPHS = {
     "grouped 3d": lambda g: g.Conv(
         g.input(1, 6, 5, 4, 4), g.weights(9, 2, 3, 3, 3), group=3, pads=[1] * 6
     ),
+    "one input for each group": lambda g: g.Conv(
+        g.input(1, 4, 11, 40), g.weights(80, 1, 1, 5), group=4, pads=[0, 0, 0, 4], strides=[2, 1]
+    ),
+    "one input and one column": lambda g: g.Conv(
+        g.input(2, 1, 7, 2), g.weights(64, 1, 3, 2), pads=[1, 0, 1, 0], strides=[1, 2]
+    ),
     "pooled matmul": lambda g: g.MaxPool(
         g.MatMul(g.input(1, 3, 8), g.weights(8, 8)), kernel_shape=[2], strides=[2]
     ),

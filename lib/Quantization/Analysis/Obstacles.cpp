@@ -70,10 +70,10 @@ static std::optional<Obstacle> findMissingKernel(Operation *node,
   if (!quantizable || !support)
     return Obstacle{missing};
   StringRef variant = getVariant(node);
-  // "3d" covers "3d_grouped" too.
+  // A convolution's "3d" covers "3d_grouped" and "3d_thin" too.
+  StringRef family = isa<ConvOp>(node) ? variant.split('_').first : variant;
   if (llvm::is_contained(support->exceptVariants, variant) ||
-      llvm::is_contained(support->exceptVariants,
-                         variant.split("_grouped").first) ||
+      llvm::is_contained(support->exceptVariants, family) ||
       (support->needsSharedScale &&
        quantizable.getScaleRule() != ScaleRule::Shared))
     return Obstacle{variant.empty() ? missing

@@ -18,8 +18,12 @@ fences: true
 ops:
   # Its recurrent kernels need weights that are plain constants.
   recurrent: false
-  # Its kernel for grouped 3-D convolutions is wrong.
-  conv: {float_result: allowed, one_weight_zero_point: false, except: [3d_grouped]}
+  # Its kernel for grouped 3-D convolutions is wrong. With AVX-512 VNNI, so is
+  # that for many thin ones.
+  conv:
+    float_result: allowed
+    one_weight_zero_point: false
+    except: [3d_grouped, 1d_thin, 2d_thin, 3d_thin]
   conv_transpose: {scales_by_group: false}
   # A Q with a second reader would not fold.
   shape: false

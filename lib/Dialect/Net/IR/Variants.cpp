@@ -23,9 +23,21 @@ static StringRef tellIfByTensor(Value operand) {
   return isConstant(operand) ? "" : "by_tensor";
 }
 
+/// Each filter reads one channel, and either each of several groups has several
+/// filters, or there is one group and the result is one element wide.
+static bool isThin(ConvOp op) {
+  ArrayRef<int64_t> weights = op.getWeights().getType().getShape();
+  auto groups = static_cast<int64_t>(op.getGroups());
+  return weights[1] == 1 && (groups > 1 ? weights[0] > groups
+                                        : op.getType().getShape().back() == 1);
+}
+
 StringRef ConvOp::getVariant() {
-  return getType().getRank() == 5 && getGroups() > 1 ? "3d_grouped"
-                                                     : countSpatialAxes(*this);
+  static constexpr StringRef kThin[] = {"1d_thin", "2d_thin", "3d_thin"};
+  int64_t rank = getType().getRank();
+  if (rank == 5 && getGroups() > 1)
+    return "3d_grouped";
+  return isThin(*this) ? kThin[rank - 3] : countSpatialAxes(*this);
 }
 StringRef ConvTransposeOp::getVariant() { return countSpatialAxes(*this); }
 StringRef AvgPoolOp::getVariant() { return countSpatialAxes(*this); }
