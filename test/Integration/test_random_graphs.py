@@ -83,7 +83,7 @@ def test_random_graph(seed):
     assert_near(upstream.dequantize_results(integers), expected, 0.6)
 
 
-@pytest.mark.parametrize("seed", sorted({*range(COUNT), 230}))
+@pytest.mark.parametrize("seed", sorted({*range(COUNT), 230, 648, 654}))
 def test_random_graph_in_openvino(seed):
     g = RandomGraph(seed)
     model = g.save(*g.outputs)

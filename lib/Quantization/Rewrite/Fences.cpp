@@ -48,7 +48,12 @@ static bool drawsCast(Operation *op) {
   };
   while ((movesElements(op) && !isa<MaxPoolOp>(op)) || isScaling(op))
     op = op->getOperand(0).getDefiningOp();
-  return isa_and_nonnull<ConcatOp, NegOp, ReduceOp>(op);
+  if (isa_and_nonnull<ConcatOp, NegOp>(op))
+    return true;
+  // A reduction takes in the activation functions before the cast too.
+  while (isa_and_nonnull<UnaryOpInterface>(op) || isScaling(op))
+    op = op->getOperand(0).getDefiningOp();
+  return isa_and_nonnull<ReduceOp>(op);
 }
 
 void quantopt::addFences(Block &body) {
