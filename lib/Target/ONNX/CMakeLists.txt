@@ -33,6 +33,8 @@ quantopt_add_library(QuantOptONNX
   ExportIndexOps.cpp
   ExportOps.cpp
   ExportWeights.cpp
+  ExportedValues.cpp
+  GraphExporter.cpp
   GraphImporter.cpp
   GraphWriter.cpp
   Graphs.cpp
