@@ -51,7 +51,7 @@ static void printHelp(llvm::raw_ostream &os,
      << "\nAfter any of them, --print-quantization-plan says how each node "
         "will be quantized.\n";
   os << "\nOPTIONS:\n";
-  line("-o FILE", "Write .onnx, .mlir or .mlirbc");
+  line("-o FILE", "Write .onnx, .tosa, .mlir or .mlirbc");
   for (const cl::Option *option : options)
     line("--" + option->ArgStr, option->HelpStr);
   line("--remarks-filter=PASS", "Trace the decisions of these passes");

@@ -20,7 +20,7 @@ int main(int argc, char **argv) {
   cl::OptionCategory &category = tool.getCategory();
   using Path = cl::opt<std::string>;
   Path model(cl::Positional, cl::Required, cl::cat(category),
-             cl::desc("<.mlir, .mlirbc or .onnx file>"));
+             cl::desc("<.mlir, .mlirbc, .onnx or .tosa file>"));
   Path input(
       "input", cl::cat(category),
       cl::desc("Samples: a .npz or .npy file, a folder, or a list of paths"));
@@ -36,6 +36,8 @@ int main(int argc, char **argv) {
               cl::desc("Prepare images by the 'image' keys of this file"));
   Path dumpNodes("dump-nodes", cl::cat(category),
                  cl::desc("Write the result of every node to this .npz file"));
+  Path entry("entry", cl::cat(category),
+             cl::desc("The function to run, if the module has several"));
   cl::opt<bool> eachSample("each-sample", cl::cat(category),
                            cl::desc("Split the input along its first axis even "
                                     "if it fits the model whole"));
@@ -61,6 +63,6 @@ int main(int argc, char **argv) {
   });
   return quantopt::toExitStatus(quantopt::runModel(
       {model, input, output, reference, labels, config, dumpNodes, eachSample,
-       threads, quantopt::makeTerminalProgressBar(), perplexity},
+       threads, quantopt::makeTerminalProgressBar(), perplexity, entry},
       context, llvm::outs()));
 }

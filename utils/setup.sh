@@ -7,9 +7,9 @@ BUILD=${QUANT_OPT_BUILD:-$ROOT/build}
 VENV=$BUILD/venv
 
 BUILD_PACKAGES=(
-  ccache cmake g++ libdnnl-dev libgtest-dev libhwy-dev libjpeg-dev libonnx-dev
-  libpng-dev libprotobuf-dev libzip-dev libzstd-dev ninja-build ocl-icd-opencl-dev
-  pkg-config protobuf-compiler zlib1g-dev
+  ccache cmake g++ libdnnl-dev libflatbuffers-dev libgtest-dev libhwy-dev libjpeg-dev
+  libonnx-dev libpng-dev libprotobuf-dev libzip-dev libzstd-dev ninja-build
+  ocl-icd-opencl-dev pkg-config protobuf-compiler zlib1g-dev
 )
 # With MLIR_DIR, the toolchain is the caller's.
 if [[ -z ${MLIR_DIR:-} ]]; then
@@ -105,4 +105,14 @@ make_venv() {
 install_oldest_runtime() {
   [[ -d $BUILD/oldest-runtime ]] ||
     "$VENV/bin/pip" install --quiet --no-deps --target "$BUILD/oldest-runtime" onnxruntime==1.24.2
+}
+
+# Arm's reference model and compiler pin older packages, so they live apart.
+install_arm_tools() {
+  local pins=$ROOT/utils/requirements-arm.txt
+  cmp -s "$pins" "$BUILD/arm/requirements.txt" && return
+  echo "Installing Arm's tools into $BUILD/arm"
+  "$VENV/bin/python" -m venv "$BUILD/arm"
+  "$BUILD/arm/bin/pip" install --quiet --no-deps -r "$pins"
+  cp "$pins" "$BUILD/arm/requirements.txt"
 }

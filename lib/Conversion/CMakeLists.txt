@@ -1,13 +1,24 @@
 quantopt_add_library(QuantOptConversion
+  ChipLimits.cpp
   LayoutTracker.cpp
   NetBuilder.cpp
   NetToTosa.cpp
   NetToTosaLinear.cpp
+  NetToTosaLogic.cpp
   NetToTosaMoves.cpp
+  NetToTosaNodes.cpp
   Passes.cpp
+  StandIns.cpp
   TosaBuilder.cpp
+  TosaReader.cpp
   TosaToNet.cpp
+  TosaToNetControl.cpp
+  TosaToNetElementwise.cpp
+  TosaToNetLayers.cpp
+  TosaToNetMoves.cpp
+  TosaToNetResize.cpp
 
   USES_MLIR
   PUBLIC QuantOptNetTransforms
+  PRIVATE QuantOptQuantization
 )

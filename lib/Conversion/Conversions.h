@@ -9,15 +9,22 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/IntegerOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
 
 // TOSA's headers are slow to compile, so outside TosaBuilder.cpp its ops are
 // known by name alone.
 namespace quantopt {
 
-// Both emit a diagnostic if they fail.
-mlir::LogicalResult convertNetToTosa(mlir::func::FuncOp network);
-mlir::LogicalResult convertTosaToNet(mlir::func::FuncOp network);
+struct Target;
+
+/// Converts the body, and leaves the function's type as it was.
+Error convertNetToTosa(mlir::func::FuncOp network, const Target &target);
+/// Makes that type and the body agree again, and converts the wrapper.
+Error finishSignature(mlir::func::FuncOp network, bool keepsSignature);
+
+/// Why the target's chip cannot run the TOSA op; empty if it can.
+std::string explainUnsupported(mlir::Operation *op, const Target &target);
 
 /// An elementwise op that takes the same operands in both dialects.
 struct SameOp {
@@ -33,18 +40,31 @@ inline constexpr SameOp kSameOps[] = {
     SameOp::of<net::AbsOp>("tosa.abs"),
     SameOp::of<net::AddOp>("tosa.add"),
     SameOp::of<net::CeilOp>("tosa.ceil"),
+    SameOp::of<net::CosOp>("tosa.cos"),
     SameOp::of<net::ErfOp>("tosa.erf"),
     SameOp::of<net::ExpOp>("tosa.exp"),
     SameOp::of<net::FloorOp>("tosa.floor"),
+    SameOp::of<net::LeadingZerosOp>("tosa.clz"),
     SameOp::of<net::LogOp>("tosa.log"),
     SameOp::of<net::MaxOp>("tosa.maximum"),
     SameOp::of<net::MinOp>("tosa.minimum"),
     SameOp::of<net::PowOp>("tosa.pow"),
     SameOp::of<net::ReciprocalOp>("tosa.reciprocal"),
     SameOp::of<net::SigmoidOp>("tosa.sigmoid"),
+    SameOp::of<net::SinOp>("tosa.sin"),
     SameOp::of<net::SubOp>("tosa.sub"),
     SameOp::of<net::TanhOp>("tosa.tanh"),
 };
+
+/// By `net::BitwiseKind`.
+inline constexpr llvm::StringLiteral kBitwiseOps[] = {
+    "tosa.bitwise_and",
+    "tosa.bitwise_or",
+    "tosa.bitwise_xor",
+    "tosa.logical_left_shift",
+    "tosa.arithmetic_right_shift",
+    "tosa.arithmetic_right_shift",
+    "tosa.logical_right_shift"};
 
 } // namespace quantopt
 

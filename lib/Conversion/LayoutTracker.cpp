@@ -6,6 +6,7 @@
 
 #include "LayoutTracker.h"
 
+#include "mlir/IR/TypeUtilities.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Support/StridedLoop.h"
 
@@ -61,6 +62,17 @@ Tensor Placed::getConstant(ShapeRef wanted) const {
 Placed LayoutTracker::lookUp(Value original) const {
   auto found = converted.find(original);
   return found == converted.end() ? Placed::of(original) : found->second;
+}
+
+Type LayoutTracker::getElementType(const Placed &placed) const {
+  return placed.value ? getElementTypeOrSelf(placed.value)
+                      : net::getPlainType(builder.getContext(),
+                                          placed.constant.getElementType());
+}
+
+Placed LayoutTracker::scalarLike(double number, const Placed &like) const {
+  return Placed::of(Tensor::copyOf<double>({}, number)
+                        .convertTo(net::getStorageType(getElementType(like))));
 }
 
 Value LayoutTracker::arrange(const Placed &placed, ShapeRef order) {

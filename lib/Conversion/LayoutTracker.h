@@ -62,6 +62,13 @@ public:
     converted[original] = std::move(placed);
   }
 
+  /// For a value that nothing reads any more.
+  void forget(mlir::Value original) { converted.erase(original); }
+
+  mlir::Type getElementType(const Placed &placed) const;
+  /// A constant of rank 0 in the element type of `like`.
+  Placed scalarLike(double number, const Placed &like) const;
+
   /// The tensor with its axes in `order`.
   mlir::Value arrange(const Placed &placed, ShapeRef order);
   mlir::Value arrange(const Placed &placed) {

@@ -6,7 +6,10 @@
 
 #include "NetBuilder.h"
 
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/IntegerOps.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 
 using namespace mlir;
@@ -14,12 +17,15 @@ using namespace quantopt;
 using namespace quantopt::net;
 
 Value NetBuilder::create(StringRef opName, ValueRange operands,
-                         ArrayRef<NamedAttribute> attributes) {
+                         ArrayRef<NamedAttribute> attributes,
+                         Type elementType) {
+  RankedTensorType type = getTensorType(operands.front());
   Operation *op = builder.create(OperationState(
-      loc, opName, operands, operands.front().getType(), attributes));
+      loc, opName, operands, elementType ? Type(type.clone(elementType)) : type,
+      attributes));
   Value result = op->getResult(0);
   if (Expected<Shape> shape =
-          cast<NodeOpInterface>(op).inferShape(ShapeQuery()))
+          llvm::cast<NodeOpInterface>(op).inferShape(ShapeQuery()))
     result.setType(getTensorType(result).clone(*shape));
   else
     failure = failure.value_or(toString(shape.takeError()));
@@ -51,10 +57,11 @@ Value NetBuilder::createReshape(Value value, ShapeRef shape) {
 }
 
 Placed NetBuilder::elementwise(StringRef opName, ArrayRef<Placed> operands,
-                               ArrayRef<NamedAttribute> attributes) {
+                               ArrayRef<NamedAttribute> attributes,
+                               Type elementType) {
   SmallVector<Value> values;
   Shape order = arrangeAlike(operands, values);
-  return {create(opName, values, attributes), order};
+  return {create(opName, values, attributes, elementType), order};
 }
 
 Placed NetBuilder::concat(ArrayRef<Placed> parts, int64_t axis) {
@@ -62,4 +69,54 @@ Placed NetBuilder::concat(ArrayRef<Placed> parts, int64_t axis) {
   Placed result{nullptr, arrangeAlike(parts, values)};
   result.value = create<ConcatOp>(values, makeInt("axis", result.locate(axis)));
   return result;
+}
+
+Placed NetBuilder::cast(const Placed &input, Type elementType) {
+  if (getElementType(input) == elementType)
+    return input;
+  if (!input.value)
+    return {nullptr, input.order,
+            input.constant.convertTo(getStorageType(elementType))};
+  return elementwise(CastOp::getOperationName(), input, {}, elementType);
+}
+
+Placed NetBuilder::bitwise(BitwiseKind kind, const Placed &lhs,
+                           const Placed &rhs) {
+  return elementwise<BitwiseOp>({lhs, rhs}, makeEnum("kind", kind));
+}
+
+Placed NetBuilder::clampIntegers(const Placed &input, int64_t min,
+                                 int64_t max) {
+  Placed above =
+      elementwise<MaxOp>({input, scalarLike(static_cast<double>(min), input)});
+  return elementwise<MinOp>(
+      {above, scalarLike(static_cast<double>(max), input)});
+}
+
+Type NetBuilder::getStepType(Type stored, double zeroPoint) {
+  QuantParams params{
+      {stored.getIntOrFloatBitWidth(), !stored.isUnsignedInteger()},
+      {1},
+      {static_cast<int32_t>(zeroPoint)}};
+  Expected<Type> type = getQuantizedType(stored.getContext(), params, {});
+  if (type)
+    return *type;
+  failure = failure.value_or(toString(type.takeError()));
+  return stored;
+}
+
+Value NetBuilder::viewAs(Value value, Type elementType) {
+  if (getElementTypeOrSelf(value) == elementType)
+    return value;
+  return StorageCastOp::create(builder, loc,
+                               getTensorType(value).clone(elementType), value);
+}
+
+void NetBuilder::keepAsTyped(Operation *op) {
+  op->walk([&](Operation *user) {
+    for (Value operand : user->getOperands())
+      if (isHeld(operand.getType()) && getElementTypeOrSelf(operand).isF64())
+        define(operand, cast(lookUp(operand), builder.getF64Type()));
+  });
+  keep(op);
 }

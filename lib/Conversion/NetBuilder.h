@@ -8,6 +8,7 @@
 #define QUANTOPT_LIB_CONVERSION_NETBUILDER_H
 
 #include "LayoutTracker.h"
+#include "quantopt/Dialect/Net/IR/OpBase.h"
 
 namespace quantopt {
 
@@ -15,10 +16,11 @@ class NetBuilder final : public LayoutTracker {
 public:
   using LayoutTracker::LayoutTracker;
 
-  /// Creates a node with the element type of operand 0, and infers its shape.
-  /// If the operands do not suit it, `takeError` tells why.
+  /// Creates a node by default with the element type of operand 0, and infers
+  /// its shape. If the operands do not suit it, `takeError` tells why.
   mlir::Value create(StringRef opName, mlir::ValueRange operands,
-                     ArrayRef<mlir::NamedAttribute> attributes = {});
+                     ArrayRef<mlir::NamedAttribute> attributes = {},
+                     mlir::Type elementType = {});
   template <typename Op>
   mlir::Value create(mlir::ValueRange operands,
                      ArrayRef<mlir::NamedAttribute> attributes = {}) {
@@ -40,13 +42,27 @@ public:
   }
 
   Placed elementwise(StringRef opName, ArrayRef<Placed> operands,
-                     ArrayRef<mlir::NamedAttribute> attributes = {});
+                     ArrayRef<mlir::NamedAttribute> attributes = {},
+                     mlir::Type elementType = {});
   template <typename Op>
   Placed elementwise(ArrayRef<Placed> operands,
                      ArrayRef<mlir::NamedAttribute> attributes = {}) {
     return elementwise(Op::getOperationName(), operands, attributes);
   }
   Placed concat(ArrayRef<Placed> parts, int64_t axis);
+
+  /// As `net.cast` does. A constant stays one.
+  Placed cast(const Placed &input, mlir::Type elementType);
+  Placed bitwise(net::BitwiseKind kind, const Placed &lhs, const Placed &rhs);
+  Placed clampIntegers(const Placed &input, int64_t min, int64_t max);
+
+  /// The integers of `stored`, quantized with a scale of 1.
+  mlir::Type getStepType(mlir::Type stored, double zeroPoint);
+  /// Turns plain integers into quantized ones, or back.
+  mlir::Value viewAs(mlir::Value value, mlir::Type elementType);
+
+  /// As `keep`, and the operands get back the element types that they had.
+  void keepAsTyped(mlir::Operation *op);
 
   Error takeError();
 

@@ -7,363 +7,20 @@
 #include "NetToTosa.h"
 
 #include "Conversions.h"
-#include "quantopt/Dialect/Net/IR/BinaryOps.h"
-#include "quantopt/Dialect/Net/IR/CompositeOps.h"
-#include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
-#include "quantopt/Dialect/Net/IR/IntegerOps.h"
+#include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Dialect/Net/IR/Ports.h"
-#include "quantopt/Dialect/Net/IR/ShapeOps.h"
-#include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
-#include "quantopt/Dialect/Net/IR/UnaryOps.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
-#include "llvm/ADT/TypeSwitch.h"
+#include "quantopt/Quantization/Cuts.h"
+#include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
-
-static Error lackForm() {
-  return makeError(
-      "TOSA has no such op; quantize it, with --configure=target=tosa");
-}
-
-/// The parameters of `type`, each in the tensor's rank.
-template <typename T>
-static Placed spread(ArrayRef<T> values, RankedTensorType type) {
-  Shape shape(type.getRank(), 1);
-  if (std::optional<size_t> axis = getQuantParams(type).granularity.axis)
-    shape[*axis] = std::ssize(values);
-  return Placed::of(Tensor::copyOf(shape, values));
-}
-
-static Placed spreadZeroPoints(RankedTensorType type) {
-  std::vector<int32_t> zeroPoints = getQuantParams(type).zeroPoints;
-  for (int32_t &zeroPoint : zeroPoints)
-    zeroPoint -= static_cast<int32_t>(TosaBuilder::getOffset(type));
-  return spread<int32_t>(zeroPoints, type);
-}
-
-namespace {
-class NodeConverter {
-public:
-  explicit NodeConverter(TosaBuilder &tosa) : tosa(tosa) {}
-
-  Error convert(Operation *op) {
-    Value result = op->getResult(0);
-    if (isNode(op))
-      logDecision("converted", result, "becomes TOSA");
-    if (auto weighted = dyn_cast<WeightedOpInterface>(op)) {
-      QO_ASSIGN(Sums sums, convertWeighted(weighted, tosa));
-      if (llvm::all_of(op->getUsers(), llvm::IsaPred<RescaleOp>)) {
-        pending[result] = std::move(sums);
-        return Error::success();
-      }
-      if (getStorageType(result.getType()) == ElementType::I64)
-        return makeError("TOSA can only rescale 48-bit sums");
-      tosa.define(result, applyClamp(op, sums.finish(tosa.concat(
-                                             sums.parts, sums.channelAxis))));
-      return Error::success();
-    }
-    QO_ASSIGN(
-        Placed placed,
-        (llvm::TypeSwitch<Operation *, Expected<Placed>>(op)
-             .Case<CastOp, ClampOp, ConstantOp, DequantizeOp, DivOp,
-                   GlobalAvgPoolOp, QuantizeOp, ReduceOp, RescaleOp, ShapeOp,
-                   SoftmaxOp, TableOp>(
-                 [&](auto typed) { return convertOp(typed); })
-             .Case<ObserveOp, StorageCastOp>([&](auto) { return read(op, 0); })
-             .Default([&](Operation *) { return convertOther(op); })));
-    tosa.define(result, applyClamp(op, placed));
-    return Error::success();
-  }
-
-private:
-  Placed read(Operation *op, unsigned operand) {
-    return tosa.lookUp(op->getOperand(operand));
-  }
-
-  Placed applyClamp(Operation *op, const Placed &placed) {
-    auto clampable = dyn_cast<ClampableOpInterface>(op);
-    Clamp clamp = clampable ? clampable.getFusedClamp() : Clamp();
-    return clamp.isIdentity() ? placed
-                              : tosa.clamp(placed, clamp.min, clamp.max);
-  }
-
-  Expected<Placed> convertOther(Operation *op) {
-    if (std::optional<Placed> moved = convertMove(op, tosa))
-      return *moved;
-    const SameOp *same = llvm::find_if(kSameOps, [&](const SameOp &each) {
-      return each.net == op->getName().getStringRef();
-    });
-    if (same == std::end(kSameOps) && !isa<MulOp>(op))
-      return lackForm();
-    return tosa.elementwise(
-        isa<MulOp>(op) ? StringRef("tosa.mul") : StringRef(same->tosa),
-        llvm::map_to_vector(op->getOperands(), [&](Value operand) {
-          return tosa.lookUp(operand);
-        }));
-  }
-
-  Expected<Placed> convertOp(ConstantOp op) {
-    return Placed::of(TosaBuilder::toSigned(getConstant(op)));
-  }
-
-  Expected<Placed> convertOp(ShapeOp op) {
-    return Placed::of(TosaBuilder::toSigned(
-        Tensor::vectorOf(op.getInput().getType().getShape())));
-  }
-
-  Expected<Placed> convertOp(ClampOp op) {
-    return tosa.clamp(read(op, 0), op.getBounds()[0], op.getBounds()[1]);
-  }
-
-  Expected<Placed> convertOp(CastOp op) {
-    // TOSA rounds where we truncate.
-    if (isFloat(getStorageType(op.getInput().getType())) >
-            isFloat(getStorageType(op.getType())) ||
-        TosaBuilder::getOffset(op.getInput().getType()) ||
-        TosaBuilder::getOffset(op.getType()))
-      return lackForm();
-    return tosa.cast(read(op, 0), TosaBuilder::getElementType(op.getType()));
-  }
-
-  Expected<Placed> convertOp(DivOp op) {
-    if (op.getType().getElementType().isInteger())
-      return tosa.elementwise("tosa.intdiv", {read(op, 0), read(op, 1)});
-    return tosa.elementwise(
-        "tosa.mul",
-        {read(op, 0), tosa.elementwise("tosa.reciprocal", read(op, 1))});
-  }
-
-  Expected<Placed> reduce(Operation *op, ReduceKind kind, ShapeRef axes) {
-    static constexpr StringRef kNames[] = {"tosa.reduce_sum", "tosa.reduce_sum",
-                                           "tosa.reduce_min", "tosa.reduce_max",
-                                           "tosa.reduce_product"};
-    Placed input = read(op, 0);
-    RankedTensorType type = getTensorType(op->getResult(0));
-    Placed result = tosa.reduce(kNames[static_cast<size_t>(kind)], input, axes);
-    if (kind == ReduceKind::Mean) {
-      if (type.getElementType().isInteger())
-        return lackForm();
-      double inverse = static_cast<double>(type.getNumElements()) /
-                       static_cast<double>(getNumElements(input.getShape()));
-      result = tosa.elementwise(
-          "tosa.mul",
-          {result, Placed::of(Tensor::copyOf<double>({}, inverse)
-                                  .convertTo(getStorageType(type)))});
-    }
-    return tosa.reshape(result, type.getShape());
-  }
-
-  Expected<Placed> convertOp(ReduceOp op) {
-    return reduce(op, op.getKind(), op.getAxes());
-  }
-
-  Expected<Placed> convertOp(GlobalAvgPoolOp op) {
-    return reduce(
-        op, ReduceKind::Mean,
-        llvm::to_vector(llvm::seq<int64_t>(2, op.getType().getRank())));
-  }
-
-  Expected<Placed> convertOp(SoftmaxOp op) {
-    int64_t axis = op.getAxisAttr().getInt();
-    Placed below = tosa.elementwise(
-        "tosa.sub",
-        {read(op, 0), tosa.reduce("tosa.reduce_max", read(op, 0), axis)});
-    Placed powers = tosa.elementwise("tosa.exp", below);
-    Placed sum = tosa.reduce("tosa.reduce_sum", powers, axis);
-    if (op.getLog())
-      return tosa.elementwise("tosa.sub",
-                              {below, tosa.elementwise("tosa.log", sum)});
-    return tosa.elementwise("tosa.mul",
-                            {powers, tosa.elementwise("tosa.reciprocal", sum)});
-  }
-
-  Expected<Placed> convertOp(QuantizeOp op) {
-    QuantParams params = getQuantParams(op.getType());
-    if (params.granularity.blockSize)
-      return lackForm();
-    for (float &scale : params.scales)
-      scale = 1 / scale;
-    Placed steps = tosa.elementwise(
-        "tosa.mul", {read(op, 0), spread<float>(params.scales, op.getType())});
-    // The first clamp keeps the sum from overflowing.
-    steps = tosa.cast(tosa.clamp(steps, -(1 << 30), 1 << 30),
-                      tosa.builder.getI32Type());
-    steps =
-        tosa.elementwise("tosa.add", {steps, spreadZeroPoints(op.getType())});
-    int64_t offset = TosaBuilder::getOffset(op.getType());
-    return tosa.cast(
-        tosa.clamp(steps, static_cast<double>(params.type.getMin() - offset),
-                   static_cast<double>(params.type.getMax() - offset)),
-        TosaBuilder::getElementType(op.getType()));
-  }
-
-  Expected<Placed> convertOp(DequantizeOp op) {
-    RankedTensorType type = op.getInput().getType();
-    QuantParams params = getQuantParams(type);
-    if (params.granularity.blockSize)
-      return lackForm();
-    Placed steps = tosa.elementwise(
-        "tosa.sub", {tosa.cast(read(op, 0), tosa.builder.getI32Type()),
-                     spreadZeroPoints(type)});
-    return tosa.elementwise("tosa.mul",
-                            {tosa.cast(steps, tosa.builder.getF32Type()),
-                             spread<float>(params.scales, type)});
-  }
-
-  /// The ratios run along `axis`, if there are several.
-  Placed rescale(const Placed &input, ArrayRef<FixedPoint> ratios, int64_t axis,
-                 const RescaleParams &params, Type type) {
-    Shape order = input.order;
-    if (ratios.size() > 1) {
-      llvm::erase(order, axis);
-      order.push_back(axis);
-    }
-    Value value = tosa.arrange(input, order);
-    Type from = getElementTypeOrSelf(value);
-    OpBuilder &builder = tosa.builder;
-    std::vector<double> multipliers, shifts;
-    for (FixedPoint ratio : ratios) {
-      multipliers.push_back(ratio.multiplier);
-      shifts.push_back(ratio.shift);
-    }
-    Value result = tosa.create(
-        "tosa.rescale",
-        {value,
-         tosa.createVector(
-             multipliers, builder.getIntegerType(from.isInteger(48) ? 16 : 32)),
-         tosa.createVector(shifts, builder.getI8Type()),
-         tosa.createVector(static_cast<double>(params.inputZeroPoint), from),
-         tosa.createVector(static_cast<double>(params.outputZeroPoint), type)},
-        getTensorType(value).getShape(), type,
-        {{"scale32", builder.getBoolAttr(!from.isInteger(48))},
-         tosa.makeRoundingMode(params.roundsTwice),
-         {"per_channel", builder.getBoolAttr(ratios.size() > 1)},
-         {"input_unsigned", builder.getBoolAttr(false)},
-         {"output_unsigned", builder.getBoolAttr(false)}});
-    return {result, order};
-  }
-
-  Expected<Placed> rescaleSums(RescaleOp op, const Sums &sums,
-                               const RescaleParams &params, Type type) {
-    auto producer = op.getInput().getDefiningOp<WeightedOpInterface>();
-    if (params.ratios.size() > 1 &&
-        params.axis != producer.getChannelAxis(op.getType().getRank()))
-      return makeError("TOSA can rescale sums only along their channels; set "
-                       "another 'output'");
-    SmallVector<Placed> parts;
-    ArrayRef<FixedPoint> ratios = params.ratios;
-    for (auto [index, part] : llvm::enumerate(sums.parts)) {
-      int64_t channels = part.getShape()[sums.channelAxis];
-      parts.push_back(rescale(part,
-                              ratios.size() == 1
-                                  ? ratios
-                                  : ratios.slice(index * channels, channels),
-                              sums.channelAxis, params, type));
-    }
-    return sums.finish(tosa.concat(parts, sums.channelAxis));
-  }
-
-  Expected<Placed> convertOp(RescaleOp op) {
-    RescaleParams params = op.getParams();
-    QO_ASSIGN(params.inputZeroPoint,
-              TosaBuilder::getZeroPoint(op.getInput().getType()));
-    QO_ASSIGN(params.outputZeroPoint, TosaBuilder::getZeroPoint(op.getType()));
-    Type type = TosaBuilder::getElementType(op.getType());
-    auto sums = pending.find(op.getInput());
-    if (sums == pending.end() &&
-        getStorageType(op.getInput().getType()) == ElementType::I64)
-      return lackForm();
-    QO_ASSIGN(Placed result,
-              sums != pending.end()
-                  ? rescaleSums(op, sums->second, params, type)
-                  : rescale(read(op, 0), params.ratios,
-                            static_cast<int64_t>(params.axis.value_or(0)),
-                            params, type));
-    QuantType whole{type.getIntOrFloatBitWidth(), true};
-    int64_t min = params.min - TosaBuilder::getOffset(op.getType());
-    int64_t max = params.max - TosaBuilder::getOffset(op.getType());
-    return min == whole.getMin() && max == whole.getMax()
-               ? result
-               : tosa.clamp(result, static_cast<double>(min),
-                            static_cast<double>(max));
-  }
-
-  Expected<Placed> convertOp(TableOp op) {
-    Placed input = read(op, 0);
-    Value value = tosa.arrange(input);
-    Type type = getElementTypeOrSelf(value);
-    if (!isQuantized(op.getType()) &&
-        TosaBuilder::getOffset(op.getInput().getType()))
-      return lackForm();
-    // Layers that share a table share its constant.
-    Placed entries = read(op, 1);
-    Value &constant = tables[tosa.builder.getStringAttr(StringRef(
-        entries.constant.getData(), entries.constant.getBytes().size()))];
-    if (!constant)
-      constant = tosa.arrange(entries);
-    Placed result{
-        tosa.create("tosa.table", {value, constant},
-                    getTensorType(value).getShape(),
-                    type.isInteger(8) ? type : tosa.builder.getI32Type()),
-        input.order};
-    if (type.isInteger(8) || !isQuantized(op.getType()))
-      return result;
-    return rescale(result, FixedPoint{1 << 30, 30 + kTableFractionBits}, 0, {},
-                   type);
-  }
-
-  TosaBuilder &tosa;
-  /// The sums that only rescales read.
-  DenseMap<Value, Sums> pending;
-  DenseMap<StringAttr, Value> tables;
-};
-} // namespace
-
-static Error checkConvertible(Operation *op) {
-  if (isa<CompositeOp>(op))
-    return makeError(
-        "TOSA has no such op; cut it off with 'inputs' or 'outputs'");
-  for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
-    if (!getTensorType(value).hasStaticShape())
-      return makeError("TOSA needs static shapes, not {0}; fix the inputs with "
-                       "--configure=input-shapes=SHAPE",
-                       formatShape(getTensorType(value).getShape()));
-  if (op->getNumResults() != 1 || isa<NestingOpInterface>(op))
-    return lackForm();
-  // An empty list of extents or axes becomes no tensor.
-  auto isEmpty = [](Value value) {
-    return getTensorType(value).getNumElements() == 0 &&
-           !(isConstant(value) && getElementTypeOrSelf(value).isInteger(64));
-  };
-  if (!isa<ConstantOp>(op) &&
-      llvm::any_of(llvm::concat<Value>(op->getOperands(), op->getResults()),
-                   isEmpty))
-    return makeError("TOSA has no empty tensors");
-  auto quantizable = dyn_cast<QuantizableOpInterface>(op);
-  Type result = getElementTypeOrSelf(op->getResult(0));
-  bool isLowered = !isa<RequantizeOp>(op);
-  if (quantizable && isQuantized(op->getOperand(0).getType())) {
-    if (isa<WeightedOpInterface>(op))
-      isLowered = result.isInteger();
-    else if (isa<ConcatOp, PadOp>(op))
-      isLowered = llvm::all_of(op->getOperandTypes(), [&](Type type) {
-        return !isQuantized(type) || getElementTypeOrSelf(type) == result;
-      });
-    else
-      isLowered = quantizable.getScaleRule() == ScaleRule::Shared;
-  }
-  return isLowered
-             ? Error::success()
-             : makeError(
-                   "it is not in integer form; run --lower-to-integer first");
-}
 
 /// Gives a port the signed, plain form of its type and its parameters.
 static Expected<DictionaryAttr> convertPort(Type type, DictionaryAttr attrs) {
@@ -391,25 +48,104 @@ static Error convertPorts(func::FuncOp network) {
   return Error::success();
 }
 
-LogicalResult quantopt::convertNetToTosa(func::FuncOp network) {
+static bool isOurs(Operation *op) {
+  return isa_and_nonnull<NetDialect>(op->getDialect());
+}
+
+/// Lets the conversion go on past `op`, to find the other refusals.
+static void definePlaceholders(Operation *op, TosaBuilder &tosa) {
+  for (Value result : op->getResults())
+    if (isHeld(result.getType()))
+      tosa.define(result, Placed::of(tosa.create(
+                              UnrealizedConversionCastOp::getOperationName(),
+                              {}, getTensorType(result).getShape(),
+                              TosaBuilder::getElementType(result.getType()))));
+}
+
+/// Why each node cannot run.
+using Refusals = llvm::MapVector<Operation *, std::string>;
+
+/// Converts each op in turn. A chip's refusals are collected, and others end
+/// it.
+static Error convertOps(Block &body, TosaBuilder &tosa, const Target &target,
+                        Refusals &refusals) {
+  PendingSums pending;
+  for (Operation &op : body) {
+    tosa.enter(&op);
+    if (!getNodeName(&op).empty())
+      tosa.loc = NameLoc::get(tosa.builder.getStringAttr(getNodeName(&op)),
+                              op.getLoc());
+    Operation *before = op.getPrevNode();
+    std::string reason;
+    if (!isOurs(&op)) {
+      reason = explainUnsupported(&op, target);
+      if (!op.hasTrait<OpTrait::IsTerminator>() && reason.empty())
+        tosa.keep(&op);
+    } else if (Error error = convertNode(&op, tosa, pending)) {
+      if (target.hasFloats)
+        return atNode(&op, std::move(error));
+      reason = toString(std::move(error));
+      definePlaceholders(&op, tosa);
+    }
+    for (Operation *made = op.getPrevNode(); made != before && reason.empty();
+         made = made->getPrevNode())
+      reason = explainUnsupported(made, target);
+    if (!reason.empty())
+      refusals[&op] = reason;
+  }
+  return Error::success();
+}
+
+static Error refuse(func::FuncOp network, const Target &target,
+                    const Refusals &refusals) {
+  constexpr size_t kMaxListed = 8;
+  auto ops = llvm::to_vector(refusals.keys());
+  auto listed = llvm::filter_to_vector(ops, isNode);
+  if (listed.empty())
+    listed = ops;
+  std::string lines;
+  for (Operation *op : ArrayRef(listed).take_front(kMaxListed))
+    lines += "\n  " + describeNode(op) + ": " + refusals.lookup(op);
+  if (listed.size() > kMaxListed)
+    lines += llvm::formatv("\n  and {0} more", listed.size() - kMaxListed);
+  return makeError("target '{0}' cannot run these nodes; {1}:{2}", target.name,
+                   suggestCut(network, ops), lines);
+}
+
+/// Its casts join the caller's types to the network's, so they may leave
+/// TOSA's.
+static Error convertWrapper(func::FuncOp wrapper) {
+  Target anyChip;
+  TosaBuilder tosa(wrapper.getContext(), anyChip);
+  PendingSums pending;
+  for (Operation &op : llvm::make_early_inc_range(wrapper.front())) {
+    tosa.enter(&op);
+    if (isOurs(&op) && !isa<CastOp>(op)) {
+      QO_TRY(convertNode(&op, tosa, pending));
+      continue;
+    }
+    tosa.keep(&op);
+    if (auto cast = dyn_cast<CastOp>(op)) {
+      Type element = cast.getType().getElementType();
+      bool refines = cast.getInput().getType().getElementType() == element;
+      cast.replaceAllUsesWith(tosa.create(refines ? "tensor.cast" : "tosa.cast",
+                                          cast.getInput(),
+                                          cast.getType().getShape(), element));
+    }
+  }
+  eraseDeadNodes(wrapper.front());
+  return Error::success();
+}
+
+Error quantopt::convertNetToTosa(func::FuncOp network, const Target &target) {
   PassLog log("convert-net-to-tosa", network.getLoc());
-  if (failed(report(network.getLoc(), expandCalls(network))))
-    return failure();
+  QO_TRY(expandCalls(network));
   inlineSubgraphs(network);
   Block &body = network.front();
   eraseDeadNodes(body);
-  auto isOurs = [](Operation *op) {
-    return isa_and_nonnull<NetDialect>(op->getDialect());
-  };
-  for (Operation &op : body)
-    if (isOurs(&op) &&
-        failed(report(op.getLoc(),
-                      inContext(describeNode(&op), checkConvertible(&op)))))
-      return failure();
-  if (failed(report(network.getLoc(), convertPorts(network))))
-    return failure();
+  QO_TRY(convertPorts(network));
 
-  TosaBuilder tosa(network.getContext());
+  TosaBuilder tosa(network.getContext(), target);
   // Our ops still read an input's own type, so a new argument takes its place.
   unsigned numInputs = body.getNumArguments();
   for (unsigned index : llvm::seq(numInputs)) {
@@ -419,20 +155,38 @@ LogicalResult quantopt::convertNetToTosa(func::FuncOp network) {
                          body.getArgument(index).getLoc());
     tosa.define(body.getArgument(index), Placed::of(added));
   }
-  NodeConverter converter(tosa);
-  for (Operation &op : body) {
-    tosa.enter(&op);
-    if (!getNodeName(&op).empty())
-      tosa.loc = NameLoc::get(tosa.builder.getStringAttr(getNodeName(&op)),
-                              op.getLoc());
-    if (!isOurs(&op))
-      tosa.keep(&op);
-    else if (failed(report(op.getLoc(), inContext(describeNode(&op),
-                                                  converter.convert(&op)))))
-      return failure();
-  }
+  Refusals refusals;
+  QO_TRY(convertOps(body, tosa, target, refusals));
+  if (!refusals.empty())
+    return refuse(network, target, refusals);
+  tosa.enter(body.getTerminator());
+  tosa.keep(body.getTerminator());
   eraseDeadNodes(body);
   body.eraseArguments(0, numInputs);
+  return Error::success();
+}
+
+Error quantopt::finishSignature(func::FuncOp network, bool keepsSignature) {
+  Block &body = network.front();
+  auto castTo = [](Value value, Type type, OpBuilder builder) {
+    return builder.create(
+        OperationState(value.getLoc(), "tosa.cast", value, type, {}));
+  };
+  // TOSA's indices have 32 bits.
+  for (auto [input, type] :
+       llvm::zip_equal(body.getArguments(), network.getArgumentTypes()))
+    if (keepsSignature && getElementTypeOrSelf(type).isInteger(64)) {
+      Operation *cast =
+          castTo(input, input.getType(), OpBuilder::atBlockBegin(&body));
+      input.replaceAllUsesExcept(cast->getResult(0), cast);
+      input.setType(type);
+    }
+  for (auto [output, type] : llvm::zip_equal(
+           body.getTerminator()->getOpOperands(), network.getResultTypes()))
+    if (keepsSignature && getElementTypeOrSelf(type).isInteger(64))
+      output.set(castTo(output.get(), type, OpBuilder(body.getTerminator()))
+                     ->getResult(0));
   updateSignature(network);
-  return success();
+  func::FuncOp wrapper = findWrapper(network);
+  return wrapper ? convertWrapper(wrapper) : Error::success();
 }

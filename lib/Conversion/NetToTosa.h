@@ -22,10 +22,19 @@ struct Sums {
   std::function<Placed(Placed)> finish;
 };
 
+/// The sums that only rescales read.
+using PendingSums = llvm::DenseMap<mlir::Value, Sums>;
+
+/// Defines the results of `op`, which is ours, in `tosa`.
+Error convertNode(mlir::Operation *op, TosaBuilder &tosa, PendingSums &pending);
+
 Expected<Sums> convertWeighted(net::WeightedOpInterface op, TosaBuilder &tosa);
 
 /// For the ops that move or pick elements. Unset for others.
 std::optional<Placed> convertMove(mlir::Operation *op, TosaBuilder &tosa);
+
+/// For the ops that compare, choose or work on bits. Unset for others.
+std::optional<Placed> convertLogic(mlir::Operation *op, TosaBuilder &tosa);
 
 /// Crops the end of each axis of `input`, or its padding, to what `window`
 /// reads, as TOSA's windows must fit exactly.

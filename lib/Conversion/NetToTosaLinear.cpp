@@ -98,6 +98,16 @@ private:
     return tosa.createVector(static_cast<double>(zero), type);
   }
 
+  /// Weights of 4 bits or fewer become i4, which only goes with an i8 input.
+  Value arrangeFilters(const Placed &filters, ShapeRef order) {
+    bool isSmall = !filters.value && inputType.isInteger(8) &&
+                   weightZero == 0 &&
+                   getQuantParams(op.getWeights().getType()).type.bits <= 4;
+    Value nibbles =
+        isSmall ? tosa.tryCreateNibbles(filters.getConstant(order)) : nullptr;
+    return nibbles ? nibbles : tosa.arrange(filters, order);
+  }
+
   /// Computes `channels` outputs, from the one at `first`.
   Placed createConv(StringRef opName, const Placed &from, Value filters,
                     int64_t first, int64_t channels, const Window &window,
@@ -116,7 +126,7 @@ private:
     return {tosa.create(opName,
                         {tosa.arrange(from, order), filters, terms,
                          createZero(inputZero, inputType),
-                         createZero(weightZero, weightType)},
+                         createZero(weightZero, getElementTypeOrSelf(filters))},
                         shape, sumType, attributes),
             order};
   }
@@ -134,14 +144,86 @@ private:
                const Placed &sums) { return tosa.reshape(sums, shape); };
   }
 
+  /// Where a stride is too long for the chip, it computes more pixels than are
+  /// needed, and `sums` then picks from them.
+  void shortenStrides(Window &window, Sums &sums) {
+    std::optional<int64_t> longest =
+        tosa.target.getTosaOp("tosa.depthwise_conv2d").maxStride;
+    for (auto [index, axis] : llvm::enumerate(window)) {
+      int64_t stride = std::min(axis.stride, longest.value_or(axis.stride));
+      while (axis.stride % stride != 0)
+        --stride;
+      int64_t skip = std::exchange(axis.stride, stride) / stride;
+      if (skip == 1)
+        continue;
+      Shape wanted = llvm::map_to_vector<6>(
+          llvm::seq(axis.output), [&](int64_t pixel) { return pixel * skip; });
+      axis.output = wanted.back() + 1;
+      sums.finish = [&tosa = tosa, wanted,
+                     along = static_cast<int64_t>(index) + 2,
+                     finish = sums.finish](const Placed &all) {
+        return finish(tosa.gather(all, along, wanted));
+      };
+    }
+  }
+
+  bool prefersImages() const {
+    return tosa.target.getTosaOp("tosa.conv2d").prefersImages;
+  }
+
+  static bool isPointwise(const ConvGeometry &geometry) {
+    return geometry.groups == 1 &&
+           llvm::all_of(geometry.window, [](const WindowAxis &axis) {
+             return axis.kernel == 1 && axis.stride == 1 &&
+                    axis.input == axis.output;
+           });
+  }
+
+  /// IREE has its fast kernels only for a product of two matrices.
+  Sums convertPointwise() {
+    Shape order = getChannelsLast(input.getRank());
+    Shape image = permute(input.getShape(), order);
+    Shape filters = weights.getShape();
+    image.back() = filters[0];
+    Placed product =
+        multiplyRows(Placed::of(tosa.arrange(input, order)),
+                     tosa.reshape(weights, {filters[0], filters[1]}));
+    return {{product},
+            1,
+            [&tosa = tosa, image, order,
+             finish = reshapeToResult()](const Placed &rows) {
+              return finish({tosa.arrange(tosa.reshape(rows, image),
+                                          getIdentity(image.size())),
+                             order});
+            }};
+  }
+
+  /// The rows become a batch of single pixels, or the pixels of one image.
+  Placed multiplyRows(const Placed &rows, const Placed &matrix) {
+    Shape shape = matrix.getShape();
+    int64_t count = getNumElements(rows.getShape()) / shape[1];
+    Window window(2);
+    if (prefersImages())
+      window[1].output = std::exchange(count, 1);
+    Placed pixels = tosa.reshape(rows, {count, 1, window[1].output, shape[1]})
+                        .transpose({0, 3, 1, 2});
+    Value filters = arrangeFilters(
+        tosa.reshape(matrix, {shape[0], 1, 1, shape[1]}), getIdentity(4));
+    return createConv("tosa.conv2d", pixels, filters, 0, shape[0], window,
+                      describe(window));
+  }
+
   Sums convertConv(ConvGeometry geometry) {
     Window &window = geometry.window;
     input = fitWindow(input, window, tosa);
     Sums sums{{}, 1, reshapeToResult()};
     int64_t inputs = geometry.inputChannels / geometry.groups;
     int64_t outputs = geometry.outputChannels / geometry.groups;
+    if (isPointwise(geometry) && sumType.isInteger() && !prefersImages())
+      return convertPointwise();
     if (geometry.groups > 1 && inputs == 1 && window.size() == 2) {
-      Value filters = tosa.arrange(
+      shortenStrides(window, sums);
+      Value filters = arrangeFilters(
           tosa.reshape(weights, {geometry.groups, outputs, window[0].kernel,
                                  window[1].kernel}),
           {2, 3, 0, 1});
@@ -153,8 +235,8 @@ private:
     Shape order = getChannelsLast(input.getRank());
     input = {tosa.arrange(input, order), order};
     for (int64_t group : llvm::seq(geometry.groups)) {
-      Value filters =
-          tosa.arrange(tosa.slice(weights, 0, group * outputs, outputs), order);
+      Value filters = arrangeFilters(
+          tosa.slice(weights, 0, group * outputs, outputs), order);
       sums.parts.push_back(
           createConv(window.size() == 2 ? "tosa.conv2d" : "tosa.conv3d",
                      tosa.slice(input, 1, group * inputs, inputs), filters,
@@ -164,8 +246,8 @@ private:
   }
 
   /// TOSA's transposed convolution has no dilation, so the gaps become weights.
-  /// So
-  /// does the rest of the last stride, which upstream cannot lower at 16 bits.
+  /// So does the rest of the last stride, which upstream cannot lower at 16
+  /// bits.
   int64_t dilateWeights(int64_t axis, const WindowAxis &along) {
     Tensor dense = weights.getConstant(getIdentity(4));
     TensorDesc desc = dense.getDesc();
@@ -207,7 +289,7 @@ private:
     int64_t inputs = geometry.inputChannels / geometry.groups;
     int64_t outputs = geometry.outputChannels / geometry.groups;
     for (int64_t group : llvm::seq(geometry.groups)) {
-      Value filters = tosa.arrange(
+      Value filters = arrangeFilters(
           tosa.slice(weights, 0, group * inputs, inputs), {1, 2, 3, 0});
       sums.parts.push_back(createConv(
           "tosa.transpose_conv2d", tosa.slice(input, 1, group * inputs, inputs),
@@ -223,15 +305,11 @@ private:
     if (!matmul.getTransposed())
       weights = weights.transpose({1, 0});
     tosa.matchDepthOrder(input, weights);
-    Shape matrix = weights.getShape();
-    int64_t rows = getNumElements(input.getShape()) / matrix[1];
-    Placed pixels = tosa.reshape(input, {rows, matrix[1], 1, 1});
-    Value filters = tosa.arrange(
-        tosa.reshape(weights, {matrix[0], 1, 1, matrix[1]}), getIdentity(4));
-    return {{createConv("tosa.conv2d", pixels, filters, 0, matrix[0], Window(2),
-                        describe(Window(2)))},
+    return {{multiplyRows(input, weights)},
             1,
-            reshapeToResult()};
+            [finish = reshapeToResult()](const Placed &pixels) {
+              return finish(pixels.transpose(getChannelsLast(4)));
+            }};
   }
 
   Expected<Sums> convertBatched(MatMulOp matmul) {

@@ -142,7 +142,10 @@ struct MoveConverter {
     auto repeats = [&](const std::pair<size_t, BlendTable> &entry) {
       const auto &[axis, table] = entry;
       int64_t times = shape[axis] / from[axis];
-      return axis >= 2 && shape[axis] % from[axis] == 0 && times <= 256 &&
+      ArrayRef<int64_t> factors = tosa.target.getTosaOp("tosa.resize").factors;
+      return axis >= 2 &&
+             (factors.empty() || llvm::is_contained(factors, times)) &&
+             shape[axis] % from[axis] == 0 && times <= 256 &&
              llvm::all_of(llvm::enumerate(table.indices), [&](auto at) {
                return at.value() == static_cast<int64_t>(at.index()) / times;
              });
@@ -181,7 +184,7 @@ struct MoveConverter {
              tosa.gather(input, static_cast<int64_t>(index) + 2, tap)});
       input = largest;
     }
-    return tosa.cast(input, type);
+    return tosa.narrow(input, type);
   }
 
   std::optional<Placed> convert(MaxPoolOp op) {

@@ -15,8 +15,12 @@
 #include "mlir/Dialect/Tosa/Transforms/Passes.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Pass/PassManager.h"
+#include "quantopt/Conversion/Tosa.h"
+#include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Quantization/QuantizeState.h"
+#include "llvm/ADT/ScopeExit.h"
 
 namespace quantopt {
 #define GEN_PASS_DEF_CONVERTNETTOTOSAPASS
@@ -34,35 +38,59 @@ void quantopt::registerTosaDialects(DialectRegistry &registry) {
 
 void quantopt::registerUpstreamTosaPasses() { tosa::registerTosaPasses(); }
 
-static LogicalResult
-convert(ModuleOp module, function_ref<LogicalResult(func::FuncOp)> conversion) {
-  Expected<func::FuncOp> network = net::findNetwork(module);
-  return network ? conversion(*network)
-                 : net::report(module.getLoc(), network.takeError());
-}
-
 namespace quantopt {
 namespace {
 
 struct ConvertNetToTosaPass final
     : impl::ConvertNetToTosaPassBase<ConvertNetToTosaPass> {
+  using Base::Base;
+
   void runOnOperation() override {
-    if (failed(convert(getOperation(), convertNetToTosa)) || failed(validate()))
-      return signalPassFailure();
+    auto work = [&] { return net::report(getOperation().getLoc(), convert()); };
+    if (failed(entry.empty() ? net::forEachQuantized(getOperation(), work)
+                             : work()))
+      signalPassFailure();
+  }
+
+  Error convert() {
+    QO_TRY(net::selectEntry(getOperation(), entry));
+    QO_ASSIGN(func::FuncOp network, net::findNetwork(getOperation()));
+    QuantizeState state(getOperation());
+    Target target;
+    if (net::usesDialect(network, net::NetDialect::getDialectNamespace())) {
+      QO_TRY(state.load());
+      target = state.getTarget();
+    }
+    QO_TRY(convertNetToTosa(network, target));
+    QO_TRY(validate(network));
+    QO_TRY(finishSignature(network, state.getConfig().keepsSignature));
     // No pass of ours can go on from here.
     for (StringRef name :
          {net::kStageAttr, net::kSamplesAttr, net::kTargetAttr,
           net::kLastStepAttr, net::kFitWeightsAttr, net::kScaleGroupsAttr,
-          net::kWitnessesAttr, net::kOnnxAttr, net::kExpandWeightsAttr})
-      getOperation()->removeAttr(name);
+          net::kWitnessesAttr, net::kOnnxAttr, net::kExpandWeightsAttr,
+          net::kSingleNodesAttr})
+      network->getParentOp()->removeAttr(name);
+    return Error::success();
   }
 
   /// Leaves the limits of the standard, such as on ranks and kernels, to
-  /// upstream's validator.
-  LogicalResult validate() {
+  /// upstream's validator. It sees a copy of the network's TOSA ops alone.
+  Error validate(func::FuncOp network) {
     using tosa::Extension;
-    ModuleOp module = getOperation();
-    Attribute before = module->getAttr(tosa::TargetEnvAttr::name);
+    auto builder = OpBuilder::atBlockEnd(getOperation().getBody());
+    auto module = ModuleOp::create(builder, network.getLoc());
+    llvm::scope_exit eraseCopy([&] { module.erase(); });
+    builder.setInsertionPointToEnd(module.getBody());
+    auto copy = cast<func::FuncOp>(builder.clone(*network));
+    copy.setType(builder.getFunctionType(
+        copy.front().getArgumentTypes(),
+        copy.front().getTerminator()->getOperandTypes()));
+    for (Operation &other : *network->getBlock())
+      if (auto function = dyn_cast<func::FuncOp>(other);
+          function ? function.isExternal()
+                   : isa<SymbolOpInterface>(other) && !isa<ModuleOp>(other))
+        builder.clone(other);
     module->setAttr(tosa::TargetEnvAttr::name,
                     tosa::TargetEnvAttr::get(
                         &getContext(), tosa::SpecificationVersion::V_1_0,
@@ -84,26 +112,32 @@ struct ConvertNetToTosaPass final
           tosa::createTosaValidation({.strictOpSpecAlignment = true}));
       result = runPipeline(validator, module);
     }
-    module->removeAttr(tosa::TargetEnvAttr::name);
-    if (before)
-      module->setAttr(tosa::TargetEnvAttr::name, before);
     if (succeeded(result) || !complaint)
-      return result;
-    auto &[loc, text] = *complaint;
-    auto name = loc->findInstanceOf<NameLoc>();
-    return emitError(name ? name.getChildLoc() : loc)
-           << (name ? "node '" + name.getName().str() + "'" : "the network")
-           << " is past what TOSA 1.0 allows: " << text
-           << "; change it, or cut it off with 'inputs' or 'outputs'";
+      return Error::success();
+    auto name = complaint->first->findInstanceOf<NameLoc>();
+    return makeError("{0} is past what TOSA 1.0 allows: {1}; change it, or cut "
+                     "it off with 'inputs' or 'outputs'",
+                     name ? "node '" + name.getName().str() + "'"
+                          : "the network",
+                     complaint->second);
   }
 };
 
 struct ConvertTosaToNetPass final
     : impl::ConvertTosaToNetPassBase<ConvertTosaToNetPass> {
+  using Base::Base;
+
   void runOnOperation() override {
-    if (failed(convert(getOperation(), convertTosaToNet)))
-      return signalPassFailure();
-    net::stampVersion(getOperation());
+    if (failed(net::report(getOperation().getLoc(), convert())))
+      signalPassFailure();
+  }
+
+  Error convert() {
+    QO_TRY(net::selectEntry(getOperation(), entry));
+    QO_ASSIGN(func::FuncOp network, net::findNetwork(getOperation()));
+    QO_TRY(convertTosaToNet(network));
+    net::stampVersion(network->getParentOfType<ModuleOp>());
+    return Error::success();
   }
 };
 

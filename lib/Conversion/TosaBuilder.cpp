@@ -6,6 +6,7 @@
 
 #include "TosaBuilder.h"
 
+#include "StandIns.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
@@ -85,11 +86,12 @@ Value TosaBuilder::createConstant(const Tensor &tensor) {
 }
 
 Value TosaBuilder::createVector(ArrayRef<double> values, Type elementType) {
-  if (!elementType.isInteger(48))
+  if (net::isPlain(elementType))
     return createConstant(
         Tensor::vectorOf(values).convertTo(net::getStorageType(elementType)));
-  auto wide = llvm::map_to_vector(values, [](double value) {
-    return APInt(48, static_cast<int64_t>(value), /*isSigned=*/true);
+  auto wide = llvm::map_to_vector(values, [&](double value) {
+    return APInt(elementType.getIntOrFloatBitWidth(),
+                 static_cast<int64_t>(value), /*isSigned=*/true);
   });
   return create(
       tosa::ConstOp::getOperationName(), {}, std::ssize(values), elementType,
@@ -106,11 +108,17 @@ Value TosaBuilder::createShape(ShapeRef values) {
       builder.getIndexTensorAttr(values));
 }
 
-NamedAttribute TosaBuilder::makeRoundingMode(bool roundsTwice) {
-  return {"rounding_mode", tosa::RoundingModeAttr::get(
-                               builder.getContext(),
-                               roundsTwice ? tosa::RoundingMode::DOUBLE_ROUND
-                                           : tosa::RoundingMode::SINGLE_ROUND)};
+Value TosaBuilder::tryCreateNibbles(const Tensor &weights) {
+  SmallVector<APInt, 0> nibbles;
+  for (int8_t weight : weights.getValues<int8_t>()) {
+    if (std::abs(weight) > 7)
+      return nullptr;
+    nibbles.emplace_back(4, weight, /*isSigned=*/true);
+  }
+  auto type = RankedTensorType::get(weights.getShape(), builder.getI4Type());
+  return create(tosa::ConstOp::getOperationName(), {}, type.getShape(),
+                type.getElementType(),
+                {{"values", DenseElementsAttr::get(type, nibbles)}});
 }
 
 NamedAttribute TosaBuilder::makeNearestMode() {
@@ -124,7 +132,16 @@ bool quantopt::resizesToNearest(Operation *op) {
          tosa::ResizeMode::NEAREST_NEIGHBOR;
 }
 
+bool quantopt::roundsTwice(Operation *op) {
+  return cast<tosa::RescaleOp>(op).getRoundingMode() ==
+         tosa::RoundingMode::DOUBLE_ROUND;
+}
+
 Value TosaBuilder::createTranspose(Value value, ShapeRef permutation) {
+  if (std::optional<int64_t> limit =
+          target.getTosaOp(tosa::TransposeOp::getOperationName()).maxExtent)
+    if (Value inParts = transposeInParts(value, permutation, *limit, *this))
+      return inParts;
   return create(tosa::TransposeOp::getOperationName(), value,
                 permute(getTensorType(value).getShape(), permutation),
                 getElementTypeOrSelf(value),
@@ -143,7 +160,8 @@ Value TosaBuilder::createReshape(Value value, ShapeRef shape) {
 }
 
 Placed TosaBuilder::elementwise(StringRef opName, ArrayRef<Placed> operands,
-                                Type elementType) {
+                                Type elementType,
+                                ArrayRef<NamedAttribute> attributes) {
   SmallVector<Value> values;
   Shape order = arrangeAlike(operands, values);
   Shape shape;
@@ -153,7 +171,7 @@ Placed TosaBuilder::elementwise(StringRef opName, ArrayRef<Placed> operands,
     elementType = getElementTypeOrSelf(values.back());
   if (opName == tosa::MulOp::getOperationName())
     values.push_back(createVector(0.0, builder.getI8Type()));
-  return {create(opName, values, shape, elementType), order};
+  return {create(opName, values, shape, elementType, attributes), order};
 }
 
 Placed TosaBuilder::cast(const Placed &input, Type elementType) {
@@ -189,6 +207,72 @@ Placed TosaBuilder::clamp(const Placed &input, double min, double max) {
                  getTensorType(value).getShape(), type,
                  {{"min_val", toAttr(min)}, {"max_val", toAttr(max)}}),
           input.order};
+}
+
+Placed TosaBuilder::rescale(const Placed &input, ArrayRef<FixedPoint> ratios,
+                            int64_t axis, const RescaleParams &params,
+                            Type type) {
+  Shape order = input.order;
+  if (ratios.size() > 1) {
+    llvm::erase(order, axis);
+    order.push_back(axis);
+  }
+  Value value = arrange(input, order);
+  Type from = getElementTypeOrSelf(value);
+  std::vector<double> multipliers, shifts;
+  for (FixedPoint ratio : ratios) {
+    multipliers.push_back(ratio.multiplier);
+    shifts.push_back(ratio.shift);
+  }
+  Value result = create(
+      tosa::RescaleOp::getOperationName(),
+      {value,
+       createVector(multipliers,
+                    builder.getIntegerType(from.isInteger(48) ? 16 : 32)),
+       createVector(shifts, builder.getI8Type()),
+       createVector(static_cast<double>(params.inputZeroPoint), from),
+       createVector(static_cast<double>(params.outputZeroPoint), type)},
+      getTensorType(value).getShape(), type,
+      {{"scale32", builder.getBoolAttr(!from.isInteger(48))},
+       {"rounding_mode",
+        tosa::RoundingModeAttr::get(builder.getContext(),
+                                    params.roundsTwice
+                                        ? tosa::RoundingMode::DOUBLE_ROUND
+                                        : tosa::RoundingMode::SINGLE_ROUND)},
+       {"per_channel", builder.getBoolAttr(ratios.size() > 1)},
+       {"input_unsigned", builder.getBoolAttr(false)},
+       {"output_unsigned", builder.getBoolAttr(false)}});
+  return {result, order};
+}
+
+Placed TosaBuilder::narrow(const Placed &input, Type type, int shift) {
+  if (shift == 0 && getElementType(input) == type)
+    return input;
+  return rescale(input, FixedPoint{1 << 30, 30 + shift}, 0, {}, type);
+}
+
+Placed TosaBuilder::lookUpIn(const Tensor &entries, const Placed &input) {
+  bool isWide = entries.getElementType() == ElementType::I16;
+  if (isWide && !target.hasTosaOp(tosa::TableOp::getOperationName(), 16))
+    return interpolateByBytes(entries, input, *this);
+  Value &constant = tables[builder.getStringAttr(
+      StringRef(entries.getData(), entries.getBytes().size()))];
+  if (!constant)
+    constant = createConstant(entries);
+  Value value = arrange(input);
+  return {create(tosa::TableOp::getOperationName(), {value, constant},
+                 getTensorType(value).getShape(),
+                 builder.getIntegerType(isWide ? 32 : 8)),
+          input.order};
+}
+
+Placed TosaBuilder::select(const Placed &condition, const Placed &chosen,
+                           const Placed &otherwise) {
+  StringRef name = tosa::SelectOp::getOperationName();
+  if (!target.hasTosaOp(name, 1) && !condition.value &&
+      getElementType(chosen).isInteger())
+    return selectByProducts(condition, chosen, otherwise, *this);
+  return elementwise(name, {condition, chosen, otherwise});
 }
 
 Placed TosaBuilder::reduce(StringRef opName, Placed input, ShapeRef axes) {
@@ -299,6 +383,9 @@ Placed TosaBuilder::gather(const Placed &input, int64_t axis,
   if (llvm::equal(indices, llvm::seq(indices.front(),
                                      indices.front() + std::ssize(indices))))
     return slice(input, axis, indices.front(), std::ssize(indices));
+  if (!target.hasTosaOp(tosa::GatherOp::getOperationName(),
+                        getElementType(input).getIntOrFloatBitWidth()))
+    return gatherBySlices(input, axis, indices, *this);
   return gather(
       input, axis,
       Placed::of(Tensor::vectorOf(indices).convertTo(ElementType::I32)));

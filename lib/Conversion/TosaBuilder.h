@@ -8,7 +8,8 @@
 #define QUANTOPT_LIB_CONVERSION_TOSABUILDER_H
 
 #include "LayoutTracker.h"
-#include "quantopt/Support/QuantParams.h"
+#include "quantopt/Kernels/Rescale.h"
+#include "quantopt/Quantization/Target.h"
 
 namespace quantopt {
 
@@ -17,12 +18,14 @@ namespace quantopt {
 /// their range.
 class TosaBuilder final : public LayoutTracker {
 public:
-  using LayoutTracker::LayoutTracker;
+  TosaBuilder(mlir::MLIRContext *context, const Target &target)
+      : LayoutTracker(context), target(target) {}
 
   /// What is subtracted from the stored integers of `type`.
   static int64_t getOffset(mlir::Type type);
   /// The element type that holds `type`, which is plain or quantized.
   static mlir::Type getElementType(mlir::Type type);
+  using LayoutTracker::getElementType;
   /// The one zero point of `type`, less its offset; 0 for a plain type.
   static Expected<int64_t> getZeroPoint(mlir::Type type);
   /// The stored elements of a constant, less their offset.
@@ -32,10 +35,11 @@ public:
                      ShapeRef shape, mlir::Type elementType,
                      ArrayRef<mlir::NamedAttribute> attributes = {});
   mlir::Value createConstant(const Tensor &tensor) override;
-  /// A vector of any type that TOSA has, i48 too.
+  /// A vector of any type that TOSA has, i4 and i48 too.
   mlir::Value createVector(ArrayRef<double> values, mlir::Type elementType);
   mlir::Value createShape(ShapeRef values);
-  mlir::NamedAttribute makeRoundingMode(bool roundsTwice);
+  /// Null unless all of `weights` fit TOSA's i4, which lacks -8.
+  mlir::Value tryCreateNibbles(const Tensor &weights);
   mlir::NamedAttribute makeNearestMode();
   mlir::NamedAttribute makeInts(StringRef key, ShapeRef values) {
     return {key, builder.getDenseI64ArrayAttr(values)};
@@ -43,9 +47,21 @@ public:
 
   /// Broadcasts. The element type is that of the last operand unless given.
   Placed elementwise(StringRef opName, ArrayRef<Placed> operands,
-                     mlir::Type elementType = {});
+                     mlir::Type elementType = {},
+                     ArrayRef<mlir::NamedAttribute> attributes = {});
   Placed cast(const Placed &input, mlir::Type elementType);
   Placed clamp(const Placed &input, double min, double max);
+  /// The ratios run along `axis`, if there are several. The bounds of `params`
+  /// play no part.
+  Placed rescale(const Placed &input, ArrayRef<FixedPoint> ratios, int64_t axis,
+                 const RescaleParams &params, mlir::Type type);
+  /// Divides an i32 by `2^shift` into a type that it then fits. Unlike a cast,
+  /// each chip has that.
+  Placed narrow(const Placed &input, mlir::Type type, int shift = 0);
+  /// The result has 7 more bits if the input has 16.
+  Placed lookUpIn(const Tensor &entries, const Placed &input);
+  Placed select(const Placed &condition, const Placed &chosen,
+                const Placed &otherwise);
   /// Keeps the axes.
   Placed reduce(StringRef opName, Placed input, ShapeRef axes);
   Placed concat(ArrayRef<Placed> parts, int64_t axis);
@@ -57,13 +73,20 @@ public:
   Placed gather(const Placed &input, int64_t axis, const Placed &indices);
   Placed gather(const Placed &input, int64_t axis, ShapeRef indices);
 
+  const Target &target;
+
 private:
   mlir::Value createTranspose(mlir::Value value, ShapeRef permutation) override;
   mlir::Value createReshape(mlir::Value value, ShapeRef shape) override;
+
+  /// Layers that share a table share its constant.
+  llvm::DenseMap<mlir::StringAttr, mlir::Value> tables;
 };
 
 /// Whether `op`, a `tosa.resize`, picks the nearest element.
 bool resizesToNearest(mlir::Operation *op);
+/// Whether `op`, a `tosa.rescale`, rounds twice.
+bool roundsTwice(mlir::Operation *op);
 
 } // namespace quantopt
 

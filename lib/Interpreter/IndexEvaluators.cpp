@@ -21,11 +21,6 @@ static Error compute(CompareOp op, Operands in, const Tensor &out) {
   return Error::success();
 }
 
-static Error compute(SelectOp, Operands in, const Tensor &out) {
-  applySelect(in[0], in[1], in[2], out);
-  return Error::success();
-}
-
 static Error compute(RangeOp, Operands in, const Tensor &out) {
   dispatch(out.getElementType(), [&]<typename T>(T) {
     using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
@@ -168,6 +163,22 @@ static Error planLoop(Op op, PlanBuilder &builder) {
   return Error::success();
 }
 
+static Error planSelect(SelectOp op, PlanBuilder &builder) {
+  ElementType type = isQuantized(op.getType()) ? ElementType::F32
+                                               : getStorageType(op.getType());
+  std::array reads{builder.getStored(op.getCondition()),
+                   builder.getReal(op.getChosen(), type),
+                   builder.getReal(op.getOtherwise(), type)};
+  Slot result = builder.addTensor({type, builder.getShape(op)});
+  builder.addStep(reads, result, [=](Frame frame) {
+    applySelect(frame[reads[0]], frame[reads[1]], frame[reads[2]],
+                frame[result]);
+    return Error::success();
+  });
+  builder.setReal(op, result);
+  return Error::success();
+}
+
 static Error planNonZero(NonZeroOp op, PlanBuilder &builder) {
   return builder.addOpaqueStep([](Operands in, const RunContext &) {
     return Results{findNonZero(in[0])};
@@ -191,8 +202,9 @@ static void attachLoops(MLIRContext &context) {
 
 void quantopt::attachIndexEvaluators(MLIRContext &context) {
   attachLoops<ArgMaxOp, CompareOp, CumSumOp, GatherElementsOp, GatherNDOp,
-              GridSampleOp, RangeOp, ScatterElementsOp, ScatterNDOp, SelectOp,
-              TopKOp>(context);
+              GridSampleOp, RangeOp, ScatterElementsOp, ScatterNDOp, TopKOp>(
+      context);
+  attachEvaluator<planSelect, SelectOp>(context);
   attachEvaluator<planNonZero, NonZeroOp>(context);
   attachEvaluator<planSuppression, NonMaxSuppressionOp>(context);
 }

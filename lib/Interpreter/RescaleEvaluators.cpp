@@ -7,6 +7,7 @@
 #include "Evaluators.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/IntegerOps.h"
+#include "quantopt/Kernels/Indexing.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -42,7 +43,33 @@ static Error planTable(TableOp op, PlanBuilder &builder) {
       });
 }
 
+static Error planLeadingZeros(LeadingZerosOp op, PlanBuilder &builder) {
+  return planStored(op, builder, [](const Tensor &in, const Tensor &out) {
+    llvm::transform(in.getValues<int32_t>(), out.getData<int32_t>(),
+                    llvm::countl_zero<uint32_t>);
+  });
+}
+
+static Error planBitwise(BitwiseOp op, PlanBuilder &builder) {
+  Slot lhs = builder.getStored(op.getLhs());
+  Slot rhs = builder.getStored(op.getRhs());
+  Shape shape = builder.getShape(op);
+  Slot result =
+      builder.addTensor({getStorageType(op.getType()), shape,
+                         chooseLayout(builder, {lhs, rhs}, shape.size())});
+  builder.addStep(
+      {lhs, rhs}, result,
+      [=, kind = static_cast<BitOperation>(op.getKind())](Frame frame) {
+        applyBitwise(kind, frame[lhs], frame[rhs], frame[result]);
+        return Error::success();
+      });
+  builder.setStored(op, result);
+  return Error::success();
+}
+
 void quantopt::attachRescaleEvaluators(MLIRContext &context) {
+  attachEvaluator<planBitwise, BitwiseOp>(context);
+  attachEvaluator<planLeadingZeros, LeadingZerosOp>(context);
   attachEvaluator<planRescale, RescaleOp>(context);
   attachEvaluator<planTable, TableOp>(context);
 }

@@ -1,4 +1,5 @@
 quantopt_add_library(QuantOptPipelines
+  FileFormats.cpp
   LoadedModel.cpp
   Model.cpp
   ModelFiles.cpp
@@ -11,7 +12,7 @@ quantopt_add_library(QuantOptPipelines
   TokenMetrics.cpp
 
   USES_MLIR
-  PUBLIC QuantOptConversion QuantOptONNX QuantOptQuantization
+  PUBLIC QuantOptConversion QuantOptONNX QuantOptQuantization QuantOptTOSA
 )
 set_source_files_properties(Registration.cpp PROPERTIES
   COMPILE_DEFINITIONS QUANTOPT_VERSION="${PROJECT_VERSION}"

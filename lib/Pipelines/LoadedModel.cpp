@@ -5,7 +5,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "LoadedModel.h"
+#include "quantopt/Conversion/Tosa.h"
+#include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Ports.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
@@ -24,10 +27,22 @@ Expected<OwningOpRef<ModuleOp>> quantopt::loadPart(StringRef path,
   return std::move(model.module);
 }
 
+Expected<func::FuncOp> quantopt::openEntry(ModuleOp module, StringRef entry) {
+  module.getContext()->loadDialect<net::NetDialect>();
+  QO_TRY(net::selectEntry(module, entry));
+  QO_ASSIGN(func::FuncOp network, net::findNetwork(module));
+  if (llvm::any_of(net::listFunctions(module), [](func::FuncOp each) {
+        return net::usesDialect(each, "tosa");
+      }))
+    QO_TRY(convertTosaToNet(network));
+  return network;
+}
+
 Expected<LoadedModel> LoadedModel::load(StringRef path, MLIRContext &context,
-                                        const ImportOptions &options) {
+                                        const ImportOptions &options,
+                                        StringRef entry) {
   QO_ASSIGN(OwningOpRef<ModuleOp> module, loadModel(path, options, context));
-  QO_ASSIGN(func::FuncOp network, inContext(path, net::findNetwork(*module)));
+  QO_ASSIGN(func::FuncOp network, inContext(path, openEntry(*module, entry)));
   QO_TRY(inContext(
       path,
       net::cutNetwork(network, options.inputs, options.outputs).takeError()));

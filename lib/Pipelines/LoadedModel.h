@@ -22,7 +22,8 @@ loadPart(StringRef path, mlir::MLIRContext &context);
 /// It runs on as many threads as it has sessions.
 struct LoadedModel {
   static Expected<LoadedModel> load(StringRef path, mlir::MLIRContext &context,
-                                    const ImportOptions &options);
+                                    const ImportOptions &options,
+                                    StringRef entry = "");
   static Expected<LoadedModel> create(mlir::OwningOpRef<mlir::ModuleOp> module);
 
   /// Quantizes the floats that are given for integer inputs.
@@ -37,6 +38,9 @@ struct LoadedModel {
   std::vector<std::optional<QuantParams>> inputParams, outputParams;
   std::vector<Session> sessions;
 };
+
+/// Finds the network, and makes its TOSA ops ours. `entry` may be empty.
+Expected<mlir::func::FuncOp> openEntry(mlir::ModuleOp module, StringRef entry);
 
 } // namespace quantopt
 

@@ -43,12 +43,14 @@ struct Model::Impl {
     QO_ASSIGN(std::vector<Setting> settings, toSettings(options.keys));
     QuantConfig config;
     QO_TRY(config.applyOptions(settings));
+    entry = config.entry;
     return ImportOptions{nullptr, config.inputs, config.outputs,
                          options.runner};
   }
 
   Error adopt(Expected<OwningOpRef<ModuleOp>> loaded) {
     QO_ASSIGN(module, std::move(loaded));
+    QO_TRY(openEntry(*module, entry).takeError());
     return state.emplace(*module).load();
   }
 
@@ -68,6 +70,7 @@ struct Model::Impl {
 
   /// The file or the folder that it was loaded from.
   std::string source;
+  std::string entry;
   std::vector<std::string> errors;
   std::vector<Message> messages;
   MLIRContext context;

@@ -6,6 +6,7 @@
 
 #include "quantopt/Pipelines/ModelFiles.h"
 
+#include "FileFormats.h"
 #include "ModelFolders.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
@@ -13,6 +14,8 @@
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "quantopt/Conversion/Passes.h"
+#include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Quantization/Passes.h"
@@ -21,25 +24,62 @@
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Limits.h"
 #include "quantopt/Target/ONNX/ONNX.h"
+#include "quantopt/Target/TOSA/TosaFile.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace quantopt;
 
-static bool isOnnx(StringRef path) { return hasExtension(path, ".onnx"); }
+namespace {
+struct ModelFile {
+  FileFormat format;
+  std::unique_ptr<llvm::MemoryBuffer> buffer;
+};
+} // namespace
 
-static Expected<std::unique_ptr<llvm::MemoryBuffer>>
-readModelFile(StringRef path) {
+static Expected<ModelFile> readModelFile(StringRef path) {
+  QO_ASSIGN(FileFormat format, getFileFormat(path));
   QO_TRY(claimFile(path, "the model"));
   QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readFile(path));
-  if (isOnnx(path) || isBytecode(*file))
-    return file;
+  // The first release wrote text under this name.
+  if (format == FileFormat::Tosa && !file->getBuffer().contains('\0'))
+    format = FileFormat::Text;
+  if (!isMlir(format) || isBytecode(*file))
+    return ModelFile{format, std::move(file)};
   QO_TRY(inContext(path, checkBracketDepth(file->getBuffer(), "//")));
   if (StringRef text = file->getBuffer(); text.consume_front("\xEF\xBB\xBF"))
-    return llvm::MemoryBuffer::getMemBufferCopy(text,
-                                                file->getBufferIdentifier());
-  return file;
+    file =
+        llvm::MemoryBuffer::getMemBufferCopy(text, file->getBufferIdentifier());
+  return ModelFile{format, std::move(file)};
+}
+
+/// Adds the passes that leave the network of `module` in TOSA.
+static Error addPassesToTosa(ModuleOp module, OpPassManager &passes) {
+  QO_ASSIGN(func::FuncOp network, net::findNetwork(module));
+  if (network->getParentOp()->getAttr(net::kStageAttr) ==
+      StringAttr::get(module.getContext(), "quantized"))
+    passes.addPass(createLowerToIntegerPass());
+  if (net::usesDialect(network, net::NetDialect::getDialectNamespace()))
+    passes.addPass(createConvertNetToTosaPass());
+  return Error::success();
+}
+
+/// Leaves `module` as it is.
+static Error convertAndExportTosa(ModuleOp module, raw_ostream &os) {
+  OwningOpRef<ModuleOp> copy = module.clone();
+  auto passes = PassManager::on<ModuleOp>(module.getContext());
+  QO_TRY(addPassesToTosa(*copy, passes));
+  std::string complaint;
+  ScopedDiagnosticHandler capture(
+      module.getContext(), [&](Diagnostic &diagnostic) {
+        bool isError = diagnostic.getSeverity() == DiagnosticSeverity::Error;
+        complaint += isError ? diagnostic.str() : "";
+        return success(isError);
+      });
+  if (failed(passes.run(*copy)))
+    return llvm::createStringError(complaint);
+  return exportTosa(*copy, os);
 }
 
 Expected<OwningOpRef<ModuleOp>> quantopt::loadModel(StringRef path,
@@ -52,13 +92,15 @@ Expected<OwningOpRef<ModuleOp>>
 quantopt::loadModel(StringRef source, const ImportOptions &options,
                     MLIRContext &context) {
   QO_ASSIGN(std::string path, findModelFile(source));
-  QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readModelFile(path));
-  if (isOnnx(path))
-    return inContext(path,
-                     importOnnx(file->getBuffer(), path, options, context));
+  QO_ASSIGN(ModelFile file, readModelFile(path));
+  StringRef bytes = file.buffer->getBuffer();
+  if (file.format == FileFormat::Onnx)
+    return inContext(path, importOnnx(bytes, path, options, context));
+  if (file.format == FileFormat::Tosa)
+    return inContext(path, importTosa(bytes, path, context));
 
   auto sources = std::make_shared<llvm::SourceMgr>();
-  sources->AddNewSourceBuffer(std::move(file), SMLoc());
+  sources->AddNewSourceBuffer(std::move(file.buffer), SMLoc());
   std::string complaint;
   ScopedDiagnosticHandler capture(&context, [&](Diagnostic &diagnostic) {
     auto place = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
@@ -69,15 +111,20 @@ quantopt::loadModel(StringRef source, const ImportOptions &options,
   if (OwningOpRef<ModuleOp> module =
           parseSourceFile<ModuleOp>(sources, &context))
     return module;
-  return llvm::createStringError(complaint);
+  StringRef remedy = explainUnparsed(bytes);
+  return llvm::createStringError(complaint + (remedy.empty() ? "" : "\n") +
+                                 remedy);
 }
 
 Error quantopt::saveModel(ModuleOp module, StringRef path) {
   QO_TRY(claimFile(path, "the model", "saving"));
+  QO_ASSIGN(FileFormat format, getFileFormat(path));
   return writeFile(path, [&](raw_ostream &os) -> Error {
-    if (isOnnx(path))
+    if (format == FileFormat::Onnx)
       return exportOnnx(module, os, path);
-    if (!hasExtension(path, ".mlirbc"))
+    if (format == FileFormat::Tosa)
+      return convertAndExportTosa(module, os);
+    if (format == FileFormat::Text)
       module.print(os);
     else if (failed(writeBytecodeToFile(module, os)))
       return makeError("cannot write '{0}' as bytecode", path);
@@ -107,21 +154,23 @@ private:
 
 /// `MlirOptMain` can only parse and print MLIR. So it gets an empty module, and
 /// this pass around the user's pipeline fills that and empties it again.
-class OnnxAdaptorPass final
-    : public PassWrapper<OnnxAdaptorPass, OperationPass<ModuleOp>> {
+class FileAdaptorPass final
+    : public PassWrapper<FileAdaptorPass, OperationPass<ModuleOp>> {
 public:
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(OnnxAdaptorPass)
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(FileAdaptorPass)
 
   /// `input` is empty and `output` null where that side is MLIR.
-  OnnxAdaptorPass(StringRef input, const OpPassManager &pipeline,
+  FileAdaptorPass(StringRef input, const OpPassManager &pipeline,
                   raw_ostream *output, StringRef outputPath)
       : input(input), pipeline(pipeline), output(output),
         outputPath(outputPath) {}
 
-  StringRef getName() const override { return "ONNX files"; }
+  StringRef getName() const override { return "ONNX and TOSA files"; }
 
   void getDependentDialects(DialectRegistry &registry) const override {
     registry.insert<net::NetDialect>();
+    if (hasExtension(input, ".tosa") || hasExtension(outputPath, ".tosa"))
+      createConvertNetToTosaPass()->getDependentDialects(registry);
     pipeline.getDependentDialects(registry);
   }
 
@@ -138,6 +187,17 @@ private:
     return Error::success();
   }
 
+  LogicalResult write(ModuleOp module) {
+    if (!hasExtension(outputPath, ".tosa"))
+      return net::report(module.getLoc(),
+                         exportOnnx(module, *output, outputPath));
+    OpPassManager passes(ModuleOp::getOperationName());
+    if (failed(net::report(module.getLoc(), addPassesToTosa(module, passes))) ||
+        failed(runPipeline(passes, module)))
+      return failure();
+    return net::report(module.getLoc(), exportTosa(module, *output));
+  }
+
   void runOnOperation() override {
     ModuleOp module = getOperation();
     if (!input.empty() &&
@@ -151,11 +211,11 @@ private:
       return signalPassFailure();
     if (!output)
       return;
-    if (failed(net::report(module.getLoc(),
-                           exportOnnx(module, *output, outputPath))))
+    if (failed(write(module)))
       return signalPassFailure();
     uint64_t before = 0;
-    if (state && !input.empty() && !llvm::sys::fs::file_size(input, before))
+    if (state && !input.empty() && !hasExtension(outputPath, ".tosa") &&
+        !llvm::sys::fs::file_size(input, before))
       reportFileSizes(*state, before, output->tell());
     module.getBody()->clear();
   }
@@ -177,31 +237,43 @@ Error quantopt::optimizeFile(StringRef source, StringRef output,
       return optimizeFile(input, file, registry, config);
     });
 
-  QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readModelFile(input));
-  if (isOnnx(input))
-    file = llvm::MemoryBuffer::getMemBuffer("module {}", "<empty module>");
+  // The passes may find that such a file holds their samples, which says more.
+  bool mayHoldSamples =
+      hasExtension(output, ".npy") || hasExtension(output, ".npz");
+  QO_ASSIGN(FileFormat format, getFileFormat(mayHoldSamples ? "" : output));
+  QO_ASSIGN(ModelFile file, readModelFile(input));
+  bool readsMlir = isMlir(file.format);
+  if (!readsMlir)
+    file.buffer =
+        llvm::MemoryBuffer::getMemBuffer("module {}", "<empty module>");
   QO_TRY(claimFile(output, "the model", "-o"));
-  if (hasExtension(output, ".mlirbc"))
+  if (format == FileFormat::Bytecode)
     config.emitBytecode(true);
 
   return writeFile(output, [&](raw_ostream &os) -> Error {
+    bool isParsed = false;
     config.setPassPipelineSetupFn([&, given = config](PassManager &passes) {
+      isParsed = true;
       // A note that prints the op would print its weights.
       passes.getContext()->printOpOnDiagnostic(false);
       if (failed(given.setupPassPipeline(passes)))
         return failure();
-      if (isOnnx(input) || isOnnx(output)) {
-        auto adaptor = std::make_unique<OnnxAdaptorPass>(
-            isOnnx(input) ? StringRef(input) : "", passes,
-            isOnnx(output) ? &os : nullptr, output);
+      if (!readsMlir || !isMlir(format)) {
+        auto adaptor = std::make_unique<FileAdaptorPass>(
+            readsMlir ? "" : StringRef(input), passes,
+            isMlir(format) ? nullptr : &os, output);
         passes.clear();
         passes.addPass(std::move(adaptor));
       }
       return success();
     });
-    if (failed(MlirOptMain(isOnnx(output) ? llvm::nulls() : os, std::move(file),
-                           registry, config)))
-      return llvm::createStringError("");
-    return Error::success();
+    if (succeeded(MlirOptMain(isMlir(format) ? os : llvm::nulls(),
+                              llvm::MemoryBuffer::getMemBuffer(*file.buffer),
+                              registry, config)))
+      return getFileFormat(output).takeError();
+    StringRef remedy =
+        isParsed ? "" : explainUnparsed(file.buffer->getBuffer());
+    return llvm::createStringError(
+        remedy.empty() ? "" : input + ": " + remedy.str());
   });
 }

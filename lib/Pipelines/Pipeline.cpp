@@ -18,7 +18,10 @@ Error quantopt::buildQuantizationPipeline(OpPassManager &passes,
                                           const QuantizationOptions &options) {
   QO_ASSIGN(std::unique_ptr<Pass> calibrate,
             createCalibratePass(options.keys, options.samples));
-  passes.addPass(createConvertTosaToNetPass());
+  QO_ASSIGN(std::vector<Setting> settings, toSettings(options.keys));
+  QuantConfig config;
+  config.peekOptions(settings);
+  passes.addPass(createConvertTosaToNetPass({config.entry}));
   passes.addPass(std::move(calibrate));
   passes.addPass(createQuantizePass());
   if (!options.report.empty())

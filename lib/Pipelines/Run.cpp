@@ -20,6 +20,7 @@
 #include "quantopt/Quantization/QuantizeState.h"
 #include "quantopt/Support/ArrayFile.h"
 #include "quantopt/Support/FileLedger.h"
+#include "quantopt/Support/Files.h"
 #include "quantopt/Support/Labels.h"
 #include "quantopt/Support/Metrics.h"
 #include "quantopt/Support/Parallel.h"
@@ -54,10 +55,13 @@ public:
       QO_TRY(config.applyOptions(Setting{"config", {request.config}}));
     auto readInput = std::bind_front(&Runner::readFixedInput, this);
     ImportOptions options{readInput, config.inputs, config.outputs};
-    QO_ASSIGN(model, LoadedModel::load(request.model, context, options));
+    StringRef entry = request.entry.empty() ? config.entry : request.entry;
+    QO_ASSIGN(model, LoadedModel::load(request.model, context, options, entry));
     if (!request.reference.empty()) {
       QO_ASSIGN(reference,
-                LoadedModel::load(request.reference, context, options));
+                LoadedModel::load(
+                    request.reference, context, options,
+                    hasExtension(request.reference, ".onnx") ? "" : entry));
     }
     judgesTokens = (request.measuresPerplexity || reference.interpreter) &&
                    net::scoresTokens(model.network);

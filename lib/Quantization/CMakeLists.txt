@@ -22,6 +22,7 @@ quantopt_add_library(QuantOptQuantization
   Analysis/Attention.cpp
   Analysis/ChannelClasses.cpp
   Analysis/Costs.cpp
+  Analysis/Cuts.cpp
   Analysis/Describing.cpp
   Analysis/Dynamic.cpp
   Analysis/Fingerprint.cpp
@@ -57,6 +58,7 @@ quantopt_add_library(QuantOptQuantization
   Transforms/SampleWatch.cpp
   Transforms/ShareTables.cpp
   Transforms/StretchAttention.cpp
+  Transforms/Substitutes.cpp
   Transforms/TrimFlatTails.cpp
   Transforms/UnusedKeys.cpp
 
@@ -111,7 +113,7 @@ quantopt_optimize_fully(
 
 # The built-in targets are files like a user's, compiled in as text.
 set(built_in "")
-foreach(name onnxruntime openvino tensorrt tosa)
+foreach(name onnxruntime openvino tensorrt tosa ethos-u55 ethos-u85 qnn)
   file(READ Targets/${name}.yaml text)
   set_property(DIRECTORY APPEND
     PROPERTY CMAKE_CONFIGURE_DEPENDS Targets/${name}.yaml)

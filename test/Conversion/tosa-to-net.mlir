@@ -13,7 +13,8 @@
 // CHECK-NOT: net.transpose
 // CHECK:     net.constant dense<{{.*}}[1.0{{.*}}], [3.0{{.*}}], [2.0{{.*}}], [4.0
 // CHECK:     net.matmul
-// CHECK:     tosa.argmax {{.*}} net.name = "argmax"
+// CHECK:     net.arg_max {{.*}} axis 2
+// CHECK-NOT: tosa.
 func.func @main(%x: tensor<1x2x4x2xf32>) -> tensor<1x1xi32> {
   %zero = "tosa.const"() {values = dense<0.0> : tensor<1xf32>} : () -> tensor<1xf32>
   %filters = "tosa.const"() {values = dense<0.5> : tensor<3x3x2x1xf32>} : () -> tensor<3x3x2x1xf32>

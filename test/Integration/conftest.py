@@ -21,4 +21,4 @@ def data():
     return Path(os.environ["QUANT_OPT_DATA"])
 
 
-pytest.register_assert_rewrite("harness", "oracles", "upstream")
+pytest.register_assert_rewrite("arm", "harness", "oracles", "qnn", "upstream")

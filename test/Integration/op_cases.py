@@ -109,3 +109,20 @@ BETWEEN = {
     ),
     "cubic": resize([1.0, 1.0, 1.5, 2.0], mode="cubic"),
 }
+
+ALONE = {
+    **BETWEEN,
+    "add": lambda g, x: g.Add(x, g.Mul(g.input(6, 1, 10), 30.0)),
+    "sub": lambda g, x: g.Sub(x, g.input(1, 6, 8, 10)),
+    "mul": lambda g, x: g.Mul(x, g.input(1, 6, 1, 1)),
+    "mul-negative": lambda g, x: g.Mul(x, -0.3),
+    "min-max": lambda g, x: g.Max(g.Min(x, g.input(10)), g.normal(8, 1)),
+    "relu6": lambda g, x: g.Clip(g.Mul(x, 4.0), 0.0, 6.0),
+    "tanh": lambda g, x: g.Tanh(x),
+    "chain": lambda g, x: g.Reciprocal(g.Sqrt(g.Add(g.Mul(x, x), 1.0))),
+    "softmax-long": lambda g, x: g.Softmax(g.Reshape(g.Mul(x, 3.0), [1, -1])),
+    "pool-1d": lambda g, x: g.MaxPool(g.Reshape(x, [1, 6, 80]), kernel_shape=[3], strides=[4]),
+    "concat-constant": lambda g, x: g.Concat(x, g.normal(1, 2, 8, 10), axis=1),
+    "select": lambda g, x: g.Where(g.Greater(x, 0.7), g.Mul(x, x), g.Sub(x, 0.21)),
+    "select-mask": lambda g, x: g.Where(g.normal(8, 10) > 0, x, 0.5),
+}

@@ -7,12 +7,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from benchmarks.files import BUILD
-from harness import EXAMPLE, ROOT
+import arm
+from benchmarks.files import BUILD, get_torch_python
+from harness import EXAMPLE, ROOT, interpret
+from oracles import worst_sqnr
 
 DOCS = ROOT / "docs"
+TOOL_FOLDERS = [BUILD / "bin", Path(sys.executable).parent, arm.TOOLS]
 COPY = Path("docs/examples/fashion-mnist")
 
 
@@ -33,13 +37,13 @@ def test_each_op_and_pass_has_a_lit_test():
 
 
 def run_snippets(page, language, command, folder):
-    shutil.copytree(EXAMPLE, COPY)
+    shutil.copytree(EXAMPLE, COPY, dirs_exist_ok=True)
     snippets = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     # Those are the scripts that run this test.
     script = "".join(snippet for snippet in snippets if not snippet.startswith("utils/"))
     assert script
     paths = {
-        "PATH": f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        "PATH": os.pathsep.join([*map(str, TOOL_FOLDERS), os.environ["PATH"]]),
         "PYTHONPATH": str(BUILD / "python"),
     }
     result = subprocess.run(
@@ -58,6 +62,28 @@ def test_commands_run(page, folder):
 def test_python_snippets_run(page):
     run_snippets(page, "python", [sys.executable, "-c"], COPY)
     assert (COPY / "report.html").exists()
+
+
+def test_guide_to_ethos_u():
+    printed = run_snippets("docs/guides/OnnxToEthosU.md", "sh", ["bash", "-ec"], COPY)
+    assert float(re.search(r"logits: SQNR ([\d.]+)", printed)[1]) > 25
+    assert re.search(r"NPU operators = \d+ \(100.0%\)", printed)
+
+
+def test_guide_to_qnn():
+    page = "docs/guides/OnnxToQnn.md"
+    assert "logits: SQNR" in run_snippets(page, "sh", ["bash", "-ec"], COPY)
+    label = (EXAMPLE / "test-labels.txt").read_text().split()[0]
+    assert f"class {label}\n" in run_snippets(page, "python", [sys.executable, "-c"], COPY)
+
+
+@pytest.mark.pytorch
+def test_guide_to_iree():
+    page = "docs/guides/PyTorchToIree.md"
+    run_snippets(page, "python", [get_torch_python(), "-c"], ".")
+    assert "output0: SQNR" in run_snippets(page, "sh", ["bash", "-ec"], ".")
+    expected = interpret("float.mlir", {"input0": np.load("input.npy")})
+    assert worst_sqnr({"output0": np.load("output.npy")}, expected) > 25
 
 
 def test_demo_runs():

@@ -65,16 +65,13 @@ def test_tolerance_bounds_the_loss(bits):
     assert 0 < float(re.search(r"([\d.]+) dB at most", report)[1]) <= 6
 
 
-def test_budget_of_a_target_leaves_a_table_for_softmax():
+def test_budget_of_a_target_holds_with_a_softmax():
     g = Graph()
     x = g.Sigmoid(g.conv(g.Sigmoid(g.conv(g.input(1, 4, 6, 6), 4, 4)), 4, 4))
     model = g.save(g.Softmax(g.conv(x, 4, 4), axis=1))
-    Path("npu.yaml").write_text("base: tosa\nmax_tables: 2\n")
-    calibrate = f"--calibrate=data={g.samples()}"
-    opt(model, "--configure=target=npu.yaml", calibrate, "--quantize", "-o", "q.mlir")
-    assert len(set(re.findall(r"tosa.table %\w+, (%\w+)", upstream.lower("q.mlir")))) == 2
-    configure = "--configure=target=npu.yaml max_tables=1"
-    assert "softmax takes one" in refusal("quant-opt", model, configure, calibrate, "--quantize")
+    Path("npu.yaml").write_text("base: tosa\nmax_tables: 1\n")
+    quantize(model, g.samples(), "target=npu.yaml", "q.mlir")
+    assert len(set(re.findall(r"tosa.table %\w+, (%\w+)", upstream.lower("q.mlir")))) == 1
 
 
 @pytest.mark.parametrize("options", ["", "target=tosa max_tables=2"])

@@ -1,30 +1,16 @@
-"""The integer form, against upstream's lowering of its TOSA."""
+"""The integer form, against upstream's lowering of its TOSA and Arm's reference model."""
 
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import arm
 import upstream
 from benchmarks.workloads import WORKLOADS
 from harness import EXAMPLE, Graph, example_images, interpret, opt, quantize, refusal
-from op_cases import BETWEEN, WEIGHTED
+from op_cases import ALONE, BETWEEN, WEIGHTED
 from oracles import get_model, run_ort, worst_sqnr
-
-ALONE = {
-    **BETWEEN,
-    "add": lambda g, x: g.Add(x, g.Mul(g.input(6, 1, 10), 30.0)),
-    "sub": lambda g, x: g.Sub(x, g.input(1, 6, 8, 10)),
-    "mul": lambda g, x: g.Mul(x, g.input(1, 6, 1, 1)),
-    "mul-negative": lambda g, x: g.Mul(x, -0.3),
-    "min-max": lambda g, x: g.Max(g.Min(x, g.input(10)), g.normal(8, 1)),
-    "relu6": lambda g, x: g.Clip(g.Mul(x, 4.0), 0.0, 6.0),
-    "tanh": lambda g, x: g.Tanh(x),
-    "chain": lambda g, x: g.Reciprocal(g.Sqrt(g.Add(g.Mul(x, x), 1.0))),
-    "softmax-long": lambda g, x: g.Softmax(g.Reshape(g.Mul(x, 3.0), [1, -1])),
-    "pool-1d": lambda g, x: g.MaxPool(g.Reshape(x, [1, 6, 80]), kernel_shape=[3], strides=[4]),
-    "concat-constant": lambda g, x: g.Concat(x, g.normal(1, 2, 8, 10), axis=1),
-}
 
 
 def make_extremes(integers, random):
@@ -44,9 +30,16 @@ def check_graph(g, output, options):
     model = g.save(output)
     quantized = quantize(model, g.samples(), f"target=tosa strict {options}", "quantized.mlir")
     text = upstream.lower(quantized)
-    upstream.validate("tosa.mlir", "int16,doubleround" if "double" in options else "int16")
+    extras = {"double": "doubleround", "weight_bits=4": "int4"}
+    upstream.validate(
+        "tosa.mlir", ",".join(["int16", *(e for k, e in extras.items() if k in options)])
+    )
+    assert ("xi4>" in text) == ("weight_bits=4" in options)
     integers = upstream.quantize_feeds(g.feeds)
-    upstream.assert_same_bits(make_extremes(integers, g.random))
+    extremes = make_extremes(integers, g.random)
+    upstream.assert_same_bits(extremes)
+    opt("tosa.mlir", "-o", "model.tosa")
+    arm.assert_same_bits("integer.mlir", "model.tosa", extremes)
 
     expected = run_ort(model, g.feeds)
     simulated = worst_sqnr(interpret(quantized, g.feeds), expected)

@@ -20,9 +20,10 @@
 // NONE:     net.last_step = "share-tables"
 // NONE-NOT: net.shared_table
 
+// A softmax needs no table, and so takes none of the budget.
 // RUN: sed 's|^  return %8|  %9 = net.softmax %8 axis 0 : !t\n  return %9|' %s \
-// RUN:   | not quant-opt --configure="target=tosa max_tables=1" --share-tables 2>&1 | FileCheck %s --check-prefix=SOFTMAX
-// SOFTMAX: error: {{.*}}raise 'max_tables', of which softmax takes one
+// RUN:   | quant-opt --configure="target=tosa max_tables=1" --share-tables 2>&1 | FileCheck %s --check-prefix=SOFTMAX
+// SOFTMAX: 3 layers share 1 tables
 
 !t = tensor<4xf32>
 func.func @main(%x: !t, %y: !t, %z: !t) -> (!t, !t, !t) {

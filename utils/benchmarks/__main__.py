@@ -6,7 +6,18 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import accuracy, costs, kernels, language, repair, runtime, scale, speed, tables
+from benchmarks import (
+    accuracy,
+    compiled,
+    costs,
+    kernels,
+    language,
+    repair,
+    runtime,
+    scale,
+    speed,
+    tables,
+)
 from benchmarks.markdown import Row, print_table
 from benchmarks.workloads import WORKLOADS, Workload
 
@@ -70,7 +81,12 @@ def main() -> None:
         "--language", action="store_true", help=f"decoders, of {', '.join(language.MODELS)}"
     )
     parser.add_argument("--fit-costs", action="store_true", help="a target's prices for this CPU")
+    parser.add_argument("--iree", action="store_true", help="integer TOSA beside float, in IREE")
     args = parser.parse_args()
+    if args.iree:
+        with tempfile.TemporaryDirectory() as scratch:
+            print_table(compiled.measure_iree(Path(scratch)))
+        return
     if args.fit_costs:
         with tempfile.TemporaryDirectory() as scratch:
             print(costs.fit_costs(Path(scratch)))

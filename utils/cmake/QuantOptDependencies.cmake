@@ -18,6 +18,9 @@ endif()
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 
+# Only its headers are used, and its own package would want the compiler too.
+find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
+
 # Debian's CMake package for libzip insists on the command-line tools too.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LibZip REQUIRED IMPORTED_TARGET libzip)

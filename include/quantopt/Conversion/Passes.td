@@ -9,21 +9,32 @@
 
 include "mlir/Pass/PassBase.td"
 
-def ConvertNetToTosaPass : Pass<"convert-net-to-tosa", "::mlir::ModuleOp"> {
+class Conversion_Pass<string name> : Pass<name, "::mlir::ModuleOp"> {
+  let options = [
+    Option<"entry", "entry", "std::string", "", "The function to convert">,
+  ];
+}
+
+def ConvertNetToTosaPass : Conversion_Pass<"convert-net-to-tosa"> {
   let summary = "Convert the integer form to TOSA 1.0";
   let description = [{
     The result [computes the same bits](../TOSA.md). Shapes must be static.
     Nodes that stay in float become float TOSA where it has the op, and ops of
-    other dialects stay as they are.
+    other dialects stay as they are. An op that the target's chip lacks is
+    spelled with others where that is possible. Otherwise the pass fails, and
+    names the nodes and the cut that avoids them. Without `entry`, it converts
+    each network of the module that has been quantized.
   }];
-  let dependentDialects = ["::mlir::tosa::TosaDialect"];
+  let dependentDialects = ["::mlir::tosa::TosaDialect",
+                           "::mlir::tensor::TensorDialect"];
 }
 
-def ConvertTosaToNetPass : Pass<"convert-tosa-to-net", "::mlir::ModuleOp"> {
-  let summary = "Convert float TOSA to a network that can be quantized";
+def ConvertTosaToNetPass : Conversion_Pass<"convert-tosa-to-net"> {
+  let summary = "Convert TOSA to a network that can be quantized or run";
   let description = [{
-    The function keeps its signature. An op that has no counterpart stays, as
-    an external node.
+    The function keeps its signature. Arithmetic on constants is folded, and
+    f32 values that are widened to f64 on their way stay f32. An op that has no
+    counterpart stays, as an external node.
   }];
   let dependentDialects = ["::quantopt::net::NetDialect"];
 }

@@ -22,6 +22,20 @@ void applyCompare(Comparison kind, const Tensor &lhs, const Tensor &rhs,
 void applySelect(const Tensor &condition, const Tensor &chosen,
                  const Tensor &otherwise, const Tensor &result);
 
+enum class BitOperation : uint8_t {
+  And,
+  Or,
+  Xor,
+  ShiftLeft,
+  ShiftRight,
+  RoundRight,
+  ShiftRightUnsigned
+};
+
+/// Broadcasts two tensors of one signed type. Shifts count modulo its width.
+void applyBitwise(BitOperation kind, const Tensor &lhs, const Tensor &rhs,
+                  const Tensor &result);
+
 /// Both tensors have one type.
 void applyCumSum(const Tensor &input, size_t axis, bool isExclusive,
                  bool isReversed, const Tensor &output);

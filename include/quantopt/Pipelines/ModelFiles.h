@@ -18,7 +18,8 @@ class MlirOptMainConfig;
 
 namespace quantopt {
 
-/// Reads ONNX, MLIR text, MLIR bytecode, or the one model in a folder.
+/// Reads ONNX, TOSA's flatbuffer, MLIR text, MLIR bytecode, or the one model in
+/// a folder.
 Expected<mlir::OwningOpRef<mlir::ModuleOp>>
 loadModel(StringRef path, mlir::MLIRContext &context,
           InputReader readInput = nullptr);
@@ -28,7 +29,8 @@ Expected<mlir::OwningOpRef<mlir::ModuleOp>>
 loadModel(StringRef source, const ImportOptions &options,
           mlir::MLIRContext &context);
 
-/// Writes ONNX to `.onnx`, bytecode to `.mlirbc`, and else text.
+/// Writes ONNX to `.onnx`, TOSA's flatbuffer to `.tosa`, bytecode to `.mlirbc`,
+/// and else text. The extension of another known format is an error.
 Error saveModel(mlir::ModuleOp module, StringRef path);
 
 /// Runs the passes of `config`, and writes a line for each name that an
@@ -37,9 +39,10 @@ Error listNodes(StringRef input, StringRef output,
                 mlir::DialectRegistry &registry,
                 const mlir::MlirOptMainConfig &config);
 
-/// Does what `mlir-opt` does, but reads and writes `.onnx` files too, writes
-/// bytecode to `.mlirbc`, and never leaves a partial output. Failures of the
-/// passes go to MLIR's diagnostics, and come back as an error with no message.
+/// Does what `mlir-opt` does, but reads and writes `.onnx` and `.tosa` files
+/// too, writes bytecode to `.mlirbc`, and never leaves a partial output.
+/// Failures of the passes go to MLIR's diagnostics, and come back as an error
+/// with no message.
 Error optimizeFile(StringRef source, StringRef output,
                    mlir::DialectRegistry &registry,
                    mlir::MlirOptMainConfig config);

@@ -30,6 +30,7 @@ struct RunRequest {
   unsigned threads = 0;
   ProgressCallback progress;
   bool measuresPerplexity = false;
+  std::string entry;
 };
 
 /// Runs the request, and writes what it measures to `report`.

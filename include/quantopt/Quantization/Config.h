@@ -178,6 +178,10 @@ struct QuantConfig {
   /// The share of the weights in 4-bit blocks that may get 8 bits.
   double wideShare = 0;
   StateOptions state;
+  /// The function to quantize; empty for the one that `findNetwork` finds.
+  std::string entry;
+  /// Whether the integer form still takes and returns floats.
+  bool keepsSignature = false;
 
   std::string locate(StringRef key) const;
   /// Whether a user has set `key`, rather than a default or an earlier pass.
@@ -189,6 +193,9 @@ struct QuantConfig {
 
   /// Applies the pass options, after the file and the preset that they name.
   Error applyOptions(ArrayRef<Setting> options);
+
+  /// The same, as a look ahead: it skips pipes, and leaves faults for later.
+  void peekOptions(ArrayRef<Setting> options);
 
   /// Reads back through `parseConfig` and `apply`.
   llvm::json::Value toJson(bool withSampleKeys) const;

@@ -471,7 +471,9 @@ def LowerToIntegerPass : Quantization_Pass<"lower-to-integer"> {
   let summary = "Make the accumulators, rescales and tables of a quantized network explicit";
   let description = [{
     Leaves the [integer form](../Integer.md). Its options are the keys
-    `rounding`, `leaky_relu_uses_udf` and `strict`. It fails, naming the node,
+    `rounding`, `leaky_relu_uses_udf`, `strict`, `keep_signature` and `entry`.
+    Without `entry`, it lowers each network of the module that has been
+    quantized. It fails, naming the node,
     unless it can prove that no accumulator overflows. Running it again does
     nothing. An op of another dialect takes part through
     `IntegerLoweringOpInterface`.

@@ -59,6 +59,10 @@ public:
   /// Call this first. It does nothing the second time.
   Error load();
 
+  /// Turns to the function of that name, and loads what is known of it.
+  Error loadEntry(StringRef name);
+
+  /// The module that holds the network, which may be a nested one.
   mlir::ModuleOp getModule() const;
   mlir::func::FuncOp getNetwork() const;
   Stage getStage() const;

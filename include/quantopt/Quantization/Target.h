@@ -90,6 +90,32 @@ struct Target {
   /// By the class of CPU.
   std::map<std::string, Costs, std::less<>> costs;
 
+  /// Whether a node may stay in float, or must be cut off.
+  bool hasFloats = true;
+  /// Whether each op must be one ONNX node, with a cast at each of its
+  /// operands, constants too.
+  bool needsSingleNodes = false;
+
+  /// What a chip takes of one TOSA op.
+  struct TosaSupport {
+    bool exists = true;
+    /// The widths of its first operand. An empty list allows any.
+    std::vector<int64_t> bits;
+    /// Whether a 1x1 convolution is faster on one image than on a batch of
+    /// single pixels.
+    bool prefersImages = false;
+    /// Of a resize. An empty list allows any.
+    std::vector<int64_t> factors;
+    std::optional<int64_t> maxStride, maxKernelHeight, maxKernelArea,
+        maxKernelDepth, maxExtent;
+  };
+  /// By op name. It takes all that the standard allows of the other ops.
+  std::map<std::string, TosaSupport, std::less<>> tosaOps;
+
+  const TosaSupport &getTosaOp(StringRef opName) const;
+  /// Whether it has the TOSA op for operands of that width.
+  bool hasTosaOp(StringRef opName, int64_t bits) const;
+
   /// Null if the op stays in float.
   const OpSupport *find(StringRef opName) const;
   /// Whether `type`, narrow or not, is among `allowed`.

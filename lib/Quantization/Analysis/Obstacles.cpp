@@ -59,6 +59,19 @@ static std::optional<Obstacle> findWeightedObstacle(WeightedOpInterface op,
   return std::nullopt;
 }
 
+StringRef quantopt::findLackingVariant(const Target::OpSupport &support,
+                                       Operation *node,
+                                       const NodeConfig &config) {
+  if (support.exceptVariants.empty())
+    return "";
+  for (StringRef variant : getVariants(node))
+    for (const std::string &lacking : support.exceptVariants)
+      if (lacking == variant ||
+          lacking == (variant + "_" + Twine(config.activations.bits)).str())
+        return lacking;
+  return "";
+}
+
 static std::optional<Obstacle> findMissingKernel(Operation *node,
                                                  const Target &target,
                                                  const NodeConfig &config) {
@@ -69,13 +82,10 @@ static std::optional<Obstacle> findMissingKernel(Operation *node,
       "target '{0}' has no integer kernel for {1}", target.name, name);
   if (!quantizable || !support)
     return Obstacle{missing};
-  StringRef variant = getVariant(node);
-  // A convolution's "3d" covers "3d_grouped" and "3d_thin" too.
-  StringRef family = isa<ConvOp>(node) ? variant.split('_').first : variant;
-  if (llvm::is_contained(support->exceptVariants, variant) ||
-      llvm::is_contained(support->exceptVariants, family) ||
-      (support->needsSharedScale &&
-       quantizable.getScaleRule() != ScaleRule::Shared))
+  StringRef lacking = findLackingVariant(*support, node, config);
+  StringRef variant = lacking.empty() ? getVariant(node) : lacking;
+  if (!lacking.empty() || (support->needsSharedScale &&
+                           quantizable.getScaleRule() != ScaleRule::Shared))
     return Obstacle{variant.empty() ? missing
                                     : missing + " (" + variant.str() + ")"};
   if (std::optional<TargetConflict> conflict = findConflict(

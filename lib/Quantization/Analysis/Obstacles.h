@@ -34,6 +34,11 @@ std::string findGivenConflict(mlir::Operation *node, const Target &target);
 StringRef findDynamicObstacle(mlir::Operation *node,
                               const QuantizeState &state);
 
+/// The exception that `support` makes of `node`, at the width in `config`;
+/// empty if it makes none.
+StringRef findLackingVariant(const Target::OpSupport &support,
+                             mlir::Operation *node, const NodeConfig &config);
+
 } // namespace quantopt
 
 #endif // QUANTOPT_LIB_QUANTIZATION_ANALYSIS_OBSTACLES_H

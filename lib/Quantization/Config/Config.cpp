@@ -11,6 +11,7 @@
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
 
 using namespace quantopt;
 namespace json = llvm::json;
@@ -347,6 +348,17 @@ Error QuantConfig::applyOptions(ArrayRef<Setting> options) {
   return checkResolved(*this);
 }
 
+void QuantConfig::peekOptions(ArrayRef<Setting> options) {
+  // A pipe can be read only once.
+  consumeError(
+      applyOptions(llvm::filter_to_vector(options, [](const Setting &setting) {
+        StringRef path = setting.values.front();
+        return setting.key != "config" ||
+               (path != "-" && (!llvm::sys::fs::exists(path) ||
+                                llvm::sys::fs::is_regular_file(path)));
+      })));
+}
+
 /// Puts `value` into nested objects, by the parts of `key`.
 static void insertNested(json::Object &root, StringRef key, json::Value value) {
   auto [section, rest] = key.split('.');
@@ -383,7 +395,7 @@ json::Value QuantConfig::toJson(bool withSampleKeys) const {
                    key.get(*this) != key.get(defaults));
     // A model that does without these keeps the record of earlier releases.
     if (llvm::is_contained({"inputs", "outputs", "cpu", "activations.dynamic",
-                            "goal.speed", "wide_share"},
+                            "goal.speed", "wide_share", "keep_signature"},
                            key.name))
       isKept = key.get(*this) != key.get(defaults);
     if (isKept && key.get && key.get(*this) != nullptr)

@@ -7,6 +7,7 @@
 #include "Integer/Lowerings.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Ports.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
@@ -52,7 +53,7 @@ static void convertUse(OpOperand &use, Type type) {
         "requantized", type));
   // These take any type, and their operands follow in their turn.
   if (value.hasOneUse() &&
-      isa_and_nonnull<ConcatOp, QuantizeOp>(value.getDefiningOp()))
+      isa_and_nonnull<ConcatOp, QuantizeOp, SelectOp>(value.getDefiningOp()))
     return setElementType(value, type);
   top->set(RequantizeOp::create(builder, value.getLoc(),
                                 getTensorType(value).clone(type), value));
@@ -65,7 +66,7 @@ void quantopt::placeRequantizes(Block &body) {
     if (op->getNumResults() != 1 || !isPerTensorActivation(op->getResult(0)))
       continue;
     Type type = getElementTypeOrSelf(op->getResult(0));
-    if (isa<ConcatOp, PadOp>(op)) {
+    if (mergesElements(op)) {
       for (OpOperand &operand : op->getOpOperands())
         if (isQuantized(operand.get().getType()))
           convertUse(operand, type);

@@ -7,6 +7,7 @@
 #include "Integer/Lowerings.h"
 #include "Weights/Weights.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Kernels/Quantize.h"
 
@@ -161,6 +162,22 @@ Expected<Scaled> quantopt::lower(GlobalAvgPoolOp op, IntegerBuilder &math) {
       /*keepDims=*/true, /*isMean=*/true, math);
 }
 
+Scaled quantopt::findExtremes(ReduceKind kind, Value quantized, ShapeRef axes,
+                              bool keepDims, IntegerBuilder &math) {
+  Scaled extremes = math.read(quantized);
+  Type type = getElementTypeOrSelf(extremes.integers);
+  auto view = [&](Value value, Type as) -> Value {
+    return isQuantized(type)
+               ? StorageCastOp::create(math.getBuilder(), value.getLoc(),
+                                       getTensorType(value).clone(as), value)
+               : value;
+  };
+  Value stored = view(extremes.integers,
+                      getPlainType(type.getContext(), getStorageType(type)));
+  extremes.integers = view(math.reduce(kind, stored, axes, keepDims), type);
+  return extremes;
+}
+
 Expected<Scaled> quantopt::lower(ReduceOp op, IntegerBuilder &math) {
   if (op.getKind() == ReduceKind::Prod)
     return makeError(
@@ -168,10 +185,8 @@ Expected<Scaled> quantopt::lower(ReduceOp op, IntegerBuilder &math) {
   if (op.getKind() == ReduceKind::Sum || op.getKind() == ReduceKind::Mean)
     return lowerSum(op.getInput(), op.getAxes(), op.getKeepDims(),
                     op.getKind() == ReduceKind::Mean, math);
-  Scaled extremes = math.narrow(math.read(op.getInput()), 1 << 30);
-  extremes.integers = math.reduce(op.getKind(), extremes.integers, op.getAxes(),
-                                  op.getKeepDims());
-  return extremes;
+  return findExtremes(op.getKind(), op.getInput(), op.getAxes(),
+                      op.getKeepDims(), math);
 }
 
 /// Sums the weighted neighbours along `axis`.

@@ -4,12 +4,16 @@
 //
 //===----------------------------------------------------------------------===//
 
+// Neither op divides or looks anything up, which NPUs and vector units are bad
+// at. Each shifts its argument into a short interval, where a polynomial will
+// do.
+
 #include "Integer/Lowerings.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/IntegerOps.h"
-#include "quantopt/Dialect/Net/IR/Network.h"
 
 #include <cmath>
+#include <numbers>
 
 using namespace mlir;
 using namespace quantopt;
@@ -19,39 +23,89 @@ static int countBits(int64_t count) {
   return static_cast<int>(llvm::Log2_64_Ceil(count));
 }
 
+static Value shift(Value value, BitwiseKind kind, Value bits,
+                   IntegerBuilder &math) {
+  return math.createAs<BitwiseOp>(getElementTypeOrSelf(value), value, bits,
+                                  kind);
+}
+
 /// Rounds `value / 2^bits`.
+static Value shiftRight(Value value, Value bits, IntegerBuilder &math) {
+  return shift(value, BitwiseKind::RoundRight, bits, math);
+}
 static Value shiftRight(Value value, int bits, IntegerBuilder &math) {
-  return math.rescale({value, {1}}, std::ldexp(1, bits)).integers;
+  return bits == 0 ? value : shiftRight(value, math.integer(bits), math);
 }
 
-static Value shiftLeft(Value value, int bits, IntegerBuilder &math) {
-  return math.create<MulOp>({value, math.integer(int64_t(1) << bits)});
+static Value shiftLeft(Value value, Value bits, IntegerBuilder &math) {
+  return shift(value, BitwiseKind::ShiftLeft, bits, math);
 }
 
-/// `exp(x)` for x up to 0, with 22 bits. All softmaxes share its table.
-static Expected<Value> lookUpExp(const Scaled &x, IntegerBuilder &math) {
-  const QuantParams input{{16, true}, {1.0F / (1 << 12)}, {0}};
-  const QuantParams output{{16, true}, {1.0F / INT16_MAX}, {0}};
-  // The table's inputs are symmetric, so 0 moves to the highest.
-  Clamp domain = getRepresentable(input);
-  auto table = LookupTable::create(
-      [&](double at) { return std::exp(at - domain.max); }, input, output);
-  double lowest =
-      std::min(std::ceil((domain.max - domain.min) / x.getScale()), x.bound);
-  Scaled cut{
-      math.create<MaxOp>({x.integers, math.integer(-std::llround(lowest))}),
-      x.scales, lowest};
-  Scaled moved = math.align<AddOp>(
-      cut,
-      math.constantAt(Tensor::copyOf<float>({}, domain.max), input.scales[0]));
-  OpBuilder &builder = math.getBuilder();
-  QO_ASSIGN(
-      Value index,
-      math.finish(moved, {},
-                  cantFail(getQuantizedType(builder.getContext(), input, {}))));
-  return math.createAs<TableOp>(
-      builder.getI32Type(), index,
-      createTableEntries(builder, index.getLoc(), table, "exp"));
+static Value add(Value value, int64_t term, IntegerBuilder &math) {
+  return math.create<AddOp>({value, math.integer(term)});
+}
+
+/// How far a positive `value` can move to the left.
+static Value countHeadroom(Value value, IntegerBuilder &math) {
+  return add(math.create<LeadingZerosOp>(value), -1, math);
+}
+
+/// The coefficients, from the lowest power up, of the polynomial that meets `f`
+/// at Chebyshev's nodes within `reach` of zero.
+static std::vector<double> interpolate(function_ref<double(double)> f,
+                                       double reach, int degree) {
+  std::vector<double> nodes, differences;
+  for (int i : llvm::seq(degree + 1)) {
+    nodes.push_back(reach *
+                    std::cos(std::numbers::pi * (i + 0.5) / (degree + 1)));
+    differences.push_back(f(nodes.back()));
+  }
+  for (int order = 1; order <= degree; ++order)
+    for (int i = degree; i >= order; --i)
+      differences[i] =
+          (differences[i] - differences[i - 1]) / (nodes[i] - nodes[i - order]);
+  std::vector<double> coefficients(degree + 1);
+  for (int i = degree; i >= 0; --i)
+    for (int power = degree; power >= 0; --power)
+      coefficients[power] = (power ? coefficients[power - 1] : differences[i]) -
+                            nodes[i] * coefficients[power];
+  return coefficients;
+}
+
+/// `f(t)` with 15 bits of fraction, for a `t` with 14 that is at most `reach`.
+/// `f` stays under 2.
+static Value approximate(function_ref<double(double)> f, Value t, double reach,
+                         int degree, IntegerBuilder &math) {
+  std::vector<double> coefficients = interpolate(f, reach, degree);
+  Value sum;
+  for (double coefficient : llvm::reverse(coefficients)) {
+    int64_t term = std::llround(std::ldexp(coefficient, 15));
+    sum = sum ? add(shiftRight(math.create<MulOp>({t, sum}), 14, math), term,
+                    math)
+              : math.integer(term);
+  }
+  return sum;
+}
+
+/// `exp(-x)` with `bits` of fraction, from 15 to 22, for an i32 `x` that is not
+/// negative. The whole part of the binary exponent is a shift.
+static Value decay(Scaled x, int bits, int degree, IntegerBuilder &math) {
+  constexpr double kNegligible = 30 * std::numbers::ln2;
+  x.scales[0] = std::min(x.getScale(), kNegligible);
+  if (double most = std::floor(kNegligible / x.getScale()); most < x.bound) {
+    x.integers =
+        math.create<MinOp>({x.integers, math.integer(std::llround(most))});
+    x.bound = most;
+  }
+  Value exponent = math.rescale(x, std::ldexp(std::numbers::ln2, -15)).integers;
+  Value whole = shiftRight(exponent, 15, math);
+  Value fraction =
+      math.create<SubOp>({exponent, shiftLeft(whole, math.integer(15), math)});
+  Value power = approximate([](double t) { return std::exp2(-t / 2); },
+                            fraction, 1, degree, math);
+  if (bits > 15)
+    power = shiftLeft(power, math.integer(bits - 15), math);
+  return shiftRight(power, whole, math);
 }
 
 Expected<Scaled> quantopt::lower(SoftmaxOp op, IntegerBuilder &math) {
@@ -63,62 +117,74 @@ Expected<Scaled> quantopt::lower(SoftmaxOp op, IntegerBuilder &math) {
   if (count > 1 << 24)
     return makeError("a softmax over {0} elements overflows 32 bits", count);
   Scaled x = math.narrow(math.read(op.getInput()), 1 << 16);
-  Value below = math.create<SubOp>(
-      {x.integers, math.reduce(ReduceKind::Max, x.integers, axis)});
-  QO_ASSIGN(Value powers, lookUpExp({below, x.scales, 2 * x.bound}, math));
+  Scaled top = math.narrow(
+      findExtremes(ReduceKind::Max, op.getInput(), axis, true, math), 1 << 16);
+  Scaled below{math.create<SubOp>({top.integers, x.integers}), x.scales,
+               2 * x.bound};
+  bool isFine =
+      !isQuantized(op.getType()) || getQuantParams(op.getType()).type.bits > 8;
+  // In a long row, many small powers add up to much.
+  int bits = isFine || count > 1 << 8 ? 22 : 15;
+  Value powers = decay(below, bits, isFine ? 4 : 3, math);
 
-  // The sum has 8 bits of room. It loses as many, and each power gains them, so
-  // that the quotient has 16.
-  int early = std::max(countBits(count) - 8, 0);
-  int late = std::max(8 - early, 0);
-  Value sum = shiftRight(
-      math.reduce(ReduceKind::Sum, shiftRight(powers, early, math), axis), late,
-      math);
-  Value dividend = shiftLeft(powers, 8, math);
-  dividend = math.create<AddOp>({dividend, shiftRight(sum, 1, math)});
-  double one = std::ldexp(1, 8 + early + late);
-  return Scaled{math.create<DivOp>({dividend, sum}), {1 / one}, 2 * one};
+  int dropped = std::max(bits + countBits(count) - 30, 0);
+  Value sum =
+      math.reduce(ReduceKind::Sum, shiftRight(powers, dropped, math), axis);
+  Value headroom = countHeadroom(sum, math);
+  // The sum moves to between 1 and 2.
+  Value t = add(shiftRight(shiftLeft(sum, headroom, math), 15, math),
+                -(3 << 14), math);
+  Value inverse = approximate([](double at) { return 2 / (3 + at); }, t, 1,
+                              isFine ? 6 : 4, math);
+  // The largest power is 1, or a little less.
+  int mostHeadroom = 31 - bits + dropped;
+  Value factor = math.create<SubOp>({math.integer(mostHeadroom), headroom});
+  Value product =
+      math.create<MulOp>({shiftRight(powers, bits - 15, math), inverse});
+  return Scaled{shiftRight(product, factor, math),
+                {std::ldexp(1, -29)},
+                1.01 * (1 << 29)};
 }
 
-/// `dividend * 2^7 / divisor` by long division, for a divisor of 23 bits.
-static Value divideLong(Value dividend, Value divisor, IntegerBuilder &math) {
-  Value high = math.create<DivOp>({dividend, divisor});
-  Value rest =
-      math.create<SubOp>({dividend, math.create<MulOp>({high, divisor})});
-  Value low = math.create<DivOp>({shiftLeft(rest, 7, math), divisor});
-  return math.create<AddOp>({shiftLeft(high, 7, math), low});
-}
+namespace {
+/// Each row less its mean, and the largest magnitude in it, in 23 bits.
+struct Deviations {
+  Scaled values;
+  Value peaks;
+};
+} // namespace
 
-/// Heron's method, for a square from 2^(28 - spread) to 2^30.
-static Value takeRoot(Value square, int spread, IntegerBuilder &math) {
-  Value root = math.integer(1 << 15);
-  for (int step = 0; step < spread / 2 + 5; ++step)
-    root = shiftRight(
-        math.create<AddOp>({root, math.create<DivOp>({square, root})}), 1,
-        math);
-  return root;
-}
-
-/// The input less its mean, in 23 bits, at a scale at which `least` has at most
-/// 22.
-static Scaled center(LayerNormOp op, int64_t count, double least,
-                     IntegerBuilder &math) {
+/// At a scale at which `least` has at most 22 bits.
+static Deviations center(LayerNormOp op, int64_t count, double least,
+                         IntegerBuilder &math) {
+  int64_t axis = op.getType().getRank() - 1;
   Scaled input = math.read(op.getInput());
   double largest = std::max(input.bound, least / input.getScale());
-  Scaled x = math.rescale(
-      input,
-      input.getScale() * std::exp2(std::ceil(std::log2(largest / (1 << 21)))));
-  if (op.getRms())
-    return x;
-  auto length = static_cast<double>(count);
-  Scaled terms = math.narrow(input, (1 << 30) / length);
-  Scaled mean{
-      math.reduce(ReduceKind::Sum, terms.integers, op.getType().getRank() - 1),
-      {terms.getScale() / length},
-      terms.bound * length};
-  x.integers = math.create<SubOp>(
-      {x.integers, math.rescale(mean, x.getScale()).integers});
-  return x;
+  double scale =
+      input.getScale() * std::exp2(std::ceil(std::log2(largest / (1 << 21))));
+  Value mean;
+  if (!op.getRms()) {
+    auto length = static_cast<double>(count);
+    Scaled terms = math.narrow(input, (1 << 30) / length);
+    mean = math.rescale({math.reduce(ReduceKind::Sum, terms.integers, axis),
+                         {terms.getScale() / length},
+                         terms.bound * length},
+                        scale)
+               .integers;
+  }
+  auto deviate = [&](const Scaled &value) {
+    Scaled fine = math.rescale(value, scale);
+    if (mean)
+      fine.integers = math.create<SubOp>({fine.integers, mean});
+    return fine;
+  };
+  auto reach = [&](ReduceKind kind) {
+    return math.create<AbsOp>(
+        deviate(findExtremes(kind, op.getInput(), axis, true, math)).integers);
+  };
+  Value above = reach(ReduceKind::Max);
+  Value peaks = math.create<MaxOp>({above, reach(ReduceKind::Min)});
+  return {deviate(input), peaks};
 }
 
 Expected<Scaled> quantopt::lower(LayerNormOp op, IntegerBuilder &math) {
@@ -129,33 +195,43 @@ Expected<Scaled> quantopt::lower(LayerNormOp op, IntegerBuilder &math) {
   if (!llvm::all_of(op.getParameters(), isConstant))
     return makeError("its scale and its offset must be constants");
   double leastDeviation = std::sqrt(op.getEpsilon().convertToDouble());
-  Scaled x = center(op, count, leastDeviation, math);
-  double epsilon = leastDeviation / x.getScale();
+  auto [x, peaks] = center(op, count, leastDeviation, math);
+  int64_t epsilon =
+      std::max<int64_t>(std::llround(leastDeviation / x.getScale()), 1);
 
-  // Dividing each row by its peak gives quiet rows as many bits as loud ones.
-  Value peak =
-      math.reduce(ReduceKind::Max, math.create<AbsOp>(x.integers), axis);
-  peak = math.create<MaxOp>(
-      {peak, math.integer(std::llround(std::max(std::ceil(epsilon), 1.0)))});
-  Value unit = divideLong(shiftLeft(x.integers, 8, math), peak, math);
-  Value floor = divideLong(math.integer(std::llround(std::ldexp(epsilon, 8))),
-                           peak, math);
+  // Moving each row up to 15 bits gives quiet rows as many as loud ones.
+  Value headroom = countHeadroom(add(peaks, epsilon, math), math);
+  auto lift = [&](Value value) {
+    return shiftRight(shiftLeft(value, headroom, math), 16, math);
+  };
+  Value unit = lift(x.integers);
+  Value floor = lift(math.integer(epsilon));
 
-  // `square` is the variance times `weight`.
-  int spread = countBits(count) + 2;
+  // `square` is the variance times `weight`, and has at least 25 - `spread`
+  // bits.
+  int spread = countBits(count) + 1;
   double weight = std::ldexp(static_cast<double>(count), -spread);
   Value square = math.reduce(
       ReduceKind::Sum,
       shiftRight(math.create<MulOp>({unit, unit}), spread, math), axis);
   Scaled floorSquared{math.create<MulOp>({floor, floor}), {weight}, 1 << 30};
   square = math.create<AddOp>({square, math.rescale(floorSquared, 1).integers});
-  Value root =
-      takeRoot(math.create<MaxOp>({square, math.integer(1)}), spread, math);
 
-  double scale = std::ldexp(std::sqrt(weight), -15);
-  Scaled result{math.create<DivOp>({shiftLeft(unit, 15, math), root}),
-                {scale},
-                std::ceil(1.1 * std::sqrt(static_cast<double>(count)) / scale)};
+  // An even shift moves it to between 1 and 4.
+  Value halves =
+      shiftRight(add(math.create<LeadingZerosOp>(square), -2, math), 1, math);
+  Value moved = shiftLeft(square, math.create<AddOp>({halves, halves}), math);
+  Value inverseRoot = approximate(
+      [](double t) { return 1 / std::sqrt(2.5 + 2 * t); },
+      add(shiftRight(moved, 16, math), -(5 << 12), math), 0.75, 8, math);
+  int mostHalves = (spread + 6) / 2;
+  Value factor = math.create<SubOp>({math.integer(mostHalves), halves});
+
+  double scale = std::exp2(mostHalves - 29.5) * std::sqrt(weight);
+  Scaled result{
+      shiftRight(math.create<MulOp>({unit, inverseRoot}), factor, math),
+      {scale},
+      std::ceil(1.1 * std::sqrt(static_cast<double>(count)) / scale)};
   auto parameters = llvm::map_to_vector(op.getParameters(), getConstant);
   if (!parameters.empty())
     result = math.multiply(result, math.constant(parameters[0], 1 << 13));

@@ -10,6 +10,7 @@
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
@@ -103,8 +104,11 @@ bool quantopt::onlyMovesElements(Operation *op) {
   return quantizable && quantizable.getScaleRule() == ScaleRule::Shared;
 }
 
-/// Whether `op` computes with quantized elements. `placeRequantizes` has given
-/// the operands of a concatenation or a padding the type of its result.
+bool quantopt::mergesElements(Operation *op) {
+  return isa<ConcatOp, PadOp, SelectOp>(op);
+}
+
+/// Whether `op` computes with quantized elements.
 static bool needsLowering(Operation *op) {
   if (op->getNumOperands() == 0 || op->getNumResults() != 1 ||
       !isQuantized(op->getOperand(0).getType()))
@@ -112,7 +116,7 @@ static bool needsLowering(Operation *op) {
   if (auto own = dyn_cast<IntegerLoweringOpInterface>(op))
     return !own.isIntegerAlready();
   return isa<QuantizableOpInterface>(op) && !onlyMovesElements(op) &&
-         !isa<ConcatOp, PadOp>(op);
+         !mergesElements(op);
 }
 
 static Expected<Scaled> compute(Operation *op, IntegerBuilder &math) {
@@ -155,6 +159,7 @@ static Error lowerNode(Operation *op, Rounding rounding,
   if (auto resize = dyn_cast<ResizeOp>(op);
       resize && isQuantized(resize.getType()) && !needsLowering(op))
     dropFactors(resize, math);
+  lowerDecision(op, math);
   if (!needsLowering(op))
     return Error::success();
   QO_ASSIGN(Scaled scaled, compute(op, math));
@@ -235,7 +240,7 @@ LogicalResult quantopt::lowerNetwork(QuantizeState &state,
   if (failed(lowerTables(state)))
     return failure();
   placeRequantizes(body);
-  if (state.getTarget().isIntegerOnly)
+  if (state.getTarget().isIntegerOnly && !state.getConfig().keepsSignature)
     makeIntegerPorts(state.getNetwork());
   eraseDeadNodes(body);
   if (failed(traverseNetwork(body, [&](Operation *op, RewriterBase &rewriter) {

@@ -31,6 +31,17 @@ Expected<Scaled> lower(net::LayerNormOp op, IntegerBuilder &math);
 /// Whether `op` only moves or picks elements, which keep their scale.
 bool onlyMovesElements(mlir::Operation *op);
 
+/// Whether `op` copies elements from several places, which must have the type
+/// of its result.
+bool mergesElements(mlir::Operation *op);
+
+/// The least or the largest integers along `axes`, in the type that they have.
+Scaled findExtremes(net::ReduceKind kind, mlir::Value quantized, ShapeRef axes,
+                    bool keepDims, IntegerBuilder &math);
+
+/// Makes a comparison or an argmax of dequantized values read the integers.
+void lowerDecision(mlir::Operation *op, IntegerBuilder &math);
+
 /// The number of elements of `value` along `axes`, which must be static.
 Expected<int64_t> countAlong(mlir::Value value, ShapeRef axes);
 

@@ -10,13 +10,13 @@
 #include "Report/PrintPlan.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Pass/PassManager.h"
+#include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Quantization/Report.h"
 #include "quantopt/Quantization/Steps.h"
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
-#include "llvm/Support/FileSystem.h"
 
 namespace quantopt {
 #define GEN_PASS_DEF_CALIBRATEPASS
@@ -51,7 +51,9 @@ using KeyFilter = bool (*)(StringRef key);
 static bool takesAnyKey(StringRef) { return true; }
 
 static bool takesLoweringKey(StringRef key) {
-  return llvm::is_contained({"rounding", "leaky_relu_uses_udf", "strict"}, key);
+  return llvm::is_contained(
+      {"rounding", "leaky_relu_uses_udf", "strict", "keep_signature", "entry"},
+      key);
 }
 
 static bool takesLegalizingKey(StringRef key) {
@@ -67,11 +69,13 @@ public:
 
 protected:
   virtual LogicalResult run(QuantizeState &state) = 0;
+  virtual std::string getEntry() const { return ""; }
 
 private:
   void runOnOperation() final {
     auto &state = this->template getAnalysis<QuantizeState>();
-    if (failed(net::report(this->getOperation().getLoc(), state.load())) ||
+    if (failed(net::report(this->getOperation().getLoc(),
+                           state.loadEntry(getEntry()))) ||
         failed(run(state)))
       return this->signalPassFailure();
     this->template markAnalysesPreserved<QuantizeState>();
@@ -117,6 +121,12 @@ public:
       if (!option->empty())
         given[option->getArgStr().str()] = option->getValue();
     return cantFail(toSettings(given));
+  }
+
+  std::string getEntry() const override {
+    QuantConfig config;
+    config.peekOptions(getSettings());
+    return config.entry;
   }
 
 private:
@@ -265,7 +275,16 @@ class LowerToIntegerPass final
     : public ConfigurablePass<impl::LowerToIntegerPassBase<LowerToIntegerPass>,
                               takesLoweringKey> {
   LogicalResult run(QuantizeState &state) override {
-    return lowerToInteger(state, getSettings());
+    if (!getEntry().empty())
+      return lowerToInteger(state, getSettings());
+    return net::forEachQuantized(getOperation(), [&] {
+      QuantizeState other(getOperation());
+      if (!state.getNetwork()->hasAttr(net::kParkedAttr))
+        return lowerToInteger(state, getSettings());
+      return failed(net::report(getOperation().getLoc(), other.load()))
+                 ? failure()
+                 : lowerToInteger(other, getSettings());
+    });
   }
 };
 
@@ -314,14 +333,7 @@ QuantConfig quantopt::peekConfig(OpPassManager &passes) {
       settings = configure->getSettings();
     else if (auto *calibrate = dyn_cast<CalibratePass>(&pass))
       settings = calibrate->getSettings();
-    // A pipe can be read only once.
-    llvm::erase_if(settings, [](const Setting &setting) {
-      StringRef path = setting.values.front();
-      return setting.key == "config" &&
-             (path == "-" || (llvm::sys::fs::exists(path) &&
-                              !llvm::sys::fs::is_regular_file(path)));
-    });
-    consumeError(config.applyOptions(settings));
+    config.peekOptions(settings);
   }
   return config;
 }

@@ -23,6 +23,11 @@ LogicalResult quantopt::configure(QuantizeState &state,
                                   ArrayRef<Setting> options) {
   if (options.empty() && state.getModule()->hasAttr(net::kLastStepAttr))
     return success();
+  QuantConfig ahead;
+  ahead.peekOptions(options);
+  if (failed(net::report(state.getModule().getLoc(),
+                         state.loadEntry(ahead.entry))))
+    return failure();
   return configureNetwork(state, options);
 }
 
@@ -86,6 +91,9 @@ LogicalResult quantopt::quantizeUpTo(QuantizeState &state, StringRef step) {
     return failure();
   if (state.getStage() != Stage::Quantized)
     return success();
+  if (state.getTarget().needsSingleNodes)
+    state.getModule()->setAttr(net::kSingleNodesAttr,
+                               UnitAttr::get(state.getModule().getContext()));
   return net::report(state.getModule().getLoc(), reportOutcome(state));
 }
 

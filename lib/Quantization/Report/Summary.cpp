@@ -12,8 +12,10 @@
 #include "State/Parts.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Quantization/Cuts.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Quantization/Report.h"
 #include "quantopt/Support/Names.h"
@@ -26,7 +28,7 @@ using namespace quantopt::net;
 static double countOtherMultiplyAdds(func::FuncOp network) {
   double count = 0;
   for (auto other : network->getParentOfType<ModuleOp>().getOps<func::FuncOp>())
-    if (other != network)
+    if (other != network && !other->hasAttr(kParkedAttr))
       other.walk([&](Operation *op) {
         count += isa<CompositeOp>(op) ? 0 : countMultiplyAdds(op);
       });
@@ -122,6 +124,29 @@ static void reportSpeed(QuantizeState &state) {
   emitRemark(state.getModule().getLoc(), text);
 }
 
+static void suggestCutOfFloats(const QuantizeState &state,
+                               const Summary &summary) {
+  if (state.getTarget().hasFloats || summary.floatNodes.empty())
+    return;
+  SmallVector<Operation *> nodes;
+  for (const auto &[reason, group] : summary.floatNodes)
+    for (Operation *node : group)
+      nodes.push_back(state.getBody().findAncestorOpInBlock(*node));
+  emitWarning(state.getModule().getLoc())
+      << "target '" << state.getTarget().name
+      << "' cannot run the nodes that stay in float; "
+      << suggestCut(state.getNetwork(), nodes);
+}
+
+static void reportOtherNetworks(func::FuncOp network) {
+  for (func::FuncOp other : listFunctions(getOutermostModule(network)))
+    if (other != network && holdsNodes(other) && !other->hasAttr(kParkedAttr))
+      emitRemark(other.getLoc())
+          << "function '" << other.getName()
+          << "' stays in float; quantize it in its turn, with entry="
+          << other.getName();
+}
+
 Error quantopt::reportOutcome(QuantizeState &state) {
   for (Operation *node : getAllOps(state.getBody())) {
     auto figures = node->getAttrOfType<DenseF32ArrayAttr>(kSqnrAttr);
@@ -142,11 +167,8 @@ Error quantopt::reportOutcome(QuantizeState &state) {
                   check ? check->multiplyAdds : llvm::StringMap<double>());
   for (const auto &[reason, nodes] : summary.floatNodes)
     reportFloatNodes(nodes, reason);
-  for (auto other : state.getModule().getOps<func::FuncOp>())
-    if (other != state.getNetwork() && other.isPublic() && !other.isExternal())
-      emitRemark(other.getLoc())
-          << "function '" << other.getName()
-          << "' stays in float: only one function of a module is quantized";
+  suggestCutOfFloats(state, summary);
+  reportOtherNetworks(state.getNetwork());
   if (showsSummary(state))
     emitRemark(state.getModule().getLoc())
         << llvm::formatv("the weights went from {0:f2} MB to {1:f2} MB, and "

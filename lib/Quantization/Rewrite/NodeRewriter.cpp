@@ -11,6 +11,7 @@
 #include "Rewrite/Embeddings.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -85,6 +86,15 @@ Expected<Value> NodeRewriter::rewrite(Operation *node, ArrayRef<Wire> inputs) {
   }
   default:
     readFloats(node, inputs);
+    // Their results are no floats, and the integer form lets them read
+    // integers.
+    if (state.getTarget().isIntegerOnly && isa<ArgMaxOp, CompareOp>(node))
+      for (auto [operand, wire] :
+           llvm::zip_equal(node->getOpOperands(), inputs))
+        if (isa<BlockArgument>(wire.source) && isF32Tensor(wire.value)) {
+          QO_ASSIGN(Value rounded, readActivation(wire, node));
+          operand.set(toFloat(rounded));
+        }
     return Value();
   }
 }
@@ -199,9 +209,20 @@ Expected<Value> NodeRewriter::readActivation(const Wire &wire,
     QO_ASSIGN(Type type, chooseType(wire.source, config));
     return state.castTo(wire.value, type, builder);
   }
+  // What is only copied rounds once, and a mask's infinity saturates.
+  if (state.getTarget().isIntegerOnly && reader->hasTrait<CopiesOperands>()) {
+    QO_ASSIGN(Type type, chooseType(reader->getResult(0), config));
+    QuantParams params = getQuantParams(type);
+    return addConstant(quantize(constant, params), params, wire.value,
+                       getNodeName(reader) + ".quantized_constant");
+  }
   QuantScheme scheme = config.getActivationScheme();
   // The integer form does its arithmetic in 32 bits anyway.
-  if (state.getTarget().isIntegerOnly && isa<BinaryOpInterface>(reader))
+  if (state.getTarget().isIntegerOnly && !state.getTarget().needsSingleNodes &&
+      isa<BinaryOpInterface>(reader))
+    scheme = QuantScheme().setQType({16, /*isSigned=*/true});
+  // Qualcomm's norm takes no zero point for a 16-bit scale.
+  if (isa<LayerNormOp>(reader) && scheme.qType.bits == 16)
     scheme = QuantScheme().setQType({16, /*isSigned=*/true});
   QO_ASSIGN(
       GroupRanges range,
@@ -210,6 +231,36 @@ Expected<Value> NodeRewriter::readActivation(const Wire &wire,
       range, config.activations.getScaleMin(scheme.qType.bits)));
   return addConstant(quantize(constant, params), params, wire.value,
                      getNodeName(reader) + ".quantized_constant");
+}
+
+/// The scale is quantized as an activation is, and the offset as a bias is.
+Error NodeRewriter::quantizeParameters(Operation *norm) {
+  auto constants =
+      llvm::map_to_vector(norm->getOperands().drop_front(), getConstant);
+  int64_t length = getTensorType(norm->getResult(0)).getShape().back();
+  if (!llvm::all_of(constants, llvm::identity()) || isDynamic(length))
+    return Error::success();
+  if (constants.empty())
+    norm->insertOperands(1, createConstant(builder, norm->getLoc(),
+                                           Tensor::vectorOf<float>(
+                                               std::vector<float>(length, 1))));
+  QO_ASSIGN(Value scale,
+            readActivation({norm->getOperand(1), norm->getOperand(1)}, norm));
+  norm->setOperand(1, toFloat(scale));
+  if (constants.size() < 2)
+    return Error::success();
+  QuantParams sums =
+      net::getSumParams(getQuantParams(norm->getOperand(0).getType()),
+                        getQuantParams(scale.getType()), 1, 0);
+  // Between 16-bit operands, the product of the scales may be too fine.
+  for (float offset : constants[1].getValues<float>())
+    sums.scales[0] =
+        std::max(sums.scales[0], std::ldexp(std::abs(offset), -30));
+  QO_ASSIGN(Value offset,
+            addConstant(quantize(constants[1], sums), sums, norm->getOperand(2),
+                        getNodeName(norm) + ".quantized_offset"));
+  norm->setOperand(2, toFloat(offset));
+  return Error::success();
 }
 
 Expected<Value> NodeRewriter::rewriteUnweighted(Operation *node,
@@ -239,6 +290,9 @@ Expected<Value> NodeRewriter::rewriteUnweighted(Operation *node,
     }
     node->setOperand(index, operand);
   }
+  if (auto norm = dyn_cast<LayerNormOp>(node);
+      norm && state.getTarget().needsSingleNodes)
+    QO_TRY(quantizeParameters(norm));
   setResult(node, type);
   builder.setInsertionPointAfter(node);
   return placement.hasQuantizedResult ? result : toFloat(result);

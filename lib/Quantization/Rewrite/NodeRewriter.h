@@ -56,6 +56,7 @@ private:
                         const llvm::Twine &name);
   Expected<mlir::Value> addWeights(net::WeightedOpInterface op,
                                    const Wire &wire, mlir::Value input);
+  Error quantizeParameters(mlir::Operation *norm);
   Error quantizeBias(net::WeightedOpInterface op);
 
   Expected<QuantizedWeights>

@@ -7,6 +7,7 @@
 #include "Search/Upgrades.h"
 
 #include "Analysis/Costs.h"
+#include "Analysis/Obstacles.h"
 #include "Analysis/Speed.h"
 #include "Analysis/Taps.h"
 #include "Targets/TargetRules.h"
@@ -42,7 +43,8 @@ static bool allows(const Target &target, Operation *op, NodeConfig node) {
   bool hasWeights = isa<WeightedOpInterface>(op);
   const Target::OpSupport *support = target.find(op->getName().getStringRef());
   return !findConflict(target, target.types, node, hasWeights) &&
-         !(support && findConflict(target, support->types, node, hasWeights));
+         !(support && (findConflict(target, support->types, node, hasWeights) ||
+                       !findLackingVariant(*support, op, node).empty()));
 }
 
 UpgradePlanner::UpgradePlanner(const QuantizeState &state,

@@ -18,7 +18,8 @@ struct CheckResult;
 
 /// The module that the passes work on.
 struct Subject {
-  mlir::ModuleOp module;
+  /// The one that the passes run on, and the one that holds the network.
+  mlir::ModuleOp root, module = root;
   mlir::func::FuncOp network;
   QuantizeState::Stage stage = QuantizeState::Stage::Float;
   /// The float network that the rewrite started from.

@@ -10,6 +10,7 @@
 #include "State/Observers.h"
 #include "State/Parts.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 
@@ -27,15 +28,11 @@ QuantizeState::QuantizeState(Operation *module)
 //===----------------------------------------------------------------------===//
 
 static Error checkNotTosa(func::FuncOp network) {
-  auto has = [&](StringRef dialect) {
-    return llvm::any_of(network.front(), [&](Operation &op) {
-      return op.getName().getDialectNamespace() == dialect;
-    });
-  };
-  if (has("tosa") && !has("net"))
+  if (net::usesDialect(network, "tosa") && !net::usesDialect(network, "net"))
     return makeError(
         "the network is in TOSA; if it is in float, run --convert-tosa-to-net "
-        "first, and else start from its float form");
+        "first, with the same 'entry' if there is one, and else start from its "
+        "float form");
   return Error::success();
 }
 
@@ -43,9 +40,10 @@ Error QuantizeState::load() {
   Subject &subject = parts->subject;
   if (subject.network)
     return Error::success();
-  QO_ASSIGN(func::FuncOp network, net::findNetwork(subject.module));
+  QO_ASSIGN(func::FuncOp network, net::findNetwork(subject.root));
   QO_TRY(checkNotTosa(network));
   subject.network = network;
+  subject.module = network->getParentOfType<ModuleOp>();
   QO_TRY(parts->configuration.load(network));
   QO_ASSIGN(bool isObserved, readObservers(*this));
   auto name = subject.module->getAttrOfType<StringAttr>(net::kStageAttr);
@@ -58,6 +56,17 @@ Error QuantizeState::load() {
     return makeError("'{0}' cannot be '{1}'", net::kStageAttr, name.getValue());
   subject.stage = static_cast<Stage>(found - kStageNames);
   return Error::success();
+}
+
+Error QuantizeState::loadEntry(StringRef name) {
+  Subject &subject = parts->subject;
+  QO_TRY(net::selectEntry(subject.root, name));
+  if (!name.empty() && subject.network) {
+    QO_ASSIGN(func::FuncOp chosen, net::findNetwork(subject.root));
+    if (chosen != subject.network)
+      *this = QuantizeState(subject.root);
+  }
+  return load();
 }
 
 ModuleOp QuantizeState::getModule() const { return parts->subject.module; }
@@ -74,6 +83,7 @@ void QuantizeState::setStage(Stage next) {
   parts->subject.stage = next;
   ModuleOp module = getModule();
   net::stampVersion(module);
+  net::pinEntry(getNetwork());
   module->setAttr(net::kStageAttr,
                   StringAttr::get(module.getContext(),
                                   kStageNames[static_cast<size_t>(next)]));

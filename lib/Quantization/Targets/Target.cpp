@@ -26,6 +26,17 @@ const Target::OpSupport *Target::find(StringRef opName) const {
   return found == ops.end() ? nullptr : &found->second;
 }
 
+const Target::TosaSupport &Target::getTosaOp(StringRef opName) const {
+  static const TosaSupport whole;
+  auto found = tosaOps.find(opName);
+  return found == tosaOps.end() ? whole : found->second;
+}
+
+bool Target::hasTosaOp(StringRef opName, int64_t bits) const {
+  const TosaSupport &op = getTosaOp(opName);
+  return op.exists && (op.bits.empty() || llvm::is_contained(op.bits, bits));
+}
+
 bool Target::allows(ArrayRef<QuantType> allowed, QuantType type) {
   return allowed.empty() || llvm::any_of(allowed, [&](QuantType each) {
            return each.bits == type.bits && each.isSigned == type.isSigned;
@@ -104,6 +115,28 @@ static Error readOp(const Setting &setting, StringRef path, Target &target) {
   return Error::success();
 }
 
+/// `path` is the TOSA op, and perhaps a key of it after a slash.
+static Error readTosaOp(const Setting &setting, StringRef path,
+                        Target &target) {
+  auto [name, key] = path.split('/');
+  Target::TosaSupport &op = target.tosaOps[("tosa." + name).str()];
+  if (key.empty()) {
+    op = {};
+    return inContext("'" + name + "'", read(Flag(), setting, op.exists));
+  }
+  OptionalOf limit{Integer{1, INT32_MAX}};
+  return FieldReader(setting, key)
+      .field("bits", ListOf{Integer{1, 64}}, op.bits)
+      .field("prefers_images", Flag(), op.prefersImages)
+      .field("factors", ListOf{Integer{1, 256}}, op.factors)
+      .field("max_stride", limit, op.maxStride)
+      .field("max_kernel_height", limit, op.maxKernelHeight)
+      .field("max_kernel_area", limit, op.maxKernelArea)
+      .field("max_kernel_depth", limit, op.maxKernelDepth)
+      .field("max_extent", limit, op.maxExtent)
+      .finish();
+}
+
 /// `path` is a class of CPU, and a key of it after a slash.
 static Error readCosts(const Setting &setting, StringRef path, Target &target) {
   static constexpr StringRef kClasses[] = {"vnni", "avx2"};
@@ -129,6 +162,8 @@ static Error readSetting(const Setting &setting, Target &target) {
   }
   if (StringRef path = setting.key; path.consume_front("ops/"))
     return readOp(setting, path, target);
+  if (StringRef path = setting.key; path.consume_front("tosa/"))
+    return readTosaOp(setting, path, target);
   if (setting.key == "ops") {
     for (StringRef name : getEntries(setting))
       target.ops[qualify(name)];
@@ -165,6 +200,8 @@ static Error readSetting(const Setting &setting, Target &target) {
           .field("pairs_within_taps", Flag(), target.padsTaps)
           .field("fences", Flag(), target.needsFences)
           .field("integer_only", Flag(), target.isIntegerOnly)
+          .field("floats", Flag(), target.hasFloats)
+          .field("single_nodes", Flag(), target.needsSingleNodes)
           .field("tables", Flag(), target.hasTables)
           .field("max_tables", OptionalOf{Integer{1, 1 << 20}},
                  target.maxTables)
@@ -199,6 +236,8 @@ Expected<Target> Target::parse(StringRef text, StringRef file) {
   // Both need floats, which a target may have dropped from its base.
   if (target.isIntegerOnly)
     target.hasDynamicActivations = target.expandsWeights = false;
+  if (!target.hasFloats && !target.isIntegerOnly)
+    return makeError("{0}: 'floats: false' needs 'integer_only: true'", file);
   if (target.hasFloatBias && target.isIntegerOnly)
     return makeError("{0}: 'float_bias' contradicts 'integer_only'", file);
   return target;

@@ -81,6 +81,14 @@ void quantopt::dropZeroPointIfLacking(const Target &target, NodeConfig &node) {
 }
 
 static Error checkOpNames(const Target &target, MLIRContext &context) {
+  auto tosaOps = llvm::map_to_vector(
+      context.getRegisteredOperationsByDialect("tosa"),
+      [](RegisteredOperationName op) { return op.stripDialect(); });
+  for (StringRef name : llvm::make_first_range(target.tosaOps))
+    if (StringRef bare = name.split('.').second;
+        !tosaOps.empty() && !llvm::is_contained(tosaOps, bare))
+      return makeError("target '{0}' lists '{1}', which is no TOSA op{2}",
+                       target.name, bare, suggestNearest(bare, tosaOps));
   for (StringRef name : llvm::make_first_range(target.ops)) {
     if (!name.starts_with("net.") ||
         RegisteredOperationName::lookup(name, &context))

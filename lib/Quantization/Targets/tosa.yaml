@@ -26,6 +26,7 @@ ops:
   mul:
   prelu: {except: [by_tensor]}
   reduce: {except: [prod]}
+  select:
   softmax: {except: [log]}
   sub:
   shape:

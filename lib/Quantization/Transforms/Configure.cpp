@@ -10,6 +10,7 @@
 #include "Transforms/SampleWatch.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "quantopt/Dialect/Net/IR/CutNames.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
@@ -140,6 +141,11 @@ static Expected<bool> resolveConfig(QuantizeState &state,
       state.getStage() == Stage::Float || config.preset == kDecoderPreset;
   dropDecoderDefaults(config);
   QO_TRY(config.applyOptions(options));
+  if (!StringRef(config.entry).ends_with(state.getNetwork().getName()) &&
+      config.entry != state.getConfig().entry)
+    return makeError("{0}: 'entry' cannot come through a pipe; give it as an "
+                     "option of the pass",
+                     config.locate("entry"));
   QO_TRY(state.setConfig(config));
   if (hasOpenScheme)
     QO_TRY(chooseDecoderDefaults(state));
@@ -167,6 +173,17 @@ static Error dumpConfig(const QuantConfig &config, ArrayRef<Setting> options) {
   return Error::success();
 }
 
+/// The ONNX importer has given its nodes the names of their tensors.
+static void rememberCutNames(const QuantizeState &state) {
+  if (state.getTarget().hasFloats ||
+      llvm::any_of(state.getBody(),
+                   [](Operation &op) { return !net::getCutName(&op).empty(); }))
+    return;
+  net::assignNodeNames(state.getNetwork());
+  for (Operation &op : state.getBody())
+    net::setCutName(&op, net::getNodeName(&op));
+}
+
 LogicalResult quantopt::configureNetwork(QuantizeState &state,
                                          ArrayRef<Setting> options) {
   Location loc = state.getModule().getLoc();
@@ -174,8 +191,10 @@ LogicalResult quantopt::configureNetwork(QuantizeState &state,
   Expected<bool> reshaped = resolveConfig(state, options);
   if (!reshaped)
     return net::report(loc, reshaped.takeError());
-  if (state.getStage() == Stage::Float)
+  if (state.getStage() == Stage::Float) {
+    rememberCutNames(state);
     net::promoteHalves(state.getNetwork());
+  }
   if ((state.getStage() == Stage::Float || *reshaped) &&
       failed(net::cleanUp(state.getNetwork())))
     return failure();

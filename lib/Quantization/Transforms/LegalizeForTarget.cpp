@@ -6,6 +6,7 @@
 
 #include "Analysis/Attention.h"
 #include "Transforms/StretchAttention.h"
+#include "Transforms/Substitutes.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
@@ -17,6 +18,7 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
+#include "quantopt/Dialect/Net/IR/Traversal.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Interpreter/PlanBuilder.h"
@@ -126,6 +128,24 @@ struct Respelling final : Base {
   bool &changed;
 };
 
+struct Substitute final : RewritePattern {
+  Substitute(const QuantizeState &state, bool &changed)
+      : RewritePattern(MatchAnyOpTypeTag(), /*benefit=*/1,
+                       state.getModule().getContext()),
+        state(state), changed(changed) {}
+
+  LogicalResult matchAndRewrite(Operation *op,
+                                PatternRewriter &rewriter) const override {
+    if (!getBackend(op).empty() || failed(substitute(op, state, rewriter)))
+      return failure();
+    changed = true;
+    return success();
+  }
+
+  const QuantizeState &state;
+  bool &changed;
+};
+
 using SplitClamp = Respelling<OpInterfaceRewritePattern<ClampableOpInterface>,
                               ClampableOpInterface, splitClamp>;
 using ExpandBatchNorm =
@@ -181,6 +201,12 @@ FailureOr<bool> quantopt::legalizeForTarget(QuantizeState &state) {
   if (target.isIntegerOnly && failed(foldAllConstants(network)))
     return failure();
   changed |= numOps != getAllOps(network.front()).size();
+  if (!target.hasFloats) {
+    RewritePatternSet substitutes(context);
+    substitutes.add<Substitute>(state, changed);
+    walkAndApplyPatterns(network, std::move(substitutes));
+    eraseDeadNodes(network.front());
+  }
   if (target.isIntegerOnly)
     patterns.add<ExpandBatchNorm>(context, changed);
   else if (target.stretchesAttention &&

@@ -15,16 +15,6 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// The integer softmax has a table of its own, which all of them share.
-static bool hasSoftmax(const QuantizeState &state) {
-  return llvm::any_of(
-      getAllOps(state.getNetwork().front()), [&](Operation *op) {
-        return state.getPlacement(op).kind == Placement::Kind::Quantized &&
-               cast<QuantizableOpInterface>(op).getScaleRule() ==
-                   ScaleRule::UnitInterval;
-      });
-}
-
 static Expected<TableLayer> describeLayer(const TableChain &chain,
                                           QuantizeState &state) {
   QuantScheme scheme =
@@ -96,17 +86,13 @@ Error quantopt::shareTables(QuantizeState &state) {
   std::vector<TableChain> &chains = state.getTableChains();
   if (chains.empty() || (!options.maxTables && !options.tolerance))
     return Error::success();
-  bool reservesOne = options.maxTables && hasSoftmax(state);
-  if (reservesOne)
-    --*options.maxTables;
 
   std::vector<TableLayer> layers;
   for (const TableChain &chain : chains) {
     QO_ASSIGN(layers.emplace_back(), describeLayer(chain, state));
   }
   QO_ASSIGN(Clustering clustering,
-            inContext(config.locate("max_tables") + ": raise 'max_tables'" +
-                          (reservesOne ? ", of which softmax takes one" : ""),
+            inContext(config.locate("max_tables") + ": raise 'max_tables'",
                       clusterTables(layers, options,
                                     config.node.hasPowerOfTwoScales)));
   for (auto [chain, member] : llvm::zip_equal(chains, clustering.members)) {

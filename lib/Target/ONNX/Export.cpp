@@ -42,7 +42,7 @@ static Error exportGraph(func::FuncOp network, ModuleOp module,
     if (auto opset = config.getAs<IntegerAttr>("opset"))
       wanted = static_cast<int>(opset.getValue().getLimitedValue(kNewestOpset));
   Opsets source = readSourceOpsets(module);
-  int ceiling = source.contains("")
+  int ceiling = source.contains("") && !module->hasAttr(kSingleNodesAttr)
                     ? static_cast<int>(std::clamp<int64_t>(
                           source.at(""), kLowestOpset, kNewestOpset))
                     : kNewestOpset;
@@ -82,6 +82,7 @@ Error quantopt::exportOnnx(ModuleOp module, raw_ostream &os, StringRef path) {
     module = *copy;
   }
   QO_ASSIGN(func::FuncOp network, findNetwork(module));
+  module = network->getParentOfType<ModuleOp>();
   if (copy) {
     QO_TRY(expandCalls(network));
     assignNodeNames(network);

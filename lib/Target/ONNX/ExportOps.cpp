@@ -9,6 +9,7 @@
 #include "SimpleOps.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
@@ -68,6 +69,8 @@ struct OpWriter {
   GraphWriter &writer;
   StringRef name;
   SmallVector<std::string> inputs;
+  /// Whether the runtime is one that needs nothing between an op and its casts.
+  bool needsSingleNodes;
 
   NodeWriter add(StringRef opType) {
     return writer.addNode(opType, name, inputs);
@@ -239,6 +242,8 @@ struct OpWriter {
   /// Puts an op that changes nothing before the node, so that ONNX Runtime does
   /// not fuse the two sides.
   void preventFusion() {
+    if (needsSingleNodes)
+      return;
     inputs[0] = writer.addNode("Max", name + ".unfused", inputs[0]).getOutput();
   }
 
@@ -268,7 +273,7 @@ struct OpWriter {
     // ONNX Runtime would spread the layout and the type of its integer kernels
     // to a cubic resize, and then refuse it. A pool of one element stops that.
     if (op.getMode() == ResizeMode::Cubic && op.getType().getRank() == 4 &&
-        hasQuantizedOps(*op->getBlock()) &&
+        !needsSingleNodes && hasQuantizedOps(*op->getBlock()) &&
         !op.getInput().getDefiningOp<AvgPoolOp>()) {
       // It would move the padding into the pool, and refuse that.
       if (op.getInput().getDefiningOp<PadOp>())
@@ -402,7 +407,8 @@ SmallVector<std::string, 1> onnx::writeOp(GraphWriter &writer, Operation *op,
   if (std::optional<std::string> spelled =
           writeFunction(writer, op, name, inputs))
     return {*spelled};
-  OpWriter opWriter{writer, name, SmallVector<std::string>(inputs)};
+  OpWriter opWriter{writer, name, SmallVector<std::string>(inputs),
+                    op->getParentOfType<ModuleOp>()->hasAttr(kSingleNodesAttr)};
   auto result =
       llvm::TypeSwitch<Operation *, std::optional<std::string>>(op)
           .Case<AvgPoolOp, BatchNormOp, CastOp, ConcatOp, ConvOp,

@@ -9,6 +9,7 @@
 #include "ImportForeign.h"
 
 #include "Graphs.h"
+#include "quantopt/Dialect/Net/IR/CutNames.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 
@@ -128,7 +129,12 @@ Error GraphImporter::importNode(NodeProto &node, const std::string &name) {
   if (results.errorIsA<Unsupported>())
     results = passThrough(node, name, inputs, toString(results.takeError()));
   QO_TRY(results.takeError());
-  for (auto [output, result] : llvm::zip(node.output(), *results))
+  for (auto [output, result] : llvm::zip(node.output(), *results)) {
     values[output] = result;
+    if (Operation *op = result ? result.getDefiningOp() : nullptr;
+        op && net::isNode(op) && op->getNumResults() == 1 &&
+        net::getCutName(op).empty())
+      net::setCutName(op, output);
+  }
   return Error::success();
 }

@@ -4,7 +4,9 @@ quantopt_add_library(QuantOptNetDialect
   CompositeOps.cpp
   Constants.cpp
   CoreOps.cpp
+  CutNames.cpp
   Decoder.cpp
+  Entries.cpp
   Fragility.cpp
   IndexOps.cpp
   IntegerOps.cpp

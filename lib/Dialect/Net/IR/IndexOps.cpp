@@ -42,6 +42,10 @@ Expected<Shape> SelectOp::inferShape(const ShapeQuery &query) {
   return broadcastShapes(shape, query.getShape(getCondition()));
 }
 
+OperandRole SelectOp::getOperandRole(unsigned index) {
+  return index == 0 ? OperandRole::Parameter : OperandRole::Activation;
+}
+
 Expected<Shape> RangeOp::inferShape(const ShapeQuery &query) {
   QO_TRY(checkScalars(getOperands(), query));
   SmallVector<double> bounds;

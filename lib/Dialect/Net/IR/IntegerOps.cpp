@@ -126,3 +126,15 @@ LogicalResult TableOp::verify() {
       return emitOpError("neighbouring entries may differ by at most 32767");
   return success();
 }
+
+//===----------------------------------------------------------------------===//
+// Ops on bits
+//===----------------------------------------------------------------------===//
+
+Expected<Shape> BitwiseOp::inferShape(const ShapeQuery &query) {
+  return broadcastShapes(query.getShape(getLhs()), query.getShape(getRhs()));
+}
+
+Expected<Shape> LeadingZerosOp::inferShape(const ShapeQuery &query) {
+  return query.getShape(getInput());
+}

@@ -121,11 +121,13 @@ public:
     return Error::success();
   }
 
-  /// Those that something else still calls stay.
+  /// Those that something else still calls stay, and so do the public ones
+  /// beside a network that was asked for by name.
   void eraseCallees() {
     for (bool erased = true; erased;)
       erased = callees.remove_if([&](func::FuncOp callee) {
-        if (!callee.symbolKnownUseEmpty(symbols.getOp()))
+        if (!callee.symbolKnownUseEmpty(symbols.getOp()) ||
+            (callee.isPublic() && active.front()->hasAttr(kEntryAttr)))
           return false;
         symbols.erase(callee);
         return true;

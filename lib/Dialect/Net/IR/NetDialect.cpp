@@ -109,11 +109,13 @@ LogicalResult NetDialect::verifyOperationAttribute(Operation *op,
   if (name == kSqnrAttr)
     return expect(isa<DenseF32ArrayAttr>(value), op, attr, "an array of f32");
   if (llvm::is_contained({kSamplesAttr, kStageAttr, kTargetAttr, kNameAttr,
-                          kBackendAttr, kFloatReasonAttr, kLastStepAttr},
+                          kBackendAttr, kFloatReasonAttr, kLastStepAttr,
+                          kWrapsAttr},
                          name))
     return expect(isa<StringAttr>(value), op, attr, "a string");
-  if (llvm::is_contained(
-          {kConfigAttr, kOnnxAttr, kPlacementAttr, kSharedTableAttr}, name))
+  if (llvm::is_contained({kConfigAttr, kOnnxAttr, kPlacementAttr,
+                          kSharedTableAttr, kParkedAttr},
+                         name))
     return expect(isa<DictionaryAttr>(value), op, attr, "a dictionary");
   if (name == kDynamicAttr &&
       !(isa<MatMulOp, RecurrentOp>(op) && op->getNumOperands() != 0 &&
@@ -121,9 +123,9 @@ LogicalResult NetDialect::verifyOperationAttribute(Operation *op,
     return op->emitError()
            << attr.getName()
            << " needs a matmul or a recurrent layer with an f32 input";
-  if (llvm::is_contained(
-          {kAdapterAttr, kDynamicAttr, kExpandWeightsAttr, kFitWeightsAttr},
-          name))
+  if (llvm::is_contained({kAdapterAttr, kDynamicAttr, kExpandWeightsAttr,
+                          kFitWeightsAttr, kEntryAttr, kSingleNodesAttr},
+                         name))
     return expect(isa<UnitAttr>(value), op, attr, "without a value");
   if (name == kWitnessesAttr)
     return expect(isa<ElementsAttr>(value), op, attr, "a tensor of bytes");

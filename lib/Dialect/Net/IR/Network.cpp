@@ -11,7 +11,6 @@
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/Ports.h"
-#include "quantopt/Support/Limits.h"
 #include "quantopt/Support/Names.h"
 
 using namespace mlir;
@@ -32,7 +31,8 @@ Error net::checkSignature(func::FuncOp network) {
     return makeError("must be one block that ends in 'return'");
   SmallVector<Type> ports(network.getArgumentTypes());
   for (Value result : network.front().getTerminator()->getOperands())
-    if (!isOpaque(result.getDefiningOp()))
+    if (Operation *op = result.getDefiningOp();
+        !op || (!isOpaque(op) && isa_and_nonnull<NetDialect>(op->getDialect())))
       ports.push_back(result.getType());
   for (Type type : ports) {
     if (!isHeld(type))
@@ -54,50 +54,6 @@ Error net::checkSignature(func::FuncOp network) {
     if (!outputs.reserve(name))
       return makeError("has two outputs named '{0}'", name);
   return Error::success();
-}
-
-/// No part of the verifier, which may run on threads outside of the job.
-static Error checkAllLimits(ModuleOp module) {
-  auto checkTypes = [](TypeRange types) -> Error {
-    for (Type type : types)
-      if (net::isHeld(type))
-        QO_TRY(checkLimits({net::getStorageType(type),
-                            Shape(cast<ShapedType>(type).getShape())}));
-    return Error::success();
-  };
-  for (func::FuncOp function : module.getOps<func::FuncOp>()) {
-    QO_TRY(inContext("function '" + function.getName() + "'",
-                     checkTypes(function.getArgumentTypes())));
-    for (Block &body : function)
-      for (Operation *op : net::getAllOps(body)) {
-        QO_TRY(net::atNode(
-            op, checkLimit(Limit::NestingDepth, net::getNestingDepth(op))));
-        QO_TRY(net::atNode(op, checkTypes(op->getResultTypes())));
-      }
-  }
-  return Error::success();
-}
-
-Expected<func::FuncOp> net::findNetwork(ModuleOp module) {
-  auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
-  llvm::erase_if(functions, [](func::FuncOp f) { return f.isExternal(); });
-  if (functions.empty())
-    return makeError("the module holds no network; expected a 'func.func'");
-  if (functions.size() > 1) {
-    bool hasMain = llvm::any_of(
-        functions, [](func::FuncOp f) { return f.getName() == "main"; });
-    llvm::erase_if(functions, [&](func::FuncOp f) {
-      return hasMain ? f.getName() != "main" : !f.symbolKnownUseEmpty(module);
-    });
-  }
-  if (functions.size() != 1)
-    return makeError("the module holds several functions; name the network "
-                     "'main'");
-  func::FuncOp network = functions.front();
-  QO_TRY(inContext("function '" + network.getName() + "'",
-                   checkSignature(network)));
-  QO_TRY(checkAllLimits(module));
-  return network;
 }
 
 std::vector<InputSpec> net::getInputSpecs(func::FuncOp network) {

@@ -54,3 +54,65 @@ StringRef net::getVariant(Operation *op) {
   auto varied = dyn_cast<VariantOpInterface>(op);
   return varied ? varied.getVariant() : "";
 }
+
+static bool isDilated(const Window &window) {
+  return llvm::any_of(window,
+                      [](const WindowAxis &axis) { return axis.dilation > 1; });
+}
+
+static void addVariants(ConvTransposeOp op, SmallVector<StringRef> &variants) {
+  ShapeRef strides = op.getStrides().value_or(ShapeRef());
+  auto exceeds = [](std::optional<ShapeRef> values, int64_t bound) {
+    return llvm::any_of(values.value_or(ShapeRef()),
+                        [&](int64_t value) { return value > bound; });
+  };
+  if (exceeds(strides, 1))
+    variants.push_back("strided");
+  if (exceeds(strides, 2) || !llvm::all_equal(strides))
+    variants.push_back("odd_strides");
+  if (exceeds(op.getDilations(), 1))
+    variants.push_back("dilated");
+  if (exceeds(op.getOutputPadding(), 0))
+    variants.push_back("output_padding");
+  if (op.getGroups() > 1)
+    variants.push_back("grouped");
+}
+
+template <typename Pool>
+static void addPoolVariants(Pool op, SmallVector<StringRef> &variants) {
+  Window window =
+      llvm::expectedToOptional(op.getWindow(ShapeQuery())).value_or(Window());
+  if (isDilated(window))
+    variants.push_back("dilated");
+  if (llvm::any_of(window, [&](const WindowAxis &axis) {
+        if (isDynamic(axis.input))
+          return op.getCeilMode() || op.getAutoPad();
+        return axis.padBefore != axis.padAfter ||
+               (axis.output - 1) * axis.stride + axis.getSpan() >
+                   axis.input + 2 * axis.padBefore;
+      }))
+    variants.push_back("lopsided");
+}
+
+SmallVector<StringRef> net::getVariants(Operation *op) {
+  SmallVector<StringRef> variants{getVariant(op)};
+  // "3d" covers "3d_grouped" and "3d_thin" too.
+  if (isa<ConvOp>(op))
+    variants.push_back(countSpatialAxes(op->getResult(0)));
+  else if (auto transposed = dyn_cast<ConvTransposeOp>(op))
+    addVariants(transposed, variants);
+  else if (auto mean = dyn_cast<AvgPoolOp>(op))
+    addPoolVariants(mean, variants);
+  else if (auto pool = dyn_cast<MaxPoolOp>(op))
+    addPoolVariants(pool, variants);
+  else if (auto resize = dyn_cast<ResizeOp>(op);
+           resize && resize.getMode() == ResizeMode::Nearest &&
+           llvm::any_of(llvm::zip_equal(resize.getInput().getType().getShape(),
+                                        resize.getType().getShape()),
+                        [](auto extents) {
+                          auto [from, to] = extents;
+                          return from > 0 && to > 0 && to % from != 0;
+                        }))
+    variants.push_back("nearest_fractional");
+  return variants;
+}

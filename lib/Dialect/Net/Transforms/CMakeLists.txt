@@ -6,7 +6,9 @@ quantopt_add_library(QuantOptNetTransforms
   Passes.cpp
   PromoteHalves.cpp
   RecognizeActivations.cpp
+  RecognizeGathers.cpp
   RecognizeNormalizations.cpp
+  Signature.cpp
 
   USES_MLIR
   PUBLIC QuantOptInterpreter

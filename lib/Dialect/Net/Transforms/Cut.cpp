@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantopt/Dialect/Net/Transforms/Cut.h"
+#include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -98,6 +99,10 @@ Expected<bool> net::cutNetwork(func::FuncOp network,
   if (ArrayRef(present).take_front(inputs.size()) == inputs &&
       (outputs.empty() || outputs.equals(getOutputNames(network))))
     return false;
+  if (hasCallers(network))
+    return makeError("function '{0}' has callers, which a cut would break; "
+                     "drop 'inputs' and 'outputs', or the calls",
+                     network.getName());
   assignNodeNames(network);
   QO_ASSIGN(SmallVector<NamedValue> first,
             findValues(network, "inputs", inputs));

@@ -97,6 +97,18 @@ static void composeTransposes(TransposeOp outer, RewriterBase &rewriter) {
   }
 }
 
+void net::composeReshapes(ReshapeOp outer, RewriterBase &rewriter) {
+  auto inner = outer.getInput().getDefiningOp<ReshapeOp>();
+  Tensor extents = getConstant(outer.getShape());
+  if (!inner || !extents || llvm::is_contained(extents.getValues<int64_t>(), 0))
+    return;
+  outer.getInputMutable().assign(inner.getInput());
+  if (inner.use_empty()) {
+    inheritNames(outer, inner);
+    rewriter.eraseOp(inner);
+  }
+}
+
 static bool returnsItsInput(Operation *op) {
   if (op->getNumOperands() == 0 || op->getNumResults() != 1 ||
       op->getOperand(0).getType() != op->getResult(0).getType())
@@ -175,6 +187,8 @@ static Error simplify(Operation *op, const FoldingLimit &limit,
   }
   if (auto transpose = dyn_cast<TransposeOp>(op))
     composeTransposes(transpose, rewriter);
+  if (auto reshape = dyn_cast<ReshapeOp>(op))
+    composeReshapes(reshape, rewriter);
   if (auto select = dyn_cast<SelectOp>(op);
       select && getSplat(select.getCondition()) == 1.0 &&
       select.getChosen().getType() == select.getType() &&
@@ -246,11 +260,4 @@ LogicalResult net::foldConstants(func::FuncOp network) {
 
 LogicalResult net::foldAllConstants(func::FuncOp network) {
   return fold(network, {.allowsMany = true});
-}
-
-void net::updateSignature(func::FuncOp network) {
-  Block &body = network.front();
-  network.setType(FunctionType::get(network.getContext(),
-                                    body.getArgumentTypes(),
-                                    body.getTerminator()->getOperandTypes()));
 }

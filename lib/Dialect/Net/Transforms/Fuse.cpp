@@ -80,6 +80,44 @@ static bool isFinite(const ChannelAffine &affine) {
                       [](double value) { return std::isfinite(value); });
 }
 
+/// Moves a reshape that keeps the rows of `op` behind its one reader, if that
+/// is a clamp or arithmetic with a constant.
+static void hoistOverReshapes(Operation *op, RewriterBase &rewriter) {
+  Value result = op->getResult(0);
+  int64_t channels = getTensorType(result).getShape().back();
+  auto reshape = dyn_cast_or_null<ReshapeOp>(getSoleUser(result));
+  Operation *user = reshape ? getSoleUser(reshape) : nullptr;
+  if (!user || isDynamic(channels) || reshape.getType().getRank() == 0 ||
+      reshape.getType().getShape().back() != channels ||
+      user->getNumResults() != 1 ||
+      user->getResult(0).getType() != reshape.getType() ||
+      !(isa<ClampOp>(user) ||
+        (isa<BinaryOpInterface>(user) &&
+         getChannelAffine(user, reshape, reshape.getType().getRank() - 1,
+                          channels))))
+    return;
+  rewriter.setInsertionPoint(reshape);
+  for (OpOperand &operand : user->getOpOperands()) {
+    Tensor values = getConstant(operand.get());
+    operand.set(values ? createConstant(rewriter, user->getLoc(),
+                                        values.reshape(values.getNumElements()))
+                       : result);
+  }
+  user->getResult(0).replaceAllUsesWith(reshape);
+  user->getResult(0).setType(result.getType());
+  user->moveBefore(reshape);
+  reshape.getInputMutable().assign(user->getResult(0));
+  setCutName(reshape, getCutName(user));
+  if (auto back = dyn_cast_or_null<ReshapeOp>(getSoleUser(reshape))) {
+    composeReshapes(back, rewriter);
+    if (back.getInput().getType() == back.getType() &&
+        back.getType().hasStaticShape() &&
+        back.getInput() == user->getResult(0))
+      absorbUser(user, back, rewriter);
+  }
+  rewriter.setInsertionPoint(op);
+}
+
 /// Absorbs the chain of per-channel affine nodes after `op`, and appends what
 /// they do to `total`. Returns whether there were any.
 static bool absorbAffineUsers(Operation *op, size_t axis, ChannelAffine &total,
@@ -87,7 +125,12 @@ static bool absorbAffineUsers(Operation *op, size_t axis, ChannelAffine &total,
   Value result = op->getResult(0);
   auto clampable = dyn_cast<ClampableOpInterface>(op);
   bool changed = false;
-  while (Operation *user = getSoleUser(result)) {
+  auto findUser = [&] {
+    if (isa<MatMulOp>(op))
+      hoistOverReshapes(op, rewriter);
+    return getSoleUser(result);
+  };
+  while (Operation *user = findUser()) {
     std::optional<ChannelAffine> next =
         getChannelAffine(user, result, axis, std::ssize(total.factors));
     auto clamped = dyn_cast<ClampableOpInterface>(user);

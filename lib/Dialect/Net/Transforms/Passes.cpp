@@ -19,6 +19,7 @@ namespace quantopt::net {
 #define GEN_PASS_DEF_FOLDCONSTANTSPASS
 #define GEN_PASS_DEF_FUSEPASS
 #define GEN_PASS_DEF_RECOGNIZEACTIVATIONSPASS
+#define GEN_PASS_DEF_RECOGNIZEGATHERSPASS
 #define GEN_PASS_DEF_RECOGNIZENORMALIZATIONSPASS
 #include "quantopt/Dialect/Net/Transforms/CleanupPasses.h.inc"
 } // namespace quantopt::net
@@ -33,6 +34,7 @@ LogicalResult net::cleanUp(func::FuncOp network) {
   assignNodeNames(network);
   if (failed(foldConstants(network)))
     return failure();
+  recognizeGathers(network);
   recognizeNormalizations(network);
   recognizeActivations(network);
   fuse(network);
@@ -70,6 +72,7 @@ QO_DEFINE_PASS(CleanupPass, cleanUp);
 QO_DEFINE_PASS(FoldConstantsPass, foldConstants);
 QO_DEFINE_PASS(FusePass, fuse);
 QO_DEFINE_PASS(RecognizeActivationsPass, recognizeActivations);
+QO_DEFINE_PASS(RecognizeGathersPass, recognizeGathers);
 QO_DEFINE_PASS(RecognizeNormalizationsPass, recognizeNormalizations);
 
 struct CutPass final : impl::CutPassBase<CutPass> {

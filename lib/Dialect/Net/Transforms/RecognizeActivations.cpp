@@ -7,6 +7,7 @@
 #include "Rewriting.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 
@@ -71,6 +72,10 @@ public:
       return rewriteProduct();
     if (auto clamp = dyn_cast<ClampOp>(root))
       return rewriteClamp(clamp.getInput(), toClamp(clamp.getBoundsAttr()));
+    if (auto select = dyn_cast<SelectOp>(root))
+      return rewriteSelect(select);
+    if (isa<AddOp>(root) && !root->hasAttr("clamp"))
+      return rewriteSumOfSides();
     std::optional<ScalarOp> with = ScalarOp::match(root);
     if (with && std::isnan(with->scalar))
       return;
@@ -260,6 +265,52 @@ private:
     }
   }
 
+  /// `max(x, 0) + alpha * min(x, 0)`.
+  void rewriteSumOfSides() {
+    for (unsigned side : {0, 1}) {
+      inside.clear();
+      auto above = enter<ClampOp>(root->getOperand(side));
+      if (!above || toClamp(above.getBoundsAttr()) != Clamp{0, kInfinity})
+        continue;
+      Affine slope = matchAffine(root->getOperand(1 - side));
+      auto below = enter<ClampOp>(slope.x);
+      if (below && below.getInput() == above.getInput() && slope.term == 0 &&
+          toClamp(below.getBoundsAttr()) == Clamp{-kInfinity, 0})
+        return replace<LeakyReluOp>(above.getInput(),
+                                    {getFloat("alpha", slope.factor)});
+    }
+  }
+
+  /// `x > 0 ? x : slopes * x`, and `x > 20 ? x : log(exp(x) + 1)`.
+  void rewriteSelect(SelectOp select) {
+    // From here on, softplus is the identity in f32.
+    constexpr double kLinearFrom = 15;
+    Value x = select.getChosen();
+    auto test = enter<CompareOp>(select.getCondition());
+    if (!test || test.getRhs() != x || x.getType() != select.getType() ||
+        !llvm::is_contained({Predicate::Less, Predicate::LessOrEqual},
+                            test.getPredicate()))
+      return;
+    std::optional<double> threshold = getSplat(test.getLhs());
+    if (auto product = enter<MulOp>(select.getOtherwise())) {
+      Value slopes =
+          product.getLhs() == x ? product.getRhs() : product.getLhs();
+      if (threshold != 0.0 || !isConstant(slopes) ||
+          !llvm::is_contained(product.getOperands(), x))
+        return;
+      if (std::optional<ScalarOp> with = ScalarOp::match(product))
+        return replace<LeakyReluOp>(x, {getFloat("alpha", with->scalar)});
+      return replace<PReluOp>({x, slopes});
+    }
+    auto log = enter<LogOp>(select.getOtherwise());
+    if (!log || !(threshold >= kLinearFrom))
+      return;
+    Affine sum = matchAffine(log.getInput());
+    if (auto exp = enter<ExpOp>(sum.x);
+        exp && sum.is(1, 1) && exp.getInput() == x)
+      replace<SoftplusOp>(x);
+  }
+
   NamedAttribute getFloat(StringRef name, double value) {
     return {name, rewriter.getF32FloatAttr(static_cast<float>(value))};
   }
@@ -270,8 +321,8 @@ private:
   }
 
   template <typename Op>
-  void replace(Value x, ArrayRef<NamedAttribute> attributes = {}) {
-    OperationState state(root->getLoc(), Op::getOperationName(), x,
+  void replace(ValueRange operands, ArrayRef<NamedAttribute> attributes = {}) {
+    OperationState state(root->getLoc(), Op::getOperationName(), operands,
                          root->getResultTypes(), attributes);
     Operation *activation = rewriter.create(state);
     if (!getNodeName(root).empty())

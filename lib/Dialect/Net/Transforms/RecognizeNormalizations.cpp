@@ -7,7 +7,9 @@
 #include "Rewriting.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
@@ -40,11 +42,11 @@ static SmallVector<std::pair<Value, Value>, 2> getOrders(Value value) {
   return {};
 }
 
-/// What `value` reduces along `axis` alone, keeping it.
-static Value matchReduce(Value value, ReduceKind kind, int64_t axis) {
+/// What `value` reduces along `axes` alone, keeping them.
+static Value matchReduce(Value value, ReduceKind kind, ShapeRef axes) {
   auto reduce = get<ReduceOp>(value);
   return reduce && reduce.getKind() == kind && reduce.getKeepDims() &&
-                 reduce.getAxes() == ShapeRef(axis)
+                 reduce.getAxes() == axes
              ? Value(reduce.getInput())
              : nullptr;
 }
@@ -90,27 +92,64 @@ static SmallVector<std::pair<Value, Value>, 2> matchQuotients(Value value,
 }
 
 /// The `x` of `x - reduce(x)`.
-static Value matchLess(Value value, ReduceKind kind, int64_t axis) {
+static Value matchLess(Value value, ReduceKind kind, ShapeRef axes) {
   auto difference = get<SubOp>(value);
-  return difference && matchReduce(difference.getRhs(), kind, axis) ==
+  return difference && matchReduce(difference.getRhs(), kind, axes) ==
                            difference.getLhs()
              ? Value(difference.getLhs())
              : nullptr;
 }
 
+/// Whether no element of `value` can be infinite, as that of a mask may be.
+static bool isFinite(Value value, unsigned depth = 8) {
+  if (Tensor constant = getConstant(value))
+    return llvm::all_of(constant.toVector<float>(),
+                        [](float each) { return std::isfinite(each); });
+  Operation *op = value.getDefiningOp();
+  return isa_and_nonnull<WeightedOpInterface>(op) ||
+         (isa_and_nonnull<AddOp, MulOp, ReshapeOp, TransposeOp>(op) &&
+          depth > 0 && llvm::all_of(op->getOperands(), [&](Value operand) {
+            return isFinite(operand, depth - 1);
+          }));
+}
+
+/// Whether each row of `scores` has a finite element.
+static bool hasOpenRows(Value scores) {
+  for (auto [products, mask] : getOrders<AddOp>(scores)) {
+    Tensor terms = getConstant(mask);
+    if (!terms || terms.getRank() == 0 || !isFinite(products))
+      continue;
+    ArrayRef<float> rest = terms.getValues<float>();
+    for (int64_t width = terms.getShape().back(); !rest.empty();
+         rest = rest.drop_front(width))
+      if (!std::isfinite(*llvm::max_element(rest.take_front(width))))
+        return false;
+    return true;
+  }
+  return isFinite(scores);
+}
+
 namespace {
-/// `mean(deviation^2) + epsilon`, along the last axis.
+/// `mean(deviation^2) + epsilon`, along the last axes.
 struct Variance {
   Value deviation;
   double epsilon = 0;
+  Shape axes;
 
   static Variance match(Value value) {
-    int64_t last = value ? getTensorType(value).getRank() - 1 : 0;
-    for (auto [mean, term] : getOrders<AddOp>(value))
-      if (std::optional<double> epsilon = getScalar(term, mean);
-          epsilon >= 0.0 && std::isfinite(*epsilon))
-        return {matchPower(matchReduce(mean, ReduceKind::Mean, last), 2),
-                *epsilon};
+    for (auto [mean, term] : getOrders<AddOp>(value)) {
+      std::optional<double> epsilon = getScalar(term, mean);
+      auto reduce = get<ReduceOp>(mean);
+      if (!reduce || !(epsilon >= 0.0) || !std::isfinite(*epsilon))
+        continue;
+      RankedTensorType type = reduce.getInput().getType();
+      int64_t count = std::ssize(reduce.getAxes());
+      Shape axes =
+          llvm::to_vector<6>(llvm::seq(type.getRank() - count, type.getRank()));
+      if (count == 1 || (count > 1 && getNumElements(type.getShape()) > 0))
+        return {matchPower(matchReduce(mean, ReduceKind::Mean, axes), 2),
+                *epsilon, axes};
+    }
     return {};
   }
 };
@@ -125,7 +164,7 @@ public:
 
   bool rewrite() {
     return mergeReductions() || rewriteMean() || rewriteSoftmax() ||
-           rewriteNorm() || rewriteFoldedNorm();
+           dropGuard() || rewriteNorm() || rewriteFoldedNorm();
   }
 
 private:
@@ -190,13 +229,36 @@ private:
     return false;
   }
 
+  /// PyTorch makes a row zero where all its scores are minus infinity. In ONNX
+  /// it asks for NaNs instead.
+  bool dropGuard() {
+    auto guard = dyn_cast<SelectOp>(root);
+    auto softmax = guard ? get<SoftmaxOp>(guard.getOtherwise()) : nullptr;
+    if (!softmax || softmax.getAxisAttr().getInt() != last ||
+        softmax.getType() != guard.getType())
+      return false;
+    auto isNaN = get<CompareOp>(guard.getCondition());
+    auto isMasked = get<CompareOp>(
+        matchReduce(guard.getCondition(), ReduceKind::Min, last));
+    bool isGuard =
+        isNaN ? isNaN.getPredicate() == Predicate::NotEqual &&
+                    llvm::count(isNaN.getOperands(), softmax.getResult()) == 2
+              : isMasked && isMasked.getPredicate() == Predicate::Equal &&
+                    isMasked.getLhs() == softmax.getInput() &&
+                    getSplat(isMasked.getRhs()) == -HUGE_VAL;
+    if (!isGuard || !hasOpenRows(softmax.getInput()))
+      return false;
+    return replace(rewriter.clone(*softmax));
+  }
+
   bool rewriteNorm() {
     for (auto [numerator, square] : matchQuotients(result, 0.5)) {
       Variance variance = Variance::match(square);
       if (!variance.deviation)
         continue;
-      if (Value x = matchLess(numerator, ReduceKind::Mean, last);
-          x && x == matchLess(variance.deviation, ReduceKind::Mean, last))
+      if (Value x = matchLess(numerator, ReduceKind::Mean, variance.axes);
+          x &&
+          x == matchLess(variance.deviation, ReduceKind::Mean, variance.axes))
         return replaceByNorm(x, {}, variance, /*isRms=*/false);
       if (numerator == variance.deviation)
         return replaceByNorm(numerator, {}, variance, /*isRms=*/true);
@@ -212,7 +274,7 @@ private:
         for (auto [scale, square] : matchQuotients(gain, 0.5)) {
           Variance variance = Variance::match(square);
           auto difference = get<SubOp>(shift);
-          if (!difference ||
+          if (!difference || variance.axes.size() != 1 ||
               matchLess(variance.deviation, ReduceKind::Mean, last) != x)
             continue;
           for (auto [mean, factor] : getOrders<MulOp>(difference.getRhs()))
@@ -242,10 +304,27 @@ private:
           rewriter, constant.getLoc(), values.reshape(values.getNumElements()),
           getNodeName(root)));
     }
-    return replace(LayerNormOp::create(
-        rewriter, root->getLoc(), result.getType(), x, parameters,
-        APFloat(static_cast<float>(variance.epsilon)), isRms, nullptr,
-        nullptr));
+    RankedTensorType type = getTensorType(result);
+    bool isMerged = variance.axes.size() > 1;
+    if (isMerged) {
+      Shape rows(type.getShape().drop_back(variance.axes.size()));
+      rows.push_back(
+          getNumElements(type.getShape().take_back(variance.axes.size())));
+      x = createReshape(x, rows);
+    }
+    Value norm = LayerNormOp::create(
+        rewriter, root->getLoc(), isMerged ? x.getType() : type, x, parameters,
+        APFloat(static_cast<float>(variance.epsilon)), isRms, nullptr, nullptr);
+    return replace((isMerged ? createReshape(norm, type.getShape()) : norm)
+                       .getDefiningOp());
+  }
+
+  Value createReshape(Value input, ShapeRef shape) {
+    Value extents =
+        createConstant(rewriter, root->getLoc(), Tensor::vectorOf(shape));
+    return ReshapeOp::create(rewriter, root->getLoc(),
+                             getTensorType(input).clone(shape), input, extents,
+                             /*allow_zero=*/false, nullptr, nullptr);
   }
 
   bool replace(Operation *replacement) {

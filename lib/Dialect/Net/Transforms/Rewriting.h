@@ -8,10 +8,12 @@
 #define QUANTOPT_LIB_DIALECT_NET_TRANSFORMS_REWRITING_H
 
 #include "mlir/IR/PatternMatch.h"
+#include "quantopt/Dialect/Net/IR/CutNames.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
 
 namespace quantopt::net {
@@ -45,12 +47,16 @@ inline mlir::Operation *getSoleUser(mlir::Value value) {
              : nullptr;
 }
 
+/// Makes a reshape of a reshape read from before both.
+void composeReshapes(ReshapeOp outer, mlir::RewriterBase &rewriter);
+
 /// Removes `user`, whose work `node` has taken over.
 inline void absorbUser(mlir::Operation *node, mlir::Operation *user,
                        mlir::RewriterBase &rewriter) {
   logDecision("absorbed", node->getResult(0), "takes over {0}",
               describeNode(user));
   inheritNames(node, user);
+  setCutName(node, getCutName(user));
   node->getResult(0).setType(user->getResult(0).getType());
   rewriter.replaceOp(user, node);
 }

@@ -17,7 +17,7 @@ func.func @main(%x: !t {net.name = "x"}) -> !t {
 }
 
 // -----
-// expected-error @+1 {{the module holds several functions; name the network 'main'}}
+// expected-error @+1 {{the module holds several functions, 'a', 'b'; name the network with 'entry', as in entry=a}}
 module {
   func.func @a() { return }
   func.func @b() { return }

@@ -26,12 +26,13 @@ def Net_CompareOp : Net_Node<"compare", [Net_SameElements<["lhs", "rhs"]>]> {
   let operandFormat = "$lhs $predicate $rhs";
 }
 
-def Net_SelectOp : Net_Node<"select",
-    [Net_SameElements<["chosen", "otherwise", "result"]>]> {
+def Net_SelectOp : Net_Node<"select", [
+    DeclareOpInterfaceMethods<Net_QuantizableOpInterface, ["getOperandRole"]>,
+    Net_JoinsScales, Net_CopiesOperands]> {
   let summary = "Computes `condition ? chosen : otherwise`, with broadcasting";
-  let nodeArguments = (ins Net_BoolTensor:$condition, Net_PlainTensor:$chosen,
-                           Net_PlainTensor:$otherwise);
-  let results = (outs Net_PlainTensor:$result);
+  let nodeArguments = (ins Net_BoolTensor:$condition, Net_Tensor:$chosen,
+                           Net_Tensor:$otherwise);
+  let results = (outs Net_Tensor:$result);
 }
 
 def Net_RangeOp : Net_Node<"range",

@@ -61,4 +61,29 @@ def Net_TableOp : Net_Node<"table"> {
   let hasVerifier = 1;
 }
 
+def Net_SignedTensor : RankedTensorOf<[I8, I16, I32, I64]>;
+
+def Net_BitwiseOp : Net_Node<"bitwise",
+    [AllElementTypesMatch<["lhs", "rhs", "result"]>]> {
+  let summary = "Combines or shifts the bits of two broadcast tensors";
+  let description = [{
+    A shift takes its amount from `rhs`, modulo the width of the type.
+    `shift_right` keeps the sign and rounds down, and `round_right` rounds to
+    nearest, with ties upwards. `shift_right_unsigned` fills with zeros.
+  }];
+  let nodeArguments = (ins
+    Net_SignedTensor:$lhs, Net_SignedTensor:$rhs, Net_BitwiseKind:$kind);
+  let results = (outs Net_SignedTensor:$result);
+  let operandFormat = "$lhs $kind $rhs";
+  let typeFormat = "custom<BinaryTypes>(type($lhs), type($rhs), type($result))";
+}
+
+def Net_LeadingZerosOp : Net_Node<"leading_zeros"> {
+  let summary = "Counts the zeros above the highest set bit of each element";
+  let nodeArguments = (ins RankedTensorOf<[I32]>:$input);
+  let results = (outs RankedTensorOf<[I32]>:$result);
+  let operandFormat = "$input";
+  let typeFormat = Net_UnaryTypes;
+}
+
 #endif // QUANTOPT_DIALECT_NET_IR_INTEGEROPS_TD

@@ -46,6 +46,9 @@ def Net_Dialect : Dialect {
     | `net.config` | module, argument, node | The resolved configuration, or what a node overrides. |
     | `net.metadata` | module | The model's own key-value strings. |
     | `net.onnx` | module, argument, result | What the ONNX file said besides: its opset, doc strings, denotations, and ports that are no tensors of numbers. |
+    | `net.entry` | function | It is the network that the passes work on, and that the attributes of its module describe. |
+    | `net.parked` | function | The attributes that its module had when `entry` turned to another network. |
+    | `net.wraps` | function | It gives the callers of the named network the signature that they were written for. |
     | `net.name` | argument, result, op of another dialect | The name that arrays and overrides are keyed by. |
     | `net.scale`, `net.zero_point`, `net.scale_axis` | argument, result | What plain integers stand for. With an axis, the first two are arrays. |
     | `net.dims` | argument, result | The declared extents: numbers or symbols. |
@@ -56,6 +59,7 @@ def Net_Dialect : Dialect {
     | `net.adapter` | node | A multiplication that `--equalize-channels` has added. |
     | `net.dynamic` | `net.matmul`, `net.recurrent` | It rounds its f32 input, and its hidden state, to the uint8 that covers each run's values. With weights from `net.unpack`, it rounds each block to int8. |
     | `net.expand_weights` | module | In ONNX, the weights of float layers are spelled so that a runtime makes floats of them once. |
+    | `net.single_nodes` | module | In ONNX, each quantized op is one node between its casts, at whatever opset that needs. |
     | `net.sqnr` | node | The measured dB of its result: accumulated, and with only its own error. |
   }];
   let dependentDialects = ["::mlir::quant::QuantDialect",
@@ -149,7 +153,7 @@ def Net_AllOperandsAreData : Net_Trait<"AllOperandsAreData">;
 // The op is cheaper if its operands and its result all have one scale.
 def Net_JoinsScales : Net_Trait<"JoinsScales">;
 
-// Each element of the operands appears in the result, unchanged.
+// Each element of the result is one of the operands', unchanged.
 def Net_CopiesOperands : Net_Trait<"CopiesOperands">;
 
 // The result has the very elements of operand 0, so one set of statistics

@@ -38,6 +38,10 @@ inline constexpr llvm::StringLiteral kWitnessesAttr = "net.witnesses";
 inline constexpr llvm::StringLiteral kAdapterAttr = "net.adapter";
 inline constexpr llvm::StringLiteral kDynamicAttr = "net.dynamic";
 inline constexpr llvm::StringLiteral kExpandWeightsAttr = "net.expand_weights";
+inline constexpr llvm::StringLiteral kSingleNodesAttr = "net.single_nodes";
+inline constexpr llvm::StringLiteral kEntryAttr = "net.entry";
+inline constexpr llvm::StringLiteral kParkedAttr = "net.parked";
+inline constexpr llvm::StringLiteral kWrapsAttr = "net.wraps";
 
 } // namespace quantopt::net
 

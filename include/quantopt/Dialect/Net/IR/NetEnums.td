@@ -21,6 +21,11 @@ def Net_AutoPad : Net_Enum<"AutoPad", "where the odd padding goes", [
 def Net_Predicate : Net_Enum<"Predicate", "kind of comparison", [
   ["Equal", "eq"], ["NotEqual", "ne"], ["Less", "lt"], ["LessOrEqual", "le"]]>;
 
+def Net_BitwiseKind : Net_Enum<"BitwiseKind", "operation on bits", [
+  ["And", "and"], ["Or", "or"], ["Xor", "xor"], ["ShiftLeft", "shift_left"],
+  ["ShiftRight", "shift_right"], ["RoundRight", "round_right"],
+  ["ShiftRightUnsigned", "shift_right_unsigned"]]>;
+
 def Net_Cell : Net_Enum<"Cell", "kind of recurrent layer", [
   ["Rnn", "rnn"], ["Gru", "gru"], ["Lstm", "lstm"]]>;
 

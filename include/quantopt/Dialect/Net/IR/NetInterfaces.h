@@ -153,6 +153,9 @@ OperandRole getDefaultRole(mlir::Operation *op, unsigned index);
 /// resize. Empty for most. docs/Targets.md lists them.
 StringRef getVariant(mlir::Operation *op);
 
+/// That variant, and each further thing that sets the op apart.
+SmallVector<StringRef> getVariants(mlir::Operation *op);
+
 /// Checks that a quantizable op has a legal combination of element types.
 Error checkElementTypes(mlir::Operation *op);
 

@@ -13,8 +13,9 @@
 
 namespace quantopt::net {
 
-/// The module's only function with a body, or else the one named `main`.
-/// Checks that it is one block on tensors that we can hold.
+/// The function that is marked as the entry, or else the only network in the
+/// module and those within it, or the one named `main`, or the only one that
+/// nothing calls. Checks that it is one block on tensors that we can hold.
 Expected<mlir::func::FuncOp> findNetwork(mlir::ModuleOp module);
 
 /// The checks of `findNetwork`.

@@ -21,6 +21,7 @@ mlir::LogicalResult foldConstants(mlir::func::FuncOp network);
 mlir::LogicalResult foldAllConstants(mlir::func::FuncOp network);
 void recognizeActivations(mlir::func::FuncOp network);
 void recognizeNormalizations(mlir::func::FuncOp network);
+void recognizeGathers(mlir::func::FuncOp network);
 void fuse(mlir::func::FuncOp network);
 void absorbCasts(mlir::func::FuncOp network);
 
@@ -36,7 +37,8 @@ void promoteBetweenCasts(mlir::func::FuncOp network);
 Expected<mlir::Value> tryFold(mlir::Operation *node, int64_t maxElements,
                               mlir::OpBuilder &builder);
 
-/// Makes the function's type follow its arguments and what it returns.
+/// Makes the function's type follow its arguments and what it returns. Its
+/// callers then go through a wrapper of the type that they know.
 void updateSignature(mlir::func::FuncOp network);
 
 } // namespace quantopt::net

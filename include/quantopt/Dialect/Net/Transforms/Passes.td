@@ -16,7 +16,7 @@ class Net_Pass<string name> : Pass<name, "::mlir::ModuleOp"> {
 def CleanupPass : Net_Pass<"net-cleanup"> {
   let summary = "Run all float clean-up, and give each node a unique name";
   let description = [{
-    Runs `net-fold-constants`, both recognizers and `net-fuse`, in nested nets
+    Runs `net-fold-constants`, the three recognizers and `net-fuse`, in nested nets
     too. Each `func.call` first becomes a `net.subgraph`. `--configure` does
     all this itself.
   }];
@@ -49,7 +49,7 @@ def RecognizeActivationsPass : Net_Pass<"net-recognize-activations"> {
   let summary = "Replace decomposed activations by one op each";
   let description = [{
     Finds SiLU, Mish, GELU, hard sigmoid and hard swish, with their factors in
-    any order, leaky ReLU, and clamps that are spelled with `min` and `max`.
+    any order, leaky ReLU, PReLU, softplus, and clamps that are spelled with `min` and `max`.
   }];
 }
 
@@ -57,7 +57,19 @@ def RecognizeNormalizationsPass : Net_Pass<"net-recognize-normalizations"> {
   let summary = "Replace decomposed means, softmaxes and layer norms by one op each";
   let description = [{
     Finds the forms that PyTorch, TensorFlow and TOSA's converters write, with
-    or without centring.
+    or without centring. A norm over several trailing axes, as an instance norm
+    is, becomes a layer norm between reshapes. The guard that PyTorch puts on a
+    softmax goes where no row can be masked as a whole.
+  }];
+}
+
+def RecognizeGathersPass : Net_Pass<"net-recognize-gathers"> {
+  let summary = "Replace resizes, paddings and group norms that are spelled with gathers";
+  let description = [{
+    torch-mlir spells these as gathers from the flattened tensor, with a
+    constant index for each element, and arithmetic around them. The pass runs
+    such a region on a probe of noise, and replaces it by the op that gives the
+    same result.
   }];
 }
 
@@ -66,7 +78,7 @@ def FusePass : Net_Pass<"net-fuse"> {
   let description = [{
     Folds batch norm and arithmetic with per-channel constants into the weights
     and the bias or into a layer norm, zero padding into a convolution, and a clamp into the node
-    before it. A mean over all spatial axes becomes a global pool.
+    before it, also across a reshape that keeps the channels. A mean over all spatial axes becomes a global pool.
   }];
 }
 

@@ -1,0 +1,21 @@
+//===- Cuts.h - The cut that avoids some nodes ------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_QUANTIZATION_CUTS_H
+#define QUANTOPT_QUANTIZATION_CUTS_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace quantopt {
+
+/// Says which `inputs` or `outputs` leave the most layers of `network` and none
+/// of `avoided`, which are ops of its body.
+std::string suggestCut(mlir::func::FuncOp network,
+                       llvm::ArrayRef<mlir::Operation *> avoided);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_QUANTIZATION_CUTS_H

@@ -1,0 +1,28 @@
+//===- FileFormats.h - Which format a model file is in ----------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_PIPELINES_FILEFORMATS_H
+#define QUANTOPT_LIB_PIPELINES_FILEFORMATS_H
+
+#include "quantopt/Support/Error.h"
+
+namespace quantopt {
+
+enum class FileFormat : uint8_t { Text, Bytecode, Onnx, Tosa };
+
+/// By the extension. Fails for that of a format that we neither read nor write.
+Expected<FileFormat> getFileFormat(StringRef path);
+
+/// Whether MLIR's own parser and printer serve it.
+inline bool isMlir(FileFormat format) { return format <= FileFormat::Bytecode; }
+
+/// What to do about MLIR that did not parse, if it is another compiler's.
+/// Otherwise empty.
+StringRef explainUnparsed(StringRef contents);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_PIPELINES_FILEFORMATS_H

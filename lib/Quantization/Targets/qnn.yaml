@@ -1,0 +1,61 @@
+# Qualcomm's HTP, through ONNX Runtime's QNN provider. It takes a QDQ file as
+# one partition if no node computes in float.
+version: 2
+integer_only: true
+floats: false
+single_nodes: true
+activations:
+  types: [uint8, uint16]
+weights:
+  types: [int8, int4]
+  zero_point: false
+channel_outputs: false
+ops:
+  conv:
+  conv_transpose: {except: [dilated, grouped, output_padding]}
+  matmul:
+  abs:
+  add:
+  avg_pool: {except: [dilated, lopsided]}
+  clamp:
+  concat:
+  cos:
+  div:
+  elu:
+  exp:
+  gelu:
+  global_avg_pool:
+  hard_sigmoid:
+  hard_swish:
+  layer_norm:
+  leaky_relu:
+  log:
+  max:
+  min:
+  mul:
+  neg:
+  pow:
+  prelu: {except: [by_tensor]}
+  reduce: {except: [prod]}
+  select:
+  sigmoid:
+  sin:
+  softmax:
+  softplus:
+  sqrt:
+  sub:
+  tanh:
+  shape:
+  depth_to_space:
+  expand:
+  flatten:
+  gather:
+  max_pool: {except: [dilated]}
+  pad:
+  reshape:
+  resize: {except: [nearest_fractional]}
+  slice:
+  tile:
+  squeeze:
+  transpose:
+  unsqueeze:
