@@ -95,6 +95,7 @@ quantopt_add_library(QuantOptQuantization
   Integer/Casts.cpp
   Integer/IntegerBuilder.cpp
   Integer/IntegerLowering.cpp
+  Integer/LowerDecisions.cpp
   Integer/LowerElementwise.cpp
   Integer/LowerLinear.cpp
   Integer/LowerNormalize.cpp

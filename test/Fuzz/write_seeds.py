@@ -11,8 +11,9 @@ import numpy as np
 import onnx
 from PIL import Image
 
+import test_tosa_files
 from benchmarks.files import QUANT_OPT
-from harness import ROOT
+from harness import ROOT, opt
 from random_graphs import RandomGraph
 
 CORPUS = Path("corpus").resolve()
@@ -111,9 +112,16 @@ def add_configs():
         add("config", str(index), text.encode())
 
 
+def add_tosa():
+    for index, case in enumerate(test_tosa_files.CASES):
+        test_tosa_files.write_function(*case)
+        opt("model.mlir", "-o", "model.tosa")
+        add("tosa", str(index), Path("model.tosa").read_bytes())
+
+
 scratch = tempfile.mkdtemp()
 os.chdir(scratch)
-for write in add_arrays, add_configs, add_statistics, add_node_tests, add_random_graphs:
+for write in add_arrays, add_configs, add_statistics, add_tosa, add_node_tests, add_random_graphs:
     write()
 for path in ROOT.glob("test/**/*.mlir"):
     for index, part in enumerate(path.read_text().split("// -----") * ("errors" not in path.name)):

@@ -95,6 +95,22 @@ def test_best_class(target, op, last):
     )
 
 
+@pytest.mark.parametrize("target", arm.CHIPS)
+def test_mask_of_integers_needs_no_floats(target):
+    g = Graph()
+    scores = g.input(1, 6, 8)
+    mask = g.input(value=np.int32([[[1, 1, 1, 1, 1, 0, 0, 0]]]), declared=(1, 1, 8))
+    masked = g.Add(scores, g.Mul(g.Sub(1.0, g.Cast(mask, to=1)), -1e4))
+    model = g.save(g.Softmax(masked))
+    np.savez("samples.npz", x=g.normal(16, 1, 6, 8), y=np.stack([g.feeds["y"]] * 16))
+    quantize(model, "samples.npz", f"target={target} strict", "model.tosa")
+    arm.assert_compiles("model.tosa", target)
+    feeds = g.feeds | {"x": np.load("samples.npz")["x"][0]}
+    np.savez("feeds.npz", **feeds)
+    printed = run("quant-run", "model.tosa", "--input=feeds.npz", f"--reference={model}").stdout
+    assert float(printed.split("SQNR ")[1].split()[0]) > 25
+
+
 def build_with_bad_tail(g):
     hidden = g.Relu(g.conv(g.Relu(g.conv(g.input(1, 3, 6, 6), 3, 8)), 8, 200))
     return g.ArgMax(hidden, axis=1, name="bad")

@@ -8,7 +8,7 @@ import pytest
 
 import upstream
 from benchmarks.tables import METHODS
-from harness import EXAMPLE, Graph, interpret, opt, refusal, run
+from harness import EXAMPLE, Graph, interpret, opt, quantize, refusal, run
 from oracles import run_ort, worst_sqnr
 
 

@@ -83,7 +83,8 @@ static std::optional<Obstacle> findMissingKernel(Operation *node,
   if (!quantizable || !support)
     return Obstacle{missing};
   StringRef lacking = findLackingVariant(*support, node, config);
-  StringRef variant = lacking.empty() ? getVariant(node) : lacking;
+  StringRef variant =
+      getVariant(node).starts_with(lacking) ? getVariant(node) : lacking;
   if (!lacking.empty() || (support->needsSharedScale &&
                            quantizable.getScaleRule() != ScaleRule::Shared))
     return Obstacle{variant.empty() ? missing

@@ -65,6 +65,11 @@ SmallVector<OpOperand *, 2> quantopt::findAffineOperands(Operation *node) {
   return operands;
 }
 
+bool quantopt::castsIntegers(Operation *op) {
+  return isa_and_nonnull<CastOp>(op) && isF32Tensor(op->getResult(0)) &&
+         getElementTypeOrSelf(op->getOperand(0)).isSignlessInteger();
+}
+
 bool quantopt::isAdapter(Operation *op) { return op->hasAttr(kAdapterAttr); }
 
 bool quantopt::holdsTokens(Value value, const TensorStatistics &statistics) {

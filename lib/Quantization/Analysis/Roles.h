@@ -30,6 +30,10 @@ SmallVector<mlir::OpOperand *, 2> findAffineOperands(mlir::Operation *node);
 /// Whether `op` is a multiplication that `--equalize-channels` has added.
 bool isAdapter(mlir::Operation *op);
 
+/// Whether `op` makes floats of integers or flags. In the integer form, its
+/// readers rescale those instead.
+bool castsIntegers(mlir::Operation *op);
+
 } // namespace quantopt
 
 #endif // QUANTOPT_LIB_QUANTIZATION_ANALYSIS_ROLES_H

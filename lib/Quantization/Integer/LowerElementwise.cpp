@@ -7,7 +7,6 @@
 #include "Integer/Lowerings.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
-#include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Kernels/Quantize.h"
@@ -95,64 +94,6 @@ Expected<Scaled> quantopt::lower(BinaryOpInterface op, IntegerBuilder &math) {
   default:
     return makeError("it has no integer form for these operands; add it to "
                      "'float_node_list'");
-  }
-}
-
-/// Null unless `floats` are dequantized from at most 16 bits and one scale.
-static Value findIntegers(Value floats) {
-  auto cast = floats.getDefiningOp<DequantizeOp>();
-  if (!cast)
-    return nullptr;
-  QuantParams params = getQuantParams(cast.getInput().getType());
-  return params.isPerTensor() && params.type.bits <= 16 ? Value(cast.getInput())
-                                                        : nullptr;
-}
-
-static void lowerCompare(CompareOp op, IntegerBuilder &math) {
-  double largest = 0;
-  double scale = 0;
-  for (Value operand : op.getOperands()) {
-    Value integers = findIntegers(operand);
-    if (!integers && !isConstant(operand))
-      return;
-    if (!integers)
-      continue;
-    QuantParams params = getQuantParams(integers.getType());
-    largest = std::max(largest, getBound(params) * params.scales[0]);
-    // Such fine steps leave a constant on its side of each coarse one.
-    scale =
-        std::max(scale, std::ldexp(double(params.scales[0]),
-                                   static_cast<int>(params.type.bits) - 24));
-  }
-  if (largest == 0)
-    return;
-  for (OpOperand &operand : op->getOpOperands()) {
-    Tensor reals = getConstant(operand.get());
-    if (!reals) {
-      operand.set(
-          math.rescale(math.read(findIntegers(operand.get())), scale).integers);
-      continue;
-    }
-    std::vector<double> near = reals.toVector<double>();
-    for (double &real : near)
-      real = std::fmax(std::fmin(real, 2 * largest), -2 * largest);
-    operand.set(
-        math.constantAt(Tensor::copyOf<double>(reals.getShape(), near), scale)
-            .integers);
-  }
-}
-
-void quantopt::lowerDecision(Operation *op, IntegerBuilder &math) {
-  if (auto compare = dyn_cast<CompareOp>(op))
-    return lowerCompare(compare, math);
-  if (Value integers =
-          isa<ArgMaxOp>(op) ? findIntegers(op->getOperand(0)) : nullptr) {
-    RankedTensorType type = getTensorType(integers);
-    op->setOperand(
-        0, StorageCastOp::create(
-               math.getBuilder(), op->getLoc(),
-               type.clone(getPlainType(op->getContext(), getStorageType(type))),
-               integers));
   }
 }
 

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Integer/LowerToInteger.h"
+#include "Analysis/Roles.h"
 #include "Integer/Lowerings.h"
 #include "Report/Summary.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
@@ -110,6 +111,8 @@ bool quantopt::mergesElements(Operation *op) {
 
 /// Whether `op` computes with quantized elements.
 static bool needsLowering(Operation *op) {
+  if (isa<QuantizeOp>(op))
+    return castsIntegers(op->getOperand(0).getDefiningOp());
   if (op->getNumOperands() == 0 || op->getNumResults() != 1 ||
       !isQuantized(op->getOperand(0).getType()))
     return false;
@@ -120,6 +123,15 @@ static bool needsLowering(Operation *op) {
 }
 
 static Expected<Scaled> compute(Operation *op, IntegerBuilder &math) {
+  if (isa<QuantizeOp>(op)) {
+    Value integers = op->getOperand(0).getDefiningOp()->getOperand(0);
+    unsigned bits =
+        std::min(getTensorType(integers).getElementTypeBitWidth(), 31U);
+    Type wide = math.getBuilder().getI32Type();
+    return Scaled{math.createAs<CastOp>(wide, integers),
+                  {1},
+                  std::ldexp(1, static_cast<int>(bits))};
+  }
   if (auto own = dyn_cast<IntegerLoweringOpInterface>(op))
     return own.lowerToInteger(math);
   if (auto weighted = dyn_cast<WeightedOpInterface>(op))
@@ -159,6 +171,10 @@ static Error lowerNode(Operation *op, Rounding rounding,
   if (auto resize = dyn_cast<ResizeOp>(op);
       resize && isQuantized(resize.getType()) && !needsLowering(op))
     dropFactors(resize, math);
+  if (Value known = findKnownDecision(op, math)) {
+    rewriter.replaceOp(op, known);
+    return Error::success();
+  }
   lowerDecision(op, math);
   if (!needsLowering(op))
     return Error::success();

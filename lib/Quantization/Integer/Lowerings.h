@@ -39,6 +39,10 @@ bool mergesElements(mlir::Operation *op);
 Scaled findExtremes(net::ReduceKind kind, mlir::Value quantized, ShapeRef axes,
                     bool keepDims, IntegerBuilder &math);
 
+/// The result of `op` where integers decide it, as none of them is infinite.
+/// That is how the guard of a softmax goes. Otherwise null.
+mlir::Value findKnownDecision(mlir::Operation *op, IntegerBuilder &math);
+
 /// Makes a comparison or an argmax of dequantized values read the integers.
 void lowerDecision(mlir::Operation *op, IntegerBuilder &math);
 

@@ -31,7 +31,7 @@ using namespace quantopt;
 using namespace quantopt::net;
 using Kind = Placement::Kind;
 
-static bool computesInFloat(Operation *node) {
+static bool makesFloats(Operation *node) {
   if (isOpaque(node))
     return node->hasAttr(kFloatReasonAttr) || isF32Tensor(node->getResult(0));
   // A model may bring quantized nodes along.
@@ -82,6 +82,10 @@ public:
   }
 
 private:
+  bool computesInFloat(Operation *node) const {
+    return makesFloats(node) && !(target.isIntegerOnly && castsIntegers(node));
+  }
+
   bool isDemanded(Value value) const {
     return target.isIntegerOnly || demanded.contains(value);
   }

@@ -234,6 +234,34 @@ static void foldPadding(ConvOp conv, RewriterBase &rewriter) {
   }
 }
 
+/// TOSA's windows must fit exactly, so its exporters crop what none reads.
+static void dropCrops(ConvOp conv, RewriterBase &rewriter) {
+  while (auto slice = conv.getInput().getDefiningOp<SliceOp>()) {
+    RankedTensorType whole = slice.getInput().getType();
+    if (hasOwnBackend(slice) || conv.getAutoPad() || !whole.hasStaticShape() ||
+        !isConstant(slice.getStarts()) || !isConstant(slice.getEnds()))
+      return;
+    Window cropped = conv.getInputWindow(slice.getType().getShape());
+    Window window = conv.getInputWindow(whole.getShape());
+    for (auto [axis, range] :
+         llvm::enumerate(cantFail(slice.getRanges(ShapeQuery())))) {
+      bool isUnread = axis >= 2 && cropped.size() == window.size() &&
+                      axis - 2 < window.size() &&
+                      window[axis - 2].padAfter == 0 &&
+                      window[axis - 2].output == cropped[axis - 2].output;
+      if (range.start != 0 || range.step != 1 ||
+          (range.count != whole.getDimSize(axis) && !isUnread))
+        return;
+    }
+    logDecision("absorbed", conv, "takes over {0}", describeNode(slice));
+    conv.getInputMutable().assign(slice.getInput());
+    if (slice.use_empty()) {
+      inheritNames(conv, slice);
+      rewriter.eraseOp(slice);
+    }
+  }
+}
+
 static void fuseClamp(ClampableOpInterface op, RewriterBase &rewriter) {
   auto clamp = dyn_cast_or_null<ClampOp>(getSoleUser(op->getResult(0)));
   if (!clamp || !op.getFusedClamp().isIdentity())
@@ -271,8 +299,10 @@ void net::fuse(func::FuncOp network) {
       return convertToGlobalPool(mean, rewriter);
     if (auto norm = dyn_cast<LayerNormOp>(node))
       return foldAffineUsers(norm, rewriter);
-    if (auto conv = dyn_cast<ConvOp>(node))
+    if (auto conv = dyn_cast<ConvOp>(node)) {
+      dropCrops(conv, rewriter);
       foldPadding(conv, rewriter);
+    }
     if (auto weighted = dyn_cast<WeightedOpInterface>(node))
       foldAffineUsers(weighted, rewriter);
     if (auto clampable = dyn_cast<ClampableOpInterface>(node))

@@ -51,3 +51,18 @@ func.func @spatial_mean(%x: tensor<?x3x5x5xf32>) -> tensor<?x3xf32> {
   %0 = net.reduce "mean" %x mean axes [3, 2] : tensor<?x3x5x5xf32> -> tensor<?x3xf32>
   return %0 : tensor<?x3xf32>
 }
+
+// -----
+// A crop goes only if the convolution would not have read what it drops.
+// CHECK-LABEL: @crops
+// CHECK:       net.slice "crop"
+// CHECK:       net.conv "skips" %arg0
+// CHECK:       net.conv "reads" %{{[0-9]}}
+func.func @crops(%x: tensor<1x1x4xf32>, %w: tensor<1x1x1xf32>) -> (tensor<1x1x2xf32>, tensor<1x1x3xf32>) {
+  %start = net.constant dense<0> : tensor<1xi64>
+  %end = net.constant dense<3> : tensor<1xi64>
+  %0 = net.slice "crop" %x, %start, %end axes [2] : (tensor<1x1x4xf32>, tensor<1xi64>, tensor<1xi64>) -> tensor<1x1x3xf32>
+  %1 = net.conv "skips" %0, %w strides [2] : (tensor<1x1x3xf32>, tensor<1x1x1xf32>) -> tensor<1x1x2xf32>
+  %2 = net.conv "reads" %0, %w : (tensor<1x1x3xf32>, tensor<1x1x1xf32>) -> tensor<1x1x3xf32>
+  return %1, %2 : tensor<1x1x2xf32>, tensor<1x1x3xf32>
+}

@@ -80,3 +80,27 @@ func.func @softmax(%x: !t) -> !t {
   %4 = net.div %2, %3 : (!t, !r) -> !t
   return %4 : !t
 }
+
+// -----
+// The guard goes if each row keeps a score, and stays if the mask closes one.
+// CHECK-LABEL: @guarded
+// CHECK:       net.softmax "open"
+// CHECK-NOT:   net.select "open"
+// CHECK:       net.select "closed"
+!s = tensor<2x2xf32>
+!b = tensor<2x2xi1>
+func.func @guarded(%x: !s) -> (!s, !s) {
+  %zero = net.constant dense<0.0> : tensor<f32>
+  %causal = net.constant dense<[[0.0, 0xFF800000], [0.0, 0.0]]> : !s
+  %empty = net.constant dense<[[0xFF800000, 0xFF800000], [0.0, 0.0]]> : !s
+  %scores = net.matmul %x, %x : (!s, !s) -> !s
+  %0 = net.add %scores, %causal : !s
+  %1 = net.softmax %0 axis 1 : !s
+  %2 = net.compare %1 ne %1 : (!s, !s) -> !b
+  %3 = net.select "open" %2, %zero, %1 : (!b, tensor<f32>, !s) -> !s
+  %4 = net.add %scores, %empty : !s
+  %5 = net.softmax %4 axis 1 : !s
+  %6 = net.compare %5 ne %5 : (!s, !s) -> !b
+  %7 = net.select "closed" %6, %zero, %5 : (!b, tensor<f32>, !s) -> !s
+  return %3, %7 : !s, !s
+}

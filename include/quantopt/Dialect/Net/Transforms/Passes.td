@@ -77,7 +77,7 @@ def FusePass : Net_Pass<"net-fuse"> {
   let summary = "Merge neighbours into convolutions, matmuls and sums";
   let description = [{
     Folds batch norm and arithmetic with per-channel constants into the weights
-    and the bias or into a layer norm, zero padding into a convolution, and a clamp into the node
+    and the bias or into a layer norm, zero padding or a crop that it never reads into a convolution, and a clamp into the node
     before it, also across a reshape that keeps the channels. A mean over all spatial axes becomes a global pool.
   }];
 }
