@@ -98,7 +98,7 @@ def test_best_class(target, op, last):
 @pytest.mark.parametrize("target", arm.CHIPS)
 def test_mask_of_integers_needs_no_floats(target):
     g = Graph()
-    scores = g.input(1, 6, 8)
+    scores = g.MatMul(g.input(1, 6, 8), g.weights(8, 8))
     mask = g.input(value=np.int32([[[1, 1, 1, 1, 1, 0, 0, 0]]]), declared=(1, 1, 8))
     masked = g.Add(scores, g.Mul(g.Sub(1.0, g.Cast(mask, to=1)), -1e4))
     model = g.save(g.Softmax(masked))
