@@ -13,7 +13,7 @@ from oracles import assert_valid, assert_within_one_step, run_openvino, run_ort
 from random_graphs import RandomGraph
 
 COUNT = int(os.environ.get("QUANT_OPT_GRAPHS", "100"))
-FOUND_FAULTS = [170, 360, 480, 541, 1073, 1130, 3378, 4439, 4897, 4942]
+FOUND_FAULTS = [114, 170, 360, 438, 480, 541, 1073, 1130, 3378, 4439, 4897, 4942]
 # ONNX Runtime's AveragePool is wrong on these; see docs/Targets.md.
 ORACLE_FAULTS = {3909, 4654}
 FOR_ONNX = [

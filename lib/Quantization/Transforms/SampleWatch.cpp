@@ -8,6 +8,7 @@
 
 #include "Analysis/Attention.h"
 #include "Analysis/FragileNodes.h"
+#include "Analysis/Reach.h"
 #include "State/Parts.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -56,8 +57,22 @@ static std::vector<Sample> splitRows(const Sample &batch,
   return rows;
 }
 
+static bool canRun(func::FuncOp network, const Sample &sample) {
+  auto interpreter = llvm::expectedToOptional(interpretRunnable(network));
+  return interpreter &&
+         !errorToBool(Session(**interpreter).run(sample, {}).takeError());
+}
+
 void SampleWatch::note(const Sample &batch, StringRef name) {
   std::vector<Sample> rows = splitRows(batch, inputs);
+  // A dynamic first axis need not be a batch.
+  if (rows.size() > 1 && state.getConfig().check != QuantConfig::Check::Off) {
+    std::call_once(rowTrial, [&] {
+      takesRows = canRun(state.getNetwork(), rows.front());
+    });
+    if (!takesRows)
+      rows = {batch};
+  }
   for (auto [index, row] : llvm::enumerate(rows)) {
     Witnesses one =
         Witnesses::of(row, state.getConfig().check != QuantConfig::Check::Off);

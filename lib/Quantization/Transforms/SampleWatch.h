@@ -34,6 +34,9 @@ private:
   SampleSource &source;
   const QuantizeState &state;
   std::vector<InputSpec> inputs;
+  std::once_flag rowTrial;
+  /// Whether the network runs on one row of a batch.
+  bool takesRows = false;
   std::mutex mutex;
   Witnesses witnesses;
   /// For each input, the largest magnitude in each sample, with its name.
