@@ -283,8 +283,15 @@ static Error checkConvertible(Operation *op) {
   if (isa<CompositeOp>(op))
     return makeError(
         "TOSA has no such op; cut it off with 'inputs' or 'outputs'");
+  auto isFixed = [](Value value) {
+    return getTensorType(value).hasStaticShape();
+  };
+  if (op->getNumOperands() != 0 && llvm::all_of(op->getOperands(), isFixed) &&
+      !llvm::all_of(op->getResults(), isFixed))
+    return makeError("TOSA has no shapes that depend on data; cut it off with "
+                     "'inputs' or 'outputs'");
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
-    if (!getTensorType(value).hasStaticShape())
+    if (!isFixed(value))
       return makeError("TOSA needs static shapes, not {0}; fix the inputs with "
                        "--configure=input-shapes=SHAPE",
                        formatShape(getTensorType(value).getShape()));

@@ -89,6 +89,10 @@ struct ResizeReader : TosaReader {
     if (name != "tosa.resize" || readShape(1).empty() || readShape(2).empty() ||
         !isStatic(read(0).getShape()) || !isStatic(getResultShape()))
       return std::nullopt;
+    // TOSA's verifier does not check that these stay.
+    for (size_t axis : {0, 3})
+      if (read(0).getShape()[axis] != getResultShape()[axis])
+        return std::nullopt;
     bool isNearest = resizesToNearest(op);
     Shape order = getChannelsFirst(4);
     Value input = net.arrange(read(0), order);

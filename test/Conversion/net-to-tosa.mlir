@@ -31,3 +31,10 @@ func.func @float(%x: tensor<4xf32>) -> tensor<4xf32> {
   %0 = net.mish "act" %x : tensor<4xf32>
   return %0 : tensor<4xf32>
 }
+
+// -----
+func.func @data_dependent(%x: tensor<4xi32>) -> tensor<1x?xi64> {
+  // expected-error @+1 {{TOSA has no shapes that depend on data}}
+  %0 = net.non_zero %x : tensor<4xi32> -> tensor<1x?xi64>
+  return %0 : tensor<1x?xi64>
+}

@@ -43,3 +43,15 @@ func.func @wide_result(%x: tensor<2xf32>) -> tensor<2xf64> {
   %0 = tosa.cast %x : (tensor<2xf32>) -> tensor<2xf64>
   return %0 : tensor<2xf64>
 }
+
+// -----
+// A resize that changes the channels means nothing, and stays as it is.
+// CHECK-LABEL: @bad_resize
+// CHECK:       tosa.resize
+func.func @bad_resize(%x: tensor<1x2x2x1xf32>) -> tensor<1x2x2x3xf32> {
+  %scale = tosa.const_shape {values = dense<1> : tensor<4xindex>} : () -> !tosa.shape<4>
+  %none = tosa.const_shape {values = dense<0> : tensor<2xindex>} : () -> !tosa.shape<2>
+  %0 = tosa.resize %x, %scale, %none, %none {mode = BILINEAR}
+      : (tensor<1x2x2x1xf32>, !tosa.shape<4>, !tosa.shape<2>, !tosa.shape<2>) -> tensor<1x2x2x3xf32>
+  return %0 : tensor<1x2x2x3xf32>
+}
