@@ -38,8 +38,7 @@ Placed quantopt::liftTo2D(const Placed &input, TosaBuilder &tosa) {
 
 Placed quantopt::fitWindow(Placed input, Window &window, TosaBuilder &tosa) {
   for (auto [index, axis] : llvm::enumerate(window)) {
-    int64_t end =
-        (axis.output - 1) * axis.stride + axis.getSpan() - axis.padBefore;
+    int64_t end = axis.input + axis.getOverhang();
     // A window that sees only padding still needs an input.
     axis.input = std::clamp<int64_t>(end, 1, axis.input);
     axis.padBefore += std::min<int64_t>(end - 1, 0);

@@ -46,3 +46,12 @@ int64_t WindowTaps::countPaddedTaps(int64_t outputPixel) const {
     count *= std::ssize(along) - llvm::count(along, kBeyondPadding);
   return count;
 }
+
+int64_t WindowTaps::getDivisor(int64_t outputPixel, bool countsPadding) const {
+  int64_t count = 0;
+  if (countsPadding)
+    count = countPaddedTaps(outputPixel);
+  else
+    forEachTap(outputPixel, [&](int64_t, int64_t) { ++count; });
+  return std::max<int64_t>(count, 1);
+}

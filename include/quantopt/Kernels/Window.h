@@ -26,6 +26,12 @@ struct WindowAxis {
 
   /// The distance that the dilated kernel covers.
   int64_t getSpan() const { return (kernel - 1) * dilation + 1; }
+
+  /// How far the last window reaches past the input; negative if it stops
+  /// short.
+  int64_t getOverhang() const {
+    return (output - 1) * stride + getSpan() - padBefore - input;
+  }
 };
 
 inline constexpr size_t kMaxSpatialRank = 3;
@@ -76,6 +82,9 @@ public:
   /// How many taps lie on the input or its declared padding. The last window
   /// of a pool in ceil mode can reach beyond both.
   int64_t countPaddedTaps(int64_t outputPixel) const;
+
+  /// What an average pool divides the sum of this window by. At least 1.
+  int64_t getDivisor(int64_t outputPixel, bool countsPadding) const;
 
 private:
   static constexpr int64_t kInPadding = -1;

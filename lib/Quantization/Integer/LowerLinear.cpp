@@ -87,14 +87,9 @@ Expected<Scaled> quantopt::lower(WeightedOpInterface op, IntegerBuilder &math) {
 static Tensor getInverseCounts(const Window &window, bool countsPadding) {
   WindowTaps taps(window);
   std::vector<double> inverses;
-  for (int64_t pixel : llvm::seq(taps.getNumOutputPixels())) {
-    int64_t count = 0;
-    taps.forEachTap(pixel, [&](int64_t, int64_t) { ++count; });
+  for (int64_t pixel : llvm::seq(taps.getNumOutputPixels()))
     inverses.push_back(
-        1 / std::max(1.0, static_cast<double>(countsPadding
-                                                  ? taps.countPaddedTaps(pixel)
-                                                  : count)));
-  }
+        1 / static_cast<double>(taps.getDivisor(pixel, countsPadding)));
   Shape shape{1, 1};
   for (const WindowAxis &axis : window)
     shape.push_back(axis.output);
@@ -119,10 +114,7 @@ Expected<Scaled> quantopt::lower(AvgPoolOp op, IntegerBuilder &math) {
       continue;
     QO_TRY(
         countAlong(op.getInput(), static_cast<int64_t>(index) + 2).takeError());
-    pads[index + window.size()] =
-        std::max<int64_t>((axis.output - 1) * axis.stride + axis.getSpan() -
-                              axis.input - axis.padBefore,
-                          0);
+    pads[index + window.size()] = std::max<int64_t>(axis.getOverhang(), 0);
   }
   Value ones = math.createConstant(
       Tensor::copyOf<int8_t>(kernel,

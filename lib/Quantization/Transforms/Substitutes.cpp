@@ -70,14 +70,9 @@ public:
     WindowTaps taps(window);
     auto size = static_cast<float>(taps.getNumTaps());
     std::vector<float> corrections;
-    for (int64_t pixel : llvm::seq(taps.getNumOutputPixels())) {
-      int64_t count = 0;
-      taps.forEachTap(pixel, [&](int64_t, int64_t) { ++count; });
-      if (pool.getCountPadding())
-        count = taps.countPaddedTaps(pixel);
-      corrections.push_back(size /
-                            static_cast<float>(std::max<int64_t>(count, 1)));
-    }
+    for (int64_t pixel : llvm::seq(taps.getNumOutputPixels()))
+      corrections.push_back(size / static_cast<float>(taps.getDivisor(
+                                       pixel, pool.getCountPadding())));
     ShapeRef shape = pool.getType().getShape();
     Shape kernel{shape[1], 1};
     llvm::append_range(kernel, pool.getKernel());
@@ -180,10 +175,8 @@ private:
     for (auto [index, axis] : llvm::enumerate(window)) {
       strides.push_back(axis.stride);
       dilations.push_back(axis.dilation);
-      int64_t after = (axis.output - 1) * axis.stride + axis.getSpan() -
-                      axis.input - axis.padBefore;
       for (auto [end, amount] :
-           llvm::enumerate(std::array{axis.padBefore, after})) {
+           llvm::enumerate(std::array{axis.padBefore, axis.getOverhang()})) {
         pads[end * window.size() + index] = std::max<int64_t>(amount, 0);
         crops[end * rank + index + 2] = std::min<int64_t>(amount, 0);
       }

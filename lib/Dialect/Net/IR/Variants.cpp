@@ -88,8 +88,7 @@ static void addPoolVariants(Pool op, SmallVector<StringRef> &variants) {
         if (isDynamic(axis.input))
           return op.getCeilMode() || op.getAutoPad();
         return axis.padBefore != axis.padAfter ||
-               (axis.output - 1) * axis.stride + axis.getSpan() >
-                   axis.input + 2 * axis.padBefore;
+               axis.getOverhang() > axis.padBefore;
       }))
     variants.push_back("lopsided");
 }
