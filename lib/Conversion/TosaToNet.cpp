@@ -14,6 +14,7 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
+#include "quantopt/Dialect/Net/IR/Verify.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Interpreter/PlanBuilder.h"
 
@@ -38,17 +39,6 @@ static Result readConstant(ElementsAttr value) {
       dense, [](const APInt &number) { return number.getSExtValue(); });
   return Placed::of(Tensor::copyOf<int64_t>(dense.getType().getShape(), numbers)
                         .convertTo(getStorageType(held)));
-}
-
-/// TOSA's verifier lets values pass that the standard rules out.
-static Error checkInvariants(Operation *node) {
-  std::string complaint;
-  ScopedDiagnosticHandler capture(
-      node->getContext(),
-      [&](Diagnostic &diagnostic) { complaint = diagnostic.str(); });
-  return failed(node->getName().verifyInvariants(node))
-             ? llvm::createStringError(complaint)
-             : Error::success();
 }
 
 static Result convertOp(Operation *op, NetBuilder &net) {
@@ -91,7 +81,7 @@ static Expected<Result> fold(Operation *op, const NetBuilder &net) {
   for (Operation &node : nodes) {
     Tensor value = getConstant(node.getResult(0));
     if (!value) {
-      QO_TRY(checkInvariants(&node));
+      QO_TRY(verifyQuietly(&node));
       QO_ASSIGN(Results results,
                 evaluateNode(&node, llvm::map_to_vector(
                                         node.getOperands(), [&](Value operand) {
@@ -125,9 +115,10 @@ static Expected<Result> convertOrFold(Operation *op, NetBuilder &net) {
   Operation *before = op->getPrevNode();
   Result result = convertOp(op, net);
   QO_TRY(net.takeError());
+  // TOSA's verifier lets values pass that the standard rules out.
   for (Operation *node = op->getPrevNode(); node != before;
        node = node->getPrevNode())
-    QO_TRY(checkInvariants(node));
+    QO_TRY(verifyQuietly(node));
   // Converters keep a layer's name in its location.
   auto name = op->getLoc()->findInstanceOf<NameLoc>();
   if (name && result && result->value && op->getPrevNode() != before &&

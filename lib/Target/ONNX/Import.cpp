@@ -12,6 +12,7 @@
 #include "Opsets.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/Verify.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Dialect/Net/Transforms/Cut.h"
 #include "quantopt/Support/Limits.h"
@@ -136,7 +137,7 @@ static Error importNetwork(ModelProto &model, ImportContext &context) {
   QO_TRY(net::checkSignature(network));
   net::absorbCasts(network);
   net::assignNodeNames(network);
-  return verifyQuietly(network);
+  return net::verifyQuietly(network);
 }
 
 Expected<OwningOpRef<ModuleOp>>

@@ -9,6 +9,7 @@
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/NestedOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/Verify.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -74,7 +75,7 @@ static Expected<Value> createIsolated(NodeReader &node, OperationState &state) {
                     [&](OpOperand &use) { use.set(arguments[use.get()]); });
   }
   net::sinkConstants(op);
-  QO_TRY(verifyQuietly(op));
+  QO_TRY(net::verifyQuietly(op));
   return node.takeOutputs(op->getResults());
 }
 

@@ -7,6 +7,7 @@
 #include "Composer.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
+#include "quantopt/Dialect/Net/IR/Verify.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -109,7 +110,7 @@ static Expected<Value> importRecurrent(NodeReader &node, net::Cell kind,
                                                             : Shape{1, 0, 2}));
   }
   QO_TRY(c.finish(node.getInput(0)).takeError());
-  QO_TRY(verifyQuietly(op));
+  QO_TRY(net::verifyQuietly(op));
   return node.takeOutputs(results);
 }
 

@@ -8,10 +8,10 @@
 #include "Graphs.h"
 #include "Opsets.h"
 
-#include "mlir/IR/Verifier.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/Verify.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Interpreter/PlanBuilder.h"
 #include "quantopt/Support/Limits.h"
@@ -202,16 +202,6 @@ void NodeReader::addUnlessAll(Attributes &attributes, StringRef key,
     attributes.push_back(makeInts(key, values));
 }
 
-Error onnx::verifyQuietly(Operation *op) {
-  std::string message;
-  ScopedDiagnosticHandler capture(op->getContext(), [&](Diagnostic &complaint) {
-    message = complaint.str();
-  });
-  if (succeeded(verify(op)))
-    return Error::success();
-  return llvm::createStringError(message);
-}
-
 Expected<Value> NodeReader::createNamed(const Twine &nodeName, StringRef opName,
                                         ArrayRef<Value> operands,
                                         ArrayRef<NamedAttribute> attributes,
@@ -227,7 +217,7 @@ Expected<Value> NodeReader::createNamed(const Twine &nodeName, StringRef opName,
             cast<net::NodeOpInterface>(op).inferShape(net::ShapeQuery()));
   QO_TRY(checkLimits({net::getStorageType(elementType), shape}));
   op->getResult(0).setType(RankedTensorType::get(shape, elementType));
-  QO_TRY(verifyQuietly(op));
+  QO_TRY(net::verifyQuietly(op));
 
   // Later nodes may need this result to know their shapes or attributes.
   constexpr int64_t kMaxFoldedElements = 64;

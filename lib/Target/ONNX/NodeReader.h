@@ -196,8 +196,6 @@ inline int64_t wrapAxis(int64_t axis, int64_t rank) {
 }
 Shape wrapAxes(ShapeRef axes, int64_t rank);
 
-/// Runs the verifier, and returns its complaint instead of emitting it.
-Error verifyQuietly(mlir::Operation *op);
 void addAttentionImporters(ImporterTable &table);
 void addControlImporters(ImporterTable &table);
 void addEinsumImporter(ImporterTable &table);

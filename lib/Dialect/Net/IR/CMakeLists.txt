@@ -31,6 +31,7 @@ quantopt_add_library(QuantOptNetDialect
   Traversal.cpp
   UnaryOps.cpp
   Variants.cpp
+  Verify.cpp
 
   USES_MLIR
   PUBLIC QuantOptKernels
