@@ -75,7 +75,8 @@ struct ConvertNetToTosaPass final
   }
 
   /// Leaves the limits of the standard, such as on ranks and kernels, to
-  /// upstream's validator. It sees a copy of the network's TOSA ops alone.
+  /// upstream's validator. It sees a copy of the network, without the module's
+  /// other functions.
   Error validate(func::FuncOp network) {
     using tosa::Extension;
     auto builder = OpBuilder::atBlockEnd(getOperation().getBody());
@@ -112,8 +113,10 @@ struct ConvertNetToTosaPass final
           tosa::createTosaValidation({.strictOpSpecAlignment = true}));
       result = runPipeline(validator, module);
     }
-    if (succeeded(result) || !complaint)
+    if (succeeded(result))
       return Error::success();
+    if (!complaint)
+      return makeError("TOSA's validator refuses the network without a reason");
     auto name = complaint->first->findInstanceOf<NameLoc>();
     return makeError("{0} is past what TOSA 1.0 allows: {1}; change it, or cut "
                      "it off with 'inputs' or 'outputs'",
