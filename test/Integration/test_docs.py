@@ -36,9 +36,25 @@ def test_each_op_and_pass_has_a_lit_test():
     assert [name for name in names if not re.search(rf"{name}\b", text)] == []
 
 
+def get_wording(line):
+    """Figures differ between CPUs, and so do the layers that a message names."""
+    line = re.sub(r"'[^' ]*'( \(\d+%\))?", "NAME", line)
+    line = re.sub(r"NAME(, NAME)*( and \d+ more)?", "NAMES", line)
+    return re.sub(r"-?\d[\d.]*(e[-+]\d+)?", "N", line).split()
+
+
+def assert_shown_is_printed(text, language, printed):
+    """A text block right after a snippet shows its output, where `...` stands for any lines."""
+    lines = [get_wording(line) for line in printed.splitlines()]
+    for shown in re.findall(rf"```{language}\n[^`]*```\n\n```text\n([^`]*)```", text):
+        for line in shown.splitlines():
+            assert line == "..." or get_wording(line) in lines, line
+
+
 def run_snippets(page, language, command, folder):
     shutil.copytree(EXAMPLE, COPY, dirs_exist_ok=True)
-    snippets = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    text = (ROOT / page).read_text()
+    snippets = re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
     # Those are the scripts that run this test.
     script = "".join(snippet for snippet in snippets if not snippet.startswith("utils/"))
     assert script
@@ -50,10 +66,13 @@ def run_snippets(page, language, command, folder):
         [*command, script], cwd=folder, env=os.environ | paths, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr
+    assert_shown_is_printed(text, language, result.stdout + result.stderr)
     return result.stdout
 
 
-@pytest.mark.parametrize(("page", "folder"), [("README.md", "."), ("docs/Tutorial.md", COPY)])
+@pytest.mark.parametrize(
+    ("page", "folder"), [("README.md", "."), ("docs/Tutorial.md", COPY), ("docs/Accuracy.md", COPY)]
+)
 def test_commands_run(page, folder):
     assert "logits: SQNR" in run_snippets(page, "sh", ["bash", "-ec"], folder)
 
@@ -62,6 +81,13 @@ def test_commands_run(page, folder):
 def test_python_snippets_run(page):
     run_snippets(page, "python", [sys.executable, "-c"], COPY)
     assert (COPY / "report.html").exists()
+
+
+def test_guide_to_runtimes():
+    run_snippets("docs/Speed.md", "sh", ["bash", "-ec"], COPY)
+    printed = run_snippets("docs/Speed.md", "python", [sys.executable, "-c"], COPY)
+    labels = " ".join((EXAMPLE / "test-labels.txt").read_text().split()[:8])
+    assert f"ONNX Runtime: [{labels}]\nOpenVINO: [{labels}]\n" in printed
 
 
 def test_guide_to_ethos_u():
