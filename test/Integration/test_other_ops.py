@@ -109,6 +109,19 @@ def test_functions_are_inlined_with_their_attributes():
     assert "cannot recurse" in refusal("quant-opt", path)
 
 
+def test_call_may_leave_out_an_output():
+    nodes = [helper.make_node("Neg", ["a"], ["b"]), helper.make_node("Abs", ["a"], ["c"])]
+    opsets = [helper.make_opsetid("", 17)]
+    g = Graph()
+    _, second = g.Both(g.input(3, 4), domain="mine", outputs=2)
+    g.nodes[-1].output[0] = ""
+    path = g.save(second)
+    model = onnx.load(path)
+    model.functions.append(helper.make_function("mine", "Both", ["a"], ["b", "c"], nodes, opsets))
+    onnx.save(model, path)
+    np.testing.assert_array_equal(interpret(path, g.feeds)[second], np.abs(g.feeds["x"]))
+
+
 def test_axes_that_are_an_input_run_and_pass_through():
     g = Graph()
     model = g.save(g.ReduceSum(g.input(2, 3), g.input(1, value=np.array([1]))))

@@ -231,6 +231,8 @@ private:
                          : node.name()));
     // An output may be an input, or be named twice.
     for (auto [actual, formal] : llvm::zip(call.output(), function.output())) {
+      if (actual.empty())
+        continue;
       NodeProto &copy = *body.Add();
       copy.set_op_type("Identity");
       copy.set_name(name);
