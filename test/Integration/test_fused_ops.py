@@ -302,6 +302,19 @@ def test_weightless_ones_stay_fused_between_quantized_layers():
     assert worst_sqnr(run_ort(exported, g.feeds, fused=True), run_ort(model, g.feeds)) > 30
 
 
+@pytest.mark.parametrize(
+    ("positions", "reason"),
+    [((3, 4), "as axis 2 is out of range for rank 2"), ((10,), "as axis 3 is out of range")],
+)
+def test_cache_or_bias_of_too_low_a_rank_passes_through(positions, reason):
+    g = Graph()
+    inputs = [g.input(1, 2, 8) for _ in range(3)] + ["", "", integers(g, [1]), integers(g, 2)]
+    inputs += [""] * 4
+    for position in positions:
+        inputs[position] = g.input(2, 2)
+    assert reason in opt(g.save(g.GroupQueryAttention(*inputs, num_heads=1, kv_num_heads=1, **MS)))
+
+
 def test_noise_is_seeded_and_stays_random_in_the_file():
     g = Graph()
     x = g.input(100, 100)

@@ -131,6 +131,11 @@ Value Composer::slice(Value value, int64_t axis, Value start, Value end,
 
 Value Composer::resize(Value value, int64_t axis, Value length, double fill) {
   int64_t rank = getRank(value);
+  if (failure)
+    return value;
+  if (axis >= rank)
+    return take(makeError("axis {0} is out of range for rank {1}", axis, rank),
+                value);
   Value pads = concat({ints(Shape(rank + axis, 0)),
                        op<net::SubOp>({length, extent(value, axis)}),
                        ints(Shape(rank - axis - 1, 0))},
