@@ -6,6 +6,7 @@
 
 #include "ModelFolders.h"
 
+#include "FileFormats.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Names.h"
 
@@ -59,11 +60,13 @@ Expected<std::string> quantopt::findModelFile(StringRef path) {
 }
 
 bool quantopt::isFolderOutput(StringRef source, StringRef output) {
-  return fs::is_directory(source) && output != "-" &&
-         (fs::is_directory(output) ||
-          (!fs::exists(output) &&
-           llvm::none_of(std::array{".onnx", ".mlir", ".mlirbc"},
-                         std::bind_front(hasExtension, output))));
+  if (!fs::is_directory(source) || output == "-")
+    return false;
+  if (fs::exists(output))
+    return fs::is_directory(output);
+  // Text is also the format of a name without a known extension.
+  return llvm::expectedToOptional(getFileFormat(output)) == FileFormat::Text &&
+         !hasExtension(output, ".mlir");
 }
 
 static bool holdsFloatWeights(StringRef file, StringRef model) {

@@ -157,3 +157,14 @@ def test_quantize_and_dequantize_with_types_of_their_own():
     np.testing.assert_array_equal(
         result, (steps.astype(np.float32) * np.float32(0.1)).astype(np.float16)
     )
+
+
+def test_model_in_a_folder_is_written_by_the_extension():
+    g = Graph()
+    Path("source").mkdir()
+    model = g.save(g.Abs(g.input(2)), path="source/model.onnx")
+    opt(model, "-o", "direct.tosa")
+    opt("source", "-o", "out.tosa")
+    assert Path("out.tosa").read_bytes() == Path("direct.tosa").read_bytes()
+    assert "TensorFlow Lite" in refusal("quant-opt", "source", "-o", "out.tflite")
+    assert not Path("out.tflite").exists()
