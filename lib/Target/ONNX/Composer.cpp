@@ -42,8 +42,7 @@ Value Composer::mainOp(StringRef opName, ArrayRef<Value> operands,
 }
 
 Expected<Value> Composer::finish(Value result) {
-  if (failure)
-    return llvm::createStringError(*failure);
+  QO_TRY(check());
   if (auto last = result.getDefiningOp<net::NodeOpInterface>();
       last && !hasMainOp && !llvm::is_contained(node.getInputs(), result))
     net::setNodeName(last, node.getName());
@@ -80,8 +79,7 @@ Value Composer::reduce(Value value, net::ReduceKind kind, ShapeRef axes,
                        bool keepDims) {
   Attributes attributes{node.makeEnum("kind", kind),
                         node.makeInts("axes", axes)};
-  if (keepDims)
-    attributes.push_back(node.makeUnit("keep_dims"));
+  node.addFlag(attributes, "keep_dims", keepDims);
   return axes.empty() ? value : op<net::ReduceOp>(value, attributes);
 }
 
@@ -115,6 +113,11 @@ Value Composer::unsqueeze(Value value, ShapeRef axes) {
   return axes.empty()
              ? value
              : op<net::UnsqueezeOp>(value, node.makeInts("axes", axes));
+}
+
+Value Composer::alignVector(Value vector, int64_t numAfter) {
+  return unsqueeze(vector, llvm::to_vector(llvm::seq<int64_t>(
+                               1, 1 + std::max<int64_t>(numAfter, 0))));
 }
 
 Value Composer::squeeze(Value value, ShapeRef axes) {

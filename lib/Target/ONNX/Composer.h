@@ -101,6 +101,9 @@ public:
   }
   Value transpose(Value value, ShapeRef permutation);
   Value unsqueeze(Value value, ShapeRef axes);
+  /// Makes a vector broadcast along the axis that has `numAfter` others behind
+  /// it.
+  Value alignVector(Value vector, int64_t numAfter);
   Value squeeze(Value value, ShapeRef axes);
   Value slice(Value value, int64_t axis, Value start, Value end,
               int64_t step = 1);

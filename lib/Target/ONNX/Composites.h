@@ -16,6 +16,8 @@ inline constexpr llvm::StringLiteral kMicrosoft = "com.microsoft";
 /// ONNX Runtime has put this op of its own into ONNX's domain.
 inline constexpr llvm::StringLiteral kMisplacedOp =
     "SimplifiedLayerNormalization";
+/// The `accuracy_level` at which a MatMulNBits rounds its input to int8.
+inline constexpr int64_t kInt8Level = 4;
 /// The domain of the composite that stands for an input that is no tensor of
 /// numbers.
 inline constexpr llvm::StringLiteral kInputDomain = "quant_opt";

@@ -25,10 +25,6 @@ using namespace quantopt;
 using namespace quantopt::net;
 using namespace quantopt::onnx;
 
-Tensor onnx::makeScalar(double value, ElementType type) {
-  return Tensor::copyOf<double>({}, value).convertTo(type);
-}
-
 ElementType onnx::getRealType(Value value) {
   return isQuantized(value.getType()) ? ElementType::F32
                                       : getStorageType(value.getType());

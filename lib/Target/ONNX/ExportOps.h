@@ -34,8 +34,6 @@ std::optional<std::string> writeFunction(GraphWriter &writer,
 /// The type that ONNX computes `value` in.
 ElementType getRealType(mlir::Value value);
 
-Tensor makeScalar(double value, ElementType type);
-
 /// Writes a Relu or Clip on elements of `type`.
 std::string writeClamp(GraphWriter &writer, const llvm::Twine &name,
                        const std::string &input, Clamp clamp, ElementType type);

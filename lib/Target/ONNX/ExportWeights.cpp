@@ -192,8 +192,6 @@ std::string onnx::writeWithBlocks(GraphWriter &writer, Operation *op,
   };
   SmallVector<std::string> operands(packed);
   if (isa<MatMulOp>(op)) {
-    // The level of int8 activations is the fast one.
-    constexpr int64_t kInt8Level = 4;
     constexpr size_t kBiasInput = 5;
     operands.insert(operands.begin(), inputs.front());
     if (inputs.size() > 1) {

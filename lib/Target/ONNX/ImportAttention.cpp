@@ -56,7 +56,7 @@ static Expected<Value> importAttention(NodeReader &node) {
       operand = toHeads(operand, heads[index != 0], c);
     if (index != 0 && node.getInput(3 + index))
       operand = c.concat({node.getInput(3 + index), operand}, 2);
-    QO_TRY(c.finish(node.getInput(0)).takeError());
+    QO_TRY(c.check());
   }
   int64_t mode = node.getInt("qk_matmul_output_mode", 0);
   if (mode < 0 || mode > 3)

@@ -33,8 +33,7 @@ static Value cropAxis(NodeReader &node, Value &x, int64_t axis, Value from,
   auto pick = [&](Value indices) {
     return c.gather(x, c.cast(indices, ElementType::I64), axis);
   };
-  auto trailing = llvm::to_vector(
-      llvm::seq<int64_t>(1, std::max<int64_t>(getRank(x) - axis, 1)));
+  int64_t numAfter = getRank(x) - axis - 1;
   if (node.getString("mode", "nearest") == "nearest") {
     StringRef rounding =
         node.getChoice("nearest_mode", {"round_prefer_floor",
@@ -50,10 +49,10 @@ static Value cropAxis(NodeReader &node, Value &x, int64_t axis, Value from,
     Value low = pick(below);
     Value rise = c.op<SubOp>({pick(c.op<CeilOp>(at)), low});
     x = c.op<AddOp>(
-        {low,
-         c.op<MulOp>({rise, c.unsqueeze(c.op<SubOp>({at, below}), trailing)})});
+        {low, c.op<MulOp>(
+                  {rise, c.alignVector(c.op<SubOp>({at, below}), numAfter)})});
   }
-  return c.unsqueeze(c.compare(at, Predicate::Equal, exact), trailing);
+  return c.alignVector(c.compare(at, Predicate::Equal, exact), numAfter);
 }
 
 Expected<Value> onnx::importCropAndResize(NodeReader &node) {

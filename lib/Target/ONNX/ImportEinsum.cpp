@@ -52,13 +52,12 @@ static Term simplify(Term term, StringRef needed, Composer &c) {
       continue;
     if (first != at) {
       auto spread = [&](int64_t along) {
-        return c.unsqueeze(c.countTo(c.extent(term.value, along)),
-                           llvm::to_vector(llvm::seq<int64_t>(
-                               1, std::ssize(term.labels) - along)));
+        return c.alignVector(c.countTo(c.extent(term.value, along)),
+                             std::ssize(term.labels) - along - 1);
       };
-      Value onDiagonal =
-          c.cast(c.compare(spread(first), net::Predicate::Equal, spread(at)),
-                 net::getStorageType(term.value.getType()));
+      Value onDiagonal = c.castLike(
+          c.compare(spread(first), net::Predicate::Equal, spread(at)),
+          term.value);
       term.value = c.op<net::MulOp>({term.value, onDiagonal});
     }
     term.value =

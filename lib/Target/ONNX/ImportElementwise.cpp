@@ -125,10 +125,16 @@ static Expected<Value> importRelu(NodeReader &node) {
   return createClip(node, node.createScalar(0, node.getInput(0)), {});
 }
 
+static Expected<Value> importRange(NodeReader &node) {
+  // We always count in f64.
+  node.ignore("stash_type");
+  return node.create<net::RangeOp>(node.getInputs());
+}
+
 static Expected<Value> importGelu(NodeReader &node) {
   Attributes attributes;
-  if (node.getChoice("approximate", {"none", "tanh"}) == "tanh")
-    attributes.push_back(node.makeUnit("approximate"));
+  node.addFlag(attributes, "approximate",
+               node.getChoice("approximate", {"none", "tanh"}) == "tanh");
   return node.create<net::GeluOp>(node.getInputs(), attributes);
 }
 
@@ -190,11 +196,7 @@ void onnx::addElementwiseImporters(ImporterTable &table) {
   table["Identity"] = {1, 1, [](NodeReader &node) { return node.getInput(0); }};
   table["Mean"] = {1, kVariadic, importMean};
   table["Pow"] = {2, 2, importPow};
-  table["Range"].import = [](NodeReader &node) {
-    // We always count in f64.
-    node.ignore("stash_type");
-    return node.create<net::RangeOp>(node.getInputs());
-  };
+  table["Range"] = {3, 3, importRange};
   table["Relu"] = {1, 1, importRelu};
   table["Mod"] = {2, 2, [](NodeReader &node) {
                     return node.create(node.getInt("fmod", 0)

@@ -24,8 +24,7 @@ static Value normalize(NodeReader &node, ArrayRef<Value> operands, bool isRms,
                        Composer &c) {
   Attributes attributes{
       node.makeFloat("epsilon", node.getFloat("epsilon", 1e-12F))};
-  if (isRms)
-    attributes.push_back(node.makeUnit("rms"));
+  node.addFlag(attributes, "rms", isRms);
   return c.mainOp<net::LayerNormOp>(operands, attributes);
 }
 
@@ -66,8 +65,7 @@ static Expected<Value> importEmbedding(NodeReader &node) {
 static Expected<Value> importGelu(NodeReader &node) {
   Composer c(node);
   Attributes attributes;
-  if (node.getOpType() == "FastGelu")
-    attributes.push_back(node.makeUnit("approximate"));
+  node.addFlag(attributes, "approximate", node.getOpType() == "FastGelu");
   return c.finish(c.op<net::GeluOp>(
       addIfPresent(node.getInput(0), node.getInput(1), c), attributes));
 }
@@ -131,11 +129,9 @@ static Expected<Value> importFusedConv(NodeReader &node) {
   Value sum = addIfPresent(
       c.mainOp<net::ConvOp>(node.getInputs().take_front(3), attributes),
       node.getInput(3), c);
-  const AttributeProto *given =
-      node.find("activation_params", AttributeProto::FLOATS);
   return activate(
       node, sum,
-      given ? llvm::to_vector(given->floats()) : SmallVector<float>(), c);
+      node.findFloats("activation_params").value_or(ArrayRef<float>()), c);
 }
 
 static Expected<Value> importFusedGemm(NodeReader &node) {

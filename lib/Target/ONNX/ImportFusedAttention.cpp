@@ -75,7 +75,7 @@ static Expected<Value> importMultiHead(NodeReader &node) {
       operand = toHeads(operand, heads, c);
     if (index != 0 && node.getInput(5 + index))
       operand = c.concat({node.getInput(5 + index), operand}, 2);
-    QO_TRY(c.finish(node.getInput(0)).takeError());
+    QO_TRY(c.check());
     if (getRank(operand) != 4)
       return makeError("the key and the value need rank 3 or 4");
   }
@@ -184,7 +184,7 @@ static Expected<Value> importAttention(NodeReader &node) {
           c.slice(toHeads(projected,
                           std::max<int64_t>(node.getInt("num_heads", 1), 1), c),
                   2, c.ints(0), c.ints(0)));
-  QO_TRY(c.finish(node.getInput(0)).takeError());
+  QO_TRY(c.check());
   QO_ASSIGN(SmallVector<Value> results,
             createMultiHead(node, operands, hasPresent));
   if (hasPresent)
@@ -293,7 +293,7 @@ static Expected<std::array<Value, 3>> readGroupedOperands(NodeReader &node,
       return makeError("the query, key and value need rank 3");
     operand = toHeads(operand, index == 0 ? heads : groups, c);
   }
-  QO_TRY(c.finish(node.getInput(0)).takeError());
+  QO_TRY(c.check());
   return operands;
 }
 
@@ -338,7 +338,7 @@ static Expected<Value> importGroupQuery(NodeReader &node) {
       *fresh =
           appendToCache(past, *fresh, starts,
                         c.op<net::MaxOp>({total, c.extent(past, 2)}), node, c);
-  QO_TRY(c.finish(node.getInput(0)).takeError());
+  QO_TRY(c.check());
 
   Attention attention(node, c, query, key);
   attention.scale = getScale(node);

@@ -77,8 +77,7 @@ static Expected<Value> importCumSum(NodeReader &node) {
   Attributes attributes{
       node.makeInt("axis", wrapAxis(axis.front(), getRank(node.getInput(0))))};
   for (StringRef flag : {"exclusive", "reverse"})
-    if (node.getInt(flag, 0))
-      attributes.push_back(node.makeUnit(flag));
+    node.addFlag(attributes, flag, node.getInt(flag, 0));
   return node.create<net::CumSumOp>(node.getInput(0), attributes);
 }
 
@@ -86,10 +85,8 @@ static Expected<Value> importArgMax(NodeReader &node) {
   Composer c(node);
   int64_t axis = node.getAxis(0);
   Attributes attributes{node.makeInt("axis", axis)};
-  if (node.getOpType() == "ArgMin")
-    attributes.push_back(node.makeUnit("smallest"));
-  if (node.getInt("select_last_index", 0))
-    attributes.push_back(node.makeUnit("last"));
+  node.addFlag(attributes, "smallest", node.getOpType() == "ArgMin");
+  node.addFlag(attributes, "last", node.getInt("select_last_index", 0));
   Value index = c.mainOp<net::ArgMaxOp>(node.getInput(0), attributes,
                                         node.builder.getI64Type());
   return c.finish(node.getInt("keepdims", 1) ? index : c.squeeze(index, axis));
@@ -101,8 +98,7 @@ static Expected<Value> importTopK(NodeReader &node) {
   Composer c(node);
   NamedAttribute axis = node.makeInt("axis", node.getAxis(-1));
   Attributes attributes{axis};
-  if (!node.getInt("largest", 1))
-    attributes.push_back(node.makeUnit("smallest"));
+  node.addFlag(attributes, "smallest", !node.getInt("largest", 1));
   Value count =
       node.getInput(1) ? node.getInput(1) : c.ints(node.getInt("k", -1));
   Value indices = c.mainOp<net::TopKOp>({node.getInput(0), count}, attributes,
@@ -114,15 +110,13 @@ static Expected<Value> importTopK(NodeReader &node) {
 
 static Expected<Value> importSuppression(NodeReader &node) {
   auto orElse = [&](size_t index, auto fallback) {
-    Value given = node.getInput(index);
-    return given && getNumElements(net::getTensorType(given).getShape()) != 0
-               ? given
+    return node.hasElements(index)
+               ? node.getInput(index)
                : node.createConstant(
                      Tensor::vectorOf<decltype(fallback)>(fallback));
   };
   Attributes attributes;
-  if (node.getInt("center_point_box", 0))
-    attributes.push_back(node.makeUnit("centered"));
+  node.addFlag(attributes, "centered", node.getInt("center_point_box", 0));
   return node.create<net::NonMaxSuppressionOp>(
       {node.getInput(0), node.getInput(1), orElse(2, int64_t(0)),
        orElse(3, 0.0F), orElse(4, -std::numeric_limits<float>::infinity())},
@@ -161,8 +155,7 @@ static Expected<Value> importGridSample(NodeReader &node) {
       node.makeEnum("padding", padding == "zeros"    ? net::PadMode::Constant
                                : padding == "border" ? net::PadMode::Edge
                                                      : net::PadMode::Reflect)};
-  if (node.getInt("align_corners", 0))
-    attributes.push_back(node.makeUnit("align_corners"));
+  node.addFlag(attributes, "align_corners", node.getInt("align_corners", 0));
   return node.create<net::GridSampleOp>(node.getInputs(), attributes);
 }
 

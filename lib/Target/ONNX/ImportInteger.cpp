@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Composer.h"
+#include "Composites.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
@@ -43,13 +44,8 @@ static Expected<Value> importDynamicQuantize(NodeReader &node) {
   return c.finish(toBytes(c.op<net::DivOp>({x, scale}), zeroPoint, c));
 }
 
-/// Makes a vector of parameters run along the axis that has `numAfter` others
-/// behind it.
-static Value alignVector(Value parameters, int64_t numAfter, Composer &c) {
-  return getRank(parameters) == 1
-             ? c.unsqueeze(parameters,
-                           llvm::to_vector(llvm::seq<int64_t>(1, 1 + numAfter)))
-             : parameters;
+static Value alignParams(Value params, int64_t numAfter, Composer &c) {
+  return getRank(params) == 1 ? c.alignVector(params, numAfter) : params;
 }
 
 /// The bytes less their zero point, as the 16-bit quantized type of scale 1
@@ -59,7 +55,7 @@ static Value center(NodeReader &node, Value bytes, Value zeroPoint,
   Value wide = c.cast(bytes, ElementType::I16);
   if (zeroPoint)
     wide = c.op<net::SubOp>(
-        {wide, alignVector(c.cast(zeroPoint, ElementType::I16), numAfter, c)});
+        {wide, alignParams(c.cast(zeroPoint, ElementType::I16), numAfter, c)});
   Type steps = cantFail(
       net::getQuantizedType(wide.getContext(), {{16, true}, {1}, {0}}, {}));
   return net::StorageCastOp::create(
@@ -95,10 +91,10 @@ static Expected<Value> importQLinear(NodeReader &node) {
   QO_ASSIGN(Value sums, createSums(node, {3, 2, 5}, c));
   int64_t numAfter = node.getOpType() == "QLinearConv" ? getRank(sums) - 2 : 0;
   if (node.getInput(8))
-    sums = c.op<net::AddOp>({sums, alignVector(node.getInput(8), numAfter, c)});
+    sums = c.op<net::AddOp>({sums, alignParams(node.getInput(8), numAfter, c)});
   Value scales = c.op<net::MulOp>(
-      {alignVector(toFloat(node.getInput(1), c), 1, c),
-       alignVector(toFloat(node.getInput(4), c), numAfter, c)});
+      {alignParams(toFloat(node.getInput(1), c), 1, c),
+       alignParams(toFloat(node.getInput(4), c), numAfter, c)});
   Value ratios = c.op<net::DivOp>({scales, toFloat(node.getInput(6), c)});
   return c.finish(toBytes(c.op<net::MulOp>({toFloat(sums, c), ratios}),
                           node.getInput(7), c));
@@ -172,7 +168,7 @@ static Expected<Value> importGatherBlocks(NodeReader &node) {
 }
 
 static Expected<Value> importMatMulNBits(NodeReader &node) {
-  constexpr int64_t kInt8Level = 4;
+
   bool roundsInput = node.getInt("accuracy_level", 0) == kInt8Level;
   node.require("weight_prepacked", 0);
   node.requireAbsent(4, 5);
@@ -193,8 +189,8 @@ static Expected<Value> importMatMulNBits(NodeReader &node) {
           node, bits, block, {columns, depth},
           {node.getInput(1), node.getInput(2), node.getInput(3)}, c)) {
     Attributes attributes{node.makeUnit("transposed")};
-    if (roundsInput && net::isF32Tensor(x))
-      attributes.push_back(node.makeUnit(net::kDynamicAttr));
+    node.addFlag(attributes, net::kDynamicAttr,
+                 roundsInput && net::isF32Tensor(x));
     return c.finish(c.mainOp<net::MatMulOp>(
         {x, c.castLike(weights, x), node.getInput(5)}, attributes));
   }

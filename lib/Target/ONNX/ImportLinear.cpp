@@ -16,12 +16,12 @@ using namespace quantopt::onnx;
 /// The weights' spatial extents, which make `kernel_shape` redundant.
 static Expected<ShapeRef> getKernel(NodeReader &node, size_t weightsIndex = 1) {
   ShapeRef weights = net::getTensorType(node.getInput(weightsIndex)).getShape();
-  if (weights.size() < 3 || !isStatic(weights))
-    return (weights.size() < 3
-                ? makeError<std::string>
-                : unsupported<std::string>)("the weights need a static shape "
-                                            "of rank 3 or more, not {0}",
-                                            formatShape(weights));
+  const char *complaint =
+      "the weights need a static shape of rank 3 or more, not {0}";
+  if (weights.size() < 3)
+    return makeError(complaint, formatShape(weights));
+  if (!isStatic(weights))
+    return unsupported(complaint, formatShape(weights));
   Shape declared = node.getInts("kernel_shape");
   if (!declared.empty() && declared != weights.drop_front(2))
     return makeError("'kernel_shape' is {0}, but the weights have shape {1}",
@@ -110,8 +110,7 @@ static Expected<Value> createGemm(NodeReader &node, Value lhs) {
   Value rhs = node.getInput(1);
   Attributes attributes;
   bool isTransposed = node.getInt("transB", 0) != 0;
-  if (isTransposed)
-    attributes.push_back(node.makeUnit("transposed"));
+  node.addFlag(attributes, "transposed", isTransposed);
 
   float alpha = node.getFloat("alpha", 1);
   float beta = node.getFloat("beta", 1);

@@ -96,10 +96,11 @@ static Expected<Value> importGroupNorm(NodeReader &node) {
   bool isPerGroup = hasGroups && node.getOpset() < 21;
   if (!isPerGroup)
     result = c.reshapeLike(result, x);
-  auto trailing =
-      llvm::to_vector(llvm::seq<int64_t>(1, isPerGroup ? 2 : getRank(x) - 1));
-  result = c.op<net::MulOp>({result, c.unsqueeze(node.getInput(1), trailing)});
-  result = c.op<net::AddOp>({result, c.unsqueeze(node.getInput(2), trailing)});
+  int64_t numAfter = isPerGroup ? 1 : getRank(x) - 2;
+  result =
+      c.op<net::MulOp>({result, c.alignVector(node.getInput(1), numAfter)});
+  result =
+      c.op<net::AddOp>({result, c.alignVector(node.getInput(2), numAfter)});
   return c.finish(isPerGroup ? c.reshapeLike(result, x) : result);
 }
 

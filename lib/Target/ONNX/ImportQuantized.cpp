@@ -72,12 +72,9 @@ static Value spreadParams(NodeReader &node, size_t index, Composer &c) {
   if (getNumElements(getTensorType(params).getShape()) == 1)
     return c.reshape(params, c.ints({}));
   if (block == 0)
-    return c.unsqueeze(params, llvm::to_vector(llvm::seq<int64_t>(
-                                   1, std::clamp<int64_t>(getRank(x) - axis, 1,
-                                                          getRank(x) + 1))));
-  return c.op<GatherOp>(
-      {params, c.op<DivOp>({c.countTo(c.extent(x, axis)), c.ints(block)})},
-      node.makeInt("axis", axis));
+    return c.alignVector(params, getRank(x) - 1 - std::max<int64_t>(axis, -1));
+  return c.gather(
+      params, c.op<DivOp>({c.countTo(c.extent(x, axis)), c.ints(block)}), axis);
 }
 
 static Expected<Value> spellQuantize(NodeReader &node, QuantType type,

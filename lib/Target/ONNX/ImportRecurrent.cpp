@@ -39,18 +39,14 @@ static Expected<Attributes> readAttributes(NodeReader &node, net::Cell kind) {
       {"activations", node.builder.getStrArrayAttr(activations)}};
   for (auto [onnxName, key] :
        {std::pair("activation_alpha", "alphas"), {"activation_beta", "betas"}})
-    if (const AttributeProto *given =
-            node.find(onnxName, AttributeProto::FLOATS);
-        given && given->floats_size() != 0 &&
+    if (std::optional<ArrayRef<float>> given = node.findFloats(onnxName);
+        given && !given->empty() &&
         llvm::is_contained(activations, "HardSigmoid"))
-      attributes.emplace_back(
-          key, node.builder.getDenseF32ArrayAttr(
-                   {given->floats().data(), size_t(given->floats_size())}));
+      attributes.emplace_back(key, node.builder.getDenseF32ArrayAttr(*given));
   if (std::optional<float> clip = node.findFloat("clip"))
     attributes.push_back(node.makeFloat("clip", *clip));
   for (StringRef flag : {"linear_before_reset", "input_forget"})
-    if (node.getInt(flag, 0))
-      attributes.push_back(node.makeUnit(flag));
+    node.addFlag(attributes, flag, node.getInt(flag, 0));
   // The weights tell it.
   node.ignore("hidden_size");
   return attributes;
@@ -68,8 +64,13 @@ static Value expandGates(NodeReader &node, size_t index, Composer &c) {
       {c.op<net::SubOp>({steps, read(7 + 2 * index)}), read(6 + 2 * index)});
 }
 
-static Expected<Value> importRecurrent(NodeReader &node, net::Cell kind,
-                                       bool isDynamic = false) {
+static Expected<Value> importRecurrent(NodeReader &node) {
+  bool isDynamic = node.getOpType().ends_with("DynamicQuantizeLSTM");
+  net::Cell kind = isDynamic ? net::Cell::Lstm
+                             : *net::symbolizeCell(node.getOpType().lower());
+  for (size_t index : llvm::seq(8, 12))
+    if (isDynamic && !node.getInput(index))
+      return makeError("needs the scales and the zero points of both matrices");
   QO_ASSIGN(Attributes attributes, readAttributes(node, kind));
   bool isBatchFirst = node.getInt("layout", 0) != 0;
   Composer c(node);
@@ -89,8 +90,7 @@ static Expected<Value> importRecurrent(NodeReader &node, net::Cell kind,
                           node.builder.getDenseI32ArrayAttr(segments));
   attributes.emplace_back("node_name",
                           node.builder.getStringAttr(node.getName()));
-  if (isDynamic)
-    attributes.push_back(node.makeUnit(net::kDynamicAttr));
+  node.addFlag(attributes, net::kDynamicAttr, isDynamic);
   RankedTensorType type = net::getTensorType(operands.front());
   auto op = net::RecurrentOp::create(
       node.builder, node.getLoc(),
@@ -109,27 +109,14 @@ static Expected<Value> importRecurrent(NodeReader &node, net::Cell kind,
                       : c.transpose(result, results.empty() ? Shape{2, 0, 1, 3}
                                                             : Shape{1, 0, 2}));
   }
-  QO_TRY(c.finish(node.getInput(0)).takeError());
+  QO_TRY(c.check());
   QO_TRY(net::verifyQuietly(op));
   return node.takeOutputs(results);
 }
 
 void onnx::addRecurrentImporters(ImporterTable &table) {
-  table["GRU"] = {3, 6, [](NodeReader &node) {
-                    return importRecurrent(node, net::Cell::Gru);
-                  }};
-  table["LSTM"] = {3, 8, [](NodeReader &node) {
-                     return importRecurrent(node, net::Cell::Lstm);
-                   }};
-  table["com.microsoft.DynamicQuantizeLSTM"] = asComposite(
-      {3, 12, [](NodeReader &node) -> Expected<Value> {
-         for (size_t index : llvm::seq(8, 12))
-           if (!node.getInput(index))
-             return makeError(
-                 "needs the scales and the zero points of both matrices");
-         return importRecurrent(node, net::Cell::Lstm, /*isDynamic=*/true);
-       }});
-  table["RNN"] = {3, 6, [](NodeReader &node) {
-                    return importRecurrent(node, net::Cell::Rnn);
-                  }};
+  table["GRU"] = table["RNN"] = {3, 6, importRecurrent};
+  table["LSTM"] = {3, 8, importRecurrent};
+  table["com.microsoft.DynamicQuantizeLSTM"] =
+      asComposite({3, 12, importRecurrent});
 }

@@ -23,10 +23,8 @@ static Expected<Value> importConstant(NodeReader &node) {
     return node.createConstant(Tensor::copyOf<float>({}, *value));
   if (const AttributeProto *value = node.find("value_int", AttributeProto::INT))
     return node.createConstant(Tensor::copyOf<int64_t>({}, value->i()));
-  if (const AttributeProto *value =
-          node.find("value_floats", AttributeProto::FLOATS))
-    return node.createConstant(Tensor::vectorOf<float>(
-        {value->floats().data(), size_t(value->floats_size())}));
+  if (std::optional<ArrayRef<float>> values = node.findFloats("value_floats"))
+    return node.createConstant(Tensor::vectorOf(*values));
   if (node.find("value_ints"))
     return node.createInts(node.getInts("value_ints"));
   return unsupported("only dense numeric constants are supported");
@@ -65,8 +63,7 @@ static Expected<Value> importReshape(NodeReader &node) {
   if (net::getTensorType(node.getInput(1)).getShape() == ShapeRef(kDynamic))
     return unsupported("the rank of the result depends on data");
   Attributes attributes;
-  if (node.getInt("allowzero", 0))
-    attributes.push_back(node.makeUnit("allow_zero"));
+  node.addFlag(attributes, "allow_zero", node.getInt("allowzero", 0));
   return node.create<ReshapeOp>(node.getInputs(), attributes);
 }
 
@@ -140,8 +137,8 @@ static Expected<Value> importDepthToSpace(NodeReader &node) {
   if (block < 1 || block > 65536)
     return makeError("'blocksize' cannot be {0}", block);
   Attributes attributes{node.makeInt("block", block)};
-  if (node.getChoice("mode", {"DCR", "CRD"}) == "CRD")
-    attributes.push_back(node.makeUnit("channels_first"));
+  node.addFlag(attributes, "channels_first",
+               node.getChoice("mode", {"DCR", "CRD"}) == "CRD");
   return node.create<DepthToSpaceOp>(node.getInputs(), attributes);
 }
 
@@ -192,7 +189,7 @@ static Expected<Value> importDynamicSplit(NodeReader &node, int64_t axis) {
 
 static Expected<Value> importSplit(NodeReader &node) {
   Value input = node.getInput(0);
-  int64_t axis = wrapAxis(node.getInt("axis", 0), getRank(input));
+  int64_t axis = node.getAxis(0);
   auto count = static_cast<int64_t>(node.getNumOutputs());
   if (axis < 0 || axis >= getRank(input) || count == 0 ||
       node.getInt("num_outputs", count) != count)
@@ -245,8 +242,7 @@ static Expected<Value> importPad(NodeReader &node) {
   if (!mode)
     return makeError("mode '{0}' is not supported", modeName);
   double value = node.getFloat("value", 0);
-  if (Value given = node.getInput(2);
-      given && getNumElements(getTensorType(given).getShape()) != 0) {
+  if (node.hasElements(2)) {
     QO_ASSIGN(Tensor fill, node.getConstantInput(2, "constant_value"));
     value = fill.getNumElements() == 0 ? 0 : fill.toVector<double>().front();
   }

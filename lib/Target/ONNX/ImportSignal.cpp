@@ -147,8 +147,7 @@ static Expected<Value> importRandom(NodeReader &node) {
                         : llvm::xxh3_64bits(node.getName()) >> 1;
   bool isNormal = node.getOpType().contains("Normal");
   Attributes attributes{node.makeInt("seed", static_cast<int64_t>(seed))};
-  if (isNormal)
-    attributes.push_back(node.makeUnit("normal"));
+  node.addFlag(attributes, "normal", isNormal);
   Value noise = c.mainOp<net::NoiseOp>(like ? c.extents(like, 0, getRank(like))
                                             : c.ints(node.getInts("shape")),
                                        attributes, node.builder.getF32Type());

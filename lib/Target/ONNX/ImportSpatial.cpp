@@ -1,4 +1,4 @@
-//===- ImportSpatial.cpp - Pools, reductions and resizing -----------------===//
+//===- ImportSpatial.cpp - Pools, softmax and resizing --------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -38,16 +38,15 @@ static Expected<Value> importPool(NodeReader &node) {
   Shape kernel = node.getInts("kernel_shape");
   QO_ASSIGN(Attributes attributes, readWindow(node));
   attributes.push_back(node.makeInts("kernel", kernel));
-  if (node.getInt("ceil_mode", 0))
-    attributes.push_back(node.makeUnit("ceil_mode"));
+  node.addFlag(attributes, "ceil_mode", node.getInt("ceil_mode", 0));
   if (node.getOpType() == "MaxPool") {
     // It orders the indices. If anything reads them, the node is passed
     // through.
     node.ignore("storage_order");
     return node.create<MaxPoolOp>(node.getInputs(), attributes);
   }
-  if (node.getInt("count_include_pad", 0))
-    attributes.push_back(node.makeUnit("count_padding"));
+  node.addFlag(attributes, "count_padding",
+               node.getInt("count_include_pad", 0));
   return node.create<AvgPoolOp>(node.getInputs(), attributes);
 }
 
@@ -55,11 +54,10 @@ static Expected<Value> importSoftmax(NodeReader &node) {
   Value input = node.getInput(0);
   int64_t rank = getRank(input);
   bool flattens = node.getOpset() < 13;
-  int64_t axis = wrapAxis(node.getInt("axis", flattens ? 1 : -1), rank);
+  int64_t axis = node.getAxis(flattens ? 1 : -1);
   auto createSoftmax = [&](Value value, int64_t along) {
     Attributes attributes{node.makeInt("axis", along)};
-    if (node.getOpType() == "LogSoftmax")
-      attributes.push_back(node.makeUnit("log"));
+    node.addFlag(attributes, "log", node.getOpType() == "LogSoftmax");
     return node.create<SoftmaxOp>(value, attributes);
   };
   if (!flattens || axis < 0 || axis >= rank ||
@@ -100,9 +98,8 @@ static Expected<NamedAttribute> readEnum(NodeReader &node, StringRef onnxName,
 /// Upsample, and Resize at opset 10.
 static Expected<Value> importOldResize(NodeReader &node) {
   Value scales = node.getInput(1);
-  if (const AttributeProto *given = node.find("scales"))
-    scales = node.createConstant(Tensor::vectorOf<float>(
-        {given->floats().data(), size_t(given->floats_size())}));
+  if (std::optional<ArrayRef<float>> given = node.findFloats("scales"))
+    scales = node.createConstant(Tensor::vectorOf(*given));
   if (!scales)
     return makeError("has no scales");
   bool shrinks = false;
@@ -165,18 +162,13 @@ static Expected<Value> importResize(NodeReader &node) {
                         node.makeFloat("cubic_coefficient",
                                        node.getFloat("cubic_coeff_a", -0.75F))};
   for (StringRef flag : {"exclude_outside", "antialias"})
-    if (node.getInt(flag, 0))
-      attributes.push_back(node.makeUnit(flag));
+    node.addFlag(attributes, flag, node.getInt(flag, 0));
   return node.create<ResizeOp>({node.getInput(0), target}, attributes);
 }
 
 void onnx::addSpatialImporters(ImporterTable &table) {
-
-  table["AveragePool"] = {1, 1, importPool};
-
-  table["LogSoftmax"] = {1, 1, importSoftmax};
-  table["MaxPool"] = {1, 1, importPool};
+  table["AveragePool"] = table["MaxPool"] = {1, 1, importPool};
+  table["LogSoftmax"] = table["Softmax"] = {1, 1, importSoftmax};
   table["Resize"] = {1, 4, importResize};
-  table["Softmax"] = {1, 1, importSoftmax};
   table["Upsample"] = {1, 2, importOldResize};
 }

@@ -32,10 +32,8 @@ Expected<Value> ImportContext::importTensor(TensorProto &proto, Location loc,
 }
 
 Shape onnx::wrapAxes(ShapeRef axes, int64_t rank) {
-  Shape wrapped;
-  for (int64_t axis : axes)
-    wrapped.push_back(wrapAxis(axis, rank));
-  return wrapped;
+  return llvm::map_to_vector<6>(
+      axes, [&](int64_t axis) { return wrapAxis(axis, rank); });
 }
 
 /// Computes `value` from the inputs of the network. Null if it cannot.
@@ -109,6 +107,12 @@ std::optional<float> NodeReader::findFloat(StringRef attribute) {
   return found ? std::optional(found->f()) : std::nullopt;
 }
 
+std::optional<ArrayRef<float>> NodeReader::findFloats(StringRef attribute) {
+  if (const AttributeProto *found = find(attribute, AttributeProto::FLOATS))
+    return ArrayRef(found->floats().data(), found->floats_size());
+  return std::nullopt;
+}
+
 void NodeReader::require(StringRef attribute, int64_t only) {
   if (getInt(attribute, only) != only)
     lack = llvm::formatv("attribute '{0}' must be {1}", attribute, only);
@@ -169,14 +173,12 @@ Error NodeReader::checkAttributes() const {
   // We read all that the opsets we know allow, so any other is a mistake.
   bool isCovered =
       isStandardDomain(node.domain()) && context.opset <= kNewestOpset;
-  for (const AttributeProto &attribute : node.attribute())
-    if (!readAttributes.contains(attribute.name()))
-      return (
-          isCovered
-              ? makeError<const std::string &>
-              : unsupported<
-                    const std::string &>)("attribute '{0}' is not supported",
-                                          attribute.name());
+  for (const AttributeProto &attribute : node.attribute()) {
+    if (readAttributes.contains(attribute.name()))
+      continue;
+    std::string text = "attribute '" + attribute.name() + "' is not supported";
+    return isCovered ? makeError("{0}", text) : unsupported("{0}", text);
+  }
   return lack.empty() ? Error::success() : unsupported("{0}", lack);
 }
 
@@ -194,6 +196,11 @@ NamedAttribute NodeReader::makeFloat(StringRef key, float value) {
 
 NamedAttribute NodeReader::makeUnit(StringRef key) {
   return {key, builder.getUnitAttr()};
+}
+
+void NodeReader::addFlag(Attributes &attributes, StringRef key, bool isSet) {
+  if (isSet)
+    attributes.push_back(makeUnit(key));
 }
 
 void NodeReader::addUnlessAll(Attributes &attributes, StringRef key,
@@ -256,6 +263,5 @@ Value NodeReader::createInts(ShapeRef values) {
 }
 
 Value NodeReader::createScalar(double value, Value like) {
-  return createConstant(Tensor::copyOf<double>({}, value).convertTo(
-      net::getStorageType(like.getType())));
+  return createConstant(makeScalar(value, net::getStorageType(like.getType())));
 }

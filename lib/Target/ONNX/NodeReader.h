@@ -82,6 +82,7 @@ public:
     return index < node.output_size() && !node.output(index).empty();
   }
   size_t getNumOutputs() const { return node.output_size(); }
+  mlir::Location getLoc() const { return loc; }
 
   ArrayRef<Value> getInputs() const { return inputs; }
   /// Null if an optional input is absent.
@@ -99,6 +100,7 @@ public:
   find(StringRef attribute,
        AttributeProto::AttributeType type = AttributeProto::UNDEFINED);
   std::optional<float> findFloat(StringRef attribute);
+  std::optional<ArrayRef<float>> findFloats(StringRef attribute);
   void ignore(StringRef attribute) { find(attribute); }
   /// Any other value fails `checkAttributes`, as unsupported.
   void require(StringRef attribute, int64_t only);
@@ -124,6 +126,7 @@ public:
   NamedAttribute makeInts(StringRef key, ShapeRef values);
   NamedAttribute makeFloat(StringRef key, float value);
   NamedAttribute makeUnit(StringRef key);
+  void addFlag(Attributes &attributes, StringRef key, bool isSet);
   /// Adds a list, unless each entry is the default.
   void addUnlessAll(Attributes &attributes, StringRef key, ShapeRef values,
                     int64_t fallback);
@@ -169,7 +172,6 @@ public:
   Value takeOutputs(mlir::ValueRange outputs);
   ImportContext &context;
   mlir::OpBuilder &builder;
-  mlir::Location getLoc() const { return loc; }
 
 private:
   Expected<Value> createNamed(const llvm::Twine &nodeName, StringRef opName,

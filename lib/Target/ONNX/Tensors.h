@@ -41,13 +41,16 @@ bool isForeignType(int64_t dataType);
 /// Moves the external data of `proto`, if it has any, into it.
 Error loadExternalData(TensorProto &proto, StringRef modelPath);
 
-/// Four-bit types take one byte for each element.
 Expected<ElementType> fromDataType(int64_t dataType);
 int toDataType(ElementType type);
 
 /// Takes the elements out of `proto`, or maps them from a file in the folder
-/// of `modelPath`.
+/// of `modelPath`. Four-bit types take one byte for each element.
 Expected<Tensor> takeTensor(TensorProto &proto, StringRef modelPath);
+
+inline Tensor makeScalar(double value, ElementType type) {
+  return Tensor::copyOf<double>({}, value).convertTo(type);
+}
 
 /// Sets the type and the shape of `proto`, and returns the bytes for it.
 Tensor describeTensor(const Tensor &tensor, bool asFourBit, TensorProto &proto);
