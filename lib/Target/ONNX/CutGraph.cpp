@@ -45,11 +45,6 @@ static ValueInfoProto describe(const GraphProto &graph,
   return port;
 }
 
-template <typename Field, typename Predicate>
-static void eraseIf(Field &field, Predicate predicate) {
-  field.erase(llvm::remove_if(field, predicate), field.end());
-}
-
 static void makeInput(GraphProto &graph, const ValueInfoProto &port) {
   auto isSame = [&](const auto &other) { return other.name() == port.name(); };
   eraseIf(*graph.mutable_initializer(), isSame);

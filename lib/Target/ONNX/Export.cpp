@@ -61,7 +61,7 @@ static Error exportGraph(func::FuncOp network, ModuleOp module,
   QO_TRY(exportNetwork(network, *model.mutable_graph(), writer));
   QO_ASSIGN(Opsets opsets, writer.finish(path, wanted));
   declareOpsets(opsets, model);
-  weights = writer.takeLooseWeights();
+  weights = writer.getLooseWeights();
   return Error::success();
 }
 

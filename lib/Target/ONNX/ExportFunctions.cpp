@@ -89,20 +89,18 @@ struct FunctionWriter {
     auto mean = [&](const std::string &x) {
       return add("ReduceMean", x).setInts("axes", Shape{-1}).getOutput();
     };
-    std::string x =
-        own == type
-            ? inputs[0]
-            : add("Cast", inputs[0]).setInt("to", toDataType(type)).getOutput();
+    std::string x = own == type
+                        ? inputs[0]
+                        : writer.addCast(name + ".cast", inputs[0], type);
     if (!op.getRms())
       x = apply("Sub", {x, mean(x)});
     std::string deviation = apply(
         "Sqrt", apply("Add", {mean(apply("Pow", {x, scalar(2)})),
                               scalar(op.getEpsilon().convertToDouble())}));
     NodeWriter last = addMain("Div", {x, deviation});
-    std::string result = own == type ? last.getOutput()
-                                     : add("Cast", last.getOutput())
-                                           .setInt("to", toDataType(own))
-                                           .getOutput();
+    std::string result =
+        own == type ? last.getOutput()
+                    : writer.addCast(name + ".cast", last.getOutput(), own);
     if (inputs.size() == 1)
       return own == type ? last : add("Identity", result);
     NodeWriter scaled = add("Mul", {result, inputs[1]});

@@ -16,7 +16,6 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 using namespace quantopt::onnx;
-using Names = SmallVector<std::string, 1>;
 
 namespace {
 struct IndexOpWriter {
@@ -79,9 +78,8 @@ struct IndexOpWriter {
   /// ONNX takes tuples of indices only as int64.
   void widenIndices(Value indices) {
     if (getStorageType(indices.getType()) != ElementType::I64)
-      inputs[1] = writer.addNode("Cast", name + ".indices", inputs[1])
-                      .setInt("to", TensorProto::INT64)
-                      .getOutput();
+      inputs[1] =
+          writer.addCast(name + ".indices", inputs[1], ElementType::I64);
   }
 
   NodeWriter write(GatherNDOp op) {
@@ -150,9 +148,7 @@ struct IndexOpWriter {
       node.setInt("linear_before_reset", op.getLinearBeforeReset());
     if (op.getKind() == Cell::Lstm)
       node.setInt("input_forget", op.getInputForget());
-    return llvm::map_to_vector<1>(
-        llvm::seq(static_cast<int>(op.getNumResults())),
-        [&](int index) { return node.getOutput(index); });
+    return node.getOutputs();
   }
 };
 } // namespace

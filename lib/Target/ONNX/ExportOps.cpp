@@ -47,15 +47,13 @@ std::string onnx::writeClamp(GraphWriter &writer, const Twine &name,
                              const std::string &input, Clamp clamp,
                              ElementType type) {
   if (clamp.isRelu())
-    return writer.addNode("Relu", name, input).getOutput();
+    return writer.apply("Relu", name, input);
   auto addBound = [&](StringRef suffix, float bound) {
     return writer.addInitializer(name + suffix, makeScalar(bound, type));
   };
-  return writer
-      .addNode(
-          "Clip", name,
-          {input, addBound(".min", clamp.min), addBound(".max", clamp.max)})
-      .getOutput();
+  return writer.apply(
+      "Clip", name,
+      {input, addBound(".min", clamp.min), addBound(".max", clamp.max)});
 }
 
 namespace {
@@ -127,9 +125,7 @@ struct OpWriter {
     if (op.getTransposed()) {
       auto order = llvm::to_vector(llvm::seq(rank));
       std::swap(order[rank - 1], order[rank - 2]);
-      inputs[1] = writer.addNode("Transpose", name + ".transpose", inputs[1])
-                      .setInts("perm", order)
-                      .getOutput();
+      inputs[1] = writer.addTranspose(name, inputs[1], order);
     }
     NodeWriter product =
         writer.addNode("MatMul", name, ArrayRef(inputs).take_front(2));
@@ -240,7 +236,7 @@ struct OpWriter {
   void preventFusion() {
     if (needsSingleNodes)
       return;
-    inputs[0] = writer.addNode("Max", name + ".unfused", inputs[0]).getOutput();
+    inputs[0] = writer.apply("Max", name + ".unfused", inputs[0]);
   }
 
   NodeWriter write(SoftmaxOp op) {
@@ -309,7 +305,7 @@ struct OpWriter {
   NodeWriter write(RangeOp op) {
     for (auto [input, operand] : llvm::zip_equal(inputs, op.getOperands()))
       if (getTensorType(operand).getRank() != 0)
-        input = writer.addNode("Squeeze", name + ".scalar", input).getOutput();
+        input = writer.apply("Squeeze", name + ".scalar", input);
     return add("Range");
   }
 
@@ -397,9 +393,8 @@ struct OpWriter {
 
 } // namespace
 
-SmallVector<std::string, 1> onnx::writeOp(GraphWriter &writer, Operation *op,
-                                          StringRef name,
-                                          ArrayRef<std::string> inputs) {
+Names onnx::writeOp(GraphWriter &writer, Operation *op, StringRef name,
+                    ArrayRef<std::string> inputs) {
   if (std::optional<std::string> spelled =
           writeFunction(writer, op, name, inputs))
     return {*spelled};
@@ -420,6 +415,5 @@ SmallVector<std::string, 1> onnx::writeOp(GraphWriter &writer, Operation *op,
           })
           .Default(
               [&](Operation *other) { return opWriter.writeSimple(other); });
-  return result ? SmallVector<std::string, 1>{*result}
-                : writeIndexOp(writer, op, name, inputs);
+  return result ? Names{*result} : writeIndexOp(writer, op, name, inputs);
 }

@@ -16,14 +16,12 @@ namespace quantopt::onnx {
 /// Writes what `op` computes, without its fused clamp, from `inputs`: the
 /// float tensors for quantized operands. Returns the results' names, or none
 /// if ONNX cannot express the op.
-SmallVector<std::string, 1> writeOp(GraphWriter &writer, mlir::Operation *op,
-                                    StringRef name,
-                                    ArrayRef<std::string> inputs);
+Names writeOp(GraphWriter &writer, mlir::Operation *op, StringRef name,
+              ArrayRef<std::string> inputs);
 
 /// The part of `writeOp` for the ops that compare, index and recur.
-SmallVector<std::string, 1> writeIndexOp(GraphWriter &writer,
-                                         mlir::Operation *op, StringRef name,
-                                         ArrayRef<std::string> inputs);
+Names writeIndexOp(GraphWriter &writer, mlir::Operation *op, StringRef name,
+                   ArrayRef<std::string> inputs);
 
 /// The part for the norms and activation functions, which older opsets must
 /// spell out. Unset for any other op.

@@ -70,20 +70,17 @@ std::string onnx::writeExpanded(GraphWriter &writer, StringRef name,
     shape.assign(getTensorType(weights).getRank() - *axis, 1);
     shape.front() = std::ssize(params.scales);
   }
-  std::string steps = writer.addNode("Cast", name + "_steps", stored, "")
-                          .setInt("to", TensorProto::FLOAT)
-                          .getOutput();
+  std::string steps =
+      writer.addCast(name + "_steps", stored, ElementType::F32, "");
   if (llvm::any_of(params.zeroPoints, llvm::identity())) {
     std::string zeros = writer.addInitializer(
         name + "_zero_point", Tensor::copyOf<int32_t>(shape, params.zeroPoints)
                                   .convertTo(ElementType::F32));
-    steps = writer.addNode("Sub", name + "_centered", {steps, zeros}, "")
-                .getOutput();
+    steps = writer.apply("Sub", name + "_centered", {steps, zeros}, "");
   }
   std::string scales = writer.addInitializer(
       name + "_scale", Tensor::copyOf<float>(shape, params.scales));
-  return writer.addNode("Mul", name + "_dequantized", {steps, scales}, "")
-      .getOutput();
+  return writer.apply("Mul", name + "_dequantized", {steps, scales}, "");
 }
 
 DynamicInput onnx::writeDynamicInput(GraphWriter &writer, StringRef name,
@@ -112,13 +109,6 @@ static std::pair<std::string, std::string> addParams(GraphWriter &writer,
                                     .convertTo(params.type.getStorageType()))};
 }
 
-static std::string addTranspose(GraphWriter &writer, const Twine &name,
-                                const std::string &input, ShapeRef order) {
-  return writer.addNode("Transpose", name + ".transpose", input)
-      .setInts("perm", order)
-      .getOutput();
-}
-
 // ONNX Runtime fuses just this order of nodes.
 std::string onnx::writeDynamicMatMul(GraphWriter &writer, MatMulOp op,
                                      StringRef name, const DynamicInput &input,
@@ -128,22 +118,16 @@ std::string onnx::writeDynamicMatMul(GraphWriter &writer, MatMulOp op,
       writer, name + ".weights", params,
       params.isPerTensor() ? Shape() : Shape{std::ssize(params.scales)});
   std::string weights = op.getTransposed()
-                            ? addTranspose(writer, name, inputs[1], {1, 0})
+                            ? writer.addTranspose(name, inputs[1], {1, 0})
                             : inputs[1];
   std::string sums =
-      writer
-          .addNode("MatMulInteger", name,
-                   {input.bytes, weights, input.zeroPoint, zeroPoint})
-          .getOutput();
-  sums = writer.addNode("Cast", name + ".cast", sums)
-             .setInt("to", TensorProto::FLOAT)
-             .getOutput();
+      writer.apply("MatMulInteger", name,
+                   {input.bytes, weights, input.zeroPoint, zeroPoint});
+  sums = writer.addCast(name + ".cast", sums, ElementType::F32);
   std::string scales =
-      writer.addNode("Mul", name + ".scales", {input.scale, scale}).getOutput();
-  std::string real =
-      writer.addNode("Mul", name + ".scaled", {sums, scales}).getOutput();
-  return op.getBias() ? writer.addNode("Add", name + ".add", {real, inputs[2]})
-                            .getOutput()
+      writer.apply("Mul", name + ".scales", {input.scale, scale});
+  std::string real = writer.apply("Mul", name + ".scaled", {sums, scales});
+  return op.getBias() ? writer.apply("Add", name + ".add", {real, inputs[2]})
                       : real;
 }
 
@@ -155,7 +139,7 @@ void onnx::toDynamicLstmInputs(GraphWriter &writer, RecurrentOp op,
     auto [scale, zeroPoint] =
         addParams(writer, name + ".weights", getQuantParams(weights.getType()),
                   getTensorType(weights).getShape().drop_back());
-    inputs[index] = addTranspose(writer, name, inputs[index], {0, 2, 1});
+    inputs[index] = writer.addTranspose(name, inputs[index], {0, 2, 1});
     inputs.append({scale, zeroPoint});
   }
 }
@@ -206,10 +190,8 @@ std::string onnx::writeWithBlocks(GraphWriter &writer, Operation *op,
   }
   // So a tied matmul can read the same initializer.
   operands.front() =
-      writer
-          .addNode("Reshape", name + ".rows",
-                   {packed.front(), addInts(".shape", {rows, -1})})
-          .getOutput();
+      writer.apply("Reshape", name + ".rows",
+                   {packed.front(), addInts(".shape", {rows, -1})});
   operands.insert(operands.begin() + 1, inputs.front());
   std::string padded = add("GatherBlockQuantized", operands)
                            .setInt("gather_axis", 0)
@@ -217,9 +199,7 @@ std::string onnx::writeWithBlocks(GraphWriter &writer, Operation *op,
                            .getOutput();
   if (depth % blocks.getBlockSize() == 0)
     return padded;
-  return writer
-      .addNode("Slice", name + ".slice",
-               {padded, addInts(".starts", {0}), addInts(".ends", depth),
-                addInts(".axes", {-1})})
-      .getOutput();
+  return writer.apply("Slice", name + ".slice",
+                      {padded, addInts(".starts", {0}), addInts(".ends", depth),
+                       addInts(".axes", {-1})});
 }

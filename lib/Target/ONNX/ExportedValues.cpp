@@ -30,7 +30,6 @@ static bool shouldPack(Value constant) {
                     ->getParentOfType<ModuleOp>()
                     ->getAttrOfType<DictionaryAttr>(kConfigAttr);
   auto request = config ? config.getAs<BoolAttr>("pack_weights") : nullptr;
-
   return isQuantized(constant.getType()) &&
          getQuantParams(constant.getType()).type.bits <= 4 &&
          llvm::none_of(constant.getUsers(), isDynamicLayer) &&
@@ -50,8 +49,7 @@ static std::string divideByScales(GraphWriter &writer, std::string &tensor,
   shape[*params.granularity.axis] = std::ssize(params.scales);
   std::string divisors = writer.addInitializer(
       baseName + "_divisors", Tensor::copyOf<float>(shape, params.scales));
-  tensor =
-      writer.addNode("Div", baseName + ".div", {tensor, divisors}).getOutput();
+  tensor = writer.apply("Div", baseName + ".div", {tensor, divisors});
   return writer.addInitializer(
       baseName + "_ones",
       Tensor::vectorOf<float>(std::vector<float>(params.scales.size(), 1)));

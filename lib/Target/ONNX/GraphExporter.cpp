@@ -28,6 +28,10 @@ static bool holdsSums(Value value) {
          getQuantParams(value.getType()).type.bits == 32;
 }
 
+static bool holdsHalves(Type type) {
+  return isa<BFloat16Type, Float16Type>(getElementTypeOrSelf(type));
+}
+
 /// The operand of `op` that can take the factors of the adapter after it: the
 /// gate of a product, with one value for each channel. That spares a pass over
 /// the large tensor.
@@ -120,17 +124,15 @@ private:
     for (Value result : body.getTerminator()->getOperands())
       describePort(
           *nested.add_output(),
-          writer
-              .addNode("Identity", name + ".result",
-                       inner.values.readStored(result, name + ".constant"))
-              .getOutput(),
+          writer.apply("Identity", name + ".result",
+                       inner.values.readStored(result, name + ".constant")),
           result.getType());
     writer.switchTo(graph);
     return nested;
   }
 
-  SmallVector<std::string, 1> writeControlFlow(Operation *op, StringRef name,
-                                               ArrayRef<std::string> inputs) {
+  Names writeControlFlow(Operation *op, StringRef name,
+                         ArrayRef<std::string> inputs) {
     SmallVector<GraphProto, 2> graphs;
     for (Block *nested : getNestedNets(op))
       graphs.push_back(
@@ -141,9 +143,7 @@ private:
                   std::move(graphs.front()));
     if (isa<IfOp>(op))
       node.setGraph("else_branch", std::move(graphs.back()));
-    return llvm::map_to_vector<1>(
-        llvm::seq(static_cast<int>(op->getNumResults())),
-        [&](int index) { return node.getOutput(index); });
+    return node.getOutputs();
   }
 
   void exportComposite(CompositeOp op, StringRef name,
@@ -254,40 +254,34 @@ private:
                                              : getNodeName(op);
     writer.enter(name);
     // Ops have gained their rarer types late.
-    if (llvm::any_of(op->getResultTypes(),
-                     [](Type type) {
-                       return isa<BFloat16Type, Float16Type>(
-                           getElementTypeOrSelf(type));
-                     }) &&
+    if (llvm::any_of(op->getResultTypes(), holdsHalves) &&
         (isa<RangeOp>(op) || !getElementTypeOrSelf(op->getResult(0)).isF16()))
       writer.approachOpset(kNewestOpset);
     SmallVector<std::string> inputs;
+    UnpackOp blocks = findBlocks(op);
     auto holder = dyn_cast<NestingOpInterface>(op);
     for (OpOperand &operand : op->getOpOperands().drop_back(
              holder ? holder.getPassedOperands().size() : 0))
-      if (!findBlocks(op) || operand.get() != findBlocks(op).getResult())
+      if (!blocks || operand.get() != blocks.getResult())
         inputs.push_back(readOperand(
             operand, name + getUseSuffix(op, operand.getOperandNumber())));
     if (std::optional<unsigned> gate = findGate(op)) {
       StringRef adapter = getNodeName(*op->user_begin());
-      inputs[*gate] =
-          writer
-              .addNode("Mul", adapter,
-                       {inputs[*gate],
-                        values.readStored(op->user_begin()->getOperand(1),
-                                          adapter + ".constant")})
-              .getOutput();
+      inputs[*gate] = writer.apply(
+          "Mul", adapter,
+          {inputs[*gate], values.readStored(op->user_begin()->getOperand(1),
+                                            adapter + ".constant")});
     }
     if (auto composite = dyn_cast<CompositeOp>(op)) {
       exportComposite(composite, name, inputs);
       return true;
     }
-    SmallVector<std::string, 1> tensors;
+    Names tensors;
     if (holder)
       tensors = writeControlFlow(op, name, inputs);
-    else if (findBlocks(op))
-      tensors = {writeWithBlocks(writer, op, name, inputs,
-                                 readPacked(findBlocks(op), name))};
+    else if (blocks)
+      tensors = {
+          writeWithBlocks(writer, op, name, inputs, readPacked(blocks, name))};
     else if (isa<MatMulOp>(op) && isDynamicLayer(op))
       tensors = {writeDynamic(cast<MatMulOp>(op), name, inputs)};
     else

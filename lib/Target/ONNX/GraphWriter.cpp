@@ -17,59 +17,6 @@
 using namespace quantopt;
 using namespace quantopt::onnx;
 
-AttributeProto &NodeWriter::add(StringRef name,
-                                AttributeProto::AttributeType type) {
-  AttributeProto &attribute = *node.add_attribute();
-  attribute.set_name(name.str());
-  attribute.set_type(type);
-  return attribute;
-}
-
-NodeWriter &NodeWriter::setInt(StringRef name, int64_t value) {
-  add(name, AttributeProto::INT).set_i(value);
-  return *this;
-}
-
-NodeWriter &NodeWriter::setInts(StringRef name,
-                                std::optional<ShapeRef> values) {
-  if (values && !values->empty())
-    add(name, AttributeProto::INTS)
-        .mutable_ints()
-        ->Add(values->begin(), values->end());
-  return *this;
-}
-
-NodeWriter &NodeWriter::setFloat(StringRef name, float value) {
-  add(name, AttributeProto::FLOAT).set_f(value);
-  return *this;
-}
-
-NodeWriter &NodeWriter::setString(StringRef name, StringRef value) {
-  add(name, AttributeProto::STRING).set_s(value.str());
-  return *this;
-}
-
-NodeWriter &NodeWriter::setFloats(StringRef name,
-                                  std::optional<ArrayRef<float>> values) {
-  if (values)
-    add(name, AttributeProto::FLOATS)
-        .mutable_floats()
-        ->Add(values->begin(), values->end());
-  return *this;
-}
-
-NodeWriter &NodeWriter::setStrings(StringRef name, ArrayRef<StringRef> values) {
-  AttributeProto &attribute = add(name, AttributeProto::STRINGS);
-  for (StringRef value : values)
-    attribute.add_strings(value.str());
-  return *this;
-}
-
-NodeWriter &NodeWriter::setGraph(StringRef name, GraphProto &&graph) {
-  add(name, AttributeProto::GRAPH).mutable_g()->Swap(&graph);
-  return *this;
-}
-
 NodeWriter GraphWriter::addNode(StringRef opType, const llvm::Twine &name,
                                 ArrayRef<std::string> inputs,
                                 StringRef outputSuffix, size_t numOutputs) {
@@ -130,6 +77,11 @@ void GraphWriter::addForeignNode(NodeProto node, const llvm::Twine &name,
   foreign[&(*graph->add_node() = std::move(node))] = spelledFor;
 }
 
+static uint64_t hashElements(const Tensor &tensor) {
+  return llvm::xxh3_64bits(
+      StringRef(tensor.getData(), tensor.getBytes().size()));
+}
+
 /// The branches of a merged decoder, and tied layers, hold the same weights.
 void GraphWriter::shareWeights() {
   constexpr size_t kLeastSize = 256;
@@ -145,10 +97,8 @@ void GraphWriter::shareWeights() {
       continue;
     TensorProto header = *proto;
     header.clear_name();
-    byContent[{header.SerializeAsString(),
-               llvm::xxh3_64bits(
-                   StringRef(tensor.getData(), tensor.getBytes().size()))}]
-        .push_back(index);
+    byContent[{header.SerializeAsString(), hashElements(tensor)}].push_back(
+        index);
   }
   for (SmallVector<size_t, 2> &equals : llvm::make_second_range(byContent)) {
     auto [first, tensor] = weights[equals.front()];
@@ -217,12 +167,9 @@ Error GraphWriter::respell(GraphProto &each,
                          }));
   }
   // A graph's outputs declare their types themselves.
-  auto &declared = *each.mutable_value_info();
-  declared.erase(llvm::remove_if(declared,
-                                 [&](const ValueInfoProto &port) {
-                                   return !renamed.lookup(port.name()).empty();
-                                 }),
-                 declared.end());
+  eraseIf(*each.mutable_value_info(), [&](const ValueInfoProto &port) {
+    return !renamed.lookup(port.name()).empty();
+  });
   return Error::success();
 }
 
@@ -239,8 +186,7 @@ Error GraphWriter::writeExternalData(StringRef path) {
   llvm::erase_if(weights, isLarge);
   std::string hashes;
   for (const Tensor &tensor : llvm::make_second_range(large))
-    hashes += llvm::utohexstr(llvm::xxh3_64bits(
-        StringRef(tensor.getData(), tensor.getBytes().size())));
+    hashes += llvm::utohexstr(hashElements(tensor));
   std::string file =
       llvm::formatv("{0}.{1:x-8}.data", path,
                     static_cast<uint32_t>(llvm::xxh3_64bits(hashes)));

@@ -8,36 +8,11 @@
 #define QUANTOPT_LIB_TARGET_ONNX_GRAPHWRITER_H
 
 #include "ModelSerializer.h"
+#include "NodeWriter.h"
 #include "Opsets.h"
-#include "Tensors.h"
 #include "quantopt/Support/Names.h"
 
 namespace quantopt::onnx {
-
-/// Sets the attributes of one node.
-class NodeWriter {
-public:
-  explicit NodeWriter(NodeProto &node) : node(node) {}
-
-  NodeWriter &setInt(StringRef name, int64_t value);
-  NodeWriter &setInts(StringRef name, std::optional<ShapeRef> values);
-  NodeWriter &setFloat(StringRef name, float value);
-  NodeWriter &setString(StringRef name, StringRef value);
-  NodeWriter &setFloats(StringRef name, std::optional<ArrayRef<float>> values);
-  NodeWriter &setStrings(StringRef name, ArrayRef<StringRef> values);
-  NodeWriter &setGraph(StringRef name, GraphProto &&graph);
-
-  const std::string &getOutput(int index = 0) const {
-    return node.output(index);
-  }
-
-private:
-  friend class GraphWriter;
-
-  AttributeProto &add(StringRef name, AttributeProto::AttributeType type);
-
-  NodeProto &node;
-};
 
 /// Keeps names unique over a model's graphs, and tracks the opset that the
 /// nodes need.
@@ -48,10 +23,8 @@ public:
   GraphWriter(GraphProto &graph, Opsets source, int ceiling)
       : graph(&graph), source(std::move(source)), ceiling(ceiling) {}
 
-  /// Makes new nodes go to `next`, and returns where they went before.
-  GraphProto &switchTo(GraphProto &next) {
-    return *std::exchange(graph, &next);
-  }
+  /// Makes new nodes go to `next`.
+  void switchTo(GraphProto &next) { graph = &next; }
 
   /// Keeps generated tensors off the name of an input or output.
   void reserveTensorName(StringRef name) { tensorNames.reserve(name); }
@@ -73,8 +46,24 @@ public:
   NodeWriter addNode(StringRef opType, const llvm::Twine &name,
                      ArrayRef<std::string> inputs,
                      StringRef outputSuffix = "_output", size_t numOutputs = 1);
-  /// After `finish`.
-  LooseWeights takeLooseWeights() { return {weights.begin(), weights.end()}; }
+  /// The same for one output and no attributes. Returns that output.
+  std::string apply(StringRef opType, const llvm::Twine &name,
+                    ArrayRef<std::string> inputs,
+                    StringRef outputSuffix = "_output") {
+    return addNode(opType, name, inputs, outputSuffix).getOutput();
+  }
+  std::string addCast(const llvm::Twine &name, const std::string &input,
+                      ElementType type, StringRef outputSuffix = "_output") {
+    return addNode("Cast", name, input, outputSuffix)
+        .setInt("to", toDataType(type))
+        .getOutput();
+  }
+  std::string addTranspose(StringRef layer, const std::string &input,
+                           ShapeRef order) {
+    return addNode("Transpose", layer + ".transpose", input)
+        .setInts("perm", order)
+        .getOutput();
+  }
 
   /// Makes `node` an op of a runtime's own domain.
   void moveToDomain(NodeWriter &node, StringRef domain) {
@@ -91,6 +80,10 @@ public:
   /// Applies what had to wait for the last node, and returns the opsets. If the
   /// weights do not fit one file, they go to another beside `path`.
   Expected<Opsets> finish(StringRef path, std::optional<int> wanted);
+  /// After `finish`.
+  LooseWeights getLooseWeights() const {
+    return {weights.begin(), weights.end()};
+  }
 
 private:
   Error respell(GraphProto &each, std::optional<int64_t> foreignOpset);

@@ -11,6 +11,12 @@
 
 namespace quantopt::onnx {
 
+/// `llvm::erase_if` for a repeated field.
+template <typename Field, typename Predicate>
+void eraseIf(Field &field, Predicate predicate) {
+  field.erase(llvm::remove_if(field, predicate), field.end());
+}
+
 bool isStandardDomain(StringRef domain);
 
 /// The key of a node in the importer table.

@@ -1,5 +1,4 @@
-//===- ModelSerializer.h - Writes a model without a copy of its weights -*- C++
-//-*-===//
+//===- ModelSerializer.h - Writes a model's bytes ---------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //

@@ -6,6 +6,7 @@
 
 #include "Opsets.h"
 #include "Graphs.h"
+#include "NodeWriter.h"
 #include <set>
 
 using namespace quantopt;
@@ -97,22 +98,15 @@ Error onnx::upgradeNode(
       return each.name() == name;
     });
   };
-  auto add = [&](StringRef name,
-                 AttributeProto::AttributeType type) -> AttributeProto & {
-    AttributeProto &attribute = *node.add_attribute();
-    attribute.set_name(name.str());
-    attribute.set_type(type);
-    return attribute;
-  };
   StringRef opType = node.op_type();
   auto crosses = [&](int64_t opset) { return from < opset && opset <= to; };
 
   // These defaults have changed.
   if (opType == "DFT" && crosses(20) && find("axis") == attributes.end())
-    add("axis", AttributeProto::INT).set_i(1);
+    NodeWriter(node).setInt("axis", 1);
   if (opType == "RoiAlign" && crosses(16))
-    add("coordinate_transformation_mode", AttributeProto::STRING)
-        .set_s("output_half_pixel");
+    NodeWriter(node).setString("coordinate_transformation_mode",
+                               "output_half_pixel");
   if (auto mode = find("mode"); opType == "GridSample" && crosses(20) &&
                                 mode != attributes.end() &&
                                 mode->s() != "nearest")
@@ -147,6 +141,6 @@ Error onnx::upgradeNode(
     node.add_input(input);
   }
   if (opType == "Split" && crosses(18) && node.input_size() == 1)
-    add("num_outputs", AttributeProto::INT).set_i(node.output_size());
+    NodeWriter(node).setInt("num_outputs", node.output_size());
   return Error::success();
 }
