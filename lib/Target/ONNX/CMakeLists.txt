@@ -30,7 +30,7 @@ quantopt_add_library(QuantOptONNX
   CutGraph.cpp
   Export.cpp
   ExportFunctions.cpp
-  ExportIndexOps.cpp
+  ExportLayers.cpp
   ExportOps.cpp
   ExportWeights.cpp
   ExportedValues.cpp

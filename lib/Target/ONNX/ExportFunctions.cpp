@@ -20,21 +20,18 @@ using namespace quantopt::net;
 
 namespace {
 
-struct FunctionWriter {
-  GraphWriter &writer;
-  StringRef name;
-  ArrayRef<std::string> inputs;
+struct FunctionWriter : OpWriter {
   ElementType type;
 
   /// The node that takes the op's name.
   NodeWriter addMain(StringRef opType, ArrayRef<std::string> operands) {
     return writer.addNode(opType, name, operands);
   }
-  NodeWriter add(StringRef opType, ArrayRef<std::string> operands) {
+  NodeWriter addHelper(StringRef opType, ArrayRef<std::string> operands) {
     return writer.addNode(opType, name + "." + opType.lower(), operands);
   }
   std::string apply(StringRef opType, ArrayRef<std::string> operands) {
-    return add(opType, operands).getOutput();
+    return addHelper(opType, operands).getOutput();
   }
   std::string scalar(double value) {
     return writer.addInitializer(name + ".constant", makeScalar(value, type));
@@ -46,8 +43,8 @@ struct FunctionWriter {
 
   NodeWriter write(HardSwishOp) {
     if (writer.preferOpset(14))
-      return addMain("HardSwish", inputs);
-    return addMain("Mul", {inputs[0], add("HardSigmoid", inputs)
+      return add("HardSwish");
+    return addMain("Mul", {inputs[0], addHelper("HardSigmoid", inputs)
                                           .setFloat("alpha", 1.0F / 6)
                                           .setFloat("beta", 0.5)
                                           .getOutput()});
@@ -55,7 +52,7 @@ struct FunctionWriter {
 
   NodeWriter write(MishOp) {
     if (writer.preferOpset(18))
-      return addMain("Mish", inputs);
+      return add("Mish");
     return addMain("Mul",
                    {inputs[0], apply("Tanh", apply("Softplus", inputs))});
   }
@@ -63,8 +60,8 @@ struct FunctionWriter {
   NodeWriter write(GeluOp op) {
     using namespace std::numbers;
     if (writer.preferOpset(20))
-      return addMain("Gelu", inputs)
-          .setString("approximate", op.getApproximate() ? "tanh" : "none");
+      return add("Gelu").setString("approximate",
+                                   op.getApproximate() ? "tanh" : "none");
     const std::string &x = inputs[0];
     if (!op.getApproximate()) {
       std::string gate = apply(
@@ -87,7 +84,7 @@ struct FunctionWriter {
     ElementType own =
         std::exchange(type, isHalf(type) ? ElementType::F32 : type);
     auto mean = [&](const std::string &x) {
-      return add("ReduceMean", x).setInts("axes", Shape{-1}).getOutput();
+      return addHelper("ReduceMean", x).setInts("axes", Shape{-1}).getOutput();
     };
     std::string x = own == type
                         ? inputs[0]
@@ -102,10 +99,11 @@ struct FunctionWriter {
         own == type ? last.getOutput()
                     : writer.addCast(name + ".cast", last.getOutput(), own);
     if (inputs.size() == 1)
-      return own == type ? last : add("Identity", result);
-    NodeWriter scaled = add("Mul", {result, inputs[1]});
-    return inputs.size() == 2 ? scaled
-                              : add("Add", {scaled.getOutput(), inputs[2]});
+      return own == type ? last : addHelper("Identity", result);
+    NodeWriter scaled = addHelper("Mul", {result, inputs[1]});
+    return inputs.size() == 2
+               ? scaled
+               : addHelper("Add", {scaled.getOutput(), inputs[2]});
   }
 
   /// An instance or a group norm has come to us as a norm of rows.
@@ -132,7 +130,8 @@ struct FunctionWriter {
     SmallVector<std::string> operands(inputs);
     if (operands.size() == 1) {
       // ONNX Runtime needs the full length, which may be dynamic.
-      std::string length = add("Shape", inputs).setInt("start", -1).getOutput();
+      std::string length =
+          addHelper("Shape", inputs).setInt("start", -1).getOutput();
       operands.push_back(apply("Expand", {scalar(1), length}));
     }
     bool addsOffset = op.getRms() && operands.size() == 3;
@@ -140,20 +139,19 @@ struct FunctionWriter {
         addMain(op.getRms() ? "RMSNormalization" : "LayerNormalization",
                 ArrayRef(operands).drop_back(addsOffset))
             .setFloat("epsilon", op.getEpsilon().convertToFloat());
-    return addsOffset ? add("Add", {node.getOutput(), operands[2]}) : node;
+    return addsOffset ? addHelper("Add", {node.getOutput(), operands[2]})
+                      : node;
   }
 };
 
 } // namespace
 
-std::optional<std::string> onnx::writeFunction(GraphWriter &writer,
-                                               Operation *op, StringRef name,
-                                               ArrayRef<std::string> inputs) {
-  return llvm::TypeSwitch<Operation *, std::optional<std::string>>(op)
+Names onnx::writeFunction(const OpWriter &start, Operation *op) {
+  return llvm::TypeSwitch<Operation *, Names>(op)
       .Case<GeluOp, HardSwishOp, LayerNormOp, MishOp, SiluOp>([&](auto typed) {
-        return FunctionWriter{writer, name, inputs, getRealType(typed)}
+        return FunctionWriter{start, getRealType(typed)}
             .write(typed)
-            .getOutput();
+            .getOutputs();
       })
-      .Default(std::nullopt);
+      .Default(Names());
 }

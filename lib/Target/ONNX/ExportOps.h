@@ -19,15 +19,24 @@ namespace quantopt::onnx {
 Names writeOp(GraphWriter &writer, mlir::Operation *op, StringRef name,
               ArrayRef<std::string> inputs);
 
-/// The part of `writeOp` for the ops that compare, index and recur.
-Names writeIndexOp(GraphWriter &writer, mlir::Operation *op, StringRef name,
-                   ArrayRef<std::string> inputs);
+/// What the nodes of one op are made from.
+struct OpWriter {
+  GraphWriter &writer;
+  StringRef name;
+  SmallVector<std::string> inputs;
 
-/// The part for the norms and activation functions, which older opsets must
-/// spell out. Unset for any other op.
-std::optional<std::string> writeFunction(GraphWriter &writer,
-                                         mlir::Operation *op, StringRef name,
-                                         ArrayRef<std::string> inputs);
+  /// The node that takes the op's name and its inputs.
+  NodeWriter add(StringRef opType, size_t numOutputs = 1) {
+    return writer.addNode(opType, name, inputs, "_output", numOutputs);
+  }
+};
+
+// The parts of `writeOp`. Each returns no names for the ops of another.
+
+/// Convolutions, products, pools and the other ops that runtimes fuse.
+Names writeLayer(const OpWriter &start, mlir::Operation *op);
+/// The norms and activation functions that older opsets must spell out.
+Names writeFunction(const OpWriter &start, mlir::Operation *op);
 
 /// The type that ONNX computes `value` in.
 ElementType getRealType(mlir::Value value);
