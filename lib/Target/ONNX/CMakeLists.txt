@@ -57,6 +57,7 @@ quantopt_add_library(QuantOptONNX
   ImportShape.cpp
   ImportSignal.cpp
   ImportSpatial.cpp
+  InlineFunctions.cpp
   ModelParser.cpp
   ModelSerializer.cpp
   NodeReader.cpp
