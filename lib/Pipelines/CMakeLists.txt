@@ -5,6 +5,7 @@ quantopt_add_library(QuantOptPipelines
   ModelFiles.cpp
   ModelFolders.cpp
   NodeList.cpp
+  OptimizeFile.cpp
   Pipeline.cpp
   Registration.cpp
   ResultFiles.cpp

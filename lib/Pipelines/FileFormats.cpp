@@ -1,4 +1,4 @@
-//===- FileFormats.cpp - Which format a model file is in ------------------===//
+//===- FileFormats.cpp - The formats of model files -----------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -6,10 +6,17 @@
 
 #include "FileFormats.h"
 
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "quantopt/Conversion/Passes.h"
 #include "quantopt/Dialect/Net/IR/Entries.h"
-#include "quantopt/Support/Files.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Quantization/Passes.h"
+#include "quantopt/Support/FileLedger.h"
+#include "quantopt/Support/Limits.h"
 #include "llvm/ADT/StringExtras.h"
 
+using namespace mlir;
 using namespace quantopt;
 
 namespace {
@@ -46,6 +53,32 @@ Expected<FileFormat> quantopt::getFileFormat(StringRef path) {
     return FileFormat::Tosa;
   return hasExtension(path, ".mlirbc") ? FileFormat::Bytecode
                                        : FileFormat::Text;
+}
+
+Expected<ModelFile> quantopt::readModelFile(StringRef path) {
+  QO_ASSIGN(FileFormat format, getFileFormat(path));
+  QO_TRY(claimFile(path, "the model"));
+  QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readFile(path));
+  // The first release wrote text under this name.
+  if (format == FileFormat::Tosa && !file->getBuffer().contains('\0'))
+    format = FileFormat::Text;
+  if (!isMlir(format) || isBytecode(*file))
+    return ModelFile{format, std::move(file)};
+  QO_TRY(inContext(path, checkBracketDepth(file->getBuffer(), "//")));
+  if (StringRef text = file->getBuffer(); text.consume_front("\xEF\xBB\xBF"))
+    file =
+        llvm::MemoryBuffer::getMemBufferCopy(text, file->getBufferIdentifier());
+  return ModelFile{format, std::move(file)};
+}
+
+Error quantopt::addPassesToTosa(ModuleOp module, OpPassManager &passes) {
+  QO_ASSIGN(func::FuncOp network, net::findNetwork(module));
+  if (network->getParentOp()->getAttr(net::kStageAttr) ==
+      StringAttr::get(module.getContext(), "quantized"))
+    passes.addPass(createLowerToIntegerPass());
+  if (net::usesDialect(network, net::NetDialect::getDialectNamespace()))
+    passes.addPass(createConvertNetToTosaPass());
+  return Error::success();
 }
 
 StringRef quantopt::explainUnparsed(StringRef contents) {

@@ -1,4 +1,4 @@
-//===- FileFormats.h - Which format a model file is in ----------*- C++ -*-===//
+//===- FileFormats.h - The formats of model files ---------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -7,7 +7,9 @@
 #ifndef QUANTOPT_LIB_PIPELINES_FILEFORMATS_H
 #define QUANTOPT_LIB_PIPELINES_FILEFORMATS_H
 
-#include "quantopt/Support/Error.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/PassManager.h"
+#include "quantopt/Support/Files.h"
 
 namespace quantopt {
 
@@ -18,6 +20,17 @@ Expected<FileFormat> getFileFormat(StringRef path);
 
 /// Whether MLIR's own parser and printer serve it.
 inline bool isMlir(FileFormat format) { return format <= FileFormat::Bytecode; }
+
+struct ModelFile {
+  FileFormat format;
+  std::unique_ptr<llvm::MemoryBuffer> buffer;
+};
+
+/// Text comes without a byte order mark, and is safe to parse.
+Expected<ModelFile> readModelFile(StringRef path);
+
+/// Adds the passes that leave the network of `module` in TOSA.
+Error addPassesToTosa(mlir::ModuleOp module, mlir::OpPassManager &passes);
 
 /// What to do about MLIR that did not parse, if it is another compiler's.
 /// Otherwise empty.

@@ -1,0 +1,169 @@
+//===- OptimizeFile.cpp - mlir-opt's driver, for all our formats ----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "FileFormats.h"
+#include "ModelFolders.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "quantopt/Conversion/Passes.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Pipelines/ModelFiles.h"
+#include "quantopt/Quantization/Passes.h"
+#include "quantopt/Quantization/Report.h"
+#include "quantopt/Support/FileLedger.h"
+#include "quantopt/Support/Files.h"
+#include "quantopt/Target/TOSA/TosaFile.h"
+#include "llvm/Support/FileSystem.h"
+
+using namespace mlir;
+using namespace quantopt;
+
+namespace {
+
+/// A pipeline drops its analyses when it ends.
+class KeepStatePass final
+    : public PassWrapper<KeepStatePass, OperationPass<ModuleOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(KeepStatePass)
+
+  explicit KeepStatePass(std::optional<QuantizeState> &kept) : kept(kept) {}
+
+private:
+  void runOnOperation() override {
+    if (auto state = getCachedAnalysis<QuantizeState>())
+      kept = state->get();
+    markAllAnalysesPreserved();
+  }
+
+  std::optional<QuantizeState> &kept;
+};
+
+/// `MlirOptMain` can only parse and print MLIR. So it gets an empty module, and
+/// this pass around the user's pipeline fills that and empties it again.
+class FileAdaptorPass final
+    : public PassWrapper<FileAdaptorPass, OperationPass<ModuleOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(FileAdaptorPass)
+
+  /// `input` is empty and `output` null where that side is MLIR.
+  FileAdaptorPass(StringRef input, const OpPassManager &pipeline,
+                  raw_ostream *output, StringRef outputPath)
+      : input(input), pipeline(pipeline), output(output),
+        outputPath(outputPath) {}
+
+  StringRef getName() const override { return "ONNX and TOSA files"; }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<net::NetDialect>();
+    if (hasExtension(input, ".tosa") || hasExtension(outputPath, ".tosa"))
+      createConvertNetToTosaPass()->getDependentDialects(registry);
+    pipeline.getDependentDialects(registry);
+  }
+
+private:
+  Error import(ModuleOp module) {
+    QuantConfig config = peekConfig(pipeline);
+    QO_ASSIGN(OwningOpRef<ModuleOp> imported,
+              loadModel(input,
+                        {.inputs = config.inputs, .outputs = config.outputs},
+                        getContext()));
+    module.getBodyRegion().takeBody(imported->getBodyRegion());
+    module->setAttrs((*imported)->getAttrDictionary());
+    module->setLoc(imported->getLoc());
+    return Error::success();
+  }
+
+  LogicalResult write(ModuleOp module) {
+    if (!hasExtension(outputPath, ".tosa"))
+      return net::report(module.getLoc(),
+                         exportOnnx(module, *output, outputPath));
+    OpPassManager passes(ModuleOp::getOperationName());
+    if (failed(net::report(module.getLoc(), addPassesToTosa(module, passes))) ||
+        failed(runPipeline(passes, module)))
+      return failure();
+    return net::report(module.getLoc(), exportTosa(module, *output));
+  }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (!input.empty() &&
+        failed(net::report(FileLineColLoc::get(&getContext(), input, 0, 0),
+                           import(module))))
+      return signalPassFailure();
+    std::optional<QuantizeState> state;
+    OpPassManager passes = pipeline;
+    passes.addPass(std::make_unique<KeepStatePass>(state));
+    if (failed(runPipeline(passes, module)))
+      return signalPassFailure();
+    if (!output)
+      return;
+    if (failed(write(module)))
+      return signalPassFailure();
+    uint64_t before = 0;
+    if (state && !input.empty() && !hasExtension(outputPath, ".tosa") &&
+        !llvm::sys::fs::file_size(input, before))
+      reportFileSizes(*state, before, output->tell());
+    module.getBody()->clear();
+  }
+
+  std::string input;
+  OpPassManager pipeline;
+  raw_ostream *output;
+  std::string outputPath;
+};
+
+} // namespace
+
+Error quantopt::optimizeFile(StringRef source, StringRef output,
+                             DialectRegistry &registry,
+                             MlirOptMainConfig config) {
+  QO_ASSIGN(std::string input, findModelFile(source));
+  if (isFolderOutput(source, output))
+    return writeModelFolder(source, output, [&](StringRef file) {
+      return optimizeFile(input, file, registry, config);
+    });
+
+  // The passes may find that such a file holds their samples, which says more.
+  bool mayHoldSamples =
+      hasExtension(output, ".npy") || hasExtension(output, ".npz");
+  QO_ASSIGN(FileFormat format, getFileFormat(mayHoldSamples ? "" : output));
+  QO_ASSIGN(ModelFile file, readModelFile(input));
+  bool readsMlir = isMlir(file.format);
+  if (!readsMlir)
+    file.buffer =
+        llvm::MemoryBuffer::getMemBuffer("module {}", "<empty module>");
+  QO_TRY(claimFile(output, "the model", "-o"));
+  if (format == FileFormat::Bytecode)
+    config.emitBytecode(true);
+
+  return writeFile(output, [&](raw_ostream &os) -> Error {
+    bool isParsed = false;
+    config.setPassPipelineSetupFn([&, given = config](PassManager &passes) {
+      isParsed = true;
+      // A note that prints the op would print its weights.
+      passes.getContext()->printOpOnDiagnostic(false);
+      if (failed(given.setupPassPipeline(passes)))
+        return failure();
+      if (!readsMlir || !isMlir(format)) {
+        auto adaptor = std::make_unique<FileAdaptorPass>(
+            readsMlir ? "" : StringRef(input), passes,
+            isMlir(format) ? nullptr : &os, output);
+        passes.clear();
+        passes.addPass(std::move(adaptor));
+      }
+      return success();
+    });
+    if (succeeded(MlirOptMain(isMlir(format) ? os : llvm::nulls(),
+                              llvm::MemoryBuffer::getMemBuffer(*file.buffer),
+                              registry, config)))
+      return getFileFormat(output).takeError();
+    StringRef remedy =
+        isParsed ? "" : explainUnparsed(file.buffer->getBuffer());
+    return llvm::createStringError(
+        remedy.empty() ? "" : input + ": " + remedy.str());
+  });
+}
