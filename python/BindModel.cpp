@@ -116,7 +116,6 @@ static OnnxRunner toRunner(nb::handle runtime) {
 }
 
 void python::bindModel(nb::module_ &module) {
-
   nb::class_<FileLedger>(module, "FileLedger").def(nb::init<>());
   nb::class_<Job>(module, "Job")
       .def("__init__",

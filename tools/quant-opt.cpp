@@ -13,13 +13,11 @@
 #include "quantopt/Pipelines/ModelFiles.h"
 #include "quantopt/Pipelines/Registration.h"
 #include "quantopt/Quantization/Config.h"
+#include "quantopt/Quantization/Steps.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Config/llvm-config.h"
 #include "llvm/Support/CommandLine.h"
-
-#include "quantopt/Quantization/Steps.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include <map>

@@ -48,7 +48,6 @@ int main(int argc, char **argv) {
       "num-threads", cl::cat(category),
       cl::desc("Samples to run at once; 0 uses every core"));
   cl::HideUnrelatedOptions(category);
-
   cl::ParseCommandLineOptions(argc, argv, "Runs a float or quantized model\n");
 
   mlir::DialectRegistry registry;

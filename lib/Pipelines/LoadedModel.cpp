@@ -71,6 +71,13 @@ Expected<LoadedModel> LoadedModel::create(OwningOpRef<ModuleOp> module) {
   return model;
 }
 
+std::optional<size_t> LoadedModel::findInput(StringRef name) const {
+  for (auto [index, input] : llvm::enumerate(inputs))
+    if (input.name == name)
+      return index;
+  return std::nullopt;
+}
+
 Expected<Outputs> LoadedModel::run(Sample sample, const RunInfo &info) {
   for (auto [tensor, params] : llvm::zip_equal(sample, inputParams))
     if (params && isFloat(tensor.getElementType()))

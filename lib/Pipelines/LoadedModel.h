@@ -26,6 +26,7 @@ struct LoadedModel {
                                     StringRef entry = "");
   static Expected<LoadedModel> create(mlir::OwningOpRef<mlir::ModuleOp> module);
 
+  std::optional<size_t> findInput(StringRef name) const;
   /// Quantizes the floats that are given for integer inputs.
   Expected<Outputs> run(Sample sample, const RunInfo &info);
   Outputs toReal(Outputs results) const;

@@ -166,11 +166,10 @@ Expected<Outputs> Model::run(ArrayRef<NamedTensor> inputs) {
 }
 
 Error Model::save(StringRef path) const {
-  if (isFolderOutput(impl->source, path))
-    return writeModelFolder(impl->source, path, [&](StringRef file) {
-      return saveModel(*impl->module, file);
-    });
-  return saveModel(*impl->module, path);
+  auto write = [&](StringRef file) { return saveModel(*impl->module, file); };
+  return isFolderOutput(impl->source, path)
+             ? writeModelFolder(impl->source, path, write)
+             : write(path);
 }
 
 Expected<std::string> Model::toOnnx() const {

@@ -7,17 +7,12 @@
 #include "quantopt/Pipelines/Run.h"
 
 #include "LoadedModel.h"
-#include "ResultFiles.h"
-
-#include "quantopt/Dialect/Net/IR/Network.h"
-
 #include "TokenMetrics.h"
 #include "quantopt/Dialect/Net/IR/Decoder.h"
-#include "quantopt/Interpreter/Interpreter.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Interpreter/States.h"
 #include "quantopt/Kernels/Quantize.h"
-#include "quantopt/Pipelines/ModelFiles.h"
-#include "quantopt/Quantization/QuantizeState.h"
+#include "quantopt/Quantization/Config.h"
 #include "quantopt/Support/ArrayFile.h"
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
@@ -26,7 +21,6 @@
 #include "quantopt/Support/Parallel.h"
 #include "quantopt/Support/SampleFiles.h"
 #include "quantopt/Support/SampleStream.h"
-#include "quantopt/Target/ONNX/ONNX.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -65,7 +59,8 @@ public:
     }
     judgesTokens = (request.measuresPerplexity || reference.interpreter) &&
                    net::scoresTokens(model.network);
-    if (request.measuresPerplexity && !(judgesTokens && findTokens()))
+    if (request.measuresPerplexity &&
+        !(judgesTokens && model.findInput("input_ids")))
       return makeError(
           "{0}: --perplexity needs a language model, with an input 'input_ids' "
           "and a first output that scores each token",
@@ -93,11 +88,9 @@ public:
         each->sessions = std::vector(workers, Session(*each->interpreter));
     outcomes.resize(samples->size());
     results.resize(samples->size());
-    QO_TRY(forEachSample(
-        *samples, {request.threads, "Running", request.progress},
-        [&](size_t index, const Sample &sample, const RunInfo &info) {
-          return runSample(index, sample, info);
-        }));
+    QO_TRY(forEachSample(*samples,
+                         {request.threads, "Running", request.progress},
+                         std::bind_front(&Runner::runSample, this)));
     return finish();
   }
 
@@ -109,22 +102,14 @@ private:
            request.dumpNodes.empty() && !request.measuresPerplexity;
   }
 
-  std::optional<size_t> findTokens(StringRef name = "input_ids") const {
-    auto found = llvm::find_if(model.inputs, [&](const InputSpec &input) {
-      return input.name == name;
-    });
-    return found == model.inputs.end()
-               ? std::nullopt
-               : std::optional(found - model.inputs.begin());
-  }
-
   TokenMetrics measureTokens(const Sample &sample, const Tensor &ours,
                              const Tensor &theirs) const {
-    auto read = [&](std::optional<size_t> input) {
+    auto read = [&](StringRef name) {
+      std::optional<size_t> input = model.findInput(name);
       return input ? sample[*input] : Tensor();
     };
-    return TokenMetrics::measure(ours, theirs, read(findTokens()),
-                                 read(findTokens("attention_mask")));
+    return TokenMetrics::measure(ours, theirs, read("input_ids"),
+                                 read("attention_mask"));
   }
 
   Error reportTokens() {
@@ -212,8 +197,7 @@ private:
     ArrayRef<InputSpec> theirs = reference.inputs;
     std::vector<NamedTensor> arrays;
     for (auto [index, ours] : llvm::enumerate(model.inputs)) {
-      bool isKnown =
-          llvm::any_of(theirs, [&](auto &in) { return in.name == ours.name; });
+      bool isKnown = reference.findInput(ours.name).has_value();
       const std::optional<QuantParams> &params = model.inputParams[index];
       bool isStored = params && !isFloat(sample[index].getElementType());
       arrays.push_back(

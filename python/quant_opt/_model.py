@@ -101,7 +101,7 @@ class Result:
         return check
 
     def save(self, path: FilePath) -> None:
-        """Writes `.onnx`, `.mlir` or `.mlirbc`, or a folder if the model came from one."""
+        """Writes `.onnx`, `.tosa`, `.mlir` or `.mlirbc`, or a folder if the model came from one."""
         self._model.do(lambda: self._model.native.save(os.fspath(path)))
 
     def to_onnx(self) -> bytes:

@@ -13,16 +13,14 @@ from quant_opt._samples import Array
 # An empty array of the element type, and the extents, with None for a dynamic one.
 OutputType = tuple[Array, list[int | None]]
 
-DTYPES = {"float": "float32", "double": "float64"}
+INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+DTYPES = {"float": "float32", "double": "float64"} | {n: n for n in ("float16", "bool", *INTEGERS)}
 
 
 def _make_empty(port: Any) -> Array | None:
     """None unless the port is a tensor of numbers that NumPy has."""
     name = port.type.removeprefix("tensor(").removesuffix(")")
-    is_number = name in (*DTYPES, "float16", "bool") or name.removeprefix("u") in (
-        *("int8", "int16", "int32", "int64"),
-    )
-    return np.empty(0, DTYPES.get(name, name)) if is_number else None
+    return np.empty(0, DTYPES[name]) if name in DTYPES else None
 
 
 def _get_extents(port: Any) -> list[int | None]:
@@ -49,8 +47,10 @@ class Session:
 
     def _describe(self, port: Any) -> OutputType | None:
         empty = _make_empty(port)
-        if empty is None or port.shape:
-            return None if empty is None else (empty, _get_extents(port))
+        if empty is None:
+            return None
+        if port.shape:
+            return empty, _get_extents(port)
         # A scalar and an unknown rank look alike, so a run on ones must tell them apart.
         with contextlib.suppress(Exception):
             feeds = {

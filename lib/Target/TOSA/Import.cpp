@@ -302,6 +302,7 @@ quantopt::importTosa(StringRef bytes, StringRef path, MLIRContext &context) {
     return makeError("this is no TOSA flatbuffer; if it is MLIR, rename it to "
                      "end in .mlir");
   context.loadDialect<NetDialect>();
+  // This loads the TOSA dialect, whose header only Schema.cpp includes.
   getShapeType(0, &context);
   // A table has at least 4 bytes, and is read a few times.
   Source source{flatbuffers::Verifier(bytes.bytes_begin(), bytes.size(), 64,
