@@ -84,13 +84,15 @@ Value LayoutTracker::arrange(const Placed &placed, ShapeRef order) {
   ShapeRef shape = net::getTensorType(placed.value).getShape();
   Shape moved = llvm::filter_to_vector<6>(
       permutation, [&](int64_t axis) { return shape[axis] != 1; });
-  Value &result =
-      transposes[{placed.value, builder.getDenseI64ArrayAttr(permutation)}];
-  if (!result)
-    result = llvm::is_sorted(moved) && isStatic(shape)
-                 ? createReshape(placed.value, permute(shape, permutation))
-                 : createTranspose(placed.value, permutation);
-  return result;
+  std::pair<Value, Attribute> key(placed.value,
+                                  builder.getDenseI64ArrayAttr(permutation));
+  if (Value earlier = transposes.lookup(key))
+    return earlier;
+  // A transpose that is made in parts adds entries of its own.
+  Value result = llvm::is_sorted(moved) && isStatic(shape)
+                     ? createReshape(placed.value, permute(shape, permutation))
+                     : createTranspose(placed.value, permutation);
+  return transposes[key] = result;
 }
 
 namespace {
