@@ -112,11 +112,12 @@ struct LogicConverter {
   Result convert(ReduceOp op) {
     if (!holdsFlags(op))
       return std::nullopt;
-    return tosa.reshape(tosa.reduce(op.getKind() == ReduceKind::Min
-                                        ? "tosa.reduce_all"
-                                        : "tosa.reduce_any",
-                                    read(op.getInput()), op.getAxes()),
-                        op.getType().getShape());
+    bool needsAll =
+        op.getKind() == ReduceKind::Min || op.getKind() == ReduceKind::Prod;
+    return tosa.reshape(
+        tosa.reduce(needsAll ? "tosa.reduce_all" : "tosa.reduce_any",
+                    read(op.getInput()), op.getAxes()),
+        op.getType().getShape());
   }
 
   TosaBuilder &tosa;

@@ -38,3 +38,11 @@ func.func @data_dependent(%x: tensor<4xi32>) -> tensor<1x?xi64> {
   %0 = net.non_zero %x : tensor<4xi32> -> tensor<1x?xi64>
   return %0 : tensor<1x?xi64>
 }
+
+// -----
+// CHECK-LABEL: @product_of_flags
+// CHECK-NEXT:  tosa.reduce_all
+func.func @product_of_flags(%x: tensor<4xi1>) -> tensor<1xi1> {
+  %0 = net.reduce %x prod axes [0] keep_dims : tensor<4xi1> -> tensor<1xi1>
+  return %0 : tensor<1xi1>
+}
