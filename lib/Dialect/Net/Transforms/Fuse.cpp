@@ -241,13 +241,15 @@ static void dropCrops(ConvOp conv, RewriterBase &rewriter) {
     if (hasOwnBackend(slice) || conv.getAutoPad() || !whole.hasStaticShape() ||
         !isConstant(slice.getStarts()) || !isConstant(slice.getEnds()))
       return;
+    // A window exists only on an input with the right channels.
+    FilterLayout filters = *conv.getFilterLayout();
+    if (whole.getDimSize(1) != filters.groups * filters.inputs)
+      return;
     Window cropped = conv.getInputWindow(slice.getType().getShape());
     Window window = conv.getInputWindow(whole.getShape());
     for (auto [axis, range] :
          llvm::enumerate(cantFail(slice.getRanges(ShapeQuery())))) {
-      bool isUnread = axis >= 2 && cropped.size() == window.size() &&
-                      axis - 2 < window.size() &&
-                      window[axis - 2].padAfter == 0 &&
+      bool isUnread = axis >= 2 && window[axis - 2].padAfter == 0 &&
                       window[axis - 2].output == cropped[axis - 2].output;
       if (range.start != 0 || range.step != 1 ||
           (range.count != whole.getDimSize(axis) && !isUnread))

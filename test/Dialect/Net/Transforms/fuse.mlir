@@ -66,3 +66,15 @@ func.func @crops(%x: tensor<1x1x4xf32>, %w: tensor<1x1x1xf32>) -> (tensor<1x1x2x
   %2 = net.conv "reads" %0, %w : (tensor<1x1x3xf32>, tensor<1x1x1xf32>) -> tensor<1x1x3xf32>
   return %1, %2 : tensor<1x1x2xf32>, tensor<1x1x3xf32>
 }
+
+// -----
+// CHECK-LABEL: @cropped_channels
+// CHECK:       %[[HALF:.*]] = net.slice
+// CHECK-NEXT:  net.conv %[[HALF]],
+func.func @cropped_channels(%x: tensor<1x4x3xf32>, %w: tensor<1x2x1xf32>) -> tensor<1x1x3xf32> {
+  %start = net.constant dense<0> : tensor<1xi64>
+  %end = net.constant dense<2> : tensor<1xi64>
+  %0 = net.slice %x, %start, %end axes [1] : (tensor<1x4x3xf32>, tensor<1xi64>, tensor<1xi64>) -> tensor<1x2x3xf32>
+  %1 = net.conv %0, %w : (tensor<1x2x3xf32>, tensor<1x2x1xf32>) -> tensor<1x1x3xf32>
+  return %1 : tensor<1x1x3xf32>
+}
