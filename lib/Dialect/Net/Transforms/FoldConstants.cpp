@@ -7,11 +7,10 @@
 #include "Rewriting.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Interpreter/Evaluator.h"
-
-#include "quantopt/Dialect/Net/IR/IndexOps.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -59,6 +58,14 @@ Expected<Value> net::tryFold(Operation *node, int64_t maxElements,
                 : Value();
 }
 
+/// Gives `value` the static extents of `shape`, which is compatible.
+static void addExtents(Value value, Shape shape) {
+  RankedTensorType type = getTensorType(value);
+  for (auto [extent, declared] : llvm::zip_equal(shape, type.getShape()))
+    extent = std::max(extent, declared);
+  value.setType(type.clone(shape));
+}
+
 /// Gives the result every extent that the operands now imply.
 static Error refineShape(Operation *op) {
   Shape shape;
@@ -75,9 +82,7 @@ static Error refineShape(Operation *op) {
   if (!areCompatible(shape, type.getShape()))
     return makeError("the result has shape {0}, but the operands give {1}",
                      formatShape(type.getShape()), formatShape(shape));
-  for (auto [extent, declared] : llvm::zip_equal(shape, type.getShape()))
-    extent = std::max(extent, declared);
-  op->getResult(0).setType(type.clone(shape));
+  addExtents(op->getResult(0), shape);
   return Error::success();
 }
 
@@ -90,23 +95,14 @@ static void composeTransposes(TransposeOp outer, RewriterBase &rewriter) {
   for (int64_t axis : outer.getPermutation())
     order.push_back(inner.getPermutation()[axis]);
   outer.setPermutation(order);
-  outer.getInputMutable().assign(inner.getInput());
-  if (inner.use_empty()) {
-    inheritNames(outer, inner);
-    rewriter.eraseOp(inner);
-  }
+  bypassProducer(outer, rewriter);
 }
 
 void net::composeReshapes(ReshapeOp outer, RewriterBase &rewriter) {
-  auto inner = outer.getInput().getDefiningOp<ReshapeOp>();
   Tensor extents = getConstant(outer.getShape());
-  if (!inner || !extents || llvm::is_contained(extents.getValues<int64_t>(), 0))
-    return;
-  outer.getInputMutable().assign(inner.getInput());
-  if (inner.use_empty()) {
-    inheritNames(outer, inner);
-    rewriter.eraseOp(inner);
-  }
+  if (outer.getInput().getDefiningOp<ReshapeOp>() && extents &&
+      !llvm::is_contained(extents.getValues<int64_t>(), 0))
+    bypassProducer(outer, rewriter);
 }
 
 static bool returnsItsInput(Operation *op) {
@@ -166,7 +162,6 @@ struct FoldingLimit {
 static void refineInput(WeightedOpInterface op) {
   std::optional<FilterLayout> filters = op.getFilterLayout();
   Value input = op.getInput();
-
   if (!filters || !input.getDefiningOp<NodeOpInterface>())
     return;
   Shape shape(getTensorType(input).getShape());
@@ -211,14 +206,8 @@ static LogicalResult foldNet(Block &body, const FoldingLimit &limit);
 /// Gives `value` the extents that the tensor which it passes on is known to
 /// have.
 static void refinePassed(Value value) {
-  Value passed = getPassedValue(value);
-  if (!passed)
-    return;
-  Shape shape = ShapeQuery().getShape(passed);
-  for (auto [extent, declared] :
-       llvm::zip_equal(shape, getTensorType(value).getShape()))
-    extent = std::max(extent, declared);
-  value.setType(getTensorType(value).clone(shape));
+  if (Value passed = getPassedValue(value))
+    addExtents(value, ShapeQuery().getShape(passed));
 }
 
 static LogicalResult foldNestedNets(Operation *op, const FoldingLimit &limit) {

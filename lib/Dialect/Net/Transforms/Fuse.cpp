@@ -18,6 +18,10 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
+static ChannelAffine makeIdentity(int64_t channels) {
+  return {std::vector<double>(channels, 1), std::vector<double>(channels, 0)};
+}
+
 /// The values of a constant that varies along `axis` of `input` at most.
 static std::optional<std::vector<double>>
 getPerChannel(Value constant, Value input, size_t axis, int64_t channels) {
@@ -54,8 +58,7 @@ getChannelAffine(Operation *user, Value input, size_t axis, int64_t channels) {
       getPerChannel(user->getOperand(isFirst ? 1 : 0), input, axis, channels);
   if (!values)
     return std::nullopt;
-  ChannelAffine affine{std::vector<double>(channels, 1),
-                       std::vector<double>(channels, 0)};
+  ChannelAffine affine = makeIdentity(channels);
   BinaryKind kind = binary.getBinaryKind();
   for (auto [factor, term, value] :
        llvm::zip_equal(affine.factors, affine.terms, *values)) {
@@ -161,8 +164,7 @@ static void foldAffineUsers(LayerNormOp norm, RewriterBase &rewriter) {
   int64_t length = norm.getType().getShape().back();
   if (length < 1 || !llvm::all_of(norm.getParameters(), isConstant))
     return;
-  ChannelAffine total{std::vector<double>(length, 1),
-                      std::vector<double>(length, 0)};
+  ChannelAffine total = makeIdentity(length);
   for (auto [parameter, values] : llvm::zip(
            norm.getParameters(), std::array{&total.factors, &total.terms}))
     *values = getConstant(parameter).toVector<double>();
@@ -174,6 +176,7 @@ static void foldAffineUsers(LayerNormOp norm, RewriterBase &rewriter) {
     norm.getParametersMutable().append(
         createVector(norm, total.terms, ".offset", rewriter));
 }
+
 static void foldAffineUsers(WeightedOpInterface op, RewriterBase &rewriter) {
   std::optional<FilterLayout> filters = op.getFilterLayout();
   if (!filters || !getHeldElements(op.getWeights()) ||
@@ -183,8 +186,7 @@ static void foldAffineUsers(WeightedOpInterface op, RewriterBase &rewriter) {
   Value result = op->getResult(0);
   int64_t channels = filters->groups * filters->outputs;
   size_t axis = op.getChannelAxis(getTensorType(result).getRank());
-  ChannelAffine total{std::vector<double>(channels, 1),
-                      std::vector<double>(channels, 0)};
+  ChannelAffine total = makeIdentity(channels);
   if (op.getBias())
     total.terms = getConstant(op.getBias()).toVector<double>();
   if (!absorbAffineUsers(op, axis, total, rewriter))
@@ -227,11 +229,7 @@ static void foldPadding(ConvOp conv, RewriterBase &rewriter) {
     total += own;
   logDecision("absorbed", conv, "takes over {0}", describeNode(pad));
   conv.setPads(pads);
-  conv.getInputMutable().assign(pad.getInput());
-  if (pad.use_empty()) {
-    inheritNames(conv, pad);
-    rewriter.eraseOp(pad);
-  }
+  bypassProducer(conv, rewriter);
 }
 
 /// TOSA's windows must fit exactly, so its exporters crop what none reads.
@@ -256,11 +254,7 @@ static void dropCrops(ConvOp conv, RewriterBase &rewriter) {
         return;
     }
     logDecision("absorbed", conv, "takes over {0}", describeNode(slice));
-    conv.getInputMutable().assign(slice.getInput());
-    if (slice.use_empty()) {
-      inheritNames(conv, slice);
-      rewriter.eraseOp(slice);
-    }
+    bypassProducer(conv, rewriter);
   }
 }
 

@@ -47,6 +47,18 @@ inline mlir::Operation *getSoleUser(mlir::Value value) {
              : nullptr;
 }
 
+/// Makes `reader` take its first operand from before the op that computes it.
+/// If nothing else reads that op, it goes.
+inline void bypassProducer(mlir::Operation *reader,
+                           mlir::RewriterBase &rewriter) {
+  mlir::Operation *producer = reader->getOperand(0).getDefiningOp();
+  reader->setOperand(0, producer->getOperand(0));
+  if (producer->use_empty()) {
+    inheritNames(reader, producer);
+    rewriter.eraseOp(producer);
+  }
+}
+
 /// Makes a reshape of a reshape read from before both.
 void composeReshapes(ReshapeOp outer, mlir::RewriterBase &rewriter);
 
