@@ -38,11 +38,7 @@ struct ScalarOp {
       return std::nullopt;
     for (unsigned side = 0; side <= (commutes ? 1 : 0); ++side) {
       Value tensor = op->getOperand(side);
-      Value other = op->getOperand(1 - side);
-      if (getNumElements(getTensorType(other).getShape()) != 1 ||
-          getTensorType(other).getRank() > getTensorType(tensor).getRank())
-        continue;
-      if (std::optional<double> scalar = getSplat(other))
+      if (auto scalar = getScalar(op->getOperand(1 - side), tensor))
         return ScalarOp{tensor, *scalar};
     }
     return std::nullopt;
@@ -91,11 +87,11 @@ public:
   }
 
 private:
-  /// Steps into the op that defines `value`, if it is an `Op` of ours alone.
+  /// Steps into the op that defines `value`, if nothing else reads it.
   template <typename Op>
   Op enter(Value value) {
-    auto op = value.getDefiningOp<Op>();
-    if (!op || !value.hasOneUse() || hasOwnBackend(op))
+    auto op = getPlain<Op>(value);
+    if (!op || !value.hasOneUse())
       return nullptr;
     inside.push_back(op);
     return op;
@@ -325,13 +321,10 @@ private:
     OperationState state(root->getLoc(), Op::getOperationName(), operands,
                          root->getResultTypes(), attributes);
     Operation *activation = rewriter.create(state);
-    if (!getNodeName(root).empty())
-      setNodeName(activation, getNodeName(root));
+    noteRecognized(root, activation);
     for (Operation *op : llvm::reverse(inside))
       inheritNames(activation, op);
     inheritNames(activation, root);
-    logDecision("recognized", root->getResult(0), "is a {0}",
-                Op::getOperationName());
     rewriter.replaceOp(root, activation);
     for (Operation *op : inside)
       rewriter.eraseOp(op);

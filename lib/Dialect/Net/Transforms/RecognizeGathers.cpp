@@ -7,8 +7,7 @@
 // The spelling of these ops is long, and differs with each option and version
 // of the exporter. So nothing here matches it:
 //
-// 1. Take the ops that compute from one tensor alone, if a gather is among
-// them.
+// 1. Take the ops that compute from one tensor alone, if one is a gather.
 // 2. Run them on a probe of noise.
 // 3. From the last result to the first, try each op that could give its shape.
 //    The one that gives the same numbers takes its place.
@@ -84,8 +83,12 @@ public:
       if (to.size() != from.size() || to.take_front(2) != from.take_front(2))
         continue;
       builder.setInsertionPoint(root);
-      if (Value same = to == from ? tryGroupNorm() : tryResampling())
-        return replaceRoot(same);
+      if (Value same = to == from ? tryGroupNorm() : tryResampling()) {
+        noteRecognized(root, same.getDefiningOp(),
+                       to == from ? "group norm" : "");
+        root->getResult(0).replaceAllUsesWith(same);
+        return same;
+      }
     }
     return nullptr;
   }
@@ -223,16 +226,6 @@ private:
     return givesRoot(value) ? value : nullptr;
   }
 
-  Value replaceRoot(Value same) {
-    if (!getNodeName(root).empty())
-      setNodeName(same.getDefiningOp(), getNodeName(root));
-    logDecision("recognized", root->getResult(0), "is a {0}",
-                to == from ? "group norm"
-                           : same.getDefiningOp()->getName().getStringRef());
-    root->getResult(0).replaceAllUsesWith(same);
-    return same;
-  }
-
   Value source;
   ShapeRef from, to;
   ArrayRef<Operation *> region;
@@ -242,7 +235,9 @@ private:
 };
 } // namespace
 
-static void recognizeIn(Block &body) {
+void net::recognizeGathers(func::FuncOp network) {
+  PassLog log("net-recognize-gathers", network.getLoc());
+  Block &body = network.front();
   SmallVector<Operation *> ops = getAllOps(body);
   if (llvm::none_of(ops, [](Operation *op) {
         return isa<GatherOp>(op) && isF32Tensor(op->getResult(0)) &&
@@ -264,9 +259,4 @@ static void recognizeIn(Block &body) {
                    : nullptr;
     }
   eraseDeadNodes(body);
-}
-
-void net::recognizeGathers(func::FuncOp network) {
-  PassLog log("net-recognize-gathers", network.getLoc());
-  recognizeIn(network.front());
 }

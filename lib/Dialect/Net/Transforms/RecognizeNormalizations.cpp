@@ -18,33 +18,17 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// The op that defines `value`, if it is a plain `Op`.
-template <typename Op>
-static Op get(Value value) {
-  Op op = value ? value.getDefiningOp<Op>() : nullptr;
-  return op && !hasOwnBackend(op) && !op->hasAttr("clamp") ? op : nullptr;
-}
-
-/// The number in a constant that adds no axis to `beside`.
-static std::optional<double> getScalar(Value constant, Value beside) {
-  RankedTensorType type = getTensorType(constant);
-  return getNumElements(type.getShape()) == 1 &&
-                 type.getRank() <= getTensorType(beside).getRank()
-             ? getSplat(constant)
-             : std::nullopt;
-}
-
 /// The operands of a commutative `Op` in both orders.
 template <typename Op>
 static SmallVector<std::pair<Value, Value>, 2> getOrders(Value value) {
-  if (auto op = get<Op>(value))
+  if (auto op = getPlain<Op>(value))
     return {{op.getLhs(), op.getRhs()}, {op.getRhs(), op.getLhs()}};
   return {};
 }
 
 /// What `value` reduces along `axes` alone, keeping them.
 static Value matchReduce(Value value, ReduceKind kind, ShapeRef axes) {
-  auto reduce = get<ReduceOp>(value);
+  auto reduce = getPlain<ReduceOp>(value);
   return reduce && reduce.getKind() == kind && reduce.getKeepDims() &&
                  reduce.getAxes() == axes
              ? Value(reduce.getInput())
@@ -52,23 +36,23 @@ static Value matchReduce(Value value, ReduceKind kind, ShapeRef axes) {
 }
 
 static Value matchInverse(Value value) {
-  if (auto inverse = get<ReciprocalOp>(value))
+  if (auto inverse = getPlain<ReciprocalOp>(value))
     return inverse.getInput();
-  auto quotient = get<DivOp>(value);
+  auto quotient = getPlain<DivOp>(value);
   return quotient && getScalar(quotient.getLhs(), quotient.getRhs()) == 1.0
              ? Value(quotient.getRhs())
              : nullptr;
 }
 
 static Value matchPower(Value value, double exponent) {
-  if (auto root = get<SqrtOp>(value); root && exponent == 0.5)
+  if (auto root = getPlain<SqrtOp>(value); root && exponent == 0.5)
     return root.getInput();
-  if (auto square = get<MulOp>(value);
+  if (auto square = getPlain<MulOp>(value);
       square && exponent == 2 && square.getLhs() == square.getRhs())
     return square.getLhs();
   if (Value inverted = matchInverse(value); inverted && exponent < 0)
     return matchPower(inverted, -exponent);
-  auto power = get<PowOp>(value);
+  auto power = getPlain<PowOp>(value);
   return power && getScalar(power.getRhs(), power.getLhs()) == exponent
              ? Value(power.getLhs())
              : nullptr;
@@ -82,7 +66,7 @@ static SmallVector<std::pair<Value, Value>, 2> matchQuotients(Value value,
     if (b)
       ways.emplace_back(a, b);
   };
-  if (auto quotient = get<DivOp>(value))
+  if (auto quotient = getPlain<DivOp>(value))
     add(quotient.getLhs(), exponent == 1
                                ? Value(quotient.getRhs())
                                : matchPower(quotient.getRhs(), exponent));
@@ -93,7 +77,7 @@ static SmallVector<std::pair<Value, Value>, 2> matchQuotients(Value value,
 
 /// The `x` of `x - reduce(x)`.
 static Value matchLess(Value value, ReduceKind kind, ShapeRef axes) {
-  auto difference = get<SubOp>(value);
+  auto difference = getPlain<SubOp>(value);
   return difference && matchReduce(difference.getRhs(), kind, axes) ==
                            difference.getLhs()
              ? Value(difference.getLhs())
@@ -139,7 +123,7 @@ struct Variance {
   static Variance match(Value value) {
     for (auto [mean, term] : getOrders<AddOp>(value)) {
       std::optional<double> epsilon = getScalar(term, mean);
-      auto reduce = get<ReduceOp>(mean);
+      auto reduce = getPlain<ReduceOp>(mean);
       if (!reduce || !(epsilon >= 0.0) || !std::isfinite(*epsilon))
         continue;
       RankedTensorType type = reduce.getInput().getType();
@@ -171,7 +155,7 @@ private:
   /// TOSA reduces one axis at a time.
   bool mergeReductions() {
     auto outer = dyn_cast<ReduceOp>(root);
-    auto inner = outer ? get<ReduceOp>(outer.getInput()) : nullptr;
+    auto inner = outer ? getPlain<ReduceOp>(outer.getInput()) : nullptr;
     if (!inner || inner.getKind() != outer.getKind() || !inner.getKeepDims() ||
         !inner->hasOneUse() ||
         llvm::any_of(inner.getAxes(),
@@ -188,10 +172,10 @@ private:
 
   bool rewriteMean() {
     SmallVector<std::pair<Value, Value>, 2> ways = getOrders<MulOp>(result);
-    if (auto quotient = get<DivOp>(result))
+    if (auto quotient = getPlain<DivOp>(result))
       ways.emplace_back(quotient.getLhs(), quotient.getRhs());
     for (auto [total, constant] : ways) {
-      auto sum = get<ReduceOp>(total);
+      auto sum = getPlain<ReduceOp>(total);
       std::optional<double> scalar = getScalar(constant, total);
       if (!sum || sum.getKind() != ReduceKind::Sum || !scalar)
         continue;
@@ -214,8 +198,8 @@ private:
 
   bool rewriteSoftmax() {
     for (auto [powers, sum] : matchQuotients(result, 1)) {
-      auto exp = get<ExpOp>(powers);
-      auto reduce = get<ReduceOp>(sum);
+      auto exp = getPlain<ExpOp>(powers);
+      auto reduce = getPlain<ReduceOp>(sum);
       if (!exp || !reduce || reduce.getAxes().empty() ||
           matchReduce(sum, ReduceKind::Sum, reduce.getAxes().front()) != powers)
         continue;
@@ -233,12 +217,12 @@ private:
   /// it asks for NaNs instead.
   bool dropGuard() {
     auto guard = dyn_cast<SelectOp>(root);
-    auto softmax = guard ? get<SoftmaxOp>(guard.getOtherwise()) : nullptr;
+    auto softmax = guard ? getPlain<SoftmaxOp>(guard.getOtherwise()) : nullptr;
     if (!softmax || softmax.getAxisAttr().getInt() != last ||
         softmax.getType() != guard.getType())
       return false;
-    auto isNaN = get<CompareOp>(guard.getCondition());
-    auto isMasked = get<CompareOp>(
+    auto isNaN = getPlain<CompareOp>(guard.getCondition());
+    auto isMasked = getPlain<CompareOp>(
         matchReduce(guard.getCondition(), ReduceKind::Min, last));
     bool isGuard =
         isNaN ? isNaN.getPredicate() == Predicate::NotEqual &&
@@ -273,7 +257,7 @@ private:
       for (auto [x, gain] : getOrders<MulOp>(scaled))
         for (auto [scale, square] : matchQuotients(gain, 0.5)) {
           Variance variance = Variance::match(square);
-          auto difference = get<SubOp>(shift);
+          auto difference = getPlain<SubOp>(shift);
           if (!difference || variance.axes.size() != 1 ||
               matchLess(variance.deviation, ReduceKind::Mean, last) != x)
             continue;
@@ -328,9 +312,7 @@ private:
   }
 
   bool replace(Operation *replacement) {
-    if (!getNodeName(root).empty())
-      setNodeName(replacement, getNodeName(root));
-    logDecision("recognized", result, "is a {0}", replacement->getName());
+    noteRecognized(root, replacement);
     root->replaceAllUsesWith(replacement);
     llvm::SmallSetVector<Operation *, 8> unread;
     for (unread.insert(root); !unread.empty();) {

@@ -8,6 +8,7 @@
 #define QUANTOPT_LIB_DIALECT_NET_TRANSFORMS_REWRITING_H
 
 #include "mlir/IR/PatternMatch.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CutNames.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
@@ -37,6 +38,34 @@ inline void rewriteNodes(
         return mlir::success();
       });
   eraseDeadNodes(body);
+}
+
+/// The op that defines `value`, if it is an `Op` that may merge and has no
+/// fused clamp.
+template <typename Op>
+Op getPlain(mlir::Value value) {
+  Op op = value ? value.getDefiningOp<Op>() : nullptr;
+  return op && !hasOwnBackend(op) && !op->hasAttr("clamp") ? op : nullptr;
+}
+
+/// The number in a constant that adds no axis to `beside`.
+inline std::optional<double> getScalar(mlir::Value constant,
+                                       mlir::Value beside) {
+  mlir::RankedTensorType type = getTensorType(constant);
+  return getNumElements(type.getShape()) == 1 &&
+                 type.getRank() <= getTensorType(beside).getRank()
+             ? getSplat(constant)
+             : std::nullopt;
+}
+
+/// Names `replacement` after `root`, and logs that `root` is a `what`: by
+/// default, the kind of `replacement`.
+inline void noteRecognized(mlir::Operation *root, mlir::Operation *replacement,
+                           StringRef what = "") {
+  if (!getNodeName(root).empty())
+    setNodeName(replacement, getNodeName(root));
+  logDecision("recognized", root->getResult(0), "is a {0}",
+              what.empty() ? replacement->getName().getStringRef() : what);
 }
 
 /// The one op that reads `value`, if it does so once and may merge. Otherwise
