@@ -12,8 +12,8 @@
 #include "quantopt/Dialect/Net/IR/IntegerOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
 
-// TOSA's headers are slow to compile, so outside TosaBuilder.cpp its ops are
-// known by name alone.
+// TOSA's headers are slow to compile, so outside TosaBuilder.cpp and Passes.cpp
+// its ops are known by name alone.
 namespace quantopt {
 
 struct Target;
@@ -25,6 +25,11 @@ Error finishSignature(mlir::func::FuncOp network, bool keepsSignature);
 
 /// Why the target's chip cannot run the TOSA op; empty if it can.
 std::string explainUnsupported(mlir::Operation *op, const Target &target);
+
+/// Whether `op`, a `tosa.resize`, picks the nearest element.
+bool resizesToNearest(mlir::Operation *op);
+/// Whether `op`, a `tosa.rescale`, rounds twice.
+bool roundsTwice(mlir::Operation *op);
 
 /// An elementwise op that takes the same operands in both dialects.
 struct SameOp {

@@ -210,10 +210,7 @@ void LayoutTracker::matchDepthOrder(Placed &rows, Placed &weights) {
 void LayoutTracker::keep(Operation *op) {
   op->walk([&](Operation *user) {
     for (OpOperand &operand : user->getOpOperands())
-      if (auto found = converted.find(operand.get());
-          found != converted.end()) {
-        Placed placed = found->second;
-        operand.set(arrange(placed, getIdentity(placed.getRank())));
-      }
+      if (converted.contains(operand.get()))
+        operand.set(straighten(lookUp(operand.get())));
   });
 }

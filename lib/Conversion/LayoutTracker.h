@@ -65,6 +65,10 @@ public:
   /// For a value that nothing reads any more.
   void forget(mlir::Value original) { converted.erase(original); }
 
+  mlir::NamedAttribute makeInts(StringRef key, ShapeRef values) {
+    return {key, builder.getDenseI64ArrayAttr(values)};
+  }
+
   mlir::Type getElementType(const Placed &placed) const;
   /// A constant of rank 0 in the element type of `like`.
   Placed scalarLike(double number, const Placed &like) const;
@@ -73,6 +77,11 @@ public:
   mlir::Value arrange(const Placed &placed, ShapeRef order);
   mlir::Value arrange(const Placed &placed) {
     return arrange(placed, placed.order);
+  }
+
+  /// The tensor with its axes in their own order.
+  mlir::Value straighten(const Placed &placed) {
+    return arrange(placed, getIdentity(placed.getRank()));
   }
 
   /// Moves no element if the axes that merge are neighbours already.

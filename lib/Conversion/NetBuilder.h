@@ -30,9 +30,6 @@ public:
   mlir::Value createInts(ShapeRef values) {
     return createConstant(Tensor::vectorOf(values));
   }
-  mlir::NamedAttribute makeInts(StringRef key, ShapeRef values) {
-    return {key, builder.getDenseI64ArrayAttr(values)};
-  }
   mlir::NamedAttribute makeInt(StringRef key, int64_t value) {
     return {key, builder.getI64IntegerAttr(value)};
   }

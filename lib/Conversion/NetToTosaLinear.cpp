@@ -191,9 +191,8 @@ private:
             1,
             [&tosa = tosa, image, order,
              finish = reshapeToResult()](const Placed &rows) {
-              return finish({tosa.arrange(tosa.reshape(rows, image),
-                                          getIdentity(image.size())),
-                             order});
+              return finish(
+                  {tosa.straighten(tosa.reshape(rows, image)), order});
             }};
   }
 
@@ -332,10 +331,9 @@ private:
       Shape shape(result.drop_back(2));
       Shape own = operand.getShape();
       shape.append(own.end() - 2, own.end());
-      return tosa.arrange(
+      return tosa.straighten(
           tosa.reshape(tosa.broadcast(operand, shape),
-                       {batch, own[own.size() - 2], own.back()}),
-          getIdentity(3));
+                       {batch, own[own.size() - 2], own.back()}));
     };
     Placed product = Placed::of(tosa.create(
         "tosa.matmul",

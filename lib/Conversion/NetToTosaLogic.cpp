@@ -73,15 +73,12 @@ struct LogicConverter {
     Shape shape = permute(op.getType().getShape(), order);
     Shape rows{1, 1, getNumElements(shape)};
     Placed ordered = Placed::of(tosa.arrange(input, order));
-    Placed index = Placed::of(
-        tosa.create("tosa.argmax",
-                    tosa.arrange(tosa.reshape(ordered, {1, 1, rows[2], extent}),
-                                 getIdentity(4)),
-                    rows, tosa.builder.getI32Type(),
-                    {{"axis", tosa.builder.getI32IntegerAttr(3)}}));
-    index = {
-        tosa.arrange(tosa.reshape(index, shape), getIdentity(shape.size())),
-        order};
+    Placed index = Placed::of(tosa.create(
+        "tosa.argmax",
+        tosa.straighten(tosa.reshape(ordered, {1, 1, rows[2], extent})), rows,
+        tosa.builder.getI32Type(),
+        {{"axis", tosa.builder.getI32IntegerAttr(3)}}));
+    index = {tosa.straighten(tosa.reshape(index, shape)), order};
     if (!op.getLast())
       return index;
     return tosa.elementwise(

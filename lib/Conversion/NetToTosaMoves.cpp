@@ -25,12 +25,6 @@ struct MoveConverter {
     return input.transpose(op.getPermutation());
   }
 
-  std::optional<Placed> convert(TileOp) { return tosa.broadcast(input, shape); }
-
-  std::optional<Placed> convert(ExpandOp) {
-    return tosa.broadcast(input, shape);
-  }
-
   std::optional<Placed> convert(ConcatOp op) {
     SmallVector<Placed> parts;
     for (Value part : op.getInputs())
@@ -78,19 +72,16 @@ struct MoveConverter {
       }
       return tosa.reshape(tosa.gather(input, axis, indices), shape);
     }
-    auto scalar = [](int64_t value) {
-      return Placed::of(
-          Tensor::copyOf<int32_t>({}, static_cast<int32_t>(value)));
-    };
     Placed indices =
         tosa.cast(tosa.lookUp(op.getIndices()), tosa.builder.getI32Type());
     indices = tosa.reshape(indices, getNumElements(indices.getShape()));
-    Placed isNegative = tosa.elementwise("tosa.greater", {scalar(0), indices},
-                                         tosa.builder.getI1Type());
-    indices = tosa.elementwise(
-        "tosa.select",
-        {isNegative, tosa.elementwise("tosa.add", {indices, scalar(extent)}),
-         indices});
+    Placed isNegative =
+        tosa.elementwise("tosa.greater", {tosa.scalarLike(0, indices), indices},
+                         tosa.builder.getI1Type());
+    Placed wrapped = tosa.elementwise(
+        "tosa.add",
+        {indices, tosa.scalarLike(static_cast<double>(extent), indices)});
+    indices = tosa.elementwise("tosa.select", {isNegative, wrapped, indices});
     return tosa.reshape(tosa.gather(input, axis, indices), shape);
   }
 
@@ -218,8 +209,11 @@ std::optional<Placed> quantopt::convertMove(Operation *op, TosaBuilder &tosa) {
   return llvm::TypeSwitch<Operation *, std::optional<Placed>>(op)
       .Case<FlattenOp, ReshapeOp, SqueezeOp, UnsqueezeOp>(
           [&](auto) { return tosa.reshape(converter.input, converter.shape); })
-      .Case<ConcatOp, DepthToSpaceOp, ExpandOp, GatherOp, MaxPoolOp, PadOp,
-            ResizeOp, SliceOp, TileOp, TransposeOp>(
+      .Case<ExpandOp, TileOp>([&](auto) {
+        return tosa.broadcast(converter.input, converter.shape);
+      })
+      .Case<ConcatOp, DepthToSpaceOp, GatherOp, MaxPoolOp, PadOp, ResizeOp,
+            SliceOp, TransposeOp>(
           [&](auto typed) { return converter.convert(typed); })
       .Default(std::nullopt);
 }

@@ -154,10 +154,8 @@ private:
         return lackForm();
       double inverse = static_cast<double>(type.getNumElements()) /
                        static_cast<double>(getNumElements(input.getShape()));
-      result = tosa.elementwise(
-          "tosa.mul",
-          {result, Placed::of(Tensor::copyOf<double>({}, inverse)
-                                  .convertTo(getStorageType(type)))});
+      result = tosa.elementwise("tosa.mul",
+                                {result, tosa.scalarLike(inverse, result)});
     }
     return tosa.reshape(result, type.getShape());
   }

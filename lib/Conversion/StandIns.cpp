@@ -88,7 +88,7 @@ Placed quantopt::gatherBySlices(const Placed &input, int64_t axis,
                          splitAxis(shape, position, 1));
   shape[position] = std::ssize(indices);
   Placed joined = tosa.reshape(tosa.concat(phases, position + 1), shape);
-  return {tosa.arrange(joined, getIdentity(shape.size())), order};
+  return {tosa.straighten(joined), order};
 }
 
 /// The high byte of the input picks three neighbouring entries, byte by byte.

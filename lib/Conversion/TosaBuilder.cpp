@@ -6,6 +6,7 @@
 
 #include "TosaBuilder.h"
 
+#include "Conversions.h"
 #include "StandIns.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -71,18 +72,22 @@ Value TosaBuilder::create(StringRef opName, ValueRange operands, ShapeRef shape,
       ->getResult(0);
 }
 
+Value TosaBuilder::createDense(DenseElementsAttr values) {
+  return create(tosa::ConstOp::getOperationName(), {},
+                values.getType().getShape(), values.getElementType(),
+                {{"values", values}});
+}
+
 Value TosaBuilder::createConstant(const Tensor &tensor) {
   auto type = RankedTensorType::get(
       tensor.getShape(),
       net::getPlainType(builder.getContext(), tensor.getElementType()));
   // Not all of upstream can read a resource.
-  auto values =
+  return createDense(
       tensor.getElementType() == ElementType::Bool
           ? DenseElementsAttr::get(type,
                                    ArrayRef<bool>(tensor.getValues<bool>()))
-          : DenseElementsAttr::getFromRawBuffer(type, tensor.getBytes());
-  return create(tosa::ConstOp::getOperationName(), {}, tensor.getShape(),
-                type.getElementType(), {{"values", values}});
+          : DenseElementsAttr::getFromRawBuffer(type, tensor.getBytes()));
 }
 
 Value TosaBuilder::createVector(ArrayRef<double> values, Type elementType) {
@@ -93,11 +98,8 @@ Value TosaBuilder::createVector(ArrayRef<double> values, Type elementType) {
     return APInt(elementType.getIntOrFloatBitWidth(),
                  static_cast<int64_t>(value), /*isSigned=*/true);
   });
-  return create(
-      tosa::ConstOp::getOperationName(), {}, std::ssize(values), elementType,
-      {{"values",
-        DenseElementsAttr::get(
-            RankedTensorType::get(std::ssize(values), elementType), wide)}});
+  return createDense(DenseElementsAttr::get(
+      RankedTensorType::get(std::ssize(values), elementType), wide));
 }
 
 Value TosaBuilder::createShape(ShapeRef values) {
@@ -116,9 +118,7 @@ Value TosaBuilder::tryCreateNibbles(const Tensor &weights) {
     nibbles.emplace_back(4, weight, /*isSigned=*/true);
   }
   auto type = RankedTensorType::get(weights.getShape(), builder.getI4Type());
-  return create(tosa::ConstOp::getOperationName(), {}, type.getShape(),
-                type.getElementType(),
-                {{"values", DenseElementsAttr::get(type, nibbles)}});
+  return createDense(DenseElementsAttr::get(type, nibbles));
 }
 
 NamedAttribute TosaBuilder::makeNearestMode() {
@@ -189,14 +189,10 @@ Placed TosaBuilder::clamp(const Placed &input, double min, double max) {
   Type type = getElementTypeOrSelf(value);
   // CLAMP takes no i32.
   if (type.isInteger(32)) {
-    auto bound = [](double limit) {
-      return Placed::of(
-          Tensor::copyOf<double>({}, limit).convertTo(ElementType::I32));
-    };
-    return elementwise(
-        tosa::MinimumOp::getOperationName(),
-        {elementwise(tosa::MaximumOp::getOperationName(), {input, bound(min)}),
-         bound(max)});
+    Placed above = elementwise(tosa::MaximumOp::getOperationName(),
+                               {input, scalarLike(min, input)});
+    return elementwise(tosa::MinimumOp::getOperationName(),
+                       {above, scalarLike(max, input)});
   }
   auto toAttr = [&](double limit) -> Attribute {
     if (type.isInteger())

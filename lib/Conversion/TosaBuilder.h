@@ -41,9 +41,6 @@ public:
   /// Null unless all of `weights` fit TOSA's i4, which lacks -8.
   mlir::Value tryCreateNibbles(const Tensor &weights);
   mlir::NamedAttribute makeNearestMode();
-  mlir::NamedAttribute makeInts(StringRef key, ShapeRef values) {
-    return {key, builder.getDenseI64ArrayAttr(values)};
-  }
 
   /// Broadcasts. The element type is that of the last operand unless given.
   Placed elementwise(StringRef opName, ArrayRef<Placed> operands,
@@ -78,15 +75,11 @@ public:
 private:
   mlir::Value createTranspose(mlir::Value value, ShapeRef permutation) override;
   mlir::Value createReshape(mlir::Value value, ShapeRef shape) override;
+  mlir::Value createDense(mlir::DenseElementsAttr values);
 
   /// Layers that share a table share its constant.
   llvm::DenseMap<mlir::StringAttr, mlir::Value> tables;
 };
-
-/// Whether `op`, a `tosa.resize`, picks the nearest element.
-bool resizesToNearest(mlir::Operation *op);
-/// Whether `op`, a `tosa.rescale`, rounds twice.
-bool roundsTwice(mlir::Operation *op);
 
 } // namespace quantopt
 

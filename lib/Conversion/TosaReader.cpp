@@ -81,20 +81,20 @@ std::optional<double> TosaReader::readNumber(unsigned operand) const {
   return constant.toVector<double>().front();
 }
 
+Placed TosaReader::readWideScalar(unsigned operand) const {
+  return net.reshape(net.cast(read(operand), net.builder.getI64Type()), {});
+}
+
 Placed TosaReader::readCentered(unsigned operand, unsigned zeroPoint) const {
-  Type wide = net.builder.getI64Type();
-  Placed input = net.cast(read(operand), wide);
+  Placed input = net.cast(read(operand), net.builder.getI64Type());
   if (readNumber(zeroPoint) == 0.0)
     return input;
-  return net.elementwise<SubOp>(
-      {input, net.reshape(net.cast(read(zeroPoint), wide), {})});
+  return net.elementwise<SubOp>({input, readWideScalar(zeroPoint)});
 }
 
 Placed TosaReader::saturate(const Placed &centered, unsigned zeroPoint) const {
   QuantType range{getResultType().getIntOrFloatBitWidth(), /*isSigned=*/true};
-  Placed sum = net.elementwise<AddOp>(
-      {centered,
-       net.reshape(net.cast(read(zeroPoint), net.builder.getI64Type()), {})});
+  Placed sum = net.elementwise<AddOp>({centered, readWideScalar(zeroPoint)});
   return net.cast(net.clampIntegers(sum, range.getMin(), range.getMax()),
                   getResultType());
 }

@@ -26,6 +26,8 @@ protected:
   Shape readShape(unsigned operand) const;
   /// Unset unless the operand is a constant.
   std::optional<double> readNumber(unsigned operand) const;
+  /// An operand of one element, as an i64 of rank 0.
+  Placed readWideScalar(unsigned operand) const;
   /// As i64, less the zero point that is the operand at `zeroPoint`.
   Placed readCentered(unsigned operand, unsigned zeroPoint) const;
 

@@ -159,7 +159,7 @@ static Error convertBody(Block &body, NetBuilder &net) {
     Value original = op.getResult(0);
     Placed placed = **result;
     if (placed.value && isReducedAlongRows(original))
-      placed = Placed::of(net.arrange(placed, getIdentity(placed.getRank())));
+      placed = Placed::of(net.straighten(placed));
     if (op.getName().getDialectNamespace() == "tosa")
       logDecision("converted", original, "leaves TOSA");
     net.define(original, placed);

@@ -5,7 +5,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversions.h"
-#include "TosaBuilder.h"
 #include "TosaReader.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/IndexOps.h"
@@ -146,9 +145,9 @@ struct ElementwiseReader : TosaReader {
         {net.cast(factors[0], type), net.cast(factors[1], type)});
     if (!shifts)
       return product;
-    return net.cast(net.bitwise(BitwiseKind::RoundRight, product,
-                                net.reshape(net.cast(read(2), type), {})),
-                    getResultType());
+    return net.cast(
+        net.bitwise(BitwiseKind::RoundRight, product, readWideScalar(2)),
+        getResultType());
   }
 
   Result convertReduce() {
@@ -171,9 +170,8 @@ struct ElementwiseReader : TosaReader {
     Value indices = net.create(ArgMaxOp::getOperationName(), net.arrange(input),
                                net.makeInt("axis", input.locate(getAxis())),
                                net.builder.getI64Type());
-    indices = net.create<SqueezeOp>(
-        net.arrange({indices, input.order}, getIdentity(input.getRank())),
-        net.makeInts("axes", getAxis()));
+    indices = net.create<SqueezeOp>(net.straighten({indices, input.order}),
+                                    net.makeInts("axes", getAxis()));
     return net.cast(Placed::of(indices), getResultType());
   }
 

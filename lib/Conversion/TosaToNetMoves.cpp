@@ -43,23 +43,22 @@ struct MoveReader : TosaReader {
       return std::nullopt;
     Placed indices = read(1);
     if (shape[0] != 1) {
-      Shape starts = llvm::to_vector<6>(
-          llvm::map_range(llvm::seq(shape[0]),
-                          [&](int64_t batch) { return batch * shape[1]; }));
+      Shape starts = llvm::map_to_vector<6>(
+          llvm::seq(shape[0]), [&](int64_t batch) { return batch * shape[1]; });
       indices = net.elementwise<AddOp>(
           {indices,
            net.cast(Placed::of(Tensor::copyOf<int64_t>({shape[0], 1}, starts)),
                     net.getElementType(indices))});
     }
-    Value rows = net.arrange(
-        net.reshape(read(0), {shape[0] * shape[1], shape[2]}), {0, 1});
-    Value list = net.arrange(indices, {0, 1});
+    Value rows =
+        net.straighten(net.reshape(read(0), {shape[0] * shape[1], shape[2]}));
+    Value list = net.straighten(indices);
     if (name == "tosa.gather")
       return Placed::of(
           net.create<GatherOp>({rows, list}, net.makeInt("axis", 0)));
     Value written = net.create<ScatterNDOp>(
         {rows, net.create<UnsqueezeOp>(list, net.makeInts("axes", 2)),
-         net.arrange(read(2), getIdentity(3))});
+         net.straighten(read(2))});
     return net.reshape(Placed::of(written), shape);
   }
 
