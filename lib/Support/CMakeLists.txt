@@ -19,6 +19,7 @@ quantopt_add_library(QuantOptSupport
   Progress.cpp
   QuantParams.cpp
   SampleFiles.cpp
+  SamplePaths.cpp
   SampleStream.cpp
   Samples.cpp
   Shape.cpp

@@ -6,12 +6,13 @@
 
 #include "quantopt/Support/Labels.h"
 
+#include "SamplePaths.h"
 #include "quantopt/Support/ArrayFile.h"
 #include "quantopt/Support/Files.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/Path.h"
 
-#include "llvm/ADT/StringExtras.h"
 #include <cmath>
 
 using namespace quantopt;
@@ -38,14 +39,12 @@ Error Labels::readArray(StringRef path) {
   return Error::success();
 }
 
-static constexpr StringRef kFiller = " \t,;\"'";
-
 /// If a header row names the column of the classes and others follow, cuts each
 /// row down to a name and a class.
 static void pickColumns(llvm::MutableArrayRef<TextLine> lines) {
   auto isLabel = [](StringRef cell) {
     return llvm::is_contained({"label", "class", "target"},
-                              cell.trim(kFiller).lower());
+                              cell.trim(kCellFiller).lower());
   };
   for (char delimiter : {',', ';', '\t'}) {
     std::optional<size_t> column;
@@ -67,7 +66,7 @@ static void pickCells(TextLine &line) {
   llvm::SplitString(line.text, cells, "\t,;");
   for (StringRef cell : cells) {
     double number = 0;
-    if (!cell.trim(kFiller).getAsDouble(number))
+    if (!cell.trim(kCellFiller).getAsDouble(number))
       numbers.push_back(cell);
     else if (llvm::sys::path::has_extension(cell))
       files.push_back(cell);
@@ -82,7 +81,7 @@ Error Labels::readText(StringRef path) {
   pickColumns(lines);
   llvm::for_each(lines, pickCells);
   for (const TextLine &line : lines) {
-    StringRef text = StringRef(line.text).trim(kFiller);
+    StringRef text = StringRef(line.text).trim(kCellFiller);
     if (text.empty())
       continue;
     size_t start = text.find_last_of(" \t,;\"") + 1;
@@ -96,16 +95,14 @@ Error Labels::readText(StringRef path) {
                        "the line, not '{2}'",
                        path, line.number, text.drop_front(start));
     classes.push_back(static_cast<int64_t>(label));
-    stems.push_back(getStem(text.take_front(start).trim(kFiller)).str());
+    stems.push_back(getStem(text.take_front(start).trim(kCellFiller)).str());
   }
   return Error::success();
 }
 
 Expected<Labels> Labels::load(StringRef path) {
   Labels labels;
-  QO_TRY(hasExtension(path, ".npy") || hasExtension(path, ".npz")
-             ? labels.readArray(path)
-             : labels.readText(path));
+  QO_TRY(isArrayFile(path) ? labels.readArray(path) : labels.readText(path));
   return labels;
 }
 
