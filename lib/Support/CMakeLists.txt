@@ -18,6 +18,7 @@ quantopt_add_library(QuantOptSupport
   Parallel.cpp
   Progress.cpp
   QuantParams.cpp
+  SampleBinding.cpp
   SampleFiles.cpp
   SamplePaths.cpp
   SampleStream.cpp
