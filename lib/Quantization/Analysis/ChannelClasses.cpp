@@ -129,9 +129,8 @@ bool ChannelClasses::connect(Operation *node, SmallVector<Value> &toPin) {
 }
 
 ChannelClasses::ChannelClasses(func::FuncOp network,
-                               const DenseSet<Operation *> &adapters) {
-  for (const auto &group : findSharedWeights(network))
-    sharesWeights.insert_range(group);
+                               const DenseSet<Operation *> &adapters)
+    : sharesWeights(findWeightSharers(network)) {
   for (Value value : getNamedValues(network))
     track(value, adapters);
   SmallVector<Value> toPin;

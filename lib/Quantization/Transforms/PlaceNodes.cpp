@@ -62,10 +62,8 @@ class Placer {
 public:
   explicit Placer(QuantizeState &state)
       : state(state), target(state.getTarget()),
-        fragile(findFragileNodes(state)), unobserved(findUnobserved(state)) {
-    for (const auto &group : findSharedWeights(state.getNetwork()))
-      sharesWeights.insert_range(group);
-  }
+        fragile(findFragileNodes(state)), unobserved(findUnobserved(state)),
+        sharesWeights(findWeightSharers(state.getNetwork())) {}
 
   Error run() {
     survey(state.getBody());

@@ -8,6 +8,7 @@
 
 #include "Analysis/Obstacles.h"
 #include "Analysis/Roles.h"
+#include "Analysis/SharedWeights.h"
 #include "Transforms/ChooseScales.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -159,6 +160,7 @@ static bool suits(Placement placement, Operation *node,
 }
 
 static Expected<Placement> readPlacement(DictionaryAttr fields, Operation *node,
+                                         bool sharesWeights,
                                          const QuantizeState &state) {
   QO_TRY(checkKeys(fields, {"kind", "quantized_result", "index"}));
   auto name = fields.getAs<StringAttr>("kind");
@@ -173,6 +175,11 @@ static Expected<Placement> readPlacement(DictionaryAttr fields, Operation *node,
     return Placement();
   if (isa<NestingOpInterface>(node) && placement.kind == Kind::Nested)
     return Placement{Kind::Nested};
+  // A layer that no sample reached still reads the weights of its twins.
+  if (sharesWeights && placement.kind == Kind::WeightOnly)
+    if (std::optional<Obstacle> obstacle = findObstacle(node, state);
+        obstacle && obstacle->reason == kUnreached)
+      return Placement{Kind::WeightOnly};
   if (!isNode(node) || isa<NestingOpInterface>(node) ||
       !suits(placement, node, state))
     return makeError("it cannot be placed as '{0}'; remove the attribute",
@@ -217,13 +224,14 @@ static Error takeChain(ArrayRef<Operation *> ops, QuantizeState &state) {
 
 static Error takePlacements(QuantizeState &state) {
   state.clearPlacements();
+  DenseSet<Operation *> sharers = findWeightSharers(state.getNetwork());
   std::map<size_t, SmallVector<Operation *>> chains;
   for (Operation *node : getAllOps(state.getBody())) {
     Attribute fields = node->removeAttr(kPlacementAttr);
     if (!fields)
       continue;
-    Expected<Placement> placement =
-        readPlacement(cast<DictionaryAttr>(fields), node, state);
+    Expected<Placement> placement = readPlacement(
+        cast<DictionaryAttr>(fields), node, sharers.contains(node), state);
     if (!placement)
       return atNode(node, inContext(kPlacementAttr, placement.takeError()));
     // A layer may have quantized weights, and a reason to compute in float.
