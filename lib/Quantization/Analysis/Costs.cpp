@@ -6,9 +6,12 @@
 
 #include "Analysis/Costs.h"
 
+#include "Analysis/Matrices.h"
+#include "Analysis/Roles.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
@@ -28,7 +31,7 @@ Shape quantopt::getSeenShape(Value value, const SeenShapes &seen) {
     Operation *op = value.getDefiningOp();
     if (!op ||
         !(isa<QuantizeOp, DequantizeOp, RequantizeOp, ObserveOp, CastOp>(op) ||
-          op->hasAttr(kAdapterAttr)))
+          isAdapter(op)))
       break;
     value = op->getOperand(0);
   }
@@ -65,18 +68,16 @@ double quantopt::countMultiplyAdds(Operation *node, const SeenShapes &seen) {
                    static_cast<double>(filters->inputs * filters->taps);
 }
 
-double quantopt::countBytes(func::FuncOp network) {
+/// Leaves out the constants whose values are `counted` already.
+static double countNewBytes(func::FuncOp network, DenseSet<Attribute> counted) {
   double bytes = 0;
-  // Tied weights are stored once.
-  DenseSet<Attribute> counted;
   for (Operation *op : getAllOps(network.front())) {
-    if (op->getNumResults() != 1 || !isConstant(op->getResult(0)) ||
-        op->use_empty())
+    auto constant = dyn_cast<ConstantOp>(op);
+    if (!constant || op->use_empty() || counted.contains(constant.getValue()))
       continue;
-    if (auto held = dyn_cast<DenseResourceElementsAttr>(
-            cast<ConstantOp>(op).getValue());
-        held && !counted.insert(held).second)
-      continue;
+    // A resource is stored once, however many constants hold it.
+    if (isa<DenseResourceElementsAttr>(constant.getValue()))
+      counted.insert(constant.getValue());
     RankedTensorType type = getTensorType(op->getResult(0));
     auto width = static_cast<double>(getByteWidth(getStorageType(type)));
     if (isQuantized(type)) {
@@ -88,4 +89,28 @@ double quantopt::countBytes(func::FuncOp network) {
     bytes += static_cast<double>(type.getNumElements()) * width;
   }
   return bytes;
+}
+
+double quantopt::countBytes(func::FuncOp network) {
+  return countNewBytes(network, {});
+}
+
+double quantopt::countBytesAsTied(func::FuncOp network) {
+  SmallVector<Operation *> ops = getAllOps(network.front());
+  DenseMap<Attribute, Operation *> tables;
+  for (Operation *op : llvm::make_filter_range(ops, isEmbedding))
+    if (getHeldElements(op->getOperand(0)))
+      tables[op->getOperand(0).getDefiningOp<ConstantOp>().getValue()] = op;
+
+  DenseSet<Attribute> copies;
+  for (Operation *op : llvm::make_filter_range(ops, llvm::IsaPred<MatMulOp>)) {
+    auto weights = op->getOperand(1).getDefiningOp<ConstantOp>();
+    if (weights && isF32Tensor(weights) && weights.getType().getRank() == 2 &&
+        !tables.contains(weights.getValue()) && getHeldElements(weights) &&
+        llvm::any_of(tables.values(), [&](Operation *embedding) {
+          return Matrix(embedding) == Matrix(op);
+        }))
+      copies.insert(weights.getValue());
+  }
+  return countNewBytes(network, std::move(copies));
 }

@@ -24,6 +24,10 @@ double countMultiplyAdds(mlir::Operation *node, const SeenShapes &seen = {});
 /// Of the constants and their scales, with narrow integers packed.
 double countBytes(mlir::func::FuncOp network);
 
+/// The same, but a matrix that repeats the table of an embedding adds nothing.
+/// The clean-up makes such a copy where a layer reads the table transposed.
+double countBytesAsTied(mlir::func::FuncOp network);
+
 } // namespace quantopt
 
 #endif // QUANTOPT_LIB_QUANTIZATION_ANALYSIS_COSTS_H

@@ -6,7 +6,6 @@
 
 #include "quantopt/Quantization/Report.h"
 #include "Analysis/Attention.h"
-#include "Analysis/Costs.h"
 #include "Analysis/Reach.h"
 #include "Analysis/Speed.h"
 #include "Pipeline/Pipeline.h"
@@ -140,24 +139,23 @@ static Expected<json::Value> describe(QuantizeState &state,
     floatNodes.push_back(
         json::Object{{"reason", toText(reason)}, {"nodes", std::move(names)}});
   }
-  return json::Object{
-      {"version", 2},
-      {"grade", getGrade(measured)},
-      {"verdict", toText(describeVerdict(measured))},
-      {"check", describeCheck(state)},
-      {"kl_divergence", describeDivergence(measured)},
-      {"top_class_agreement", measured.topClassAgreement},
-      {"target", toText(state.getTarget().name)},
-      {"samples", samples->size()},
-      {"bytes_before", std::llround(countBytes(*state.getReference()))},
-      {"bytes_after", std::llround(summary.bytes)},
-      {"integer_share", summary.integerShare},
-      {"speed", describeSpeed(state, judge.getShapes())},
-      {"outputs", std::move(outputs)},
-      {"layers", std::move(layers)},
-      {"worst", std::move(remedies.worst)},
-      {"remedy", std::move(remedies.best)},
-      {"float_nodes", std::move(floatNodes)}};
+  return json::Object{{"version", 2},
+                      {"grade", getGrade(measured)},
+                      {"verdict", toText(describeVerdict(measured))},
+                      {"check", describeCheck(state)},
+                      {"kl_divergence", describeDivergence(measured)},
+                      {"top_class_agreement", measured.topClassAgreement},
+                      {"target", toText(state.getTarget().name)},
+                      {"samples", samples->size()},
+                      {"bytes_before", std::llround(countBytesBefore(state))},
+                      {"bytes_after", std::llround(summary.bytes)},
+                      {"integer_share", summary.integerShare},
+                      {"speed", describeSpeed(state, judge.getShapes())},
+                      {"outputs", std::move(outputs)},
+                      {"layers", std::move(layers)},
+                      {"worst", std::move(remedies.worst)},
+                      {"remedy", std::move(remedies.best)},
+                      {"float_nodes", std::move(floatNodes)}};
 }
 
 Expected<json::Value> quantopt::buildReport(QuantizeState &state,

@@ -63,6 +63,13 @@ Summary Summary::of(func::FuncOp network,
   return summary;
 }
 
+double quantopt::countBytesBefore(QuantizeState &state) {
+  // In the reference, equalization has given each layer weights of its own.
+  const auto &origin = state.getParts().subject.origin;
+  return countBytesAsTied(origin ? origin->getNetwork()
+                                 : *state.getReference());
+}
+
 static bool showsSummary(const QuantizeState &state) {
   return state.getConfig().showsSummary ||
          Host::get(*state.getModule().getContext()).progress;
@@ -169,15 +176,15 @@ Error quantopt::reportOutcome(QuantizeState &state) {
     reportFloatNodes(nodes, reason);
   suggestCutOfFloats(state, summary);
   reportOtherNetworks(state.getNetwork());
-  if (showsSummary(state))
+  if (showsSummary(state)) {
     emitRemark(state.getModule().getLoc())
         << llvm::formatv("the weights went from {0:f2} MB to {1:f2} MB, and "
                          "{2:P1} of the multiply-adds are on integers",
-                         countBytes(*state.getReference()) / 1e6,
-                         summary.bytes / 1e6, summary.integerShare)
+                         countBytesBefore(state) / 1e6, summary.bytes / 1e6,
+                         summary.integerShare)
                .str();
-  if (showsSummary(state))
     reportSpeed(state);
+  }
   return reportCheck(state, showsSummary(state));
 }
 

@@ -22,6 +22,9 @@ struct Summary {
                     const llvm::StringMap<double> &multiplyAdds);
 };
 
+/// Of the constants that the quantized network of `state` was made from.
+double countBytesBefore(QuantizeState &state);
+
 void reportFloatNodes(ArrayRef<mlir::Operation *> nodes, StringRef reason);
 
 /// The remarks that end `--quantize`. Fails if `check=error` is not met.
