@@ -6,6 +6,7 @@
 
 #include "Analysis/Attention.h"
 
+#include "Analysis/Roles.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/IndexOps.h"
@@ -49,10 +50,8 @@ findMasked(func::FuncOp network, function_ref<bool(Operation *)> isReader) {
     SmallVector<Value> path;
     for (Value value = getOrigin(reader->getOperand(0));;) {
       Operation *op = value.getDefiningOp();
-      auto mover = dyn_cast_or_null<QuantizableOpInterface>(op);
       bool applies = isa_and_nonnull<AddOp, SubOp, MaxOp, SelectOp>(op);
-      if (!applies && !isa_and_nonnull<CastOp>(op) &&
-          !(mover && mover.getScaleRule() == ScaleRule::Shared))
+      if (!applies && !isa_and_nonnull<CastOp>(op) && !onlyMovesElements(op))
         break;
       auto operands = llvm::map_to_vector(op->getOperands(), getOrigin);
       auto inner = llvm::filter_to_vector(

@@ -76,17 +76,16 @@ static std::optional<Obstacle> findMissingKernel(Operation *node,
                                                  const Target &target,
                                                  const NodeConfig &config) {
   StringRef name = node->getName().getStringRef();
-  auto quantizable = dyn_cast<QuantizableOpInterface>(node);
   const Target::OpSupport *support = target.find(name);
   std::string missing = llvm::formatv(
       "target '{0}' has no integer kernel for {1}", target.name, name);
-  if (!quantizable || !support)
+  if (!isa<QuantizableOpInterface>(node) || !support)
     return Obstacle{missing};
   StringRef lacking = findLackingVariant(*support, node, config);
   StringRef variant =
       getVariant(node).starts_with(lacking) ? getVariant(node) : lacking;
-  if (!lacking.empty() || (support->needsSharedScale &&
-                           quantizable.getScaleRule() != ScaleRule::Shared))
+  if (!lacking.empty() ||
+      (support->needsSharedScale && !onlyMovesElements(node)))
     return Obstacle{variant.empty() ? missing
                                     : missing + " (" + variant.str() + ")"};
   if (std::optional<TargetConflict> conflict = findConflict(

@@ -15,19 +15,41 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
+/// The result of the first `net.quantize` that reads `value`, or null. The
+/// order of the uses is no part of the graph.
+static Value findFirstCast(Value value) {
+  Operation *first = nullptr;
+  for (Operation *user : value.getUsers())
+    if (isa<QuantizeOp>(user) && (!first || user->isBeforeInBlock(first)))
+      first = user;
+  return first ? first->getResult(0) : Value();
+}
+
+std::optional<QuantParams> quantopt::findParams(Value value) {
+  if (Value rounded =
+          isQuantized(value.getType()) ? value : findFirstCast(value))
+    return getQuantParams(rounded.getType());
+  return std::nullopt;
+}
+
+bool quantopt::isPerTensorActivation(Value value) {
+  if (!isQuantized(value.getType()))
+    return false;
+  QuantParams params = getQuantParams(value.getType());
+  return params.isPerTensor() && params.type.bits <= 16;
+}
+
+bool quantopt::onlyMovesElements(Operation *op) {
+  auto quantizable = dyn_cast_or_null<QuantizableOpInterface>(op);
+  return quantizable && quantizable.getScaleRule() == ScaleRule::Shared;
+}
+
 std::optional<QuantParams> quantopt::findGivenParams(Value value) {
-  SmallVector<Operation *> casts(
-      llvm::make_filter_range(value.getUsers(), llvm::IsaPred<QuantizeOp>));
-  // The order of the uses is no part of the graph.
-  llvm::sort(casts, std::mem_fn(&Operation::isBeforeInBlock));
-  Value quantized = casts.empty() ? Value() : casts.front()->getResult(0);
-  if (auto cast = value.getDefiningOp<DequantizeOp>())
-    quantized = cast.getInput();
-  if (!quantized)
-    return std::nullopt;
-  QuantParams params = getQuantParams(quantized.getType());
-  return params.isPerTensor() && params.type.bits <= 16 ? std::optional(params)
-                                                        : std::nullopt;
+  auto cast = value.getDefiningOp<DequantizeOp>();
+  Value given = cast ? Value(cast.getInput()) : findFirstCast(value);
+  if (given && isPerTensorActivation(given))
+    return getQuantParams(given.getType());
+  return std::nullopt;
 }
 
 bool quantopt::isGiven(Value value) {

@@ -17,6 +17,16 @@ namespace quantopt {
 std::optional<QuantParams> findGivenParams(mlir::Value value);
 bool isGiven(mlir::Value value);
 
+/// How `value` is rounded: by its own op, or for the first of its readers.
+std::optional<QuantParams> findParams(mlir::Value value);
+
+/// Whether `value` is quantized with one scale, to at most 16 bits.
+bool isPerTensorActivation(mlir::Value value);
+
+/// Whether `op` only moves or picks elements, which keep their scale. It may be
+/// null.
+bool onlyMovesElements(mlir::Operation *op);
+
 /// Whether `op` picks rows of a constant table.
 bool isEmbedding(mlir::Operation *op);
 

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Roles.h"
 #include "Integer/Lowerings.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
@@ -23,23 +24,22 @@ static void setElementType(Value value, Type type) {
   value.setType(getTensorType(value).clone(type));
 }
 
-static bool isPerTensorActivation(Value value) {
-  if (!isQuantized(value.getType()))
-    return false;
-  QuantParams params = getQuantParams(value.getType());
-  return params.isPerTensor() && params.type.bits <= 16;
+Value quantopt::viewStorage(OpBuilder &builder, Location loc, Value quantized) {
+  RankedTensorType type = getTensorType(quantized);
+  return StorageCastOp::create(
+      builder, loc,
+      type.clone(getPlainType(loc.getContext(), getStorageType(type))),
+      quantized);
 }
 
 /// Makes `use` read its value in `type`. The change moves up through the ops
 /// that only pick elements, as long as nothing else reads them.
 static void convertUse(OpOperand &use, Type type) {
   OpOperand *top = &use;
-  while (top->get().hasOneUse() && getElementTypeOrSelf(top->get()) != type) {
-    auto mover = top->get().getDefiningOp<QuantizableOpInterface>();
-    if (!mover || mover.getScaleRule() != ScaleRule::Shared)
-      break;
+  while (top->get().hasOneUse() && getElementTypeOrSelf(top->get()) != type &&
+         onlyMovesElements(top->get().getDefiningOp())) {
     setElementType(top->get(), type);
-    top = &mover->getOpOperand(0);
+    top = &top->get().getDefiningOp()->getOpOperand(0);
   }
   Value value = top->get();
   if (getElementTypeOrSelf(value) == type)
@@ -131,16 +131,12 @@ void quantopt::makeIntegerPorts(func::FuncOp network) {
     auto cast = output.get().getDefiningOp<DequantizeOp>();
     if (!cast)
       continue;
-    RankedTensorType type = cast.getInput().getType();
-    output.set(StorageCastOp::create(
-        builder, cast.getLoc(),
-        type.clone(getPlainType(network.getContext(), getStorageType(type))),
-        cast.getInput()));
+    output.set(viewStorage(builder, cast.getLoc(), cast.getInput()));
     unsigned index = output.getOperandNumber();
-    network.setResultAttrs(index,
-                           addPortParams(network.getContext(),
-                                         network.getResultAttrDict(index),
-                                         getQuantParams(type)));
+    network.setResultAttrs(
+        index,
+        addPortParams(network.getContext(), network.getResultAttrDict(index),
+                      getQuantParams(cast.getInput().getType())));
   }
   updateSignature(network);
 }

@@ -6,6 +6,7 @@
 
 #include "quantopt/Quantization/IntegerLowering.h"
 
+#include "Analysis/Roles.h"
 #include "Integer/Lowerings.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 

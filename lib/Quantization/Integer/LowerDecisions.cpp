@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Roles.h"
 #include "Integer/Lowerings.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
@@ -18,10 +19,7 @@ using namespace quantopt::net;
 /// Null unless `floats` are dequantized from at most 16 bits and one scale.
 static Value findIntegers(Value floats) {
   auto cast = floats.getDefiningOp<DequantizeOp>();
-  if (!cast)
-    return nullptr;
-  QuantParams params = getQuantParams(cast.getInput().getType());
-  return params.isPerTensor() && params.type.bits <= 16 ? Value(cast.getInput())
+  return cast && isPerTensorActivation(cast.getInput()) ? Value(cast.getInput())
                                                         : nullptr;
 }
 
@@ -63,14 +61,8 @@ void quantopt::lowerDecision(Operation *op, IntegerBuilder &math) {
   if (auto compare = dyn_cast<CompareOp>(op))
     return lowerCompare(compare, math);
   if (Value integers =
-          isa<ArgMaxOp>(op) ? findIntegers(op->getOperand(0)) : nullptr) {
-    RankedTensorType type = getTensorType(integers);
-    op->setOperand(
-        0, StorageCastOp::create(
-               math.getBuilder(), op->getLoc(),
-               type.clone(getPlainType(op->getContext(), getStorageType(type))),
-               integers));
-  }
+          isa<ArgMaxOp>(op) ? findIntegers(op->getOperand(0)) : nullptr)
+    op->setOperand(0, viewStorage(math.getBuilder(), op->getLoc(), integers));
 }
 
 Value quantopt::findKnownDecision(Operation *op, IntegerBuilder &math) {

@@ -158,15 +158,16 @@ Scaled quantopt::findExtremes(ReduceKind kind, Value quantized, ShapeRef axes,
                               bool keepDims, IntegerBuilder &math) {
   Scaled extremes = math.read(quantized);
   Type type = getElementTypeOrSelf(extremes.integers);
-  auto view = [&](Value value, Type as) -> Value {
-    return isQuantized(type)
-               ? StorageCastOp::create(math.getBuilder(), value.getLoc(),
-                                       getTensorType(value).clone(as), value)
-               : value;
-  };
-  Value stored = view(extremes.integers,
-                      getPlainType(type.getContext(), getStorageType(type)));
-  extremes.integers = view(math.reduce(kind, stored, axes, keepDims), type);
+  if (!isQuantized(type)) {
+    extremes.integers = math.reduce(kind, extremes.integers, axes, keepDims);
+    return extremes;
+  }
+  Value stored = viewStorage(math.getBuilder(), extremes.integers.getLoc(),
+                             extremes.integers);
+  Value picked = math.reduce(kind, stored, axes, keepDims);
+  extremes.integers =
+      StorageCastOp::create(math.getBuilder(), picked.getLoc(),
+                            getTensorType(picked).clone(type), picked);
   return extremes;
 }
 

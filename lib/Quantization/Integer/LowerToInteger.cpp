@@ -100,11 +100,6 @@ static void dropFactors(ResizeOp op, IntegerBuilder &math) {
   op.replaceAllUsesWith(picked);
 }
 
-bool quantopt::onlyMovesElements(Operation *op) {
-  auto quantizable = dyn_cast<QuantizableOpInterface>(op);
-  return quantizable && quantizable.getScaleRule() == ScaleRule::Shared;
-}
-
 bool quantopt::mergesElements(Operation *op) {
   return isa<ConcatOp, PadOp, SelectOp>(op);
 }

@@ -28,8 +28,9 @@ Expected<Scaled> lower(net::LeakyReluOp op, IntegerBuilder &math);
 Expected<Scaled> lower(net::SoftmaxOp op, IntegerBuilder &math);
 Expected<Scaled> lower(net::LayerNormOp op, IntegerBuilder &math);
 
-/// Whether `op` only moves or picks elements, which keep their scale.
-bool onlyMovesElements(mlir::Operation *op);
+/// The plain integers that `quantized` stores.
+mlir::Value viewStorage(mlir::OpBuilder &builder, mlir::Location loc,
+                        mlir::Value quantized);
 
 /// Whether `op` copies elements from several places, which must have the type
 /// of its result.

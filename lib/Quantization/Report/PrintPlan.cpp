@@ -7,8 +7,8 @@
 #include "Report/PrintPlan.h"
 
 #include "Analysis/Describing.h"
+#include "Analysis/Roles.h"
 #include "Pipeline/Pipeline.h"
-#include "Report/Summary.h"
 #include "Search/Trial.h"
 #include "Transforms/PlaceNodes.h"
 #include "Transforms/Transforms.h"

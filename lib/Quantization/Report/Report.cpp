@@ -7,6 +7,7 @@
 #include "quantopt/Quantization/Report.h"
 #include "Analysis/Attention.h"
 #include "Analysis/Reach.h"
+#include "Analysis/Roles.h"
 #include "Analysis/Speed.h"
 #include "Pipeline/Pipeline.h"
 #include "Report/LayerErrors.h"

@@ -11,7 +11,6 @@
 #include "Report/Verdict.h"
 #include "State/Parts.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
-#include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -186,15 +185,4 @@ Error quantopt::reportOutcome(QuantizeState &state) {
     reportSpeed(state);
   }
   return reportCheck(state, showsSummary(state));
-}
-
-std::optional<QuantParams> quantopt::findParams(Value value) {
-  if (isQuantized(value.getType()))
-    return getQuantParams(value.getType());
-  Operation *first = nullptr;
-  for (Operation *user : value.getUsers())
-    if (isa<QuantizeOp>(user) && (!first || user->isBeforeInBlock(first)))
-      first = user;
-  return first ? std::optional(getQuantParams(first->getResult(0).getType()))
-               : std::nullopt;
 }

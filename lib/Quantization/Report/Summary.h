@@ -30,10 +30,6 @@ void reportFloatNodes(ArrayRef<mlir::Operation *> nodes, StringRef reason);
 /// The remarks that end `--quantize`. Fails if `check=error` is not met.
 Error reportOutcome(QuantizeState &state);
 
-/// How `value`, of a quantized network, is rounded: by its own op, or for the
-/// first of its readers.
-std::optional<QuantParams> findParams(mlir::Value value);
-
 } // namespace quantopt
 
 #endif // QUANTOPT_LIB_QUANTIZATION_REPORT_SUMMARY_H

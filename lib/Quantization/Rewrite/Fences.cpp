@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Rewrite/Fences.h"
+#include "Analysis/Roles.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
@@ -35,18 +36,13 @@ static void fence(OpOperand &use) {
               use.getOwner()->getName());
 }
 
-static bool movesElements(Operation *op) {
-  auto quantizable = dyn_cast_or_null<QuantizableOpInterface>(op);
-  return quantizable && quantizable.getScaleRule() == ScaleRule::Shared;
-}
-
 /// Whether the compiler moves a cast of the result of `op` into it.
 static bool drawsCast(Operation *op) {
   auto isScaling = [](Operation *op) {
     return isa_and_nonnull<MulOp, DivOp, AddOp, SubOp>(op) &&
            isConstant(op->getOperand(1));
   };
-  while ((movesElements(op) && !isa<MaxPoolOp>(op)) || isScaling(op))
+  while ((onlyMovesElements(op) && !isa<MaxPoolOp>(op)) || isScaling(op))
     op = op->getOperand(0).getDefiningOp();
   if (isa_and_nonnull<ConcatOp, NegOp>(op))
     return true;
@@ -68,7 +64,7 @@ void quantopt::addFences(Block &body) {
         isa<AddOp, SubOp, MulOp, DivOp, NegOp, ClampOp, PReluOp, LeakyReluOp,
             ReshapeOp, TransposeOp, FlattenOp, SqueezeOp, UnsqueezeOp>(op);
     bool mixesChannels =
-        !handsOn && (movesElements(op) ||
+        !handsOn && (onlyMovesElements(op) ||
                      isa<ConcatOp, ReduceOp, AvgPoolOp, GlobalAvgPoolOp>(op));
     for (OpOperand &use : op->getOpOperands()) {
       if (handsOn && scaled.contains(use.get()))

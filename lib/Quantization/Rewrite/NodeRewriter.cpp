@@ -268,7 +268,7 @@ Expected<Value> NodeRewriter::rewriteUnweighted(Operation *node,
                                                 Placement placement) {
   auto op = cast<QuantizableOpInterface>(node);
   Value result = node->getResult(0);
-  bool isShared = op.getScaleRule() == ScaleRule::Shared;
+  bool isShared = onlyMovesElements(node);
   Type type = getElementTypeOrSelf(inputs[0].value);
   // Unless told otherwise, what only moves elements takes them as they come.
   if (!isShared || state.hasOverrides(result) || !isQuantized(type) ||

@@ -104,9 +104,7 @@ static Error groupResult(Operation *node, const Limits &limits,
   ScaleGroups &groups = state.getScaleGroups();
   bool isQuantized =
       state.getPlacement(node).kind == Placement::Kind::Quantized;
-  if (isQuantized &&
-      cast<QuantizableOpInterface>(node).getScaleRule() == ScaleRule::Shared &&
-      !state.hasOverrides(result) &&
+  if (isQuantized && onlyMovesElements(node) && !state.hasOverrides(result) &&
       groups.contains(getOrigin(node->getOperand(0)))) {
     groups.follow(result, getOrigin(node->getOperand(0)));
     return Error::success();
@@ -159,7 +157,7 @@ static SmallVector<Value> findRoundedTensors(Operation *node,
     return {};
   auto op = cast<QuantizableOpInterface>(node);
   Value result = node->getResult(0);
-  if (op.getScaleRule() == ScaleRule::Shared)
+  if (onlyMovesElements(node))
     return inheritsType(node, state) ? SmallVector<Value>()
                                      : SmallVector<Value>{result};
   SmallVector<Value> rounded;

@@ -298,8 +298,7 @@ private:
     if (std::optional<unsigned> residual = findResidual(node))
       return state.setPlacement(node, {Kind::ResidualAdd, false, *residual});
     // Moving quantized elements loses nothing, so it need not be asked for.
-    bool isLossless =
-        cast<QuantizableOpInterface>(node).getScaleRule() == ScaleRule::Shared;
+    bool isLossless = onlyMovesElements(node);
     if (StringRef reason = findNoGain(result, hasQuantizedInput, isLossless);
         !reason.empty())
       return state.keepInFloat(node, reason);
