@@ -8,7 +8,6 @@
 #include "Analysis/Roles.h"
 #include "Integer/Lowerings.h"
 #include "Report/Summary.h"
-#include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/IndexOps.h"
@@ -44,27 +43,19 @@ static Error checkPowersOfTwo(Block &body) {
   return Error::success();
 }
 
-namespace {
 /// A round trip through floats becomes a requantization.
-struct SkipFloats final : OpRewritePattern<QuantizeOp> {
-  using OpRewritePattern::OpRewritePattern;
-  LogicalResult matchAndRewrite(QuantizeOp op,
-                                PatternRewriter &rewriter) const override {
-    auto floats = op.getInput().getDefiningOp<DequantizeOp>();
-    if (!floats || getNestingDepth(op) != 0)
-      return failure();
-    rewriter.replaceOpWithNewOp<RequantizeOp>(op, op.getType(),
-                                              floats.getInput());
-    return success();
-  }
-};
-} // namespace
+static void skipFloats(Block &body) {
+  IRRewriter rewriter(body.getParentOp()->getContext());
+  for (QuantizeOp cast : llvm::make_early_inc_range(body.getOps<QuantizeOp>()))
+    if (auto floats = cast.getInput().getDefiningOp<DequantizeOp>()) {
+      rewriter.setInsertionPoint(cast);
+      rewriter.replaceOpWithNewOp<RequantizeOp>(cast, cast.getType(),
+                                                floats.getInput());
+    }
+}
 
 /// With a cast of its own, each reader can take that into a table.
 static void separateDequantizes(Block &body) {
-  RewritePatternSet patterns(body.getParentOp()->getContext());
-  patterns.add<SkipFloats>(patterns.getContext());
-  walkAndApplyPatterns(body.getParentOp(), std::move(patterns));
   for (DequantizeOp cast : llvm::to_vector(body.getOps<DequantizeOp>()))
     for (OpOperand &use : llvm::make_early_inc_range(cast->getUses()))
       use.set(OpBuilder(use.getOwner()).clone(*cast)->getResult(0));
@@ -247,6 +238,7 @@ LogicalResult quantopt::lowerNetwork(QuantizeState &state,
   if (failed(report(loc, prepare(state, options))))
     return failure();
   Block &body = state.getBody();
+  skipFloats(body);
   separateDequantizes(body);
   if (failed(lowerTables(state)))
     return failure();

@@ -85,7 +85,10 @@ static LogicalResult expandBatchNorm(BatchNormOp norm,
   return success();
 }
 
-static LogicalResult expandBlocks(UnpackOp blocks, PatternRewriter &rewriter) {
+static LogicalResult expandBlocks(Operation *op, PatternRewriter &rewriter) {
+  auto blocks = dyn_cast<UnpackOp>(op);
+  if (!blocks)
+    return failure();
   auto packed = llvm::map_to_vector(blocks.getOperands(), getConstant);
   if (!llvm::all_of(packed, llvm::identity()))
     return failure();
@@ -96,8 +99,8 @@ static LogicalResult expandBlocks(UnpackOp blocks, PatternRewriter &rewriter) {
       createConstant(rewriter, blocks.getLoc(), real->front(), "unpacked");
   logDecision("expanded-blocks", blocks, "becomes a float constant");
   rewriter.replaceOp(blocks, weights);
-  for (Operation *op : weights.getUsers())
-    op->removeAttr(kDynamicAttr);
+  for (Operation *reader : weights.getUsers())
+    reader->removeAttr(kDynamicAttr);
   return success();
 }
 
@@ -109,52 +112,37 @@ static LogicalResult stretchIfLong(MatMulOp product,
                  stretchProbabilities(product, rewriter));
 }
 
+using Respell = function_ref<LogicalResult(Operation *, PatternRewriter &)>;
+
 namespace {
-/// Applies `Respell` to the ops or the interface `Root`, where we run them.
-template <typename Base, typename Root,
-          LogicalResult (*Respell)(Root, PatternRewriter &)>
-struct Respelling final : Base {
-  Respelling(MLIRContext *context, bool &changed)
-      : Base(context), changed(changed) {}
 
-  LogicalResult matchAndRewrite(Root op,
-                                PatternRewriter &rewriter) const override {
-    if (!getBackend(op).empty() || failed(Respell(op, rewriter)))
-      return failure();
-    changed = true;
-    return success();
-  }
-
-  bool &changed;
-};
-
-struct Substitute final : RewritePattern {
-  Substitute(const QuantizeState &state, bool &changed)
-      : RewritePattern(MatchAnyOpTypeTag(), /*benefit=*/1,
-                       state.getModule().getContext()),
-        state(state), changed(changed) {}
+struct Respelling final : RewritePattern {
+  Respelling(MLIRContext *context, Respell respell, bool &changed)
+      : RewritePattern(MatchAnyOpTypeTag(), /*benefit=*/1, context),
+        respell(respell), changed(changed) {}
 
   LogicalResult matchAndRewrite(Operation *op,
                                 PatternRewriter &rewriter) const override {
-    if (!getBackend(op).empty() || failed(substitute(op, state, rewriter)))
+    if (!getBackend(op).empty() || failed(respell(op, rewriter)))
       return failure();
     changed = true;
     return success();
   }
 
-  const QuantizeState &state;
+  Respell respell;
   bool &changed;
 };
 
-using SplitClamp = Respelling<OpInterfaceRewritePattern<ClampableOpInterface>,
-                              ClampableOpInterface, splitClamp>;
-using ExpandBatchNorm =
-    Respelling<OpRewritePattern<BatchNormOp>, BatchNormOp, expandBatchNorm>;
-using ExpandBlocks =
-    Respelling<OpRewritePattern<UnpackOp>, UnpackOp, expandBlocks>;
-using StretchProbabilities =
-    Respelling<OpRewritePattern<MatMulOp>, MatMulOp, stretchIfLong>;
 } // namespace
+
+/// Tries `respell` on each op that we run. Returns whether it changed any.
+static bool respellAll(func::FuncOp network, Respell respell) {
+  bool changed = false;
+  RewritePatternSet patterns(network.getContext());
+  patterns.add<Respelling>(network.getContext(), respell, changed);
+  walkAndApplyPatterns(network, std::move(patterns));
+  return changed;
+}
 
 static bool openComposites(func::FuncOp network, const Target &target) {
   auto isToOpen = [&](Operation *op) {
@@ -181,20 +169,15 @@ FailureOr<bool> quantopt::legalizeForTarget(QuantizeState &state) {
   func::FuncOp network = state.getNetwork();
   const Target &target = state.getTarget();
   PassLog log("legalize-for-target", network.getLoc());
-  MLIRContext *context = network.getContext();
-  RewritePatternSet patterns(context);
   bool changed = openComposites(network, target);
   if (changed && failed(cleanUp(network)))
     return failure();
   // Only ops of that domain read packed blocks.
-  if (!llvm::is_contained(target.domains, "com.microsoft")) {
-    bool expanded = false;
-    RewritePatternSet expansion(context);
-    expansion.add<ExpandBlocks>(context, expanded);
-    walkAndApplyPatterns(network, std::move(expansion));
-    if (expanded && failed(cleanUp(network)))
+  if (!llvm::is_contained(target.domains, "com.microsoft") &&
+      respellAll(network, expandBlocks)) {
+    changed = true;
+    if (failed(cleanUp(network)))
       return failure();
-    changed |= expanded;
   }
   // Without floats, large constants could not be computed at run time.
   size_t numOps = getAllOps(network.front()).size();
@@ -202,19 +185,24 @@ FailureOr<bool> quantopt::legalizeForTarget(QuantizeState &state) {
     return failure();
   changed |= numOps != getAllOps(network.front()).size();
   if (!target.hasFloats) {
-    RewritePatternSet substitutes(context);
-    substitutes.add<Substitute>(state, changed);
-    walkAndApplyPatterns(network, std::move(substitutes));
+    changed |=
+        respellAll(network, [&](Operation *op, PatternRewriter &rewriter) {
+          return substitute(op, state, rewriter);
+        });
     eraseDeadNodes(network.front());
   }
-  if (target.isIntegerOnly)
-    patterns.add<ExpandBatchNorm>(context, changed);
-  else if (target.stretchesAttention &&
-           !state.getConfig().node.keepsFloatTensors())
-    patterns.add<StretchProbabilities>(context, changed);
-  if (!target.fusesClamp)
-    patterns.add<SplitClamp>(context, changed);
-  walkAndApplyPatterns(network, std::move(patterns));
+  bool stretches = !target.isIntegerOnly && target.stretchesAttention &&
+                   !state.getConfig().node.keepsFloatTensors();
+  changed |= respellAll(network, [&](Operation *op, PatternRewriter &rewriter) {
+    if (auto norm = dyn_cast<BatchNormOp>(op); norm && target.isIntegerOnly)
+      return expandBatchNorm(norm, rewriter);
+    if (auto product = dyn_cast<MatMulOp>(op);
+        product && stretches && succeeded(stretchIfLong(product, rewriter)))
+      return success();
+    auto clampable = dyn_cast<ClampableOpInterface>(op);
+    return clampable && !target.fusesClamp ? splitClamp(clampable, rewriter)
+                                           : failure();
+  });
   if (changed)
     assignNodeNames(network);
   return changed;
