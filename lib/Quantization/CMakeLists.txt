@@ -37,9 +37,9 @@ quantopt_add_library(QuantOptQuantization
   Analysis/Speed.cpp
   Analysis/Taps.cpp
   Analysis/Work.cpp
+
   Weights/BlockWeights.cpp
   Weights/FitBlocks.cpp
-
   Weights/WeightRefiner.cpp
   Weights/Weights.cpp
   Weights/WeightsAhead.cpp
@@ -65,6 +65,7 @@ quantopt_add_library(QuantOptQuantization
   Rewrite/Embeddings.cpp
   Rewrite/Execution.cpp
   Rewrite/Fences.cpp
+  Rewrite/Layers.cpp
   Rewrite/NodeRewriter.cpp
   Rewrite/RewriteQuantized.cpp
 

@@ -6,17 +6,13 @@
 
 #include "Rewrite/NodeRewriter.h"
 
-#include "Analysis/Describing.h"
 #include "Analysis/Roles.h"
-#include "Rewrite/Embeddings.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
-#include "quantopt/Dialect/Net/IR/PassLog.h"
-#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 #include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Quantization/Host.h"
 
@@ -24,12 +20,6 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 using Output = NodeConfig::Output;
-
-static Value setResult(Operation *node, Type elementType) {
-  Value result = node->getResult(0);
-  result.setType(getTensorType(result).clone(elementType));
-  return result;
-}
 
 NodeRewriter::NodeRewriter(QuantizeState &state, OpBuilder &builder,
                            WalkExecutor *fitter, WeightsAhead *ahead)
@@ -53,31 +43,7 @@ Expected<Value> NodeRewriter::rewrite(Operation *node, ArrayRef<Wire> inputs) {
     return rewriteInTable(node, inputs, placement);
   case Placement::Kind::Dynamic:
   case Placement::Kind::WeightOnly:
-    readFloats(node, inputs);
-    if (!isEmbedding(node))
-      markFloatLayer(node, placement);
-    if (isa<RecurrentOp>(node))
-      return rewriteRecurrent(node);
-    if (ahead && ahead->blocks && ahead->blocks->has(node)) {
-      auto product = dyn_cast<MatMulOp>(node);
-      node->setOperand(product ? 1 : 0, ahead->blocks->create(node, builder));
-      if (product)
-        product.setTransposed(true);
-      return Value();
-    }
-    if (isEmbedding(node)) {
-      QO_ASSIGN(QuantizedWeights table, takeOrQuantizeConstants(node, {}));
-      logDecision("embeddings", node->getResult(0), "gets a table of {0}",
-                  formatParams(table.params));
-      if (state.getTarget().gathersPlainIntegers)
-        return rewriteEmbedding(node, table, builder);
-      QO_ASSIGN(Value stored,
-                addConstant(table.stored, table.params, node->getOperand(0),
-                            getNodeName(node) + ".quantized_table"));
-      node->setOperand(0, toFloat(stored));
-      return Value();
-    }
-    return rewriteWeightOnly(cast<WeightedOpInterface>(node), inputs[0]);
+    return rewriteFloatLayer(node, inputs, placement);
   case Placement::Kind::ResidualAdd: {
     readFloats(node, inputs);
     QO_ASSIGN(Value residual, readActivation(inputs[placement.index], node));
@@ -99,16 +65,6 @@ Expected<Value> NodeRewriter::rewrite(Operation *node, ArrayRef<Wire> inputs) {
   }
 }
 
-Expected<QuantizedWeights>
-NodeRewriter::takeOrQuantizeConstants(Operation *node,
-                                      const WeightContext &context) {
-  if (ahead)
-    if (std::optional<QuantizedWeights> prepared =
-            ahead->take(node, context.input ? *context.input : QuantParams()))
-      return std::move(*prepared);
-  return quantizeConstants(node, context, state);
-}
-
 void NodeRewriter::readFloats(Operation *node, ArrayRef<Wire> inputs) {
   bool takesIntegers = node->hasTrait<ReadsShapeOnly>() &&
                        state.getTarget().find(node->getName().getStringRef());
@@ -120,15 +76,14 @@ Expected<Value> NodeRewriter::rewriteOutput(const Wire &wire) {
   if (!state.getScaleGroups().contains(wire.source))
     return wire.value;
   NodeConfig config = state.getNodeConfig(wire.source);
-  // The model's own last layer may return floats.
-  if (auto last = wire.source.getDefiningOp<WeightedOpInterface>();
-      last && !config.output && state.getTarget().isIntegerOnly &&
-      state.getPlacement(last).kind == Placement::Kind::Float &&
-      isQuantized(last.getInput().getType()))
-    config.output = Output::Layer;
-  // An input that is only passed on has no node to quantize it.
+  // Without floats, two outputs have no node to round them: that of a last
+  // layer which the model has quantized itself, and an input that is passed on.
+  auto last = wire.source.getDefiningOp<WeightedOpInterface>();
+  bool isGivenLayer = last &&
+                      state.getPlacement(last).kind == Placement::Kind::Float &&
+                      isQuantized(last.getInput().getType());
   if (!config.output && state.getTarget().isIntegerOnly &&
-      isa<BlockArgument>(wire.source))
+      (isGivenLayer || isa<BlockArgument>(wire.source)))
     config.output = Output::Layer;
   if (!config.output || config.outputInt32 ||
       wire.source.getDefiningOp<DequantizeOp>() ||
@@ -293,7 +248,7 @@ Expected<Value> NodeRewriter::rewriteUnweighted(Operation *node,
   if (auto norm = dyn_cast<LayerNormOp>(node);
       norm && state.getTarget().needsSingleNodes)
     QO_TRY(quantizeParameters(norm));
-  setResult(node, type);
+  setElementType(result, type);
   builder.setInsertionPointAfter(node);
   return placement.hasQuantizedResult ? result : toFloat(result);
 }
@@ -332,115 +287,4 @@ Expected<Value> NodeRewriter::rewriteInTable(Operation *node,
               readActivation({chain.getResult(), chain.getResult()}, node));
   }
   return placement.hasQuantizedResult ? result : toFloat(result);
-}
-
-/// `input` is what the op reads of `wire`. It also corrects the float bias.
-Expected<Value> NodeRewriter::addWeights(WeightedOpInterface op,
-                                         const Wire &wire, Value input) {
-  QuantParams params = isQuantized(input.getType())
-                           ? getQuantParams(input.getType())
-                           : QuantParams();
-  WeightContext context{params.scales.empty() ? nullptr : &params,
-                        state.findStatistics(wire.source)};
-  Batch actual;
-  if (fitter && wire.actual) {
-    QO_ASSIGN(SmallVector<Batch> stored,
-              fitter->run(input, {{wire.value, wire.actual}}));
-    actual = fitter->toReal(stored.front(), input.getType());
-    std::tie(context.actual, context.reference) =
-        std::pair(actual.get(), wire.reference.get());
-  }
-  QO_ASSIGN(QuantizedWeights weights, takeOrQuantizeConstants(op, context));
-  logDecision("weights", op->getResult(0), "gets weights of {0}",
-              formatParams(weights.params));
-  if (!weights.biasShifts.empty()) {
-    if (op.getBias())
-      for (auto [shift, term] : llvm::zip_equal(
-               weights.biasShifts, getConstant(op.getBias()).toVector<float>()))
-        shift += term;
-    op->setOperands({op.getInput(), op.getWeights(),
-                     createConstant(builder, op.getLoc(),
-                                    Tensor::vectorOf<float>(weights.biasShifts),
-                                    getNodeName(op) + ".corrected_bias")});
-  }
-  return addConstant(weights.stored, weights.params, op.getWeights(),
-                     getNodeName(op) + ".quantized_weights");
-}
-
-Error NodeRewriter::quantizeBias(WeightedOpInterface op) {
-  QO_ASSIGN(Value bias, createIntegerBias(op, builder));
-  op->setOperand(2, bias);
-  return Error::success();
-}
-
-Expected<Value> NodeRewriter::rewriteWeighted(WeightedOpInterface op,
-                                              ArrayRef<Wire> inputs,
-                                              Placement placement) {
-  Value result = op->getResult(0);
-  const NodeConfig &config = state.getNodeConfig(result);
-  bool hasConstantWeights = isConstant(op.getWeights());
-  if (!hasConstantWeights &&
-      config.accPrecision == QuantScheme::AccPrecision::Half)
-    return makeError("16-bit sums can be proven only for constant weights; set "
-                     "its 'acc_precision' to 'full'");
-  QO_ASSIGN(Value input, readActivation(inputs[0], op));
-
-  QO_ASSIGN(Value weights, hasConstantWeights ? addWeights(op, inputs[0], input)
-                                              : readActivation(inputs[1], op));
-  op->setOperand(0, input);
-  op->setOperand(1, weights);
-  if (op.getBias() && (config.outputInt32 || !state.getTarget().hasFloatBias))
-    QO_TRY(quantizeBias(op));
-  if (!placement.hasQuantizedResult)
-    return result;
-  size_t axis = op.getChannelAxis(getTensorType(result).getRank());
-  QO_ASSIGN(Type type, config.outputInt32
-                           ? getType(getSumParams(op, axis), result)
-                           : chooseType(result, config));
-  return setResult(op, type);
-}
-
-Value NodeRewriter::castPlain(Value value, Type elementType,
-                              const Twine &name) {
-  return CastOp::create(builder, value.getLoc(),
-                        getTensorType(value).clone(elementType), value,
-                        builder.getStringAttr(name), nullptr);
-}
-
-void NodeRewriter::markFloatLayer(Operation *node, Placement placement) {
-  node->removeAttr(kDynamicAttr);
-  if (placement.kind == Placement::Kind::Dynamic)
-    node->setAttr(kDynamicAttr, builder.getUnitAttr());
-  else if (state.getTarget().expandsWeights)
-    state.getModule()->setAttr(kExpandWeightsAttr, builder.getUnitAttr());
-}
-
-Expected<Value> NodeRewriter::rewriteRecurrent(Operation *cell) {
-  for (OpOperand &weights : cell->getOpOperands().slice(1, 2)) {
-    QO_ASSIGN(QuantizedWeights gates,
-              quantizeGates(cell, weights.get(), state));
-    logDecision("weights", cell->getResult(0), "gets weights of {0}",
-                formatParams(gates.params));
-    QO_ASSIGN(Value stored,
-              addConstant(gates.stored, gates.params, weights.get(),
-                          getNodeName(cell) + ".quantized_weights"));
-    weights.set(toFloat(stored));
-  }
-  return Value();
-}
-
-Expected<Value> NodeRewriter::rewriteWeightOnly(WeightedOpInterface op,
-                                                const Wire &wire) {
-  QO_ASSIGN(Value weights, addWeights(op, wire, op.getInput()));
-  op->setOperand(1, weights);
-  Value result = op->getResult(0);
-  if (state.getNodeConfig(result).accPrecision ==
-      QuantScheme::AccPrecision::Full)
-    return result;
-  for (OpOperand &operand : op->getOpOperands())
-    operand.set(castPlain(toFloat(operand.get()), builder.getF16Type(),
-                          getNodeName(op) + ".to_f16"));
-  setResult(op, builder.getF16Type());
-  builder.setInsertionPointAfter(op);
-  return castPlain(result, builder.getF32Type(), getNodeName(op) + ".to_f32");
 }

@@ -25,6 +25,10 @@ struct Wire {
   bool isQuantized() const { return net::isQuantized(value.getType()); }
 };
 
+inline void setElementType(mlir::Value value, mlir::Type type) {
+  value.setType(net::getTensorType(value).clone(type));
+}
+
 /// Rewrites one node in place, and adds the casts that it needs.
 class NodeRewriter {
 public:
@@ -52,29 +56,29 @@ private:
                                            const NodeConfig &config);
   Expected<mlir::Value> readActivation(const Wire &wire,
                                        mlir::Operation *reader);
-  mlir::Value castPlain(mlir::Value value, mlir::Type elementType,
-                        const llvm::Twine &name);
-  Expected<mlir::Value> addWeights(net::WeightedOpInterface op,
-                                   const Wire &wire, mlir::Value input);
   Error quantizeParameters(mlir::Operation *norm);
-  Error quantizeBias(net::WeightedOpInterface op);
-
-  Expected<QuantizedWeights>
-  takeOrQuantizeConstants(mlir::Operation *node, const WeightContext &context);
   void readFloats(mlir::Operation *node, ArrayRef<Wire> inputs);
   Expected<mlir::Value> rewriteUnweighted(mlir::Operation *node,
                                           ArrayRef<Wire> inputs,
                                           Placement placement);
-  Expected<mlir::Value> rewriteWeighted(net::WeightedOpInterface op,
-                                        ArrayRef<Wire> inputs,
-                                        Placement placement);
-  Expected<mlir::Value> rewriteWeightOnly(net::WeightedOpInterface op,
-                                          const Wire &wire);
-  void markFloatLayer(mlir::Operation *node, Placement placement);
-  Expected<mlir::Value> rewriteRecurrent(mlir::Operation *cell);
   Expected<mlir::Value> rewriteInTable(mlir::Operation *node,
                                        ArrayRef<Wire> inputs,
                                        Placement placement);
+
+  // The nodes with weights, in Layers.cpp.
+  Expected<QuantizedWeights>
+  takeOrQuantizeConstants(mlir::Operation *node, const WeightContext &context);
+  Expected<mlir::Value> addWeights(net::WeightedOpInterface op,
+                                   const Wire &wire, mlir::Value input);
+  Expected<mlir::Value> rewriteWeighted(net::WeightedOpInterface op,
+                                        ArrayRef<Wire> inputs,
+                                        Placement placement);
+  Expected<mlir::Value> rewriteFloatLayer(mlir::Operation *node,
+                                          ArrayRef<Wire> inputs,
+                                          Placement placement);
+  Expected<mlir::Value> rewriteWeightOnly(net::WeightedOpInterface op,
+                                          const Wire &wire);
+  Expected<mlir::Value> rewriteRecurrent(mlir::Operation *cell);
 
   QuantizeState &state;
   mlir::OpBuilder &builder;

@@ -91,8 +91,7 @@ private:
       for (auto [argument, wire] :
            llvm::zip_equal(nested->getArguments().take_back(numPassed),
                            inputs.take_back(numPassed))) {
-        argument.setType(
-            getTensorType(argument).clone(getElementTypeOrSelf(wire.value)));
+        setElementType(argument, getElementTypeOrSelf(wire.value));
         arguments.push_back(
             {wire.source, argument, wire.reference, wire.actual});
       }
@@ -114,8 +113,7 @@ private:
         if (!holder.runsBodyOnce())
           continue;
         Value result = holder->getResult(index);
-        result.setType(
-            getTensorType(result).clone(getElementTypeOrSelf(wire.value)));
+        setElementType(result, getElementTypeOrSelf(wire.value));
         outputs[index] = {wire.source, result, wire.reference, wire.actual};
       }
     }
