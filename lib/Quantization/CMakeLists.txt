@@ -27,6 +27,7 @@ quantopt_add_library(QuantOptQuantization
   Analysis/Dynamic.cpp
   Analysis/Fingerprint.cpp
   Analysis/FragileNodes.cpp
+  Analysis/LayerWork.cpp
   Analysis/LiveRanges.cpp
   Analysis/Matrices.cpp
   Analysis/Obstacles.cpp

@@ -39,11 +39,15 @@ Shape quantopt::getSeenShape(Value value, const SeenShapes &seen) {
   return shape;
 }
 
+double quantopt::countElements(Value value, const SeenShapes &seen) {
+  return isa<RankedTensorType>(value.getType())
+             ? static_cast<double>(getNumElements(getSeenShape(value, seen)))
+             : 0;
+}
+
 double quantopt::countMultiplyAdds(Operation *node, const SeenShapes &seen) {
   auto getShape = [&](Value value) { return getSeenShape(value, seen); };
-  auto count = [&](Value value) {
-    return static_cast<double>(getNumElements(getShape(value)));
-  };
+  auto count = [&](Value value) { return countElements(value, seen); };
   if (auto cell = dyn_cast<RecurrentOp>(node))
     return static_cast<double>(getNumElements(
                ShapeRef(getShape(cell.getInput())).drop_back())) *

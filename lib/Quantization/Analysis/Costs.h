@@ -18,6 +18,9 @@ using SeenShapes = llvm::StringMap<Shape>;
 /// As it was in that run. Dynamic extents that were not seen count as 1.
 Shape getSeenShape(mlir::Value value, const SeenShapes &seen);
 
+/// The elements of that shape; none unless `value` is a ranked tensor.
+double countElements(mlir::Value value, const SeenShapes &seen);
+
 /// Of a node of any kind.
 double countMultiplyAdds(mlir::Operation *node, const SeenShapes &seen = {});
 

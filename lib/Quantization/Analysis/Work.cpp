@@ -27,6 +27,7 @@ using namespace quantopt;
 using namespace quantopt::net;
 
 using Kind = WorkKind;
+using Order = MemoryOrder;
 
 Work &Work::operator+=(const Work &more) {
   for (auto [amount, extra] : llvm::zip_equal(amounts, more.amounts))
@@ -39,22 +40,12 @@ static bool holdsBytes(Value value) {
          getQuantParams(value.getType()).type.bits <= 8;
 }
 
-/// By how much filling up the last block adds to the work.
-static double getPadding(int64_t count, int64_t block) {
-  return static_cast<double>(llvm::alignTo(count, block)) /
-         static_cast<double>(count);
-}
-
 /// A runtime moves a transpose to the side of a cast that has fewer bytes.
 static bool isBesideBytes(Value value) {
   return holdsBytes(value) || value.getDefiningOp<DequantizeOp>();
 }
 
 namespace {
-
-/// Float convolutions work on blocks of channels, and integer ones with the
-/// channels last. The ops between keep that order where they can.
-enum class Order : uint8_t { Plain, Blocked, ChannelsLast };
 
 class WorkCounter {
 public:
@@ -82,53 +73,9 @@ public:
     }
   }
 
-  double count(Value value) const {
-    return isa<RankedTensorType>(value.getType())
-               ? static_cast<double>(getNumElements(getShape(value)))
-               : 0;
-  }
-
-  /// Returns the order that the layer works in.
-  Order countLayer(Operation *op, bool onIntegers, Work &work) const {
-    double products = countMultiplyAdds(op, seen);
-    if (auto cell = dyn_cast<RecurrentOp>(op)) {
-      Shape input = getShape(cell.getInput());
-      auto steps = static_cast<double>(input[0] * cell.getNumDirections());
-      work.add(onIntegers ? Kind::IntegerMatmul : Kind::FloatMatmul, products);
-      work.add(Kind::WeightByte,
-               (count(cell.getWeights()) + count(cell.getRecurrence())) *
-                   (onIntegers ? 1 : 4));
-      work.add(Kind::Group, steps * (onIntegers ? 4 : 2));
-      work.add(Kind::Gate,
-               steps * static_cast<double>(input[1] *
-                                           getShape(cell.getRecurrence())[1]));
-      return Order::Plain;
-    }
-    auto layer = cast<WeightedOpInterface>(op);
-    work.add(Kind::WeightByte,
-             count(layer.getWeights()) *
-                 (onIntegers && !layer.scattersProducts() ? 1 : 4));
-
-    if (layer.slidesWindow())
-      return countConv(cast<ConvOp>(op), onIntegers, products, work);
-    if (layer.scattersProducts()) {
-      work.add(Kind::FloatMatmul, products);
-      work.add(Kind::FloatPatch,
-               products / static_cast<double>(layer.getFilterLayout()->inputs));
-      work.add(Kind::Group,
-               static_cast<double>(layer.getFilterLayout()->groups));
-      return Order::Plain;
-    }
-    work.add(onIntegers ? Kind::IntegerMatmul : Kind::FloatMatmul, products);
-    work.add(Kind::IntegerResult, onIntegers ? count(op->getResult(0)) : 0);
-    if (Shape weights = getShape(layer.getWeights()); weights.size() > 2)
-      work.add(Kind::Group, static_cast<double>(getNumElements(
-                                ShapeRef(weights).drop_back(2))));
-    return Order::Plain;
-  }
-
 private:
   Shape getShape(Value value) const { return getSeenShape(value, seen); }
+  double count(Value value) const { return countElements(value, seen); }
 
   /// Of the branches, the one that the run took.
   Block &chooseNet(Operation *holder) const {
@@ -140,62 +87,6 @@ private:
       });
     });
     return *(taken == nets.end() ? nets.front() : *taken);
-  }
-
-  Order countConv(ConvOp conv, bool onIntegers, double products,
-                  Work &work) const {
-    // The channels that a float kernel and an integer one make at a time.
-    constexpr int64_t kBlock = 8;
-    constexpr int64_t kLanes = 16;
-    FilterLayout filters = *conv.getFilterLayout();
-    bool isDepthwise =
-        filters.groups > 1 && filters.inputs == 1 && filters.outputs == 1;
-
-    double patches = filters.taps > 1 || conv.getStrides()
-                         ? products / static_cast<double>(filters.outputs)
-                         : 0;
-    auto groups = static_cast<double>(filters.groups * getShape(conv).front());
-    work.add(Kind::IntegerResult, onIntegers ? count(conv) : 0);
-    if (onIntegers && isDepthwise) {
-      work.add(Kind::IntegerDepthwise,
-               products * getPadding(filters.groups, kLanes));
-    } else if (onIntegers) {
-      work.add(Kind::IntegerConv,
-               products * getPadding(filters.outputs, kLanes));
-      // Few channels are gathered tap by tap.
-      work.add(Kind::IntegerTap,
-               filters.inputs % 4 == 0 && filters.groups == 1
-                   ? 0
-                   : patches / static_cast<double>(filters.inputs));
-      work.add(Kind::IntegerPatch, patches);
-      work.add(Kind::Group, groups);
-    }
-    if (onIntegers)
-      return Order::ChannelsLast;
-
-    bool fitsBlocks =
-        isDepthwise ? filters.groups % 4 == 0
-        : filters.groups == 1
-            ? filters.inputs < kBlock || filters.inputs % 4 == 0
-            : filters.inputs % kBlock == 0 && filters.outputs % kBlock == 0;
-    if (conv.getType().getRank() != 4 || !fitsBlocks || !hasFixedWeights ||
-        !isConstant(conv.getWeights())) {
-      work.add(Kind::FloatMatmul, products);
-      work.add(Kind::FloatPatch, patches);
-      work.add(Kind::Group, groups);
-      return Order::Plain;
-    }
-    if (isDepthwise)
-      work.add(Kind::FloatDepthwise, products);
-    else
-      work.add(filters.taps == 1 ? Kind::FloatPointwise : Kind::FloatConv,
-               products * getPadding(filters.outputs, kBlock));
-    // It reads each input once for up to four blocks of outputs.
-    if (!isDepthwise)
-      work.add(Kind::FloatLoad, products *
-                                    getPadding(filters.outputs, 4 * kBlock) /
-                                    (4 * kBlock));
-    return Order::Blocked;
   }
 
   /// Adds the casts that keep a quantized op in float, or a dynamic one on
@@ -230,7 +121,7 @@ private:
       work.add(Kind::FloatElement,
                static_cast<double>(getFusedNames(op).size()) *
                    count(op->getResult(0)));
-    return countLayer(op, isFused || roundsInput, work);
+    return countLayer(op, isFused || roundsInput, hasFixedWeights, seen, work);
   }
 
   /// The number of pieces in which a broadcast covers the result.
@@ -353,7 +244,7 @@ private:
           countLayer(&inner,
                      isQuantized(inner.getOperand(0).getType()) ||
                          inner.hasAttr(kDynamicAttr),
-                     work);
+                     hasFixedWeights, seen, work);
       work.add(Kind::Function, count(op->getResult(0)));
       return work.add(Kind::Node, 1);
     }
@@ -393,68 +284,4 @@ llvm::MapVector<Operation *, Work> quantopt::countWork(ModuleOp module,
   llvm::MapVector<Operation *, Work> counts;
   WorkCounter(seen, spelling, module).countNet(network.front(), counts);
   return counts;
-}
-
-Work quantopt::countCrossing(Value value, const SeenShapes &seen) {
-  auto elements =
-      static_cast<double>(getNumElements(getSeenShape(value, seen)));
-  Work work;
-  work.add(Kind::Node, 3);
-  for (Kind kind : {Kind::Transpose, Kind::Reorder})
-    work.add(kind, elements);
-  for (Kind kind : {Kind::Quantize, Kind::Dequantize})
-    work.add(kind, elements / 2);
-  return work;
-}
-
-Work quantopt::countLayerLoss(Operation *node, const SeenShapes &seen) {
-  Work loss;
-  if (!isa<WeightedOpInterface, RecurrentOp>(node) ||
-      !(node->hasAttr(kDynamicAttr) ||
-        isQuantized(node->getOperand(0).getType())))
-    return loss;
-  WorkCounter counter(seen, Spelling::Ours, node->getParentOfType<ModuleOp>());
-  counter.countLayer(node, /*onIntegers=*/true, loss);
-  for (double &amount : loss.amounts)
-    amount = -amount;
-  counter.countLayer(node, /*onIntegers=*/false, loss);
-  return loss;
-}
-
-Work quantopt::countCastLoss(Operation *node, const SeenShapes &seen) {
-  // A broadcast takes about as long again as a plain product.
-  constexpr double kAdapterPasses = 2;
-  Work loss;
-  // Where a cast was made for it alone, that goes. Elsewhere one comes.
-  auto addSide = [&](Value value, bool hasCast, Kind spared, Kind added) {
-    auto elements =
-        static_cast<double>(getNumElements(getSeenShape(value, seen)));
-    loss.add(Kind::Node, hasCast ? -1 : 1);
-    loss.add(hasCast ? spared : added, hasCast ? -elements : elements);
-    // So does the adapter beside that cast.
-    Operation *beyond = nullptr;
-    if (hasCast && spared == Kind::Quantize)
-      beyond = value.getDefiningOp()->getOperand(0).getDefiningOp();
-    else if (hasCast && value.hasOneUse() && value.user_begin()->hasOneUse())
-      beyond = *value.user_begin()->user_begin();
-    if (beyond && isAdapter(beyond))
-      loss.add(Kind::FloatElement, -kAdapterPasses * elements);
-    if (!isa<ConvOp>(node))
-      return;
-    // An input of the network has the order of a float convolution already.
-    auto cast = value.getDefiningOp<QuantizeOp>();
-    bool isFirst = cast && isa<BlockArgument>(cast.getInput());
-    loss.add(Kind::Transpose, isFirst ? -elements : elements);
-    loss.add(Kind::Reorder, isFirst ? 0 : elements);
-  };
-  for (Value operand : node->getOperands())
-    if (isQuantized(operand.getType()) && !isConstant(operand))
-      addSide(operand,
-              operand.getDefiningOp<QuantizeOp>() && operand.hasOneUse(),
-              Kind::Quantize, Kind::Dequantize);
-  if (Value result = node->getResult(0); isQuantized(result.getType()))
-    addSide(result,
-            llvm::all_of(result.getUsers(), llvm::IsaPred<DequantizeOp>),
-            Kind::Dequantize, Kind::Quantize);
-  return loss;
 }

@@ -40,6 +40,16 @@ llvm::MapVector<mlir::Operation *, Work> countWork(mlir::ModuleOp module,
                                                    const SeenShapes &seen,
                                                    Spelling spelling);
 
+/// Float convolutions work on blocks of channels, and integer ones with the
+/// channels last. The ops between keep that order where they can.
+enum class MemoryOrder : uint8_t { Plain, Blocked, ChannelsLast };
+
+/// Adds the kernel of a weighted or recurrent op to `work`, and returns the
+/// order that it works in.
+MemoryOrder countLayer(mlir::Operation *op, bool onIntegers,
+                       bool hasFixedWeights, const SeenShapes &seen,
+                       Work &work);
+
 /// What `node`, of a quantized network, would add to the work if it ran in
 /// float: in its kernel, and in the casts around it. The amounts that it would
 /// spare are negative.
