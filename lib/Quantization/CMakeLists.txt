@@ -4,6 +4,7 @@ quantopt_add_library(QuantOptQuantization
   Config/ConfigParser.cpp
   Config/ConfigSchema.cpp
   Config/ConfigValues.cpp
+  Config/NodeConfig.cpp
   Config/PassOptions.cpp
 
   Targets/Target.cpp

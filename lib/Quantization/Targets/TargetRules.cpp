@@ -80,32 +80,26 @@ void quantopt::dropZeroPointIfLacking(const Target &target, NodeConfig &node) {
     node.activations.mode = Mode::Symmetric;
 }
 
-static Error checkOpNames(const Target &target, MLIRContext &context) {
-  auto tosaOps = llvm::map_to_vector(
-      context.getRegisteredOperationsByDialect("tosa"),
+/// Checks those of `ops` that are of `dialect`, if that is loaded.
+template <typename Ops>
+static Error checkOpNames(const Target &target, const Ops &ops,
+                          StringRef dialect, StringRef noun,
+                          MLIRContext &context) {
+  auto known = llvm::map_to_vector(
+      context.getRegisteredOperationsByDialect(dialect),
       [](RegisteredOperationName op) { return op.stripDialect(); });
-  for (StringRef name : llvm::make_first_range(target.tosaOps))
-    if (StringRef bare = name.split('.').second;
-        !tosaOps.empty() && !llvm::is_contained(tosaOps, bare))
-      return makeError("target '{0}' lists '{1}', which is no TOSA op{2}",
-                       target.name, bare, suggestNearest(bare, tosaOps));
-  for (StringRef name : llvm::make_first_range(target.ops)) {
-    if (!name.starts_with("net.") ||
-        RegisteredOperationName::lookup(name, &context))
-      continue;
-    auto known = llvm::map_to_vector(
-        context.getRegisteredOperationsByDialect("net"),
-        [](RegisteredOperationName op) { return op.stripDialect(); });
-    StringRef bare = name.split('.').second;
-    return makeError("target '{0}' lists '{1}', which is no op{2}", target.name,
-                     bare, suggestNearest(bare, known));
-  }
+  for (StringRef name : llvm::make_first_range(ops))
+    if (auto [prefix, bare] = name.split('.');
+        prefix == dialect && !known.empty() && !llvm::is_contained(known, bare))
+      return makeError("target '{0}' lists '{1}', which is no {2}{3}",
+                       target.name, bare, noun, suggestNearest(bare, known));
   return Error::success();
 }
 
 Error quantopt::fitToTarget(QuantConfig &config, const Target &target,
                             MLIRContext &context) {
-  QO_TRY(checkOpNames(target, context));
+  QO_TRY(checkOpNames(target, target.tosaOps, "tosa", "TOSA op", context));
+  QO_TRY(checkOpNames(target, target.ops, "net", "op", context));
   NodeConfig &node = config.node;
   node.activations.prefersSigned =
       !target.types.activations.empty() &&
