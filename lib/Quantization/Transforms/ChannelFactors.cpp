@@ -96,8 +96,10 @@ struct Reader {
 /// Tensors whose factors depend on each other.
 struct ScaledRegion {
   SmallVector<Activation, 2> activations;
-  SmallVector<WeightedOpInterface, 1> ops;
-  SmallVector<unsigned, 0> opInputs;
+  /// Those of all the activations, with repeats.
+  SmallVector<unsigned, 0> classes;
+  /// The weighted ops that read them, each with the index of its input.
+  SmallVector<std::pair<WeightedOpInterface, unsigned>, 1> readers;
 
   double leastGain = kLeastGain;
   bool isRounded = false;
@@ -291,9 +293,8 @@ void FactorSearch::measure(const Activation &activation, float balance) {
 }
 
 void FactorSearch::measureShares(const ScaledRegion &region, float balance) {
-  for (const Activation &activation : region.activations)
-    for (unsigned each : activation.classes)
-      rangeShares[each] = 0;
+  for (unsigned each : region.classes)
+    rangeShares[each] = 0;
   for (const Activation &activation : region.activations)
     measure(activation, balance);
 }
@@ -318,13 +319,12 @@ void FactorSearch::measure(const Reader &reader) {
 }
 
 void FactorSearch::apply(const ScaledRegion &region, Strength strength) {
-  for (const Activation &activation : region.activations)
-    for (unsigned each : activation.classes)
-      if (!classes.isPinned(each) && rangeShares[each] > 0)
-        factors[each] = std::pow(std::max(weightShares[each], kLeastShare),
-                                 strength.weights) /
-                        std::pow(std::max(rangeShares[each], kLeastShare),
-                                 strength.activations);
+  for (unsigned each : region.classes)
+    if (!classes.isPinned(each) && rangeShares[each] > 0)
+      factors[each] = std::pow(std::max(weightShares[each], kLeastShare),
+                               strength.weights) /
+                      std::pow(std::max(rangeShares[each], kLeastShare),
+                               strength.activations);
 }
 
 /// In units of a twelfth of a squared step, which both terms share.
@@ -383,17 +383,15 @@ void FactorSearch::solve(const ScaledRegion &region) {
   if (!region.isRounded)
     return;
   // A pinned class may be in several regions.
-  for (const Activation &activation : region.activations)
-    for (unsigned each : activation.classes)
-      sensitivities[each] = weightShares[each] = 0;
+  for (unsigned each : region.classes)
+    sensitivities[each] = weightShares[each] = 0;
   std::vector<Reader> readers;
-  for (auto [op, input] : llvm::zip_equal(region.ops, region.opInputs))
+  for (auto [op, input] : region.readers)
     measure(readers.emplace_back(op, region.activations[input], state));
   // Floats read all channels alike.
   if (readers.empty())
-    for (const Activation &activation : region.activations)
-      for (unsigned each : activation.classes)
-        sensitivities[each] = 1;
+    for (unsigned each : region.classes)
+      sensitivities[each] = 1;
 
   if (!readers.empty() &&
       llvm::all_of(readers, std::mem_fn(&Reader::hasBlocks)))
@@ -402,22 +400,23 @@ void FactorSearch::solve(const ScaledRegion &region) {
   Strength best{0, 0};
   float bestBalance = 0;
   double least = estimateNoise(region, readers) / region.leastGain;
-  auto consider = [&](Strength strength, float balance) {
-    measureShares(region, balance);
-    apply(region, strength);
-    if (double noise = estimateNoise(region, readers); noise < least)
-      std::tie(least, best, bestBalance) = std::tuple(noise, strength, balance);
-  };
   bool isLopsided =
       llvm::any_of(region.activations, [](const Activation &activation) {
         Range range = activation.statistics->getRange();
         float shorter = std::min(-range.min, range.max);
         return shorter > 0 && range.getMagnitude() > kLopsidedRatio * shorter;
       });
-  for (float balance : kBalances)
-    for (Strength strength : kStrengths)
-      if (balance == 0 || isLopsided)
-        consider(strength, balance);
+  for (float balance : kBalances) {
+    if (balance != 0 && !isLopsided)
+      break;
+    measureShares(region, balance);
+    for (Strength strength : kStrengths) {
+      apply(region, strength);
+      if (double noise = estimateNoise(region, readers); noise < least)
+        std::tie(least, best, bestBalance) =
+            std::tuple(noise, strength, balance);
+    }
+  }
   measureShares(region, bestBalance);
   apply(region, best);
 }
@@ -474,15 +473,13 @@ quantopt::chooseChannelFactors(const ChannelClasses &classes,
         {classes.getClasses(value), state.findStatistics(value),
          state.getNodeConfig(value).getActivationScheme(),
          holdsTokens(value, *state.findStatistics(value))});
+    region.classes.append(region.activations.back().classes);
   }
   for (Operation *node : getAllOps(state.getBody())) {
     auto op = dyn_cast<WeightedOpInterface>(node);
     Value input = op ? getOrigin(op.getInput()) : nullptr;
-    if (!positions.contains(input))
-      continue;
-    ScaledRegion &region = getRegion(input);
-    region.ops.push_back(op);
-    region.opInputs.push_back(positions[input]);
+    if (positions.contains(input))
+      getRegion(input).readers.emplace_back(op, positions[input]);
   }
 
   std::vector searches(
