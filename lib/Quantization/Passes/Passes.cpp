@@ -60,7 +60,21 @@ static bool takesLegalizingKey(StringRef key) {
   return key == "target" || key == "weight_only";
 }
 
+/// Writes what `describe` says of `state` to `path`, for the pass `flag`.
+static LogicalResult
+printText(QuantizeState &state,
+          Expected<std::string> (*describe)(QuantizeState &), StringRef path,
+          StringRef contents, StringRef flag) {
+  auto write = [&]() -> Error {
+    QO_TRY(claimFile(path, contents, flag));
+    QO_ASSIGN(std::string text, describe(state));
+    return writeText(path, text);
+  };
+  return net::report(state.getModule().getLoc(), write());
+}
+
 namespace {
+
 /// Runs a step on the state, and keeps that for the next pass.
 template <typename Base>
 class StatePass : public Base {
@@ -244,13 +258,8 @@ public:
 
 private:
   LogicalResult run(QuantizeState &state) override {
-    return net::report(state.getModule().getLoc(), write(state));
-  }
-
-  Error write(QuantizeState &state) {
-    QO_TRY(claimFile(output, "the plan", "--print-quantization-plan"));
-    QO_ASSIGN(std::string text, describePlan(state));
-    return writeText(output, text);
+    return printText(state, describePlan, output, "the plan",
+                     "--print-quantization-plan");
   }
 };
 
@@ -261,13 +270,8 @@ public:
 
 private:
   LogicalResult run(QuantizeState &state) override {
-    return net::report(state.getModule().getLoc(), write(state));
-  }
-
-  Error write(QuantizeState &state) {
-    QO_TRY(claimFile(output, "the costs", "--print-costs"));
-    QO_ASSIGN(std::string text, describeCosts(state));
-    return writeText(output, text);
+    return printText(state, describeCosts, output, "the costs",
+                     "--print-costs");
   }
 };
 

@@ -57,8 +57,11 @@ static Error runTransforms(ArrayRef<Step> steps, QuantizeState &state) {
   return Error::success();
 }
 
+static Error quantizeCopy(QuantizeState &copy) {
+  return runTransforms(kSteps, copy);
+}
+
 static Error run(ArrayRef<Step> steps, QuantizeState &state) {
-  auto quantizeCopy = std::bind_front(runTransforms, ArrayRef(kSteps));
   Search search(state, quantizeCopy);
   for (const Step &step : steps) {
     if (!step.search)
@@ -66,6 +69,7 @@ static Error run(ArrayRef<Step> steps, QuantizeState &state) {
     PassLog log(step.name, state.getModule().getLoc());
     QO_TRY(step.search(search));
   }
+  // The report needs the network as it is before the first transform.
   if (llvm::is_contained(
           llvm::make_pointer_range(steps),
           llvm::find_if(kSteps, std::mem_fn(&Step::transform)))) {
@@ -105,7 +109,7 @@ static Expected<size_t> countDone(const QuantizeState &state) {
 
 Expected<std::unique_ptr<Trial>> quantopt::tryOut(QuantizeState &origin,
                                                   const QuantConfig &config) {
-  auto quantizeCopy = std::bind_front(runTransforms, ArrayRef(kSteps));
+
   return Search(origin, quantizeCopy)
       .tryOut({config, origin.getModule()->hasAttr(kFitWeightsAttr)});
 }
