@@ -31,7 +31,6 @@
 #include "quantopt/Support/Json.h"
 #include "quantopt/Support/Memory.h"
 #include "quantopt/Support/SampleStream.h"
-#include "llvm/ADT/SetVector.h"
 #include "llvm/Support/Path.h"
 
 using namespace mlir;
@@ -80,13 +79,12 @@ static json::Value describeLayer(const LayerError &layer,
       fields["clip"] = json::Array{clip.min, clip.max};
     }
   }
-  if (auto op = layer.actual.getDefiningOp<WeightedOpInterface>();
-      op && isQuantized(op.getWeights().getType()))
-    fields["weight_type"] =
-        getQuantParams(op.getWeights().getType()).type.str();
-  if (auto op = layer.actual.getDefiningOp<WeightedOpInterface>())
+  if (auto op = layer.actual.getDefiningOp<WeightedOpInterface>()) {
     if (auto blocks = op.getWeights().getDefiningOp<UnpackOp>())
       fields["weight_type"] = "uint" + std::to_string(blocks.getBits());
+    else if (Type type = op.getWeights().getType(); isQuantized(type))
+      fields["weight_type"] = getQuantParams(type).type.str();
+  }
   if (const TensorStatistics *statistics =
           state.findStatistics(layer.reference))
     fields["histogram"] = describeHistogram(*statistics);

@@ -128,13 +128,14 @@ static StringRef suggestRemedy(const QuantizeState &state) {
 
 static std::string describeFault(const QuantizeState &state,
                                  const CheckResult &check) {
+  const CheckResult::Output &worst = *check.findWorst();
   std::string text =
       llvm::formatv("the result is poor: {0} on {1} of the samples",
-                    describe(*check.findWorst()), check.numSamples);
-  if (std::isfinite(check.findWorst()->divergence.value_or(HUGE_VAL)))
+                    describe(worst), check.numSamples);
+  if (std::isfinite(worst.divergence.value_or(HUGE_VAL)))
     text += llvm::formatv(", where {0:f2} or less is good",
                           kDivergencePerNoise * std::pow(10, -kGoodSqnr / 10));
-  else if (std::isfinite(check.findWorst()->sqnr.value_or(HUGE_VAL)))
+  else if (std::isfinite(worst.sqnr.value_or(HUGE_VAL)))
     text += llvm::formatv(", where {0} dB or more is good",
                           static_cast<int>(kGoodSqnr));
   if (check.instability)
@@ -144,11 +145,11 @@ static std::string describeFault(const QuantizeState &state,
         "says little, and nothing was repaired; judge it on your task, or cut "
         "the unstable part off with 'outputs'",
         text, formatSqnr(*check.instability));
-  if (check.hasFewSamples && check.findWorst()->sqnr >= kPoorSqnr)
+  if (check.hasFewSamples && worst.sqnr >= kPoorSqnr)
     text += llvm::formatv("; with under {0} samples to calibrate on, new ones "
                           "do some 5 dB worse, so give more",
                           kEnoughSamples);
-  if (!check.findWorst()->sqnr)
+  if (!worst.sqnr)
     return text +
            ", so it could not be compared; rounding has moved a length that "
            "the model predicts, which may be harmless; judge it on your task, "

@@ -14,7 +14,7 @@ namespace quantopt {
 
 /// One or two sentences on how good `check` is.
 std::string describeVerdict(const CheckResult &check);
-/// "good", "fair" or "poor".
+/// "good", "fair", "poor", or "unchecked" if no output could be reached.
 StringRef getGrade(const CheckResult &check);
 
 /// Prints the figures if `isVerbose`, and warns of a poor result. With

@@ -307,9 +307,12 @@ warnOfSelections(const QuantizeState &state,
            "the model has quantized that itself; start from its float form");
       continue;
     }
-    for (const Setting &setting : entry &&sites.size() == values.size()
-                                      ? ArrayRef(entry->settings)
-                                      : ArrayRef<Setting>()) {
+    // The searches know what their own overrides do.
+    if (!entry || sites.size() != values.size() ||
+        llvm::is_contained({"repair", "goal.speed", "wide_share"},
+                           entry->origin))
+      continue;
+    for (const Setting &setting : entry->settings) {
       const ConfigKey *key = cantFail(findConfigKey(setting));
       SmallVector<StringRef> fields{key->name};
       if (key->expand)
@@ -318,8 +321,7 @@ warnOfSelections(const QuantizeState &state,
       auto lacks = llvm::map_to_vector(fields, [&](StringRef field) {
         return findLack(field, sites, /*hasOpenLayer=*/true);
       });
-      if (!llvm::is_contained(lacks, "") && entry->origin != "repair" &&
-          entry->origin != "goal.speed" && entry->origin != "wide_share")
+      if (!llvm::is_contained(lacks, ""))
         warn(state, setting.origin,
              "'" + setting.key + "' for '" + pattern + "'", lacks.front());
     }
