@@ -10,7 +10,6 @@
 #include "Analysis/Roles.h"
 #include "Pipeline/Pipeline.h"
 #include "Search/Trial.h"
-#include "Transforms/PlaceNodes.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"

@@ -4,10 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Transforms/ChooseScales.h"
 #include "Analysis/Describing.h"
 #include "Analysis/Roles.h"
-#include "Transforms/MaskRanges.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Transforms/MaskRanges.h"
+#include "Transforms/Transforms.h"
 
 #include "Analysis/Attention.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"

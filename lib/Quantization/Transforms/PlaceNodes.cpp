@@ -9,7 +9,6 @@
 // keeps heads and tails, such as box decoding, in float, where they are exact.
 // A target without floats has no such choice.
 
-#include "Transforms/PlaceNodes.h"
 #include "Analysis/FragileNodes.h"
 #include "Analysis/Obstacles.h"
 #include "Analysis/Reach.h"

@@ -9,7 +9,7 @@
 #include "Analysis/Obstacles.h"
 #include "Analysis/Roles.h"
 #include "Analysis/SharedWeights.h"
-#include "Transforms/ChooseScales.h"
+#include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"

@@ -47,6 +47,16 @@ selectValues(const QuantizeState &state, ArrayRef<std::string> patterns);
 /// What is left of `config` for a node that has no statistics.
 NodeConfig withoutStatistics(NodeConfig config);
 
+/// How `node` will run and why, as "in float: the configuration says so".
+std::string explainPlacement(mlir::Operation *node, const QuantizeState &state);
+
+/// The scale group that `value` has unless it shares another's.
+ScaleGroups::Group makeOwnGroup(mlir::Value value, const QuantizeState &state);
+
+/// Ranges for the masks and the masked scores, which end where the softmax
+/// gives zero anyway. Constant masks are clamped to theirs.
+llvm::DenseMap<mlir::Value, Range> limitMasks(QuantizeState &state);
+
 /// Warns of each key that was set, and that nothing uses: of those on samples,
 /// or of all others.
 void warnOfUnusedSampleKeys(QuantizeState &state);
