@@ -6,8 +6,7 @@
 
 #include "quantopt/Quantization/Passes.h"
 
-#include "Report/PrintCosts.h"
-#include "Report/PrintPlan.h"
+#include "Report/Printing.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Pass/PassManager.h"
 #include "quantopt/Dialect/Net/IR/Entries.h"

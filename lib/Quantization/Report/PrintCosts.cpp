@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Report/PrintCosts.h"
+#include "Report/Printing.h"
 
 #include "Analysis/Speed.h"
 #include "Search/Check.h"

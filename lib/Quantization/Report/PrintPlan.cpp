@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Report/PrintPlan.h"
+#include "Report/Printing.h"
 
 #include "Analysis/Describing.h"
 #include "Analysis/Roles.h"

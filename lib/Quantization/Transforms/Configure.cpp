@@ -6,7 +6,6 @@
 
 #include "Config/ConfigKeys.h"
 #include "State/Parts.h"
-#include "Transforms/DecoderDefaults.h"
 #include "Transforms/SampleWatch.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Transforms/RegionUtils.h"

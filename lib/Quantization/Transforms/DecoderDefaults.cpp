@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Transforms/DecoderDefaults.h"
+#include "Transforms/Transforms.h"
 
 #include "Config/ConfigKeys.h"
 #include "Targets/TargetRules.h"

@@ -30,6 +30,14 @@ bool observesLayersOnly(const QuantConfig &config);
 /// statistics, which then cannot change.
 Error checkNoStepHasRun(const QuantizeState &state);
 
+/// Takes back what `chooseDecoderDefaults` has set, so that further keys act as
+/// if they had come with the first.
+void dropDecoderDefaults(QuantConfig &config);
+
+/// No one range holds for a decoder's activations, whatever the prompt. So it
+/// gets blocks, unless the user has chosen a scheme or the target lacks them.
+Error chooseDecoderDefaults(QuantizeState &state);
+
 // The rest need a network without `net.observe` ops.
 
 /// Returns whether it changed any node. It emits its own diagnostics.

@@ -1,11 +1,11 @@
-//===- PrintPlan.h - What will become of each node ------------------------===//
+//===- Printing.h - The texts of the passes that print --------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QUANTOPT_LIB_QUANTIZATION_REPORT_PRINTPLAN_H
-#define QUANTOPT_LIB_QUANTIZATION_REPORT_PRINTPLAN_H
+#ifndef QUANTOPT_LIB_QUANTIZATION_REPORT_PRINTING_H
+#define QUANTOPT_LIB_QUANTIZATION_REPORT_PRINTING_H
 
 #include "quantopt/Quantization/QuantizeState.h"
 
@@ -14,6 +14,9 @@ namespace quantopt {
 /// The text of `--print-quantization-plan`. The module does not change.
 Expected<std::string> describePlan(QuantizeState &state);
 
+/// The text of `--print-costs`.
+Expected<std::string> describeCosts(QuantizeState &state);
+
 } // namespace quantopt
 
-#endif // QUANTOPT_LIB_QUANTIZATION_REPORT_PRINTPLAN_H
+#endif // QUANTOPT_LIB_QUANTIZATION_REPORT_PRINTING_H
