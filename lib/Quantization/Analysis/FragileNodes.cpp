@@ -11,7 +11,6 @@
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
-#include "quantopt/Dialect/Net/IR/Network.h"
 
 using namespace mlir;
 using namespace quantopt;

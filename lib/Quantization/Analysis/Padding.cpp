@@ -7,7 +7,6 @@
 #include "Analysis/Attention.h"
 #include "Analysis/Reach.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
-#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Kernels/Resample.h"

@@ -10,7 +10,6 @@
 #include "Config/ConfigValues.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace quantopt;

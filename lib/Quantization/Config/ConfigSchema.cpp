@@ -7,8 +7,6 @@
 #include "Config/ConfigKeys.h"
 #include "Config/ConfigValues.h"
 
-#include "llvm/ADT/StringExtras.h"
-
 using namespace quantopt;
 using namespace quantopt::codec;
 using llvm::json::Array;

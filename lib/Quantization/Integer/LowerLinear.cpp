@@ -8,8 +8,6 @@
 #include "Weights/Weights.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
-#include "quantopt/Dialect/Net/IR/Network.h"
-#include "quantopt/Kernels/Quantize.h"
 
 using namespace mlir;
 using namespace quantopt;

@@ -21,7 +21,6 @@
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
 #include "quantopt/Support/Names.h"
-#include "llvm/Support/JSON.h"
 
 using namespace mlir;
 using namespace quantopt;

@@ -17,7 +17,6 @@
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
-#include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"

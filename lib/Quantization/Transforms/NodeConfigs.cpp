@@ -8,7 +8,6 @@
 #include "Targets/TargetRules.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
-#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"

@@ -6,7 +6,6 @@
 
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
-#include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Quantization/Host.h"
