@@ -1,6 +1,7 @@
 """Each algorithm for accuracy does what it is there for."""
 
 import json
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -147,6 +148,13 @@ def test_goal_of_sqnr_is_met_and_reproduced(goal):
     assert onnx.load(again).graph == onnx.load(found).graph
     if goal == 20:
         assert has_four_bit_weights(found)
+
+
+def test_goal_that_8_bits_meet_takes_no_more():
+    found = quantize_example("goal.sqnr=35 goal.save_path=found.json")
+    assert not re.search(r'bits": "?16|"float"', Path("found.json").read_text())
+    images = example_images(300)
+    assert worst_sqnr(run_ort(found, images), run_ort(MODEL, images)) >= 35
 
 
 def test_goal_of_size():

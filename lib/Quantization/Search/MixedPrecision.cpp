@@ -65,7 +65,7 @@ public:
                        "use --calibrate=data=PATH");
     findLayers();
     QO_TRY(measureLayers());
-    std::vector<Mix> mixes = listMixes();
+    std::vector<Mix> mixes = listMixes(/*stopsAtProbed=*/false);
     QO_ASSIGN(Mix mix,
               goal.size ? chooseBySize(mixes) : chooseByAccuracy(mixes));
     QuantConfig config = configure(
@@ -181,11 +181,12 @@ private:
 
   /// The nearest to 8 bits. With fewer, the outputs may be too far gone to tell
   /// the layers apart.
-  static Precision getProbed(const Layer &layer) {
+  static size_t findProbed(const Layer &layer) {
     const auto *found = llvm::find_if(layer.precisions, [](Precision each) {
       return each.weightBits >= 8 && !each.isFloat();
     });
-    return found == layer.precisions.end() ? layer.precisions.front() : *found;
+    return found == layer.precisions.end() ? 0
+                                           : found - layer.precisions.begin();
   }
 
   Error measureLayers() {
@@ -193,8 +194,9 @@ private:
     constexpr size_t kProbes = 96;
     QO_ASSIGN(SampleSplit samples, splitSamples(state));
     Judge judge(state, state.getNetwork(), takeSamples(samples.all, kSamples));
-    QuantConfig config =
-        configure([&](size_t layer) { return getProbed(layers[layer]); });
+    QuantConfig config = configure([&](size_t layer) {
+      return layers[layer].precisions[findProbed(layers[layer])];
+    });
     config.measuresError = false;
     QO_ASSIGN(std::unique_ptr<Trial> trial, search.tryOut({config}));
     QO_ASSIGN(Judge::Verdict verdict, judge.judge(trial->getNetwork()));
@@ -243,14 +245,23 @@ private:
                : 0;
   }
 
+  double getCost(const Mix &mix) const {
+    double cost = 0;
+    for (auto [layer, choice] : llvm::zip_equal(layers, mix))
+      cost += getCost(layer, choice);
+    return cost;
+  }
+
   /// From the cheapest mix to the dearest, one upgrade at a time.
-  std::vector<Mix> listMixes() const {
+  std::vector<Mix> listMixes(bool stopsAtProbed) const {
     std::vector<Mix> mixes{Mix(layers.size())};
     while (true) {
       Mix mix = mixes.back();
       std::optional<std::tuple<double, size_t, size_t>> best;
       for (auto [index, layer] : llvm::enumerate(layers))
-        for (size_t next = mix[index] + 1; next < layer.precisions.size();
+        for (size_t next = mix[index] + 1;
+             next <
+             (stopsAtProbed ? findProbed(layer) + 1 : layer.precisions.size());
              ++next)
           if (double extra = getCost(layer, next) - getCost(layer, mix[index]);
               extra > 0)
@@ -331,7 +342,16 @@ private:
       return makeError("no mix that target '{0}' allows meets the goal; the "
                        "widest reaches {1:f1} dB",
                        state.getTarget().name, reached);
-    return mixes[first];
+    // Small layers may have gone past 8 bits to keep others at 4, where 8 bits
+    // for all would have done for less.
+    std::vector<Mix> plain = listMixes(/*stopsAtProbed=*/true);
+    std::erase_if(plain, [&](const Mix &mix) {
+      return getCost(mix) >= getCost(mixes[first]);
+    });
+    if (plain.empty() || llvm::is_contained(mixes, plain.back()))
+      return mixes[first];
+    QO_ASSIGN(size_t other, findFirst(plain, meets));
+    return other < plain.size() ? plain[other] : mixes[first];
   }
 
   /// Bisects. The mix that it returns has been tried.
