@@ -12,6 +12,7 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Interpreter/States.h"
 #include "quantopt/Kernels/Quantize.h"
+#include "quantopt/Kernels/Resample.h"
 #include "quantopt/Quantization/Config.h"
 #include "quantopt/Support/ArrayFile.h"
 #include "quantopt/Support/FileLedger.h"
@@ -110,6 +111,27 @@ private:
     };
     return TokenMetrics::measure(ours, theirs, read("input_ids"),
                                  read("attention_mask"));
+  }
+
+  /// No model is fitted to what it computes for padding.
+  Tensor dropPadding(const Tensor &output, const Sample &sample) const {
+    std::optional<size_t> mask = model.findInput("attention_mask");
+    if (!mask || output.getRank() != 3 ||
+        sample[*mask].getShape() != output.getShape().take_front(2))
+      return output;
+    std::vector<double> marks = sample[*mask].toVector<double>();
+    Shape real;
+    for (auto [token, mark] : llvm::enumerate(marks))
+      if (mark == 1)
+        real.push_back(static_cast<int64_t>(token));
+    // A mask of other values is a term that the scores get.
+    if (real.empty() || real.size() + llvm::count(marks, 0) != marks.size() ||
+        real.size() == marks.size())
+      return output;
+    int64_t width = output.getShape().back();
+    Tensor kept({output.getElementType(), {std::ssize(real), width}});
+    gatherAlong(output.reshape({std::ssize(marks), width}), 0, real, kept);
+    return kept;
   }
 
   Error reportTokens() {
@@ -236,7 +258,8 @@ private:
               actual.name, formatShape(actual.tensor.getShape()),
               formatShape(expected.tensor.getShape()));
         outcome.closeness.push_back(
-            Closeness::measure(actual.tensor, expected.tensor));
+            Closeness::measure(dropPadding(actual.tensor, sample),
+                               dropPadding(expected.tensor, sample)));
       }
       if (classifies)
         outcome.referenceClasses = findTopClasses(theirs.front().tensor);

@@ -95,7 +95,9 @@ def tokenize(text: str, tokenizer: Any, inputs: Inputs) -> dict[str, Array]:
         raise Error("a sample is a string; give 'tokenizer', or arrays of tokens")
     tokens = getattr(tokenizer, "encode", tokenizer)(text)
     ids = to_array(getattr(tokens, "ids", tokens)).reshape(1, -1)
-    known = {"attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+    # A tokenizer that pads says where it has.
+    mask = to_array(getattr(tokens, "attention_mask", np.ones_like(ids))).reshape(1, -1)
+    known = {"attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
     return {"input_ids": ids} | {name: known[name] for name, _, _ in inputs if name in known}
 
 

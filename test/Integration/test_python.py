@@ -9,12 +9,14 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
 import pytest
 
 import quant_opt
+from quant_opt._samples import tokenize
 from benchmarks import peer
 from benchmarks.files import BUILD
 from harness import EXAMPLE, ROOT, Graph, example_images, quantize_example
@@ -210,3 +212,9 @@ def test_scheme_and_calibrator():
     assert (stored.tolist(), scales.tolist()) == ([[7, 1], [1, -7]], [1, 2])
     with pytest.raises(quant_opt.Error, match="q_type"):
         quant_opt.QuantScheme(q_type="int7")
+
+
+def test_a_tokenizer_that_pads_marks_its_padding():
+    tokens = SimpleNamespace(ids=[5, 6, 0], attention_mask=[1, 1, 0])
+    arrays = tokenize("text", lambda _: tokens, [("attention_mask", [1, -1], "int64")])
+    assert arrays["attention_mask"].tolist() == [[1, 1, 0]]

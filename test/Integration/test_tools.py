@@ -5,11 +5,13 @@ import re
 import subprocess
 
 import jsonschema
+import numpy as np
+import onnx
 import pytest
 import yaml
 
 from benchmarks.files import BUILD
-from harness import EXAMPLE, ROOT, opt, quantize_example, refusal, run
+from harness import EXAMPLE, ROOT, Graph, opt, quantize_example, refusal, run
 
 
 def test_help_opens_with_an_example_and_our_options():
@@ -76,3 +78,18 @@ def test_language_server_checks_our_ops():
     server = BUILD / "bin/quant-lsp-server"
     answer = subprocess.run([server], input=stream.encode(), capture_output=True, check=True)
     assert b"custom op 'net.nothing' is unknown" in answer.stdout
+
+
+def test_comparison_leaves_padding_out():
+    mask = np.float32([[1, 1, 0]])
+    for path, padding in {"ours.onnx": 100.0, "theirs.onnx": 0.0}.items():
+        g = Graph()
+        x, marks = g.input(1, 3, 2), g.input(1, 3, value=mask)
+        y = g.Add(x, g.Mul(g.Unsqueeze(g.Sub(1.0, marks), [2]), padding))
+        proto = onnx.load(g.save(y, path=path))
+        proto.graph.input[1].name = "attention_mask"
+        proto.graph.node[0].input[1] = "attention_mask"
+        onnx.save(proto, path)
+    np.savez("input.npz", **{x: g.feeds[x], "attention_mask": mask})
+    said = run("quant-run", "ours.onnx", "--reference=theirs.onnx", "--input=input.npz").stdout
+    assert "SQNR inf dB" in said
