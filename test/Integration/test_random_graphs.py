@@ -23,10 +23,19 @@ FOR_ONNX = [
     *["activation_bits=16 weight_bits=16 mode=Max"] * 3,
 ]
 FOR_SPEED = ["", "", "", "activations.dynamic=true", "goal.speed cpu=avx2"]
+OTHER_KEYS = [
+    *("opset=21", "opset=23", "check=false", "repair=true weight_bits=4", "cpu=avx2", "target=qnn"),
+    *("preset=llm_int8", "preset=llm_int4 wide_share=0.2", "activations.dynamic=true goal.speed"),
+]
 FOR_TOSA = [
     *("", "", "rounding=double", "rounding=shift", "activation_bits=16", "weights.mode=affine"),
     *("asymmetry=false", "leaky_relu_uses_udf=false", "max_tables=3"),
 ]
+
+
+def save_samples(g):
+    stacked = {name: np.stack([x, *g.normal(7, *x.shape)]) for name, x in g.feeds.items()}
+    np.savez("samples.npz", **stacked)
 
 
 def assert_near(actual, expected, share):
@@ -51,8 +60,7 @@ def test_random_graph(seed):
     g = RandomGraph(seed)
     shapes = g.hide_extents() if seed % 3 == 0 else ""
     model = g.save(*g.outputs)
-    stacked = {name: np.stack([x, *g.normal(7, *x.shape)]) for name, x in g.feeds.items()}
-    np.savez("samples.npz", **stacked)
+    save_samples(g)
     expected = run_ort(model, g.feeds)
     assert_near(interpret(model, g.feeds), expected, 1e-4)
 
@@ -83,12 +91,22 @@ def test_random_graph(seed):
     assert_near(upstream.dequantize_results(integers), expected, 0.6)
 
 
+@pytest.mark.parametrize("seed", sorted({*range(COUNT)} - ORACLE_FAULTS))
+def test_random_graph_with_other_keys(seed):
+    g = RandomGraph(seed)
+    model = g.save(*g.outputs)
+    save_samples(g)
+    keys = f"data=samples.npz {OTHER_KEYS[seed % len(OTHER_KEYS)]}"
+    opt(model, f"--quantize-pipeline={keys}", "-o", "quantized.onnx")
+    assert_valid(Path("quantized.onnx"))
+    assert_near(run_ort("quantized.onnx", g.feeds, fused=True), run_ort(model, g.feeds), 0.6)
+
+
 @pytest.mark.parametrize("seed", sorted({*range(COUNT), 230, 648, 654}))
 def test_random_graph_in_openvino(seed):
     g = RandomGraph(seed)
     model = g.save(*g.outputs)
-    stacked = {name: np.stack([x, *g.normal(7, *x.shape)]) for name, x in g.feeds.items()}
-    np.savez("samples.npz", **stacked)
+    save_samples(g)
     opt(model, "--quantize-pipeline=data=samples.npz target=openvino", "-o", "quantized.onnx")
     assert_near(
         run_openvino("quantized.onnx", g.feeds)[0], run_ort("quantized.onnx", g.feeds), 0.05

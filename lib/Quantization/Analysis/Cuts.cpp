@@ -94,7 +94,8 @@ std::string quantopt::suggestCut(func::FuncOp network,
   bool keepsHead = head.numLayers >= tail.numLayers;
   const Cut &best = keepsHead ? head : tail;
   if (best.numLayers == 0 || best.names.empty())
-    return "no cut leaves a layer without them, so change the model";
+    return "no cut leaves a layer without them, so mend each as it says, or "
+           "change the model";
   return llvm::formatv(
       "the cut {0}={1} keeps {2} of the {3} layers, and the host can run the "
       "rest",

@@ -33,11 +33,6 @@ static bool isInTable(Operation *op) {
          !isAdapter(op);
 }
 
-static bool movesElements(Operation *op) {
-  auto quantizable = dyn_cast<QuantizableOpInterface>(op);
-  return quantizable && quantizable.getScaleRule() == ScaleRule::Shared;
-}
-
 /// The nodes that make or read the integers of `quantized`, wherever they move.
 static std::vector<std::string> findRounders(Value quantized, bool hasTables) {
   llvm::SetVector<Operation *> nodes;
@@ -64,7 +59,8 @@ static std::vector<std::string> findRounders(Value quantized, bool hasTables) {
           !(isQuantized(value.getType()) || isTable || isResidual) ||
           !nodes.insert(user))
         continue;
-      if (isTable || movesElements(user) || user->hasTrait<CopiesOperands>())
+      if (isTable || onlyMovesElements(user) ||
+          user->hasTrait<CopiesOperands>())
         pending.push_back(user->getResult(0));
     }
   }
@@ -101,7 +97,7 @@ Simulation::Simulation(func::FuncOp floats, const QuantizeState &state)
     if (twin->hasAttr(kDynamicAttr) && !node->hasAttr(kDynamicAttr))
       addDynamicInput(node);
     if (isF32Tensor(result) && isQuantized(twin->getResult(0).getType()) &&
-        !movesElements(twin))
+        !onlyMovesElements(twin))
       addActivation(result, twin->getResult(0), {.node = node});
   }
 }
