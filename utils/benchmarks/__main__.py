@@ -31,7 +31,14 @@ COMPARED = [
 ]
 # Each with its default models, and what it shows.
 TABLES: dict[str, tuple[Table, list[str], str]] = {
-    "speed": (speed.compare_with_peers, TIMED, "time and memory beside the peers; the default"),
+    "speed": (speed.time_settings, TIMED, "the time and memory to quantize; the default"),
+    "peer-speed": (speed.time_peers, TIMED, "the same beside the peers"),
+    "growth": (speed.measure_growth, TIMED, "what more threads gain, and more samples cost"),
+    "forms": (
+        speed.time_forms,
+        ["resnet18", "resnet50", "ultraface", "ppocr", "minilm"],
+        "the quantized and integer forms beside float, in our interpreter",
+    ),
     "accuracy": (accuracy.compare_with_peers, COMPARED, "SQNR beside the peers"),
     "scores": (accuracy.score_task, list(WORKLOADS), "top-1, perplexity and the like"),
     "repair": (
@@ -105,11 +112,13 @@ def main() -> None:
             print_table(scale.measure_scale(args.data, Path(scratch)))
         chosen = args.tables or ([] if args.scale else ["speed"])
         for table, models, _ in (TABLES[name] for name in chosen):
-            print_table(
+            rows = print_table(
                 {"Model": model, **row}
                 for model in args.models or models
                 for row in table(WORKLOADS[model], args.data, Path(scratch))
             )
+            if table is speed.time_settings:
+                print(f"\n{speed.describe_mean(rows)}")
 
 
 main()

@@ -14,7 +14,7 @@ from benchmarks.decoders import write_decoder
 from benchmarks.files import QUANT_OPT
 from benchmarks.markdown import Row
 from benchmarks.quantizers import Command, quant_opt
-from benchmarks.speed import alternate, measure
+from benchmarks.speed import QUANT_RUN, alternate, measure
 from benchmarks.workloads import WORKLOADS
 
 EXAMPLE = Path(__file__).parents[2] / "docs/examples/fashion-mnist"
@@ -64,10 +64,8 @@ def measure_large_decoder(scratch: Path) -> Iterator[Row]:
     }
 
 
-def to_tosa(
-    model: Path, samples: Path, output: Path, form: str = "tosa", options: str = ""
-) -> Command:
-    pipeline = f"--quantize-pipeline=data='{samples}' target=tosa form={form} {options}"
+def to_tosa(model: Path, samples: Path, output: Path) -> Command:
+    pipeline = f"--quantize-pipeline=data='{samples}' target=tosa form=tosa"
     return [QUANT_OPT, model, pipeline, "-o", output]
 
 
@@ -98,17 +96,14 @@ def measure_scale(data: Path, scratch: Path) -> Iterator[Row]:
     peak = measure(quant_opt()(*large, output), scratch).megabytes
     yield row(f"Peak memory over the size of a model of {size:.0f} MB", f"{peak / size:.2f}x")
 
-    resnet = WORKLOADS["resnet18"]
-    model, samples = resnet.get_model(data), resnet.get_samples(data, "calib", 250)
-    clean = scratch / "clean.mlirbc"
-    measure([QUANT_OPT, model, "--net-cleanup", "-o", clean], scratch)
-    measure(to_tosa(model, samples, module, "integer", "input_shapes=1x3x224x224"), scratch)
-    runner = QUANT_OPT.with_name("quant-run")
-    runs: dict[str, Command] = {
-        path.name: [runner, path, f"--input={samples}", "--each-sample"] for path in (clean, module)
-    }
-    floats, integers = alternate(runs, scratch).values()
-    yield row(
-        "Throughput of ResNet-18's integer form over float",
-        f"{floats.seconds / integers.seconds:.2f}x",
-    )
+    detector = WORKLOADS["ppocr"]
+    model, photo = detector.get_model(data), scratch / "large.npy"
+    tiles = np.load(detector.get_samples(data, "calib", 64))
+    np.save(photo, np.block([[*tiles[row : row + 8]] for row in range(0, 64, 8)])[None])
+    for name, command in {
+        "Quantizing": lambda n: quant_opt(f"repair=false threads={n}")(model, photo, output),
+        "Running": lambda n: [QUANT_RUN, model, f"--input={photo}", f"--num-threads={n}"],
+    }.items():
+        one, two = alternate({str(n): command(n) for n in (1, 2)}, scratch).values()
+        gain = f"{one.seconds / two.seconds:.2f}x as fast on two threads as on one"
+        yield row(f"{name} ppocr on a single photo of 2560x2560", gain)

@@ -11,10 +11,15 @@ from pathlib import Path
 
 from benchmarks.files import QUANT_OPT
 from benchmarks.markdown import Row
+from benchmarks.peer import open_session, read_feeds, select
 from benchmarks.quantizers import PEER_LIMITS, PEERS, Command, quant_opt
 from benchmarks.workloads import Workload
 
 REPEATS = 3
+SAMPLES = 250
+MAIN_COLUMN = "`repair=false`"
+PADDED = ", padded"
+QUANT_RUN = QUANT_OPT.with_name("quant-run")
 
 
 @dataclass(frozen=True)
@@ -47,42 +52,88 @@ def alternate(commands: dict[str, Command], scratch: Path) -> dict[str, Cost]:
     }
 
 
-def measure_row(workload: Workload, data: Path, scratch: Path) -> Row:
-    count = 64 if workload.name == "vit" else 250
-    model, output = workload.get_model(data), scratch / "quantized.onnx"
-    files = model, workload.get_samples(data, "calib", count), output
-    costs = alternate(
-        {
-            "forward": [sys.executable, "-m", "benchmarks.peer", *files[:2]],
-            "ours": quant_opt()(*files),
-            "few": quant_opt(f"max_calib_data_size={count // 10}")(*files),
-            "one": quant_opt("threads=1")(*files),
-        },
-        scratch,
-    )
-    # These take long, and are far from a tie.
-    for name in ("MinMax", "NNCF"):
+def list_variants(workload: Workload) -> dict[str, Workload]:
+    """By the name of their row. Text is timed at its full length, and then with padding."""
+    if not workload.make_full_sample:
+        return {workload.name: workload}
+    full = replace(workload, make_sample=workload.make_full_sample)
+    return {workload.name: full, workload.name + PADDED: workload}
+
+
+def get_files(workload: Workload, data: Path, scratch: Path) -> tuple[Path, Path, Path]:
+    workload = list_variants(workload)[workload.name]
+    samples = workload.get_samples(data, "calib", SAMPLES)
+    return workload.get_model(data), samples, scratch / "quantized.onnx"
+
+
+def run_forward(model: Path, samples: Path) -> Command:
+    return [sys.executable, "-m", "benchmarks.peer", model, samples]
+
+
+def describe(cost: Cost | None, forward: Cost) -> str:
+    return f"{cost.seconds / forward.seconds:.2f}x, {cost.megabytes:.0f} MB" if cost else "-"
+
+
+def time_settings(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+    for name, variant in list_variants(workload).items():
+        files = get_files(replace(variant, make_full_sample=None), data, scratch)
+        commands = {"forward": run_forward(*files[:2]), "ours": quant_opt("repair=false")(*files)}
+        forward, ours = alternate(commands, scratch).values()
+        yield {
+            "Model": name,
+            "Forward pass": f"{forward.seconds:.2f} s",
+            MAIN_COLUMN: describe(ours, forward),
+            "Default": describe(measure(quant_opt()(*files), scratch), forward),
+            "`effort=high`": describe(measure(quant_opt("effort=high")(*files), scratch), forward),
+        }
+
+
+def describe_mean(rows: list[Row]) -> str:
+    ratios = [float(row[MAIN_COLUMN].split("x")[0]) for row in rows if PADDED not in row["Model"]]
+    mean = statistics.geometric_mean(ratios)
+    return f"The geometric mean of {MAIN_COLUMN}, without the padded rows, is {mean:.2f}x."
+
+
+def time_peers(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+    """Each runs once, as they take long and are far from a tie."""
+    files = get_files(workload, data, scratch)
+    forward = measure(run_forward(*files[:2]), scratch)
+    row = {"quant-opt": describe(measure(quant_opt()(*files), scratch), forward)}
+    for title, name in {"ONNX Runtime": "MinMax", "NNCF": "NNCF"}.items():
+        row[title] = "-"
         with contextlib.suppress(subprocess.CalledProcessError):
-            costs[name] = measure([*PEER_LIMITS, *PEERS[name](*files)], scratch)
+            row[title] = describe(measure([*PEER_LIMITS, *PEERS[name](*files)], scratch), forward)
+    yield row
 
-    def describe(name: str) -> str:
-        if not (cost := costs.get(name)):
-            return "-"
-        return f"{cost.seconds / costs['forward'].seconds:.2f}x, {cost.megabytes:.0f} MB"
 
-    return {
-        "Forward pass": f"{costs['forward'].seconds:.2f} s",
-        "quant-opt": describe("ours"),
-        "ONNX Runtime": describe("MinMax"),
-        "NNCF": describe("NNCF"),
-        "Memory, all over a tenth": f"{costs['ours'].megabytes / costs['few'].megabytes:.2f}x",
-        "Two threads over one": f"{costs['one'].seconds / costs['ours'].seconds:.2f}x",
+def measure_growth(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+    files = get_files(workload, data, scratch)
+    settings = ["threads=2", "threads=1", f"threads=2 max_calib_data_size={SAMPLES // 10}"]
+    commands = {keys: quant_opt(f"repair=false {keys}")(*files) for keys in settings}
+    two, one, few = alternate(commands, scratch).values()
+    yield {
+        "Speed-up from a second thread": f"{one.seconds / two.seconds:.2f}x",
+        "Growth of memory with ten times the samples": f"{two.megabytes / few.megabytes:.2f}x",
     }
 
 
-def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
-    if not workload.make_full_sample:
-        yield measure_row(workload, data, scratch)
-        return
-    yield measure_row(replace(workload, make_sample=workload.make_full_sample), data, scratch)
-    yield {"Model": f"{workload.name}, padded", **measure_row(workload, data, scratch)}
+def time_forms(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+    """How much faster than float our interpreter runs the other two forms."""
+    model, samples, _ = get_files(workload, data, scratch)
+    names = [port.name for port in open_session(model).get_inputs()]
+    feed = select(next(read_feeds(samples)), names)
+    shapes = ",".join("x".join(map(str, feed[name].shape)) for name in names)
+    keys = f"--quantize-pipeline=data='{samples}' max_calib_data_size=16 repair=false"
+    forms = {
+        "Float": "--net-cleanup",
+        "Quantized form": keys,
+        "Integer form": f"{keys} target=tosa form=integer input_shapes={shapes}",
+    }
+    runs: dict[str, Command] = {}
+    for index, (name, passes) in enumerate(forms.items()):
+        module = scratch / f"form{index}.mlirbc"
+        measure([QUANT_OPT, model, passes, "-o", module], scratch)
+        runs[name] = [QUANT_RUN, module, f"--input={samples}", "--each-sample"]
+    costs = alternate(runs, scratch)
+    seconds = costs.pop("Float").seconds
+    yield {name: f"{seconds / cost.seconds:.2f}x" for name, cost in costs.items()}
