@@ -20,6 +20,7 @@ quantopt_add_library(QuantOptCalibration
   TableClustering.cpp
   TableDistances.cpp
   TableFitter.cpp
+  Thinning.cpp
   WeightRounding.cpp
   Witnesses.cpp
 

@@ -40,15 +40,16 @@ Expected<HookHandle> Calibrator::prepare(HookRegistry &hooks,
 
 /// Adds the samples of a batch one by one, so that batching changes nothing.
 static Error addBatch(TensorStatistics &statistics, const Tensor &tensor,
-                      int64_t batchSize) {
+                      int64_t batchSize, TensorStatistics::Detail detail) {
   TensorDesc desc = tensor.getDesc();
   if (desc.getRank() < 2 || desc.shape[0] % batchSize != 0 ||
       statistics.getLayout().axis == 0U)
-    return statistics.add(tensor);
+    return statistics.add(tensor, detail);
   desc.shape[0] /= batchSize;
   for (int64_t index = 0; index < batchSize; ++index)
     QO_TRY(statistics.add(
-        Tensor::borrow(desc, tensor.getData() + index * desc.getByteSize())));
+        Tensor::borrow(desc, tensor.getData() + index * desc.getByteSize()),
+        detail));
   return Error::success();
 }
 
@@ -67,7 +68,7 @@ void Calibrator::observe(const Tensor &tensor, const RunInfo &info) {
   std::scoped_lock turn(share.mutex);
   TensorStatistics &statistics = share.statistics;
   uint64_t nonFinite = statistics.getNumNonFinite();
-  Error error = addBatch(statistics, tensor, info.batchSize);
+  Error error = addBatch(statistics, tensor, info.batchSize, detail);
 
   lock.lock();
   if (error)

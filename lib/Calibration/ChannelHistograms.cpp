@@ -5,6 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantopt/Calibration/ChannelHistograms.h"
+
+#include "Thinning.h"
 #include "llvm/Support/MathExtras.h"
 #include <array>
 #include <cmath>
@@ -31,133 +33,47 @@ ChannelHistograms::count(size_t channel, float value, uint64_t times) {
                 times * isInWindow(value, tops[channel]));
 }
 
-/// Counts each outlier of a sample once. Of the other values, it counts those
-/// of every `step`th pixel `step` times.
-class ChannelHistograms::SampleCounter {
-public:
-  SampleCounter(ChannelHistograms &histograms, AxisSplit split,
-                const ChannelSummary &summary)
-      : histograms(histograms), channels(split.extent), inner(split.inner),
-        length(split.outer * split.inner),
-        // An odd step does not line up with an image's columns, and a start
-        // that depends on the values favours no position.
-        step(std::min<size_t>(length / 8, 61) | 1),
-        next(std::bit_cast<uint32_t>(summary.sumOfSquares[0]) % step),
-        lows(channels, -INFINITY), highs(channels, INFINITY), bins(channels),
-        weights(channels) {
-    for (size_t c = 0; c < channels && step != 1; ++c) {
-      constexpr float kDeviations = 3;
-      float mean = summary.sum[c] / static_cast<float>(length);
-      float variance =
-          summary.sumOfSquares[c] / static_cast<float>(length) - mean * mean;
-      float reach = kDeviations * std::sqrt(std::max(0.0F, variance)) +
-                    std::abs(mean) / 64;
-      lows[c] = mean - reach;
-      highs[c] = mean + reach;
-    }
-  }
+void ChannelHistograms::raise(const ChannelSummary &summary) {
+  for (size_t c = 0; c < tops.size(); ++c)
+    if (uint32_t top = getKey(std::max(-summary.min[c], summary.max[c]));
+        top > tops[c] && summary.min[c] <= summary.max[c])
+      raise(c, top);
+}
 
-  void countPixels(const float *values) {
-    // Several pixels make one row, so that few channels still fill vectors.
-    size_t width =
-        channels < kChunk / kLanes ? std::lcm(channels, kLanes) : channels;
-    for (size_t column = channels; column < width; ++column) {
-      lows.push_back(lows[column - channels]);
-      highs.push_back(highs[column - channels]);
-    }
-    size_t pixels = llvm::alignTo(kChunk, kLanes * width) / channels;
-    for (size_t first = 0; first < length; first += pixels) {
-      size_t end = std::min(length, first + pixels);
-      ArrayRef chunk(values + first * channels, (end - first) * channels);
-      forEachOutlier(chunk, lows, highs, [&](uint32_t at) {
-        histograms.count(at % static_cast<uint32_t>(channels), chunk[at], 1);
-      });
-      for (; next < end; next += step)
-        countPixel(values + next * channels);
-    }
-  }
-
-  void countPlanes(const float *values) {
-    std::vector<float> pixel(channels);
-    for (; next < length; next += step) {
-      const float *first =
-          values + next / inner * channels * inner + next % inner;
-      for (size_t c = 0; c < channels; ++c)
-        pixel[c] = first[c * inner];
-      countPixel(pixel.data());
-    }
-    std::array<float, kLanes> low, high;
-    for (size_t plane = 0; plane < length / inner * channels; ++plane) {
-      size_t c = plane % channels;
-      low.fill(lows[c]);
-      high.fill(highs[c]);
-      for (size_t first = 0; first < inner; first += kChunk) {
-        ArrayRef chunk(values + plane * inner + first,
-                       std::min(kChunk, inner - first));
-        forEachOutlier(chunk, low, high,
-                       [&](uint32_t at) { histograms.count(c, chunk[at], 1); });
+void ChannelHistograms::add(const ThinnedValues &values) {
+  // The bins are seldom in a cache. So a few channels take all their pixels
+  // at once, while the bins of the next few are on their way.
+  constexpr size_t kGroup = 16;
+  size_t channels = tops.size();
+  bool prefetches = values.pixels.size() >= 4 * channels;
+  size_t numBins = values.hasNegatives ? kBins : kWindow;
+  for (size_t first = 0; first < channels; first += kGroup) {
+    size_t size = std::min(kGroup, channels - first);
+    for (size_t next = first + kGroup;
+         prefetches && next < std::min(channels, first + 2 * kGroup); ++next)
+      for (size_t bin = 0; bin < numBins; bin += 64 / sizeof(uint32_t))
+        __builtin_prefetch(&counts[next * kBins + bin], /*write=*/1);
+    for (size_t at = first; at < values.pixels.size(); at += channels) {
+      uint32_t bins[kGroup], weights[kGroup];
+      for (size_t i = 0; i < size; ++i) {
+        float value = values.pixels[at + i];
+        bins[i] = getBin(first + i, value);
+        weights[i] = isInWindow(value, tops[first + i]) ? values.step : 0;
       }
+      for (size_t i = 0; i < size; ++i)
+        addSaturating(counts[bins[i]], weights[i]);
     }
   }
-
-private:
-  static constexpr size_t kChunk = 4096;
-  static constexpr size_t kLanes = 16;
-
-  /// The bins are seldom in a cache. A loop that does nothing else waits for
-  /// many of them at once.
-  void countPixel(const float *pixel) {
-    const uint32_t *tops = histograms.tops.data();
-    for (size_t c = 0; c < channels; ++c) {
-      float value = pixel[c];
-      bins[c] = getBin(c, value);
-      weights[c] = step * (value < lows[c] ? 0 : 1) *
-                   (value > highs[c] ? 0 : 1) *
-                   (isInWindow(value, tops[c]) ? 1 : 0);
-    }
-    for (size_t c = 0; c < channels; ++c)
-      addSaturating(histograms.counts[bins[c]], weights[c]);
-  }
-
-  /// The bounds repeat along `values`.
-  template <typename Visit>
-  void forEachOutlier(ArrayRef<float> values, ArrayRef<float> low,
-                      ArrayRef<float> high, Visit visit) const {
-    if (step == 1)
-      return;
-    thread_local std::vector<uint32_t> positions;
-    positions.resize(std::max(positions.size(), values.size() + kPackSlack));
-    size_t rows = values.size() / low.size();
-    for (uint32_t at :
-         ArrayRef(positions.data(),
-                  findOutliers(values.data(), rows, low.size(), low.data(),
-                               high.data(), positions.data())))
-      visit(at);
-    for (size_t at = rows * low.size(), column = 0; at < values.size();
-         ++at, ++column)
-      if (values[at] < low[column] || values[at] > high[column])
-        visit(at);
-  }
-
-  ChannelHistograms &histograms;
-  const size_t channels, inner, length;
-  const uint32_t step;
-  size_t next;
-  /// Of the values that are no outliers.
-  std::vector<float> lows, highs;
-  std::vector<uint32_t> bins, weights;
-};
+  for (auto [value, channel] :
+       llvm::zip_equal(values.outliers, values.channels))
+    count(channel, value, 1);
+}
 
 void ChannelHistograms::add(const float *values, AxisSplit split,
                             const ChannelSummary &summary) {
-  for (size_t c = 0; c < tops.size(); ++c)
-    if (summary.min[c] <= summary.max[c])
-      raise(c, getKey(std::max(-summary.min[c], summary.max[c])));
-  SampleCounter counter(*this, split, summary);
-  if (split.inner == 1)
-    counter.countPixels(values);
-  else
-    counter.countPlanes(values);
+  raise(summary);
+  thinOut(values, split, summary,
+          [&](const ThinnedValues &some) { add(some); });
 }
 
 void ChannelHistograms::merge(const ChannelHistograms &other) {

@@ -23,7 +23,7 @@ void ExactSum::add(float value) {
   __int128_t carry =
       static_cast<__int128_t>(static_cast<int64_t>((mantissa ^ sign) - sign))
       << shift % 64;
-  for (size_t i = shift / 64; i < limbs.size() && carry != 0; ++i) {
+  for (size_t i = shift / 64; i < limbs.size(); ++i) {
     carry += limbs[i];
     limbs[i] = static_cast<uint64_t>(carry);
     carry >>= 64;

@@ -23,45 +23,28 @@ llvm::MutableArrayRef<uint64_t> Histogram::getPage(uint32_t page) {
   return {&counts[pageStarts[page]], kBinsPerPage};
 }
 
-void Histogram::add(ArrayRef<float> values) {
+void Histogram::addEach(ArrayRef<float> values, uint64_t times) {
   // Half of a ReLU's values are zero, and counting them in one bin would chain
   // each increment to the last. So they are packed away, a few at a time.
   constexpr size_t kChunk = 1024;
   uint32_t packed[kChunk + kPackSlack];
-  auto pack = [&](size_t at) {
-    return ArrayRef(
-        packed,
-        packNonZero(&values[at], std::min(kChunk, values.size() - at), packed));
-  };
-
-  // A table of all keys spares each value its page, but has to be searched.
-  constexpr size_t kNumKeys = kNumPages * kBinsPerPage;
-  if (values.size() >= kNumKeys / 6 && values.size() <= UINT32_MAX) {
-    thread_local std::vector<uint32_t> table(kNumKeys);
-    uint32_t *byKey = table.data();
-    for (size_t at = 0; at < values.size(); at += kChunk) {
-#pragma GCC unroll 8
-      for (uint32_t bits : pack(at))
-        ++byKey[bits >> kKeyShift];
-    }
-    static constexpr std::array<uint32_t, kBinsPerPage> kEmpty = {};
-    for (uint32_t page = 0; page < kNumPages; ++page, byKey += kBinsPerPage)
-      if (std::memcmp(byKey, kEmpty.data(), sizeof(kEmpty)) != 0)
-        for (auto [bin, count] : llvm::enumerate(getPage(page)))
-          count += std::exchange(byKey[bin], 0);
-    return;
-  }
-
   uint64_t *all = counts.data();
+  // The other tensors have pushed the bins out of the cache, and fetching them
+  // in order is much faster than as they are met.
+  if (values.size() >= counts.size() / 4)
+    for (size_t at = 0; at < counts.size(); at += 64 / sizeof(uint64_t))
+      __builtin_prefetch(all + at, /*write=*/1);
   for (size_t at = 0; at < values.size(); at += kChunk) {
+    size_t count =
+        packNonZero(&values[at], std::min(kChunk, values.size() - at), packed);
 #pragma GCC unroll 4
-    for (uint32_t bits : pack(at)) {
+    for (uint32_t bits : ArrayRef(packed, count)) {
       if (pageStarts[bits >> kPageShift] == kNoPage) [[unlikely]] {
         std::ignore = getPage(bits >> kPageShift);
         all = counts.data();
       }
-      ++all[pageStarts[bits >> kPageShift] +
-            (bits >> kKeyShift) % kBinsPerPage];
+      all[pageStarts[bits >> kPageShift] +
+          (bits >> kKeyShift) % kBinsPerPage] += times;
     }
   }
 }

@@ -6,6 +6,8 @@
 
 #include "quantopt/Calibration/Statistics.h"
 
+#include "Thinning.h"
+
 #include "quantopt/Kernels/Scan.h"
 
 #include <cfloat>
@@ -63,7 +65,33 @@ static ChannelSummary summarizeFinite(llvm::MutableArrayRef<float> values,
   return summary;
 }
 
+void TensorStatistics::addToHistograms(ArrayRef<float> values, AxisSplit split,
+                                       const ChannelSummary &summary,
+                                       bool byChannel) {
+  // Of fewer values, too few would be left for a percentile.
+  constexpr size_t kLeastThinned = 1 << 15;
+  bool isThinned = values.size() >= kLeastThinned;
+  if (!isThinned)
+    histogram.add(values);
+  if (byChannel)
+    channelHistograms->raise(summary);
+  else if (!isThinned)
+    return;
+  thinOut(values.data(), split, summary, [&](const ThinnedValues &some) {
+    if (byChannel)
+      channelHistograms->add(some);
+    if (isThinned) {
+      histogram.add(some.outliers);
+      histogram.addEach(some.pixels, some.step);
+    }
+  });
+}
+
 Error TensorStatistics::add(const Tensor &tensor) {
+  return add(tensor, Detail::ChannelHistograms);
+}
+
+Error TensorStatistics::add(const Tensor &tensor, Detail detail) {
   AxisSplit split{.outer = tensor.getNumElements()};
   if (layout.axis) {
     if (*layout.axis >= tensor.getRank() ||
@@ -98,9 +126,9 @@ Error TensorStatistics::add(const Tensor &tensor) {
     ++numSamples;
     sumOfMins.add(extremes.min);
     sumOfMaxes.add(extremes.max);
-    histogram.add(values.getValues<float>());
-    if (channelHistograms)
-      channelHistograms->add(values.getData<float>(), split, summary);
+    if (detail != Detail::Totals)
+      addToHistograms(values.getValues<float>(), split, summary,
+                      channelHistograms && detail == Detail::ChannelHistograms);
   }
   return Error::success();
 }

@@ -6,6 +6,8 @@
 
 #include "quantopt/Calibration/Witnesses.h"
 
+#include "quantopt/Kernels/Scan.h"
+
 #include "quantopt/Calibration/Bytes.h"
 #include "llvm/Support/xxhash.h"
 #include <cmath>
@@ -25,6 +27,10 @@ uint64_t quantopt::hashSample(const Sample &sample) {
 
 static Range findFiniteRange(const Tensor &tensor) {
   Tensor reals = tensor.convertTo(ElementType::F32);
+  ChannelSummary all =
+      summarizeChannels(reals.getData<float>(), {reals.getNumElements()});
+  if (std::isfinite(all.sumOfSquares[0]))
+    return {all.min[0], all.max[0]};
   Range range;
   for (float value : reals.getValues<float>())
     if ((value < range.min || value > range.max) && std::isfinite(value))

@@ -1,4 +1,5 @@
 quantopt_add_library(QuantOptInterpreter
+  BlockChain.cpp
   ControlEvaluators.cpp
   CoreEvaluators.cpp
   ElementwiseEvaluators.cpp

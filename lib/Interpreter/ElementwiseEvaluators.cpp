@@ -77,16 +77,22 @@ static Error planUnary(UnaryOpInterface op, PlanBuilder &builder) {
   }
   Slot real = builder.getReal(input, type);
   builder.setReal(op->getResult(0),
-                  builder.addMap(real, builder.describe(real), apply));
+                  builder.addElementwiseMap(real, type, apply));
   return Error::success();
 }
 
 static Error planBinary(BinaryOpInterface op, PlanBuilder &builder) {
+  BinaryKind kind = op.getBinaryKind();
   ElementType type = getComputeType(op->getResult(0));
+  // These wrap alike at any width, and the integer form is full of them.
+  if (type == ElementType::I64 &&
+      getStorageType(op->getResult(0).getType()) == ElementType::I32 &&
+      llvm::is_contained({BinaryKind::Add, BinaryKind::Sub, BinaryKind::Mul},
+                         kind))
+    type = ElementType::I32;
   Shape shape = builder.getShape(op->getResult(0));
   std::array operands{builder.getReal(op->getOperand(0), type),
                       builder.getReal(op->getOperand(1), type)};
-  BinaryKind kind = op.getBinaryKind();
   if (kind == BinaryKind::Pow && isFloat(type) &&
       getSplat(op->getOperand(1)) == 2.0 &&
       builder.describe(operands[0]).shape == shape)
@@ -98,11 +104,11 @@ static Error planBinary(BinaryOpInterface op, PlanBuilder &builder) {
 
   auto clampable = dyn_cast<ClampableOpInterface>(op.getOperation());
   Clamp clamp = clampable ? clampable.getFusedClamp() : Clamp();
-  Slot result = builder.addTensor({type, shape, layout});
-  builder.addStep(operands, result, [=](Frame frame) {
-    return applyBinary(kind, frame[operands[0]], frame[operands[1]],
-                       frame[result], clamp);
-  });
+  Slot result = builder.addElementwise(
+      operands, {type, shape, layout},
+      [=](ArrayRef<Tensor> in, const Tensor &out) {
+        return applyBinary(kind, in[0], in[1], out, clamp);
+      });
   builder.setReal(op->getResult(0), result);
   return Error::success();
 }

@@ -169,12 +169,11 @@ static Error planSelect(SelectOp op, PlanBuilder &builder) {
   std::array reads{builder.getStored(op.getCondition()),
                    builder.getReal(op.getChosen(), type),
                    builder.getReal(op.getOtherwise(), type)};
-  Slot result = builder.addTensor({type, builder.getShape(op)});
-  builder.addStep(reads, result, [=](Frame frame) {
-    applySelect(frame[reads[0]], frame[reads[1]], frame[reads[2]],
-                frame[result]);
-    return Error::success();
-  });
+  Slot result = builder.addElementwise(reads, {type, builder.getShape(op)},
+                                       [](Operands in, const Tensor &out) {
+                                         applySelect(in[0], in[1], in[2], out);
+                                         return Error::success();
+                                       });
   builder.setReal(op, result);
   return Error::success();
 }

@@ -57,7 +57,8 @@ struct IntegerOperands {
     if (prepacked)
       return prepacked;
     return IntegerLinear::create(geometry, weightValues, weightParams,
-                                 biasValues.getValues<int32_t>(), sumType);
+                                 biasValues.getValues<int32_t>(), sumType,
+                                 inputParams);
   }
 
   ConvGeometry geometry;
@@ -98,35 +99,34 @@ static void setResult(WeightedOpInterface op, const IntegerOperands &operands,
     return builder.setReal(result, operands.sums);
   if (getStorageType(result.getType()) == ElementType::I32) {
     Slot wide = builder.convert(operands.sums, ElementType::I64);
-    builder.setStored(result,
-                      builder.addMap(wide, desc.with(ElementType::I32),
-                                     [=](const Tensor &in, const Tensor &out) {
-                                       narrowSums(in, params, clamp, out);
-                                     }));
+    builder.setStored(result, builder.addElementwiseMap(
+                                  wide, ElementType::I32,
+                                  [=](const Tensor &in, const Tensor &out) {
+                                    narrowSums(in, params, clamp, out);
+                                  },
+                                  params.granularity.axis));
     return;
   }
+  SmallVector<Slot> reads{operands.sums};
   if (op.getBias() && !hasIntegerBias(op)) {
     Shape perChannel(desc.getRank(), 1);
     perChannel[op.getChannelAxis(desc.getRank())] =
         operands.geometry.outputChannels;
-    Slot bias = builder.reshape(builder.getStored(op.getBias()), perChannel);
-    Slot real = builder.addTensor(desc.with(ElementType::F32));
-    builder.addStep({operands.sums, bias}, real,
-                    [=, sums = operands.sums](Frame frame) {
-                      dequantizeInto(frame[sums], params, frame[real]);
-                      return applyBinary(BinaryKind::Add, frame[real],
-                                         frame[bias], frame[real], clamp);
-                    });
-    return builder.setReal(result, real);
+    reads.push_back(
+        builder.reshape(builder.getStored(op.getBias()), perChannel));
   }
-  auto toReal = [=](const Tensor &sums, const Tensor &real) {
-    dequantizeInto(sums, params, real);
+  auto toReal = [=](ArrayRef<Tensor> in, const Tensor &real) -> Error {
+    dequantizeInto(in[0], params, real);
+    if (in.size() > 1)
+      return applyBinary(BinaryKind::Add, real, in[1], real, clamp);
     if (!clamp.isIdentity())
       applyClamp(real.getData<float>(), real.getData<float>(),
                  real.getNumElements(), clamp);
+    return Error::success();
   };
-  builder.setReal(result, builder.addMap(operands.sums,
-                                         desc.with(ElementType::F32), toReal));
+  builder.setReal(result,
+                  builder.addElementwise(reads, desc.with(ElementType::F32),
+                                         toReal, params.granularity.axis));
 }
 
 Error quantopt::planIntegerConv(WeightedOpInterface op,

@@ -63,10 +63,7 @@ Expected<std::unique_ptr<Interpreter>> Interpreter::create(func::FuncOp network,
 
 Error Interpreter::prepare(ArrayRef<Tensor> sample, unsigned threads) {
   QO_TRY(program.getPlanFor(sample).takeError());
-  unsigned workers = getNumWorkers(threads, SIZE_MAX);
-  return runInParallel(workers, workers, [&](size_t) {
-    return [&](unsigned) { return cache.finishDeferred(); };
-  });
+  return cache.finishDeferred(getNumWorkers(threads, SIZE_MAX));
 }
 
 Error Session::runUntil(ArrayRef<Tensor> inputs, StringRef name) {

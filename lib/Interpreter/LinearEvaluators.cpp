@@ -12,6 +12,7 @@
 #include "quantopt/Kernels/FloatLinear.h"
 #include "quantopt/Kernels/Normalize.h"
 #include "quantopt/Kernels/Quantize.h"
+#include "quantopt/Kernels/RoundedLinear.h"
 #include "quantopt/Support/Memory.h"
 #include "quantopt/Support/Parallel.h"
 #include "quantopt/Support/StridedLoop.h"
@@ -137,6 +138,54 @@ static Error planFloat(WeightedOpInterface op, const std::vector<Tile> &tiles,
   return Error::success();
 }
 
+static bool mayRound(WeightedOpInterface op, int64_t depth, int64_t columns,
+                     const PlanBuilder &builder) {
+  NodeCache &cache = builder.getCache();
+  return cache.allowsRounding() && RoundedLinear::pays(depth, columns) &&
+         hasFixedWeights(op, builder) && isF32Tensor(op.getWeights()) &&
+         !op->hasAttr(kDynamicAttr) &&
+         cache.mayRepack(op, depth * columns * sizeof(int16_t));
+}
+
+/// For a layer that multiplies the last axis of its input by one matrix.
+static Error planRounded(WeightedOpInterface op, int64_t depth, int64_t columns,
+                         bool isDepthMajor, Layout layout,
+                         PlanBuilder &builder) {
+  using Entry = std::pair<Value, std::shared_ptr<const RoundedLinear>>;
+  auto create = [&] {
+    auto kernel = std::make_shared<RoundedLinear>(
+        builder.getConstant(op.getWeights()), depth, columns, isDepthMajor);
+    builder.getCache().defer([=] {
+      kernel->pack();
+      return Error::success();
+    });
+    return Entry(op.getWeights(), kernel);
+  };
+  QO_ASSIGN(Entry entry,
+            builder.getCache().getOrCreate<Entry>(
+                op,
+                [&](const Entry &old) { return old.first == op.getWeights(); },
+                create));
+
+  SmallVector<Slot> reads{
+      builder.convert(builder.getReal(op.getInput()), layout)};
+  if (op.getBias())
+    reads.push_back(builder.getReal(op.getBias()));
+  Slot result = builder.addTensor(
+      {ElementType::F32, builder.getShape(op->getResult(0)), layout});
+  builder.addStep(
+      reads, result,
+      [=, kernel = entry.second, clamp = getFusedClamp(op)](Frame frame) {
+        kernel->run(frame.getFloats(reads[0]),
+                    frame[result].getNumElements() / columns,
+                    reads.size() > 1 ? frame.getFloats(reads[1]) : nullptr,
+                    clamp, frame.getFloats(result));
+        return Error::success();
+      });
+  builder.setReal(op->getResult(0), result);
+  return Error::success();
+}
+
 /// oneDNN would leave the result unwritten.
 static Error checkNotEmpty(WeightedOpInterface op, const PlanBuilder &builder) {
   Shape shape = builder.getShape(op.getInput());
@@ -151,6 +200,15 @@ static Error planConv(Op op, PlanBuilder &builder) {
   QO_ASSIGN(ConvGeometry geometry, op.getGeometry(builder));
   if (isQuantized(op.getInput().getType()))
     return planIntegerConv(op, geometry, builder);
+  bool isPointwise = geometry.groups == 1 &&
+                     llvm::all_of(geometry.window, [](const WindowAxis &axis) {
+                       return axis.kernel == 1 && axis.stride == 1 &&
+                              axis.padBefore == 0 && axis.output == axis.input;
+                     });
+  if (isPointwise &&
+      mayRound(op, geometry.inputChannels, geometry.outputChannels, builder))
+    return planRounded(op, geometry.inputChannels, geometry.outputChannels,
+                       geometry.isTransposed, Layout::ChannelsLast, builder);
   QO_ASSIGN(FloatLinear kernel,
             FloatLinear::createConv(geometry, op.getBias() != nullptr,
                                     getFusedClamp(op)));
@@ -204,8 +262,8 @@ static Error planPlainMatMul(MatMulOp op, PlanBuilder &builder) {
   return Error::success();
 }
 
-/// Threads share a long product by tiles. These are the same for any number of
-/// threads, and so are the sums.
+/// Threads share a long product on oneDNN by tiles. These are the same for any
+/// number of threads, and so are the sums.
 static constexpr int64_t kTileRows = 256;
 
 static Error planMatMul(MatMulOp op, PlanBuilder &builder) {
@@ -221,6 +279,9 @@ static Error planMatMul(MatMulOp op, PlanBuilder &builder) {
   if (op.getTransposed())
     std::swap(rhs.back(), rhs[rhs.size() - 2]);
   if (rhs.size() == 2) {
+    if (mayRound(op, rhs[0], rhs[1], builder))
+      return planRounded(op, rhs[0], rhs[1], !op.getTransposed(),
+                         Layout::RowMajor, builder);
     // One tall matrix is faster than a batch of short ones.
     lhs = {getNumElements(ShapeRef(lhs).drop_back()), lhs.back()};
     result = {lhs.front(), result.back()};
@@ -237,13 +298,13 @@ static Error planMatMul(MatMulOp op, PlanBuilder &builder) {
   int64_t rows = lhs.end()[-2];
   int64_t depth = lhs.back();
   int64_t columns = rhs.back();
-  if (rows < 2 * kTileRows ||
+  if (rows < 2 * kTileRows || (repacks && rhs.size() == 2) ||
       ShapeRef(lhs).drop_back(2) != ShapeRef(rhs).drop_back(2)) {
     QO_ASSIGN(FloatLinear whole, create(lhs, rhs, result));
     return planFloat(op, {{whole}}, Layout::RowMajor, builder);
   }
 
-  repacks &= rhs.size() == 2;
+  repacks = false;
   auto createTile = [&](int64_t count) {
     return create({count, depth}, {depth, columns}, {count, columns});
   };
@@ -277,12 +338,12 @@ static Error planBatchNorm(BatchNormOp op, PlanBuilder &builder) {
     return Error::success();
   });
 
-  Slot result = builder.addTensor(desc);
-  builder.addStep({input, factors, terms}, result, [=](Frame frame) -> Error {
-    const Tensor &out = frame[result];
-    QO_TRY(applyBinary(BinaryKind::Mul, frame[input], frame[factors], out));
-    return applyBinary(BinaryKind::Add, out, frame[terms], out);
-  });
+  Slot result = builder.addElementwise(
+      {input, factors, terms}, desc,
+      [](ArrayRef<Tensor> in, const Tensor &out) -> Error {
+        QO_TRY(applyBinary(BinaryKind::Mul, in[0], in[1], out));
+        return applyBinary(BinaryKind::Add, out, in[2], out);
+      });
   builder.setReal(op, result);
   return Error::success();
 }
@@ -292,19 +353,18 @@ static Error planLayerNorm(LayerNormOp op, PlanBuilder &builder) {
       builder.convert(builder.getReal(op.getInput()), Layout::RowMajor)};
   for (Value parameter : op.getParameters())
     reads.push_back(builder.getReal(parameter));
-  Slot result = builder.addTensor(builder.describe(reads[0]));
-  builder.addStep(reads, result,
-                  [reads, result, epsilon = op.getEpsilon().convertToFloat(),
-                   centers = !op.getRms()](Frame frame) -> Error {
-                    const Tensor &out = frame[result];
-                    normalizeRows(frame[reads[0]], out.getShape().back(),
-                                  epsilon, centers, out);
-                    for (auto [parameter, kind] : llvm::zip(
-                             llvm::drop_begin(reads),
-                             std::array{BinaryKind::Mul, BinaryKind::Add}))
-                      QO_TRY(applyBinary(kind, out, frame[parameter], out));
-                    return Error::success();
-                  });
+  TensorDesc desc = builder.describe(reads[0]);
+  Slot result = builder.addElementwise(
+      reads, desc,
+      [epsilon = op.getEpsilon().convertToFloat(), centers = !op.getRms()](
+          ArrayRef<Tensor> in, const Tensor &out) -> Error {
+        normalizeRows(in[0], out.getShape().back(), epsilon, centers, out);
+        for (auto [parameter, kind] : llvm::zip(
+                 in.drop_front(), std::array{BinaryKind::Mul, BinaryKind::Add}))
+          QO_TRY(applyBinary(kind, out, parameter, out));
+        return Error::success();
+      },
+      desc.getRank() - 1);
   builder.setReal(op, result);
   return Error::success();
 }

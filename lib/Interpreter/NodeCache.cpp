@@ -7,6 +7,7 @@
 #include "quantopt/Interpreter/NodeCache.h"
 
 #include "quantopt/Support/Memory.h"
+#include "quantopt/Support/Parallel.h"
 
 using namespace quantopt;
 
@@ -39,4 +40,10 @@ Error NodeCache::finishDeferred() {
   }
   filled.wait(lock, [&] { return numFilling == 0; });
   return failure.empty() ? Error::success() : llvm::createStringError(failure);
+}
+
+Error NodeCache::finishDeferred(unsigned threads) {
+  return runInParallel(threads, threads, [&](size_t) {
+    return [&](unsigned) { return finishDeferred(); };
+  });
 }

@@ -6,6 +6,7 @@
 
 #include "quantopt/Interpreter/PlanBuilder.h"
 
+#include "BlockChain.h"
 #include "mlir/IR/Matchers.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
@@ -94,12 +95,17 @@ Slot PlanBuilder::convert(Slot slot, ElementType type) {
   TensorDesc desc = describe(slot);
   if (desc.elementType == type)
     return slot;
-  return addMap(slot, desc.with(type), convertElements);
+  return addElementwiseMap(slot, type, convertElements);
 }
 
 Slot PlanBuilder::reshape(Slot slot, ShapeRef shape) {
   return addView(convert(slot, Layout::RowMajor),
                  {describe(slot).elementType, Shape(shape)});
+}
+
+/// The axis that no block may divide, as the scales run along it.
+static std::optional<size_t> getWholeAxis(const QuantParams &params) {
+  return params.granularity.blockSize ? 0 : params.granularity.axis;
 }
 
 Slot PlanBuilder::getReal(Value value, ElementType type) {
@@ -108,10 +114,12 @@ Slot PlanBuilder::getReal(Value value, ElementType type) {
     QuantParams params = net::getQuantParams(value.getType());
     if (params.granularity.blockSize)
       slot = convert(slot, Layout::RowMajor);
-    slot = addMap(slot, describe(slot).with(ElementType::F32),
-                  [params](const Tensor &stored, const Tensor &real) {
-                    dequantizeInto(stored, params, real);
-                  });
+    slot = addElementwiseMap(
+        slot, ElementType::F32,
+        [params](const Tensor &stored, const Tensor &real) {
+          dequantizeInto(stored, params, real);
+        },
+        getWholeAxis(params));
   }
   return convert(slot, type);
 }
@@ -124,10 +132,12 @@ void PlanBuilder::setReal(Value result, Slot slot) {
   slot = convert(slot, ElementType::F32);
   if (params.granularity.blockSize)
     slot = convert(slot, Layout::RowMajor);
-  setStored(result, addMap(slot, describe(slot).with(storage),
-                           [params](const Tensor &real, const Tensor &stored) {
-                             quantizeInto(real, params, stored);
-                           }));
+  setStored(result, addElementwiseMap(
+                        slot, storage,
+                        [params](const Tensor &real, const Tensor &stored) {
+                          quantizeInto(real, params, stored);
+                        },
+                        getWholeAxis(params)));
 }
 
 Error PlanBuilder::runNow(ArrayRef<Slot> writes, const Kernel &kernel) {
@@ -180,6 +190,32 @@ void PlanBuilder::addStep(ArrayRef<Slot> reads, ArrayRef<Slot> writes,
   } else {
     keepFailure(runNow(writes, kernel));
   }
+}
+
+Slot PlanBuilder::addElementwise(ArrayRef<Slot> reads, TensorDesc desc,
+                                 BlockKernel kernel,
+                                 std::optional<size_t> wholeAxis) {
+  Slot result = addTensor(desc);
+  auto operands = llvm::map_to_vector(reads, [&](Slot slot) {
+    return BlockChain::Operand{slot, describe(slot),
+                               lateSteps.contains(slot.index)
+                                   ? chains.lookup(slot.index).get()
+                                   : nullptr};
+  });
+  std::shared_ptr<const BlockChain> chain;
+  if (!failure &&
+      !llvm::all_of(reads, [&](Slot slot) { return bool(getConstant(slot)); }))
+    chain = BlockChain::create(operands, desc, kernel, wholeAxis);
+  if (!chain) {
+    addStep(reads, result, [=, slots = SmallVector<Slot>(reads)](Frame frame) {
+      return kernel(frame.read(slots), frame[result]);
+    });
+    return result;
+  }
+  chains[result.index] = chain;
+  addLateStep(chain->getReads(), result,
+              [=](Frame frame) { return chain->run(frame, frame[result]); });
+  return result;
 }
 
 void PlanBuilder::addHookPoints(ValueRange values) {
@@ -357,6 +393,11 @@ Error PlanBuilder::addNode(Operation *node) {
   current = node;
   if (Error error = planNode(node))
     return inContext(net::describeNode(node), std::move(error));
+  for (Value result : node->getResults())
+    if (Slot slot = slotOf.lookup(result);
+        chains.contains(plan.slots[slot.index].root.index))
+      appendLateSteps(slot);
+  chains.clear();
   return Error::success();
 }
 

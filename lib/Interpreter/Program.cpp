@@ -9,6 +9,8 @@
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Support/Limits.h"
+#include "quantopt/Support/Memory.h"
+#include "quantopt/Support/Parallel.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -56,17 +58,19 @@ Program::getPlanFor(ArrayRef<Tensor> arguments) {
   return getPlan(llvm::map_to_vector(arguments, std::mem_fn(&Tensor::getDesc)));
 }
 
-Error Executor::adopt(std::shared_ptr<const Plan> next, unsigned worker) {
+Error Executor::adopt(std::shared_ptr<const Plan> next, const RunInfo &info) {
+  unsigned worker = info.worker;
   plan = nullptr;
   // Each of the workers before it has an arena too.
   if (Error error = checkLimit(
           Limit::Memory, static_cast<int64_t>(next->arenaSize) * (worker + 1)))
     return worker == 0 ? std::move(error)
                        : inContext("use fewer threads", std::move(error));
-  QO_TRY(program.getCache().finishDeferred());
+  QO_TRY(program.getCache().finishDeferred(info.threads));
   if (!arena || arena.getBytes().size() < next->arenaSize) {
     arena = Tensor();
     QO_ASSIGN(arena, Tensor::allocateBytes(next->arenaSize));
+    markDense(arena.getBytes());
   }
   plan = std::move(next);
   tensors = plan->constants;
@@ -79,9 +83,10 @@ Error Executor::adopt(std::shared_ptr<const Plan> next, unsigned worker) {
 Expected<Results> Executor::run(ArrayRef<Tensor> arguments,
                                 const RunContext &context,
                                 StringRef lastTensor) {
+  ThreadShare share(context.info.threads);
   QO_ASSIGN(std::shared_ptr<const Plan> next, program.getPlanFor(arguments));
   if (next != plan)
-    QO_TRY(adopt(std::move(next), context.info.worker));
+    QO_TRY(adopt(std::move(next), context.info));
   Frame frame(tensors, context);
   for (auto [slot, argument] : llvm::zip_equal(plan->inputs, arguments))
     frame[slot] = argument;

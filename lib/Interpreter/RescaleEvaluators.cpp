@@ -15,23 +15,24 @@ using namespace quantopt::net;
 
 /// Plans `fn(input, result)` on stored elements, in the input's layout.
 template <typename Fn>
-static Error planStored(Operation *op, PlanBuilder &builder, Fn fn) {
+static Error planStored(Operation *op, PlanBuilder &builder, Fn fn,
+                        std::optional<size_t> wholeAxis = {}) {
   Value result = op->getResult(0);
-  Slot input = builder.getStored(op->getOperand(0));
   builder.setStored(
-      result,
-      builder.addMap(
-          input, builder.describe(input).with(getStorageType(result.getType())),
-          fn));
+      result, builder.addElementwiseMap(builder.getStored(op->getOperand(0)),
+                                        getStorageType(result.getType()), fn,
+                                        wholeAxis));
   return Error::success();
 }
 
 static Error planRescale(RescaleOp op, PlanBuilder &builder) {
+  RescaleParams params = op.getParams();
   return planStored(
       op, builder,
-      [params = op.getParams()](const Tensor &in, const Tensor &out) {
+      [=](const Tensor &in, const Tensor &out) {
         applyRescale(in, params, out);
-      });
+      },
+      params.axis);
 }
 
 static Error planTable(TableOp op, PlanBuilder &builder) {
@@ -55,14 +56,14 @@ static Error planBitwise(BitwiseOp op, PlanBuilder &builder) {
   Slot rhs = builder.getStored(op.getRhs());
   Shape shape = builder.getShape(op);
   Slot result =
-      builder.addTensor({getStorageType(op.getType()), shape,
-                         chooseLayout(builder, {lhs, rhs}, shape.size())});
-  builder.addStep(
-      {lhs, rhs}, result,
-      [=, kind = static_cast<BitOperation>(op.getKind())](Frame frame) {
-        applyBitwise(kind, frame[lhs], frame[rhs], frame[result]);
-        return Error::success();
-      });
+      builder.addElementwise({lhs, rhs},
+                             {getStorageType(op.getType()), shape,
+                              chooseLayout(builder, {lhs, rhs}, shape.size())},
+                             [kind = static_cast<BitOperation>(op.getKind())](
+                                 ArrayRef<Tensor> in, const Tensor &out) {
+                               applyBitwise(kind, in[0], in[1], out);
+                               return Error::success();
+                             });
   builder.setStored(op, result);
   return Error::success();
 }

@@ -9,7 +9,6 @@
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Kernels/Pool.h"
 #include "quantopt/Kernels/Reduce.h"
-#include "quantopt/Support/Parallel.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -36,11 +35,22 @@ static PoolKind getPoolKind(AvgPoolOp op) {
 template <typename Op>
 static Error planPool(Op op, PlanBuilder &builder) {
   QO_ASSIGN(Window window, op.getWindow(builder));
-  return planChannelsLast(op, builder,
-                          [kind = getPoolKind(op), taps = WindowTaps(window)](
-                              const Tensor &in, const Tensor &out) {
-                            applyPool(kind, taps, in, out);
-                          });
+  auto pool = [kind = getPoolKind(op),
+               taps = WindowTaps(window)](const Tensor &in, const Tensor &out) {
+    applyPool(kind, taps, in, out);
+  };
+  // Rounding keeps the order, so the largest byte stands for the largest value.
+  Slot stored = builder.getStored(op.getInput());
+  ElementType storage = builder.describe(stored).elementType;
+  if (getPoolKind(op) != PoolKind::Max ||
+      !llvm::is_contained({ElementType::I8, ElementType::U8}, storage) ||
+      op.getInput().getType().getElementType() != op.getType().getElementType())
+    return planChannelsLast(op, builder, pool);
+  builder.setStored(
+      op, builder.addMap(builder.convert(stored, Layout::ChannelsLast),
+                         {storage, builder.getShape(op), Layout::ChannelsLast},
+                         pool));
+  return Error::success();
 }
 
 static Error planGlobalAvgPool(GlobalAvgPoolOp op, PlanBuilder &builder) {
@@ -87,33 +97,13 @@ static Error planReduce(ReduceOp op, PlanBuilder &builder) {
 }
 
 static Error planSoftmax(SoftmaxOp op, PlanBuilder &builder) {
-  Slot input = builder.getReal(op.getInput());
-  TensorDesc desc = builder.describe(input);
-  Slot result = builder.addTensor(desc);
-  builder.addStep(
-      input, result, [=, axis = op.getAxis(), log = op.getLog()](Frame frame) {
-        constexpr int64_t kLeastPart = 1 << 18;
-        AxisSplit split = desc.splitAt(axis);
-        int64_t size = split.extent * split.inner;
-        int64_t count = llvm::divideCeilSigned(kLeastPart, size);
-        unsigned threads = frame.getContext().info.threads;
-        if (threads == 1 || split.outer <= count) {
-          applySoftmax(frame[input], axis, log, frame[result]);
-          return Error::success();
-        }
-        forEachInParallel(
-            llvm::divideCeil(split.outer, count), threads,
-            [&](size_t part, unsigned) {
-              int64_t first = static_cast<int64_t>(part) * count;
-              TensorDesc some{.shape = {std::min(count, split.outer - first),
-                                        split.extent, split.inner}};
-              applySoftmax(
-                  Tensor::borrow(some, frame.getFloats(input) + first * size),
-                  1, log,
-                  Tensor::borrow(some, frame.getFloats(result) + first * size));
-            });
-        return Error::success();
-      });
+  Slot result = builder.addElementwiseMap(
+      builder.getReal(op.getInput()), ElementType::F32,
+      [axis = op.getAxis(), log = op.getLog()](const Tensor &in,
+                                               const Tensor &out) {
+        applySoftmax(in, axis, log, out);
+      },
+      op.getAxis());
   builder.setReal(op, result);
   return Error::success();
 }

@@ -18,28 +18,31 @@
 HWY_BEFORE_NAMESPACE();
 namespace quantopt::HWY_NAMESPACE {
 
-template <typename Fn>
-HWY_INLINE void combine(const StridedLoop &loop, const float *lhs,
-                        const float *rhs, float *result, Clamp clamp, Fn fn) {
+template <typename T, typename Fn>
+HWY_INLINE void combine(const StridedLoop &loop, const T *lhs, const T *rhs,
+                        T *result, Clamp clamp, Fn fn) {
   size_t length = loop.getRowLength();
   bool lhsRepeats = loop.getRowStride(1) == 0;
   bool rhsRepeats = loop.getRowStride(2) == 0;
   loop.forEachRow([=](ShapeRef offsets) HWY_ATTR {
-    float *out = result + offsets[0];
-    const float *a = lhs + offsets[1];
-    const float *b = rhs + offsets[2];
-    forEachVector(length, [=](auto d, size_t i) HWY_ATTR {
+    T *out = result + offsets[0];
+    const T *a = lhs + offsets[1];
+    const T *b = rhs + offsets[2];
+    forEachVector<T>(length, [=](auto d, size_t i) HWY_ATTR {
       auto x = lhsRepeats ? hn::Set(d, *a) : hn::LoadU(d, a + i);
       auto y = rhsRepeats ? hn::Set(d, *b) : hn::LoadU(d, b + i);
-      hn::StoreU(clampVector(d, fn(x, y), clamp.min, clamp.max), d, out + i);
+      auto z = fn(x, y);
+      if constexpr (std::is_same_v<T, float>)
+        z = clampVector(d, z, clamp.min, clamp.max);
+      hn::StoreU(z, d, out + i);
     });
   });
 }
 
-/// Needs row strides of 0 or 1. Returns false if `kind` has no vector form.
-static bool combineFloats(BinaryKind kind, const StridedLoop &loop,
-                          const float *lhs, const float *rhs, float *result,
-                          Clamp clamp) {
+/// Returns false if `kind` has no vector form.
+template <typename T>
+static bool combineAs(BinaryKind kind, const StridedLoop &loop, const T *lhs,
+                      const T *rhs, T *result, Clamp clamp) {
   auto run = [&](auto fn) HWY_ATTR {
     combine(loop, lhs, rhs, result, clamp, fn);
     return true;
@@ -51,16 +54,31 @@ static bool combineFloats(BinaryKind kind, const StridedLoop &loop,
     return run([](auto x, auto y) HWY_ATTR { return hn::Sub(x, y); });
   case BinaryKind::Mul:
     return run([](auto x, auto y) HWY_ATTR { return hn::Mul(x, y); });
-  case BinaryKind::Div:
-    return run([](auto x, auto y) HWY_ATTR { return hn::Div(x, y); });
-  case BinaryKind::PRelu:
-    return run([](auto x, auto y) HWY_ATTR {
-      auto zero = hn::Zero(hn::DFromV<decltype(x)>());
-      return hn::IfThenElse(hn::Lt(x, zero), hn::Mul(x, y), x);
-    });
   default:
-    return false;
+    break;
   }
+  if constexpr (std::is_same_v<T, float>) {
+    if (kind == BinaryKind::Div)
+      return run([](auto x, auto y) HWY_ATTR { return hn::Div(x, y); });
+    if (kind == BinaryKind::PRelu)
+      return run([](auto x, auto y) HWY_ATTR {
+        auto zero = hn::Zero(hn::DFromV<decltype(x)>());
+        return hn::IfThenElse(hn::Lt(x, zero), hn::Mul(x, y), x);
+      });
+  }
+  return false;
+}
+
+static bool combineVectors(BinaryKind kind, const StridedLoop &loop,
+                           const Tensor &lhs, const Tensor &rhs,
+                           const Tensor &result, Clamp clamp) {
+  if (loop.getRowStride(1) > 1 || loop.getRowStride(2) > 1)
+    return false;
+  if (result.getElementType() == ElementType::I32)
+    return combineAs(kind, loop, lhs.getData<int32_t>(), rhs.getData<int32_t>(),
+                     result.getData<int32_t>(), clamp);
+  return combineAs(kind, loop, lhs.getData<float>(), rhs.getData<float>(),
+                   result.getData<float>(), clamp);
 }
 
 } // namespace quantopt::HWY_NAMESPACE
@@ -69,7 +87,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace quantopt {
 
-HWY_EXPORT(combineFloats);
+HWY_EXPORT(combineVectors);
 
 template <typename T>
 static T combineScalars(BinaryKind kind, T x, T y) {
@@ -119,14 +137,6 @@ static void combineRows(BinaryKind kind, const StridedLoop &loop,
     T *out = result.getData<T>() + offsets[0];
     const T *a = lhs.getData<T>() + offsets[1];
     const T *b = rhs.getData<T>() + offsets[2];
-    // Residual sums are worth a loop without the switch.
-    if (kind == BinaryKind::Add && loop.getRowStride(1) == 1 &&
-        loop.getRowStride(2) == 1) {
-      std::transform(a, a + loop.getRowLength(), b, out, [](T x, T y) {
-        return combineScalars(BinaryKind::Add, x, y);
-      });
-      return;
-    }
     for (int64_t i = 0; i < loop.getRowLength(); ++i)
       out[i] = combineScalars(kind, a[i * loop.getRowStride(1)],
                               b[i * loop.getRowStride(2)]);
@@ -151,10 +161,12 @@ Error applyBinary(BinaryKind kind, const Tensor &lhs, const Tensor &rhs,
         llvm::is_contained(rhs.getValues<int64_t>(), 0))
       return makeError("integer division by zero");
     combineRows<int64_t>(kind, loop, lhs, rhs, result);
-  } else if (loop.getRowStride(1) > 1 || loop.getRowStride(2) > 1 ||
-             !HWY_DYNAMIC_DISPATCH(combineFloats)(
-                 kind, loop, lhs.getData<float>(), rhs.getData<float>(),
-                 result.getData<float>(), clamp)) {
+  } else if (HWY_DYNAMIC_DISPATCH(combineVectors)(kind, loop, lhs, rhs, result,
+                                                  clamp)) {
+    return Error::success();
+  } else if (result.getElementType() == ElementType::I32) {
+    combineRows<int32_t>(kind, loop, lhs, rhs, result);
+  } else {
     combineRows<float>(kind, loop, lhs, rhs, result);
     applyClamp(result.getData<float>(), result.getData<float>(),
                result.getNumElements(), clamp);

@@ -1,5 +1,6 @@
 quantopt_add_library(QuantOptKernels
   Binary.cpp
+  Bitwise.cpp
   Blocks.cpp
   FloatLinear.cpp
   Gemm.cpp
@@ -13,6 +14,7 @@ quantopt_add_library(QuantOptKernels
   Resample.cpp
   Rescale.cpp
   RescaleBytes.cpp
+  RoundedLinear.cpp
   Scan.cpp
   Signal.cpp
   Unary.cpp

@@ -8,6 +8,7 @@
 #define QUANTOPT_LIB_KERNELS_DIRECTCONV_H
 
 #include "Gemm.h"
+#include "Scratch.h"
 #include "quantopt/Kernels/Window.h"
 
 namespace quantopt {
@@ -19,6 +20,7 @@ template <typename Arithmetic>
 class DirectConv {
 public:
   using Operand = typename Arithmetic::Operand;
+  using Packed = typename Arithmetic::Weight;
   using Sum = typename Arithmetic::Sum;
 
   explicit DirectConv(const ConvGeometry &geometry);
@@ -27,15 +29,19 @@ public:
   size_t getPackedSize() const;
   size_t getScratchSize() const;
 
+  bool isDepthwise() const { return groups > 1 && inputs == 1 && outputs == 1; }
+
   /// `weights` are row-major, in the order that the geometry states. Each loses
   /// the entry of its output channel in `zeroPoints`, which may be empty.
   template <typename Weight>
   void pack(const Weight *weights, ArrayRef<int32_t> zeroPoints,
-            Operand *packed) const;
+            Packed *packed) const;
 
-  /// `input` and `result` are channels-last.
+  /// `input` and `result` are channels-last, and `scratch` may be null. Bytes
+  /// have no room to lose `zeroPoint`, so they are only made unsigned, and the
+  /// bias must make up for it.
   template <typename Input>
-  void run(const Input *input, int32_t zeroPoint, const Operand *packed,
+  void run(const Input *input, int32_t zeroPoint, const Packed *packed,
            const Sum *bias, Clamp clamp, Sum *result, Operand *scratch) const;
 
 private:
@@ -50,11 +56,12 @@ private:
     }
   };
 
-  bool isDepthwise() const { return groups > 1 && inputs == 1 && outputs == 1; }
   template <typename Input>
   void copyBand(const Input *image, int32_t zeroPoint, int64_t z, int64_t y,
                 int64_t height, Operand *scratch) const;
   void multiplyGroups(Product<Arithmetic> product) const;
+
+  static constexpr bool kHasBytes = sizeof(Operand) == 1;
 
   int64_t batch, groups;
   /// Channels in each group.
@@ -110,7 +117,7 @@ DirectConv<Arithmetic>::DirectConv(const ConvGeometry &geometry)
       for (int64_t x = 0; x < wide.kernel; x += adjacent) {
         for (int64_t tap = 0; tap < adjacent; ++tap)
           tapStarts.push_back(panels.depth + tap * inputs);
-        // An odd segment ends in one more element, which meets a zero.
+        // A segment may end in a few more elements, which meet zeros.
         segments.push_back(
             {(z * high.getExtent(bandHeight) + y * high.dilation) * line +
                  x * wide.dilation * pixel,
@@ -131,43 +138,55 @@ size_t DirectConv<Arithmetic>::getScratchSize() const {
   auto &[deep, high, wide] = axes;
   return deep.kernel * high.getExtent(bandHeight) *
              wide.getExtent(wide.output) * groups * inputs +
-         1;
+         Arithmetic::kInterleave;
 }
 
 template <typename Arithmetic>
 template <typename Weight>
 void DirectConv<Arithmetic>::pack(const Weight *weights,
                                   ArrayRef<int32_t> zeroPoints,
-                                  Operand *packed) const {
+                                  Packed *packed) const {
   std::fill_n(packed, getPackedSize(), 0);
   int64_t taps = std::ssize(tapStarts);
   auto width = static_cast<int64_t>(panels.width);
   int64_t inputStride = isTransposed ? outputs * taps : taps;
   int64_t outputStride = isTransposed ? taps : inputs * taps;
-  std::vector<Operand> zeros(width);
+  std::vector<Sum> zeros(groups * outputs);
+  for (size_t out = 0; out < zeros.size() && !zeroPoints.empty(); ++out)
+    zeros[out] = static_cast<Sum>(zeroPoints[out % zeroPoints.size()]);
+  auto copy = [](const Weight *__restrict from, auto stride, int64_t count,
+                 const Sum *__restrict zero, Packed *__restrict to) {
+    for (int64_t out = 0; out < count; ++out)
+      to[out * Arithmetic::kInterleave] =
+          static_cast<Packed>(from[out * stride] - zero[out]);
+  };
+  // Where outputs lie side by side, a few inputs go to all panels before the
+  // next few, so that memory is read in order.
+  int64_t inputsAtOnce = isTransposed ? 16 : inputs;
   for (int64_t group = 0; group < groups; ++group)
-    for (int64_t first = 0; first < outputs; first += width) {
-      int64_t count = std::min(width, outputs - first);
-      for (int64_t out = 0; out < count && !zeroPoints.empty(); ++out)
-        zeros[out] = static_cast<Operand>(
-            zeroPoints[(group * outputs + first + out) % zeroPoints.size()]);
-      Operand *panel =
-          packed + (isDepthwise()
-                        ? group
-                        : group * panels.size() + panels.locateColumn(first));
-      for (int64_t in = 0; in < inputs; ++in)
-        for (int64_t tap = 0; tap < taps; ++tap) {
-          const Weight *from = weights + group * inputs * outputs * taps +
-                               first * outputStride + in * inputStride +
-                               (isTransposed ? taps - 1 - tap : tap);
-          Operand *to =
-              panel + (isDepthwise() ? tap * groups
-                                     : panels.locateRow(tapStarts[tap] + in));
-          for (int64_t out = 0; out < count; ++out)
-            to[out * Arithmetic::kInterleave] =
-                static_cast<Operand>(from[out * outputStride] - zeros[out]);
-        }
-    }
+    for (int64_t start = 0; start < inputs; start += inputsAtOnce)
+      for (int64_t first = 0; first < outputs; first += width) {
+        int64_t count = std::min(width, outputs - first);
+        const Sum *zero = &zeros[group * outputs + first];
+        Packed *panel =
+            packed + (isDepthwise()
+                          ? group
+                          : group * panels.size() + panels.locateColumn(first));
+        for (int64_t in = start; in < std::min(inputs, start + inputsAtOnce);
+             ++in)
+          for (int64_t tap = 0; tap < taps; ++tap) {
+            const Weight *from = weights + group * inputs * outputs * taps +
+                                 first * outputStride + in * inputStride +
+                                 (isTransposed ? taps - 1 - tap : tap);
+            Packed *to =
+                panel + (isDepthwise() ? tap * groups
+                                       : panels.locateRow(tapStarts[tap] + in));
+            if (outputStride == 1)
+              copy(from, std::integral_constant<int, 1>(), count, zero, to);
+            else
+              copy(from, outputStride, count, zero, to);
+          }
+      }
 }
 
 template <typename Arithmetic>
@@ -185,12 +204,16 @@ void DirectConv<Arithmetic>::copyBand(const Input *image, int32_t zeroPoint,
                ? position / axis.spread
                : -1;
   };
+  int32_t offset = !kHasBytes                ? zeroPoint
+                   : std::is_signed_v<Input> ? INT8_MIN
+                                             : 0;
+  auto padding = static_cast<Operand>(zeroPoint - offset);
   auto copy = [&](const Input *from, int64_t count, Operand *to) {
     if constexpr (std::is_same_v<Input, float>)
       std::copy_n(from, count, to);
     else
       std::transform(from, from + count, to, [=](Input value) {
-        return static_cast<Operand>(value - zeroPoint);
+        return static_cast<Operand>(value - offset);
       });
   };
   for (int64_t plane = 0; plane < deep.kernel; ++plane)
@@ -200,13 +223,13 @@ void DirectConv<Arithmetic>::copyBand(const Input *image, int32_t zeroPoint,
       int64_t fromZ = findInput(deep, z * deep.stride + plane * deep.dilation);
       int64_t fromY = findInput(high, y * high.stride + row);
       if (fromZ < 0 || fromY < 0) {
-        std::fill_n(to, extent * pixel, 0);
+        std::fill_n(to, extent * pixel, padding);
         continue;
       }
       const Input *from =
           image + (fromZ * high.input + fromY) * wide.input * pixel;
       if (isTransposed) {
-        std::fill_n(to, extent * pixel, 0);
+        std::fill_n(to, extent * pixel, padding);
         for (int64_t x = 0; x < extent; ++x)
           if (int64_t fromX = findInput(wide, x); fromX >= 0)
             copy(from + fromX * pixel, pixel, to + x * pixel);
@@ -214,19 +237,20 @@ void DirectConv<Arithmetic>::copyBand(const Input *image, int32_t zeroPoint,
       }
       int64_t before = std::min(wide.origin, extent);
       int64_t count = std::min(wide.input, extent - before);
-      std::fill_n(to, before * pixel, 0);
+      std::fill_n(to, before * pixel, padding);
       copy(from, count * pixel, to + before * pixel);
       std::fill_n(to + (before + count) * pixel,
-                  (extent - before - count) * pixel, 0);
+                  (extent - before - count) * pixel, padding);
     }
 }
 
 template <typename Arithmetic>
 void DirectConv<Arithmetic>::multiplyGroups(Product<Arithmetic> product) const {
-  if (isDepthwise()) {
-    product.columns = groups;
-    return multiplyDepthwise(product);
-  }
+  if constexpr (!kHasBytes)
+    if (isDepthwise()) {
+      product.columns = groups;
+      return multiplyDepthwise(product);
+    }
   for (int64_t group = 0; group < groups; ++group) {
     multiply(product);
     product.lhs += inputs;
@@ -239,34 +263,47 @@ void DirectConv<Arithmetic>::multiplyGroups(Product<Arithmetic> product) const {
 template <typename Arithmetic>
 template <typename Input>
 void DirectConv<Arithmetic>::run(const Input *input, int32_t zeroPoint,
-                                 const Operand *packed, const Sum *bias,
+                                 const Packed *packed, const Sum *bias,
                                  Clamp clamp, Sum *result,
                                  Operand *scratch) const {
-  auto &[deep, high, wide] = axes;
-  bool needsCopy =
-      deep.kernel != 1 || wide.getExtent(wide.output) != wide.input;
+  const Axis &deep = axes[0], &high = axes[1], &wide = axes[2];
+  bool needsCopy = deep.kernel != 1 ||
+                   wide.getExtent(wide.output) != wide.input ||
+                   inputs % Arithmetic::kInterleave != 0;
   for (const Axis &axis : axes)
     needsCopy |= axis.origin != 0 || axis.spread != 1 ||
                  axis.getExtent(axis.output) > axis.input;
+  constexpr bool kReadsInput = std::is_same_v<Input, float> ||
+                               (kHasBytes && std::is_same_v<Input, Operand>);
+  needsCopy |= !kReadsInput;
 
-  int64_t line = wide.input * groups * inputs;
-  for (int64_t image = 0; image < batch;
-       ++image, input += deep.input * high.input * line)
-    for (int64_t z = 0; z < deep.output; ++z)
-      for (int64_t y = 0; y < high.output; y += bandHeight) {
-        int64_t height = std::min(bandHeight, high.output - y);
-        const Operand *lhs = scratch;
-        if constexpr (std::is_same_v<Input, float>)
-          if (!needsCopy)
-            lhs =
-                input + (z * deep.stride * high.input + y * high.stride) * line;
-        if (lhs == scratch)
-          copyBand(input, zeroPoint, z, y, height, scratch);
-        multiplyGroups({lhs, ArrayRef(rows).take_front(height * wide.output),
-                        segments, packed, static_cast<size_t>(outputs), bias,
-                        result, static_cast<size_t>(groups * outputs), clamp});
-        result += height * wide.output * groups * outputs;
-      }
+  int64_t inputLine = wide.input * groups * inputs;
+  int64_t outputLine = wide.output * groups * outputs;
+  auto runLines = [&](int64_t line, int64_t end) {
+    Scratch own(scratch, needsCopy ? getScratchSize() : 0, line);
+    while (line < end) {
+      int64_t y = line % high.output;
+      int64_t z = line / high.output % deep.output;
+      const Input *image = input + line / high.output / deep.output *
+                                       deep.input * high.input * inputLine;
+      int64_t height = std::min({bandHeight, high.output - y, end - line});
+      const Operand *lhs = own.get();
+      if (needsCopy)
+        copyBand(image, zeroPoint, z, y, height, own.get());
+      else if constexpr (kReadsInput)
+        lhs = image +
+              (z * deep.stride * high.input + y * high.stride) * inputLine;
+      multiplyGroups({lhs, ArrayRef(rows).take_front(height * wide.output),
+                      segments, packed, static_cast<size_t>(outputs), bias,
+                      result + line * outputLine,
+                      static_cast<size_t>(groups * outputs), clamp});
+      line += height;
+    }
+  };
+  shareRange(batch * deep.output * high.output,
+             outputLine *
+                 (1 + static_cast<int64_t>(panels.depth) / kProductsPerCopy),
+             runLines);
 }
 
 } // namespace quantopt

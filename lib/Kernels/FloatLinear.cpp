@@ -86,13 +86,18 @@ public:
             float *output, float *scratch) const override {
     for (int64_t x = 0; bias && x < width; ++x)
       std::copy_n(bias, outputs, scratch + x * outputs);
-    for (int64_t line = 0; line < numLines;
-         ++line, input += rows.size() * panels.depth)
-      for (int64_t y = 0; y < height;
-           ++y, output += rows.size() * panels.columns)
-        multiply(Product<FloatArithmetic>{
-            input, rows, segment, packed + y * panels.size(), panels.columns,
-            bias ? scratch : nullptr, output, panels.columns, clamp});
+    int64_t inputLine = std::ssize(rows) * segment.length;
+    int64_t outputLine = std::ssize(rows) * width * outputs;
+    shareRange(numLines * height,
+               outputLine * segment.length / kProductsPerCopy,
+               [&](int64_t first, int64_t end) {
+                 for (int64_t line = first; line < end; ++line)
+                   multiply(Product<FloatArithmetic>{
+                       input + line / height * inputLine, rows, segment,
+                       packed + line % height * panels.size(), panels.columns,
+                       bias ? scratch : nullptr, output + line * outputLine,
+                       panels.columns, clamp});
+               });
     return Error::success();
   }
 

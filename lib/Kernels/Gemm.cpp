@@ -38,38 +38,77 @@ HWY_INLINE V multiplyAdd(D, V a, V b, V sum) {
 }
 
 // Highway leaves its target with VNNI out by default, and wants more of a CPU.
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+constexpr bool kMayHaveVnni = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3;
 
-template <typename V, typename Pairs>
-HWY_INLINE V addPairProducts(V sum, Pairs a, Pairs b) {
-  asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-  return sum;
+static bool hasVnni() {
+#if HWY_ARCH_X86
+  return kMayHaveVnni && __builtin_cpu_supports("avx512vnni");
+#else
+  return false;
+#endif
 }
 
-#endif
+/// Without VNNI a pair takes two instructions, for which AVX-512 has too few
+/// ports.
+static bool gainsByPairs() {
+  return HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR &&
+         (!kMayHaveVnni || hasVnni());
+}
 
-/// Adds one element, or one pair of them, times a vector of columns.
-template <bool Vnni, typename D, typename T, typename V>
-HWY_INLINE V accumulate(D d, const T *lhs, const T *rhs, V sum) {
-  if constexpr (!std::is_same_v<T, int16_t>) {
+/// Adds one element, or one interleaved group of them, times a vector of
+/// columns.
+template <bool Vnni, typename D, typename T, typename W, typename V>
+HWY_INLINE V accumulate(D d, const T *lhs, const W *rhs, V sum) {
+  if constexpr (std::is_floating_point_v<T>) {
     return hn::MulAdd(hn::Set(d, *lhs), hn::LoadU(d, rhs), sum);
   } else {
 #if HWY_TARGET == HWY_SCALAR
     return hn::Add(sum, hn::Set(d, lhs[0] * rhs[0] + lhs[1] * rhs[1]));
 #else
-    const hn::Repartition<int16_t, D> pairs;
-    int32_t pair = 0;
-    std::memcpy(&pair, lhs, sizeof(pair));
-    if constexpr (Vnni)
-      return addPairProducts(sum, hn::BitCast(pairs, hn::Set(d, pair)),
-                             hn::LoadU(pairs, rhs));
-    V odd = hn::Zero(d);
-    V even =
-        hn::ReorderWidenMulAccumulate(d, hn::BitCast(pairs, hn::Set(d, pair)),
-                                      hn::LoadU(pairs, rhs), hn::Zero(d), odd);
-    return hn::Add(sum, hn::RearrangeToOddPlusEven(even, odd));
+    const hn::Repartition<W, D> parts;
+    int32_t group = 0;
+    std::memcpy(&group, lhs, sizeof(group));
+    auto a = hn::BitCast(parts, hn::Set(d, group));
+    auto b = hn::LoadU(parts, rhs);
+    if constexpr (sizeof(T) == 1) {
+      asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    } else if constexpr (Vnni) {
+      asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    } else {
+      V odd = hn::Zero(d);
+      V even = hn::ReorderWidenMulAccumulate(d, a, b, hn::Zero(d), odd);
+      sum = hn::Add(sum, hn::RearrangeToOddPlusEven(even, odd));
+    }
+    return sum;
 #endif
   }
+}
+
+/// Loads the first `count` lanes, and does not read past them.
+template <typename D, typename T>
+HWY_INLINE auto loadFirst(D d, const T *from, size_t count) {
+#if HWY_TARGET != HWY_AVX3
+  if (count == hn::Lanes(d))
+    return hn::LoadU(d, from);
+  T lanes[HWY_LANES(T)] = {};
+  hn::SafeCopyN(count, d, from, lanes);
+  return hn::LoadU(d, lanes);
+#else
+  return hn::MaskedLoad(hn::FirstN(d, count), d, from);
+#endif
+}
+
+template <typename V, typename D, typename T>
+HWY_INLINE void storeFirst(V value, D d, T *to, size_t count) {
+#if HWY_TARGET != HWY_AVX3
+  if (count == hn::Lanes(d))
+    return hn::StoreU(value, d, to);
+  T lanes[HWY_LANES(T)];
+  hn::StoreU(value, d, lanes);
+  hn::SafeCopyN(count, d, lanes, to);
+#else
+  hn::BlendedStore(value, hn::FirstN(d, count), d, to);
+#endif
 }
 
 template <typename D, typename V>
@@ -91,7 +130,7 @@ struct Tile {
 
   const Operand *lhs[kTileRows];
   ArrayRef<Segment> segments;
-  const Operand *rhs;
+  const typename Arithmetic::Weight *rhs;
   /// Weights that are needed next, and how far to go for each step of the
   /// depth.
   const char *ahead;
@@ -100,6 +139,8 @@ struct Tile {
   size_t initialStride;
   Sum *result;
   size_t resultStride;
+  /// The lanes of the last vector that the result has.
+  size_t lastLanes;
   Clamp clamp;
 };
 
@@ -111,9 +152,12 @@ HWY_NOINLINE static void multiplyTile(const Tile<Arithmetic> &tile,
   const size_t lanes = hn::Lanes(d);
   decltype(hn::Zero(d)) sums[Rows * Vectors];
 #pragma GCC unroll 20
-  for (size_t i = 0; i < Rows * Vectors; ++i)
-    sums[i] = hn::LoadU(d, tile.initial + i / Vectors * tile.initialStride +
-                               i % Vectors * lanes);
+  for (size_t i = 0; i < Rows * Vectors; ++i) {
+    const auto *from =
+        tile.initial + i / Vectors * tile.initialStride + i % Vectors * lanes;
+    sums[i] = (i + 1) % Vectors ? hn::LoadU(d, from)
+                                : loadFirst(d, from, tile.lastLanes);
+  }
   const auto *rhs = tile.rhs;
   const char *ahead = tile.ahead;
   for (auto [offset, length] : tile.segments)
@@ -126,54 +170,33 @@ HWY_NOINLINE static void multiplyTile(const Tile<Arithmetic> &tile,
       rhs += width * kStep;
       ahead += tile.aheadStep;
     }
-  bool clamps = !tile.clamp.isIdentity();
+  // The stores might alias the tile, so it is read before them.
+  const Clamp clamp = tile.clamp;
+  const size_t stride = tile.resultStride;
+  const size_t lastLanes = tile.lastLanes;
+  auto *result = tile.result;
+  bool clamps = !clamp.isIdentity();
 #pragma GCC unroll 20
-  for (size_t i = 0; i < Rows * Vectors; ++i)
-    hn::StoreU(clamps ? finish(d, sums[i], tile.clamp) : sums[i], d,
-               tile.result + i / Vectors * tile.resultStride +
-                   i % Vectors * lanes);
+  for (size_t i = 0; i < Rows * Vectors; ++i) {
+    auto sum = clamps ? finish(d, sums[i], clamp) : sums[i];
+    auto *to = result + i / Vectors * stride + i % Vectors * lanes;
+    (i + 1) % Vectors ? hn::StoreU(sum, d, to)
+                      : storeFirst(sum, d, to, lastLanes);
+  }
 }
 
 template <size_t Vectors, bool Vnni = false, typename Arithmetic>
 HWY_INLINE void multiplyRows(const Tile<Arithmetic> &tile, size_t rows,
                              size_t width) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-  if constexpr (!Vnni && std::is_same_v<Arithmetic, NarrowArithmetic>)
-    if (__builtin_cpu_supports("avx512vnni"))
+  if constexpr (kMayHaveVnni && !Vnni &&
+                std::is_same_v<Arithmetic, NarrowArithmetic>)
+    if (hasVnni())
       return multiplyRows<Vectors, true>(tile, rows, width);
-#endif
-
   static constexpr auto kByRows = []<size_t... Index>(
                                       std::index_sequence<Index...>) {
     return std::array{multiplyTile<Index + 1, Vectors, Vnni, Arithmetic>...};
   }(std::make_index_sequence<kTileRows>());
   kByRows[rows - 1](tile, width);
-}
-
-/// `columns` are at most a panel's.
-template <typename Arithmetic>
-HWY_INLINE void multiplyColumns(const Tile<Arithmetic> &tile, size_t rows,
-                                size_t columns, size_t width) {
-  using Sum = typename Arithmetic::Sum;
-  const size_t lanes = hn::Lanes(hn::ScalableTag<Sum>());
-  if (columns == 2 * lanes)
-    return multiplyRows<2>(tile, rows, width);
-  if (columns == lanes)
-    return multiplyRows<1>(tile, rows, width);
-  // Vectors would reach past the result.
-  constexpr size_t kStride = 2 * HWY_LANES(Sum);
-  Sum sums[kTileRows * kStride] = {};
-  Tile<Arithmetic> padded = tile;
-  padded.initial = padded.result = sums;
-  padded.initialStride = padded.resultStride = kStride;
-  for (size_t row = 0; row < rows; ++row)
-    std::copy_n(tile.initial + row * tile.initialStride, columns,
-                sums + row * kStride);
-  columns < lanes ? multiplyRows<1>(padded, rows, width)
-                  : multiplyRows<2>(padded, rows, width);
-  for (size_t row = 0; row < rows; ++row)
-    std::copy_n(sums + row * kStride, columns,
-                tile.result + row * tile.resultStride);
 }
 
 /// Cuts the depth into slices of about `most` elements.
@@ -238,10 +261,11 @@ static void multiplyPanels(const Product<Arithmetic> &product) {
       for (size_t column = 0; column < product.columns; column += step) {
         tile.rhs =
             product.rhs + panels.locateColumn(column) + panels.locateRow(done);
-        const Operand *next =
-            column + step < product.columns || slices.size() == 1
-                ? tile.rhs + panels.depth * panels.width
-                : product.rhs + panels.locateRow(done + length);
+        size_t columns = std::min(step, product.columns - column);
+        tile.lastLanes = (columns - 1) % (step / 2) + 1;
+        const auto *next = column + step < product.columns || slices.size() == 1
+                               ? tile.rhs + panels.depth * panels.width
+                               : product.rhs + panels.locateRow(done + length);
         tile.ahead = reinterpret_cast<const char *>(next);
         for (size_t row = first; row < end; row += tileRows) {
           size_t rows = std::min(tileRows, end - row);
@@ -251,8 +275,8 @@ static void multiplyPanels(const Product<Arithmetic> &product) {
           tile.initial = done           ? tile.result
                          : product.bias ? product.bias + column
                                         : kZeros;
-          multiplyColumns(tile, rows, std::min(step, product.columns - column),
-                          panels.width);
+          columns > step / 2 ? multiplyRows<2>(tile, rows, panels.width)
+                             : multiplyRows<1>(tile, rows, panels.width);
           tile.ahead += tile.aheadStep * length / Arithmetic::kInterleave;
         }
       }
@@ -309,6 +333,11 @@ static void multiplyFloats(const Product<FloatArithmetic> &product,
                            bool isDepthwise) {
   multiplyEither(product, isDepthwise);
 }
+static void multiplyBytes(const Product<ByteArithmetic> &product) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  multiplyPanels(product);
+#endif
+}
 static void multiplyNarrow(const Product<NarrowArithmetic> &product,
                            bool isDepthwise) {
   multiplyEither(product, isDepthwise);
@@ -326,11 +355,20 @@ namespace quantopt {
 
 HWY_EXPORT(countPanelBytes);
 HWY_EXPORT(multiplyFloats);
+HWY_EXPORT(hasVnni);
+HWY_EXPORT(gainsByPairs);
+HWY_EXPORT(multiplyBytes);
 HWY_EXPORT(multiplyNarrow);
 HWY_EXPORT(multiplyWide);
 
 size_t getPanelBytes() { return HWY_DYNAMIC_DISPATCH(countPanelBytes)(); }
 
+bool multipliesPairsFaster() { return HWY_DYNAMIC_DISPATCH(gainsByPairs)(); }
+bool multipliesBytes() { return HWY_DYNAMIC_DISPATCH(hasVnni)(); }
+
+void multiply(const Product<ByteArithmetic> &product) {
+  HWY_DYNAMIC_DISPATCH(multiplyBytes)(product);
+}
 void multiply(const Product<FloatArithmetic> &product) {
   HWY_DYNAMIC_DISPATCH(multiplyFloats)(product, false);
 }

@@ -14,22 +14,40 @@ namespace quantopt {
 
 struct FloatArithmetic {
   using Operand = float;
+  /// The elements of the right-hand matrix.
+  using Weight = float;
   using Sum = float;
   /// How many successive rows of the right-hand matrix a panel interleaves.
   static constexpr size_t kInterleave = 1;
 };
 
+/// Only for a CPU that `multipliesBytes`, and never depthwise.
+struct ByteArithmetic {
+  using Operand = uint8_t;
+  using Weight = int8_t;
+  using Sum = int32_t;
+  static constexpr size_t kInterleave = 4;
+};
+
+/// Whether the CPU has AVX-512 with VNNI.
+bool multipliesBytes();
+
 /// oneDNN's 8-bit kernels saturate on CPUs without VNNI, and these never do.
 struct NarrowArithmetic {
   using Operand = int16_t;
+  using Weight = int16_t;
   using Sum = int32_t;
   static constexpr size_t kInterleave = 2;
 };
+
+/// Whether the CPU multiplies those faster than floats.
+bool multipliesPairsFaster();
 
 /// For integers that do not fit those. Doubles hold them exactly up to 2^53,
 /// and multiply faster than 64-bit integers.
 struct WideArithmetic {
   using Operand = double;
+  using Weight = double;
   using Sum = double;
   static constexpr size_t kInterleave = 1;
 };
@@ -72,7 +90,7 @@ struct Product {
   const typename Arithmetic::Operand *lhs;
   ArrayRef<int64_t> rows;
   ArrayRef<Segment> segments;
-  const typename Arithmetic::Operand *rhs;
+  const typename Arithmetic::Weight *rhs;
   size_t columns;
   /// May be null.
   const Sum *bias;
@@ -86,6 +104,7 @@ struct Product {
 
 /// `rhs` has a `PanelLayout`.
 void multiply(const Product<FloatArithmetic> &product);
+void multiply(const Product<ByteArithmetic> &product);
 void multiply(const Product<NarrowArithmetic> &product);
 void multiply(const Product<WideArithmetic> &product);
 

@@ -64,42 +64,6 @@ void quantopt::applySelect(const Tensor &condition, const Tensor &chosen,
   });
 }
 
-template <typename T>
-static T combineBits(BitOperation kind, T x, T y) {
-  auto bits = static_cast<std::make_unsigned_t<T>>(x);
-  int amount = static_cast<int>(y & (8 * sizeof(T) - 1));
-  switch (kind) {
-  case BitOperation::And:
-    return x & y;
-  case BitOperation::Or:
-    return x | y;
-  case BitOperation::Xor:
-    return x ^ y;
-  case BitOperation::ShiftLeft:
-    return static_cast<T>(bits << amount);
-  case BitOperation::ShiftRight:
-    return static_cast<T>(x >> amount);
-  case BitOperation::RoundRight:
-    return static_cast<T>((x >> amount) + (amount ? x >> (amount - 1) & 1 : 0));
-  case BitOperation::ShiftRightUnsigned:
-    return static_cast<T>(bits >> amount);
-  }
-  llvm_unreachable("unknown operation");
-}
-
-void quantopt::applyBitwise(BitOperation kind, const Tensor &lhs,
-                            const Tensor &rhs, const Tensor &result) {
-  dispatch(result.getElementType(), [&]<typename T>(T) {
-    if constexpr (std::is_integral_v<T> && std::is_signed_v<T>)
-      forEachBroadcast<3>({&result, &lhs, &rhs},
-                          [kind, out = result.getData<T>(),
-                           x = lhs.getData<T>(),
-                           y = rhs.getData<T>()](const auto &at) {
-                            out[at[0]] = combineBits(kind, x[at[1]], y[at[2]]);
-                          });
-  });
-}
-
 /// Integers wrap.
 template <typename T>
 static T combine(BinaryKind kind, T x, T y) {

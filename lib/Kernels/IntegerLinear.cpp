@@ -11,11 +11,11 @@
 
 using namespace quantopt;
 
-/// Calls `visit` with the elements of a tensor of 8 or 16 bits.
-template <typename Visit>
+/// Calls `visit` with the elements of a tensor of integers of up to `MaxBytes`.
+template <size_t MaxBytes = 2, typename Visit>
 static void withElements(const Tensor &stored, Visit visit) {
   dispatch(stored.getElementType(), [&]<typename T>(T) {
-    if constexpr (std::is_integral_v<T> && sizeof(T) <= 2 &&
+    if constexpr (std::is_integral_v<T> && sizeof(T) <= MaxBytes &&
                   !std::is_same_v<T, bool>)
       visit(stored.getData<const T>());
   });
@@ -24,18 +24,23 @@ static void withElements(const Tensor &stored, Visit visit) {
 namespace {
 template <typename Arithmetic>
 class PackedLinear final : public IntegerLinear {
-  using Operand = typename Arithmetic::Operand;
+  using Weight = typename Arithmetic::Weight;
   using Sum = typename Arithmetic::Sum;
+  static constexpr bool kHasBytes = sizeof(Weight) == 1;
 
 public:
   PackedLinear(const ConvGeometry &geometry, const Tensor &weights,
                const QuantParams &params, ArrayRef<int32_t> biasValues)
       : bias(biasValues.begin(), biasValues.end()) {
     DirectConv<Arithmetic> conv(geometry);
-    packed = allocate(conv.getPackedSize());
+    packed = Tensor({getElementTypeOf<Weight>(),
+                     {static_cast<int64_t>(conv.getPackedSize())}});
     withElements(weights, [&](auto *values) {
-      conv.pack(values, params.zeroPoints, packed.getData<Operand>());
+      conv.pack(values, params.zeroPoints, packed.getData<Weight>());
     });
+    bias.resize(geometry.outputChannels);
+    if constexpr (kHasBytes)
+      weightSums = sumWeights(geometry);
   }
 
   void run(const ConvGeometry &geometry, const Tensor &input, int32_t zeroPoint,
@@ -43,28 +48,46 @@ public:
     ConvGeometry sized = geometry;
     if (geometry.window.empty())
       sized.batch = sums.getNumElements() / geometry.outputChannels;
-    DirectConv<Arithmetic> conv(sized);
-    Tensor scratch = allocate(conv.getScratchSize());
+    std::vector<Sum> terms = bias;
+    if constexpr (kHasBytes) {
+      // The sums may wrap on the way, and still end up right.
+      uint32_t zero =
+          zeroPoint -
+          (input.getElementType() == ElementType::I8 ? INT8_MIN : 0);
+      for (auto [term, sum] : llvm::zip_equal(terms, weightSums))
+        term = static_cast<Sum>(term - zero * sum);
+    }
     TensorDesc desc = sums.getDesc().with(getElementTypeOf<Sum>());
     Tensor result = desc == sums.getDesc() ? sums : Tensor(desc);
-    withElements(input, [&](auto *values) {
-      conv.run(values, zeroPoint, packed.getData<Operand>(),
-               bias.empty() ? nullptr : bias.data(), {}, result.getData<Sum>(),
-               scratch.getData<Operand>());
+    withElements<kHasBytes ? 1 : 2>(input, [&](auto *values) {
+      DirectConv<Arithmetic>(sized).run(values, zeroPoint,
+                                        packed.getData<Weight>(), terms.data(),
+                                        {}, result.getData<Sum>(), nullptr);
     });
     if (desc != sums.getDesc())
       convertElements(result, sums);
   }
 
 private:
-  static Tensor allocate(size_t count) {
-    return Tensor({getElementTypeOf<Operand>(), {static_cast<int64_t>(count)}});
+  /// For each output channel, its result on a window of ones.
+  std::vector<Sum> sumWeights(ConvGeometry geometry) const {
+    geometry.batch = 1;
+    geometry.isTransposed = false;
+    // The dilation decides which taps share a segment, and so the packing.
+    for (WindowAxis &axis : geometry.window)
+      axis = {.kernel = axis.kernel,
+              .dilation = std::min<int64_t>(axis.dilation, 2)};
+    std::vector<uint8_t> ones(geometry.inputChannels, 1);
+    std::vector<Sum> sums(geometry.outputChannels);
+    DirectConv<Arithmetic>(geometry).run(ones.data(), /*zeroPoint=*/1,
+                                         packed.getData<Weight>(), nullptr, {},
+                                         sums.data(), nullptr);
+    return sums;
   }
 
-  std::vector<Sum> bias;
+  std::vector<Sum> bias, weightSums;
   Tensor packed;
 };
-
 } // namespace
 
 /// The largest distance of a value from its zero point. It covers the whole
@@ -94,4 +117,25 @@ IntegerLinear::create(const ConvGeometry &geometry, const Tensor &weights,
                                                             weightParams, bias);
   return std::make_shared<PackedLinear<WideArithmetic>>(geometry, weights,
                                                         weightParams, bias);
+}
+
+std::shared_ptr<const IntegerLinear>
+IntegerLinear::create(const ConvGeometry &geometry, const Tensor &weights,
+                      const QuantParams &weightParams, ArrayRef<int32_t> bias,
+                      ElementType sumType, const QuantParams &inputParams) {
+  QuantType byte{8, inputParams.type.isSigned};
+  int32_t inputZero = inputParams.zeroPoints[0];
+  int32_t middle = weightParams.type.isSigned ? 0 : -INT8_MIN;
+  bool fitsBytes = sumType == ElementType::I32 && inputParams.type.bits <= 8 &&
+                   inputZero >= byte.getMin() && inputZero <= byte.getMax() &&
+                   weightParams.type.bits <= 8 &&
+                   llvm::all_of(weightParams.zeroPoints,
+                                [&](int32_t zero) { return zero == middle; });
+  // Padding a few channels to a group of four would lose the gain.
+  bool isThin =
+      geometry.groups > 1 && geometry.inputChannels < 3 * geometry.groups;
+  if (fitsBytes && !isThin && multipliesBytes())
+    return std::make_shared<PackedLinear<ByteArithmetic>>(geometry, weights,
+                                                          weightParams, bias);
+  return create(geometry, weights, weightParams, bias, sumType);
 }

@@ -8,6 +8,9 @@
 
 #include "quantopt/Kernels/Scan.h"
 
+#include <bit>
+#include <cmath>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "Quantize.cpp"
 #include <hwy/foreach_target.h> // Must precede the other Highway headers.
@@ -29,28 +32,38 @@ HWY_INLINE auto loadParams(D d, const T *first, bool varies, size_t i) {
   return varies ? hn::LoadU(d, first + i) : hn::Set(d, *first);
 }
 
+/// The compiler narrows lanes in fewer steps than Highway does.
+template <typename T, bool Varies>
+HWY_NOINLINE static void quantizeSmall(const float *HWY_RESTRICT real,
+                                       T *HWY_RESTRICT stored, int64_t count,
+                                       const float *scales,
+                                       const int32_t *zeros, QuantType type) {
+  // Adding this rounds to nearest even, and leaves the integer in the low bits.
+  constexpr float kShift = 3 << 22;
+  auto min = static_cast<int32_t>(type.getMin());
+  auto max = static_cast<int32_t>(type.getMax());
+  for (int64_t i = 0; i < count; ++i) {
+    int32_t zero = zeros[Varies ? i : 0];
+    float x = real[i] / scales[Varies ? i : 0];
+    x = std::isnan(x) ? 0 : x;
+    // The bounds are integers, so clamping may precede rounding.
+    auto low = static_cast<float>(min - zero);
+    auto high = static_cast<float>(max - zero);
+    x = x > low ? x : low;
+    x = x < high ? x : high;
+    stored[i] = static_cast<T>(std::bit_cast<int32_t>(x + kShift) + zero);
+  }
+}
+
 template <typename T>
 static void quantizeRun(const float *real, T *stored, const QuantParams &params,
                         const Run &run) {
   if constexpr (kIsSmallInteger<T>) {
-    auto min = static_cast<float>(params.type.getMin());
-    auto max = static_cast<float>(params.type.getMax());
-    const float *scales = &params.scales[run.group];
-    const int32_t *zeros = &params.zeroPoints[run.group];
-    bool varies = run.groupStride != 0;
-    forEachVector(run.length, [=](auto d, size_t i) HWY_ATTR {
-      const hn::Rebind<int32_t, decltype(d)> ints;
-      const hn::Rebind<T, decltype(d)> narrow;
-      auto x =
-          hn::Div(hn::LoadU(d, real + i), loadParams(d, scales, varies, i));
-      x = hn::IfThenZeroElse(hn::IsNaN(x), x);
-      // The bounds are integers, so clamping may precede rounding.
-      auto zero = hn::ConvertTo(d, loadParams(ints, zeros, varies, i));
-      x = hn::Min(hn::Max(x, hn::Sub(hn::Set(d, min), zero)),
-                  hn::Sub(hn::Set(d, max), zero));
-      auto rounded = hn::Add(hn::NearestInt(x), hn::ConvertTo(ints, zero));
-      hn::StoreU(hn::DemoteTo(narrow, rounded), narrow, stored + i);
-    });
+    (run.groupStride ? quantizeSmall<T, true>
+                     : quantizeSmall<T, false>)(real, stored, run.length,
+                                                &params.scales[run.group],
+                                                &params.zeroPoints[run.group],
+                                                params.type);
   } else {
     for (int64_t i = 0; i < run.length; ++i)
       stored[i] = static_cast<T>(
@@ -85,23 +98,45 @@ static void dequantizeRun(const T *stored, float *real,
   }
 }
 
+/// Calls `visit(params, run)` for runs that cover a tensor. A few channels
+/// would make runs too short for vectors, so their parameters are repeated.
+template <typename Visit>
+static void forEachLongRun(const QuantParams &params, const TensorDesc &desc,
+                           Visit visit) {
+  constexpr int64_t kRepeats = 16;
+  const Granularity &groups = params.granularity;
+  AxisSplit split = groups.axis ? desc.splitAt(*groups.axis) : AxisSplit();
+  if (groups.blockSize || split.inner != 1 || split.outer < 8 * kRepeats)
+    return groups.forEachRun(desc, [&](const Run &run) { visit(params, run); });
+  QuantParams repeated{params.type};
+  for (int64_t i = 0; i < kRepeats && repeated.scales.size() < 1024; ++i) {
+    llvm::append_range(repeated.scales, params.scales);
+    llvm::append_range(repeated.zeroPoints, params.zeroPoints);
+  }
+  int64_t length = std::ssize(repeated.scales);
+  for (int64_t at = 0, end = desc.getNumElements(); at < end; at += length)
+    visit(repeated, {at, std::min(length, end - at), 0, 1});
+}
+
 static void quantizeTensor(const Tensor &real, const QuantParams &params,
                            const Tensor &stored) {
   dispatch(stored.getElementType(), [&]<typename T>(T) {
-    params.granularity.forEachRun(real.getDesc(), [&](const Run &run) {
-      quantizeRun(real.getData<float>() + run.offset,
-                  stored.getData<T>() + run.offset, params, run);
-    });
+    forEachLongRun(params, real.getDesc(),
+                   [&](const QuantParams &own, const Run &run) {
+                     quantizeRun(real.getData<float>() + run.offset,
+                                 stored.getData<T>() + run.offset, own, run);
+                   });
   });
 }
 
 static void dequantizeTensor(const Tensor &stored, const QuantParams &params,
                              const Tensor &real) {
   dispatch(stored.getElementType(), [&]<typename T>(T) {
-    params.granularity.forEachRun(real.getDesc(), [&](const Run &run) {
-      dequantizeRun(stored.getData<T>() + run.offset,
-                    real.getData<float>() + run.offset, params, run);
-    });
+    forEachLongRun(
+        params, real.getDesc(), [&](const QuantParams &own, const Run &run) {
+          dequantizeRun(stored.getData<T>() + run.offset,
+                        real.getData<float>() + run.offset, own, run);
+        });
   });
 }
 

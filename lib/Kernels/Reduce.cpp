@@ -11,6 +11,8 @@
 
 #include <cmath>
 
+#include <numeric>
+
 using namespace quantopt;
 
 static constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -28,7 +30,17 @@ static void accumulate(const Tensor &input, const Tensor &totals,
   loop.forEachRow([&](ShapeRef offsets) {
     const T *in = input.getData<T>() + offsets[0];
     double *total = totals.getData<double>() + offsets[1];
-    for (int64_t i = 0; i < length; ++i)
+    int64_t i = 0;
+    // One total would make each element wait for the one before.
+    if (constexpr int64_t kLanes = 8; stride == 0 && length >= 2 * kLanes) {
+      std::array<double, kLanes> lanes;
+      lanes.fill(initial);
+      for (; i + kLanes <= length; i += kLanes)
+        for (int64_t lane = 0; lane < kLanes; ++lane)
+          lanes[lane] = combine(lanes[lane], double(in[i + lane]));
+      *total = std::accumulate(lanes.begin(), lanes.end(), *total, combine);
+    }
+    for (; i < length; ++i)
       total[i * stride] = combine(total[i * stride], double(in[i]));
   });
 }

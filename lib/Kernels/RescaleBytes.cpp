@@ -72,14 +72,21 @@ static void rescaleAs(const Tensor &input, const RescaleParams &params,
 static bool rescaleTensor(const Tensor &input, const RescaleParams &params,
                           const Tensor &output) {
   using enum ElementType;
-  std::pair types(input.getElementType(), output.getElementType());
-  if (types == std::pair(I32, I8) && params.inputZeroPoint == 0)
-    rescaleAs<int32_t, int8_t>(input, params, output);
-  else if (types == std::pair(I8, I32))
-    rescaleAs<int8_t, int32_t>(input, params, output);
-  else
-    return false;
-  return true;
+  auto runFrom = [&]<typename In>(In) {
+    ElementType to = output.getElementType();
+    auto *run = to == I8    ? rescaleAs<In, int8_t>
+                : to == I16 ? rescaleAs<In, int16_t>
+                : to == I32 ? rescaleAs<In, int32_t>
+                            : nullptr;
+    if (run)
+      run(input, params, output);
+    return run != nullptr;
+  };
+  ElementType from = input.getElementType();
+  return from == I8 ? runFrom(int8_t())
+         : from == I16
+             ? runFrom(int16_t())
+             : from == I32 && params.inputZeroPoint == 0 && runFrom(int32_t());
 }
 
 } // namespace quantopt::HWY_NAMESPACE

@@ -11,7 +11,7 @@
 
 namespace quantopt {
 
-/// `applyRescale` between i8 and i32. Returns false for other types.
+/// `applyRescale` among i8, i16 and i32. Returns false for other types.
 bool tryRescaleBytes(const Tensor &input, const RescaleParams &params,
                      const Tensor &output);
 

@@ -6,6 +6,10 @@
 
 #include "quantopt/Kernels/Scan.h"
 
+#include "quantopt/Support/Parallel.h"
+
+#include "llvm/Support/MathExtras.h"
+
 #include <numeric>
 
 #undef HWY_TARGET_INCLUDE
@@ -20,6 +24,17 @@ namespace quantopt::HWY_NAMESPACE {
 /// Few enough rows for the prefetcher to follow, and for accurate sums.
 constexpr size_t kRowsAtOnce = 16;
 
+/// Calls `visit(first, count)` for groups of rows. The count of a full group is
+/// a constant, so that its loop unrolls.
+template <typename Visit>
+HWY_INLINE void forEachGroup(size_t rows, Visit visit) {
+  size_t first = 0;
+  for (; first + kRowsAtOnce <= rows; first += kRowsAtOnce)
+    visit(first, std::integral_constant<size_t, kRowsAtOnce>());
+  if (first < rows)
+    visit(first, rows - first);
+}
+
 /// Adds `values[rows][width]` to the first `width` columns of `summary`.
 static void scanRows(const float *values, size_t rows, size_t width,
                      ChannelSummary &summary) {
@@ -27,35 +42,35 @@ static void scanRows(const float *values, size_t rows, size_t width,
   float *maxes = summary.max.data();
   float *sums = summary.sum.data();
   float *allSquares = summary.sumOfSquares.data();
-  for (size_t first = 0; first < rows; first += kRowsAtOnce) {
-    size_t end = std::min(rows, first + kRowsAtOnce);
+  forEachGroup(rows, [&](size_t first, auto numRows) HWY_ATTR {
+    const float *group = values + first * width;
     forEachVector(width, [=](auto d, size_t i) HWY_ATTR {
-      auto min = hn::LoadU(d, mins + i);
-      auto max = hn::LoadU(d, maxes + i);
-      auto sum = hn::Zero(d);
-      auto squares = hn::Zero(d);
-      for (size_t row = first; row < end; ++row) {
-        auto x = hn::LoadU(d, values + row * width + i);
+      auto min = hn::LoadU(d, group + i);
+      auto max = min;
+      auto sum = min;
+      auto squares = hn::Mul(min, min);
+      for (size_t row = 1; row < numRows; ++row) {
+        auto x = hn::LoadU(d, group + row * width + i);
         min = hn::Min(min, x);
         max = hn::Max(max, x);
         sum = hn::Add(sum, x);
         squares = hn::MulAdd(x, x, squares);
       }
-      hn::StoreU(min, d, mins + i);
-      hn::StoreU(max, d, maxes + i);
+      hn::StoreU(hn::Min(hn::LoadU(d, mins + i), min), d, mins + i);
+      hn::StoreU(hn::Max(hn::LoadU(d, maxes + i), max), d, maxes + i);
       hn::StoreU(hn::Add(sum, hn::LoadU(d, sums + i)), d, sums + i);
       hn::StoreU(hn::Add(squares, hn::LoadU(d, allSquares + i)), d,
                  allSquares + i);
     });
-  }
+  });
 }
 
 static size_t listOutliers(const float *values, size_t rows, size_t width,
                            const float *lows, const float *highs,
                            uint32_t *positions) {
   size_t count = 0;
-  for (size_t first = 0; first < rows; first += kRowsAtOnce) {
-    size_t end = std::min(rows, first + kRowsAtOnce);
+  forEachGroup(rows, [&](size_t first, auto numRows) HWY_ATTR {
+    const float *group = values + first * width;
     forEachVector(width, [&](auto d, size_t i) HWY_ATTR {
       const hn::RebindToSigned<decltype(d)> words;
       const auto zero = hn::Zero(words);
@@ -63,9 +78,9 @@ static size_t listOutliers(const float *values, size_t rows, size_t width,
       const auto high = hn::LoadU(d, highs + i);
       // Outliers are rare, so each lane first gathers a bit for each row.
       auto marks = zero;
-      auto bit = hn::Set(words, 1);
-      for (size_t row = first; row < end; ++row, bit = hn::Add(bit, bit)) {
-        auto x = hn::LoadU(d, values + row * width + i);
+      for (size_t row = 0; row < numRows; ++row) {
+        auto x = hn::LoadU(d, group + row * width + i);
+        auto bit = hn::Set(words, 1 << row);
         auto isOutside = hn::Or(hn::Lt(x, low), hn::Gt(x, high));
         marks = hn::Or(
             marks, hn::IfThenElseZero(hn::RebindMask(words, isOutside), bit));
@@ -88,7 +103,7 @@ static size_t listOutliers(const float *values, size_t rows, size_t width,
         marks = hn::Xor(marks, lowest);
       }
     });
-  }
+  });
   return count;
 }
 
@@ -138,6 +153,27 @@ static void mergeColumn(const ChannelSummary &from, size_t column,
   into.sumOfSquares[channel] += from.sumOfSquares[column];
 }
 
+/// The same, by parts that threads can share. Their size is fixed, and so are
+/// the sums.
+static ChannelSummary scanColumnsInParts(const float *values, size_t count,
+                                         size_t width) {
+  size_t size = width * std::max<size_t>((1 << 18) / width, 256);
+  if (count <= size)
+    return scanColumns(values, count, width);
+  std::vector parts(llvm::divideCeil(count, size), ChannelSummary(0));
+  shareRange(std::ssize(parts), static_cast<int64_t>(size),
+             [&](size_t part, size_t end) {
+               for (; part < end; ++part)
+                 parts[part] =
+                     scanColumns(values + part * size,
+                                 std::min(size, count - part * size), width);
+             });
+  for (const ChannelSummary &part : llvm::drop_begin(parts))
+    for (size_t column = 0; column < width; ++column)
+      mergeColumn(part, column, parts.front(), column);
+  return std::move(parts.front());
+}
+
 ChannelSummary summarizeChannels(const float *values, AxisSplit split) {
   constexpr size_t kLanes = 16;
   size_t channels = split.extent;
@@ -149,7 +185,7 @@ ChannelSummary summarizeChannels(const float *values, AxisSplit split) {
   if (split.inner == 1) {
     // Several pixels make one row, so that few channels still fill vectors.
     size_t width = std::min(count, std::lcm(channels, kLanes));
-    ChannelSummary columns = scanColumns(values, count, width);
+    ChannelSummary columns = scanColumnsInParts(values, count, width);
     if (width == channels)
       return columns;
     for (size_t column = 0; column < width; ++column)
@@ -159,12 +195,16 @@ ChannelSummary summarizeChannels(const float *values, AxisSplit split) {
 
   size_t length = split.inner;
   size_t width = std::min(length, 4 * kLanes);
-  for (size_t plane = 0; plane * length < count; ++plane) {
-    ChannelSummary columns =
-        scanColumns(values + plane * length, length, width);
-    for (size_t column = 0; column < width; ++column)
-      mergeColumn(columns, column, summary, plane % channels);
-  }
+  shareRange(
+      split.extent, split.outer * split.inner, [&](size_t c, size_t end) {
+        for (; c < end; ++c)
+          for (size_t at = c * length; at < count; at += channels * length) {
+            ChannelSummary columns =
+                scanColumnsInParts(values + at, length, width);
+            for (size_t column = 0; column < width; ++column)
+              mergeColumn(columns, column, summary, c);
+          }
+      });
   return summary;
 }
 

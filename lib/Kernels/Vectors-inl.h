@@ -27,6 +27,11 @@ HWY_INLINE void forEachVector(size_t count, const Body &body) {
   const hn::ScalableTag<T> full;
   for (; i + hn::Lanes(full) <= count; i += hn::Lanes(full))
     body(full, i);
+  if constexpr (HWY_LANES(T) > 8) {
+    const hn::CappedTag<T, 8> half;
+    for (; i + hn::Lanes(half) <= count; i += hn::Lanes(half))
+      body(half, i);
+  }
   const hn::CappedTag<T, 4> narrow;
   for (; i + hn::Lanes(narrow) <= count; i += hn::Lanes(narrow))
     body(narrow, i);

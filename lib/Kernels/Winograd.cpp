@@ -10,6 +10,7 @@
 
 #include "FloatKernels.h"
 #include "Gemm.h"
+#include "Scratch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "Winograd.cpp"
@@ -183,17 +184,31 @@ public:
 
   Error run(const float *input, const float *packed, const float *bias,
             float *output, float *scratch) const override {
+    shareRange(numTiles, kPoints * inputs * outputs / kProductsPerCopy,
+               [&](int64_t first, int64_t end) {
+                 Scratch own(scratch, getScratchSize() / sizeof(float), first);
+                 runTiles(first, end, input, packed, bias, output, own.get());
+               });
+    return Error::success();
+  }
+
+private:
+  static constexpr int64_t kPoints = 36;
+
+  void runTiles(int64_t first, int64_t end, const float *input,
+                const float *packed, const float *bias, float *output,
+                float *scratch) const {
     float *products = scratch + kPoints * getStride(inputs);
     float *zeros = products + kPoints * getStride(outputs);
     float *unused = std::fill_n(zeros, inputs, 0);
-    for (int64_t first = 0; first < numTiles; first += std::ssize(rows)) {
-      int64_t count = std::min(std::ssize(rows), numTiles - first);
+    for (; first < end; first += std::ssize(rows)) {
+      int64_t count = std::min(std::ssize(rows), end - first);
       for (int64_t tile = 0; tile < count; ++tile)
         HWY_DYNAMIC_DISPATCH(spreadTile)(
             findPixels<6, const float>(first + tile, input, inputs, zeros)
                 .data(),
             inputs, scratch + tile * inputs, getStride(inputs));
-      for (size_t point = 0; point < kPoints; ++point)
+      for (int64_t point = 0; point < kPoints; ++point)
         multiply(Product<FloatArithmetic>{
             scratch + point * getStride(inputs),
             ArrayRef(rows).take_front(count), Segment{0, inputs},
@@ -204,11 +219,7 @@ public:
             products + tile * outputs, getStride(outputs), outputs, bias, clamp,
             findPixels<4>(first + tile, output, outputs, unused).data());
     }
-    return Error::success();
   }
-
-private:
-  static constexpr size_t kPoints = 36;
 
   /// An odd number of cache lines keeps the points in different sets.
   size_t getStride(int64_t channels) const {

@@ -148,6 +148,7 @@ Error quantopt::optimizeFile(StringRef source, StringRef output,
       passes.getContext()->printOpOnDiagnostic(false);
       if (failed(given.setupPassPipeline(passes)))
         return failure();
+      trimCalibration(passes);
       if (!readsMlir || !isMlir(format)) {
         auto adaptor = std::make_unique<FileAdaptorPass>(
             readsMlir ? "" : StringRef(input), passes,

@@ -26,6 +26,7 @@ quantopt_add_library(QuantOptSupport
   Shape.cpp
   StridedLoop.cpp
   Tensor.cpp
+  ThreadPool.cpp
 
   PUBLIC LLVM Threads::Threads
   PRIVATE JPEG::JPEG PkgConfig::LibZip PNG::PNG

@@ -6,19 +6,32 @@
 
 #include "quantopt/Support/Job.h"
 
+#include "ThreadPool.h"
+
 #include <utility>
 
 using namespace quantopt;
 
 static const Job kDefaultJob;
-static thread_local const Job *currentJob = &kDefaultJob;
+static thread_local const JobScope *currentScope = nullptr;
 
-JobScope::JobScope(const Job &job) : outer(std::exchange(currentJob, &job)) {}
+JobScope::JobScope(const Job &job)
+    : job(job), outer(currentScope),
+      threads(outer ? outer->threads : std::make_shared<ThreadPool>()) {
+  currentScope = this;
+}
 
-JobScope::~JobScope() { currentJob = outer; }
+JobScope::JobScope(const JobScope *other)
+    : job(other->job), outer(std::exchange(currentScope, this)),
+      threads(other->threads) {}
 
-const Job &quantopt::getCurrentJob() { return *currentJob; }
+JobScope::~JobScope() { currentScope = outer; }
+
+const Job &quantopt::getCurrentJob() {
+  return currentScope ? currentScope->job : kDefaultJob;
+}
 
 Error quantopt::checkNotCancelled() {
-  return currentJob->isCancelled ? makeError("cancelled") : Error::success();
+  return getCurrentJob().isCancelled ? makeError("cancelled")
+                                     : Error::success();
 }

@@ -6,12 +6,19 @@
 
 #include "quantopt/Support/Parallel.h"
 
-#include "quantopt/Support/Job.h"
+#include "ThreadPool.h"
 #include "quantopt/Support/Memory.h"
-#include "llvm/Support/ThreadPool.h"
+#include "llvm/Support/Threading.h"
 #include <mutex>
 
 using namespace quantopt;
+
+static thread_local unsigned numSharing = 1;
+
+ThreadShare::ThreadShare(unsigned threads)
+    : scope(getCurrentJob()), outer(std::exchange(numSharing, threads)) {}
+
+ThreadShare::~ThreadShare() { numSharing = outer; }
 
 unsigned quantopt::getNumWorkers(unsigned requested, size_t numItems) {
   constexpr size_t kMaxWorkers = 1024;
@@ -29,8 +36,12 @@ Error quantopt::runInParallel(size_t numItems, unsigned numWorkers,
   std::string message;
 
   bool hasEnded = false;
-  auto work = [&, &job = getCurrentJob()](unsigned worker) {
-    JobScope scope(job);
+  JobScope caller(getCurrentJob());
+  // A lone worker passes its threads on to its items.
+  unsigned threadsEach = numWorkers > 1 ? 1 : numSharing;
+  auto work = [&](unsigned worker) {
+    JobScope scope(&caller);
+    ThreadShare share(threadsEach);
     std::unique_lock lock(mutex);
     while (next < firstFailed && !hasEnded) {
       size_t index = next++;
@@ -50,13 +61,7 @@ Error quantopt::runInParallel(size_t numItems, unsigned numWorkers,
       }
     }
   };
-  {
-    // A pool that outlived the call would hang the child of a fork.
-    llvm::StdThreadPool helpers(llvm::hardware_concurrency(numWorkers));
-    for (unsigned worker = 1; worker < numWorkers; ++worker)
-      helpers.async(work, worker);
-    work(0);
-  }
+  caller.getThreads().run(numWorkers, work);
   if (firstFailed == numItems)
     return Error::success();
   return llvm::createStringError(message);
@@ -74,4 +79,17 @@ void quantopt::forEachInParallel(
                                   };
                                 })))
     throw std::bad_alloc();
+}
+
+void quantopt::shareRange(int64_t count, int64_t cost,
+                          llvm::function_ref<void(int64_t, int64_t)> work) {
+  // About 20 microseconds. For less, it does not pay to call on a thread.
+  constexpr int64_t kLeastCost = 1 << 15;
+  int64_t least = kLeastCost / std::clamp<int64_t>(cost, 1, kLeastCost);
+  int64_t parts = std::min<int64_t>(numSharing, count / least);
+  if (parts <= 1)
+    return work(0, count);
+  forEachInParallel(parts, parts, [&](int64_t part, unsigned) {
+    work(count * part / parts, count * (part + 1) / parts);
+  });
 }

@@ -6,6 +6,10 @@
 
 #include "quantopt/Support/StridedLoop.h"
 
+#include "quantopt/Support/Parallel.h"
+
+#include "llvm/ADT/Sequence.h"
+
 #include "llvm/ADT/STLExtras.h"
 
 #include <array>
@@ -40,11 +44,27 @@ StridedLoop::StridedLoop(ShapeRef shape, ArrayRef<Shape> strides) {
     axes.push_back({1, SmallVector<int64_t, 3>(strides.size(), 1)});
 }
 
+int64_t StridedLoop::getNumRows() const {
+  int64_t count = getRowLength() == 0 ? 0 : 1;
+  for (const Axis &axis : ArrayRef(axes).drop_back())
+    count *= axis.extent;
+  return count;
+}
+
 void StridedLoop::forEachRow(llvm::function_ref<void(ShapeRef)> visit) const {
-  if (llvm::any_of(axes, [](const Axis &axis) { return axis.extent == 0; }))
-    return;
+  forEachRow(0, getNumRows(), visit);
+}
+
+void StridedLoop::forEachRow(int64_t first, int64_t end,
+                             llvm::function_ref<void(ShapeRef)> visit) const {
   Shape position(axes.size() - 1, 0);
   Shape offsets(axes.back().strides.size(), 0);
+  for (int64_t i = std::ssize(position), rest = first; rest != 0 && i-- > 0;
+       rest /= axes[i].extent) {
+    position[i] = rest % axes[i].extent;
+    for (auto [offset, stride] : llvm::zip_equal(offsets, axes[i].strides))
+      offset += position[i] * stride;
+  }
   auto advance = [&] {
     for (size_t i = position.size(); i-- > 0;) {
       bool wraps = position[i] + 1 == axes[i].extent;
@@ -53,13 +73,11 @@ void StridedLoop::forEachRow(llvm::function_ref<void(ShapeRef)> visit) const {
       for (size_t array = 0; array < offsets.size(); ++array)
         offsets[array] += step * axes[i].strides[array];
       if (!wraps)
-        return true;
+        return;
     }
-    return false;
   };
-  do
+  for (int64_t row = first; row < end; ++row, advance())
     visit(offsets);
-  while (advance());
 }
 
 StridedCopy::StridedCopy(ShapeRef shape, ElementType type,
@@ -77,46 +95,68 @@ StridedCopy::StridedCopy(ShapeRef shape, ElementType type,
   }
 }
 
-void StridedCopy::run(const Tensor &source, const Tensor &target) const {
+/// Copies the rows from `first` up to `end`. `to` is the array of the loop with
+/// the index `toIndex`, and `from` the other.
+template <typename T>
+static void copyRows(const StridedLoop &loop, int64_t first, int64_t end,
+                     const char *from, char *to, size_t toIndex) {
   int64_t length = loop.getRowLength();
-  int64_t toStride = loop.getRowStride(targetIndex);
-  int64_t fromStride = loop.getRowStride(1 - targetIndex);
-  auto copyAs = [&]<typename T>(T) {
-    // In a transpose, neighbouring rows read the same cache lines, so a few of
-    // them advance together.
-    constexpr size_t kTile = 16;
-    SmallVector<std::pair<T *, const T *>, kTile> rows;
-    auto copyRows = [&, length, toStride, fromStride] {
-      for (int64_t first = 0; first < length; first += 2 * kTile)
-        for (auto [to, from] : rows)
-          for (int64_t i = first,
-                       end = std::min<int64_t>(first + 2 * kTile, length);
-               i < end; ++i)
-            std::memcpy(to + i * toStride, from + i * fromStride, sizeof(T));
-      rows.clear();
-    };
-    loop.forEachRow([&](ShapeRef offsets) {
-      T *to = target.getData<T>() + targetOffset + offsets[targetIndex];
-      const T *from =
-          source.getData<T>() + sourceOffset + offsets[1 - targetIndex];
-      if (toStride == 1 && fromStride == 1) {
-        std::memcpy(to, from, length * sizeof(T));
-        return;
+  constexpr int64_t kWidth = sizeof(T);
+  int64_t toStep = loop.getRowStride(toIndex) * kWidth;
+  int64_t fromStep = loop.getRowStride(1 - toIndex) * kWidth;
+  // In a transpose, neighbouring rows read the same cache lines. So a square of
+  // them goes through a buffer, which uses each line whole before it is lost.
+  constexpr int64_t kTile = 16;
+  SmallVector<std::pair<char *, const char *>, kTile> rows;
+  auto flush = [&rows, length, toStep, fromStep] {
+    int64_t done = 0;
+    if (rows.size() == kTile && toStep == kWidth &&
+        llvm::all_of(llvm::seq(kTile), [&](int64_t row) {
+          return rows[row].second == rows.front().second + row * kWidth;
+        }))
+      for (; done + kTile <= length; done += kTile) {
+        T square[kTile][kTile];
+        for (int64_t i = 0; i < kTile; ++i)
+          std::memcpy(square[i], rows.front().second + (done + i) * fromStep,
+                      sizeof(square[i]));
+        for (int64_t row = 0; row < kTile; ++row) {
+          char *target = rows[row].first + done * kWidth;
+          for (int64_t i = 0; i < kTile; ++i)
+            std::memcpy(target + i * kWidth, &square[i][row], kWidth);
+        }
       }
-      rows.emplace_back(to, from);
-      if (rows.size() == kTile)
-        copyRows();
-    });
-    copyRows();
+    for (; done < length; done += 2 * kTile)
+      for (auto [target, source] : rows)
+        for (int64_t i = done, stop = std::min(done + 2 * kTile, length),
+                     write = toStep, read = fromStep;
+             i < stop; ++i)
+          std::memcpy(target + i * write, source + i * read, sizeof(T));
+    rows.clear();
   };
-  switch (byteWidth) {
-  case 1:
-    return copyAs(uint8_t());
-  case 2:
-    return copyAs(uint16_t());
-  case 4:
-    return copyAs(uint32_t());
-  default:
-    return copyAs(uint64_t());
-  }
+  loop.forEachRow(first, end, [&](ShapeRef offsets) {
+    char *target = to + offsets[toIndex] * kWidth;
+    const char *source = from + offsets[1 - toIndex] * kWidth;
+    if (toStep == kWidth && fromStep == kWidth) {
+      std::memcpy(target, source, length * sizeof(T));
+      return;
+    }
+    rows.emplace_back(target, source);
+    if (rows.size() == kTile)
+      flush();
+  });
+  flush();
+}
+
+void StridedCopy::run(const Tensor &source, const Tensor &target) const {
+  auto *copy = byteWidth == 1   ? copyRows<uint8_t>
+               : byteWidth == 2 ? copyRows<uint16_t>
+               : byteWidth == 4 ? copyRows<uint32_t>
+                                : copyRows<uint64_t>;
+  if (loop.getNumRows() == 0)
+    return;
+  shareRange(
+      loop.getNumRows(), loop.getRowLength(), [&](int64_t first, int64_t end) {
+        copy(loop, first, end, source.getData() + sourceOffset * byteWidth,
+             target.getData() + targetOffset * byteWidth, targetIndex);
+      });
 }

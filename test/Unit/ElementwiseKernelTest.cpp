@@ -195,7 +195,7 @@ TEST(ScanKernel, MatchesPlainLoops) {
 TEST(Rescale, FastLoopsMatchTheScalarRule) {
   constexpr int64_t kChannels = 37;
   using enum ElementType;
-  for (auto [from, to] : {std::pair(I32, I8), {I8, I32}})
+  for (auto [from, to] : {std::pair(I32, I8), {I8, I32}, {I16, I32}})
     for (bool roundsTwice : {false, true})
       for (size_t axis : {0, 1}) {
         bool narrows = to == I8;

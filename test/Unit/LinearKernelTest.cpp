@@ -8,6 +8,8 @@
 #include "quantopt/Kernels/FloatLinear.h"
 #include "quantopt/Kernels/IntegerLinear.h"
 #include "quantopt/Kernels/Pool.h"
+#include "quantopt/Kernels/RoundedLinear.h"
+#include "quantopt/Support/Parallel.h"
 
 using namespace quantopt;
 
@@ -138,6 +140,116 @@ TEST(IntegerLinear, IsExactOnEveryInstructionSet) {
     });
   }
 }
+
+TEST(IntegerLinear, IsExactOnBytesWithAnyThreads) {
+  for (unsigned seed = 0; seed < 3 * kNumCases; ++seed) {
+    SCOPED_TRACE(seed);
+    Case test(seed);
+    QuantType inputType{8, seed % 2 == 0};
+    auto zero = static_cast<int32_t>(inputType.getMin() + seed * 37 % 256);
+    int32_t weightZero = seed % 3 == 0 ? 128 : 0;
+    QuantParams weightParams{{8, weightZero == 0}, {1}, {weightZero}};
+    Tensor input = test.makeIntegers(test.getInputShape(), inputType);
+    Tensor weights =
+        test.makeIntegers(test.getWeightShape(), weightParams.type);
+    auto bias = test.makeIntegers(test.geometry.outputChannels, {16})
+                    .toVector<int32_t>();
+    std::vector<int64_t> expected =
+        test.convolve(input, zero, weights, weightZero, bias);
+
+    ThreadShare share(1 + seed % 3);
+    forEachTarget([&] {
+      auto kernel =
+          IntegerLinear::create(test.geometry, weights, weightParams, bias,
+                                ElementType::I32, {inputType, {1}, {zero}});
+      Tensor sums(
+          {ElementType::I32, test.getOutputShape(), Layout::ChannelsLast});
+      kernel->run(test.geometry, input.convertTo(Layout::ChannelsLast), zero,
+                  sums);
+      EXPECT_EQ(sums.toVector<int64_t>(), expected);
+    });
+  }
+}
+
+class RoundedLinearKernel : public testing::TestWithParam<bool> {
+protected:
+  static constexpr int64_t kRows = 251, kDepth = 214, kColumns = 77;
+
+  float &weight(int64_t k, int64_t column) {
+    return weights.getData<float>()[GetParam() ? k * kColumns + column
+                                               : column * kDepth + k];
+  }
+  float *row(int64_t index) { return input.getData<float>() + index * kDepth; }
+
+  std::vector<float> run(int64_t first, int64_t count) {
+    RoundedLinear kernel(weights, kDepth, kColumns, GetParam());
+    kernel.pack();
+    std::vector<float> result(count * kColumns);
+    kernel.run(row(first), count, nullptr, {}, result.data());
+    return result;
+  }
+
+  /// Of one row of the result, against plain loops.
+  double measureSqnr(ArrayRef<float> result, int64_t index) {
+    double signal = 0;
+    double noise = 0;
+    for (int64_t column = 0; column < kColumns; ++column) {
+      double sum = 0;
+      for (int64_t k = 0; k < kDepth; ++k)
+        sum += double(row(index)[k]) * weight(k, column);
+      signal += sum * sum;
+      noise += std::pow(result[index * kColumns + column] - sum, 2);
+    }
+    return 10 * std::log10(signal / noise);
+  }
+
+  Tensor input = makeNormal({kRows, kDepth}, 1);
+  Tensor weights = makeNormal({kDepth * kColumns}, 2);
+};
+
+TEST_P(RoundedLinearKernel, IsCloseAndKeepsRowsApart) {
+  // The worst case for overflow is a row that is parallel to a column.
+  for (int64_t k = 0; k < kDepth; ++k)
+    row(3)[k] = 1e6F * weight(k, 5);
+  forEachTarget([&] {
+    std::vector<float> all = run(0, kRows);
+    for (int64_t index = 0; index < kRows; ++index)
+      EXPECT_GT(measureSqnr(all, index), 68) << index;
+    EXPECT_EQ(run(200, 1), ArrayRef(all).slice(200 * kColumns, kColumns).vec());
+    ThreadShare share(3);
+    EXPECT_EQ(run(0, kRows), all);
+  });
+}
+
+TEST_P(RoundedLinearKernel, LeavesHardRowsToFloats) {
+  // An input that no weight reads would swamp the others.
+  for (int64_t column = 0; column < kColumns; ++column)
+    weight(0, column) = 0;
+  row(1)[0] = 1e5F;
+  std::transform(row(2), row(3), row(2), [](float x) { return x * 1e-20F; });
+  std::transform(row(3), row(4), row(3), [](float x) { return x * 1e25F; });
+  row(4)[7] = NAN;
+  forEachTarget([&] {
+    std::vector<float> all = run(0, 6);
+    for (int64_t index : {1, 2, 3})
+      EXPECT_GT(measureSqnr(all, index), 100) << index;
+    EXPECT_TRUE(std::isnan(all[4 * kColumns]));
+    EXPECT_GT(measureSqnr(all, 5), 68);
+  });
+}
+
+TEST_P(RoundedLinearKernel, LeavesHardWeightsToFloats) {
+  for (int64_t k = 0; k < kDepth; ++k)
+    weight(k, 9) *= 1e-20F;
+  double expected = 0;
+  for (int64_t k = 0; k < kDepth; ++k)
+    expected += double(row(0)[k]) * weight(k, 9);
+  EXPECT_NEAR(run(0, 1)[9] / expected, 1, 1e-3);
+  weight(3, 9) = INFINITY;
+  EXPECT_TRUE(std::isinf(run(0, 1)[9]));
+}
+
+INSTANTIATE_TEST_SUITE_P(BothOrders, RoundedLinearKernel, testing::Bool());
 
 TEST(IntegerLinear, WidensSumsThatCouldOverflow) {
   QuantParams input{{8, false}, {1}, {0}};

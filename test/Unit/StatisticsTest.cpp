@@ -7,6 +7,7 @@
 #include "TestSupport.h"
 #include "quantopt/Calibration/Bytes.h"
 #include "quantopt/Calibration/Distribution.h"
+#include "quantopt/Support/Parallel.h"
 
 #include <cfloat>
 #include <cmath>
@@ -123,6 +124,49 @@ TEST(Statistics, CountEachOutlierOfAChannel) {
     EXPECT_EQ(far, expected);
     EXPECT_NEAR(all / static_cast<double>(values.size()), 1, 0.25);
   }
+}
+
+TEST(Statistics, ThinningKeepsTheTailsAndTheQuantiles) {
+  for (Layout layout : {Layout::RowMajor, Layout::ChannelsLast}) {
+    Tensor tensor = makeNormal({1, 3, 600, 601}, 0);
+    for (float &value : tensor.getValues<float>())
+      value = value * value * value;
+    tensor = tensor.convertTo(layout);
+    auto gather = [&](unsigned threads) {
+      ThreadShare share(threads);
+      TensorStatistics statistics(kThreeChannels);
+      check(statistics.add(tensor));
+      return statistics;
+    };
+    EXPECT_EQ(gather(1).serialize(), gather(3).serialize());
+
+    std::vector<float> sorted = tensor.toVector<float>();
+    llvm::sort(sorted);
+    Distribution values(gather(1));
+    for (auto [fraction, tolerance] :
+         {std::pair(0.9, 0.15), {0.9999, 0.01}, {0.99999, 0.01}}) {
+      float expected = sorted[std::lround(
+          fraction * static_cast<double>(sorted.size() - 1))];
+      EXPECT_NEAR(values.getQuantile(fraction) / expected, 1, tolerance)
+          << fraction;
+    }
+  }
+}
+
+TEST(Statistics, LessDetailLeavesOnlyHistogramsOut) {
+  Tensor tensor = makeNormal({100, 3}, 0);
+  auto count = [&](TensorStatistics::Detail detail) {
+    TensorStatistics statistics(kThreeChannels);
+    check(statistics.add(tensor, detail));
+    EXPECT_EQ(statistics.getTotal().count, 300U);
+    return std::pair(Distribution(statistics).getAll().count,
+                     Distribution(statistics.extractChannel(0)).getAll().count >
+                         0);
+  };
+  using enum TensorStatistics::Detail;
+  EXPECT_EQ(count(Totals), std::pair(0.0, false));
+  EXPECT_EQ(count(Histogram), std::pair(300.0, false));
+  EXPECT_EQ(count(ChannelHistograms), std::pair(300.0, true));
 }
 
 /// Gathers the same values in samples of `rows` each, before and after scaling.

@@ -11,6 +11,8 @@
 #include "quantopt/Support/Progress.h"
 #include "llvm/Support/FileSystem.h"
 
+#include <latch>
+
 using namespace quantopt;
 
 namespace {
@@ -46,6 +48,37 @@ TEST(Parallel, ReportsTheFirstFailureForAnyThreadCount) {
                                           };
                                         }),
                           "item 40"));
+}
+
+TEST(Parallel, NestedRangesCoverEachIndexOnce) {
+  std::vector<std::atomic<int>> visits(4000);
+  forEachInParallel(4, 2, [&](int64_t outer, unsigned) {
+    ThreadShare share(3);
+    std::atomic<int> numRanges = 0;
+    shareRange(1000, 1 << 20, [&](int64_t first, int64_t end) {
+      ++numRanges;
+      for (; first < end; ++first)
+        ++visits[outer * 1000 + first];
+    });
+    EXPECT_EQ(numRanges, 3);
+  });
+  EXPECT_EQ(llvm::count(visits, 1), 4000);
+}
+
+TEST(Parallel, AJobKeepsItsThreads) {
+  Job job;
+  JobScope scope(job);
+  static thread_local int numCalls = 0;
+  for (int call = 1; call <= 5; ++call) {
+    // Each worker must come before either can go on.
+    std::latch both(2);
+    forEachInParallel(2, 2, [&](size_t, unsigned worker) {
+      both.arrive_and_wait();
+      if (worker == 1) {
+        EXPECT_EQ(++numCalls, call);
+      }
+    });
+  }
 }
 
 TEST(Progress, DrawsABarAndErasesIt) {

@@ -39,6 +39,9 @@ public:
   Expected<HookHandle> prepare(HookRegistry &hooks,
                                std::optional<ChannelLayout> layout = {});
 
+  /// Makes the hook gather less, for a caller who knows what will be read.
+  void setDetail(TensorStatistics::Detail needed) { detail = needed; }
+
   /// Removes the hook and hands over what it gathered, for a later `update`.
   Expected<TensorStatistics> takeStatistics();
   /// The samples in which the hook saw a NaN or an infinity.
@@ -73,6 +76,7 @@ private:
   CalibrationConfig config;
   HookHandle handle;
   ChannelLayout channelLayout;
+  TensorStatistics::Detail detail = TensorStatistics::Detail::ChannelHistograms;
 
   std::mutex mutex;
   /// One worker, or a few in turn, fill each of these outside the lock above.

@@ -12,6 +12,8 @@
 
 namespace quantopt {
 
+struct ThinnedValues;
+
 /// For each channel, counts by sign in bins that are at most 12.5% wide, over
 /// the eight octaves below its peak. What is smaller counts as zero. The order
 /// of the samples cannot change it.
@@ -35,6 +37,8 @@ public:
   static ChannelHistograms read(ByteReader &reader, size_t channels);
 
 private:
+  friend class TensorStatistics;
+
   static constexpr unsigned kKeyShift = 20;
   static constexpr uint32_t kWindow = 64;
   static constexpr uint32_t kBins = 2 * kWindow;
@@ -50,9 +54,10 @@ private:
     return getKey(value) + kWindow > top;
   }
   void raise(size_t channel, uint32_t top);
+  void raise(const ChannelSummary &summary);
+  /// `raise` must have seen their sample.
+  void add(const ThinnedValues &values);
   void count(size_t channel, float value, uint64_t times);
-
-  class SampleCounter;
 
   /// The key of each channel's last bin.
   std::vector<uint32_t> tops;

@@ -30,7 +30,8 @@ public:
   Histogram() { pageStarts.fill(kNoPage); }
 
   /// Leaves the zeros out.
-  void add(llvm::ArrayRef<float> values);
+  void add(llvm::ArrayRef<float> values) { addEach(values, 1); }
+  void addEach(llvm::ArrayRef<float> values, uint64_t times);
   void add(float value, uint64_t times);
   void merge(const Histogram &other);
 

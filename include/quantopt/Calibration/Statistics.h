@@ -45,11 +45,16 @@ struct ChannelLayout {
 /// order of the samples nor how they are split and merged changes a bit.
 class TensorStatistics {
 public:
+  /// How much `add` gathers. Each includes those before it, and the histograms
+  /// that it leaves out stay empty.
+  enum class Detail : uint8_t { Totals, Histogram, ChannelHistograms };
+
   explicit TensorStatistics(ChannelLayout layout = {});
 
   /// Adds one sample of the tensor. Non-finite values are counted, and
   /// otherwise left out.
   Error add(const Tensor &tensor);
+  Error add(const Tensor &tensor, Detail detail);
   /// Adds the samples that `other` has seen of the same tensor.
   Error merge(const TensorStatistics &other);
   /// Adds the values of another tensor, and forgets about channels.
@@ -78,7 +83,8 @@ public:
   /// The mean of each sample's largest magnitude in a channel, as gathered:
   /// pooled and rescaled statistics do not keep it.
   double getMeanPeak(size_t channel) const;
-  /// Holds the finite values but the zeros.
+  /// Holds the finite values but the zeros. In a large tensor the tails are
+  /// counted exactly, and the rest is estimated from every few values.
   const Histogram &getHistogram() const { return histogram; }
   uint64_t getNumNonFinite() const { return numNonFinite; }
   uint64_t getNumSamples() const { return numSamples; }
@@ -87,6 +93,8 @@ public:
   static Expected<TensorStatistics> deserialize(StringRef bytes);
 
 private:
+  void addToHistograms(ArrayRef<float> values, AxisSplit split,
+                       const ChannelSummary &summary, bool byChannel);
   void addScaledChannels(const TensorStatistics &source, size_t first,
                          ArrayRef<float> factors);
   void setMeanExtremes(Range extremes);

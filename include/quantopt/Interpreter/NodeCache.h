@@ -52,17 +52,24 @@ public:
   /// For weights that run only once, which a second copy cannot pay for.
   void forbidRepacking() { repackBudget = 0; }
 
+  /// Lets wide layers multiply as `RoundedLinear` does, which is enough for
+  /// statistics. Call it before any plan is built.
+  void allowRounding() { isRoundingAllowed = true; }
+  bool allowsRounding() const { return isRoundingAllowed; }
+
   /// Leaves the filling of an entry to the threads that are about to run, which
   /// would otherwise all wait for the one that plans.
   void defer(std::function<Error()> fill);
 
   /// Helps with what was deferred, and returns once all of it is done.
   Error finishDeferred();
+  Error finishDeferred(unsigned threads);
 
 private:
   std::mutex mutex;
   llvm::DenseMap<mlir::Operation *, bool> repacks;
   size_t repacked = 0, repackBudget = 512 << 20;
+  bool isRoundingAllowed = false;
   llvm::DenseMap<mlir::Operation *, std::vector<std::any>> entries;
 
   std::mutex deferredMutex;

@@ -18,6 +18,8 @@
 
 namespace quantopt {
 
+class BlockChain;
+
 using NodeSet = llvm::DenseSet<mlir::Operation *>;
 
 /// Builds a plan for any slice of a graph: bind the values that enter it, add
@@ -84,6 +86,28 @@ public:
     return output;
   }
 
+  using BlockKernel =
+      std::function<Error(ArrayRef<Tensor> operands, const Tensor &result)>;
+  /// Adds a step that computes each element from those at the same place of the
+  /// broadcast `reads`, or from their whole rows along `wholeAxis`. The kernel
+  /// may be called on blocks of the tensors, in turn with the node's other such
+  /// steps.
+  Slot addElementwise(ArrayRef<Slot> reads, TensorDesc desc, BlockKernel kernel,
+                      std::optional<size_t> wholeAxis = {});
+
+  /// The same for `fn(input, output)`, whose output has elements of `type`.
+  template <typename Fn>
+  Slot addElementwiseMap(Slot input, ElementType type, Fn fn,
+                         std::optional<size_t> wholeAxis = {}) {
+    return addElementwise(
+        input, describe(input).with(type),
+        [=](ArrayRef<Tensor> operands, const Tensor &result) {
+          fn(operands[0], result);
+          return Error::success();
+        },
+        wholeAxis);
+  }
+
   using OpaqueKernel = std::function<Expected<Results>(
       ArrayRef<Tensor> operands, const RunContext &)>;
   /// Adds a step that takes the node's operands and allocates its results, for
@@ -121,6 +145,8 @@ private:
   std::optional<std::string> failure;
   /// By the slot that they write, until that is read.
   llvm::DenseMap<unsigned, Plan::Step> lateSteps;
+  /// The late steps of the current node that its next ones may absorb.
+  llvm::DenseMap<unsigned, std::shared_ptr<const BlockChain>> chains;
 };
 
 /// Whether `PlanBuilder::addNode` knows the op.

@@ -50,7 +50,7 @@ public:
                         StringRef lastTensor = {});
 
 private:
-  Error adopt(std::shared_ptr<const Plan> next, unsigned worker);
+  Error adopt(std::shared_ptr<const Plan> next, const RunInfo &info);
 
   Program &program;
   std::shared_ptr<const Plan> plan;

@@ -13,8 +13,8 @@
 namespace quantopt {
 
 /// A prepared f32 convolution or matrix product, on oneDNN or on our own
-/// kernels. It computes on the calling thread alone, so results do not depend
-/// on the thread count, and may be run by several threads at once.
+/// kernels. It uses the threads of a `ThreadShare`, whose number does not
+/// change the results. Several threads may run it at once.
 class FloatLinear {
 public:
   /// The input and output are channels-last, and the weights row-major.

@@ -30,6 +30,11 @@ public:
   create(const ConvGeometry &geometry, const Tensor &weights,
          const QuantParams &weightParams, ArrayRef<int32_t> bias,
          ElementType sumType);
+  /// A kernel for inputs of `inputParams` alone, which may be faster.
+  static std::shared_ptr<const IntegerLinear>
+  create(const ConvGeometry &geometry, const Tensor &weights,
+         const QuantParams &weightParams, ArrayRef<int32_t> bias,
+         ElementType sumType, const QuantParams &inputParams);
 
   virtual ~IntegerLinear() = default;
 

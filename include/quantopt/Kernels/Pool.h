@@ -20,7 +20,7 @@ enum class PoolKind : uint8_t {
   AverageWithPadding,
 };
 
-// All tensors are f32 and channels-last.
+// All tensors are channels-last, and f32. A maximum may also be of u8 or i8.
 void applyPool(PoolKind kind, const WindowTaps &taps, const Tensor &input,
                const Tensor &output);
 void applyGlobalAveragePool(const Tensor &input, const Tensor &output);

@@ -22,6 +22,11 @@ createCalibratePass(const ConfigOptions &options, SampleProvider samples);
 /// model is loaded. Mistakes in them are left for the passes to report.
 QuantConfig peekConfig(mlir::OpPassManager &passes);
 
+/// Where `passes` only quantize with what they calibrate, spares them the
+/// statistics that their configuration cannot use. The pipeline must be
+/// complete.
+void trimCalibration(mlir::OpPassManager &passes);
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "quantopt/Quantization/Passes.h.inc"

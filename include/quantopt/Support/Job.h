@@ -17,6 +17,7 @@
 namespace quantopt {
 
 class FileLedger;
+class ThreadPool;
 
 /// It holds for the work of one thread, and of the threads that this starts.
 struct Job {
@@ -33,15 +34,24 @@ struct Job {
   std::shared_ptr<FileLedger> files;
 };
 
-/// Makes `job` that of the calling thread, while this lives.
+/// Makes `job` that of the calling thread, while this lives. The outermost
+/// scope owns the threads that help, so that none is left to hang a fork.
 class JobScope {
 public:
   explicit JobScope(const Job &job);
+  /// For a thread that helps in the scope `other`.
+  explicit JobScope(const JobScope *other);
   JobScope(const JobScope &) = delete;
   ~JobScope();
 
+  ThreadPool &getThreads() const { return *threads; }
+
 private:
-  const Job *outer;
+  friend const Job &getCurrentJob();
+
+  const Job &job;
+  const JobScope *outer;
+  std::shared_ptr<ThreadPool> threads;
 };
 
 /// The defaults, outside of any scope.

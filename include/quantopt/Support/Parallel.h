@@ -7,7 +7,7 @@
 #ifndef QUANTOPT_SUPPORT_PARALLEL_H
 #define QUANTOPT_SUPPORT_PARALLEL_H
 
-#include "quantopt/Support/Error.h"
+#include "quantopt/Support/Job.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 
 #include <functional>
@@ -33,6 +33,25 @@ Error runInParallel(size_t numItems, unsigned numWorkers,
 void forEachInParallel(
     size_t count, unsigned threads,
     llvm::function_ref<void(size_t index, unsigned worker)> visit);
+
+/// While this lives, `shareRange` on the calling thread may use that many
+/// threads. Otherwise it uses that thread alone.
+class ThreadShare {
+public:
+  explicit ThreadShare(unsigned threads);
+  ThreadShare(const ThreadShare &) = delete;
+  ~ThreadShare();
+
+private:
+  JobScope scope;
+  unsigned outer;
+};
+
+/// Calls `work` on ranges that together cover the indices below `count`. An
+/// index takes about as long as `cost` elements take to copy. The ranges depend
+/// on the threads, so the result must not depend on the ranges.
+void shareRange(int64_t count, int64_t cost,
+                llvm::function_ref<void(int64_t first, int64_t end)> work);
 
 } // namespace quantopt
 

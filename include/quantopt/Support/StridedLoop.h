@@ -26,6 +26,11 @@ public:
   /// Calls `visit` with the element offset of the row's start in each array.
   void forEachRow(llvm::function_ref<void(ShapeRef offsets)> visit) const;
 
+  int64_t getNumRows() const;
+  /// The same for the rows from `first` up to `end`.
+  void forEachRow(int64_t first, int64_t end,
+                  llvm::function_ref<void(ShapeRef offsets)> visit) const;
+
 private:
   struct Axis {
     int64_t extent;

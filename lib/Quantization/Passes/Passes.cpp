@@ -7,6 +7,7 @@
 #include "quantopt/Quantization/Passes.h"
 
 #include "Report/Printing.h"
+#include "State/Parts.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Pass/PassManager.h"
 #include "quantopt/Dialect/Net/IR/Entries.h"
@@ -209,6 +210,7 @@ class CalibratePass final
     : public ConfigurablePass<impl::CalibratePassBase<CalibratePass>> {
 public:
   SampleProvider provideSamples;
+  bool hasOneUse = false;
 
 private:
   LogicalResult run(QuantizeState &state) override {
@@ -219,6 +221,7 @@ private:
     if ((state.getStage() != Stage::Configured || !settings.empty()) &&
         failed(configure(state, settings)))
       return failure();
+    state.getParts().evidence.hasOneUse = hasOneUse;
     return calibrateIfNeeded(state, provideSamples);
   }
 };
@@ -339,4 +342,14 @@ QuantConfig quantopt::peekConfig(OpPassManager &passes) {
     config.peekOptions(settings);
   }
   return config;
+}
+
+void quantopt::trimCalibration(OpPassManager &passes) {
+  auto all = passes.getPasses();
+  if (llvm::any_of(all, [](Pass &pass) { return isa<QuantReportPass>(&pass); }))
+    return;
+  for (auto pass = all.begin(); pass != all.end(); ++pass)
+    if (auto *calibrate = dyn_cast<CalibratePass>(&*pass))
+      calibrate->hasOneUse =
+          std::next(pass) != all.end() && isa<QuantizePass>(&*std::next(pass));
 }

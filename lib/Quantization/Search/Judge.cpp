@@ -25,8 +25,8 @@ static Judge::Reading takeReading(const Tensor &output, const Tap &tap,
   constexpr int64_t kMaxKept = 1 << 18;
   Tensor real = output.convertTo(ElementType::F32);
   Judge::Reading reading{Shape(real.getShape())};
-  for (int64_t at = 0, step = real.getNumElements() / kMaxKept | 1;
-       at < real.getNumElements(); at += step)
+  int64_t count = real.getNumElements();
+  for (int64_t at = 0, step = count / kMaxKept | 1; at < count; at += step)
     reading.values.push_back(real.getData<float>()[at]);
   if (tap.scoresTokens && (!reference || reference->shape == reading.shape))
     reading.draws =

@@ -35,6 +35,9 @@ struct Subject {
 struct Evidence {
   DynamicRangeCalibrator statistics;
   bool areStatisticsImported = false;
+  /// Whether nothing but `--quantize` will read the statistics, under the
+  /// configuration that they are gathered with.
+  bool hasOneUse = false;
   /// Null without statistics, and for those of version 1. Behind those that a
   /// person wrote there is no sample.
   std::shared_ptr<const Witnesses> witnesses;

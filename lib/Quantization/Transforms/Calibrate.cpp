@@ -118,6 +118,28 @@ static bool mattersToBlocks(Value value, const ChannelClasses &classes,
          });
 }
 
+/// Statistics that are stored or reported must serve any configuration.
+static TensorStatistics::Detail chooseDetail(const QuantizeState &state) {
+  using enum TensorStatistics::Detail;
+  const QuantConfig &config = state.getConfig();
+  if (!state.getParts().evidence.hasOneUse || !config.savePath.empty())
+    return ChannelHistograms;
+  bool readsHistograms = config.goal.isSet() || config.tables.maxTables ||
+                         config.tables.tolerance || state.getTarget().maxTables;
+  bool rescales = false;
+  for (Value value : net::getNamedValues(state.getNetwork())) {
+    const NodeConfig &node = state.getNodeConfig(value);
+    if (node.output)
+      return ChannelHistograms;
+    rescales |= node.crossLayer;
+    readsHistograms |=
+        !node.keepsFloatTensors() &&
+        !llvm::is_contained({"minmax", "absmax", "mean_extremes"},
+                            node.calibration.getCalibratorName());
+  }
+  return !readsHistograms ? Totals : rescales ? ChannelHistograms : Histogram;
+}
+
 static Error gatherStatistics(QuantizeState &state, StatisticsFile &file) {
   DynamicRangeCalibrator &statistics = file.statistics;
   func::FuncOp network = state.getNetwork();
@@ -125,11 +147,13 @@ static Error gatherStatistics(QuantizeState &state, StatisticsFile &file) {
   NodeSet skipped = findUncalibrated(state);
   QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
             Interpreter::create(network, skipped));
+  interpreter->getProgram().getCache().allowRounding();
   QO_ASSIGN(SampleSourcePtr samples, streamCalibrationSamples(state));
 
   QO_ASSIGN(samples,
             hidePadding(samples, network, *interpreter, getNumThreads(state)));
   ChannelClasses classes(network);
+  TensorStatistics::Detail detail = chooseDetail(state);
   std::vector<Watcher> watchers;
   SmallVector<std::pair<Value, Value>> twins;
   for (Value value : net::getNamedValues(network)) {
@@ -151,6 +175,7 @@ static Error gatherStatistics(QuantizeState &state, StatisticsFile &file) {
                                                config.getActivationScheme()));
     QO_ASSIGN(watcher.calibrator,
               host.calibrators.create(*watcher.quantizer, config.calibration));
+    watcher.calibrator->setDetail(detail);
     QO_TRY(watcher.calibrator
                ->prepare(interpreter->getHooks(),
                          chooseLayout(value, classes, state))

@@ -11,6 +11,7 @@
 #include "quantopt/Kernels/Quantize.h"
 
 #include "State/Threads.h"
+#include "quantopt/Support/Parallel.h"
 #include "quantopt/Support/StridedLoop.h"
 
 using namespace mlir;
@@ -162,46 +163,55 @@ std::vector<LayerInputs> WeightRefiner::observe(int64_t firstGroup,
   int64_t perSample =
       llvm::divideCeilSigned(wanted, std::ssize(*context.actual));
   int64_t numChannels = filters.groups * filters.inputs;
-  std::vector<LayerInputs> groups(numGroups);
-  for (auto [sample, actual, reference] :
-       llvm::enumerate(*context.actual, *context.reference)) {
-    if (actual.getShape() != reference.getShape() ||
-        actual.getNumElements() == 0)
-      continue;
-    WindowTaps taps(op.getInputWindow(actual.getShape()));
-    int64_t positions = actual.getNumElements() / numChannels /
-                        taps.getNumInputPixels() * taps.getNumOutputPixels();
-    int64_t count = std::min(perSample, positions);
-    for (const auto &[tensor, side] : {std::pair(actual, &LayerInputs::actual),
-                                       {reference, &LayerInputs::reference}}) {
-      Tensor pixels = tensor.convertTo(op.slidesWindow() ? Layout::ChannelsLast
-                                                         : Layout::RowMajor);
-      for (LayerInputs &group : groups)
-        (group.*side).resize((group.*side).size() + count * matrix.depth);
-      for (int64_t i = 0; i < count; ++i) {
-        // The jitter keeps them from lining up in columns.
-        int64_t position = i * positions / count +
-                           (i * 7919 + static_cast<int64_t>(sample) * 104729) %
-                               (positions / count);
-        taps.forEachTap(
-            position % taps.getNumOutputPixels(),
-            [&, side = side](int64_t tap, int64_t pixel) {
-              const float *from = pixels.getData<float>() +
-                                  (position / taps.getNumOutputPixels() *
-                                       taps.getNumInputPixels() +
-                                   pixel) *
-                                      numChannels +
-                                  firstGroup * filters.inputs;
-              for (LayerInputs &group : groups) {
-                float *row = &(group.*side).end()[(i - count) * matrix.depth];
-                for (int64_t input = 0; input < filters.inputs; ++input, ++from)
-                  row[input * filters.taps + tap] =
-                      std::isfinite(*from) ? *from : 0;
-              }
-            });
-      }
+  // The positions that each sample has, and the first row that it fills.
+  std::vector<int64_t> positions, starts{0};
+  for (auto [actual, reference] :
+       llvm::zip_equal(*context.actual, *context.reference)) {
+    int64_t &count = positions.emplace_back();
+    if (actual.getShape() == reference.getShape() &&
+        actual.getNumElements() != 0) {
+      count = actual.getNumElements() / numChannels;
+      for (const WindowAxis &axis : op.getInputWindow(actual.getShape()))
+        count = count / axis.input * axis.output;
     }
+    starts.push_back(starts.back() + std::min(perSample, count));
   }
+
+  std::vector<LayerInputs> groups(numGroups);
+  auto gather = [&](int64_t sample, const Tensor &tensor, auto side) {
+    WindowTaps taps(op.getInputWindow(tensor.getShape()));
+    Tensor pixels = tensor.convertTo(op.slidesWindow() ? Layout::ChannelsLast
+                                                       : Layout::RowMajor);
+    int64_t count = starts[sample + 1] - starts[sample];
+    for (int64_t i = 0; i < count; ++i) {
+      // The jitter keeps them from lining up in columns.
+      int64_t position =
+          i * positions[sample] / count +
+          (i * 7919 + sample * 104729) % (positions[sample] / count);
+      int64_t image = position / taps.getNumOutputPixels();
+      taps.forEachTap(position % taps.getNumOutputPixels(), [&](int64_t tap,
+                                                                int64_t pixel) {
+        const float *from =
+            pixels.getData<float>() +
+            (image * taps.getNumInputPixels() + pixel) * numChannels +
+            firstGroup * filters.inputs;
+        for (LayerInputs &group : groups) {
+          float *row = &(group.*side)[(starts[sample] + i) * matrix.depth];
+          for (int64_t input = 0; input < filters.inputs; ++input, ++from)
+            row[input * filters.taps + tap] = std::isfinite(*from) ? *from : 0;
+        }
+      });
+    }
+  };
+  forEachInParallel(2, getNumThreads(state), [&](size_t isReference, unsigned) {
+    auto side = isReference ? &LayerInputs::reference : &LayerInputs::actual;
+    for (LayerInputs &group : groups)
+      (group.*side).resize(starts.back() * matrix.depth);
+    for (auto [sample, tensor] :
+         llvm::enumerate(isReference ? *context.reference : *context.actual))
+      if (positions[sample] != 0)
+        gather(static_cast<int64_t>(sample), tensor, side);
+  });
   return groups;
 }
 

@@ -1,0 +1,60 @@
+//===- RoundedLinear.h - Float products on 16-bit integers ------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_KERNELS_ROUNDEDLINEAR_H
+#define QUANTOPT_KERNELS_ROUNDEDLINEAR_H
+
+#include "quantopt/Kernels/Elementwise.h"
+
+#include <mutex>
+#include <vector>
+
+namespace quantopt {
+
+/// A float matrix product that rounds each row of the input and each column of
+/// the weights to 16 bits, which CPUs multiply up to twice as fast. A row of
+/// the result is typically within 70 dB of the exact one. If it is not expected
+/// to be within `kLeastSqnr`, it is computed in float. No row depends on the
+/// others.
+class RoundedLinear {
+public:
+  static constexpr float kLeastSqnr = 48;
+
+  /// Whether this is faster than `FloatLinear` for such weights, on this CPU.
+  static bool pays(int64_t depth, int64_t columns);
+
+  /// `weights` are f32, as `[depth][columns]` or else `[columns][depth]`.
+  RoundedLinear(Tensor weights, int64_t depth, int64_t columns,
+                bool isDepthMajor)
+      : weights(std::move(weights)), depth(depth), columns(columns),
+        isDepthMajor(isDepthMajor) {}
+
+  /// Call it once, before `run`.
+  void pack();
+
+  /// `bias` may be null. Several threads may call it at once.
+  void run(const float *input, int64_t rows, const float *bias, Clamp clamp,
+           float *output) const;
+
+private:
+  void runRows(const float *input, int64_t rows, const float *bias, Clamp clamp,
+               float *output) const;
+  const float *getExactWeights() const;
+
+  Tensor weights;
+  int64_t depth, columns;
+  bool isDepthMajor;
+  /// Null if a column cannot be scaled.
+  Tensor rounded;
+  std::vector<float> steps;
+  /// Packed when the first row needs them.
+  mutable Tensor exact;
+  mutable std::once_flag exactOnce;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_KERNELS_ROUNDEDLINEAR_H
