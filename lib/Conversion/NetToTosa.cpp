@@ -25,7 +25,7 @@ using namespace quantopt::net;
 /// Gives a port the signed, plain form of its type and its parameters.
 static Expected<DictionaryAttr> convertPort(Type type, DictionaryAttr attrs) {
   QO_ASSIGN(std::optional<QuantParams> params, getPortParams(type, attrs));
-  if (!params && isUnsigned(getStorageType(type)))
+  if (!params && isPlain(type) && isUnsigned(getStorageType(type)))
     return makeError("TOSA has no unsigned types for inputs and outputs");
   if (!params)
     return attrs ? attrs : DictionaryAttr::get(type.getContext());

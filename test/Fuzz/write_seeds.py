@@ -9,11 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from onnx import numpy_helper
 from PIL import Image
 
 import test_tosa_files
 from benchmarks.files import QUANT_OPT
 from harness import ROOT, opt
+from node_cases import collect_cases, to_array
 from random_graphs import RandomGraph
 
 CORPUS = Path("corpus").resolve()
@@ -41,19 +43,17 @@ def add_model(name, model, *pipelines):
 def add_node_tests():
     """A few for each op. Inputs of integers become constants, as axes must be."""
     seen = {}
-    for folder in sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir()):
-        model = onnx.load(folder / "model.onnx")
+    for case in collect_cases():
+        model = case.model
         op = model.graph.node[0].op_type
         seen[op] = seen.get(op, -1) + 1
-        if "expanded" in folder.name or seen[op] not in (0, 3, 9):
+        if "expanded" in case.name or seen[op] not in (0, 3, 9):
             continue
-        for index, port in enumerate(model.graph.input):
-            if index and (
-                port.type.tensor_type.elem_type == onnx.TensorProto.INT64 or op == "Resize"
-            ):
-                tensor = onnx.load_tensor(folder / f"test_data_set_0/input_{index}.pb")
-                model.graph.initializer.append(tensor)
-        add_model(folder.name, model)
+        for port, value in list(zip(model.graph.input, case.data_sets[0][0], strict=False))[1:]:
+            array = to_array(value)
+            if array is not None and (array.dtype == np.int64 or op == "Resize"):
+                model.graph.initializer.append(numpy_helper.from_array(array, port.name))
+        add_model(case.name, model)
 
 
 def add_random_graphs():
@@ -84,10 +84,11 @@ def add_arrays():
 
 
 def add_statistics():
-    stored = (ROOT / "test/Formats/Inputs/statistics-v1.stats").read_bytes()
-    add("statistics", "file", stored)
-    # The body follows the magic, the version and its length, which takes two bytes.
-    add("statistics", "body", stored[11 : 11 + stored[9] - 128 + stored[10] * 128])
+    for path in ROOT.glob("test/Formats/Inputs/statistics-v*.stats"):
+        stored = path.read_bytes()
+        add("statistics", path.stem, stored)
+        # The body follows the magic, the version and its length, which takes two bytes.
+        add("statistics", f"{path.stem}-body", stored[11 : 11 + stored[9] - 128 + stored[10] * 128])
 
 
 def add_configs():
@@ -105,6 +106,9 @@ def add_configs():
         "effort: high\ngoal: {sqnr: 30}\ninput_shapes: {input0: 1x2}\nfast_dist: true",
         "acc_precision: half\nmin_weight_sqnr: 0\nmeasure_error: true\npreset: detection",
         "image: {resize: [3, 4], mean: [0.5]}\ncustom_quantization_configs: {c: {output_int32: 1}}",
+        "check: error\nrepair: true\ncpu: avx2\ngoal: {speed: true}\nactivations: {dynamic: true}",
+        "preset: llm_int4\nwide_share: 0.2\nopset: 21\nstate: {steps: 2, start_tokens: [1]}",
+        "target: ethos-u55\nkeep_signature: true\nentry: main\ninputs: [c]\noutputs: [tanh]",
         "effort=high data='a b' shard=1/2",
         "file,class\r\na.jpg,1\r\n",
     ]

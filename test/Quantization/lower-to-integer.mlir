@@ -62,3 +62,15 @@ module {
     return %x : tensor<2xf32>
   }
 }
+
+// -----
+
+!a = !quant.uniform<i8:f32, 1.0:3>
+
+// CHECK-LABEL: @sums_already
+// CHECK-NEXT:  %[[SUMS:.*]] = net.matmul {{.*}} -> tensor<2x2xi32>
+// CHECK-NEXT:  return %[[SUMS]]
+func.func @sums_already(%x: tensor<2x2x!a>) -> tensor<2x2xi32> {
+  %0 = net.matmul "square" %x, %x : (tensor<2x2x!a>, tensor<2x2x!a>) -> tensor<2x2xi32>
+  return %0 : tensor<2x2xi32>
+}

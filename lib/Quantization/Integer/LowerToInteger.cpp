@@ -104,6 +104,10 @@ static bool needsLowering(Operation *op) {
     return false;
   if (auto own = dyn_cast<IntegerLoweringOpInterface>(op))
     return !own.isIntegerAlready();
+  // A layer that was read from integer TOSA gives its sums already.
+  if (isa<WeightedOpInterface>(op) &&
+      getElementTypeOrSelf(op->getResult(0)).isInteger())
+    return false;
   return isa<QuantizableOpInterface>(op) && !onlyMovesElements(op) &&
          !mergesElements(op);
 }
