@@ -99,7 +99,9 @@ def test_random_graph_with_other_keys(seed):
     keys = f"data=samples.npz {OTHER_KEYS[seed % len(OTHER_KEYS)]}"
     opt(model, f"--quantize-pipeline={keys}", "-o", "quantized.onnx")
     assert_valid(Path("quantized.onnx"))
-    assert_near(run_ort("quantized.onnx", g.feeds, fused=True), run_ort(model, g.feeds), 0.6)
+    # Only the default target avoids the faults of ONNX Runtime's CPU fusions.
+    outputs = run_ort("quantized.onnx", g.feeds, fused="target=" not in keys)
+    assert_near(outputs, run_ort(model, g.feeds), 0.6)
 
 
 @pytest.mark.parametrize("seed", sorted({*range(COUNT), 230, 648, 654}))
