@@ -16,11 +16,11 @@ import onnx
 import pytest
 
 import quant_opt
-from quant_opt._samples import tokenize
 from benchmarks import peer
 from benchmarks.files import BUILD
 from harness import EXAMPLE, ROOT, Graph, example_images, quantize_example
 from oracles import run_ort, worst_sqnr
+from quant_opt._samples import tokenize
 
 MODEL = EXAMPLE / "model.onnx"
 IMAGES = np.load(EXAMPLE / "calibration.npz")["image"]

@@ -27,5 +27,5 @@ def compare_kernels(workload: Workload, data: Path, scratch: Path) -> Iterator[R
     yield {
         "Fused": f"{scorer.get_sqnr(ours, fused=True) - scorer.get_sqnr(ours):+.1f}",
         "Without VNNI": lose_vnni(ours),
-        "The same, unguarded": lose_vnni(unguarded),
+        "Without VNNI or the saturation guard": lose_vnni(unguarded),
     }

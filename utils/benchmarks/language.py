@@ -146,8 +146,8 @@ def measure_export(name: str, exporter: str, data: Path, scratch: Path) -> Itera
             "Perplexity": f"{scores[title][0]:.2f}, {whole:+.1%}",
             "Token by token": f"{stepwise:+.1%}",
             "Tokens a second": f"{1 / seconds[title]:.0f}, {speed:.2f}x",
-            "MB": f"{size / 1e6:.0f}",
-            "Made in": costs.get(title, "-"),
+            "Size in MB": f"{size / 1e6:.0f}",
+            "Time and memory to make it": costs.get(title, "-"),
         }
 
 

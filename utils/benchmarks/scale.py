@@ -3,7 +3,7 @@
 import re
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -100,10 +100,11 @@ def measure_scale(data: Path, scratch: Path) -> Iterator[Row]:
     model, photo = detector.get_model(data), scratch / "large.npy"
     tiles = np.load(detector.get_samples(data, "calib", 64))
     np.save(photo, np.block([[*tiles[row : row + 8]] for row in range(0, 64, 8)])[None])
-    for name, command in {
+    jobs: dict[str, Callable[[int], Command]] = {
         "Quantizing": lambda n: quant_opt(f"repair=false threads={n}")(model, photo, output),
         "Running": lambda n: [QUANT_RUN, model, f"--input={photo}", f"--num-threads={n}"],
-    }.items():
+    }
+    for name, command in jobs.items():
         one, two = alternate({str(n): command(n) for n in (1, 2)}, scratch).values()
         gain = f"{one.seconds / two.seconds:.2f}x as fast on two threads as on one"
         yield row(f"{name} ppocr on a single photo of 2560x2560", gain)
