@@ -70,7 +70,7 @@ HWY_INLINE V accumulate(D d, const T *lhs, const W *rhs, V sum) {
     std::memcpy(&group, lhs, sizeof(group));
     auto a = hn::BitCast(parts, hn::Set(d, group));
     auto b = hn::LoadU(parts, rhs);
-    if constexpr (sizeof(T) == 1) {
+    if constexpr (sizeof(T) == 1) { // NOLINT(bugprone-branch-clone)
       asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
     } else if constexpr (Vnni) {
       asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
