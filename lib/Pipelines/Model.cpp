@@ -42,7 +42,7 @@ struct Model::Impl {
       runForeignOpsWith(options.runner, context);
     QO_ASSIGN(std::vector<Setting> settings, toSettings(options.keys));
     QuantConfig config;
-    QO_TRY(config.applyOptions(settings));
+    config.peekOptions(settings);
     entry = config.entry;
     return ImportOptions{nullptr, config.inputs, config.outputs,
                          options.runner};

@@ -7,6 +7,7 @@
 #include "quantopt/Pipelines/Run.h"
 
 #include "LoadedModel.h"
+#include "ModelFolders.h"
 #include "TokenMetrics.h"
 #include "quantopt/Dialect/Net/IR/Decoder.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -53,10 +54,12 @@ public:
     StringRef entry = request.entry.empty() ? config.entry : request.entry;
     QO_ASSIGN(model, LoadedModel::load(request.model, context, options, entry));
     if (!request.reference.empty()) {
+      QO_ASSIGN(std::string file, findModelFile(request.reference));
+      bool namesFunctions =
+          !hasExtension(file, ".onnx") && !hasExtension(file, ".tosa");
       QO_ASSIGN(reference,
-                LoadedModel::load(
-                    request.reference, context, options,
-                    hasExtension(request.reference, ".onnx") ? "" : entry));
+                LoadedModel::load(request.reference, context, options,
+                                  namesFunctions ? entry : ""));
     }
     judgesTokens = (request.measuresPerplexity || reference.interpreter) &&
                    net::scoresTokens(model.network);

@@ -161,3 +161,12 @@ def test_entry_in_a_file_and_from_python():
         first, second = Path(path).read_text().split("@second")
         assert ("net.quantize" in first, "net.quantize" in second) == (False, True)
     assert "did you mean 'second'" in refusal("quant-opt", "float.mlir", pipeline("entry=secnod"))
+
+
+def test_entry_is_not_looked_for_in_an_onnx_reference():
+    prepare(network("first"))
+    Path("folder").mkdir()
+    opt("float.mlir", "-o", "folder/model.onnx")
+    Path("float.mlir").write_text(Path("float.mlir").read_text() + network("second"))
+    arguments = ["--input=large.npy", "--each-sample", "--entry=first"]
+    assert "SQNR inf" in run("quant-run", "float.mlir", "--reference=folder", *arguments).stdout

@@ -218,3 +218,15 @@ def test_a_tokenizer_that_pads_marks_its_padding():
     tokens = SimpleNamespace(ids=[5, 6, 0], attention_mask=[1, 1, 0])
     arrays = tokenize("text", lambda _: tokens, [("attention_mask", [1, -1], "int64")])
     assert arrays["attention_mask"].tolist() == [[1, 1, 0]]
+
+
+def test_configuration_from_a_pipe():
+    reader, writer = os.pipe()
+    os.write(writer, b'{"weight_only": true}')
+    os.close(writer)
+    piped = quant_opt.quantize(MODEL, IMAGES, config=f"/dev/fd/{reader}")
+    os.close(reader)
+    expected = quant_opt.quantize(MODEL, IMAGES, config={"weight_only": True})
+    piped.save("piped.onnx")
+    expected.save("expected.onnx")
+    assert Path("piped.onnx").read_bytes() == Path("expected.onnx").read_bytes()

@@ -129,16 +129,29 @@ def test_comparison_with_a_reference():
     ]
 
 
-def test_progress_bar_shows_on_a_terminal():
+def show_on_terminal(*passes):
     ours, theirs = pty.openpty()
-    command = [BUILD / "bin/quant-opt", EXAMPLE / "input.mlir", "--calibrate=max_calib_data_size=4"]
+    command = [BUILD / "bin/quant-opt", EXAMPLE / "input.mlir", *passes]
     subprocess.run(command, stdout=subprocess.DEVNULL, stderr=theirs, check=True)
-    os.close(theirs)
+    os.write(theirs, b"the end")
     shown = b""
-    while not shown.endswith(b"\x1b[K"):
+    while not shown.endswith(b"the end"):
         shown += os.read(ours, 4096)
+    os.close(theirs)
     os.close(ours)
+    return shown
+
+
+def test_progress_bar_shows_on_a_terminal():
+    shown = show_on_terminal("--calibrate=max_calib_data_size=4")
     assert b"Calibrating [###############...............] 2/4" in shown
+    assert shown.endswith(b"\x1b[Kthe end")
+
+
+@pytest.mark.parametrize("keys", ["", "summary=false"])
+def test_summary_shows_on_a_terminal_unless_it_is_turned_off(keys):
+    shown = show_on_terminal(f"--calibrate=max_calib_data_size=4 {keys}", "--quantize")
+    assert (b"the weights went from" in shown) == (not keys)
 
 
 def make_photo(mode="RGB"):

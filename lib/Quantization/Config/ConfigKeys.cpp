@@ -254,7 +254,7 @@ static std::vector<ConfigKey> makeAccuracyKeys() {
           "goal.save_path", Samples, QO_FIELD(goal.savePath), Path(),
           "Write the configuration of the mix or the repair to this file"),
       makeField("summary", Samples, QO_FIELD(showsSummary), Flag(),
-                "Report sizes and work, even without a terminal"),
+                "Report sizes and work; the default on a terminal"),
   };
 }
 

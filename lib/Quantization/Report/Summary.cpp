@@ -70,8 +70,9 @@ double quantopt::countBytesBefore(QuantizeState &state) {
 }
 
 static bool showsSummary(const QuantizeState &state) {
-  return state.getConfig().showsSummary ||
-         Host::get(*state.getModule().getContext()).progress;
+  const QuantConfig &config = state.getConfig();
+  bool hasTerminal = bool(Host::get(*state.getModule().getContext()).progress);
+  return config.showsSummary || (hasTerminal && !config.isExplicit("summary"));
 }
 
 void quantopt::reportFileSizes(QuantizeState &state, uint64_t before,
