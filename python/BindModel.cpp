@@ -9,6 +9,7 @@
 #include "quantopt/Quantization/Report.h"
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Job.h"
+#include "quantopt/Support/Json.h"
 #include "quantopt/Support/SampleStream.h"
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/tuple.h>
@@ -218,9 +219,7 @@ void python::bindModel(nb::module_ &module) {
       .def("take_messages", [](Model &self) {
         std::vector<std::pair<bool, std::string>> messages;
         for (const auto &[isWarning, text] : self.takeMessages())
-          messages.emplace_back(isWarning, llvm::json::isUTF8(text)
-                                               ? text
-                                               : llvm::json::fixUTF8(text));
+          messages.emplace_back(isWarning, toValidUtf8(text));
         return messages;
       });
 }

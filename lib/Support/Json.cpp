@@ -17,6 +17,10 @@ std::string quantopt::formatNumber(double number) {
   return {digits, std::to_chars(digits, std::end(digits), number).ptr};
 }
 
+std::string quantopt::toValidUtf8(StringRef text) {
+  return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
+}
+
 static void print(json::OStream &out, const json::Value &value) {
   if (const json::Object *object = value.getAsObject()) {
     out.object([&] {

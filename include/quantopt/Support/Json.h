@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_SUPPORT_JSON_H
 #define QUANTOPT_SUPPORT_JSON_H
 
+#include "llvm/ADT/StringRef.h"
 #include <string>
 
 namespace llvm::json {
@@ -17,6 +18,9 @@ namespace quantopt {
 
 /// The shortest text that reads back as `number`.
 std::string formatNumber(double number);
+
+/// Names may hold any bytes, which JSON and Python may not.
+std::string toValidUtf8(llvm::StringRef text);
 
 /// Indented, with sorted keys. LLVM's own printer would write 0.9999 with 17
 /// digits.

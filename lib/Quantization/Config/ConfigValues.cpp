@@ -84,7 +84,7 @@ Expected<double> Percentile::parse(StringRef text) const {
 llvm::json::Value Text::print(const std::string &value) const {
   if (value.empty())
     return nullptr;
-  return llvm::json::isUTF8(value) ? value : llvm::json::fixUTF8(value);
+  return toValidUtf8(value);
 }
 
 Expected<QuantType> TypeName::parse(StringRef text) const {

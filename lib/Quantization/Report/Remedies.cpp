@@ -14,6 +14,7 @@
 #include "Search/Upgrades.h"
 #include "State/Parts.h"
 #include "quantopt/Quantization/Host.h"
+#include "quantopt/Support/Json.h"
 #include "quantopt/Support/Memory.h"
 
 using namespace mlir;
@@ -54,7 +55,7 @@ public:
         continue;
       merge(all, step.upgrades);
       json::Object fields = outcome.fields;
-      fields["name"] = toText(step.site->name);
+      fields["name"] = toValidUtf8(step.site->name);
       fields["cause"] = step.site->isWeights ? "rounding of its weights"
                                              : "rounding of its result";
       fields["effect"] = std::round(step.site->effect * 1000) / 1000;

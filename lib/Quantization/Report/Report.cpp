@@ -62,14 +62,14 @@ static json::Value describeLayer(const LayerError &layer,
                                  const QuantizeState &state) {
   Operation *node = layer.reference.getDefiningOp();
   json::Object fields{
-      {"name", toText(getTensorName(layer.reference))},
+      {"name", toValidUtf8(getTensorName(layer.reference))},
       {"op", node->getName().stripDialect()},
       {"own_sqnr", toDecibels(layer.own.getSqnr())},
       {"accumulated_sqnr", toDecibels(layer.accumulated.getSqnr())},
       {"effect", remedies.effects.lookup(getTensorName(layer.reference))},
       {"type", "float"}};
   if (auto reason = node->getAttrOfType<StringAttr>(kFloatReasonAttr))
-    fields["float_reason"] = toText(reason);
+    fields["float_reason"] = toValidUtf8(reason);
   if (std::optional<QuantParams> params = findParams(layer.actual)) {
     fields["type"] = params->type.str();
     if (params->isPerTensor()) {
@@ -114,7 +114,7 @@ static Expected<json::Value> describe(QuantizeState &state,
   for (json::Value &entry : remedies.worst) {
     json::Object &fields = *entry.getAsObject();
     auto layer = llvm::find_if(errors.layers, [&](const LayerError &each) {
-      return toText(getTensorName(each.reference)) == fields["name"];
+      return toValidUtf8(getTensorName(each.reference)) == fields["name"];
     });
     fields["own_sqnr"] = layer == errors.layers.end()
                              ? nullptr
@@ -123,7 +123,7 @@ static Expected<json::Value> describe(QuantizeState &state,
   json::Array outputs, layers, floatNodes;
   for (auto [name, closeness] :
        llvm::zip_equal(getOutputNames(state.getNetwork()), errors.outputs))
-    outputs.push_back(json::Object{{"name", toText(name)},
+    outputs.push_back(json::Object{{"name", toValidUtf8(name)},
                                    {"sqnr", toDecibels(closeness.getSqnr())},
                                    {"cosine", closeness.getCosine()}});
   for (const LayerError &layer : errors.layers)
@@ -132,17 +132,17 @@ static Expected<json::Value> describe(QuantizeState &state,
   for (const auto &[reason, nodes] : summary.floatNodes) {
     json::Array names;
     for (Operation *node : nodes)
-      names.push_back(toText(getScope(node) + getNodeName(node).str()));
-    floatNodes.push_back(
-        json::Object{{"reason", toText(reason)}, {"nodes", std::move(names)}});
+      names.push_back(toValidUtf8(getScope(node) + getNodeName(node).str()));
+    floatNodes.push_back(json::Object{{"reason", toValidUtf8(reason)},
+                                      {"nodes", std::move(names)}});
   }
   return json::Object{{"version", 2},
                       {"grade", getGrade(measured)},
-                      {"verdict", toText(describeVerdict(measured))},
+                      {"verdict", toValidUtf8(describeVerdict(measured))},
                       {"check", describeCheck(state)},
                       {"kl_divergence", describeDivergence(measured)},
                       {"top_class_agreement", measured.topClassAgreement},
-                      {"target", toText(state.getTarget().name)},
+                      {"target", toValidUtf8(state.getTarget().name)},
                       {"samples", samples->size()},
                       {"bytes_before", std::llround(countBytesBefore(state))},
                       {"bytes_after", std::llround(summary.bytes)},

@@ -11,6 +11,7 @@
 #include "State/Parts.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Quantization/Report.h"
+#include "quantopt/Support/Json.h"
 #include "quantopt/Support/Names.h"
 #include "llvm/ADT/StringExtras.h"
 #include <cmath>
@@ -23,10 +24,6 @@ namespace json = llvm::json;
 
 /// A decoder has dozens of inputs and outputs.
 static constexpr size_t kMaxListed = 4;
-
-json::Value quantopt::toText(StringRef text) {
-  return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
-}
 
 json::Value quantopt::toDecibels(double sqnr) {
   // Float kernels differ in the last place.
@@ -240,12 +237,12 @@ json::Value quantopt::describeCheck(const QuantizeState &state) {
   for (auto [input, range] :
        llvm::zip(getInputSpecs(state.getNetwork()), witnesses.inputRanges))
     inputs.push_back(json::Object{
-        {"name", toText(input.name)},
+        {"name", toValidUtf8(input.name)},
         {"min", range.isEmpty() ? json::Value(nullptr) : range.min},
         {"max", range.isEmpty() ? json::Value(nullptr) : range.max}});
   for (const CheckResult::Output &output : check->outputs)
     outputs.push_back(
-        json::Object{{"name", toText(output.name)},
+        json::Object{{"name", toValidUtf8(output.name)},
                      {"sqnr", toDecibels(output.divergence
                                              ? output.plainSqnr
                                              : output.sqnr.value_or(HUGE_VAL))},
@@ -253,16 +250,17 @@ json::Value quantopt::describeCheck(const QuantizeState &state) {
                      {"same_shape", output.sqnr.has_value()},
                      {"stand_in", output.isStandIn}});
   for (const auto &[name, share] : check->culprits)
-    culprits.push_back(json::Object{{"name", toText(name)}, {"effect", share}});
-  return json::Object{
-      {"grade", getGrade(*check)},
-      {"verdict", toText(describeVerdict(*check))},
-      {"samples", check->numSamples},
-      {"calibration_samples", witnesses.numSamples},
-      {"top_class_agreement", check->topClassAgreement},
-      {"kl_divergence", describeDivergence(*check)},
-      {"inputs", std::move(inputs)},
-      {"outputs", std::move(outputs)},
-      {"unreached", json::Array(llvm::map_to_vector(check->unreached, toText))},
-      {"culprits", std::move(culprits)}};
+    culprits.push_back(
+        json::Object{{"name", toValidUtf8(name)}, {"effect", share}});
+  return json::Object{{"grade", getGrade(*check)},
+                      {"verdict", toValidUtf8(describeVerdict(*check))},
+                      {"samples", check->numSamples},
+                      {"calibration_samples", witnesses.numSamples},
+                      {"top_class_agreement", check->topClassAgreement},
+                      {"kl_divergence", describeDivergence(*check)},
+                      {"inputs", std::move(inputs)},
+                      {"outputs", std::move(outputs)},
+                      {"unreached", json::Array(llvm::map_to_vector(
+                                        check->unreached, toValidUtf8))},
+                      {"culprits", std::move(culprits)}};
 }

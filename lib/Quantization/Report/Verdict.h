@@ -21,8 +21,6 @@ StringRef getGrade(const CheckResult &check);
 /// `check=error` it fails on one, and where nothing was checked.
 Error reportCheck(const QuantizeState &state, bool isVerbose);
 
-/// Names may hold any bytes.
-llvm::json::Value toText(StringRef text);
 /// Null stands for no error at all, or for a figure that is no number.
 llvm::json::Value toDecibels(double sqnr);
 

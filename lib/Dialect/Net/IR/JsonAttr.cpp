@@ -7,6 +7,7 @@
 #include "quantopt/Dialect/Net/IR/JsonAttr.h"
 
 #include "mlir/IR/Builders.h"
+#include "quantopt/Support/Json.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -38,19 +39,16 @@ Attribute net::toAttr(MLIRContext *context, const json::Value &json) {
 }
 
 json::Value net::toJson(Attribute attr) {
-  auto toText = [](StringRef text) {
-    return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
-  };
   if (auto dictionary = dyn_cast<DictionaryAttr>(attr)) {
     json::Object object;
     for (NamedAttribute entry : dictionary)
-      object[toText(entry.getName())] = toJson(entry.getValue());
+      object[toValidUtf8(entry.getName())] = toJson(entry.getValue());
     return object;
   }
   if (auto elements = dyn_cast<ArrayAttr>(attr))
     return json::Array(llvm::map_range(elements, toJson));
   if (auto text = dyn_cast<StringAttr>(attr))
-    return toText(text);
+    return toValidUtf8(text);
   if (auto flag = dyn_cast<BoolAttr>(attr))
     return flag.getValue();
   if (auto integer = dyn_cast<IntegerAttr>(attr))
