@@ -57,6 +57,8 @@ CalibratorRegistry::CalibratorRegistry() {
   cantFail(add<BuiltIn<findMagnitudeRange>>("absmax"));
   cantFail(add<BuiltIn<findExtremes>>("minmax"));
   cantFail(add<BuiltIn<findMeanExtremes>>("mean_extremes"));
+  readTotals.insert_range(factories.keys());
+
   cantFail(add<BuiltIn<findPercentileRange>>("percentile"));
   cantFail(add<BuiltIn<findBinnedPercentileRange>>("histogram_percentile"));
   cantFail(add<BuiltIn<findLeastErrorRange>>("mse"));
@@ -77,6 +79,10 @@ Error CalibratorRegistry::checkKnown(StringRef name) const {
     return Error::success();
   return makeError("unknown calibrator '{0}'{1}", name,
                    suggestNearest(name, llvm::to_vector(factories.keys())));
+}
+
+bool CalibratorRegistry::readsHistogram(const CalibrationConfig &config) const {
+  return !readTotals.contains(StringRef(config.getCalibratorName()).lower());
 }
 
 Expected<std::unique_ptr<Calibrator>>

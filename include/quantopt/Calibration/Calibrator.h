@@ -11,6 +11,7 @@
 #include "quantopt/Calibration/Statistics.h"
 #include "quantopt/Support/Hooks.h"
 
+#include "llvm/ADT/StringSet.h"
 #include <map>
 #include <mutex>
 #include <set>
@@ -111,6 +112,8 @@ public:
   /// Fails, with the nearest name, if there is no such calibrator.
   Error checkKnown(StringRef name) const;
 
+  /// Whether the calibrator that `config` selects may read a histogram.
+  bool readsHistogram(const CalibrationConfig &config) const;
   /// Creates the calibrator that `config` selects.
   Expected<std::unique_ptr<Calibrator>>
   create(FakeQuantizer &quantizer, const CalibrationConfig &config) const;
@@ -122,6 +125,8 @@ public:
 
 private:
   llvm::StringMap<Factory> factories;
+  /// The names of those that read only a tensor's totals.
+  llvm::StringSet<> readTotals;
 };
 
 } // namespace quantopt

@@ -119,7 +119,9 @@ static bool mattersToBlocks(Value value, const ChannelClasses &classes,
 }
 
 /// Statistics that are stored or reported must serve any configuration.
-static TensorStatistics::Detail chooseDetail(const QuantizeState &state) {
+static TensorStatistics::Detail
+chooseDetail(const QuantizeState &state,
+             const CalibratorRegistry &calibrators) {
   using enum TensorStatistics::Detail;
   const QuantConfig &config = state.getConfig();
   if (!state.getParts().evidence.hasOneUse || !config.savePath.empty())
@@ -132,10 +134,8 @@ static TensorStatistics::Detail chooseDetail(const QuantizeState &state) {
     if (node.output)
       return ChannelHistograms;
     rescales |= node.crossLayer;
-    readsHistograms |=
-        !node.keepsFloatTensors() &&
-        !llvm::is_contained({"minmax", "absmax", "mean_extremes"},
-                            node.calibration.getCalibratorName());
+    readsHistograms |= !node.keepsFloatTensors() &&
+                       calibrators.readsHistogram(node.calibration);
   }
   return !readsHistograms ? Totals : rescales ? ChannelHistograms : Histogram;
 }
@@ -153,7 +153,7 @@ static Error gatherStatistics(QuantizeState &state, StatisticsFile &file) {
   QO_ASSIGN(samples,
             hidePadding(samples, network, *interpreter, getNumThreads(state)));
   ChannelClasses classes(network);
-  TensorStatistics::Detail detail = chooseDetail(state);
+  TensorStatistics::Detail detail = chooseDetail(state, host.calibrators);
   std::vector<Watcher> watchers;
   SmallVector<std::pair<Value, Value>> twins;
   for (Value value : net::getNamedValues(network)) {
