@@ -42,6 +42,11 @@ private:
 class Executor {
 public:
   explicit Executor(Program &program) : program(program) {}
+  /// Starts with the memory of an earlier one. Fresh pages can cost as much as
+  /// a run.
+  Executor(Program &program, Tensor arena)
+      : program(program), arena(std::move(arena)) {}
+  Tensor takeArena() && { return std::move(arena); }
 
   /// Takes and returns stored elements. The results are row-major and own
   /// their memory. With `lastTensor`, it ends after that tensor's hooks, and

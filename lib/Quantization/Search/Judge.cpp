@@ -77,8 +77,10 @@ Expected<Judge::Readings> Judge::read(func::FuncOp cut, NodeCache &cache,
                                       const HookRegistry *hooks) const {
   SampleSourcePtr some = sliceSamples(samples, first, end, 1);
   Program program(cut.front(), cache);
-  std::vector<Executor> executors(getNumWorkers(threads, some->size()),
-                                  Executor(program));
+  arenas.resize(getNumWorkers(threads, some->size()));
+  std::vector<Executor> executors;
+  for (Tensor &arena : arenas)
+    executors.emplace_back(program, std::exchange(arena, {}));
   Readings readings(some->size());
   HookRegistry none;
   QO_TRY(forEachSample(
@@ -99,6 +101,8 @@ Expected<Judge::Readings> Judge::read(func::FuncOp cut, NodeCache &cache,
         }
         return Error::success();
       }));
+  for (auto [arena, executor] : llvm::zip_equal(arenas, executors))
+    arena = std::move(executor).takeArena();
   return readings;
 }
 

@@ -89,6 +89,8 @@ private:
   Readings reference;
   llvm::StringMap<double> multiplyAdds;
   SeenShapes shapes;
+  /// Of each worker, kept from one network to the next.
+  mutable std::vector<Tensor> arenas;
 };
 
 /// Leaves out the elements that are not finite in `reference`.
