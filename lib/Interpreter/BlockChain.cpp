@@ -8,8 +8,6 @@
 
 #include "quantopt/Support/Parallel.h"
 
-#include <mutex>
-
 using namespace quantopt;
 
 /// A few blocks of floats fit the second cache of any CPU.
@@ -61,9 +59,7 @@ BlockChain::Source BlockChain::absorb(const BlockChain &other) {
 /// A block takes the fastest axes whole, a part of the next, and one index of
 /// each of the others.
 bool BlockChain::chooseBlocks() {
-  order = llvm::to_vector<6>(llvm::seq(std::ssize(desc.shape)));
-  if (desc.layout == Layout::ChannelsLast && order.size() > 2)
-    std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  order = desc.getMemoryOrder();
   // A lone kernel hands nothing on, and its blocks are only for the threads.
   int64_t room = stages.size() == 1 ? 8 * kBlockElements : kBlockElements;
   block = desc.shape;
@@ -132,15 +128,8 @@ Error BlockChain::run(const Frame &frame, const Tensor &result) const {
   int64_t count = 1;
   for (auto [extent, size] : llvm::zip_equal(desc.shape, block))
     count *= llvm::divideCeilSigned(extent, size);
-  std::mutex mutex;
-  Error failure = Error::success();
-  shareRange(count, getNumElements(block), [&](int64_t first, int64_t end) {
-    Error error = runBlocks(frame, result, first, end);
-    std::scoped_lock lock(mutex);
-    if (failure)
-      consumeError(std::move(error));
-    else
-      failure = std::move(error);
-  });
-  return failure;
+  return tryShareRange(count, getNumElements(block),
+                       [&](int64_t first, int64_t end) {
+                         return runBlocks(frame, result, first, end);
+                       });
 }

@@ -84,10 +84,11 @@ static Error planUnary(UnaryOpInterface op, PlanBuilder &builder) {
 static Error planBinary(BinaryOpInterface op, PlanBuilder &builder) {
   BinaryKind kind = op.getBinaryKind();
   ElementType type = getComputeType(op->getResult(0));
-  // These wrap alike at any width, and the integer form is full of them.
+  // These give the same at any width, and the integer form is full of them.
   if (type == ElementType::I64 &&
       getStorageType(op->getResult(0).getType()) == ElementType::I32 &&
-      llvm::is_contained({BinaryKind::Add, BinaryKind::Sub, BinaryKind::Mul},
+      llvm::is_contained({BinaryKind::Add, BinaryKind::Sub, BinaryKind::Mul,
+                          BinaryKind::Min, BinaryKind::Max},
                          kind))
     type = ElementType::I32;
   Shape shape = builder.getShape(op->getResult(0));

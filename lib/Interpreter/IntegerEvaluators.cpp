@@ -85,6 +85,14 @@ static void narrowSums(const Tensor &sums, const QuantParams &params,
       });
 }
 
+/// Whether `clamp` changes nothing of what is then quantized with `params`.
+static bool saturatesWithin(const QuantParams &params, Clamp clamp) {
+  return llvm::all_of(llvm::seq(params.scales.size()), [&](size_t group) {
+    return params.quantize(clamp.min, group) == params.type.getMin() &&
+           params.quantize(clamp.max, group) == params.type.getMax();
+  });
+}
+
 /// Turns the exact sums into the result's type.
 static void setResult(WeightedOpInterface op, const IntegerOperands &operands,
                       PlanBuilder &builder) {
@@ -107,6 +115,9 @@ static void setResult(WeightedOpInterface op, const IntegerOperands &operands,
                                   params.granularity.axis));
     return;
   }
+  if (isQuantized(result.getType()) &&
+      saturatesWithin(getQuantParams(result.getType()), clamp))
+    clamp = {};
   SmallVector<Slot> reads{operands.sums};
   if (op.getBias() && !hasIntegerBias(op)) {
     Shape perChannel(desc.getRank(), 1);

@@ -116,23 +116,18 @@ static Error planFloat(WeightedOpInterface op, const std::vector<Tile> &tiles,
       Tensor::kAlignment);
   Slot scratch = builder.addTensor(describeBytes(room));
   builder.addStep({input, weights, bias}, {result, scratch}, [=](Frame frame) {
-    auto run = [&](const Tile &tile, void *own) {
-      return tile.kernel.run(frame.getFloats(input) + tile.input,
-                             frame.getFloats(weights) + tile.weights,
-                             hasBias ? frame.getFloats(bias) : nullptr,
-                             frame.getFloats(result) + tile.result, own);
+    auto run = [&](int64_t first, int64_t end) -> Error {
+      Tensor own = first == 0 ? frame[scratch] : Tensor(describeBytes(room));
+      for (const Tile &tile : ArrayRef(tiles).slice(first, end - first))
+        QO_TRY(tile.kernel.run(frame.getFloats(input) + tile.input,
+                               frame.getFloats(weights) + tile.weights,
+                               hasBias ? frame.getFloats(bias) : nullptr,
+                               frame.getFloats(result) + tile.result,
+                               own.getData()));
+      return Error::success();
     };
-    if (tiles.size() == 1)
-      return run(tiles.front(), frame[scratch].getData());
-    std::vector<Tensor> scratches{frame[scratch]};
-    while (scratches.size() <
-           getNumWorkers(frame.getContext().info.threads, tiles.size()))
-      scratches.emplace_back(describeBytes(room));
-    return runInParallel(tiles.size(), scratches.size(), [&](size_t tile) {
-      return [&, tile](unsigned worker) {
-        return run(tiles[tile], scratches[worker].getData());
-      };
-    });
+    // A tile is always worth a thread.
+    return tryShareRange(std::ssize(tiles), /*cost=*/INT32_MAX, run);
   });
   builder.setReal(op->getResult(0), result);
   return Error::success();
@@ -289,10 +284,11 @@ static Error planMatMul(MatMulOp op, PlanBuilder &builder) {
   bool repacks =
       hasFixedWeights(op, builder) &&
       builder.getCache().mayRepack(op, getNumElements(rhs) * sizeof(float));
-  auto create = [&](ShapeRef left, ShapeRef right, ShapeRef product) {
+  auto create = [&](ShapeRef left, ShapeRef right, ShapeRef product,
+                    bool packs) {
     return FloatLinear::createMatMul(
         expandToRank(left, product.size()), expandToRank(right, product.size()),
-        product, op.getTransposed(), repacks, op.getBias() != nullptr,
+        product, op.getTransposed(), packs, op.getBias() != nullptr,
         getFusedClamp(op));
   };
   int64_t rows = lhs.end()[-2];
@@ -300,13 +296,13 @@ static Error planMatMul(MatMulOp op, PlanBuilder &builder) {
   int64_t columns = rhs.back();
   if (rows < 2 * kTileRows || (repacks && rhs.size() == 2) ||
       ShapeRef(lhs).drop_back(2) != ShapeRef(rhs).drop_back(2)) {
-    QO_ASSIGN(FloatLinear whole, create(lhs, rhs, result));
+    QO_ASSIGN(FloatLinear whole, create(lhs, rhs, result, repacks));
     return planFloat(op, {{whole}}, Layout::RowMajor, builder);
   }
 
-  repacks = false;
   auto createTile = [&](int64_t count) {
-    return create({count, depth}, {depth, columns}, {count, columns});
+    return create({count, depth}, {depth, columns}, {count, columns},
+                  /*packs=*/false);
   };
   QO_ASSIGN(FloatLinear full, createTile(kTileRows));
   QO_ASSIGN(FloatLinear last, createTile((rows - 1) % kTileRows + 1));

@@ -70,6 +70,11 @@ Tensor PlanBuilder::getConstant(Value value) const {
   return found == slotOf.end() ? Tensor() : getConstant(found->second);
 }
 
+bool PlanBuilder::areConstant(ArrayRef<Slot> slots) const {
+  return llvm::all_of(slots,
+                      [&](Slot slot) { return bool(getConstant(slot)); });
+}
+
 bool PlanBuilder::isDynamic(Value value) const {
   return plan.slots[getStored(value).index].storage == Storage::Dynamic;
 }
@@ -183,8 +188,7 @@ void PlanBuilder::addStep(ArrayRef<Slot> reads, ArrayRef<Slot> writes,
                           Kernel kernel) {
   if (failure)
     return;
-  auto isConstant = [&](Slot slot) { return bool(getConstant(slot)); };
-  if (!llvm::all_of(reads, isConstant)) {
+  if (!areConstant(reads)) {
     append({current, SmallVector<Slot, 4>(reads), std::move(kernel)});
     llvm::append_range(plan.steps.back().uses, writes);
   } else {
@@ -203,8 +207,7 @@ Slot PlanBuilder::addElementwise(ArrayRef<Slot> reads, TensorDesc desc,
                                    : nullptr};
   });
   std::shared_ptr<const BlockChain> chain;
-  if (!failure &&
-      !llvm::all_of(reads, [&](Slot slot) { return bool(getConstant(slot)); }))
+  if (!failure && !areConstant(reads))
     chain = BlockChain::create(operands, desc, kernel, wholeAxis);
   if (!chain) {
     addStep(reads, result, [=, slots = SmallVector<Slot>(reads)](Frame frame) {
@@ -280,7 +283,7 @@ Error PlanBuilder::addOpaqueStep(OpaqueKernel kernel) {
   Operation *node = current;
   auto reads = llvm::map_to_vector(
       node->getOperands(), [&](Value operand) { return getStored(operand); });
-  if (llvm::all_of(reads, [&](Slot slot) { return bool(getConstant(slot)); })) {
+  if (areConstant(reads)) {
     QO_ASSIGN(Results results,
               kernel(Frame(plan.constants, {}).read(reads), {}));
     QO_TRY(checkResults(node, results));

@@ -75,9 +75,13 @@ static Reduction getReduction(ReduceKind kind) {
 
 static Error planReduce(ReduceOp op, PlanBuilder &builder) {
   bool isSingle = isF32Tensor(op) || isQuantized(op.getType());
-  Slot input = builder.getReal(op.getInput(),
-                               isSingle ? ElementType::F32 : ElementType::F64);
-  TensorDesc desc = builder.describe(input);
+  ElementType type = isSingle ? ElementType::F32 : ElementType::F64;
+  // The integer form is full of these, so the kernel reads them as they are.
+  ElementType stored = getStorageType(op.getInput().getType());
+  bool isRead =
+      !isSingle && (stored == ElementType::I8 || stored == ElementType::I32);
+  Slot input = builder.getReal(op.getInput(), isRead ? stored : type);
+  TensorDesc desc = builder.describe(input).with(type);
   for (int64_t axis : op.getAxes())
     desc.shape[axis] = 1;
   Slot result =

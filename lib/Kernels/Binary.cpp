@@ -65,6 +65,12 @@ static bool combineAs(BinaryKind kind, const StridedLoop &loop, const T *lhs,
         auto zero = hn::Zero(hn::DFromV<decltype(x)>());
         return hn::IfThenElse(hn::Lt(x, zero), hn::Mul(x, y), x);
       });
+  } else {
+    // On floats these would drop a NaN.
+    if (kind == BinaryKind::Min)
+      return run([](auto x, auto y) HWY_ATTR { return hn::Min(x, y); });
+    if (kind == BinaryKind::Max)
+      return run([](auto x, auto y) HWY_ATTR { return hn::Max(x, y); });
   }
   return false;
 }

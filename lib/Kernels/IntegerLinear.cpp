@@ -39,8 +39,13 @@ public:
       conv.pack(values, params.zeroPoints, packed.getData<Weight>());
     });
     bias.resize(geometry.outputChannels);
-    if constexpr (kHasBytes)
-      weightSums = sumWeights(geometry);
+  }
+
+  /// Bytes have no room to lose their zero point, so the bias makes up for it.
+  /// The sums may wrap on the way, and still end up right.
+  void subtractFromInputs(uint32_t zeroPoint, const ConvGeometry &geometry) {
+    for (auto [term, sum] : llvm::zip_equal(bias, sumWeights(geometry)))
+      term = static_cast<Sum>(term - zeroPoint * sum);
   }
 
   void run(const ConvGeometry &geometry, const Tensor &input, int32_t zeroPoint,
@@ -48,20 +53,11 @@ public:
     ConvGeometry sized = geometry;
     if (geometry.window.empty())
       sized.batch = sums.getNumElements() / geometry.outputChannels;
-    std::vector<Sum> terms = bias;
-    if constexpr (kHasBytes) {
-      // The sums may wrap on the way, and still end up right.
-      uint32_t zero =
-          zeroPoint -
-          (input.getElementType() == ElementType::I8 ? INT8_MIN : 0);
-      for (auto [term, sum] : llvm::zip_equal(terms, weightSums))
-        term = static_cast<Sum>(term - zero * sum);
-    }
     TensorDesc desc = sums.getDesc().with(getElementTypeOf<Sum>());
     Tensor result = desc == sums.getDesc() ? sums : Tensor(desc);
     withElements<kHasBytes ? 1 : 2>(input, [&](auto *values) {
       DirectConv<Arithmetic>(sized).run(values, zeroPoint,
-                                        packed.getData<Weight>(), terms.data(),
+                                        packed.getData<Weight>(), bias.data(),
                                         {}, result.getData<Sum>(), nullptr);
     });
     if (desc != sums.getDesc())
@@ -85,7 +81,7 @@ private:
     return sums;
   }
 
-  std::vector<Sum> bias, weightSums;
+  std::vector<Sum> bias;
   Tensor packed;
 };
 } // namespace
@@ -134,8 +130,10 @@ IntegerLinear::create(const ConvGeometry &geometry, const Tensor &weights,
   // Padding a few channels to a group of four would lose the gain.
   bool isThin =
       geometry.groups > 1 && geometry.inputChannels < 3 * geometry.groups;
-  if (fitsBytes && !isThin && multipliesBytes())
-    return std::make_shared<PackedLinear<ByteArithmetic>>(geometry, weights,
-                                                          weightParams, bias);
-  return create(geometry, weights, weightParams, bias, sumType);
+  if (!fitsBytes || isThin || !multipliesBytes())
+    return create(geometry, weights, weightParams, bias, sumType);
+  auto kernel = std::make_shared<PackedLinear<ByteArithmetic>>(
+      geometry, weights, weightParams, bias);
+  kernel->subtractFromInputs(inputZero - byte.getMin(), geometry);
+  return kernel;
 }

@@ -6,6 +6,7 @@
 
 #include "quantopt/Kernels/Quantize.h"
 
+#include "LongRuns.h"
 #include "quantopt/Kernels/Scan.h"
 
 #include <bit>
@@ -98,24 +99,18 @@ static void dequantizeRun(const T *stored, float *real,
   }
 }
 
-/// Calls `visit(params, run)` for runs that cover a tensor. A few channels
-/// would make runs too short for vectors, so their parameters are repeated.
+/// Calls `visit(params, run)` for runs that cover a tensor.
 template <typename Visit>
 static void forEachLongRun(const QuantParams &params, const TensorDesc &desc,
                            Visit visit) {
-  constexpr int64_t kRepeats = 16;
-  const Granularity &groups = params.granularity;
-  AxisSplit split = groups.axis ? desc.splitAt(*groups.axis) : AxisSplit();
-  if (groups.blockSize || split.inner != 1 || split.outer < 8 * kRepeats)
-    return groups.forEachRun(desc, [&](const Run &run) { visit(params, run); });
-  QuantParams repeated{params.type};
-  for (int64_t i = 0; i < kRepeats && repeated.scales.size() < 1024; ++i) {
-    llvm::append_range(repeated.scales, params.scales);
-    llvm::append_range(repeated.zeroPoints, params.zeroPoints);
-  }
-  int64_t length = std::ssize(repeated.scales);
-  for (int64_t at = 0, end = desc.getNumElements(); at < end; at += length)
-    visit(repeated, {at, std::min(length, end - at), 0, 1});
+  LongRuns runs(params.granularity, desc);
+  QuantParams repeated;
+  if (runs.spanPixels())
+    repeated = {params.type, runs.repeat(params.scales),
+                runs.repeat(params.zeroPoints)};
+  runs.forEach([&](const Run &run) {
+    visit(runs.spanPixels() ? repeated : params, run);
+  });
 }
 
 static void quantizeTensor(const Tensor &real, const QuantParams &params,

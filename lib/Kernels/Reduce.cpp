@@ -66,6 +66,10 @@ void quantopt::applyReduce(Reduction kind, const Tensor &input,
   Tensor totals(output.getDesc().with(ElementType::F64));
   if (input.getElementType() == ElementType::F32)
     accumulate<float>(kind, input, totals);
+  else if (input.getElementType() == ElementType::I8)
+    accumulate<int8_t>(kind, input, totals);
+  else if (input.getElementType() == ElementType::I32)
+    accumulate<int32_t>(kind, input, totals);
   else
     accumulate<double>(kind, input, totals);
   if (kind == Reduction::Mean) {

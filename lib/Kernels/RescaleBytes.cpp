@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "RescaleBytes.h"
-#include "quantopt/Support/QuantParams.h"
+#include "LongRuns.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "RescaleBytes.cpp"
@@ -58,15 +58,17 @@ static void rescaleAs(const Tensor &input, const RescaleParams &params,
     ratios.halves.push_back(int64_t(1) << (shift - 1));
     ratios.nudges.push_back(params.roundsTwice && shift > 31 ? 1 << 30 : 0);
   }
-  Granularity{params.axis}.forEachRun(
-      input.getDesc(), [&](const Granularity::Run &run) {
-        (run.groupStride
-             ? rescaleRun<true, In, Out>
-             : rescaleRun<false, In, Out>)(input.getData<In>() + run.offset,
-                                           output.getData<Out>() + run.offset,
-                                           run.length, ratios, run.group,
-                                           params);
-      });
+  LongRuns runs({params.axis}, input.getDesc());
+  if (runs.spanPixels())
+    ratios = {runs.repeat(ratios.multipliers), runs.repeat(ratios.shifts),
+              runs.repeat(ratios.halves), runs.repeat(ratios.nudges)};
+  runs.forEach([&](const Granularity::Run &run) {
+    (run.groupStride
+         ? rescaleRun<true, In, Out>
+         : rescaleRun<false, In, Out>)(input.getData<In>() + run.offset,
+                                       output.getData<Out>() + run.offset,
+                                       run.length, ratios, run.group, params);
+  });
 }
 
 static bool rescaleTensor(const Tensor &input, const RescaleParams &params,

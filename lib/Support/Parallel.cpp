@@ -8,6 +8,7 @@
 
 #include "ThreadPool.h"
 #include "quantopt/Support/Memory.h"
+#include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Support/Threading.h"
 #include <mutex>
 
@@ -41,7 +42,7 @@ Error quantopt::runInParallel(size_t numItems, unsigned numWorkers,
   unsigned threadsEach = numWorkers > 1 ? 1 : numSharing;
   auto work = [&](unsigned worker) {
     JobScope scope(&caller);
-    ThreadShare share(threadsEach);
+    llvm::SaveAndRestore share(numSharing, threadsEach);
     std::unique_lock lock(mutex);
     while (next < firstFailed && !hasEnded) {
       size_t index = next++;
@@ -81,15 +82,27 @@ void quantopt::forEachInParallel(
     throw std::bad_alloc();
 }
 
-void quantopt::shareRange(int64_t count, int64_t cost,
-                          llvm::function_ref<void(int64_t, int64_t)> work) {
+Error quantopt::tryShareRange(
+    int64_t count, int64_t cost,
+    llvm::function_ref<Error(int64_t, int64_t)> work) {
   // About 20 microseconds. For less, it does not pay to call on a thread.
   constexpr int64_t kLeastCost = 1 << 15;
   int64_t least = kLeastCost / std::clamp<int64_t>(cost, 1, kLeastCost);
   int64_t parts = std::min<int64_t>(numSharing, count / least);
   if (parts <= 1)
     return work(0, count);
-  forEachInParallel(parts, parts, [&](int64_t part, unsigned) {
-    work(count * part / parts, count * (part + 1) / parts);
+  return runInParallel(parts, parts, [&](int64_t part) {
+    return [=](unsigned) {
+      return work(count * part / parts, count * (part + 1) / parts);
+    };
   });
+}
+
+void quantopt::shareRange(int64_t count, int64_t cost,
+                          llvm::function_ref<void(int64_t, int64_t)> work) {
+  if (errorToBool(tryShareRange(count, cost, [&](int64_t first, int64_t end) {
+        work(first, end);
+        return Error::success();
+      })))
+    throw std::bad_alloc();
 }

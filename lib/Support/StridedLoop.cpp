@@ -44,6 +44,11 @@ StridedLoop::StridedLoop(ShapeRef shape, ArrayRef<Shape> strides) {
     axes.push_back({1, SmallVector<int64_t, 3>(strides.size(), 1)});
 }
 
+void StridedLoop::lengthenRows() {
+  if (axes.size() > 1 && axes.end()[-2].extent > axes.back().extent)
+    std::swap(axes.end()[-2], axes.back());
+}
+
 int64_t StridedLoop::getNumRows() const {
   int64_t count = getRowLength() == 0 ? 0 : 1;
   for (const Axis &axis : ArrayRef(axes).drop_back())
@@ -93,14 +98,18 @@ StridedCopy::StridedCopy(ShapeRef shape, ElementType type,
     loop = inSourceOrder;
     targetIndex = 1;
   }
+  // A box's corners are not worth a call each.
+  constexpr int64_t kTinyRow = 4;
+  if (loop.getRowLength() <= kTinyRow)
+    loop.lengthenRows();
 }
 
-/// Copies the rows from `first` up to `end`. `to` is the array of the loop with
-/// the index `toIndex`, and `from` the other.
+/// Copies `length` elements of the rows from `first` up to `end`. `to` is the
+/// array of the loop with the index `toIndex`, and `from` the other.
 template <typename T>
 static void copyRows(const StridedLoop &loop, int64_t first, int64_t end,
-                     const char *from, char *to, size_t toIndex) {
-  int64_t length = loop.getRowLength();
+                     int64_t length, const char *from, char *to,
+                     size_t toIndex) {
   constexpr int64_t kWidth = sizeof(T);
   int64_t toStep = loop.getRowStride(toIndex) * kWidth;
   int64_t fromStep = loop.getRowStride(1 - toIndex) * kWidth;
@@ -152,11 +161,25 @@ void StridedCopy::run(const Tensor &source, const Tensor &target) const {
                : byteWidth == 2 ? copyRows<uint16_t>
                : byteWidth == 4 ? copyRows<uint32_t>
                                 : copyRows<uint64_t>;
-  if (loop.getNumRows() == 0)
+  int64_t rows = loop.getNumRows();
+  int64_t length = loop.getRowLength();
+  if (rows == 0)
     return;
-  shareRange(
-      loop.getNumRows(), loop.getRowLength(), [&](int64_t first, int64_t end) {
-        copy(loop, first, end, source.getData() + sourceOffset * byteWidth,
-             target.getData() + targetOffset * byteWidth, targetIndex);
-      });
+  auto copyPart = [&](int64_t firstRow, int64_t endRow, int64_t first,
+                      int64_t end) {
+    int64_t from = sourceOffset + first * loop.getRowStride(1 - targetIndex);
+    int64_t to = targetOffset + first * loop.getRowStride(targetIndex);
+    copy(loop, firstRow, endRow, end - first,
+         source.getData() + from * byteWidth, target.getData() + to * byteWidth,
+         targetIndex);
+  };
+  // A few rows may be a photo's channels, which share their cache lines.
+  if (constexpr int64_t kFewRows = 16; rows < kFewRows)
+    shareRange(length, rows, [&](int64_t first, int64_t end) {
+      copyPart(0, rows, first, end);
+    });
+  else
+    shareRange(rows, length, [&](int64_t first, int64_t end) {
+      copyPart(first, end, 0, length);
+    });
 }

@@ -17,17 +17,16 @@
 
 using namespace quantopt;
 
-/// The axes from slowest to fastest in memory.
-static Shape getMemoryOrder(const TensorDesc &desc) {
-  Shape order = llvm::to_vector<6>(llvm::seq(std::ssize(desc.shape)));
-  if (desc.layout == Layout::ChannelsLast && order.size() > 2)
+Shape TensorDesc::getMemoryOrder() const {
+  Shape order = llvm::to_vector<6>(llvm::seq(std::ssize(shape)));
+  if (layout == Layout::ChannelsLast && order.size() > 2)
     std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   return order;
 }
 
 Shape TensorDesc::getStrides() const {
   Shape strides(getRank());
-  Shape order = getMemoryOrder(*this);
+  Shape order = getMemoryOrder();
   int64_t stride = 1;
   for (int64_t axis : llvm::reverse(order)) {
     strides[axis] = stride;
@@ -46,7 +45,7 @@ Shape TensorDesc::getBroadcastStrides(size_t rank) const {
 AxisSplit TensorDesc::splitAt(size_t axis) const {
   AxisSplit split{.extent = shape[axis]};
   int64_t *side = &split.outer;
-  for (size_t other : getMemoryOrder(*this)) {
+  for (size_t other : getMemoryOrder()) {
     if (other == axis)
       side = &split.inner;
     else

@@ -101,6 +101,24 @@ TEST(BinaryKernel, BroadcastsInEveryLayout) {
   }
 }
 
+TEST(BinaryKernel, ComparesIntegersWithTheirSigns) {
+  Tensor lhs = makeNormal({37}, 0, 1e9).convertTo(ElementType::I32);
+  Tensor rhs = makeNormal({37}, 1, 1e9).convertTo(ElementType::I32);
+  std::vector<int32_t> lows, highs;
+  for (auto [x, y] :
+       llvm::zip_equal(lhs.getValues<int32_t>(), rhs.getValues<int32_t>())) {
+    lows.push_back(std::min(x, y));
+    highs.push_back(std::max(x, y));
+  }
+  forEachTarget([&] {
+    Tensor result(lhs.getDesc());
+    check(applyBinary(BinaryKind::Min, lhs, rhs, result));
+    EXPECT_EQ(result.toVector<int32_t>(), lows);
+    check(applyBinary(BinaryKind::Max, lhs, rhs, result));
+    EXPECT_EQ(result.toVector<int32_t>(), highs);
+  });
+}
+
 TEST(QuantizeKernel, RoundsTiesToEvenAndSaturates) {
   Tensor real =
       floats({0.5F, 1.5F, 2.5F, -0.5F, -1.5F, 1e30F, -kInfinity, NAN});
@@ -193,7 +211,8 @@ TEST(ScanKernel, MatchesPlainLoops) {
 }
 
 TEST(Rescale, FastLoopsMatchTheScalarRule) {
-  constexpr int64_t kChannels = 37;
+  // So many that one run spans several rows.
+  constexpr int64_t kChannels = 133;
   using enum ElementType;
   for (auto [from, to] : {std::pair(I32, I8), {I8, I32}, {I16, I32}})
     for (bool roundsTwice : {false, true})
@@ -210,7 +229,7 @@ TEST(Rescale, FastLoopsMatchTheScalarRule) {
                              narrows ? 127 : INT32_MAX};
         for (int64_t channel = 1; channel <= kChannels; ++channel)
           params.ratios.push_back(
-              FixedPoint::approximate((narrows ? 3e-5 : 700) * channel, 32));
+              FixedPoint::approximate((narrows ? 1e-5 : 200) * channel, 32));
         std::vector<int64_t> expected = input.toVector<int64_t>();
         for (auto [at, value] : llvm::enumerate(expected))
           value = std::clamp(

@@ -65,6 +65,14 @@ TEST(Parallel, NestedRangesCoverEachIndexOnce) {
   EXPECT_EQ(llvm::count(visits, 1), 4000);
 }
 
+TEST(Parallel, RangesReportTheFirstFailure) {
+  ThreadShare share(4);
+  Error error = tryShareRange(8, 1 << 20, [](int64_t first, int64_t) {
+    return first == 0 ? Error::success() : makeError("from {0}", first);
+  });
+  EXPECT_EQ(toString(std::move(error)), "from 2");
+}
+
 TEST(Parallel, AJobKeepsItsThreads) {
   Job job;
   JobScope scope(job);
@@ -103,6 +111,24 @@ TEST(Tensor, ConvertsBetweenLayoutsAndTypes) {
       tensor.convertTo(Layout::ChannelsLast).convertTo(ElementType::I8);
   EXPECT_EQ(converted.getValues<int8_t>().vec(),
             (std::vector<int8_t>{1, 4, 2, 127, 3, -6}));
+}
+
+TEST(Tensor, ThreadsShareAChangeOfLayout) {
+  ThreadShare share(3);
+  for (auto [channels, pixels] :
+       {std::pair(3, 40001), {40001, 3}, {331, 331}}) {
+    Tensor planes({ElementType::I32, {1, channels, pixels}});
+    std::iota(planes.getValues<int32_t>().begin(),
+              planes.getValues<int32_t>().end(), 0);
+    std::vector<int32_t> expected;
+    for (int pixel = 0; pixel < pixels; ++pixel)
+      for (int channel = 0; channel < channels; ++channel)
+        expected.push_back(channel * pixels + pixel);
+    Tensor mixed = planes.convertTo(Layout::ChannelsLast);
+    EXPECT_TRUE(llvm::equal(mixed.getValues<int32_t>(), expected));
+    EXPECT_TRUE(mixed.convertTo(Layout::RowMajor).getBytes() ==
+                planes.getBytes());
+  }
 }
 
 } // namespace

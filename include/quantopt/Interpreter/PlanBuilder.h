@@ -123,6 +123,7 @@ private:
   Slot addSlot(Plan::Storage storage, TensorDesc desc);
   Slot addView(Slot slot, TensorDesc desc);
   Tensor getConstant(Slot slot) const;
+  bool areConstant(ArrayRef<Slot> slots) const;
   bool isDynamic(mlir::Value value) const;
   void append(Plan::Step step);
   void appendLateSteps(ArrayRef<Slot> reads);

@@ -35,8 +35,8 @@ enum class BinaryKind : uint8_t {
 };
 
 /// Combines two broadcast tensors of any layouts. All three have the same
-/// type: f32, f64, i64, or i32 for Add, Sub and Mul. `clamp` applies to f32
-/// alone. Integer division truncates, and fails on a zero divisor.
+/// type: f32, f64, i64, or i32 for Add, Sub, Mul, Min and Max. `clamp` applies
+/// to f32 alone. Integer division truncates, and fails on a zero divisor.
 Error applyBinary(BinaryKind kind, const Tensor &lhs, const Tensor &rhs,
                   const Tensor &result, Clamp clamp = {});
 

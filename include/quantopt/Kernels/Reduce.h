@@ -13,8 +13,8 @@ namespace quantopt {
 
 enum class Reduction : uint8_t { Sum, Mean, Min, Max, Prod };
 
-/// Reduces the f32 or f64 `input` along each axis where `output`, which has
-/// its rank and type, has extent 1. The layouts are free.
+/// Reduces the f32, f64, i8 or i32 `input` along each axis where `output`,
+/// which has its rank, has extent 1. It computes in f64. The layouts are free.
 void applyReduce(Reduction kind, const Tensor &input, const Tensor &output);
 
 /// Softmax or its logarithm along `axis`, on f32 tensors of one layout.

@@ -52,6 +52,9 @@ private:
 /// on the threads, so the result must not depend on the ranges.
 void shareRange(int64_t count, int64_t cost,
                 llvm::function_ref<void(int64_t first, int64_t end)> work);
+/// The same for work that may fail. It returns the failure of the first range.
+Error tryShareRange(int64_t count, int64_t cost,
+                    llvm::function_ref<Error(int64_t first, int64_t end)> work);
 
 } // namespace quantopt
 

@@ -18,6 +18,9 @@ class StridedLoop {
 public:
   StridedLoop(ShapeRef shape, ArrayRef<Shape> strides);
 
+  /// Makes rows of the last axis but one, if that is longer.
+  void lengthenRows();
+
   int64_t getRowLength() const { return axes.back().extent; }
   int64_t getRowStride(size_t array) const {
     return axes.back().strides[array];

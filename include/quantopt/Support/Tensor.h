@@ -42,6 +42,8 @@ struct TensorDesc {
     return getNumElements() * getByteWidth(elementType);
   }
 
+  /// The axes from slowest to fastest in memory.
+  Shape getMemoryOrder() const;
   /// The distance in elements between neighbours along each axis.
   Shape getStrides() const;
   /// Strides that read this tensor as if it were broadcast to `rank` axes.
