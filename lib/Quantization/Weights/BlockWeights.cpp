@@ -10,18 +10,18 @@
 #include "Analysis/Matrices.h"
 #include "Analysis/Roles.h"
 #include "State/Threads.h"
+#include "Weights/Weights.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
-#include "quantopt/Kernels/Scan.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Support/Job.h"
 #include "quantopt/Support/Parallel.h"
 #include "quantopt/Support/StridedLoop.h"
 
-#include <cmath>
+#include <limits>
 
 using namespace mlir;
 using namespace quantopt;
@@ -68,12 +68,8 @@ BlockRounder BlockWeights::start(Entry &entry) const {
 static Expected<Tensor> readFiniteRows(const Matrix &matrix, int64_t first,
                                        int64_t count) {
   Tensor rows = matrix.readRows(first, count);
-  if (std::isfinite(
-          summarizeChannels(rows.getData<float>(), {rows.getNumElements()})
-              .sum[0]))
-    return rows;
-  return makeError("the weights hold NaN or infinity; repair them, or add the "
-                   "node to 'float_node_list'");
+  QO_TRY(checkFinite(rows, "the weights"));
+  return rows;
 }
 
 Expected<Tensor> BlockWeights::fit(Operation *layer,

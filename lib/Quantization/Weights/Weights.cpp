@@ -154,10 +154,14 @@ static Error fitHalfAccumulator(WeightedOpInterface op, const Tensor &real,
   return Error::success();
 }
 
-static bool isFinite(const Tensor &tensor) {
+Error quantopt::checkFinite(const Tensor &tensor, StringRef what) {
   ChannelSummary summary =
       summarizeChannels(tensor.getData<float>(), {tensor.getNumElements()});
-  return std::isfinite(summary.sum[0]);
+  if (std::isfinite(summary.sum[0]))
+    return Error::success();
+  return makeError("{0} hold NaN or infinity; repair them, or add the node to "
+                   "'float_node_list'",
+                   what);
 }
 
 static Expected<QuantizedWeights> quantizeWeights(WeightedOpInterface op,
@@ -168,10 +172,8 @@ static Expected<QuantizedWeights> quantizeWeights(WeightedOpInterface op,
   Tensor real = getConstant(op.getWeights());
   Tensor bias = input && op.getBias() ? getConstant(op.getBias())
                                       : Tensor::vectorOf<float>({});
-  if (!isFinite(real) || !isFinite(bias))
-    return makeError(
-        "the weights or the bias hold NaN or infinity; repair them, or "
-        "add the node to 'float_node_list'");
+  for (const Tensor &constant : {real, bias})
+    QO_TRY(checkFinite(constant, "the weights or the bias"));
 
   QuantScheme scheme = config.getWeightScheme();
   // Only matmuls have a kernel for blocks.
@@ -255,9 +257,7 @@ Expected<QuantizedWeights> quantopt::quantizeGates(Operation *cell,
                                                    const QuantizeState &state) {
   const NodeConfig &config = state.getNodeConfig(cell->getResult(0));
   Tensor real = getConstant(weights);
-  if (!isFinite(real))
-    return makeError("the weights hold NaN or infinity; repair them, or add "
-                     "the node to 'float_node_list'");
+  QO_TRY(checkFinite(real, "the weights"));
   QO_ASSIGN(QuantParams params, coverRows(real, /*axis=*/1, config));
 
   int64_t depth = real.getShape().back();

@@ -54,6 +54,9 @@ std::vector<double> boundSums(const net::FilterLayout &filters,
                               const QuantizedWeights &weights,
                               const QuantParams &input, ArrayRef<float> bias);
 
+/// Fails on a NaN or an infinity in the f32 `tensor`, which it calls `what`.
+Error checkFinite(const Tensor &tensor, StringRef what);
+
 /// Whether some output channels of `op` must share the scale of their weights.
 bool hasSharedScales(net::WeightedOpInterface op, const QuantizeState &state);
 
