@@ -2,21 +2,19 @@
 
 import json
 import re
-import subprocess
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.files import BUILD
-from harness import interpret
+from harness import execute, interpret
 
 TOOLS = BUILD / "arm/bin"
 CHIPS = {"ethos-u55": "ethos-u55-128", "ethos-u85": "ethos-u85-256"}
 
 
 def call(tool, *arguments):
-    result = subprocess.run([TOOLS / tool, *arguments], capture_output=True, text=True, check=False)
-    assert result.returncode == 0, (result.stdout + result.stderr)[-2000:]
+    result = execute(TOOLS / tool, *arguments)
     return result.stdout + result.stderr
 
 

@@ -15,16 +15,16 @@ EXAMPLE = ROOT / "docs/examples/fashion-mnist"
 IS_SANITIZED = "-fsanitize" in (BUILD / "CMakeCache.txt").read_text()
 
 
+def execute(*command, status=0, **options):
+    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert result.returncode == status, result.stdout[-2000:] + result.stderr
+    return result
+
+
 def run(tool, *arguments, status=0, within=()):
     """`within` holds options of `prlimit`."""
-    command = [
-        *(["prlimit", *within] if within else []),
-        BUILD / "bin" / tool,
-        *map(str, arguments),
-    ]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert result.returncode == status, result.stderr
-    return result
+    limits = ["prlimit", *within] if within else []
+    return execute(*limits, BUILD / "bin" / tool, *map(str, arguments), status=status)
 
 
 def opt(*arguments):

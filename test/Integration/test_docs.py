@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import pytest
 
 import arm
 from benchmarks.files import BUILD, get_torch_python
-from harness import EXAMPLE, ROOT, interpret
+from harness import EXAMPLE, ROOT, execute, interpret
 from oracles import worst_sqnr
 
 DOCS = ROOT / "docs"
@@ -62,10 +61,7 @@ def run_snippets(page, language, command, folder):
         "PATH": os.pathsep.join([*map(str, TOOL_FOLDERS), os.environ["PATH"]]),
         "PYTHONPATH": str(BUILD / "python"),
     }
-    result = subprocess.run(
-        [*command, script], cwd=folder, env=os.environ | paths, capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stderr
+    result = execute(*command, script, cwd=folder, env=os.environ | paths)
     assert_shown_is_printed(text, language, result.stdout + result.stderr)
     return result.stdout
 
@@ -113,8 +109,7 @@ def test_guide_to_iree():
 
 
 def test_demo_runs():
-    result = subprocess.run([ROOT / "utils/demo"], capture_output=True, text=True, check=True)
-    assert "top-1 int8" in result.stdout
+    assert "top-1 int8" in execute(ROOT / "utils/demo").stdout
 
 
 def test_links_lead_somewhere():

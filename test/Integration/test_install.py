@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from benchmarks.files import BUILD
-from harness import EXAMPLE, ROOT, example_images
+from harness import EXAMPLE, ROOT, example_images, execute
 from oracles import assert_heavy_ops_quantized, run_ort, worst_sqnr
 from upstream import TOOLS
 
@@ -21,9 +21,7 @@ CACHE = dict(re.findall(r"^(\w+):\w+=(.*)", (BUILD / "CMakeCache.txt").read_text
 
 
 def call(*command, **options):
-    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-    assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-4000:]
-    return result.stdout
+    return execute(*command, **options).stdout
 
 
 def check_output():

@@ -1,13 +1,12 @@
 """Checks and runs TOSA with upstream's tools alone."""
 
 import re
-import subprocess
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.files import BUILD
-from harness import interpret, opt, run
+from harness import execute, interpret, opt, run
 
 TOOLS = Path(re.findall(r'"([^"]+)"', (BUILD / "test/lit.site.cfg.py").read_text())[1])
 LOWERING = (
@@ -19,9 +18,7 @@ LOWERING = (
 
 
 def call(tool, *arguments):
-    result = subprocess.run([TOOLS / tool, *arguments], capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stderr[:2000]
-    return result.stdout
+    return execute(TOOLS / tool, *arguments).stdout
 
 
 def validate(path, extensions="int16"):
