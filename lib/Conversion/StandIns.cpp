@@ -6,6 +6,8 @@
 
 #include "StandIns.h"
 
+#include "mlir/IR/BuiltinTypes.h"
+
 using namespace mlir;
 using namespace quantopt;
 

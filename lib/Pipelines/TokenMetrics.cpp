@@ -7,6 +7,7 @@
 #include "TokenMetrics.h"
 
 #include "quantopt/Kernels/Reduce.h"
+#include "llvm/ADT/Sequence.h"
 
 #include <cmath>
 

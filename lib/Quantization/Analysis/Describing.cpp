@@ -8,6 +8,8 @@
 
 #include "llvm/Support/Format.h"
 
+#include <cmath>
+
 using namespace quantopt;
 
 static std::string formatReal(float value) {

@@ -10,6 +10,7 @@
 #include "Config/ConfigValues.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace quantopt;

@@ -7,6 +7,8 @@
 #include "Search/TokenDraws.h"
 
 #include "quantopt/Kernels/Reduce.h"
+#include "llvm/ADT/Sequence.h"
+#include "llvm/Support/MathExtras.h"
 
 #include <cmath>
 

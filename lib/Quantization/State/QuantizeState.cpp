@@ -21,7 +21,9 @@ static constexpr StringRef kStageNames[] = {"float", "configured", "calibrated",
                                             "quantized", "integer"};
 
 QuantizeState::QuantizeState(Operation *module)
-    : parts(std::make_shared<Parts>(Subject{cast<ModuleOp>(module)})) {}
+    : parts(std::make_shared<Parts>()) {
+  parts->subject = {cast<ModuleOp>(module)};
+}
 
 //===----------------------------------------------------------------------===//
 // The subject

@@ -6,6 +6,8 @@
 
 #include "Graphs.h"
 #include "quantopt/Support/Names.h"
+#include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace quantopt;

@@ -6,6 +6,7 @@
 
 #include "Graphs.h"
 #include "quantopt/Support/Limits.h"
+#include "llvm/ADT/StringMap.h"
 #include <map>
 
 using namespace quantopt;
