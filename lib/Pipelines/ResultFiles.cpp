@@ -14,27 +14,37 @@
 
 using namespace quantopt;
 
+/// What the output at `index` is, once the results of all samples are joined.
+static Expected<TensorDesc> describeJoined(ArrayRef<Outputs> results,
+                                           size_t index,
+                                           const SampleSource &samples) {
+  const NamedTensor &first = results.front()[index];
+  TensorDesc desc = first.tensor.getDesc();
+  if (results.size() == 1)
+    return desc;
+  for (const Outputs &sample : results)
+    if (sample[index].tensor.getShape() != first.tensor.getShape())
+      return makeError(
+          "output '{0}' differs in shape from sample to sample; name a "
+          "folder as --output",
+          first.name);
+  if (!samples.isSlicedBatch() || desc.shape.empty())
+    desc.shape.insert(desc.shape.begin(), 1);
+  desc.shape[0] *= std::ssize(results);
+  return desc;
+}
+
 Expected<Outputs> quantopt::joinResults(ArrayRef<Outputs> results,
                                         const SampleSource &samples) {
   if (results.size() == 1)
     return results.front();
   Outputs joined;
   for (auto [index, first] : llvm::enumerate(results.front())) {
-    TensorDesc desc = first.tensor.getDesc();
-    if (!samples.isSlicedBatch() || desc.shape.empty())
-      desc.shape.insert(desc.shape.begin(), 1);
-    desc.shape[0] *= std::ssize(results);
+    QO_ASSIGN(TensorDesc desc, describeJoined(results, index, samples));
     QO_ASSIGN(Tensor all, Tensor::allocate(desc));
     char *next = all.getData();
-    for (const Outputs &sample : results) {
-      const Tensor &part = sample[index].tensor;
-      if (part.getShape() != first.tensor.getShape())
-        return makeError(
-            "output '{0}' differs in shape from sample to sample; name a "
-            "folder as --output",
-            first.name);
-      next = llvm::copy(part.getBytes(), next);
-    }
+    for (const Outputs &sample : results)
+      next = llvm::copy(sample[index].tensor.getBytes(), next);
     joined.push_back({first.name, all});
   }
   return joined;
@@ -67,17 +77,27 @@ Error quantopt::writeResultsInto(StringRef folder, const SampleSource &samples,
   return writeNpz(path, results);
 }
 
-void quantopt::printResults(const Outputs &results, llvm::raw_ostream &os) {
-  constexpr size_t kMaxValues = 32;
-  for (const auto &[name, tensor] : results) {
-    os << name << ": " << formatShape(tensor.getShape()) << ' '
-       << getName(tensor.getElementType()) << " [";
-    std::vector<double> values = tensor.toVector<double>();
-    llvm::interleaveComma(
-        ArrayRef(values).take_front(kMaxValues), os, [&](double x) {
-          os << llvm::format(isFloat(tensor.getElementType()) ? "%g" : "%.0f",
-                             x + 0.0);
-        });
-    os << (values.size() > kMaxValues ? ", ...]\n" : "]\n");
+Error quantopt::printResults(ArrayRef<Outputs> results,
+                             const SampleSource &samples,
+                             llvm::raw_ostream &os) {
+  constexpr int64_t kMaxValues = 32;
+  for (auto [index, first] : llvm::enumerate(results.front())) {
+    QO_ASSIGN(TensorDesc desc, describeJoined(results, index, samples));
+    std::vector<double> values;
+    for (const Outputs &sample : results) {
+      const Tensor &part = sample[index].tensor;
+      int64_t count =
+          std::min(part.getNumElements(), kMaxValues - std::ssize(values));
+      llvm::append_range(
+          values, Tensor::borrow({desc.elementType, {count}}, part.getData())
+                      .toVector<double>());
+    }
+    os << first.name << ": " << formatShape(desc.shape) << ' '
+       << getName(desc.elementType) << " [";
+    llvm::interleaveComma(values, os, [&](double x) {
+      os << llvm::format(isFloat(desc.elementType) ? "%g" : "%.0f", x + 0.0);
+    });
+    os << (desc.getNumElements() > kMaxValues ? ", ...]\n" : "]\n");
   }
+  return Error::success();
 }

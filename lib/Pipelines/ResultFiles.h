@@ -28,8 +28,10 @@ Error writeResults(StringRef path, const Outputs &results);
 Error writeResultsInto(StringRef folder, const SampleSource &samples,
                        size_t index, const Outputs &results);
 
-/// Prints the name, type and first values of each array.
-void printResults(const Outputs &results, llvm::raw_ostream &os);
+/// Prints the name, type and first values of each array that `joinResults`
+/// would make.
+Error printResults(ArrayRef<Outputs> results, const SampleSource &samples,
+                   llvm::raw_ostream &os);
 
 } // namespace quantopt
 

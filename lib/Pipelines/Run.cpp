@@ -299,12 +299,11 @@ private:
   Error finish() {
     if (!request.dumpNodes.empty())
       QO_TRY(writeNpz(request.dumpNodes, nodes));
-    if (keepsResults()) {
+    if (keepsResults() && request.output.empty()) {
+      QO_TRY(printResults(results, *samples, report));
+    } else if (keepsResults()) {
       QO_ASSIGN(Outputs joined, joinResults(results, *samples));
-      if (request.output.empty())
-        printResults(joined, report);
-      else
-        QO_TRY(writeResults(request.output, joined));
+      QO_TRY(writeResults(request.output, joined));
     }
     for (size_t output : llvm::seq(outcomes.front().closeness.size())) {
       Closeness total;

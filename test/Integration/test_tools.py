@@ -93,3 +93,14 @@ def test_comparison_leaves_padding_out():
     np.savez("input.npz", **{x: g.feeds[x], "attention_mask": mask})
     said = run("quant-run", "ours.onnx", "--reference=theirs.onnx", "--input=input.npz").stdout
     assert "SQNR inf dB" in said
+
+
+@pytest.mark.parametrize("options", [[], ["--each-sample"]])
+@pytest.mark.parametrize(("rows", "ending"), [(6, "]"), (9, ", ...]")])
+def test_run_prints_the_first_values_of_all_samples(options, rows, ending):
+    g = Graph()
+    output = g.Relu(g.input(1, 5, declared=["n", 5]))
+    np.save("x.npy", np.arange(rows * 5, dtype=np.float32).reshape(rows, 5))
+    values = ", ".join(map(str, range(min(rows * 5, 32))))
+    printed = run("quant-run", g.save(output), "--input=x.npy", *options).stdout
+    assert printed == f"{output}: {rows}x5 float32 [{values}{ending}\n"
