@@ -8,6 +8,7 @@
 
 #include "quantopt/Pipelines/Registration.h"
 #include "quantopt/Support/FileLedger.h"
+#include "quantopt/Support/Memory.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/WithColor.h"
 
@@ -36,6 +37,7 @@ Tool::Tool(StringRef name, int &argc, char **&argv)
                if (toExitStatus(Limits::parse(text).moveInto(job.limits)) != 0)
                  std::exit(1);
              })) {
+  keepFreedMemory();
   job.files = std::make_shared<FileLedger>();
   // A write past `ulimit -f` then fails, as one to a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);

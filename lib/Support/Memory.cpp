@@ -57,6 +57,15 @@ void quantopt::trimHeap() {
 #endif
 }
 
+void quantopt::keepFreedMemory() {
+#ifdef __GLIBC__
+  mallopt(M_TOP_PAD, 16 << 20);
+  // Any setting ends the adaptation of these two, which could take them so far.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
+}
+
 void quantopt::markDense(llvm::ArrayRef<char> bytes) {
 #ifdef MADV_HUGEPAGE
   constexpr size_t kHugePage = 2 << 20;

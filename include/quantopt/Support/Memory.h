@@ -24,6 +24,10 @@ std::shared_ptr<void> spillToFile(llvm::ArrayRef<char> bytes);
 /// Returns what has been freed, but is still held for the threads that used it.
 void trimHeap();
 
+/// Makes the heap keep some freed memory for the next sample or layer, since
+/// fresh pages are slow. It affects the whole process, so only tools call it.
+void keepFreedMemory();
+
 /// Hints that all of a large, new array will be written, so that the system
 /// may map it in a few large pages.
 void markDense(llvm::ArrayRef<char> bytes);
