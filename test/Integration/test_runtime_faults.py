@@ -10,7 +10,7 @@ import pytest
 
 import upstream
 from benchmarks.files import BUILD
-from harness import Graph, Qdq, interpret, opt, quantize, refusal, run
+from harness import Graph, Qdq, execute, interpret, opt, quantize, refusal, run
 from oracles import run_openvino, run_ort, worst_sqnr
 
 
@@ -84,8 +84,7 @@ def test_oldest_supported_onnx_runtime():
         "no:cacheprovider",
         "--basetemp=old",
     ]
-    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stdout[-3000:]
+    execute(*command, env=environment)
 
 
 def concat_before_conv(g):

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import subprocess
 import sys
 from functools import partial
 from pathlib import Path
@@ -17,7 +16,7 @@ from tokenizers import Tokenizer
 import quant_opt
 from benchmarks import audio, language, peer
 from benchmarks.files import BUILD, cached, export_with_optimum
-from harness import ROOT, Graph, interpret, opt, quantize, refusal, run
+from harness import ROOT, Graph, execute, interpret, opt, quantize, refusal, run
 from oracles import assert_close, run_ort
 
 
@@ -98,11 +97,7 @@ def follow_recipe(mark, before=""):
         "PATH": f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}",
         "PYTHONPATH": str(BUILD / "python"),
     }
-    result = subprocess.run(
-        [*command, before + script], env=os.environ | paths, capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout
+    return execute(*command, before + script, env=os.environ | paths).stdout
 
 
 def link_export(repository, name):
