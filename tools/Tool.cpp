@@ -9,6 +9,7 @@
 #include "quantopt/Pipelines/Registration.h"
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Memory.h"
+#include "quantopt/Support/Quoting.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/WithColor.h"
 
@@ -55,6 +56,6 @@ int quantopt::toExitStatus(Error error) {
   if (!error)
     return 0;
   if (std::string message = toString(std::move(error)); !message.empty())
-    llvm::WithColor::error() << message << '\n';
+    llvm::WithColor::error() << escapeText(message) << '\n';
   return 1;
 }

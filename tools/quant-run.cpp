@@ -10,6 +10,7 @@
 #include "mlir/IR/MLIRContext.h"
 #include "quantopt/Pipelines/Registration.h"
 #include "quantopt/Pipelines/Run.h"
+#include "quantopt/Support/Quoting.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/WithColor.h"
 
@@ -57,7 +58,8 @@ int main(int argc, char **argv) {
     bool isWarning =
         diagnostic.getSeverity() == mlir::DiagnosticSeverity::Warning;
     if (isWarning)
-      llvm::WithColor::warning() << diagnostic << '\n';
+      llvm::WithColor::warning()
+          << quantopt::escapeText(diagnostic.str()) << '\n';
     return mlir::success(isWarning);
   });
   return quantopt::toExitStatus(quantopt::runModel(

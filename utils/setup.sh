@@ -7,9 +7,9 @@ BUILD=${QUANT_OPT_BUILD:-$ROOT/build}
 VENV=$BUILD/venv
 
 BUILD_PACKAGES=(
-  ccache cmake g++ libdnnl-dev libflatbuffers-dev libgtest-dev libhwy-dev libjpeg-dev
-  libonnx-dev libpng-dev libprotobuf-dev libzip-dev libzstd-dev ninja-build
-  ocl-icd-opencl-dev pkg-config protobuf-compiler zlib1g-dev
+  ccache cmake g++ libcsv-dev libdnnl-dev libexif-dev libflatbuffers-dev libgtest-dev
+  libhwy-dev libjpeg-dev libonnx-dev libpng-dev libprotobuf-dev libzip-dev libzstd-dev
+  ninja-build ocl-icd-opencl-dev pkg-config protobuf-compiler zlib1g-dev
 )
 # With MLIR_DIR, the toolchain is the caller's.
 if [[ -z ${MLIR_DIR:-} ]]; then

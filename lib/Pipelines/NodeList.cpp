@@ -14,6 +14,7 @@
 #include "quantopt/Quantization/Steps.h"
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
+#include "quantopt/Support/Quoting.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/SourceMgr.h"
 
@@ -25,12 +26,13 @@ static void printNode(Value value, raw_ostream &os) {
   StringRef kind = node ? node->getName().stripDialect() : "input";
   if (auto composite = dyn_cast_or_null<net::CompositeOp>(node))
     kind = composite.getOpType();
-  os << llvm::formatv("{0,-40} {1,-16} {2}", net::getTensorName(value), kind,
+  os << llvm::formatv("{0,-40} {1,-16} {2}",
+                      escapeName(net::getTensorName(value)), escapeName(kind),
                       net::isHeld(value.getType())
                           ? formatShape(net::getTensorType(value).getShape())
                           : "unknown");
   if (node && !net::getFusedNames(node).empty())
-    os << "  also: " << llvm::join(net::getFusedNames(node), ", ");
+    os << "  also: " << escapeName(llvm::join(net::getFusedNames(node), ", "));
   os << '\n';
 }
 

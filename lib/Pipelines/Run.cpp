@@ -15,12 +15,14 @@
 #include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Kernels/Resample.h"
 #include "quantopt/Quantization/Config.h"
+#include "quantopt/Quantization/SampleOptions.h"
 #include "quantopt/Support/ArrayFile.h"
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Labels.h"
 #include "quantopt/Support/Metrics.h"
 #include "quantopt/Support/Parallel.h"
+#include "quantopt/Support/Quoting.h"
 #include "quantopt/Support/SampleFiles.h"
 #include "quantopt/Support/SampleStream.h"
 
@@ -49,6 +51,8 @@ public:
     QO_TRY(claimFile(request.dumpNodes, "the results", "--dump-nodes"));
     if (!request.config.empty())
       QO_TRY(config.applyOptions(Setting{"config", {request.config}}));
+    // The importer may need an input before there is a module to tell.
+    fileOptions = {config.image, readOnnxTensor, !splitsFile()};
     auto readInput = std::bind_front(&Runner::readFixedInput, this);
     ImportOptions options{readInput, config.inputs, config.outputs};
     StringRef entry = request.entry.empty() ? config.entry : request.entry;
@@ -69,20 +73,12 @@ public:
           "{0}: --perplexity needs a language model, with an input 'input_ids' "
           "and a first output that scores each token",
           request.model);
-    // States come from the reference, so that both models see the same.
-    bool sharesInputs =
-        reference.interpreter &&
-        llvm::equal(reference.inputs, model.inputs, [](auto &a, auto &b) {
-          return a.name == b.name && a.elementType == b.elementType;
-        });
-    QO_ASSIGN(samples,
-              openWithStates(std::bind_front(&Runner::openInput, this),
-                             sharesInputs ? reference.network : model.network,
-                             model.inputs, config.state, loadPart));
+    QO_TRY(openAllSamples());
     samples->announce(SIZE_MAX, SampleSource::Rereads::SameOrder);
     QO_TRY(countSamples(*samples));
-    if (!request.labels.empty())
-      QO_TRY(loadLabels());
+    if (!request.labels.empty()) {
+      QO_ASSIGN(labels, Labels::load(request.labels, *samples));
+    }
     if (!request.dumpNodes.empty())
       QO_TRY(watchNodes());
 
@@ -99,6 +95,44 @@ public:
   }
 
 private:
+  bool splitsFile() const {
+    return request.eachSample || !request.labels.empty() ||
+           (judgesTokens && request.output.empty());
+  }
+
+  Error openAllSamples() {
+    fileOptions = getSampleFileOptions(*model.module, config);
+    fileOptions.readTensorProto = readOnnxTensor;
+    fileOptions.preferWholeFile = !splitsFile();
+    // A quantized model often lies apart from the files of its float original.
+    fileOptions.models.clear();
+    for (const std::string &path : {request.model, request.reference})
+      if (!path.empty()) {
+        QO_ASSIGN(fileOptions.models.emplace_back(), findModelFile(path));
+      }
+
+    // States come from the reference, so that both models see the same.
+    bool sharesInputs =
+        reference.interpreter &&
+        llvm::equal(reference.inputs, model.inputs, [](auto &a, auto &b) {
+          return a.name == b.name && a.elementType == b.elementType;
+        });
+    auto open = [&] {
+      return openWithStates(std::bind_front(&Runner::openInput, this),
+                            sharesInputs ? reference.network : model.network,
+                            model.inputs, config.state, loadPart);
+    };
+    QO_ASSIGN(samples, open());
+    // Each frame leaves the state for the next, so frames are no batch. The
+    // prompts of a language model are.
+    if (fileOptions.preferWholeFile && samples->runsModel() &&
+        !net::scoresTokens(model.network)) {
+      fileOptions.preferWholeFile = false;
+      QO_ASSIGN(samples, open());
+    }
+    return Error::success();
+  }
+
   bool keepsResults() const {
     if (!request.output.empty())
       return !isResultFolder(request.output);
@@ -187,20 +221,7 @@ private:
       return makeMemorySamples({Sample()});
     if (request.input.empty())
       return makeError("the model has inputs; give them with --input=FILE");
-    return openSamples(request.input, inputs,
-                       {config.image, readOnnxTensor,
-                        /*preferWholeFile=*/!request.eachSample &&
-                            request.labels.empty() &&
-                            !(judgesTokens && request.output.empty())});
-  }
-
-  Error loadLabels() {
-    QO_ASSIGN(Labels file, Labels::load(request.labels));
-    std::vector<std::string> names;
-    for (size_t index : llvm::seq(samples->size()))
-      names.push_back(samples->getName(index));
-    QO_ASSIGN(labels, inContext(request.labels, file.arrange(names)));
-    return Error::success();
+    return openSamples(request.input, inputs, fileOptions);
   }
 
   Error watchNodes() {
@@ -283,12 +304,8 @@ private:
     std::vector<int64_t> predicted;
     for (const Outcome &outcome : outcomes)
       llvm::append_range(predicted, outcome.*field);
-    if (predicted.size() != labels.size() || labels.empty())
-      return makeError("{0}: holds {1} labels, but there are {2} predictions",
-                       request.labels, labels.size(), predicted.size());
-    size_t right = 0;
-    for (auto [guess, label] : llvm::zip_equal(predicted, labels))
-      right += guess == label ? 1 : 0;
+    QO_TRY(labels.checkOrder(predicted));
+    size_t right = labels.countMatches(predicted);
     report << llvm::formatv("top-1 {0}: {1:P2} ({2} of {3})\n", who,
                             static_cast<double>(right) /
                                 static_cast<double>(labels.size()),
@@ -309,7 +326,7 @@ private:
       Closeness total;
       for (const Outcome &outcome : outcomes)
         total += outcome.closeness[output];
-      report << model.outputNames[output]
+      report << escapeName(model.outputNames[output])
              << llvm::format(": SQNR %.2f dB, cosine similarity %.6f\n",
                              total.getSqnr(), total.getCosine());
     }
@@ -325,12 +342,13 @@ private:
   const RunRequest &request;
   raw_ostream &report;
   QuantConfig config;
+  SampleFileOptions fileOptions;
   LoadedModel model;
   /// Has no interpreter unless one was asked for.
   LoadedModel reference;
   bool judgesTokens = false;
   SampleSourcePtr samples;
-  std::vector<int64_t> labels;
+  Labels labels;
   std::vector<Outcome> outcomes;
   std::vector<Outputs> results;
   Outputs nodes;

@@ -15,6 +15,7 @@ quantopt_add_library(QuantOptQuantization
   State/Host.cpp
   State/Observers.cpp
   State/QuantizeState.cpp
+  State/SampleOptions.cpp
   State/SampleSets.cpp
   State/ScaleGroups.cpp
   State/TableChains.cpp

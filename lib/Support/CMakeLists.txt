@@ -1,13 +1,17 @@
 quantopt_add_library(QuantOptSupport
   ArrayFile.cpp
+  Cgroup.cpp
   FileLedger.cpp
   Files.cpp
+  GlobIndex.cpp
   Hooks.cpp
   ImageDecoding.cpp
   ImageOrientation.cpp
   ImagePreprocessing.cpp
+  ImageRecipes.cpp
   Job.cpp
   Json.cpp
+  LabelTable.cpp
   Labels.cpp
   Limits.cpp
   Memory.cpp
@@ -18,6 +22,7 @@ quantopt_add_library(QuantOptSupport
   Parallel.cpp
   Progress.cpp
   QuantParams.cpp
+  Quoting.cpp
   SampleBinding.cpp
   SampleFiles.cpp
   SamplePaths.cpp
@@ -25,9 +30,11 @@ quantopt_add_library(QuantOptSupport
   Samples.cpp
   Shape.cpp
   StridedLoop.cpp
+  Table.cpp
   Tensor.cpp
   ThreadPool.cpp
 
   PUBLIC LLVM Threads::Threads
-  PRIVATE JPEG::JPEG PkgConfig::LibZip PNG::PNG
+  PRIVATE JPEG::JPEG LibCsv::LibCsv PkgConfig::LibExif PkgConfig::LibZip
+    PNG::PNG
 )

@@ -38,6 +38,27 @@ std::string quantopt::resolveBeside(StringRef file, StringRef path) {
   return result.str().str();
 }
 
+/// `compare_numeric` would put "010" after "11".
+static std::string dropLeadingZeros(StringRef name) {
+  std::string plain;
+  for (auto [index, letter] : llvm::enumerate(name))
+    if (letter != '0' || (!plain.empty() && llvm::isDigit(plain.back())) ||
+        index + 1 == name.size() || !llvm::isDigit(name[index + 1]))
+      plain += letter;
+  return plain;
+}
+
+static void sortNumerically(std::vector<std::string> &paths) {
+  std::vector<std::pair<std::string, std::string>> keyed;
+  for (const std::string &path : paths)
+    keyed.emplace_back(dropLeadingZeros(llvm::sys::path::filename(path)), path);
+  llvm::sort(keyed, [](const auto &a, const auto &b) {
+    int order = StringRef(a.first).compare_numeric(b.first);
+    return order != 0 ? order < 0 : a.second < b.second;
+  });
+  llvm::copy(llvm::make_second_range(keyed), paths.begin());
+}
+
 Expected<std::vector<std::string>> quantopt::listFolder(StringRef folder) {
   std::vector<std::string> paths;
   std::error_code error;
@@ -47,7 +68,7 @@ Expected<std::vector<std::string>> quantopt::listFolder(StringRef folder) {
       paths.push_back(it->path());
   if (error)
     return makeError("cannot list '{0}': {1}", folder, error.message());
-  llvm::sort(paths);
+  sortNumerically(paths);
   return paths;
 }
 
@@ -64,18 +85,4 @@ Expected<std::string> quantopt::decodeText(StringRef bytes) {
   if (!llvm::is_contained(text, '\n'))
     llvm::replace(text, '\r', '\n');
   return text;
-}
-
-Expected<std::vector<TextLine>> quantopt::readLines(StringRef path) {
-  QO_ASSIGN(auto buffer, readFile(path));
-  QO_ASSIGN(std::string text, inContext(path, decodeText(buffer->getBuffer())));
-  std::vector<TextLine> lines;
-  size_t number = 0;
-  for (StringRef line : llvm::split(text, '\n')) {
-    ++number;
-    line = line.split(" # ").first.trim();
-    if (!line.empty() && !line.starts_with("#"))
-      lines.push_back({number, line.str()});
-  }
-  return lines;
 }

@@ -7,24 +7,33 @@
 #include "ImageOrientation.h"
 
 #include "quantopt/Support/StridedLoop.h"
-#include "llvm/Support/DataExtractor.h"
+
+#include <libexif/exif-data.h>
 
 using namespace quantopt;
 
 /// From 1, for upright, to 8.
 static unsigned readOrientation(StringRef exif) {
-  constexpr uint16_t kOrientationTag = 0x112;
-  constexpr uint64_t kEntrySize = 12;
-  // Past the end, it reads zeros.
-  llvm::DataExtractor data(exif, /*IsLittleEndian=*/exif.starts_with("II"), 4);
-  auto read16 = [&](uint64_t at) { return data.getU16(&at); };
-  uint64_t header = 4;
-  uint64_t directory = data.getU32(&header);
-  for (uint64_t index = 0; index < read16(directory); ++index)
-    if (uint64_t entry = directory + 2 + index * kEntrySize;
-        read16(entry) == kOrientationTag)
-      return read16(entry + 8);
-  return 1;
+  if (exif.empty())
+    return 1;
+  std::unique_ptr<ExifData, void (*)(ExifData *)> data(exif_data_new(),
+                                                       exif_data_unref);
+  if (!data)
+    throw std::bad_alloc();
+  // libexif expects the header that the data has in a JPEG file.
+  std::string block = (StringRef("Exif\0\0", 6) + exif).str();
+  exif_data_load_data(data.get(), StringRef(block).bytes_begin(), block.size());
+  // The other directory describes the thumbnail.
+  const ExifEntry *entry =
+      exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
+  if (!entry || entry->components == 0 ||
+      entry->size < exif_format_get_size(entry->format))
+    return 1;
+  ExifByteOrder order = exif_data_get_byte_order(data.get());
+  if (entry->format == EXIF_FORMAT_LONG)
+    return exif_get_long(entry->data, order);
+  return entry->format == EXIF_FORMAT_SHORT ? exif_get_short(entry->data, order)
+                                            : 1;
 }
 
 Tensor quantopt::turnUpright(const Tensor &pixels, StringRef exif) {

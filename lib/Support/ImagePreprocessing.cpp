@@ -49,19 +49,32 @@ static Expected<ImageInput> interpret(const InputSpec &input, AxisOrder order) {
       input.name, formatShape(input.shape));
 }
 
+/// Pillow's bilinear and bicubic filters.
+static double weigh(double distance, bool isBicubic) {
+  double x = std::abs(distance);
+  if (!isBicubic)
+    return std::max(1 - x, 0.0);
+  if (x < 1)
+    return (1.5 * x - 2.5) * x * x + 1;
+  return x < 2 ? ((2.5 - 0.5 * x) * x - 4) * x + 2 : 0;
+}
+
 /// Resamples `axis` of `[height, width, 4]` pixels to `resized`, and keeps
-/// `count` from the middle. The triangle filter widens when it shrinks, as
-/// Pillow's bilinear filter does, so that detail does not alias.
+/// `count` from the middle. The filter widens when it shrinks, as Pillow's do,
+/// so that detail does not alias.
 template <typename Pixel>
 static Tensor resample(const Tensor &pixels, size_t axis, int64_t resized,
-                       int64_t count) {
+                       int64_t count, const ImageRecipe &recipe) {
   auto [outer, extent, inner] = pixels.getDesc().splitAt(axis);
   TensorDesc desc = pixels.getDesc();
   desc.shape[axis] = count;
   Tensor result(desc);
   double ratio = static_cast<double>(extent) / static_cast<double>(resized);
-  double radius = std::max(ratio, 1.0);
-  double start = std::nearbyint(static_cast<double>(resized - count) / 2);
+  double width = std::max(ratio, 1.0);
+  double radius = recipe.isBicubic ? 2 * width : width;
+  double margin = static_cast<double>(resized - count) / 2;
+  double start =
+      recipe.cropsEarly ? std::floor(margin) : std::nearbyint(margin);
 
   std::vector<float> weights;
   std::vector<float> sums(inner);
@@ -71,9 +84,9 @@ static Tensor resample(const Tensor &pixels, size_t axis, int64_t resized,
     int64_t end = std::min<int64_t>(std::llround(centre + radius), extent);
     weights.clear();
     for (int64_t tap = first; tap < end; ++tap)
-      weights.push_back(static_cast<float>(std::max(
-          1 - std::abs(static_cast<double>(tap) + 0.5 - centre) / radius,
-          0.0)));
+      weights.push_back(static_cast<float>(
+          weigh((static_cast<double>(tap) + 0.5 - centre) / width,
+                recipe.isBicubic)));
     float total = llvm::sum_of(weights);
 
     for (int64_t o = 0; o < outer; ++o) {
@@ -82,37 +95,64 @@ static Tensor resample(const Tensor &pixels, size_t axis, int64_t resized,
       for (float weight : weights)
         for (float &sum : sums)
           sum += weight * static_cast<float>(*in++);
-      llvm::transform(sums,
-                      result.getData<Pixel>() + (o * count + index) * inner,
-                      [=](float sum) {
-                        // NOLINTNEXTLINE(bugprone-incorrect-roundings)
-                        return static_cast<Pixel>(sum / total + 0.5F);
-                      });
+      llvm::transform(
+          sums, result.getData<Pixel>() + (o * count + index) * inner,
+          [=](float sum) {
+            return static_cast<Pixel>(std::clamp<float>(
+                sum / total + 0.5F, 0, std::numeric_limits<Pixel>::max()));
+          });
     }
   }
   return result;
 }
 
+/// A model may have been exported at another size than it was published with.
+/// The same share of the photo is then kept.
+static void fitSizes(ImageRecipe &recipe, Size wanted) {
+  if (isDynamic(wanted.height) || isDynamic(wanted.width))
+    return;
+  Shape fixed{wanted.height, wanted.width};
+  if (recipe.crop.empty() || recipe.resize.empty()) {
+    recipe.resize = recipe.crop.empty() ? fixed : Shape();
+  } else if (recipe.resize.size() == 1) {
+    recipe.resize[0] =
+        std::max(recipe.resize[0] * wanted.height / recipe.crop.front(),
+                 recipe.resize[0] * wanted.width / recipe.crop.back());
+  } else {
+    recipe.resize = {recipe.resize[0] * wanted.height / recipe.crop.front(),
+                     recipe.resize[1] * wanted.width / recipe.crop.back()};
+  }
+  recipe.crop = fixed;
+}
+
+static Size resizeShortSide(Size size, int64_t length, int64_t longestSide) {
+  auto [shortSide, longSide] = std::minmax(size.height, size.width);
+  Size resized{length, longSide * length / shortSide};
+  if (longestSide != 0 && resized.width > longestSide)
+    resized = {(shortSide * longestSide + longSide / 2) / longSide,
+               longestSide};
+  return size.height <= size.width ? resized
+                                   : Size{resized.width, resized.height};
+}
+
 static Expected<Tensor> resizeAndCrop(const Tensor &pixels, Size wanted,
-                                      const ImageOptions &options) {
+                                      const ImageRecipe &recipe) {
   Size size{pixels.getShape()[0], pixels.getShape()[1]};
   auto fillIn = [](Size partial, Size fallback) {
     return Size{isDynamic(partial.height) ? fallback.height : partial.height,
                 isDynamic(partial.width) ? fallback.width : partial.width};
   };
-  if (options.resize.size() == 1) {
-    int64_t shortSide = std::min(size.height, size.width);
-    size = {size.height * options.resize[0] / shortSide,
-            size.width * options.resize[0] / shortSide};
-  } else if (!options.resize.empty()) {
-    size = {options.resize[0], options.resize[1]};
-  } else if (options.crop.empty()) {
+  if (recipe.resize.size() == 1) {
+    size = resizeShortSide(size, recipe.resize[0], recipe.longestSide);
+  } else if (!recipe.resize.empty()) {
+    size = {recipe.resize[0], recipe.resize[1]};
+  } else if (recipe.crop.empty()) {
     size = fillIn(wanted, size);
   }
 
-  Size kept = options.crop.empty()
+  Size kept = recipe.crop.empty()
                   ? fillIn(wanted, size)
-                  : Size{options.crop.front(), options.crop.back()};
+                  : Size{recipe.crop.front(), recipe.crop.back()};
   if (kept.height > size.height || kept.width > size.width)
     return makeError("cannot crop {0}x{1} from {2}x{3} pixels; set a larger "
                      "'image.resize'",
@@ -125,8 +165,8 @@ static Expected<Tensor> resizeAndCrop(const Tensor &pixels, Size wanted,
        {std::max(kept.height, pixels.getShape()[0]), kept.width, 4}}));
   auto along = pixels.getElementType() == ElementType::U16 ? resample<uint16_t>
                                                            : resample<uint8_t>;
-  return along(along(pixels, 1, size.width, kept.width), 0, size.height,
-               kept.height);
+  return along(along(pixels, 1, size.width, kept.width, recipe), 0, size.height,
+               kept.height, recipe);
 }
 
 static float readChannel(const uint16_t *rgba, int64_t channel,
@@ -142,45 +182,49 @@ static float readChannel(const uint16_t *rgba, int64_t channel,
 
 Expected<Tensor> quantopt::preprocessImage(const Tensor &pixels,
                                            const InputSpec &input,
-                                           const ImageOptions &options) {
-  QO_ASSIGN(ImageInput wanted, interpret(input, options.layout));
+                                           ImageRecipe recipe) {
+  QO_ASSIGN(ImageInput wanted, interpret(input, recipe.layout));
+  bool isRaw = !isFloat(input.elementType) && !input.takesFloats;
+  ImageOptions defaults;
+  if (recipe.yieldsToInput)
+    fitSizes(recipe, wanted.size);
+  // A model that takes bytes scales them itself.
+  if (recipe.yieldsToInput && isRaw)
+    std::tie(recipe.mean, recipe.std) = std::tie(defaults.mean, defaults.std);
   int64_t channels = wanted.channels;
-  for (ArrayRef<double> values :
-       {ArrayRef(options.mean), ArrayRef(options.std)})
+  for (ArrayRef<double> values : {ArrayRef(recipe.mean), ArrayRef(recipe.std)})
     if (values.size() != 1 && std::ssize(values) != channels)
       return makeError("'image.mean' and 'image.std' need 1 or {0} values for "
                        "input '{1}'",
                        channels, input.name);
-  bool isRaw = !isFloat(input.elementType) && !input.takesFloats;
-  ImageOptions defaults;
   if (isRaw && (input.elementType != ElementType::U8 ||
-                options.mean != defaults.mean || options.std != defaults.std))
+                recipe.mean != defaults.mean || recipe.std != defaults.std))
     return makeError(
         "input '{0}' holds {1}; images need floats, or uint8 without "
         "'image.mean' and 'image.std'",
         input.name, getName(input.elementType));
 
-  QO_ASSIGN(Tensor sized, resizeAndCrop(pixels, wanted.size, options));
+  QO_ASSIGN(Tensor sized, resizeAndCrop(pixels, wanted.size, recipe));
   int64_t height = sized.getShape()[0];
   int64_t width = sized.getShape()[1];
   Tensor result({ElementType::F32, wanted.isChannelsLast
                                        ? Shape{height, width, channels}
                                        : Shape{channels, height, width}});
-  auto divisor = static_cast<float>(isRaw ? 1 : options.divisor);
+  auto divisor = static_cast<float>(isRaw ? 1 : recipe.divisor);
   // The default stands for white, whatever the depth.
   if (sized.getElementType() == ElementType::U16 &&
-      (isRaw || options.divisor == defaults.divisor))
+      (isRaw || recipe.divisor == defaults.divisor))
     divisor *= 257;
   sized = sized.convertTo(ElementType::U16);
   for (int64_t c = 0; c < channels; ++c) {
-    auto mean = static_cast<float>(options.mean[c % options.mean.size()]);
-    auto deviation = static_cast<float>(options.std[c % options.std.size()]);
+    auto mean = static_cast<float>(recipe.mean[c % recipe.mean.size()]);
+    auto deviation = static_cast<float>(recipe.std[c % recipe.std.size()]);
     float *out = result.getData<float>() +
                  (wanted.isChannelsLast ? c : c * height * width);
     int64_t stride = wanted.isChannelsLast ? channels : 1;
     for (int64_t i = 0; i < height * width; ++i) {
       float pixel = readChannel(sized.getData<uint16_t>() + 4 * i, c, channels,
-                                options.channels);
+                                recipe.channels);
       out[i * stride] = (pixel / divisor - mean) / deviation;
     }
   }

@@ -6,6 +6,7 @@
 
 #include "quantopt/Support/Limits.h"
 
+#include "quantopt/Support/Cgroup.h"
 #include "quantopt/Support/Job.h"
 #include "quantopt/Support/Names.h"
 #include "quantopt/Support/Tensor.h"
@@ -23,7 +24,7 @@ struct LimitInfo {
   StringRef name;
   const char *complaint;
   int64_t unit;
-  /// In units. Zero stands for the machine's memory.
+  /// In units. Zero stands for the memory of the machine or the container.
   int64_t initial;
   int64_t max = int64_t(1) << 40;
 };
@@ -41,9 +42,11 @@ static constexpr LimitInfo kLimits[] = {
 };
 
 Limits::Limits() {
+  int64_t memory =
+      std::min<int64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+                        CgroupLimits::get().memoryBytes);
   for (auto [value, info] : llvm::zip_equal(values, kLimits))
-    value = info.initial != 0 ? info.initial * info.unit
-                              : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    value = info.initial != 0 ? info.initial * info.unit : memory;
 }
 
 Expected<Limits> Limits::parse(StringRef text) {

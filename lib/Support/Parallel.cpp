@@ -7,6 +7,7 @@
 #include "quantopt/Support/Parallel.h"
 
 #include "ThreadPool.h"
+#include "quantopt/Support/Cgroup.h"
 #include "quantopt/Support/Memory.h"
 #include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Support/Threading.h"
@@ -24,7 +25,9 @@ ThreadShare::~ThreadShare() { numSharing = outer; }
 unsigned quantopt::getNumWorkers(unsigned requested, size_t numItems) {
   constexpr size_t kMaxWorkers = 1024;
   if (requested == 0)
-    requested = llvm::hardware_concurrency().compute_thread_count();
+    requested =
+        std::min<int64_t>(llvm::hardware_concurrency().compute_thread_count(),
+                          CgroupLimits::get().cores);
   return std::clamp<size_t>(std::min<size_t>(requested, numItems), 1,
                             kMaxWorkers);
 }

@@ -6,24 +6,30 @@
 
 #include "quantopt/Support/SampleFiles.h"
 
+#include "ImageRecipes.h"
 #include "SamplePaths.h"
 #include "quantopt/Support/ArrayFile.h"
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
+#include "quantopt/Support/Names.h"
 #include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace quantopt;
+
+static SmallVector<StringRef> getKeys(ArrayRef<ArrayReader> readers) {
+  return llvm::map_to_vector(readers, [](const ArrayReader &reader) {
+    return StringRef(reader.getName());
+  });
+}
 
 /// The inputs that the file has an array for, and those arrays.
 static Expected<std::vector<std::pair<InputSpec, ArrayReader>>>
 openInputs(StringRef path, ArrayRef<InputSpec> inputs) {
   QO_ASSIGN(std::vector<ArrayReader> readers, openArrays(path));
-  auto keys = llvm::map_to_vector(readers, [](const ArrayReader &reader) {
-    return StringRef(reader.getName());
-  });
   QO_ASSIGN(std::vector<size_t> indices,
-            inContext(path, matchInputs(keys, inputs)));
+            inContext(path, matchInputs(getKeys(readers), inputs)));
   std::vector<std::pair<InputSpec, ArrayReader>> matched;
   for (auto [input, index] : llvm::zip_equal(inputs, indices))
     if (index != kAbsentInput)
@@ -36,14 +42,88 @@ openInputs(StringRef path, ArrayRef<InputSpec> inputs) {
   return matched;
 }
 
+/// Such an array may be meant for an input that is filled in without it. Each
+/// name is told once. A file that cannot be read fails when it is needed.
+static void warnOfIdleArrays(ArrayRef<std::string> paths,
+                             ArrayRef<InputSpec> inputs,
+                             const SampleFileOptions &options) {
+  if (!options.warn)
+    return;
+  llvm::StringSet<> told;
+  for (const std::string &path : paths) {
+    if (isImage(path) || hasExtension(path, ".npy"))
+      continue;
+    auto readers = llvm::expectedToOptional(openArrays(path));
+    if (!readers)
+      continue;
+    SmallVector<StringRef> keys = getKeys(*readers);
+    auto indices = llvm::expectedToOptional(matchInputs(keys, inputs));
+    if (!indices)
+      continue;
+    SmallVector<StringRef> idle, absent;
+    for (auto [index, key] : llvm::enumerate(keys))
+      if (!llvm::is_contained(*indices, index) && told.insert(key).second)
+        idle.push_back(key);
+    for (auto [input, index] : llvm::zip_equal(inputs, *indices))
+      if (index == kAbsentInput)
+        absent.push_back(input.name);
+    if (idle.empty())
+      continue;
+    options.warn(llvm::formatv(
+        "{0}: no input takes the array{1} {2}{3}", path,
+        idle.size() == 1 ? "" : "s", formatNames(idle),
+        absent.empty() ? ""
+                       : ", and there is none for " + formatNames(absent, 3) +
+                             ", which the tool fills in; key the arrays by "
+                             "input name"));
+  }
+}
+
+static std::string describeDefaultRecipe(ArrayRef<InputSpec> inputs) {
+  bool takesBytes = llvm::any_of(inputs, [](const InputSpec &input) {
+    return input.elementType == ElementType::U8 && !input.takesFloats;
+  });
+  return llvm::formatv(
+      "no 'image' key is set, so it is assumed that the model takes whole "
+      "photos, stretched to its size, with RGB or grey values from 0 to {0}; "
+      "set the 'image' keys, or put the model's 'preprocessor_config.json' or "
+      "timm's 'config.json' beside it",
+      takesBytes ? "255" : "1 and no mean or std");
+}
+
+/// The keys if there are any, and else what the model was published with.
+static Expected<PublishedRecipe>
+chooseRecipe(ArrayRef<InputSpec> inputs, const SampleFileOptions &options) {
+  if (options.hasImageKeys)
+    return PublishedRecipe{{options.image}};
+  for (const std::string &model : options.models) {
+    QO_ASSIGN(std::optional<PublishedRecipe> found, findImageRecipe(model));
+    if (!found)
+      continue;
+    if (options.remark)
+      options.remark("the photos are prepared as '" + found->path + "' says");
+    if (options.warn && !found->ignoredKeys.empty())
+      options.warn(llvm::formatv(
+          "{0}: {1} cannot be followed, so the photos may differ from those "
+          "that the model expects; prepare them yourself, and give arrays",
+          found->path,
+          formatNames(llvm::to_vector_of<StringRef>(found->ignoredKeys))));
+    return *found;
+  }
+  if (options.warn)
+    options.warn(describeDefaultRecipe(inputs));
+  return PublishedRecipe{{options.image}};
+}
+
 namespace {
 
 /// One sample at each path.
 class FileSamples final : public SampleSource {
 public:
   FileSamples(std::vector<std::string> paths, ArrayRef<InputSpec> inputs,
-              SampleFileOptions options)
-      : paths(std::move(paths)), inputs(inputs), options(std::move(options)) {}
+              TensorProtoReader readTensorProto, PublishedRecipe image = {})
+      : paths(std::move(paths)), inputs(inputs),
+        readTensorProto(std::move(readTensorProto)), image(std::move(image)) {}
 
   size_t size() const override { return paths.size(); }
   std::string getName(size_t index) const override { return paths[index]; }
@@ -84,19 +164,22 @@ private:
                        path, inputs.size());
     QO_ASSIGN(auto file, readFile(path));
     QO_ASSIGN(Tensor pixels, inContext(path, decodeImage(file->getBuffer())));
-    QO_ASSIGN(Tensor tensor, inContext(path, preprocessImage(pixels, needed[0],
-                                                             options.image)));
+    std::string place = image.path.empty()
+                            ? path.str()
+                            : path.str() + ", as '" + image.path + "' says";
+    QO_ASSIGN(Tensor tensor, inContext(place, preprocessImage(pixels, needed[0],
+                                                              image.recipe)));
     return std::vector<NamedTensor>{{needed[0].name, tensor}};
   }
 
   Expected<std::vector<NamedTensor>> readTestData(StringRef folder) const {
-    if (!options.readTensorProto)
+    if (!readTensorProto)
       return makeError("{0}: this program has no reader for ONNX tensors",
                        folder);
     std::vector<NamedTensor> arrays;
     for (const InputSpec &input : inputs) {
-      QO_ASSIGN(NamedTensor array, options.readTensorProto(getTestInputPath(
-                                       folder, arrays.size())));
+      QO_ASSIGN(NamedTensor array,
+                readTensorProto(getTestInputPath(folder, arrays.size())));
       // Many of these files go by position alone.
       if (llvm::none_of(inputs,
                         [&](auto &in) { return in.name == array.name; }))
@@ -108,7 +191,8 @@ private:
 
   std::vector<std::string> paths;
   std::vector<InputSpec> inputs;
-  SampleFileOptions options;
+  TensorProtoReader readTensorProto;
+  PublishedRecipe image;
 };
 
 /// All samples along the first axis of one file's arrays.
@@ -199,6 +283,7 @@ static Expected<SampleSourcePtr>
 openArrayFile(StringRef path, ArrayRef<InputSpec> inputs,
               const SampleFileOptions &options) {
   QO_ASSIGN(auto readers, openInputs(path, inputs));
+  warnOfIdleArrays(path.str(), inputs, options);
 
   bool fitsWhole = true;
   bool lacksAxis = false;
@@ -208,8 +293,8 @@ openArrayFile(StringRef path, ArrayRef<InputSpec> inputs,
     lacksAxis |= shape.size() + 1 == input.shape.size() &&
                  areCompatible(shape, ShapeRef(input.shape).drop_front());
   }
-  auto whole =
-      std::make_shared<FileSamples>(std::vector{path.str()}, inputs, options);
+  auto whole = std::make_shared<FileSamples>(std::vector{path.str()}, inputs,
+                                             options.readTensorProto);
   if (lacksAxis || (fitsWhole && (options.preferWholeFile ||
                                   llvm::all_of(readers, [](auto &each) {
                                     return each.first.shape.empty();
@@ -248,5 +333,11 @@ quantopt::openSamples(StringRef path, ArrayRef<InputSpec> inputs,
     for (size_t index = 0; index < inputs.size() && isTestData(each); ++index)
       QO_TRY(claimFile(getTestInputPath(each, index), "the samples"));
   }
-  return std::make_shared<FileSamples>(std::move(paths), inputs, options);
+  warnOfIdleArrays(paths, inputs, options);
+  PublishedRecipe image;
+  if (llvm::any_of(paths, isImage)) {
+    QO_ASSIGN(image, chooseRecipe(inputs, options));
+  }
+  return std::make_shared<FileSamples>(
+      std::move(paths), inputs, options.readTensorProto, std::move(image));
 }

@@ -6,9 +6,9 @@
 
 #include "SamplePaths.h"
 
+#include "Table.h"
 #include "quantopt/Support/Files.h"
 #include "llvm/ADT/SmallVectorExtras.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
@@ -41,6 +41,10 @@ static bool isOtherImage(StringRef path) {
   return llvm::any_of(std::array{".bmp", ".gif", ".tif", ".tiff", ".webp",
                                  ".heic", ".avif", ".ppm", ".pgm"},
                       std::bind_front(hasExtension, path));
+}
+
+bool quantopt::hasSampleExtension(StringRef path) {
+  return isArrayFile(path) || isImage(path) || isOtherImage(path);
 }
 
 /// Adds the files of `folder` and of its subfolders, such as one for each
@@ -92,57 +96,67 @@ Expected<std::vector<std::string>> quantopt::findSamples(StringRef folder) {
   return paths;
 }
 
-/// The runs of whole cells in `line`, the longest first. A path may hold what
-/// separates cells.
-static SmallVector<StringRef> listRuns(StringRef line) {
-  constexpr size_t kMaxCells = 32;
-  SmallVector<StringRef> cells, runs;
-  llvm::SplitString(line, cells, kCellFiller);
-  cells.truncate(std::min(cells.size(), kMaxCells));
-  for (size_t count = cells.size(); count > 0; --count)
-    for (size_t first = 0; first + count <= cells.size(); ++first)
-      runs.emplace_back(cells[first].data(),
-                        cells[first + count - 1].end() - cells[first].begin());
-  return runs;
+/// The cell may have Windows' separators.
+static std::string resolveListed(StringRef list, StringRef cell) {
+  std::string path = resolveBeside(list, cell);
+  if (!cell.contains('\\') || llvm::sys::fs::exists(path))
+    return path;
+  return resolveBeside(list, llvm::sys::path::convert_to_slash(
+                                 cell, llvm::sys::path::Style::windows));
 }
 
-/// The path among the cells of a line, which may be quoted, and have Windows'
-/// separators.
-static std::string findListedPath(StringRef list, StringRef line) {
-  std::string portable =
-      llvm::sys::path::convert_to_slash(line, llvm::sys::path::Style::windows);
-  std::string missing = resolveBeside(list, line.trim(kCellFiller));
-  for (StringRef text : {line, StringRef(portable)})
-    for (StringRef run : listRuns(text)) {
-      std::string path = resolveBeside(list, run);
-      if (!isSample(path))
-        continue;
-      if (llvm::sys::fs::exists(path))
-        return path;
-      if (run.find_first_of("\t,;") == StringRef::npos && !isSample(missing))
-        missing = path;
-    }
-  return missing;
+/// Whether a cell that names no file was meant to, unlike a title or a header.
+static bool looksLikePath(StringRef list, StringRef cell) {
+  StringRef folder = llvm::sys::path::parent_path(cell);
+  return hasSampleExtension(cell) ||
+         (!folder.empty() &&
+          llvm::sys::fs::is_directory(resolveListed(list, folder)));
+}
+
+/// For a list whose files are all missing, so that the error can name one.
+static size_t findPathColumn(StringRef list, const Table &table) {
+  for (const TableRow &row : table.rows)
+    for (auto [column, cell] : llvm::enumerate(row.cells))
+      if (looksLikePath(list, cell))
+        return column;
+  return 0;
 }
 
 Expected<std::vector<std::string>> quantopt::readPathList(StringRef list) {
-  QO_ASSIGN(std::vector<TextLine> lines, readLines(list));
-  llvm::erase_if(lines, [](const TextLine &line) {
-    return StringRef(line.text).trim(kCellFiller).empty();
-  });
+  // Each cell that is probed takes a call to the system.
+  constexpr size_t kProbedRows = 100;
+  auto namesSample = [&](StringRef cell) {
+    std::string path = resolveListed(list, cell);
+    return isSample(path) && llvm::sys::fs::exists(path);
+  };
+  QO_ASSIGN(Table table, readTable(list, namesSample, kProbedRows));
+  size_t column =
+      table.nameColumn ? *table.nameColumn : findPathColumn(list, table);
+
   std::vector<std::string> paths;
-  for (const TextLine &line : lines) {
-    std::string path = findListedPath(list, line.text);
-    bool isHeader = &line == &lines.front() &&
-                    line.text.find_first_of("./\\") == std::string::npos;
-    if (llvm::sys::fs::exists(path))
+  const TableRow *header = nullptr;
+  for (const TableRow &row : table.rows) {
+    StringRef cell = row[column];
+    std::string path = resolveListed(list, cell);
+    if (!cell.empty() &&
+        (llvm::sys::fs::is_regular_file(path) || isTestData(path)))
       paths.push_back(path);
-    else if (!isHeader)
-      return makeError(
-          "{0}:{1}: '{2}' does not exist; paths are relative to the list", list,
-          line.number, path);
+    else if (paths.empty() && !looksLikePath(list, cell))
+      header = &row;
+    else if (cell.empty())
+      return makeError("{0}:{1}: column {2} has no path; add one, or remove "
+                       "the line",
+                       list, row.line, column + 1);
+    // Lists that were joined repeat their header.
+    else if (!header || row.cells != header->cells)
+      return makeError("{0}:{1}: '{2}' {3}; paths are relative to the list",
+                       list, row.line, path,
+                       llvm::sys::fs::exists(path) ? "is no single sample"
+                                                   : "does not exist");
   }
   if (paths.empty())
-    return makeError("'{0}' lists no samples that exist", list);
+    return makeError("'{0}' lists no samples that exist; give each line a "
+                     "path, relative to the list",
+                     list);
   return paths;
 }

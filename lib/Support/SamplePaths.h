@@ -11,11 +11,10 @@
 
 namespace quantopt {
 
-/// What may stand between and around the cells of a line in a list.
-inline constexpr StringRef kCellFiller = " \t\"',;";
-
 bool isImage(StringRef path);
 bool isArrayFile(StringRef path);
+/// Of an array or an image, even one that we cannot read.
+bool hasSampleExtension(StringRef path);
 
 /// Whether `path` is an ONNX test-data folder.
 bool isTestData(StringRef path);

@@ -15,7 +15,7 @@ void fuzz::tryInput(StringRef bytes) {
   if (std::optional<Tensor> pixels = accept(decodeImage(bytes)))
     accept(preprocessImage(*pixels,
                            {"x", ElementType::F32, {1, 3, 4, kDynamic}},
-                           {.resize = {6}}));
+                           {{.resize = {6}}}));
 
   std::string path = toFile(bytes);
   accept(readArrays(path));

@@ -34,7 +34,8 @@ static bool namesFile(const QuantConfig &config) {
 
 void fuzz::tryInput(StringRef bytes) {
   std::string path = toFile(bytes);
-  accept(Labels::load(path));
+  for (StringRef sample : {StringRef(path), StringRef("no file")})
+    accept(Labels::load(path, *makeMemorySamples({Sample()}, {sample.str()})));
   accept(Target::parse(bytes, "target.yaml"));
   if (std::optional<ConfigOptions> options = accept(parseOptions(bytes)))
     accept(toSettings(*options));

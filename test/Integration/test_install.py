@@ -126,6 +126,7 @@ def test_deb():
     (package,) = Path().glob("*.deb")
     depends = call("dpkg-deb", "--field", package, "Depends")
     assert all(name in depends for name in ("libmlir-22", "libdnnl", "libzip", "libprotobuf"))
+    assert all(name in depends for name in ("libcsv", "libexif"))
     call("apt-get", "install", "--simulate", package.resolve())
     call("dpkg-deb", "--extract", package, "root")
     check_tool("root/usr/bin/quant-opt")

@@ -110,6 +110,38 @@ def test_a_file_that_fits_runs_whole_unless_told_otherwise():
     assert next(iter(interpret(model, g.feeds, "--each-sample").values())).sum() == pytest.approx(6)
 
 
+def save_running_sum():
+    """A batch of frames fits it too, as one does silero-vad."""
+    g = Graph()
+    g.inputs = [
+        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", 2])
+        for name in ("frame", "state")
+    ]
+    g.nodes = [onnx.helper.make_node("Add", ["frame", "state"], ["stateN"])]
+    return g.save("stateN"), g.normal(30, 2)
+
+
+def test_frames_are_a_stream_only_if_their_states_are_filled_in():
+    model, frames = save_running_sum()
+    streamed = interpret(model, {"frame": frames})["stateN"]
+    np.testing.assert_allclose(streamed, frames.cumsum(0), atol=1e-5)
+    given = interpret(model, {"frame": frames, "state": frames})["stateN"]
+    np.testing.assert_array_equal(given, 2 * frames)
+
+
+@pytest.mark.parametrize("samples", ["all.npz", "folder"])
+@pytest.mark.parametrize("command", ["quant-run --input=", "quant-opt --calibrate=data="])
+def test_array_that_feeds_nothing_is_named(command, samples):
+    model, frames = save_running_sum()
+    np.savez("all.npz", frame=frames, states=frames)
+    Path("folder").mkdir()
+    np.savez("folder/0.npz", frame=frames[0])
+    for index in 1, 2:
+        np.savez(f"folder/{index}.npz", frame=frames[index], states=frames[index])
+    said = run(*(command + samples).split(), model).stderr
+    assert said.count("no input takes the array 'states', and there is none for 'state'") == 1
+
+
 def test_comparison_with_a_reference():
     g = Graph()
     x = g.input(1, 2)

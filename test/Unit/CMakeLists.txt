@@ -3,6 +3,7 @@ find_package(GTest REQUIRED)
 quantopt_add_executable(quantopt-unit-tests
   BlocksTest.cpp
   CalibratorTest.cpp
+  CgroupTest.cpp
   ElementwiseKernelTest.cpp
   InterpreterTest.cpp
   LinearKernelTest.cpp

@@ -24,6 +24,15 @@ find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 # Debian's CMake package for libzip insists on the command-line tools too.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LibZip REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(LibExif REQUIRED IMPORTED_TARGET libexif)
+
+# libcsv has neither a CMake package nor a file for pkg-config.
+find_path(LIBCSV_INCLUDE_DIR csv.h REQUIRED)
+find_library(LIBCSV_LIBRARY csv REQUIRED)
+add_library(LibCsv::LibCsv UNKNOWN IMPORTED)
+set_target_properties(LibCsv::LibCsv PROPERTIES
+  IMPORTED_LOCATION ${LIBCSV_LIBRARY}
+  INTERFACE_INCLUDE_DIRECTORIES ${LIBCSV_INCLUDE_DIR})
 
 # Only the schema is used: see docs/Rationale.md.
 # conda-forge has it only in the Python package.

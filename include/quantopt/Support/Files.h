@@ -29,20 +29,12 @@ bool hasExtension(StringRef path, StringRef extension);
 /// Makes `path` absolute, taking it relative to the folder that holds `file`.
 std::string resolveBeside(StringRef file, StringRef path);
 
-/// The paths in a folder, sorted, without hidden files.
+/// The paths in a folder, without hidden files. They are sorted by name, with
+/// the numbers in names by their value.
 Expected<std::vector<std::string>> listFolder(StringRef folder);
 
 /// UTF-8 without a byte order mark, from that or from UTF-16.
 Expected<std::string> decodeText(StringRef bytes);
-
-/// A line of a text file, without surrounding white space.
-struct TextLine {
-  size_t number;
-  std::string text;
-};
-
-/// The lines of a file, without blank lines, `#` comments or byte order mark.
-Expected<std::vector<TextLine>> readLines(StringRef path);
 
 } // namespace quantopt
 

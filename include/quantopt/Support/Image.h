@@ -30,6 +30,18 @@ struct ImageOptions {
   bool operator==(const ImageOptions &) const = default;
 };
 
+/// The options, and what only the files beside a model can ask for.
+struct ImageRecipe : ImageOptions {
+  bool isBicubic = false;
+  /// Unless it is 0, it bounds the long side when the short one is resized.
+  int64_t longestSide = 0;
+  /// Where a crop has no exact middle, it starts at the pixel before, rather
+  /// than at the even one.
+  bool cropsEarly = false;
+  /// The sizes and the scaling give way to an input that fixes its own.
+  bool yieldsToInput = false;
+};
+
 /// Decodes a JPEG or PNG, which its content tells apart, to uint8 RGBA of shape
 /// `[height, width, 4]`. A 16-bit grey PNG gives uint16.
 Expected<Tensor> decodeImage(StringRef bytes);
@@ -37,7 +49,7 @@ Expected<Tensor> decodeImage(StringRef bytes);
 /// Turns decoded pixels into the tensor for `input`, whose number of channels
 /// selects greyscale, colour, or colour with alpha.
 Expected<Tensor> preprocessImage(const Tensor &pixels, const InputSpec &input,
-                                 const ImageOptions &options);
+                                 ImageRecipe recipe);
 
 } // namespace quantopt
 

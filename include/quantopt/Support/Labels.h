@@ -7,36 +7,37 @@
 #ifndef QUANTOPT_SUPPORT_LABELS_H
 #define QUANTOPT_SUPPORT_LABELS_H
 
-#include "quantopt/Support/Error.h"
+#include "quantopt/Support/Samples.h"
 
 #include <string>
 #include <vector>
 
 namespace quantopt {
 
-/// Class indices, in the order of the samples or by their file names.
+/// Class indices, in the order of the samples. All errors name the file.
 class Labels {
 public:
-  /// Reads an array of integers, or a text file with a class on each line,
-  /// after an optional file name.
-  static Expected<Labels> load(StringRef path);
+  /// Reads an array of integers, or a table with a column of classes. Its rows
+  /// go by the samples' file names if it has those. The number of samples must
+  /// be known.
+  static Expected<Labels> load(StringRef path, const SampleSource &samples);
 
-  /// The labels in the order of `sampleNames`.
-  Expected<std::vector<int64_t>>
-  arrange(ArrayRef<std::string> sampleNames) const;
+  size_t size() const { return classes.size(); }
+  size_t countMatches(ArrayRef<int64_t> predictions) const;
+
+  /// Fails unless there is one label for each prediction, or if the labels fit
+  /// far better with the files in another order.
+  Error checkOrder(ArrayRef<int64_t> predictions) const;
+
+  /// Fails also if the float model's predictions are no better than guesses.
+  Error checkTellsAccuracy(ArrayRef<int64_t> predictions) const;
 
 private:
-  Error readArray(StringRef path);
-  Error readText(StringRef path);
-
+  std::string path;
   std::vector<int64_t> classes;
-  /// Empty, or the file name without extension for each class.
-  std::vector<std::string> stems;
+  /// The files of the samples, if the labels go by their position.
+  std::vector<std::string> unnamedFiles;
 };
-
-/// Fails if the labels match the predictions far better once 1 is taken off.
-Error checkCountsFromZero(ArrayRef<int64_t> labels,
-                          ArrayRef<int64_t> predictions);
 
 } // namespace quantopt
 

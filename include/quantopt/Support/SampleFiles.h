@@ -20,6 +20,12 @@ struct SampleFileOptions {
   /// Treats a file whose arrays fit the inputs as they stand as one sample,
   /// even where its first axis could count several.
   bool preferWholeFile = false;
+  /// If false, the files beside the first of `models` that has any say how
+  /// photos are prepared.
+  bool hasImageKeys = true;
+  std::vector<std::string> models;
+  /// If set, they are told what is assumed or left out, and what is followed.
+  std::function<void(const std::string &message)> warn, remark;
 };
 
 /// Opens one of these, and fails if it holds no sample:

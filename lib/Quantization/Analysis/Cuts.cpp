@@ -9,8 +9,9 @@
 #include "quantopt/Dialect/Net/IR/CutNames.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Support/Quoting.h"
 #include "llvm/ADT/SetVector.h"
-#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -97,9 +98,10 @@ std::string quantopt::suggestCut(func::FuncOp network,
     return "no cut leaves a layer without them, so mend each as it says, or "
            "change the model";
   return llvm::formatv(
-      "the cut {0}={1} keeps {2} of the {3} layers, and the host can run the "
+      "the cut {0} keeps {1} of the {2} layers, and the host can run the "
       "rest",
-      keepsHead ? "outputs" : "inputs", llvm::join(best.names, ","),
+      quoteListSetting(keepsHead ? "outputs" : "inputs",
+                       best.names.getArrayRef()),
       best.numLayers,
       llvm::count_if(network.front(), llvm::IsaPred<WeightedOpInterface>));
 }

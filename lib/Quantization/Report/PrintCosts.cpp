@@ -10,13 +10,15 @@
 #include "Search/Check.h"
 #include "State/Parts.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Support/Quoting.h"
 
 using namespace mlir;
 using namespace quantopt;
 
 static void printLine(const Twine &name, const Work &work, const Clock &clock,
                       raw_ostream &os) {
-  os << name << llvm::formatv(": {0:f1} us for", clock.getTime(work) / 1000);
+  os << escapeName(name.str())
+     << llvm::formatv(": {0:f1} us for", clock.getTime(work) / 1000);
   for (auto [kind, amount] : llvm::zip_equal(kWorkNames, work.amounts))
     if (amount > 0)
       os << llvm::formatv(" {0}={1:f0}", kind, amount);

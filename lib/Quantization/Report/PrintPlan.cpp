@@ -15,6 +15,7 @@
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Support/Quoting.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -24,10 +25,10 @@ using Stage = QuantizeState::Stage;
 
 static void printHeading(Value value, StringRef placement, raw_ostream &os) {
   Operation *node = value.getDefiningOp();
-  os << getTensorName(value) << " ("
+  os << escapeName(getTensorName(value)) << " ("
      << (node ? node->getName().stripDialect() : "input") << ')';
   if (node)
-    os << " runs " << placement;
+    os << " runs " << escapeName(placement);
   os << '\n';
 }
 
@@ -39,7 +40,7 @@ static void printPlanned(Value value, QuantizeState &state, raw_ostream &os) {
   ScaleGroups &groups = state.getScaleGroups();
   if (groups.contains(value) && !groups.get(value).chosen.empty()) {
     const ScaleGroups::Group &group = groups.get(value);
-    os << "  group: " << group.name << '\n';
+    os << "  group: " << escapeName(group.name) << '\n';
     for (const QuantParams &params : llvm::make_second_range(group.chosen))
       os << "  parameters: " << formatParams(params) << '\n';
   }

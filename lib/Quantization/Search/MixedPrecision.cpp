@@ -298,31 +298,16 @@ private:
   Expected<Mix> chooseByAccuracy(ArrayRef<Mix> mixes) {
     QO_ASSIGN(SampleSourcePtr samples, openCalibrationSamples(state));
     Judge judge(state, state.getNetwork(), samples);
-    std::vector<int64_t> labels;
+    Labels labels;
     auto getTopOne = [&](const Judge::Verdict &verdict) {
-      return 100 *
-             static_cast<double>(
-                 llvm::count_if(llvm::zip_equal(verdict.classes, labels),
-                                [](auto pair) {
-                                  return std::get<0>(pair) == std::get<1>(pair);
-                                })) /
+      return 100 * static_cast<double>(labels.countMatches(verdict.classes)) /
              static_cast<double>(labels.size());
     };
     double leastTopOne = 0;
     if (goal.topOneDrop) {
-      QO_ASSIGN(Labels file, Labels::load(goal.labels));
-      QO_ASSIGN(labels,
-                inContext(goal.labels,
-                          file.arrange(llvm::map_to_vector(
-                              llvm::seq(samples->size()), [&](size_t index) {
-                                return samples->getName(index);
-                              }))));
+      QO_ASSIGN(labels, Labels::load(goal.labels, *samples));
       QO_ASSIGN(Judge::Verdict exact, judge.judge(state.getNetwork()));
-      if (labels.size() != exact.classes.size() || labels.empty())
-        return makeError("{0}: holds {1} labels, but there are {2} predictions",
-                         goal.labels, labels.size(), exact.classes.size());
-      QO_TRY(
-          inContext(goal.labels, checkCountsFromZero(labels, exact.classes)));
+      QO_TRY(labels.checkTellsAccuracy(exact.classes));
       leastTopOne = getTopOne(exact) - *goal.topOneDrop - 1e-9;
     }
     double reached = 0;

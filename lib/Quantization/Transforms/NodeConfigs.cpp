@@ -12,8 +12,8 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
 #include "quantopt/Quantization/Host.h"
+#include "quantopt/Support/GlobIndex.h"
 #include "quantopt/Support/Names.h"
-#include "llvm/Support/GlobPattern.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -45,6 +45,18 @@ static std::string simplifyKind(StringRef kind) {
   return plain;
 }
 
+static bool isGlob(StringRef pattern) {
+  return pattern.find_first_of("*?[") != StringRef::npos;
+}
+
+static SmallVector<StringRef> listPatterns(const QuantConfig &config) {
+  auto patterns = llvm::to_vector_of<StringRef>(config.floatNodes);
+  for (const Overrides *overrides :
+       {&config.customConfigs, &config.layerOverrides})
+    llvm::append_range(patterns, llvm::make_first_range(*overrides));
+  return patterns;
+}
+
 namespace {
 
 /// Finds what a pattern selects.
@@ -58,21 +70,28 @@ public:
     SmallVector<Value> values;
   };
 
-  explicit NodeSelector(func::FuncOp network)
+  /// `patterns` are those that it will be asked for.
+  NodeSelector(func::FuncOp network, ArrayRef<StringRef> patterns)
       : values(net::getNamedValues(network)) {
     // The arguments of a loop's body have no place for a configuration.
     llvm::erase_if(values, [&](Value value) {
       return isa<BlockArgument>(value) &&
              value.getParentBlock() != &network.front();
     });
+    std::vector<StringRef> names;
     for (Value value : values) {
-      for (const std::string &name : getNames(value))
-        byName[name].push_back(value);
+      for (const std::string &name : getNames(value)) {
+        auto &entry = *byName.try_emplace(name).first;
+        entry.second.push_back(value);
+        names.push_back(entry.first());
+        owners.push_back(value);
+      }
       for (Operation *holder = value.getParentBlock()->getParentOp();
            holder != network; holder = holder->getParentOp())
         byScope[net::getScope(holder) + net::getNodeName(holder).str()]
             .push_back(value);
     }
+    globs.emplace(std::move(names), llvm::filter_to_vector(patterns, isGlob));
   }
 
   Expected<Selection> select(StringRef pattern) const {
@@ -82,14 +101,13 @@ public:
       return Selection{Specificity::Name, named->second};
 
     Selection selection{Specificity::Kind};
-    if (pattern.find_first_of("*?[") != StringRef::npos) {
-      QO_ASSIGN(llvm::GlobPattern glob, llvm::GlobPattern::create(pattern));
-      selection = {Specificity::Glob,
-                   llvm::filter_to_vector(values, [&](Value v) {
-                     return llvm::any_of(getNames(v), [&](StringRef name) {
-                       return glob.match(name);
-                     });
-                   })};
+    if (isGlob(pattern)) {
+      QO_ASSIGN(std::vector<size_t> matches, globs->match(pattern));
+      selection.specificity = Specificity::Glob;
+      for (size_t index : matches)
+        if (selection.values.empty() ||
+            selection.values.back() != owners[index])
+          selection.values.push_back(owners[index]);
     } else {
       std::string kind = simplifyKind(pattern);
       selection.values = llvm::filter_to_vector(values, [&](Value value) {
@@ -111,6 +129,9 @@ public:
 private:
   SmallVector<Value> values;
   llvm::StringMap<SmallVector<Value>> byName, byScope;
+  std::optional<GlobIndex> globs;
+  /// The value of each name in `globs`.
+  SmallVector<Value> owners;
 };
 
 struct Match {
@@ -190,8 +211,8 @@ static Expected<NodeConfig> resolve(Value value, ArrayRef<Match> matches,
 
 Expected<llvm::StringSet<>>
 quantopt::findOverriddenNames(const QuantizeState &state) {
-  QO_ASSIGN(Matches matches, matchOverrides(state.getConfig(),
-                                            NodeSelector(state.getNetwork())));
+  NodeSelector selector(state.getNetwork(), listPatterns(state.getConfig()));
+  QO_ASSIGN(Matches matches, matchOverrides(state.getConfig(), selector));
   llvm::StringSet<> names;
   for (Value value : net::getNamedValues(state.getNetwork()))
     if (matches.contains(value) || state.hasOverrides(value))
@@ -205,7 +226,8 @@ quantopt::selectValues(const QuantizeState &state,
   SmallVector<SmallVector<Value>> selected;
   if (patterns.empty())
     return selected;
-  NodeSelector selector(state.getNetwork());
+  NodeSelector selector(state.getNetwork(),
+                        llvm::to_vector_of<StringRef>(patterns));
   for (const std::string &pattern : patterns) {
     QO_ASSIGN(auto selection, selector.select(pattern));
     selected.push_back(std::move(selection.values));
@@ -224,7 +246,7 @@ NodeConfig quantopt::withoutStatistics(NodeConfig config) {
 Error quantopt::attachNodeConfigs(QuantizeState &state) {
   const QuantConfig &config = state.getConfig();
   func::FuncOp network = state.getNetwork();
-  NodeSelector selector(network);
+  NodeSelector selector(network, listPatterns(config));
   QO_ASSIGN(Matches matches, matchOverrides(config, selector));
   DenseSet<Value> floatValues;
   for (const std::string &pattern : config.floatNodes) {
