@@ -13,6 +13,7 @@
 #include "quantopt/Interpreter/Interpreter.h"
 #include "quantopt/Interpreter/States.h"
 #include "quantopt/Quantization/Host.h"
+#include "quantopt/Quantization/SampleOptions.h"
 #include "quantopt/Support/SampleStream.h"
 
 using namespace mlir;
@@ -30,9 +31,8 @@ Expected<SampleSourcePtr> quantopt::openSamples(const SampleProvider &open,
 
 SampleProvider quantopt::readSamples(StringRef path,
                                      const QuantizeState &state) {
-  SampleFileOptions options{
-      state.getConfig().image,
-      Host::get(*state.getModule().getContext()).readTensorProto};
+  SampleFileOptions options =
+      getSampleFileOptions(state.getModule(), state.getConfig());
   return [path = path.str(), options](ArrayRef<InputSpec> inputs) {
     return openSamples(path, inputs, options);
   };
