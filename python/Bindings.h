@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_PYTHON_BINDINGS_H
 #define QUANTOPT_PYTHON_BINDINGS_H
 
+#include "quantopt/Support/Quoting.h"
 #include "quantopt/Support/Tensor.h"
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/map.h>
@@ -27,7 +28,7 @@ struct Failure : std::runtime_error {
 
 inline void check(Error error) {
   if (error)
-    throw Failure(toString(std::move(error)));
+    throw Failure(escapeText(toString(std::move(error))));
 }
 
 template <typename T>

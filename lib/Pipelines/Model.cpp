@@ -15,6 +15,7 @@
 #include "quantopt/Quantization/Passes.h"
 #include "quantopt/Quantization/Report.h"
 #include "quantopt/Quantization/Steps.h"
+#include "quantopt/Support/Quoting.h"
 #include "quantopt/Support/SampleFiles.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -33,7 +34,7 @@ struct Model::Impl {
       else
         messages.push_back(
             {diagnostic.getSeverity() == DiagnosticSeverity::Warning,
-             diagnostic.str()});
+             escapeText(diagnostic.str())});
     });
   }
 

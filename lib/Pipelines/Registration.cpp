@@ -17,11 +17,23 @@
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Quantization/IntegerLowering.h"
 #include "quantopt/Quantization/Passes.h"
+#include "quantopt/Support/Quoting.h"
 #include "quantopt/Target/ONNX/ONNX.h"
 #include <mutex>
 
 using namespace mlir;
 using namespace quantopt;
+
+/// Names come from the model, and must not steer the terminal.
+static void escapeMessage(Diagnostic &diagnostic) {
+  std::string message = diagnostic.str();
+  if (std::string escaped = escapeText(message); escaped != message) {
+    llvm::fill(diagnostic.getArguments(), DiagnosticArgument(StringRef()));
+    diagnostic << Twine(escaped);
+  }
+  for (Diagnostic &note : diagnostic.getNotes())
+    escapeMessage(note);
+}
 
 namespace quantopt {
 struct HostExtension final : DialectExtension<HostExtension, net::NetDialect> {
@@ -34,6 +46,11 @@ struct HostExtension final : DialectExtension<HostExtension, net::NetDialect> {
     host.readTensorProto = readOnnxTensor;
     host.loadPart = loadPart;
     attachIntegerLowerings(*context);
+    // A driver's handler is older than the dialect, so it runs after this one.
+    context->getDiagEngine().registerHandler([](Diagnostic &diagnostic) {
+      escapeMessage(diagnostic);
+      return failure();
+    });
   }
 
   ProgressCallback progress;

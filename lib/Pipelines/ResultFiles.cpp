@@ -9,6 +9,7 @@
 #include "quantopt/Support/ArrayFile.h"
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
+#include "quantopt/Support/Quoting.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Format.h"
 
@@ -92,7 +93,7 @@ Error quantopt::printResults(ArrayRef<Outputs> results,
           values, Tensor::borrow({desc.elementType, {count}}, part.getData())
                       .toVector<double>());
     }
-    os << first.name << ": " << formatShape(desc.shape) << ' '
+    os << escapeName(first.name) << ": " << formatShape(desc.shape) << ' '
        << getName(desc.elementType) << " [";
     llvm::interleaveComma(values, os, [&](double x) {
       os << llvm::format(isFloat(desc.elementType) ? "%g" : "%.0f", x + 0.0);

@@ -6,6 +6,7 @@
 
 #include "quantopt/Support/Progress.h"
 
+#include "quantopt/Support/Quoting.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/raw_ostream.h"
 #include <chrono>
@@ -29,11 +30,12 @@ ProgressCallback quantopt::makeProgressBar(llvm::raw_ostream &os) {
       os << "\r\033[K";
       start->reset();
     } else if (total == SIZE_MAX) {
-      os << '\r' << activity << ' ' << done;
+      os << '\r' << escapeName(activity) << ' ' << done;
     } else if (done % (total / kMaxRedraws + 1) == 0) {
       std::string bar(done * kWidth / total, '#');
       bar.resize(kWidth, '.');
-      os << llvm::formatv("\r{0} [{1}] {2}/{3}", activity, bar, done, total)
+      os << llvm::formatv("\r{0} [{1}] {2}/{3}", escapeName(activity), bar,
+                          done, total)
                 .str();
       // Any sooner, it would be a guess.
       constexpr double kLeastSeconds = 2;

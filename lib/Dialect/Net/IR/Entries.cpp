@@ -12,6 +12,7 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Support/Limits.h"
 #include "quantopt/Support/Names.h"
+#include "quantopt/Support/Quoting.h"
 #include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
@@ -76,9 +77,9 @@ static SmallVector<std::string> getPaths(ArrayRef<func::FuncOp> functions,
 static Error askForEntry(ArrayRef<func::FuncOp> functions, ModuleOp module) {
   SmallVector<std::string> paths = getPaths(functions, module);
   return makeError("the module holds several functions, {0}; name the network "
-                   "with 'entry', as in entry={1}",
+                   "with 'entry', as in {1}",
                    formatNames(llvm::to_vector_of<StringRef>(paths)),
-                   paths.front());
+                   quoteSetting("entry", paths.front()));
 }
 
 static bool isMarked(func::FuncOp function) {
