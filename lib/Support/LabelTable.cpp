@@ -82,7 +82,10 @@ public:
     QO_ASSIGN(table, readTable(path, [&](StringRef cell) {
                 return !parseNumber(cell) && namesFile(cell);
               }));
-    if (table.rows.empty())
+    if (table.rows.empty() ||
+        (table.rows.size() == 1 &&
+         llvm::any_of(table.rows.front().cells,
+                      [](StringRef cell) { return rateHeader(cell) == 2; })))
       return makeError("{0}: holds no labels; give each sample a line", path);
     findNumberColumns();
     if (columns.empty())

@@ -153,7 +153,7 @@ quantopt::readTable(StringRef path,
   Table best;
   std::optional<size_t> openQuote;
   std::optional<std::tuple<size_t, std::pair<size_t, size_t>, bool>> bestFit;
-  for (char separator : {'\t', ';', ',', ' '}) {
+  for (char separator : {'\t', ';', ',', '|', ' '}) {
     RowParser parser(separator);
     parser.parse(text);
     Table table{parser.takeRows()};

@@ -34,8 +34,8 @@ struct Table {
   std::optional<size_t> nameColumn;
 };
 
-/// Reads cells that tabs, semicolons, commas or spaces separate. It takes the
-/// separator with which the first `numProbed` rows name the most samples.
+/// Reads cells that tabs, semicolons, commas, bars or spaces separate. It takes
+/// the separator with which the first `numProbed` rows name the most samples.
 Expected<Table> readTable(StringRef path,
                           llvm::function_ref<bool(StringRef cell)> namesSample,
                           size_t numProbed = SIZE_MAX);

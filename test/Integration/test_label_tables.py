@@ -73,6 +73,7 @@ TABLES = {
     "caffe": "# file class\n2.npy 1\n0.npy   2\n1.npy 0\n",
     "more-rows": "file,label\n7.npy,cat\n2.npy,1\n8.npy,5\n0.npy,2\n1.npy,0\n",
     "joined": "label\n2\nlabel\n0\n1\n",
+    "bars": "|file|label\n0|2.npy|1\n1|0.npy|2\n2|1.npy|0\n",
     "by-line": "2\n0\n1\n",
 }
 
@@ -123,6 +124,7 @@ def test_class_folders_may_reuse_file_names(text):
         ("a.jpg,3\nb.jpg,5\n", "labels.csv:1: 'a.jpg' is none of the samples"),
         ('cat/1.npy,3\n"dog/1.npy,5\n', "labels.csv:2: a quote is never closed"),
         ("0\n3\n5\n", "if the first 0 is a header"),
+        ("file,label\n", "labels.csv: holds no labels"),
         ("# nothing\n", "labels.csv: holds no labels"),
     ],
 )
