@@ -61,9 +61,13 @@ private:
 
   std::string locate(yaml::Node *node) const {
     llvm::SMLoc start = node->getSourceRange().Start;
-    if (!sources.FindBufferContainingLoc(start))
+    unsigned buffer = sources.FindBufferContainingLoc(start);
+    if (buffer == 0)
       return file.str();
-    return (file + ":" + llvm::Twine(sources.FindLineNumber(start))).str();
+    // `FindLineNumber` finds the column too, which is slow in one long line.
+    unsigned line =
+        sources.getBufferInfo(buffer).getLineNumber(start.getPointer());
+    return (file + ":" + llvm::Twine(line)).str();
   }
 
   /// Null reads as the empty text.
