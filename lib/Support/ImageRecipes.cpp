@@ -158,16 +158,18 @@ private:
 
     // What one number means depends on the class that reads the file.
     constexpr int64_t kUncroppedSide = 384;
-    if (isProcessor({"ConvNext"}) && side >= kUncroppedSide) {
-      recipe.resize = {side, side};
-    } else if (isProcessor({"ConvNext", "Levit"}) || has("crop_pct")) {
+    bool isConvNext = isProcessor({"ConvNext"});
+    bool hasMargin = isConvNext ? side < kUncroppedSide
+                                : isProcessor({"Levit"}) || has("crop_pct");
+    bool isShortSide = named || recipe.longestSide != 0 ||
+                       isProcessor({"Bit", "CLIP", "ChineseCLIP", "MobileNet",
+                                    "MobileViT", "ViTHybrid"});
+    if (hasMargin) {
       QO_ASSIGN(double share, readCropShare(0.875));
       recipe.resize = {enlarge(side, share)};
       if (recipe.crop.empty())
         recipe.crop = {side};
-    } else if (!named && recipe.longestSide == 0 &&
-               !isProcessor({"Bit", "CLIP", "ChineseCLIP", "MobileNet",
-                             "MobileViT", "ViTHybrid"})) {
+    } else if (isConvNext || !isShortSide) {
       recipe.resize = {side, side};
     }
     return Error::success();

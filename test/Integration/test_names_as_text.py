@@ -92,7 +92,8 @@ def test_suggested_entry_can_be_pasted(name):
     entry = re.search("as in (.*)", run("quant-opt", "two.mlir", "--configure", status=1).stderr)[1]
     option = entry if entry.startswith("--") else f'--configure="{entry}"'
     printed = execute("bash", "-c", f"{BUILD}/bin/quant-opt two.mlir {option}").stdout
-    assert f'entry = "{name}"' in printed or "net.entry" in printed.partition("@other")[0]
+    (marked,) = (line for line in printed.splitlines() if "net.entry" in line)
+    assert re.search(r'func @"?([^"(]*)', marked)[1] == name
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,10 @@ def resize(size, how=BILINEAR):
             resize((40, 30))[3:27, 8:32],
         ),
         ({"size": {"shortest_edge": 30, "longest_edge": 32}, "do_pad": True}, resize((32, 24))),
+        (
+            {"size": {"shortest_edge": 384}, "image_processor_type": "ConvNextImageProcessor"},
+            resize((384, 384)),
+        ),
         ({"size": 20, "do_resize": False}, resize((60, 45))),
     ],
 )
