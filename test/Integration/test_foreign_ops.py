@@ -139,11 +139,91 @@ def test_subgraphs_keep_what_they_capture():
     assert worst_sqnr(run_ort(exported, g.feeds), run_ort(model, g.feeds)) > 35
 
 
-def test_op_that_a_later_opset_has_changed_is_refused_with_the_remedy():
-    _, model = sandwich(lambda g, x: g.Hardmax(x, name="foreign"), opset=11)
-    assert "'foreign' is passed through as a Hardmax of opset 11" in refusal(
-        "quant-opt", model, *QUANTIZE
-    )
+def positive(g, *shape):
+    return np.abs(g.normal(*shape)) + np.float32(0.5)
+
+
+# The opset, and an op that a later one spells otherwise.
+OLD_OPS = {
+    "batch-norm": (
+        8,
+        lambda g, x: g.BatchNormalization(x, *(positive(g, 8) for _ in range(4)), spatial=1),
+    ),
+    "pixel-norm": (
+        7,
+        lambda g, x: g.BatchNormalization(x, *(positive(g, 8, 8, 8) for _ in range(4)), spatial=0),
+    ),
+    "clip": (9, lambda g, x: g.Clip(x, max=0.5)),
+    "dropout": (10, lambda g, x: g.Dropout(x, ratio=0.3)),
+    "pad": (10, lambda g, x: g.Pad(x, pads=[0, 0, 1, 0, 0, 0, 0, 2], value=1.5)),
+    "slice": (9, lambda g, x: g.Slice(x, starts=[1], ends=[5], axes=[2])),
+    "top": (9, lambda g, x: g.TopK(x, k=3, outputs=2)[0]),
+    "upsample": (7, lambda g, x: g.Upsample(x, scales=[1.0, 1.0, 1.5, 2.0])),
+    "shrink": (10, lambda g, x: g.Resize(x, [1.0, 1.0, 0.6, 0.6])),
+    "bilinear": (10, lambda g, x: g.Resize(x, [1.0, 1.0, 2.0, 1.5], mode="linear")),
+    "scatter": (
+        9,
+        lambda g, x: g.Scatter(x, np.ones((1, 8, 8, 1), np.int64), g.normal(1, 8, 8, 1), axis=3),
+    ),
+    "softmax": (11, lambda g, x: g.Softmax(x)),
+    "log-softmax": (12, lambda g, x: g.LogSoftmax(x, axis=2)),
+    "hardmax": (11, lambda g, x: g.Hardmax(x, axis=2)),
+}
+
+
+@pytest.mark.parametrize("name", OLD_OPS)
+def test_old_op_behind_it_is_respelled(name):
+    opset, build = OLD_OPS[name]
+    g, model = sandwich(lambda g, x: build(g, g.LpPool(x, kernel_shape=[1, 1])), opset=opset)
+    opt(model, "-o", "copy.onnx")
+    assert_close(run_ort(Path("copy.onnx"), g.feeds), run_ort(model, g.feeds))
+
+
+def test_op_that_cannot_be_respelled_is_refused_with_the_remedy():
+    def resize(g, x):
+        return g.Resize(shrink(g, x), [1.0, 1.0, 0.6, 2.0], name="resize")
+
+    _, model = sandwich(resize, opset=10)
+    message = refusal("quant-opt", model, *QUANTIZE)
+    assert "'resize' is passed through as a Resize of opset 10" in message
+    assert "onnx.version_converter" in message
+
+
+def test_squeeze_without_axes_before_an_old_softmax():
+    g = Graph(11)
+    scores = g.Conv(g.input(1, 3, 20, declared=[1, 3, "length"]), g.weights(4, 3, 5), name="conv")
+    model = g.save(g.Softmax(g.Transpose(g.Squeeze(scores), perm=[1, 0]), axis=1))
+    exported = quantize(model, g.samples(32))
+    assert Qdq(exported).operand("conv", 0)
+    feeds = {"x": g.normal(1, 3, 33)}
+    assert worst_sqnr(run_ort(exported, feeds), run_ort(model, feeds)) > 30
+
+
+@pytest.mark.parametrize(
+    ("middle", "opset"),
+    [
+        (shrink, 25),
+        (lambda g, x: g.Mul(x, g.HannWindow(g.Squeeze(g.Shape(shrink(g, x), start=3)))), 25),
+        (lambda g, x: g.CumProd(g.Tanh(x), 3), 26),
+        (lambda g, x: g.Compress(x, np.ones(8, bool), axis=1), 28),
+    ],
+)
+def test_it_keeps_a_late_opset_only_if_it_needs_that(middle, opset):
+    g, model = sandwich(middle, opset=28)
+    qdq = Qdq(quantize(model, "samples.npz"))
+    assert {each.domain: each.version for each in qdq.model.opset_import}[""] == opset
+    assert qdq.operand("first", 0)
+    assert worst_sqnr(run_ort(Path("quantized.onnx"), g.feeds), run_ort(model, g.feeds)) > 28
+
+
+def test_every_op_of_a_late_opset_keeps_its_definition():
+    for schema in onnx.defs.get_all_schemas_with_history():
+        if schema.domain or schema.since_version < 26:
+            continue
+        g = Graph(schema.since_version)
+        unknown = g.Warp(g.input(2), domain="com.acme")
+        opt(g.save(getattr(g, schema.name)(*[unknown] * max(schema.min_input, 1))), "-o", "o.onnx")
+        assert onnx.load("o.onnx").opset_import[0].version == g.opset, schema.name
 
 
 def test_text_inputs_and_constants_pass_through():
@@ -163,6 +243,8 @@ def test_four_bit_operand_of_a_foreign_op_keeps_its_type():
         helper.tensor_dtype_to_np_dtype(TensorProto.INT4)
     )
     inputs = table, g.input(2, value=np.array([3, 1])), g.normal(4, 2)
+    # The scales have no known type.
+    inputs = *inputs[:2], shrink(g, inputs[2])
     model = g.save(g.GatherBlockQuantized(*inputs, block_size=16, domain="com.microsoft"))
     opt(model, "-o", "copy.onnx")
     assert_close(run_ort(Path("copy.onnx"), g.feeds), run_ort(model, g.feeds))

@@ -37,6 +37,7 @@ def padding_mask(g, kind, keys):
     masks = {
         "ends": lengths,
         "both": [*lengths, 1, 0],
+        "packed": [*lengths, 1, 2, 10, 0, 5, 10],
         "rows": rows,
         "full": np.stack([rows] * 5, 1),
     }
@@ -46,6 +47,7 @@ def padding_mask(g, kind, keys):
 @case(
     ends={"mask": "ends"},
     both={"mask": "both"},
+    packed={"mask": "packed"},
     rows={"mask": "rows", "mask_filter_value": -2.0},
     full={"mask": "full"},
     causal={"unidirectional": 1, "scale": 0.2},
@@ -71,10 +73,15 @@ def attention(g, mask=None, past=0, biased=False, **attributes):
     past={"past": 3, "unidirectional": 1},
     bias={"biased": True, "scale": 0.3},
     heads={"by_heads": True},
+    packed={"mask": "packed"},
+    step={"count": 1, "by_heads": True, "unidirectional": 1},
+    more_keys={"count": 3, "unidirectional": 1},
+    fewer_keys={"count": 7, "unidirectional": 1},
 )
-def multi_head(g, mask=None, past=0, biased=False, by_heads=False, **attributes):
+def multi_head(g, mask=None, past=0, biased=False, by_heads=False, count=5, **attributes):
     shape = (2, 4, 5, 4) if by_heads else (2, 5, 16)
-    inputs = [g.input(2, 5, 16), g.input(*shape), g.input(*shape), "" if by_heads else g.normal(48)]
+    inputs = [g.input(2, count, 16), g.input(*shape), g.input(*shape)]
+    inputs += ["" if by_heads else g.normal(48)]
     inputs += [padding_mask(g, mask, 5), g.input(2, 1, 5, 5) if biased else ""]
     inputs += [g.input(2, 4, past, 4) for _ in range(2 * bool(past))]
     return g.MultiHeadAttention(*inputs, num_heads=4, outputs=3 if past else 1, **attributes, **MS)
@@ -92,19 +99,36 @@ def multi_head(g, mask=None, past=0, biased=False, by_heads=False, **attributes)
     cap={"softcap": 1.5, "scale": 0.5},
     smooth={"smooth_softmax": 1},
     sink={"sink": True},
+    padded={"lengths": [4, 2]},
+    both_ways={"lengths": [4, 2], "causal": 0},
+    borrowed={"past": 5, "fresh": 0, "lengths": [4, 4], "do_rotary": 1},
+    borrowed_step={"past": 8, "count": 1, "fresh": 0, "lengths": [6, 3], "do_rotary": 1},
+    first_positions={"positions": [[2, 2, 0, 1, 7], [5, 1, 1, 0, 3]], "do_rotary": 1},
+    later_positions={"past": 6, "count": 1, "positions": [[2], [9]], "do_rotary": 1},
 )
-def group_query(g, past=0, count=5, lengths=None, packed=False, sink=False, **attributes):
+def group_query(
+    g,
+    past=0,
+    count=5,
+    fresh=None,
+    lengths=None,
+    positions=None,
+    packed=False,
+    sink=False,
+    **attributes,
+):
     lengths = lengths or [past + count - 1] * 2
     batch = len(lengths)
-    inputs = (
-        [g.input(batch, count, 128), "", ""]
-        if packed
-        else [g.input(batch, count, n) for n in (64, 32, 32)]
-    )
+    if packed:
+        inputs = [g.input(batch, count, 128), "", ""]
+    else:
+        inputs = [g.input(batch, count, 64)]
+        inputs += [g.input(batch, count if fresh is None else fresh, 32) for _ in range(2)]
     inputs += [g.input(batch, 2, past, 16) for _ in range(2)]
     inputs += [integers(g, lengths), integers(g, max(lengths) + 1)]
     angles = g.normal(12, 8)
     inputs += [np.cos(angles), np.sin(angles)] if "do_rotary" in attributes else ["", ""]
+    inputs += [integers(g, positions, np.int64)] if positions else []
     inputs += ["", "", g.normal(4)] if sink else []
     return g.GroupQueryAttention(
         *inputs, num_heads=4, kv_num_heads=2, outputs=3, **attributes, **MS
@@ -115,6 +139,7 @@ def group_query(g, past=0, count=5, lengths=None, packed=False, sink=False, **at
     offset={"positions": [2]},
     heads={"shape": (2, 3, 4, 8), "interleaved": 1},
     part={"shape": (2, 4, 48), "num_heads": 3, "rotary_embedding_dim": 8},
+    wide_cache={"shape": (2, 4, 24), "num_heads": 3, "rotary_embedding_dim": 4},
 )
 def rotary(g, shape=(2, 4, 24), positions=((0, 1, 2, 3), (5, 6, 0, 2)), **attributes):
     angles = g.normal(9, 4)
@@ -196,6 +221,51 @@ def few_bits(g, bits=4, depth=96, zeros=False):
         g.normal(5),
     ]
     return g.MatMulNBits(*inputs, K=depth, N=5, bits=bits, block_size=32, **MS)
+
+
+def make_table(g, kind, *shape):
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(getattr(onnx.TensorProto, kind))
+    low, high = {"UINT8": (0, 256), "UINT4": (0, 16), "INT4": (-8, 8)}[kind]
+    return g.random.integers(low, high, shape).astype(dtype)
+
+
+@case(
+    zeros={"zeros": True},
+    short_rows={"shape": (10, 24), "scales": (10, 2), "zeros": True},
+    planes={"shape": (10, 2, 32), "scales": (10, 2, 2), "quantize_axis": 2},
+    narrow={"kind": "UINT4", "shape": (10, 64), "scales": (10, 1), "block_size": 128},
+    signed={"kind": "INT4", "shape": (10, 64), "zeros": True},
+    columns={
+        "kind": "UINT4",
+        "shape": (64, 10),
+        "scales": (2, 10),
+        "zeros": True,
+        "gather_axis": 1,
+        "quantize_axis": 0,
+    },
+)
+def table(g, kind="UINT8", shape=(10, 32), scales=(10, 2), zeros=False, **attributes):
+    g.opset = 21
+    inputs = [make_table(g, kind, *shape), integers(g, [[1, 9, -2]], np.int64), g.normal(*scales)]
+    if zeros:
+        inputs += [make_table(g, kind, *((10, 1) if kind == "UINT8" else scales))]
+    return g.GatherBlockQuantized(*inputs, **{"block_size": 32} | attributes, **MS)
+
+
+@case(
+    start={"has_past": False},
+    step={"length": 1, "activation": "silu"},
+    dilated={"dilation": 2, "channels_last": 1},
+)
+def causal_conv(g, length=5, has_past=True, dilation=1, channels_last=0, **attributes):
+    def frames(count):
+        return g.input(*((2, count, 4) if channels_last else (2, 4, count)))
+
+    inputs = [frames(length), g.normal(4, 1, 3), g.normal(4)]
+    inputs += [frames(2 * dilation)] if has_past else []
+    return g.CausalConvWithState(
+        *inputs, outputs=2, dilation=dilation, channels_last=channels_last, **attributes, **MS
+    )
 
 
 @case(full={"onesided": 0}, bare={"windowed": False})
@@ -302,17 +372,49 @@ def test_weightless_ones_stay_fused_between_quantized_layers():
     assert worst_sqnr(run_ort(exported, g.feeds, fused=True), run_ort(model, g.feeds)) > 30
 
 
-@pytest.mark.parametrize(
-    ("positions", "reason"),
-    [((3, 4), "as axis 2 is out of range for rank 2"), ((10,), "as axis 3 is out of range")],
-)
-def test_cache_or_bias_of_too_low_a_rank_passes_through(positions, reason):
+@pytest.mark.parametrize("name", ["group_query-borrowed", "multi_head-step", "attention-packed"])
+def test_form_is_told_at_run_time_where_extents_are_open(name):
+    g, model = build(name)
+    proto = onnx.load(model)
+    for port in proto.graph.input:
+        for dim in port.type.tensor_type.shape.dim[:-1] or port.type.tensor_type.shape.dim:
+            dim.dim_param = ""
+    onnx.save(proto, model)
+    assert_close(interpret(model, g.feeds), run_ort(model, g.feeds))
+
+
+@pytest.mark.parametrize(("capacity", "steps"), [(3, [7, 1, 2]), (5, [2, 1, 1, 1, 1, 1, 1, 6])])
+def test_windowed_cache_holds_what_onnx_runtime_keeps(capacity, steps):
     g = Graph()
-    inputs = [g.input(1, 2, 8) for _ in range(3)] + ["", "", integers(g, [1]), integers(g, 2)]
-    inputs += [""] * 4
-    for position in positions:
-        inputs[position] = g.input(2, 2)
-    assert reason in opt(g.save(g.GroupQueryAttention(*inputs, num_heads=1, kv_num_heads=1, **MS)))
+    inputs = [g.input(1, 1, width, declared=[1, "count", width]) for width in (64, 32, 32)]
+    inputs += [g.input(1, 2, capacity, 16) for _ in range(2)]
+    inputs += [integers(g, [0]), integers(g, 1)]
+    angles = g.normal(16, 8)
+    attributes = {"local_window_size": 3, "sliding_window_cache": 1, "do_rotary": 1}
+    result, *presents = g.GroupQueryAttention(
+        *inputs,
+        np.cos(angles),
+        np.sin(angles),
+        num_heads=4,
+        kv_num_heads=2,
+        outputs=3,
+        **attributes,
+        **MS,
+    )
+    model = g.save(result, *presents)
+    caches = [g.feeds[name] for name in inputs[3:5]]
+    for count, total in zip(steps, np.cumsum(steps), strict=True):
+        arrays = [g.normal(1, count, width) for width in (64, 32, 32)]
+        arrays += [*caches, np.int32([total - 1]), np.array(total, np.int32)]
+        feeds = dict(zip(inputs, arrays, strict=True))
+        ours, theirs = interpret(model, feeds), run_ort(model, feeds)
+        # The rows behind the resident ones are unspecified, and we leave them at zero.
+        resident = int(ours[presents[0]][0, 0].any(-1).sum())
+        assert resident >= min(total, 3)
+        for name in presents:
+            theirs[name][:, :, resident:] = 0
+        assert_close(ours, theirs)
+        caches = [ours[name] for name in presents]
 
 
 def test_noise_is_seeded_and_stays_random_in_the_file():

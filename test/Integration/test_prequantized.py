@@ -82,3 +82,37 @@ def test_half_precision_model_keeps_its_inputs_and_outputs():
     graph = onnx.load(exported).graph
     assert {port.type.tensor_type.elem_type for port in (*graph.input, *graph.output)} == {10}
     assert worst_sqnr(run_ort(exported, g.feeds), interpret(model, g.feeds)) > 25
+
+
+@pytest.mark.parametrize("form", ["matmul", "bias first", "other scale", "conv"])
+def test_trained_bias_before_an_add(form):
+    g = Graph()
+
+    def fake(value, scale, zero):
+        zero = np.array(zero, np.uint8)
+        return g.DequantizeLinear(g.QuantizeLinear(value, scale, zero), scale, zero)
+
+    def stored(dtype, limit, shape, scales):
+        steps = g.random.integers(-limit, limit, shape).astype(dtype)
+        return g.DequantizeLinear(steps, scales, np.zeros(8, dtype), axis=0)
+
+    scales = np.linspace(0.002, 0.004, 8, dtype=np.float32)
+    x = fake(g.input(2, 16, 16), 0.03, 128)
+    if form == "conv":
+        sums = g.Conv(x, stored(np.int8, 127, (8, 16, 9), scales), name="given")
+    else:
+        sums = g.MatMul(x, g.Transpose(stored(np.int8, 127, (8, 16), scales)), name="given")
+    bias = stored(np.int32, 9000, 8, scales * np.float32(0.05 if form == "other scale" else 0.03))
+    bias = g.Unsqueeze(bias, [1]) if form == "conv" else bias
+    total = g.Add(bias, sums) if form == "bias first" else g.Add(sums, bias)
+    hidden = fake(g.Relu(total), 0.02, 0)
+    model = g.save(g.MatMul(hidden, g.weights(8, 8)), hidden)
+    expected = run_ort(model, g.feeds)
+    assert worst_sqnr(interpret(model, g.feeds), expected) > 55
+    exported = quantize(model, g.samples())
+    assert_valid(exported)
+    assert_heavy_ops_quantized(exported)
+    np.testing.assert_array_equal(Qdq(exported).operand("given", 1)[1], scales)
+    results = run_ort(exported, g.feeds)
+    assert worst_sqnr(results, expected) > 30
+    assert np.mean(results[hidden] == expected[hidden]) > 0.99

@@ -15,6 +15,28 @@ using namespace quantopt;
 using namespace quantopt::onnx;
 using net::Predicate;
 
+Expected<int64_t> onnx::getHeads(NodeReader &node, StringRef attribute) {
+  int64_t heads = node.getInt(attribute, 0);
+  if (heads < 1)
+    return makeError("'{0}' must be positive", attribute);
+  return heads;
+}
+
+std::optional<float> onnx::getScale(NodeReader &node) {
+  float scale = node.getFloat("scale", 0);
+  return scale == 0 ? std::nullopt : std::optional(scale);
+}
+
+std::array<Value, 3> onnx::splitThree(Value x, ShapeRef lengths, Composer &c) {
+  std::array<Value, 3> parts;
+  int64_t start = 0;
+  for (auto [part, length] : llvm::zip_equal(parts, lengths)) {
+    part = c.slice(x, getRank(x) - 1, c.ints(start), c.ints(start + length));
+    start += length;
+  }
+  return parts;
+}
+
 Value onnx::splitHeads(Value x, int64_t heads, Composer &c) {
   int64_t width = net::getTensorType(x).getShape().back();
   return c.reshape(
@@ -78,7 +100,13 @@ void Attention::allow(Value isSeen, double penalty) {
 }
 
 void Attention::allowWindow(Value offset, int64_t before, int64_t after) {
-  Value times = c.unsqueeze(c.countTo(c.extent(query, 2)), 1);
+  Value count = c.extent(query, 2);
+  Value times = c.countTo(count);
+  if (lastSeesAll)
+    times = c.select(
+        c.compare(c.withScalar<net::AddOp>(times, 1), Predicate::Less, count),
+        times, c.extent(key, 2));
+  times = c.unsqueeze(times, 1);
   if (offset)
     times = c.op<net::AddOp>({times, c.unsqueeze(offset, {1, 2, 3})});
   Value keys = c.countTo(c.extent(key, 2));

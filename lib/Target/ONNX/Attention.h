@@ -11,6 +11,15 @@
 
 namespace quantopt::onnx {
 
+/// Reads a number of heads, which must be positive.
+Expected<int64_t> getHeads(NodeReader &node, StringRef attribute);
+
+/// ONNX Runtime's ops take a scale of 0 for none.
+std::optional<float> getScale(NodeReader &node);
+
+/// Splits the last axis into three parts of these lengths.
+std::array<Value, 3> splitThree(Value x, ShapeRef lengths, Composer &c);
+
 /// From `[batch, time, heads * size]` to `[batch, time, heads, size]`.
 Value splitHeads(Value x, int64_t heads, Composer &c);
 
@@ -40,6 +49,9 @@ public:
   /// Hides the keys from each batch's length on.
   void allowLengths(Value lengths, double penalty = -INFINITY);
 
+  /// ONNX Runtime's causal mask hides no key from the last query, even where
+  /// there are more keys than queries. `allowWindow` then does the same.
+  bool lastSeesAll = false;
   /// A query that may see no key then gives zeros, not NaN.
   bool mayHideAll = false;
   /// Unset, it is the inverse root of the size.

@@ -47,6 +47,7 @@ quantopt_add_library(QuantOptONNX
   ImportForeign.cpp
   ImportFused.cpp
   ImportFusedAttention.cpp
+  ImportGroupQuery.cpp
   ImportIndex.cpp
   ImportInteger.cpp
   ImportLinear.cpp
@@ -62,7 +63,9 @@ quantopt_add_library(QuantOptONNX
   ModelSerializer.cpp
   NodeReader.cpp
   Opsets.cpp
+  SparseTensors.cpp
   Tensors.cpp
+  UpgradeNodes.cpp
   ${generated}/schema.pb.cc
 
   USES_MLIR

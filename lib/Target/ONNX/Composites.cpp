@@ -113,6 +113,27 @@ void onnx::describeComposite(const NodeProto &node, OperationState &state) {
   }
 }
 
+static constexpr StringRef kFourBitOperands = "four_bit_operands";
+
+void onnx::noteFourBitOperands(ShapeRef positions, OperationState &state) {
+  Builder builder(state.getContext());
+  if (!positions.empty())
+    state.addAttribute(
+        net::kOnnxAttr,
+        builder.getDictionaryAttr(NamedAttribute(
+            kFourBitOperands, builder.getDenseI64ArrayAttr(positions))));
+}
+
+bool onnx::isFourBitOperand(OpOperand &operand) {
+  auto notes =
+      operand.getOwner()->getAttrOfType<DictionaryAttr>(net::kOnnxAttr);
+  auto positions =
+      notes ? notes.getAs<DenseI64ArrayAttr>(kFourBitOperands) : nullptr;
+  return positions && net::isConstant(operand.get()) &&
+         getByteWidth(net::getStorageType(operand.get().getType())) == 1 &&
+         llvm::is_contained(positions.asArrayRef(), operand.getOperandNumber());
+}
+
 static void renameCaptures(NodeProto &node,
                            const llvm::StringMap<std::string> &names) {
   auto rename = [&](std::string &name) {

@@ -32,6 +32,11 @@ void fromBytesAttr(mlir::Attribute bytes,
 /// captures.
 void describeComposite(const NodeProto &node, mlir::OperationState &state);
 
+/// The body of a composite reads four-bit integers as bytes. These keep and
+/// tell which of its constant operands the file must hold in four bits.
+void noteFourBitOperands(ShapeRef positions, mlir::OperationState &state);
+bool isFourBitOperand(mlir::OpOperand &operand);
+
 /// The way back. `inputs` and `outputs` name the operands and the results.
 NodeProto restoreNode(net::CompositeOp op, ArrayRef<std::string> inputs,
                       ArrayRef<std::string> outputs);

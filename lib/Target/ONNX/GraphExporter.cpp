@@ -167,6 +167,9 @@ private:
     Operation *op = operand.getOwner();
     if (op->hasTrait<ReadsShapeOnly>())
       return values.readStored(operand.get(), useName);
+    if (isFourBitOperand(operand))
+      return writer.addInitializer(useName, getConstant(operand.get()),
+                                   /*asFourBit=*/true);
     Value weights = findStoredWeights(operand);
     if (!weights)
       return values.readReal(operand.get(), useName);
@@ -303,6 +306,12 @@ private:
 
 Error quantopt::onnx::exportNetwork(func::FuncOp network, GraphProto &graph,
                                     GraphWriter &writer) {
+  if (auto config =
+          network->getParentOp()->getAttrOfType<DictionaryAttr>(kConfigAttr)) {
+    auto target = config.getAs<StringAttr>("target");
+    writer.isForOnnxRuntime =
+        !target || target.getValue().equals_insensitive("onnxruntime");
+  }
   llvm::SetVector<StringRef> unknown;
   return GraphExporter(graph, writer, unknown).exportNetwork(network);
 }

@@ -32,6 +32,22 @@ GraphImporter::GraphImporter(GraphProto &graph, ImportContext &context)
     read.insert_range(getReads(node));
 }
 
+bool GraphImporter::givesResult(StringRef tensor) const {
+  return !outer &&
+         llvm::any_of(graph.output(), [&](const ValueInfoProto &port) {
+           return port.name() == tensor;
+         });
+}
+
+bool GraphImporter::hasOpenBatch() const {
+  if (outer)
+    return outer->hasOpenBatch();
+  return llvm::any_of(graph.input(), [](const ValueInfoProto &port) {
+    Shape shape = readExtents(port.type());
+    return !shape.empty() && isDynamic(shape.front());
+  });
+}
+
 Expected<SmallVector<Value>> GraphImporter::run() {
   QO_ASSIGN(std::vector<int> order, sortNodes(graph));
   for (int index : order) {

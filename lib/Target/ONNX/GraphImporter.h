@@ -24,6 +24,11 @@ public:
   }
   void define(StringRef name, Value value) { values[name] = value; }
 
+  /// Whether `tensor` is an output of the whole model.
+  bool givesResult(StringRef tensor) const;
+  /// Whether the first extent of an input of the whole model is open.
+  bool hasOpenBatch() const;
+
   /// Returns the graph's outputs.
   Expected<SmallVector<Value>> run();
 

@@ -73,7 +73,8 @@ void GraphWriter::addForeignNode(NodeProto node, const llvm::Twine &name,
                        : source.contains("") ? source.at("")
                                              : kLowestOpset;
   if (isStandard || !getGraphs(node).empty())
-    requireOpset(static_cast<int>(std::min<int64_t>(spelledFor, INT32_MAX)));
+    requireOpset(static_cast<int>(
+        std::min<int64_t>(findNeededOpset(node, spelledFor), INT32_MAX)));
   foreign[&(*graph->add_node() = std::move(node))] = spelledFor;
 }
 
@@ -134,6 +135,40 @@ static void readFromOutside(const TensorProto &copy, const std::string &shared,
               nodes.pointer_end());
 }
 
+Error GraphWriter::upgrade(NodeProto &node, int64_t from) {
+  auto addConstant = [&](const llvm::Twine &name, const Tensor &tensor) {
+    return addInitializer(name, tensor);
+  };
+  auto findConstant = [&](StringRef name) {
+    auto found = llvm::find_if(weights, [&](const auto &entry) {
+      return entry.first->name() == name;
+    });
+    return found == weights.end() ? Tensor() : found->second;
+  };
+  auto addHelper = [&](StringRef opType, const llvm::Twine &name,
+                       ArrayRef<std::string> inputs) -> NodeProto & {
+    return addNode(opType, name, inputs).node;
+  };
+  return upgradeNode(node, from, opset, {addConstant, findConstant, addHelper});
+}
+
+/// ONNX Runtime has no kernels for the casts of opset 28. Its own do the same,
+/// but have no blocks.
+void GraphWriter::keepCastLoadable(NodeProto &node) {
+  constexpr int kFirstLacking = 28;
+  if (!isForOnnxRuntime || opset < kFirstLacking ||
+      !llvm::is_contained({"DequantizeLinear", "QuantizeLinear"},
+                          StringRef(node.op_type())) ||
+      llvm::any_of(
+          node.attribute(),
+          [](const AttributeProto &attribute) {
+            return attribute.name() != "axis";
+          }))
+    return;
+  NodeWriter writer(node);
+  moveToDomain(writer, kMicrosoft);
+}
+
 /// Our own nodes are spelled for the lowest opset.
 Error GraphWriter::respell(GraphProto &each,
                            std::optional<int64_t> foreignOpset) {
@@ -150,7 +185,10 @@ Error GraphWriter::respell(GraphProto &each,
     if (hoisted.contains(copy.name()) || renamed.contains(copy.name()))
       initializers.DeleteSubrange(index, 1);
   }
-  for (NodeProto &node : *each.mutable_node()) {
+  auto &nodes = *each.mutable_node();
+  int numNodes = nodes.size();
+  for (int index : llvm::seq(numNodes)) {
+    NodeProto &node = nodes[index];
     std::optional<int64_t> from =
         foreign.contains(&node) ? foreign.at(&node) : foreignOpset;
     for (GraphProto *inner : getGraphs(node)) {
@@ -161,10 +199,16 @@ Error GraphWriter::respell(GraphProto &each,
     llvm::for_each(*node.mutable_input(), rename);
     llvm::for_each(*node.mutable_output(), rename);
     if (isStandardDomain(node.domain()))
-      QO_TRY(upgradeNode(node, from.value_or(kLowestOpset), opset,
-                         [&](const llvm::Twine &name, const Tensor &tensor) {
-                           return addInitializer(name, tensor);
-                         }));
+      QO_TRY(upgrade(node, from.value_or(kLowestOpset)));
+    if (!from)
+      keepCastLoadable(node);
+  }
+  if (nodes.size() != numNodes) {
+    QO_ASSIGN(std::vector<int> order, sortNodes(each));
+    std::vector<NodeProto *> unsorted(nodes.pointer_begin(),
+                                      nodes.pointer_end());
+    for (auto [position, index] : llvm::enumerate(order))
+      nodes.pointer_begin()[position] = unsorted[index];
   }
   // A graph's outputs declare their types themselves.
   eraseIf(*each.mutable_value_info(), [&](const ValueInfoProto &port) {

@@ -85,8 +85,13 @@ public:
     return {weights.begin(), weights.end()};
   }
 
+  /// Whether the file may use that runtime's ops where it lacks ONNX's.
+  bool isForOnnxRuntime = false;
+
 private:
   Error respell(GraphProto &each, std::optional<int64_t> foreignOpset);
+  Error upgrade(NodeProto &node, int64_t from);
+  void keepCastLoadable(NodeProto &node);
   void shareWeights();
   Error writeExternalData(StringRef path);
 

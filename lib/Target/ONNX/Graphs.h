@@ -42,6 +42,9 @@ Error cutGraph(GraphProto &graph, ArrayRef<std::string> inputs,
 /// The file's own order wherever that is topological, as it should be.
 Expected<std::vector<int>> sortNodes(const GraphProto &graph);
 
+/// Makes the sparse initializers and constants dense, in nested graphs too.
+Error expandSparseTensors(GraphProto &graph, StringRef modelPath);
+
 /// Replaces each call of one of the model's functions by its nodes.
 Error inlineFunctions(ModelProto &model);
 

@@ -30,10 +30,10 @@ static ImporterTable makeImporters() {
   for (auto add :
        {addAttentionImporters, addControlImporters, addEinsumImporter,
         addElementwiseImporters, addFusedAttentionImporters, addFusedImporters,
-        addIndexImporters, addIntegerImporters, addLinearImporters,
-        addNormImporters, addQuantizedImporters, addRecurrentImporters,
-        addReduceImporters, addShapeImporters, addSignalImporters,
-        addSpatialImporters})
+        addGroupQueryImporters, addIndexImporters, addIntegerImporters,
+        addLinearImporters, addNormImporters, addQuantizedImporters,
+        addRecurrentImporters, addReduceImporters, addShapeImporters,
+        addSignalImporters, addSpatialImporters})
     add(table);
   return table;
 }
@@ -111,6 +111,7 @@ static Error addInputs(const GraphProto &graph, func::FuncOp network,
 
 static Error importNetwork(ModelProto &model, ImportContext &context) {
   GraphProto &graph = *model.mutable_graph();
+  QO_TRY(expandSparseTensors(graph, context.modelPath));
   OpBuilder &builder = context.builder;
   auto network = func::FuncOp::create(builder, context.loc, "main",
                                       builder.getFunctionType({}, {}));

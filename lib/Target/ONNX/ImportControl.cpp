@@ -7,8 +7,11 @@
 #include "Annotations.h"
 #include "GraphImporter.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/NestedOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/Verify.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -101,15 +104,53 @@ static bool onlyDoes(const GraphProto &graph, StringRef opType) {
          count(opType) + count("Constant") == graph.node_size();
 }
 
+/// Whether the model is meant to run with other extents than 1 on the axis that
+/// an If tests. That is so for an open batch, and where the If gives an output.
+/// Elsewhere, the layers that follow need the one rank.
+static bool testsOpenExtent(NodeReader &node) {
+  Value extent = node.getInput(0);
+  while (isa_and_nonnull<net::CastOp, net::CompareOp, net::ReshapeOp,
+                         net::SqueezeOp, net::UnsqueezeOp>(
+      extent.getDefiningOp())) {
+    Operation *op = extent.getDefiningOp();
+    extent = op->getOperand(isa<net::CompareOp>(op) &&
+                            net::isConstant(op->getOperand(0)));
+  }
+  Operation *pick = extent.getDefiningOp();
+  auto shape = isa_and_nonnull<net::GatherOp, net::SliceOp>(pick)
+                   ? pick->getOperand(0).getDefiningOp<net::ShapeOp>()
+                   : nullptr;
+  std::optional<double> axis =
+      shape ? net::getSplat(pick->getOperand(1)) : std::nullopt;
+  GraphImporter &scope = *node.context.scope;
+  return scope.givesResult(node.getOutputName(0)) ||
+         (axis && scope.hasOpenBatch() &&
+          wrapAxis(static_cast<int64_t>(*axis), getRank(shape.getInput())) ==
+              0);
+}
+
+/// PyTorch squeezes an axis only if its extent is 1, but our ranks are static.
+/// Returns whether to squeeze. Any other extent is then an error when it runs.
+static Expected<bool> decideSqueeze(NodeReader &node) {
+  if (!testsOpenExtent(node))
+    return true;
+  if (!node.context.options.readInput)
+    return unsupported("the rank of its result depends on an open extent");
+  // The model is only read to be run, so its input can tell.
+  std::optional<Tensor> holds =
+      llvm::expectedToOptional(node.getConstantInput(0, "cond"));
+  return !holds || holds->toVector<double>() != std::vector<double>{0};
+}
+
 static Expected<Value> importIf(NodeReader &node) {
   QO_ASSIGN(GraphProto * whenTrue, getGraph(node, "then_branch"));
   QO_ASSIGN(GraphProto * whenFalse, getGraph(node, "else_branch"));
   std::optional<double> known = net::getSplat(node.getInput(0));
-  // PyTorch squeezes an axis only if its extent is 1. Ranks must be static, so
-  // this always squeezes, and any other extent is an error when it runs.
   if (!known && onlyDoes(*whenTrue, "Squeeze") &&
-      onlyDoes(*whenFalse, "Identity"))
-    known = 1;
+      onlyDoes(*whenFalse, "Identity")) {
+    QO_ASSIGN(bool squeezes, decideSqueeze(node));
+    known = squeezes;
+  }
   if (known) {
     QO_ASSIGN(SmallVector<Value> outputs,
               GraphImporter(*known != 0 ? *whenTrue : *whenFalse, node.context)

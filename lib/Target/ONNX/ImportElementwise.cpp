@@ -162,7 +162,8 @@ static Expected<Value> importDropout(NodeReader &node) {
     QO_ASSIGN(keepsAll, isZero(1, "ratio"));
   }
   if (!keepsAll)
-    return makeError("is in training mode; export the model for inference");
+    return unsupported(
+        "it is in training mode; export the model for inference");
   Composer c(node);
   Value x = node.getInput(0);
   if (node.getNumOutputs() > 1) {

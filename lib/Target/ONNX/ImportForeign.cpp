@@ -78,11 +78,11 @@ static Expected<SmallVector<Value>> expandIntoBody(ImportContext &context,
     SmallVector<Value> inner(inputs);
     for (Value &input : llvm::make_filter_range(inner, llvm::identity())) {
       Value argument = block->addArgument(input.getType(), context.loc);
-      context.outerValues[argument] = input;
       bool isCopied = net::isConstant(input) &&
                       net::getTensorType(input).getNumElements() <= kMaxCopied;
-      input = isCopied ? builder.clone(*input.getDefiningOp())->getResult(0)
-                       : argument;
+      Value own = isCopied ? builder.clone(*input.getDefiningOp())->getResult(0)
+                           : argument;
+      context.outerValues[own] = std::exchange(input, own);
     }
     QO_ASSIGN(SmallVector<Value> results,
               expand(context, importer, node, name, inner));
@@ -99,13 +99,20 @@ static Expected<SmallVector<Value>> expandIntoBody(ImportContext &context,
   OperationState state = describe(context, node, name, inputs);
   state.addTypes(types);
   state.addRegion(std::move(body));
-  if (importer.weights && net::isConstant(inputs[*importer.weights]))
+  if (std::optional<size_t> at = importer.weights;
+      at && *at < inputs.size() && inputs[*at] && net::isConstant(inputs[*at]))
     state.addAttribute("weighted", builder.getUnitAttr());
+  Shape narrow;
+  for (auto [index, operand] : llvm::enumerate(state.operands))
+    if (context.fourBitValues.contains(operand))
+      narrow.push_back(static_cast<int64_t>(index));
+  noteFourBitOperands(narrow, state);
   return spreadResults(builder.create(state), node);
 }
 
 static Error checkInputs(const OpImporter &importer, ArrayRef<Value> inputs) {
-  if (inputs.size() > importer.maxInputs)
+  if (inputs.size() > importer.maxInputs &&
+      llvm::any_of(inputs.drop_front(importer.maxInputs), llvm::identity()))
     return makeError("takes at most {0} inputs", importer.maxInputs);
   size_t required = importer.maxInputs == kVariadic && importer.minInputs != 0
                         ? std::max(importer.minInputs, inputs.size())
@@ -121,20 +128,24 @@ Expected<SmallVector<Value>> onnx::importKnown(ImportContext &context,
                                                NodeProto &node,
                                                const std::string &name,
                                                ArrayRef<Value> inputs) {
-  // A runtime's ops gain forms from release to release, so one that does not
-  // fit is no fault of the model.
-  bool isLenient = importer.isComposite && !isStandardDomain(node.domain());
-  auto soften = [&](Error error) {
-    return isLenient && error ? unsupported("{0}", toString(std::move(error)))
-                              : std::move(error);
+  auto import = [&]() -> Expected<SmallVector<Value>> {
+    QO_TRY(checkInputs(importer, inputs));
+    inputs = inputs.take_front(importer.maxInputs);
+    if (!importer.isComposite)
+      return expand(context, importer, node, name, inputs);
+    if (llvm::any_of(inputs, [&](Value input) {
+          return context.fourBitValues.contains(input) &&
+                 !net::isConstant(input);
+        }))
+      return unsupported("an operand of four bits is not a constant");
+    return expandIntoBody(context, importer, node, name, inputs);
   };
-  QO_TRY(soften(checkInputs(importer, inputs)));
-  if (!importer.isComposite)
-    return expand(context, importer, node, name, inputs);
-  Expected<SmallVector<Value>> results =
-      expandIntoBody(context, importer, node, name, inputs);
-  QO_TRY(soften(results.takeError()));
-  return results;
+  Expected<SmallVector<Value>> results = import();
+  if (results || context.knowsAllForms(node))
+    return results;
+  // Ops gain forms from release to release, so one that does not fit is no
+  // fault of the model.
+  return unsupported("{0}", toString(results.takeError()));
 }
 
 /// The file that we write has none of the source's beside it.

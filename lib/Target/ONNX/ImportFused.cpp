@@ -54,8 +54,11 @@ static Expected<Value> importEmbedding(NodeReader &node) {
                                 c.gather(node.getInput(3), positions)});
   if (node.getInput(1))
     sum = c.op<net::AddOp>({sum, c.gather(node.getInput(4), node.getInput(1))});
-  Value mask =
-      node.getInput(7) ? node.getInput(7) : c.withScalar<net::MulOp>(tokens, 0);
+  Value mask = c.withScalar<net::MulOp>(tokens, 0);
+  if (Value given = node.getInput(7))
+    mask = c.castLike(
+        c.compare(given, net::Predicate::Equal, node.createScalar(1, given)),
+        given);
   node.moreOutputs = {
       c.reduce(mask, net::ReduceKind::Sum, 1, /*keepDims=*/false), sum};
   return c.finish(normalize(node, {sum, node.getInput(5), node.getInput(6)},
@@ -144,7 +147,48 @@ static Expected<Value> importFusedGemm(NodeReader &node) {
   return activate(node, product, parameters, c);
 }
 
+/// A depthwise convolution over the input and the frames before it, of which
+/// the state keeps as many as the next step needs.
+static Expected<Value> importCausalConv(NodeReader &node) {
+  node.require("ndim", 1);
+  node.require("state_channels_last", -1);
+  for (StringRef name :
+       {"input_channel_offset", "input_channels", "state_length",
+        "state_update_capacity", "state_window"})
+    node.require(name, 0);
+  bool isChannelsLast = node.getInt("channels_last", 0) != 0;
+  bool activates =
+      node.getChoice("activation", {"none", "silu", "swish"}) != "none";
+  int64_t dilation = node.getInt("dilation", 1);
+  Value past = node.getInput(3);
+  ShapeRef filters = net::getTensorType(node.getInput(1)).getShape();
+  if (getRank(node.getInput(0)) != 3 || (past && getRank(past) != 3) ||
+      filters.size() != 3 || getNumElements(filters) <= 0)
+    return unsupported("needs operands of rank 3, and static weights");
+  if (!node.hasElements(0) || dilation < 1 || dilation > INT16_MAX)
+    return unsupported("needs some frames, and a small positive 'dilation'");
+
+  Composer c(node);
+  auto turn = [&](Value value) {
+    return isChannelsLast ? c.transpose(value, {0, 2, 1}) : value;
+  };
+  Value x = turn(node.getInput(0));
+  Value frames =
+      past ? c.concat({turn(past), x}, 2)
+           : c.op<net::PadOp>(
+                 {x, c.ints({0, 0, (filters[2] - 1) * dilation, 0, 0, 0})},
+                 node.makeEnum("mode", net::PadMode::Constant));
+  node.moreOutputs = {
+      turn(c.slice(frames, 2, c.extent(x, 2), c.ints(INT64_MAX)))};
+  Attributes attributes{node.makeInt("groups", filters[0])};
+  node.addUnlessAll(attributes, "dilations", dilation, 1);
+  Value result = c.mainOp<net::ConvOp>(
+      {frames, node.getInput(1), node.getInput(2)}, attributes);
+  return c.finish(turn(activates ? c.op<net::SiluOp>(result) : result));
+}
+
 void onnx::addFusedImporters(ImporterTable &table) {
+  table["CausalConvWithState"] = asComposite({2, 4, importCausalConv});
   table[kMisplacedOp] = asComposite({2, 2, importLayerNorm});
   auto add = [&](StringRef opType, OpImporter importer,
                  std::optional<size_t> weights = std::nullopt) {
@@ -152,6 +196,7 @@ void onnx::addFusedImporters(ImporterTable &table) {
         asComposite(std::move(importer), weights);
   };
   add("BiasGelu", {2, 2, importGelu});
+  add("CausalConvWithState", {2, 4, importCausalConv});
   add("EmbedLayerNormalization", {1, 9, importEmbedding}, 2);
   add("FastGelu", {1, 2, importGelu});
   add("FusedConv", {2, 4, importFusedConv}, 1);

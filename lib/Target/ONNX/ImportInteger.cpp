@@ -145,30 +145,72 @@ static Value tryUnpack(NodeReader &node, int64_t bits, int64_t blockSize,
       operands[1], operands[2], bits);
 }
 
+/// The floats of a table in any layout of GatherBlockQuantized.
+static Value expandTable(NodeReader &node, int64_t bits, int64_t block,
+                         int64_t axis, Composer &c) {
+  // Bytes pack their numbers along the last axis, and are centered by default.
+  bool isPacked = !node.holdsFourBits(0);
+  auto readSteps = [&](Value stored, int64_t count) {
+    Shape shape(net::getTensorType(stored).getShape());
+    if (!isPacked)
+      return toFloat(stored, c);
+    shape.back() = count;
+    return c.reshape(unpack(node, stored, bits,
+                            getNumElements(ShapeRef(shape).drop_back()), count,
+                            c),
+                     c.ints(shape));
+  };
+  auto getWidth = [](Value value) {
+    return net::getTensorType(value).getShape().back();
+  };
+  Value scales = node.getInput(2);
+  Value steps =
+      readSteps(node.getInput(0), getWidth(node.getInput(0)) * 8 / bits);
+  Value blocks =
+      c.op<net::DivOp>({c.countTo(c.extent(steps, axis)), c.ints(block)});
+  Value zeros = node.getInput(3)
+                    ? c.gather(readSteps(node.getInput(3), getWidth(scales)),
+                               blocks, axis)
+                    : node.createScalar(isPacked ? 1 << (bits - 1) : 0, steps);
+  return c.op<net::MulOp>({c.op<net::SubOp>({steps, zeros}),
+                           c.gather(toFloat(scales, c), blocks, axis)});
+}
+
 static Expected<Value> importGatherBlocks(NodeReader &node) {
   int64_t bits = node.getInt("bits", 4);
   int64_t block = node.getInt("block_size", 128);
-  ShapeRef table = net::getTensorType(node.getInput(0)).getShape();
-  node.require("gather_axis", 0);
-  bool isPlain =
-      llvm::is_contained({1, -1}, node.getInt("quantize_axis", 1)) &&
-      table.size() == 2 && isStatic(table) && getNumElements(table) != 0 &&
-      llvm::is_contained({2, 4, 8}, bits) && block >= 1 && block <= INT32_MAX;
+  Value stored = node.getInput(0);
+  ShapeRef table = net::getTensorType(stored).getShape();
+  int64_t rank = getRank(stored);
+  int64_t along = wrapAxis(node.getInt("gather_axis", 0), rank);
+  int64_t across = wrapAxis(node.getInt("quantize_axis", 1), rank);
+  if (!llvm::is_contained({2, 4, 8}, bits) || block < 1 || block > INT32_MAX ||
+      across < 0 || across >= rank || getNumElements(table) <= 0)
+    return makeError(
+        "needs 2, 4 or 8 bits, and blocks along an axis of a table");
+  for (size_t index : {0, 2, 3})
+    if (Value operand = node.getInput(index);
+        operand && (getRank(operand) != rank ||
+                    !net::getTensorType(operand).hasStaticShape()))
+      return makeError(
+          "the table and its parameters need static shapes of one rank");
+  bool isPacked = !node.holdsFourBits(0);
+  if (isPacked && (net::getStorageType(stored.getType()) != ElementType::U8 ||
+                   along != 0 || across != rank - 1))
+    return makeError("bytes need whole rows, with blocks along the last axis");
   Composer c(node);
   Value rows =
-      isPlain
+      isPacked && rank == 2
           ? tryUnpack(node, bits, block, {table[0], table[1] * 8 / bits},
-                      {node.getInput(0), node.getInput(2), node.getInput(3)}, c)
+                      {stored, node.getInput(2), node.getInput(3)}, c)
           : nullptr;
   if (!rows)
-    return unsupported(
-        "needs a matrix of bytes, with whole blocks along its rows");
+    rows = expandTable(node, bits, block, across, c);
   return c.finish(
-      c.castLike(c.gather(rows, node.getInput(1)), node.getInput(2)));
+      c.castLike(c.gather(rows, node.getInput(1), along), node.getInput(2)));
 }
 
 static Expected<Value> importMatMulNBits(NodeReader &node) {
-
   bool roundsInput = node.getInt("accuracy_level", 0) == kInt8Level;
   node.require("weight_prepacked", 0);
   node.requireAbsent(4, 5);

@@ -61,6 +61,8 @@ static Expected<Value> importConvTranspose(NodeReader &node) {
   ShapeRef input = net::getTensorType(node.getInput(0)).getShape();
   if (input.size() != rank + 2)
     return makeError("the input and the weights differ in rank");
+  if (rank > 3)
+    return unsupported("it has more than three spatial axes");
   QO_ASSIGN(Shape strides, getPerAxis(node, "strides", rank, 1));
   QO_ASSIGN(Shape dilations, getPerAxis(node, "dilations", rank, 1));
   QO_ASSIGN(Shape pads, getPerAxis(node, "pads", 2 * rank, 0));
@@ -70,11 +72,11 @@ static Expected<Value> importConvTranspose(NodeReader &node) {
   if (autoPad == "VALID")
     llvm::fill(pads, 0);
   Shape wanted = node.getInts("output_shape");
-  if (!wanted.empty() &&
-      (wanted.size() < rank || !isStatic(input.drop_front(2)) ||
-       errorToBool(checkShape(wanted)) || !isStatic(wanted)))
-    return makeError("'output_shape' needs {0} extents and a static input",
-                     rank);
+  if (!wanted.empty() && (wanted.size() < rank ||
+                          errorToBool(checkShape(wanted)) || !isStatic(wanted)))
+    return makeError("'output_shape' needs {0} extents", rank);
+  if (!wanted.empty() && !isStatic(input.drop_front(2)))
+    return unsupported("'output_shape' needs a static input");
 
   for (size_t i : llvm::seq(rank)) {
     if (wanted.empty() && !autoPad.starts_with("SAME"))

@@ -19,7 +19,8 @@ using net::ReduceKind;
 static Expected<Value> importBatchNorm(NodeReader &node) {
   node.ignore("momentum");
   if (node.getInt("training_mode", 0) != 0)
-    return makeError("is in training mode; export the model for inference");
+    return unsupported(
+        "it is in training mode; export the model for inference");
   if (node.getInt("spatial", 1) != 1 && getRank(node.getInput(1)) != 1)
     return unsupported(
         "statistics for each pixel (spatial=0) are not supported");

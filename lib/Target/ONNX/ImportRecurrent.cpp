@@ -32,6 +32,9 @@ static Expected<Attributes> readAttributes(NodeReader &node, net::Cell kind) {
                               : "Tanh");
   // An RNN's default lists two, whatever its direction.
   activations.truncate(std::min(count, activations.size()));
+  for (StringRef name : activations)
+    if (!llvm::is_contained({"Sigmoid", "Tanh", "Relu", "HardSigmoid"}, name))
+      return unsupported("activation '{0}' is not supported", name);
 
   Attributes attributes{
       node.makeEnum("kind", kind),
@@ -41,8 +44,12 @@ static Expected<Attributes> readAttributes(NodeReader &node, net::Cell kind) {
        {std::pair("activation_alpha", "alphas"), {"activation_beta", "betas"}})
     if (std::optional<ArrayRef<float>> given = node.findFloats(onnxName);
         given && !given->empty() &&
-        llvm::is_contained(activations, "HardSigmoid"))
+        llvm::is_contained(activations, "HardSigmoid")) {
+      if (std::ssize(*given) != llvm::count(activations, "HardSigmoid"))
+        return unsupported("'{0}' must have an entry for each hard sigmoid",
+                           onnxName);
       attributes.emplace_back(key, node.builder.getDenseF32ArrayAttr(*given));
+    }
   if (std::optional<float> clip = node.findFloat("clip"))
     attributes.push_back(node.makeFloat("clip", *clip));
   for (StringRef flag : {"linear_before_reset", "input_forget"})

@@ -27,7 +27,7 @@ static Expected<Value> importConstant(NodeReader &node) {
     return node.createConstant(Tensor::vectorOf(*values));
   if (node.find("value_ints"))
     return node.createInts(node.getInts("value_ints"));
-  return unsupported("only dense numeric constants are supported");
+  return unsupported("only numeric constants are supported");
 }
 
 static Expected<Value> importConstantOfShape(NodeReader &node) {

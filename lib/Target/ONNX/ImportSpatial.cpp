@@ -16,6 +16,8 @@ using namespace quantopt::net;
 using namespace quantopt::onnx;
 
 Expected<Attributes> onnx::readWindow(NodeReader &node) {
+  if (getRank(node.getInput(0)) > 5)
+    return unsupported("it has more than three spatial axes");
   Shape strides = node.getInts("strides");
   Shape dilations = node.getInts("dilations");
   Shape pads = node.getInts("pads");
@@ -102,21 +104,32 @@ static Expected<Value> importOldResize(NodeReader &node) {
     scales = node.createConstant(Tensor::vectorOf(*given));
   if (!scales)
     return makeError("has no scales");
-  bool shrinks = false;
-  if (Tensor values = getConstant(scales)) {
-    std::vector<float> factors = values.toVector<float>();
-    shrinks = llvm::any_of(factors, [](float f) { return f < 1; });
-    if (shrinks && llvm::any_of(factors, [](float f) { return f > 1; }) &&
-        node.getString("mode", "nearest") == "nearest")
-      return makeError("shrinks and enlarges at once; export at opset 11");
-  }
   QO_ASSIGN(NamedAttribute mode,
             readEnum<ResizeMode>(node, "mode", "nearest", "mode"));
-  return node.create<ResizeOp>(
-      {node.getInput(0), scales},
-      {mode, node.makeEnum("coordinates", Coordinates::Asymmetric),
-       node.makeEnum("rounding",
-                     shrinks ? NearestMode::Ceil : NearestMode::Floor)});
+  auto resize = [&](Value x, Value by, NearestMode rounding) {
+    return node.create<ResizeOp>(
+        {x, by}, {mode, node.makeEnum("coordinates", Coordinates::Asymmetric),
+                  node.makeEnum("rounding", rounding)});
+  };
+  // It rounds up on the axes that shrink, and down on those that grow.
+  std::vector<float> smaller, larger;
+  if (Tensor values = getConstant(scales))
+    for (float factor : values.toVector<float>()) {
+      smaller.push_back(std::min(factor, 1.0F));
+      larger.push_back(std::max(factor, 1.0F));
+    }
+  auto isOne = [](float factor) { return factor == 1; };
+  if (llvm::all_of(smaller, isOne))
+    return resize(node.getInput(0), scales, NearestMode::Floor);
+  if (llvm::all_of(larger, isOne) ||
+      node.getString("mode", "nearest") != "nearest")
+    return resize(node.getInput(0), scales, NearestMode::Ceil);
+  QO_ASSIGN(Value shrunk,
+            resize(node.getInput(0),
+                   node.createConstant(Tensor::vectorOf<float>(smaller)),
+                   NearestMode::Ceil));
+  return resize(shrunk, node.createConstant(Tensor::vectorOf<float>(larger)),
+                NearestMode::Floor);
 }
 
 static Expected<Value> importResize(NodeReader &node) {

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "NodeReader.h"
+#include "Composites.h"
 #include "Graphs.h"
 #include "Opsets.h"
 
@@ -20,6 +21,11 @@
 using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::onnx;
+
+bool ImportContext::knowsAllForms(const NodeProto &node) const {
+  return isStandardDomain(node.domain()) && node.op_type() != kMisplacedOp &&
+         opset <= kNewestOpset;
+}
 
 Expected<Value> ImportContext::importTensor(TensorProto &proto, Location loc,
                                             StringRef name) {
@@ -38,10 +44,12 @@ Shape onnx::wrapAxes(ShapeRef axes, int64_t rank) {
 
 /// Computes `value` from the inputs of the network. Null if it cannot.
 static Expected<Tensor> deriveFromInputs(Value value, InputReader readInput,
-                                         int &budget) {
-  if (Tensor constant = net::getConstant(value))
+                                         DenseMap<Value, Tensor> &known,
+                                         int depth = 0) {
+  constexpr int kMaxDepth = 2048;
+  if (Tensor constant = known.lookup_or(value, net::getConstant(value)))
     return constant;
-  if (!readInput || budget-- <= 0)
+  if (!readInput || depth > kMaxDepth)
     return Tensor();
   if (auto input = dyn_cast<BlockArgument>(value)) {
     auto network =
@@ -50,27 +58,35 @@ static Expected<Tensor> deriveFromInputs(Value value, InputReader readInput,
                ? readInput(net::getInputSpecs(network), input.getArgNumber())
                : Tensor();
   }
-  auto node = value.getDefiningOp<net::NodeOpInterface>();
-  if (!node)
+  Operation *node = value.getDefiningOp();
+  if (isa<net::NestingOpInterface>(node) || !hasEvaluator(node))
     return Tensor();
   SmallVector<Tensor> operands;
   for (Value operand : node->getOperands()) {
     QO_ASSIGN(operands.emplace_back(),
-              deriveFromInputs(operand, readInput, budget));
+              deriveFromInputs(operand, readInput, known, depth + 1));
     if (!operands.back())
       return Tensor();
   }
   QO_ASSIGN(Results results, evaluateNode(node, operands));
-  return results.front();
+  for (auto [result, tensor] : llvm::zip_equal(node->getResults(), results))
+    known[result] = tensor;
+  return known.at(value);
+}
+
+bool NodeReader::holdsFourBits(size_t index) const {
+  Value input = getInput(index);
+  return input && context.fourBitValues.contains(
+                      context.outerValues.lookup_or(input, input));
 }
 
 Expected<Tensor> NodeReader::getConstantInput(size_t index,
                                               StringRef what) const {
-  int budget = 256;
+  DenseMap<Value, Tensor> known;
   QO_ASSIGN(Tensor value,
             deriveFromInputs(
                 context.outerValues.lookup_or(getInput(index), getInput(index)),
-                context.options.readInput, budget));
+                context.options.readInput, known));
   if (!value)
     return unsupported("'{0}' must be a constant", what);
   return value;
@@ -170,15 +186,9 @@ Expected<Value> NodeReader::getTensor(AttributeProto &attribute) {
 Error NodeReader::checkAttributes() const {
   if (!complaint.empty())
     return llvm::createStringError(complaint);
-  // We read all that the opsets we know allow, so any other is a mistake.
-  bool isCovered =
-      isStandardDomain(node.domain()) && context.opset <= kNewestOpset;
-  for (const AttributeProto &attribute : node.attribute()) {
-    if (readAttributes.contains(attribute.name()))
-      continue;
-    std::string text = "attribute '" + attribute.name() + "' is not supported";
-    return isCovered ? makeError("{0}", text) : unsupported("{0}", text);
-  }
+  for (const AttributeProto &attribute : node.attribute())
+    if (!readAttributes.contains(attribute.name()))
+      return makeError("attribute '{0}' is not supported", attribute.name());
   return lack.empty() ? Error::success() : unsupported("{0}", lack);
 }
 
@@ -252,6 +262,33 @@ Expected<Value> NodeReader::importAs(const OpImporter &importer) {
   QO_ASSIGN(SmallVector<Value> results,
             importKnown(context, importer, node, name, inputs));
   return results.front();
+}
+
+NodeProto NodeReader::handOn(StringRef opType, ArrayRef<StringRef> own) {
+  NodeProto heir;
+  heir.set_domain(node.domain());
+  heir.set_op_type(opType.str());
+  for (const AttributeProto &attribute : node.attribute()) {
+    if (llvm::is_contained(own, attribute.name()))
+      continue;
+    ignore(attribute.name());
+    *heir.add_attribute() = attribute;
+  }
+  return heir;
+}
+
+Expected<SmallVector<Value>> NodeReader::createInner(NodeProto inner,
+                                                     const Twine &innerName,
+                                                     ArrayRef<Value> operands,
+                                                     int numOutputs) {
+  while (!operands.back())
+    operands = operands.drop_back();
+  for (Value operand : operands)
+    inner.add_input(operand ? "input" : "");
+  while (inner.output_size() < numOutputs)
+    inner.add_output("output");
+  return importKnown(context, context.importers.at(getQualifiedType(inner)),
+                     inner, innerName.str(), operands);
 }
 
 Value NodeReader::createConstant(const Tensor &tensor) {

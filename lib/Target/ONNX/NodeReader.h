@@ -62,6 +62,10 @@ struct ImportContext {
   /// The operand that each argument of a composite's body stands for.
   llvm::DenseMap<Value, Value> outerValues = llvm::DenseMap<Value, Value>();
 
+  /// Whether we know every form that `node` may take. That holds only for
+  /// ONNX's own ops, up to the newest opset that we know.
+  bool knowsAllForms(const NodeProto &node) const;
+
   Expected<Value> importTensor(TensorProto &proto, mlir::Location loc,
                                StringRef name);
 };
@@ -81,6 +85,7 @@ public:
   bool wantsOutput(int index) const {
     return index < node.output_size() && !node.output(index).empty();
   }
+  StringRef getOutputName(int index) const { return node.output(index); }
   size_t getNumOutputs() const { return node.output_size(); }
   mlir::Location getLoc() const { return loc; }
 
@@ -93,6 +98,8 @@ public:
     return getInput(index) &&
            getNumElements(net::getTensorType(getInput(index)).getShape()) != 0;
   }
+  /// Whether the bytes of an input stand for four-bit integers.
+  bool holdsFourBits(size_t index) const;
   Expected<Tensor> getConstantInput(size_t index, StringRef what) const;
 
   /// Null if absent. One of another type fails `checkAttributes`.
@@ -104,8 +111,8 @@ public:
   void ignore(StringRef attribute) { find(attribute); }
   /// Any other value fails `checkAttributes`, as unsupported.
   void require(StringRef attribute, int64_t only);
-  /// The same for the inputs from `first` on.
-  void requireAbsent(size_t first, size_t end = kVariadic);
+  /// The same for the inputs from `first` to before `end`.
+  void requireAbsent(size_t first, size_t end);
   int64_t getInt(StringRef attribute, int64_t fallback);
   float getFloat(StringRef attribute, float fallback);
   StringRef getString(StringRef attribute, StringRef fallback);
@@ -161,6 +168,14 @@ public:
   /// Leaves the node, which has one output, to another importer.
   Expected<Value> importAs(const OpImporter &importer);
 
+  /// A node of this domain that takes over all attributes but `own`.
+  NodeProto handOn(StringRef opType, ArrayRef<StringRef> own);
+  /// Imports `inner` as a part of this node. It needs no inputs or outputs.
+  Expected<SmallVector<Value>> createInner(NodeProto inner,
+                                           const llvm::Twine &innerName,
+                                           ArrayRef<Value> operands,
+                                           int numOutputs);
+
   Value createConstant(const Tensor &tensor);
   Value createInts(ShapeRef values);
   /// A scalar with the element type of `like`.
@@ -204,6 +219,7 @@ void addEinsumImporter(ImporterTable &table);
 void addElementwiseImporters(ImporterTable &table);
 void addFusedAttentionImporters(ImporterTable &table);
 void addFusedImporters(ImporterTable &table);
+void addGroupQueryImporters(ImporterTable &table);
 void addIndexImporters(ImporterTable &table);
 void addIntegerImporters(ImporterTable &table);
 void addLinearImporters(ImporterTable &table);
@@ -217,6 +233,10 @@ void addSpatialImporters(ImporterTable &table);
 
 /// Builds the ops of a node whose inputs all have known types. Returns a value
 /// for each output, which is null where the importer has none.
+///
+/// A form that the importer does not model fails as `Unsupported`, and so is
+/// passed through. A failure is an error only if the node is invalid, which we
+/// can tell only where we know all forms of the op.
 Expected<SmallVector<Value>>
 importKnown(ImportContext &context, const OpImporter &importer, NodeProto &node,
             const std::string &name, ArrayRef<Value> inputs);

@@ -6,7 +6,7 @@
 
 #include "Opsets.h"
 #include "Graphs.h"
-#include "NodeWriter.h"
+#include "llvm/ADT/StringExtras.h"
 #include <set>
 
 using namespace quantopt;
@@ -52,95 +52,30 @@ void onnx::declareOpsets(const Opsets &opsets, ModelProto &model) {
                        }));
 }
 
-namespace {
-
-/// An op whose older nodes are invalid, or mean something else, from `opset`
-/// on.
-struct Change {
-  StringRef opType;
-  int64_t opset;
-  /// The attribute that has become an input, if that is all.
-  StringRef moved;
+/// The ops that each late opset has added or revised.
+static constexpr std::pair<int64_t, StringRef> kRevisions[] = {
+    {26, "BitCast CumProd"},
+    {27, "CausalConvWithState LinearAttention Range"},
+    {28,
+     "BitShift Cast Celu Compress DepthToSpace DequantizeLinear Einsum Mod "
+     "OneHot Optional OptionalGetElement OptionalHasElement QuantizeLinear "
+     "ReduceLogSum ReduceLogSumExp ReverseSequence SpaceToDepth SwiGLU Unique"},
+    {29, "CausalConvWithState DequantizePacked Expm1 GatherND GeGLU Gemm "
+         "GroupedMatMul HammingWindow LinearAttention Log1p LogCumSumExp "
+         "MeanVarianceNormalization Pack ScatterElements ScatterND Unpack"},
 };
+static_assert(std::end(kRevisions)[-1].first == kNewestOpset);
 
-} // namespace
-
-static constexpr Change kChanges[] = {
-    {"Clip", 11},
-    {"DFT", 20, "axis"},
-    {"Dropout", 12},
-    {"GroupNormalization", 21},
-    {"HammingWindow", 29},
-    {"Hardmax", 13},
-    {"LogSoftmax", 13},
-    {"Pad", 11},
-    {"Reduce", 18, "axes"},
-    {"ReduceSum", 13, "axes"},
-    {"Resize", 11},
-    {"Scan", 9},
-    {"Scatter", 11},
-    {"Slice", 10},
-    {"Softmax", 13},
-    {"Split", 13, "split"},
-    {"Squeeze", 13, "axes"},
-    {"TopK", 10},
-    {"Unsqueeze", 13, "axes"},
-    {"Upsample", 10},
-};
-
-Error onnx::upgradeNode(
-    NodeProto &node, int64_t from, int64_t to,
-    llvm::function_ref<std::string(const llvm::Twine &, const Tensor &)>
-        addConstant) {
-  auto &attributes = *node.mutable_attribute();
-  auto find = [&](StringRef name) {
-    return llvm::find_if(attributes, [&](const AttributeProto &each) {
-      return each.name() == name;
-    });
-  };
-  StringRef opType = node.op_type();
-  auto crosses = [&](int64_t opset) { return from < opset && opset <= to; };
-
-  // These defaults have changed.
-  if (opType == "DFT" && crosses(20) && find("axis") == attributes.end())
-    NodeWriter(node).setInt("axis", 1);
-  if (opType == "RoiAlign" && crosses(16))
-    NodeWriter(node).setString("coordinate_transformation_mode",
-                               "output_half_pixel");
-  if (auto mode = find("mode"); opType == "GridSample" && crosses(20) &&
-                                mode != attributes.end() &&
-                                mode->s() != "nearest")
-    mode->mutable_s()->erase(0, 2);
-
-  for (const Change &change : kChanges) {
-    if (!crosses(change.opset) ||
-        (change.opType != opType &&
-         (change.opType != "Reduce" || !opType.starts_with("Reduce"))))
-      continue;
-    // Along the last axis, the old softmax is the new one.
-    if (auto axis = find("axis");
-        opType.ends_with("max") && axis != attributes.end() && axis->i() == -1)
-      continue;
-    if (change.moved.empty())
-      return makeError("node '{0}' is passed through as a {1} of opset {2}, "
-                       "but the file needs opset {3}; first upgrade the model "
-                       "to that with onnx.version_converter",
-                       node.name(), opType, from, to);
-    auto moved = find(change.moved);
-    if (moved == attributes.end())
-      continue;
-    bool isScalar = moved->type() == AttributeProto::INT;
-    std::string input = addConstant(
-        node.name() + "." + change.moved,
-        isScalar ? Tensor::copyOf<int64_t>({}, moved->i())
-                 : Tensor::vectorOf<int64_t>(llvm::to_vector(moved->ints())));
-    attributes.erase(moved);
-    // The axis of a DFT follows an optional length.
-    if (isScalar && node.input_size() == 1)
-      node.add_input("");
-    node.add_input(input);
-  }
-  if (opType == "Split" && crosses(18) && node.input_size() == 1)
-    NodeWriter(node).setInt("num_outputs", node.output_size());
-  return Error::success();
+int64_t onnx::findNeededOpset(NodeProto &node, int64_t spelledFor) {
+  if (spelledFor > kNewestOpset)
+    return spelledFor;
+  int64_t needed = std::min(spelledFor, kRevisions[0].first - 1);
+  for (auto [opset, names] : kRevisions)
+    if (opset <= spelledFor &&
+        llvm::is_contained(llvm::split(names, ' '), getQualifiedType(node)))
+      needed = opset;
+  for (GraphProto *graph : getGraphs(node))
+    for (NodeProto &inner : *graph->mutable_node())
+      needed = std::max(needed, findNeededOpset(inner, spelledFor));
+  return needed;
 }

@@ -29,12 +29,27 @@ Opsets readSourceOpsets(mlir::ModuleOp module);
 /// Imports those that the nodes of `model` use, and sets its IR version.
 void declareOpsets(const Opsets &opsets, ModelProto &model);
 
-/// Respells a node of ONNX's domain for a later opset. `addConstant` returns
-/// the name of a new initializer.
-Error upgradeNode(
-    NodeProto &node, int64_t from, int64_t to,
-    llvm::function_ref<std::string(const llvm::Twine &, const Tensor &)>
-        addConstant);
+/// An opset in which `node` means what it does in `spelledFor`. Runtimes lag
+/// behind the latest opsets, so it is one of those only if the op needs that.
+int64_t findNeededOpset(NodeProto &node, int64_t spelledFor);
+
+/// What `upgradeNode` needs of the graph that it writes to.
+struct UpgradeContext {
+  /// Returns the name of a new initializer.
+  llvm::function_ref<std::string(const llvm::Twine &, const Tensor &)>
+      addConstant;
+  /// Null unless a tensor of that name is an initializer.
+  llvm::function_ref<Tensor(StringRef)> findConstant;
+  /// Adds a node of one output.
+  llvm::function_ref<NodeProto &(StringRef opType, const llvm::Twine &name,
+                                 ArrayRef<std::string> inputs)>
+      addNode;
+};
+
+/// Respells a node of ONNX's domain for a later opset. The nodes that it adds
+/// go to the end of the graph, which then needs sorting.
+Error upgradeNode(NodeProto &node, int64_t from, int64_t to,
+                  const UpgradeContext &context);
 
 } // namespace quantopt::onnx
 

@@ -5,8 +5,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "Rewriting.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
@@ -35,6 +37,48 @@ static bool tryTypes(Operation *node, ValueRange operands, Type resultType) {
   node->setOperands(oldOperands);
   node->getResult(0).setType(oldType);
   return false;
+}
+
+/// Whether `value` dequantizes a constant of 32 bits, as a trained bias does.
+static bool isTrainedBias(Value value) {
+  Value stored = skipDequantize(value);
+  return stored != value && isConstant(stored) &&
+         getQuantParams(stored.getType()).type.bits == 32;
+}
+
+/// ONNX's MatMul has no bias, so training leaves that to an Add.
+static void absorbBias(MatMulOp product, RewriterBase &rewriter) {
+  auto sum = dyn_cast_or_null<AddOp>(getSoleUser(product));
+  std::optional<FilterLayout> filters = product.getFilterLayout();
+  if (!sum || !filters || product.getBias() || product.getClampAttr() ||
+      sum.getClampAttr())
+    return;
+  Value bias = sum->getOperand(sum.getLhs() == product ? 1 : 0);
+  if (!isTrainedBias(bias) ||
+      getTensorType(bias).getShape() != ShapeRef(filters->outputs))
+    return;
+  // The bias may be defined after the product.
+  Operation *stored = rewriter.clone(*skipDequantize(bias).getDefiningOp());
+  product.getBiasMutable().assign(DequantizeOp::create(
+      rewriter, bias.getLoc(), bias.getType(), stored->getResult(0)));
+  absorbUser(product, sum, rewriter);
+}
+
+/// Only a layer on integers reads 32 bits, and only at the scale of its sums.
+/// All other readers get floats. Returns whether `node` was one of those.
+static bool foldTrainedBiases(Operation *node, RewriterBase &rewriter) {
+  bool changed = false;
+  for (OpOperand &operand : node->getOpOperands()) {
+    if (!isTrainedBias(operand.get()))
+      continue;
+    Value stored = skipDequantize(operand.get());
+    Tensor real =
+        dequantize(getConstant(stored), getQuantParams(stored.getType()));
+    rewriter.setInsertionPoint(node);
+    operand.set(createConstant(rewriter, stored.getLoc(), real, "bias"));
+    changed = true;
+  }
+  return changed;
 }
 
 static void absorbInto(QuantizableOpInterface node, RewriterBase &rewriter) {
@@ -122,9 +166,14 @@ void net::absorbCasts(func::FuncOp network) {
     if (auto transpose = dyn_cast<TransposeOp>(node);
         transpose && foldTranspose(transpose, rewriter))
       return;
-    if (auto quantizable = dyn_cast<QuantizableOpInterface>(node))
+    if (auto product = dyn_cast<MatMulOp>(node))
+      absorbBias(product, rewriter);
+    auto quantizable = dyn_cast<QuantizableOpInterface>(node);
+    if (quantizable)
       absorbInto(quantizable, rewriter);
-    else if (isa<QuantizeOp, StorageCastOp>(node))
+    if (isNode(node) && foldTrainedBiases(node, rewriter) && quantizable)
+      absorbInto(quantizable, rewriter);
+    if (isa<QuantizeOp, StorageCastOp>(node))
       shortenCast(node, rewriter);
   });
 }
