@@ -44,6 +44,7 @@ Error Generator::readSpecialTokens(StringRef path) {
   QO_ASSIGN(llvm::json::Value root, inContext(path, llvm::json::parse(text)));
   const llvm::json::Object *fields = root.getAsObject();
   for (auto [key, tokens] : {std::pair("decoder_start_token_id", &startTokens),
+                             {"forced_bos_token_id", &forcedTokens},
                              {"eos_token_id", &endTokens}}) {
     const llvm::json::Value *value =
         fields && tokens->empty() ? fields->get(key) : nullptr;
@@ -54,6 +55,15 @@ Error Generator::readSpecialTokens(StringRef path) {
       if (std::optional<int64_t> token = each.getAsInteger())
         tokens->push_back(*token);
   }
+  // Each entry is a position and its token, or null for a free choice.
+  const llvm::json::Array *forced = fields && forcedTokens.empty()
+                                        ? fields->getArray("forced_decoder_ids")
+                                        : nullptr;
+  for (const llvm::json::Value &each : forced ? *forced : llvm::json::Array())
+    if (const llvm::json::Array *pair = each.getAsArray();
+        pair && pair->size() == 2 && pair->back().getAsInteger() &&
+        pair->front().getAsInteger() == std::ssize(forcedTokens) + 1)
+      forcedTokens.push_back(*pair->back().getAsInteger());
   return Error::success();
 }
 
@@ -92,9 +102,13 @@ Generator::create(std::shared_ptr<Stepper> decoder, StringRef path,
                             ? findBeside(path, "encoder_model.onnx")
                             : options.encoder,
                         loadPart, context));
-  if (self->encoder)
-    for (StringRef name : {"generation_config.json", "config.json"})
-      QO_TRY(self->readSpecialTokens(findBeside(path, name)));
+  if (!self->encoder)
+    return self;
+  self->encoder->mainOutput = 0;
+  for (StringRef name : {"generation_config.json", "config.json"})
+    QO_TRY(self->readSpecialTokens(findBeside(path, name)));
+  if (options.startTokens.empty() && !self->startTokens.empty())
+    llvm::append_range(self->startTokens, self->forcedTokens);
   return self;
 }
 
@@ -147,10 +161,15 @@ Error Generator::write(Pool context, std::vector<int64_t> tokens,
       samples.push_back(sample);
     if (step == numSteps)
       break;
+    if (!part.mainOutput)
+      return makeError(
+          "no output scores tokens, so the decoder cannot write its "
+          "own samples; give all of its inputs");
     QO_ASSIGN(std::vector<NamedTensor> results, part.run(sample));
     decoder->takeStates(results, pool);
     numCached = decoder->feeders.empty() ? 0 : tokens.size();
-    Tensor scores = results.front().tensor.convertTo(ElementType::F32);
+    Tensor scores =
+        results[*part.mainOutput].tensor.convertTo(ElementType::F32);
     ArrayRef<float> last =
         scores.getValues<float>().take_back(scores.getShape().back());
     tokens.push_back(llvm::max_element(last) - last.begin());

@@ -42,6 +42,8 @@ private:
   std::shared_ptr<Stepper> opener;
   bool needsEncoder = false, needsOpener = false;
   std::vector<int64_t> startTokens, endTokens;
+  /// Those that must follow the first, such as the language to write in.
+  std::vector<int64_t> forcedTokens;
   int64_t numSteps = 0;
 };
 

@@ -7,6 +7,7 @@
 #include "Stepper.h"
 
 #include "quantopt/Dialect/Net/IR/Decoder.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Support/Names.h"
@@ -104,8 +105,16 @@ Stepper::create(func::FuncOp network, ArrayRef<InputSpec> inputs,
   auto stepper = std::make_shared<Stepper>();
   stepper->inputs = inputs;
   stepper->outputNames = net::getOutputNames(network);
+  // Without its last layer a decoder has no scores, but its cache tells it.
+  std::optional<size_t> scores = net::findScores(network);
   stepper->readsTokens =
-      stepper->findInput(kTokensInput) && net::scoresTokens(network);
+      stepper->findInput(kTokensInput) &&
+      (scores || (llvm::any_of(stepper->outputNames, net::isCacheOutput) &&
+                  llvm::any_of(inputs, [](const InputSpec &input) {
+                    return net::isCacheInput(input.name);
+                  })));
+  if (stepper->readsTokens)
+    stepper->mainOutput = scores;
   stepper->encodesTokens = !stepper->readsTokens &&
                            stepper->findInput(kTokensInput) &&
                            stepper->findInput(kMaskInput);
@@ -148,7 +157,7 @@ Expected<Tensor> Stepper::startState(const InputSpec &input,
       continue;
     // The first open extent counts streams, and any other grows with the steps.
     extent = result ? cast<ShapedType>(result).getDimSize(axis) : kDynamic;
-    if (isCache && axis + 2 == shape.size())
+    if (isCache && axis != 0 && axis + 2 == shape.size())
       extent = 0;
     else if (isDynamic(extent))
       extent = std::exchange(batch, 0);
@@ -172,8 +181,36 @@ static Tensor countPositions(const Tensor &mask, int64_t count) {
                                  positions);
 }
 
+/// Whether the last axis but one of `cache` counts the tokens so far. That of a
+/// convolution's state, or of a buffer with a fixed capacity, does not.
+bool Stepper::grows(const InputSpec &cache) const {
+  auto hasOpenLength = [](const InputSpec &input) {
+    return net::isCacheInput(input.name) && input.shape.size() > 2 &&
+           isDynamic(input.shape.end()[-2]);
+  };
+  if (llvm::any_of(inputs, hasOpenLength))
+    return hasOpenLength(cache);
+  if (!net::isCacheInput(cache.name) || cache.shape.size() < 4)
+    return false;
+  // With static shapes, a cache that grows comes back longer.
+  size_t output =
+      llvm::find(outputNames, feeders.lookup(cache.name)) - outputNames.begin();
+  if (output == outputNames.size())
+    return true;
+  int64_t length = cache.shape.end()[-2];
+  if (auto declared =
+          network.get().getResultAttrOfType<ArrayAttr>(output, net::kDimsAttr);
+      declared && declared.size() > 1)
+    if (auto extent = dyn_cast<IntegerAttr>(declared.getValue().end()[-2]))
+      return extent.getInt() != length;
+  return !canFeed(network.get().getResultTypes()[output], cache) ||
+         cast<ShapedType>(network.get().getResultTypes()[output])
+                 .getShape()
+                 .end()[-2] != length;
+}
+
 /// Adds the masks and the positions that `pool` lacks. It has its caches.
-static Error describeTokens(Pool &pool) {
+Error Stepper::describeTokens(Pool &pool) const {
   Shape shape(pool.at(kTokensInput).getShape());
   if (shape.size() != 2 || getNumElements(shape) == 0)
     return makeError(
@@ -182,11 +219,25 @@ static Error describeTokens(Pool &pool) {
   int64_t past = 0;
   int64_t encoded = 0;
   for (const auto &[name, tensor] : pool) {
-    bool isCache = net::isCacheInput(name);
-    int64_t &length = name.contains("encoder") ? encoded : past;
-    if ((isCache || name == "encoder_hidden_states") && tensor.getRank() > 2)
-      length = std::max(length, tensor.getShape().end()[-2]);
+    const InputSpec *input = findInput(name);
+    if (tensor.getRank() < 3)
+      continue;
+    int64_t length = tensor.getShape().end()[-2];
+    if (name == "encoder_hidden_states" ||
+        (net::isCacheInput(name) && name.contains("encoder")))
+      encoded = std::max(encoded, length);
+    else if (input && grows(*input))
+      past = std::max(past, length);
   }
+  // A cache with a fixed capacity cannot tell the length, but its mask can.
+  ShapeRef known;
+  if (pool.contains(kMaskInput))
+    known = pool.at(kMaskInput).getShape();
+  else if (findInput(kMaskInput) && !feeders.empty() &&
+           llvm::none_of(inputs, std::bind_front(&Stepper::grows, this)))
+    known = findInput(kMaskInput)->shape;
+  if (readsTokens && known.size() == 2 && known[1] >= shape[1])
+    past = known[1] - shape[1];
   QO_ASSIGN(Tensor ones,
             fill(ElementType::I64, {shape[0], past + shape[1]}, 1));
   Tensor mask = pool.try_emplace(kMaskInput, ones).first->second;
@@ -248,9 +299,34 @@ Expected<Sample> Stepper::complete(const Pool &given) const {
   return bindSample(arrays, inputs);
 }
 
+/// The rest of the network may hold ops that cannot run.
+NodeSet Stepper::findUnneeded() const {
+  Block &body = network.get().front();
+  DenseSet<Value> needed;
+  for (auto [index, name, result] :
+       llvm::enumerate(outputNames, body.getTerminator()->getOperands()))
+    if (index == mainOutput || (readsTokens && net::isCacheOutput(name)) ||
+        llvm::any_of(feeders, [&, &name = name](const auto &link) {
+          return link.second == name;
+        }))
+      needed.insert(result);
+  NodeSet unneeded;
+  for (Operation &op : llvm::reverse(body.without_terminator())) {
+    bool isNeeded = llvm::any_of(
+        op.getResults(), [&](Value result) { return needed.contains(result); });
+    op.walk([&](Operation *part) {
+      if (isNeeded)
+        needed.insert_range(part->getOperands());
+      else
+        unneeded.insert(part);
+    });
+  }
+  return unneeded;
+}
+
 Expected<std::vector<NamedTensor>> Stepper::run(const Sample &sample) {
   if (!session) {
-    QO_ASSIGN(interpreter, Interpreter::create(*network));
+    QO_ASSIGN(interpreter, Interpreter::create(*network, findUnneeded()));
     session.emplace(*interpreter);
   }
   QO_ASSIGN(std::vector<Tensor> results, session->run(sample, {}));

@@ -37,6 +37,7 @@ public:
   /// Fills in what `pool` lacks. States start as zeros, and caches empty.
   Expected<Sample> complete(const Pool &pool) const;
 
+  /// Computes the states and the main output. The other outputs stay empty.
   Expected<std::vector<NamedTensor>> run(const Sample &sample);
 
   /// Puts the states among `results` into `pool`.
@@ -48,6 +49,9 @@ public:
   std::vector<InputSpec> inputs;
   /// For each input that is a state, the name of the output that feeds it.
   llvm::StringMap<std::string> feeders;
+  /// The position of the one other output that the next step depends on: the
+  /// scores of a decoder, or the result of an encoder.
+  std::optional<size_t> mainOutput;
   /// Whether it reads tokens, and can be given a mask and positions for them.
   bool readsTokens = false;
   /// Whether it encodes tokens. Only its mask can be filled in.
@@ -57,6 +61,9 @@ private:
   Error addLink(StringRef link);
   void findUsualLinks();
   Expected<Tensor> startState(const InputSpec &input, int64_t batch) const;
+  bool grows(const InputSpec &cache) const;
+  Error describeTokens(Pool &pool) const;
+  NodeSet findUnneeded() const;
 
   mlir::OwningOpRef<mlir::func::FuncOp> network;
   std::vector<std::string> outputNames;

@@ -16,7 +16,7 @@ from tokenizers import Tokenizer
 import quant_opt
 from benchmarks import audio, language, peer
 from benchmarks.files import BUILD, cached, export_with_optimum
-from harness import ROOT, Graph, execute, interpret, opt, quantize, refusal, run
+from harness import ROOT, Graph, Qdq, execute, interpret, opt, quantize, refusal, run
 from oracles import assert_close, run_ort
 
 
@@ -58,6 +58,50 @@ def test_frames_alone_give_what_recorded_states_give(state, feeder, config):
     assert expected["max"] > 8
     found = quant_opt.quantize("model.onnx", "frames.npz", config=config).check["inputs"][1]
     assert found == pytest.approx(expected)
+
+
+def test_state_is_carried_past_a_last_op_that_cannot_run():
+    frames, states = build_streaming("state", "stateN")
+    model = onnx.load("model.onnx")
+    result = model.graph.output[0]
+    model.graph.node.append(onnx.helper.make_node("Shrink", [result.name], ["shrunk"], lambd=0.1))
+    result.name = "shrunk"
+    onnx.save(model, "model.onnx")
+    np.savez("whole.npz", x=frames, state=states[:-1])
+    np.savez("frames.npz", x=frames)
+    found, expected = (
+        Qdq(quantize("model.onnx", name)).constants for name in ("frames.npz", "whole.npz")
+    )
+    assert found.keys() == expected.keys()
+    for name, value in expected.items():
+        np.testing.assert_allclose(found[name], value, rtol=1e-5)
+    assert Qdq("quantized.onnx").operand("out", 0)
+
+
+@pytest.mark.parametrize(
+    ("generation", "start"),
+    [
+        ({}, [2]),
+        ({"forced_bos_token_id": 7}, [2, 7]),
+        ({"forced_bos_token_id": None, "forced_decoder_ids": [[1, 5], [2, 9], [4, 3]]}, [2, 5, 9]),
+    ],
+)
+def test_decoder_starts_with_the_forced_tokens(generation, start):
+    g = Graph()
+    g.save(g.Tanh(g.input(1, 3, 16)), path="encoder_model.onnx")
+    g = Graph()
+    g.inputs = [
+        onnx.helper.make_tensor_value_info("input_ids", onnx.TensorProto.INT64, [1, "length"]),
+        onnx.helper.make_tensor_value_info("encoder_hidden_states", 1, [1, 3, 16]),
+    ]
+    context = g.ReduceMean("encoder_hidden_states", axes=[1])
+    hidden = g.Add(g.Gather(g.normal(40, 16), "input_ids"), context)
+    model = g.save(g.MatMul(hidden, g.normal(16, 40)), "input_ids")
+    Path("config.json").write_text(json.dumps({"decoder_start_token_id": 2}))
+    Path("generation_config.json").write_text(json.dumps(generation))
+    written = interpret(model, {"x": g.normal(1, 3, 16)})["input_ids"].ravel().tolist()
+    assert written[: len(start)] == start
+    assert len(written) == len(start) + 16
 
 
 def test_run_carries_the_state():

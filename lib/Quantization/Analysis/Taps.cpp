@@ -107,9 +107,13 @@ std::vector<Tap> quantopt::findTaps(func::FuncOp network) {
 
 std::vector<Tap> quantopt::findTokenTaps(func::FuncOp network) {
   std::vector<Tap> taps = findTaps(network);
-  if (taps.empty() || !taps.front().reader.empty() ||
-      taps.front().operand != 0 || !scoresTokens(network))
+  std::optional<size_t> scores = findScores(network);
+  auto found = llvm::find_if(taps, [&](const Tap &tap) {
+    return tap.reader.empty() && tap.operand == scores;
+  });
+  if (found == taps.end())
     return taps;
+  std::rotate(taps.begin(), found, found + 1);
   taps.front().scoresTokens = true;
   llvm::erase_if(taps, [](const Tap &tap) {
     return !tap.scoresTokens && isCacheOutput(tap.name);

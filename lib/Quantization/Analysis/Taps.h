@@ -30,6 +30,7 @@ struct Tap {
 std::vector<Tap> findTaps(mlir::func::FuncOp network);
 
 /// The same, but a language model is judged by its tokens, and not its caches.
+/// Their scores come first.
 std::vector<Tap> findTokenTaps(mlir::func::FuncOp network);
 
 /// A copy of `network` that returns the floats at `taps`, and does no more.

@@ -13,27 +13,30 @@
 using namespace mlir;
 using namespace quantopt;
 
-bool net::scoresTokens(func::FuncOp network) {
-  TypeRange results = network.front().getTerminator()->getOperandTypes();
-  if (results.empty() || !isHeld(results.front()))
-    return false;
-  ShapeRef scores = cast<ShapedType>(results.front()).getShape();
-  if (scores.size() != 3 ||
-      !isa<FloatType>(getElementTypeOrSelf(results.front())))
-    return false;
+std::optional<size_t> net::findScores(func::FuncOp network) {
   // A table of positions can be as long as a hidden state, which is its width.
   // One of attention biases is as wide as there are heads.
-  bool hasTable = false;
+  SmallVector<int64_t> vocabularies;
   network.walk([&](GatherOp gather) {
     ShapeRef table = gather.getInput().getType().getShape();
-    hasTable |= gather.getAxis() == 0 && table.size() == 2 && isStatic(table) &&
-                table[0] == scores.back() && table[0] > table[1] &&
-                gather.getIndices().getType().getRank() == 2 && table[1] >= 16;
+    if (gather.getAxis() == 0 && table.size() == 2 && isStatic(table) &&
+        table[0] > table[1] && table[1] >= 16 &&
+        gather.getIndices().getType().getRank() == 2)
+      vocabularies.push_back(table[0]);
   });
-  return hasTable;
+  std::optional<size_t> found;
+  for (auto [index, name, result] :
+       llvm::enumerate(getOutputNames(network),
+                       network.front().getTerminator()->getOperands()))
+    if (isHeld(result.getType()) && getTensorType(result).getRank() == 3 &&
+        isa<FloatType>(getElementTypeOrSelf(result)) && !isCacheOutput(name) &&
+        llvm::is_contained(vocabularies, getTensorType(result).getDimSize(2)) &&
+        (!found || name == "logits"))
+      found = index;
+  return found;
 }
 
 bool net::isDecoder(func::FuncOp network) {
   return llvm::any_of(getOutputNames(network), isCacheOutput) &&
-         scoresTokens(network);
+         findScores(network);
 }

@@ -11,11 +11,13 @@
 
 namespace quantopt::net {
 
-/// Whether the first output scores tokens: it has rank 3, and ends in an axis
-/// with an entry for each row of an embedding table.
-bool scoresTokens(mlir::func::FuncOp network);
+/// The position of the output that scores tokens: it has rank 3, and ends in an
+/// axis with an entry for each row of an embedding table. Of several, it is
+/// the one named "logits", or else the first.
+std::optional<size_t> findScores(mlir::func::FuncOp network);
 
-/// These are the names that exporters give to the keys and values of attention.
+/// These are the names that exporters give to the keys and values of attention,
+/// and to the other states of a decoder.
 inline bool isCacheInput(llvm::StringRef name) {
   return name.starts_with("past");
 }
