@@ -65,13 +65,14 @@ public:
                 LoadedModel::load(request.reference, context, options,
                                   namesFunctions ? entry : ""));
     }
-    judgesTokens = (request.measuresPerplexity || reference.interpreter) &&
-                   net::scoresTokens(model.network);
+    scores = net::findScores(model.network);
+    judgesTokens =
+        (request.measuresPerplexity || reference.interpreter) && scores;
     if (request.measuresPerplexity &&
         !(judgesTokens && model.findInput("input_ids")))
       return makeError(
           "{0}: --perplexity needs a language model, with an input 'input_ids' "
-          "and a first output that scores each token",
+          "and an output that scores each token",
           request.model);
     QO_TRY(openAllSamples());
     samples->announce(SIZE_MAX, SampleSource::Rereads::SameOrder);
@@ -288,10 +289,10 @@ private:
       if (classifies)
         outcome.referenceClasses = findTopClasses(theirs.front().tensor);
       if (judgesTokens)
-        outcome.tokens =
-            measureTokens(sample, reals.front().tensor, theirs.front().tensor);
+        outcome.tokens = measureTokens(sample, reals[*scores].tensor,
+                                       theirs[*scores].tensor);
     } else if (judgesTokens) {
-      outcome.tokens = measureTokens(sample, reals.front().tensor, {});
+      outcome.tokens = measureTokens(sample, reals[*scores].tensor, {});
     }
     if (keepsResults())
       results[index] = std::move(ours);
@@ -347,6 +348,8 @@ private:
   /// Has no interpreter unless one was asked for.
   LoadedModel reference;
   bool judgesTokens = false;
+  /// The position of the output that scores tokens.
+  std::optional<size_t> scores;
   SampleSourcePtr samples;
   Labels labels;
   std::vector<Outcome> outcomes;
