@@ -10,6 +10,7 @@
 #include "Analysis/FragileNodes.h"
 #include "Analysis/Reach.h"
 #include "State/Parts.h"
+#include "quantopt/Dialect/Net/IR/Decoder.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Support/Names.h"
@@ -146,9 +147,12 @@ static Error checkNotZero(const QuantizeState &state,
     return Error::success();
   }
   DenseSet<Value> masks = findMasks(network);
+  // A decoder's states start as zeros, and blocks take no range from them.
+  bool takesNoRanges = state.getConfig().node.hasDynamicBlocks();
   std::vector<std::string> names;
   for (Value input : network.getArguments())
-    if (isAlwaysZero(input, state) && !masks.contains(input))
+    if (isAlwaysZero(input, state) && !masks.contains(input) &&
+        !(takesNoRanges && net::isCacheInput(net::getTensorName(input))))
       names.push_back(net::getTensorName(input));
   if (!names.empty())
     emitWarning(loc)
