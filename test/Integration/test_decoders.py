@@ -213,3 +213,34 @@ def test_folder_gives_a_folder():
     assert "holds the float model" in refusal(
         "quant-opt", source, "--quantize-pipeline", "-o", source
     )
+
+
+@pytest.mark.parametrize(
+    ("preset", "names", "bits", "copies"),
+    [
+        ("llm_int4", ["embedding", "logits"], [4, 4], 1),
+        ("llm_int8", ["embedding", "logits"], [4, 4], 1),
+        ("llm_int4", ["embedding"], [4, 4], 1),
+        ("llm_int8", ["embedding"], [4, 8], 2),
+        ("llm_int4", ["logits"], [8, 4], 2),
+    ],
+)
+def test_override_gives_the_table_and_the_head_four_bits(model, preset, names, bits, copies):
+    config = {"preset": preset, "layer_overrides": {name: {"weight_bits": 4} for name in names}}
+    blocks = get_blocks(quantize(model, make_tokens(), "repair=false", config=config))
+    assert [blocks[name]["bits"] for name in ("embedding", "logits")] == bits
+    stored = [each.dims for each in onnx.load("quantized.onnx").graph.initializer]
+    assert sum(len(dims) == 3 and dims[0] == VOCABULARY for dims in stored) == copies
+    tokens = make_tokens(1, seed=1)
+    assert measure_divergence("quantized.onnx", tokens) < 0.1
+    ours = interpret("quantized.onnx", {"input_ids": tokens})["logits"].astype(np.float64)
+    logs = ours - np.log(np.exp(ours).sum(-1, keepdims=True))
+    assert peer.measure_sqnr(logs, get_logs("quantized.onnx", tokens)) > 45
+
+
+def test_override_that_a_table_cannot_follow_is_refused(model):
+    config = {"weight_only": True, "layer_overrides": {"embedding": {"weight_bits": 4}}}
+    Path("config.json").write_text(json.dumps(config))
+    message = refusal("quant-opt", model, "--quantize-pipeline=config=config.json")
+    assert "'embedding'" in message
+    assert "preset=llm_int4" in message

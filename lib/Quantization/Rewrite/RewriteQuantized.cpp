@@ -7,10 +7,14 @@
 #include "Rewrite/Fences.h"
 #include "Rewrite/NodeRewriter.h"
 
+#include "Analysis/Matrices.h"
+#include "Analysis/Roles.h"
 #include "Rewrite/RewriteQuantized.h"
 #include "State/SampleSets.h"
+#include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/Decoder.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -196,13 +200,50 @@ createExecutor(QuantizeState &state, const SampleSourcePtr &toFit) {
   return nullptr;
 }
 
+/// The nodes whose weights have under 8 bits because an override says so. Their
+/// own configuration cannot tell, as a preset may give all nodes the same.
+static Expected<DenseSet<Operation *>>
+findNarrowed(const QuantizeState &state) {
+  const QuantConfig &config = state.getConfig();
+  std::vector<std::string> patterns;
+  for (const auto &[pattern, entry] : llvm::concat<const Overrides::value_type>(
+           config.customConfigs, config.layerOverrides)) {
+    NodeConfig probe = config.node;
+    probe.weights.bits = 8;
+    QO_TRY(applyOverride(entry, probe));
+    if (probe.weights.bits < 8)
+      patterns.push_back(pattern);
+  }
+  DenseSet<Operation *> narrowed;
+  if (patterns.empty() ||
+      llvm::none_of(getAllOps(state.getNetwork().front()), isEmbedding))
+    return narrowed;
+  QO_ASSIGN(auto selections, selectValues(state, patterns));
+  for (ArrayRef<Value> values : selections)
+    for (Value value : values) {
+      Operation *node = value.getDefiningOp();
+      if (!node || state.getNodeConfig(value).weights.bits >= 8)
+        continue;
+      narrowed.insert(node);
+      if (isEmbedding(node) &&
+          state.getPlacement(node).kind == Placement::Kind::WeightOnly &&
+          !getsPackedBlocks(node, state) && isDecoder(state.getNetwork()))
+        return makeError(
+            "{0}: a table can have under 8 bits only in blocks that fit its "
+            "rows, as with 'preset=llm_int4'; use those, or drop the override",
+            describeNode(node));
+    }
+  return narrowed;
+}
+
 Error quantopt::rewriteQuantized(QuantizeState &state) {
   SampleSourcePtr toFit;
   if (state.getModule()->hasAttr(kFitWeightsAttr)) {
     QO_ASSIGN(SampleSplit samples, splitForFitting(state));
     toFit = samples.toFit;
   }
-  BlockWeights blocks(state);
+  QO_ASSIGN(DenseSet<Operation *> narrowed, findNarrowed(state));
+  BlockWeights blocks(state, narrowed);
   if (toFit) {
     QO_TRY(fitBlocks(blocks, toFit, state));
     if (state.getConfig().node.hasDynamicBlocks())

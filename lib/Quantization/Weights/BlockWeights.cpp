@@ -27,17 +27,35 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-BlockWeights::BlockWeights(const QuantizeState &state) : state(state) {
-  for (const auto &group : groupBlockLayers(state)) {
-    Entry &entry = entries.emplace_back(Entry{group.front()});
-    for (Operation *layer : group) {
+BlockWeights::BlockWeights(const QuantizeState &state,
+                           const DenseSet<Operation *> &narrowed)
+    : state(state) {
+  auto getBits = [&](Operation *layer) -> int64_t {
+    return isEmbedding(layer) && !narrowed.contains(layer)
+               ? 8
+               : state.getNodeConfig(layer->getResult(0)).weights.bits;
+  };
+  auto add = [&](ArrayRef<Operation *> layers) {
+    if (layers.empty())
+      return;
+    Entry &entry = entries.emplace_back(Entry{layers.front()});
+    for (Operation *layer : layers) {
       entryOf[layer] = entries.size() - 1;
       entry.isTable |= isEmbedding(layer);
-      entry.bits = std::max(
-          entry.bits, state.getNodeConfig(layer->getResult(0)).weights.bits);
+      entry.bits = std::max(entry.bits, getBits(layer));
     }
     if (entry.isTable)
-      entry.bits = 8;
+      entry.bits = std::min<int64_t>(entry.bits, 8);
+  };
+  // Layers share the widest matrix that one of them needs, except for those
+  // that were asked to be narrower.
+  for (const auto &group : groupBlockLayers(state)) {
+    int64_t widest = *llvm::max_element(llvm::map_to_vector(group, getBits));
+    std::array<SmallVector<Operation *, 2>, 2> parts;
+    for (Operation *layer : group)
+      parts[narrowed.contains(layer) && getBits(layer) < widest].push_back(
+          layer);
+    llvm::for_each(parts, add);
   }
 }
 
@@ -54,12 +72,12 @@ BlockRounder BlockWeights::start(Entry &entry) const {
   // Beside 4-bit layers a table's error is nothing, but its scales take time.
   constexpr int64_t kTableBlock = 64;
   int64_t size = config.weights.blockSize;
-  if (entry.isTable && config.weights.bits < 8 &&
-      matrix.depth % kTableBlock == 0)
+  bool isWideTable = entry.isTable && entry.bits == 8;
+  if (isWideTable && config.weights.bits < 8 && matrix.depth % kTableBlock == 0)
     size = std::max(size, kTableBlock);
   entry.packed = PackedBlocks::allocate(
       matrix.rows, matrix.depth, entry.bits, size,
-      !entry.isTable && config.weights.mode == QuantScheme::Mode::Affine);
+      !isWideTable && config.weights.mode == QuantScheme::Mode::Affine);
   return {entry.packed, config.refine.weightScales,
           std::max(static_cast<float>(config.weights.scaleMin),
                    std::numeric_limits<float>::min())};

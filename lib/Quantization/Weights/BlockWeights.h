@@ -15,7 +15,10 @@ namespace quantopt {
 /// Quantizes the matrices of the layers that `getsPackedBlocks`, each once.
 class BlockWeights {
 public:
-  explicit BlockWeights(const QuantizeState &state);
+  /// A table gets 8 bits, and so does a layer that is tied to it, unless they
+  /// are among the nodes that an override has `narrowed`.
+  BlockWeights(const QuantizeState &state,
+               const llvm::DenseSet<mlir::Operation *> &narrowed);
 
   /// Whether `layer` is yet to be quantized, and would gain from its inputs.
   bool wantsFit(mlir::Operation *layer) const;
