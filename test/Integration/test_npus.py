@@ -167,6 +167,61 @@ def test_op_on_qnn(case, bits):
     assert worst_sqnr(qnn.run_whole(quantized, g.feeds), expected) > min(simulated - 3, 30)
 
 
+def grow(shape, scales, **attributes):
+    return lambda g: g.Resize(g.input(*shape), "", np.float32(scales), **attributes)
+
+
+def shuffle(batch, order):
+    def build(g):
+        windows = g.Reshape(g.input(batch, 8, 12, 3), [batch, 2, 4, 3, 4, 3])
+        return g.Reshape(g.Transpose(windows, perm=order), [-1, 16, 3])
+
+    return build
+
+
+IMAGE = (1, 4, 8, 8)
+# What the provider leaves to the CPU, under the word with which we refuse it.
+NOT_ON_QNN = {
+    "input_shapes": lambda g: g.conv(g.input(*IMAGE, declared=["n", 4, 8, 8]), 4, 4),
+    "(3d)": lambda g: g.MaxPool(g.input(1, 4, 4, 4, 4), kernel_shape=[2] * 3),
+    "3d_dilated": conv((1, 4, 6, 6, 6), (4, 4, 2, 2, 2), dilations=[2] * 3),
+    "antialias": grow(IMAGE, [1, 1, 0.5, 0.5], mode="linear", antialias=1),
+    "channels": grow(IMAGE, [1, 2, 2, 1], mode="linear"),
+    "symmetric": grow(
+        IMAGE, [1, 1, 2, 2], mode="linear", coordinate_transformation_mode="half_pixel_symmetric"
+    ),
+    "wrap": lambda g: g.Pad(g.input(*IMAGE), [0, 0, 1, 1] * 2, mode="wrap"),
+    "(five_axes)": lambda g: g.LayerNormalization(g.input(2, 2, 2, 4, 4), g.normal(4), g.normal(4)),
+    "over_five_axes": lambda g: g.Add(*(g.input(1, 2, 2, 2, 2, 3) for _ in range(2))),
+}
+
+
+@pytest.mark.parametrize("word", NOT_ON_QNN)
+def test_strict_refuses_what_qnn_leaves_to_the_cpu(word):
+    g = Graph(19)
+    model = g.save(NOT_ON_QNN[word](g))
+    passes = f"--quantize-pipeline=target=qnn strict data={g.samples()}"
+    assert word in refusal("quant-opt", model, passes)
+
+
+RESPELLED_FOR_QNN = {
+    "windows": shuffle(2, [0, 1, 3, 2, 4, 5]),
+    "reversed": shuffle(1, [0, 5, 4, 3, 2, 1]),
+    "space-to-depth": lambda g: g.SpaceToDepth(g.input(*IMAGE), blocksize=2),
+    "repeat-1d": grow((1, 4, 8), [1, 1, 2]),
+    "repeat-3d": grow((1, 2, 4, 4, 4), [1, 1, 2, 2, 2]),
+    "repeat-channels": grow(IMAGE, [1, 2, 2, 1]),
+}
+
+
+@pytest.mark.parametrize("case", RESPELLED_FOR_QNN)
+def test_move_that_qnn_lacks_is_respelled(case):
+    g = Graph()
+    model = g.save(RESPELLED_FOR_QNN[case](g))
+    quantized = quantize(model, g.samples(), "target=qnn strict")
+    assert worst_sqnr(qnn.run_whole(quantized, g.feeds), run_ort(model, g.feeds)) > 30
+
+
 @pytest.mark.parametrize("target", [*arm.CHIPS, "qnn"])
 @pytest.mark.parametrize("name", ["mnist", "ultraface", "ppocr"])
 def test_real_model_compiles_whole(name, target, data):

@@ -48,6 +48,13 @@ static std::optional<Obstacle> findWeightedObstacle(WeightedOpInterface op,
     return Obstacle{
         "target '" + target.name +
         "' needs 'weights.block_size' to divide the input channels"};
+  // Only a matrix or a filter is cut into blocks.
+  if (QuantType type = config.getWeightScheme().qType;
+      !op.getFilterLayout() && isConstant(op.getWeights()) &&
+      !config.hasDynamicBlocks() &&
+      !Target::allows(target.unblockedTypes, type))
+    return Obstacle{"target '" + target.name + "' has " + type.str() +
+                    " weights only in blocks, which need a matrix of rank 2"};
   if (config.keepsFloatTensors() && !isConstant(op.getWeights()))
     return byChoice(nameFloatKey(config) +
                     " is set, and there are no constant weights");

@@ -150,7 +150,9 @@ static Error readCosts(const Setting &setting, StringRef path, Target &target) {
   return reader.field("measured", Flag(), costs.areMeasured).finish();
 }
 
-static Error readSetting(const Setting &setting, Target &target) {
+/// `exceptions` are the variants that it lacks of every op.
+static Error readSetting(const Setting &setting, Target &target,
+                         std::vector<std::string> &exceptions) {
   if (StringRef path = setting.key; path.consume_front("costs/"))
     return readCosts(setting, path, target);
   if (setting.key == "costs") {
@@ -194,6 +196,7 @@ static Error readSetting(const Setting &setting, Target &target) {
           .field("blocks/partial", Flag(), target.hasPartialBlocks)
           .field("channel_outputs", Flag(), target.hasChannelOutputs)
           .field("gathers_plain_integers", Flag(), target.gathersPlainIntegers)
+          .field("except", ListOf<Text>(), exceptions)
           .field("domains", ListOf<Text>(), target.domains)
           .field("float_bias", Flag(), target.hasFloatBias)
           .field("saturates_pairs", Flag(), target.saturatesPairs)
@@ -229,8 +232,11 @@ Expected<Target> Target::parse(StringRef text, StringRef file) {
   }
   target.name = llvm::sys::path::stem(file);
   target.source = text;
+  std::vector<std::string> exceptions;
   for (const Setting &setting : settings)
-    QO_TRY(inContext(setting.origin, readSetting(setting, target)));
+    QO_TRY(inContext(setting.origin, readSetting(setting, target, exceptions)));
+  for (OpSupport &op : llvm::make_second_range(target.ops))
+    llvm::append_range(op.exceptVariants, exceptions);
   if (target.maxTables && !target.hasTables)
     return makeError("{0}: 'max_tables' needs 'tables: true'", file);
   // Both need floats, which a target may have dropped from its base.

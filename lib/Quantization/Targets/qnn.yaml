@@ -10,8 +10,9 @@ weights:
   types: [int8, int4]
   zero_point: false
 channel_outputs: false
+except: [over_five_axes]
 ops:
-  conv:
+  conv: {except: [3d_dilated]}
   conv_transpose: {except: [dilated, grouped, output_padding]}
   matmul:
   abs:
@@ -27,7 +28,7 @@ ops:
   global_avg_pool:
   hard_sigmoid:
   hard_swish:
-  layer_norm:
+  layer_norm: {except: [five_axes]}
   leaky_relu:
   log:
   max:
@@ -50,10 +51,10 @@ ops:
   expand:
   flatten:
   gather:
-  max_pool: {except: [dilated]}
-  pad:
+  max_pool: {except: [3d, dilated]}
+  pad: {except: [wrap]}
   reshape:
-  resize: {except: [nearest_fractional]}
+  resize: {except: [antialias, channels, nearest_fractional, nearest_not_2d, symmetric]}
   slice:
   tile:
   squeeze:

@@ -71,14 +71,39 @@ public:
         refusals += "\n  " + describeNode(node) + ": " + lack;
     std::ignore =
         placeNet(state, SmallVector<bool>(state.getBody().getNumArguments()));
-    if (!state.getConfig().isStrict || refusals.empty())
+    if (!state.getConfig().isStrict)
       return Error::success();
+    if (refusals.empty())
+      return checkStaticShapes();
     return makeError("{0}: 'strict' is set, but these nodes would stay in "
                      "float; change them, or add them to 'float_node_list':{1}",
                      state.getConfig().locate("strict"), refusals);
   }
 
 private:
+  /// The chips without floats are compiled for one shape of each tensor.
+  Error checkStaticShapes() const {
+    if (target.hasFloats)
+      return Error::success();
+    auto refuseOpen = [&](const Twine &what, ShapeRef shape, StringRef remedy) {
+      return makeError("{0}: 'strict' is set, but {1} has the open shape {2}, "
+                       "which target '{3}' cannot run; {4}",
+                       state.getConfig().locate("strict"), what.str(),
+                       formatShape(shape), target.name, remedy);
+    };
+    for (const InputSpec &input : getInputSpecs(state.getNetwork()))
+      if (!isStatic(input.shape))
+        return refuseOpen("input '" + input.name + "'", input.shape,
+                          "fix it with 'input_shapes'");
+    for (Operation *node : getAllOps(state.getBody()))
+      if (state.getPlacement(node).kind == Kind::Quantized &&
+          !getTensorType(node->getResult(0)).hasStaticShape())
+        return refuseOpen(describeNode(node),
+                          getTensorType(node->getResult(0)).getShape(),
+                          "cut it off with 'outputs'");
+    return Error::success();
+  }
+
   bool computesInFloat(Operation *node) const {
     return makesFloats(node) && !(target.isIntegerOnly && castsIntegers(node));
   }

@@ -51,6 +51,40 @@ public:
     return reshape(main = infer(flat), shape);
   }
 
+  /// A transpose between two reshapes needs only four axes at a time, if each
+  /// step brings one run of its axes forward.
+  Value spell(ReshapeOp outer) {
+    auto transpose = x.getDefiningOp<TransposeOp>();
+    auto inner =
+        transpose ? transpose.getInput().getDefiningOp<ReshapeOp>() : nullptr;
+    if (!inner || !isStaticOp() || !inner.getType().hasStaticShape() ||
+        inner.getType().getNumElements() == 0)
+      return nullptr;
+    x = inner.getInput();
+    ShapeRef extents = inner.getType().getShape();
+    Shape wanted(transpose.getPermutation());
+    llvm::erase_if(wanted, [&](int64_t axis) { return extents[axis] == 1; });
+    Shape order = wanted;
+    llvm::sort(order);
+    auto count = [&](const int64_t *first, const int64_t *end) {
+      int64_t product = 1;
+      for (int64_t axis : ShapeRef(first, end))
+        product *= extents[axis];
+      return product;
+    };
+    while (order != wanted) {
+      auto [front, next] = std::ranges::mismatch(order, wanted);
+      int64_t *run = llvm::find(order, *next);
+      int64_t *end = std::mismatch(run, order.end(), next, wanted.end()).first;
+      x = create<TransposeOp>(
+          reshape(x, {count(order.begin(), front), count(front, run),
+                      count(run, end), count(end, order.end())}),
+          {{"permutation", builder.getDenseI64ArrayAttr({0, 2, 1, 3})}});
+      std::rotate(front, run, end);
+    }
+    return reshape(x, outer.getType().getShape());
+  }
+
   Value spell(ResizeOp resize) {
     if (resize.getMode() != ResizeMode::Nearest || !isStaticOp() ||
         !isConstant(resize.getTarget()))
@@ -233,7 +267,7 @@ LogicalResult quantopt::substitute(Operation *op, const QuantizeState &state,
   Speller speller(op, rewriter);
   Value same = llvm::TypeSwitch<Operation *, Value>(op)
                    .Case<AvgPoolOp, ConvTransposeOp, MatMulOp, MishOp,
-                         ReciprocalOp, ResizeOp, SiluOp>(
+                         ReciprocalOp, ReshapeOp, ResizeOp, SiluOp>(
                        [&](auto typed) { return speller.spell(typed); })
                    .Default(Value());
   if (!same || same == op->getOperand(0))

@@ -60,6 +60,15 @@ static bool isDilated(const Window &window) {
                       [](const WindowAxis &axis) { return axis.dilation > 1; });
 }
 
+static void addVariants(ConvOp op, SmallVector<StringRef> &variants) {
+  // "3d" covers "3d_grouped" and "3d_thin" too.
+  variants.push_back(countSpatialAxes(op));
+  if (op.getType().getRank() == 5 &&
+      llvm::any_of(op.getDilations().value_or(ShapeRef()),
+                   [](int64_t dilation) { return dilation > 1; }))
+    variants.push_back("3d_dilated");
+}
+
 static void addVariants(ConvTransposeOp op, SmallVector<StringRef> &variants) {
   ShapeRef strides = op.getStrides().value_or(ShapeRef());
   auto exceeds = [](std::optional<ShapeRef> values, int64_t bound) {
@@ -76,6 +85,28 @@ static void addVariants(ConvTransposeOp op, SmallVector<StringRef> &variants) {
     variants.push_back("output_padding");
   if (op.getGroups() > 1)
     variants.push_back("grouped");
+}
+
+static void addVariants(ResizeOp op, SmallVector<StringRef> &variants) {
+  if (op.getAntialias())
+    variants.push_back("antialias");
+  if (op.getCoordinates() == Coordinates::HalfPixelSymmetric)
+    variants.push_back("symmetric");
+  ShapeRef input = op.getInput().getType().getShape();
+  if (input.size() < 3 ||
+      (isStatic(input.take_front(2)) && op.getType().hasStaticShape() &&
+       input.take_front(2) != op.getType().getShape().take_front(2)))
+    variants.push_back("channels");
+  if (op.getMode() == ResizeMode::Nearest && input.size() != 4)
+    variants.push_back("nearest_not_2d");
+  if (op.getMode() == ResizeMode::Nearest &&
+      llvm::any_of(llvm::zip_equal(op.getInput().getType().getShape(),
+                                   op.getType().getShape()),
+                   [](auto extents) {
+                     auto [from, to] = extents;
+                     return from > 0 && to > 0 && to % from != 0;
+                   }))
+    variants.push_back("nearest_fractional");
 }
 
 template <typename Pool>
@@ -95,23 +126,21 @@ static void addPoolVariants(Pool op, SmallVector<StringRef> &variants) {
 
 SmallVector<StringRef> net::getVariants(Operation *op) {
   SmallVector<StringRef> variants{getVariant(op)};
-  // "3d" covers "3d_grouped" and "3d_thin" too.
-  if (isa<ConvOp>(op))
-    variants.push_back(countSpatialAxes(op->getResult(0)));
+  if (auto conv = dyn_cast<ConvOp>(op))
+    addVariants(conv, variants);
   else if (auto transposed = dyn_cast<ConvTransposeOp>(op))
     addVariants(transposed, variants);
   else if (auto mean = dyn_cast<AvgPoolOp>(op))
     addPoolVariants(mean, variants);
   else if (auto pool = dyn_cast<MaxPoolOp>(op))
     addPoolVariants(pool, variants);
-  else if (auto resize = dyn_cast<ResizeOp>(op);
-           resize && resize.getMode() == ResizeMode::Nearest &&
-           llvm::any_of(llvm::zip_equal(resize.getInput().getType().getShape(),
-                                        resize.getType().getShape()),
-                        [](auto extents) {
-                          auto [from, to] = extents;
-                          return from > 0 && to > 0 && to % from != 0;
-                        }))
-    variants.push_back("nearest_fractional");
+  else if (auto resize = dyn_cast<ResizeOp>(op))
+    addVariants(resize, variants);
+  int64_t rank = 0;
+  for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
+    if (isHeld(value.getType()))
+      rank = std::max(rank, getTensorType(value).getRank());
+  if (rank >= 5)
+    variants.push_back(rank == 5 ? "five_axes" : "over_five_axes");
   return variants;
 }
