@@ -29,11 +29,6 @@ Interpreter::Interpreter(func::FuncOp network, NodeSet skipped)
       hooks.declare(name);
 }
 
-Expected<std::unique_ptr<Interpreter>>
-Interpreter::create(func::FuncOp network) {
-  return create(network, {});
-}
-
 Expected<std::unique_ptr<Interpreter>> Interpreter::create(func::FuncOp network,
                                                            NodeSet skipped) {
   // By kind, the first node and what the importer has said of it.

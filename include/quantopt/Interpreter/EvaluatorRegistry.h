@@ -37,7 +37,6 @@ public:
   void add(StringRef opName, Evaluator evaluator) {
     evaluators[opName] = std::move(evaluator);
   }
-  bool contains(StringRef opName) const { return evaluators.contains(opName); }
 
   /// `lookUp` is asked for the ops that have no evaluator under their name, and
   /// returns null for those that it cannot run either.

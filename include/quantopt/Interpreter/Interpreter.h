@@ -21,14 +21,11 @@ namespace quantopt {
 /// The network must not change while this exists.
 class Interpreter {
 public:
-  /// Fails, naming them all, if some ops have no evaluator.
+  /// Fails, naming them all, if some ops have no evaluator. It leaves out the
+  /// `skipped` nodes, which must hold all readers of theirs. Their results are
+  /// empty, and their hooks never called.
   static Expected<std::unique_ptr<Interpreter>>
-  create(mlir::func::FuncOp network);
-
-  /// Leaves out the `skipped` nodes, which must hold all readers of theirs.
-  /// Their results are empty, and their hooks never called.
-  static Expected<std::unique_ptr<Interpreter>>
-  create(mlir::func::FuncOp network, NodeSet skipped);
+  create(mlir::func::FuncOp network, NodeSet skipped = NodeSet());
 
   ArrayRef<InputSpec> getInputs() const { return inputs; }
 
