@@ -45,7 +45,7 @@ def Net_Dialect : Dialect {
     | `net.target` | module | The text of a target file. |
     | `net.config` | module, argument, node | The resolved configuration, or what a node overrides. |
     | `net.metadata` | module | The model's own key-value strings. |
-    | `net.onnx` | module, argument, result | What the ONNX file said besides: its opset, doc strings, denotations, and ports that are no tensors of numbers. |
+    | `net.onnx` | module, argument, result, composite | What the ONNX file said besides: its opset, doc strings, denotations, ports that are no tensors of numbers, and which operands have four bits. |
     | `net.entry` | function | It is the network that the passes work on, and that the attributes of its module describe. |
     | `net.parked` | function | The attributes that its module had when `entry` turned to another network. |
     | `net.wraps` | function | It gives the callers of the named network the signature that they were written for. |
