@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(QuantOpt VERSION 0.1.0 LANGUAGES C CXX)
+project(QuantOpt VERSION 0.2.0 LANGUAGES C CXX)
 
 option(QUANTOPT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(QUANTOPT_BUILD_PYTHON "Build the Python module" OFF)

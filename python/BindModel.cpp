@@ -131,6 +131,8 @@ void python::bindModel(nb::module_ &module) {
         return work();
       });
 
+  module.def("claim_report",
+             [](const std::string &path) { check(claimReport(path)); });
   module.def("write_report",
              [](const std::string &json, const std::string &path) {
                check(writeReport(check(llvm::json::parse(json)), path));

@@ -40,6 +40,7 @@ Tool::Tool(StringRef name, int &argc, char **&argv)
              })) {
   keepFreedMemory();
   job.files = std::make_shared<FileLedger>();
+  job.mapsWeights = true;
   // A write past `ulimit -f` then fails, as one to a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
   std::set_new_handler(exitOutOfMemory);

@@ -38,26 +38,28 @@ static void listOps(raw_ostream &os) {
   os << " |\n";
 }
 
-static Error translate(Action action, StringRef input, StringRef output,
-                       raw_ostream &os) {
+static Error translate(Action action, StringRef input, StringRef output) {
   DialectRegistry registry;
   registerQuantOpt(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
-  QO_TRY(claimFile(output, "the model", "-o"));
   llvm::SourceMgr sources;
   SourceMgrDiagnosticHandler handler(sources, &context);
-  if (action == Action::List) {
-    listOps(os);
-  } else if (action == Action::Import) {
+  if (action == Action::Export) {
+    QO_ASSIGN(auto module, loadModel(input, context));
+    return inContext(input, saveOnnx(*module, output));
+  }
+  QO_TRY(claimOutput(output, "the model", "-o"));
+  return writeFile(output, [&](raw_ostream &os) -> Error {
+    if (action == Action::List) {
+      listOps(os);
+      return Error::success();
+    }
     QO_ASSIGN(auto file, readFile(input));
     QO_ASSIGN(auto module,
               inContext(input, importOnnx(file->getBuffer(), input, context)));
     module->print(os);
-  } else {
-    QO_ASSIGN(auto module, loadModel(input, context));
-    return inContext(input, exportOnnx(*module, os, output));
-  }
-  return Error::success();
+    return Error::success();
+  });
 }
 
 int main(int argc, char **argv) {
@@ -78,7 +80,5 @@ int main(int argc, char **argv) {
   cl::HideUnrelatedOptions(tool.getCategory());
   registerAsmPrinterCLOptions();
   cl::ParseCommandLineOptions(argc, argv, "Converts between ONNX and MLIR\n");
-  return toExitStatus(writeFile(output, [&](raw_ostream &os) {
-    return translate(action, input, output, os);
-  }));
+  return toExitStatus(translate(action, input, output));
 }

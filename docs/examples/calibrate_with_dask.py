@@ -16,7 +16,8 @@ def main(model: str, samples: str, output: str) -> None:
             client.submit(quant_opt.calibrate, model, part) for part in np.array_split(images, 4)
         ]
         first, *rest = client.gather(parts)
-    quant_opt.quantize(model, statistics=sum(rest, first)).save(output)
+    # The statistics hold no sample, so the check finds its few among these.
+    quant_opt.quantize(model, images, statistics=sum(rest, first)).save(output)
 
 
 if __name__ == "__main__":

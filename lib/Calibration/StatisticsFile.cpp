@@ -12,7 +12,11 @@
 using namespace quantopt;
 
 static constexpr llvm::StringLiteral kMagic = "QOSTATS\n";
-static constexpr uint64_t kFormatVersion = 2;
+static constexpr uint64_t kFormatVersion = 3;
+
+bool StatisticsFile::hasMagic(StringRef bytes) {
+  return bytes.starts_with(kMagic);
+}
 
 Expected<StatisticsFile> StatisticsFile::deserialize(StringRef bytes) {
   if (!bytes.consume_front(kMagic))

@@ -49,8 +49,21 @@ Witnesses Witnesses::of(const Sample &sample, bool keep) {
   for (const Tensor &tensor : sample)
     for (int64_t extent : tensor.getShape())
       hash = (hash & ~uint64_t(0xFFFF)) | ((hash * 31 + extent) & 0xFFFF);
-  one.kept[hash] = sample;
+  Witness &witness = one.kept[hash];
+  witness.sample = sample;
+  for (const Tensor &tensor : sample)
+    witness.numBytes += tensor.getBytes().size();
   return one;
+}
+
+void Witnesses::Witness::fillFrom(const Witness &other) {
+  numBytes = other.numBytes;
+  isStored |= other.isStored;
+  // A sample may be a view of a batch, or of memory that its source reuses.
+  if (!sample && other.sample)
+    llvm::append_range(
+        sample.emplace(),
+        llvm::map_range(*other.sample, std::mem_fn(&Tensor::clone)));
 }
 
 void Witnesses::merge(const Witnesses &other) {
@@ -61,16 +74,13 @@ void Witnesses::merge(const Witnesses &other) {
     range.widen(more);
 
   lowestDropped = std::min(lowestDropped, other.lowestDropped);
-  // A sample may be a view of a batch, or of memory that its source reuses.
-  for (const auto &[hash, sample] : other.kept)
-    if (hash < lowestDropped && !kept.contains(hash))
-      llvm::append_range(kept[hash],
-                         llvm::map_range(sample, std::mem_fn(&Tensor::clone)));
+  for (const auto &[hash, witness] : other.kept)
+    if (hash < lowestDropped)
+      kept[hash].fillFrom(witness);
   size_t count = 0;
   size_t bytes = 0;
-  for (const auto &[hash, sample] : kept) {
-    for (const Tensor &tensor : sample)
-      bytes += tensor.getBytes().size();
+  for (const auto &[hash, witness] : kept) {
+    bytes += witness.numBytes;
     ++count;
     if (count > kMaxCount || (count > 1 && bytes > kMaxBytes))
       lowestDropped = std::min(lowestDropped, hash);
@@ -78,20 +88,45 @@ void Witnesses::merge(const Witnesses &other) {
   kept.erase(kept.lower_bound(lowestDropped), kept.end());
 }
 
-std::vector<Sample> Witnesses::getSamples() const {
-  auto samples = llvm::make_second_range(kept);
-  return {samples.begin(), samples.end()};
+bool Witnesses::hasSamples() const {
+  return !kept.empty() && llvm::all_of(kept, [](const auto &entry) {
+    return entry.second.sample.has_value();
+  });
 }
 
-void Witnesses::dropSamples() {
-  kept.clear();
-  lowestDropped = UINT64_MAX;
+std::vector<Sample> Witnesses::getSamples() const {
+  std::vector<Sample> samples;
+  for (const Witness &witness : llvm::make_second_range(kept))
+    if (witness.sample)
+      samples.push_back(*witness.sample);
+  return samples;
 }
+
+void Witnesses::fillFrom(const Witnesses &other) {
+  for (const auto &[hash, witness] : other.kept)
+    if (auto own = kept.find(hash); own != kept.end())
+      own->second.fillFrom(witness);
+}
+
+void Witnesses::replaceSamples(const Witnesses &other) {
+  kept = other.kept;
+  lowestDropped = other.lowestDropped;
+}
+
+void Witnesses::storeSamples(bool stores) {
+  for (Witness &witness : llvm::make_second_range(kept))
+    witness.isStored = stores && witness.sample;
+}
+
+/// The flags that follow the number of samples. Without the second, each
+/// witness is stored with its elements.
+static constexpr uint64_t kIsGenerated = 1;
+static constexpr uint64_t kMayLackElements = 2;
 
 std::string Witnesses::serialize() const {
   ByteWriter writer;
   writer.write(numSamples);
-  writer.write(areGenerated);
+  writer.write((areGenerated ? kIsGenerated : 0) | kMayLackElements);
   writer.write(inputRanges.size());
   for (Range range : inputRanges) {
     writer.writeFloat(range.min);
@@ -99,9 +134,14 @@ std::string Witnesses::serialize() const {
   }
   writer.write(lowestDropped);
   writer.write(kept.size());
-  for (const auto &[hash, sample] : kept) {
+  for (const auto &[hash, witness] : kept) {
     writer.write(hash);
-    for (const Tensor &tensor : sample) {
+    writer.write(witness.isStored);
+    if (!witness.isStored) {
+      writer.write(witness.numBytes);
+      continue;
+    }
+    for (const Tensor &tensor : *witness.sample) {
       writer.write(static_cast<uint64_t>(tensor.getElementType()));
       writer.write(tensor.getRank());
       for (int64_t extent : tensor.getShape())
@@ -129,16 +169,24 @@ Expected<Witnesses> Witnesses::deserialize(StringRef bytes) {
   ByteReader reader(bytes);
   Witnesses witnesses;
   witnesses.numSamples = reader.read();
-  witnesses.areGenerated = reader.read(1) != 0;
+  uint64_t flags = reader.read(kIsGenerated | kMayLackElements);
+  witnesses.areGenerated = (flags & kIsGenerated) != 0;
   witnesses.inputRanges.resize(reader.readCount());
   for (Range &range : witnesses.inputRanges)
     range = {reader.readFloat(), reader.readFloat()};
   witnesses.lowestDropped = reader.read();
   for (uint64_t left = reader.read(kMaxCount); left > 0; --left) {
-    Sample &sample = witnesses.kept[reader.read()];
-    sample.resize(witnesses.inputRanges.size());
-    for (Tensor &tensor : sample)
-      tensor = readTensor(reader);
+    Witness &witness = witnesses.kept[reader.read()] = {};
+    if ((flags & kMayLackElements) != 0) {
+      witness.isStored = reader.read(1) != 0;
+      if (!witness.isStored) {
+        witness.numBytes = reader.read();
+        continue;
+      }
+    }
+    for (Tensor &tensor : witness.sample.emplace(witnesses.inputRanges.size()))
+      if ((tensor = readTensor(reader)))
+        witness.numBytes += tensor.getBytes().size();
   }
   if (!reader.isValid() || !reader.isAtEnd())
     return makeError("the kept samples are damaged; calibrate again");

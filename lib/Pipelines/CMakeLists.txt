@@ -4,6 +4,7 @@ quantopt_add_library(QuantOptPipelines
   Model.cpp
   ModelFiles.cpp
   ModelFolders.cpp
+  ModelOutput.cpp
   NodeList.cpp
   OptimizeFile.cpp
   Pipeline.cpp

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "FileFormats.h"
+#include "quantopt/Quantization/Steps.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "quantopt/Conversion/Passes.h"
@@ -69,6 +70,89 @@ Expected<ModelFile> quantopt::readModelFile(StringRef path) {
     file =
         llvm::MemoryBuffer::getMemBufferCopy(text, file->getBufferIdentifier());
   return ModelFile{format, std::move(file)};
+}
+
+static Error refuseUnquantized() {
+  return makeError("the model is calibrated but not quantized, so the file "
+                   "would hold the float model; add --quantize, or write a "
+                   ".mlir or .mlirbc file");
+}
+
+/// The attributes that describe each network in `module`.
+static SmallVector<DictionaryAttr> listRecords(ModuleOp module) {
+  SmallVector<DictionaryAttr> records;
+  module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (isa<ModuleOp>(op)) {
+      records.push_back(op->getAttrDictionary());
+      return WalkResult::advance();
+    }
+    if (auto parked = op->getAttrOfType<DictionaryAttr>(net::kParkedAttr))
+      records.push_back(parked);
+    return WalkResult::skip();
+  });
+  return records;
+}
+
+static StringRef getStage(DictionaryAttr record) {
+  auto stage = record.getAs<StringAttr>(net::kStageAttr);
+  return stage ? stage.getValue() : "";
+}
+
+Error quantopt::checkCanDeploy(ModuleOp module) {
+  for (DictionaryAttr record : listRecords(module)) {
+    if (record.contains(net::kRandomRangesAttr))
+      return makeError(
+          "the ranges come from random samples, which would ruin the model; "
+          "calibrate with 'data=PATH', or with 'data=random' for a smoke test");
+    if (getStage(record) == "calibrated")
+      return refuseUnquantized();
+  }
+  return Error::success();
+}
+
+Error quantopt::checkCanHold(FileFormat format, OpPassManager &passes) {
+  if (isMlir(format))
+    return Error::success();
+  bool isUnfinished = false;
+  StringRef lowering;
+  for (Pass &pass : passes.getPasses()) {
+    StringRef name = pass.getArgument();
+    if (name == "quantize" || name == getQuantizePassNames().back())
+      isUnfinished = false;
+    else if (name == "calibrate")
+      isUnfinished = true;
+    else if (name == "lower-to-integer" || name == "convert-net-to-tosa")
+      lowering = name;
+    else if (name == "convert-tosa-to-net")
+      lowering = "";
+  }
+  if (isUnfinished)
+    return refuseUnquantized();
+  if (format == FileFormat::Onnx && !lowering.empty())
+    return makeError("ONNX cannot express the {0} form; export before --{1}, "
+                     "or write a .tosa or .mlir file",
+                     lowering == "lower-to-integer" ? "integer" : "TOSA",
+                     lowering);
+  return Error::success();
+}
+
+void quantopt::forgetSourcePath(ModuleOp module) {
+  auto source = module->getLoc()->findInstanceOf<FileLineColLoc>();
+  // The conversion to TOSA keeps the configuration, but not the stage.
+  auto isQuantized = [](DictionaryAttr record) {
+    return record.contains(net::kConfigAttr) &&
+           llvm::is_contained({"quantized", "integer", ""}, getStage(record));
+  };
+  if (!source || llvm::none_of(listRecords(module), isQuantized))
+    return;
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([&](FileLineColRange loc) -> Attribute {
+    if (loc.getFilename() != source.getFilename())
+      return loc;
+    return UnknownLoc::get(module.getContext());
+  });
+  replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/false,
+                                        /*replaceLocs=*/true);
 }
 
 Error quantopt::addPassesToTosa(ModuleOp module, OpPassManager &passes) {

@@ -29,6 +29,17 @@ struct ModelFile {
 /// Text comes without a byte order mark, and is safe to parse.
 Expected<ModelFile> readModelFile(StringRef path);
 
+/// Fails if `module` must not become a runtime's file: it is only calibrated,
+/// or has ranges from random samples that nobody asked for.
+Error checkCanDeploy(mlir::ModuleOp module);
+
+/// Fails if what `passes` leave cannot be written in `format`.
+Error checkCanHold(FileFormat format, mlir::OpPassManager &passes);
+
+/// Removes the locations that name the file which a quantized model was read
+/// from, since bytecode would store them. Those of a front end stay.
+void forgetSourcePath(mlir::ModuleOp module);
+
 /// Adds the passes that leave the network of `module` in TOSA.
 Error addPassesToTosa(mlir::ModuleOp module, mlir::OpPassManager &passes);
 

@@ -41,7 +41,7 @@ Expected<func::FuncOp> quantopt::openEntry(ModuleOp module, StringRef entry) {
 Expected<LoadedModel> LoadedModel::load(StringRef path, MLIRContext &context,
                                         const ImportOptions &options,
                                         StringRef entry) {
-  QO_ASSIGN(OwningOpRef<ModuleOp> module, loadModel(path, options, context));
+  QO_ASSIGN(OwningOpRef<ModuleOp> module, loadModel(path, context, options));
   QO_ASSIGN(func::FuncOp network, inContext(path, openEntry(*module, entry)));
   QO_TRY(inContext(
       path,

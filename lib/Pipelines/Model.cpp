@@ -5,8 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantopt/Pipelines/Model.h"
+#include "FileFormats.h"
 #include "LoadedModel.h"
-#include "ModelFolders.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Interpreter/States.h"
@@ -15,6 +15,7 @@
 #include "quantopt/Quantization/Passes.h"
 #include "quantopt/Quantization/Report.h"
 #include "quantopt/Quantization/Steps.h"
+#include "quantopt/Support/Files.h"
 #include "quantopt/Support/Quoting.h"
 #include "quantopt/Support/SampleFiles.h"
 #include "llvm/ADT/StringExtras.h"
@@ -69,8 +70,16 @@ struct Model::Impl {
     return openSamples(samples, *state);
   }
 
-  /// The file or the folder that it was loaded from.
-  std::string source;
+  /// Notes where `data` lies, if the samples come from there.
+  void noteSamplesPath(const SampleProvider &samples) {
+    const QuantConfig &config = state->getConfig();
+    bool readsFiles = !samples && !config.data.empty() && !config.wantsNoise();
+    samplesPath = readsFiles ? resolveBeside("", config.data) : "";
+  }
+
+  /// The file or the folder that it was loaded from, and that of its samples.
+  /// They are absolute, since the caller may change its working folder.
+  std::string source, samplesPath;
   std::string entry;
   std::vector<std::string> errors;
   std::vector<Message> messages;
@@ -84,22 +93,18 @@ Model::Model() : impl(std::make_unique<Impl>()) {}
 Model::Model(Model &&) noexcept = default;
 Model::~Model() = default;
 
-Expected<Model> Model::load(StringRef path) { return load(path, {}); }
-
-Expected<Model> Model::fromOnnx(StringRef bytes) { return fromOnnx(bytes, {}); }
-
 Expected<Model> Model::load(StringRef path, const LoadOptions &options) {
   Model model;
   QO_ASSIGN(ImportOptions import, model.impl->prepare(options));
-  QO_TRY(model.impl->adopt(loadModel(path, import, model.impl->context)));
-  model.impl->source = path;
+  QO_TRY(model.impl->adopt(loadModel(path, model.impl->context, import)));
+  model.impl->source = resolveBeside("", path);
   return model;
 }
 
 Expected<Model> Model::fromOnnx(StringRef bytes, const LoadOptions &options) {
   Model model;
   QO_ASSIGN(ImportOptions import, model.impl->prepare(options));
-  QO_TRY(model.impl->adopt(importOnnx(bytes, "", import, model.impl->context)));
+  QO_TRY(model.impl->adopt(importOnnx(bytes, "", model.impl->context, import)));
   return model;
 }
 
@@ -109,11 +114,15 @@ Error Model::configure(const ConfigOptions &keys) {
 }
 
 Error Model::calibrate(const SampleProvider &samples) {
+  impl->noteSamplesPath(samples);
+  if (!samples)
+    QO_TRY(impl->finish(chooseSampleFreeScheme(*impl->state)));
   return impl->finish(calibrateIfNeeded(*impl->state, samples));
 }
 
 Error Model::calibrate(StatisticsFile statistics,
                        const SampleProvider &samples) {
+  impl->noteSamplesPath(samples);
   QO_ASSIGN(impl->state->getGivenSamples(), impl->open(samples));
   return impl->finish(importStatistics(*impl->state, std::move(statistics)));
 }
@@ -136,6 +145,11 @@ Expected<StatisticsFile> Model::getStatistics() {
 Expected<llvm::json::Value> Model::buildReport(const SampleProvider &samples,
                                                size_t maxSamples) {
   QO_ASSIGN(SampleSourcePtr source, impl->open(samples));
+  // The files that calibration has mapped may have changed since.
+  if (!source && !impl->samplesPath.empty()) {
+    QO_ASSIGN(impl->state->getGivenSamples(),
+              openSamples(impl->samplesPath, *impl->state));
+  }
   return quantopt::buildReport(*impl->state, {source, maxSamples});
 }
 
@@ -167,15 +181,13 @@ Expected<Outputs> Model::run(ArrayRef<NamedTensor> inputs) {
 }
 
 Error Model::save(StringRef path) const {
-  auto write = [&](StringRef file) { return saveModel(*impl->module, file); };
-  return isFolderOutput(impl->source, path)
-             ? writeModelFolder(impl->source, path, write)
-             : write(path);
+  return saveModel(*impl->module, path, impl->source);
 }
 
 Expected<std::string> Model::toOnnx() const {
   std::string bytes;
   llvm::raw_string_ostream os(bytes);
+  QO_TRY(checkCanDeploy(*impl->module));
   QO_TRY(exportOnnx(*impl->module, os));
   return bytes;
 }

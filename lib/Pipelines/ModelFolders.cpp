@@ -5,6 +5,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "ModelFolders.h"
+#include "quantopt/Calibration/StatisticsFile.h"
+#include "quantopt/Support/FileLedger.h"
+#include "quantopt/Support/Job.h"
+#include "quantopt/Target/ONNX/ONNX.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 
 #include "FileFormats.h"
 #include "quantopt/Support/Files.h"
@@ -19,7 +25,7 @@ using namespace quantopt;
 namespace fs = llvm::sys::fs;
 using llvm::sys::path::filename;
 
-static std::string join(StringRef folder, StringRef name) {
+static std::string within(StringRef folder, StringRef name) {
   return (folder.rtrim('/') + "/" + name).str();
 }
 
@@ -40,10 +46,10 @@ static Expected<std::string> readDecoderName(StringRef path) {
 Expected<std::string> quantopt::findModelFile(StringRef path) {
   if (!fs::is_directory(path))
     return path.str();
-  if (std::string config = join(path, "genai_config.json");
+  if (std::string config = within(path, "genai_config.json");
       fs::exists(config)) {
     QO_ASSIGN(std::string name, inContext(config, readDecoderName(config)));
-    return join(path, name);
+    return within(path, name);
   }
   QO_ASSIGN(std::vector<std::string> files, listFolder(path));
   llvm::erase_if(files,
@@ -69,32 +75,110 @@ bool quantopt::isFolderOutput(StringRef source, StringRef output) {
          !hasExtension(output, ".mlir");
 }
 
-static bool holdsFloatWeights(StringRef file, StringRef model) {
-  return filename(file).starts_with(filename(model)) ||
-         hasExtension(file, ".safetensors");
+static bool hasAnyExtension(StringRef name, StringRef extensions) {
+  return llvm::any_of(llvm::split(extensions, ' '), [&](StringRef extension) {
+    return hasExtension(name, extension);
+  });
 }
 
-Error quantopt::writeModelFolder(StringRef source, StringRef output,
-                                 llvm::function_ref<Error(StringRef)> write) {
-  if (fs::equivalent(source, output))
-    return makeError("'{0}' holds the float model; write to another folder",
-                     output);
-  QO_ASSIGN(std::string model, findModelFile(source));
-  QO_ASSIGN(std::vector<std::string> files, listFolder(source));
-  bool isNew = !fs::exists(output);
-  if (std::error_code error = fs::create_directory(output))
-    return makeError("cannot make the folder '{0}': {1}", output,
-                     error.message());
-  if (Error error = write(join(output, filename(model)))) {
-    if (isNew)
-      std::ignore = fs::remove(output);
-    return error;
-  }
-  for (const std::string &path : files) {
-    if (!fs::is_regular_file(path) || holdsFloatWeights(path, model))
-      continue;
-    QO_ASSIGN(auto file, readFile(path));
-    QO_TRY(writeText(join(output, filename(path)), file->getBuffer()));
+/// Whether the file holds weights for a framework, or an index of such files.
+static bool isCheckpoint(StringRef name, StringRef bytes) {
+  name.consume_back(".index.json");
+  if (hasAnyExtension(name, ".safetensors .pt .pth .pt2 .ckpt .h5 .keras "
+                            ".msgpack .ot .gguf .tflite .pb .mlmodel .ort "
+                            ".data _data"))
+    return true;
+  // Voices and tokenizers use this extension too. PyTorch's archives start with
+  // a pickle.
+  constexpr size_t kHeaderSize = 256;
+  return hasExtension(name, ".bin") &&
+         (name.contains_insensitive("model") ||
+          name.contains_insensitive("weight") ||
+          bytes.take_front(kHeaderSize).contains("data.pkl"));
+}
+
+/// Whether the file holds statistics, a module or a report. Those describe the
+/// float model, and may hold samples.
+static bool isOurOutput(StringRef name, StringRef bytes) {
+  return StatisticsFile::hasMagic(bytes) ||
+         hasAnyExtension(name, ".mlir .mlirbc .tosa") ||
+         (hasAnyExtension(name, ".json .html") &&
+          bytes.contains("\"integer_share\""));
+}
+
+static bool mayHoldSamples(StringRef name) {
+  return hasAnyExtension(
+      name, ".npy .npz .jpg .jpeg .png .wav .flac .mp3 .parquet .jsonl");
+}
+
+/// Whether the job reads or writes the file for a purpose of its own.
+static bool belongsToJob(StringRef path) {
+  const std::shared_ptr<FileLedger> &ledger = getCurrentJob().files;
+  return ledger && llvm::any_of(ledger->getClaims(findPlace(path)),
+                                [](const FileLedger::Claim &claim) {
+                                  return !claim.kind.empty() &&
+                                         !claim.kind.starts_with("the model");
+                                });
+}
+
+/// Adds the files under `folder`, but not those of a subfolder that holds
+/// another version of `model`. Links may lead to a folder twice, which `seen`
+/// prevents.
+static Error listFiles(StringRef folder, StringRef model,
+                       llvm::StringSet<> &seen,
+                       std::vector<std::string> &files) {
+  QO_ASSIGN(std::vector<std::string> paths, listFolder(folder));
+  for (const std::string &path : paths) {
+    if (fs::is_regular_file(path))
+      files.push_back(path);
+    else if (fs::is_directory(path) && !fs::exists(within(path, model)) &&
+             seen.insert(findPlace(path)).second)
+      QO_TRY(listFiles(path, model, seen, files));
   }
   return Error::success();
+}
+
+Expected<FolderFiles>
+quantopt::sortFolderFiles(StringRef folder, StringRef model, StringRef output) {
+  std::vector<std::string> paths;
+  llvm::StringSet<> seen{findPlace(folder), findPlace(output)};
+  QO_TRY(listFiles(folder, model, seen, paths));
+  auto getName = [&](StringRef path) {
+    return path.drop_front(folder.rtrim('/').size()).ltrim('/');
+  };
+
+  llvm::StringSet<> ownData, otherData;
+  std::string settings;
+  for (const std::string &path : paths) {
+    StringRef name = getName(path);
+    bool isSettings = name.ends_with("config.json");
+    if (belongsToJob(path) || !(isSettings || hasExtension(name, ".onnx")))
+      continue;
+    QO_ASSIGN(auto file, readFile(path));
+    if (isSettings)
+      settings += file->getBuffer();
+    else
+      for (const std::string &data : listExternalData(file->getBuffer()))
+        (name == model ? ownData : otherData).insert(joinBeside(name, data));
+  }
+
+  auto isNeeded = [&](StringRef path) -> Expected<bool> {
+    StringRef name = filename(path);
+    if (belongsToJob(path))
+      return false;
+    if (mayHoldSamples(name))
+      return StringRef(settings).contains((name + "\"").str());
+    QO_ASSIGN(auto file, readFile(path));
+    return !isCheckpoint(name, file->getBuffer()) &&
+           !isOurOutput(name, file->getBuffer());
+  };
+  FolderFiles files;
+  for (const std::string &path : paths) {
+    StringRef name = getName(path);
+    if (name == model || (ownData.contains(name) && !otherData.contains(name)))
+      continue;
+    QO_ASSIGN(bool keeps, otherData.contains(name) ? true : isNeeded(path));
+    (keeps ? files.needed : files.omitted).push_back(name.str());
+  }
+  return files;
 }

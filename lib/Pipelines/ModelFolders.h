@@ -18,10 +18,20 @@ Expected<std::string> findModelFile(StringRef path);
 /// Whether the model at `source` is to be written as a folder too.
 bool isFolderOutput(StringRef source, StringRef output);
 
-/// Has `write` make the model's file in `output`, and copies the files that
-/// stood beside it, such as its tokenizer.
-Error writeModelFolder(StringRef source, StringRef output,
-                       llvm::function_ref<Error(StringRef file)> write);
+/// The other files of a model's folder, by their paths within it.
+struct FolderFiles {
+  /// What loaders may need: tokenizers, configurations, and further models with
+  /// their data.
+  std::vector<std::string> needed;
+  /// Checkpoints, samples, the job's own inputs, and what quant-opt has
+  /// written.
+  std::vector<std::string> omitted;
+};
+
+/// Sorts the files that stand with `model` in `folder`, which is to be copied
+/// to `output`. The model and its own data are in neither list.
+Expected<FolderFiles> sortFolderFiles(StringRef folder, StringRef model,
+                                      StringRef output);
 
 } // namespace quantopt
 

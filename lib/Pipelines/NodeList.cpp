@@ -42,7 +42,7 @@ Error quantopt::listNodes(StringRef input, StringRef output,
   MLIRContext context(registry);
   context.allowUnregisteredDialects(config.shouldAllowUnregisteredDialects());
   context.printOpOnDiagnostic(false);
-  QO_TRY(claimFile(output, "the list of nodes", "-o"));
+  QO_TRY(claimOutput(output, "the list of nodes", "-o"));
   llvm::SourceMgr sources;
   SourceMgrDiagnosticHandler handler(sources, &context);
   auto passes =
@@ -51,8 +51,8 @@ Error quantopt::listNodes(StringRef input, StringRef output,
     return llvm::createStringError("");
   QuantConfig keys = peekConfig(passes);
   QO_ASSIGN(OwningOpRef<ModuleOp> module,
-            loadModel(input, {.inputs = keys.inputs, .outputs = keys.outputs},
-                      context));
+            loadModel(input, context,
+                      {.inputs = keys.inputs, .outputs = keys.outputs}));
   if (failed(passes.run(*module)))
     return llvm::createStringError("");
 

@@ -6,6 +6,7 @@
 
 #include "FileFormats.h"
 #include "ModelFolders.h"
+#include "ModelOutput.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "quantopt/Conversion/Passes.h"
@@ -14,10 +15,10 @@
 #include "quantopt/Pipelines/ModelFiles.h"
 #include "quantopt/Quantization/Passes.h"
 #include "quantopt/Quantization/Report.h"
-#include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Target/TOSA/TosaFile.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/WithColor.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -51,9 +52,10 @@ public:
 
   /// `input` is empty and `output` null where that side is MLIR.
   FileAdaptorPass(StringRef input, const OpPassManager &pipeline,
-                  raw_ostream *output, StringRef outputPath)
+                  raw_ostream *output, StringRef outputPath,
+                  CompanionWriter writeCompanion)
       : input(input), pipeline(pipeline), output(output),
-        outputPath(outputPath) {}
+        outputPath(outputPath), writeCompanion(writeCompanion) {}
 
   StringRef getName() const override { return "ONNX and TOSA files"; }
 
@@ -68,9 +70,8 @@ private:
   Error import(ModuleOp module) {
     QuantConfig config = peekConfig(pipeline);
     QO_ASSIGN(OwningOpRef<ModuleOp> imported,
-              loadModel(input,
-                        {.inputs = config.inputs, .outputs = config.outputs},
-                        getContext()));
+              loadModel(input, getContext(),
+                        {.inputs = config.inputs, .outputs = config.outputs}));
     module.getBodyRegion().takeBody(imported->getBodyRegion());
     module->setAttrs((*imported)->getAttrDictionary());
     module->setLoc(imported->getLoc());
@@ -78,9 +79,11 @@ private:
   }
 
   LogicalResult write(ModuleOp module) {
+    if (failed(net::report(module.getLoc(), checkCanDeploy(module))))
+      return failure();
     if (!hasExtension(outputPath, ".tosa"))
       return net::report(module.getLoc(),
-                         exportOnnx(module, *output, outputPath));
+                         exportOnnx(module, *output, writeCompanion));
     OpPassManager passes(ModuleOp::getOperationName());
     if (failed(net::report(module.getLoc(), addPassesToTosa(module, passes))) ||
         failed(runPipeline(passes, module)))
@@ -114,6 +117,16 @@ private:
   OpPassManager pipeline;
   raw_ostream *output;
   std::string outputPath;
+  CompanionWriter writeCompanion;
+};
+
+class ForgetSourcePathPass final
+    : public PassWrapper<ForgetSourcePathPass, OperationPass<ModuleOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ForgetSourcePathPass)
+
+private:
+  void runOnOperation() override { forgetSourcePath(getOperation()); }
 };
 
 } // namespace
@@ -122,49 +135,58 @@ Error quantopt::optimizeFile(StringRef source, StringRef output,
                              DialectRegistry &registry,
                              MlirOptMainConfig config) {
   QO_ASSIGN(std::string input, findModelFile(source));
-  if (isFolderOutput(source, output))
-    return writeModelFolder(source, output, [&](StringRef file) {
-      return optimizeFile(input, file, registry, config);
-    });
-
-  // The passes may find that such a file holds their samples, which says more.
-  bool mayHoldSamples =
-      hasExtension(output, ".npy") || hasExtension(output, ".npz");
-  QO_ASSIGN(FileFormat format, getFileFormat(mayHoldSamples ? "" : output));
   QO_ASSIGN(ModelFile file, readModelFile(input));
   bool readsMlir = isMlir(file.format);
   if (!readsMlir)
     file.buffer =
         llvm::MemoryBuffer::getMemBuffer("module {}", "<empty module>");
-  QO_TRY(claimFile(output, "the model", "-o"));
+  ModelOutput destination(source, output, "-o");
+  QO_TRY(destination.open());
+  QO_ASSIGN(FileFormat format, getFileFormat(destination.getPath()));
   if (format == FileFormat::Bytecode)
     config.emitBytecode(true);
 
-  return writeFile(output, [&](raw_ostream &os) -> Error {
+  auto checkAhead = [&](OpPassManager &passes) -> Error {
+    QO_TRY(claimPassFiles(passes));
+    QO_TRY(destination.claimCopies());
+    return inContext(destination.getPath(), checkCanHold(format, passes));
+  };
+  auto run = [&](raw_ostream &os, CompanionWriter writeCompanion) -> Error {
     bool isParsed = false;
+    std::string refusal;
     config.setPassPipelineSetupFn([&, given = config](PassManager &passes) {
       isParsed = true;
       // A note that prints the op would print its weights.
       passes.getContext()->printOpOnDiagnostic(false);
       if (failed(given.setupPassPipeline(passes)))
         return failure();
-      trimCalibration(passes);
+      refusal = toString(checkAhead(passes));
+      if (!refusal.empty())
+        return failure();
+      informCalibration(passes, format == FileFormat::Tosa);
       if (!readsMlir || !isMlir(format)) {
         auto adaptor = std::make_unique<FileAdaptorPass>(
             readsMlir ? "" : StringRef(input), passes,
-            isMlir(format) ? nullptr : &os, output);
+            isMlir(format) ? nullptr : &os, destination.getPath(),
+            writeCompanion);
         passes.clear();
         passes.addPass(std::move(adaptor));
       }
+      if (given.shouldEmitBytecode())
+        passes.addPass(std::make_unique<ForgetSourcePathPass>());
       return success();
     });
     if (succeeded(MlirOptMain(isMlir(format) ? os : llvm::nulls(),
                               llvm::MemoryBuffer::getMemBuffer(*file.buffer),
                               registry, config)))
-      return getFileFormat(output).takeError();
+      return Error::success();
     StringRef remedy =
         isParsed ? "" : explainUnparsed(file.buffer->getBuffer());
     return llvm::createStringError(
-        remedy.empty() ? "" : input + ": " + remedy.str());
-  });
+        remedy.empty() ? refusal : input + ": " + remedy.str());
+  };
+  QO_TRY(destination.write(run));
+  if (std::string omitted = destination.describeOmitted(); !omitted.empty())
+    llvm::WithColor::remark() << omitted << '\n';
+  return Error::success();
 }

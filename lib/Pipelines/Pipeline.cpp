@@ -16,8 +16,12 @@ using Form = QuantizationOptions::Form;
 
 Error quantopt::buildQuantizationPipeline(OpPassManager &passes,
                                           const QuantizationOptions &options) {
-  QO_ASSIGN(std::unique_ptr<Pass> calibrate,
-            createCalibratePass(options.keys, options.samples));
+  // A report and the integer form both need ranges.
+  bool mayDoWithoutSamples =
+      options.report.empty() && options.form == Form::Quantized;
+  QO_ASSIGN(
+      std::unique_ptr<Pass> calibrate,
+      createCalibratePass(options.keys, options.samples, mayDoWithoutSamples));
   QO_ASSIGN(std::vector<Setting> settings, toSettings(options.keys));
   QuantConfig config;
   config.peekOptions(settings);

@@ -46,9 +46,10 @@ public:
 
   Error run(MLIRContext &context) {
     QO_TRY(claimFile(request.config, "the configuration"));
-    QO_TRY(claimFile(request.labels, "the labels"));
-    QO_TRY(claimFile(request.output, "the results", "--output"));
-    QO_TRY(claimFile(request.dumpNodes, "the results", "--dump-nodes"));
+    QO_TRY(claimInput(request.labels, "the labels", "--labels"));
+    if (!isResultFolder(request.output))
+      QO_TRY(claimOutput(request.output, "the results", "--output"));
+    QO_TRY(claimOutput(request.dumpNodes, "the results", "--dump-nodes"));
     if (!request.config.empty())
       QO_TRY(config.applyOptions(Setting{"config", {request.config}}));
     // The importer may need an input before there is a module to tell.
@@ -127,7 +128,7 @@ private:
     // Each frame leaves the state for the next, so frames are no batch. The
     // prompts of a language model are.
     if (fileOptions.preferWholeFile && samples->runsModel() &&
-        !net::scoresTokens(model.network)) {
+        !net::findScores(model.network)) {
       fileOptions.preferWholeFile = false;
       QO_ASSIGN(samples, open());
     }

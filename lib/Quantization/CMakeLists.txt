@@ -1,5 +1,6 @@
 quantopt_add_library(QuantOptQuantization
   Config/Config.cpp
+  Config/ConfigFiles.cpp
   Config/ConfigKeys.cpp
   Config/ConfigParser.cpp
   Config/ConfigSchema.cpp
@@ -59,9 +60,11 @@ quantopt_add_library(QuantOptQuantization
   Transforms/PlaceNodes.cpp
   Transforms/PlanAttributes.cpp
   Transforms/SampleWatch.cpp
+  Transforms/StoredWitnesses.cpp
   Transforms/ShareTables.cpp
   Transforms/StretchAttention.cpp
   Transforms/Substitutes.cpp
+  Transforms/TosaOutlook.cpp
   Transforms/TrimFlatTails.cpp
   Transforms/UnusedKeys.cpp
 

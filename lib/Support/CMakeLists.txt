@@ -18,7 +18,7 @@ quantopt_add_library(QuantOptSupport
   Metrics.cpp
   Names.cpp
   Npy.cpp
-  OutputFiles.cpp
+  OutputSet.cpp
   Parallel.cpp
   Progress.cpp
   QuantParams.cpp

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantopt/Support/Files.h"
+#include "quantopt/Support/FileLedger.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"
@@ -16,6 +17,7 @@ namespace fs = llvm::sys::fs;
 
 Expected<std::unique_ptr<llvm::MemoryBuffer>>
 quantopt::readFile(StringRef path) {
+  QO_TRY(claimFile(path, /*kind=*/""));
   auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path);
   if (!buffer)
     return makeError("cannot read '{0}': {1}", path,
@@ -27,11 +29,16 @@ bool quantopt::hasExtension(StringRef path, StringRef extension) {
   return path.ends_with_insensitive(extension);
 }
 
-std::string quantopt::resolveBeside(StringRef file, StringRef path) {
+std::string quantopt::joinBeside(StringRef file, StringRef path) {
   llvm::SmallString<256> result;
   if (llvm::sys::path::is_relative(path))
     result = llvm::sys::path::parent_path(file);
   llvm::sys::path::append(result, path);
+  return result.str().str();
+}
+
+std::string quantopt::resolveBeside(StringRef file, StringRef path) {
+  llvm::SmallString<256> result(joinBeside(file, path));
   // Without a working directory the relative path is the best there is.
   std::ignore = fs::make_absolute(result);
   llvm::sys::path::remove_dots(result);

@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple
 import numpy.typing as npt
 
 from quant_opt import _core
+from quant_opt._arrays import Array, to_array
 from quant_opt._config import Config, FilePath, to_option
-from quant_opt._samples import Array, to_array
 
 
 class QParams(NamedTuple):
@@ -55,7 +55,10 @@ class QuantScheme:
 
 
 class Statistics:
-    """All that calibration keeps, by tensor name. It pickles, and merges exactly in any order."""
+    """All that calibration keeps, by tensor name. It pickles, and merges exactly in any order.
+
+    A pickle or a saved file holds no sample, unless `statistics.keep_samples` was set.
+    """
 
     def __init__(self) -> None:
         self._native = _core.Statistics()

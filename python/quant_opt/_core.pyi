@@ -1,8 +1,9 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from quant_opt._arrays import Array, Inputs
 from quant_opt._runtime import Runtime
-from quant_opt._samples import Array, Feed, Inputs
+from quant_opt._samples import Feed
 
 _T = TypeVar("_T")
 
@@ -15,6 +16,7 @@ def compute_qparams(scheme: str, low: float, high: float, /) -> tuple[float, int
 def quantize_array(
     scheme: str, array: Array, axis: int, config: str, /
 ) -> tuple[Array, Array, Array]: ...
+def claim_report(path: str) -> None: ...
 def write_report(report: str, path: str, /) -> None: ...
 
 class FileLedger: ...

@@ -9,10 +9,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from quant_opt import _core
+from quant_opt._arrays import Array, name_batch
 from quant_opt._calibration import Statistics
 from quant_opt._config import Config, FilePath, to_option
 from quant_opt._runtime import find_runtime
-from quant_opt._samples import Array, Feed, Samples, name_arrays
+from quant_opt._samples import Feed, Samples
 from quant_opt._task import Task
 
 if TYPE_CHECKING:
@@ -109,8 +110,8 @@ class Result:
         return self._model.do(self._model.native.to_onnx)
 
     def run(self, inputs: Any) -> dict[str, Array]:
-        """Runs an array, a tuple or a dict in our interpreter. Returns the outputs by name."""
-        arrays = name_arrays(inputs, self._model.native.get_inputs())
+        """Runs an array, a tuple, a dict or a list of those. Returns the outputs by name."""
+        arrays = name_batch(inputs, self._model.native.get_inputs())
         return self._model.do(lambda: self._model.native.run(arrays))
 
     def report(
@@ -121,6 +122,8 @@ class Result:
         Writes the page and its JSON if there is a `path`.
         """
         native = self._model.native
+        if path is not None:
+            self._model.do(lambda: _core.claim_report(os.fspath(path)))
         data = os.fspath(samples) if isinstance(samples, str | os.PathLike) else ""
         feed = None if samples is None or data else Feed(samples, self._model.tokenizer)
         text = self._model.do(lambda: native.build_report(feed, data, max_samples), feed)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from quant_opt._samples import Array
+from quant_opt._arrays import Array
 
 # An empty array of the element type, and the extents, with None for a dynamic one.
 OutputType = tuple[Array, list[int | None]]

@@ -5,15 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
-import numpy.typing as npt
 
+from quant_opt._arrays import Array, Inputs, holds_several, name_arrays, to_array
 from quant_opt._core import Error
 from quant_opt._task import Task
+from quant_opt._text import is_text, list_texts, tokenize
 
-Array = npt.NDArray[Any]
-# The name and the shape of each input, and whether samples may lack it. Dynamic extents are
-# negative.
-Inputs = list[tuple[str, list[int], bool]]
 T = TypeVar("T")
 
 
@@ -25,37 +22,6 @@ class Reader(Protocol):
 
 
 Samples = Iterable[Any] | Reader | str | os.PathLike[str]
-
-
-def to_array(value: Any) -> Array:
-    if hasattr(value, "detach"):
-        value = value.detach().cpu()
-        # NumPy has no such type.
-        if str(value.dtype) == "torch.bfloat16":
-            value = value.float()
-    array = np.asarray(value)
-    return np.asarray(array, array.dtype.newbyteorder("="), order="C")
-
-
-def name_arrays(sample: Any, inputs: Inputs) -> dict[str, Array]:
-    """What the model does not take, such as the labels from a DataLoader, is left out."""
-    names = [name for name, _, _ in inputs]
-    needed = [name for name, _, is_optional in inputs if not is_optional]
-    if isinstance(sample, Mapping):
-        # Unless all are there, the message should list what was given.
-        keys = [name for name in names if name in sample]
-        if not keys or not set(needed) <= set(keys):
-            keys = list(sample)
-        return {str(key): to_array(sample[key]) for key in keys}
-    if not isinstance(sample, tuple | list) or not sample:
-        sample = [sample]
-    if isinstance(sample[0], Mapping):
-        return name_arrays(sample[0], inputs)
-    if len(sample) < len(needed):
-        raise Error(f"a sample needs an array for each of {needed}; give a dict or a tuple")
-    if len(sample) < len(names):
-        names = needed or names[:1]
-    return {name: to_array(value) for name, value in zip(names, sample, strict=False)}
 
 
 def split_batch(arrays: dict[str, Array], inputs: Inputs) -> Iterator[dict[str, Array]]:
@@ -89,18 +55,6 @@ def _cut_rows(stacked: Mapping[str, Any] | Array, inputs: Inputs) -> Iterator[di
         yield scalars | {name: to_array(array[rows]) for name, array in arrays.items()}
 
 
-def tokenize(text: str, tokenizer: Any, inputs: Inputs) -> dict[str, Array]:
-    """Takes one of `transformers`, `tokenizers` or ONNX Runtime GenAI, or a plain function."""
-    if tokenizer is None:
-        raise Error("a sample is a string; give 'tokenizer', or arrays of tokens")
-    tokens = getattr(tokenizer, "encode", tokenizer)(text)
-    ids = to_array(getattr(tokens, "ids", tokens)).reshape(1, -1)
-    # A tokenizer that pads says where it has.
-    mask = to_array(getattr(tokens, "attention_mask", np.ones_like(ids))).reshape(1, -1)
-    known = {"attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-    return {"input_ids": ids} | {name: known[name] for name, _, _ in inputs if name in known}
-
-
 class Feed:
     """The native side sets `inputs`, and calls `next` and `rewind` while `task` runs."""
 
@@ -128,16 +82,20 @@ class Feed:
 
     def _read(self) -> Iterator[dict[str, Array]]:
         samples = self._samples
-        if isinstance(samples, Mapping | np.ndarray) or hasattr(samples, "detach"):
+        is_stacked = isinstance(samples, Mapping | np.ndarray) or hasattr(samples, "cpu")
+        if is_stacked and not is_text(samples):
             yield from _cut_rows(samples, self.inputs)
             return
-        for sample in _drain(samples) if isinstance(samples, Reader) else samples:
-            arrays = (
-                tokenize(sample, self._tokenizer, self.inputs)
-                if isinstance(sample, str)
-                else sample
-            )
-            yield from split_batch(name_arrays(arrays, self.inputs), self.inputs)
+        for item in _drain(samples) if isinstance(samples, Reader) else samples:
+            for sample in self._unpack(item):
+                yield from split_batch(name_arrays(sample, self.inputs), self.inputs)
+
+    def _unpack(self, item: Any) -> Iterable[Any]:
+        """An item of the user's iterable may hold any number of samples."""
+        # Without a tokenizer, only a plain string is known to be meant as text.
+        if is_text(item) and (self._tokenizer is not None or isinstance(item, str)):
+            return (tokenize(text, self._tokenizer, self.inputs) for text in list_texts(item))
+        return item if holds_several(item, self.inputs, least=3) else [item]
 
 
 def _drain(reader: Reader) -> Iterator[Any]:

@@ -73,8 +73,8 @@ def test_labels_that_count_from_one():
 
 
 def test_generated_samples_are_neither_checked_nor_fitted_to():
-    assert "nothing was checked" in say("")
+    assert "nothing was checked" in say("random")
     plain = run("quant-opt", "q.onnx").stdout.partition("func.func")[2]
-    assert "'effort=high' is left out" in say("", "effort=high")
+    assert "'effort=high' is left out" in say("random", "effort=high")
     assert run("quant-opt", "q.onnx").stdout.partition("func.func")[2] == plain
-    assert "cannot be met on random samples" in say("", "goal.sqnr=30", status=1)
+    assert "cannot be met on random samples" in say("random", "goal.sqnr=30", status=1)

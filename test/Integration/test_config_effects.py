@@ -97,7 +97,13 @@ def test_max_calib_data_size(heavy_tails):
     assert width(first) == pytest.approx(np.ptp(heavy_tails.samples[:3]))
 
     def generate(options):
-        opt("model.onnx", f"--calibrate=mode=Max {options}", "--quantize", "-o", "noise.onnx")
+        opt(
+            "model.onnx",
+            f"--calibrate=data=random mode=Max {options}",
+            "--quantize",
+            "-o",
+            "noise.onnx",
+        )
         return width(Qdq("noise.onnx").range("x"))
 
     assert generate("max_calib_data_size=1") < generate("")

@@ -77,7 +77,7 @@ def test_custom_op_is_written_back_as_it_came():
 
 @pytest.mark.parametrize("declared", [False, True])
 @pytest.mark.parametrize(
-    "options", ["", "effort=high", "measure_error output=Layer", "weight_only", "goal.sqnr=30"]
+    "options", ["", "effort=high", "measure_error output=Layer", "weight_only"]
 )
 def test_layers_behind_it_keep_small_weights(declared, options):
     g, model = sandwich(shrink, declared)

@@ -150,3 +150,11 @@ def test_broken_file_is_refused(text, expected):
     model = publish({})
     Path("hub/preprocessor_config.json").write_text(text)
     assert expected in refusal("quant-run", model, "--input=photo.png")
+
+
+def test_calibrated_module_prepares_the_photos_alike_in_another_folder():
+    model = publish({"size": 24, **NORMALIZED}, side=24)
+    run("quant-opt", model, "--calibrate=data=photo.png check=error", "-o", "calibrated.mlir")
+    assert "nothing was checked" not in run("quant-opt", "calibrated.mlir", "--quantize").stderr
+    run("quant-opt", "calibrated.mlir", "--quantize", "-o", "quantized.mlirbc")
+    assert b"hub" not in Path("quantized.mlirbc").read_bytes()

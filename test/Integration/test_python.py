@@ -20,7 +20,7 @@ from benchmarks import peer
 from benchmarks.files import BUILD
 from harness import EXAMPLE, ROOT, Graph, example_images, quantize_example
 from oracles import run_ort, worst_sqnr
-from quant_opt._samples import tokenize
+from quant_opt._text import tokenize
 
 MODEL = EXAMPLE / "model.onnx"
 IMAGES = np.load(EXAMPLE / "calibration.npz")["image"]
@@ -107,9 +107,8 @@ def test_result_saves_runs_and_reports():
 def test_only_weights_need_no_samples(recwarn):
     result = quant_opt.quantize(MODEL, config={"weight_only": True})
     assert len(result.to_onnx()) < MODEL.stat().st_size / 2
+    assert "'activations.dynamic', which needs none" in quant_opt.quantize(MODEL).remarks[0]
     assert not recwarn
-    with pytest.warns(quant_opt.QuantizationWarning, match="no calibration data"):
-        quant_opt.quantize(MODEL)
 
 
 @pytest.mark.parametrize(
@@ -179,7 +178,7 @@ def test_statistics_pickle_and_merge():
     parts = [pickle.loads(pickle.dumps(quant_opt.calibrate(MODEL, IMAGES[i::3]))) for i in range(3)]
     assert sum(parts).get_range("image") == (IMAGES.min(), IMAGES.max())
     assert (
-        quant_opt.quantize(MODEL, statistics=sum(parts)).to_onnx()
+        quant_opt.quantize(MODEL, IMAGES, statistics=sum(parts)).to_onnx()
         == quantize_example().read_bytes()
     )
     g = Graph()

@@ -84,7 +84,8 @@ def test_repair_does_not_depend_on_order_threads_shards_or_processes(offset):
     assert quantize(model, "reversed.npy", "threads=1", "other.onnx").read_bytes() == expected
     for shard in range(3):
         opt(model, f"--calibrate=data={samples} shard={shard}/3 statistics.save_path={shard}.stats")
-    opt(model, "--calibrate=statistics.load_path=2.stats,0.stats,1.stats", "-o", "merged.mlirbc")
+    load = "statistics.load_path=2.stats,0.stats,1.stats"
+    opt(model, f"--calibrate=data={samples} {load}", "-o", "merged.mlirbc")
     opt("merged.mlirbc", "--repair-layers", "-o", "repaired.mlirbc")
     opt("repaired.mlirbc", "--quantize", "-o", "other.onnx")
     assert Path("other.onnx").read_bytes() == expected
@@ -97,8 +98,10 @@ def test_samples_are_kept_only_in_statistics_and_only_for_the_check(offset):
     def count_kept(path):
         return sum(image in Path(path).read_bytes() for image in images)
 
-    quantize(model, samples, "statistics.save_path=on.stats", "quantized.mlirbc")
-    quantize(model, samples, "statistics.save_path=off.stats check=false")
+    quantize(
+        model, samples, "statistics.save_path=on.stats statistics.keep_samples", "quantized.mlirbc"
+    )
+    quantize(model, samples, "statistics.save_path=off.stats statistics.keep_samples check=false")
     assert [count_kept(path) for path in ("on.stats", "off.stats", "quantized.mlirbc")] == [8, 0, 0]
 
 

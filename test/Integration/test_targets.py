@@ -148,7 +148,7 @@ def test_what_a_target_cannot_run_is_a_remark_or_an_error():
         ("ops:\n  conv: {float_result: sometimes}", ["npu.yaml:2", "'never'"]),
         ("ops: [conv, maxpool]", ["did you mean 'max_pool'"]),
         ("base: toza", ["did you mean 'tosa'"]),
-        ("version: 3", ["upgrade"]),
+        ("version: 4", ["upgrade"]),
         ("max_tables: 4", ["'tables: true'"]),
     ],
 )

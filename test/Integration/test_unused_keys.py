@@ -101,7 +101,8 @@ def test_image_keys_matter_for_images():
 def test_samples_beside_saved_statistics():
     opt(MODEL, f"--calibrate={DATA} statistics.save_path=saved.stats")
     load = "statistics.load_path=saved.stats"
-    assert find_unused(MODEL, f"{DATA} {load}") == ["'data'"]
+    assert find_unused(MODEL, f"{DATA} {load} check=false") == ["'data'"]
+    assert find_unused(MODEL, f"{DATA} {load}") == []
     assert find_unused(MODEL, f"{DATA} {load} effort=high") == []
     assert "absent.npz" in refusal("quant-opt", MODEL, f"--calibrate=data=absent.npz {load}")
 

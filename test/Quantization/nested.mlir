@@ -1,5 +1,5 @@
 // RUN: split-file %s %t
-// RUN: quant-opt %t/model.mlir --configure=config=%t/config.yaml --calibrate -o %t/calibrated.mlir
+// RUN: quant-opt %t/model.mlir --configure=config=%t/config.yaml --calibrate=data=random -o %t/calibrated.mlir
 // RUN: quant-opt %t/calibrated.mlir --quantize -o %t/quantized.mlir 2>&1 | FileCheck %s --check-prefix=REMARK
 // RUN: FileCheck %s < %t/quantized.mlir
 // RUN: quant-opt %t/quantized.mlir --lower-to-integer | FileCheck %s --check-prefix=INTEGER

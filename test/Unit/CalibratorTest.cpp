@@ -41,8 +41,8 @@ TEST(Calibrator, GoesFromPrepareToUpdate) {
 
   check(calibrator->update());
   EXPECT_FALSE(handle.isActive());
-  EXPECT_EQ(quantizer.getStepSize()[0], 2);
-  EXPECT_EQ(quantizer.getZeroPoint()[0], 5);
+  EXPECT_EQ(quantizer.getParams().scales[0], 2);
+  EXPECT_EQ(quantizer.getParams().zeroPoints[0], 5);
   EXPECT_EQ(
       unwrap(quantizer.simulate(floats({-99, 1, 3, 4.2F}))).toVector<float>(),
       (std::vector<float>{-10, 0, 4, 4}));
@@ -82,10 +82,10 @@ TEST(Calibrator, UpdatesAnAffineQuantizerFromBounds) {
 TEST(Calibrator, UpdatesASymmetricQuantizerFromBounds) {
   FakeQuantizer quantizer("x", QuantScheme());
   check(bind(quantizer)->updateWithMaxMin(scalar(63.5)));
-  EXPECT_EQ(quantizer.getStepSize()[0], 0.5);
+  EXPECT_EQ(quantizer.getParams().scales[0], 0.5);
   check(bind(quantizer)->updateWithMaxMin(scalar(1), scalar(-254)));
-  EXPECT_EQ(quantizer.getStepSize()[0], 2);
-  EXPECT_EQ(quantizer.getZeroPoint()[0], 0);
+  EXPECT_EQ(quantizer.getParams().scales[0], 2);
+  EXPECT_EQ(quantizer.getParams().zeroPoints[0], 0);
 }
 
 TEST(Calibrator, RefusesBadBounds) {

@@ -95,7 +95,7 @@ TEST_F(Interpreting, CalibratesThroughAHookOnSeveralThreads) {
          progress.push_back(done);
        }}));
   check(calibrator->update());
-  EXPECT_FLOAT_EQ(quantizer.getStepSize()[0], 10000.0F / 127);
+  EXPECT_FLOAT_EQ(quantizer.getParams().scales[0], 10000.0F / 127);
   EXPECT_TRUE(llvm::equal(progress, llvm::seq<size_t>(101)));
 }
 

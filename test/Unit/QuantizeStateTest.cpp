@@ -99,12 +99,10 @@ TEST_F(State, ChildOfANestedNetSharesTheData) {
       return %y : !t
     })");
   QuantizeState state = calibrated({});
-  state.initialize(2);
   Block &nested = findNode("MLA_1")->getRegion(0).front();
   QuantizeState child = state.enterNetScope(nested);
   EXPECT_EQ(state.getScope(), "");
   EXPECT_EQ(child.getScope(), "MLA_1/");
-  EXPECT_EQ(child.getNumCalibrationInputs(), 2U);
   EXPECT_TRUE(child.getStatistics().getRange("MLA_1/e"));
   child.keepInFloat(&nested.front(), "the child says so");
   EXPECT_EQ(state.getFloatNodes().lookup(&nested.front()), "the child says so");

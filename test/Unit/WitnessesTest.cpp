@@ -26,8 +26,14 @@ TEST(Witnesses, MergeToTheSameBytesInAnyOrderAndSplit) {
     for (const Witnesses &single : singles)
       shards[random() % shards.size()].merge(single);
     Witnesses all;
-    for (const Witnesses &shard : shards)
+    for (Witnesses &shard : shards) {
+      shard.storeSamples(round % 2 == 0);
       all.merge(cantFail(Witnesses::deserialize(shard.serialize())));
+    }
+    EXPECT_EQ(all.hasSamples(), round % 2 == 0);
+    for (const Witnesses &single : singles)
+      all.fillFrom(single);
+    all.storeSamples(true);
     EXPECT_EQ(all.numSamples, 12U);
     EXPECT_EQ(all.inputRanges.front(), (Range{0, 11}));
     EXPECT_LT(all.getSamples().size(), Witnesses::kMaxCount);
@@ -38,8 +44,9 @@ TEST(Witnesses, MergeToTheSameBytesInAnyOrderAndSplit) {
 }
 
 TEST(Witnesses, RefuseTruncatedBytes) {
-  std::string bytes =
-      Witnesses::of({Tensor::vectorOf<float>({1, 2})}).serialize();
+  Witnesses witnesses = Witnesses::of({Tensor::vectorOf<float>({1, 2})});
+  witnesses.storeSamples(true);
+  std::string bytes = witnesses.serialize();
   for (size_t size = 0; size < bytes.size(); ++size)
     EXPECT_TRUE(
         errorToBool(Witnesses::deserialize(bytes.substr(0, size)).takeError()));

@@ -33,8 +33,6 @@ public:
   ShapeRef getShape() const { return shape; }
 
   bool isCalibrated() const { return !params.scales.empty(); }
-  ArrayRef<float> getStepSize() const { return params.scales; }
-  ArrayRef<int32_t> getZeroPoint() const { return params.zeroPoints; }
   const QuantParams &getParams() const { return params; }
 
   /// Quantizes and dequantizes.

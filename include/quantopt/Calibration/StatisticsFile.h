@@ -33,6 +33,8 @@ struct StatisticsFile {
   static Expected<StatisticsFile> load(StringRef path);
   Error save(StringRef path) const;
 
+  /// Whether `bytes` start as such a file does.
+  static bool hasMagic(StringRef bytes);
   static Expected<StatisticsFile> deserialize(StringRef bytes);
   std::string serialize() const;
 

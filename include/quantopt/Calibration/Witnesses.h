@@ -10,6 +10,7 @@
 #include "quantopt/Calibration/Range.h"
 #include "quantopt/Support/Samples.h"
 #include <map>
+#include <optional>
 
 namespace quantopt {
 
@@ -17,7 +18,8 @@ namespace quantopt {
 uint64_t hashSample(const Sample &sample);
 
 /// The calibration samples of lowest hash, and what is known of all of them.
-/// Neither their order nor how they are split and merged changes a bit.
+/// Neither their order nor how they are split and merged changes a bit. Their
+/// elements are the user's data, so only their hashes are stored by default.
 class Witnesses {
 public:
   static constexpr size_t kMaxCount = 8;
@@ -28,11 +30,17 @@ public:
   static Witnesses of(const Sample &sample, bool keep = true);
   void merge(const Witnesses &other);
 
-  /// In the order of their hashes, and each only once.
-  std::vector<Sample> getSamples() const;
   bool isEmpty() const { return kept.empty(); }
-  /// Leaves no element of any sample.
-  void dropSamples();
+  /// Whether there are witnesses, and the elements of each are at hand.
+  bool hasSamples() const;
+  /// Those that are at hand, in the order of their hashes.
+  std::vector<Sample> getSamples() const;
+  /// Takes the elements of the witnesses that `other` has too.
+  void fillFrom(const Witnesses &other);
+  /// Takes the witnesses of `other` in place of its own.
+  void replaceSamples(const Witnesses &other);
+  /// Says whether `serialize` writes the elements.
+  void storeSamples(bool stores);
 
   std::string serialize() const;
   static Expected<Witnesses> deserialize(StringRef bytes);
@@ -45,7 +53,15 @@ public:
   bool areGenerated = false;
 
 private:
-  std::map<uint64_t, Sample> kept;
+  struct Witness {
+    uint64_t numBytes = 0;
+    std::optional<Sample> sample;
+    bool isStored = false;
+
+    void fillFrom(const Witness &other);
+  };
+
+  std::map<uint64_t, Witness> kept;
   /// A later sample of higher hash must go too, even if it would fit.
   uint64_t lowestDropped = UINT64_MAX;
 };

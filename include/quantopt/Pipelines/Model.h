@@ -25,9 +25,6 @@ public:
     std::string text;
   };
 
-  /// Reads ONNX, MLIR text or MLIR bytecode.
-  static Expected<Model> load(StringRef path);
-  static Expected<Model> fromOnnx(StringRef bytes);
   struct LoadOptions {
     /// Those that `configure` will get. `inputs` and `outputs` act while an
     /// ONNX model is read.
@@ -35,8 +32,10 @@ public:
     /// Runs the ops that we lack.
     OnnxRunner runner;
   };
-  static Expected<Model> load(StringRef path, const LoadOptions &options);
-  static Expected<Model> fromOnnx(StringRef bytes, const LoadOptions &options);
+  /// Reads what `loadModel` reads.
+  static Expected<Model> load(StringRef path, const LoadOptions &options = {});
+  static Expected<Model> fromOnnx(StringRef bytes,
+                                  const LoadOptions &options = {});
 
   Model(Model &&) noexcept;
   ~Model();
@@ -45,7 +44,8 @@ public:
 
   /// `keys` are spelled as pass options.
   Error configure(const std::map<std::string, std::string> &keys = {});
-  /// Without `samples`, it reads those of the key `data`.
+  /// Without `samples`, it reads those of the key `data`. Without either, it
+  /// chooses a scheme that needs none, if the target has one.
   Error calibrate(const SampleProvider &samples = nullptr);
   /// Takes statistics in place of a run. Some settings need `samples` too.
   Error calibrate(StatisticsFile statistics,

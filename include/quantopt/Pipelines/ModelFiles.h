@@ -19,19 +19,18 @@ class MlirOptMainConfig;
 namespace quantopt {
 
 /// Reads ONNX, TOSA's flatbuffer, MLIR text, MLIR bytecode, or the one model in
-/// a folder.
+/// a folder. `options` apply to ONNX.
 Expected<mlir::OwningOpRef<mlir::ModuleOp>>
-loadModel(StringRef path, mlir::MLIRContext &context,
-          InputReader readInput = nullptr);
-
-/// The same. `options` apply to ONNX.
-Expected<mlir::OwningOpRef<mlir::ModuleOp>>
-loadModel(StringRef source, const ImportOptions &options,
-          mlir::MLIRContext &context);
+loadModel(StringRef source, mlir::MLIRContext &context,
+          const ImportOptions &options = {});
 
 /// Writes ONNX to `.onnx`, TOSA's flatbuffer to `.tosa`, bytecode to `.mlirbc`,
 /// and else text. The extension of another known format is an error.
-Error saveModel(mlir::ModuleOp module, StringRef path);
+/// If the model's `source` was a folder, `path` may name a folder too.
+Error saveModel(mlir::ModuleOp module, StringRef path, StringRef source = "");
+
+/// Writes ONNX, whatever the extension of `path`.
+Error saveOnnx(mlir::ModuleOp module, StringRef path);
 
 /// Runs the passes of `config`, and writes a line for each name that an
 /// override can select.

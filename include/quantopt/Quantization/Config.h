@@ -128,21 +128,38 @@ struct Goal {
 /// The origin of the settings that a module records.
 inline constexpr StringRef kRecordedOrigin = "net.config";
 
+/// The value of `data` that asks for random samples.
+inline constexpr StringRef kRandomData = "random";
+
 struct QuantConfig {
   enum class Effort : uint8_t { Fast, High };
   enum class Check : uint8_t { Off, Warn, Fail };
   std::string target = "onnxruntime";
+  /// The class of CPU whose costs count, as the target names it.
+  std::string cpu = "vnni";
   std::string preset;
+  /// The function to quantize; empty for the one that `findNetwork` finds.
+  std::string entry;
+  /// The tensors to cut the model at.
+  std::vector<std::string> inputs, outputs;
   std::vector<std::string> inputShapes;
+  std::optional<int64_t> opset;
   std::optional<int64_t> maxCalibDataSize;
   int64_t fastDistSamples = 16;
   Effort effort = Effort::Fast;
   Goal goal;
+  Check check = Check::Warn;
+  /// Unset, it is on unless the scheme is coarse.
+  std::optional<bool> repairs;
+  /// The share of the weights in 4-bit blocks that may get 8 bits.
+  double wideShare = 0;
   bool packsWeights = false;
   bool showsSummary = false;
   bool isStrict = false;
   std::optional<Rounding> rounding;
   ClusteringOptions tables;
+  /// Whether the integer form still takes and returns floats.
+  bool keepsSignature = false;
   bool measuresError = false;
   /// In MiB.
   int64_t memoryBudget = 1024;
@@ -154,34 +171,27 @@ struct QuantConfig {
   Overrides layerOverrides;
 
   // These say how to come by the statistics, and a quantized model omits them.
+  // Paths are kept as they were typed, after the folder of the file that they
+  // were typed in.
   std::string data;
   ImageOptions image;
+  StateOptions state;
   int64_t threads = 0;
   Shard shard;
   std::string savePath;
   std::vector<std::string> loadPaths;
+  /// Whether stored statistics hold the elements of the witnesses.
+  bool keepsSamples = false;
   std::vector<double> percentiles;
   int64_t percentileIndex = 0;
 
   /// Where each key was last set.
   llvm::StringMap<std::string> origins;
-  Check check = Check::Warn;
-  /// Unset, it is on unless the scheme is coarse.
-  std::optional<bool> repairs;
-  /// The tensors to cut the model at.
-  std::vector<std::string> inputs, outputs;
-  std::optional<int64_t> opset;
   /// The key that each field was last set through, such as a shorthand.
   llvm::StringMap<std::string> spellings;
-  /// The class of CPU whose costs count, as the target names it.
-  std::string cpu = "vnni";
-  /// The share of the weights in 4-bit blocks that may get 8 bits.
-  double wideShare = 0;
-  StateOptions state;
-  /// The function to quantize; empty for the one that `findNetwork` finds.
-  std::string entry;
-  /// Whether the integer form still takes and returns floats.
-  bool keepsSignature = false;
+
+  /// Whether `data` asks for random samples. A file of that name comes first.
+  bool wantsNoise() const;
 
   std::string locate(StringRef key) const;
   /// Whether a user has set `key`, rather than a default or an earlier pass.
@@ -200,6 +210,26 @@ struct QuantConfig {
   /// Reads back through `parseConfig` and `apply`.
   llvm::json::Value toJson(bool withSampleKeys) const;
 };
+
+/// A file that a key names.
+struct KeyFile {
+  StringRef key;
+  /// What it holds, as the ledger of files calls that.
+  StringRef kind;
+  std::string *path;
+  bool isOutput = false;
+};
+
+/// The files that `config` names, with the inputs first.
+SmallVector<KeyFile> listFiles(QuantConfig &config);
+
+/// Enters those files in the ledger, with the ones that `options` name besides.
+/// It fails if one that a user has just named cannot be read or written.
+Error claimFiles(QuantConfig config, ArrayRef<Setting> options = {});
+
+/// Writes a configuration file, whose paths lead from its own folder to the
+/// same files.
+Error writeConfig(QuantConfig config, StringRef path);
 
 /// Parses JSON or YAML. `file` names it in messages, and anchors its paths.
 Expected<ConfigLevel> parseConfig(StringRef text, StringRef file);

@@ -14,18 +14,25 @@
 
 namespace quantopt {
 
-/// `--calibrate` with these options. `samples` takes the place of `data`.
+/// `--calibrate` with these options. `samples` takes the place of `data`. With
+/// `mayDoWithoutSamples`, it starts with `chooseSampleFreeScheme`.
 Expected<std::unique_ptr<mlir::Pass>>
-createCalibratePass(const ConfigOptions &options, SampleProvider samples);
+createCalibratePass(const ConfigOptions &options, SampleProvider samples,
+                    bool mayDoWithoutSamples = false);
+
+/// Claims the files that the options of `passes` name, and fails if one cannot
+/// be read or written. A pass manager does the same before its first pass.
+Error claimPassFiles(mlir::OpPassManager &passes);
 
 /// What the options of `passes` will configure, for the keys that act while the
 /// model is loaded. Mistakes in them are left for the passes to report.
 QuantConfig peekConfig(mlir::OpPassManager &passes);
 
-/// Where `passes` only quantize with what they calibrate, spares them the
-/// statistics that their configuration cannot use. The pipeline must be
-/// complete.
-void trimCalibration(mlir::OpPassManager &passes);
+/// Tells calibration what follows it in `passes`, which must be complete. It
+/// then gathers only the statistics that are needed, and does not start if the
+/// result is to become TOSA but cannot. `writesTosa` says that it is converted
+/// after these passes.
+void informCalibration(mlir::OpPassManager &passes, bool writesTosa);
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

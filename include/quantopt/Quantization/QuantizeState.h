@@ -73,10 +73,8 @@ public:
   // The walk
   //===--------------------------------------------------------------------===//
 
-  /// Starts a walk that runs each node on this many samples, and forgets the
-  /// casts of the last one.
-  void initialize(size_t numCalibrationInputs);
-  size_t getNumCalibrationInputs() const;
+  /// Forgets the casts of the last walk.
+  void startWalk();
 
   /// The state for `nested`, which is a net of one of this net's nodes.
   QuantizeState enterNetScope(mlir::Block &nested) const;

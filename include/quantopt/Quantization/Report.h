@@ -35,6 +35,9 @@ void reportFileSizes(QuantizeState &state, uint64_t before, uint64_t after);
 /// One page that needs no other file.
 std::string renderReport(const llvm::json::Value &report);
 
+/// Fails if `writeReport` could not write to `path`, so that no work is wasted.
+Error claimReport(StringRef path);
+
 /// Writes JSON to a `.json` path. Any other gets the page, and the JSON beside
 /// it.
 Error writeReport(const llvm::json::Value &report, StringRef path);

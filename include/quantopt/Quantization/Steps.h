@@ -27,6 +27,10 @@ mlir::LogicalResult calibrate(QuantizeState &state,
 mlir::LogicalResult calibrateIfNeeded(QuantizeState &state,
                                       const SampleProvider &samples);
 
+/// If the configuration of a configured network names no samples and leaves the
+/// scheme of activations open, turns to the target's best that needs none.
+mlir::LogicalResult chooseSampleFreeScheme(QuantizeState &state);
+
 /// The statistics of a calibrated network, which merge with those that other
 /// samples gave.
 StatisticsFile exportStatistics(QuantizeState &state);

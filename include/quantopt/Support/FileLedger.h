@@ -10,26 +10,49 @@
 #include "quantopt/Support/Error.h"
 #include "llvm/ADT/StringMap.h"
 #include <mutex>
+#include <vector>
 
 namespace quantopt {
 
 /// Keeps an output from replacing an input of another kind, or another output.
+/// Every read and write is entered. A claim ahead of those gives the file a
+/// kind, and finds a clash before any work is done.
 class FileLedger {
 public:
-  /// `kind` says what the file holds, as in "the samples". `writer` names the
-  /// key or option that makes it an output, and is empty for an input.
-  Error claim(StringRef path, StringRef kind, StringRef writer = "");
+  struct Claim {
+    /// What the file holds, as in "the samples". It is empty for a read or a
+    /// write that nobody has announced.
+    std::string kind;
+    /// The key or the option that makes the file an output. It is empty for an
+    /// input.
+    std::string writer;
+
+    bool operator==(const Claim &) const = default;
+  };
+
+  /// `place` is where the bytes lie, as `findPlace` tells it, and `path` names
+  /// the file in messages.
+  Error claim(StringRef place, StringRef path, Claim next);
+  std::vector<Claim> getClaims(StringRef place);
 
 private:
-  struct Claim {
-    std::string kind, writer;
-  };
   std::mutex mutex;
-  llvm::StringMap<SmallVector<Claim, 1>> claims;
+  llvm::StringMap<std::vector<Claim>> claims;
 };
+
+/// The one absolute path that all spellings of a file share, even if the file
+/// does not exist yet.
+std::string findPlace(StringRef path);
 
 /// Claims `path` in the ledger of the current job, if that has one.
 Error claimFile(StringRef path, StringRef kind, StringRef writer = "");
+
+/// Claims a file that will be read, and fails if it neither exists nor is an
+/// output of the job. `key` names the setting in the message.
+Error claimInput(StringRef path, StringRef kind, StringRef key);
+
+/// Claims a file that will be written, and fails if that cannot succeed.
+Error claimOutput(StringRef path, StringRef kind, StringRef writer);
 
 } // namespace quantopt
 

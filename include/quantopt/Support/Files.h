@@ -16,17 +16,26 @@ namespace quantopt {
 /// Maps or reads a file; "-" is standard input.
 Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(StringRef path);
 
+using FileFiller = llvm::function_ref<Error(llvm::raw_ostream &)>;
+
+/// Writes a second file beside one that is being written. Its name is that of
+/// the first and `suffix`, and is returned.
+using CompanionWriter =
+    llvm::function_ref<Expected<std::string>(StringRef suffix, FileFiller)>;
+
 /// Writes to a temporary file and renames it to `path` only on success, so
 /// that a failure leaves an earlier file whole. "-" is standard output.
-Error writeFile(StringRef path,
-                llvm::function_ref<Error(llvm::raw_ostream &)> write);
+Error writeFile(StringRef path, FileFiller fill);
 
 Error writeText(StringRef path, StringRef text);
 
 /// Compares the extension, given with its dot, in any letter case.
 bool hasExtension(StringRef path, StringRef extension);
 
-/// Makes `path` absolute, taking it relative to the folder that holds `file`.
+/// Takes `path` relative to the folder that holds `file`.
+std::string joinBeside(StringRef file, StringRef path);
+
+/// The same, as an absolute path.
 std::string resolveBeside(StringRef file, StringRef path);
 
 /// The paths in a folder, without hidden files. They are sorted by name, with

@@ -32,6 +32,10 @@ struct Job {
       takeCounts;
   /// If set, no output may replace a file that the work uses otherwise.
   std::shared_ptr<FileLedger> files;
+  /// Whether weights stay mapped from their files. That saves memory, but is
+  /// safe only in a process that ends with the work, since the files may
+  /// change.
+  bool mapsWeights = false;
 };
 
 /// Makes `job` that of the calling thread, while this lives. The outermost

@@ -312,11 +312,9 @@ json::Value QuantConfig::toJson(bool withSampleKeys) const {
                   key.scope == Scope::ModelOnly ||
                   (key.scope == Scope::Samples && withSampleKeys &&
                    key.get(*this) != key.get(defaults));
-    // A model that does without these keeps the record of earlier releases.
-    if (llvm::is_contained({"inputs", "outputs", "cpu", "activations.dynamic",
-                            "goal.speed", "wide_share", "keep_signature"},
-                           key.name))
-      isKept = key.get(*this) != key.get(defaults);
+    // Any of these keeps the files beside the model from preparing photos.
+    isKept |= withSampleKeys && key.name.starts_with("image.") &&
+              origins.contains(key.name);
     if (isKept && key.get && key.get(*this) != nullptr)
       insertNested(root, key.name, key.get(*this));
   }

@@ -280,7 +280,7 @@ static std::vector<ConfigKey> makeIntegerKeys() {
   };
 }
 
-static constexpr int64_t kVersion = 2;
+static constexpr int64_t kVersion = 3;
 
 static Error checkVersion(QuantConfig &, const Setting &setting) {
   int64_t version = 0;
@@ -330,8 +330,9 @@ static std::vector<ConfigKey> makeModelKeys() {
       makeField("max_calib_data_size", ModelOnly, QO_FIELD(maxCalibDataSize),
                 OptionalOf{Integer{1, int64_t(1) << 40}},
                 "The most samples to use"),
-      makeField("data", Samples, QO_FIELD(data), Path(),
-                "Samples: a .npz or .npy file, a folder, or a list of paths"),
+      makeField(
+          "data", Samples, QO_FIELD(data), Path(),
+          "Samples: a .npz or .npy file, a folder, a list of paths, or random"),
       makeField("threads", Samples, QO_FIELD(threads), Integer{0, 1024},
                 "Samples to run at once; 0 uses every core"),
       makeField("shard", Samples, QO_FIELD(shard), ShardOf(),
@@ -339,7 +340,9 @@ static std::vector<ConfigKey> makeModelKeys() {
       makeField("statistics.save_path", Samples, QO_FIELD(savePath), Path(),
                 "Write the statistics to this file"),
       makeField("statistics.load_path", Samples, QO_FIELD(loadPaths),
-                ListOf<Path>(), "Merge these files, and run no sample"),
+                ListOf<Path>(), "Merge these files in place of calibrating"),
+      makeField("statistics.keep_samples", Samples, QO_FIELD(keepsSamples),
+                Flag(), "Store the check's few samples with the statistics"),
       makeField("statistics.percentiles", Action, QO_FIELD(percentiles),
                 ListOf<Percentile>(), "Percentiles to pick from"),
       makeField("statistics.percentile_index", Action,

@@ -186,7 +186,10 @@ SmallVector<StringRef> codec::getPaths(const Setting &setting) {
 }
 
 std::string codec::resolvePath(const Setting &setting, StringRef path) {
-  return path.empty() ? "" : resolveBeside(setting.file, path);
+  std::string joined = joinBeside(setting.file, path);
+  bool isKeyword = setting.key == "data" && path == kRandomData &&
+                   !llvm::sys::fs::exists(joined);
+  return path.empty() || isKeyword ? path.str() : joined;
 }
 
 bool Target::isFile(StringRef target) {

@@ -54,6 +54,10 @@ quantopt::toSettings(const ConfigOptions &options) {
     if (key->scope == ConfigKey::Scope::NodeOnly)
       return makeError("'{0}' applies to a node; set it in a file, under '{1}'",
                        name, kCustomConfigsKey);
+    // An unset variable of a script would otherwise go unnoticed.
+    if (value.empty() &&
+        (setting.key == "data" || setting.key == "statistics.load_path"))
+      return makeError("'{0}' is empty; give it a path, or leave it out", name);
     settings.push_back(std::move(setting));
   }
   return settings;

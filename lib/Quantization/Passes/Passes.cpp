@@ -5,6 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantopt/Quantization/Passes.h"
+#include "quantopt/Support/Job.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 #include "Report/Printing.h"
 #include "State/Parts.h"
@@ -60,13 +62,11 @@ static bool takesLegalizingKey(StringRef key) {
   return key == "target" || key == "weight_only";
 }
 
-/// Writes what `describe` says of `state` to `path`, for the pass `flag`.
+/// Writes what `describe` says of `state` to `path`.
 static LogicalResult
 printText(QuantizeState &state,
-          Expected<std::string> (*describe)(QuantizeState &), StringRef path,
-          StringRef contents, StringRef flag) {
+          Expected<std::string> (*describe)(QuantizeState &), StringRef path) {
   auto write = [&]() -> Error {
-    QO_TRY(claimFile(path, contents, flag));
     QO_ASSIGN(std::string text, describe(state));
     return writeText(path, text);
   };
@@ -81,11 +81,18 @@ class StatePass : public Base {
 public:
   using Base::Base;
 
+  /// Claims the files that the options name.
+  virtual Error claimOwnFiles() const { return Error::success(); }
+
 protected:
   virtual LogicalResult run(QuantizeState &state) = 0;
   virtual std::string getEntry() const { return ""; }
 
 private:
+  LogicalResult initialize(MLIRContext *context) final {
+    return net::report(UnknownLoc::get(context), claimOwnFiles());
+  }
+
   void runOnOperation() final {
     auto &state = this->template getAnalysis<QuantizeState>();
     if (failed(net::report(this->getOperation().getLoc(),
@@ -135,6 +142,17 @@ public:
       if (!option->empty())
         given[option->getArgStr().str()] = option->getValue();
     return cantFail(toSettings(given));
+  }
+
+  Error claimOwnFiles() const override {
+    QuantConfig config;
+    config.peekOptions(getSettings());
+    // An earlier pass may write an input, and only a ledger would know.
+    if (!getCurrentJob().files)
+      for (const KeyFile &file : listFiles(config))
+        if (!file.isOutput)
+          config.origins.erase(file.key);
+    return claimFiles(std::move(config), getSettings());
   }
 
   std::string getEntry() const override {
@@ -211,6 +229,8 @@ class CalibratePass final
 public:
   SampleProvider provideSamples;
   bool hasOneUse = false;
+  bool endsInTosa = false;
+  bool mayDoWithoutSamples = false;
 
 private:
   LogicalResult run(QuantizeState &state) override {
@@ -220,6 +240,12 @@ private:
       return success();
     if ((state.getStage() != Stage::Configured || !settings.empty()) &&
         failed(configure(state, settings)))
+      return failure();
+    if (endsInTosa && failed(net::report(state.getModule().getLoc(),
+                                         checkCanBecomeTosa(state))))
+      return failure();
+    if (mayDoWithoutSamples && !endsInTosa && !provideSamples &&
+        failed(chooseSampleFreeScheme(state)))
       return failure();
     state.getParts().evidence.hasOneUse = hasOneUse;
     return calibrateIfNeeded(state, provideSamples);
@@ -258,10 +284,13 @@ class PrintQuantizationPlanPass final
 public:
   using StatePass::StatePass;
 
+  Error claimOwnFiles() const override {
+    return claimOutput(output, "the plan", "--print-quantization-plan");
+  }
+
 private:
   LogicalResult run(QuantizeState &state) override {
-    return printText(state, describePlan, output, "the plan",
-                     "--print-quantization-plan");
+    return printText(state, describePlan, output);
   }
 };
 
@@ -270,10 +299,13 @@ class PrintCostsPass final
 public:
   using StatePass::StatePass;
 
+  Error claimOwnFiles() const override {
+    return claimOutput(output, "the costs", "--print-costs");
+  }
+
 private:
   LogicalResult run(QuantizeState &state) override {
-    return printText(state, describeCosts, output, "the costs",
-                     "--print-costs");
+    return printText(state, describeCosts, output);
   }
 };
 
@@ -298,6 +330,11 @@ class QuantReportPass final
     : public StatePass<impl::QuantReportPassBase<QuantReportPass>> {
 public:
   using StatePass::StatePass;
+
+  Error claimOwnFiles() const override {
+    QO_TRY(claimInput(data, "the samples", "'data' of --quant-report"));
+    return claimReport(output);
+  }
 
 private:
   Error write(QuantizeState &state) {
@@ -324,11 +361,24 @@ class QuantizePass final
 
 Expected<std::unique_ptr<Pass>>
 quantopt::createCalibratePass(const ConfigOptions &options,
-                              SampleProvider samples) {
+                              SampleProvider samples,
+                              bool mayDoWithoutSamples) {
   auto pass = std::make_unique<CalibratePass>();
   QO_TRY(pass->setOptions(options));
   pass->provideSamples = std::move(samples);
+  pass->mayDoWithoutSamples = mayDoWithoutSamples;
   return pass;
+}
+
+Error quantopt::claimPassFiles(OpPassManager &passes) {
+  for (Pass &pass : passes.getPasses())
+    QO_TRY(
+        llvm::TypeSwitch<Pass *, Error>(&pass)
+            .Case<ConfigurePass, CalibratePass, LegalizeForTargetPass,
+                  PrintQuantizationPlanPass, PrintCostsPass, QuantReportPass>(
+                [](auto *each) { return each->claimOwnFiles(); })
+            .Default([](Pass *) { return Error::success(); }));
+  return Error::success();
 }
 
 QuantConfig quantopt::peekConfig(OpPassManager &passes) {
@@ -344,12 +394,19 @@ QuantConfig quantopt::peekConfig(OpPassManager &passes) {
   return config;
 }
 
-void quantopt::trimCalibration(OpPassManager &passes) {
-  auto all = passes.getPasses();
-  if (llvm::any_of(all, [](Pass &pass) { return isa<QuantReportPass>(&pass); }))
-    return;
-  for (auto pass = all.begin(); pass != all.end(); ++pass)
-    if (auto *calibrate = dyn_cast<CalibratePass>(&*pass))
-      calibrate->hasOneUse =
-          std::next(pass) != all.end() && isa<QuantizePass>(&*std::next(pass));
+void quantopt::informCalibration(OpPassManager &passes, bool writesTosa) {
+  auto all = llvm::to_vector(llvm::make_pointer_range(passes.getPasses()));
+  bool reports = llvm::any_of(all, llvm::IsaPred<QuantReportPass>);
+  for (auto [index, pass] : llvm::enumerate(all)) {
+    auto *calibrate = dyn_cast<CalibratePass>(pass);
+    ArrayRef<Pass *> later = ArrayRef(all).drop_front(index + 1);
+    if (!calibrate || later.empty())
+      continue;
+    calibrate->hasOneUse = !reports && isa<QuantizePass>(later.front());
+    calibrate->endsInTosa =
+        llvm::none_of(later, llvm::IsaPred<ConfigurePass, CalibratePass>) &&
+        (writesTosa || llvm::any_of(later, [](Pass *each) {
+           return each->getArgument() == "convert-net-to-tosa";
+         }));
+  }
 }

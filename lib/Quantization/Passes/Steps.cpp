@@ -57,14 +57,32 @@ LogicalResult quantopt::importStatistics(QuantizeState &state,
                      calibrateNetwork(state, std::move(file)));
 }
 
-static bool needsCalibration(const QuantizeState &state) {
+static bool namesEvidence(const QuantizeState &state) {
   const QuantConfig &config = state.getConfig();
   return !state.getSamplesPath().empty() || !config.loadPaths.empty() ||
-         !config.savePath.empty() ||
-         !llvm::all_of(net::getNamedValues(state.getNetwork()),
+         !config.savePath.empty();
+}
+
+static bool needsRanges(const QuantizeState &state) {
+  return !llvm::all_of(net::getNamedValues(state.getNetwork()),
                        [&](Value value) {
                          return state.getNodeConfig(value).keepsFloatTensors();
                        });
+}
+
+LogicalResult quantopt::chooseSampleFreeScheme(QuantizeState &state) {
+  if (state.getStage() != Stage::Configured || namesEvidence(state) ||
+      !needsRanges(state))
+    return success();
+  StringRef key = findSampleFreeKey(state);
+  if (key.empty())
+    return success();
+  emitRemark(state.getModule().getLoc())
+      << "no samples were given, so the model gets '" << key
+      << "', which needs none; give 'data' to run more layers on integers";
+  return configure(state, Setting{.key = key.str(),
+                                  .values = {"true"},
+                                  .origin = kRecordedOrigin.str()});
 }
 
 LogicalResult quantopt::calibrateIfNeeded(QuantizeState &state,
@@ -73,7 +91,8 @@ LogicalResult quantopt::calibrateIfNeeded(QuantizeState &state,
       samples ? openSamples(samples, state) : nullptr;
   if (!source)
     return net::report(state.getModule().getLoc(), source.takeError());
-  if ((samples || needsCalibration(state)) && failed(calibrate(state, *source)))
+  if ((samples || namesEvidence(state) || needsRanges(state)) &&
+      failed(calibrate(state, *source)))
     return failure();
   warnOfUnusedSampleKeys(state);
   return success();

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Pipeline/Pipeline.h"
+#include "Transforms/StoredWitnesses.h"
 
 #include "Rewrite/RewriteQuantized.h"
 #include "Search/Check.h"
@@ -119,8 +120,10 @@ Error quantopt::runSteps(QuantizeState &state, StringRef last) {
     return makeError("the network has no statistics; run --calibrate first");
   QO_ASSIGN(size_t done, countDone(state));
   QO_ASSIGN(size_t end, countUpTo(last));
-  if (done == 0)
+  if (done == 0) {
     QO_TRY(checkSamples(state));
+    QO_TRY(checkGoalIsMeasurable(state));
+  }
   state.removeObservers();
   if (done == 0)
     warnOfUnusedKeys(state);
@@ -130,6 +133,9 @@ Error quantopt::runSteps(QuantizeState &state, StringRef last) {
     state.clearPlacements();
   if (done >= end)
     return Error::success();
+  // Only the searches and the check run the witnesses.
+  if (kSteps[done].search || last == kLastStep)
+    QO_TRY(recoverWitnesses(state));
   return run(ArrayRef(kSteps).slice(done, end - done), state);
 }
 
@@ -158,7 +164,11 @@ Error quantopt::advanceTo(QuantizeState &state, StringRef last) {
   if (last == kLastStep) {
     bool isFitted = module->removeAttr(kFitWeightsAttr) != nullptr;
     state.clearPlacements();
-    state.getParts().evidence.split.reset();
+    Evidence &evidence = state.getParts().evidence;
+    evidence.split.reset();
+    if (evidence.witnesses && evidence.witnesses->areGenerated &&
+        !state.getConfig().wantsNoise())
+      module->setAttr(kRandomRangesAttr, UnitAttr::get(module.getContext()));
     state.setStage(Stage::Quantized);
     return checkNetwork(state, isFitted);
   }

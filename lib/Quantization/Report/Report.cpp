@@ -28,6 +28,7 @@
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
 #include "quantopt/Support/Memory.h"
+#include "quantopt/Support/OutputSet.h"
 #include "quantopt/Support/SampleStream.h"
 #include "llvm/Support/Path.h"
 
@@ -203,15 +204,33 @@ std::string quantopt::renderReport(const json::Value &report) {
   return page + tail.str();
 }
 
+/// It is `path` itself if there is no page, or no place beside that.
+static std::string getFiguresPath(StringRef path) {
+  SmallString<128> figures = path;
+  if (!hasExtension(path, ".json") && !OutputSet().locate(path).empty())
+    llvm::sys::path::replace_extension(figures, "json");
+  return figures.str().str();
+}
+
+Error quantopt::claimReport(StringRef path) {
+  if (!hasExtension(path, ".json"))
+    QO_TRY(claimOutput(path, "its page", "the report"));
+  return claimOutput(getFiguresPath(path), "its figures", "the report");
+}
+
 Error quantopt::writeReport(const json::Value &report, StringRef path) {
-  SmallString<128> jsonPath = path;
+  QO_TRY(claimReport(path));
+  OutputSet files;
+  auto write = [&](StringRef file, StringRef text) {
+    return files.write(file, [&](raw_ostream &os) {
+      os << text;
+      return Error::success();
+    });
+  };
   bool hasPage = !hasExtension(path, ".json");
-  if (hasPage && path != "-")
-    llvm::sys::path::replace_extension(jsonPath, "json");
-  QO_TRY(claimFile(path, hasPage ? "its page" : "its figures", "the report"));
-  QO_TRY(claimFile(jsonPath, "its figures", "the report"));
   if (hasPage)
-    QO_TRY(writeText(path, renderReport(report)));
-  return path == "-" ? Error::success()
-                     : writeText(jsonPath, formatJson(report) + "\n");
+    QO_TRY(write(path, renderReport(report)));
+  if (std::string figures = getFiguresPath(path); !hasPage || figures != path)
+    QO_TRY(write(figures, formatJson(report) + "\n"));
+  return files.commit();
 }

@@ -168,13 +168,16 @@ static bool ranRealSamples(const Evidence &evidence) {
          !evidence.witnesses->areGenerated;
 }
 
-static StringRef explainUnchecked(const Evidence &evidence) {
+static std::string explainUnchecked(const Evidence &evidence) {
   if (!ranRealSamples(evidence))
     return "no real sample was run; give 'data'";
-  return evidence.witnesses
-             ? "the statistics were gathered with 'check=false'; calibrate "
-               "again"
-             : "statistics of version 1 keep no samples; calibrate again";
+  if (!evidence.whyWitnessesLack.empty())
+    return evidence.whyWitnessesLack +
+           "; put them back, or name them in 'data'";
+  if (evidence.witnesses && evidence.witnesses->isEmpty())
+    return "the statistics were gathered with 'check=false'; calibrate again";
+  return "the statistics hold no samples; give the samples too, as 'data', or "
+         "calibrate with 'statistics.keep_samples'";
 }
 
 Error quantopt::reportCheck(const QuantizeState &state, bool isVerbose) {
@@ -186,11 +189,12 @@ Error quantopt::reportCheck(const QuantizeState &state, bool isVerbose) {
   const Evidence &evidence = state.getParts().evidence;
   const auto &check = state.getParts().subject.check;
   if (!check) {
-    std::string text =
-        "nothing was checked, as " + explainUnchecked(evidence).str();
+    std::string text = "nothing was checked, as " + explainUnchecked(evidence);
     if (isStrict)
       return makeError("{0}, or drop 'check=error'", text);
-    if (isVerbose || ranRealSamples(evidence) || config.repairs == true)
+    if (ranRealSamples(evidence))
+      emitWarning(loc, text);
+    else if (isVerbose || config.repairs == true)
       emitRemark(loc, text);
     return Error::success();
   }

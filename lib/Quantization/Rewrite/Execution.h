@@ -27,7 +27,6 @@ public:
   static Expected<std::unique_ptr<WalkExecutor>>
   create(QuantizeState &state, SampleSourcePtr samples);
 
-  size_t getNumSamples() const { return numSamples; }
   bool canRun(mlir::Operation *node) const {
     return !unrunnable.contains(node);
   }

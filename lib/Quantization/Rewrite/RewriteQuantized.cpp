@@ -260,7 +260,7 @@ Error quantopt::rewriteQuantized(QuantizeState &state) {
   if (executor)
     for (auto [wire, batch] : llvm::zip_equal(inputs, executor->takeInputs()))
       wire.reference = wire.actual = batch;
-  state.initialize(executor ? executor->getNumSamples() : 0);
+  state.startWalk();
   WeightsAhead ahead;
   ahead.blocks = &blocks;
   ahead.prepare(state, /*onlyShared=*/toFit != nullptr);

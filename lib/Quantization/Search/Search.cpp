@@ -8,8 +8,6 @@
 
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
-#include "quantopt/Support/Files.h"
-#include "quantopt/Support/Json.h"
 #include "llvm/Support/JSON.h"
 
 using namespace mlir;
@@ -36,8 +34,7 @@ Error quantopt::saveConfig(QuantConfig config) {
   std::string path = std::exchange(config.goal, {}).savePath;
   if (path.empty())
     return Error::success();
-  return writeText(path,
-                   formatJson(config.toJson(/*withSampleKeys=*/true)) + "\n");
+  return writeConfig(std::move(config), path);
 }
 
 Error Search::settleOn(const Recipe &recipe, std::unique_ptr<Trial> outcome) {

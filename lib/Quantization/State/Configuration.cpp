@@ -5,12 +5,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "State/Configuration.h"
+#include "llvm/Support/FileSystem.h"
 
 #include "Targets/TargetRules.h"
 #include "quantopt/Dialect/Net/IR/JsonAttr.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
-#include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
 
@@ -42,9 +42,17 @@ static void setConfigAttr(func::FuncOp network, Value value, Attribute attr) {
     value.getDefiningOp()->removeAttr(kConfigAttr);
 }
 
+static StringRef getFileName(Operation *module) {
+  auto file = module->getLoc()->findInstanceOf<FileLineColLoc>();
+  return file ? file.getFilename().getValue() : "";
+}
+
 Error Configuration::load(func::FuncOp loaded) {
   network = loaded;
   module = network->getParentOp();
+  // The files that belong to a model are looked for beside its location.
+  if (auto source = module->getAttrOfType<StringAttr>(kSourceAttr))
+    network->setLoc(FileLineColLoc::get(source, 0, 0));
   QuantConfig recorded;
   if (Attribute keys = module->getAttr(kConfigAttr)) {
     QO_ASSIGN(ConfigLevel level,
@@ -53,7 +61,15 @@ Error Configuration::load(func::FuncOp loaded) {
     QO_TRY(checkNodeConfig(recorded.node,
                            [](StringRef) { return kRecordedOrigin.str(); }));
   }
-  return set(std::move(recorded));
+  // A path is relative to the folder that it was typed in. If the file is not
+  // there, it may have moved together with the module.
+  for (const KeyFile &file : listFiles(recorded))
+    if (std::string moved = joinBeside(getFileName(module), *file.path);
+        !file.isOutput && !llvm::sys::fs::exists(*file.path) &&
+        llvm::sys::fs::exists(moved))
+      *file.path = moved;
+  QO_TRY(set(std::move(recorded)));
+  return claimFiles(config);
 }
 
 Error Configuration::loadNodes() {
@@ -82,6 +98,8 @@ void Configuration::recordFinal(bool isLowered) {
   config.target = target.name;
   record(/*withSampleKeys=*/false);
   module->removeAttr(kSamplesAttr);
+  if (module->removeAttr(kSourceAttr))
+    network->setLoc(module->getLoc());
   for (Value value : getNamedValues(network)) {
     NodeConfig kept = config.node;
     if (const NodeConfig *own = findOverrides(value);
@@ -107,20 +125,6 @@ Expected<Target> Configuration::findTarget(const QuantConfig &next) const {
   return inContext(next.locate("target"), Target::load(next.target));
 }
 
-/// Before any of them is written.
-static Error claimFiles(const QuantConfig &config) {
-  if (Target::isFile(config.target))
-    QO_TRY(claimFile(config.target, "the target"));
-  QO_TRY(claimFile(config.data, "the samples"));
-  QO_TRY(claimFile(config.goal.labels, "the labels"));
-  for (const std::string &path : config.loadPaths)
-    QO_TRY(claimFile(path, "the statistics"));
-  QO_TRY(
-      claimFile(config.savePath, "the statistics", "'statistics.save_path'"));
-  return claimFile(config.goal.savePath, "the configuration",
-                   "'goal.save_path'");
-}
-
 Error Configuration::set(QuantConfig next) {
   QO_ASSIGN(Target found, findTarget(next));
   QO_TRY(fitToTarget(next, found, *module->getContext()));
@@ -131,9 +135,8 @@ Error Configuration::set(QuantConfig next) {
   next.origins.erase("activations.mode");
   target = std::move(found);
   config = std::move(next);
-  // The module may reach the next process through a pipe, or another folder.
+  // The module may reach the next process through a pipe.
   config.data = getSamplesPath();
-  QO_TRY(claimFiles(config));
   return loadNodes();
 }
 
@@ -157,6 +160,5 @@ std::string Configuration::getSamplesPath() const {
   auto samples = module->getAttrOfType<StringAttr>(kSamplesAttr);
   if (!config.data.empty() || !samples)
     return config.data;
-  auto file = module->getLoc()->findInstanceOf<FileLineColLoc>();
-  return resolveBeside(file ? file.getFilename().getValue() : "", samples);
+  return joinBeside(getFileName(module), samples);
 }

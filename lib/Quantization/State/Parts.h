@@ -41,6 +41,8 @@ struct Evidence {
   /// Null without statistics, and for those of version 1. Behind those that a
   /// person wrote there is no sample.
   std::shared_ptr<const Witnesses> witnesses;
+  /// Why the witnesses could not be read again, if that was tried and failed.
+  std::string whyWitnessesLack;
   SampleSourcePtr samples;
   /// Whether `samples` are noise.
   bool areSamplesGenerated = false;
@@ -58,7 +60,6 @@ struct QuantizationPlan {
 
 /// What lasts for one walk of the rewrite.
 struct WalkMemory {
-  size_t numSamples = 0;
   llvm::DenseMap<std::pair<mlir::Value, mlir::Type>, mlir::Value> casts;
 };
 

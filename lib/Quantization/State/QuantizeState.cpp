@@ -222,14 +222,7 @@ void QuantizeState::clearPlacements() {
 // The walk
 //===----------------------------------------------------------------------===//
 
-void QuantizeState::initialize(size_t numCalibrationInputs) {
-  parts->walk.numSamples = numCalibrationInputs;
-  parts->walk.casts.clear();
-}
-
-size_t QuantizeState::getNumCalibrationInputs() const {
-  return parts->walk.numSamples;
-}
+void QuantizeState::startWalk() { parts->walk.casts.clear(); }
 
 Value QuantizeState::castTo(Value value, Type elementType, OpBuilder &builder) {
   RankedTensorType from = net::getTensorType(value);

@@ -19,11 +19,15 @@
 using namespace mlir;
 using namespace quantopt;
 
-Expected<SampleSourcePtr> quantopt::openSamples(const SampleProvider &open,
-                                                const QuantizeState &state) {
+static func::FuncOp getFloatNetwork(const QuantizeState &state) {
   const OwningOpRef<func::FuncOp> &reference =
       state.getParts().subject.reference;
-  func::FuncOp network = reference ? *reference : state.getNetwork();
+  return reference ? *reference : state.getNetwork();
+}
+
+Expected<SampleSourcePtr> quantopt::openSamples(const SampleProvider &open,
+                                                const QuantizeState &state) {
+  func::FuncOp network = getFloatNetwork(state);
   return openWithStates(open, network, net::getInputSpecs(network),
                         state.getConfig().state,
                         Host::get(*network.getContext()).loadPart);
@@ -33,6 +37,9 @@ SampleProvider quantopt::readSamples(StringRef path,
                                      const QuantizeState &state) {
   SampleFileOptions options =
       getSampleFileOptions(state.getModule(), state.getConfig());
+  if (auto model =
+          getFloatNetwork(state).getLoc()->findInstanceOf<FileLineColLoc>())
+    options.models.push_back(model.getFilename().str());
   return [path = path.str(), options](ArrayRef<InputSpec> inputs) {
     return openSamples(path, inputs, options);
   };
@@ -46,6 +53,14 @@ Expected<SampleSourcePtr> quantopt::openSamples(StringRef path,
 static Expected<SampleSourcePtr> openNamedSamples(QuantizeState &state) {
   Evidence &evidence = state.getParts().evidence;
   evidence.areSamplesGenerated = false;
+  auto generate = [&] {
+    constexpr size_t kGeneratedSamples = 16;
+    evidence.areSamplesGenerated = true;
+    return makeRandomSamples(net::getInputSpecs(state.getNetwork()),
+                             kGeneratedSamples);
+  };
+  if (state.getConfig().wantsNoise())
+    return generate();
   if (std::string path = state.getSamplesPath(); !path.empty())
     return openSamples(path, state);
 
@@ -60,14 +75,11 @@ static Expected<SampleSourcePtr> openNamedSamples(QuantizeState &state) {
            "pass come between --calibrate and --quantize";
     return kept;
   }
-  evidence.areSamplesGenerated = true;
-  constexpr size_t kGeneratedSamples = 16;
   emitWarning(state.getModule().getLoc(),
               "no calibration data was given, so random samples stand in, and "
               "the ranges are good for a smoke test only; use "
               "--calibrate=data=PATH");
-  return makeRandomSamples(net::getInputSpecs(state.getNetwork()),
-                           kGeneratedSamples);
+  return generate();
 }
 
 /// All that the configuration names. The state keeps them.
@@ -80,7 +92,7 @@ static Expected<SampleSourcePtr> findSamples(QuantizeState &state) {
 
 SampleSourcePtr quantopt::getWitnesses(const QuantizeState &state) {
   const auto &witnesses = state.getParts().evidence.witnesses;
-  if (!witnesses || witnesses->isEmpty() || witnesses->areGenerated)
+  if (!witnesses || !witnesses->hasSamples() || witnesses->areGenerated)
     return nullptr;
   return makeMemorySamples(witnesses->getSamples());
 }

@@ -19,8 +19,8 @@ Expected<SampleSourcePtr> openCalibrationSamples(QuantizeState &state);
 
 /// False if noise stands in for them.
 Expected<bool> hasRealSamples(QuantizeState &state);
-/// The few real samples that travel with the statistics. Null if there are
-/// none.
+/// The few real samples that the statistics name for the check. Null unless
+/// they are at hand.
 SampleSourcePtr getWitnesses(const QuantizeState &state);
 
 /// They are in memory, in the order of their contents' hashes, so that no

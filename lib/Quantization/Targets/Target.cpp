@@ -213,7 +213,7 @@ static Error readSetting(const Setting &setting, Target &target,
           .field("fusions/clamp", Flag(), target.fusesClamp)
           .field("fusions/residual_add", Flag(), target.fusesResidualAdd)
           .finish());
-  if (version > 2)
+  if (version > 3)
     return makeError("the target is in a newer format; upgrade quant-opt");
   if (target.roundings.empty())
     return makeError("'rounding' needs at least one mode");

@@ -1,5 +1,5 @@
 # Arm's Ethos-U55 and U65, through Vela.
-version: 2
+version: 3
 base: ethos-u85
 ops:
   conv_transpose: {except: [3d, odd_strides, strided_16]}

@@ -1,5 +1,5 @@
 # Arm's Ethos-U85, through Vela. It has all of TOSA's integer profile.
-version: 2
+version: 3
 base: tosa
 floats: false
 tosa:

@@ -1,5 +1,5 @@
 # The ops that ONNX Runtime's CPU provider fuses into integer kernels.
-version: 2
+version: 3
 saturates_pairs: true
 domains: [com.microsoft]
 activations: {dynamic: true}

@@ -1,5 +1,5 @@
 # OpenVINO turns each Q/DQ pair into a FakeQuantize, and fuses from there.
-version: 2
+version: 3
 base: onnxruntime
 activations:
   dynamic: false

@@ -1,6 +1,6 @@
 # Qualcomm's HTP, through ONNX Runtime's QNN provider. It takes a QDQ file as
 # one partition if no node computes in float.
-version: 2
+version: 3
 integer_only: true
 floats: false
 single_nodes: true

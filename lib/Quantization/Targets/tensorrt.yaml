@@ -1,6 +1,6 @@
 # TensorRT wants Q/DQ only before weighted ops and on the residual input of a
 # sum. It moves them through the other ops itself.
-version: 2
+version: 3
 base: onnxruntime
 activations:
   dynamic: false

@@ -1,5 +1,5 @@
 # TOSA 1.0's integer profile, with the int16 extension.
-version: 2
+version: 3
 integer_only: true
 activations:
   types: [int8, int16]

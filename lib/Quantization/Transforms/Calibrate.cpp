@@ -13,6 +13,7 @@
 #include "State/SampleSets.h"
 #include "State/Threads.h"
 #include "Transforms/SampleWatch.h"
+#include "Transforms/StoredWitnesses.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
@@ -186,6 +187,10 @@ static Error gatherStatistics(QuantizeState &state, StatisticsFile &file) {
   QO_TRY(runSamples(*interpreter, watch,
                     {getNumThreads(state), "Calibrating", host.progress}));
 
+  const SampleSource &given = *state.getGivenSamples();
+  if (auto model = network.getLoc()->findInstanceOf<FileLineColLoc>();
+      model && (given.readsImages() || given.runsModel()))
+    state.getModule()->setAttr(net::kSourceAttr, model.getFilename());
   warnOfNonFinite(watchers, network);
   watch.warnOfOutliers();
   file.witnesses = watch.takeWitnesses();
@@ -263,11 +268,30 @@ static void fallBackOnWeights(QuantizeState &state) {
          "goes on";
 }
 
+Error quantopt::checkGoalIsMeasurable(const QuantizeState &state) {
+  const Goal &goal = state.getConfig().goal;
+  if (!goal.sqnr && !goal.topOneDrop)
+    return Error::success();
+  NodeSet unrunnable = findUnrunnable(state.getNetwork());
+  for (Operation *op : net::getAllOps(state.getBody()))
+    if (unrunnable.contains(op) && isa<net::WeightedOpInterface>(op) &&
+        net::isConstant(op->getOperand(1)) &&
+        !state.getNodeConfig(op->getResult(0)).staysFloat)
+      return makeError(
+          "{0}: the goal cannot be measured, since {1} is behind an op that "
+          "cannot run; add the layers behind that op to 'float_node_list', or "
+          "quantize in Python with onnxruntime installed",
+          state.getConfig().locate(goal.sqnr ? "goal.sqnr" : "goal.top1_drop"),
+          net::describeNode(op));
+  return Error::success();
+}
+
 Error quantopt::calibrateNetwork(QuantizeState &state,
                                  std::optional<StatisticsFile> given) {
   if (state.getStage() == Stage::Float || state.getStage() >= Stage::Quantized)
     return makeError("only a configured float network can be calibrated");
   QO_TRY(checkNoStepHasRun(state));
+  QO_TRY(checkGoalIsMeasurable(state));
   net::PassLog log("calibrate", state.getModule().getLoc());
   state.removeObservers();
   const QuantConfig &config = state.getConfig();
@@ -286,7 +310,8 @@ Error quantopt::calibrateNetwork(QuantizeState &state,
   } else {
     QO_TRY(loadStatistics(state, file));
     // A later pass may run them, so a mistake in them shows now.
-    if (!state.getGivenSamples() && !config.data.empty()) {
+    if (!state.getGivenSamples() && !config.data.empty() &&
+        !config.wantsNoise()) {
       QO_ASSIGN(state.getGivenSamples(), openSamples(config.data, state));
     }
   }

@@ -6,7 +6,7 @@
 
 #include "Config/ConfigKeys.h"
 #include "State/Parts.h"
-#include "Transforms/SampleWatch.h"
+#include "Transforms/StoredWitnesses.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "quantopt/Dialect/Net/IR/CutNames.h"
@@ -17,9 +17,6 @@
 #include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Dialect/Net/Transforms/Cut.h"
-#include "quantopt/Support/FileLedger.h"
-#include "quantopt/Support/Files.h"
-#include "quantopt/Support/Json.h"
 #include "quantopt/Support/Names.h"
 
 using namespace mlir;
@@ -127,13 +124,7 @@ static Expected<bool> resolveConfig(QuantizeState &state,
   // The overrides are matched anew.
   for (Value value : net::getNamedValues(state.getNetwork()))
     state.setNodeConfig(value, state.getConfig().node);
-  for (const Setting &option : options) {
-    if (option.key == "config")
-      QO_TRY(claimFile(option.values.front(), "the configuration"));
-    if (option.key == "dump_config" && option.values.front() != "true")
-      QO_TRY(claimFile(option.values.front(), "the configuration",
-                       "'dump_config'"));
-  }
+  QO_TRY(claimFiles({}, options));
   QuantConfig config = state.getConfig();
   bool hasOpenScheme =
       state.getStage() == Stage::Float || config.preset == kDecoderPreset;
@@ -144,6 +135,7 @@ static Expected<bool> resolveConfig(QuantizeState &state,
     return makeError("{0}: 'entry' cannot come through a pipe; give it as an "
                      "option of the pass",
                      config.locate("entry"));
+  QO_TRY(claimFiles(config));
   QO_TRY(state.setConfig(config));
   if (hasOpenScheme)
     QO_TRY(chooseDecoderDefaults(state));
@@ -165,8 +157,7 @@ static Error dumpConfig(const QuantConfig &config, ArrayRef<Setting> options) {
     if (option.key != "dump_config")
       continue;
     StringRef path = option.values.front();
-    return writeText(path == "true" ? "-" : path,
-                     formatJson(config.toJson(/*withSampleKeys=*/true)) + "\n");
+    return writeConfig(config, path == "true" ? "-" : path);
   }
   return Error::success();
 }
@@ -205,9 +196,12 @@ LogicalResult quantopt::configureNetwork(QuantizeState &state,
   if (failed(net::report(loc, attachNodeConfigs(state))) ||
       failed(net::report(loc, placeNodes(state))))
     return failure();
-  bool keepsStatistics = state.getStage() == Stage::Calibrated && !*reshaped &&
-                         !*respelled &&
-                         calibratesAlike(before, state.getConfig());
+  bool hasSameGraph =
+      state.getStage() == Stage::Calibrated && !*reshaped && !*respelled;
+  if (hasSameGraph && haveSamplesMoved(state, before.data))
+    before.data = state.getConfig().data;
+  bool keepsStatistics =
+      hasSameGraph && calibratesAlike(before, state.getConfig());
   std::shared_ptr<const Witnesses> &witnesses =
       state.getParts().evidence.witnesses;
   if (!keepsStatistics) {

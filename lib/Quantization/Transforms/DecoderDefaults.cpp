@@ -20,31 +20,54 @@ void quantopt::dropDecoderDefaults(QuantConfig &config) {
   config.node = {};
 }
 
-static bool choosesScheme(const QuantConfig &config) {
-  return !config.preset.empty() || config.goal.isSet() || config.goal.speed ||
-         llvm::any_of(
-             getConfigKeys(),
-             [&](const ConfigKey &key) {
-               return key.isPerNode() && config.isExplicit(key.name) &&
-                      !StringRef(config.locate(key.name)).starts_with("preset");
-             }) ||
-         config.node != NodeConfig();
+/// Whether the user has set a key for nodes that does not start with `ignored`.
+static bool setsNodeKey(const QuantConfig &config, StringRef ignored = "") {
+  return llvm::any_of(getConfigKeys(), [&](const ConfigKey &key) {
+    return key.isPerNode() && config.isExplicit(key.name) &&
+           (ignored.empty() || !key.name.starts_with(ignored)) &&
+           !StringRef(config.locate(key.name)).starts_with("preset");
+  });
+}
+
+static bool setsAim(const QuantConfig &config) {
+  return !config.preset.empty() || config.goal.isSet() || config.goal.speed;
+}
+
+/// Whether the target can do `config`, and each override goes with it.
+static bool isFeasible(const QuantConfig &config, const Target &target) {
+  if (findConflict(target, target.types, config.node, /*hasWeights=*/true))
+    return false;
+  return llvm::all_of(
+      llvm::concat<const Overrides::value_type>(config.customConfigs,
+                                                config.layerOverrides),
+      [&](const Overrides::value_type &entry) {
+        NodeConfig node = config.node;
+        return !errorToBool(applyOverride(entry.second, node)) &&
+               !errorToBool(
+                   checkNodeConfig(node, [](StringRef) { return ""; }));
+      });
 }
 
 Error quantopt::chooseDecoderDefaults(QuantizeState &state) {
   QuantConfig config = state.getConfig();
-  if (choosesScheme(config) || !net::isDecoder(state.getNetwork()))
+  if (setsAim(config) || setsNodeKey(config) || config.node != NodeConfig() ||
+      !net::isDecoder(state.getNetwork()))
     return Error::success();
   QO_TRY(config.applyOptions(Setting{"preset", {kDecoderPreset.str()}}));
-  if (findConflict(state.getTarget(), state.getTarget().types, config.node,
-                   /*hasWeights=*/true))
-    return Error::success();
-  for (const auto &[pattern, entry] : llvm::concat<Overrides::value_type>(
-           config.customConfigs, config.layerOverrides)) {
-    NodeConfig node = config.node;
-    QO_TRY(applyOverride(entry, node));
-    if (errorToBool(checkNodeConfig(node, [](StringRef) { return ""; })))
-      return Error::success();
+  return isFeasible(config, state.getTarget()) ? state.setConfig(config)
+                                               : Error::success();
+}
+
+StringRef quantopt::findSampleFreeKey(const QuantizeState &state) {
+  const QuantConfig &chosen = state.getConfig();
+  if (setsAim(chosen) || setsNodeKey(chosen, "weights.") ||
+      chosen.measuresError || chosen.effort == QuantConfig::Effort::High)
+    return "";
+  for (StringRef key : {"activations.dynamic", "weight_only"}) {
+    QuantConfig config = chosen;
+    if (!errorToBool(config.applyOptions(Setting{key.str(), {"true"}})) &&
+        isFeasible(config, state.getTarget()))
+      return key;
   }
-  return state.setConfig(config);
+  return "";
 }

@@ -23,8 +23,9 @@ static constexpr float kOutlierGap = 16;
 /// Outliers are at most one sample in so many.
 static constexpr size_t kSamplesPerOutlier = 4;
 
-SampleWatch::SampleWatch(SampleSource &source, const QuantizeState &state)
-    : source(source), state(state),
+SampleWatch::SampleWatch(SampleSource &source, const QuantizeState &state,
+                         Witnesses *wanted)
+    : source(source), state(state), wanted(wanted),
       inputs(net::getInputSpecs(state.getNetwork())), peaks(inputs.size()) {}
 
 SampleSource::Loader SampleWatch::fetch(size_t index) {
@@ -79,6 +80,8 @@ void SampleWatch::note(const Sample &batch, StringRef name) {
         Witnesses::of(row, state.getConfig().check != QuantConfig::Check::Off);
     std::scoped_lock lock(mutex);
     witnesses.merge(one);
+    if (wanted)
+      wanted->fillFrom(one);
     for (auto [list, range] : llvm::zip_equal(peaks, one.inputRanges))
       if (range.getMagnitude() > 0)
         list.emplace_back(
@@ -121,13 +124,6 @@ void SampleWatch::warnOfOutliers() {
                list.size() - count)
                .str();
   }
-}
-
-std::shared_ptr<const Witnesses>
-quantopt::adoptWitnesses(Witnesses witnesses, const QuantConfig &config) {
-  if (config.check == QuantConfig::Check::Off || witnesses.areGenerated)
-    witnesses.dropSamples();
-  return std::make_shared<Witnesses>(std::move(witnesses));
 }
 
 static Error checkNotZero(const QuantizeState &state,

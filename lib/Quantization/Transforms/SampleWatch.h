@@ -16,7 +16,9 @@ namespace quantopt {
 /// Hands the samples on to calibration, and takes note of each.
 class SampleWatch final : public SampleSource {
 public:
-  SampleWatch(SampleSource &source, const QuantizeState &state);
+  /// `wanted` gets the elements of its witnesses as they pass.
+  SampleWatch(SampleSource &source, const QuantizeState &state,
+              Witnesses *wanted = nullptr);
 
   size_t size() const override { return source.size(); }
   std::string getName(size_t index) const override {
@@ -33,6 +35,7 @@ private:
 
   SampleSource &source;
   const QuantizeState &state;
+  Witnesses *wanted;
   std::vector<InputSpec> inputs;
   std::once_flag rowTrial;
   /// Whether the network runs on one row of a batch.
@@ -42,10 +45,6 @@ private:
   /// For each input, the largest magnitude in each sample, with its name.
   std::vector<std::vector<std::pair<float, std::string>>> peaks;
 };
-
-/// Without their samples if `check=false`, as they are the user's data.
-std::shared_ptr<const Witnesses> adoptWitnesses(Witnesses witnesses,
-                                                const QuantConfig &config);
 
 /// Warns of statistics that cannot give good ranges, or fails if they give
 /// none.

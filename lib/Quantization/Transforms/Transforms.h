@@ -23,6 +23,14 @@ mlir::LogicalResult configureNetwork(QuantizeState &state,
 Error calibrateNetwork(QuantizeState &state,
                        std::optional<StatisticsFile> given = {});
 
+/// Fails on a goal for accuracy if a layer would be quantized where the check
+/// cannot see its error.
+Error checkGoalIsMeasurable(const QuantizeState &state);
+
+/// Fails if a network that was just configured is sure not to convert to TOSA
+/// once it is quantized. The conversion itself finds the rarer obstacles.
+Error checkCanBecomeTosa(const QuantizeState &state);
+
 /// Whether calibration leaves out the tensors that blocks have no use for.
 bool observesLayersOnly(const QuantConfig &config);
 
@@ -37,6 +45,10 @@ void dropDecoderDefaults(QuantConfig &config);
 /// No one range holds for a decoder's activations, whatever the prompt. So it
 /// gets blocks, unless the user has chosen a scheme or the target lacks them.
 Error chooseDecoderDefaults(QuantizeState &state);
+
+/// The key that selects the target's best scheme among those that need no
+/// samples. It is empty if there is none, or if the user asks for ranges.
+StringRef findSampleFreeKey(const QuantizeState &state);
 
 // The rest need a network without `net.observe` ops.
 

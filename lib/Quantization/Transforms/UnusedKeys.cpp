@@ -10,6 +10,7 @@
 #include "Analysis/Obstacles.h"
 #include "Analysis/Roles.h"
 #include "Config/ConfigKeys.h"
+#include "State/SampleSets.h"
 #include "Targets/TargetRules.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
@@ -252,8 +253,10 @@ void quantopt::warnOfUnusedSampleKeys(QuantizeState &state) {
   const QuantConfig &config = state.getConfig();
   const SampleSourcePtr &samples = state.getGivenSamples();
   bool isLoaded = !config.loadPaths.empty();
-  bool runsLater = config.effort == QuantConfig::Effort::High ||
-                   config.goal.isSet() || config.measuresError;
+  bool runsLater =
+      config.effort == QuantConfig::Effort::High || config.goal.isSet() ||
+      config.measuresError ||
+      (config.check != QuantConfig::Check::Off && !getWitnesses(state));
   for (const auto &[key, fields] : listSetFields(state)) {
     StringRef field = fields.front();
     StringRef lack;
@@ -263,12 +266,15 @@ void quantopt::warnOfUnusedSampleKeys(QuantizeState &state) {
       lack = samples ? "the samples need no run of the model"
                      : "no sample is read";
     else if (llvm::is_contained({"data", "max_calib_data_size"}, field) &&
-             isLoaded && !runsLater)
+             isLoaded && !runsLater && !config.wantsNoise())
       lack = "'statistics.load_path' takes the place of the samples, which "
              "only a report would run";
     else if (llvm::is_contained({"shard", "max_calib_data_size"}, field) &&
              !samples)
       lack = "no sample is read";
+    else if (field == "statistics.keep_samples" && config.keepsSamples &&
+             config.check == QuantConfig::Check::Off)
+      lack = "'check=false' needs no samples";
     if (!lack.empty())
       warn(state, config.locate(field), "'" + key + "'", lack);
   }

@@ -35,7 +35,7 @@ static void reserveInnerNames(NodeProto &node, GraphWriter &writer) {
 }
 
 static Error exportGraph(func::FuncOp network, ModuleOp module,
-                         ModelProto &model, StringRef path,
+                         ModelProto &model, CompanionWriter writeCompanion,
                          LooseWeights &weights) {
   std::optional<int> wanted;
   if (auto config = module->getAttrOfType<DictionaryAttr>(kConfigAttr))
@@ -59,13 +59,14 @@ static Error exportGraph(func::FuncOp network, ModuleOp module,
   });
 
   QO_TRY(exportNetwork(network, *model.mutable_graph(), writer));
-  QO_ASSIGN(Opsets opsets, writer.finish(path, wanted));
+  QO_ASSIGN(Opsets opsets, writer.finish(writeCompanion, wanted));
   declareOpsets(opsets, model);
   weights = writer.getLooseWeights();
   return Error::success();
 }
 
-Error quantopt::exportOnnx(ModuleOp module, raw_ostream &os, StringRef path) {
+Error quantopt::exportOnnx(ModuleOp module, raw_ostream &os,
+                           CompanionWriter writeCompanion) {
   if (auto stage = module->getAttrOfType<StringAttr>(kStageAttr);
       stage && stage == "integer")
     return makeError("ONNX cannot express the integer form; export before "
@@ -92,7 +93,7 @@ Error quantopt::exportOnnx(ModuleOp module, raw_ostream &os, StringRef path) {
   model.set_producer_name("quant-opt");
   model.mutable_graph()->set_name(network.getName().str());
   LooseWeights weights;
-  QO_TRY(exportGraph(network, module, model, path, weights));
+  QO_TRY(exportGraph(network, module, model, writeCompanion, weights));
   writeAnnotations(module, model);
   return serializeModel(model, weights, os);
 }

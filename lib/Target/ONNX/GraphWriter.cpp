@@ -10,7 +10,6 @@
 #include "quantopt/Support/Files.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Path.h"
 #include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Support/xxhash.h"
 
@@ -219,7 +218,7 @@ Error GraphWriter::respell(GraphProto &each,
 
 /// The file is named after its content, so that it cannot replace the weights
 /// of an earlier model before that is replaced itself.
-Error GraphWriter::writeExternalData(StringRef path) {
+Error GraphWriter::writeExternalData(CompanionWriter writeCompanion) {
   // Runtimes read small tensors while they infer shapes, and map aligned ones.
   constexpr size_t kLeastSize = 1024;
   constexpr size_t kAlignment = 4096;
@@ -231,30 +230,35 @@ Error GraphWriter::writeExternalData(StringRef path) {
   std::string hashes;
   for (const Tensor &tensor : llvm::make_second_range(large))
     hashes += llvm::utohexstr(hashElements(tensor));
-  std::string file =
-      llvm::formatv("{0}.{1:x-8}.data", path,
-                    static_cast<uint32_t>(llvm::xxh3_64bits(hashes)));
-  return writeFile(file, [&](llvm::raw_ostream &os) {
-    for (auto &[proto, tensor] : large) {
+  std::string suffix = llvm::formatv(
+      ".{0:x-8}.data", static_cast<uint32_t>(llvm::xxh3_64bits(hashes)));
+  std::vector<uint64_t> offsets;
+  auto fill = [&](llvm::raw_ostream &os) {
+    for (const Tensor &tensor : llvm::make_second_range(large)) {
       os.write_zeros(
           llvm::offsetToAlignment(os.tell(), llvm::Align(kAlignment)));
-      proto->set_data_location(TensorProto::EXTERNAL);
-      for (const auto &[key, value] :
-           {std::pair<const char *, std::string>(
-                "location", llvm::sys::path::filename(file).str()),
-            {"offset", std::to_string(os.tell())},
-            {"length", std::to_string(tensor.getBytes().size())}}) {
-        StringStringEntryProto &entry = *proto->add_external_data();
-        entry.set_key(key);
-        entry.set_value(value);
-      }
+      offsets.push_back(os.tell());
       os.write(tensor.getData(), tensor.getBytes().size());
     }
     return Error::success();
-  });
+  };
+  QO_ASSIGN(std::string location, writeCompanion(suffix, fill));
+  for (auto [weight, offset] : llvm::zip_equal(large, offsets)) {
+    auto &[proto, tensor] = weight;
+    proto->set_data_location(TensorProto::EXTERNAL);
+    for (const auto &[key, value] :
+         {std::pair("location", location),
+          {"offset", std::to_string(offset)},
+          {"length", std::to_string(tensor.getBytes().size())}}) {
+      StringStringEntryProto &entry = *proto->add_external_data();
+      entry.set_key(key);
+      entry.set_value(value);
+    }
+  }
+  return Error::success();
 }
 
-Expected<Opsets> GraphWriter::finish(StringRef path,
+Expected<Opsets> GraphWriter::finish(CompanionWriter writeCompanion,
                                      std::optional<int> wanted) {
   if (wanted && *wanted < opset)
     return makeError("'opset' is {0}, but node '{1}' needs {2}; raise it, or "
@@ -269,10 +273,10 @@ Expected<Opsets> GraphWriter::finish(StringRef path,
   // It leaves room for the rest of the model.
   constexpr size_t kMaxSize = INT_MAX - (1 << 26);
   if (size > kMaxSize) {
-    if (path.empty() || path == "-")
+    if (!writeCompanion)
       return makeError("a model of over 2 GB needs a second file; write it "
                        "with 'quant-opt -o FILE.onnx'");
-    QO_TRY(writeExternalData(path));
+    QO_TRY(writeExternalData(writeCompanion));
   }
   llvm::DenseSet<const TensorProto *> outermost(
       llvm::from_range, llvm::make_pointer_range(graph->initializer()));

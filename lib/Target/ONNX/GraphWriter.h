@@ -10,6 +10,7 @@
 #include "ModelSerializer.h"
 #include "NodeWriter.h"
 #include "Opsets.h"
+#include "quantopt/Support/Files.h"
 #include "quantopt/Support/Names.h"
 
 namespace quantopt::onnx {
@@ -78,8 +79,9 @@ public:
   void addOutput(StringRef tensor, StringRef name);
 
   /// Applies what had to wait for the last node, and returns the opsets. If the
-  /// weights do not fit one file, they go to another beside `path`.
-  Expected<Opsets> finish(StringRef path, std::optional<int> wanted);
+  /// weights do not fit one file, they go to a companion.
+  Expected<Opsets> finish(CompanionWriter writeCompanion,
+                          std::optional<int> wanted);
   /// After `finish`.
   LooseWeights getLooseWeights() const {
     return {weights.begin(), weights.end()};
@@ -93,7 +95,7 @@ private:
   Error upgrade(NodeProto &node, int64_t from);
   void keepCastLoadable(NodeProto &node);
   void shareWeights();
-  Error writeExternalData(StringRef path);
+  Error writeExternalData(CompanionWriter writeCompanion);
 
   GraphProto *graph;
   NameUniquer nodeNames;

@@ -142,8 +142,8 @@ static Error importNetwork(ModelProto &model, ImportContext &context) {
 }
 
 Expected<OwningOpRef<ModuleOp>>
-quantopt::importOnnx(StringRef bytes, StringRef path,
-                     const ImportOptions &options, MLIRContext &context) {
+quantopt::importOnnx(StringRef bytes, StringRef path, MLIRContext &context,
+                     const ImportOptions &options) {
   ModelProto model;
   QO_TRY(parseModel(bytes, model, context.isMultithreadingEnabled() ? 0 : 1));
   Location loc = FileLineColLoc::get(&context, path, 0, 0);
@@ -165,11 +165,4 @@ quantopt::importOnnx(StringRef bytes, StringRef path,
   state.versions.insert(opsets.begin(), opsets.end());
   QO_TRY(importNetwork(model, state));
   return module;
-}
-
-Expected<OwningOpRef<ModuleOp>> quantopt::importOnnx(StringRef bytes,
-                                                     StringRef path,
-                                                     MLIRContext &context,
-                                                     InputReader readInput) {
-  return importOnnx(bytes, path, {readInput}, context);
 }

@@ -5,6 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Tensors.h"
+#include "quantopt/Support/Job.h"
+#include "llvm/Support/LEB128.h"
 
 #include "quantopt/Support/Files.h"
 #include "llvm/Support/Alignment.h"
@@ -83,15 +85,11 @@ static Expected<Tensor> adoptBytes(const TensorDesc &desc, StringRef bytes,
 /// makes links of both files, so the folder that the model's own leads to
 /// counts too.
 static bool leavesFolder(StringRef file, StringRef modelPath) {
-  auto resolve = [](StringRef path) {
-    llvm::SmallString<256> real;
-    return llvm::sys::fs::real_path(path, real) ? path.str() : real.str().str();
-  };
   return llvm::none_of(
-      std::array{modelPath.str(), resolve(modelPath)}, [&](StringRef model) {
-        std::string folder = resolve(resolveBeside(model, "."));
-        return resolve(file).starts_with(StringRef(folder).rtrim('/').str() +
-                                         "/");
+      std::array{modelPath.str(), findPlace(modelPath)}, [&](StringRef model) {
+        std::string folder = findPlace(resolveBeside(model, "."));
+        return findPlace(file).starts_with(StringRef(folder).rtrim('/').str() +
+                                           "/");
       });
 }
 
@@ -126,6 +124,10 @@ mapExternalData(const TensorProto &proto, uint64_t length,
                      location);
 
   std::string file = resolveBeside(modelPath, location);
+  // The data of a model that was written through a link lies beside its target.
+  if (std::string moved = resolveBeside(findPlace(modelPath), location);
+      !llvm::sys::fs::exists(file) && llvm::sys::fs::exists(moved))
+    file = moved;
   uint64_t size = 0;
   if (std::error_code error = llvm::sys::fs::file_size(file, size))
     return makeError("cannot read external data '{0}': {1}; keep it beside the "
@@ -145,7 +147,27 @@ mapExternalData(const TensorProto &proto, uint64_t length,
   if (!buffer)
     return makeError("cannot read external data '{0}': {1}", file,
                      buffer.getError().message());
+  if (!getCurrentJob().mapsWeights)
+    return llvm::MemoryBuffer::getMemBufferCopy((*buffer)->getBuffer());
   return std::move(*buffer);
+}
+
+std::set<std::string> quantopt::listExternalData(StringRef bytes) {
+  // Each use has the same bytes for its key and the tag of its value, wherever
+  // the tensor stands. Searching for them spares a copy of the inline weights.
+  constexpr StringRef kKey = "\x0a\x08location\x12";
+  std::set<std::string> files;
+  for (size_t at = bytes.find(kKey); at != StringRef::npos;
+       at = bytes.find(kKey, at)) {
+    at += kKey.size();
+    unsigned width = 0;
+    uint64_t length = llvm::decodeULEB128(bytes.bytes_begin() + at, &width,
+                                          bytes.bytes_end());
+    llvm::SmallString<128> file = bytes.substr(at + width, length);
+    llvm::sys::path::remove_dots(file);
+    files.insert(file.str().str());
+  }
+  return files;
 }
 
 Error onnx::loadExternalData(TensorProto &proto, StringRef modelPath) {

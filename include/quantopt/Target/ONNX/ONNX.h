@@ -9,8 +9,10 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
+#include "quantopt/Support/Files.h"
 #include "quantopt/Support/Samples.h"
 #include "quantopt/Target/ONNX/Runner.h"
+#include <set>
 
 namespace quantopt {
 
@@ -18,16 +20,9 @@ namespace quantopt {
 using InputReader = llvm::function_ref<Expected<Tensor>(
     ArrayRef<InputSpec> inputs, size_t index)>;
 
-/// Converts a serialized model of opset 7 or later. `path` names it in
-/// locations, and external data is looked for beside it. The context needs
-/// `registerNetEvaluators`, as shape arithmetic is folded on the way. Axes and
-/// the like must be constants, or follow from the inputs that `readInput`
-/// tells.
-Expected<mlir::OwningOpRef<mlir::ModuleOp>>
-importOnnx(StringRef bytes, StringRef path, mlir::MLIRContext &context,
-           InputReader readInput = nullptr);
-
 struct ImportOptions {
+  /// Axes and the like must be constants, or follow from the inputs that this
+  /// tells.
   InputReader readInput;
   /// The tensors to cut the graph at, before any node is looked at.
   std::vector<std::string> inputs, outputs;
@@ -35,9 +30,15 @@ struct ImportOptions {
   OnnxRunner runner;
 };
 
+/// Converts a serialized model of opset 7 or later. `path` names it in
+/// locations, and external data is looked for beside it. The context needs
+/// `registerNetEvaluators`, as shape arithmetic is folded on the way.
 Expected<mlir::OwningOpRef<mlir::ModuleOp>>
-importOnnx(StringRef bytes, StringRef path, const ImportOptions &options,
-           mlir::MLIRContext &context);
+importOnnx(StringRef bytes, StringRef path, mlir::MLIRContext &context,
+           const ImportOptions &options = {});
+
+/// The files that a serialized model keeps weights in, relative to its folder.
+std::set<std::string> listExternalData(StringRef bytes);
 
 /// Makes `runner` evaluate the opaque composites of `context` that have no
 /// evaluator of their own.
@@ -48,9 +49,9 @@ std::vector<std::string> getSupportedOnnxOps();
 
 /// Writes the float form as it is, and the quantized form as QDQ, at the
 /// configured opset, or else the lowest from 13 that can express it. Weights of
-/// over 2 GB go to a file beside `path`, which is where `os` will end up.
+/// over 2 GB need `writeCompanion`.
 Error exportOnnx(mlir::ModuleOp module, llvm::raw_ostream &os,
-                 StringRef path = "");
+                 CompanionWriter writeCompanion = nullptr);
 
 /// Reads one tensor of an ONNX test-data folder.
 Expected<NamedTensor> readOnnxTensor(StringRef path);

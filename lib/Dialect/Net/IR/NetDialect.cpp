@@ -108,9 +108,9 @@ LogicalResult NetDialect::verifyOperationAttribute(Operation *op,
   }
   if (name == kSqnrAttr)
     return expect(isa<DenseF32ArrayAttr>(value), op, attr, "an array of f32");
-  if (llvm::is_contained({kSamplesAttr, kStageAttr, kTargetAttr, kNameAttr,
-                          kBackendAttr, kFloatReasonAttr, kLastStepAttr,
-                          kWrapsAttr},
+  if (llvm::is_contained({kSamplesAttr, kSourceAttr, kStageAttr, kTargetAttr,
+                          kNameAttr, kBackendAttr, kFloatReasonAttr,
+                          kLastStepAttr, kWrapsAttr},
                          name))
     return expect(isa<StringAttr>(value), op, attr, "a string");
   if (llvm::is_contained({kConfigAttr, kOnnxAttr, kPlacementAttr,
@@ -124,7 +124,8 @@ LogicalResult NetDialect::verifyOperationAttribute(Operation *op,
            << attr.getName()
            << " needs a matmul or a recurrent layer with an f32 input";
   if (llvm::is_contained({kAdapterAttr, kDynamicAttr, kExpandWeightsAttr,
-                          kFitWeightsAttr, kEntryAttr, kSingleNodesAttr},
+                          kFitWeightsAttr, kEntryAttr, kSingleNodesAttr,
+                          kRandomRangesAttr},
                          name))
     return expect(isa<UnitAttr>(value), op, attr, "without a value");
   if (name == kWitnessesAttr)

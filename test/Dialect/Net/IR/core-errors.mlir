@@ -58,7 +58,7 @@ func.func @f(%x: tensor<2xf32>) {
 
 // -----
 // expected-error @+1 {{newer version of the net dialect's format; upgrade quant-opt}}
-module attributes {net.version = 3} {}
+module attributes {net.version = 4} {}
 
 // -----
 // expected-error @+1 {{unknown attribute "net.sample"}}

@@ -1,7 +1,7 @@
 // RUN: quant-opt %s --split-input-file --net-cleanup --verify-diagnostics | FileCheck %s
 
 // Names become unique, and whoever has a name of its own keeps it.
-// CHECK: net.version = 2
+// CHECK: net.version = 3
 // CHECK: net.exp "exp_1"
 // CHECK: net.log "exp"
 // CHECK: net.neg "exp_2"

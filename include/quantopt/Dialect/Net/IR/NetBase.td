@@ -38,10 +38,13 @@ def Net_Dialect : Dialect {
     |---|---|---|
     | `net.version` | module | The version of this format. |
     | `net.samples` | module | Calibration samples, relative to the file. |
+    | `net.source` | module | The model's path as it was typed, if reading the samples again needs the files beside it. |
     | `net.stage` | module | `configured`, `calibrated`, `quantized` or `integer`. |
     | `net.last_step` | module | The last pass between `--calibrate` and `--rewrite-quantized` that has run. |
     | `net.fit_weights` | module | `--rewrite-quantized` is to fit the weights to samples. |
     | `net.scale_groups` | module | What `--choose-scales` has chosen. |
+    | `net.witnesses` | module | The hashes of the samples that the check runs, and their elements only if `statistics.keep_samples` is set. |
+    | `net.random_ranges` | module | Its ranges come from random samples that nobody asked for, so it cannot be written as a runtime's file. |
     | `net.target` | module | The text of a target file. |
     | `net.config` | module, argument, node | The resolved configuration, or what a node overrides. |
     | `net.metadata` | module | The model's own key-value strings. |
@@ -70,7 +73,7 @@ def Net_Dialect : Dialect {
   let hasRegionResultAttrVerify = 1;
   let extraClassDeclaration = [{
     /// The newest version of the text and bytecode formats.
-    static constexpr int64_t kVersion = 2;
+    static constexpr int64_t kVersion = 3;
 
   private:
     // One function for each family keeps the translation units small.

@@ -16,6 +16,7 @@ namespace quantopt::net {
 // The dialect's own attributes. Its description in NetBase.td explains them.
 inline constexpr llvm::StringLiteral kVersionAttr = "net.version";
 inline constexpr llvm::StringLiteral kSamplesAttr = "net.samples";
+inline constexpr llvm::StringLiteral kSourceAttr = "net.source";
 inline constexpr llvm::StringLiteral kStageAttr = "net.stage";
 inline constexpr llvm::StringLiteral kConfigAttr = "net.config";
 inline constexpr llvm::StringLiteral kTargetAttr = "net.target";
@@ -35,6 +36,7 @@ inline constexpr llvm::StringLiteral kScaleGroupsAttr = "net.scale_groups";
 inline constexpr llvm::StringLiteral kPlacementAttr = "net.placement";
 inline constexpr llvm::StringLiteral kSharedTableAttr = "net.shared_table";
 inline constexpr llvm::StringLiteral kWitnessesAttr = "net.witnesses";
+inline constexpr llvm::StringLiteral kRandomRangesAttr = "net.random_ranges";
 inline constexpr llvm::StringLiteral kAdapterAttr = "net.adapter";
 inline constexpr llvm::StringLiteral kDynamicAttr = "net.dynamic";
 inline constexpr llvm::StringLiteral kExpandWeightsAttr = "net.expand_weights";

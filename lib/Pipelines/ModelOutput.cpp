@@ -1,0 +1,159 @@
+//===- ModelOutput.cpp - Where a model is written -------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ModelOutput.h"
+#include "quantopt/Support/FileLedger.h"
+#include "quantopt/Support/Job.h"
+#include "quantopt/Support/Names.h"
+#include "quantopt/Target/ONNX/ONNX.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Regex.h"
+
+using namespace quantopt;
+namespace fs = llvm::sys::fs;
+using llvm::sys::path::filename;
+
+ModelOutput::~ModelOutput() {
+  files.reset();
+  // This fails unless the folder is still empty.
+  if (isFolderNew)
+    std::ignore = fs::remove(folder);
+}
+
+Error ModelOutput::open() {
+  if (!isFolderOutput(source, path)) {
+    // Such a file holds samples, whether or not the job reads them.
+    if ((hasExtension(path, ".npy") || hasExtension(path, ".npz")) &&
+        fs::exists(path))
+      QO_TRY(claimFile(path, "the samples"));
+    return files.emplace().claim(path, "the model", writer);
+  }
+  if (fs::equivalent(source, path))
+    return makeError("'{0}' holds the float model; write to another folder",
+                     path);
+  QO_ASSIGN(std::string model, findModelFile(source));
+  folder = std::exchange(path, joinBeside(path + "/.", filename(model)));
+  isFolderNew = !fs::exists(folder);
+  if (std::error_code error =
+          fs::create_directory(folder, /*IgnoreExisting=*/true, fs::all_all))
+    return makeError("cannot make the folder '{0}': {1}", folder,
+                     error.message());
+  // The source may be a folder of links into this one.
+  QO_TRY(claimFile(model, "the model"));
+  return files.emplace(folder).claim(path, "the new model", writer);
+}
+
+Error ModelOutput::claimCopies() {
+  if (folder.empty())
+    return Error::success();
+  QO_ASSIGN(others, sortFolderFiles(source, filename(path), folder));
+  const std::shared_ptr<FileLedger> &ledger = getCurrentJob().files;
+  auto isAnotherOutput = [&](const FileLedger::Claim &claim) {
+    return !claim.writer.empty() && claim.writer != writer;
+  };
+  for (std::string &name : std::exchange(others.needed, {})) {
+    std::string copy = joinBeside(path, name);
+    // A new report or the like takes the place of an old one, but not of a file
+    // that loaders read.
+    bool isOutdated =
+        ledger && !name.ends_with("config.json") &&
+        !name.starts_with("tokenizer") &&
+        llvm::any_of(ledger->getClaims(files->locate(copy)), isAnotherOutput);
+    if (!isOutdated)
+      QO_TRY(files->claim(copy, "a copy from the model's folder", writer));
+    (isOutdated ? others.omitted : others.needed).push_back(std::move(name));
+  }
+  return Error::success();
+}
+
+Error ModelOutput::writeCopies() {
+  // Only now does the ledger know each file that a list of samples names.
+  QO_TRY(claimCopies());
+  for (const std::string &name : others.needed) {
+    std::string original = source + "/" + name;
+    QO_ASSIGN(auto file, readFile(original));
+    auto fill = [&](llvm::raw_ostream &os) {
+      os << file->getBuffer();
+      return Error::success();
+    };
+    QO_TRY(files->write(joinBeside(path, name), fill, original));
+  }
+  return Error::success();
+}
+
+Expected<std::string> ModelOutput::writeCompanion(StringRef suffix,
+                                                  FileFiller fill) {
+  std::string model = files->locate(path);
+  std::string companion = (folder.empty() ? model : path) + suffix.str();
+  QO_TRY(files->claim(companion, "the model's weights", writer));
+  QO_TRY(files->write(companion, fill, model));
+  return filename(companion).str();
+}
+
+/// The ledger must not take this for a read of an input.
+static std::set<std::string> peekExternalData(StringRef model) {
+  auto file = llvm::MemoryBuffer::getFile(model);
+  return file ? listExternalData((*file)->getBuffer())
+              : std::set<std::string>();
+}
+
+/// The data files that we wrote for the model which now lies at `place`.
+static std::set<std::string> findOwnData(StringRef place) {
+  llvm::Regex ours("^" + llvm::Regex::escape(filename(place)) +
+                   "\\.[0-9a-f]{8}\\.data$");
+  auto isOurs = [&](StringRef name) { return ours.match(filename(name)); };
+  if (!fs::exists(place) ||
+      llvm::none_of(llvm::expectedToOptional(listFolder(joinBeside(place, ".")))
+                        .value_or(std::vector<std::string>()),
+                    isOurs))
+    return {};
+  std::set<std::string> names = peekExternalData(place);
+  std::erase_if(names, [&](StringRef name) { return !ours.match(name); });
+  return names;
+}
+
+/// Removes those of the data files `names` that no model beside `place` reads,
+/// as a copy of the earlier one would.
+static void removeUnreadData(StringRef place, std::set<std::string> names) {
+  if (names.empty())
+    return;
+  auto neighbours =
+      llvm::expectedToOptional(listFolder(joinBeside(place, ".")));
+  if (!neighbours)
+    return;
+  for (const std::string &neighbour : *neighbours)
+    if (fs::is_regular_file(neighbour) && !hasExtension(neighbour, ".data") &&
+        (filename(neighbour).contains_insensitive(".onnx") ||
+         filename(neighbour) == filename(place)))
+      for (const std::string &name : peekExternalData(neighbour))
+        names.erase(name);
+  for (const std::string &name : names)
+    std::ignore = fs::remove(joinBeside(place, name));
+}
+
+Error ModelOutput::write(Filler fill) {
+  std::string place = files->locate(path);
+  auto companion = std::bind_front(&ModelOutput::writeCompanion, this);
+  QO_TRY(files->write(path, [&](llvm::raw_ostream &os) {
+    return fill(os, place.empty() ? nullptr : CompanionWriter(companion));
+  }));
+  QO_TRY(writeCopies());
+  std::set<std::string> earlierData = findOwnData(place);
+  QO_TRY(files->commit());
+  removeUnreadData(place, std::move(earlierData));
+  return Error::success();
+}
+
+std::string ModelOutput::describeOmitted() const {
+  if (others.omitted.empty())
+    return "";
+  return llvm::formatv(
+      "'{0}' does not get {1}, since checkpoints, samples and the files of "
+      "quant-opt are not copied",
+      folder, formatNames(llvm::to_vector_of<StringRef>(others.omitted), 5));
+}

@@ -1,0 +1,3 @@
+version: 3
+base: tosa
+except: [over_five_axes]
