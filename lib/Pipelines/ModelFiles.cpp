@@ -7,6 +7,7 @@
 #include "quantopt/Pipelines/ModelFiles.h"
 #include "ModelOutput.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "quantopt/Dialect/Net/IR/Upgrade.h"
 #include "quantopt/Support/Job.h"
 
 #include "FileFormats.h"
@@ -65,6 +66,7 @@ quantopt::loadModel(StringRef source, MLIRContext &context,
   });
   if (OwningOpRef<ModuleOp> module =
           parseSourceFile<ModuleOp>(sources, &context)) {
+    QO_TRY(inContext(path, net::upgradeModule(*module)));
     // The parts of a decoder are looked for beside the file of its network.
     module->walk([&](func::FuncOp network) {
       if (isa<UnknownLoc>(network.getLoc()))

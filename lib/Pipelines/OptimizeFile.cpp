@@ -12,6 +12,7 @@
 #include "quantopt/Conversion/Passes.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/Upgrade.h"
 #include "quantopt/Pipelines/ModelFiles.h"
 #include "quantopt/Quantization/Passes.h"
 #include "quantopt/Quantization/Report.h"
@@ -79,7 +80,8 @@ private:
   }
 
   LogicalResult write(ModuleOp module) {
-    if (failed(net::report(module.getLoc(), checkCanDeploy(module))))
+    if (failed(net::report(module.getLoc(), net::upgradeModule(module))) ||
+        failed(net::report(module.getLoc(), checkCanDeploy(module))))
       return failure();
     if (!hasExtension(outputPath, ".tosa"))
       return net::report(module.getLoc(),
@@ -120,6 +122,21 @@ private:
   CompanionWriter writeCompanion;
 };
 
+class UpgradePass final
+    : public PassWrapper<UpgradePass, OperationPass<ModuleOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(UpgradePass)
+
+  StringRef getName() const override { return "Upgrade"; }
+
+private:
+  void runOnOperation() override {
+    if (failed(net::report(getOperation().getLoc(),
+                           net::upgradeModule(getOperation()))))
+      signalPassFailure();
+  }
+};
+
 class ForgetSourcePathPass final
     : public PassWrapper<ForgetSourcePathPass, OperationPass<ModuleOp>> {
 public:
@@ -158,6 +175,9 @@ Error quantopt::optimizeFile(StringRef source, StringRef output,
       isParsed = true;
       // A note that prints the op would print its weights.
       passes.getContext()->printOpOnDiagnostic(false);
+      // `--pass-pipeline` drops this pass, so each reader upgrades as well.
+      if (readsMlir)
+        passes.addPass(std::make_unique<UpgradePass>());
       if (failed(given.setupPassPipeline(passes)))
         return failure();
       refusal = toString(checkAhead(passes));

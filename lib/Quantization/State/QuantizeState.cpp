@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantopt/Quantization/QuantizeState.h"
+#include "quantopt/Dialect/Net/IR/Upgrade.h"
 
 #include "State/Graft.h"
 #include "State/Observers.h"
@@ -42,6 +43,7 @@ Error QuantizeState::load() {
   Subject &subject = parts->subject;
   if (subject.network)
     return Error::success();
+  QO_TRY(net::upgradeModule(subject.root));
   QO_ASSIGN(func::FuncOp network, net::findNetwork(subject.root));
   QO_TRY(checkNotTosa(network));
   subject.network = network;

@@ -30,6 +30,7 @@ quantopt_add_library(QuantOptNetDialect
   SpatialOps.cpp
   Traversal.cpp
   UnaryOps.cpp
+  Upgrade.cpp
   Variants.cpp
   Verify.cpp
 

@@ -1,0 +1,21 @@
+//===- Upgrade.cpp - Modules of earlier versions --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Dialect/Net/IR/Upgrade.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+
+using namespace mlir;
+using namespace quantopt;
+
+Error net::upgradeModule(Operation *root) {
+  root->walk([](ModuleOp module) {
+    if (module->hasAttr(kVersionAttr))
+      stampVersion(module);
+  });
+  return Error::success();
+}
