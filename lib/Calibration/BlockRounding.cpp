@@ -82,16 +82,16 @@ std::vector<uint8_t> BlockRounder::chooseGrids(ArrayRef<float> row,
   // Of the range. Only few bits gain by clipping.
   static constexpr float kShares[] = {1.12F, 1.08F, 1.04F, 1,     0.97F,
                                       0.94F, 0.91F, 0.88F, 0.84F, 0.8F};
-  int64_t size = packed.getBlockSize();
-  auto top = static_cast<float>((1 << packed.bits) - 1);
+  int64_t size = packed.encoding.block.blockSize;
+  auto top = static_cast<float>((1 << packed.encoding.element.bits) - 1);
   float middle = (top + 1) / 2;
   std::vector<float> values = row;
-  values.resize(packed.getNumBlocks() * size);
+  values.resize(packed.parts[1].getShape()[1] * size);
   std::vector<float> powers = given;
   powers.resize(values.size(), 1);
 
   std::vector<uint8_t> zeros;
-  for (int64_t block : llvm::seq(packed.getNumBlocks())) {
+  for (int64_t block : llvm::seq(packed.parts[1].getShape()[1])) {
     ArrayRef<float> own = ArrayRef(values).slice(block * size, size);
     float min = 0;
     float max = 0;
@@ -100,12 +100,12 @@ std::vector<uint8_t> BlockRounder::chooseGrids(ArrayRef<float> row,
       max = std::max(max, value);
     }
     auto cover = [&](float share) -> Grid {
-      if (!packed.zeroPoints && packed.bits == 8)
+      if (packed.parts.size() == 2 && packed.encoding.element.bits == 8)
         return {std::max(std::max(max, -min) / (top - middle), leastScale),
                 middle};
       // There is one step more below zero, which the sign of the scale gives to
       // the peak.
-      if (!packed.zeroPoints)
+      if (packed.parts.size() == 2)
         return {std::copysign(
                     std::max(std::max(max, -min) / middle * share, leastScale),
                     -(min + max)),
@@ -115,15 +115,17 @@ std::vector<uint8_t> BlockRounder::chooseGrids(ArrayRef<float> row,
     };
     Grid best = cover(1);
     float most = 0;
-    for (float share : searchesScales &&packed.bits < 8 ? ArrayRef(kShares)
-                                                        : ArrayRef<float>()) {
+    for (float share : searchesScales &&packed.encoding.element.bits < 8
+                           ? ArrayRef(kShares)
+                           : ArrayRef<float>()) {
       Grid grid = cover(share);
       if (float gain =
               refit(grid, own, ArrayRef(powers).slice(block * size, size), top);
           gain > most && std::abs(grid.scale) >= leastScale)
         std::tie(most, best) = std::tie(gain, grid);
     }
-    packed.scales.getData<float>()[index * packed.getNumBlocks() + block] =
+    packed.parts[1]
+        .getData<float>()[index * packed.parts[1].getShape()[1] + block] =
         best.scale;
     zeros.push_back(static_cast<uint8_t>(best.zero));
   }
@@ -133,9 +135,9 @@ std::vector<uint8_t> BlockRounder::chooseGrids(ArrayRef<float> row,
 void BlockRounder::round(const Tensor &rows, int64_t first,
                          ArrayRef<float> powers) const {
   int64_t depth = rows.getShape()[1];
-  int64_t size = packed.getBlockSize();
-  int64_t numBlocks = packed.getNumBlocks();
-  auto top = static_cast<float>((1 << packed.bits) - 1);
+  int64_t size = packed.encoding.block.blockSize;
+  int64_t numBlocks = packed.parts[1].getShape()[1];
+  auto top = static_cast<float>((1 << packed.encoding.element.bits) - 1);
   std::vector<uint8_t> numbers(numBlocks * size);
   for (int64_t row : llvm::seq(rows.getShape()[0])) {
     const float *values = rows.getData<float>() + row * depth;
@@ -143,7 +145,8 @@ void BlockRounder::round(const Tensor &rows, int64_t first,
         chooseGrids(ArrayRef(values, depth), powers, first + row);
     for (int64_t block : llvm::seq(numBlocks)) {
       float inverse =
-          1 / packed.scales.getData<float>()[(first + row) * numBlocks + block];
+          1 /
+          packed.parts[1].getData<float>()[(first + row) * numBlocks + block];
       float zero = zeros[block];
       uint8_t *to = numbers.data();
       int64_t end = std::min((block + 1) * size, depth);
@@ -152,7 +155,7 @@ void BlockRounder::round(const Tensor &rows, int64_t first,
             roundWithin(values[k] * inverse + zero, 0, top));
       std::fill(to + end, to + (block + 1) * size, zeros[block]);
     }
-    packed.setRow(first + row, numbers, zeros);
+    packed.packRow(first + row, numbers, zeros);
   }
 }
 
@@ -191,8 +194,8 @@ void BlockRounder::fit(const Tensor &rows, int64_t first,
   // An error counts only as far as the other inputs cannot make up for it.
   for (int64_t k : llvm::seq(depth))
     powers[order[k]] = *system.at(k, k) * *system.at(k, k);
-  int64_t size = packed.getBlockSize();
-  int64_t numBlocks = packed.getNumBlocks();
+  int64_t size = packed.encoding.block.blockSize;
+  int64_t numBlocks = packed.parts[1].getShape()[1];
   std::vector<std::vector<uint8_t>> zeros(outputs), numbers(outputs);
   forEachInParallel(outputs, moments.threads, [&](size_t row, unsigned) {
     zeros[row] = chooseGrids(ArrayRef(values + row * depth, depth), powers,
@@ -200,8 +203,8 @@ void BlockRounder::fit(const Tensor &rows, int64_t first,
     numbers[row].assign(numBlocks * size, zeros[row].back());
   });
 
-  auto top = static_cast<float>((1 << packed.bits) - 1);
-  const float *scales = packed.scales.getData<float>() + first * numBlocks;
+  auto top = static_cast<float>((1 << packed.encoding.element.bits) - 1);
+  const float *scales = packed.parts[1].getData<float>() + first * numBlocks;
   system.settle([&](int64_t k, llvm::MutableArrayRef<float> changes) {
     int64_t column = order[k];
     int64_t block = column / size;
@@ -215,5 +218,5 @@ void BlockRounder::fit(const Tensor &rows, int64_t first,
     }
   });
   for (int64_t row : llvm::seq(outputs))
-    packed.setRow(first + row, numbers[row], zeros[row]);
+    packed.packRow(first + row, numbers[row], zeros[row]);
 }

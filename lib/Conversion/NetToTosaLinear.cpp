@@ -6,6 +6,7 @@
 
 #include "NetToTosa.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Kernels/Resample.h"
 
 using namespace mlir;
@@ -64,7 +65,7 @@ public:
 
   Expected<Sums> run() {
     if (isQuantized(op.getInput().getType()) !=
-        isQuantized(op.getWeights().getType()))
+        findQuantParams(op.getWeights()).has_value())
       return makeError("TOSA has no weight-only quantization");
     QO_ASSIGN(inputZero, TosaBuilder::getZeroPoint(op.getInput().getType()));
     QO_ASSIGN(weightZero, TosaBuilder::getZeroPoint(op.getWeights().getType()));

@@ -11,6 +11,7 @@
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/IntegerOps.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -29,20 +30,22 @@ static Error lackForm() {
       "TOSA has no such op; quantize it, with --configure=target=tosa");
 }
 
-/// The parameters of `type`, each in the tensor's rank.
+/// Gives one value for each group of `params` the rank of `type`.
 template <typename T>
-static Placed spread(ArrayRef<T> values, RankedTensorType type) {
+static Placed spread(ArrayRef<T> values, const QuantParams &params,
+                     RankedTensorType type) {
   Shape shape(type.getRank(), 1);
-  if (std::optional<size_t> axis = getQuantParams(type).granularity.axis)
+  if (std::optional<size_t> axis = params.granularity.axis)
     shape[*axis] = std::ssize(values);
   return Placed::of(Tensor::copyOf(shape, values));
 }
 
-static Placed spreadZeroPoints(RankedTensorType type) {
-  std::vector<int32_t> zeroPoints = getQuantParams(type).zeroPoints;
+static Placed spreadZeroPoints(const QuantParams &params,
+                               RankedTensorType type) {
+  std::vector<int32_t> zeroPoints = params.zeroPoints;
   for (int32_t &zeroPoint : zeroPoints)
     zeroPoint -= static_cast<int32_t>(TosaBuilder::getOffset(type));
-  return spread<int32_t>(zeroPoints, type);
+  return spread<int32_t>(zeroPoints, params, type);
 }
 
 namespace {
@@ -74,7 +77,7 @@ public:
     QO_ASSIGN(
         Placed placed,
         (llvm::TypeSwitch<Operation *, Expected<Placed>>(op)
-             .Case<CastOp, ClampOp, ConstantOp, DequantizeOp, DivOp,
+             .Case<CastOp, ClampOp, ConstantOp, DecodeOp, DequantizeOp, DivOp,
                    GlobalAvgPoolOp, QuantizeOp, ReduceOp, RescaleOp, ShapeOp,
                    SoftmaxOp, TableOp>(
                  [&](auto typed) { return convertOp(typed); })
@@ -191,12 +194,13 @@ private:
     for (float &scale : params.scales)
       scale = 1 / scale;
     Placed steps = tosa.elementwise(
-        "tosa.mul", {read(op, 0), spread<float>(params.scales, op.getType())});
+        "tosa.mul",
+        {read(op, 0), spread<float>(params.scales, params, op.getType())});
     // The first clamp keeps the sum from overflowing.
     steps = tosa.cast(tosa.clamp(steps, -(1 << 30), 1 << 30),
                       tosa.builder.getI32Type());
-    steps =
-        tosa.elementwise("tosa.add", {steps, spreadZeroPoints(op.getType())});
+    steps = tosa.elementwise("tosa.add",
+                             {steps, spreadZeroPoints(params, op.getType())});
     int64_t offset = TosaBuilder::getOffset(op.getType());
     return tosa.cast(
         tosa.clamp(steps, static_cast<double>(params.type.getMin() - offset),
@@ -205,16 +209,25 @@ private:
   }
 
   Expected<Placed> convertOp(DequantizeOp op) {
-    RankedTensorType type = op.getInput().getType();
-    QuantParams params = getQuantParams(type);
+    return dequantize(op, getQuantParams(op.getInput().getType()));
+  }
+
+  Expected<Placed> convertOp(DecodeOp op) {
+    if (std::optional<QuantParams> params = findQuantParams(op))
+      return dequantize(op, *params);
+    return lackForm();
+  }
+
+  Expected<Placed> dequantize(Operation *op, const QuantParams &params) {
+    RankedTensorType type = getTensorType(op->getOperand(0));
     if (params.granularity.blockSize)
       return lackForm();
     Placed steps = tosa.elementwise(
         "tosa.sub", {tosa.cast(read(op, 0), tosa.builder.getI32Type()),
-                     spreadZeroPoints(type)});
+                     spreadZeroPoints(params, type)});
     return tosa.elementwise("tosa.mul",
                             {tosa.cast(steps, tosa.builder.getF32Type()),
-                             spread<float>(params.scales, type)});
+                             spread<float>(params.scales, params, type)});
   }
 
   Expected<Placed> rescaleSums(RescaleOp op, const Sums &sums,

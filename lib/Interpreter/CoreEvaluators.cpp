@@ -7,7 +7,9 @@
 #include "Evaluators.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Kernels/Blocks.h"
+#include "quantopt/Kernels/Quantize.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -28,19 +30,18 @@ static Error planConstant(ConstantOp op, PlanBuilder &builder) {
   return Error::success();
 }
 
-static Error planUnpack(UnpackOp op, PlanBuilder &builder) {
+static Error planDecode(DecodeOp op, PlanBuilder &builder) {
   auto reads = llvm::map_to_vector(op.getOperands(), [&](Value operand) {
     return builder.convert(builder.getStored(operand), Layout::RowMajor);
   });
-  Slot real =
-      builder.addTensor({ElementType::F32, Shape(op.getType().getShape())});
-  builder.addLateStep(
-      reads, real, [=, bits = op.getBitsAttr().getInt()](Frame frame) {
-        PackedBlocks{bits, frame[reads[0]], frame[reads[1]],
-                     reads.size() > 2 ? frame[reads[2]] : Tensor()}
-            .unpack(frame[real]);
-        return Error::success();
-      });
+  Shape shape(op.getType().getShape());
+  Slot real = builder.addTensor({ElementType::F32, shape});
+  builder.addLateStep(reads, real, [=, format = op.getFormat()](Frame frame) {
+    EncodedTensor weights{format, shape};
+    llvm::append_range(weights.parts, frame.read(reads));
+    weights.decodeInto(frame[real]);
+    return Error::success();
+  });
   builder.setStored(op, real);
   return Error::success();
 }
@@ -67,6 +68,22 @@ static Error planConversion(Operation *op, PlanBuilder &builder) {
   return Error::success();
 }
 
+static Error planRoundDynamic(RoundDynamicOp op, PlanBuilder &builder) {
+  QO_TRY(checkResultShape(op, builder));
+  Slot slot = builder.convert(builder.getReal(op.getInput()), Layout::RowMajor);
+  int64_t size = op.getBlock() ? op.getBlockAttr().getInt() : 0;
+  if (builder.describe(slot).getNumElements() != 0)
+    slot = builder.addMap(
+        slot, builder.describe(slot),
+        [size](const Tensor &real, const Tensor &rounded) {
+          if (size == 0)
+            return roundDynamically(real, rounded);
+          roundInBlocks(real, std::min(size, real.getShape().back()), rounded);
+        });
+  builder.setReal(op, slot);
+  return Error::success();
+}
+
 static Error planCast(CastOp op, PlanBuilder &builder) {
   builder.setReal(op, builder.getStored(op.getInput()));
   return Error::success();
@@ -78,5 +95,6 @@ void quantopt::attachCoreEvaluators(MLIRContext &context) {
   attachEvaluator<planConversion, QuantizeOp, DequantizeOp, RequantizeOp>(
       context);
   attachEvaluator<planCast, CastOp>(context);
-  attachEvaluator<planUnpack, UnpackOp>(context);
+  attachEvaluator<planDecode, DecodeOp>(context);
+  attachEvaluator<planRoundDynamic, RoundDynamicOp>(context);
 }

@@ -8,7 +8,7 @@
 
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
-#include "quantopt/Kernels/Blocks.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Kernels/FloatLinear.h"
 #include "quantopt/Kernels/Normalize.h"
 #include "quantopt/Kernels/Quantize.h"
@@ -25,10 +25,18 @@ static TensorDesc describeBytes(size_t size) {
   return {ElementType::U8, {static_cast<int64_t>(size)}};
 }
 
-/// Widened ones are made anew in each run.
+/// Weights that are widened from halves are made anew in each run.
 static bool hasFixedWeights(WeightedOpInterface op,
                             const PlanBuilder &builder) {
   return isConstant(op.getWeights()) && builder.getConstant(op.getWeights());
+}
+
+/// Packed blocks are decoded anew in each run, because the floats of a language
+/// model would not all fit in memory. Other encoded weights are decoded once.
+static std::optional<EncodedTensor> findDecodedOnce(Value weights) {
+  auto decode = weights.getDefiningOp<DecodeOp>();
+  return decode && !decode.getFormat().isPacked ? decode.readConstants()
+                                                : std::nullopt;
 }
 
 /// Constant weights are packed once for all plans that want the same layout.
@@ -37,10 +45,12 @@ static Expected<Slot> packWeights(WeightedOpInterface op,
                                   PlanBuilder &builder) {
   Value weights = op.getWeights();
   TensorDesc desc = describeBytes(kernel.getPackedSize());
-  if (kernel.getPackedSize() == 0 &&
-      (!hasFixedWeights(op, builder) || isF32Tensor(weights)))
+  std::optional<EncodedTensor> encoded = findDecodedOnce(weights);
+  bool isFixed = encoded || hasFixedWeights(op, builder);
+  if (kernel.getPackedSize() == 0 && !encoded &&
+      (!isFixed || isF32Tensor(weights)))
     return builder.convert(builder.getReal(weights), Layout::RowMajor);
-  if (!hasFixedWeights(op, builder)) {
+  if (!isFixed) {
     Slot plain = builder.convert(builder.getReal(weights), Layout::RowMajor);
     Slot packed = builder.addTensor(desc);
     builder.addStep(plain, packed, [=](Frame frame) {
@@ -59,13 +69,12 @@ static Expected<Slot> packWeights(WeightedOpInterface op,
     return entry.source == weights && kernel.packsLike(entry.kernel);
   };
   auto create = [&]() -> Expected<Entry> {
-    std::optional<QuantParams> params;
+    Tensor stored = encoded ? Tensor() : builder.getConstant(weights);
     if (isQuantized(weights.getType()))
-      params = getQuantParams(weights.getType());
-    // Not until they are packed, so that few such copies exist at once.
-    auto getPlain = [params, stored = builder.getConstant(weights)] {
-      return params ? dequantize(stored, *params)
-                    : stored.convertTo(ElementType::F32);
+      encoded = EncodedTensor::get(stored, getQuantParams(weights.getType()));
+    // The floats are made only when they are packed, so that few exist at once.
+    auto getPlain = [encoded, stored] {
+      return encoded ? encoded->decode() : stored.convertTo(ElementType::F32);
     };
     if (kernel.getPackedSize() == 0)
       return Entry{kernel, weights, getPlain()};
@@ -96,15 +105,6 @@ static Error planFloat(WeightedOpInterface op, const std::vector<Tile> &tiles,
                        Layout layout, PlanBuilder &builder) {
   const FloatLinear &kernel = tiles.front().kernel;
   Slot input = builder.convert(builder.getReal(op.getInput()), layout);
-  if (auto blocks = op.getWeights().getDefiningOp<UnpackOp>();
-      blocks && op->hasAttr(kDynamicAttr))
-    input = builder.addMap(
-        input, builder.describe(input),
-        [size = blocks.getBlockSize()](const Tensor &in, const Tensor &out) {
-          roundInBlocks(in, size, out);
-        });
-  else if (op->hasAttr(kDynamicAttr))
-    input = builder.addMap(input, builder.describe(input), roundDynamically);
   QO_ASSIGN(Slot weights, packWeights(op, kernel, builder));
   bool hasBias = op.getBias() != nullptr;
   Slot bias = hasBias ? builder.getReal(op.getBias())
@@ -138,7 +138,7 @@ static bool mayRound(WeightedOpInterface op, int64_t depth, int64_t columns,
   NodeCache &cache = builder.getCache();
   return cache.allowsRounding() && RoundedLinear::pays(depth, columns) &&
          hasFixedWeights(op, builder) && isF32Tensor(op.getWeights()) &&
-         !op->hasAttr(kDynamicAttr) &&
+         !roundsDynamically(op) &&
          cache.mayRepack(op, depth * columns * sizeof(int16_t));
 }
 
@@ -282,7 +282,7 @@ static Error planMatMul(MatMulOp op, PlanBuilder &builder) {
     result = {lhs.front(), result.back()};
   }
   bool repacks =
-      hasFixedWeights(op, builder) &&
+      (hasFixedWeights(op, builder) || findDecodedOnce(op.getWeights())) &&
       builder.getCache().mayRepack(op, getNumElements(rhs) * sizeof(float));
   auto create = [&](ShapeRef left, ShapeRef right, ShapeRef product,
                     bool packs) {

@@ -90,10 +90,10 @@ public:
     QO_ASSIGN(Dense fromReset,
               Dense::create(1, size, own.take_back(size * size),
                             terms + 2 * rows - size));
-    QO_TRY(fromInput.run(asOperand(input)));
+    QO_TRY(fromInput.run(input));
     bool isReversed = direction == 1 || op.getDirection() == Direction::Reverse;
     for (int64_t step = 0; step < steps; ++step) {
-      QO_TRY(fromState.run(asOperand(
+      QO_TRY(fromState.run(roundHidden(
           ArrayRef(hidden).slice(direction * batch * size, batch * size))));
       for (int64_t row = 0; row < batch; ++row) {
         auto length = static_cast<int64_t>(lengths[row]);
@@ -114,9 +114,9 @@ public:
   Floats sequence, hidden, cell;
 
 private:
-  /// What the weights multiply in the place of `values`.
-  Floats asOperand(ArrayRef<float> values) {
-    if (!op->hasAttr(kDynamicAttr))
+  /// Returns the hidden state `values` as the recurrence reads it.
+  Floats roundHidden(ArrayRef<float> values) {
+    if (!op.getRoundsHidden())
       return values;
     Tensor real = Tensor::vectorOf(values);
     roundDynamically(real, real);

@@ -2,6 +2,7 @@ quantopt_add_library(QuantOptKernels
   Binary.cpp
   Bitwise.cpp
   Blocks.cpp
+  Encoding.cpp
   FloatLinear.cpp
   Gemm.cpp
   Indexing.cpp
@@ -28,4 +29,4 @@ quantopt_add_library(QuantOptKernels
 # Highway compiles each source once per instruction set by including it again.
 target_include_directories(QuantOptKernels PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 
-quantopt_optimize_fully(Blocks.cpp)
+quantopt_optimize_fully(Blocks.cpp Encoding.cpp)

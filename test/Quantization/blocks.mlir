@@ -11,13 +11,15 @@
 // RUN: not quant-opt %s --configure="preset=llm_int4 target=tosa" 2>&1 | FileCheck %s --check-prefix=LACK
 
 // The table has 8 bits under either preset, and the last layer reads the same constants.
-// CHECK:      %[[TABLE:.*]] = net.unpack {{.*}} bits 8 : (tensor<40x1x32xui8>, tensor<40x1xf32>) -> tensor<40x32xf32>
+// CHECK:      %[[TABLE:.*]] = net.decode {{.*}} <uint8 packed, axis 1 block 32, f32, none> : (tensor<40x1x32xui8>, tensor<40x1xf32>) -> tensor<40x32xf32>
 // CHECK-NEXT: net.gather "embed" %[[TABLE]],
-// CHECK:      %[[DENSE:.*]] = net.unpack {{.*}} bits [[BITS]]
-// CHECK-NEXT: net.matmul "dense" %{{.*}}, %[[DENSE]] transposed {net.dynamic}
-// CHECK:      net.matmul "head" {{.*}}{net.dynamic}
+// CHECK:      %[[DENSE:.*]] = net.decode {{.*}} <uint[[BITS]] packed,
+// CHECK-NEXT: %[[X:.*]] = net.round_dynamic %{{.*}} block 32
+// CHECK-NEXT: net.matmul "dense" %[[X]], %[[DENSE]] transposed
+// CHECK:      %[[Y:.*]] = net.round_dynamic
+// CHECK-NEXT: net.matmul "head" %[[Y]],
 
-// OTHER-NOT: {{net.unpack|"block"}}
+// OTHER-NOT: {{packed,|"block"}}
 // OTHER:     return
 // SIZE: error: {{.*}}'weights.block_size' must be 16, 32, 64, 128 or 256
 // LACK: error: {{.*}}target 'tosa' has no dynamic activations

@@ -14,7 +14,8 @@
 // CHECK: net.matmul "dense" {{.*}}weight_only = true
 
 // SMALL: net.expand_weights
-// SMALL: net.matmul "dense" {{.*}} : (tensor<1x2xf32>, tensor<2x2x!{{.*}}) -> tensor<1x2xf32>
+// SMALL: %[[W:.*]] = net.decode {{.*}} <int8_narrow, axis 1, f32, none>
+// SMALL: net.matmul "dense" %arg0, %[[W]] {{.*}} -> tensor<1x2xf32>
 
 // SAME:     net.matmul "dense"
 // SAME-NOT: weight_only

@@ -12,8 +12,11 @@
 // PLAN: net.conv "c" {{.*}}kind = "weight_only"
 // PLAN: net.matmul "y" {{.*}}kind = "dynamic"
 
-// CHECK: net.conv "c" {{.*}} : (tensor<1x1x2xf32>, tensor<1x1x1x!
-// CHECK: net.matmul "y" {{.*}}{net.dynamic} : (tensor<1x1x2xf32>, tensor<2x2x!{{.*}}) -> tensor<1x1x2xf32>
+// CHECK:      %[[K:.*]] = net.decode {{.*}} <int8_narrow, axis 0, f32, none>
+// CHECK-NEXT: %[[C:.*]] = net.conv "c" %arg0, %[[K]]
+// CHECK:      %[[W:.*]] = net.decode {{.*}} <int8_narrow, axis 1, f32, none>
+// CHECK-NEXT: %[[R:.*]] = net.round_dynamic %[[C]] : tensor<1x1x2xf32>
+// CHECK-NEXT: net.matmul "y" %[[R]], %[[W]] {{.*}} -> tensor<1x1x2xf32>
 
 // LACK:      error: {{.*}}target 'openvino' has no dynamic activations
 // CLASH:     error: {{.*}}'activations.dynamic' contradicts 'activations.bits'

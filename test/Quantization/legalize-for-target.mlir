@@ -79,11 +79,11 @@ func.func @main(%a: tensor<4x512xf32>, %v: tensor<512x2xf32>, %b: tensor<4x511xf
 // The byte 0xA7 holds 7 and 10, and the zero point is 8.
 // BLOCKS:      %[[WEIGHTS:.*]] = net.constant dense<{{\[\[}}-5.000000e-01, 1.000000e+00]]> : tensor<1x2xf32>
 // BLOCKS-NEXT: net.matmul "layer" %arg0, %[[WEIGHTS]]
-// KEPT-BLOCKS: net.unpack
+// KEPT-BLOCKS: net.decode
 func.func @main(%x: tensor<3x2xf32>) -> tensor<3x1xf32> {
   %steps = net.constant dense<0xA7> : tensor<1x1x1xui8>
   %scales = net.constant dense<0.5> : tensor<1x1xf32>
-  %w = net.unpack %steps, %scales bits 4 : (tensor<1x1x1xui8>, tensor<1x1xf32>) -> tensor<1x2xf32>
+  %w = net.decode %steps, %scales <uint4 packed, axis 1 block 2, f32, none> : (tensor<1x1x1xui8>, tensor<1x1xf32>) -> tensor<1x2xf32>
   %0 = net.matmul "layer" %x, %w transposed : (tensor<3x2xf32>, tensor<1x2xf32>) -> tensor<3x1xf32>
   return %0 : tensor<3x1xf32>
 }

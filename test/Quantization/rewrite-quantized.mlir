@@ -12,7 +12,8 @@
 // CHECK-NEXT: net.matmul "dense" %[[X]], %[[W]], %[[B]] {{.*}} -> tensor<1x2xf32>
 
 // RUN: quant-opt %t/dense.mlir --configure=weight_only --rewrite-quantized | FileCheck %s --check-prefix=WEIGHTS
-// WEIGHTS: net.matmul "dense" %arg0, {{.*}} : (tensor<1x2xf32>, tensor<2x2x!weights>, tensor<2xf32>) -> tensor<1x2xf32>
+// WEIGHTS: %[[W:.*]] = net.decode {{.*}} <int8_narrow, axis 1, f32, none>
+// WEIGHTS: net.matmul "dense" %arg0, %[[W]], {{.*}} : (tensor<1x2xf32>, tensor<2x2xf32>, tensor<2xf32>) -> tensor<1x2xf32>
 
 // RUN: quant-opt %t/dense.mlir --configure="weight_only acc_precision=half" --rewrite-quantized | FileCheck %s --check-prefix=HALF
 // HALF:      net.matmul "dense" {{.*}} -> tensor<1x2xf16>

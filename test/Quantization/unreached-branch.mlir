@@ -3,8 +3,11 @@
 // RUN: quant-opt %t.mlir --place-nodes | quant-opt --quantize | FileCheck %s
 
 // A layer that no sample reaches reads floats, and the quantized weights of its twin.
-// CHECK: net.matmul "unreached" {{.*}} : (tensor<1x16xf32>, tensor<16x16x![[WEIGHTS:.*]]>) ->
-// CHECK: net.matmul "reached" {{.*}} : (tensor<1x16x!quant.uniform<u8{{.*}}>, tensor<16x16x![[WEIGHTS]]>) ->
+// CHECK: !weights = !quant.uniform<i8<-127:127>:f32:1, {[[SCALE:0.00847443]]
+// CHECK: %[[S:.*]] = net.constant dense<[[SCALE]]{{.*}} : tensor<16xf32>
+// CHECK: %[[W:.*]] = net.decode %{{.*}}, %[[S]] <int8_narrow, axis 1, f32, none>
+// CHECK: net.matmul "unreached" %{{.*}}, %[[W]] {{.*}}: (tensor<1x16xf32>,
+// CHECK: net.matmul "reached" {{.*}} : (tensor<1x16x!quant.uniform<u8{{.*}}>, tensor<16x16x!weights>) ->
 
 !t = tensor<1x16xf32>
 !w = tensor<16x16xf32>

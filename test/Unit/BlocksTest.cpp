@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "quantopt/Kernels/Blocks.h"
 #include "TestSupport.h"
 #include "quantopt/Calibration/BlockRounding.h"
 
@@ -16,17 +17,15 @@ static constexpr int64_t kRows = 5;
 static constexpr int64_t kDepth = 75;
 static constexpr int64_t kBlockSize = 16;
 
-static Tensor unpack(const PackedBlocks &packed) {
-  Tensor real({ElementType::F32, {kRows, kDepth}});
-  packed.unpack(real);
-  return real;
+static EncodedTensor allocate(unsigned bits, bool hasZeroPoints) {
+  return EncodedTensor::allocate(
+      Encoding::getPacked(bits, kBlockSize, hasZeroPoints), {kRows, kDepth});
 }
 
-static void checkUnpacking(int64_t bits, bool hasZeroPoints) {
-  PackedBlocks packed =
-      PackedBlocks::allocate(kRows, kDepth, bits, kBlockSize, hasZeroPoints);
-  int64_t blocks = packed.getNumBlocks();
-  packed.scales = makeNormal({kRows, blocks}, 1);
+static void checkUnpacking(unsigned bits, bool hasZeroPoints) {
+  EncodedTensor packed = allocate(bits, hasZeroPoints);
+  int64_t blocks = packed.parts[1].getShape()[1];
+  packed.parts[1] = makeNormal({kRows, blocks}, 1);
   std::mt19937 engine(bits);
   auto draw = [&](int64_t count) {
     std::vector<uint8_t> numbers(count);
@@ -38,19 +37,19 @@ static void checkUnpacking(int64_t bits, bool hasZeroPoints) {
   for (int64_t row : llvm::seq(kRows)) {
     std::vector<uint8_t> numbers = draw(blocks * kBlockSize);
     std::vector<uint8_t> zeros = draw(blocks);
-    packed.setRow(row, numbers, zeros);
+    packed.packRow(row, numbers, zeros);
     for (int64_t k : llvm::seq(kDepth)) {
       int zero = hasZeroPoints ? zeros[k / kBlockSize] : 1 << (bits - 1);
       expected.push_back(
           static_cast<float>(numbers[k] - zero) *
-          packed.scales.getData<float>()[row * blocks + k / kBlockSize]);
+          packed.parts[1].getData<float>()[row * blocks + k / kBlockSize]);
     }
   }
-  EXPECT_EQ(unpack(packed).toVector<float>(), expected);
+  EXPECT_EQ(packed.decode().toVector<float>(), expected);
 }
 
 TEST(Blocks, UnpackWhatWasPacked) {
-  for (int64_t bits : {2, 4, 8})
+  for (unsigned bits : {2, 4, 8})
     for (bool hasZeroPoints : {false, true})
       checkUnpacking(bits, hasZeroPoints);
 }
@@ -100,16 +99,15 @@ TEST(Blocks, GainBySearchingAndByFitting) {
   moments.add(inputs, inputs);
 
   for (bool hasZeroPoints : {false, true}) {
-    PackedBlocks packed =
-        PackedBlocks::allocate(kRows, kDepth, 4, kBlockSize, hasZeroPoints);
+    EncodedTensor packed = allocate(4, hasZeroPoints);
     BlockRounder(packed, false, 1e-12F).round(weights, 0, {});
-    double plain = measureError(white, weights, unpack(packed));
+    double plain = measureError(white, weights, packed.decode());
     BlockRounder searching(packed, true, 1e-12F);
     searching.round(weights, 0, {});
-    EXPECT_LT(measureError(white, weights, unpack(packed)), plain);
-    double searched = measureError(inputs, weights, unpack(packed));
+    EXPECT_LT(measureError(white, weights, packed.decode()), plain);
+    double searched = measureError(inputs, weights, packed.decode());
     searching.fit(weights, 0, moments);
 
-    EXPECT_LT(measureError(inputs, weights, unpack(packed)), searched / 2);
+    EXPECT_LT(measureError(inputs, weights, packed.decode()), searched / 2);
   }
 }

@@ -8,7 +8,7 @@
 #define QUANTOPT_CALIBRATION_BLOCKROUNDING_H
 
 #include "quantopt/Calibration/NormalEquations.h"
-#include "quantopt/Kernels/Blocks.h"
+#include "quantopt/Kernels/Encoding.h"
 
 namespace quantopt {
 
@@ -32,11 +32,11 @@ private:
   unsigned threads;
 };
 
-/// Fills a `PackedBlocks` with a few rows at a time. `rows` is an f32 matrix
+/// Fills a `EncodedTensor` with a few rows at a time. `rows` is an f32 matrix
 /// that starts at row `first` of the whole.
 class BlockRounder {
 public:
-  BlockRounder(PackedBlocks packed, bool searchesScales, float leastScale)
+  BlockRounder(EncodedTensor packed, bool searchesScales, float leastScale)
       : packed(std::move(packed)), searchesScales(searchesScales),
         leastScale(leastScale) {}
 
@@ -52,7 +52,7 @@ private:
   std::vector<uint8_t> chooseGrids(ArrayRef<float> values,
                                    ArrayRef<float> powers, int64_t row) const;
 
-  PackedBlocks packed;
+  EncodedTensor packed;
   bool searchesScales;
   float leastScale;
 };

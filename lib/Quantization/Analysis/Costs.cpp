@@ -11,6 +11,7 @@
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -29,9 +30,9 @@ Shape quantopt::getSeenShape(Value value, const SeenShapes &seen) {
         found != seen.end() && areCompatible(found->second, shape))
       return found->second;
     Operation *op = value.getDefiningOp();
-    if (!op ||
-        !(isa<QuantizeOp, DequantizeOp, RequantizeOp, ObserveOp, CastOp>(op) ||
-          isAdapter(op)))
+    if (!op || !(isa<QuantizeOp, DequantizeOp, RequantizeOp, ObserveOp, CastOp,
+                     RoundDynamicOp>(op) ||
+                 isAdapter(op)))
       break;
     value = op->getOperand(0);
   }
@@ -79,16 +80,23 @@ static double countNewBytes(func::FuncOp network, DenseSet<Attribute> counted) {
     auto constant = dyn_cast<ConstantOp>(op);
     if (!constant || op->use_empty() || counted.contains(constant.getValue()))
       continue;
+    // The parameters of decoded weights are counted with their integers.
+    Value value = constant;
+    if (auto decode = dyn_cast<DecodeOp>(*op->user_begin());
+        decode && findQuantParams(decode)) {
+      if (decode.getData() != value)
+        continue;
+      value = decode;
+    }
     // A resource is stored once, however many constants hold it.
     if (isa<DenseResourceElementsAttr>(constant.getValue()))
       counted.insert(constant.getValue());
     RankedTensorType type = getTensorType(op->getResult(0));
     auto width = static_cast<double>(getByteWidth(getStorageType(type)));
-    if (isQuantized(type)) {
-      QuantParams params = getQuantParams(type);
-      width = params.type.bits / 8.0;
+    if (std::optional<QuantParams> params = findQuantParams(value)) {
+      width = params->type.bits / 8.0;
       bytes +=
-          static_cast<double>(params.scales.size()) * (sizeof(float) + width);
+          static_cast<double>(params->scales.size()) * (sizeof(float) + width);
     }
     bytes += static_cast<double>(type.getNumElements()) * width;
   }

@@ -8,6 +8,7 @@
 #include "Analysis/Work.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 
@@ -62,7 +63,7 @@ static Order countConv(ConvOp conv, bool onIntegers, bool hasFixedWeights,
           ? filters.inputs < kBlock || filters.inputs % 4 == 0
           : filters.inputs % kBlock == 0 && filters.outputs % kBlock == 0;
   if (conv.getType().getRank() != 4 || !fitsBlocks || !hasFixedWeights ||
-      !isConstant(conv.getWeights())) {
+      !isFixed(conv.getWeights())) {
     work.add(Kind::FloatMatmul, products);
     work.add(Kind::FloatPatch, patches);
     work.add(Kind::Group, groups);
@@ -135,8 +136,7 @@ Work quantopt::countCrossing(Value value, const SeenShapes &seen) {
 Work quantopt::countLayerLoss(Operation *node, const SeenShapes &seen) {
   Work loss;
   if (!isa<WeightedOpInterface, RecurrentOp>(node) ||
-      !(node->hasAttr(kDynamicAttr) ||
-        isQuantized(node->getOperand(0).getType())))
+      !(roundsDynamically(node) || isQuantized(node->getOperand(0).getType())))
     return loss;
   countLayer(node, /*onIntegers=*/true, /*hasFixedWeights=*/true, seen, loss);
   for (double &amount : loss.amounts)

@@ -33,7 +33,7 @@ private:
   bool isTransposed;
 };
 
-/// Whether `node` is to get its weights as a `net.unpack`.
+/// Whether `node` is to get its weights in packed blocks.
 bool getsPackedBlocks(mlir::Operation *node, const QuantizeState &state);
 
 /// All such nodes, in groups that can share one matrix: an embedding and the

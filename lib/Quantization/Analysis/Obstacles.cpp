@@ -12,6 +12,7 @@
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
@@ -117,7 +118,7 @@ static std::optional<Obstacle> findOperandObstacle(QuantizableOpInterface node,
 
 static std::optional<Obstacle> findRecurrentObstacle(RecurrentOp cell) {
   for (Value weights : {cell.getWeights(), cell.getRecurrence()}) {
-    if (weights.getDefiningOp<DequantizeOp>())
+    if (isa_and_nonnull<DecodeOp, DequantizeOp>(weights.getDefiningOp()))
       return byChoice("the model quantizes only its weights");
     if (!isConstant(weights))
       return Obstacle{"the weights are not constants"};
@@ -193,7 +194,7 @@ std::optional<Obstacle> quantopt::findObstacle(Operation *node,
   if (!config.keepsFloatTensors() && !isEmbedding(node) &&
       isUnreached(node, state))
     return Obstacle{kUnreached.str()};
-  if (weighted && isQuantized(weighted.getWeights().getType()))
+  if (weighted && findQuantParams(weighted.getWeights()))
     return byChoice("the model quantizes only its weights");
   if (std::optional<TargetConflict> conflict =
           findConflict(target, target.types, config, weighted != nullptr))

@@ -13,6 +13,7 @@
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -61,7 +62,8 @@ public:
     for (Operation &op : body.without_terminator()) {
       if (isa<NestingOpInterface>(op)) {
         countNet(chooseNet(&op), counts);
-      } else if (isa<ObserveOp>(op) || (isSource && isAdapter(&op))) {
+      } else if (isa<ObserveOp, RoundDynamicOp>(op) ||
+                 (isSource && isAdapter(&op))) {
         orders[op.getResult(0)] = orders.lookup(op.getOperand(0));
       } else if (op.getNumResults() != 0 &&
                  !llvm::all_of(op.getOperands(), isConstant)) {
@@ -93,11 +95,12 @@ private:
   Order countWeighted(Operation *op, Work &work) const {
     Value input = op->getOperand(0);
     Value weights = op->getOperand(1);
-    bool hasBlocks =
-        isQuantized(weights.getType()) &&
-        getQuantParams(weights.getType()).granularity.blockSize != 0;
+    std::optional<QuantParams> params;
+    if (!isa<RecurrentOp>(op))
+      params = findQuantParams(weights);
     bool roundsInput =
-        op->hasAttr(kDynamicAttr) || (hasBlocks && isa<MatMulOp>(op));
+        roundsDynamically(op) ||
+        (params && params->granularity.blockSize && isa<MatMulOp>(op));
     bool isFused = holdsBytes(input) && holdsBytes(weights) &&
                    (isa<MatMulOp>(op) ||
                     (isa<ConvOp>(op) && holdsBytes(op->getResult(0))));
@@ -106,10 +109,11 @@ private:
       work.add(Kind::Quantize, count(input));
     } else if (!isFused) {
       bool isExpanded = expandsWeights && !isQuantized(input.getType()) &&
-                        isQuantized(weights.getType()) &&
-                        getQuantParams(weights.getType()).type.bits >= 8;
-      for (Value operand : {input, weights})
-        if (isQuantized(operand.getType()) && !isExpanded) {
+                        params && params->type.bits >= 8;
+      for (auto [operand, isRounded] :
+           {std::pair(input, isQuantized(input.getType())),
+            std::pair(weights, params.has_value())})
+        if (isRounded && !isExpanded) {
           work.add(Kind::Node, 1);
           work.add(Kind::Dequantize, count(operand));
         }
@@ -220,7 +224,7 @@ private:
   /// Each tensor changes its order once, for all readers.
   void countReordering(Value value, Order order, Work &work) {
     Order own = orders.lookup(value);
-    if (own == order || isConstant(value) || count(value) == 0 ||
+    if (own == order || isFixed(value) || count(value) == 0 ||
         getTensorType(value).getRank() < 3 ||
         !reordered.insert({value, static_cast<int>(order)}).second)
       return;
@@ -242,7 +246,7 @@ private:
         if (isa<WeightedOpInterface, RecurrentOp>(inner))
           countLayer(&inner,
                      isQuantized(inner.getOperand(0).getType()) ||
-                         inner.hasAttr(kDynamicAttr),
+                         roundsDynamically(&inner),
                      hasFixedWeights, seen, work);
       work.add(Kind::Function, count(op->getResult(0)));
       return work.add(Kind::Node, 1);
@@ -265,7 +269,7 @@ private:
     orders[op->getResult(0)] = order;
     if (!op->hasTrait<ReadsShapeOnly>())
       for (Value operand : op->getOperands())
-        countReordering(operand, order, work);
+        countReordering(skipDynamicRounding(operand), order, work);
   }
 
   const SeenShapes &seen;

@@ -12,6 +12,7 @@
 #include "Search/Trial.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -57,15 +58,15 @@ static void printPlanned(Value value, QuantizeState &state, raw_ostream &os) {
 static void printQuantized(Value value, raw_ostream &os) {
   Operation *node = value.getDefiningOp();
   auto weighted = dyn_cast_or_null<WeightedOpInterface>(node);
-  bool hasQuantizedWeights =
-      weighted && isQuantized(weighted.getWeights().getType());
+  std::optional<QuantParams> weights =
+      weighted ? findQuantParams(weighted.getWeights()) : std::nullopt;
   std::string placement = "on plain types";
   if (node && node->hasAttr(kFloatReasonAttr))
     placement =
         "in float: " + node->getAttrOfType<StringAttr>(kFloatReasonAttr).str();
-  else if (node && node->hasAttr(kDynamicAttr))
+  else if (node && roundsDynamically(node))
     placement = "on integers, with a scale from each run";
-  else if (hasQuantizedWeights && !isQuantized(weighted.getInput().getType()))
+  else if (weights && !isQuantized(weighted.getInput().getType()))
     placement = "with quantized weights";
   else if (node && llvm::any_of(node->getOperandTypes(), isQuantized))
     placement = "on integers";
@@ -77,9 +78,8 @@ static void printQuantized(Value value, raw_ostream &os) {
     }
     os << "  parameters: " << formatParams(*params) << '\n';
   }
-  if (hasQuantizedWeights)
-    os << "  weights: "
-       << formatParams(getQuantParams(weighted.getWeights().getType())) << '\n';
+  if (weights)
+    os << "  weights: " << formatParams(*weights) << '\n';
 }
 
 /// Without statistics, only the placements can be known.

@@ -19,6 +19,7 @@
 #include "State/Threads.h"
 #include "quantopt/Calibration/Distribution.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
@@ -79,8 +80,8 @@ static json::Value describeLayer(const LayerError &layer,
     }
   }
   if (auto op = layer.actual.getDefiningOp<WeightedOpInterface>()) {
-    if (auto blocks = op.getWeights().getDefiningOp<UnpackOp>())
-      fields["weight_type"] = "uint" + std::to_string(blocks.getBits());
+    if (auto decode = op.getWeights().getDefiningOp<DecodeOp>())
+      fields["weight_type"] = decode.getFormat().element.str();
     else if (Type type = op.getWeights().getType(); isQuantized(type))
       fields["weight_type"] = getQuantParams(type).type.str();
   }

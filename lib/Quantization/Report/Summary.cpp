@@ -11,6 +11,7 @@
 #include "Report/Verdict.h"
 #include "State/Parts.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -39,7 +40,7 @@ static bool readsIntegers(Operation *op) {
     return llvm::any_of(composite.getBody().getOps(), [](Operation &inner) {
       return countMultiplyAdds(&inner) > 0 && readsIntegers(&inner);
     });
-  return op->hasAttr(kDynamicAttr) || isQuantized(op->getOperand(0).getType());
+  return roundsDynamically(op) || isQuantized(op->getOperand(0).getType());
 }
 
 Summary Summary::of(func::FuncOp network,

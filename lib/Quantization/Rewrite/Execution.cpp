@@ -10,6 +10,7 @@
 #include "Analysis/Attention.h"
 #include "State/Threads.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Support/Metrics.h"
 #include "quantopt/Support/Parallel.h"
@@ -94,8 +95,14 @@ WalkExecutor::run(ValueRange values, ArrayRef<std::pair<Value, Batch>> known) {
   // Packed weights last for this node alone.
   NodeCache cache;
   std::vector results(values.size(), std::vector<Tensor>(numSamples));
+  // All samples read the same decoded weights.
+  Known weights;
+  for (Value value : values)
+    if (auto layer = value.getDefiningOp<net::WeightedOpInterface>();
+        layer && net::findQuantParams(layer.getWeights()))
+      QO_TRY(compute(layer.getWeights(), weights, cache).takeError());
   auto runSample = [&](size_t sample, unsigned) -> Error {
-    Known tensors;
+    Known tensors = weights;
     for (const auto &[value, batch] : known)
       if (batch)
         tensors[value] = (*batch)[sample];

@@ -10,6 +10,7 @@
 #include "Rewrite/NodeRewriter.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
@@ -29,7 +30,14 @@ NodeRewriter::takeOrQuantizeConstants(Operation *node,
   return quantizeConstants(node, context, state);
 }
 
-/// `input` is what the op reads of `wire`. It also corrects the float bias.
+Value NodeRewriter::addDecode(const QuantizedWeights &weights, Value like,
+                              const Twine &name) {
+  return createDecode(builder, like.getLoc(),
+                      EncodedTensor::get(weights.stored, weights.params), name);
+}
+
+/// Returns the quantized weights of `op`, and corrects its float bias. `input`
+/// is what the op reads of `wire`.
 Expected<Value> NodeRewriter::addWeights(WeightedOpInterface op,
                                          const Wire &wire, Value input) {
   QuantParams params = isQuantized(input.getType())
@@ -58,8 +66,10 @@ Expected<Value> NodeRewriter::addWeights(WeightedOpInterface op,
                                     Tensor::vectorOf<float>(weights.biasShifts),
                                     getNodeName(op) + ".corrected_bias")});
   }
-  return addConstant(weights.stored, weights.params, op.getWeights(),
-                     getNodeName(op) + ".quantized_weights");
+  std::string name = (getNodeName(op) + ".quantized_weights").str();
+  if (context.input)
+    return addConstant(weights.stored, weights.params, op.getWeights(), name);
+  return addDecode(weights, op.getWeights(), name);
 }
 
 Expected<Value> NodeRewriter::rewriteWeighted(WeightedOpInterface op,
@@ -98,10 +108,8 @@ Expected<Value> NodeRewriter::rewriteRecurrent(Operation *cell) {
               quantizeGates(cell, weights.get(), state));
     logDecision("weights", cell->getResult(0), "gets weights of {0}",
                 formatParams(gates.params));
-    QO_ASSIGN(Value stored,
-              addConstant(gates.stored, gates.params, weights.get(),
+    weights.set(addDecode(gates, weights.get(),
                           getNodeName(cell) + ".quantized_weights"));
-    weights.set(toFloat(stored));
   }
   return Value();
 }
@@ -120,8 +128,7 @@ Expected<Value> NodeRewriter::rewriteWeightOnly(WeightedOpInterface op,
         builder.getStringAttr(getNodeName(op) + suffix), nullptr);
   };
   for (OpOperand &operand : op->getOpOperands())
-    operand.set(
-        convert(toFloat(operand.get()), builder.getF16Type(), ".to_f16"));
+    operand.set(convert(operand.get(), builder.getF16Type(), ".to_f16"));
   setElementType(result, builder.getF16Type());
   builder.setInsertionPointAfter(op);
   return convert(result, builder.getF32Type(), ".to_f32");
@@ -131,13 +138,16 @@ Expected<Value> NodeRewriter::rewriteFloatLayer(Operation *node,
                                                 ArrayRef<Wire> inputs,
                                                 Placement placement) {
   readFloats(node, inputs);
-  if (!isEmbedding(node)) {
-    node->removeAttr(kDynamicAttr);
-    if (placement.kind == Placement::Kind::Dynamic)
-      node->setAttr(kDynamicAttr, builder.getUnitAttr());
-    else if (state.getTarget().expandsWeights)
-      state.getModule()->setAttr(kExpandWeightsAttr, builder.getUnitAttr());
-  }
+  if (placement.kind != Placement::Kind::Dynamic && !isEmbedding(node) &&
+      state.getTarget().expandsWeights)
+    state.getModule()->setAttr(kExpandWeightsAttr, builder.getUnitAttr());
+  QO_ASSIGN(Value result, encodeWeights(node, inputs[0]));
+  if (placement.kind == Placement::Kind::Dynamic)
+    setRoundsDynamically(node, true);
+  return result;
+}
+
+Expected<Value> NodeRewriter::encodeWeights(Operation *node, const Wire &wire) {
   if (isa<RecurrentOp>(node))
     return rewriteRecurrent(node);
   if (ahead && ahead->blocks && ahead->blocks->has(node)) {
@@ -148,16 +158,14 @@ Expected<Value> NodeRewriter::rewriteFloatLayer(Operation *node,
     return Value();
   }
   if (!isEmbedding(node))
-    return rewriteWeightOnly(cast<WeightedOpInterface>(node), inputs[0]);
+    return rewriteWeightOnly(cast<WeightedOpInterface>(node), wire);
 
   QO_ASSIGN(QuantizedWeights table, takeOrQuantizeConstants(node, {}));
   logDecision("embeddings", node->getResult(0), "gets a table of {0}",
               formatParams(table.params));
   if (state.getTarget().gathersPlainIntegers)
     return rewriteEmbedding(node, table, builder);
-  QO_ASSIGN(Value stored,
-            addConstant(table.stored, table.params, node->getOperand(0),
-                        getNodeName(node) + ".quantized_table"));
-  node->setOperand(0, toFloat(stored));
+  node->setOperand(0, addDecode(table, node->getOperand(0),
+                                getNodeName(node) + ".quantized_table"));
   return Value();
 }

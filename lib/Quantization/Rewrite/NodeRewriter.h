@@ -76,6 +76,9 @@ private:
   Expected<mlir::Value> rewriteFloatLayer(mlir::Operation *node,
                                           ArrayRef<Wire> inputs,
                                           Placement placement);
+  Expected<mlir::Value> encodeWeights(mlir::Operation *node, const Wire &wire);
+  mlir::Value addDecode(const QuantizedWeights &weights, mlir::Value like,
+                        const llvm::Twine &name);
   Expected<mlir::Value> rewriteWeightOnly(net::WeightedOpInterface op,
                                           const Wire &wire);
   Expected<mlir::Value> rewriteRecurrent(mlir::Operation *cell);

@@ -20,6 +20,7 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
+#include "quantopt/Dialect/Net/IR/UpgradeWeights.h"
 #include "quantopt/Support/Job.h"
 #include "quantopt/Support/Memory.h"
 
@@ -277,6 +278,7 @@ Error quantopt::rewriteQuantized(QuantizeState &state) {
     operand.set(value);
   }
   eraseDeadNodes(body);
+  encodeWeights(state.getNetwork(), /*isFinal=*/true);
   if (state.getTarget().needsFences)
     addFences(body);
   assignNodeNames(state.getNetwork());

@@ -11,6 +11,7 @@
 #include "mlir/IR/IRMapping.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
@@ -72,9 +73,24 @@ static std::vector<std::string> findRounders(Value quantized, bool hasTables) {
   return names;
 }
 
-/// As for normal values that peak at four deviations.
+/// Returns the relative noise of rounding normal values that peak at four
+/// deviations.
 static double getUsualNoise(unsigned bits) {
   return std::ldexp(64.0 / 12, -2 * static_cast<int>(bits));
+}
+
+static bool hasPackedWeights(Operation *layer) {
+  auto decode = isa<MatMulOp>(layer)
+                    ? layer->getOperand(1).getDefiningOp<DecodeOp>()
+                    : nullptr;
+  return decode && decode.getFormat().isPacked;
+}
+
+static Value cloneFixed(Value value, OpBuilder &builder) {
+  IRMapping copies;
+  for (Value operand : value.getDefiningOp()->getOperands())
+    builder.clone(*operand.getDefiningOp(), copies);
+  return builder.clone(*value.getDefiningOp(), copies)->getResult(0);
 }
 
 Simulation::Simulation(func::FuncOp floats, const QuantizeState &state)
@@ -87,14 +103,15 @@ Simulation::Simulation(func::FuncOp floats, const QuantizeState &state)
     Operation *twin = twins.lookup(getTensorName(result));
     if (!twin || twin->getName() != node->getName())
       continue;
-    if (isa<MatMulOp>(twin) && twin->getOperand(1).getDefiningOp<UnpackOp>() &&
-        isConstant(node->getOperand(1))) {
-      addBlocks(node, twin);
+    bool startsRounding = roundsDynamically(twin) && !roundsDynamically(node);
+    // Packed blocks have one kernel, which rounds the input too.
+    if (hasPackedWeights(twin) && isConstant(node->getOperand(1))) {
+      addWeights(node, twin, startsRounding);
       continue;
     }
     addOperands(node, twin);
-    addWeights(node, twin);
-    if (twin->hasAttr(kDynamicAttr) && !node->hasAttr(kDynamicAttr))
+    addWeights(node, twin, /*roundsInput=*/false);
+    if (startsRounding)
       addDynamicInput(node);
     if (isF32Tensor(result) && isQuantized(twin->getResult(0).getType()) &&
         !onlyMovesElements(twin))
@@ -108,8 +125,9 @@ void Simulation::addOperands(Operation *node, Operation *twin) {
         isGiven(value))
       continue;
     SmallVector<Operation *, 2> casts;
-    for (Operation *op = twin->getOperand(index).getDefiningOp(); isCast(op);
-         op = op->getOperand(0).getDefiningOp())
+    for (Operation *op =
+             skipDynamicRounding(twin->getOperand(index)).getDefiningOp();
+         isCast(op); op = op->getOperand(0).getDefiningOp())
       if (!isa<DequantizeOp>(op))
         casts.push_back(op);
     for (Operation *op : llvm::reverse(casts)) {
@@ -148,75 +166,52 @@ void Simulation::addDynamicInput(Operation *node) {
   switches.push_back({.node = node, .isDynamic = true});
 }
 
-void Simulation::addBlocks(Operation *node, Operation *twin) {
-  auto blocks = twin->getOperand(1).getDefiningOp<UnpackOp>();
-  OpBuilder builder(node);
-  IRMapping copies;
-  for (Value operand : blocks.getOperands())
-    builder.clone(*operand.getDefiningOp(), copies);
-  Switch how{.node = node,
-             .otherConstants = {builder.clone(*blocks, copies)->getResult(0)},
-             .otherAttributes = twin->getAttrDictionary()};
-  llvm::append_range(how.otherConstants, node->getOperands().drop_front(2));
-  switches.push_back(std::move(how));
-  std::string name = getTensorName(node->getResult(0));
-  auto bits = static_cast<unsigned>(blocks.getBits());
-  sites.push_back(
-      {name, /*isWeights=*/true, bits, {name}, getUsualNoise(bits)});
-}
-
-void Simulation::addWeights(Operation *node, Operation *twin) {
-  // A recurrent layer reads its two matrices through casts.
-  bool isRecurrent = isa<RecurrentOp>(twin);
-  if (!isRecurrent && !isa<WeightedOpInterface>(twin))
+void Simulation::addWeights(Operation *node, Operation *twin,
+                            bool roundsInput) {
+  if (!isa<WeightedOpInterface, RecurrentOp>(twin))
     return;
-  SmallVector<Value, 2> constants(twin->getOperands().drop_front());
-  if (isRecurrent)
-    constants.truncate(2);
-  for (Value &constant : constants)
-    if (auto cast = constant.getDefiningOp<DequantizeOp>(); cast && isRecurrent)
-      constant = cast.getInput();
-  if (!isQuantized(constants.front().getType()) ||
-      !isF32Tensor(node->getOperand(1)) || !llvm::all_of(constants, isConstant))
+  // These are the weights and any bias, or a recurrent layer's two matrices.
+  ValueRange constants = twin->getOperands().drop_front().take_front(
+      hasPackedWeights(twin) ? 1 : 2);
+  auto decode = constants.front().getDefiningOp<DecodeOp>();
+  if (!(decode || isQuantized(constants.front().getType())) ||
+      !isF32Tensor(node->getOperand(1)) ||
+      node->getOperand(1).getDefiningOp<DecodeOp>() ||
+      !llvm::all_of(constants, isFixed))
     return;
-  Switch how{.node = node};
+  Switch how{.node = node, .isDynamic = roundsInput};
   OpBuilder builder(node);
-  for (Value constant : constants) {
-    Value copy =
-        builder.clone(*getOrigin(constant).getDefiningOp())->getResult(0);
-    if (isRecurrent)
-      copy = DequantizeOp::create(
-          builder, copy.getLoc(),
-          getTensorType(copy).clone(builder.getF32Type()), copy);
-    how.otherConstants.push_back(copy);
+  for (Value constant : constants)
+    how.otherConstants.push_back(cloneFixed(constant, builder));
+  if (hasPackedWeights(twin)) {
+    llvm::append_range(how.otherConstants, node->getOperands().drop_front(2));
+    how.transposes = cast<MatMulOp>(node).getTransposed() !=
+                     cast<MatMulOp>(twin).getTransposed();
   }
   switches.push_back(std::move(how));
   std::string name = getTensorName(node->getResult(0));
-  unsigned bits = getQuantParams(constants.front().getType()).type.bits;
+  unsigned bits = decode
+                      ? decode.getFormat().element.bits
+                      : getQuantParams(constants.front().getType()).type.bits;
   sites.push_back(
       {name, /*isWeights=*/true, bits, {name}, getUsualNoise(bits)});
 }
 
 void Simulation::flip(Switch &how) {
-  if (how.isDynamic) {
-    if (!how.node->removeAttr(kDynamicAttr))
-      how.node->setAttr(kDynamicAttr, UnitAttr::get(how.node->getContext()));
-    return;
-  }
   if (!how.otherConstants.empty()) {
     SmallVector<Value, 2> constants(
         how.node->getOperands().drop_front().take_front(2));
     how.node->setOperands(1, constants.size(), how.otherConstants);
     how.otherConstants = std::move(constants);
-    if (how.otherAttributes) {
-      DictionaryAttr attributes =
-          std::exchange(how.otherAttributes, how.node->getAttrDictionary());
-      // It is inherent, and so stays unless it is cleared.
-      cast<MatMulOp>(how.node).setTransposed(false);
-      how.node->setAttrs(attributes);
-    }
-    return;
   }
+  if (how.transposes) {
+    auto product = cast<MatMulOp>(how.node);
+    product.setTransposed(!product.getTransposed());
+  }
+  if (how.isDynamic)
+    setRoundsDynamically(how.node, !roundsDynamically(how.node));
+  if (how.isDynamic || !how.otherConstants.empty())
+    return;
   if (Value rounded = std::exchange(how.rounded, nullptr)) {
     Operation *cast = rounded.getDefiningOp()->getOperand(0).getDefiningOp();
     rounded.replaceAllUsesWith(cast->getOperand(0));

@@ -14,7 +14,7 @@ namespace quantopt {
 
 /// One place where a quantized network rounds.
 struct RoundingSite {
-  /// Of the tensor, or of the node whose weights these are.
+  /// The name of the tensor, or of the node whose weights these are.
   std::string name;
   bool isWeights = false;
   unsigned bits = 0;
@@ -48,16 +48,16 @@ private:
     SmallVector<std::pair<mlir::Operation *, unsigned>> uses;
     mlir::Type type;
     mlir::Value rounded;
-    /// Or else the node rounds its input at run time.
+    /// Whether the node starts or stops rounding its input in each run.
     bool isDynamic = false;
-    /// The attributes that go with `otherConstants`, if they differ.
-    mlir::DictionaryAttr otherAttributes;
+    /// Whether the weights in `otherConstants` have their axes swapped.
+    bool transposes = false;
   };
 
   void addOperands(mlir::Operation *node, mlir::Operation *twin);
   void addDynamicInput(mlir::Operation *node);
-  void addBlocks(mlir::Operation *node, mlir::Operation *twin);
-  void addWeights(mlir::Operation *node, mlir::Operation *twin);
+  void addWeights(mlir::Operation *node, mlir::Operation *twin,
+                  bool roundsInput);
   void addActivation(mlir::Value value, mlir::Value quantized, Switch how);
   static void flip(Switch &how);
 

@@ -13,6 +13,7 @@
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -85,8 +86,8 @@ static LogicalResult expandBatchNorm(BatchNormOp norm,
 }
 
 static LogicalResult expandBlocks(Operation *op, PatternRewriter &rewriter) {
-  auto blocks = dyn_cast<UnpackOp>(op);
-  if (!blocks)
+  auto blocks = dyn_cast<DecodeOp>(op);
+  if (!blocks || !blocks.getFormat().isPacked)
     return failure();
   auto packed = llvm::map_to_vector(blocks.getOperands(), getConstant);
   if (!llvm::all_of(packed, llvm::identity()))
@@ -98,8 +99,12 @@ static LogicalResult expandBlocks(Operation *op, PatternRewriter &rewriter) {
       createConstant(rewriter, blocks.getLoc(), real->front(), "unpacked");
   logDecision("expanded-blocks", blocks, "becomes a float constant");
   rewriter.replaceOp(blocks, weights);
-  for (Operation *reader : weights.getUsers())
-    reader->removeAttr(kDynamicAttr);
+  // The driver erases the roundings that no layer reads any more.
+  for (Operation *reader : llvm::to_vector(weights.getUsers()))
+    if (roundsDynamically(reader))
+      rewriter.modifyOpInPlace(reader, [&] {
+        reader->setOperand(0, skipDynamicRounding(reader->getOperand(0)));
+      });
   return success();
 }
 

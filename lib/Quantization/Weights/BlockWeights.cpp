@@ -13,6 +13,7 @@
 #include "Weights/Weights.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
@@ -63,7 +64,7 @@ bool BlockWeights::wantsFit(Operation *layer) const {
   if (!has(layer))
     return false;
   const Entry &entry = entries[entryOf.at(layer)];
-  return !entry.isTable && !entry.packed.steps;
+  return !entry.isTable && entry.packed.parts.empty();
 }
 
 BlockRounder BlockWeights::start(Entry &entry) const {
@@ -75,9 +76,11 @@ BlockRounder BlockWeights::start(Entry &entry) const {
   bool isWideTable = entry.isTable && entry.bits == 8;
   if (isWideTable && config.weights.bits < 8 && matrix.depth % kTableBlock == 0)
     size = std::max(size, kTableBlock);
-  entry.packed = PackedBlocks::allocate(
-      matrix.rows, matrix.depth, entry.bits, size,
-      !isWideTable && config.weights.mode == QuantScheme::Mode::Affine);
+  entry.packed = EncodedTensor::allocate(
+      Encoding::getPacked(static_cast<unsigned>(entry.bits), size,
+                          !isWideTable &&
+                              config.weights.mode == QuantScheme::Mode::Affine),
+      {matrix.rows, matrix.depth});
   return {entry.packed, config.refine.weightScales,
           std::max(static_cast<float>(config.weights.scaleMin),
                    std::numeric_limits<float>::min())};
@@ -96,15 +99,14 @@ Expected<Tensor> BlockWeights::fit(Operation *layer,
   constexpr int64_t kRows = 8192;
   Entry &entry = entries[entryOf.at(layer)];
   Matrix matrix(layer);
-  if (!entry.packed.steps) {
+  if (entry.packed.parts.empty()) {
     BlockRounder rounder = start(entry);
     for (int64_t first = 0; first < matrix.rows; first += kRows) {
       QO_ASSIGN(Tensor rows, readFiniteRows(matrix, first, kRows));
       rounder.fit(rows, first, moments);
     }
   }
-  Tensor real({ElementType::F32, {matrix.rows, matrix.depth}});
-  entry.packed.unpack(real);
+  Tensor real = entry.packed.decode();
   if (cast<MatMulOp>(layer).getTransposed())
     return real;
   Tensor turned({ElementType::F32, {matrix.depth, matrix.rows}});
@@ -138,7 +140,7 @@ Error BlockWeights::roundRest() {
   const ProgressCallback &progress =
       Host::get(*state.getModule().getContext()).progress;
   for (auto [index, entry] : llvm::enumerate(entries)) {
-    if (entry.packed.steps)
+    if (!entry.packed.parts.empty())
       continue;
     QO_TRY(checkNotCancelled());
     if (progress)
@@ -169,26 +171,14 @@ Error BlockWeights::roundRest() {
 
 Value BlockWeights::create(Operation *layer, OpBuilder &builder) {
   Entry &entry = entries[entryOf.at(layer)];
-  const PackedBlocks &packed = entry.packed;
+  const EncodedTensor &packed = entry.packed;
   if (entry.constants.empty())
-    for (const auto &[tensor, suffix] : {std::pair(packed.steps, ".steps"),
-                                         {packed.scales, ".scales"},
-                                         {packed.zeroPoints, ".zero_points"}})
-      if (tensor)
-        entry.constants.push_back(makeElementsAttr(
-            builder.getContext(), tensor, getNodeName(layer) + suffix));
-  auto operands =
-      llvm::map_to_vector(entry.constants, [&](ElementsAttr value) -> Value {
-        return ConstantOp::create(builder, layer->getLoc(), value.getType(),
-                                  value);
-      });
+    entry.constants =
+        makeElementsAttrs(builder.getContext(), packed,
+                          getNodeName(layer) + ".quantized_weights");
   logDecision("weights", layer->getResult(0),
-              "gets {0}-bit weights in blocks of {1}", packed.bits,
-              packed.getBlockSize());
-  Matrix matrix(layer);
-  return UnpackOp::create(
-      builder, layer->getLoc(),
-      RankedTensorType::get({matrix.rows, matrix.depth}, builder.getF32Type()),
-      operands[0], operands[1], packed.zeroPoints ? operands[2] : Value(),
-      packed.bits);
+              "gets {0}-bit weights in blocks of {1}",
+              packed.encoding.element.bits, packed.encoding.block.blockSize);
+  return createDecode(builder, layer->getLoc(), packed.encoding, packed.shape,
+                      entry.constants);
 }

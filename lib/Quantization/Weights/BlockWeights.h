@@ -32,7 +32,7 @@ public:
 
   bool has(mlir::Operation *layer) const { return entryOf.contains(layer); }
 
-  /// Creates the `net.unpack` for `layer`.
+  /// Creates the `net.decode` for `layer`.
   mlir::Value create(mlir::Operation *layer, mlir::OpBuilder &builder);
 
 private:
@@ -41,8 +41,8 @@ private:
     int64_t bits = 0;
     /// A table is read row by row, with no input to suit.
     bool isTable = false;
-    PackedBlocks packed;
-    /// The operands of its `net.unpack`, once one exists.
+    EncodedTensor packed;
+    /// The operands of its `net.decode`, once one exists.
     SmallVector<mlir::ElementsAttr, 3> constants;
   };
 

@@ -10,6 +10,7 @@
 #include "ExportOps.h"
 #include "ExportWeights.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"

@@ -19,16 +19,12 @@ using namespace quantopt::onnx;
 Value onnx::findStoredWeights(OpOperand &operand) {
   Operation *layer = operand.getOwner();
   Value weights = operand.get();
-  if (isa<RecurrentOp>(layer)) {
-    auto cast = weights.getDefiningOp<DequantizeOp>();
-    weights = cast && llvm::is_contained({1U, 2U}, operand.getOperandNumber())
-                  ? cast.getInput()
-                  : Value();
-  } else if (!isa<WeightedOpInterface>(layer) ||
-             isQuantized(layer->getOperand(0).getType())) {
-    return nullptr;
-  }
-  return weights && isConstant(weights) && isQuantized(weights.getType())
+  unsigned index = operand.getOperandNumber();
+  bool isWeights = isa<RecurrentOp>(layer)
+                       ? index == 1 || index == 2
+                       : isa<WeightedOpInterface>(layer) && index == 1;
+  return isWeights && weights.getDefiningOp<DecodeOp>() &&
+                 findQuantParams(weights)
              ? weights
              : Value();
 }
@@ -37,17 +33,18 @@ static bool hasByteChannels(OpOperand &operand, size_t axis, bool isSymmetric) {
   Value weights = findStoredWeights(operand);
   if (!weights)
     return false;
-  QuantParams params = getQuantParams(weights.getType());
+  QuantParams params = *findQuantParams(weights);
   return params.type.bits <= 8 &&
          (params.isPerTensor() || params.granularity == Granularity{axis}) &&
          !(isSymmetric && llvm::any_of(params.zeroPoints, llvm::identity()));
 }
 
 bool onnx::isDynamicLayer(Operation *op) {
-  if (!op->hasAttr(kDynamicAttr))
+  if (!roundsDynamically(op) ||
+      op->getOperand(0).getDefiningOp<RoundDynamicOp>().getBlock())
     return false;
   if (auto cell = dyn_cast<RecurrentOp>(op))
-    return cell.getKind() == Cell::Lstm &&
+    return cell.getKind() == Cell::Lstm && cell.getRoundsHidden() &&
            hasByteChannels(op->getOpOperand(1), 1, /*isSymmetric=*/true) &&
            hasByteChannels(op->getOpOperand(2), 1, /*isSymmetric=*/true);
   std::optional<FilterLayout> filters = cast<MatMulOp>(op).getFilterLayout();
@@ -58,13 +55,13 @@ bool onnx::isDynamicLayer(Operation *op) {
 
 bool onnx::canExpand(Value weights) {
   // Blocks have a kernel of their own, and packed integers no cast.
-  QuantParams params = getQuantParams(weights.getType());
+  QuantParams params = *findQuantParams(weights);
   return params.type.bits >= 8 && params.granularity.blockSize == 0;
 }
 
 std::string onnx::writeExpanded(GraphWriter &writer, StringRef name,
                                 Value weights, const std::string &stored) {
-  QuantParams params = getQuantParams(weights.getType());
+  QuantParams params = *findQuantParams(weights);
   Shape shape;
   if (std::optional<size_t> axis = params.granularity.axis) {
     shape.assign(getTensorType(weights).getRank() - *axis, 1);
@@ -113,7 +110,7 @@ static std::pair<std::string, std::string> addParams(GraphWriter &writer,
 std::string onnx::writeDynamicMatMul(GraphWriter &writer, MatMulOp op,
                                      StringRef name, const DynamicInput &input,
                                      ArrayRef<std::string> inputs) {
-  QuantParams params = getQuantParams(op.getWeights().getType());
+  QuantParams params = *findQuantParams(op.getWeights());
   auto [scale, zeroPoint] = addParams(
       writer, name + ".weights", params,
       params.isPerTensor() ? Shape() : Shape{std::ssize(params.scales)});
@@ -137,23 +134,25 @@ void onnx::toDynamicLstmInputs(GraphWriter &writer, RecurrentOp op,
   for (unsigned index : {1, 2}) {
     Value weights = findStoredWeights(op->getOpOperand(index));
     auto [scale, zeroPoint] =
-        addParams(writer, name + ".weights", getQuantParams(weights.getType()),
+        addParams(writer, name + ".weights", *findQuantParams(weights),
                   getTensorType(weights).getShape().drop_back());
     inputs[index] = writer.addTranspose(name, inputs[index], {0, 2, 1});
     inputs.append({scale, zeroPoint});
   }
 }
 
-UnpackOp onnx::findBlocks(Operation *op) {
-  UnpackOp blocks;
+DecodeOp onnx::findBlocks(Operation *op) {
+  DecodeOp blocks;
   if (auto product = dyn_cast<MatMulOp>(op);
       product && product.getTransposed() && isF32Tensor(product))
-    blocks = product.getWeights().getDefiningOp<UnpackOp>();
+    blocks = product.getWeights().getDefiningOp<DecodeOp>();
   else if (auto gather = dyn_cast<GatherOp>(op);
            gather && gather.getAxis() == 0)
-    blocks = gather.getInput().getDefiningOp<UnpackOp>();
-  return blocks && blocks.getBlockSize() >= 16 &&
-                 llvm::isPowerOf2_64(blocks.getBlockSize())
+    blocks = gather.getInput().getDefiningOp<DecodeOp>();
+  Encoding format = blocks ? blocks.getFormat() : Encoding();
+  return format.isPacked && format.scaleType == ElementType::F32 &&
+                 format.block.blockSize >= 16 &&
+                 llvm::isPowerOf2_64(format.block.blockSize)
              ? blocks
              : nullptr;
 }
@@ -161,14 +160,14 @@ UnpackOp onnx::findBlocks(Operation *op) {
 std::string onnx::writeWithBlocks(GraphWriter &writer, Operation *op,
                                   StringRef name, ArrayRef<std::string> inputs,
                                   ArrayRef<std::string> packed) {
-  UnpackOp blocks = findBlocks(op);
+  DecodeOp blocks = findBlocks(op);
   int64_t rows = blocks.getType().getDimSize(0);
   int64_t depth = blocks.getType().getDimSize(1);
   auto add = [&](StringRef opType, ArrayRef<std::string> operands) {
     NodeWriter node = writer.addNode(opType, name, operands);
     writer.moveToDomain(node, kMicrosoft);
-    return node.setInt("bits", blocks.getBitsAttr().getInt())
-        .setInt("block_size", blocks.getBlockSize());
+    return node.setInt("bits", blocks.getFormat().element.bits)
+        .setInt("block_size", blocks.getFormat().block.blockSize);
   };
   auto addInts = [&](StringRef suffix, ShapeRef values) {
     return writer.addInitializer(name + suffix,
@@ -185,7 +184,7 @@ std::string onnx::writeWithBlocks(GraphWriter &writer, Operation *op,
     return add("MatMulNBits", operands)
         .setInt("K", depth)
         .setInt("N", rows)
-        .setInt("accuracy_level", op->hasAttr(kDynamicAttr) ? kInt8Level : 0)
+        .setInt("accuracy_level", roundsDynamically(op) ? kInt8Level : 0)
         .getOutput();
   }
   // So a tied matmul can read the same initializer.
@@ -197,7 +196,7 @@ std::string onnx::writeWithBlocks(GraphWriter &writer, Operation *op,
                            .setInt("gather_axis", 0)
                            .setInt("quantize_axis", 1)
                            .getOutput();
-  if (depth % blocks.getBlockSize() == 0)
+  if (depth % blocks.getFormat().block.blockSize == 0)
     return padded;
   return writer.apply("Slice", name + ".slice",
                       {padded, addInts(".starts", {0}), addInts(".ends", depth),

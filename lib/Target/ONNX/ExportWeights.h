@@ -8,18 +8,18 @@
 #define QUANTOPT_LIB_TARGET_ONNX_EXPORTWEIGHTS_H
 
 #include "GraphWriter.h"
-#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 
 namespace quantopt::onnx {
 
-/// The quantized constant that `operand` of a layer on floats holds or is
-/// dequantized from; null if there is none.
+/// Returns `operand` if it holds the decoded weights of a layer, and they are
+/// not packed; otherwise null.
 mlir::Value findStoredWeights(mlir::OpOperand &operand);
 
-/// Whether `op` has `net.dynamic`, and weights that ONNX Runtime's kernels
-/// take.
+/// Whether `op` reads a `net.round_dynamic`, and has weights that ONNX
+/// Runtime's kernels take.
 bool isDynamicLayer(mlir::Operation *op);
 
 /// Whether a cast and a product can stand for a DequantizeLinear of `weights`.
@@ -48,7 +48,7 @@ void toDynamicLstmInputs(GraphWriter &writer, net::RecurrentOp op,
                          StringRef name, SmallVector<std::string> &inputs);
 
 /// The packed blocks that `op` multiplies by or picks rows of; null if none.
-net::UnpackOp findBlocks(mlir::Operation *op);
+net::DecodeOp findBlocks(mlir::Operation *op);
 
 /// Writes such an `op` as ONNX Runtime's MatMulNBits or GatherBlockQuantized.
 /// `packed` names the operands of the blocks, and `inputs` its others.

@@ -26,17 +26,17 @@ static bool absorbs(const QuantParams &params, Clamp clamp) {
 /// ONNX Runtime's integer kernels take low-bit weights only as bytes, so
 /// these are packed only on request, or where the op runs in float anyway.
 static bool shouldPack(Value constant) {
+  if (auto decode = constant.getDefiningOp<DecodeOp>())
+    return decode.getFormat().element.bits <= 4 &&
+           llvm::none_of(constant.getUsers(), isDynamicLayer);
   auto config = constant.getParentRegion()
                     ->getParentOfType<ModuleOp>()
                     ->getAttrOfType<DictionaryAttr>(kConfigAttr);
   auto request = config ? config.getAs<BoolAttr>("pack_weights") : nullptr;
   return isQuantized(constant.getType()) &&
          getQuantParams(constant.getType()).type.bits <= 4 &&
-         llvm::none_of(constant.getUsers(), isDynamicLayer) &&
          llvm::all_of(constant.getUsers(), [&](Operation *user) {
-           return (request && request.getValue()) || isa<DequantizeOp>(user) ||
-                  (isa<WeightedOpInterface>(user) &&
-                   !isQuantized(user->getOperand(0).getType()));
+           return (request && request.getValue()) || isa<DequantizeOp>(user);
          });
 }
 
@@ -56,18 +56,29 @@ static std::string divideByScales(GraphWriter &writer, std::string &tensor,
 }
 
 Exported &ExportedValues::lookUp(Value value, const Twine &useName) {
-  auto constant = value.getDefiningOp<ConstantOp>();
+  auto decode = value.getDefiningOp<DecodeOp>();
+  auto constant =
+      (decode ? Value(decode.getData()) : value).getDefiningOp<ConstantOp>();
   if (!constant)
     return values[value];
   // Equal constants are one, whether or not CSE has run.
-  auto [first, isNew] =
-      constants.try_emplace({constant.getValue(), value.getType()}, value);
-  Exported &exported = values[first->second];
+  Type type = getElementTypeOrSelf(value);
+  if (std::optional<QuantParams> params = findQuantParams(value);
+      params && decode)
+    type =
+        llvm::expectedToOptional(getQuantizedType(value.getContext(), *params,
+                                                  decode.getType().getShape()))
+            .value_or(Type());
+  Value first = type ? constants.try_emplace({constant.getValue(), type}, value)
+                           .first->second
+                     : value;
+  bool isNew = !values.contains(first);
+  Exported &exported = values[first];
   if (isNew) {
     exported.baseName = useName.str();
     exported.isFourBit = shouldPack(value);
-    exported.stored =
-        writer.addInitializer(useName, getConstant(value), exported.isFourBit);
+    exported.stored = writer.addInitializer(useName, getConstant(constant),
+                                            exported.isFourBit);
   }
   return exported;
 }
@@ -78,7 +89,7 @@ std::string ExportedValues::readStored(Value value, const Twine &useName) {
 
 std::string ExportedValues::readReal(Value value, const Twine &useName) {
   Exported &exported = lookUp(value, useName);
-  if (!isQuantized(value.getType()))
+  if (!isQuantized(value.getType()) && !value.getDefiningOp<DecodeOp>())
     return exported.stored;
   if (exported.real.empty())
     exported.real =
@@ -88,7 +99,7 @@ std::string ExportedValues::readReal(Value value, const Twine &useName) {
 
 std::string ExportedValues::addCast(StringRef opType, std::string input,
                                     Value value, Exported &exported) {
-  QuantParams params = getQuantParams(value.getType());
+  QuantParams params = *findQuantParams(value);
   const auto &[axis, blockSize] = params.granularity;
   if (exported.scale.empty()) {
     Shape shape =

@@ -171,8 +171,10 @@ private:
       return writer.addInitializer(useName, getConstant(operand.get()),
                                    /*asFourBit=*/true);
     Value weights = findStoredWeights(operand);
+    if (!weights && operand.get().getDefiningOp<DecodeOp>())
+      return values.readReal(operand.get(), "constant");
     if (!weights)
-      return values.readReal(operand.get(), useName);
+      return values.readReal(skipDynamicRounding(operand.get()), useName);
     if (isDynamicLayer(op))
       return values.readStored(weights, useName);
     if (!op->getParentOfType<ModuleOp>()->hasAttr(kExpandWeightsAttr) ||
@@ -185,7 +187,7 @@ private:
     return exported.expanded;
   }
 
-  SmallVector<std::string> readPacked(UnpackOp blocks, StringRef name) {
+  SmallVector<std::string> readPacked(DecodeOp blocks, StringRef name) {
     SmallVector<std::string> packed;
     for (auto [operand, suffix] : llvm::zip(
              blocks.getOperands(),
@@ -196,7 +198,8 @@ private:
 
   std::string writeDynamic(MatMulOp op, StringRef name,
                            ArrayRef<std::string> inputs) {
-    Exported &input = values.lookUp(op.getInput(), name + ".constant");
+    Exported &input =
+        values.lookUp(skipDynamicRounding(op.getInput()), name + ".constant");
     if (!input.dynamic)
       input.dynamic = writeDynamicInput(writer, input.baseName, inputs[0]);
     return writeDynamicMatMul(writer, op, name, *input.dynamic, inputs);
@@ -226,10 +229,21 @@ private:
   /// Returns false if ONNX cannot express `op`.
   bool exportOp(Operation *op) {
     // Their readers write them.
-    if (isa<ConstantOp>(op) || (isa<DequantizeOp>(op) && !op->use_empty() &&
-                                llvm::all_of(op->getUses(), findStoredWeights)))
+    if (isa<ConstantOp>(op))
       return true;
-    if (isa<UnpackOp>(op))
+    if (isa<RoundDynamicOp>(op))
+      return llvm::all_of(op->getUses(), [](OpOperand &use) {
+        return use.getOperandNumber() == 0 && roundsDynamically(use.getOwner());
+      });
+    if (auto decode = dyn_cast<DecodeOp>(op);
+        decode && findQuantParams(decode)) {
+      // Other ops would read the stored integers in place of the floats.
+      return llvm::all_of(op->getUsers(), [](Operation *user) {
+        return isa<QuantizeOp>(user) ||
+               (user->hasTrait<Named>() && !isa<NestingOpInterface>(user));
+      });
+    }
+    if (isa<DecodeOp>(op))
       return llvm::all_of(op->getUses(), [&](OpOperand &use) {
         return findBlocks(use.getOwner()) &&
                use.getOperandNumber() ==
@@ -261,7 +275,7 @@ private:
         (isa<RangeOp>(op) || !getElementTypeOrSelf(op->getResult(0)).isF16()))
       writer.approachOpset(kNewestOpset);
     SmallVector<std::string> inputs;
-    UnpackOp blocks = findBlocks(op);
+    DecodeOp blocks = findBlocks(op);
     auto holder = dyn_cast<NestingOpInterface>(op);
     for (OpOperand &operand : op->getOpOperands().drop_back(
              holder ? holder.getPassedOperands().size() : 0))

@@ -8,6 +8,7 @@
 #include "Composites.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
 
@@ -115,18 +116,16 @@ static Value unpack(NodeReader &node, Value bytes, int64_t bits, int64_t rows,
                  1, c.ints(0), c.ints(count));
 }
 
-/// Null unless the operands have the sizes and the types of a `net.unpack`.
-static Value tryUnpack(NodeReader &node, int64_t bits, int64_t blockSize,
+/// Returns null unless the operands suit a packed `net.decode`.
+static Value tryDecode(NodeReader &node, int64_t bits, int64_t blockSize,
                        ShapeRef matrix, SmallVector<Value, 3> operands,
                        Composer &c) {
-  int64_t blocks = llvm::divideCeilSigned(matrix[1], blockSize);
-  Shape shapes[] = {{matrix[0], blocks, blockSize * bits / 8},
-                    {matrix[0], blocks},
-                    {matrix[0], llvm::divideCeilSigned(blocks * bits, 8)}};
-  for (auto [index, operand, shape] : llvm::enumerate(operands, shapes)) {
-    if (!operand)
-      continue;
-    RankedTensorType type = net::getTensorType(operand);
+  auto encoding = Encoding::getPacked(static_cast<unsigned>(bits), blockSize,
+                                      operands[2] != nullptr);
+  auto shapes = llvm::map_to_vector(encoding.describeParts(matrix),
+                                    std::mem_fn(&TensorDesc::shape));
+  for (auto [index, shape] : llvm::enumerate(shapes)) {
+    RankedTensorType type = net::getTensorType(operands[index]);
     if (blockSize * bits % 8 != 0 || !type.hasStaticShape() ||
         errorToBool(checkShape(shape)) ||
         type.getNumElements() != getNumElements(shape) ||
@@ -134,15 +133,15 @@ static Value tryUnpack(NodeReader &node, int64_t bits, int64_t blockSize,
       return nullptr;
   }
   operands[1] = toFloat(operands[1], c);
-  for (auto [operand, shape] : llvm::zip_equal(operands, shapes))
-    if (operand)
-      operand = c.reshape(operand, c.ints(shape));
+  for (auto [operand, shape] : llvm::zip(operands, shapes))
+    operand = c.reshape(operand, c.ints(shape));
   if (errorToBool(c.check()))
     return nullptr;
-  return net::UnpackOp::create(
+  return net::DecodeOp::create(
       node.builder, node.getLoc(),
       RankedTensorType::get(matrix, node.builder.getF32Type()), operands[0],
-      operands[1], operands[2], bits);
+      operands[1], operands[2],
+      net::EncodingAttr::get(node.builder.getContext(), encoding));
 }
 
 /// The floats of a table in any layout of GatherBlockQuantized.
@@ -201,7 +200,7 @@ static Expected<Value> importGatherBlocks(NodeReader &node) {
   Composer c(node);
   Value rows =
       isPacked && rank == 2
-          ? tryUnpack(node, bits, block, {table[0], table[1] * 8 / bits},
+          ? tryDecode(node, bits, block, {table[0], table[1] * 8 / bits},
                       {stored, node.getInput(2), node.getInput(3)}, c)
           : nullptr;
   if (!rows)
@@ -227,17 +226,18 @@ static Expected<Value> importMatMulNBits(NodeReader &node) {
 
   Composer c(node);
   Value x = node.getInput(0);
-  if (Value weights = tryUnpack(
+  if (Value weights = tryDecode(
           node, bits, block, {columns, depth},
           {node.getInput(1), node.getInput(2), node.getInput(3)}, c)) {
-    Attributes attributes{node.makeUnit("transposed")};
-    node.addFlag(attributes, net::kDynamicAttr,
-                 roundsInput && net::isF32Tensor(x));
-    return c.finish(c.mainOp<net::MatMulOp>(
-        {x, c.castLike(weights, x), node.getInput(5)}, attributes));
+    if (roundsInput && net::isF32Tensor(x) && getRank(x) > 0)
+      x = net::RoundDynamicOp::create(node.builder, node.getLoc(), x.getType(),
+                                      x, node.builder.getI64IntegerAttr(block));
+    return c.finish(
+        c.mainOp<net::MatMulOp>({x, c.castLike(weights, x), node.getInput(5)},
+                                node.makeUnit("transposed")));
   }
 
-  // Its zero points are floats.
+  // Zero points that are floats have no encoding, so this spells them out.
   auto byBlock = [&](Value values, int64_t length) {
     return c.reshape(toFloat(values, c), c.ints({columns, numBlocks, length}));
   };

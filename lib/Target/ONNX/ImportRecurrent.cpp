@@ -6,6 +6,7 @@
 
 #include "Composer.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 #include "quantopt/Dialect/Net/IR/Verify.h"
 
@@ -97,7 +98,6 @@ static Expected<Value> importRecurrent(NodeReader &node) {
                           node.builder.getDenseI32ArrayAttr(segments));
   attributes.emplace_back("node_name",
                           node.builder.getStringAttr(node.getName()));
-  node.addFlag(attributes, net::kDynamicAttr, isDynamic);
   RankedTensorType type = net::getTensorType(operands.front());
   auto op = net::RecurrentOp::create(
       node.builder, node.getLoc(),
@@ -118,6 +118,10 @@ static Expected<Value> importRecurrent(NodeReader &node) {
   }
   QO_TRY(c.check());
   QO_TRY(net::verifyQuietly(op));
+  if (isDynamic && !net::isF32Tensor(op.getInput()))
+    return makeError("needs an f32 input");
+  if (isDynamic)
+    net::setRoundsDynamically(op, true);
   return node.takeOutputs(results);
 }
 

@@ -6,6 +6,8 @@ quantopt_add_library(QuantOptNetDialect
   CoreOps.cpp
   CutNames.cpp
   Decoder.cpp
+  EncodedOps.cpp
+  EncodingAttr.cpp
   Entries.cpp
   Fragility.cpp
   IndexOps.cpp
@@ -14,6 +16,7 @@ quantopt_add_library(QuantOptNetDialect
   LinearOps.cpp
   NestedOps.cpp
   Nesting.cpp
+  NetAttrs.cpp
   NetDialect.cpp
   NetInterfaces.cpp
   NetTypes.cpp
@@ -31,6 +34,7 @@ quantopt_add_library(QuantOptNetDialect
   Traversal.cpp
   UnaryOps.cpp
   Upgrade.cpp
+  UpgradeWeights.cpp
   Variants.cpp
   Verify.cpp
 

@@ -83,32 +83,6 @@ LogicalResult StorageCastOp::verify() {
   return reportInvalid(*this, checkTensorTypes(*this));
 }
 
-static Error checkUnpack(UnpackOp op) {
-  QO_TRY(checkTensorTypes(op));
-  int64_t bits = op.getBitsAttr().getInt();
-  ShapeRef steps = op.getSteps().getType().getShape();
-  ShapeRef result = op.getType().getShape();
-  if (!llvm::is_contained({2, 4, 8}, bits) || steps.size() != 3 ||
-      result.size() != 2 || getNumElements(steps) == 0)
-    return makeError(
-        "needs 2, 4 or 8 bits, some steps of rank 3, and a result of rank 2");
-  int64_t rows = result[0];
-  int64_t blocks = llvm::divideCeilSigned(result[1], op.getBlockSize());
-  Shape expected[] = {{rows, blocks, steps[2]},
-                      {rows, blocks},
-                      {rows, llvm::divideCeilSigned(blocks * bits, 8)}};
-  for (auto [operand, shape] : llvm::zip(op.getOperands(), expected))
-    if (getTensorType(operand).getShape() != ShapeRef(shape))
-      return makeError("an operand has shape {0}, but needs {1}",
-                       formatShape(getTensorType(operand).getShape()),
-                       formatShape(shape));
-  return Error::success();
-}
-
-LogicalResult UnpackOp::verify() {
-  return reportInvalid(*this, checkUnpack(*this));
-}
-
 Expected<Shape> CastOp::inferShape(const ShapeQuery &query) {
   return query.getShape(getInput());
 }

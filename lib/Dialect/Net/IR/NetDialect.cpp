@@ -6,6 +6,7 @@
 
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 
+#include "OpSupport.h"
 #include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
@@ -41,6 +42,11 @@ struct NetAsmInterface final : OpAsmDialectInterface {
   }
 };
 
+struct NetVersion final : DialectVersion {
+  explicit NetVersion(uint64_t number) : number(number) {}
+  uint64_t number;
+};
+
 /// Bytecode stores attributes by position, so reading needs the version early.
 struct NetBytecodeInterface final : BytecodeDialectInterface {
   explicit NetBytecodeInterface(Dialect *dialect)
@@ -59,16 +65,25 @@ struct NetBytecodeInterface final : BytecodeDialectInterface {
       reader.emitError(kNewerVersion);
       return nullptr;
     }
-    return std::make_unique<DialectVersion>();
+    return std::make_unique<NetVersion>(version);
   }
 };
 
 } // namespace
 
+bool net::isVersionAtLeast(DialectBytecodeReader &reader, uint64_t version) {
+  FailureOr<const DialectVersion *> stored =
+      reader.getDialectVersion<NetDialect>();
+  return succeeded(stored) &&
+         static_cast<const NetVersion *>(*stored)->number >= version;
+}
+
 void NetDialect::initialize() {
+  registerAttributes();
   registerBinaryOps();
   registerCompositeOps();
   registerCoreOps();
+  registerEncodedOps();
   registerIndexOps();
   registerIntegerOps();
   registerLinearOps();

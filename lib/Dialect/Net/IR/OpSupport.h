@@ -35,6 +35,9 @@ mlir::ParseResult parseBinaryTypes(mlir::OpAsmParser &parser, mlir::Type &lhs,
 void printBinaryTypes(mlir::OpAsmPrinter &printer, mlir::Operation *op,
                       mlir::Type lhs, mlir::Type rhs, mlir::Type result);
 
+/// Whether the bytecode being read has at least this version of our format.
+bool isVersionAtLeast(mlir::DialectBytecodeReader &reader, uint64_t version);
+
 /// Turns a failure into a verifier error on `op`.
 mlir::LogicalResult reportInvalid(mlir::Operation *op, Error error);
 

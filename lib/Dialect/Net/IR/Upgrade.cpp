@@ -8,6 +8,7 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/UpgradeWeights.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -17,5 +18,6 @@ Error net::upgradeModule(Operation *root) {
     if (module->hasAttr(kVersionAttr))
       stampVersion(module);
   });
+  upgradeWeights(root);
   return Error::success();
 }

@@ -11,6 +11,7 @@
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
+#include "quantopt/Dialect/Net/IR/UpgradeWeights.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Interpreter/PlanBuilder.h"
 #include "quantopt/Kernels/Quantize.h"
@@ -176,4 +177,5 @@ void net::absorbCasts(func::FuncOp network) {
     if (isa<QuantizeOp, StorageCastOp>(node))
       shortenCast(node, rewriter);
   });
+  encodeWeights(network, /*isFinal=*/false);
 }

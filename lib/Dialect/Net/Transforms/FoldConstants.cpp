@@ -7,6 +7,7 @@
 #include "Rewriting.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
@@ -72,7 +73,7 @@ static Error refineShape(Operation *op) {
   if (auto node = dyn_cast<NodeOpInterface>(op)) {
     QO_ASSIGN(shape, node.inferShape(ShapeQuery()));
   } else if (isa<QuantizeOp, DequantizeOp, RequantizeOp, StorageCastOp,
-                 ObserveOp>(op)) {
+                 ObserveOp, RoundDynamicOp>(op)) {
     shape = ShapeQuery().getShape(op->getOperand(0));
   } else {
     return Error::success();

@@ -77,7 +77,7 @@ func.func @f(%steps: tensor<1x2x8xui8>, %scales: tensor<1x2xf32>) {
 
 // -----
 func.func @f(%steps: tensor<1x2x8xui8>, %scales: tensor<1x2xf32>) {
-  // expected-error @+1 {{an operand has shape 1x2x8, but needs 1x3x8}}
+  // expected-error @+1 {{the data must have type tensor<1x3x8xui8>}}
   %0 = net.unpack %steps, %scales bits 4 : (tensor<1x2x8xui8>, tensor<1x2xf32>) -> tensor<1x33xf32>
   return
 }

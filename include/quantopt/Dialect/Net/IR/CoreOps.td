@@ -66,34 +66,6 @@ def Net_StorageCastOp : Net_ConversionOp<"storage_cast", Net_Tensor,
   }];
 }
 
-def Net_UnpackOp : Net_Op<"unpack"> {
-  let summary = "The f32 matrix that packed blocks of integers stand for";
-  let description = [{
-    Each row is cut into blocks, of which the last may be short. `steps` is
-    `[rows, blocks, bytes]`, with 8 / `bits` numbers in a byte and the first in
-    its lowest bits. An element is `(number - zero_point) * scale`. The zero
-    points of a row are packed in the same way, and are half the range if absent.
-
-    ```mlir
-    %w = net.unpack %steps, %scales bits 4
-        : (tensor<8x2x16xui8>, tensor<8x2xf32>) -> tensor<8x64xf32>
-    ```
-  }];
-  let arguments = (ins StaticShapeTensorOf<[UI8]>:$steps,
-                       StaticShapeTensorOf<[F32]>:$scales,
-                       Optional<StaticShapeTensorOf<[UI8]>>:$zero_points,
-                       I64Attr:$bits);
-  let results = (outs StaticShapeTensorOf<[F32]>:$result);
-  let assemblyFormat =
-      "operands `bits` $bits attr-dict `:` functional-type(operands, results)";
-  let hasVerifier = 1;
-  let extraClassDeclaration = [{
-    int64_t getBlockSize() {
-      return getSteps().getType().getDimSize(2) * 8 / getBitsAttr().getInt();
-    }
-  }];
-}
-
 def Net_ObserveOp : Net_Op<"observe", [AllTypesMatch<["input", "result"]>]> {
   let summary = "Carries the calibration statistics of a tensor";
   let description = [{

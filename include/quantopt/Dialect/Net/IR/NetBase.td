@@ -60,13 +60,14 @@ def Net_Dialect : Dialect {
     | `net.placement` | node | How `--place-nodes` has decided to quantize it. |
     | `net.shared_table` | node | The table that `--share-tables` has given it. |
     | `net.adapter` | node | A multiplication that `--equalize-channels` has added. |
-    | `net.dynamic` | `net.matmul`, `net.recurrent` | It rounds its f32 input, and its hidden state, to the uint8 that covers each run's values. With weights from `net.unpack`, it rounds each block to int8. |
+    | `net.dynamic` | `net.matmul`, `net.recurrent` | Version 2 had it in place of `net.round_dynamic`. Loading a file replaces it. |
     | `net.expand_weights` | module | In ONNX, the weights of float layers are spelled so that a runtime makes floats of them once. |
     | `net.single_nodes` | module | In ONNX, each quantized op is one node between its casts, at whatever opset that needs. |
     | `net.sqnr` | node | The measured dB of its result: accumulated, and with only its own error. |
   }];
   let dependentDialects = ["::mlir::quant::QuantDialect",
                            "::mlir::func::FuncDialect"];
+  let useDefaultAttributePrinterParser = 1;
   let hasConstantMaterializer = 1;
   let hasOperationAttrVerify = 1;
   let hasRegionArgAttrVerify = 1;
@@ -77,9 +78,11 @@ def Net_Dialect : Dialect {
 
   private:
     // One function for each family keeps the translation units small.
+    void registerAttributes();
     void registerBinaryOps();
     void registerCompositeOps();
     void registerCoreOps();
+    void registerEncodedOps();
     void registerIndexOps();
     void registerIntegerOps();
     void registerLinearOps();

@@ -10,6 +10,7 @@
 include "quantopt/Dialect/Net/IR/BinaryOps.td"
 include "quantopt/Dialect/Net/IR/CompositeOps.td"
 include "quantopt/Dialect/Net/IR/CoreOps.td"
+include "quantopt/Dialect/Net/IR/EncodedOps.td"
 include "quantopt/Dialect/Net/IR/IndexOps.td"
 include "quantopt/Dialect/Net/IR/IntegerOps.td"
 include "quantopt/Dialect/Net/IR/LinearOps.td"

@@ -10,6 +10,14 @@
 include "quantopt/Dialect/Net/IR/NetBase.td"
 include "quantopt/Dialect/Net/IR/NetEnums.td"
 
+// Bytecode stores properties by position, and version 2 lacks this one.
+def Net_FlagOfVersion3 : ConfinedProp<UnitProp, TruePred> {
+  let readFromMlirBytecode = [{
+    if (isVersionAtLeast($_reader, 3) && failed($_reader.readBool($_storage)))
+      return ::mlir::failure();
+  }];
+}
+
 def Net_RecurrentOp : Net_Op<"recurrent", [Net_Named, AttrSizedOperandSegments]> {
   let summary = "ONNX's RNN, GRU or LSTM";
   let description = [{
@@ -18,6 +26,10 @@ def Net_RecurrentOp : Net_Op<"recurrent", [Net_Named, AttrSizedOperandSegments]>
     `activations` has 1, 2 or 3 entries for each direction, of `Sigmoid`,
     `Tanh`, `Relu` and `HardSigmoid`. `alphas` and `betas` have one for each
     hard sigmoid, or none.
+
+    With `rounds_hidden`, each time step rounds the hidden state as a
+    `net.round_dynamic` would before it multiplies that by `recurrence`. The
+    state exists only within this op, so no other op can round it.
   }];
   let arguments = !con((ins
     Net_FloatTensor:$input, Net_FloatTensor:$weights,
@@ -27,12 +39,13 @@ def Net_RecurrentOp : Net_Op<"recurrent", [Net_Named, AttrSizedOperandSegments]>
     Net_Cell:$kind, Net_Direction:$direction, StrArrayAttr:$activations,
     OptionalAttr<DenseF32ArrayAttr>:$alphas,
     OptionalAttr<DenseF32ArrayAttr>:$betas, OptionalAttr<F32Attr>:$clip,
-    UnitAttr:$linear_before_reset, UnitAttr:$input_forget), Net_NameArguments);
+    UnitAttr:$linear_before_reset, UnitAttr:$input_forget,
+    Net_FlagOfVersion3:$rounds_hidden), Net_NameArguments);
   let results = (outs Variadic<Net_FloatTensor>:$outputs);
   let assemblyFormat = [{
     ($node_name^)? $kind $direction $input `,` $weights `,` $recurrence
     oilist(`bias` $bias | `lengths` $lengths | `hidden` $hidden | `cell` $cell
-           | `peepholes` $peepholes)
+           | `peepholes` $peepholes | `rounds_hidden` $rounds_hidden)
     attr-dict `:` functional-type(operands, results)
   }];
   let hasVerifier = 1;
