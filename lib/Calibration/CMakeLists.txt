@@ -1,5 +1,4 @@
 quantopt_add_library(QuantOptCalibration
-  BlockRounding.cpp
   Calibrator.cpp
   CalibratorRegistry.cpp
   ChannelHistograms.cpp
@@ -12,19 +11,20 @@ quantopt_add_library(QuantOptCalibration
   Histogram.cpp
   LookupTable.cpp
   NormalEquations.cpp
+  PackedGrid.cpp
   QuantScheme.cpp
   RangeSearch.cpp
-  SecondOrder.cpp
+  Rounder.cpp
   Statistics.cpp
   StatisticsFile.cpp
   TableClustering.cpp
   TableDistances.cpp
   TableFitter.cpp
   Thinning.cpp
-  WeightRounding.cpp
+  UniformGrid.cpp
   Witnesses.cpp
 
   PUBLIC QuantOptKernels
 )
 
-quantopt_optimize_fully(BlockRounding.cpp)
+quantopt_optimize_fully(PackedGrid.cpp)

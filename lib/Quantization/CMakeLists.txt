@@ -42,11 +42,10 @@ quantopt_add_library(QuantOptQuantization
   Analysis/Taps.cpp
   Analysis/Work.cpp
 
-  Weights/BlockWeights.cpp
-  Weights/FitBlocks.cpp
-  Weights/WeightRefiner.cpp
+  Weights/Fitter.cpp
+  Weights/LayerGrid.cpp
+  Weights/ModelWeights.cpp
   Weights/Weights.cpp
-  Weights/WeightsAhead.cpp
 
   Transforms/Calibrate.cpp
   Transforms/ChannelFactors.cpp
@@ -54,6 +53,7 @@ quantopt_add_library(QuantOptQuantization
   Transforms/Configure.cpp
   Transforms/DecoderDefaults.cpp
   Transforms/EqualizeChannels.cpp
+  Transforms/FitWeights.cpp
   Transforms/LegalizeForTarget.cpp
   Transforms/MaskRanges.cpp
   Transforms/NodeConfigs.cpp

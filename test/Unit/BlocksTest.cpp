@@ -6,7 +6,8 @@
 
 #include "quantopt/Kernels/Blocks.h"
 #include "TestSupport.h"
-#include "quantopt/Calibration/BlockRounding.h"
+#include "quantopt/Calibration/PackedGrid.h"
+#include "quantopt/Calibration/Rounder.h"
 
 #include "llvm/ADT/Sequence.h"
 
@@ -100,14 +101,22 @@ TEST(Blocks, GainBySearchingAndByFitting) {
 
   for (bool hasZeroPoints : {false, true}) {
     EncodedTensor packed = allocate(4, hasZeroPoints);
-    BlockRounder(packed, false, 1e-12F).round(weights, 0, {});
-    double plain = measureError(white, weights, packed.decode());
-    BlockRounder searching(packed, true, 1e-12F);
-    searching.round(weights, 0, {});
-    EXPECT_LT(measureError(white, weights, packed.decode()), plain);
-    double searched = measureError(inputs, weights, packed.decode());
-    searching.fit(weights, 0, moments);
-
+    auto makeGrid = [&](bool searchesScales) {
+      return PackedGrid(WeightMatrix::get(weights), packed, 0, searchesScales,
+                        1e-12F);
+    };
+    auto roundAll = [](PackedGrid grid) {
+      grid.choose({});
+      grid.roundAll();
+      return grid.pack().decode();
+    };
+    double plain = measureError(white, weights, roundAll(makeGrid(false)));
+    Tensor nearest = roundAll(makeGrid(true));
+    EXPECT_LT(measureError(white, weights, nearest), plain);
+    double searched = measureError(inputs, weights, nearest);
+    PackedGrid grid = makeGrid(true);
+    roundAgainst(moments, grid);
+    grid.pack();
     EXPECT_LT(measureError(inputs, weights, packed.decode()), searched / 2);
   }
 }

@@ -11,6 +11,7 @@
 #include "Search/Check.h"
 #include "Search/Search.h"
 #include "State/Parts.h"
+#include "Transforms/FitWeights.h"
 #include "Transforms/PlanAttributes.h"
 #include "Transforms/SampleWatch.h"
 #include "Transforms/Transforms.h"
@@ -45,7 +46,11 @@ static constexpr Step kSteps[] = {
     {.name = "equalize-channels", .transform = equalizeChannels},
     {.name = "choose-scales", .transform = chooseScales},
     {.name = "share-tables", .transform = shareTables},
-    {.name = "rewrite-quantized", .transform = rewriteQuantized},
+    {.name = "rewrite-quantized",
+     .transform = [](QuantizeState &state) -> Error {
+       QO_TRY(fitWeights(state));
+       return rewriteQuantized(state);
+     }},
 };
 
 static Error runTransforms(ArrayRef<Step> steps, QuantizeState &state) {

@@ -7,8 +7,8 @@
 #include "Rewrite/Execution.h"
 #include "Analysis/Reach.h"
 
-#include "Analysis/Attention.h"
 #include "State/Threads.h"
+#include "Transforms/FitWeights.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Kernels/Quantize.h"
@@ -25,47 +25,19 @@ static SmallVector<Batch> toBatches(std::vector<std::vector<Tensor>> tensors) {
   return batches;
 }
 
-Error WalkExecutor::loadSamples(QuantizeState &state, SampleSourcePtr samples) {
-  QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
-            interpretRunnable(state.getNetwork()));
-  QO_ASSIGN(samples,
-            hidePadding(samples, state.getNetwork(), *interpreter, threads));
-  // The float and the quantized tensors, and floats again to compare them.
-  constexpr size_t kCopies = 3;
-  size_t budget = state.getConfig().memoryBudget << 20;
-  size_t needed = 0;
-  std::vector<std::vector<Tensor>> loaded(state.getNetwork().getNumArguments());
-  for (; numSamples < samples->size(); ++numSamples) {
-    QO_ASSIGN(Sample sample, samples->fetch(numSamples)());
-    QO_ASSIGN(std::shared_ptr<const Plan> plan,
-              inContext(samples->getName(numSamples),
-                        interpreter->getProgram().getPlanFor(sample)));
-    needed += kCopies * plan->arenaSize;
-    for (const Tensor &tensor : sample)
-      needed += 2 * tensor.getDesc().getByteSize();
-    if (needed > budget)
-      break;
-    for (auto [input, tensor] : llvm::zip_equal(loaded, sample))
-      input.push_back(tensor);
-  }
-  if (numSamples == 0)
-    return makeError("{0}: one sample needs {1} MB; raise 'memory_budget'",
-                     state.getConfig().locate("memory_budget"),
-                     (needed >> 20) + 1);
-  if (numSamples < samples->size())
-    emitRemark(state.getModule().getLoc())
-        << "'memory_budget' has room to run " << numSamples << " of the "
-        << samples->size() << " samples node by node";
-  inputs = toBatches(std::move(loaded));
-  return Error::success();
-}
-
 Expected<std::unique_ptr<WalkExecutor>>
 WalkExecutor::create(QuantizeState &state, SampleSourcePtr samples) {
   auto executor = std::make_unique<WalkExecutor>();
   executor->threads = getNumThreads(state);
   executor->unrunnable = findUnrunnable(state.getNetwork());
-  QO_TRY(executor->loadSamples(state, std::move(samples)));
+  QO_ASSIGN(std::vector<Sample> loaded,
+            loadSamples(state, std::move(samples), /*heedsBudget=*/true));
+  executor->numSamples = loaded.size();
+  std::vector<std::vector<Tensor>> inputs(state.getNetwork().getNumArguments());
+  for (const Sample &sample : loaded)
+    for (auto [input, tensor] : llvm::zip_equal(inputs, sample))
+      input.push_back(tensor);
+  executor->inputs = toBatches(std::move(inputs));
   state.getReference() =
       cast<func::FuncOp>(state.getNetwork()->clone(executor->twins));
   return executor;
@@ -73,7 +45,7 @@ WalkExecutor::create(QuantizeState &state, SampleSourcePtr samples) {
 
 using Known = llvm::SmallDenseMap<Value, Tensor, 8>;
 
-/// It recurses only through the few casts around one node.
+/// Computes `value`. The recursion covers only the few casts around one node.
 static Expected<Tensor> compute(Value value, Known &known, NodeCache &cache) {
   if (Tensor tensor = known.lookup(value))
     return tensor;

@@ -46,8 +46,6 @@ public:
   Batch toReal(const Batch &batch, mlir::Type type) const;
 
 private:
-  Error loadSamples(QuantizeState &state, SampleSourcePtr samples);
-
   mlir::IRMapping twins;
   NodeSet unrunnable;
   SmallVector<Batch> inputs;
@@ -55,7 +53,7 @@ private:
   unsigned threads = 0;
 };
 
-/// In dB, over all samples.
+/// Returns the SQNR over all samples, in dB.
 double measureSqnr(const Batch &actual, const Batch &reference);
 
 } // namespace quantopt

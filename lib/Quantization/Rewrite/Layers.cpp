@@ -20,56 +20,59 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-Expected<QuantizedWeights>
-NodeRewriter::takeOrQuantizeConstants(Operation *node,
-                                      const WeightContext &context) {
-  if (ahead)
-    if (std::optional<QuantizedWeights> prepared =
-            ahead->take(node, context.input ? *context.input : QuantParams()))
-      return std::move(*prepared);
-  return quantizeConstants(node, context, state);
+static void logWeights(Operation *node, const EncodedTensor &tensor) {
+  const Encoding &encoding = tensor.encoding;
+  if (encoding.isPacked)
+    logDecision("weights", node->getResult(0),
+                "gets {0}-bit weights in blocks of {1}", encoding.element.bits,
+                encoding.block.blockSize);
+  else if (isEmbedding(node))
+    logDecision("embeddings", node->getResult(0), "gets a table of {0}",
+                formatParams(tensor.getParams()));
+  else
+    logDecision("weights", node->getResult(0), "gets weights of {0}",
+                formatParams(tensor.getParams()));
 }
 
-Value NodeRewriter::addDecode(const QuantizedWeights &weights, Value like,
-                              const Twine &name) {
-  return createDecode(builder, like.getLoc(),
-                      EncodedTensor::get(weights.stored, weights.params), name);
-}
-
-/// Returns the quantized weights of `op`, and corrects its float bias. `input`
-/// is what the op reads of `wire`.
-Expected<Value> NodeRewriter::addWeights(WeightedOpInterface op,
-                                         const Wire &wire, Value input) {
-  QuantParams params = isQuantized(input.getType())
-                           ? getQuantParams(input.getType())
-                           : QuantParams();
-  WeightContext context{params.scales.empty() ? nullptr : &params,
-                        state.findStatistics(wire.source)};
-  Batch actual;
-  if (fitter && wire.actual) {
-    QO_ASSIGN(SmallVector<Batch> stored,
-              fitter->run(input, {{wire.value, wire.actual}}));
-    actual = fitter->toReal(stored.front(), input.getType());
-    context.actual = actual.get();
-    context.reference = wire.reference.get();
-  }
-  QO_ASSIGN(QuantizedWeights weights, takeOrQuantizeConstants(op, context));
-  logDecision("weights", op->getResult(0), "gets weights of {0}",
-              formatParams(weights.params));
-  if (!weights.biasShifts.empty()) {
-    if (op.getBias())
+/// Gives `node` the quantized form of an operand, and corrects its float bias.
+/// The node must already read its input in the type that it will keep.
+Error NodeRewriter::setWeights(Operation *node, unsigned operand) {
+  Type input = node->getOperand(0).getType();
+  bool isStatic = isQuantized(input);
+  QO_ASSIGN(LayerWeights * found,
+            weights->get(node, operand,
+                         isStatic ? getQuantParams(input) : QuantParams(),
+                         state));
+  const EncodedTensor &tensor = found->tensor;
+  logWeights(node, tensor);
+  Value old = node->getOperand(operand);
+  if (std::vector<float> bias = found->biasShifts; !bias.empty()) {
+    if (node->getNumOperands() == 3)
       for (auto [shift, term] : llvm::zip_equal(
-               weights.biasShifts, getConstant(op.getBias()).toVector<float>()))
+               bias, getConstant(node->getOperand(2)).toVector<float>()))
         shift += term;
-    op->setOperands({op.getInput(), op.getWeights(),
-                     createConstant(builder, op.getLoc(),
-                                    Tensor::vectorOf<float>(weights.biasShifts),
-                                    getNodeName(op) + ".corrected_bias")});
+    node->setOperands(
+        {node->getOperand(0), old,
+         createConstant(builder, node->getLoc(), Tensor::vectorOf<float>(bias),
+                        getNodeName(node) + ".corrected_bias")});
   }
-  std::string name = (getNodeName(op) + ".quantized_weights").str();
-  if (context.input)
-    return addConstant(weights.stored, weights.params, op.getWeights(), name);
-  return addDecode(weights, op.getWeights(), name);
+  std::string name = getNodeName(node).str() +
+                     (operand == 0 ? ".quantized_table" : ".quantized_weights");
+  if (isStatic) {
+    QO_ASSIGN(Value stored,
+              addConstant(tensor.parts.front(), tensor.getParams(), old, name));
+    node->setOperand(operand, stored);
+    return Error::success();
+  }
+  if (found->constants.empty())
+    found->constants = makeElementsAttrs(builder.getContext(), tensor, name);
+  node->setOperand(operand, createDecode(builder, old.getLoc(), tensor.encoding,
+                                         tensor.shape, found->constants));
+  // Packed weights have a row for each output.
+  if (auto product = dyn_cast<MatMulOp>(node);
+      product && tensor.encoding.isPacked)
+    product.setTransposed(true);
+  return Error::success();
 }
 
 Expected<Value> NodeRewriter::rewriteWeighted(WeightedOpInterface op,
@@ -83,11 +86,13 @@ Expected<Value> NodeRewriter::rewriteWeighted(WeightedOpInterface op,
     return makeError("16-bit sums can be proven only for constant weights; set "
                      "its 'acc_precision' to 'full'");
   QO_ASSIGN(Value input, readActivation(inputs[0], op));
-
-  QO_ASSIGN(Value weights, hasConstantWeights ? addWeights(op, inputs[0], input)
-                                              : readActivation(inputs[1], op));
   op->setOperand(0, input);
-  op->setOperand(1, weights);
+  if (hasConstantWeights) {
+    QO_TRY(setWeights(op, 1));
+  } else {
+    QO_ASSIGN(Value other, readActivation(inputs[1], op));
+    op->setOperand(1, other);
+  }
   if (op.getBias() && (config.outputInt32 || !state.getTarget().hasFloatBias)) {
     QO_ASSIGN(Value bias, createIntegerBias(op, builder));
     op->setOperand(2, bias);
@@ -102,26 +107,9 @@ Expected<Value> NodeRewriter::rewriteWeighted(WeightedOpInterface op,
   return result;
 }
 
-Expected<Value> NodeRewriter::rewriteRecurrent(Operation *cell) {
-  for (OpOperand &weights : cell->getOpOperands().slice(1, 2)) {
-    QO_ASSIGN(QuantizedWeights gates,
-              quantizeGates(cell, weights.get(), state));
-    logDecision("weights", cell->getResult(0), "gets weights of {0}",
-                formatParams(gates.params));
-    weights.set(addDecode(gates, weights.get(),
-                          getNodeName(cell) + ".quantized_weights"));
-  }
-  return Value();
-}
-
-Expected<Value> NodeRewriter::rewriteWeightOnly(WeightedOpInterface op,
-                                                const Wire &wire) {
-  QO_ASSIGN(Value weights, addWeights(op, wire, op.getInput()));
-  op->setOperand(1, weights);
+/// Casts the operands of `op` to f16, and returns its result cast back to f32.
+Value NodeRewriter::computeInHalves(Operation *op) {
   Value result = op->getResult(0);
-  if (state.getNodeConfig(result).accPrecision ==
-      QuantScheme::AccPrecision::Full)
-    return result;
   auto convert = [&](Value value, Type type, StringRef suffix) -> Value {
     return CastOp::create(
         builder, value.getLoc(), getTensorType(value).clone(type), value,
@@ -141,31 +129,23 @@ Expected<Value> NodeRewriter::rewriteFloatLayer(Operation *node,
   if (placement.kind != Placement::Kind::Dynamic && !isEmbedding(node) &&
       state.getTarget().expandsWeights)
     state.getModule()->setAttr(kExpandWeightsAttr, builder.getUnitAttr());
-  QO_ASSIGN(Value result, encodeWeights(node, inputs[0]));
+  bool isPacked = weights->isPacked(node);
+  if (isEmbedding(node) && !isPacked &&
+      state.getTarget().gathersPlainIntegers) {
+    QO_ASSIGN(LayerWeights * table, weights->get(node, 0, {}, state));
+    logWeights(node, table->tensor);
+    return rewriteEmbedding(
+        node, {table->tensor.getParams(), table->tensor.parts.front()},
+        builder);
+  }
+  QO_TRY(setWeights(node, isEmbedding(node) ? 0 : 1));
+  if (isa<RecurrentOp>(node))
+    QO_TRY(setWeights(node, 2));
+  if (isa<WeightedOpInterface>(node) && !isPacked &&
+      state.getNodeConfig(node->getResult(0)).accPrecision !=
+          QuantScheme::AccPrecision::Full)
+    return computeInHalves(node);
   if (placement.kind == Placement::Kind::Dynamic)
     setRoundsDynamically(node, true);
-  return result;
-}
-
-Expected<Value> NodeRewriter::encodeWeights(Operation *node, const Wire &wire) {
-  if (isa<RecurrentOp>(node))
-    return rewriteRecurrent(node);
-  if (ahead && ahead->blocks && ahead->blocks->has(node)) {
-    auto product = dyn_cast<MatMulOp>(node);
-    node->setOperand(product ? 1 : 0, ahead->blocks->create(node, builder));
-    if (product)
-      product.setTransposed(true);
-    return Value();
-  }
-  if (!isEmbedding(node))
-    return rewriteWeightOnly(cast<WeightedOpInterface>(node), wire);
-
-  QO_ASSIGN(QuantizedWeights table, takeOrQuantizeConstants(node, {}));
-  logDecision("embeddings", node->getResult(0), "gets a table of {0}",
-              formatParams(table.params));
-  if (state.getTarget().gathersPlainIntegers)
-    return rewriteEmbedding(node, table, builder);
-  node->setOperand(0, addDecode(table, node->getOperand(0),
-                                getNodeName(node) + ".quantized_table"));
   return Value();
 }

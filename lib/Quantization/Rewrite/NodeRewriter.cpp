@@ -22,8 +22,8 @@ using namespace quantopt::net;
 using Output = NodeConfig::Output;
 
 NodeRewriter::NodeRewriter(QuantizeState &state, OpBuilder &builder,
-                           WalkExecutor *fitter, WeightsAhead *ahead)
-    : state(state), builder(builder), fitter(fitter), ahead(ahead),
+                           ModelWeights *weights)
+    : state(state), builder(builder), weights(weights),
       calibrators(Host::get(*builder.getContext()).calibrators) {}
 
 Expected<Value> NodeRewriter::rewrite(Operation *node, ArrayRef<Wire> inputs) {

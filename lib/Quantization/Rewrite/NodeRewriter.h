@@ -8,7 +8,7 @@
 #define QUANTOPT_LIB_QUANTIZATION_REWRITE_NODEREWRITER_H
 
 #include "Rewrite/Execution.h"
-#include "Weights/WeightsAhead.h"
+#include "Weights/ModelWeights.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 
 namespace quantopt {
@@ -32,9 +32,9 @@ inline void setElementType(mlir::Value value, mlir::Type type) {
 /// Rewrites one node in place, and adds the casts that it needs.
 class NodeRewriter {
 public:
-  /// With a `fitter`, weights are rounded against the inputs that wires carry.
+  /// Only `rewrite` needs the `weights`.
   NodeRewriter(QuantizeState &state, mlir::OpBuilder &builder,
-               WalkExecutor *fitter = nullptr, WeightsAhead *ahead = nullptr);
+               ModelWeights *weights = nullptr);
 
   /// Returns what holds the first result, or null if the node still does.
   Expected<mlir::Value> rewrite(mlir::Operation *node, ArrayRef<Wire> inputs);
@@ -66,27 +66,18 @@ private:
                                        Placement placement);
 
   // The nodes with weights, in Layers.cpp.
-  Expected<QuantizedWeights>
-  takeOrQuantizeConstants(mlir::Operation *node, const WeightContext &context);
-  Expected<mlir::Value> addWeights(net::WeightedOpInterface op,
-                                   const Wire &wire, mlir::Value input);
+  Error setWeights(mlir::Operation *node, unsigned operand);
   Expected<mlir::Value> rewriteWeighted(net::WeightedOpInterface op,
                                         ArrayRef<Wire> inputs,
                                         Placement placement);
   Expected<mlir::Value> rewriteFloatLayer(mlir::Operation *node,
                                           ArrayRef<Wire> inputs,
                                           Placement placement);
-  Expected<mlir::Value> encodeWeights(mlir::Operation *node, const Wire &wire);
-  mlir::Value addDecode(const QuantizedWeights &weights, mlir::Value like,
-                        const llvm::Twine &name);
-  Expected<mlir::Value> rewriteWeightOnly(net::WeightedOpInterface op,
-                                          const Wire &wire);
-  Expected<mlir::Value> rewriteRecurrent(mlir::Operation *cell);
+  mlir::Value computeInHalves(mlir::Operation *node);
 
   QuantizeState &state;
   mlir::OpBuilder &builder;
-  WalkExecutor *fitter;
-  WeightsAhead *ahead;
+  ModelWeights *weights;
   const CalibratorRegistry &calibrators;
 };
 

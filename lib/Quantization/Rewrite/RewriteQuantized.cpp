@@ -7,14 +7,13 @@
 #include "Rewrite/Fences.h"
 #include "Rewrite/NodeRewriter.h"
 
-#include "Analysis/Matrices.h"
 #include "Analysis/Roles.h"
 #include "Rewrite/RewriteQuantized.h"
+#include "State/Parts.h"
 #include "State/SampleSets.h"
-#include "Transforms/Transforms.h"
+#include "Transforms/FitWeights.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
-#include "quantopt/Dialect/Net/IR/Decoder.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -22,7 +21,6 @@
 #include "quantopt/Dialect/Net/IR/Traversal.h"
 #include "quantopt/Dialect/Net/IR/UpgradeWeights.h"
 #include "quantopt/Support/Job.h"
-#include "quantopt/Support/Memory.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -32,11 +30,9 @@ using Wires = SmallVector<Wire>;
 namespace {
 class Walk {
 public:
-  /// Without an executor, no node is run.
-  /// If it `fits`, the weights that are not done `ahead` are fitted to their
-  /// inputs.
-  Walk(WalkExecutor *executor, bool fits, WeightsAhead &ahead, Error &failure)
-      : executor(executor), fits(fits), ahead(ahead), firstError(failure) {}
+  /// With an executor, the walk runs each node to measure its error.
+  Walk(WalkExecutor *executor, ModelWeights &weights, Error &failure)
+      : executor(executor), weights(weights), firstError(failure) {}
 
   FailureOr<Wires> visitNet(QuantizeState &state, ArrayRef<Wire> inputs) {
     return traverseNetwork<Wire>(state.getBody(), inputs, state,
@@ -64,8 +60,7 @@ private:
         return outputs;
     } else {
       Expected<Value> value =
-          NodeRewriter(state, rewriter, fits ? executor : nullptr, &ahead)
-              .rewrite(node, inputs);
+          NodeRewriter(state, rewriter, &weights).rewrite(node, inputs);
       if (!value)
         return fail(value.takeError());
       if (*value)
@@ -105,7 +100,7 @@ private:
           Walk(holder.runsBodyOnce() && executor && executor->canRun(holder)
                    ? executor
                    : nullptr,
-               fits, ahead, firstError)
+               weights, firstError)
               .visitNet(child, arguments);
       if (failed(results))
         return failure();
@@ -141,9 +136,7 @@ private:
     for (auto [wire, reference, actual] :
          llvm::zip_equal(outputs, references, actuals))
       std::tie(wire.reference, wire.actual) = std::tie(reference, actual);
-    return state.getConfig().measuresError
-               ? measure(node, inputs, outputs.front(), state)
-               : Error::success();
+    return measure(node, inputs, outputs.front(), state);
   }
 
   Error measure(Operation *node, ArrayRef<Wire> inputs, const Wire &output,
@@ -183,16 +176,13 @@ private:
   }
 
   WalkExecutor *executor;
-  bool fits;
-  WeightsAhead &ahead;
+  ModelWeights &weights;
   Error &firstError;
 };
 } // namespace
 
 static Expected<std::unique_ptr<WalkExecutor>>
-createExecutor(QuantizeState &state, const SampleSourcePtr &toFit) {
-  if (toFit)
-    return WalkExecutor::create(state, toFit);
+createExecutor(QuantizeState &state) {
   if (state.getConfig().measuresError) {
     QO_ASSIGN(SampleSourcePtr samples, openCalibrationSamples(state));
     return WalkExecutor::create(state, samples);
@@ -201,74 +191,23 @@ createExecutor(QuantizeState &state, const SampleSourcePtr &toFit) {
   return nullptr;
 }
 
-/// The nodes whose weights have under 8 bits because an override says so. Their
-/// own configuration cannot tell, as a preset may give all nodes the same.
-static Expected<DenseSet<Operation *>>
-findNarrowed(const QuantizeState &state) {
-  const QuantConfig &config = state.getConfig();
-  std::vector<std::string> patterns;
-  for (const auto &[pattern, entry] : llvm::concat<const Overrides::value_type>(
-           config.customConfigs, config.layerOverrides)) {
-    NodeConfig probe = config.node;
-    probe.weights.bits = 8;
-    QO_TRY(applyOverride(entry, probe));
-    if (probe.weights.bits < 8)
-      patterns.push_back(pattern);
-  }
-  DenseSet<Operation *> narrowed;
-  if (patterns.empty() ||
-      llvm::none_of(getAllOps(state.getNetwork().front()), isEmbedding))
-    return narrowed;
-  QO_ASSIGN(auto selections, selectValues(state, patterns));
-  for (ArrayRef<Value> values : selections)
-    for (Value value : values) {
-      Operation *node = value.getDefiningOp();
-      if (!node || state.getNodeConfig(value).weights.bits >= 8)
-        continue;
-      narrowed.insert(node);
-      if (isEmbedding(node) &&
-          state.getPlacement(node).kind == Placement::Kind::WeightOnly &&
-          !getsPackedBlocks(node, state) && isDecoder(state.getNetwork()))
-        return makeError(
-            "{0}: a table can have under 8 bits only in blocks that fit its "
-            "rows, as with 'preset=llm_int4'; use those, or drop the override",
-            describeNode(node));
-    }
-  return narrowed;
-}
-
 Error quantopt::rewriteQuantized(QuantizeState &state) {
-  SampleSourcePtr toFit;
-  if (state.getModule()->hasAttr(kFitWeightsAttr)) {
-    QO_ASSIGN(SampleSplit samples, splitForFitting(state));
-    toFit = samples.toFit;
-  }
-  QO_ASSIGN(DenseSet<Operation *> narrowed, findNarrowed(state));
-  BlockWeights blocks(state, narrowed);
-  if (toFit) {
-    QO_TRY(fitBlocks(blocks, toFit, state));
-    if (state.getConfig().node.hasDynamicBlocks())
-      toFit = nullptr;
-  }
-  QO_TRY(blocks.roundRest());
-  trimHeap();
+  // A file cannot hold the weights that an earlier process has fitted.
+  if (!state.getParts().weights)
+    QO_TRY(fitWeights(state));
+  std::shared_ptr<ModelWeights> weights = std::move(state.getParts().weights);
   Block &body = state.getBody();
   Wires inputs;
   for (Value argument : body.getArguments())
     inputs.push_back({argument, argument});
-  QO_ASSIGN(std::unique_ptr<WalkExecutor> executor,
-            createExecutor(state, toFit));
+  QO_ASSIGN(std::unique_ptr<WalkExecutor> executor, createExecutor(state));
   if (executor)
     for (auto [wire, batch] : llvm::zip_equal(inputs, executor->takeInputs()))
       wire.reference = wire.actual = batch;
   state.startWalk();
-  WeightsAhead ahead;
-  ahead.blocks = &blocks;
-  ahead.prepare(state, /*onlyShared=*/toFit != nullptr);
   Error error = Error::success();
   FailureOr<Wires> outputs =
-      Walk(executor.get(), toFit != nullptr, ahead, error)
-          .visitNet(state, inputs);
+      Walk(executor.get(), *weights, error).visitNet(state, inputs);
   QO_TRY(std::move(error));
 
   OpBuilder builder(body.getTerminator());

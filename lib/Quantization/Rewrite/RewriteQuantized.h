@@ -11,8 +11,9 @@
 
 namespace quantopt {
 
-/// Carries out the plan, on a network without `net.observe` ops. If the module
-/// has `net.fit_weights`, it rounds each layer against its inputs on samples.
+/// Carries out the plan, on a network without `net.observe` ops. It takes the
+/// weights that `fitWeights` has left in the state, and runs that if it has
+/// not.
 Error rewriteQuantized(QuantizeState &state);
 
 } // namespace quantopt

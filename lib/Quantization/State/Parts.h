@@ -15,6 +15,7 @@
 namespace quantopt {
 
 struct CheckResult;
+class ModelWeights;
 
 /// The module that the passes work on.
 struct Subject {
@@ -69,6 +70,8 @@ struct QuantizeState::Parts {
   Evidence evidence;
   QuantizationPlan plan;
   WalkMemory walk;
+  /// The quantized weights, from `fitWeights` until the rewrite takes them.
+  std::shared_ptr<ModelWeights> weights;
 };
 
 } // namespace quantopt

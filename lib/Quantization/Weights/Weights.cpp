@@ -9,9 +9,10 @@
 #include "quantopt/Kernels/Scan.h"
 #include "quantopt/Support/Metrics.h"
 
-#include "Weights/WeightRefiner.h"
+#include "Weights/LayerGrid.h"
 #include "Weights/Weights.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 #include <cmath>
 
 using namespace mlir;
@@ -208,9 +209,9 @@ static Expected<QuantizedWeights> quantizeWeights(WeightedOpInterface op,
           .find(op->getName().getStringRef())
           ->needsOneWeightZeroPoint)
     shareZeroPoint(params, groups, scheme);
-  std::optional<WeightRefiner> refiner;
+  std::optional<LayerGrid> grid;
   if (filters)
-    refiner.emplace(op, context, state, params).refineScales(params);
+    params = grid.emplace(op, context, state, params).chooseParams();
   if (input)
     widenForBias(params, bias.getValues<float>(), input->scales[0]);
   params = config.finishScales(params);
@@ -218,8 +219,8 @@ static Expected<QuantizedWeights> quantizeWeights(WeightedOpInterface op,
   // The proof for 16-bit sums rounds to nearest.
   bool hasHalfSums =
       input && scheme.accPrecision == QuantScheme::AccPrecision::Half;
-  if (refiner && !hasHalfSums)
-    refiner->round(weights);
+  if (grid && !hasHalfSums)
+    grid->round(weights);
   else
     weights.stored = quantize(real, params);
   if (hasHalfSums)
@@ -240,42 +241,36 @@ static Expected<QuantParams> coverRows(const Tensor &real, size_t axis,
                                config.weights.getScaleMin(scheme.qType.bits));
 }
 
-Expected<QuantizedWeights>
-quantopt::quantizeConstants(Operation *node, const WeightContext &context,
-                            const QuantizeState &state) {
-  if (auto op = dyn_cast<WeightedOpInterface>(node))
-    return quantizeWeights(op, context, state);
-  Tensor table = getConstant(node->getOperand(0));
-  QO_ASSIGN(
-      QuantParams params,
-      coverRows(table, /*axis=*/0, state.getNodeConfig(node->getResult(0))));
-  return QuantizedWeights{params, quantize(table, params)};
-}
-
-Expected<QuantizedWeights> quantopt::quantizeGates(Operation *cell,
-                                                   Value weights,
-                                                   const QuantizeState &state) {
+static Expected<QuantizedWeights> quantizeGates(Operation *cell, Value weights,
+                                                const QuantizeState &state) {
   const NodeConfig &config = state.getNodeConfig(cell->getResult(0));
   Tensor real = getConstant(weights);
   QO_TRY(checkFinite(real, "the weights"));
   QO_ASSIGN(QuantParams params, coverRows(real, /*axis=*/1, config));
-
   int64_t depth = real.getShape().back();
-  int64_t rows = real.getNumElements() / depth;
-  WeightMatrix matrix{rows, depth, 1, rows, real.toVector<float>()};
-  std::vector<float> floors(
-      params.scales.size(),
+  UniformGrid grid(
+      real, {1, real.getNumElements() / depth, depth, 1}, params,
       static_cast<float>(config.weights.getScaleMin(params.type.bits)));
   if (config.guardsSaturation && state.getTarget().saturatesPairs &&
       state.getPlacement(cell).kind == Placement::Kind::Dynamic)
-    for (auto [floor, scale, safe] : llvm::zip_equal(
-             floors, params.scales,
-             findUnsaturatedScales(matrix, std::vector<float>(depth, UINT8_MAX),
-                                   params))) {
-      floor = std::max(floor, safe);
-      scale = std::max(scale, safe);
-    }
+    grid.preventSaturation(std::vector<float>(depth, UINT8_MAX), /*share=*/1,
+                           /*mayPadTaps=*/false);
   if (config.refine.weightScales)
-    searchScales(matrix, {}, floors, params);
-  return QuantizedWeights{params, quantize(real, params)};
+    grid.choose({});
+  return QuantizedWeights{grid.params, quantize(real, grid.params)};
+}
+
+Expected<QuantizedWeights>
+quantopt::quantizeUniformly(Operation *node, unsigned operand,
+                            const WeightContext &context,
+                            const QuantizeState &state) {
+  if (auto op = dyn_cast<WeightedOpInterface>(node))
+    return quantizeWeights(op, context, state);
+  if (isa<RecurrentOp>(node))
+    return quantizeGates(node, node->getOperand(operand), state);
+  Tensor table = getConstant(node->getOperand(operand));
+  QO_ASSIGN(
+      QuantParams params,
+      coverRows(table, /*axis=*/0, state.getNodeConfig(node->getResult(0))));
+  return QuantizedWeights{params, quantize(table, params)};
 }

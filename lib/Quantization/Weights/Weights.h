@@ -20,25 +20,22 @@ struct QuantizedWeights {
   std::vector<float> biasShifts;
 };
 
-/// What is known of the input of a weighted op. Each may be null.
+/// What is known of the input of a weighted op. Each field may be null.
 struct WeightContext {
-  /// Null for a weight-only op.
+  /// The input's parameters, unless the op reads floats.
   const QuantParams *input = nullptr;
   const TensorStatistics *statistics = nullptr;
-  /// Its floats on each sample, after the quantized layers and the float ones.
+  /// The input on each sample, after the quantized layers and in float.
   const std::vector<Tensor> *actual = nullptr, *reference = nullptr;
 };
 
-/// Quantizes the constant weights of a weighted op, whose scales widen as far
-/// as the bias and the accumulator need, or the table of an embedding.
-Expected<QuantizedWeights> quantizeConstants(mlir::Operation *node,
+/// Quantizes a constant operand of `node` on a `UniformGrid`. That is a matrix
+/// of a recurrent layer, the table of an embedding, or the weights of a
+/// weighted op, whose scales widen as far as the bias and the accumulator need.
+Expected<QuantizedWeights> quantizeUniformly(mlir::Operation *node,
+                                             unsigned operand,
                                              const WeightContext &context,
                                              const QuantizeState &state);
-
-/// Quantizes one of the two matrices of the recurrent layer `cell`.
-Expected<QuantizedWeights> quantizeGates(mlir::Operation *cell,
-                                         mlir::Value weights,
-                                         const QuantizeState &state);
 
 /// The parameters of the bias and of the sums of `op`, whose input and weights
 /// are quantized, with channels on `axis`.

@@ -1,57 +1,29 @@
-//===- WeightRefiner.cpp - Improves on rounding to nearest ----------------===//
+//===- LayerGrid.cpp - The uniform grid of one layer ----------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#include "Weights/WeightRefiner.h"
-
-#include "quantopt/Dialect/Net/IR/Constants.h"
-
-#include "quantopt/Kernels/Quantize.h"
+#include "Weights/LayerGrid.h"
 
 #include "State/Threads.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Support/Parallel.h"
-#include "quantopt/Support/StridedLoop.h"
 
 using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// The shape `[groups, outputs, inputs, taps]`, and its strides in the weights.
-static std::pair<Shape, StridedView> viewAsRows(const FilterLayout &filters) {
-  Shape shape{filters.groups, filters.outputs, filters.inputs, filters.taps};
-  Shape strides = TensorDesc{.shape = shape}.getStrides();
-  if (filters.isInputMajor)
-    std::tie(strides[1], strides[2]) =
-        std::pair(filters.taps, filters.outputs * filters.taps);
-  return {shape, {strides}};
-}
-
-WeightRefiner::WeightRefiner(WeightedOpInterface op,
-                             const WeightContext &context,
-                             const QuantizeState &state,
-                             const QuantParams &params)
+LayerGrid::LayerGrid(WeightedOpInterface op, const WeightContext &context,
+                     const QuantizeState &state, const QuantParams &params)
     : op(op), context(context), state(state),
       config(state.getNodeConfig(op->getResult(0))),
-      filters(*op.getFilterLayout()) {
-  Tensor real = getConstant(op.getWeights());
-  matrix = {filters.groups * filters.outputs, filters.inputs * filters.taps,
-            filters.taps, filters.outputs, toRows(real)};
-
-  // The taps of a transposed convolution may go to different pixels.
-  if (params.granularity.blockSize ||
-      (filters.isInputMajor && filters.taps > 1)) {
-    Tensor indices(real.getDesc().with(ElementType::I32));
-    params.granularity.forEachRun(
-        indices.getDesc(), [&](const Granularity::Run &run) {
-          for (int64_t i = 0; i < run.length; ++i)
-            indices.getData<int32_t>()[run.offset + i] =
-                static_cast<int32_t>(run.group + i * run.groupStride);
-        });
-    for (float bits : toRows(indices.viewAs(real.getDesc())))
-      matrix.scaleIndices.push_back(std::bit_cast<int32_t>(bits));
-  }
+      filters(*op.getFilterLayout()),
+      grid(getConstant(op.getWeights()),
+           {filters.groups, filters.outputs, filters.inputs, filters.taps,
+            filters.isInputMajor},
+           params,
+           static_cast<float>(config.weights.getScaleMin(params.type.bits))) {
   const TensorStatistics *statistics = context.statistics;
   if (statistics &&
       statistics->getLayout().axis ==
@@ -60,30 +32,8 @@ WeightRefiner::WeightRefiner(WeightedOpInterface op,
     channels = statistics->getChannels();
 }
 
-std::vector<float> WeightRefiner::toRows(const Tensor &tensor) const {
-  auto [shape, view] = viewAsRows(filters);
-  std::vector<float> rows(tensor.getNumElements());
-  TensorDesc desc{.shape = shape};
-  StridedCopy(shape, ElementType::F32, view, {desc.getStrides()})
-      .run(tensor, Tensor::borrow(desc, rows.data()));
-  return rows;
-}
-
-Tensor WeightRefiner::toStored(ArrayRef<float> steps,
-                               const QuantParams &params) const {
-  auto [shape, view] = viewAsRows(filters);
-  TensorDesc desc{.shape = shape};
-  Tensor arranged(
-      {ElementType::F32, Shape(getTensorType(op->getOperand(1)).getShape())});
-  StridedCopy(shape, ElementType::F32, {desc.getStrides()}, view)
-      .run(Tensor::borrow(desc, steps.data()), arranged);
-  QuantParams unit = params;
-  llvm::fill(unit.scales, 1);
-  return quantize(arranged, unit);
-}
-
-/// The largest byte that each input channel holds.
-std::vector<float> WeightRefiner::getPeaks() const {
+/// Returns the largest byte that each input channel holds.
+std::vector<float> LayerGrid::getPeaks() const {
   std::vector<float> peaks(filters.groups * filters.inputs, UINT8_MAX);
   for (auto [peak, channel] : llvm::zip(peaks, channels))
     if (context.input && !channel.range.isEmpty())
@@ -109,10 +59,8 @@ static float centerZeroPoints(QuantParams &params) {
   return 1 - static_cast<float>(largest) / 64;
 }
 
-void WeightRefiner::refineScales(QuantParams &params) const {
-  std::vector<float> floors(
-      params.scales.size(),
-      static_cast<float>(config.weights.getScaleMin(params.type.bits)));
+QuantParams LayerGrid::chooseParams() {
+  QuantParams &params = grid.params;
   bool isDepthwise = filters.inputs == 1 && filters.outputs == 1;
   bool readsBytes =
       context.input ? context.input->type.bits == 8
@@ -120,26 +68,18 @@ void WeightRefiner::refineScales(QuantParams &params) const {
   if (config.guardsSaturation && state.getTarget().saturatesPairs &&
       readsBytes && params.type.bits == 8 && params.type.isSigned &&
       !isDepthwise && (!op.scattersProducts() || state.getTarget().padsTaps)) {
-    float room = centerZeroPoints(params);
-    for (auto [floor, safe] : llvm::zip_equal(
-             floors, findUnsaturatedScales(matrix, getPeaks(), params,
-                                           state.getTarget().padsTaps)))
-      floor = std::max(floor, safe / room);
+    float share = centerZeroPoints(params);
+    grid.preventSaturation(getPeaks(), share, state.getTarget().padsTaps);
   }
-  for (auto [scale, floor] : llvm::zip_equal(params.scales, floors))
-    scale = std::max(scale, floor);
-  if (!config.refine.weightScales || config.hasPowerOfTwoScales)
-    return;
-  searchScales(matrix,
-               llvm::map_to_vector(channels,
-                                   [](const ChannelStatistics &channel) {
-                                     return static_cast<float>(
-                                         channel.getMeanSquare());
-                                   }),
-               floors, params);
+  if (config.refine.weightScales && !config.hasPowerOfTwoScales)
+    grid.choose(
+        llvm::map_to_vector(channels, [](const ChannelStatistics &channel) {
+          return static_cast<float>(channel.getMeanSquare());
+        }));
+  return params;
 }
 
-bool WeightRefiner::mayShiftBias() const {
+bool LayerGrid::mayShiftBias() const {
   if (!config.refine.bias || op.scattersProducts())
     return false;
   if (op->getNumOperands() == 3)
@@ -155,9 +95,10 @@ bool WeightRefiner::mayShiftBias() const {
 }
 
 /// Gathers what the filters see, at positions that are spread over all samples.
-std::vector<LayerInputs> WeightRefiner::observe(int64_t firstGroup,
-                                                int64_t numGroups) const {
+std::vector<LayerInputs> LayerGrid::observe(int64_t firstGroup,
+                                            int64_t numGroups) const {
   constexpr int64_t kMaxElements = 1 << 25;
+  const WeightMatrix &matrix = grid.weights;
   int64_t wanted = std::min(std::max<int64_t>(32 * matrix.depth, 4096),
                             kMaxElements / matrix.depth);
   int64_t perSample =
@@ -184,7 +125,7 @@ std::vector<LayerInputs> WeightRefiner::observe(int64_t firstGroup,
                                                        : Layout::RowMajor);
     int64_t count = starts[sample + 1] - starts[sample];
     for (int64_t i = 0; i < count; ++i) {
-      // The jitter keeps them from lining up in columns.
+      // The jitter keeps the positions from lining up in columns.
       int64_t position =
           i * positions[sample] / count +
           (i * 7919 + sample * 104729) % (positions[sample] / count);
@@ -215,44 +156,39 @@ std::vector<LayerInputs> WeightRefiner::observe(int64_t firstGroup,
   return groups;
 }
 
-void WeightRefiner::round(QuantizedWeights &weights) const {
-  const QuantParams &params = weights.params;
+void LayerGrid::round(QuantizedWeights &weights) {
+  const WeightMatrix &matrix = grid.weights;
   if (mayShiftBias() && (context.actual || !channels.empty()))
     weights.biasShifts.resize(matrix.rows);
-  WeightMatrix elementwise;
-  if (!config.refine.rounding) {
-    elementwise = matrix;
-    elementwise.taps = 1;
-  }
-  std::vector<float> steps =
-      roundFilters(config.refine.rounding ? matrix : elementwise, params);
+  grid.params = weights.params;
+  grid.balancesFilters = config.refine.rounding;
+  grid.roundAll();
 
   if (context.actual && !op.scattersProducts()) {
+    // Against rounded activations, least squares shrinks the weights, which
+    // compounds over the layers. Coarse weights leave errors that it can undo.
+    float correction = weights.params.type.bits <= 4 ? 1 : 0.5F;
     int64_t batch = std::max<int64_t>(2048 / matrix.depth, 1);
     for (int64_t first = 0; first < filters.groups; first += batch)
       for (auto [index, inputs] : llvm::enumerate(
                observe(first, std::min(batch, filters.groups - first))))
         if (!inputs.actual.empty())
-          roundSecondOrder(matrix, first + static_cast<int64_t>(index),
-                           std::move(inputs), params, getNumThreads(state),
-                           steps, weights.biasShifts);
+          roundAgainst(std::move(inputs), grid,
+                       first + static_cast<int64_t>(index), correction,
+                       getNumThreads(state), weights.biasShifts);
   } else {
+    // The bias makes up for the mean error of each output.
     auto means =
         llvm::map_to_vector(channels, std::mem_fn(&ChannelStatistics::getMean));
     for (int64_t row : llvm::seq(std::ssize(weights.biasShifts))) {
       const double *mean = &means[matrix.getFirstInput(row)];
-      float scale = params.scales[matrix.getScaleIndex(row, 0, params)];
+      const float *values = matrix.getRow(row);
       double sum = 0;
-      for (int64_t at = row * matrix.depth, end = at + matrix.depth; at < end;
-           ++mean)
-        for (int64_t tap = 0; tap < matrix.taps; ++tap, ++at)
-          sum += *mean *
-                 (matrix.values[at] -
-                  steps[at] * (matrix.scaleIndices.empty()
-                                   ? scale
-                                   : params.scales[matrix.scaleIndices[at]]));
+      for (int64_t column = 0; column < matrix.depth; ++mean)
+        for (int64_t tap = 0; tap < matrix.taps; ++tap, ++column)
+          sum += *mean * (values[column] - grid.getRounded(row, column));
       weights.biasShifts[row] = static_cast<float>(sum);
     }
   }
-  weights.stored = toStored(steps, params);
+  weights.stored = grid.pack().parts.front();
 }

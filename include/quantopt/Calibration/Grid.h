@@ -1,0 +1,69 @@
+//===- Grid.h - The values that stored weights can take -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_CALIBRATION_GRID_H
+#define QUANTOPT_CALIBRATION_GRID_H
+
+#include "quantopt/Kernels/Encoding.h"
+
+namespace quantopt {
+
+/// Float weights with a row for each output, in which the taps of each input
+/// are neighbours.
+struct WeightMatrix {
+  int64_t rows = 0;
+  int64_t depth = 0;
+  int64_t taps = 1;
+  /// The number of rows in one group of a convolution, which all read the same
+  /// inputs.
+  int64_t groupRows = 0;
+  /// The row-major f32 elements.
+  Tensor values;
+
+  /// Views the f32 tensor `real` as a matrix whose rows are its last axis.
+  static WeightMatrix get(const Tensor &real) {
+    int64_t depth = real.getShape().back();
+    int64_t rows = real.getNumElements() / depth;
+    return {rows, depth, 1, rows, real};
+  }
+
+  const float *getRow(int64_t row) const {
+    return values.getData<float>() + row * depth;
+  }
+  /// Returns the first input channel that `row` reads.
+  int64_t getFirstInput(int64_t row) const {
+    return row / groupRows * (depth / taps);
+  }
+};
+
+/// The values that one number format can give the weights of one matrix. The
+/// rounder knows a format only through this interface, and calls `choose`, then
+/// `round` or `roundAll`, and then `pack`. `EncodedTensor::decode` unpacks.
+class Grid {
+public:
+  explicit Grid(WeightMatrix weights) : weights(std::move(weights)) {}
+  virtual ~Grid() = default;
+
+  /// Chooses the parameters of each block. `importance` weighs the squared
+  /// error of each input channel, or is empty if all count alike.
+  virtual void choose(ArrayRef<float> importance) = 0;
+
+  /// Gives one weight the number that is nearest to `value`, and returns what
+  /// that number stands for.
+  virtual float round(int64_t row, int64_t column, float value) = 0;
+
+  /// Gives all weights their numbers, where nothing is known of the inputs.
+  virtual void roundAll() = 0;
+
+  /// Returns the numbers and the parameters as they are stored.
+  virtual EncodedTensor pack() const = 0;
+
+  const WeightMatrix weights;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_CALIBRATION_GRID_H

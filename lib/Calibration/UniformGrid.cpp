@@ -1,0 +1,223 @@
+//===- UniformGrid.cpp - Integers with the parameters of a scheme ---------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantopt/Calibration/UniformGrid.h"
+
+#include "quantopt/Kernels/Quantize.h"
+#include "quantopt/Support/StridedLoop.h"
+
+#include "llvm/ADT/Sequence.h"
+
+#include <cmath>
+
+using namespace quantopt;
+
+/// The correlation of the pixels under one filter.
+static constexpr float kCorrelation = 0.6F;
+
+/// Rounds to nearest even, in a form that vectorises without SSE4.
+static float roundSmall(float x) {
+  constexpr float kShift = 3 << 22;
+  return x + kShift - kShift;
+}
+
+namespace {
+/// The steps from a zero point that a type allows.
+struct Steps {
+  Steps(const QuantParams &params, size_t index)
+      : min(static_cast<float>(params.type.getMin() -
+                               params.zeroPoints[index])),
+        max(static_cast<float>(params.type.getMax() -
+                               params.zeroPoints[index])) {}
+
+  /// Returns the expected squared error, in steps.
+  float roundFilter(const float *values, int64_t taps, float inverseScale,
+                    float *steps) const {
+    float sum = 0;
+    float squares = 0;
+    for (int64_t i = 0; i < taps; ++i) {
+      steps[i] = roundSmall(std::clamp(values[i] * inverseScale, min, max));
+      float error = steps[i] - values[i] * inverseScale;
+      sum += error;
+      squares += error * error;
+    }
+    while (taps > 1 && std::abs(sum) > 0.5F) {
+      float sign = std::copysign(1.0F, sum);
+      int64_t worst = 0;
+      float most = 0;
+      for (int64_t i = 0; i < taps; ++i)
+        if (float error = (steps[i] - values[i] * inverseScale) * sign;
+            error > most && steps[i] != (sign > 0 ? min : max)) {
+          most = error;
+          worst = i;
+        }
+      if (most == 0 || std::lerp(most, sum * sign, kCorrelation) <= 0.5F)
+        break;
+      steps[worst] -= sign;
+      sum -= sign;
+      squares += 1 - 2 * most;
+    }
+    return squares + kCorrelation * (sum * sum - squares);
+  }
+
+  float min, max;
+};
+} // namespace
+
+/// Copies 32-bit elements from the layout of `filters` into rows, or back.
+static Tensor rearrange(const Tensor &from, UniformGrid::Filters filters,
+                        bool toRows) {
+  if (!filters.isInputMajor)
+    return from;
+  Shape shape{filters.groups, filters.outputs, filters.inputs, filters.taps};
+  StridedView rows{TensorDesc{.shape = shape}.getStrides()};
+  StridedView stored = rows;
+  stored.strides[1] = filters.taps;
+  stored.strides[2] = filters.outputs * filters.taps;
+  Tensor to(from.getDesc());
+  StridedCopy(shape, from.getElementType(), toRows ? stored : rows,
+              toRows ? rows : stored)
+      .run(from, to);
+  return to;
+}
+
+UniformGrid::UniformGrid(const Tensor &real, Filters filters,
+                         QuantParams params, float leastScale)
+    : Grid({filters.groups * filters.outputs, filters.inputs * filters.taps,
+            filters.taps, filters.outputs,
+            rearrange(real, filters, /*toRows=*/true)}),
+      params(params), filters(filters), shape(real.getShape()),
+      floors(params.scales.size(), leastScale), steps(real.getNumElements()) {
+  // The taps of a transposed convolution may go to different pixels.
+  if (!params.granularity.blockSize &&
+      !(filters.isInputMajor && filters.taps > 1))
+    return;
+  Tensor indices(real.getDesc().with(ElementType::I32));
+  params.granularity.forEachRun(
+      indices.getDesc(), [&](const Granularity::Run &run) {
+        for (int64_t i = 0; i < run.length; ++i)
+          indices.getData<int32_t>()[run.offset + i] =
+              static_cast<int32_t>(run.group + i * run.groupStride);
+      });
+  scaleIndices =
+      rearrange(indices, filters, /*toRows=*/true).toVector<int32_t>();
+}
+
+/// Calls `visit(offset, length, input, scaleIndex)` for each run of `length`
+/// taps, or for each weight if a filter spans several blocks.
+template <typename Visit>
+void UniformGrid::forEachFilter(int64_t length, Visit visit) const {
+  if (!scaleIndices.empty())
+    length = 1;
+  for (int64_t row = 0; row < weights.rows; ++row) {
+    int64_t first = weights.getFirstInput(row);
+    size_t index = getScaleIndex(row, 0);
+    for (int64_t input = 0, at = row * weights.depth;
+         at < (row + 1) * weights.depth; ++input)
+      for (int64_t tap = 0; tap < weights.taps; tap += length, at += length)
+        visit(at, length, first + input,
+              scaleIndices.empty() ? index : scaleIndices[at]);
+  }
+}
+
+void UniformGrid::choose(ArrayRef<float> importance) {
+  const float *values = weights.getRow(0);
+  // With many bits clipping never pays, but a few weights can land on steps.
+  bool clips = params.type.bits <= 4;
+  constexpr int64_t kFew = 128;
+  if (!clips && weights.rows * weights.depth > kFew * std::ssize(params.scales))
+    return;
+  std::vector<float> start = params.scales;
+  std::vector<float> least(start.size(), INFINITY);
+  std::vector<float> filter(weights.taps);
+  for (int candidate = 0; candidate < (clips ? 16 : 32); ++candidate) {
+    std::vector<float> scales, inverses, errors(start.size());
+    for (auto [scale, floor] : llvm::zip_equal(start, floors)) {
+      scales.push_back(std::max(scale * (1 + static_cast<float>(candidate) *
+                                                 (clips ? -0.04F : 0.004F)),
+                                floor));
+      inverses.push_back(1 / scales.back());
+    }
+    forEachFilter(weights.taps, [&](int64_t at, int64_t length, int64_t input,
+                                    size_t index) {
+      errors[index] += Steps(params, index)
+                           .roundFilter(values + at, length, inverses[index],
+                                        filter.data()) *
+                       (importance.empty() ? 1 : importance[input]);
+    });
+    for (size_t index : llvm::seq(start.size()))
+      if (float error =
+              errors[index] * std::pow(scales[index] / start[index], 2.0F);
+          error < least[index]) {
+        least[index] = error;
+        params.scales[index] = scales[index];
+      }
+  }
+}
+
+void UniformGrid::preventSaturation(ArrayRef<float> peaks, float share,
+                                    bool mayPadTaps) {
+  // Each of the two weights may round a whole step outwards.
+  constexpr float kLimit = INT16_MAX - 2 * UINT8_MAX;
+  int64_t inputs = weights.depth / weights.taps;
+  std::vector<float> products(weights.depth + 1);
+  for (int64_t row = 0; row < weights.rows; ++row) {
+    const float *values = weights.getRow(row);
+    const float *peak = &peaks[weights.getFirstInput(row)];
+    for (int64_t tap = 0; tap < weights.taps; ++tap)
+      for (int64_t input = 0; input < inputs; ++input)
+        products[tap * inputs + input] =
+            values[input * weights.taps + tap] * peak[input];
+    float largest = 0;
+    for (int64_t i = 0; i < weights.depth; i += 2)
+      largest = std::max(largest, std::abs(products[i] + products[i + 1]));
+    for (int64_t i = 0; mayPadTaps && i + 1 < weights.depth; ++i)
+      if (i % inputs % 2 == 0 && i % inputs + 1 < inputs)
+        largest = std::max(largest, std::abs(products[i] + products[i + 1]));
+    size_t index = getScaleIndex(row, 0);
+    floors[index] = std::max(floors[index], largest / kLimit / share);
+  }
+  for (auto [scale, floor] : llvm::zip_equal(params.scales, floors))
+    scale = std::max(scale, floor);
+}
+
+float UniformGrid::round(int64_t row, int64_t column, float value) {
+  size_t index = getScaleIndex(row, column);
+  int64_t number = params.quantize(value, index);
+  steps[row * weights.depth + column] =
+      static_cast<float>(number - params.zeroPoints[index]);
+  return params.dequantize(number, index);
+}
+
+void UniformGrid::roundAll() {
+  int64_t length = balancesFilters ? weights.taps : 1;
+  if (length > 1 || !scaleIndices.empty())
+    return forEachFilter(
+        length, [&](int64_t at, int64_t count, int64_t, size_t index) {
+          Steps(params, index)
+              .roundFilter(weights.getRow(0) + at, count,
+                           1 / params.scales[index], &steps[at]);
+        });
+  for (int64_t row = 0; row < weights.rows; ++row) {
+    size_t index = getScaleIndex(row, 0);
+    const float *values = weights.getRow(row);
+    std::transform(values, values + weights.depth, &steps[row * weights.depth],
+                   [bounds = Steps(params, index),
+                    inverse = 1 / params.scales[index]](float value) {
+                     return roundSmall(std::min(
+                         std::max(value * inverse, bounds.min), bounds.max));
+                   });
+  }
+}
+
+EncodedTensor UniformGrid::pack() const {
+  QuantParams unit = params;
+  llvm::fill(unit.scales, 1);
+  Tensor arranged =
+      rearrange(Tensor::borrow({ElementType::F32, shape}, steps.data()),
+                filters, /*toRows=*/false);
+  return EncodedTensor::get(quantize(arranged, unit), params);
+}

@@ -1,0 +1,104 @@
+//===- ModelWeights.h - The quantized weights of all layers ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_WEIGHTS_MODELWEIGHTS_H
+#define QUANTOPT_LIB_QUANTIZATION_WEIGHTS_MODELWEIGHTS_H
+
+#include "Weights/Weights.h"
+#include "quantopt/Calibration/Rounder.h"
+
+namespace quantopt {
+
+/// One quantized matrix, filter or table.
+struct LayerWeights {
+  EncodedTensor tensor;
+  /// What to add to the bias of each output; may be empty.
+  std::vector<float> biasShifts;
+  /// The parts of `tensor` in the IR, once a layer reads them.
+  SmallVector<mlir::ElementsAttr, 3> constants;
+
+  bool isDone() const { return !tensor.parts.empty(); }
+};
+
+/// Returns the parameters that a node with `config` rounds `value` to, if that
+/// is in a scale group.
+std::optional<QuantParams> predictParams(mlir::Value value,
+                                         const NodeConfig &config,
+                                         QuantizeState &state);
+
+/// Quantizes the weights of all layers before the rewrite, and keeps them for
+/// it. Layers with packed blocks share one matrix where theirs are equal.
+class ModelWeights {
+public:
+  /// Which layers are fitted to their inputs on samples.
+  enum class Fit : uint8_t { None, Packed, All };
+
+  /// This needs the placements and the scale groups. A packed table gets 8
+  /// bits, and so does a layer that is tied to it, unless they are among the
+  /// nodes that an override has `narrowed`.
+  ModelWeights(QuantizeState &state,
+               const llvm::DenseSet<mlir::Operation *> &narrowed, Fit fit);
+
+  /// Whether `layer` is yet to be quantized, and would gain from its inputs.
+  bool wantsFit(mlir::Operation *layer) const;
+  bool isPacked(mlir::Operation *layer) const;
+
+  /// Fits `layers`, which all read one tensor. `actual` holds that on each
+  /// sample after the quantized layers, and `reference` in float.
+  Error fit(ArrayRef<mlir::Operation *> layers,
+            const std::vector<Tensor> &actual,
+            const std::vector<Tensor> &reference, const QuantizeState &state);
+
+  /// Rounds, in parallel, the weights on uniform grids that are not done. Until
+  /// `isFinal` it leaves those that want a fit.
+  void roundUniform(const QuantizeState &state, bool isFinal);
+  /// Rounds the packed weights that are not done.
+  Error roundPacked(const QuantizeState &state);
+
+  /// Returns the weights for an operand of `layer`, or null if none are done.
+  const LayerWeights *find(mlir::Operation *layer, unsigned operand) const;
+
+  /// Returns the weights for an operand of `layer`, whose input has the
+  /// parameters `input`, or none if it is float. Weights that have failed, or
+  /// were made for another input, are quantized anew.
+  Expected<LayerWeights *> get(mlir::Operation *layer, unsigned operand,
+                               const QuantParams &input,
+                               const QuantizeState &state);
+
+private:
+  struct Entry {
+    /// The first layer that reads these weights, and its operand that has them.
+    mlir::Operation *layer;
+    unsigned operand;
+    /// This is set if the weights are to be packed in blocks.
+    std::optional<Encoding> packed;
+    QuantParams input;
+    /// Weights that several layers read must suit any input.
+    bool isShared = false;
+    bool wantsFit = false;
+    LayerWeights result;
+  };
+
+  void addPacked(ArrayRef<mlir::Operation *> layers, unsigned bits, Fit fit,
+                 const QuantizeState &state);
+  Entry &getEntry(mlir::Operation *layer, unsigned operand);
+  static Error quantize(Entry &entry, WeightContext context,
+                        const QuantizeState &state);
+  void share(ArrayRef<mlir::Operation *> group, const QuantizeState &state);
+
+  std::vector<Entry> entries;
+  llvm::DenseMap<std::pair<mlir::Operation *, unsigned>, size_t> entryOf;
+  std::vector<SmallVector<mlir::Operation *>> sharedGroups;
+};
+
+/// Runs the samples through the float and the quantized network side by side,
+/// and fits each layer that wants it to its inputs as it gets there.
+Error fitLayers(ModelWeights &weights, std::vector<Sample> samples,
+                QuantizeState &state);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_WEIGHTS_MODELWEIGHTS_H
