@@ -36,13 +36,13 @@ static void printHelp(llvm::raw_ostream &os,
         "  quant-opt model.onnx --calibrate=data=samples/ --quantize -o "
         "model.int8.onnx\n\n"
         "PASSES, which run in the order given:\n";
-  for (StringRef name :
-       {"configure", "calibrate", "quantize", "quant-report",
-        "lower-to-integer", "convert-net-to-tosa", "convert-tosa-to-net"})
-    line("--" + name, mlir::PassInfo::lookup(name)->getPassDescription());
-  line("--quantize-pipeline",
-       mlir::PassPipelineInfo::lookup("quantize-pipeline")
-           ->getPassDescription());
+  for (StringRef name : {"configure", "calibrate", "quantize", "quant-report",
+                         "lower-to-integer", "convert-net-to-tosa",
+                         "convert-tosa-to-net", "quantize-pipeline"}) {
+    const mlir::PassRegistryEntry *entry = mlir::PassInfo::lookup(name);
+    line("--" + name, (entry ? entry : mlir::PassPipelineInfo::lookup(name))
+                          ->getPassDescription());
+  }
   os << "\n--quantize runs these, which can also run one by one, as can "
         "--legalize-for-target:\n  --"
      << llvm::join(getQuantizePassNames(), " --")

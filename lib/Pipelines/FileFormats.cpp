@@ -5,7 +5,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "FileFormats.h"
-#include "quantopt/Quantization/Steps.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "quantopt/Conversion/Passes.h"
@@ -117,7 +116,7 @@ Error quantopt::checkCanHold(FileFormat format, OpPassManager &passes) {
   StringRef lowering;
   for (Pass &pass : passes.getPasses()) {
     StringRef name = pass.getArgument();
-    if (name == "quantize" || name == getQuantizePassNames().back())
+    if (llvm::is_contained({"fit-weights", "rewrite-quantized", "check-quantized"}, name))
       isUnfinished = false;
     else if (name == "calibrate")
       isUnfinished = true;

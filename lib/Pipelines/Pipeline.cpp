@@ -27,7 +27,7 @@ Error quantopt::buildQuantizationPipeline(OpPassManager &passes,
   config.peekOptions(settings);
   passes.addPass(createConvertTosaToNetPass({config.entry}));
   passes.addPass(std::move(calibrate));
-  passes.addPass(createQuantizePass());
+  buildQuantizePipeline(passes);
   if (!options.report.empty())
     passes.addPass(createQuantReportPass({.output = options.report}));
   if (options.form >= Form::Integer)

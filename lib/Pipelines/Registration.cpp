@@ -72,6 +72,7 @@ void quantopt::registerQuantOptPasses() {
   std::call_once(once, [] {
     net::registerNetCleanupPasses();
     registerQuantizationPasses();
+    registerQuantizePipeline();
     registerConversionPasses();
     registerQuantizationPipeline();
   });

@@ -42,6 +42,8 @@ quantopt_add_library(QuantOptQuantization
   Analysis/Taps.cpp
   Analysis/Work.cpp
 
+  Verdict/Summary.cpp
+  Verdict/Verdict.cpp
   Weights/Fitter.cpp
   Weights/LayerGrid.cpp
   Weights/ModelWeights.cpp
@@ -58,7 +60,7 @@ quantopt_add_library(QuantOptQuantization
   Transforms/MaskRanges.cpp
   Transforms/NodeConfigs.cpp
   Transforms/PlaceNodes.cpp
-  Transforms/PlanAttributes.cpp
+  Transforms/Plan.cpp
   Transforms/SampleWatch.cpp
   Transforms/StoredWitnesses.cpp
   Transforms/ShareTables.cpp
@@ -90,14 +92,13 @@ quantopt_add_library(QuantOptQuantization
   Search/WideLayers.cpp
 
   Pipeline/Pipeline.cpp
+  Pipeline/Progress.cpp
 
   Report/LayerErrors.cpp
   Report/PrintCosts.cpp
   Report/PrintPlan.cpp
   Report/Remedies.cpp
   Report/Report.cpp
-  Report/Summary.cpp
-  Report/Verdict.cpp
 
   Integer/Casts.cpp
   Integer/IntegerBuilder.cpp

@@ -5,28 +5,28 @@
 
 // What only moves elements shares their scale. The float result needs none.
 // CHECK:      net.scale_groups = [
-// CHECK-SAME:   {affine = [!quant.uniform<u8:f32, 1.000000e+00>], tensors = ["x"]},
-// CHECK-SAME:   {affine = [!quant.uniform<u8:f32, 5.000000e-01:128>], tensors = ["first", "moved"]}]
+// CHECK-SAME:   #net.scale_group<tensors = ["x"], affine = [!quant.uniform<u8:f32, 1.000000e+00>]>,
+// CHECK-SAME:   #net.scale_group<tensors = ["first", "moved"], affine = [!quant.uniform<u8:f32, 5.000000e-01:128>]>]
 
 // RUN: quant-opt %t/moved.mlir --configure="mode=Max config=%t/wide.yaml" --choose-scales | FileCheck %s --check-prefix=WIDE
-// WIDE: {affine = [!quant.uniform<u8:f32, 5.000000e-01:128>], symmetric = [!quant.uniform<i16:f32, 0.00195{{[0-9]*}}>], tensors = ["first", "moved"]}
+// WIDE: #net.scale_group<tensors = ["first", "moved"], affine = [!quant.uniform<u8:f32, 5.000000e-01:128>], symmetric = [!quant.uniform<i16:f32, 0.00195{{[0-9]*}}>]>
 
 // A sum joins the operand that fills its range, but not the one that would lose.
 // RUN: quant-opt %t/sum.mlir --configure=mode=Max --choose-scales | FileCheck %s --check-prefix=SUM
 // RUN: quant-opt %t/sum.mlir --configure="mode=Max cross_layer=false" --choose-scales | FileCheck %s --check-prefix=APART
-// SUM:   pinned, tensors = ["large", "sum"]}, {{.*}} tensors = ["small"]}]
-// APART: tensors = ["large"]}, {{.*}} tensors = ["small"]}, {{.*}} tensors = ["sum"]}]
+// SUM:   tensors = ["large", "sum"], {{[^#]*}} pinned = true>, #net.scale_group<tensors = ["small"], {{[^#]*}}>]
+// APART: tensors = ["large"], {{.*}}<tensors = ["small"], {{.*}}<tensors = ["sum"], {{[^#]*}}>]
 
 // What is only copied into a concatenation has no step of its own to lose.
 // RUN: sed 's/net.add "sum" %2, %4 : !t/net.concat "sum" %2, %4 axis 0 : (!t, !t) -> !t/; s/<1x2x/<?x2x/' %t/sum.mlir \
 // RUN:   | quant-opt --configure=mode=Max --choose-scales | FileCheck %s --check-prefix=CONCAT
-// CONCAT: pinned, tensors = ["large", "small", "sum"]}]
+// CONCAT: tensors = ["large", "small", "sum"], {{[^#]*}} pinned = true>]
 
 // A mask ends 12 under the least score, and not at its own -10000.
 // RUN: quant-opt %t/masked.mlir --configure="mode=Max target=tosa" --choose-scales | FileCheck %s --check-prefix=MASK
-// MASK: {affine = [!quant.uniform<i8:f32, 0.0627{{[0-9]*}}:127>], pinned, tensors = ["mask"]}
-// MASK: {affine = [!quant.uniform<i8:f32, 0.0627{{[0-9]*}}:95>], pinned, tensors = ["masked"]}
-// MASK: {affine = [!quant.uniform<i8:f32, 3.906250e-03:-128>], pinned, tensors = ["softmax"]}
+// MASK: #net.scale_group<tensors = ["mask"], affine = [!quant.uniform<i8:f32, 0.0627{{[0-9]*}}:127>], pinned = true>
+// MASK: #net.scale_group<tensors = ["masked"], affine = [!quant.uniform<i8:f32, 0.0627{{[0-9]*}}:95>], pinned = true>
+// MASK: #net.scale_group<tensors = ["softmax"], affine = [!quant.uniform<i8:f32, 3.906250e-03:-128>], pinned = true>
 
 // RUN: quant-opt %t/moved.mlir --configure=weight_only --choose-scales | FileCheck %s --check-prefix=NONE
 // NONE-NOT: net.scale_groups

@@ -9,8 +9,8 @@
 
 // SAID: 'c' {{.*}}only a product with a constant matrix gains from dynamic activations
 
-// PLAN: net.conv "c" {{.*}}kind = "weight_only"
-// PLAN: net.matmul "y" {{.*}}kind = "dynamic"
+// PLAN: net.conv "c" {{.*}}#net.placement<weight_only
+// PLAN: net.matmul "y" {{.*}}#net.placement<dynamic
 
 // CHECK:      %[[K:.*]] = net.decode {{.*}} <int8_narrow, axis 0, f32, none>
 // CHECK-NEXT: %[[C:.*]] = net.conv "c" %arg0, %[[K]]

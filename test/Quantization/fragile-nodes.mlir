@@ -8,7 +8,7 @@
 // A front end stays in float as far back as the input.
 // CHECK: "transform" {{.*}}it feeds a logarithm or a division
 // CHECK: "filters" {{.*}}it feeds a logarithm or a division
-// CHECK: "learned" {{.*}}kind = "quantized"
+// CHECK: "learned" {{.*}}#net.placement<quantized
 !t = tensor<2x2xf32>
 func.func @main(%x: !t) -> !t {
   %w = net.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : !t
@@ -24,9 +24,9 @@ func.func @main(%x: !t) -> !t {
 // -----
 
 // Behind an activation function, only the layer that feeds the pole does.
-// CHECK: "hidden" {{.*}}kind = "quantized"
+// CHECK: "hidden" {{.*}}#net.placement<quantized
 // CHECK: "near" {{.*}}it feeds a logarithm or a division
-// CHECK: "far" {{.*}}kind = "quantized"
+// CHECK: "far" {{.*}}#net.placement<quantized
 // CHECK: "signed" {{.*}}it feeds a root
 !t = tensor<2x2xf32>
 func.func @main(%x: !t) -> (!t, !t, !t) {
@@ -49,7 +49,7 @@ func.func @main(%x: !t) -> (!t, !t, !t) {
 
 // Positions count on past the samples, and a mask does not.
 // CHECK: "angles" {{.*}}it reads positions
-// CHECK: "masked" {{.*}}kind = "quantized"
+// CHECK: "masked" {{.*}}#net.placement<quantized
 !t = tensor<2x2xf32>
 func.func @main(%positions: tensor<2x2xi64>, %mask: tensor<2x2xi64>) -> (!t, !t) {
   %w = net.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : !t

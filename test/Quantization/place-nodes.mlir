@@ -10,28 +10,28 @@
 // RUN: quant-opt %t/uncalibrated.mlir --place-nodes --verify-diagnostics
 
 // Only what lies between weighted ops is quantized, so the tail stays exact.
-// CHECK: "first" {{.*}}{net.placement = {kind = "quantized", quantized_result}}
-// CHECK: "sum" {{.*}}{net.placement = {kind = "quantized", quantized_result}}
-// CHECK: "second" {{.*}}{net.placement = {kind = "quantized"}}
+// CHECK: "first" {{.*}}{net.placement = #net.placement<quantized, quantized_result = true>}
+// CHECK: "sum" {{.*}}{net.placement = #net.placement<quantized, quantized_result = true>}
+// CHECK: "second" {{.*}}{net.placement = #net.placement<quantized>}
 // CHECK: "tanh" {{.*}}{net.float_reason = "target 'onnxruntime' has no integer kernel for net.tanh"}
 // CHECK: "tail" {{.*}}{net.float_reason = "no quantized node reads the result"}
 
 // Without floats all is quantized, and two functions in a row make one table.
-// TOSA: "second" {{.*}}{net.placement = {kind = "quantized", quantized_result}}
-// TOSA: "tanh" {{.*}}{net.placement = {index = 0 : i64, kind = "table"}}
-// TOSA: "tail" {{.*}}{net.placement = {index = 0 : i64, kind = "table", quantized_result}}
+// TOSA: "second" {{.*}}{net.placement = #net.placement<quantized, quantized_result = true>}
+// TOSA: "tanh" {{.*}}{net.placement = #net.placement<table>}
+// TOSA: "tail" {{.*}}{net.placement = #net.placement<table, quantized_result = true>}
 
-// TENSORRT: "first" {{.*}}{net.placement = {kind = "quantized"}}
-// TENSORRT: "sum" {{.*}}{net.placement = {index = 1 : i64, kind = "residual_add"}}
+// TENSORRT: "first" {{.*}}{net.placement = #net.placement<quantized>}
+// TENSORRT: "sum" {{.*}}{net.placement = #net.placement<residual_add, index = 1>}
 
-// WEIGHTS: "first" {{.*}}{net.placement = {kind = "weight_only"}}
+// WEIGHTS: "first" {{.*}}{net.placement = #net.placement<weight_only>}
 // WEIGHTS: "sum" {{.*}}{net.float_reason = "'weight_only' is set, and there are no weights"}
 
-// INHIBIT: "first" {{.*}}net.placement = {kind = "quantized"}}
+// INHIBIT: "first" {{.*}}net.placement = #net.placement<quantized>}
 // INHIBIT: "sum" {{.*}}{net.float_reason = "no input is quantized"}
 
 // DSP: "first" {{.*}}net.float_reason = "back end 'dsp' runs it"}
-// DSP: "second" {{.*}}{net.placement = {kind = "quantized"}}
+// DSP: "second" {{.*}}{net.placement = #net.placement<quantized>}
 
 // NONE:     func.func
 // NONE-NOT: net.placement

@@ -4,8 +4,8 @@
 
 // The two layers that are nearly alike share one.
 // REMARK: remark: 3 layers share 2 tables
-// CHECK:  net.tanh "a" {{.*}}net.shared_table = {entries = [[TABLE:array<[^>]*>]]
-// CHECK:  net.tanh "b" {{.*}}net.shared_table = {entries = [[TABLE]]
+// CHECK:  net.tanh "a" {{.*}}net.shared_table = {{.*}}entries = [[TABLE:[^>]*>]]
+// CHECK:  net.tanh "b" {{.*}}net.shared_table = {{.*}}entries = [[TABLE]]
 // CHECK:  net.hard_swish "c"
 // CHECK-NOT: [[TABLE]]
 

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "NetworkFixture.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Interpreter/EvaluatorRegistry.h"
 #include "quantopt/Quantization/Host.h"
@@ -40,14 +41,19 @@ protected:
   ScopedDiagnosticHandler quiet;
 };
 
+static StringRef getFloatReason(Operation *node) {
+  auto reason = node->getAttrOfType<StringAttr>(net::kFloatReasonAttr);
+  return reason ? reason.getValue() : "";
+}
+
 TEST_F(State, HoldsStatisticsAndTheFloatNodeList) {
   QuantizeState state = calibrated({{"float_node_list", {"a"}}});
   EXPECT_EQ(state.getStage(), Stage::Calibrated);
   EXPECT_EQ(state.getStatistics().getRange("x"), (Range{-2, 3}));
   EXPECT_EQ(state.getStatistics().getRange("b"), (Range{-6, 13}));
-  EXPECT_EQ(state.getFloatNodes().size(), 2U);
-  EXPECT_EQ(state.getFloatNodes().lookup(findNode("a")),
-            "the configuration says so");
+  EXPECT_EQ(getFloatReason(findNode("a")), "the configuration says so");
+  ASSERT_TRUE(succeeded(quantizeUpTo(state, "place-nodes")));
+  EXPECT_EQ(state.getPlacement(findNode("a")).kind, Placement::Kind::Float);
   EXPECT_EQ(state.getPlacement(findNode("b")).kind, Placement::Kind::Quantized);
 }
 
@@ -105,7 +111,7 @@ TEST_F(State, ChildOfANestedNetSharesTheData) {
   EXPECT_EQ(child.getScope(), "MLA_1/");
   EXPECT_TRUE(child.getStatistics().getRange("MLA_1/e"));
   child.keepInFloat(&nested.front(), "the child says so");
-  EXPECT_EQ(state.getFloatNodes().lookup(&nested.front()), "the child says so");
+  EXPECT_EQ(getFloatReason(&nested.front()), "the child says so");
 }
 
 TEST_F(State, CalibratesThroughAnExternalNode) {
@@ -129,8 +135,7 @@ TEST_F(State, CalibratesThroughAnExternalNode) {
                                     {"measure_error", {"true"}}});
   EXPECT_EQ(state.getStatistics().getRange("triple"), (Range{-6, 9}));
   Operation *external = findNode("triple");
-  EXPECT_EQ(state.getFloatNodes().lookup(external),
-            "the op is from another dialect");
+  EXPECT_EQ(getFloatReason(external), "the op is from another dialect");
   ASSERT_TRUE(succeeded(quantize(state)));
   EXPECT_EQ(external->getOperand(0).getDefiningOp()->getName().getStringRef(),
             "net.dequantize");

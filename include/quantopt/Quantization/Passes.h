@@ -24,6 +24,10 @@ createCalibratePass(const ConfigOptions &options, SampleProvider samples,
 /// be read or written. A pass manager does the same before its first pass.
 Error claimPassFiles(mlir::OpPassManager &passes);
 
+/// Adds the passes that `--quantize` stands for.
+void buildQuantizePipeline(mlir::OpPassManager &passes);
+void registerQuantizePipeline();
+
 /// What the options of `passes` will configure, for the keys that act while the
 /// model is loaded. Mistakes in them are left for the passes to report.
 QuantConfig peekConfig(mlir::OpPassManager &passes);

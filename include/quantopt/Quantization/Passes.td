@@ -96,22 +96,6 @@ def CalibratePass : Quantization_Pass<"calibrate"> {
   }];
 }
 
-def QuantizePass : Quantization_Pass<"quantize"> {
-  let summary = "Rewrite a calibrated network into its quantized form";
-  let description = [{
-    Runs those of these passes that have not run, in this order:
-    `--choose-precision`, `--repair-layers`, `--try-high-effort`,
-    `--stretch-attention`, `--place-nodes`, `--trim-flat-tails`,
-    `--equalize-channels`, `--choose-scales`, `--share-tables` and
-    `--rewrite-quantized`. The last [checks the result](../Accuracy.md#the-check).
-
-    Each of them likewise first runs those before it, does nothing a second time,
-    and records itself in the module's `net.last_step`. So the model is the same
-    however they are split over commands. Neither `weight_only` nor
-    `statistics.load_path` needs `--calibrate`.
-  }];
-}
-
 def ChoosePrecisionPass : Quantization_Pass<"choose-precision"> {
   let summary = "Give each layer the bit widths that meet the goal";
   let description = [{
@@ -265,7 +249,7 @@ def PlaceNodesPass : Quantization_Pass<"place-nodes"> {
     becomes
 
     ```mlir
-    %1 = net.matmul "dense" %0, %w {net.placement = {kind = "quantized"}} : ...
+    %1 = net.matmul "dense" %0, %w {net.placement = #net.placement<quantized>} : ...
     %2 = net.tanh "tanh" %1
         {net.float_reason = "target 'onnxruntime' has no integer kernel for net.tanh"} : ...
     ```
@@ -348,8 +332,8 @@ def ChooseScalesPass : Quantization_Pass<"choose-scales"> {
 
     ```mlir
     module attributes {net.scale_groups = [
-      {affine = [!quant.uniform<u8:f32, 1.0>], tensors = ["x"]},
-      {affine = [!quant.uniform<u8:f32, 0.5:128>], tensors = ["first", "moved"]}
+      #net.scale_group<tensors = ["x"], affine = [!quant.uniform<u8:f32, 1.0>]>,
+      #net.scale_group<tensors = ["first", "moved"], affine = [!quant.uniform<u8:f32, 0.5:128>]>
     ]}
     ```
   }];
@@ -365,15 +349,25 @@ def ShareTablesPass : Quantization_Pass<"share-tables"> {
     With `max_tables=1`, each layer like this
 
     ```mlir
-    %1 = net.tanh "a" %0 {net.placement = {index = 0, kind = "table", quantized_result}} : ...
+    %1 = net.tanh "a" %0 {net.placement = #net.placement<table, quantized_result = true>} : ...
     ```
 
     becomes
 
     ```mlir
-    %1 = net.tanh "a" %0 {net.placement = {...}, net.shared_table = {entries = array<i32: ...>,
-        input = !quant.uniform<i8:f32, ...>, output = !quant.uniform<i8:f32, ...>}} : ...
+    %1 = net.tanh "a" %0 {net.placement = ..., net.shared_table = #net.shared_table<
+        input = !quant.uniform<i8:f32, ...>, output = !quant.uniform<i8:f32, ...>, entries = [...]>} : ...
     ```
+  }];
+}
+
+def FitWeightsPass : Quantization_Pass<"fit-weights"> {
+  let summary = "Round the weights of each layer that the plan quantizes";
+  let description = [{
+    Chooses the scales of the weights, and rounds them. With `net.fit_weights`,
+    it rounds each layer against its inputs on samples. The module does not
+    change: the weights stay in the state for `--rewrite-quantized`. So if you
+    name this pass alone, it runs the rest of `--quantize` too.
   }];
 }
 
@@ -382,14 +376,15 @@ def RewriteQuantizedPass : Quantization_Pass<"rewrite-quantized"> {
   let description = [{
     Quantizes the constants, adds a cast wherever two neighbours differ in type,
     and removes the statistics and the plan. The network still takes and returns
-    floats. A remark tells what stays in float, and why.
+    floats. If you name this pass alone, it runs `--check-quantized` too, since
+    the module no longer holds the float network afterwards.
 
     This
 
     ```mlir
     %0 = net.observe %x range [0.0, 255.0] : tensor<1x2xf32>
     %w = net.constant dense<[[127.0, 0.0], [-64.0, 63.5]]> : tensor<2x2xf32>
-    %1 = net.matmul "dense" %0, %w {net.placement = {kind = "quantized"}} : ...
+    %1 = net.matmul "dense" %0, %w {net.placement = #net.placement<quantized>} : ...
     ```
 
     becomes
@@ -398,6 +393,20 @@ def RewriteQuantizedPass : Quantization_Pass<"rewrite-quantized"> {
     %0 = net.quantize %x : tensor<1x2xf32> -> tensor<1x2x!quant.uniform<u8:f32, 1.0>>
     %w = net.constant dense<[[127, 0], [-64, 127]]> : tensor<2x2xi8> as tensor<2x2x!weights>
     %1 = net.matmul "dense" %0, %w : ... -> tensor<1x2xf32>
+    ```
+  }];
+}
+
+def CheckQuantizedPass : Quantization_Pass<"check-quantized"> {
+  let summary = "Compare the quantized network with the float one";
+  let description = [{
+    Runs [the check](../Accuracy.md#the-check), and tells what stays in float and
+    why. It is the last pass of `--quantize`. It does nothing on a module that
+    another command has quantized, since that has checked it. The module does
+    not change.
+
+    ```
+    remark: checked against float on 4 of them: output 'logits' has 39.1 dB
     ```
   }];
 }

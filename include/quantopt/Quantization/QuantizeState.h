@@ -9,6 +9,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "quantopt/Dialect/Net/IR/NetEnums.h"
 #include "quantopt/Quantization/Config.h"
 #include "quantopt/Quantization/ScaleGroups.h"
 #include "quantopt/Quantization/TableChains.h"
@@ -18,24 +19,13 @@
 
 namespace quantopt {
 
-/// How one node will run.
+/// How one node will run. It is what the node's `#net.placement` says.
 struct Placement {
-  enum class Kind : uint8_t {
-    Float,
-    WeightOnly,
-    Quantized,
-    /// Part of the table chain at `index`.
-    InTable,
-    /// A float sum that rounds its operand at `index`.
-    ResidualAdd,
-    /// The nodes that it holds have placements of their own.
-    Nested,
-    /// Its weights are quantized, and it rounds its floats at run time.
-    Dynamic,
-  };
+  using Kind = net::PlacementKind;
   Kind kind = Kind::Float;
   /// Whether its readers get a quantized value.
   bool hasQuantizedResult = false;
+  /// It numbers a table, or the operand that a residual sum rounds.
   size_t index = 0;
 };
 
@@ -72,9 +62,6 @@ public:
   //===--------------------------------------------------------------------===//
   // The walk
   //===--------------------------------------------------------------------===//
-
-  /// Forgets the casts of the last walk.
-  void startWalk();
 
   /// The state for `nested`, which is a net of one of this net's nodes.
   QuantizeState enterNetScope(mlir::Block &nested) const;
@@ -115,20 +102,25 @@ public:
   SampleSourcePtr &getGivenSamples();
 
   //===--------------------------------------------------------------------===//
-  // Placement
+  // The plan
   //===--------------------------------------------------------------------===//
+
+  // The plan stands in the network's attributes. These read and write them.
 
   Placement getPlacement(mlir::Operation *node) const;
   void setPlacement(mlir::Operation *node, Placement placement);
-  /// Adds `node` to the float node list.
+  /// Records why `node` computes in float.
   void keepInFloat(mlir::Operation *node, const llvm::Twine &reason);
-  /// Each node that stays in float, with the reason, in topological order.
-  const llvm::MapVector<mlir::Operation *, StringRef> &getFloatNodes() const;
+  /// Removes all of the plan but those reasons.
+  void clearPlan();
+
+  /// The plan's tables and scale groups, with their tensors looked up. A pass
+  /// fills them by `indexPlan`, and they are dropped when it ends.
   std::vector<TableChain> &getTableChains();
-  void clearPlacements();
+  ScaleGroups &getScaleGroups();
 
   //===--------------------------------------------------------------------===//
-  // Statistics, parameters and casts
+  // Statistics and casts
   //===--------------------------------------------------------------------===//
 
   DynamicRangeCalibrator &getStatistics();
@@ -140,8 +132,6 @@ public:
   void insertObservers();
   /// Takes those ops out again. The statistics stay here.
   void removeObservers();
-
-  ScaleGroups &getScaleGroups();
 
   /// The cast of `value` to `elementType`, which is f32 or quantized. Each is
   /// created once, so the builder must only ever move forward.

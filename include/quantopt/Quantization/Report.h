@@ -8,6 +8,7 @@
 #define QUANTOPT_QUANTIZATION_REPORT_H
 
 #include "quantopt/Quantization/QuantizeState.h"
+#include "quantopt/Quantization/Verdict.h"
 #include "llvm/Support/JSON.h"
 
 namespace quantopt {
@@ -23,14 +24,6 @@ struct ReportOptions {
 /// quantized. docs/Accuracy.md lists the fields.
 Expected<llvm::json::Value> buildReport(QuantizeState &state,
                                         const ReportOptions &options = {});
-
-/// What `quantize` has found on checking its result, or null if it has checked
-/// nothing. docs/Accuracy.md lists the fields.
-llvm::json::Value describeCheck(const QuantizeState &state);
-
-/// With the summary, or if the file has grown, a remark on the sizes of the
-/// files that a quantized model was read from and written to.
-void reportFileSizes(QuantizeState &state, uint64_t before, uint64_t after);
 
 /// One page that needs no other file.
 std::string renderReport(const llvm::json::Value &report);

@@ -55,9 +55,6 @@ public:
   /// Replaces the groups of `a` and `b` by `joined`.
   void join(mlir::Value a, mlir::Value b, Group joined);
 
-  /// Puts `to` in the place of `from`, if that has one.
-  void replace(mlir::Value from, mlir::Value to);
-
   bool contains(mlir::Value value) const { return indexOf.contains(value); }
   Group &get(mlir::Value value) { return groups[find(value)]; }
 

@@ -41,9 +41,9 @@ mlir::LogicalResult importStatistics(QuantizeState &state, StatisticsFile file);
 /// The passes that `--quantize` runs, in order.
 SmallVector<StringRef> getQuantizePassNames();
 
-/// The pass named `step`, such as "choose-scales", and before it those passes
+/// The pass named `pass`, such as "choose-scales", and before it those passes
 /// of `--quantize` that have not run.
-mlir::LogicalResult quantizeUpTo(QuantizeState &state, StringRef step);
+mlir::LogicalResult quantizeUpTo(QuantizeState &state, StringRef pass);
 
 /// `--quantize`.
 mlir::LogicalResult quantize(QuantizeState &state);

@@ -7,7 +7,7 @@
 #include "Integer/LowerToInteger.h"
 #include "Analysis/Roles.h"
 #include "Integer/Lowerings.h"
-#include "Report/Summary.h"
+#include "Verdict/Summary.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/IndexOps.h"
@@ -194,7 +194,7 @@ static Error lowerNode(Operation *op, Rounding rounding,
 
 /// Those that `--quantize` has not reported already.
 static Error listFloatNodes(QuantizeState &state) {
-  state.clearPlacements();
+  SmallVector<Operation *> nodes;
   constexpr StringRef kReason = "its operands or its result are not quantized";
   for (Operation &op : state.getBody()) {
     if (!isNode(&op) || op.hasAttr(kFloatReasonAttr) ||
@@ -205,10 +205,10 @@ static Error listFloatNodes(QuantizeState &state) {
                        "its operands and its result",
                        describeNode(&op));
     state.keepInFloat(&op, kReason);
+    nodes.push_back(&op);
   }
-  if (!state.getFloatNodes().empty())
-    reportFloatNodes(llvm::to_vector(state.getFloatNodes().keys()), kReason);
-  state.clearPlacements();
+  if (!nodes.empty())
+    reportFloatNodes(nodes, kReason);
   return Error::success();
 }
 

@@ -5,6 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantopt/Quantization/Passes.h"
+#include "Pipeline/Pipeline.h"
+#include "mlir/Pass/PassRegistry.h"
 #include "quantopt/Support/Job.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -22,25 +24,12 @@
 
 namespace quantopt {
 #define GEN_PASS_DEF_CALIBRATEPASS
-#define GEN_PASS_DEF_CHOOSEPRECISIONPASS
-#define GEN_PASS_DEF_CHOOSESCALESPASS
-#define GEN_PASS_DEF_WIDENLAYERSPASS
 #define GEN_PASS_DEF_CONFIGUREPASS
-#define GEN_PASS_DEF_EQUALIZECHANNELSPASS
 #define GEN_PASS_DEF_LEGALIZEFORTARGETPASS
 #define GEN_PASS_DEF_LOWERTOINTEGERPASS
-#define GEN_PASS_DEF_CHOOSEREGIONSPASS
-#define GEN_PASS_DEF_PLACENODESPASS
 #define GEN_PASS_DEF_PRINTCOSTSPASS
-#define GEN_PASS_DEF_REPAIRLAYERSPASS
-#define GEN_PASS_DEF_STRETCHATTENTIONPASS
 #define GEN_PASS_DEF_PRINTQUANTIZATIONPLANPASS
-#define GEN_PASS_DEF_QUANTIZEPASS
 #define GEN_PASS_DEF_QUANTREPORTPASS
-#define GEN_PASS_DEF_REWRITEQUANTIZEDPASS
-#define GEN_PASS_DEF_SHARETABLESPASS
-#define GEN_PASS_DEF_TRIMFLATTAILSPASS
-#define GEN_PASS_DEF_TRYHIGHEFFORTPASS
 #include "quantopt/Quantization/Passes.h.inc"
 } // namespace quantopt
 
@@ -75,7 +64,7 @@ printText(QuantizeState &state,
 
 namespace {
 
-/// Runs a step on the state, and keeps that for the next pass.
+/// Runs some work on the state, and keeps that for the next pass.
 template <typename Base>
 class StatePass : public Base {
 public:
@@ -174,14 +163,6 @@ private:
   std::vector<std::unique_ptr<TextOption>> options;
 };
 
-/// One of the passes that `--quantize` is made of.
-template <typename Base>
-class StepPass : public StatePass<Base> {
-  LogicalResult run(QuantizeState &state) override {
-    return quantizeUpTo(state, this->getArgument());
-  }
-};
-
 } // namespace
 
 namespace quantopt {
@@ -251,32 +232,6 @@ private:
     return calibrateIfNeeded(state, provideSamples);
   }
 };
-
-// The generated factories need each class under its own name.
-class ChoosePrecisionPass final
-    : public StepPass<impl::ChoosePrecisionPassBase<ChoosePrecisionPass>> {};
-class RepairLayersPass final
-    : public StepPass<impl::RepairLayersPassBase<RepairLayersPass>> {};
-class WidenLayersPass final
-    : public StepPass<impl::WidenLayersPassBase<WidenLayersPass>> {};
-class ChooseRegionsPass final
-    : public StepPass<impl::ChooseRegionsPassBase<ChooseRegionsPass>> {};
-class TryHighEffortPass final
-    : public StepPass<impl::TryHighEffortPassBase<TryHighEffortPass>> {};
-class StretchAttentionPass final
-    : public StepPass<impl::StretchAttentionPassBase<StretchAttentionPass>> {};
-class PlaceNodesPass final
-    : public StepPass<impl::PlaceNodesPassBase<PlaceNodesPass>> {};
-class TrimFlatTailsPass final
-    : public StepPass<impl::TrimFlatTailsPassBase<TrimFlatTailsPass>> {};
-class EqualizeChannelsPass final
-    : public StepPass<impl::EqualizeChannelsPassBase<EqualizeChannelsPass>> {};
-class ChooseScalesPass final
-    : public StepPass<impl::ChooseScalesPassBase<ChooseScalesPass>> {};
-class ShareTablesPass final
-    : public StepPass<impl::ShareTablesPassBase<ShareTablesPass>> {};
-class RewriteQuantizedPass final
-    : public StepPass<impl::RewriteQuantizedPassBase<RewriteQuantizedPass>> {};
 
 class PrintQuantizationPlanPass final
     : public StatePass<
@@ -351,11 +306,6 @@ private:
   }
 };
 
-class QuantizePass final
-    : public StatePass<impl::QuantizePassBase<QuantizePass>> {
-  LogicalResult run(QuantizeState &state) override { return quantize(state); }
-};
-
 } // namespace
 } // namespace quantopt
 
@@ -402,11 +352,22 @@ void quantopt::informCalibration(OpPassManager &passes, bool writesTosa) {
     ArrayRef<Pass *> later = ArrayRef(all).drop_front(index + 1);
     if (!calibrate || later.empty())
       continue;
-    calibrate->hasOneUse = !reports && isa<QuantizePass>(later.front());
+    calibrate->hasOneUse = !reports && startsWholePipeline(*later.front());
     calibrate->endsInTosa =
         llvm::none_of(later, llvm::IsaPred<ConfigurePass, CalibratePass>) &&
         (writesTosa || llvm::any_of(later, [](Pass *each) {
            return each->getArgument() == "convert-net-to-tosa";
          }));
   }
+}
+
+void quantopt::buildQuantizePipeline(OpPassManager &passes) {
+  addQuantizePasses(passes);
+}
+
+void quantopt::registerQuantizePipeline() {
+  // MLIR aborts if a pipeline is registered twice.
+  static const PassPipelineRegistration<> kRegistration(
+      "quantize", "Rewrite a calibrated network into its quantized form",
+      buildQuantizePipeline);
 }

@@ -9,7 +9,6 @@
 #include "Analysis/Fingerprint.h"
 #include "Integer/LowerToInteger.h"
 #include "Pipeline/Pipeline.h"
-#include "Report/Summary.h"
 #include "State/Parts.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
@@ -98,26 +97,12 @@ LogicalResult quantopt::calibrateIfNeeded(QuantizeState &state,
   return success();
 }
 
-LogicalResult quantopt::quantizeUpTo(QuantizeState &state, StringRef step) {
-  if (state.getStage() >= Stage::Quantized)
-    return success();
-  // Saved statistics take the place of --calibrate.
-  if (state.getStage() == Stage::Configured &&
-      !state.getConfig().loadPaths.empty() &&
-      failed(calibrateIfNeeded(state, nullptr)))
-    return failure();
-  if (failed(net::report(state.getModule().getLoc(), advanceTo(state, step))))
-    return failure();
-  if (state.getStage() != Stage::Quantized)
-    return success();
-  if (state.getTarget().needsSingleNodes)
-    state.getModule()->setAttr(net::kSingleNodesAttr,
-                               UnitAttr::get(state.getModule().getContext()));
-  return net::report(state.getModule().getLoc(), reportOutcome(state));
+LogicalResult quantopt::quantizeUpTo(QuantizeState &state, StringRef pass) {
+  return net::report(state.getModule().getLoc(), runPassesUpTo(state, pass));
 }
 
 LogicalResult quantopt::quantize(QuantizeState &state) {
-  return quantizeUpTo(state, kLastStep);
+  return net::report(state.getModule().getLoc(), runAllPasses(state));
 }
 
 LogicalResult quantopt::lowerToInteger(QuantizeState &state,
@@ -125,4 +110,4 @@ LogicalResult quantopt::lowerToInteger(QuantizeState &state,
   return lowerNetwork(state, options);
 }
 
-SmallVector<StringRef> quantopt::getQuantizePassNames() { return listSteps(); }
+SmallVector<StringRef> quantopt::getQuantizePassNames() { return listPasses(); }

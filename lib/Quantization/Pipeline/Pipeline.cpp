@@ -1,23 +1,56 @@
-//===- Pipeline.cpp - The passes of --quantize, in order ------------------===//
+//===- Pipeline.cpp - The passes of --quantize ----------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#include "Pipeline/Pipeline.h"
-#include "Transforms/StoredWitnesses.h"
+// `--quantize` stands for the list of passes in `addAllPasses`. The passes that
+// run one after the other form a *series*:
+//
+// 1. The first opens it, and takes the statistics out of the module, since it
+//    would be slow to write them back after each pass.
+// 2. Each does its work, and records its name in `net.last_step`.
+// 3. The rewrite finishes it. A pass that is named alone first runs those before
+//    it. It then suspends the series, or runs the rest if that cannot wait.
+//
+// A search quantizes copies, by running the later passes on them. If it settles
+// on one, the later passes take over what they have made of that copy.
 
+#include "Pipeline/Pipeline.h"
+#include "Pipeline/Progress.h"
 #include "Rewrite/RewriteQuantized.h"
 #include "Search/Check.h"
 #include "Search/Search.h"
 #include "State/Parts.h"
-#include "Transforms/FitWeights.h"
-#include "Transforms/PlanAttributes.h"
-#include "Transforms/SampleWatch.h"
+#include "Transforms/Plan.h"
 #include "Transforms/Transforms.h"
-#include "quantopt/Dialect/Net/IR/CoreOps.h"
-#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "Verdict/Summary.h"
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassManager.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Support/Names.h"
+#include "llvm/Support/SaveAndRestore.h"
+#include "Transforms/FitWeights.h"
+
+namespace quantopt {
+#define GEN_PASS_DEF_CHECKQUANTIZEDPASS
+#define GEN_PASS_DEF_CHOOSEPRECISIONPASS
+#define GEN_PASS_DEF_CHOOSEREGIONSPASS
+#define GEN_PASS_DEF_CHOOSESCALESPASS
+#define GEN_PASS_DEF_EQUALIZECHANNELSPASS
+#define GEN_PASS_DEF_FITWEIGHTSPASS
+#define GEN_PASS_DEF_PLACENODESPASS
+#define GEN_PASS_DEF_REPAIRLAYERSPASS
+#define GEN_PASS_DEF_REWRITEQUANTIZEDPASS
+#define GEN_PASS_DEF_SHARETABLESPASS
+#define GEN_PASS_DEF_STRETCHATTENTIONPASS
+#define GEN_PASS_DEF_TRIMFLATTAILSPASS
+#define GEN_PASS_DEF_TRYHIGHEFFORTPASS
+#define GEN_PASS_DEF_WIDENLAYERSPASS
+#include "quantopt/Quantization/Passes.h.inc"
+} // namespace quantopt
 
 using namespace mlir;
 using namespace quantopt;
@@ -25,162 +58,360 @@ using namespace quantopt::net;
 
 using Stage = QuantizeState::Stage;
 
-namespace {
-/// A search quantizes copies, through all the transforms. So searches go first.
-struct Step {
-  StringRef name;
-  Error (*search)(Search &);
-  Error (*transform)(QuantizeState &);
-};
-} // namespace
+static constexpr StringRef kFirstTransform = "stretch-attention";
+/// From this pass on, the module alone is not enough for the next one: it holds
+/// neither the fitted weights, nor the float network for the check.
+static constexpr StringRef kFit = "fit-weights";
+static constexpr StringRef kRewrite = "rewrite-quantized";
 
-static constexpr Step kSteps[] = {
-    {.name = "choose-precision", .search = choosePrecision},
-    {.name = "widen-layers", .search = widenLayers},
-    {.name = "repair-layers", .search = repairLayers},
-    {.name = "choose-regions", .search = chooseRegions},
-    {.name = "try-high-effort", .search = tryHighEffort},
-    {.name = "stretch-attention", .transform = stretchAttention},
-    {.name = "place-nodes", .transform = placeNodes},
-    {.name = "trim-flat-tails", .transform = trimFlatTails},
-    {.name = "equalize-channels", .transform = equalizeChannels},
-    {.name = "choose-scales", .transform = chooseScales},
-    {.name = "share-tables", .transform = shareTables},
-    {.name = "rewrite-quantized",
-     .transform = [](QuantizeState &state) -> Error {
-       QO_TRY(fitWeights(state));
-       return rewriteQuantized(state);
-     }},
-};
+/// Adds the passes from the position `begin` up to `end`.
+static void addPassRange(OpPassManager &passes, size_t begin, size_t end);
 
-static Error runTransforms(ArrayRef<Step> steps, QuantizeState &state) {
-  for (const Step &step : steps) {
-    if (!step.transform)
-      continue;
-    PassLog log(step.name, state.getModule().getLoc());
-    QO_TRY(step.transform(state));
-  }
-  return Error::success();
+static size_t findPass(StringRef name) {
+  static const SmallVector<StringRef> kNames = listPasses();
+  return llvm::find(kNames, name) - kNames.begin();
 }
 
-static Error quantizeCopy(QuantizeState &copy) {
-  return runTransforms(kSteps, copy);
+static Error checkIsPass(StringRef name) {
+  SmallVector<StringRef> names = listPasses();
+  if (llvm::is_contained(names, name))
+    return Error::success();
+  return makeError("'{0}' is no pass of --quantize{1}", name,
+                   suggestNearest(name, names));
 }
 
-static Error run(ArrayRef<Step> steps, QuantizeState &state) {
-  Search search(state, quantizeCopy);
-  for (const Step &step : steps) {
-    if (!step.search)
-      continue;
-    PassLog log(step.name, state.getModule().getLoc());
-    QO_TRY(step.search(search));
-  }
-  // The report needs the network as it is before the first transform.
-  if (llvm::is_contained(
-          llvm::make_pointer_range(steps),
-          llvm::find_if(kSteps, std::mem_fn(&Step::transform)))) {
-    QO_ASSIGN(state.getParts().subject.origin, Trial::snapshot(state));
-  }
-  std::unique_ptr<Trial> outcome = search.takeOutcome();
-  if (!outcome || steps.back().name != kLastStep)
-    return runTransforms(steps, state);
-  outcome->moveInto(state);
-  return Error::success();
-}
-
-SmallVector<StringRef> quantopt::listSteps() {
-  return llvm::map_to_vector(kSteps, std::mem_fn(&Step::name));
-}
-
-/// The number of steps up to and with the one named `name`.
-static Expected<size_t> countUpTo(StringRef name) {
-  SmallVector<StringRef> names = listSteps();
-  const auto *found = llvm::find(names, name);
-  if (found == names.end())
-    return makeError("'{0}' is no pass of --quantize{1}", name,
-                     suggestNearest(name, names));
-  return found - names.begin() + 1;
-}
-
+/// The number of passes that have run.
 static Expected<size_t> countDone(const QuantizeState &state) {
   if (state.getStage() >= Stage::Quantized)
-    return std::size(kSteps);
+    return state.getParts().progress.awaitsCheck ? findPass(kRewrite) + 1
+                                                 : SIZE_MAX;
   auto name = state.getModule()->getAttrOfType<StringAttr>(kLastStepAttr);
   if (!name)
     return 0;
-  if (name == kLastStep)
-    return makeError("'{0}' cannot be '{1}'", kLastStepAttr, kLastStep);
-  return inContext(kLastStepAttr, countUpTo(name));
+  if (findPass(name) < findPass(kFit))
+    return findPass(name) + 1;
+  QO_TRY(inContext(kLastStepAttr, checkIsPass(name)));
+  return makeError("'{0}' cannot be '{1}'", kLastStepAttr, name.getValue());
+}
+
+namespace {
+/// Hands a state that the caller holds to the passes of a new pass manager.
+struct SeedPass final : PassWrapper<SeedPass, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(SeedPass)
+
+  explicit SeedPass(const QuantizeState &state) : state(state) {}
+
+  void runOnOperation() override {
+    getAnalysis<QuantizeState>() = state;
+    markAllAnalysesPreserved();
+  }
+
+  QuantizeState state;
+};
+} // namespace
+
+static Error runPassRange(QuantizeState &state, size_t begin, size_t end) {
+  ModuleOp root = state.getParts().subject.root;
+  auto passes = PassManager::on<ModuleOp>(root.getContext());
+  passes.enableVerifier(false);
+  passes.addPass(std::make_unique<SeedPass>(state));
+  addPassRange(passes, begin, end);
+  Error error = Error::success();
+  llvm::SaveAndRestore sink(state.getParts().progress.failure, &error);
+  std::ignore = passes.run(root);
+  return error;
+}
+
+//===----------------------------------------------------------------------===//
+// The kinds of work
+//===----------------------------------------------------------------------===//
+
+static Error quantizeTrial(QuantizeState &copy) {
+  copy.getParts().progress.isTrial = true;
+  return runPassRange(copy, findPass(kFirstTransform), findPass(kRewrite) + 1);
+}
+
+template <Error (*Work)(Search &)>
+static Error search(QuantizeState &state, StringRef name) {
+  PassLog log(name, state.getModule().getLoc());
+  Search search(state, quantizeTrial);
+  return Work(search);
+}
+
+template <Error (*Work)(QuantizeState &)>
+static Error plan(QuantizeState &state, StringRef name) {
+  QuantizeState::Parts &parts = state.getParts();
+  // The report tries its remedies on the network as it is now.
+  if (name == kFirstTransform && !parts.progress.isTrial) {
+    QO_ASSIGN(parts.subject.origin, Trial::snapshot(state));
+  }
+  if (parts.progress.outcome) {
+    parts.progress.outcome->replay(name, state);
+    return Error::success();
+  }
+  PassLog log(name, state.getModule().getLoc());
+  QO_TRY(Work(state));
+  if (parts.progress.snapshots && log.hasDecisions())
+    (*parts.progress.snapshots)[name] = state.getModule().clone();
+  return Error::success();
+}
+
+static Error fit(QuantizeState &state, StringRef name) {
+  if (const auto &outcome = state.getParts().progress.outcome) {
+    outcome->replay(name, state);
+    return Error::success();
+  }
+  PassLog log(name, state.getModule().getLoc());
+  QO_TRY(indexPlan(state));
+  return fitWeights(state);
+}
+
+static Error rewrite(QuantizeState &state, StringRef name) {
+  PipelineProgress &progress = state.getParts().progress;
+  if (progress.outcome) {
+    progress.outcome->replay(name, state);
+    progress.outcome->moveInto(state);
+  } else {
+    PassLog log(name, state.getModule().getLoc());
+    QO_TRY(indexPlan(state));
+    QO_TRY(rewriteQuantized(state));
+  }
+  state.clearPlan();
+  state.getModule()->removeAttr(kLastStepAttr);
+  if (!progress.isTrial)
+    finishSeries(state);
+  return Error::success();
+}
+
+static Error check(QuantizeState &state, StringRef /*name*/) {
+  PipelineProgress &progress = state.getParts().progress;
+  progress.awaitsCheck = false;
+  QO_TRY(checkNetwork(state, progress.areWeightsFitted));
+  return progress.isCopy ? Error::success() : reportOutcome(state);
+}
+
+using Work = Error (*)(QuantizeState &, StringRef name);
+
+static Error runInSeries(QuantizeState &state, StringRef name, Work work) {
+  QO_ASSIGN(size_t done, countDone(state));
+  size_t position = findPass(name);
+  if (done > position)
+    return Error::success();
+  // Only the searches and the check run the witnesses.
+  if (PipelineProgress &progress = state.getParts().progress;
+      !progress.isOpen && state.getStage() < Stage::Quantized)
+    QO_TRY(openSeries(state, position < findPass(kFirstTransform) ||
+                                 !progress.endsEarly));
+  QO_TRY(work(state, name));
+  state.getParts().scratch = Scratch();
+  if (ModuleOp module = state.getModule(); position < findPass(kFit))
+    module->setAttr(kLastStepAttr, StringAttr::get(module.getContext(), name));
+  return Error::success();
+}
+
+/// Runs the series that ends in the pass `name`. `run` runs those before it.
+static Error runSeriesUpTo(QuantizeState &state, StringRef name,
+                           function_ref<Error(size_t done)> run) {
+  QO_ASSIGN(size_t done, countDone(state));
+  if (done > findPass(name))
+    return Error::success();
+  bool endsEarly = findPass(name) < findPass(kFit);
+  state.getParts().progress.endsEarly = endsEarly;
+  QO_TRY(run(done));
+  if (endsEarly)
+    suspendSeries(state);
+  return Error::success();
+}
+
+//===----------------------------------------------------------------------===//
+// The passes
+//===----------------------------------------------------------------------===//
+
+namespace {
+template <typename Base, Work DoWork>
+class SeriesPass : public Base {
+public:
+  /// Whether the passes around it in the list stand around it here too.
+  bool isListed = false;
+
+private:
+  /// The nested passes emit their own errors.
+  Error runNested(size_t begin, size_t end, const QuantizeState &state) {
+    OpPassManager passes(ModuleOp::getOperationName());
+    addPassRange(passes, begin, end);
+    if (passes.empty())
+      return Error::success();
+    LogicalResult result = this->runPipeline(passes, this->getOperation());
+    // A pipeline drops its analyses when it ends.
+    this->template getAnalysis<QuantizeState>() = state;
+    hasNestedFailure = failed(result);
+    return hasNestedFailure ? llvm::createStringError("") : Error::success();
+  }
+
+  Error run(QuantizeState state) {
+    QO_TRY(state.loadEntry(""));
+    StringRef name = this->getArgument();
+    if (isListed)
+      return runInSeries(state, name, DoWork);
+    return runSeriesUpTo(state, name, [&](size_t done) -> Error {
+      QO_TRY(runNested(done, findPass(name), state));
+      QO_TRY(runInSeries(state, name, DoWork));
+      return state.getParts().progress.endsEarly
+                 ? Error::success()
+                 : runNested(findPass(name) + 1, SIZE_MAX, state);
+    });
+  }
+
+  void runOnOperation() final {
+    QuantizeState state = this->template getAnalysis<QuantizeState>();
+    Error error = run(state);
+    if (!error)
+      return this->template markAnalysesPreserved<QuantizeState>();
+    this->signalPassFailure();
+    if (hasNestedFailure)
+      consumeError(std::move(error));
+    else if (Error *failure = state.getParts().progress.failure)
+      *failure = joinErrors(std::move(*failure), std::move(error));
+    else
+      std::ignore = report(state.getModule().getLoc(), std::move(error));
+  }
+
+  bool hasNestedFailure = false;
+};
+} // namespace
+
+namespace quantopt {
+namespace {
+
+// The generated factories need each class under its own name.
+struct ChoosePrecisionPass final
+    : SeriesPass<impl::ChoosePrecisionPassBase<ChoosePrecisionPass>,
+                 search<choosePrecision>> {};
+struct WidenLayersPass final
+    : SeriesPass<impl::WidenLayersPassBase<WidenLayersPass>,
+                 search<widenLayers>> {};
+struct RepairLayersPass final
+    : SeriesPass<impl::RepairLayersPassBase<RepairLayersPass>,
+                 search<repairLayers>> {};
+struct ChooseRegionsPass final
+    : SeriesPass<impl::ChooseRegionsPassBase<ChooseRegionsPass>,
+                 search<chooseRegions>> {};
+struct TryHighEffortPass final
+    : SeriesPass<impl::TryHighEffortPassBase<TryHighEffortPass>,
+                 search<tryHighEffort>> {};
+struct StretchAttentionPass final
+    : SeriesPass<impl::StretchAttentionPassBase<StretchAttentionPass>,
+                 plan<stretchAttention>> {};
+struct PlaceNodesPass final
+    : SeriesPass<impl::PlaceNodesPassBase<PlaceNodesPass>, plan<placeNodes>> {};
+struct TrimFlatTailsPass final
+    : SeriesPass<impl::TrimFlatTailsPassBase<TrimFlatTailsPass>,
+                 plan<trimFlatTails>> {};
+struct EqualizeChannelsPass final
+    : SeriesPass<impl::EqualizeChannelsPassBase<EqualizeChannelsPass>,
+                 plan<equalizeChannels>> {};
+struct ChooseScalesPass final
+    : SeriesPass<impl::ChooseScalesPassBase<ChooseScalesPass>,
+                 plan<chooseScales>> {};
+struct ShareTablesPass final
+    : SeriesPass<impl::ShareTablesPassBase<ShareTablesPass>,
+                 plan<shareTables>> {};
+struct FitWeightsPass final
+    : SeriesPass<impl::FitWeightsPassBase<FitWeightsPass>, fit> {};
+struct RewriteQuantizedPass final
+    : SeriesPass<impl::RewriteQuantizedPassBase<RewriteQuantizedPass>,
+                 rewrite> {};
+struct CheckQuantizedPass final
+    : SeriesPass<impl::CheckQuantizedPassBase<CheckQuantizedPass>, check> {};
+
+/// Takes a part of the list.
+class PassRange {
+public:
+  PassRange(OpPassManager &passes, size_t begin, size_t end)
+      : passes(passes), begin(begin), end(end) {}
+
+  template <typename PassType>
+  void addPass() {
+    if (size_t position = count++; position < begin || position >= end)
+      return;
+    auto pass = std::make_unique<PassType>();
+    pass->isListed = true;
+    passes.addPass(std::move(pass));
+  }
+
+private:
+  OpPassManager &passes;
+  size_t begin, end, count = 0;
+};
+
+} // namespace
+} // namespace quantopt
+
+static void addAllPasses(PassRange passes) {
+  // The searches come first, since they run the transforms on their copies.
+  passes.addPass<ChoosePrecisionPass>();
+  passes.addPass<WidenLayersPass>();
+  passes.addPass<RepairLayersPass>();
+  passes.addPass<ChooseRegionsPass>();
+  passes.addPass<TryHighEffortPass>();
+
+  passes.addPass<StretchAttentionPass>();
+  passes.addPass<PlaceNodesPass>();
+  passes.addPass<TrimFlatTailsPass>();
+  passes.addPass<EqualizeChannelsPass>();
+  passes.addPass<ChooseScalesPass>();
+  passes.addPass<ShareTablesPass>();
+
+  passes.addPass<FitWeightsPass>();
+  passes.addPass<RewriteQuantizedPass>();
+  passes.addPass<CheckQuantizedPass>();
+}
+
+static void addPassRange(OpPassManager &passes, size_t begin, size_t end) {
+  addAllPasses({passes, begin, end});
+}
+
+void quantopt::addQuantizePasses(OpPassManager &passes) {
+  addPassRange(passes, 0, SIZE_MAX);
+}
+
+bool quantopt::startsWholePipeline(Pass &pass) {
+  auto *first = dyn_cast<ChoosePrecisionPass>(&pass);
+  return first && first->isListed;
+}
+
+SmallVector<StringRef> quantopt::listPasses() {
+  OpPassManager passes(ModuleOp::getOperationName());
+  addQuantizePasses(passes);
+  return llvm::map_to_vector(passes.getPasses(),
+                             std::mem_fn(&Pass::getArgument));
+}
+
+Error quantopt::runAllPasses(QuantizeState &state) {
+  return runPassRange(state, 0, SIZE_MAX);
+}
+
+Error quantopt::runPassesUpTo(QuantizeState &state, StringRef last) {
+  QO_TRY(checkIsPass(last));
+  if (findPass(last) >= findPass(kFit))
+    return runAllPasses(state);
+  return runSeriesUpTo(state, last, [&](size_t done) {
+    return runPassRange(state, done, findPass(last) + 1);
+  });
+}
+
+Error quantopt::completePlan(QuantizeState &copy) {
+  PipelineProgress &progress = copy.getParts().progress;
+  progress.endsEarly = true;
+  QO_TRY(runPassRange(copy, 0, findPass(kFit)));
+  // No pass has opened the series if the plan was complete already.
+  if (!progress.isOpen)
+    QO_TRY(openSeries(copy, /*needsWitnesses=*/false));
+  return indexPlan(copy);
 }
 
 Expected<std::unique_ptr<Trial>> quantopt::tryOut(QuantizeState &origin,
                                                   const QuantConfig &config) {
-
-  return Search(origin, quantizeCopy)
+  return Search(origin, quantizeTrial)
       .tryOut({config, origin.getModule()->hasAttr(kFitWeightsAttr)});
-}
-
-Error quantopt::runSteps(QuantizeState &state, StringRef last) {
-  if (state.getStage() == Stage::Float)
-    return makeError("the network has no statistics; run --calibrate first");
-  QO_ASSIGN(size_t done, countDone(state));
-  QO_ASSIGN(size_t end, countUpTo(last));
-  if (done == 0) {
-    QO_TRY(checkSamples(state));
-    QO_TRY(checkGoalIsMeasurable(state));
-  }
-  state.removeObservers();
-  if (done == 0)
-    warnOfUnusedKeys(state);
-  if (state.getModule()->removeAttr(kLastStepAttr))
-    QO_TRY(takePlan(state));
-  else
-    state.clearPlacements();
-  if (done >= end)
-    return Error::success();
-  // Only the searches and the check run the witnesses.
-  if (kSteps[done].search || last == kLastStep)
-    QO_TRY(recoverWitnesses(state));
-  return run(ArrayRef(kSteps).slice(done, end - done), state);
-}
-
-/// Those that a pass has replaced.
-static void eraseUnusedConstants(Block &body) {
-  for (Operation *op : getAllOps(body))
-    if (isa<ConstantOp>(op) && op->use_empty())
-      op->erase();
-}
-
-Error quantopt::advanceTo(QuantizeState &state, StringRef last) {
-  QO_ASSIGN(size_t done, countDone(state));
-  QO_ASSIGN(size_t end, countUpTo(last));
-  if (done >= end)
-    return Error::success();
-  // Some networks need no statistics. Only a try tells, and it is too late to
-  // calibrate once a pass has run.
-  if (state.getStage() == Stage::Configured && last != kLastStep)
-    QO_TRY(Trial::run(state, [](QuantizeState &copy) -> Error {
-             QO_TRY(placeNodes(copy));
-             return chooseScales(copy);
-           }).takeError());
-  QO_TRY(runSteps(state, last));
-
-  ModuleOp module = state.getModule();
-  if (last == kLastStep) {
-    bool isFitted = module->removeAttr(kFitWeightsAttr) != nullptr;
-    state.clearPlacements();
-    Evidence &evidence = state.getParts().evidence;
-    evidence.split.reset();
-    if (evidence.witnesses && evidence.witnesses->areGenerated &&
-        !state.getConfig().wantsNoise())
-      module->setAttr(kRandomRangesAttr, UnitAttr::get(module.getContext()));
-    state.setStage(Stage::Quantized);
-    return checkNetwork(state, isFitted);
-  }
-  eraseUnusedConstants(state.getBody());
-  QO_TRY(writePlan(state));
-  state.insertObservers();
-  state.setStage(state.getStage());
-  module->setAttr(kLastStepAttr, StringAttr::get(module.getContext(), last));
-  return Error::success();
 }

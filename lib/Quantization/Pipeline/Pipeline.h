@@ -1,4 +1,4 @@
-//===- Pipeline.h - The passes of --quantize, in order --------------------===//
+//===- Pipeline.h - The passes of --quantize --------------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -8,27 +8,32 @@
 #define QUANTOPT_LIB_QUANTIZATION_PIPELINE_PIPELINE_H
 
 #include "Search/Trial.h"
-#include "quantopt/Quantization/QuantizeState.h"
+
+namespace mlir {
+class OpPassManager;
+class Pass;
+} // namespace mlir
 
 namespace quantopt {
 
-SmallVector<StringRef> listSteps();
+void addQuantizePasses(mlir::OpPassManager &passes);
+/// Whether `pass` is the first that `addQuantizePasses` has added.
+bool startsWholePipeline(mlir::Pass &pass);
+SmallVector<StringRef> listPasses();
 
-/// Runs the passes that have not run, up to and with the one named `last`. The
-/// plan stays in `state`, and the network is left without `net.observe` ops.
-Error runSteps(QuantizeState &state, StringRef last);
+// These run the passes that have not run, in a pass manager of their own.
 
-/// The same, but it leaves all that a later pass needs in the module.
-Error advanceTo(QuantizeState &state, StringRef last);
+Error runAllPasses(QuantizeState &state);
+/// It stops after `last`, and leaves all that a later pass needs in the module.
+Error runPassesUpTo(QuantizeState &state, StringRef last);
+/// It stops before the rewrite, and leaves the plan indexed and the network
+/// without `net.observe` ops.
+Error completePlan(QuantizeState &copy);
 
 /// Quantizes a copy of `origin`, on which the searches have run, in another
 /// way.
 Expected<std::unique_ptr<Trial>> tryOut(QuantizeState &origin,
                                         const QuantConfig &config);
-
-/// The last that only plans, and the one that leaves the quantized form.
-inline constexpr StringRef kLastPlanningStep = "share-tables";
-inline constexpr StringRef kLastStep = "rewrite-quantized";
 
 } // namespace quantopt
 

@@ -85,7 +85,7 @@ static void printQuantized(Value value, raw_ostream &os) {
 /// Without statistics, only the placements can be known.
 static Error plan(QuantizeState &copy) {
   if (copy.getStage() == Stage::Calibrated)
-    return runSteps(copy, kLastPlanningStep);
+    return completePlan(copy);
   if (copy.getStage() == Stage::Float && failed(configureNetwork(copy, {})))
     return makeError("there is no plan for a network that --configure refuses");
   return placeNodes(copy);

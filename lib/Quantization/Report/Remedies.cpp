@@ -8,11 +8,11 @@
 
 #include "Config/ConfigKeys.h"
 #include "Pipeline/Pipeline.h"
-#include "Report/Summary.h"
-#include "Report/Verdict.h"
 #include "Search/Blame.h"
 #include "Search/Upgrades.h"
 #include "State/Parts.h"
+#include "Verdict/Summary.h"
+#include "Verdict/Verdict.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Support/Json.h"
 #include "quantopt/Support/Memory.h"

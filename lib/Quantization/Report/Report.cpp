@@ -12,11 +12,11 @@
 #include "Pipeline/Pipeline.h"
 #include "Report/LayerErrors.h"
 #include "Report/Remedies.h"
-#include "Report/Summary.h"
-#include "Report/Verdict.h"
 #include "Search/Trial.h"
 #include "State/SampleSets.h"
 #include "State/Threads.h"
+#include "Verdict/Summary.h"
+#include "Verdict/Verdict.h"
 #include "quantopt/Calibration/Distribution.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/EncodedOps.h"
@@ -183,10 +183,7 @@ Expected<json::Value> quantopt::buildReport(QuantizeState &state,
   if (state.getStage() == Stage::Quantized)
     return describe(state, samples);
 
-  QO_ASSIGN(std::unique_ptr<Trial> copy,
-            Trial::run(state, [](QuantizeState &copy) {
-              return advanceTo(copy, kLastStep);
-            }));
+  QO_ASSIGN(std::unique_ptr<Trial> copy, Trial::run(state, runAllPasses));
   return describe(copy->getState(), samples);
 }
 

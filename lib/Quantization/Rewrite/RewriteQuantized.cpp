@@ -204,7 +204,6 @@ Error quantopt::rewriteQuantized(QuantizeState &state) {
   if (executor)
     for (auto [wire, batch] : llvm::zip_equal(inputs, executor->takeInputs()))
       wire.reference = wire.actual = batch;
-  state.startWalk();
   Error error = Error::success();
   FailureOr<Wires> outputs =
       Walk(executor.get(), *weights, error).visitNet(state, inputs);
@@ -221,7 +220,7 @@ Error quantopt::rewriteQuantized(QuantizeState &state) {
   if (state.getTarget().needsFences)
     addFences(body);
   assignNodeNames(state.getNetwork());
-  state.clearPlacements();
+  state.clearPlan();
   for (Operation *op : getAllOps(body))
     if (isa<QuantizeOp, DequantizeOp, RequantizeOp>(op))
       logDecision("casts", op->getOperand(0), "gets a {0}", op->getName());

@@ -371,8 +371,8 @@ private:
 Error quantopt::choosePrecision(Search &search) {
   if (!search.state.getConfig().goal.isSet())
     return Error::success();
-  QO_TRY(search.placeQuietly());
+  QO_TRY(placeQuietly(search.state));
   QO_TRY(MixSearch(search).run());
-  search.state.clearPlacements();
+  search.state.clearPlan();
   return Error::success();
 }

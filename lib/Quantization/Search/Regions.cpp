@@ -122,7 +122,7 @@ private:
                isF32Tensor(op->getOperand(1)) && !own.weightOnly)
         storeOnly(name, 16, base);
     }
-    state.clearPlacements();
+    state.clearPlan();
     return Error::success();
   }
 
@@ -231,6 +231,6 @@ private:
 Error quantopt::chooseRegions(Search &search) {
   if (!search.state.getConfig().goal.speed)
     return Error::success();
-  QO_TRY(search.placeQuietly());
+  QO_TRY(placeQuietly(search.state));
   return RegionSearch(search).run();
 }

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Search/Search.h"
+#include "State/Parts.h"
 
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
@@ -26,6 +27,9 @@ static Error follow(const Recipe &recipe, QuantizeState &state) {
 Expected<std::unique_ptr<Trial>> Search::tryOut(const Recipe &recipe) {
   return Trial::run(state, [&](QuantizeState &copy) -> Error {
     QO_TRY(follow(recipe, copy));
+    if (const PipelineProgress &own = state.getParts().progress;
+        !own.endsEarly && !own.isCopy)
+      copy.getParts().progress.snapshots.emplace();
     return quantize(copy);
   });
 }
@@ -38,13 +42,7 @@ Error quantopt::saveConfig(QuantConfig config) {
 }
 
 Error Search::settleOn(const Recipe &recipe, std::unique_ptr<Trial> outcome) {
-  settled = std::move(outcome);
+  PipelineProgress &progress = state.getParts().progress;
+  progress.outcome = progress.endsEarly ? nullptr : std::move(outcome);
   return follow(recipe, state);
-}
-
-Error Search::placeQuietly() {
-  return net::PassLog::Recording().record([&] {
-    net::PassLog unheard("place-nodes", state.getModule().getLoc());
-    return placeNodes(state);
-  });
 }

@@ -27,22 +27,15 @@ public:
   /// Quantizes a copy.
   Expected<std::unique_ptr<Trial>> tryOut(const Recipe &recipe);
 
-  /// Places the nodes of the network itself, and logs nothing.
-  Error placeQuietly();
-
   /// Leaves `recipe` for the later passes. If `outcome` is what it gave, they
   /// need not run again.
   Error settleOn(const Recipe &recipe,
                  std::unique_ptr<Trial> outcome = nullptr);
 
-  /// The copy that the later passes would reproduce, if there is one.
-  std::unique_ptr<Trial> takeOutcome() { return std::move(settled); }
-
   QuantizeState &state;
 
 private:
   Trial::Work quantize;
-  std::unique_ptr<Trial> settled;
 };
 
 // Passes.td describes each.

@@ -5,6 +5,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Search/Trial.h"
+#include "State/Graft.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
 
 #include "State/Parts.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
@@ -19,6 +22,8 @@ Expected<std::unique_ptr<Trial>> Trial::run(QuantizeState &base, Work work) {
   QO_TRY(state.load());
   state.getParts().subject.stage = base.getStage();
   state.getParts().evidence = base.getParts().evidence;
+  state.getParts().progress = {.isOpen = base.getParts().progress.isOpen,
+                               .isCopy = true};
   QO_TRY(state.setConfig(base.getConfig()));
   QO_TRY(trial->decisions.record([&] { return work(state); }));
   return trial;
@@ -39,7 +44,16 @@ Trial::~Trial() {
       net::releaseResource(resource);
 }
 
-void Trial::moveInto(QuantizeState &base) {
-  base.takeNetwork(state);
-  decisions.playBack();
+void Trial::replay(StringRef pass, QuantizeState &base) {
+  decisions.playBack(pass);
+  auto &snapshots = state.getParts().progress.snapshots;
+  if (!snapshots || !snapshots->contains(pass))
+    return;
+  OwningOpRef<ModuleOp> snapshot = std::move((*snapshots)[pass]);
+  graft(base.getNetwork().front(),
+        cantFail(net::findNetwork(*snapshot)).front());
+  if (Attribute groups = (*snapshot)->getAttr(net::kScaleGroupsAttr))
+    base.getModule()->setAttr(net::kScaleGroupsAttr, groups);
 }
+
+void Trial::moveInto(QuantizeState &base) { base.takeNetwork(state); }

@@ -29,7 +29,10 @@ public:
   QuantizeState &getState() { return state; }
   mlir::func::FuncOp getNetwork() const { return state.getNetwork(); }
 
-  /// Makes this the result of `base`, and logs what the work has decided.
+  /// Gives `base` the module that `pass` has left in this copy, if that was
+  /// kept, and logs what the pass has decided.
+  void replay(StringRef pass, QuantizeState &base);
+  /// Makes the quantized copy the result of `base`.
   void moveInto(QuantizeState &base);
 
 private:

@@ -76,9 +76,9 @@ Error quantopt::widenLayers(Search &search) {
   if (config.wideShare == 0 || !config.node.hasDynamicBlocks() ||
       config.node.weights.bits != 4 || !witnesses)
     return Error::success();
-  QO_TRY(search.placeQuietly());
+  QO_TRY(placeQuietly(search.state));
   QO_ASSIGN(std::vector<Candidate> candidates, listCandidates(state));
-  state.clearPlacements();
+  state.clearPlan();
   QO_TRY(measureEffects(search, witnesses, candidates));
 
   std::ranges::sort(candidates, {}, [](const Candidate &each) {

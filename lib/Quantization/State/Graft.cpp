@@ -13,32 +13,29 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-using Moved = function_ref<void(Value, Value)>;
-
-static void takeOver(ValueRange own, ValueRange copies, Moved moved) {
+static void takeOver(ValueRange own, ValueRange copies) {
   for (auto [to, from] : llvm::zip_equal(own, copies)) {
     to.setType(from.getType());
     from.replaceAllUsesWith(to);
-    moved(from, to);
   }
 }
 
-static void takeOver(Operation *own, Operation *copy, Moved moved) {
+static void takeOver(Operation *own, Operation *copy) {
   own->setOperands(copy->getOperands());
   if (own->getPropertiesStorageSize() != 0)
     own->copyProperties(copy->getPropertiesStorage());
   own->setDiscardableAttrs(copy->getRawDictionaryAttrs());
-  takeOver(own->getResults(), copy->getResults(), moved);
+  takeOver(own->getResults(), copy->getResults());
   for (auto [region, other] :
        llvm::zip_equal(own->getRegions(), copy->getRegions()))
     if (isa<NestingOpInterface>(own))
-      graft(region.front(), other.front(), moved);
+      graft(region.front(), other.front());
     else
       region.takeBody(other);
   copy->erase();
 }
 
-void quantopt::graft(Block &own, Block &copy, Moved moved) {
+void quantopt::graft(Block &own, Block &copy) {
   llvm::StringMap<Operation *> nodes;
   llvm::SmallPtrSet<Operation *, 16> unused;
   for (Operation &op : own) {
@@ -49,7 +46,7 @@ void quantopt::graft(Block &own, Block &copy, Moved moved) {
     unused.insert(&op);
   }
   Operation *end = own.getTerminator();
-  takeOver(own.getArguments(), copy.getArguments(), moved);
+  takeOver(own.getArguments(), copy.getArguments());
   for (Operation &op : llvm::make_early_inc_range(copy)) {
     Operation *twin = isNode(&op) ? nodes.lookup(getNodeName(&op)) : nullptr;
     if (op.hasTrait<OpTrait::IsTerminator>())
@@ -57,7 +54,7 @@ void quantopt::graft(Block &own, Block &copy, Moved moved) {
     bool isKept = twin && twin->getName() == op.getName() && unused.erase(twin);
     (isKept ? twin : &op)->moveBefore(&own, own.end());
     if (isKept)
-      takeOver(twin, &op, moved);
+      takeOver(twin, &op);
   }
   for (Operation *op : unused)
     op->dropAllReferences();

@@ -13,10 +13,8 @@ namespace quantopt {
 
 /// Gives `own` the contents of `copy`, a rewritten clone of it. A node that
 /// both have keeps the op of `own`, so that a caller's handles to it stay
-/// valid. `moved` is told of each value of `copy` that gives way to one of
-/// `own`.
-void graft(mlir::Block &own, mlir::Block &copy,
-           llvm::function_ref<void(mlir::Value from, mlir::Value to)> moved);
+/// valid.
+void graft(mlir::Block &own, mlir::Block &copy);
 
 } // namespace quantopt
 

@@ -16,6 +16,7 @@ namespace quantopt {
 
 struct CheckResult;
 class ModelWeights;
+class Trial;
 
 /// The module that the passes work on.
 struct Subject {
@@ -51,16 +52,34 @@ struct Evidence {
   std::optional<SampleSplit> split;
 };
 
-/// What the passes have decided, for the rewrite to carry out.
-struct QuantizationPlan {
-  llvm::DenseMap<mlir::Operation *, Placement> placements;
-  llvm::MapVector<mlir::Operation *, StringRef> floatNodes;
-  std::vector<TableChain> tableChains;
-  ScaleGroups scaleGroups;
+/// What the passes of `--quantize` tell each other, besides the plan.
+struct PipelineProgress {
+  /// Whether the passes are under way. The statistics are then in the state
+  /// alone, and the network has no `net.observe` ops.
+  bool isOpen = false;
+  /// Whether they will stop before the rewrite.
+  bool endsEarly = false;
+  /// Whether the network is a copy, of which nothing is reported.
+  bool isCopy = false;
+  /// Whether a search will judge the copy, which therefore keeps the
+  /// configuration of its nodes after the rewrite.
+  bool isTrial = false;
+  /// The trial that the remaining passes would reproduce. They take over its
+  /// results in place of computing them.
+  std::shared_ptr<Trial> outcome;
+  /// For a trial that may become the outcome, the module after each pass that
+  /// has changed it.
+  std::optional<llvm::StringMap<mlir::OwningOpRef<mlir::ModuleOp>>> snapshots;
+  bool awaitsCheck = false;
+  bool areWeightsFitted = false;
+  /// If it is set, a pass that fails leaves its error here and emits none.
+  Error *failure = nullptr;
 };
 
-/// What lasts for one walk of the rewrite.
-struct WalkMemory {
+/// What lasts for one pass.
+struct Scratch {
+  std::vector<TableChain> tableChains;
+  ScaleGroups scaleGroups;
   llvm::DenseMap<std::pair<mlir::Value, mlir::Type>, mlir::Value> casts;
 };
 
@@ -68,8 +87,8 @@ struct QuantizeState::Parts {
   Subject subject;
   Configuration configuration;
   Evidence evidence;
-  QuantizationPlan plan;
-  WalkMemory walk;
+  PipelineProgress progress;
+  Scratch scratch;
   /// The quantized weights, from `fitWeights` until the rewrite takes them.
   std::shared_ptr<ModelWeights> weights;
 };

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantopt/Quantization/QuantizeState.h"
+#include "quantopt/Dialect/Net/IR/PlanAttrs.h"
 #include "quantopt/Dialect/Net/IR/Upgrade.h"
 
 #include "State/Graft.h"
@@ -112,9 +113,7 @@ std::string QuantizeState::getScope() const {
 }
 
 void QuantizeState::takeNetwork(QuantizeState &copy) {
-  ScaleGroups &groups = getScaleGroups() = std::move(copy.getScaleGroups());
-  graft(getNetwork().front(), copy.getNetwork().front(),
-        [&](Value from, Value to) { groups.replace(from, to); });
+  graft(getNetwork().front(), copy.getNetwork().front());
   parts->configuration.take(copy.parts->configuration);
   getStatistics() = std::move(copy.getStatistics());
   getReference() = std::move(copy.getReference());
@@ -189,48 +188,50 @@ const TensorStatistics *QuantizeState::findStatistics(Value value) const {
 //===----------------------------------------------------------------------===//
 
 Placement QuantizeState::getPlacement(Operation *node) const {
-  return parts->plan.placements.lookup(node);
+  auto attr = node ? dyn_cast_or_null<net::PlacementAttr>(
+                         node->getDiscardableAttr(net::kPlacementAttr))
+                   : nullptr;
+  if (!attr)
+    return {};
+  return {attr.getKind(), attr.getQuantizedResult(), attr.getIndex()};
 }
 
 void QuantizeState::setPlacement(Operation *node, Placement placement) {
-  parts->plan.placements[node] = placement;
-  node->removeAttr(net::kFloatReasonAttr);
+  node->setDiscardableAttr(
+      net::kPlacementAttr,
+      net::PlacementAttr::get(node->getContext(), placement.kind,
+                              placement.hasQuantizedResult, placement.index));
+  node->removeDiscardableAttr(net::kFloatReasonAttr);
 }
 
 void QuantizeState::keepInFloat(Operation *node, const Twine &reason) {
-  auto text = StringAttr::get(node->getContext(), reason);
-  node->setAttr(net::kFloatReasonAttr, text);
-  parts->plan.floatNodes[node] = text.getValue();
+  node->setAttr(net::kFloatReasonAttr,
+                StringAttr::get(node->getContext(), reason));
 }
 
-const llvm::MapVector<Operation *, StringRef> &
-QuantizeState::getFloatNodes() const {
-  return parts->plan.floatNodes;
+void QuantizeState::clearPlan() {
+  getModule()->removeAttr(net::kScaleGroupsAttr);
+  getNetwork().walk([](Operation *op) {
+    if (op->getDiscardableAttr(net::kPlacementAttr)) {
+      op->removeDiscardableAttr(net::kPlacementAttr);
+      op->removeDiscardableAttr(net::kSharedTableAttr);
+    }
+  });
 }
 
 std::vector<TableChain> &QuantizeState::getTableChains() {
-  return parts->plan.tableChains;
+  return parts->scratch.tableChains;
 }
 
-ScaleGroups &QuantizeState::getScaleGroups() { return parts->plan.scaleGroups; }
-
-void QuantizeState::clearPlacements() {
-  parts->plan.placements.clear();
-  parts->plan.floatNodes.clear();
-  parts->plan.tableChains.clear();
+ScaleGroups &QuantizeState::getScaleGroups() {
+  return parts->scratch.scaleGroups;
 }
-
-//===----------------------------------------------------------------------===//
-// The walk
-//===----------------------------------------------------------------------===//
-
-void QuantizeState::startWalk() { parts->walk.casts.clear(); }
 
 Value QuantizeState::castTo(Value value, Type elementType, OpBuilder &builder) {
   RankedTensorType from = net::getTensorType(value);
   if (from.getElementType() == elementType)
     return value;
-  Value &cast = parts->walk.casts[{value, elementType}];
+  Value &cast = parts->scratch.casts[{value, elementType}];
   if (cast)
     return cast;
   RankedTensorType to = from.clone(elementType);

@@ -71,12 +71,3 @@ void ScaleGroups::join(Value a, Value b, Group joined) {
   joined.size = std::exchange(get(a), {}).size + std::exchange(get(b), {}).size;
   groups[joinedGroups.join(find(a), find(b))] = std::move(joined);
 }
-
-void ScaleGroups::replace(Value from, Value to) {
-  auto found = indexOf.find(from);
-  if (found == indexOf.end())
-    return;
-  size_t index = found->second;
-  indexOf.erase(found);
-  indexOf[to] = index;
-}

@@ -6,6 +6,7 @@
 
 #include "Analysis/Describing.h"
 #include "Analysis/Roles.h"
+#include "Transforms/Plan.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -170,6 +171,7 @@ static SmallVector<Value> findRoundedTensors(Operation *node,
 }
 
 Error quantopt::chooseScales(QuantizeState &state) {
+  QO_TRY(indexTables(state));
   QO_TRY(formScaleGroups(state));
   ScaleGroups &groups = state.getScaleGroups();
   const Host &host = Host::get(*state.getModule().getContext());
@@ -189,5 +191,5 @@ Error quantopt::chooseScales(QuantizeState &state) {
       if (logged.emplace(&group, params->type).second)
         logDecision("scales", value, "gets {0}", formatParams(*params));
     }
-  return Error::success();
+  return storeScaleGroups(state);
 }

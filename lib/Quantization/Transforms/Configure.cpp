@@ -196,6 +196,8 @@ LogicalResult quantopt::configureNetwork(QuantizeState &state,
   if (failed(net::report(loc, attachNodeConfigs(state))) ||
       failed(net::report(loc, placeNodes(state))))
     return failure();
+  // Only the reasons to stay in float are wanted yet.
+  state.clearPlan();
   bool hasSameGraph =
       state.getStage() == Stage::Calibrated && !*reshaped && !*respelled;
   if (hasSameGraph && haveSamplesMoved(state, before.data))

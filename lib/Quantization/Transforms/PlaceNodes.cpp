@@ -253,12 +253,11 @@ private:
         state.setPlacement(
             op, {Kind::InTable,
                  op == chain.ops.back() && propagates(chain.getResult()),
-                 state.getTableChains().size()});
+                 numTables});
       else
         state.keepInFloat(op, reason);
     }
-    if (reason.empty())
-      state.getTableChains().push_back(chain);
+    numTables += reason.empty();
   }
 
   bool returnsFloats(Operation *node, const NodeConfig &config) const {
@@ -338,6 +337,7 @@ private:
   DenseSet<Value> demanded;
   std::vector<TableChain> chains;
   DenseMap<Operation *, size_t> chainOf;
+  size_t numTables = 0;
   /// One line for each node that `strict` refuses.
   std::string refusals;
 };
@@ -378,10 +378,10 @@ std::string quantopt::explainPlacement(Operation *node,
 }
 
 Error quantopt::placeNodes(QuantizeState &state) {
-  state.clearPlacements();
+  state.clearPlan();
   QO_TRY(Placer(state).run());
   for (Operation *node : getAllOps(state.getBody())) {
-    bool isFloat = state.getFloatNodes().contains(node);
+    bool isFloat = node->hasAttr(kFloatReasonAttr);
     if (isFloat || state.getPlacement(node).kind != Kind::Float)
       PassLog::add(isFloat ? "float-nodes" : "quantized-nodes", node->getLoc(),
                    [&] {
@@ -390,4 +390,11 @@ Error quantopt::placeNodes(QuantizeState &state) {
                    });
   }
   return Error::success();
+}
+
+Error quantopt::placeQuietly(QuantizeState &state) {
+  return PassLog::Recording().record([&] {
+    PassLog unheard("place-nodes", state.getModule().getLoc());
+    return placeNodes(state);
+  });
 }

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Transforms/Plan.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -36,9 +37,8 @@ static Expected<TableLayer> describeLayer(const TableChain &chain,
 
 /// Makes the neighbours use the shared table's scales, where no other tensor
 /// depends on them. Elsewhere they requantize.
-static void adopt(TableChain &chain, const LookupTable &table,
+static void adopt(const TableChain &chain, const LookupTable &table,
                   QuantizeState &state) {
-  chain.shared = table;
   QuantScheme scheme =
       state.getNodeConfig(chain.getResult()).getActivationScheme();
   ScaleGroups::Group &input =
@@ -82,8 +82,11 @@ Error quantopt::shareTables(QuantizeState &state) {
   ClusteringOptions options = config.tables;
   if (!options.maxTables)
     options.maxTables = state.getTarget().maxTables;
-  std::vector<TableChain> &chains = state.getTableChains();
-  if (chains.empty() || (!options.maxTables && !options.tolerance))
+  if (!options.maxTables && !options.tolerance)
+    return Error::success();
+  QO_TRY(indexPlan(state));
+  ArrayRef<TableChain> chains = state.getTableChains();
+  if (chains.empty())
     return Error::success();
 
   std::vector<TableLayer> layers;
@@ -96,8 +99,9 @@ Error quantopt::shareTables(QuantizeState &state) {
                                     config.node.hasPowerOfTwoScales)));
   for (auto [chain, member] : llvm::zip_equal(chains, clustering.members)) {
     adopt(chain, member.table, state);
+    QO_TRY(storeSharedTable(chain, member.table));
     logDecision("layers", chain.getResult(), "uses table {0}", member.cluster);
   }
   reportClustering(clustering, chains, state.getModule().getLoc());
-  return Error::success();
+  return storeScaleGroups(state);
 }

@@ -8,6 +8,7 @@
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "llvm/ADT/ScopeExit.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -31,7 +32,7 @@ static Error checkNode(Operation *op, const QuantizeState &state) {
   return Error::success();
 }
 
-Error quantopt::checkCanBecomeTosa(const QuantizeState &state) {
+Error quantopt::checkCanBecomeTosa(QuantizeState &state) {
   func::FuncOp network = state.getNetwork();
   for (auto [input, value] :
        llvm::zip_equal(net::getInputSpecs(network), network.getArguments()))
@@ -39,6 +40,8 @@ Error quantopt::checkCanBecomeTosa(const QuantizeState &state) {
       return makeError("input '{0}': TOSA needs static shapes, not {1}; fix "
                        "the inputs with --configure=input-shapes=SHAPE",
                        input.name, formatShape(input.shape));
+  llvm::scope_exit clear([&] { state.clearPlan(); });
+  QO_TRY(placeQuietly(state));
   for (Operation *op : net::getAllOps(state.getBody()))
     if (Error error = checkNode(op, state))
       return inContext(net::describeNode(op), std::move(error));

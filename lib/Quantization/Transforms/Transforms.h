@@ -29,7 +29,7 @@ Error checkGoalIsMeasurable(const QuantizeState &state);
 
 /// Fails if a network that was just configured is sure not to convert to TOSA
 /// once it is quantized. The conversion itself finds the rarer obstacles.
-Error checkCanBecomeTosa(const QuantizeState &state);
+Error checkCanBecomeTosa(QuantizeState &state);
 
 /// Whether calibration leaves out the tensors that blocks have no use for.
 bool observesLayersOnly(const QuantConfig &config);
@@ -81,6 +81,9 @@ llvm::DenseMap<mlir::Value, Range> limitMasks(QuantizeState &state);
 /// or of all others.
 void warnOfUnusedSampleKeys(QuantizeState &state);
 void warnOfUnusedKeys(QuantizeState &state);
+
+/// Places the nodes to see where they would go, and logs nothing.
+Error placeQuietly(QuantizeState &state);
 
 Error stretchAttention(QuantizeState &state);
 Error placeNodes(QuantizeState &state);

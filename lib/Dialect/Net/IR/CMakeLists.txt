@@ -24,6 +24,7 @@ quantopt_add_library(QuantOptNetDialect
   Observe.cpp
   OpSupport.cpp
   PassLog.cpp
+  PlanAttrs.cpp
   Ports.cpp
   RecurrentOps.cpp
   Resampling.cpp
@@ -34,6 +35,7 @@ quantopt_add_library(QuantOptNetDialect
   Traversal.cpp
   UnaryOps.cpp
   Upgrade.cpp
+  UpgradePlan.cpp
   UpgradeWeights.cpp
   Variants.cpp
   Verify.cpp

@@ -5,6 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantopt/Dialect/Net/IR/EncodedOps.h"
+#include "quantopt/Dialect/Net/IR/PlanAttrs.h"
+#include "mlir/IR/Builders.h"
 
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/IR/PlanAttrs.h"
 
 #include "OpSupport.h"
 #include "mlir/Bytecode/BytecodeImplementation.h"
@@ -128,9 +129,10 @@ LogicalResult NetDialect::verifyOperationAttribute(Operation *op,
                           kLastStepAttr, kWrapsAttr},
                          name))
     return expect(isa<StringAttr>(value), op, attr, "a string");
-  if (llvm::is_contained({kConfigAttr, kOnnxAttr, kPlacementAttr,
-                          kSharedTableAttr, kParkedAttr},
+  if (llvm::is_contained({kPlacementAttr, kScaleGroupsAttr, kSharedTableAttr},
                          name))
+    return verifyPlanAttribute(op, attr);
+  if (llvm::is_contained({kConfigAttr, kOnnxAttr, kParkedAttr}, name))
     return expect(isa<DictionaryAttr>(value), op, attr, "a dictionary");
   if (name == kDynamicAttr &&
       !(isa<MatMulOp, RecurrentOp>(op) && op->getNumOperands() != 0 &&
@@ -145,11 +147,6 @@ LogicalResult NetDialect::verifyOperationAttribute(Operation *op,
     return expect(isa<UnitAttr>(value), op, attr, "without a value");
   if (name == kWitnessesAttr)
     return expect(isa<ElementsAttr>(value), op, attr, "a tensor of bytes");
-  if (name == kScaleGroupsAttr) {
-    auto groups = dyn_cast<ArrayAttr>(value);
-    return expect(groups && llvm::all_of(groups, llvm::IsaPred<DictionaryAttr>),
-                  op, attr, "an array of dictionaries");
-  }
   if (name == kMetadataAttr) {
     auto entries = dyn_cast<DictionaryAttr>(value);
     auto isText = [](NamedAttribute e) {

@@ -57,8 +57,10 @@ Error PassLog::Recording::record(function_ref<Error()> work) {
   return work();
 }
 
-void PassLog::Recording::playBack() const {
+void PassLog::Recording::playBack(StringRef name) const {
   for (const Pass &pass : passes) {
+    if (pass.name != name)
+      continue;
     PassLog log(pass.name, pass.loc);
     for (const Decision &decision : pass.decisions)
       add(decision.kind, decision.loc, [&] { return decision.text; });

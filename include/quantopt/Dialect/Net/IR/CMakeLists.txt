@@ -6,6 +6,7 @@ quantopt_tablegen(NetEnums.td NetEnums.h.inc -gen-enum-decls)
 quantopt_tablegen(NetEnums.td NetEnums.cpp.inc -gen-enum-defs)
 quantopt_tablegen(NetInterfaces.td NetInterfaces.h.inc -gen-op-interface-decls)
 quantopt_tablegen(NetInterfaces.td NetInterfaces.cpp.inc -gen-op-interface-defs)
+quantopt_tablegen(PlanAttrs.td PlanAttrs.h.inc -gen-attrdef-decls)
 
 foreach(family Core Unary Binary Linear Spatial Shape Index Recurrent Nested Signal
     Composite Integer Encoded)

@@ -8,5 +8,6 @@
 #define QUANTOPT_DIALECT_NET_IR_NETATTRS_TD
 
 include "quantopt/Dialect/Net/IR/EncodingAttr.td"
+include "quantopt/Dialect/Net/IR/PlanAttrs.td"
 
 #endif // QUANTOPT_DIALECT_NET_IR_NETATTRS_TD

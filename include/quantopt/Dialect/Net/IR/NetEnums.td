@@ -26,6 +26,13 @@ def Net_BitwiseKind : Net_Enum<"BitwiseKind", "operation on bits", [
   ["ShiftRight", "shift_right"], ["RoundRight", "round_right"],
   ["ShiftRightUnsigned", "shift_right_unsigned"]]>;
 
+def Net_PlacementKind : Net_Enum<"PlacementKind", "way to run a node", [
+  ["Float", "float"], ["WeightOnly", "weight_only"], ["Quantized", "quantized"],
+  ["InTable", "table"], ["ResidualAdd", "residual_add"], ["Nested", "nested"],
+  ["Dynamic", "dynamic"]]> {
+  let genSpecializedAttr = 0;
+}
+
 def Net_Cell : Net_Enum<"Cell", "kind of recurrent layer", [
   ["Rnn", "rnn"], ["Gru", "gru"], ["Lstm", "lstm"]]>;
 

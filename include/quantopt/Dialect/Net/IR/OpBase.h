@@ -13,9 +13,8 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/IR/NetEnums.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Kernels/Window.h"
-
-#include "quantopt/Dialect/Net/IR/NetEnums.h.inc"
 
 #endif // QUANTOPT_DIALECT_NET_IR_OPBASE_H

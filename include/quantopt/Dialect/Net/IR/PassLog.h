@@ -25,6 +25,10 @@ public:
   /// Hands the counts to the current `Job`, and to a last remark.
   ~PassLog();
 
+  bool hasDecisions() const {
+    return !counts.empty() || !pass.decisions.empty();
+  }
+
   /// Without a log on this thread, it does nothing.
   static void add(StringRef kind, mlir::Location loc,
                   llvm::function_ref<std::string()> describe);
@@ -34,7 +38,8 @@ public:
   class Recording {
   public:
     Error record(llvm::function_ref<Error()> work);
-    void playBack() const;
+    /// Logs what the pass of that name has logged.
+    void playBack(StringRef name) const;
 
   private:
     friend PassLog;

@@ -4,12 +4,12 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Report/Summary.h"
+#include "Verdict/Summary.h"
 #include "Analysis/Costs.h"
 #include "Analysis/Obstacles.h"
 #include "Analysis/Speed.h"
-#include "Report/Verdict.h"
 #include "State/Parts.h"
+#include "Verdict/Verdict.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/Entries.h"
@@ -17,7 +17,7 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Quantization/Cuts.h"
 #include "quantopt/Quantization/Host.h"
-#include "quantopt/Quantization/Report.h"
+#include "quantopt/Quantization/Verdict.h"
 #include "quantopt/Support/Names.h"
 
 using namespace mlir;

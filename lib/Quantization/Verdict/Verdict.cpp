@@ -4,13 +4,13 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Report/Verdict.h"
+#include "Verdict/Verdict.h"
 
 #include "Analysis/Describing.h"
 #include "Search/Search.h"
 #include "State/Parts.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
-#include "quantopt/Quantization/Report.h"
+#include "quantopt/Quantization/Verdict.h"
 #include "quantopt/Support/Json.h"
 #include "quantopt/Support/Names.h"
 #include "llvm/ADT/StringExtras.h"

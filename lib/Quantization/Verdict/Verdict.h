@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QUANTOPT_LIB_QUANTIZATION_REPORT_VERDICT_H
-#define QUANTOPT_LIB_QUANTIZATION_REPORT_VERDICT_H
+#ifndef QUANTOPT_LIB_QUANTIZATION_VERDICT_VERDICT_H
+#define QUANTOPT_LIB_QUANTIZATION_VERDICT_VERDICT_H
 
 #include "Search/Check.h"
 #include "llvm/Support/JSON.h"
@@ -29,4 +29,4 @@ llvm::json::Value describeDivergence(const CheckResult &check);
 
 } // namespace quantopt
 
-#endif // QUANTOPT_LIB_QUANTIZATION_REPORT_VERDICT_H
+#endif // QUANTOPT_LIB_QUANTIZATION_VERDICT_VERDICT_H

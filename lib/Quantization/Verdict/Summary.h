@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QUANTOPT_LIB_QUANTIZATION_REPORT_SUMMARY_H
-#define QUANTOPT_LIB_QUANTIZATION_REPORT_SUMMARY_H
+#ifndef QUANTOPT_LIB_QUANTIZATION_VERDICT_SUMMARY_H
+#define QUANTOPT_LIB_QUANTIZATION_VERDICT_SUMMARY_H
 
 #include "quantopt/Quantization/QuantizeState.h"
 
@@ -32,4 +32,4 @@ Error reportOutcome(QuantizeState &state);
 
 } // namespace quantopt
 
-#endif // QUANTOPT_LIB_QUANTIZATION_REPORT_SUMMARY_H
+#endif // QUANTOPT_LIB_QUANTIZATION_VERDICT_SUMMARY_H
