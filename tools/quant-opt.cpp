@@ -49,7 +49,7 @@ static void printHelp(llvm::raw_ostream &os,
      << "\nAfter any of them, --print-quantization-plan says how each node "
         "will be quantized.\n";
   os << "\nOPTIONS:\n";
-  line("-o FILE", "Write .onnx, .tosa, .mlir or .mlirbc");
+  line("-o FILE", "Write " + listModelExtensions());
   for (const cl::Option *option : options)
     line("--" + option->ArgStr, option->HelpStr);
   line("--remarks-filter=PASS", "Trace the decisions of these passes");
@@ -81,6 +81,13 @@ static void printCounts(StringRef pass,
     llvm::errs() << "  (S) " << count << ' ' << kind << '\n';
 }
 
+static Error fillPage(StringRef input, StringRef output) {
+  QO_ASSIGN(auto page, readFile(input));
+  QO_ASSIGN(std::string filled,
+            inContext(input, fillKeyTables(page->getBuffer())));
+  return writeText(output, filled);
+}
+
 int main(int argc, char **argv) {
   Tool tool("quant-opt", argc, argv);
   mlir::DialectRegistry registry;
@@ -94,6 +101,10 @@ int main(int argc, char **argv) {
   cl::opt<bool> printsSchema(
       "print-config-schema",
       cl::desc("Print the JSON Schema of configuration files"));
+  cl::opt<bool> fillsTables(
+      "fill-key-tables", cl::Hidden,
+      cl::desc(
+          "Print a page of the docs with its tables of keys written anew"));
 
   for (StringRef argument : ArrayRef(argv, argc).drop_front())
     if (llvm::is_contained({"-h", "-help", "--help"}, argument)) {
@@ -113,6 +124,8 @@ int main(int argc, char **argv) {
   if (printsSchema)
     return toExitStatus(
         writeText(output, formatJson(getConfigSchema()) + "\n"));
+  if (fillsTables)
+    return toExitStatus(fillPage(input, output));
   if (listsNodes)
     return toExitStatus(listNodes(input, output, registry, config));
   // These list something and read no input.

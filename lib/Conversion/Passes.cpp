@@ -68,8 +68,7 @@ struct ConvertNetToTosaPass final
     for (StringRef name :
          {net::kStageAttr, net::kSamplesAttr, net::kTargetAttr,
           net::kLastStepAttr, net::kFitWeightsAttr, net::kScaleGroupsAttr,
-          net::kWitnessesAttr, net::kOnnxAttr, net::kExpandWeightsAttr,
-          net::kSingleNodesAttr})
+          net::kWitnessesAttr, net::kOnnxAttr})
       network->getParentOp()->removeAttr(name);
     return Error::success();
   }

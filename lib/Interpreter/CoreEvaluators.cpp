@@ -91,7 +91,7 @@ static Error planCast(CastOp op, PlanBuilder &builder) {
 
 void quantopt::attachCoreEvaluators(MLIRContext &context) {
   attachEvaluator<planConstant, ConstantOp>(context);
-  attachEvaluator<planIdentity, ObserveOp, StorageCastOp>(context);
+  attachEvaluator<planIdentity, BarrierOp, ObserveOp, StorageCastOp>(context);
   attachEvaluator<planConversion, QuantizeOp, DequantizeOp, RequantizeOp>(
       context);
   attachEvaluator<planCast, CastOp>(context);

@@ -1,6 +1,7 @@
 quantopt_add_library(QuantOptPipelines
   FileFormats.cpp
   LoadedModel.cpp
+  MlirFiles.cpp
   Model.cpp
   ModelFiles.cpp
   ModelFolders.cpp

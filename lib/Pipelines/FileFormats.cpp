@@ -1,23 +1,117 @@
-//===- FileFormats.cpp - The formats of model files -----------------------===//
+//===- FileFormats.cpp - The table of the formats of model files ----------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
 #include "FileFormats.h"
-
+#include "MlirFiles.h"
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Bytecode/BytecodeWriter.h"
 #include "quantopt/Conversion/Passes.h"
 #include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
-#include "quantopt/Quantization/Passes.h"
+#include "quantopt/Dialect/Net/Transforms/Cleanup.h"
+#include "quantopt/Pipelines/ModelFiles.h"
+#include "quantopt/Quantization/Steps.h"
 #include "quantopt/Support/FileLedger.h"
+#include "quantopt/Support/Job.h"
 #include "quantopt/Support/Limits.h"
+#include "quantopt/Target/TOSA/TosaFile.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace quantopt;
+using Form = FileFormat::Form;
+using Buffer = std::unique_ptr<llvm::MemoryBuffer>;
+
+static Error addSpellingPass(const FileFormat &format, ModuleOp,
+                             OpPassManager &passes) {
+  passes.addPass(createSpellForRuntimePass({format.defaultTarget.str()}));
+  return Error::success();
+}
+
+static constexpr FileFormat kOnnx{
+    .name = "ONNX",
+    .extensions = ".onnx",
+    .defaultTarget = "onnxruntime",
+    .read =
+        [](Buffer file, StringRef path, MLIRContext &context,
+           const ImportOptions &options) {
+          return inContext(
+              path, importOnnx(file->getBuffer(), path, context, options));
+        },
+    .addPasses = addSpellingPass,
+    .write = exportOnnx,
+    .form = Form::Quantized,
+    .isPublishedInFolders = true,
+    .listDataFiles = listExternalData,
+    .prepareToRun = net::promoteBetweenCasts};
+
+static Error addPassesToTosa(const FileFormat &, ModuleOp module,
+                             OpPassManager &passes) {
+  QO_ASSIGN(func::FuncOp network, net::findNetwork(module));
+  if (network->getParentOp()->getAttr(net::kStageAttr) ==
+      StringAttr::get(module.getContext(), "quantized"))
+    passes.addPass(createLowerToIntegerPass());
+  if (net::usesDialect(network, net::NetDialect::getDialectNamespace()))
+    passes.addPass(createConvertNetToTosaPass());
+  return Error::success();
+}
+
+static constexpr FileFormat kTosa{
+    .name = "TOSA",
+    .extensions = ".tosa",
+    .read =
+        [](Buffer file, StringRef path, MLIRContext &context,
+           const ImportOptions &) {
+          return inContext(path, importTosa(file->getBuffer(), path, context));
+        },
+    .addPasses = addPassesToTosa,
+    .write = [](ModuleOp module, raw_ostream &os,
+                CompanionWriter) { return exportTosa(module, os); },
+    .form = Form::Tosa};
+
+static constexpr FileFormat kText{
+    .name = "MLIR text",
+    .extensions = ".mlir",
+    .read =
+        [](Buffer file, StringRef path, MLIRContext &context,
+           const ImportOptions &) {
+          return parseMlir(std::move(file), path, context);
+        },
+    .write = [](ModuleOp module, raw_ostream &os, CompanionWriter) -> Error {
+      module.print(os);
+      return Error::success();
+    }};
+
+static constexpr FileFormat kBytecode{
+    .name = "MLIR bytecode",
+    .extensions = ".mlirbc",
+    .read =
+        [](Buffer file, StringRef path, MLIRContext &context,
+           const ImportOptions &) {
+          // The weights of bytecode stay in its buffer.
+          if (!getCurrentJob().mapsWeights)
+            file =
+                llvm::MemoryBuffer::getMemBufferCopy(file->getBuffer(), path);
+          return parseMlir(std::move(file), path, context);
+        },
+    .addPasses = [](const FileFormat &, ModuleOp,
+                    OpPassManager &passes) -> Error {
+      passes.addPass(createForgetSourcePathPass());
+      return Error::success();
+    },
+    .write = [](ModuleOp module, raw_ostream &os, CompanionWriter) -> Error {
+      if (failed(writeBytecodeToFile(module, os)))
+        return makeError("cannot write the module as bytecode");
+      return Error::success();
+    },
+    .isBytecode = true};
+
+static constexpr const FileFormat *kFormats[] = {&kOnnx, &kTosa, &kText,
+                                                 &kBytecode};
 
 namespace {
 struct ForeignFormat {
@@ -40,29 +134,47 @@ static constexpr ForeignFormat kForeignFormats[] = {
     {".npy .npz", "NumPy", "those hold samples, not models"},
 };
 
-Expected<FileFormat> quantopt::getFileFormat(StringRef path) {
+bool quantopt::hasAnyExtension(StringRef path, StringRef extensions) {
+  return llvm::any_of(llvm::split(extensions, ' '), [&](StringRef extension) {
+    return hasExtension(path, extension);
+  });
+}
+
+std::string quantopt::listModelExtensions() {
+  auto usual = llvm::map_to_vector(kFormats, [](const FileFormat *format) {
+    return format->extensions.split(' ').first;
+  });
+  return llvm::join(ArrayRef(usual).drop_back(), ", ") + " or " +
+         usual.back().str();
+}
+
+const FileFormat &quantopt::getOnnxFormat() { return kOnnx; }
+
+const FileFormat *quantopt::findFileFormat(StringRef path) {
+  for (const FileFormat *format : kFormats)
+    if (hasAnyExtension(path, format->extensions))
+      return format;
+  return nullptr;
+}
+
+Expected<const FileFormat *> quantopt::getFileFormat(StringRef path) {
   for (const ForeignFormat &format : kForeignFormats)
-    for (StringRef extension : llvm::split(format.extensions, ' '))
-      if (hasExtension(path, extension))
-        return makeError("{0}: quant-opt neither reads nor writes {1} files as "
-                         "models; use .onnx, .tosa, .mlir or .mlirbc ({2})",
-                         path, format.name, format.route);
-  if (hasExtension(path, ".onnx"))
-    return FileFormat::Onnx;
-  if (hasExtension(path, ".tosa"))
-    return FileFormat::Tosa;
-  return hasExtension(path, ".mlirbc") ? FileFormat::Bytecode
-                                       : FileFormat::Text;
+    if (hasAnyExtension(path, format.extensions))
+      return makeError("{0}: quant-opt neither reads nor writes {1} files as "
+                       "models; use {2} ({3})",
+                       path, format.name, listModelExtensions(), format.route);
+  const FileFormat *format = findFileFormat(path);
+  return format ? format : &kText;
 }
 
 Expected<ModelFile> quantopt::readModelFile(StringRef path) {
-  QO_ASSIGN(FileFormat format, getFileFormat(path));
+  QO_ASSIGN(const FileFormat *format, getFileFormat(path));
   QO_TRY(claimFile(path, "the model"));
   QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readFile(path));
-  // The first release wrote text under this name.
-  if (format == FileFormat::Tosa && !file->getBuffer().contains('\0'))
-    format = FileFormat::Text;
-  if (!isMlir(format) || isBytecode(*file))
+  // The first release wrote text under TOSA's extension.
+  if (format == &kTosa && !file->getBuffer().contains('\0'))
+    format = &kText;
+  if (!format->isMlir() || isBytecode(*file))
     return ModelFile{format, std::move(file)};
   QO_TRY(inContext(path, checkBracketDepth(file->getBuffer(), "//")));
   if (StringRef text = file->getBuffer(); text.consume_front("\xEF\xBB\xBF"))
@@ -77,27 +189,7 @@ static Error refuseUnquantized() {
                    ".mlir or .mlirbc file");
 }
 
-/// The attributes that describe each network in `module`.
-static SmallVector<DictionaryAttr> listRecords(ModuleOp module) {
-  SmallVector<DictionaryAttr> records;
-  module.walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (isa<ModuleOp>(op)) {
-      records.push_back(op->getAttrDictionary());
-      return WalkResult::advance();
-    }
-    if (auto parked = op->getAttrOfType<DictionaryAttr>(net::kParkedAttr))
-      records.push_back(parked);
-    return WalkResult::skip();
-  });
-  return records;
-}
-
-static StringRef getStage(DictionaryAttr record) {
-  auto stage = record.getAs<StringAttr>(net::kStageAttr);
-  return stage ? stage.getValue() : "";
-}
-
-Error quantopt::checkCanDeploy(ModuleOp module) {
+static Error checkCanDeploy(ModuleOp module) {
   for (DictionaryAttr record : listRecords(module)) {
     if (record.contains(net::kRandomRangesAttr))
       return makeError(
@@ -109,8 +201,8 @@ Error quantopt::checkCanDeploy(ModuleOp module) {
   return Error::success();
 }
 
-Error quantopt::checkCanHold(FileFormat format, OpPassManager &passes) {
-  if (isMlir(format))
+Error quantopt::checkCanHold(const FileFormat &format, OpPassManager &passes) {
+  if (format.isMlir())
     return Error::success();
   bool isUnfinished = false;
   StringRef lowering;
@@ -127,58 +219,39 @@ Error quantopt::checkCanHold(FileFormat format, OpPassManager &passes) {
   }
   if (isUnfinished)
     return refuseUnquantized();
-  if (format == FileFormat::Onnx && !lowering.empty())
-    return makeError("ONNX cannot express the {0} form; export before --{1}, "
+  if (format.form == Form::Quantized && !lowering.empty())
+    return makeError("{0} cannot express the {1} form; export before --{2}, "
                      "or write a .tosa or .mlir file",
+                     format.name,
                      lowering == "lower-to-integer" ? "integer" : "TOSA",
                      lowering);
   return Error::success();
 }
 
-void quantopt::forgetSourcePath(ModuleOp module) {
-  auto source = module->getLoc()->findInstanceOf<FileLineColLoc>();
-  // The conversion to TOSA keeps the configuration, but not the stage.
-  auto isQuantized = [](DictionaryAttr record) {
-    return record.contains(net::kConfigAttr) &&
-           llvm::is_contained({"quantized", "integer", ""}, getStage(record));
-  };
-  if (!source || llvm::none_of(listRecords(module), isQuantized))
-    return;
-  AttrTypeReplacer replacer;
-  replacer.addReplacement([&](FileLineColRange loc) -> Attribute {
-    if (loc.getFilename() != source.getFilename())
-      return loc;
-    return UnknownLoc::get(module.getContext());
-  });
-  replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/false,
-                                        /*replaceLocs=*/true);
+Error quantopt::addPassesBeforeWriting(const FileFormat &format,
+                                       ModuleOp module, OpPassManager &passes) {
+  if (!format.isMlir())
+    QO_TRY(checkCanDeploy(module));
+  return format.addPasses ? format.addPasses(format, module, passes)
+                          : Error::success();
 }
 
-Error quantopt::addPassesToTosa(ModuleOp module, OpPassManager &passes) {
-  QO_ASSIGN(func::FuncOp network, net::findNetwork(module));
-  if (network->getParentOp()->getAttr(net::kStageAttr) ==
-      StringAttr::get(module.getContext(), "quantized"))
-    passes.addPass(createLowerToIntegerPass());
-  if (net::usesDialect(network, net::NetDialect::getDialectNamespace()))
-    passes.addPass(createConvertNetToTosaPass());
-  return Error::success();
-}
-
-StringRef quantopt::explainUnparsed(StringRef contents) {
-  // Bytecode ends the name of a dialect with a zero.
-  auto uses = [&](StringRef dialect) {
-    return llvm::any_of(ArrayRef<StringRef>{"= ", "\"", "!"},
-                        [&](StringRef lead) {
-                          return contents.contains(
-                              (lead + dialect + ".").str());
-                        }) ||
-           contents.contains('\0' + dialect.str() + '\0');
-  };
-  for (StringRef dialect : net::kOtherNetworkDialects)
-    if (uses(dialect))
-      return net::explainRouteToTosa(dialect);
-  if (contents.contains("= tosa."))
-    return "the text of TOSA changes between versions of MLIR; if another "
-           "version wrote this, write it with --mlir-print-op-generic";
-  return "";
+Error quantopt::writeCopy(const FileFormat &format, ModuleOp module,
+                          raw_ostream &os, CompanionWriter writeCompanion) {
+  auto passes = PassManager::on<ModuleOp>(module.getContext());
+  QO_TRY(addPassesBeforeWriting(format, module, passes));
+  if (passes.empty())
+    return format.write(module, os, writeCompanion);
+  // The copy shares the weights.
+  OwningOpRef<ModuleOp> copy = module.clone();
+  std::string complaint;
+  ScopedDiagnosticHandler capture(
+      module.getContext(), [&](Diagnostic &diagnostic) {
+        bool isError = diagnostic.getSeverity() == DiagnosticSeverity::Error;
+        complaint += isError ? diagnostic.str() : "";
+        return success(isError);
+      });
+  if (failed(passes.run(*copy)))
+    return llvm::createStringError(complaint);
+  return format.write(*copy, os, writeCompanion);
 }

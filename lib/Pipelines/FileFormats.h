@@ -1,4 +1,4 @@
-//===- FileFormats.h - The formats of model files ---------------*- C++ -*-===//
+//===- FileFormats.h - The table of the formats of model files ------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -9,43 +9,80 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
-#include "quantopt/Support/Files.h"
+#include "quantopt/Pipelines/Pipeline.h"
+#include "quantopt/Target/ONNX/ONNX.h"
 
 namespace quantopt {
 
-enum class FileFormat : uint8_t { Text, Bytecode, Onnx, Tosa };
+/// One row of the table. Code asks a row what it needs to know, and never which
+/// row it is.
+struct FileFormat {
+  using Form = QuantizationOptions::Form;
 
-/// By the extension. Fails for that of a format that we neither read nor write.
-Expected<FileFormat> getFileFormat(StringRef path);
+  StringRef name;
+  /// Spaces separate the extensions. Messages recommend the first.
+  StringRef extensions;
+  /// The target that a module is written for if it records none. It is empty if
+  /// the format needs no target.
+  StringRef defaultTarget;
 
-/// Whether MLIR's own parser and printer serve it.
-inline bool isMlir(FileFormat format) { return format <= FileFormat::Bytecode; }
+  Expected<mlir::OwningOpRef<mlir::ModuleOp>> (*read)(
+      std::unique_ptr<llvm::MemoryBuffer> file, StringRef path,
+      mlir::MLIRContext &context, const ImportOptions &options);
+  /// Adds the passes that `module` must go through before `write`. It may be
+  /// null.
+  Error (*addPasses)(const FileFormat &format, mlir::ModuleOp module,
+                     mlir::OpPassManager &passes);
+  Error (*write)(mlir::ModuleOp module, llvm::raw_ostream &os,
+                 CompanionWriter writeCompanion);
+
+  /// The form of the networks in such a file. It is unset for MLIR's own
+  /// formats, which hold any module.
+  std::optional<Form> form;
+  bool isBytecode = false;
+  /// Whether a folder may stand for the one such file that it holds.
+  bool isPublishedInFolders = false;
+  /// Lists the files in which a model keeps weights. It may be null.
+  std::set<std::string> (*listDataFiles)(StringRef bytes) = nullptr;
+  /// Makes a network compute as the runtimes of this format do. It may be null.
+  void (*prepareToRun)(mlir::func::FuncOp network) = nullptr;
+
+  bool isMlir() const { return !form; }
+};
+
+/// Returns the format that the extension of `path` names, or else null.
+const FileFormat *findFileFormat(StringRef path);
+
+/// The same, but a path without a known extension is MLIR text. Fails for the
+/// extension of a format that we neither read nor write.
+Expected<const FileFormat *> getFileFormat(StringRef path);
+
+/// Serves the functions that are named after ONNX, whatever the path.
+const FileFormat &getOnnxFormat();
+
+/// Whether `path` ends in one of `extensions`, which spaces separate.
+bool hasAnyExtension(StringRef path, StringRef extensions);
 
 struct ModelFile {
-  FileFormat format;
+  const FileFormat *format;
   std::unique_ptr<llvm::MemoryBuffer> buffer;
 };
 
 /// Text comes without a byte order mark, and is safe to parse.
 Expected<ModelFile> readModelFile(StringRef path);
 
-/// Fails if `module` must not become a runtime's file: it is only calibrated,
-/// or has ranges from random samples that nobody asked for.
-Error checkCanDeploy(mlir::ModuleOp module);
-
 /// Fails if what `passes` leave cannot be written in `format`.
-Error checkCanHold(FileFormat format, mlir::OpPassManager &passes);
+Error checkCanHold(const FileFormat &format, mlir::OpPassManager &passes);
 
-/// Removes the locations that name the file which a quantized model was read
-/// from, since bytecode would store them. Those of a front end stay.
-void forgetSourcePath(mlir::ModuleOp module);
+/// Adds the passes that make `module` ready for `format.write`. Fails if it
+/// must not become a runtime's file: it is only calibrated, or has ranges from
+/// random samples that nobody asked for.
+Error addPassesBeforeWriting(const FileFormat &format, mlir::ModuleOp module,
+                             mlir::OpPassManager &passes);
 
-/// Adds the passes that leave the network of `module` in TOSA.
-Error addPassesToTosa(mlir::ModuleOp module, mlir::OpPassManager &passes);
-
-/// What to do about MLIR that did not parse, if it is another compiler's.
-/// Otherwise empty.
-StringRef explainUnparsed(StringRef contents);
+/// Runs those passes on a copy of `module`, and writes the copy.
+Error writeCopy(const FileFormat &format, mlir::ModuleOp module,
+                llvm::raw_ostream &os, CompanionWriter writeCompanion);
 
 } // namespace quantopt
 

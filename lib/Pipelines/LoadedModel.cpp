@@ -5,18 +5,17 @@
 //===----------------------------------------------------------------------===//
 
 #include "LoadedModel.h"
+#include "FileFormats.h"
+#include "ModelFolders.h"
 #include "quantopt/Conversion/Tosa.h"
 #include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Ports.h"
-#include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Dialect/Net/Transforms/Cut.h"
 #include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Pipelines/ModelFiles.h"
-#include "quantopt/Support/Files.h"
-#include "llvm/Support/FileSystem.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -46,8 +45,10 @@ Expected<LoadedModel> LoadedModel::load(StringRef path, MLIRContext &context,
   QO_TRY(inContext(
       path,
       net::cutNetwork(network, options.inputs, options.outputs).takeError()));
-  if (hasExtension(path, ".onnx") || llvm::sys::fs::is_directory(path))
-    net::promoteBetweenCasts(network);
+  QO_ASSIGN(std::string file, findModelFile(path));
+  QO_ASSIGN(const FileFormat *format, getFileFormat(file));
+  if (format->prepareToRun)
+    format->prepareToRun(network);
   return inContext(path, create(std::move(module)));
 }
 

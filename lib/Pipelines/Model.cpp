@@ -187,8 +187,7 @@ Error Model::save(StringRef path) const {
 Expected<std::string> Model::toOnnx() const {
   std::string bytes;
   llvm::raw_string_ostream os(bytes);
-  QO_TRY(checkCanDeploy(*impl->module));
-  QO_TRY(exportOnnx(*impl->module, os));
+  QO_TRY(writeCopy(getOnnxFormat(), *impl->module, os, nullptr));
   return bytes;
 }
 

@@ -8,7 +8,6 @@
 #include "quantopt/Calibration/StatisticsFile.h"
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Job.h"
-#include "quantopt/Target/ONNX/ONNX.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -29,6 +28,11 @@ static std::string within(StringRef folder, StringRef name) {
   return (folder.rtrim('/') + "/" + name).str();
 }
 
+static bool isFolderModel(StringRef path) {
+  const FileFormat *format = findFileFormat(path);
+  return format && format->isPublishedInFolders;
+}
+
 static Expected<std::string> readDecoderName(StringRef path) {
   QO_ASSIGN(auto file, readFile(path));
   QO_ASSIGN(std::string text, decodeText(file->getBuffer()));
@@ -37,7 +41,7 @@ static Expected<std::string> readDecoderName(StringRef path) {
   for (StringRef key : {"model", "decoder"})
     fields = fields ? fields->getObject(key) : nullptr;
   StringRef name = fields ? fields->getString("filename").value_or("") : "";
-  if (!hasExtension(name, ".onnx") || name != filename(name))
+  if (!isFolderModel(name) || name != filename(name))
     return makeError("'model.decoder.filename' must name an ONNX file in this "
                      "folder; name the model's file in place of the folder");
   return name.str();
@@ -52,8 +56,7 @@ Expected<std::string> quantopt::findModelFile(StringRef path) {
     return within(path, name);
   }
   QO_ASSIGN(std::vector<std::string> files, listFolder(path));
-  llvm::erase_if(files,
-                 [](StringRef file) { return !hasExtension(file, ".onnx"); });
+  llvm::erase_if(files, std::not_fn(isFolderModel));
   if (files.empty())
     return makeError("'{0}' is a folder without an ONNX file; name a model",
                      path);
@@ -70,15 +73,8 @@ bool quantopt::isFolderOutput(StringRef source, StringRef output) {
     return false;
   if (fs::exists(output))
     return fs::is_directory(output);
-  // Text is also the format of a name without a known extension.
-  return llvm::expectedToOptional(getFileFormat(output)) == FileFormat::Text &&
-         !hasExtension(output, ".mlir");
-}
-
-static bool hasAnyExtension(StringRef name, StringRef extensions) {
-  return llvm::any_of(llvm::split(extensions, ' '), [&](StringRef extension) {
-    return hasExtension(name, extension);
-  });
+  return !errorToBool(getFileFormat(output).takeError()) &&
+         !findFileFormat(output);
 }
 
 /// Whether the file holds weights for a framework, or an index of such files.
@@ -101,7 +97,7 @@ static bool isCheckpoint(StringRef name, StringRef bytes) {
 /// float model, and may hold samples.
 static bool isOurOutput(StringRef name, StringRef bytes) {
   return StatisticsFile::hasMagic(bytes) ||
-         hasAnyExtension(name, ".mlir .mlirbc .tosa") ||
+         (findFileFormat(name) && !isFolderModel(name)) ||
          (hasAnyExtension(name, ".json .html") &&
           bytes.contains("\"integer_share\""));
 }
@@ -124,16 +120,16 @@ static bool belongsToJob(StringRef path) {
 /// Adds the files under `folder`, but not those of a subfolder that holds
 /// another version of `model`. Links may lead to a folder twice, which `seen`
 /// prevents.
-static Error listFiles(StringRef folder, StringRef model,
-                       llvm::StringSet<> &seen,
-                       std::vector<std::string> &files) {
+static Error collectFiles(StringRef folder, StringRef model,
+                          llvm::StringSet<> &seen,
+                          std::vector<std::string> &files) {
   QO_ASSIGN(std::vector<std::string> paths, listFolder(folder));
   for (const std::string &path : paths) {
     if (fs::is_regular_file(path))
       files.push_back(path);
     else if (fs::is_directory(path) && !fs::exists(within(path, model)) &&
              seen.insert(findPlace(path)).second)
-      QO_TRY(listFiles(path, model, seen, files));
+      QO_TRY(collectFiles(path, model, seen, files));
   }
   return Error::success();
 }
@@ -142,7 +138,7 @@ Expected<FolderFiles>
 quantopt::sortFolderFiles(StringRef folder, StringRef model, StringRef output) {
   std::vector<std::string> paths;
   llvm::StringSet<> seen{findPlace(folder), findPlace(output)};
-  QO_TRY(listFiles(folder, model, seen, paths));
+  QO_TRY(collectFiles(folder, model, seen, paths));
   auto getName = [&](StringRef path) {
     return path.drop_front(folder.rtrim('/').size()).ltrim('/');
   };
@@ -152,13 +148,15 @@ quantopt::sortFolderFiles(StringRef folder, StringRef model, StringRef output) {
   for (const std::string &path : paths) {
     StringRef name = getName(path);
     bool isSettings = name.ends_with("config.json");
-    if (belongsToJob(path) || !(isSettings || hasExtension(name, ".onnx")))
+    const FileFormat *format = findFileFormat(name);
+    if (belongsToJob(path) ||
+        !(isSettings || (format && format->listDataFiles)))
       continue;
     QO_ASSIGN(auto file, readFile(path));
     if (isSettings)
       settings += file->getBuffer();
     else
-      for (const std::string &data : listExternalData(file->getBuffer()))
+      for (const std::string &data : format->listDataFiles(file->getBuffer()))
         (name == model ? ownData : otherData).insert(joinBeside(name, data));
   }
 

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "ModelOutput.h"
+#include "FileFormats.h"
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Job.h"
 #include "quantopt/Support/Names.h"
@@ -128,7 +129,7 @@ static void removeUnreadData(StringRef place, std::set<std::string> names) {
     return;
   for (const std::string &neighbour : *neighbours)
     if (fs::is_regular_file(neighbour) && !hasExtension(neighbour, ".data") &&
-        (filename(neighbour).contains_insensitive(".onnx") ||
+        (filename(neighbour).contains_insensitive(getOnnxFormat().extensions) ||
          filename(neighbour) == filename(place)))
       for (const std::string &name : peekExternalData(neighbour))
         names.erase(name);

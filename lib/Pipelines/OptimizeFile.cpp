@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "FileFormats.h"
+#include "MlirFiles.h"
 #include "ModelFolders.h"
 #include "ModelOutput.h"
 #include "mlir/Pass/PassManager.h"
@@ -17,12 +18,12 @@
 #include "quantopt/Quantization/Passes.h"
 #include "quantopt/Quantization/Report.h"
 #include "quantopt/Support/Files.h"
-#include "quantopt/Target/TOSA/TosaFile.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace mlir;
 using namespace quantopt;
+using Form = FileFormat::Form;
 
 namespace {
 
@@ -51,18 +52,18 @@ class FileAdaptorPass final
 public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(FileAdaptorPass)
 
-  /// `input` is empty and `output` null where that side is MLIR.
-  FileAdaptorPass(StringRef input, const OpPassManager &pipeline,
-                  raw_ostream *output, StringRef outputPath,
-                  CompanionWriter writeCompanion)
-      : input(input), pipeline(pipeline), output(output),
-        outputPath(outputPath), writeCompanion(writeCompanion) {}
+  /// A side that is MLIR is left to `MlirOptMain`.
+  FileAdaptorPass(StringRef input, const FileFormat &from,
+                  const OpPassManager &pipeline, const FileFormat &to,
+                  raw_ostream &output, CompanionWriter writeCompanion)
+      : input(input), from(from), pipeline(pipeline), to(to), output(output),
+        writeCompanion(writeCompanion) {}
 
-  StringRef getName() const override { return "ONNX and TOSA files"; }
+  StringRef getName() const override { return "Model files"; }
 
   void getDependentDialects(DialectRegistry &registry) const override {
     registry.insert<net::NetDialect>();
-    if (hasExtension(input, ".tosa") || hasExtension(outputPath, ".tosa"))
+    if (from.form == Form::Tosa || to.form == Form::Tosa)
       createConvertNetToTosaPass()->getDependentDialects(registry);
     pipeline.getDependentDialects(registry);
   }
@@ -80,22 +81,18 @@ private:
   }
 
   LogicalResult write(ModuleOp module) {
-    if (failed(net::report(module.getLoc(), net::upgradeModule(module))) ||
-        failed(net::report(module.getLoc(), checkCanDeploy(module))))
-      return failure();
-    if (!hasExtension(outputPath, ".tosa"))
-      return net::report(module.getLoc(),
-                         exportOnnx(module, *output, writeCompanion));
+    Location loc = module.getLoc();
     OpPassManager passes(ModuleOp::getOperationName());
-    if (failed(net::report(module.getLoc(), addPassesToTosa(module, passes))) ||
+    if (failed(net::report(loc, net::upgradeModule(module))) ||
+        failed(net::report(loc, addPassesBeforeWriting(to, module, passes))) ||
         failed(runPipeline(passes, module)))
       return failure();
-    return net::report(module.getLoc(), exportTosa(module, *output));
+    return net::report(loc, to.write(module, output, writeCompanion));
   }
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    if (!input.empty() &&
+    if (!from.isMlir() &&
         failed(net::report(FileLineColLoc::get(&getContext(), input, 0, 0),
                            import(module))))
       return signalPassFailure();
@@ -104,21 +101,22 @@ private:
     passes.addPass(std::make_unique<KeepStatePass>(state));
     if (failed(runPipeline(passes, module)))
       return signalPassFailure();
-    if (!output)
+    if (to.isMlir())
       return;
     if (failed(write(module)))
       return signalPassFailure();
     uint64_t before = 0;
-    if (state && !input.empty() && !hasExtension(outputPath, ".tosa") &&
+    if (state && !from.isMlir() && to.form == Form::Quantized &&
         !llvm::sys::fs::file_size(input, before))
-      reportFileSizes(*state, before, output->tell());
+      reportFileSizes(*state, before, output.tell());
     module.getBody()->clear();
   }
 
   std::string input;
+  const FileFormat &from;
   OpPassManager pipeline;
-  raw_ostream *output;
-  std::string outputPath;
+  const FileFormat &to;
+  raw_ostream &output;
   CompanionWriter writeCompanion;
 };
 
@@ -137,15 +135,6 @@ private:
   }
 };
 
-class ForgetSourcePathPass final
-    : public PassWrapper<ForgetSourcePathPass, OperationPass<ModuleOp>> {
-public:
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ForgetSourcePathPass)
-
-private:
-  void runOnOperation() override { forgetSourcePath(getOperation()); }
-};
-
 } // namespace
 
 Error quantopt::optimizeFile(StringRef source, StringRef output,
@@ -153,20 +142,20 @@ Error quantopt::optimizeFile(StringRef source, StringRef output,
                              MlirOptMainConfig config) {
   QO_ASSIGN(std::string input, findModelFile(source));
   QO_ASSIGN(ModelFile file, readModelFile(input));
-  bool readsMlir = isMlir(file.format);
+  bool readsMlir = file.format->isMlir();
   if (!readsMlir)
     file.buffer =
         llvm::MemoryBuffer::getMemBuffer("module {}", "<empty module>");
   ModelOutput destination(source, output, "-o");
   QO_TRY(destination.open());
-  QO_ASSIGN(FileFormat format, getFileFormat(destination.getPath()));
-  if (format == FileFormat::Bytecode)
+  QO_ASSIGN(const FileFormat *format, getFileFormat(destination.getPath()));
+  if (format->isBytecode)
     config.emitBytecode(true);
 
   auto checkAhead = [&](OpPassManager &passes) -> Error {
     QO_TRY(claimPassFiles(passes));
     QO_TRY(destination.claimCopies());
-    return inContext(destination.getPath(), checkCanHold(format, passes));
+    return inContext(destination.getPath(), checkCanHold(*format, passes));
   };
   auto run = [&](raw_ostream &os, CompanionWriter writeCompanion) -> Error {
     bool isParsed = false;
@@ -183,20 +172,18 @@ Error quantopt::optimizeFile(StringRef source, StringRef output,
       refusal = toString(checkAhead(passes));
       if (!refusal.empty())
         return failure();
-      informCalibration(passes, format == FileFormat::Tosa);
-      if (!readsMlir || !isMlir(format)) {
+      informCalibration(passes, format->form == Form::Tosa);
+      if (!readsMlir || !format->isMlir()) {
         auto adaptor = std::make_unique<FileAdaptorPass>(
-            readsMlir ? "" : StringRef(input), passes,
-            isMlir(format) ? nullptr : &os, destination.getPath(),
-            writeCompanion);
+            input, *file.format, passes, *format, os, writeCompanion);
         passes.clear();
         passes.addPass(std::move(adaptor));
       }
       if (given.shouldEmitBytecode())
-        passes.addPass(std::make_unique<ForgetSourcePathPass>());
+        passes.addPass(createForgetSourcePathPass());
       return success();
     });
-    if (succeeded(MlirOptMain(isMlir(format) ? os : llvm::nulls(),
+    if (succeeded(MlirOptMain(format->isMlir() ? os : llvm::nulls(),
                               llvm::MemoryBuffer::getMemBuffer(*file.buffer),
                               registry, config)))
       return Error::success();

@@ -6,6 +6,7 @@
 
 #include "quantopt/Pipelines/Run.h"
 
+#include "FileFormats.h"
 #include "LoadedModel.h"
 #include "ModelFolders.h"
 #include "TokenMetrics.h"
@@ -60,11 +61,10 @@ public:
     QO_ASSIGN(model, LoadedModel::load(request.model, context, options, entry));
     if (!request.reference.empty()) {
       QO_ASSIGN(std::string file, findModelFile(request.reference));
-      bool namesFunctions =
-          !hasExtension(file, ".onnx") && !hasExtension(file, ".tosa");
+      QO_ASSIGN(const FileFormat *format, getFileFormat(file));
       QO_ASSIGN(reference,
                 LoadedModel::load(request.reference, context, options,
-                                  namesFunctions ? entry : ""));
+                                  format->isMlir() ? entry : ""));
     }
     scores = net::findScores(model.network);
     judgesTokens =

@@ -1,15 +1,21 @@
 quantopt_add_library(QuantOptQuantization
+  Config/AccuracyKeys.cpp
   Config/Config.cpp
   Config/ConfigFiles.cpp
   Config/ConfigKeys.cpp
   Config/ConfigParser.cpp
   Config/ConfigSchema.cpp
   Config/ConfigValues.cpp
+  Config/ModelKeys.cpp
   Config/NodeConfig.cpp
   Config/PassOptions.cpp
+  Config/SchemeKeys.cpp
 
+  Targets/KeyTables.cpp
   Targets/Target.cpp
+  Targets/TargetKeys.cpp
   Targets/TargetRules.cpp
+  Targets/TargetUpgrade.cpp
 
   State/Configuration.cpp
   State/Graft.cpp
@@ -72,10 +78,15 @@ quantopt_add_library(QuantOptQuantization
 
   Rewrite/Embeddings.cpp
   Rewrite/Execution.cpp
-  Rewrite/Fences.cpp
   Rewrite/Layers.cpp
   Rewrite/NodeRewriter.cpp
   Rewrite/RewriteQuantized.cpp
+
+  Runtimes/EveryRuntime.cpp
+  Runtimes/OnnxRuntime.cpp
+  Runtimes/OpenVino.cpp
+  Runtimes/Qnn.cpp
+  Runtimes/SpellForRuntime.cpp
 
   Search/Blame.cpp
   Search/Check.cpp
@@ -110,6 +121,7 @@ quantopt_add_library(QuantOptQuantization
   Integer/LowerToInteger.cpp
 
   Passes/Passes.cpp
+  Passes/SpellForRuntimePass.cpp
   Passes/Steps.cpp
 
   USES_MLIR

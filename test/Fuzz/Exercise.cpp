@@ -61,6 +61,15 @@ static bool check(LogicalResult step, ModuleOp module) {
   return true;
 }
 
+static void writeOnnx(ModuleOp module) {
+  OwningOpRef<ModuleOp> copy = module.clone();
+  PassManager passes(module.getContext());
+  passes.enableVerifier(false);
+  passes.addPass(createSpellForRuntimePass());
+  if (check(passes.run(*copy), *copy))
+    consumeError(exportOnnx(*copy, llvm::nulls()));
+}
+
 static void takeThroughPasses(ModuleOp module, ArrayRef<Setting> options) {
   QuantizeState state(module);
   if (errorToBool(state.load()))
@@ -72,7 +81,7 @@ static void takeThroughPasses(ModuleOp module, ArrayRef<Setting> options) {
         check(quantize(state), module)))
     return;
   interpret(state.getNetwork());
-  consumeError(exportOnnx(module, llvm::nulls()));
+  writeOnnx(module);
   if (!check(lowerToInteger(state), module))
     return;
   interpret(state.getNetwork());
@@ -87,7 +96,7 @@ void fuzz::exercise(ModuleOp module, ArrayRef<std::string> configs) {
   if (!network || !check(success(), module))
     return;
   interpret(*network);
-  consumeError(exportOnnx(module, llvm::nulls()));
+  writeOnnx(module);
   static const std::string kUsual[] = {"{}", "{target: tosa}"};
   for (const std::string &config :
        configs.empty() ? ArrayRef(kUsual) : configs) {

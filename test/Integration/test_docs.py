@@ -11,7 +11,7 @@ import pytest
 
 import arm
 from benchmarks.files import BUILD, get_torch_python
-from harness import EXAMPLE, ROOT, execute, interpret
+from harness import EXAMPLE, ROOT, execute, interpret, opt
 from oracles import worst_sqnr
 
 DOCS = ROOT / "docs"
@@ -24,6 +24,15 @@ def test_reference_is_current():
     generated = {path.name: path.read_text() for path in files}
     committed = {path.name: path.read_text() for path in (DOCS / "reference").iterdir()}
     assert generated == committed, "run utils/reference"
+
+
+@pytest.mark.parametrize("page", ["Configuration.md", "Targets.md"])
+def test_tables_of_keys_are_current(page):
+    text = (DOCS / page).read_text()
+    emptied = re.sub(r"^\| Key \|.*\n(\|.*\n)+", "", text, flags=re.MULTILINE)
+    assert emptied != text
+    Path(page).write_text(emptied)
+    assert opt(page, "--fill-key-tables") == text, "run utils/reference"
 
 
 def test_each_op_and_pass_has_a_lit_test():

@@ -7,6 +7,12 @@
 // RUN: sed 's/"present"/"hidden"/' %s | quant-opt --configure | FileCheck %s --check-prefix=OTHER
 // RUN: quant-opt %s --configure=target=openvino | FileCheck %s --check-prefix=OTHER
 
+// The key of a preset, and not its name, makes calibration observe fewer tensors.
+// RUN: sed 's/return %%y,/%%z = net.tanh %%y : !scores return %%z,/' %s > %t.mlir
+// RUN: quant-opt %t.mlir --calibrate="data=random preset=llm_int8" | grep -c net.observe > %t.preset
+// RUN: quant-opt %t.mlir --calibrate="data=random statistics.layers_only" | grep -c net.observe | diff - %t.preset
+// RUN: quant-opt %t.mlir --calibrate="data=random preset=llm_int8 statistics.layers_only=false" | grep -c net.observe | not diff - %t.preset
+
 // RUN: not quant-opt %s --configure="preset=llm_int4 weights.block_size=24" 2>&1 | FileCheck %s --check-prefix=SIZE
 // RUN: not quant-opt %s --configure="preset=llm_int4 target=tosa" 2>&1 | FileCheck %s --check-prefix=LACK
 

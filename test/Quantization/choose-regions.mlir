@@ -1,6 +1,7 @@
 // RUN: split-file %s %t
 // RUN: quant-opt %t/net.mlir --configure="goal.speed target=%t/chip.yaml" --choose-regions 2>&1 | FileCheck %s
 // RUN: quant-opt %t/net.mlir --configure="goal.speed target=%t/chip.yaml" --quantize | FileCheck %s --check-prefix=SMALL
+// RUN: quant-opt %t/net.mlir --configure="goal.speed target=%t/chip.yaml" --quantize --spell-for-runtime | grep weights_dequantized
 
 // Without the goal, where integers gain, and for a node that the user has set, it does nothing.
 // RUN: quant-opt %t/net.mlir --configure="target=%t/chip.yaml" --choose-regions | FileCheck %s --check-prefix=SAME
@@ -13,7 +14,6 @@
 // CHECK: remark: 1 of 1 layers compute in float, with quantized weights
 // CHECK: net.matmul "dense" {{.*}}weight_only = true
 
-// SMALL: net.expand_weights
 // SMALL: %[[W:.*]] = net.decode {{.*}} <int8_narrow, axis 1, f32, none>
 // SMALL: net.matmul "dense" %arg0, %[[W]] {{.*}} -> tensor<1x2xf32>
 

@@ -18,6 +18,9 @@ class MlirOptMainConfig;
 
 namespace quantopt {
 
+/// Lists the extension of each format, as in ".onnx, .tosa or .mlir".
+std::string listModelExtensions();
+
 /// Reads ONNX, TOSA's flatbuffer, MLIR text, MLIR bytecode, or the one model in
 /// a folder. `options` apply to ONNX.
 Expected<mlir::OwningOpRef<mlir::ModuleOp>>

@@ -14,7 +14,7 @@
 #include "quantopt/Support/Image.h"
 #include "quantopt/Support/SampleFiles.h"
 
-// docs/Configuration.md explains each field, under its key.
+// Config/*Keys.cpp explain each field, under its key.
 
 namespace quantopt {
 
@@ -182,6 +182,7 @@ struct QuantConfig {
   std::vector<std::string> loadPaths;
   /// Whether stored statistics hold the elements of the witnesses.
   bool keepsSamples = false;
+  bool observesLayersOnly = false;
   std::vector<double> percentiles;
   int64_t percentileIndex = 0;
 
@@ -261,6 +262,10 @@ std::vector<std::pair<StringRef, StringRef>> getOptionKeys();
 
 /// A JSON Schema for configuration files.
 llvm::json::Value getConfigSchema();
+
+/// Returns a `page` of the docs with its tables of keys written anew. Each
+/// follows a comment such as `<!-- Generated: config keys, model -->`.
+Expected<std::string> fillKeyTables(StringRef page);
 
 /// Converts camelCase and kebab-case, and resolves aliases.
 std::string normalizeKey(StringRef key);

@@ -476,6 +476,34 @@ def QuantReportPass : Quantization_Pass<"quant-report"> {
   ];
 }
 
+def SpellForRuntimePass : Quantization_Pass<"spell-for-runtime"> {
+  let summary = "Rewrite a network in the way that its target's runtimes need";
+  let description = [{
+    Inlines the nested nets, and applies the rewrite patterns of each of the
+    target's [`runtimes`](../Targets.md#runtimes). It runs by itself before an
+    ONNX file is written, so you need it only to see what that file will hold.
+    Running it again does nothing. Its result may hold ops of the runtime that
+    the interpreter lacks, so check and run the model before this pass.
+
+    For ONNX Runtime, whose integer softmax overflows on one element, this
+
+    ```mlir
+    %0 = net.softmax "scores" %x axis 1 : tensor<4x1x!a> -> tensor<4x1x!b>
+    ```
+
+    becomes
+
+    ```mlir
+    %0 = net.barrier "scores.unfused" %x max : tensor<4x1x!a>
+    %1 = net.softmax "scores" %0 axis 1 : tensor<4x1x!a> -> tensor<4x1x!b>
+    ```
+  }];
+  let options = [
+    Option<"defaultTarget", "default-target", "std::string", [{"onnxruntime"}],
+           "The target of a module that records none">,
+  ];
+}
+
 def LowerToIntegerPass : Quantization_Pass<"lower-to-integer"> {
   let summary = "Make the accumulators, rescales and tables of a quantized network explicit";
   let description = [{

@@ -17,8 +17,12 @@ namespace quantopt {
 enum class Rounding : uint8_t { Single, Double, Shift };
 inline constexpr StringRef kRoundingNames[] = {"single", "double", "shift"};
 
+/// Each has a file of rewrite patterns in lib/Quantization/Runtimes.
+enum class Runtime : uint8_t { OnnxRuntime, OpenVino, Qnn };
+inline constexpr StringRef kRuntimeNames[] = {"onnxruntime", "openvino", "qnn"};
+
 /// Plain data: the ops describe themselves, and this says which ones a back end
-/// has integer kernels for. docs/Targets.md explains each field, under its key.
+/// has integer kernels for. TargetKeys.cpp explains each field, under its key.
 struct Target {
   enum class FloatResult : uint8_t { Never, Allowed, Always };
 
@@ -56,19 +60,20 @@ struct Target {
                                      Rounding::Shift};
   bool fusesClamp = true;
   bool fusesResidualAdd = false;
+  bool fusesBatchedBias = true;
   /// By op name. Other ops stay in float.
   std::map<std::string, OpSupport, std::less<>> ops;
-  /// Those whose composites it runs, besides ONNX's own.
+  std::vector<Runtime> runtimes = {Runtime::OnnxRuntime};
+  /// The domains whose composites it runs, besides ONNX's own.
   std::vector<std::string> domains;
   /// The rules for weights with and without blocks. An empty list allows any.
   std::vector<QuantType> blockTypes, unblockedTypes;
   std::vector<int64_t> blockSizes;
   bool hasPartialBlocks = true;
+  bool hasBlockKernels = false;
   /// Whether its kernels pair products within each tap, in transposed
   /// convolutions too.
   bool padsTaps = false;
-  /// Whether its compiler moves casts across ops that they do not commute with.
-  bool needsFences = false;
   bool hasChannelOutputs = true;
   /// Whether the rows of a table can be gathered and cast as plain integers.
   bool gathersPlainIntegers = true;
@@ -76,6 +81,7 @@ struct Target {
   bool multipliesAffineWeights = true;
   /// Whether it takes the scales of activations at run time.
   bool hasDynamicActivations = false;
+  bool hasDynamicLstm = false;
   /// Whether it would dequantize the weights of a float layer in each run, but
   /// folds a cast and a product when it loads the model.
   bool expandsWeights = false;
@@ -92,9 +98,8 @@ struct Target {
 
   /// Whether a node may stay in float, or must be cut off.
   bool hasFloats = true;
-  /// Whether each op must be one ONNX node, with a cast at each of its
-  /// operands, constants too.
-  bool needsSingleNodes = false;
+  /// Whether all constant operands are quantized as activations are.
+  bool quantizesConstants = false;
 
   /// What a chip takes of one TOSA op.
   struct TosaSupport {
@@ -104,7 +109,7 @@ struct Target {
     /// Whether a 1x1 convolution is faster on one image than on a batch of
     /// single pixels.
     bool prefersImages = false;
-    /// Of a resize. An empty list allows any.
+    /// The factors of a resize. An empty list allows any.
     std::vector<int64_t> factors;
     std::optional<int64_t> maxStride, maxKernelHeight, maxKernelArea,
         maxKernelDepth, maxExtent;

@@ -215,7 +215,7 @@ StringRef quantopt::findDynamicObstacle(Operation *node,
   if (auto cell = dyn_cast<RecurrentOp>(node)) {
     const NodeConfig &config = state.getNodeConfig(node->getResult(0));
     if (cell.getKind() != Cell::Lstm || !target.hasDynamicActivations ||
-        !llvm::is_contained(target.domains, "com.microsoft"))
+        !target.hasDynamicLstm)
       return "the target has no integer kernel for this kind of cell";
     return std::max(config.weights.bits, config.activations.bits) > 8
                ? "the integer kernel for this cell has 8 bits"

@@ -31,10 +31,10 @@ double Clock::getTime(const Work &work) const {
                             prices.amounts.begin(), 0.0);
 }
 
-double Clock::getTime(ModuleOp module, func::FuncOp network,
+double Clock::getTime(const QuantizeState &state, func::FuncOp network,
                       const SeenShapes &seen, Spelling spelling) const {
   Work total;
-  for (const auto &[op, work] : countWork(module, network, seen, spelling))
+  for (const auto &[op, work] : countWork(state, network, seen, spelling))
     total += work;
   return getTime(total);
 }
@@ -45,12 +45,10 @@ std::optional<double> quantopt::estimateSpeed(QuantizeState &state,
   if (state.getConfig().node.hasDynamicBlocks())
     return std::nullopt;
   std::optional<Clock> clock = Clock::of(state);
-  double time =
-      clock ? clock->getTime(state.getModule(), state.getNetwork(), seen) : 0;
+  double time = clock ? clock->getTime(state, state.getNetwork(), seen) : 0;
   if (time == 0)
     return std::nullopt;
-  return clock->getTime(state.getModule(), *state.getReference(), seen,
-                        Spelling::Source) /
+  return clock->getTime(state, *state.getReference(), seen, Spelling::Source) /
          time;
 }
 
@@ -68,9 +66,7 @@ llvm::StringMap<Loss> quantopt::estimateLosses(const QuantizeState &state,
     gain += std::max(own, 0.0);
   }
   double whole = std::max(
-      {gain,
-       clock ? clock->getTime(state.getModule(), state.getNetwork(), seen) : 0,
-       1.0});
+      {gain, clock ? clock->getTime(state, state.getNetwork(), seen) : 0, 1.0});
   for (Loss &loss : llvm::make_second_range(losses))
     loss = {loss.inRegion / whole, loss.alone / whole};
   return losses;
@@ -88,11 +84,10 @@ bool quantopt::areIntegersFutile(const QuantizeState &state,
   double total = 0;
   double inLayers = 0;
   for (const auto &[op, work] :
-       countWork(state.getModule(), state.getNetwork(), seen, Spelling::Ours)) {
+       countWork(state, state.getNetwork(), seen, Spelling::Ours)) {
     total += clock->getTime(work);
     inLayers += isa<net::WeightedOpInterface>(op) ? clock->getTime(work) : 0;
   }
   return total > kLeastTime && inLayers < kMostLayerShare * total &&
-         clock->getTime(quantized.getModule(), quantized.getNetwork(), seen) >
-             total;
+         clock->getTime(quantized, quantized.getNetwork(), seen) > total;
 }

@@ -19,8 +19,8 @@ public:
   static std::optional<Clock> of(const QuantizeState &state);
 
   double getTime(const Work &work) const;
-  /// Of one run of `network`, which has the attributes of `module`.
-  double getTime(mlir::ModuleOp module, mlir::func::FuncOp network,
+  /// Returns the time of one run of `network`, on the target of `state`.
+  double getTime(const QuantizeState &state, mlir::func::FuncOp network,
                  const SeenShapes &seen,
                  Spelling spelling = Spelling::Ours) const;
 

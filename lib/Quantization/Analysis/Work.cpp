@@ -21,6 +21,7 @@
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
+#include "quantopt/Quantization/QuantizeState.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -49,13 +50,14 @@ namespace {
 
 class WorkCounter {
 public:
-  WorkCounter(const SeenShapes &seen, Spelling spelling, ModuleOp module)
+  WorkCounter(const SeenShapes &seen, Spelling spelling,
+              const QuantizeState &state)
       : seen(seen), isSource(spelling == Spelling::Source) {
 
-    auto notes = module->getAttrOfType<DictionaryAttr>(kOnnxAttr);
+    auto notes = state.getModule()->getAttrOfType<DictionaryAttr>(kOnnxAttr);
     hasFixedWeights =
         !isSource || !notes || !notes.contains("overridable_weights");
-    expandsWeights = module->hasAttr(kExpandWeightsAttr);
+    decodesOnce = !isSource && state.getTarget().expandsWeights;
   }
 
   void countNet(Block &body, llvm::MapVector<Operation *, Work> &counts) {
@@ -108,7 +110,7 @@ private:
       work.add(Kind::Reduce, count(input));
       work.add(Kind::Quantize, count(input));
     } else if (!isFused) {
-      bool isExpanded = expandsWeights && !isQuantized(input.getType()) &&
+      bool isExpanded = decodesOnce && !isQuantized(input.getType()) &&
                         params && params->type.bits >= 8;
       for (auto [operand, isRounded] :
            {std::pair(input, isQuantized(input.getType())),
@@ -273,18 +275,17 @@ private:
   }
 
   const SeenShapes &seen;
-  bool isSource, hasFixedWeights, expandsWeights;
+  bool isSource, hasFixedWeights, decodesOnce;
   DenseMap<Value, Order> orders;
   DenseSet<std::pair<Value, int>> reordered;
 };
 
 } // namespace
 
-llvm::MapVector<Operation *, Work> quantopt::countWork(ModuleOp module,
-                                                       func::FuncOp network,
-                                                       const SeenShapes &seen,
-                                                       Spelling spelling) {
+llvm::MapVector<Operation *, Work>
+quantopt::countWork(const QuantizeState &state, func::FuncOp network,
+                    const SeenShapes &seen, Spelling spelling) {
   llvm::MapVector<Operation *, Work> counts;
-  WorkCounter(seen, spelling, module).countNet(network.front(), counts);
+  WorkCounter(seen, spelling, state).countNet(network.front(), counts);
   return counts;
 }

@@ -15,6 +15,8 @@
 
 namespace quantopt {
 
+class QuantizeState;
+
 /// An amount of each kind.
 struct Work {
   std::array<double, std::size(kWorkNames)> amounts{};
@@ -35,7 +37,7 @@ enum class Spelling : uint8_t {
 
 /// Of the ops that one run executes, in topological order. That includes the
 /// changes of layout that each asks for.
-llvm::MapVector<mlir::Operation *, Work> countWork(mlir::ModuleOp module,
+llvm::MapVector<mlir::Operation *, Work> countWork(const QuantizeState &state,
                                                    mlir::func::FuncOp network,
                                                    const SeenShapes &seen,
                                                    Spelling spelling);

@@ -166,26 +166,53 @@ Error QuantConfig::apply(const ConfigLevel &level) {
   return Error::success();
 }
 
-static constexpr StringRef kBytesInBlocks =
-    "{activations.dynamic: true, weights: {level: block, bits: 8, mode: "
-    "symmetric}}";
+ArrayRef<Preset> quantopt::getPresets() {
+  // docs/Configuration.md gives the reasons.
+  static constexpr Preset kPresets[] = {
+      {"classification",
+       "{mode: Histogram, histogram.search_type: MSE, min_clip_ratio: 0}"},
+      {"detection",
+       "{mode: Histogram, histogram.search_type: MSE, min_clip_ratio: 0.9}"},
+      {"transformer", "{mode: MaxPercentile, max_percentile.percentile: "
+                      "99.999, min_clip_ratio: 0}"},
+      {"llm_int8", "{activations.dynamic: true, statistics.layers_only: true, "
+                   "weights: {level: block, bits: 8, mode: symmetric}}"},
+      {"llm_int4", "{activations.dynamic: true, statistics.layers_only: true, "
+                   "effort: high, wide_share: 0.08, weights: {level: block, "
+                   "bits: 4, mode: affine}}"},
+      {"decoder",
+       "{activations.dynamic: true, weights: {level: block, bits: 8, mode: "
+       "symmetric}}",
+       /*isDecoderDefault=*/true},
+  };
+  return kPresets;
+}
 
-/// Parallel to `kPresetNames`. docs/Configuration.md gives the reasons.
-static constexpr StringRef kPresets[] = {
-    "{mode: Histogram, histogram.search_type: MSE, min_clip_ratio: 0}",
-    "{mode: Histogram, histogram.search_type: MSE, min_clip_ratio: 0.9}",
-    ("{mode: MaxPercentile, max_percentile.percentile: 99.999, "
-     "min_clip_ratio: 0}"),
-    kBytesInBlocks,
-    ("{activations.dynamic: true, effort: high, wide_share: 0.08, "
-     "weights: {level: block, bits: 4, mode: affine}}"),
-    kBytesInBlocks,
-};
+static const Preset *findPreset(const QuantConfig &config) {
+  const Preset *found = llvm::find_if(getPresets(), [&](const Preset &preset) {
+    return preset.name == config.preset;
+  });
+  return found == getPresets().end() ? nullptr : found;
+}
+
+static ConfigLevel parsePreset(const Preset &preset) {
+  return cantFail(parseConfig(preset.settings, kPresetOrigin));
+}
 
 static const Setting *findSetting(ArrayRef<Setting> settings, StringRef key) {
   const auto *found =
       llvm::find_if(settings, [&](const Setting &s) { return s.key == key; });
   return found == settings.end() ? nullptr : found;
+}
+
+bool quantopt::hasDecoderDefaults(const QuantConfig &config) {
+  const Preset *preset = findPreset(config);
+  return preset && preset->isDecoderDefault;
+}
+
+bool quantopt::isInPreset(const QuantConfig &config, StringRef key) {
+  const Preset *preset = findPreset(config);
+  return preset && findSetting(parsePreset(*preset).settings, key);
 }
 
 static Error applyPreset(const Setting &setting, QuantConfig &config) {
@@ -195,10 +222,11 @@ static Error applyPreset(const Setting &setting, QuantConfig &config) {
   config.preset.clear();
   if (name.empty())
     return Error::success();
-  QO_ASSIGN(size_t index,
-            inContext(place, codec::parseChoice(name, kPresetNames)));
-  config.preset = kPresetNames[index];
-  return config.apply(cantFail(parseConfig(kPresets[index], "preset")));
+  auto names = llvm::map_to_vector(
+      getPresets(), [](const Preset &preset) { return preset.name; });
+  QO_ASSIGN(size_t index, inContext(place, codec::parseChoice(name, names)));
+  config.preset = names[index];
+  return config.apply(parsePreset(getPresets()[index]));
 }
 
 /// Checks what only the levels together decide.
@@ -308,13 +336,12 @@ json::Value QuantConfig::toJson(bool withSampleKeys) const {
   json::Object root;
   const QuantConfig defaults;
   for (const ConfigKey &key : getConfigKeys()) {
-    bool isKept = key.scope == Scope::Anywhere ||
-                  key.scope == Scope::ModelOnly ||
-                  (key.scope == Scope::Samples && withSampleKeys &&
+    bool isKept = (key.isRecorded() && key.scope != Scope::NodeOnly) ||
+                  (key.scope == Scope::Transient && withSampleKeys &&
                    key.get(*this) != key.get(defaults));
-    // Any of these keeps the files beside the model from preparing photos.
-    isKept |= withSampleKeys && key.name.starts_with("image.") &&
-              origins.contains(key.name);
+    // Even a default keeps the files beside the model from preparing photos.
+    isKept |=
+        withSampleKeys && key.has(Need::Photos) && origins.contains(key.name);
     if (isKept && key.get && key.get(*this) != nullptr)
       insertNested(root, key.name, key.get(*this));
   }

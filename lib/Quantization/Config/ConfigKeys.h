@@ -12,32 +12,89 @@
 
 namespace quantopt {
 
+/// What a key needs in order to have an effect. UnusedKeys.cpp tests each need,
+/// and warns of the first that is not met. Unless its needs say otherwise, a
+/// key also needs a layer that can be quantized.
+enum class Need : uint8_t {
+  /// The key has an effect even if no layer is left to quantize.
+  NoLayer,
+  /// The same, if the target is integer-only, since the integer form reads it.
+  LayerOrLowering,
+
+  // One node must meet all the needs of this group that the key has.
+  Weights,
+  Activations,
+  StaticActivations,
+  StaticOrBlocks,
+  NoDynamicBlocks,
+  DynamicBlocks,
+  FourBitBlocks,
+  Costs,
+  Blocks,
+  AffineKernels,
+  WideWeights,
+  WideActivations,
+  LowBitWeights,
+  HalfSums,
+  Saturation,
+  HistogramMode,
+  PercentileMode,
+  Distribution,
+  LeakyRelu,
+
+  // Calibration must meet these.
+  Photos,
+  Steps,
+  SampleRun,
+  Samples,
+  CheckOn,
+};
+
 /// A key is a field of `QuantConfig`, or a shorthand for some.
 struct ConfigKey {
   enum class Scope : uint8_t {
-    /// For the whole model, or for some nodes.
+    /// The key is for the whole model, or for some nodes.
     Anywhere,
     NodeOnly,
     ModelOnly,
-    /// For the whole model, and left out of a quantized one.
-    Samples,
-    /// Acts when it is given, and is never recorded.
+    /// The key is for the whole model, which records it only until it is
+    /// quantized.
+    Transient,
+    /// The key acts when it is given, and is never recorded.
     Action,
   };
   using Expansion = SmallVector<std::pair<StringRef, std::string>, 3>;
 
   StringRef name;
   Scope scope;
+  /// This Markdown is the key's entry in docs/Configuration.md. `--help` shows
+  /// the first sentence, which must fit on a line.
   StringRef help;
+  SmallVector<Need, 4> needs;
   std::function<Error(QuantConfig &, const Setting &)> set;
-  /// Null for an unset value.
+  /// Returns null for an unset value.
   std::function<llvm::json::Value(const QuantConfig &)> get;
   std::function<Expected<Expansion>(const Setting &)> expand;
 
   /// The JSON Schema of its values; null for text.
   llvm::json::Value schema = nullptr;
 
+  /// The docs show this in place of what `get` returns for the defaults.
+  StringRef defaultText;
+  /// The table of docs/Configuration.md that lists the key.
+  StringRef table;
+
   bool isPerNode() const { return scope <= Scope::NodeOnly; }
+  /// Whether a quantized model records it.
+  bool isRecorded() const { return scope <= Scope::ModelOnly; }
+  bool has(Need need) const { return llvm::is_contained(needs, need); }
+  /// Returns `help` without its links and backticks.
+  std::string getPlainHelp() const;
+
+  ConfigKey withDefault(StringRef text) && {
+    defaultText = text;
+    return std::move(*this);
+  }
 };
 
 /// Flattens JSON or YAML, whatever its keys. Slashes join the levels.
@@ -48,15 +105,35 @@ ArrayRef<ConfigKey> getConfigKeys();
 /// Fails with the nearest valid key.
 Expected<const ConfigKey *> findConfigKey(const Setting &setting);
 
+/// The origin of the settings that a preset makes.
+inline constexpr StringRef kPresetOrigin = "preset";
+
+/// A named group of settings. Nothing else follows from choosing one.
+struct Preset {
+  StringRef name;
+  /// The text of a configuration file.
+  StringRef settings;
+  /// Whether a decoder gets it if the user has chosen no scheme.
+  bool isDecoderDefault = false;
+};
+
+ArrayRef<Preset> getPresets();
+
+/// Whether the scheme of `config` is the default for decoders, which no user
+/// has asked for.
+bool hasDecoderDefaults(const QuantConfig &config);
+
+/// Whether the preset of `config` has a setting for `key`.
+bool isInPreset(const QuantConfig &config, StringRef key);
+
 inline constexpr StringRef kMethodNames[] = {
     "WChALayer", "WChAMulti", "WChALayerZeropoint", "WChAMultiZeropoint"};
-/// What a decoder gets if the user has chosen no scheme.
-inline constexpr StringRef kDecoderPreset = "decoder";
-inline constexpr StringRef kPresetNames[] = {"classification", "detection",
-                                             "transformer",    "llm_int8",
-                                             "llm_int4",       kDecoderPreset};
 inline constexpr StringRef kCustomConfigsKey = "custom_quantization_configs";
 inline constexpr StringRef kLayerOverridesKey = "layer_overrides";
+/// These two keys hold further keys, so the parser reads them itself.
+inline constexpr StringRef kOverridesHelp =
+    "The overrides. Each maps [patterns](#selecting-nodes) to keys, and both "
+    "accept every per-node key. They work only in a file.";
 
 } // namespace quantopt
 

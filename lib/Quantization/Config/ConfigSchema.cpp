@@ -100,7 +100,7 @@ llvm::json::Value quantopt::getConfigSchema() {
     Object schema = *key.schema.getAsObject();
     if (key.name == "input_shapes")
       schema.getArray("anyOf")->push_back(Object{{"type", "object"}});
-    schema["description"] = key.help;
+    schema["description"] = key.getPlainHelp();
     definitions[key.name] = std::move(schema);
   }
 

@@ -73,9 +73,6 @@ void quantopt::suspendSeries(QuantizeState &state) {
 
 void quantopt::finishSeries(QuantizeState &state) {
   ModuleOp module = state.getModule();
-  auto mark = [&](StringRef name) {
-    module->setAttr(name, UnitAttr::get(module.getContext()));
-  };
   PipelineProgress &progress = state.getParts().progress;
   progress.isOpen = false;
   progress.outcome = nullptr;
@@ -85,8 +82,6 @@ void quantopt::finishSeries(QuantizeState &state) {
   evidence.split.reset();
   if (evidence.witnesses && evidence.witnesses->areGenerated &&
       !state.getConfig().wantsNoise())
-    mark(kRandomRangesAttr);
-  if (state.getTarget().needsSingleNodes)
-    mark(kSingleNodesAttr);
+    module->setAttr(kRandomRangesAttr, UnitAttr::get(module.getContext()));
   state.setStage(Stage::Quantized);
 }

@@ -40,7 +40,7 @@ Expected<std::string> quantopt::describeCosts(QuantizeState &state) {
   llvm::raw_string_ostream os(text);
   Work total;
   for (const auto &[op, work] :
-       countWork(state.getModule(), state.getNetwork(), seen, Spelling::Ours)) {
+       countWork(state, state.getNetwork(), seen, Spelling::Ours)) {
     total += work;
     // A cast goes by the tensor that it converts.
     Value named = op->getResult(0);
@@ -55,8 +55,8 @@ Expected<std::string> quantopt::describeCosts(QuantizeState &state) {
   if (!state.getReference())
     return text;
   total = {};
-  for (const auto &[op, work] : countWork(
-           state.getModule(), *state.getReference(), seen, Spelling::Source))
+  for (const auto &[op, work] :
+       countWork(state, *state.getReference(), seen, Spelling::Source))
     total += work;
   printLine("total in float", total, *clock, os);
   return text;

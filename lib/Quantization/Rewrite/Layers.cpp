@@ -126,9 +126,6 @@ Expected<Value> NodeRewriter::rewriteFloatLayer(Operation *node,
                                                 ArrayRef<Wire> inputs,
                                                 Placement placement) {
   readFloats(node, inputs);
-  if (placement.kind != Placement::Kind::Dynamic && !isEmbedding(node) &&
-      state.getTarget().expandsWeights)
-    state.getModule()->setAttr(kExpandWeightsAttr, builder.getUnitAttr());
   bool isPacked = weights->isPacked(node);
   if (isEmbedding(node) && !isPacked &&
       state.getTarget().gathersPlainIntegers) {

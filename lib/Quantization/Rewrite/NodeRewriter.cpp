@@ -173,8 +173,8 @@ Expected<Value> NodeRewriter::readActivation(const Wire &wire,
   }
   QuantScheme scheme = config.getActivationScheme();
   // The integer form does its arithmetic in 32 bits anyway.
-  if (state.getTarget().isIntegerOnly && !state.getTarget().needsSingleNodes &&
-      isa<BinaryOpInterface>(reader))
+  if (state.getTarget().isIntegerOnly &&
+      !state.getTarget().quantizesConstants && isa<BinaryOpInterface>(reader))
     scheme = QuantScheme().setQType({16, /*isSigned=*/true});
   // Qualcomm's norm takes no zero point for a 16-bit scale.
   if (isa<LayerNormOp>(reader) && scheme.qType.bits == 16)
@@ -246,7 +246,7 @@ Expected<Value> NodeRewriter::rewriteUnweighted(Operation *node,
     node->setOperand(index, operand);
   }
   if (auto norm = dyn_cast<LayerNormOp>(node);
-      norm && state.getTarget().needsSingleNodes)
+      norm && state.getTarget().quantizesConstants)
     QO_TRY(quantizeParameters(norm));
   setElementType(result, type);
   builder.setInsertionPointAfter(node);

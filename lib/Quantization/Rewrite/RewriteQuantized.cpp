@@ -4,7 +4,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Rewrite/Fences.h"
 #include "Rewrite/NodeRewriter.h"
 
 #include "Analysis/Roles.h"
@@ -217,8 +216,6 @@ Error quantopt::rewriteQuantized(QuantizeState &state) {
   }
   eraseDeadNodes(body);
   encodeWeights(state.getNetwork(), /*isFinal=*/true);
-  if (state.getTarget().needsFences)
-    addFences(body);
   assignNodeNames(state.getNetwork());
   state.clearPlan();
   for (Operation *op : getAllOps(body))

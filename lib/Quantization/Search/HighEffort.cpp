@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Config/ConfigKeys.h"
 #include "Search/Search.h"
 
 #include "Search/Judge.h"
@@ -57,8 +58,8 @@ Error quantopt::tryHighEffort(Search &search) {
   QuantizeState &state = search.state;
   if (state.getConfig().effort != QuantConfig::Effort::High)
     return Error::success();
-  // A preset does its best with whatever it is given.
-  if (state.getConfig().preset == "llm_int4" &&
+  // Without samples, the effort that a preset asks for is simply left out.
+  if (isInPreset(state.getConfig(), "effort") &&
       state.getStage() != QuantizeState::Stage::Calibrated)
     return Error::success();
   QO_ASSIGN(bool isReal, hasRealSamples(state));

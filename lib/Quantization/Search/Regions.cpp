@@ -147,7 +147,7 @@ private:
     QuantConfig quiet = outcome.config;
     quiet.measuresError = false;
     QO_ASSIGN(outcome.trial, search.tryOut({quiet}));
-    outcome.time = clock.getTime(outcome.trial->getState().getModule(),
+    outcome.time = clock.getTime(outcome.trial->getState(),
                                  outcome.trial->getNetwork(), seen);
     PassLog::add("trials", state.getModule().getLoc(), [&] {
       return llvm::formatv("with {0} of {1} layers in float, expects {2:f1} us",
@@ -163,9 +163,8 @@ private:
     for (Layer &layer : layers)
       byName[layer.name] = &layer;
     Layer *current = layers.data();
-    for (const auto &[op, work] :
-         countWork(trial.getState().getModule(), trial.getNetwork(), seen,
-                   Spelling::Ours)) {
+    for (const auto &[op, work] : countWork(
+             trial.getState(), trial.getNetwork(), seen, Spelling::Ours)) {
       if (Layer *next = byName.lookup(getTensorName(op->getResult(0))))
         current = next;
       if (current)

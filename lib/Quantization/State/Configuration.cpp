@@ -116,12 +116,8 @@ void Configuration::take(Configuration &copy) {
 }
 
 Expected<Target> Configuration::findTarget(const QuantConfig &next) const {
-  // The file may be gone, or changed, by the time that a later pass runs.
-  auto text = module->getAttrOfType<StringAttr>(kTargetAttr);
-  if (text && !next.isExplicit("target"))
-    return Target::parse(text, Target::isFile(next.target)
-                                   ? next.target
-                                   : next.target + ".yaml");
+  if (module->hasAttr(kTargetAttr) && !next.isExplicit("target"))
+    return findRecordedTarget(module, next.target);
   return inContext(next.locate("target"), Target::load(next.target));
 }
 

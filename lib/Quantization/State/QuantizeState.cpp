@@ -118,8 +118,6 @@ void QuantizeState::takeNetwork(QuantizeState &copy) {
   getStatistics() = std::move(copy.getStatistics());
   getReference() = std::move(copy.getReference());
   parts->subject.check = copy.parts->subject.check;
-  if (Attribute expands = copy.getModule()->getAttr(net::kExpandWeightsAttr))
-    getModule()->setAttr(net::kExpandWeightsAttr, expands);
 }
 
 bool QuantizeState::isResult(Value value) const {

@@ -5,7 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Targets/TargetRules.h"
-#include "mlir/IR/OperationSupport.h"
+#include "mlir/IR/Operation.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Support/Names.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -60,8 +61,7 @@ std::optional<TargetConflict> quantopt::findConflict(const Target &target,
     return conflict("weight_only", "float activations");
   if (node.isDynamic && !target.hasDynamicActivations)
     return conflict("activations.dynamic", "dynamic activations");
-  if (node.hasDynamicBlocks() &&
-      !llvm::is_contained(target.domains, "com.microsoft"))
+  if (node.hasDynamicBlocks() && !target.hasBlockKernels)
     return conflict("weights.level",
                     "kernel for blocks with dynamic activations");
   if (node.keepsFloatTensors())
@@ -145,4 +145,16 @@ Error quantopt::fitToTarget(QuantConfig &config, const Target &target,
                      config.locate("max_tables"), target.name,
                      *target.maxTables);
   return Error::success();
+}
+
+Expected<Target> quantopt::findRecordedTarget(Operation *module,
+                                              StringRef fallback) {
+  auto config = module->getAttrOfType<DictionaryAttr>(net::kConfigAttr);
+  auto recorded = config ? config.getAs<StringAttr>("target") : nullptr;
+  std::string name = recorded ? recorded.str() : fallback.str();
+  // The file may be gone, or changed, by the time that a later pass runs.
+  if (auto text = module->getAttrOfType<StringAttr>(net::kTargetAttr))
+    return Target::parse(text, Target::isFile(name) ? name : name + ".yaml");
+  return inContext(recorded ? kRecordedOrigin : "configuration",
+                   Target::load(name));
 }

@@ -30,6 +30,10 @@ void dropZeroPointIfLacking(const Target &target, NodeConfig &node);
 Error fitToTarget(QuantConfig &config, const Target &target,
                   mlir::MLIRContext &context);
 
+/// Returns the target that `module` records, or else the one named `fallback`.
+Expected<Target> findRecordedTarget(mlir::Operation *module,
+                                    StringRef fallback);
+
 } // namespace quantopt
 
 #endif // QUANTOPT_LIB_QUANTIZATION_TARGETS_TARGETRULES_H

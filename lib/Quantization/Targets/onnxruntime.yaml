@@ -1,8 +1,10 @@
 # The ops that ONNX Runtime's CPU provider fuses into integer kernels.
 version: 3
+runtimes: [onnxruntime]
 saturates_pairs: true
 domains: [com.microsoft]
-activations: {dynamic: true}
+activations: {dynamic: true, dynamic_lstm: true}
+blocks: {kernels: true}
 weights: {expand_at_load: true}
 stretches_attention: false
 ops:

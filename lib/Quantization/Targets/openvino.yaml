@@ -1,20 +1,21 @@
 # OpenVINO turns each Q/DQ pair into a FakeQuantize, and fuses from there.
 version: 3
 base: onnxruntime
+runtimes: [openvino]
 activations:
   dynamic: false
+  dynamic_lstm: false
   types: [uint8, int8]
 weights:
   expand_at_load: false
   types: [int8, uint8, int4, uint4]
   zero_point_in_kernels: false
-blocks: {partial: false}
+blocks: {partial: false, kernels: false}
 float_bias: true
 costs: false
 stretches_attention: true
 domains: []
 pairs_within_taps: true
-fences: true
 ops:
   # Its recurrent kernels need weights that are plain constants.
   recurrent: false

@@ -3,7 +3,9 @@
 version: 3
 integer_only: true
 floats: false
-single_nodes: true
+runtimes: [qnn]
+quantizes_constants: true
+fusions: {batched_bias: false}
 activations:
   types: [uint8, uint16]
 weights:

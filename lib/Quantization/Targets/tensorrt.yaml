@@ -2,8 +2,10 @@
 # sum. It moves them through the other ops itself.
 version: 3
 base: onnxruntime
+runtimes: []
 activations:
   dynamic: false
+  dynamic_lstm: false
   types: [int8]
   zero_point_bits: []
 weights:
@@ -11,7 +13,7 @@ weights:
   types: [int8, int4]
   unblocked_types: [int8]
   zero_point: false
-blocks: {types: [int4], sizes: [64, 128], partial: false}
+blocks: {types: [int4], sizes: [64, 128], partial: false, kernels: false}
 channel_outputs: false
 gathers_plain_integers: false
 domains: []

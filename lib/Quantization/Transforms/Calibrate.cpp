@@ -100,8 +100,8 @@ static void warnOfNonFinite(ArrayRef<Watcher> watchers, func::FuncOp network) {
 }
 
 bool quantopt::observesLayersOnly(const QuantConfig &config) {
-  return StringRef(config.preset).starts_with("llm_") &&
-         config.node.hasDynamicBlocks() && config.savePath.empty();
+  return config.observesLayersOnly && config.node.hasDynamicBlocks() &&
+         config.savePath.empty();
 }
 
 static bool mattersToBlocks(Value value, const ChannelClasses &classes,

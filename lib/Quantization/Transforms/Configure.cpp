@@ -127,7 +127,7 @@ static Expected<bool> resolveConfig(QuantizeState &state,
   QO_TRY(claimFiles({}, options));
   QuantConfig config = state.getConfig();
   bool hasOpenScheme =
-      state.getStage() == Stage::Float || config.preset == kDecoderPreset;
+      state.getStage() == Stage::Float || hasDecoderDefaults(config);
   dropDecoderDefaults(config);
   QO_TRY(config.applyOptions(options));
   if (!StringRef(config.entry).ends_with(state.getNetwork().getName()) &&

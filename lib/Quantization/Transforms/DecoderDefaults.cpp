@@ -14,7 +14,7 @@ using namespace mlir;
 using namespace quantopt;
 
 void quantopt::dropDecoderDefaults(QuantConfig &config) {
-  if (config.preset != kDecoderPreset)
+  if (!hasDecoderDefaults(config))
     return;
   config.preset.clear();
   config.node = {};
@@ -25,11 +25,11 @@ static bool setsNodeKey(const QuantConfig &config, StringRef ignored = "") {
   return llvm::any_of(getConfigKeys(), [&](const ConfigKey &key) {
     return key.isPerNode() && config.isExplicit(key.name) &&
            (ignored.empty() || !key.name.starts_with(ignored)) &&
-           !StringRef(config.locate(key.name)).starts_with("preset");
+           !StringRef(config.locate(key.name)).starts_with(kPresetOrigin);
   });
 }
 
-static bool setsAim(const QuantConfig &config) {
+static bool hasPresetOrGoal(const QuantConfig &config) {
   return !config.preset.empty() || config.goal.isSet() || config.goal.speed;
 }
 
@@ -50,17 +50,19 @@ static bool isFeasible(const QuantConfig &config, const Target &target) {
 
 Error quantopt::chooseDecoderDefaults(QuantizeState &state) {
   QuantConfig config = state.getConfig();
-  if (setsAim(config) || setsNodeKey(config) || config.node != NodeConfig() ||
-      !net::isDecoder(state.getNetwork()))
+  if (hasPresetOrGoal(config) || setsNodeKey(config) ||
+      config.node != NodeConfig() || !net::isDecoder(state.getNetwork()))
     return Error::success();
-  QO_TRY(config.applyOptions(Setting{"preset", {kDecoderPreset.str()}}));
+  for (const Preset &preset : getPresets())
+    if (preset.isDecoderDefault)
+      QO_TRY(config.applyOptions(Setting{"preset", {preset.name.str()}}));
   return isFeasible(config, state.getTarget()) ? state.setConfig(config)
                                                : Error::success();
 }
 
 StringRef quantopt::findSampleFreeKey(const QuantizeState &state) {
   const QuantConfig &chosen = state.getConfig();
-  if (setsAim(chosen) || setsNodeKey(chosen, "weights.") ||
+  if (hasPresetOrGoal(chosen) || setsNodeKey(chosen, "weights.") ||
       chosen.measuresError || chosen.effort == QuantConfig::Effort::High)
     return "";
   for (StringRef key : {"activations.dynamic", "weight_only"}) {

@@ -176,9 +176,7 @@ FailureOr<bool> quantopt::legalizeForTarget(QuantizeState &state) {
   bool changed = openComposites(network, target);
   if (changed && failed(cleanUp(network)))
     return failure();
-  // Only ops of that domain read packed blocks.
-  if (!llvm::is_contained(target.domains, "com.microsoft") &&
-      respellAll(network, expandBlocks)) {
+  if (!target.hasBlockKernels && respellAll(network, expandBlocks)) {
     changed = true;
     if (failed(cleanUp(network)))
       return failure();

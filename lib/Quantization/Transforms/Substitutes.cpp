@@ -253,7 +253,7 @@ static bool needsSubstitute(Operation *op, const QuantizeState &state) {
       !isF32Tensor(op->getResult(0)) || !isF32Tensor(op->getOperand(0)))
     return false;
   if (isa<MatMulOp>(op))
-    return target.needsSingleNodes;
+    return !target.fusesBatchedBias;
   const Target::OpSupport *support = target.find(op->getName().getStringRef());
   if (!support)
     return !(target.hasTables && isa<UnaryOpInterface>(op));

@@ -4,8 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-// Each key states here what it needs in order to matter. One that is not listed
-// needs a layer that we can quantize, so a new key is covered from the start.
+// The definition of each key lists its needs. This file tests them.
 
 #include "Analysis/Obstacles.h"
 #include "Analysis/Roles.h"
@@ -47,8 +46,8 @@ struct Site {
   bool roundsWeights() const {
     return (isLayer() || isEmbedding(op)) && kind != Kind::Float;
   }
-  /// Whether some configuration could change it.
-  bool isOpen() const {
+  /// Whether some configuration could quantize it.
+  bool isQuantizable() const {
     return kind != Kind::Float ||
            (isa<QuantizableOpInterface>(op) && isF32Tensor(op->getResult(0)) &&
             llvm::none_of(op->getOperandTypes(), isQuantized));
@@ -59,11 +58,11 @@ struct Site {
   }
 };
 
-struct Need {
-  /// Keys, or the starts of keys.
-  SmallVector<StringRef> keys;
-  /// Null if they always matter.
+/// A need that a node can meet.
+struct NodeNeed {
+  Need need;
   bool (*isMet)(const Site &);
+  /// The reason that a warning gives if no node meets it.
   StringRef lack;
 };
 
@@ -72,148 +71,126 @@ struct Need {
 static constexpr StringRef kNothingLeft =
     "the model has no layer left to quantize; start from its float form";
 
-/// A key matters if one node meets all the needs that name it.
-static ArrayRef<Need> getNeeds() {
-  static const Need needs[] = {
-      {{"version",
-        "inputs",
-        "outputs",
-        "input_shapes",
-        "opset",
-        "memory_budget",
-        "measure_error",
-        "check",
-        "summary",
-        "threads",
-        "strict",
-        "goal.save_path",
-        "float_node_list",
-        "rounding",
-        "data",
-        "shard",
-        "max_calib_data_size",
-        "image.",
-        "state.",
-        "statistics.save_path",
-        "statistics.load_path"}},
-      {{"weights.", "weight_scale_min", "weight16_scale_min",
-        "refine.weight_scales", "refine.rounding", "refine.bias",
-        "acc_precision", "min_weight_sqnr", "saturation_guard", "pack_weights"},
-       [](const Site &site) {
-         return site.roundsWeights() ||
-                (site.isOpen() && site.isLayer() && !site.config.staysFloat);
-       },
-       "no weights are quantized"},
-      {{"activations.level", "activations.mode", "activations.bits",
-        "activations.signed", "activations.narrow", "act_scale_min",
-        "act16_scale_min", "propagation", "cross_layer", "mode", "calibrator",
-        "min_clip_ratio", "max_percentile.", "histogram.", "fast_dist.",
-        "refine.flat_tails", "saturation_guard", "preset"},
-       [](const Site &site) {
-         return site.roundsActivations() || site.kind == Kind::Dynamic ||
-                (site.isOpen() && !site.config.weightOnly &&
-                 !site.config.staysFloat);
-       },
-       "no activation is quantized"},
-      {{"act_scale_min", "act16_scale_min", "propagation", "mode", "calibrator",
-        "min_clip_ratio", "max_percentile.", "histogram.", "fast_dist.",
-        "refine.flat_tails"},
-       [](const Site &site) {
-         return site.roundsActivations() ||
-                (site.kind != Kind::Dynamic && !site.config.isDynamic);
-       },
-       "activations take their scales at run time"},
-      {{"preset"},
-       [](const Site &site) {
-         return site.roundsActivations() || !site.config.isDynamic ||
-                site.config.hasDynamicBlocks();
-       },
-       "activations take their scales at run time"},
-      {{"weights.signed", "weights.narrow", "refine.rounding", "refine.bias",
-        "saturation_guard", "pack_weights"},
-       [](const Site &site) { return !site.config.hasDynamicBlocks(); },
-       "blocks with dynamic activations have one layout"},
-      {{"wide_share"},
-       [](const Site &site) {
-         return site.config.hasDynamicBlocks() && site.config.weights.bits == 4;
-       },
-       "no layer has 4-bit blocks with dynamic activations"},
-      {{"cpu"},
-       [](const Site &site) { return !site.target.costs.empty(); },
-       "the target has no costs"},
-      {{"weights.block_size"},
-       [](const Site &site) {
-         return site.config.weights.level == QuantScheme::Level::Block;
-       },
-       "'weights.level' is not 'block'"},
-      {{"weights.mode"},
-       [](const Site &site) {
-         return site.config.weightOnly || site.target.multipliesAffineWeights ||
-                site.config.weights.mode == QuantScheme::Mode::Symmetric;
-       },
-       "the target runs only symmetric weights on integers"},
-      {{"weight16_scale_min"},
-       [](const Site &site) { return site.config.weights.bits == 16; },
-       "no weights have 16 bits"},
-      {{"act16_scale_min"},
-       [](const Site &site) {
-         return site.config.activations.bits == 16 || site.target.isIntegerOnly;
-       },
-       "no activation has 16 bits"},
-      {{"pack_weights"},
-       [](const Site &site) { return site.config.weights.bits <= 4; },
-       "no weights have 4 bits or fewer"},
-      {{"min_weight_sqnr"},
-       [](const Site &site) {
-         return site.config.accPrecision == QuantScheme::AccPrecision::Half;
-       },
-       "'acc_precision' is not 'half'"},
-      {{"saturation_guard"},
-       [](const Site &site) { return site.target.saturatesPairs; },
-       "the target's kernels do not saturate"},
-      {{"histogram."},
-       [](const Site &site) {
-         return site.config.calibration.mode ==
-                    CalibrationConfig::Mode::Histogram ||
-                site.calibratesBy("histogram");
-       },
-       "'mode' is not 'Histogram'"},
-      {{"max_percentile."},
-       [](const Site &site) {
-         return site.config.calibration.mode ==
-                    CalibrationConfig::Mode::MaxPercentile ||
-                site.calibratesBy("max_percentile");
-       },
-       "'mode' is not 'MaxPercentile'"},
-      {{"fast_dist.distribution", "fast_dist.num_samples"},
-       [](const Site &site) { return site.calibratesBy("distribution"); },
-       "'fast_dist.apply' is off"},
-      {{"leaky_relu_uses_udf"},
-       [](const Site &site) { return isa<LeakyReluOp>(site.op); },
-       "there is no LeakyRelu"},
-  };
-  return needs;
-}
+static constexpr NodeNeed kNodeNeeds[] = {
+    {Need::Weights,
+     [](const Site &site) {
+       return site.roundsWeights() || (site.isQuantizable() && site.isLayer() &&
+                                       !site.config.staysFloat);
+     },
+     "no weights are quantized"},
+    {Need::Activations,
+     [](const Site &site) {
+       return site.roundsActivations() || site.kind == Kind::Dynamic ||
+              (site.isQuantizable() && !site.config.weightOnly &&
+               !site.config.staysFloat);
+     },
+     "no activation is quantized"},
+    {Need::StaticActivations,
+     [](const Site &site) {
+       return site.roundsActivations() ||
+              (site.kind != Kind::Dynamic && !site.config.isDynamic);
+     },
+     "activations take their scales at run time"},
+    {Need::StaticOrBlocks,
+     [](const Site &site) {
+       return site.roundsActivations() || !site.config.isDynamic ||
+              site.config.hasDynamicBlocks();
+     },
+     "activations take their scales at run time"},
+    {Need::NoDynamicBlocks,
+     [](const Site &site) { return !site.config.hasDynamicBlocks(); },
+     "blocks with dynamic activations have one layout"},
+    {Need::DynamicBlocks,
+     [](const Site &site) { return site.config.hasDynamicBlocks(); },
+     "no layer has blocks with dynamic activations"},
+    {Need::FourBitBlocks,
+     [](const Site &site) {
+       return site.config.hasDynamicBlocks() && site.config.weights.bits == 4;
+     },
+     "no layer has 4-bit blocks with dynamic activations"},
+    {Need::Costs, [](const Site &site) { return !site.target.costs.empty(); },
+     "the target has no costs"},
+    {Need::Blocks,
+     [](const Site &site) {
+       return site.config.weights.level == QuantScheme::Level::Block;
+     },
+     "'weights.level' is not 'block'"},
+    {Need::AffineKernels,
+     [](const Site &site) {
+       return site.config.weightOnly || site.target.multipliesAffineWeights ||
+              site.config.weights.mode == QuantScheme::Mode::Symmetric;
+     },
+     "the target runs only symmetric weights on integers"},
+    {Need::WideWeights,
+     [](const Site &site) { return site.config.weights.bits == 16; },
+     "no weights have 16 bits"},
+    {Need::WideActivations,
+     [](const Site &site) {
+       return site.config.activations.bits == 16 || site.target.isIntegerOnly;
+     },
+     "no activation has 16 bits"},
+    {Need::LowBitWeights,
+     [](const Site &site) { return site.config.weights.bits <= 4; },
+     "no weights have 4 bits or fewer"},
+    {Need::HalfSums,
+     [](const Site &site) {
+       return site.config.accPrecision == QuantScheme::AccPrecision::Half;
+     },
+     "'acc_precision' is not 'half'"},
+    {Need::Saturation,
+     [](const Site &site) { return site.target.saturatesPairs; },
+     "the target's kernels do not saturate"},
+    {Need::HistogramMode,
+     [](const Site &site) {
+       return site.config.calibration.mode ==
+                  CalibrationConfig::Mode::Histogram ||
+              site.calibratesBy("histogram");
+     },
+     "'mode' is not 'Histogram'"},
+    {Need::PercentileMode,
+     [](const Site &site) {
+       return site.config.calibration.mode ==
+                  CalibrationConfig::Mode::MaxPercentile ||
+              site.calibratesBy("max_percentile");
+     },
+     "'mode' is not 'MaxPercentile'"},
+    {Need::Distribution,
+     [](const Site &site) { return site.calibratesBy("distribution"); },
+     "'fast_dist.apply' is off"},
+    {Need::LeakyRelu,
+     [](const Site &site) { return isa<LeakyReluOp>(site.op); },
+     "there is no LeakyRelu"},
+};
 
-/// Why `field` matters to none of `sites`; empty if it does.
-static StringRef findLack(StringRef field, SmallVector<const Site *> sites,
-                          bool hasOpenLayer) {
-  for (const Need &need : getNeeds()) {
-    if (llvm::none_of(need.keys, [&](StringRef key) {
-          return key.ends_with(".") ? field.starts_with(key) : field == key;
-        }))
+/// Returns why `field` has no effect on any of `sites`, or nothing if it has.
+static StringRef findLack(const ConfigKey &field,
+                          SmallVector<const Site *> sites, bool hasLayerLeft) {
+  if (field.has(Need::NoLayer))
+    return "";
+  if (!hasLayerLeft)
+    return kNothingLeft;
+  for (const NodeNeed &need : kNodeNeeds) {
+    if (!field.has(need.need))
       continue;
-    if (!need.isMet)
-      return "";
     llvm::erase_if(sites, [&](const Site *site) { return !need.isMet(*site); });
-    if (sites.empty() && hasOpenLayer)
+    if (sites.empty())
       return need.lack;
   }
-  return hasOpenLayer ? "" : kNothingLeft;
+  return "";
+}
+
+/// The same for a key that sets several `fields`, of which one is enough.
+static StringRef findLack(ArrayRef<const ConfigKey *> fields,
+                          const SmallVector<const Site *> &sites,
+                          bool hasLayerLeft) {
+  auto lacks = llvm::map_to_vector(fields, [&](const ConfigKey *field) {
+    return findLack(*field, sites, hasLayerLeft);
+  });
+  return llvm::is_contained(lacks, "") ? "" : lacks.front();
 }
 
 /// The fields that the user has set, by the key that was written for them.
-static std::map<std::string, SmallVector<StringRef>>
+static std::map<std::string, SmallVector<const ConfigKey *>>
 listSetFields(const QuantizeState &state) {
   const QuantConfig &config = state.getConfig();
   QuantConfig defaults;
@@ -225,20 +202,20 @@ listSetFields(const QuantizeState &state) {
   std::string dump = config.origins.contains("version")
                          ? getFile(config.origins.at("version"))
                          : "";
-  std::map<std::string, SmallVector<StringRef>> fields;
+  std::map<std::string, SmallVector<const ConfigKey *>> fields;
   for (const ConfigKey &key : getConfigKeys()) {
     if (!key.get || key.scope == ConfigKey::Scope::Action)
       continue;
     std::string origin = getFile(config.origins.lookup(key.name));
     bool isChosen = key.get(config) != key.get(defaults) ||
                     (!origin.empty() && origin != dump);
-    if (isChosen && origin != "preset" &&
-        !(key.name == "preset" && config.preset == kDecoderPreset) &&
+    if (isChosen && origin != kPresetOrigin &&
+        !(key.name == "preset" && hasDecoderDefaults(config)) &&
         (!origin.empty() || key.name == "target" || key.name == "preset" ||
          config.spellings.contains(key.name)))
       fields[config.spellings.contains(key.name) ? config.spellings.at(key.name)
                                                  : key.name.str()]
-          .push_back(key.name);
+          .push_back(&key);
   }
   return fields;
 }
@@ -258,25 +235,24 @@ void quantopt::warnOfUnusedSampleKeys(QuantizeState &state) {
       config.measuresError ||
       (config.check != QuantConfig::Check::Off && !getWitnesses(state));
   for (const auto &[key, fields] : listSetFields(state)) {
-    StringRef field = fields.front();
+    const ConfigKey &field = *fields.front();
     StringRef lack;
-    if (field.starts_with("image.") && !(samples && samples->readsImages()))
+    if (field.has(Need::Photos) && !(samples && samples->readsImages()))
       lack = samples ? "the samples are no images" : "no sample is read";
-    else if (field.starts_with("state.") && !(samples && samples->runsModel()))
+    else if (field.has(Need::Steps) && !(samples && samples->runsModel()))
       lack = samples ? "the samples need no run of the model"
                      : "no sample is read";
-    else if (llvm::is_contained({"data", "max_calib_data_size"}, field) &&
-             isLoaded && !runsLater && !config.wantsNoise())
+    else if (field.has(Need::SampleRun) && isLoaded && !runsLater &&
+             !config.wantsNoise())
       lack = "'statistics.load_path' takes the place of the samples, which "
              "only a report would run";
-    else if (llvm::is_contained({"shard", "max_calib_data_size"}, field) &&
-             !samples)
+    else if (field.has(Need::Samples) && !samples)
       lack = "no sample is read";
-    else if (field == "statistics.keep_samples" && config.keepsSamples &&
+    else if (field.has(Need::CheckOn) && field.get(config) != false &&
              config.check == QuantConfig::Check::Off)
       lack = "'check=false' needs no samples";
     if (!lack.empty())
-      warn(state, config.locate(field), "'" + key + "'", lack);
+      warn(state, config.locate(field.name), "'" + key + "'", lack);
   }
 }
 
@@ -300,8 +276,8 @@ warnOfSelections(const QuantizeState &state,
     for (Value value : values)
       if (const Site *site = siteOf.lookup(value.getDefiningOp()))
         sites.push_back(site);
-    // An input has no site. What stays in float anyway is where the user wants
-    // it.
+    // Only nodes that the model has quantized itself get this warning. Any
+    // other node that stays in float is where the user wants it.
     auto isGiven = [](const Site *site) {
       return site->kind == Kind::Float &&
              llvm::any_of(site->op->getOperandTypes(), isQuantized);
@@ -320,16 +296,16 @@ warnOfSelections(const QuantizeState &state,
       continue;
     for (const Setting &setting : entry->settings) {
       const ConfigKey *key = cantFail(findConfigKey(setting));
-      SmallVector<StringRef> fields{key->name};
+      SmallVector<const ConfigKey *> fields{key};
       if (key->expand)
-        fields = llvm::to_vector(
-            llvm::make_first_range(cantFail(key->expand(setting))));
-      auto lacks = llvm::map_to_vector(fields, [&](StringRef field) {
-        return findLack(field, sites, /*hasOpenLayer=*/true);
-      });
-      if (!llvm::is_contained(lacks, ""))
+        fields = llvm::map_to_vector(
+            cantFail(key->expand(setting)), [](const auto &field) {
+              return cantFail(findConfigKey({field.first.str()}));
+            });
+      if (StringRef lack = findLack(fields, sites, /*hasLayerLeft=*/true);
+          !lack.empty())
         warn(state, setting.origin,
-             "'" + setting.key + "' for '" + pattern + "'", lacks.front());
+             "'" + setting.key + "' for '" + pattern + "'", lack);
     }
   }
 }
@@ -341,7 +317,7 @@ void quantopt::warnOfUnusedKeys(QuantizeState &state) {
   std::deque<Site> all;
   SmallVector<const Site *> sites;
   DenseMap<Operation *, const Site *> siteOf;
-  bool hasOpenLayer = false;
+  bool hasLayerLeft = false;
   bool hasGivenLayer = false;
   std::set<std::string> conflicts;
   for (Operation *op : getAllOps(state.getBody())) {
@@ -351,9 +327,9 @@ void quantopt::warnOfUnusedKeys(QuantizeState &state) {
                                         state.getNodeConfig(op->getResult(0)),
                                         state.getTarget());
     sites.push_back(siteOf[op] = &site);
-    hasOpenLayer |= site.kind != Kind::Float ||
-                    (site.isOpen() && isa<WeightedOpInterface>(op));
-    hasGivenLayer |= isa<WeightedOpInterface>(op) && !site.isOpen();
+    hasLayerLeft |= site.kind != Kind::Float ||
+                    (site.isQuantizable() && isa<WeightedOpInterface>(op));
+    hasGivenLayer |= isa<WeightedOpInterface>(op) && !site.isQuantizable();
     if (std::string conflict = findGivenConflict(op, state.getTarget());
         !conflict.empty() && conflicts.insert(conflict).second)
       emitWarning(op->getLoc()) << describeNode(op) << ": " << conflict
@@ -361,24 +337,18 @@ void quantopt::warnOfUnusedKeys(QuantizeState &state) {
   }
   const QuantConfig &config = state.getConfig();
   for (const auto &[key, fields] : listSetFields(state)) {
-    auto lacks = llvm::map_to_vector(fields, [&](StringRef field) {
-      return findLack(field, sites, hasOpenLayer || !hasGivenLayer);
-    });
-    // The integer form has its use for these.
-    bool isForLowering =
-        state.getTarget().isIntegerOnly &&
-        llvm::is_contained(
-            {"target", "max_tables", "table_tolerance", "clustering_methods"},
-            key);
+    const ConfigKey &first = *fields.front();
+    if (first.has(Need::LayerOrLowering) && state.getTarget().isIntegerOnly)
+      continue;
     // A goal may change the bits that a key needs.
-    bool mayChange =
-        config.goal.isSet() &&
-        llvm::is_contained(
-            {"pack_weights", "act16_scale_min", "weight16_scale_min"}, key) &&
-        hasOpenLayer;
-    if (!llvm::is_contained(lacks, "") && !isForLowering && !mayChange)
-      warn(state, config.locate(fields.front()), "'" + key + "'",
-           lacks.front());
+    if (config.goal.isSet() && hasLayerLeft &&
+        (first.has(Need::LowBitWeights) || first.has(Need::WideWeights) ||
+         first.has(Need::WideActivations)))
+      continue;
+    if (StringRef lack =
+            findLack(fields, sites, hasLayerLeft || !hasGivenLayer);
+        !lack.empty())
+      warn(state, config.locate(first.name), "'" + key + "'", lack);
   }
   warnOfSelections(state, siteOf);
 }

@@ -32,7 +32,6 @@ quantopt_add_library(QuantOptONNX
   ExportFunctions.cpp
   ExportLayers.cpp
   ExportOps.cpp
-  ExportWeights.cpp
   ExportedValues.cpp
   GraphExporter.cpp
   GraphImporter.cpp

@@ -9,9 +9,9 @@
 #include "GraphExporter.h"
 #include "Graphs.h"
 #include "ModelSerializer.h"
-#include "quantopt/Dialect/Net/IR/NestedOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/OnnxHints.h"
 #include "quantopt/Target/ONNX/ONNX.h"
 
 using namespace mlir;
@@ -42,11 +42,14 @@ static Error exportGraph(func::FuncOp network, ModuleOp module,
     if (auto opset = config.getAs<IntegerAttr>("opset"))
       wanted = static_cast<int>(opset.getValue().getLimitedValue(kNewestOpset));
   Opsets source = readSourceOpsets(module);
-  int ceiling = source.contains("") && !module->hasAttr(kSingleNodesAttr)
+  int ceiling = source.contains("") && !getOnnxHint(module, kAnyOpsetHint)
                     ? static_cast<int>(std::clamp<int64_t>(
                           source.at(""), kLowestOpset, kNewestOpset))
                     : kNewestOpset;
   GraphWriter writer(*model.mutable_graph(), source, wanted.value_or(ceiling));
+  if (auto domain =
+          dyn_cast_or_null<StringAttr>(getOnnxHint(module, kCastDomainHint)))
+    writer.castDomain = domain;
   for (const std::string &name : getForeignInputs(module))
     writer.reserveTensorName(name);
   network.walk([&](CompositeOp op) {
@@ -71,24 +74,11 @@ Error quantopt::exportOnnx(ModuleOp module, raw_ostream &os,
       stage && stage == "integer")
     return makeError("ONNX cannot express the integer form; export before "
                      "--lower-to-integer, or write a .mlir file");
-  // ONNX has no plain nesting. A copy shares the weights.
-  OwningOpRef<ModuleOp> copy;
-  if (module
-          .walk([](Operation *op) {
-            return isa<func::CallOp, SubgraphOp>(op) ? WalkResult::interrupt()
-                                                     : WalkResult::advance();
-          })
-          .wasInterrupted()) {
-    copy = module.clone();
-    module = *copy;
-  }
-  QO_ASSIGN(func::FuncOp network, findNetwork(module));
+  // ONNX has no plain nesting. The copy shares the weights.
+  OwningOpRef<ModuleOp> copy = module.clone();
+  QO_ASSIGN(func::FuncOp network, findNetwork(*copy));
+  QO_TRY(flattenNetwork(network));
   module = network->getParentOfType<ModuleOp>();
-  if (copy) {
-    QO_TRY(expandCalls(network));
-    assignNodeNames(network);
-    inlineSubgraphs(network);
-  }
   ModelProto model;
   model.set_producer_name("quant-opt");
   model.mutable_graph()->set_name(network.getName().str());

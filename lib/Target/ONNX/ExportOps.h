@@ -33,7 +33,7 @@ struct OpWriter {
 
 // The parts of `writeOp`. Each returns no names for the ops of another.
 
-/// Convolutions, products, pools and the other ops that runtimes fuse.
+/// Convolutions, products, pools and the other layers.
 Names writeLayer(const OpWriter &start, mlir::Operation *op);
 /// The norms and activation functions that older opsets must spell out.
 Names writeFunction(const OpWriter &start, mlir::Operation *op);

@@ -8,7 +8,9 @@
 #include "ExportOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/OnnxHints.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -23,12 +25,11 @@ static bool absorbs(const QuantParams &params, Clamp clamp) {
   });
 }
 
-/// ONNX Runtime's integer kernels take low-bit weights only as bytes, so
-/// these are packed only on request, or where the op runs in float anyway.
+/// Integer kernels take low-bit weights only as bytes, so the file packs them
+/// only on request, or where the op runs in float anyway.
 static bool shouldPack(Value constant) {
   if (auto decode = constant.getDefiningOp<DecodeOp>())
-    return decode.getFormat().element.bits <= 4 &&
-           llvm::none_of(constant.getUsers(), isDynamicLayer);
+    return decode.getFormat().element.bits <= 4;
   auto config = constant.getParentRegion()
                     ->getParentOfType<ModuleOp>()
                     ->getAttrOfType<DictionaryAttr>(kConfigAttr);
@@ -38,21 +39,6 @@ static bool shouldPack(Value constant) {
          llvm::all_of(constant.getUsers(), [&](Operation *user) {
            return (request && request.getValue()) || isa<DequantizeOp>(user);
          });
-}
-
-/// ONNX Runtime would fuse a per-axis QuantizeLinear into a kernel that then
-/// refuses it. So this divides `tensor` first, and returns scales of 1.
-static std::string divideByScales(GraphWriter &writer, std::string &tensor,
-                                  const QuantParams &params, size_t rank,
-                                  StringRef baseName) {
-  Shape shape(rank, 1);
-  shape[*params.granularity.axis] = std::ssize(params.scales);
-  std::string divisors = writer.addInitializer(
-      baseName + "_divisors", Tensor::copyOf<float>(shape, params.scales));
-  tensor = writer.apply("Div", baseName + ".div", {tensor, divisors});
-  return writer.addInitializer(
-      baseName + "_ones",
-      Tensor::vectorOf<float>(std::vector<float>(params.scales.size(), 1)));
 }
 
 Exported &ExportedValues::lookUp(Value value, const Twine &useName) {
@@ -75,10 +61,11 @@ Exported &ExportedValues::lookUp(Value value, const Twine &useName) {
   bool isNew = !values.contains(first);
   Exported &exported = values[first];
   if (isNew) {
-    exported.baseName = useName.str();
+    auto name = dyn_cast_or_null<StringAttr>(getOnnxHint(constant, kNameHint));
+    exported.baseName = name ? name.str() : useName.str();
     exported.isFourBit = shouldPack(value);
-    exported.stored = writer.addInitializer(useName, getConstant(constant),
-                                            exported.isFourBit);
+    exported.stored = writer.addInitializer(
+        exported.baseName, getConstant(constant), exported.isFourBit);
   }
   return exported;
 }
@@ -89,7 +76,8 @@ std::string ExportedValues::readStored(Value value, const Twine &useName) {
 
 std::string ExportedValues::readReal(Value value, const Twine &useName) {
   Exported &exported = lookUp(value, useName);
-  if (!isQuantized(value.getType()) && !value.getDefiningOp<DecodeOp>())
+  // The exporter refuses a decoding that has no parameters for a cast.
+  if (!isQuantized(value.getType()) && !findQuantParams(value))
     return exported.stored;
   if (exported.real.empty())
     exported.real =
@@ -97,7 +85,7 @@ std::string ExportedValues::readReal(Value value, const Twine &useName) {
   return exported.real;
 }
 
-std::string ExportedValues::addCast(StringRef opType, std::string input,
+std::string ExportedValues::addCast(StringRef opType, const std::string &input,
                                     Value value, Exported &exported) {
   QuantParams params = *findQuantParams(value);
   const auto &[axis, blockSize] = params.granularity;
@@ -118,13 +106,9 @@ std::string ExportedValues::addCast(StringRef opType, std::string input,
     writer.requireOpset(21);
   }
   bool quantizes = opType == "QuantizeLinear";
-  std::string scale = exported.scale;
-  if (quantizes && axis && !blockSize)
-    scale = divideByScales(writer, input, params,
-                           getTensorType(value).getRank(), exported.baseName);
   NodeWriter node = writer.addNode(
       opType, exported.baseName + (quantizes ? "_quantized" : "_dequantized"),
-      {input, scale, exported.zeroPoint}, "");
+      {input, exported.scale, exported.zeroPoint}, "");
   if (axis)
     node.setInt("axis", static_cast<int64_t>(*axis));
   if (blockSize)

@@ -7,7 +7,6 @@
 #ifndef QUANTOPT_LIB_TARGET_ONNX_EXPORTEDVALUES_H
 #define QUANTOPT_LIB_TARGET_ONNX_EXPORTEDVALUES_H
 
-#include "ExportWeights.h"
 #include "GraphWriter.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 
@@ -23,9 +22,6 @@ struct Exported {
   std::string real;
   std::string scale, zeroPoint;
   bool isFourBit = false;
-  /// The floats of weights, as a runtime folds them.
-  std::string expanded;
-  std::optional<DynamicInput> dynamic;
 };
 
 /// The values of one graph. Their initializers and casts are written on demand.
@@ -47,7 +43,7 @@ public:
 
 private:
   /// Adds a QuantizeLinear or DequantizeLinear with the parameters of `value`.
-  std::string addCast(llvm::StringRef opType, std::string input,
+  std::string addCast(llvm::StringRef opType, const std::string &input,
                       mlir::Value value, Exported &exported);
 
   GraphWriter &writer;

@@ -8,15 +8,16 @@
 #include "Annotations.h"
 #include "Composites.h"
 #include "ExportOps.h"
-#include "ExportWeights.h"
 #include "ExportedValues.h"
-#include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/NestedOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/OnnxHints.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -30,26 +31,6 @@ static bool holdsSums(Value value) {
 
 static bool holdsHalves(Type type) {
   return isa<BFloat16Type, Float16Type>(getElementTypeOrSelf(type));
-}
-
-/// The operand of `op` that can take the factors of the adapter after it: the
-/// gate of a product, with one value for each channel. That spares a pass over
-/// the large tensor.
-static std::optional<unsigned> findGate(Operation *op) {
-  auto product = dyn_cast_or_null<MulOp>(op);
-  if (!product || !isF32Tensor(product) || !product->hasOneUse() ||
-      op->hasAttr(kAdapterAttr))
-    return std::nullopt;
-  auto adapter = dyn_cast<MulOp>(*product->user_begin());
-  if (!adapter || !adapter->hasAttr(kAdapterAttr) ||
-      !isConstant(adapter.getRhs()))
-    return std::nullopt;
-  ShapeRef factors = adapter.getRhs().getType().getShape();
-  for (unsigned side : {1, 0})
-    if (ShapeRef gate = getTensorType(op->getOperand(side)).getShape();
-        factors.size() > 1 && gate.take_back(factors.size()) == factors)
-      return side;
-  return std::nullopt;
 }
 
 namespace {
@@ -170,39 +151,7 @@ private:
     if (isFourBitOperand(operand))
       return writer.addInitializer(useName, getConstant(operand.get()),
                                    /*asFourBit=*/true);
-    Value weights = findStoredWeights(operand);
-    if (!weights && operand.get().getDefiningOp<DecodeOp>())
-      return values.readReal(operand.get(), "constant");
-    if (!weights)
-      return values.readReal(skipDynamicRounding(operand.get()), useName);
-    if (isDynamicLayer(op))
-      return values.readStored(weights, useName);
-    if (!op->getParentOfType<ModuleOp>()->hasAttr(kExpandWeightsAttr) ||
-        !canExpand(weights))
-      return values.readReal(weights, useName);
-    Exported &exported = values.lookUp(weights, useName);
-    if (exported.expanded.empty())
-      exported.expanded =
-          writeExpanded(writer, exported.baseName, weights, exported.stored);
-    return exported.expanded;
-  }
-
-  SmallVector<std::string> readPacked(DecodeOp blocks, StringRef name) {
-    SmallVector<std::string> packed;
-    for (auto [operand, suffix] : llvm::zip(
-             blocks.getOperands(),
-             std::array{".weights", ".weights_scale", ".weights_zero_point"}))
-      packed.push_back(values.readStored(operand, name + suffix));
-    return packed;
-  }
-
-  std::string writeDynamic(MatMulOp op, StringRef name,
-                           ArrayRef<std::string> inputs) {
-    Exported &input =
-        values.lookUp(skipDynamicRounding(op.getInput()), name + ".constant");
-    if (!input.dynamic)
-      input.dynamic = writeDynamicInput(writer, input.baseName, inputs[0]);
-    return writeDynamicMatMul(writer, op, name, *input.dynamic, inputs);
+    return values.readReal(operand.get(), useName);
   }
 
   static StringRef getUseSuffix(Operation *op, unsigned index) {
@@ -226,29 +175,55 @@ private:
     }
   }
 
+  void exportRounding(RoundDynamicOp op) {
+    std::string real = values.readReal(op.getInput(), "constant");
+    std::string name = values.lookUp(op.getInput(), "").baseName;
+    Names rounded =
+        writer
+            .addNode("DynamicQuantizeLinear", name + "_quantized", real, "", 3)
+            .getOutputs();
+    values.bind(op, {name, writer.apply("DequantizeLinear",
+                                        name + "_dequantized", rounded, "")});
+  }
+
+  /// The node passes floats on, so a quantized result keeps its integers.
+  void exportBarrier(BarrierOp op, StringRef name) {
+    SmallVector<std::string> inputs{
+        values.readReal(op.getInput(), name + ".constant")};
+    if (op.getKind() == BarrierKind::MaxWithLowest)
+      inputs.push_back(writer.addInitializer(
+          name + ".constant",
+          makeScalar(std::numeric_limits<float>::lowest(), getRealType(op))));
+    bool isPool = op.getKind() == BarrierKind::Pool;
+    NodeWriter node =
+        writer.addNode(isPool ? "AveragePool" : "Max", name, inputs);
+    if (isPool)
+      node.setInts("kernel_shape", Shape(op.getType().getRank() - 2, 1));
+    Exported result = values.lookUp(op.getInput(), "");
+    (isQuantized(op.getType()) ? result.real : result.stored) =
+        node.getOutput();
+    values.bind(op, {result.baseName, result.stored, result.real});
+  }
+
   /// Returns false if ONNX cannot express `op`.
   bool exportOp(Operation *op) {
-    // Their readers write them.
+    // A constant is written when it is first read.
     if (isa<ConstantOp>(op))
       return true;
-    if (isa<RoundDynamicOp>(op))
-      return llvm::all_of(op->getUses(), [](OpOperand &use) {
-        return use.getOperandNumber() == 0 && roundsDynamically(use.getOwner());
-      });
-    if (auto decode = dyn_cast<DecodeOp>(op);
-        decode && findQuantParams(decode)) {
-      // Other ops would read the stored integers in place of the floats.
-      return llvm::all_of(op->getUsers(), [](Operation *user) {
-        return isa<QuantizeOp>(user) ||
-               (user->hasTrait<Named>() && !isa<NestingOpInterface>(user));
-      });
+    // ONNX rounds neither blocks nor a hidden state in each run.
+    if (auto cell = dyn_cast<RecurrentOp>(op); cell && cell.getRoundsHidden())
+      return false;
+    if (auto rounding = dyn_cast<RoundDynamicOp>(op)) {
+      exportRounding(rounding);
+      return !rounding.getBlock();
     }
-    if (isa<DecodeOp>(op))
-      return llvm::all_of(op->getUses(), [&](OpOperand &use) {
-        return findBlocks(use.getOwner()) &&
-               use.getOperandNumber() ==
-                   (isa<MatMulOp>(use.getOwner()) ? 1U : 0U);
-      });
+    // Ops that merely pass a tensor on would take the integers for the floats.
+    if (auto decode = dyn_cast<DecodeOp>(op))
+      return findQuantParams(decode) &&
+             llvm::all_of(op->getUsers(), [](Operation *user) {
+               return isa<QuantizeOp>(user) || (user->hasTrait<Named>() &&
+                                                !isa<NestingOpInterface>(user));
+             });
     // Sums stay floats in the file, so nothing can make or read their integers.
     if ((isa<QuantizeOp, RequantizeOp>(op) && holdsSums(op->getResult(0))) ||
         (isa<StorageCastOp>(op) && holdsSums(op->getOperand(0))))
@@ -260,49 +235,34 @@ private:
     }
     if (!op->hasTrait<Named>())
       return false;
-    if (op->hasAttr(kAdapterAttr) && isa<MulOp>(op) &&
-        findGate(op->getOperand(0).getDefiningOp())) {
-      values.define(op->getResult(0), getNodeName(op),
-                    values.readStored(op->getOperand(0), ""));
-      return true;
-    }
 
     StringRef name = getNodeName(op).empty() ? op->getName().stripDialect()
                                              : getNodeName(op);
     writer.enter(name);
-    // Ops have gained their rarer types late.
+    if (auto barrier = dyn_cast<BarrierOp>(op)) {
+      exportBarrier(barrier, name);
+      return true;
+    }
+    if (auto opset =
+            dyn_cast_or_null<IntegerAttr>(getOnnxHint(op, kPreferredOpsetHint)))
+      writer.preferOpset(
+          static_cast<int>(opset.getValue().getLimitedValue(kNewestOpset)));
+    // Only late opsets have bf16 for most ops, and f16 for a Range.
     if (llvm::any_of(op->getResultTypes(), holdsHalves) &&
         (isa<RangeOp>(op) || !getElementTypeOrSelf(op->getResult(0)).isF16()))
       writer.approachOpset(kNewestOpset);
     SmallVector<std::string> inputs;
-    DecodeOp blocks = findBlocks(op);
     auto holder = dyn_cast<NestingOpInterface>(op);
     for (OpOperand &operand : op->getOpOperands().drop_back(
              holder ? holder.getPassedOperands().size() : 0))
-      if (!blocks || operand.get() != blocks.getResult())
-        inputs.push_back(readOperand(
-            operand, name + getUseSuffix(op, operand.getOperandNumber())));
-    if (std::optional<unsigned> gate = findGate(op)) {
-      StringRef adapter = getNodeName(*op->user_begin());
-      inputs[*gate] = writer.apply(
-          "Mul", adapter,
-          {inputs[*gate], values.readStored(op->user_begin()->getOperand(1),
-                                            adapter + ".constant")});
-    }
+      inputs.push_back(readOperand(
+          operand, name + getUseSuffix(op, operand.getOperandNumber())));
     if (auto composite = dyn_cast<CompositeOp>(op)) {
       exportComposite(composite, name, inputs);
       return true;
     }
-    Names tensors;
-    if (holder)
-      tensors = writeControlFlow(op, name, inputs);
-    else if (blocks)
-      tensors = {
-          writeWithBlocks(writer, op, name, inputs, readPacked(blocks, name))};
-    else if (isa<MatMulOp>(op) && isDynamicLayer(op))
-      tensors = {writeDynamic(cast<MatMulOp>(op), name, inputs)};
-    else
-      tensors = writeOp(writer, op, name, inputs);
+    Names tensors = holder ? writeControlFlow(op, name, inputs)
+                           : writeOp(writer, op, name, inputs);
     auto clampable = dyn_cast<ClampableOpInterface>(op);
     for (auto [result, tensor] : llvm::zip(op->getResults(), tensors))
       values.define(result, name, tensor,
@@ -320,12 +280,6 @@ private:
 
 Error quantopt::onnx::exportNetwork(func::FuncOp network, GraphProto &graph,
                                     GraphWriter &writer) {
-  if (auto config =
-          network->getParentOp()->getAttrOfType<DictionaryAttr>(kConfigAttr)) {
-    auto target = config.getAs<StringAttr>("target");
-    writer.isForOnnxRuntime =
-        !target || target.getValue().equals_insensitive("onnxruntime");
-  }
   llvm::SetVector<StringRef> unknown;
   return GraphExporter(graph, writer, unknown).exportNetwork(network);
 }

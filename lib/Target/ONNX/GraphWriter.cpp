@@ -151,11 +151,9 @@ Error GraphWriter::upgrade(NodeProto &node, int64_t from) {
   return upgradeNode(node, from, opset, {addConstant, findConstant, addHelper});
 }
 
-/// ONNX Runtime has no kernels for the casts of opset 28. Its own do the same,
-/// but have no blocks.
-void GraphWriter::keepCastLoadable(NodeProto &node) {
-  constexpr int kFirstLacking = 28;
-  if (!isForOnnxRuntime || opset < kFirstLacking ||
+void GraphWriter::applyCastDomain(NodeProto &node) {
+  constexpr int kFirstOpset = 28;
+  if (castDomain.empty() || opset < kFirstOpset ||
       !llvm::is_contained({"DequantizeLinear", "QuantizeLinear"},
                           StringRef(node.op_type())) ||
       llvm::any_of(
@@ -164,8 +162,8 @@ void GraphWriter::keepCastLoadable(NodeProto &node) {
             return attribute.name() != "axis";
           }))
     return;
-  NodeWriter writer(node);
-  moveToDomain(writer, kMicrosoft);
+  node.set_domain(castDomain.str());
+  source.try_emplace(castDomain.str(), 1);
 }
 
 /// Our own nodes are spelled for the lowest opset.
@@ -200,7 +198,7 @@ Error GraphWriter::respell(GraphProto &each,
     if (isStandardDomain(node.domain()))
       QO_TRY(upgrade(node, from.value_or(kLowestOpset)));
     if (!from)
-      keepCastLoadable(node);
+      applyCastDomain(node);
   }
   if (nodes.size() != numNodes) {
     QO_ASSIGN(std::vector<int> order, sortNodes(each));

@@ -59,18 +59,6 @@ public:
         .setInt("to", toDataType(type))
         .getOutput();
   }
-  std::string addTranspose(StringRef layer, const std::string &input,
-                           ShapeRef order) {
-    return addNode("Transpose", layer + ".transpose", input)
-        .setInts("perm", order)
-        .getOutput();
-  }
-
-  /// Makes `node` an op of a runtime's own domain.
-  void moveToDomain(NodeWriter &node, StringRef domain) {
-    node.node.set_domain(domain.str());
-    source.try_emplace(domain.str(), 1);
-  }
 
   std::string addInitializer(const llvm::Twine &name, const Tensor &tensor,
                              bool asFourBit = false);
@@ -87,13 +75,13 @@ public:
     return {weights.begin(), weights.end()};
   }
 
-  /// Whether the file may use that runtime's ops where it lacks ONNX's.
-  bool isForOnnxRuntime = false;
+  /// See `net::kCastDomainHint`.
+  StringRef castDomain;
 
 private:
   Error respell(GraphProto &each, std::optional<int64_t> foreignOpset);
   Error upgrade(NodeProto &node, int64_t from);
-  void keepCastLoadable(NodeProto &node);
+  void applyCastDomain(NodeProto &node);
   void shareWeights();
   Error writeExternalData(CompanionWriter writeCompanion);
 

@@ -49,7 +49,8 @@ std::vector<std::string> getSupportedOnnxOps();
 
 /// Writes the float form as it is, and the quantized form as QDQ, at the
 /// configured opset, or else the lowest from 13 that can express it. Weights of
-/// over 2 GB need `writeCompanion`.
+/// over 2 GB need `writeCompanion`. It only translates, so run
+/// `--spell-for-runtime` first, as `saveModel` does.
 Error exportOnnx(mlir::ModuleOp module, llvm::raw_ostream &os,
                  CompanionWriter writeCompanion = nullptr);
 

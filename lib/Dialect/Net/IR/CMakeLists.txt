@@ -22,6 +22,7 @@ quantopt_add_library(QuantOptNetDialect
   NetTypes.cpp
   Network.cpp
   Observe.cpp
+  OnnxHints.cpp
   OpSupport.cpp
   PassLog.cpp
   PlanAttrs.cpp
@@ -36,6 +37,7 @@ quantopt_add_library(QuantOptNetDialect
   UnaryOps.cpp
   Upgrade.cpp
   UpgradePlan.cpp
+  UpgradeRuntimes.cpp
   UpgradeWeights.cpp
   Variants.cpp
   Verify.cpp

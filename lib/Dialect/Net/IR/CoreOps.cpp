@@ -86,3 +86,9 @@ LogicalResult StorageCastOp::verify() {
 Expected<Shape> CastOp::inferShape(const ShapeQuery &query) {
   return query.getShape(getInput());
 }
+
+Expected<Shape> BarrierOp::inferShape(const ShapeQuery &query) {
+  if (getKind() == BarrierKind::Pool && getType().getRank() < 3)
+    return makeError("a pool needs a spatial axis; use the kind 'max'");
+  return query.getShape(getInput());
+}

@@ -238,3 +238,16 @@ void net::replaceByBody(Operation *op) {
                                          body.getOperations());
   op->erase();
 }
+
+Error net::flattenNetwork(func::FuncOp network) {
+  auto findNesting = [](Operation *op) {
+    return isa<func::CallOp, SubgraphOp>(op) ? WalkResult::interrupt()
+                                             : WalkResult::advance();
+  };
+  if (!network.walk(findNesting).wasInterrupted())
+    return Error::success();
+  QO_TRY(expandCalls(network));
+  assignNodeNames(network);
+  inlineSubgraphs(network);
+  return Error::success();
+}

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantopt/Dialect/Net/IR/Upgrade.h"
+#include "UpgradeRuntimes.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -20,6 +21,7 @@ Error net::upgradeModule(Operation *root) {
   for (Operation *op : ops)
     QO_TRY(upgradePlan(op));
   root->walk([](ModuleOp module) {
+    upgradeRuntimes(module);
     if (module->hasAttr(kVersionAttr))
       stampVersion(module);
   });

@@ -9,6 +9,7 @@
 
 include "mlir/IR/BuiltinAttributeInterfaces.td"
 include "quantopt/Dialect/Net/IR/NetBase.td"
+include "quantopt/Dialect/Net/IR/NetEnums.td"
 
 def Net_ConstantOp : Net_Op<"constant", [ConstantLike, AlwaysSpeculatable]> {
   let summary = "Weights, or another constant tensor";
@@ -109,6 +110,26 @@ def Net_CastOp : Net_Node<"cast"> {
   let results = (outs Net_PlainTensor:$result);
   let operandFormat = "$input";
   let typeFormat = Net_UnaryTypes;
+}
+
+def Net_BarrierOp : Net_Node<"barrier", [AllTypesMatch<["input", "result"]>]> {
+  let summary = "Keeps a runtime from fusing or reordering the ops around it";
+  let description = [{
+    Returns its operand. `--spell-for-runtime` puts it where a runtime's
+    optimizer would go wrong. A file has a node in its place that changes no
+    value, and `kind` chooses one that this optimizer does not see through: the
+    maximum of one operand, the maximum with the lowest float, or an average
+    pool of one pixel. If the operand is quantized, that node stands between the
+    dequantization and the readers.
+
+    ```mlir
+    %y = net.barrier "softmax.unfused" %x max : tensor<1x8xf32>
+    ```
+  }];
+  let nodeArguments = (ins Net_RealTensor:$input, Net_BarrierKind:$kind);
+  let results = (outs Net_RealTensor:$result);
+  let operandFormat = "$input $kind";
+  let typeFormat = "type($input)";
 }
 
 #endif // QUANTOPT_DIALECT_NET_IR_COREOPS_TD

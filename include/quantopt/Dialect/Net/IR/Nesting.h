@@ -42,6 +42,10 @@ void sinkConstants(mlir::Operation *op);
 /// `keepFloat`, those that have a `net.float_reason` stay.
 void inlineSubgraphs(mlir::func::FuncOp network, bool keepFloat = false);
 
+/// Leaves no call and no `net.subgraph` in `network`, for a file that has
+/// neither.
+Error flattenNetwork(mlir::func::FuncOp network);
+
 /// Replaces an op that runs its one block once by the ops of that block.
 void replaceByBody(mlir::Operation *op);
 

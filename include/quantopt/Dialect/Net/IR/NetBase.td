@@ -48,7 +48,7 @@ def Net_Dialect : Dialect {
     | `net.target` | module | The text of a target file. |
     | `net.config` | module, argument, node | The resolved configuration, or what a node overrides. |
     | `net.metadata` | module | The model's own key-value strings. |
-    | `net.onnx` | module, argument, result, composite | What the ONNX file said besides: its opset, doc strings, denotations, ports that are no tensors of numbers, and which operands have four bits. |
+    | `net.onnx` | module, argument, result, op | What the ONNX file said besides: its opset, doc strings, denotations, ports that are no tensors of numbers, and which operands have four bits. `--spell-for-runtime` adds hints that choose between equal ways to write the file. |
     | `net.entry` | function | It is the network that the passes work on, and that the attributes of its module describe. |
     | `net.parked` | function | The attributes that its module had when `entry` turned to another network. |
     | `net.wraps` | function | It gives the callers of the named network the signature that they were written for. |
@@ -61,8 +61,7 @@ def Net_Dialect : Dialect {
     | `net.shared_table` | node | The table that `--share-tables` has given it. |
     | `net.adapter` | node | A multiplication that `--equalize-channels` has added. |
     | `net.dynamic` | `net.matmul`, `net.recurrent` | Version 2 had it in place of `net.round_dynamic`. Loading a file replaces it. |
-    | `net.expand_weights` | module | In ONNX, the weights of float layers are spelled so that a runtime makes floats of them once. |
-    | `net.single_nodes` | module | In ONNX, each quantized op is one node between its casts, at whatever opset that needs. |
+    | `net.expand_weights`, `net.single_nodes` | module | Version 2 had them for what now follows from the target. Loading a file removes them. |
     | `net.sqnr` | node | The measured dB of its result: accumulated, and with only its own error. |
   }];
   let dependentDialects = ["::mlir::quant::QuantDialect",

@@ -18,6 +18,9 @@ class Net_Enum<string name, string summary, list<list<string>> cases>
 def Net_AutoPad : Net_Enum<"AutoPad", "where the odd padding goes", [
   ["SameUpper", "same_upper"], ["SameLower", "same_lower"]]>;
 
+def Net_BarrierKind : Net_Enum<"BarrierKind", "node that changes no value", [
+  ["Max", "max"], ["MaxWithLowest", "max_with_lowest"], ["Pool", "pool"]]>;
+
 def Net_Predicate : Net_Enum<"Predicate", "kind of comparison", [
   ["Equal", "eq"], ["NotEqual", "ne"], ["Less", "lt"], ["LessOrEqual", "le"]]>;
 

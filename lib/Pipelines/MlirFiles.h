@@ -1,0 +1,36 @@
+//===- MlirFiles.h - Reading and writing MLIR's own formats ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_PIPELINES_MLIRFILES_H
+#define QUANTOPT_LIB_PIPELINES_MLIRFILES_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+#include "quantopt/Support/Files.h"
+
+namespace quantopt {
+
+/// Parses text or bytecode, and upgrades it to the current version.
+Expected<mlir::OwningOpRef<mlir::ModuleOp>>
+parseMlir(std::unique_ptr<llvm::MemoryBuffer> file, StringRef path,
+          mlir::MLIRContext &context);
+
+/// Returns advice on MLIR that did not parse, if it is another compiler's.
+StringRef explainUnparsed(StringRef contents);
+
+/// Returns the attributes that describe each network in `module`.
+SmallVector<mlir::DictionaryAttr> listRecords(mlir::ModuleOp module);
+
+/// Returns the `net.stage` of such a record, which may be empty.
+StringRef getStage(mlir::DictionaryAttr record);
+
+/// Removes the locations that name the file which a quantized model was read
+/// from, since bytecode would store them. A front end's locations stay.
+std::unique_ptr<mlir::Pass> createForgetSourcePathPass();
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_PIPELINES_MLIRFILES_H

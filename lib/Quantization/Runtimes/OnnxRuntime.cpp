@@ -1,0 +1,633 @@
+//===- OnnxRuntime.cpp - Spellings and workarounds for ONNX Runtime -------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Runtimes/Runtimes.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/OnnxHints.h"
+#include "quantopt/Dialect/Net/IR/PassLog.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+static constexpr StringRef kOwnDomain = "com.microsoft";
+
+/// Returns the name of `op`, or else its kind, followed by `suffix`.
+static StringAttr deriveName(Operation *op, StringRef suffix = "") {
+  StringRef name = getNodeName(op);
+  return StringAttr::get(op->getContext(),
+                         (name.empty() ? op->getName().stripDialect() : name) +
+                             suffix);
+}
+
+/// Returns `value` under the fused clamp of `op`, if that has one.
+static Value applyClamp(MatMulOp op, Value value, PatternRewriter &rewriter) {
+  if (!op.getClampAttr())
+    return value;
+  return ClampOp::create(rewriter, op.getLoc(), value.getType(), value,
+                         op.getClampAttr(), deriveName(op, ".clamp"), nullptr);
+}
+
+//===----------------------------------------------------------------------===//
+// Fusions that the optimizer gets wrong
+//===----------------------------------------------------------------------===//
+
+static bool followsBarrier(Operation *op) {
+  return op->getOperand(0).getDefiningOp<BarrierOp>();
+}
+
+static LogicalResult separateFromInput(Operation *op,
+                                       PatternRewriter &rewriter) {
+  if (followsBarrier(op))
+    return failure();
+  addBarrier(op->getOpOperand(0), BarrierKind::Max,
+             deriveName(op, ".unfused").getValue(), rewriter);
+  return success();
+}
+
+static Value separateFromReaders(Operation *op, PatternRewriter &rewriter) {
+  Value result = op->getResult(0);
+  rewriter.setInsertionPointAfter(op);
+  auto barrier =
+      BarrierOp::create(rewriter, op->getLoc(), result.getType(), result,
+                        BarrierKind::Max, deriveName(op, ".unfused"), nullptr);
+  rewriter.replaceAllUsesExcept(result, barrier, barrier);
+  logDecision("barriers", result, "gets a barrier before its readers");
+  return barrier;
+}
+
+/// The optimizer would merge a MatMul with the sum after it, or a Gemm with the
+/// activation function after it, into a Gemm that runs in float.
+static LogicalResult keepProductOnIntegers(MatMulOp op,
+                                           PatternRewriter &rewriter) {
+  if (op.getType().getRank() != 2 || !isQuantized(op.getInput().getType()) ||
+      !isF32Tensor(op))
+    return failure();
+  bool isGemm =
+      op.getBias() || op.getTransposed() || getOnnxHint(op, kGemmHint);
+  bool becomesGemm =
+      !isGemm && llvm::any_of(op->getUsers(), llvm::IsaPred<AddOp>);
+  if (becomesGemm)
+    rewriter.modifyOpInPlace(
+        op, [&] { setOnnxHint(op, kGemmHint, rewriter.getUnitAttr()); });
+  bool isActivated =
+      op.getClampAttr() ||
+      llvm::any_of(op->getUsers(), llvm::IsaPred<UnaryOpInterface>);
+  if (!isActivated || !(isGemm || becomesGemm))
+    return success(becomesGemm);
+  Value barrier = separateFromReaders(op, rewriter);
+  if (Value clamped = applyClamp(op, barrier, rewriter); clamped != barrier) {
+    rewriter.replaceAllUsesExcept(barrier, clamped, clamped.getDefiningOp());
+    rewriter.modifyOpInPlace(op, [&] { op.removeClampAttr(); });
+  }
+  return success();
+}
+
+/// The optimizer would move the cast before the pool, which is slow on bytes
+/// that have their channels first.
+static LogicalResult keepMaxPoolInFloat(MaxPoolOp op,
+                                        PatternRewriter &rewriter) {
+  auto conv = op.getInput().getDefiningOp<ConvOp>();
+  if (!conv || !isF32Tensor(conv.getInput()) ||
+      llvm::none_of(op->getUsers(), llvm::IsaPred<QuantizeOp>))
+    return failure();
+  separateFromReaders(op, rewriter);
+  return success();
+}
+
+/// Returns the integers that the file dequantizes `value` from, if any.
+static std::optional<QuantType> findSourceType(Value value) {
+  if (auto cast = value.getDefiningOp<DequantizeOp>())
+    value = cast.getInput();
+  if (!isQuantized(value.getType()))
+    return std::nullopt;
+  return getQuantParams(value.getType()).type;
+}
+
+/// The integer kernel for a mean over all pixels refuses to enlarge a sum 256
+/// times.
+static bool exceedsGlobalKernel(Operation *op) {
+  Value input = op->getOperand(0);
+  if (!isQuantized(input.getType()))
+    return false;
+  int64_t pixels =
+      getNumElements(getTensorType(input).getShape().drop_front(2));
+  return getQuantParams(input.getType()).scales[0] >=
+         255 * getQuantParams(op->getResult(0).getType()).scales[0] *
+             static_cast<float>(std::max<int64_t>(pixels, 1));
+}
+
+static LogicalResult avoidGlobalPoolKernel(GlobalAvgPoolOp op,
+                                           PatternRewriter &rewriter) {
+  return exceedsGlobalKernel(op) ? separateFromInput(op, rewriter) : failure();
+}
+
+/// Whether `op` counts its padding, and a window may reach past that.
+static bool overhangsCountedPadding(AvgPoolOp op) {
+  auto overhangs = [](const WindowAxis &axis) {
+    return isDynamic(axis.input) || axis.getOverhang() > axis.padAfter;
+  };
+  return op.getCeilMode() && op.getCountPadding() &&
+         (op.getAutoPad() ||
+          (op.getPads() &&
+           llvm::any_of(cantFail(op.getWindow(ShapeQuery())), overhangs)));
+}
+
+/// The float kernel before opset 19 and the integer kernel both count an
+/// overhang as padding. The integer kernel has no dilations either.
+static LogicalResult avoidPoolKernel(AvgPoolOp op, PatternRewriter &rewriter) {
+  bool miscounts = overhangsCountedPadding(op);
+  if (miscounts)
+    rewriter.modifyOpInPlace(op, [&] {
+      setOnnxHint(op, kPreferredOpsetHint, rewriter.getI64IntegerAttr(19));
+    });
+  bool isSeparated =
+      findSourceType(op.getInput()) &&
+      (op.getDilations() || miscounts || exceedsGlobalKernel(op)) &&
+      succeeded(separateFromInput(op, rewriter));
+  return success(miscounts || isSeparated);
+}
+
+/// The integer kernel overflows on a single element, or with a scale below
+/// 1/256.
+static LogicalResult avoidSoftmaxKernel(SoftmaxOp op,
+                                        PatternRewriter &rewriter) {
+  auto hasSmallScale = [](Value value) {
+    return isQuantized(value.getType()) &&
+           std::ranges::min(getQuantParams(value.getType()).scales) <
+               1.0F / 256;
+  };
+  int64_t extent = op.getType().getDimSize(op.getAxisAttr().getInt());
+  bool overflows =
+      extent == 1 || ShapedType::isDynamic(extent) || hasSmallScale(op) ||
+      llvm::any_of(op->getUsers(), [&](Operation *user) {
+        return isa<QuantizeOp>(user) && hasSmallScale(user->getResult(0));
+      });
+  return overflows && findSourceType(op.getInput())
+             ? separateFromInput(op, rewriter)
+             : failure();
+}
+
+/// The optimizer would spread the layout and the type of its integer kernels to
+/// a cubic resize, and then refuse it. Only a pool stops that.
+static LogicalResult keepCubicResizeInFloat(ResizeOp op,
+                                            PatternRewriter &rewriter) {
+  if (op.getMode() != ResizeMode::Cubic || op.getType().getRank() != 4 ||
+      op->getBlock()->getOps<DequantizeOp>().empty() || followsBarrier(op) ||
+      op.getInput().getDefiningOp<AvgPoolOp>())
+    return failure();
+  StringRef name = deriveName(op, ".unfused");
+  // It would move a padding into that pool, and refuse the result.
+  if (op.getInput().getDefiningOp<PadOp>())
+    addBarrier(op.getInputMutable(), BarrierKind::Max, name, rewriter);
+  addBarrier(op.getInputMutable(), BarrierKind::Pool, name, rewriter);
+  return success();
+}
+
+/// The optimizer would drop the casts around the op, which has no int8 kernel.
+static LogicalResult keepDepthToSpaceInFloat(DepthToSpaceOp op,
+                                             PatternRewriter &rewriter) {
+  std::optional<QuantType> type = findSourceType(op.getInput());
+  return type && type->isSigned && type->bits <= 8
+             ? separateFromInput(op, rewriter)
+             : failure();
+}
+
+/// The optimizer would fuse a cast with a scale for each channel into a kernel
+/// that then refuses it. A division, and a cast with scales of 1, give the same
+/// integers.
+template <typename Cast>
+static LogicalResult divideBeforeCast(Cast op, PatternRewriter &rewriter) {
+  RankedTensorType type = op.getType();
+  QuantParams params = getQuantParams(type);
+  auto [axis, blockSize] = params.granularity;
+  auto followsDivision = [&] {
+    return op.getInput().template getDefiningOp<DivOp>() &&
+           llvm::all_of(params.scales, [](float scale) { return scale == 1; });
+  };
+  if (!axis || blockSize || params.type.bits == 32 || followsDivision())
+    return failure();
+  Location loc = op.getLoc();
+  RankedTensorType realType = type.clone(rewriter.getF32Type());
+  Value real = op.getInput();
+  Operation *source = real.getDefiningOp();
+  StringAttr name = deriveName(source ? source : op.getOperation(), ".div");
+  if (isQuantized(real.getType()))
+    real = DequantizeOp::create(rewriter, loc, realType, real);
+  Shape shape(type.getRank(), 1);
+  shape[*axis] = std::ssize(params.scales);
+  Value divisors = createConstant(rewriter, loc,
+                                  Tensor::copyOf<float>(shape, params.scales));
+  real = DivOp::create(rewriter, loc, realType, real, divisors, name, nullptr);
+  llvm::fill(params.scales, 1.0F);
+  MLIRContext *context = op.getContext();
+  Value rounded = QuantizeOp::create(
+      rewriter, loc,
+      type.clone(cantFail(getQuantizedType(context, params, type.getShape()))),
+      real);
+  Value integers = StorageCastOp::create(
+      rewriter, loc, type.clone(getPlainType(context, getStorageType(type))),
+      rounded);
+  rewriter.replaceOpWithNewOp<StorageCastOp>(op, type, integers);
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Kernels for encoded weights
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// Builds the ops that replace one layer. Their names start with the layer's.
+struct KernelBuilder {
+  Operation *layer;
+  PatternRewriter &rewriter;
+
+  template <typename Op, typename... Args>
+  Value create(StringRef suffix, Type type, Args... args) {
+    return Op::create(rewriter, layer->getLoc(), type, args...,
+                      deriveName(layer, suffix), nullptr);
+  }
+
+  /// Names the initializer of `constant`, unless an earlier layer has.
+  Value name(Value constant, StringRef suffix) {
+    if (isConstant(constant) &&
+        !getOnnxHint(constant.getDefiningOp(), kNameHint))
+      setOnnxHint(constant.getDefiningOp(), kNameHint,
+                  deriveName(layer, suffix));
+    return constant;
+  }
+
+  Value constant(const Tensor &tensor, StringRef suffix) {
+    return name(createConstant(rewriter, layer->getLoc(), tensor), suffix);
+  }
+
+  /// Returns the scales and the zero points, repeated to fill `shape`.
+  std::array<Value, 2> addParams(const QuantParams &params, ShapeRef shape,
+                                 ElementType zeroPointType) {
+    std::vector<float> scales;
+    std::vector<int32_t> zeroPoints;
+    while (std::ssize(scales) < getNumElements(shape)) {
+      llvm::append_range(scales, params.scales);
+      llvm::append_range(zeroPoints, params.zeroPoints);
+    }
+    return {
+        constant(Tensor::copyOf<float>(shape, scales), ".weights_scale"),
+        constant(
+            Tensor::copyOf<int32_t>(shape, zeroPoints).convertTo(zeroPointType),
+            ".weights_zero_point")};
+  }
+
+  /// Returns the integers of `weights`, with their last two axes swapped if
+  /// `transposes`.
+  Value getIntegers(Value weights, bool transposes = false) {
+    Value data = name(weights.getDefiningOp<DecodeOp>().getData(), ".weights");
+    if (!transposes)
+      return data;
+    RankedTensorType type = getTensorType(data);
+    Shape shape(type.getShape());
+    auto order = llvm::to_vector(llvm::seq(type.getRank()));
+    std::swap(shape.end()[-1], shape.end()[-2]);
+    std::swap(order.end()[-1], order.end()[-2]);
+    return create<TransposeOp>(".transpose", type.clone(shape), data,
+                               ArrayRef<int64_t>(order));
+  }
+
+  /// Adds one node, for which a null operand is an input that is left out.
+  CompositeOp addNode(StringRef domain, StringRef opType, TypeRange results,
+                      ArrayRef<Value> operands,
+                      ArrayRef<NamedAttribute> parameters = {}) {
+    constexpr int64_t kOnnxOpset = 13;
+    while (!operands.back())
+      operands = operands.drop_back();
+    SmallVector<Value> present;
+    Shape absent;
+    for (auto [position, operand] : llvm::enumerate(operands))
+      if (operand)
+        present.push_back(operand);
+      else
+        absent.push_back(static_cast<int64_t>(position));
+    return CompositeOp::create(
+        rewriter, layer->getLoc(), results, present, domain, opType,
+        domain.empty() ? kOnnxOpset : 1,
+        parameters.empty() ? nullptr : rewriter.getDictionaryAttr(parameters),
+        absent.empty() ? nullptr : rewriter.getDenseI64ArrayAttr(absent),
+        /*absent_outputs=*/nullptr, /*captures=*/nullptr, /*weighted=*/false,
+        deriveName(layer), /*fused=*/nullptr);
+  }
+
+  NamedAttribute integer(StringRef key, int64_t value) {
+    return {key, rewriter.getI64IntegerAttr(value)};
+  }
+
+  /// Also erases the roundings and the decodings that only the layer read.
+  LogicalResult replaceBy(ValueRange results) {
+    logDecision("kernels", layer->getResult(0),
+                "gets a kernel for its weights");
+    llvm::SetVector<Operation *> sources;
+    for (Value operand : layer->getOperands())
+      if (isa_and_nonnull<DecodeOp, RoundDynamicOp>(operand.getDefiningOp()))
+        sources.insert(operand.getDefiningOp());
+    rewriter.replaceOp(layer, results);
+    for (Operation *source : sources)
+      if (source->use_empty())
+        rewriter.eraseOp(source);
+    return success();
+  }
+};
+} // namespace
+
+/// Returns the parameters of `weights`, if they are decoded from bytes that
+/// have one scale, or one for each index along `axis`.
+static std::optional<QuantParams> findByteParams(Value weights, size_t axis) {
+  std::optional<QuantParams> params = findQuantParams(weights);
+  if (!params || !weights.getDefiningOp<DecodeOp>() || params->type.bits > 8 ||
+      !(params->isPerTensor() || params->granularity == Granularity{axis}))
+    return std::nullopt;
+  return params;
+}
+
+static bool roundsWholeInput(Operation *layer) {
+  auto rounding = layer->getOperand(0).getDefiningOp<RoundDynamicOp>();
+  return rounding && !rounding.getBlock();
+}
+
+/// Returns the bytes, the scale and the zero point of `input`. The layers that
+/// read one tensor share them.
+static ValueRange quantizeDynamically(Value input, KernelBuilder &builder) {
+  constexpr StringRef kOpType = "DynamicQuantizeLinear";
+  for (Operation *user : input.getUsers())
+    if (auto node = dyn_cast<CompositeOp>(user);
+        node && node.getOpType() == kOpType && node.isOpaque() &&
+        node->getNumResults() == 3 &&
+        node->getBlock() == builder.layer->getBlock() &&
+        node->isBeforeInBlock(builder.layer))
+      return node.getResults();
+  Type byte = builder.rewriter.getIntegerType(8, /*isSigned=*/false);
+  CompositeOp node =
+      builder.addNode("", kOpType,
+                      {getTensorType(input).clone(byte),
+                       RankedTensorType::get({}, builder.rewriter.getF32Type()),
+                       RankedTensorType::get({}, byte)},
+                      input);
+  setNodeName(node, getTensorName(input) + "_quantized");
+  return node.getResults();
+}
+
+/// The optimizer fuses just this order of nodes into its dynamic kernel.
+static LogicalResult useMatMulInteger(MatMulOp op, PatternRewriter &rewriter) {
+  std::optional<FilterLayout> filters = op.getFilterLayout();
+  if (!roundsWholeInput(op) || !filters || !isF32Tensor(op))
+    return failure();
+  std::optional<QuantParams> params =
+      findByteParams(op.getWeights(), filters->getOutputAxis());
+  if (!params)
+    return failure();
+  KernelBuilder builder{op, rewriter};
+  ValueRange input =
+      quantizeDynamically(skipDynamicRounding(op.getInput()), builder);
+  auto [scale, zeroPoint] = builder.addParams(
+      *params,
+      params->isPerTensor() ? Shape() : Shape{std::ssize(params->scales)},
+      params->type.getStorageType());
+  Value weights = builder.getIntegers(op.getWeights(), op.getTransposed());
+  RankedTensorType type = op.getType();
+  Value sums =
+      builder
+          .addNode("", "MatMulInteger", type.clone(rewriter.getI32Type()),
+                   {input[0], weights, input[2], zeroPoint})
+          .getResult(0);
+  sums = builder.create<CastOp>(".cast", type, sums);
+  Value scales =
+      builder.create<MulOp>(".scales", scale.getType(), input[1], scale);
+  Value result = builder.create<MulOp>(".scaled", type, sums, scales);
+  if (op.getBias())
+    result = builder.create<AddOp>(".add", type, result,
+                                   builder.name(op.getBias(), ".bias"),
+                                   /*clamp=*/nullptr);
+  return builder.replaceBy(applyClamp(op, result, rewriter));
+}
+
+static LogicalResult useDynamicLstm(RecurrentOp op, PatternRewriter &rewriter) {
+  if (!roundsWholeInput(op) || op.getKind() != Cell::Lstm ||
+      !op.getRoundsHidden())
+    return failure();
+  std::optional<QuantParams> params[] = {findByteParams(op.getWeights(), 1),
+                                         findByteParams(op.getRecurrence(), 1)};
+  for (const std::optional<QuantParams> &each : params)
+    if (!each || llvm::any_of(each->zeroPoints, llvm::identity()))
+      return failure();
+  KernelBuilder builder{op, rewriter};
+  SmallVector<Value> operands{skipDynamicRounding(op.getInput()),
+                              op.getWeights(),
+                              op.getRecurrence(),
+                              op.getBias(),
+                              op.getLengths(),
+                              op.getHidden(),
+                              op.getCell(),
+                              op.getPeepholes()};
+  for (auto [index, each] : llvm::enumerate(params)) {
+    Value weights = operands[index + 1];
+    operands[index + 1] = builder.getIntegers(weights, /*transposes=*/true);
+    llvm::append_range(
+        operands,
+        builder.addParams(*each, getTensorType(weights).getShape().drop_back(),
+                          each->type.getStorageType()));
+  }
+  SmallVector<NamedAttribute> parameters{
+      builder.integer("hidden_size",
+                      op.getRecurrence().getType().getDimSize(2)),
+      builder.integer("input_forget", op.getInputForget()),
+      {"direction", rewriter.getStringAttr(stringifyEnum(op.getDirection()))},
+      {"activations", op.getActivations()}};
+  for (auto [key, value] :
+       {std::pair<StringRef, Attribute>("activation_alpha", op.getAlphasAttr()),
+        {"activation_beta", op.getBetasAttr()},
+        {"clip", op.getClipAttr()}})
+    if (value)
+      parameters.emplace_back(key, value);
+  return builder.replaceBy(builder
+                               .addNode(kOwnDomain, "DynamicQuantizeLSTM",
+                                        op.getResultTypes(), operands,
+                                        parameters)
+                               .getResults());
+}
+
+/// Returns the op that decodes `weights`, if the kernels take its blocks.
+static DecodeOp findPackedBlocks(Value weights) {
+  auto decode = weights.getDefiningOp<DecodeOp>();
+  Encoding format = decode ? decode.getFormat() : Encoding();
+  return format.isPacked && format.scaleType == ElementType::F32 &&
+                 format.block.blockSize >= 16 &&
+                 llvm::isPowerOf2_64(format.block.blockSize)
+             ? decode
+             : nullptr;
+}
+
+/// Adds a node that reads the parts of `blocks`, and describes them to it.
+static Value addBlockKernel(KernelBuilder &builder, StringRef opType, Type type,
+                            DecodeOp blocks, ArrayRef<Value> operands,
+                            SmallVector<NamedAttribute> parameters) {
+  for (auto [part, suffix] :
+       llvm::zip(blocks.getOperands(), std::array{".weights", ".weights_scale",
+                                                  ".weights_zero_point"}))
+    builder.name(part, suffix);
+  Encoding format = blocks.getFormat();
+  parameters.append({builder.integer("bits", format.element.bits),
+                     builder.integer("block_size", format.block.blockSize)});
+  return builder.addNode(kOwnDomain, opType, type, operands, parameters)
+      .getResult(0);
+}
+
+static LogicalResult useMatMulNBits(MatMulOp op, PatternRewriter &rewriter) {
+  // At this level of accuracy, the kernel rounds each block of its input.
+  constexpr int64_t kInt8Level = 4;
+  DecodeOp blocks = findPackedBlocks(op.getWeights());
+  if (!blocks || !op.getTransposed() || !isF32Tensor(op))
+    return failure();
+  KernelBuilder builder{op, rewriter};
+  Value result = addBlockKernel(
+      builder, "MatMulNBits", op.getType(), blocks,
+      {skipDynamicRounding(op.getInput()), blocks.getData(), blocks.getScales(),
+       blocks.getZeroPoints(), Value(), op.getBias()},
+      {builder.integer("K", blocks.getType().getDimSize(1)),
+       builder.integer("N", blocks.getType().getDimSize(0)),
+       builder.integer("accuracy_level",
+                       roundsDynamically(op) ? kInt8Level : 0)});
+  return builder.replaceBy(applyClamp(op, result, rewriter));
+}
+
+static LogicalResult useGatherBlockQuantized(GatherOp op,
+                                             PatternRewriter &rewriter) {
+  DecodeOp blocks = findPackedBlocks(op.getInput());
+  if (!blocks || op.getAxis() != 0 || !isF32Tensor(op))
+    return failure();
+  KernelBuilder builder{op, rewriter};
+  auto addInts = [&](ShapeRef values, StringRef suffix) {
+    return builder.constant(Tensor::vectorOf<int64_t>(values), suffix);
+  };
+  // A reshape lets a matmul with tied weights read the same initializer.
+  RankedTensorType stored = blocks.getData().getType();
+  int64_t rows = stored.getDimSize(0);
+  Value bytes = builder.create<ReshapeOp>(
+      ".rows", stored.clone({rows, stored.getNumElements() / rows}),
+      blocks.getData(), addInts({rows, -1}, ".shape"), /*allow_zero=*/false);
+  Shape padded(op.getType().getShape());
+  padded.back() = stored.getDimSize(1) * blocks.getFormat().block.blockSize;
+  Value result = addBlockKernel(
+      builder, "GatherBlockQuantized", op.getType().clone(padded), blocks,
+      {bytes, op.getIndices(), blocks.getScales(), blocks.getZeroPoints()},
+      {builder.integer("gather_axis", 0), builder.integer("quantize_axis", 1)});
+  if (int64_t depth = blocks.getType().getDimSize(1); depth != padded.back()) {
+    Value starts = addInts({0}, ".starts");
+    Shape lastAxis{std::ssize(padded) - 1};
+    result = builder.create<SliceOp>(".slice", op.getType(), result, starts,
+                                     addInts(depth, ".ends"),
+                                     ShapeRef(lastAxis), /*steps=*/nullptr);
+  }
+  return builder.replaceBy(result);
+}
+
+namespace {
+/// Spells a layer that no kernel above takes, and that so computes in float. If
+/// `expands`, a cast and a product decode its weights. The runtime folds those
+/// when it loads the model, but would run a DequantizeLinear every time.
+class SpellFloatLayer final : public RewritePattern {
+public:
+  SpellFloatLayer(MLIRContext *context, bool expands)
+      : RewritePattern(MatchAnyOpTypeTag(), /*benefit=*/0, context),
+        expands(expands) {}
+
+  LogicalResult matchAndRewrite(Operation *op,
+                                PatternRewriter &rewriter) const override {
+    if (!isa<WeightedOpInterface, RecurrentOp>(op))
+      return failure();
+    bool hasChanged = roundsDynamically(op);
+    if (hasChanged)
+      rewriter.modifyOpInPlace(op, [&] { setRoundsDynamically(op, false); });
+    KernelBuilder builder{op, rewriter};
+    for (OpOperand &use :
+         op->getOpOperands().slice(1, isa<RecurrentOp>(op) ? 2 : 1)) {
+      auto decode = use.get().getDefiningOp<DecodeOp>();
+      Value real = expands && decode ? expand(decode, builder) : Value();
+      if (!real)
+        continue;
+      rewriter.modifyOpInPlace(op, [&] { use.set(real); });
+      if (decode->use_empty())
+        rewriter.eraseOp(decode);
+      hasChanged = true;
+    }
+    return success(hasChanged);
+  }
+
+private:
+  Value expand(DecodeOp decode, KernelBuilder &builder) const {
+    // Blocks have a kernel of their own, and a Cast takes no packed integers.
+    std::optional<QuantParams> params = findQuantParams(decode);
+    if (!params || params->type.bits < 8 || params->granularity.blockSize)
+      return nullptr;
+    SmallVector<Attribute> parts{decode.getEncoding()};
+    for (Value part : decode.getOperands())
+      parts.push_back(part.getDefiningOp<ConstantOp>().getValue());
+    Value &real = expanded[{builder.layer->getBlock(),
+                            builder.rewriter.getArrayAttr(parts)}];
+    if (real)
+      return real;
+    RankedTensorType type = decode.getType();
+    Shape shape;
+    if (std::optional<size_t> axis = params->granularity.axis) {
+      shape.assign(type.getRank() - *axis, 1);
+      shape.front() = std::ssize(params->scales);
+    }
+    auto [scales, zeroPoints] =
+        builder.addParams(*params, shape, ElementType::F32);
+    real = builder.create<CastOp>(".weights_steps", type,
+                                  builder.getIntegers(decode));
+    if (llvm::any_of(params->zeroPoints, llvm::identity()))
+      real = builder.create<SubOp>(".weights_centered", type, real, zeroPoints);
+    return real = builder.create<MulOp>(".weights_dequantized", type, real,
+                                        scales);
+  }
+
+  bool expands;
+  /// Layers with equal weights share the floats, which the runtime holds.
+  mutable DenseMap<std::pair<Block *, Attribute>, Value> expanded;
+};
+} // namespace
+
+void quantopt::addOnnxRuntimeRewrites(RuntimeRewrites &rewrites) {
+  rewrites.patterns.add(keepProductOnIntegers)
+      .add(keepMaxPoolInFloat)
+      .add(avoidGlobalPoolKernel)
+      .add(avoidPoolKernel)
+      .add(avoidSoftmaxKernel)
+      .add(keepCubicResizeInFloat)
+      .add(keepDepthToSpaceInFloat)
+      .add(divideBeforeCast<QuantizeOp>)
+      .add(divideBeforeCast<RequantizeOp>)
+      .add(useMatMulInteger)
+      .add(useDynamicLstm)
+      .add(useMatMulNBits)
+      .add(useGatherBlockQuantized);
+  // A model that is only converted keeps the spelling that it came with.
+  MLIRContext *context = rewrites.module.getContext();
+  bool isQuantizedHere = rewrites.module->getAttr(kStageAttr) ==
+                         StringAttr::get(context, "quantized");
+  rewrites.patterns.add<SpellFloatLayer>(
+      context, isQuantizedHere && rewrites.target.expandsWeights);
+  // It has no kernels for the casts of opset 28, but its own do the same.
+  if (llvm::is_contained(rewrites.target.domains, kOwnDomain))
+    setOnnxHint(rewrites.module, kCastDomainHint,
+                StringAttr::get(context, kOwnDomain));
+}

@@ -1,0 +1,3 @@
+version: 2
+base: tensorrt
+fences: true
