@@ -8,6 +8,7 @@
 #include "TestSupport.h"
 #include "quantopt/Calibration/PackedGrid.h"
 #include "quantopt/Calibration/Rounder.h"
+#include "quantopt/Calibration/UniformGrid.h"
 
 #include "llvm/ADT/Sequence.h"
 
@@ -89,13 +90,18 @@ static double measureError(const Tensor &inputs, const Tensor &weights,
   return power;
 }
 
-TEST(Blocks, GainBySearchingAndByFitting) {
-  Tensor weights = makeNormal({kRows, kDepth}, 3);
-  Tensor white = makeNormal({2000, kDepth}, 4);
-  // Neighbouring inputs are alike.
+/// Returns inputs whose neighbouring channels are alike.
+static Tensor correlate(const Tensor &white) {
   Tensor inputs = white.clone();
   for (int64_t at : llvm::seq<int64_t>(1, inputs.getNumElements()))
     inputs.getData<float>()[at] += 0.9F * inputs.getData<float>()[at - 1];
+  return inputs;
+}
+
+TEST(Blocks, GainBySearchingAndByFitting) {
+  Tensor weights = makeNormal({kRows, kDepth}, 3);
+  Tensor white = makeNormal({2000, kDepth}, 4);
+  Tensor inputs = correlate(white);
   InputMoments moments(kDepth, 1);
   moments.add(inputs, inputs);
 
@@ -119,4 +125,35 @@ TEST(Blocks, GainBySearchingAndByFitting) {
     grid.pack();
     EXPECT_LT(measureError(inputs, weights, packed.decode()), searched / 2);
   }
+}
+
+TEST(Blocks, GainOnAUniformGridByEitherAccountOfTheInputs) {
+  Tensor weights = makeNormal({kRows, kDepth}, 3);
+  Tensor inputs = correlate(makeNormal({2000, kDepth}, 4));
+  size_t numBlocks = kRows * llvm::divideCeil(kDepth, kBlockSize);
+  QuantParams params{{4},
+                     std::vector<float>(numBlocks, 0.5F),
+                     std::vector<int32_t>(numBlocks),
+                     {1, kBlockSize}};
+  auto measure = [&](llvm::function_ref<void(Grid &)> round) {
+    UniformGrid grid(weights, {1, kRows, kDepth, 1}, params, 1e-12F);
+    round(grid);
+    return measureError(inputs, weights, grid.pack().decode());
+  };
+  double nearest = measure([](Grid &grid) {
+    grid.choose({});
+    grid.roundAll();
+  });
+  double byRows = measure([&](Grid &grid) {
+    grid.choose({});
+    roundAgainst({inputs.toVector<float>(), inputs.toVector<float>()}, grid,
+                 /*group=*/0, /*correction=*/1, /*threads=*/1, /*shifts=*/{});
+  });
+  double byMoments = measure([&](Grid &grid) {
+    InputMoments moments(kDepth, 1);
+    moments.add(inputs, inputs);
+    roundAgainst(moments, grid);
+  });
+  EXPECT_LT(byRows, nearest / 2);
+  EXPECT_LT(byMoments, nearest / 2);
 }

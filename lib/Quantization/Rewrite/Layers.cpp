@@ -46,16 +46,11 @@ Error NodeRewriter::setWeights(Operation *node, unsigned operand) {
   const EncodedTensor &tensor = found->tensor;
   logWeights(node, tensor);
   Value old = node->getOperand(operand);
-  if (std::vector<float> bias = found->biasShifts; !bias.empty()) {
-    if (node->getNumOperands() == 3)
-      for (auto [shift, term] : llvm::zip_equal(
-               bias, getConstant(node->getOperand(2)).toVector<float>()))
-        shift += term;
+  if (!found->biasShifts.empty())
     node->setOperands(
         {node->getOperand(0), old,
-         createConstant(builder, node->getLoc(), Tensor::vectorOf<float>(bias),
+         createConstant(builder, node->getLoc(), found->correctBias(node),
                         getNodeName(node) + ".corrected_bias")});
-  }
   std::string name = getNodeName(node).str() +
                      (operand == 0 ? ".quantized_table" : ".quantized_weights");
   if (isStatic) {

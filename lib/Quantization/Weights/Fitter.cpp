@@ -102,7 +102,7 @@ struct Shared {
 /// How the quantized side reads one operand.
 struct Read {
   Value source;
-  /// The rounded weights that take the place of the operand, if any.
+  /// The rounded weights or the corrected bias that replace the operand.
   Tensor weights;
   std::optional<QuantParams> params;
   bool isDynamic = false;
@@ -111,7 +111,7 @@ struct Read {
 /// How the quantized side runs one op.
 struct QuantizedOp {
   Operation *op;
-  /// A copy of the op, if it needs a bias that the op lacks.
+  /// An op that gains a bias runs as a copy, with a constant for that operand.
   OwningOpRef<Operation *> bias, copy;
   SmallVector<Read, 3> reads;
 };
@@ -202,17 +202,12 @@ private:
              !state.getNodeConfig(op->getResult(0)).outputInt32));
   }
 
-  /// Gives `quantized` a bias that is corrected by `shifts`.
-  static void shiftBias(QuantizedOp &quantized, std::vector<float> shifts) {
+  static void setBias(QuantizedOp &quantized, const Tensor &bias) {
     Operation *op = quantized.op;
-    if (op->getNumOperands() == 3) {
-      for (auto [shift, term] : llvm::zip_equal(
-               shifts, getConstant(op->getOperand(2)).toVector<float>()))
-        shift += term;
-    } else {
+    if (!cast<WeightedOpInterface>(op).getBias()) {
       OpBuilder builder(op);
       auto zeros = builder.getZeroAttr(
-          RankedTensorType::get(std::ssize(shifts), builder.getF32Type()));
+          RankedTensorType::get(bias.getShape(), builder.getF32Type()));
       quantized.bias =
           ConstantOp::create(builder, op->getLoc(), zeros.getType(),
                              cast<ElementsAttr>(zeros))
@@ -222,7 +217,7 @@ private:
                                            quantized.bias.get()->getResult(0));
       quantized.reads.emplace_back();
     }
-    quantized.reads[2].weights = Tensor::vectorOf<float>(shifts);
+    quantized.reads[2].weights = bias;
   }
 
   QuantizedOp planQuantized(Operation *op) {
@@ -243,7 +238,7 @@ private:
     }
     if (const LayerWeights *weights = shared.weights.find(op, 1);
         weights && !weights->biasShifts.empty())
-      shiftBias(quantized, weights->biasShifts);
+      setBias(quantized, weights->correctBias(op));
     if (roundsResult(op))
       if (std::optional<QuantParams> params = getParams(op->getResult(0), op))
         heldAs[op->getResult(0)] = *params;

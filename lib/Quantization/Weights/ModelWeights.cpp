@@ -26,6 +26,15 @@ using namespace quantopt;
 using namespace quantopt::net;
 using Kind = Placement::Kind;
 
+Tensor LayerWeights::correctBias(Operation *layer) const {
+  std::vector<float> bias = biasShifts;
+  if (Value own = cast<WeightedOpInterface>(layer).getBias())
+    for (auto [sum, term] :
+         llvm::zip_equal(bias, getConstant(own).toVector<float>()))
+      sum += term;
+  return Tensor::vectorOf<float>(bias);
+}
+
 std::optional<QuantParams> quantopt::predictParams(Value value,
                                                    const NodeConfig &config,
                                                    QuantizeState &state) {

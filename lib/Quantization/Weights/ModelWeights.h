@@ -21,6 +21,9 @@ struct LayerWeights {
   SmallVector<mlir::ElementsAttr, 3> constants;
 
   bool isDone() const { return !tensor.parts.empty(); }
+
+  /// Returns `biasShifts` plus any float bias that `layer` has.
+  Tensor correctBias(mlir::Operation *layer) const;
 };
 
 /// Returns the parameters that a node with `config` rounds `value` to, if that
