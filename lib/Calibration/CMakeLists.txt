@@ -27,4 +27,4 @@ quantopt_add_library(QuantOptCalibration
   PUBLIC QuantOptKernels
 )
 
-quantopt_optimize_fully(PackedGrid.cpp)
+quantopt_optimize_fully(PackedGrid.cpp Rounder.cpp)

@@ -117,7 +117,9 @@ void PackedGrid::choose(ArrayRef<float> importance) {
 }
 
 float PackedGrid::round(int64_t row, int64_t column, float value) {
-  auto [scale, zero] = blocks[row * blocksPerRow + column / blockSize];
+  // This runs for each weight, and a division of 64 bits is slow.
+  auto block = static_cast<uint32_t>(column) / static_cast<uint32_t>(blockSize);
+  auto [scale, zero] = blocks[row * blocksPerRow + block];
   float number = roundWithin(value / scale + zero, 0, top);
   numbers[row * blocksPerRow * blockSize + column] =
       static_cast<uint8_t>(number);

@@ -10,7 +10,6 @@
 #include "State/Threads.h"
 #include "Transforms/FitWeights.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
-#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Support/Metrics.h"
 #include "quantopt/Support/Parallel.h"
@@ -67,14 +66,8 @@ WalkExecutor::run(ValueRange values, ArrayRef<std::pair<Value, Batch>> known) {
   // Packed weights last for this node alone.
   NodeCache cache;
   std::vector results(values.size(), std::vector<Tensor>(numSamples));
-  // All samples read the same decoded weights.
-  Known weights;
-  for (Value value : values)
-    if (auto layer = value.getDefiningOp<net::WeightedOpInterface>();
-        layer && net::findQuantParams(layer.getWeights()))
-      QO_TRY(compute(layer.getWeights(), weights, cache).takeError());
   auto runSample = [&](size_t sample, unsigned) -> Error {
-    Known tensors = weights;
+    Known tensors;
     for (const auto &[value, batch] : known)
       if (batch)
         tensors[value] = (*batch)[sample];
