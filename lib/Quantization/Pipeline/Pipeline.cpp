@@ -10,7 +10,8 @@
 // 1. The first opens it, and takes the statistics out of the module, since it
 //    would be slow to write them back after each pass.
 // 2. Each does its work, and records its name in `net.last_step`.
-// 3. The rewrite finishes it. A pass that is named alone first runs those before
+// 3. The rewrite finishes it. A pass that is named alone first runs those
+// before
 //    it. It then suspends the series, or runs the rest if that cannot wait.
 //
 // A search quantizes copies, by running the later passes on them. If it settles
@@ -22,6 +23,7 @@
 #include "Search/Check.h"
 #include "Search/Search.h"
 #include "State/Parts.h"
+#include "Transforms/FitWeights.h"
 #include "Transforms/Plan.h"
 #include "Transforms/Transforms.h"
 #include "Verdict/Summary.h"
@@ -32,7 +34,6 @@
 #include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Support/Names.h"
 #include "llvm/Support/SaveAndRestore.h"
-#include "Transforms/FitWeights.h"
 
 namespace quantopt {
 #define GEN_PASS_DEF_CHECKQUANTIZEDPASS
@@ -123,7 +124,7 @@ static Error runPassRange(QuantizeState &state, size_t begin, size_t end) {
 }
 
 //===----------------------------------------------------------------------===//
-// The kinds of work
+// The kinds of work. Each returns whether it may have changed the network.
 //===----------------------------------------------------------------------===//
 
 static Error quantizeTrial(QuantizeState &copy) {
@@ -132,41 +133,39 @@ static Error quantizeTrial(QuantizeState &copy) {
 }
 
 template <Error (*Work)(Search &)>
-static Error search(QuantizeState &state, StringRef name) {
+static Expected<bool> search(QuantizeState &state, StringRef name) {
   PassLog log(name, state.getModule().getLoc());
   Search search(state, quantizeTrial);
-  return Work(search);
+  QO_TRY(Work(search));
+  return search.hasSettled();
 }
 
 template <Error (*Work)(QuantizeState &)>
-static Error plan(QuantizeState &state, StringRef name) {
+static Expected<bool> plan(QuantizeState &state, StringRef name) {
   QuantizeState::Parts &parts = state.getParts();
   // The report tries its remedies on the network as it is now.
   if (name == kFirstTransform && !parts.progress.isTrial) {
     QO_ASSIGN(parts.subject.origin, Trial::snapshot(state));
   }
-  if (parts.progress.outcome) {
-    parts.progress.outcome->replay(name, state);
-    return Error::success();
-  }
+  if (parts.progress.outcome)
+    return parts.progress.outcome->replay(name, state);
   PassLog log(name, state.getModule().getLoc());
   QO_TRY(Work(state));
   if (parts.progress.snapshots && log.hasDecisions())
     (*parts.progress.snapshots)[name] = state.getModule().clone();
-  return Error::success();
+  return true;
 }
 
-static Error fit(QuantizeState &state, StringRef name) {
-  if (const auto &outcome = state.getParts().progress.outcome) {
-    outcome->replay(name, state);
-    return Error::success();
-  }
+static Expected<bool> fit(QuantizeState &state, StringRef name) {
+  if (const auto &outcome = state.getParts().progress.outcome)
+    return outcome->replay(name, state);
   PassLog log(name, state.getModule().getLoc());
   QO_TRY(indexPlan(state));
-  return fitWeights(state);
+  QO_TRY(fitWeights(state));
+  return false;
 }
 
-static Error rewrite(QuantizeState &state, StringRef name) {
+static Expected<bool> rewrite(QuantizeState &state, StringRef name) {
   PipelineProgress &progress = state.getParts().progress;
   if (progress.outcome) {
     progress.outcome->replay(name, state);
@@ -180,33 +179,37 @@ static Error rewrite(QuantizeState &state, StringRef name) {
   state.getModule()->removeAttr(kLastStepAttr);
   if (!progress.isTrial)
     finishSeries(state);
-  return Error::success();
+  return true;
 }
 
-static Error check(QuantizeState &state, StringRef /*name*/) {
+static Expected<bool> check(QuantizeState &state, StringRef /*name*/) {
   PipelineProgress &progress = state.getParts().progress;
   progress.awaitsCheck = false;
   QO_TRY(checkNetwork(state, progress.areWeightsFitted));
-  return progress.isCopy ? Error::success() : reportOutcome(state);
+  if (!progress.isCopy)
+    QO_TRY(reportOutcome(state));
+  return false;
 }
 
-using Work = Error (*)(QuantizeState &, StringRef name);
+using Work = Expected<bool> (*)(QuantizeState &, StringRef name);
 
-static Error runInSeries(QuantizeState &state, StringRef name, Work work) {
+static Expected<bool> runInSeries(QuantizeState &state, StringRef name,
+                                  Work work) {
   QO_ASSIGN(size_t done, countDone(state));
   size_t position = findPass(name);
   if (done > position)
-    return Error::success();
+    return false;
+  const PipelineProgress &progress = state.getParts().progress;
+  bool opens = !progress.isOpen && state.getStage() < Stage::Quantized;
   // Only the searches and the check run the witnesses.
-  if (PipelineProgress &progress = state.getParts().progress;
-      !progress.isOpen && state.getStage() < Stage::Quantized)
+  if (opens)
     QO_TRY(openSeries(state, position < findPass(kFirstTransform) ||
                                  !progress.endsEarly));
-  QO_TRY(work(state, name));
+  QO_ASSIGN(bool isChanged, work(state, name));
   state.getParts().scratch = Scratch();
   if (ModuleOp module = state.getModule(); position < findPass(kFit))
     module->setAttr(kLastStepAttr, StringAttr::get(module.getContext(), name));
-  return Error::success();
+  return opens || isChanged;
 }
 
 /// Runs the series that ends in the pass `name`. `run` runs those before it.
@@ -251,11 +254,16 @@ private:
   Error run(QuantizeState state) {
     QO_TRY(state.loadEntry(""));
     StringRef name = this->getArgument();
-    if (isListed)
-      return runInSeries(state, name, DoWork);
+    if (isListed) {
+      QO_ASSIGN(bool isChanged, runInSeries(state, name, DoWork));
+      // This also spares the verifier a run.
+      if (!isChanged)
+        this->markAllAnalysesPreserved();
+      return Error::success();
+    }
     return runSeriesUpTo(state, name, [&](size_t done) -> Error {
       QO_TRY(runNested(done, findPass(name), state));
-      QO_TRY(runInSeries(state, name, DoWork));
+      QO_TRY(runInSeries(state, name, DoWork).takeError());
       return state.getParts().progress.endsEarly
                  ? Error::success()
                  : runNested(findPass(name) + 1, SIZE_MAX, state);

@@ -42,6 +42,7 @@ Error quantopt::saveConfig(QuantConfig config) {
 }
 
 Error Search::settleOn(const Recipe &recipe, std::unique_ptr<Trial> outcome) {
+  isSettled = true;
   PipelineProgress &progress = state.getParts().progress;
   progress.outcome = progress.endsEarly ? nullptr : std::move(outcome);
   return follow(recipe, state);

@@ -32,10 +32,13 @@ public:
   Error settleOn(const Recipe &recipe,
                  std::unique_ptr<Trial> outcome = nullptr);
 
+  bool hasSettled() const { return isSettled; }
+
   QuantizeState &state;
 
 private:
   Trial::Work quantize;
+  bool isSettled = false;
 };
 
 // Passes.td describes each.

@@ -44,16 +44,17 @@ Trial::~Trial() {
       net::releaseResource(resource);
 }
 
-void Trial::replay(StringRef pass, QuantizeState &base) {
+bool Trial::replay(StringRef pass, QuantizeState &base) {
   decisions.playBack(pass);
   auto &snapshots = state.getParts().progress.snapshots;
   if (!snapshots || !snapshots->contains(pass))
-    return;
+    return false;
   OwningOpRef<ModuleOp> snapshot = std::move((*snapshots)[pass]);
   graft(base.getNetwork().front(),
         cantFail(net::findNetwork(*snapshot)).front());
   if (Attribute groups = (*snapshot)->getAttr(net::kScaleGroupsAttr))
     base.getModule()->setAttr(net::kScaleGroupsAttr, groups);
+  return true;
 }
 
 void Trial::moveInto(QuantizeState &base) { base.takeNetwork(state); }

@@ -30,8 +30,8 @@ public:
   mlir::func::FuncOp getNetwork() const { return state.getNetwork(); }
 
   /// Gives `base` the module that `pass` has left in this copy, if that was
-  /// kept, and logs what the pass has decided.
-  void replay(StringRef pass, QuantizeState &base);
+  /// kept, and logs what the pass has decided. Returns whether `base` changed.
+  bool replay(StringRef pass, QuantizeState &base);
   /// Makes the quantized copy the result of `base`.
   void moveInto(QuantizeState &base);
 
