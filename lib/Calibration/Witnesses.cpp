@@ -184,9 +184,11 @@ Expected<Witnesses> Witnesses::deserialize(StringRef bytes) {
         continue;
       }
     }
-    for (Tensor &tensor : witness.sample.emplace(witnesses.inputRanges.size()))
-      if ((tensor = readTensor(reader)))
-        witness.numBytes += tensor.getBytes().size();
+    for (Tensor &tensor :
+         witness.sample.emplace(witnesses.inputRanges.size())) {
+      tensor = readTensor(reader);
+      witness.numBytes += tensor ? tensor.getBytes().size() : 0;
+    }
   }
   if (!reader.isValid() || !reader.isAtEnd())
     return makeError("the kept samples are damaged; calibrate again");

@@ -208,7 +208,8 @@ Error quantopt::checkCanHold(const FileFormat &format, OpPassManager &passes) {
   StringRef lowering;
   for (Pass &pass : passes.getPasses()) {
     StringRef name = pass.getArgument();
-    if (llvm::is_contained({"fit-weights", "rewrite-quantized", "check-quantized"}, name))
+    if (llvm::is_contained(
+            {"fit-weights", "rewrite-quantized", "check-quantized"}, name))
       isUnfinished = false;
     else if (name == "calibrate")
       isUnfinished = true;

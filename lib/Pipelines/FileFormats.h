@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_LIB_PIPELINES_FILEFORMATS_H
 #define QUANTOPT_LIB_PIPELINES_FILEFORMATS_H
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "quantopt/Pipelines/Pipeline.h"

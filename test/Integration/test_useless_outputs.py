@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import quant_opt
-from harness import EXAMPLE, Graph, Qdq, example_images, opt, refusal, run
+from harness import EXAMPLE, Graph, Qdq, example_images, interpret, opt, refusal, run
 from oracles import run_ort, worst_sqnr
 
 MODEL = EXAMPLE / "model.onnx"
@@ -125,3 +125,12 @@ def test_goal_that_cannot_be_measured():
     assert "'last'" in message
     opt(model, f"{keys} float_node_list=last", "-o", "a.onnx")
     assert Qdq("a.onnx").stored_weights("last") is None
+
+
+def test_quantized_embedding_is_no_obstacle_to_tosa():
+    g = Graph()
+    ids = g.input(1, 6, value=np.int32([[0, 1, 2, 3, 4, 5]]))
+    model = g.save(g.MatMul(g.Gather(g.weights(64, 32), ids), g.weights(32, 8)))
+    np.save("ids.npy", g.random.integers(0, 64, (40, 6), np.int32))
+    opt(model, "--quantize-pipeline=data=ids.npy", "-o", "a.tosa")
+    assert worst_sqnr(interpret("a.tosa", g.feeds), run_ort(model, g.feeds)) > 25

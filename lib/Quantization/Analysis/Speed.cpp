@@ -13,26 +13,27 @@
 using namespace mlir;
 using namespace quantopt;
 
-std::optional<Clock> Clock::of(const QuantizeState &state) {
+std::optional<CostModel> CostModel::of(const QuantizeState &state) {
   auto found = state.getTarget().costs.find(state.getConfig().cpu);
   if (found == state.getTarget().costs.end())
     return std::nullopt;
-  Clock clock;
-  clock.areMeasured = found->second.areMeasured;
-  for (auto [price, name] : llvm::zip_equal(clock.prices.amounts, kWorkNames))
+  CostModel costModel;
+  costModel.areMeasured = found->second.areMeasured;
+  for (auto [price, name] :
+       llvm::zip_equal(costModel.prices.amounts, kWorkNames))
     if (auto given = found->second.prices.find(name);
         given != found->second.prices.end())
       price = given->second;
-  return clock;
+  return costModel;
 }
 
-double Clock::getTime(const Work &work) const {
+double CostModel::getTime(const Work &work) const {
   return std::inner_product(work.amounts.begin(), work.amounts.end(),
                             prices.amounts.begin(), 0.0);
 }
 
-double Clock::getTime(const QuantizeState &state, func::FuncOp network,
-                      const SeenShapes &seen, Spelling spelling) const {
+double CostModel::getTime(const QuantizeState &state, func::FuncOp network,
+                          const SeenShapes &seen, Spelling spelling) const {
   Work total;
   for (const auto &[op, work] : countWork(state, network, seen, spelling))
     total += work;
@@ -44,32 +45,39 @@ std::optional<double> quantopt::estimateSpeed(QuantizeState &state,
   // Blocks gain on one token and lose on many, which no price tells.
   if (state.getConfig().node.hasDynamicBlocks())
     return std::nullopt;
-  std::optional<Clock> clock = Clock::of(state);
-  double time = clock ? clock->getTime(state, state.getNetwork(), seen) : 0;
+  std::optional<CostModel> costModel = CostModel::of(state);
+  double time =
+      costModel ? costModel->getTime(state, state.getNetwork(), seen) : 0;
   if (time == 0)
     return std::nullopt;
-  return clock->getTime(state, *state.getReference(), seen, Spelling::Source) /
+  return costModel->getTime(state, *state.getReference(), seen,
+                            Spelling::Source) /
          time;
 }
 
-llvm::StringMap<Loss> quantopt::estimateLosses(const QuantizeState &state,
-                                               const SeenShapes &seen) {
-  std::optional<Clock> clock = Clock::of(state);
-  llvm::StringMap<Loss> losses;
+llvm::StringMap<Slowdown>
+quantopt::estimateSlowdowns(const QuantizeState &state,
+                            const SeenShapes &seen) {
+  std::optional<CostModel> costModel = CostModel::of(state);
+  llvm::StringMap<Slowdown> slowdowns;
   // Whole numbers add up alike in any order.
   double gain = 0;
   for (const auto &[name, node] : indexNodes(state.getNetwork())) {
-    double own = clock ? std::round(clock->getTime(countLayerLoss(node, seen)))
-                       : countMultiplyAdds(node, seen);
-    losses[name] = {
-        own, own + (clock ? clock->getTime(countCastLoss(node, seen)) : 0)};
+    double own =
+        costModel ? std::round(costModel->getTime(countLayerLoss(node, seen)))
+                  : countMultiplyAdds(node, seen);
+    slowdowns[name] = {
+        own,
+        own + (costModel ? costModel->getTime(countCastLoss(node, seen)) : 0)};
     gain += std::max(own, 0.0);
   }
   double whole = std::max(
-      {gain, clock ? clock->getTime(state, state.getNetwork(), seen) : 0, 1.0});
-  for (Loss &loss : llvm::make_second_range(losses))
-    loss = {loss.inRegion / whole, loss.alone / whole};
-  return losses;
+      {gain,
+       costModel ? costModel->getTime(state, state.getNetwork(), seen) : 0,
+       1.0});
+  for (Slowdown &slowdown : llvm::make_second_range(slowdowns))
+    slowdown = {slowdown.inRegion / whole, slowdown.alone / whole};
+  return slowdowns;
 }
 
 bool quantopt::areIntegersFutile(const QuantizeState &state,
@@ -78,16 +86,17 @@ bool quantopt::areIntegersFutile(const QuantizeState &state,
   // The call of a smaller network takes as long as any cast in it.
   constexpr double kLeastTime = 200'000;
   constexpr double kMostLayerShare = 1.0 / 3;
-  std::optional<Clock> clock = Clock::of(state);
-  if (!clock || state.getTarget().isIntegerOnly)
+  std::optional<CostModel> costModel = CostModel::of(state);
+  if (!costModel || state.getTarget().isIntegerOnly)
     return false;
   double total = 0;
   double inLayers = 0;
   for (const auto &[op, work] :
        countWork(state, state.getNetwork(), seen, Spelling::Ours)) {
-    total += clock->getTime(work);
-    inLayers += isa<net::WeightedOpInterface>(op) ? clock->getTime(work) : 0;
+    total += costModel->getTime(work);
+    inLayers +=
+        isa<net::WeightedOpInterface>(op) ? costModel->getTime(work) : 0;
   }
   return total > kLeastTime && inLayers < kMostLayerShare * total &&
-         clock->getTime(quantized, quantized.getNetwork(), seen) > total;
+         costModel->getTime(quantized, quantized.getNetwork(), seen) > total;
 }

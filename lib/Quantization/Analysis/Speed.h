@@ -13,10 +13,10 @@
 namespace quantopt {
 
 /// A target's prices for the configured class of CPU. Times are in nanoseconds.
-class Clock {
+class CostModel {
 public:
   /// Unset if the target has no costs for that class.
-  static std::optional<Clock> of(const QuantizeState &state);
+  static std::optional<CostModel> of(const QuantizeState &state);
 
   double getTime(const Work &work) const;
   /// Returns the time of one run of `network`, on the target of `state`.
@@ -31,23 +31,25 @@ private:
   bool areMeasured = false;
 };
 
-/// Of the quantized network of `state`, over that of its source.
+/// Returns the speed of the quantized network of `state`, over that of its
+/// source.
 std::optional<double> estimateSpeed(QuantizeState &state,
                                     const SeenShapes &seen);
 
 /// What running a node in float would add, as a share of the network's time,
 /// or of all that the integers gain if that is more. It is negative where float
 /// is faster. If the target has no costs, it is the share of the multiply-adds.
-struct Loss {
+struct Slowdown {
   /// Between neighbours that run in float too.
   double inRegion = 0;
   /// Between its present neighbours.
   double alone = 0;
 };
 
-/// For each node of the quantized network of `state`, by name.
-llvm::StringMap<Loss> estimateLosses(const QuantizeState &state,
-                                     const SeenShapes &seen);
+/// Returns the slowdown for each node of the quantized network of `state`, by
+/// name.
+llvm::StringMap<Slowdown> estimateSlowdowns(const QuantizeState &state,
+                                            const SeenShapes &seen);
 
 /// Whether the time of the float network of `state` goes to ops that integers
 /// cannot speed up, so that those of `quantized` only add casts.

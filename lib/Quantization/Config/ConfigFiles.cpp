@@ -10,6 +10,7 @@
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Json.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/JSON.h"
 #include "llvm/Support/Path.h"
 #include <filesystem>
 

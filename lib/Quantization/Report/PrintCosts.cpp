@@ -15,10 +15,10 @@
 using namespace mlir;
 using namespace quantopt;
 
-static void printLine(const Twine &name, const Work &work, const Clock &clock,
-                      raw_ostream &os) {
+static void printLine(const Twine &name, const Work &work,
+                      const CostModel &costModel, raw_ostream &os) {
   os << escapeName(name.str())
-     << llvm::formatv(": {0:f1} us for", clock.getTime(work) / 1000);
+     << llvm::formatv(": {0:f1} us for", costModel.getTime(work) / 1000);
   for (auto [kind, amount] : llvm::zip_equal(kWorkNames, work.amounts))
     if (amount > 0)
       os << llvm::formatv(" {0}={1:f0}", kind, amount);
@@ -26,8 +26,8 @@ static void printLine(const Twine &name, const Work &work, const Clock &clock,
 }
 
 Expected<std::string> quantopt::describeCosts(QuantizeState &state) {
-  std::optional<Clock> clock = Clock::of(state);
-  if (!clock)
+  std::optional<CostModel> costModel = CostModel::of(state);
+  if (!costModel)
     return makeError("target '{0}' has no 'costs' for a CPU of class '{1}'; "
                      "change 'target' or 'cpu'",
                      state.getTarget().name, state.getConfig().cpu);
@@ -49,15 +49,15 @@ Expected<std::string> quantopt::describeCosts(QuantizeState &state) {
       named = named.getDefiningOp()->getOperand(0);
     printLine(net::getTensorName(named) + " (" + op->getName().stripDialect() +
                   ")",
-              work, *clock, os);
+              work, *costModel, os);
   }
-  printLine("total", total, *clock, os);
+  printLine("total", total, *costModel, os);
   if (!state.getReference())
     return text;
   total = {};
   for (const auto &[op, work] :
        countWork(state, *state.getReference(), seen, Spelling::Source))
     total += work;
-  printLine("total in float", total, *clock, os);
+  printLine("total in float", total, *costModel, os);
   return text;
 }

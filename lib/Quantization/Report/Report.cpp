@@ -97,7 +97,7 @@ static json::Value describeSpeed(QuantizeState &state, const SeenShapes &seen) {
     return nullptr;
   return json::Object{{"expected", std::round(*speed * 100) / 100},
                       {"cpu", state.getConfig().cpu},
-                      {"measured_costs", Clock::of(state)->isMeasured()}};
+                      {"measured_costs", CostModel::of(state)->isMeasured()}};
 }
 
 static Expected<json::Value> describe(QuantizeState &state,

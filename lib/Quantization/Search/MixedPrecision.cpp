@@ -30,7 +30,7 @@ using namespace quantopt::net;
 /// Finding a range takes little beside a product.
 static constexpr double kDynamicCost = 1.1;
 /// More bits are never free, even where the integers gain no time.
-static constexpr double kLeastLoss = 1e-4;
+static constexpr double kLeastSlowdown = 1e-4;
 
 namespace {
 struct Precision {
@@ -46,8 +46,8 @@ struct Layer {
   /// Those that the target allows, cheapest first.
   SmallVector<Precision, 4> precisions;
   SmallVector<double, 4> noises;
-  /// See `estimateLosses`.
-  double loss = 0;
+  /// See `estimateSlowdowns`.
+  double slowdown = 0;
 };
 
 /// For each layer, an index into its precisions.
@@ -203,12 +203,12 @@ private:
     QO_ASSIGN(std::vector<RoundingSite> sites,
               blameRoundings(trial->getState(), judge, verdict, kProbes));
 
-    llvm::StringMap<Loss> losses =
-        estimateLosses(trial->getState(), judge.getShapes());
+    llvm::StringMap<Slowdown> slowdowns =
+        estimateSlowdowns(trial->getState(), judge.getShapes());
     llvm::StringMap<Layer *> owners;
     for (Layer &layer : layers) {
-      layer.loss =
-          std::max(losses.lookup(layer.names.front()).inRegion, kLeastLoss);
+      layer.slowdown = std::max(slowdowns.lookup(layer.names.front()).inRegion,
+                                kLeastSlowdown);
       layer.noises.resize(layer.precisions.size());
       for (const std::string &name : layer.names)
         owners[name] = &layer;
@@ -234,7 +234,7 @@ private:
   double getCost(const Layer &layer, size_t choice) const {
     Precision precision = layer.precisions[choice];
     if (!goal.size)
-      return layer.loss * (precision.isDynamic ? kDynamicCost : 1) *
+      return layer.slowdown * (precision.isDynamic ? kDynamicCost : 1) *
              static_cast<double>(precision.weightBits *
                                  precision.activationBits);
     Value weights = layer.op->getOperand(1);

@@ -49,7 +49,7 @@ struct Outcome {
 class RegionSearch {
 public:
   explicit RegionSearch(Search &search)
-      : search(search), state(search.state), clock(*Clock::of(state)),
+      : search(search), state(search.state), costModel(*CostModel::of(state)),
         base(state.getConfig()) {}
 
   Error run() {
@@ -147,8 +147,8 @@ private:
     QuantConfig quiet = outcome.config;
     quiet.measuresError = false;
     QO_ASSIGN(outcome.trial, search.tryOut({quiet}));
-    outcome.time = clock.getTime(outcome.trial->getState(),
-                                 outcome.trial->getNetwork(), seen);
+    outcome.time = costModel.getTime(outcome.trial->getState(),
+                                     outcome.trial->getNetwork(), seen);
     PassLog::add("trials", state.getModule().getLoc(), [&] {
       return llvm::formatv("with {0} of {1} layers in float, expects {2:f1} us",
                            llvm::count(choice, true), layers.size(),
@@ -168,7 +168,7 @@ private:
       if (Layer *next = byName.lookup(getTensorName(op->getResult(0))))
         current = next;
       if (current)
-        current->times[inFloat] += clock.getTime(work);
+        current->times[inFloat] += costModel.getTime(work);
     }
   }
 
@@ -176,7 +176,7 @@ private:
     // A matmul on integers has its own cast, whatever comes before it.
     auto op = dyn_cast<WeightedOpInterface>(layer.op);
     return op && op.slidesWindow()
-               ? clock.getTime(countCrossing(op.getInput(), seen))
+               ? costModel.getTime(countCrossing(op.getInput(), seen))
                : 0;
   }
 
@@ -219,7 +219,7 @@ private:
 
   Search &search;
   QuantizeState &state;
-  Clock clock;
+  CostModel costModel;
   QuantConfig base;
   SeenShapes seen;
   std::vector<Layer> layers;

@@ -54,13 +54,13 @@ UpgradePlanner::UpgradePlanner(const QuantizeState &state,
     : allowsFloat(!state.getTarget().isIntegerOnly &&
                   !state.getConfig().isStrict),
       untouchable(std::move(untouchable)) {
-  llvm::StringMap<Loss> losses = estimateLosses(quantized, seen);
+  llvm::StringMap<Slowdown> slowdowns = estimateSlowdowns(quantized, seen);
   double work = 1;
   double size = 1;
   for (const auto &[name, op] : indexNodes(state.getNetwork())) {
     Node &node = nodes[name];
     NodeConfig config = state.getNodeConfig(op->getResult(0));
-    node.loss = losses.lookup(name);
+    node.slowdown = slowdowns.lookup(name);
     node.work = countMultiplyAdds(op, seen);
     if (isa<WeightedOpInterface, RecurrentOp>(op) &&
         isConstant(op->getOperand(1))) {
@@ -94,7 +94,7 @@ double UpgradePlanner::getCost(const std::string &name, Upgrade upgrade) const {
     return kSizeCost * node.size + casts / 2;
   // Where float is as fast, another runtime may still need the integers.
   if (allowsFloat)
-    return std::max(node.loss.inRegion, node.work) + kSizeCost * node.size +
+    return std::max(node.slowdown.inRegion, node.work) + kSizeCost * node.size +
            casts;
   return kWideCost * node.work + casts +
          (node.takesWideWeights || node.hasNarrowWeights ? kSizeCost * node.size
@@ -118,9 +118,10 @@ double UpgradePlanner::getFloatShare(const Upgrades &upgrades) const {
 Upgrades UpgradePlanner::addFree(Upgrades upgrades, double share) const {
   SmallVector<std::pair<double, StringRef>> ranked;
   for (const auto &[name, node] : nodes)
-    if (allowsFloat && node.size > 0 && node.loss.alone < -kWorthwhileSaving &&
-        !untouchable.contains(name))
-      ranked.emplace_back(node.loss.alone / std::max(node.work, 1e-9), name);
+    if (allowsFloat && node.size > 0 &&
+        node.slowdown.alone < -kWorthwhileSaving && !untouchable.contains(name))
+      ranked.emplace_back(node.slowdown.alone / std::max(node.work, 1e-9),
+                          name);
   llvm::sort(ranked);
 
   for (StringRef name : llvm::make_second_range(ranked))

@@ -58,7 +58,7 @@ public:
 
 private:
   struct Node {
-    Loss loss;
+    Slowdown slowdown;
     /// Shares of the multiply-adds and the weights.
     double work = 0, size = 0;
     bool hasNarrowWeights = false, takesWideActivations = false,

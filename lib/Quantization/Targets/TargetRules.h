@@ -10,6 +10,10 @@
 #include "mlir/IR/MLIRContext.h"
 #include "quantopt/Quantization/Config.h"
 
+namespace mlir {
+class Operation;
+} // namespace mlir
+
 namespace quantopt {
 
 /// What a target lacks, and the key that asks for it.

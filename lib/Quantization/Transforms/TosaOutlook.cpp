@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Roles.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -19,7 +20,9 @@ static Error checkNode(Operation *op, const QuantizeState &state) {
     return makeError(
         "TOSA has no such op; cut it off with 'inputs' or 'outputs'");
   Placement::Kind kind = state.getPlacement(op).kind;
-  if (kind == Placement::Kind::WeightOnly || kind == Placement::Kind::Dynamic)
+  // An embedding gathers plain integers, which TOSA can do.
+  if (!isEmbedding(op) &&
+      (kind == Placement::Kind::WeightOnly || kind == Placement::Kind::Dynamic))
     return makeError("TOSA has no weight-only quantization; quantize the "
                      "activations too, with --configure=target=tosa");
   if (kind != Placement::Kind::Quantized || !isa<net::WeightedOpInterface>(op))

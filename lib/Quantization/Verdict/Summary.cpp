@@ -119,7 +119,7 @@ static void reportSpeed(QuantizeState &state) {
   std::string text = llvm::formatv(
       "the expected speed is {0:f2} times that of float, with cpu={1}", *speed,
       config.cpu);
-  if (!Clock::of(state)->isMeasured())
+  if (!CostModel::of(state)->isMeasured())
     text += ", whose costs are unmeasured";
   if (!check && llvm::any_of(getInputSpecs(state.getNetwork()),
                              [](const InputSpec &input) {
