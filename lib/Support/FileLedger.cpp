@@ -25,6 +25,10 @@ std::string quantopt::findPlace(StringRef path) {
   return real.str().str();
 }
 
+bool quantopt::isSpecialFile(StringRef path) {
+  return path == "-" || (fs::exists(path) && !fs::is_regular_file(path));
+}
+
 /// An output may replace an input of its own kind, and nothing else.
 static Error checkClash(const Claim &output, const Claim &victim,
                         StringRef path) {
@@ -65,9 +69,7 @@ std::vector<Claim> FileLedger::getClaims(StringRef place) {
 
 Error quantopt::claimFile(StringRef path, StringRef kind, StringRef writer) {
   const std::shared_ptr<FileLedger> &files = getCurrentJob().files;
-  // Nothing replaces a stream, a device or a folder.
-  if (!files || path.empty() || path == "-" ||
-      (fs::exists(path) && !fs::is_regular_file(path)))
+  if (!files || path.empty() || isSpecialFile(path))
     return Error::success();
   return files->claim(findPlace(path), path, {kind.str(), writer.str()});
 }
@@ -90,8 +92,7 @@ Error quantopt::claimOutput(StringRef path, StringRef kind, StringRef writer) {
   if (fs::is_directory(path))
     return makeError("cannot write '{0}': it is a folder; give {1} a file",
                      path, writer);
-  if (path.empty() || path == "-" ||
-      (fs::exists(path) && !fs::is_regular_file(path)))
+  if (path.empty() || isSpecialFile(path))
     return Error::success();
   std::string folder = resolveBeside(findPlace(path), ".") + "/";
   if (std::error_code error = fs::access(folder, fs::AccessMode::Write))

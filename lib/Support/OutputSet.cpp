@@ -131,7 +131,7 @@ OutputSet::~OutputSet() = default;
 std::string OutputSet::locate(StringRef path) const {
   if (!folder.empty())
     return folderPlace + "/" + path.drop_front(folder.size()).ltrim('/').str();
-  if (path == "-" || (fs::exists(path) && !fs::is_regular_file(path)))
+  if (isSpecialFile(path))
     return "";
   return findPlace(path);
 }

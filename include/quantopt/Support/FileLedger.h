@@ -44,6 +44,10 @@ private:
 /// does not exist yet.
 std::string findPlace(StringRef path);
 
+/// Whether `path` is "-", a pipe, a device or a folder, which no output
+/// replaces.
+bool isSpecialFile(StringRef path);
+
 /// Claims `path` in the ledger of the current job, if that has one.
 Error claimFile(StringRef path, StringRef kind, StringRef writer = "");
 

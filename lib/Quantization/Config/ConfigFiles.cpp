@@ -59,8 +59,7 @@ Error quantopt::claimFiles(QuantConfig config, ArrayRef<Setting> options) {
 }
 
 Error quantopt::writeConfig(QuantConfig config, StringRef path) {
-  bool isStream = path == "-" || (llvm::sys::fs::exists(path) &&
-                                  !llvm::sys::fs::is_regular_file(path));
+  bool isStream = isSpecialFile(path);
   std::filesystem::path here = findPlace(".");
   std::filesystem::path folder = findPlace(joinBeside(path, "."));
   for (const KeyFile &file : listFiles(config))

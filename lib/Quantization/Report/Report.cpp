@@ -205,7 +205,7 @@ std::string quantopt::renderReport(const json::Value &report) {
 /// It is `path` itself if there is no page, or no place beside that.
 static std::string getFiguresPath(StringRef path) {
   SmallString<128> figures = path;
-  if (!hasExtension(path, ".json") && !OutputSet().locate(path).empty())
+  if (!hasExtension(path, ".json") && !isSpecialFile(path))
     llvm::sys::path::replace_extension(figures, "json");
   return figures.str().str();
 }

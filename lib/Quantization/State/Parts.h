@@ -50,6 +50,12 @@ struct Evidence {
   bool areSamplesGenerated = false;
   /// Set once `splitForFitting` has read the samples.
   std::optional<SampleSplit> split;
+
+  /// Statistics of version 1 come without a count, and written ones with zero.
+  bool ranRealSamples() const {
+    return witnesses ? witnesses->numSamples > 0 && !witnesses->areGenerated
+                     : !statistics.getLayers().empty();
+  }
 };
 
 /// What the passes of `--quantize` tell each other, besides the plan.

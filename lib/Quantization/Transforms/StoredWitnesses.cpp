@@ -47,12 +47,8 @@ Error quantopt::recoverWitnesses(QuantizeState &state) {
   const QuantConfig &config = state.getConfig();
   Evidence &evidence = state.getParts().evidence;
   Witnesses wanted = evidence.witnesses ? *evidence.witnesses : Witnesses();
-  // Statistics of version 1 come without a count, and written ones with zero.
-  bool ranRealSamples = evidence.witnesses
-                            ? wanted.numSamples > 0 && !wanted.areGenerated
-                            : !evidence.statistics.getLayers().empty();
   bool areGiven = state.getGivenSamples() || config.isExplicit("data");
-  if (config.check == QuantConfig::Check::Off || !ranRealSamples ||
+  if (config.check == QuantConfig::Check::Off || !evidence.ranRealSamples() ||
       wanted.hasSamples() || config.wantsNoise() ||
       (!areGiven && (config.data.empty() || wanted.isEmpty())))
     return Error::success();

@@ -161,15 +161,8 @@ static std::string describeFault(const QuantizeState &state,
                        text, joinFirst(culprits), suggestRemedy(state));
 }
 
-static bool ranRealSamples(const Evidence &evidence) {
-  if (!evidence.witnesses)
-    return !evidence.statistics.getLayers().empty();
-  return evidence.witnesses->numSamples > 0 &&
-         !evidence.witnesses->areGenerated;
-}
-
 static std::string explainUnchecked(const Evidence &evidence) {
-  if (!ranRealSamples(evidence))
+  if (!evidence.ranRealSamples())
     return "no real sample was run; give 'data'";
   if (!evidence.whyWitnessesLack.empty())
     return evidence.whyWitnessesLack +
@@ -192,7 +185,7 @@ Error quantopt::reportCheck(const QuantizeState &state, bool isVerbose) {
     std::string text = "nothing was checked, as " + explainUnchecked(evidence);
     if (isStrict)
       return makeError("{0}, or drop 'check=error'", text);
-    if (ranRealSamples(evidence))
+    if (evidence.ranRealSamples())
       emitWarning(loc, text);
     else if (isVerbose || config.repairs == true)
       emitRemark(loc, text);
