@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantopt/Interpreter/States.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
 
 #include "Generation.h"
 #include "quantopt/Support/SampleStream.h"
@@ -173,6 +174,27 @@ static std::vector<InputSpec> listGivenInputs(const Stepper &stepper,
       spec.shape[1] = kDynamic;
   }
   return specs;
+}
+
+Expected<SmallVector<StateLink>>
+quantopt::findStateLinks(func::FuncOp network, ArrayRef<std::string> links) {
+  std::vector<InputSpec> inputs = net::getInputSpecs(network);
+  SmallVector<StateLink> found;
+  if (inputs.size() < 2 && links.empty())
+    return found;
+  QO_ASSIGN(std::shared_ptr<Stepper> stepper,
+            Stepper::create(network, inputs, links));
+  std::vector<std::string> outputs = net::getOutputNames(network);
+  for (auto [index, input] : llvm::enumerate(inputs)) {
+    auto feeder = stepper->feeders.find(input.name);
+    if (feeder == stepper->feeders.end())
+      continue;
+    if (auto output = llvm::find(outputs, feeder->second);
+        output != outputs.end())
+      found.push_back({static_cast<unsigned>(output - outputs.begin()),
+                       static_cast<unsigned>(index)});
+  }
+  return found;
 }
 
 Expected<SampleSourcePtr> quantopt::openWithStates(const SampleProvider &open,

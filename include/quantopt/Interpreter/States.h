@@ -17,6 +17,16 @@ namespace quantopt {
 using PartLoader = std::function<Expected<mlir::OwningOpRef<mlir::ModuleOp>>(
     StringRef path, mlir::MLIRContext &)>;
 
+/// An output whose value an input takes in the next step.
+struct StateLink {
+  unsigned output, input;
+};
+
+/// Finds the states of `network` by their usual names and by `links`, each of
+/// which is "OUTPUT:INPUT". They are in the order of the inputs.
+Expected<SmallVector<StateLink>> findStateLinks(mlir::func::FuncOp network,
+                                                ArrayRef<std::string> links);
+
 /// Opens samples that may lack what follows from the model, and fills that in:
 /// a decoder's masks, positions and caches, the state that one frame leaves for
 /// the next, and the tokens that an encoder and its decoder write. It keeps a

@@ -149,12 +149,17 @@ struct QuantConfig {
   Effort effort = Effort::Fast;
   Goal goal;
   Check check = Check::Warn;
+  /// Each is "KIND" or "OUTPUT:KIND".
+  std::vector<std::string> checkKinds;
+  /// "auto", "true", "false", or the path of the runtime's library.
+  std::string checkRuntime = "auto";
   /// Unset, it is on unless the scheme is coarse.
   std::optional<bool> repairs;
   /// The share of the weights in 4-bit blocks that may get 8 bits.
   double wideShare = 0;
   bool packsWeights = false;
   bool showsSummary = false;
+  bool listsFloatNodes = false;
   bool isStrict = false;
   std::optional<Rounding> rounding;
   ClusteringOptions tables;

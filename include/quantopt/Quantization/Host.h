@@ -29,6 +29,9 @@ struct Host {
   std::function<Expected<mlir::OwningOpRef<mlir::ModuleOp>>(
       StringRef path, mlir::MLIRContext &)>
       loadPart;
+  /// Scores a float or quantized module on the user's own task, where more is
+  /// better. If it is set, the grade and the goals follow it.
+  std::function<Expected<double>(mlir::ModuleOp)> evaluate;
 
   /// Change it only while no pass runs in the context.
   static Host &get(mlir::MLIRContext &context);
