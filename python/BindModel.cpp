@@ -24,17 +24,6 @@ static std::vector<NamedTensor> toTensors(nb::handle arrays) {
   return tensors;
 }
 
-/// Runs Python code for a thread of ours, through which nothing may be thrown.
-template <typename Result, typename Call>
-static Result callPython(Call call) {
-  nb::gil_scoped_acquire acquire;
-  try {
-    return call();
-  } catch (const std::exception &error) {
-    return llvm::createStringError(error.what());
-  }
-}
-
 using Inputs = std::vector<std::tuple<std::string, std::vector<int64_t>, bool>>;
 
 static Inputs describe(ArrayRef<InputSpec> specs) {
@@ -116,6 +105,40 @@ static OnnxRunner toRunner(nb::handle runtime) {
   };
 }
 
+/// `evaluation` is an `_evaluation.Evaluation` or None. The caller keeps it
+/// alive as long as the model.
+static Model::Evaluator toEvaluator(nb::handle evaluation) {
+  if (evaluation.is_none())
+    return nullptr;
+  return [evaluation](RunnableModel &model) {
+    return callPython<Expected<double>>([&] {
+      return nb::cast<double>(
+          evaluation.attr("score")(nb::cast(&model, nb::rv_policy::reference)));
+    });
+  };
+}
+
+/// Binds what `Model` and `RunnableModel` have in common.
+template <typename Runnable>
+static nb::class_<Runnable> bindRunnable(nb::module_ &module,
+                                         const char *name) {
+  return nb::class_<Runnable>(module, name)
+      .def("get_inputs",
+           [](const Runnable &self) { return describe(self.getInputs()); })
+      .def("run",
+           [](Runnable &self, nb::handle arrays) {
+             std::vector<NamedTensor> inputs = toTensors(arrays);
+             nb::dict outputs;
+             for (const auto &[name, tensor] :
+                  compute([&] { return self.run(inputs); }))
+               outputs[name.c_str()] = toArray(tensor);
+             return outputs;
+           })
+      .def("to_onnx", [](const Runnable &self) {
+        return toBytes(compute([&] { return self.toOnnx(); }));
+      });
+}
+
 void python::bindModel(nb::module_ &module) {
   nb::class_<FileLedger>(module, "FileLedger").def(nb::init<>());
   nb::class_<Job>(module, "Job")
@@ -138,14 +161,15 @@ void python::bindModel(nb::module_ &module) {
                check(writeReport(check(llvm::json::parse(json)), path));
              });
 
-  nb::class_<Model>(module, "Model")
+  bindRunnable<RunnableModel>(module, "RunnableModel");
+  bindRunnable<Model>(module, "Model")
       .def_static(
           "load",
           [](const std::string &path,
              const std::map<std::string, std::string> &keys,
              nb::handle runtime) {
             return compute([&, runner = toRunner(runtime)] {
-              return Model::load(path, {keys, runner});
+              return Model::load(path, {keys, runner, findInstalledRuntime});
             });
           },
           nb::arg(), nb::arg(), nb::arg().none(), nb::keep_alive<0, 3>())
@@ -156,7 +180,8 @@ void python::bindModel(nb::module_ &module) {
              nb::handle runtime) {
             return compute(
                 [&, view = toRef(bytes), runner = toRunner(runtime)] {
-                  return Model::fromOnnx(view, {keys, runner});
+                  return Model::fromOnnx(view,
+                                         {keys, runner, findInstalledRuntime});
                 });
           },
           nb::arg(), nb::arg(), nb::arg().none(), nb::keep_alive<0, 3>())
@@ -177,8 +202,18 @@ void python::bindModel(nb::module_ &module) {
           },
           nb::arg("feed").none(), nb::arg("statistics").none(),
           nb::keep_alive<1, 2>())
-      .def("quantize",
-           [](Model &self) { compute([&] { return self.quantize(); }); })
+      .def("check_runtime_is_found",
+           [](Model &self) {
+             compute([&] { return self.checkRuntimeIsFound(); });
+           })
+      .def(
+          "quantize",
+          [](Model &self, nb::handle evaluation) {
+            compute([&, evaluate = toEvaluator(evaluation)] {
+              return self.quantize(evaluate);
+            });
+          },
+          nb::arg("evaluation").none(), nb::keep_alive<1, 2>())
       .def("get_check",
            [](const Model &self) {
              return llvm::formatv("{0}", self.getCheck()).str();
@@ -199,24 +234,9 @@ void python::bindModel(nb::module_ &module) {
                 .str();
           },
           nb::arg("feed").none(), nb::arg("data"), nb::arg("max_samples"))
-      .def("get_inputs",
-           [](const Model &self) { return describe(self.getInputs()); })
-      .def("run",
-           [](Model &self, nb::handle arrays) {
-             std::vector<NamedTensor> inputs = toTensors(arrays);
-             nb::dict outputs;
-             for (const auto &[name, tensor] :
-                  compute([&] { return self.run(inputs); }))
-               outputs[name.c_str()] = toArray(tensor);
-             return outputs;
-           })
       .def("save",
            [](const Model &self, const std::string &path) {
              compute([&] { return self.save(path); });
-           })
-      .def("to_onnx",
-           [](const Model &self) {
-             return toBytes(compute([&] { return self.toOnnx(); }));
            })
       .def("take_messages", [](Model &self) {
         std::vector<std::pair<bool, std::string>> messages;

@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_PYTHON_BINDINGS_H
 #define QUANTOPT_PYTHON_BINDINGS_H
 
+#include "quantopt/Support/InstalledRuntime.h"
 #include "quantopt/Support/Quoting.h"
 #include "quantopt/Support/Tensor.h"
 #include <nanobind/nanobind.h>
@@ -44,6 +45,17 @@ auto compute(Work work) {
   return check(work());
 }
 
+/// Runs Python code for a thread of ours, through which nothing may be thrown.
+template <typename Result, typename Call>
+Result callPython(Call call) {
+  nb::gil_scoped_acquire acquire;
+  try {
+    return call();
+  } catch (const std::exception &error) {
+    return llvm::createStringError(error.what());
+  }
+}
+
 /// Copies a NumPy array that is contiguous, and in native byte order.
 Tensor toTensor(nb::handle array);
 nb::object toArray(const Tensor &tensor);
@@ -54,6 +66,9 @@ inline nb::bytes toBytes(StringRef bytes) {
 inline StringRef toRef(const nb::bytes &bytes) {
   return {bytes.c_str(), bytes.size()};
 }
+
+/// Finds a runtime among the installed packages. Call it without the GIL.
+Expected<InstalledRuntime> findInstalledRuntime(StringRef name);
 
 void bindCalibration(nb::module_ &module);
 void bindModel(nb::module_ &module);

@@ -7,6 +7,7 @@ find_package(nanobind REQUIRED CONFIG)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS
   BindCalibration.cpp
   BindModel.cpp
+  InstalledRuntimes.cpp
   Module.cpp
 )
 quantopt_configure_target(_core)

@@ -11,6 +11,8 @@ config.test_source_root = str(TESTS)
 config.suffixes = [".mlir", ".test"]
 config.excludes = ["Inputs", "Integration", "Unit"]
 config.environment["PATH"] = os.pathsep.join([*config.tool_dirs, os.environ["PATH"]])
+# The expected output must not depend on what is installed.
+config.environment["QUANT_OPT_CHECK_RUNTIME"] = "false"
 config.substitutions.append(("%example", str(TESTS.parent / "docs/examples/fashion-mnist")))
 for name in "ASAN_OPTIONS", "UBSAN_OPTIONS":
     config.environment[name] = os.environ.get(name, "")

@@ -7,11 +7,14 @@ quantopt_add_library(QuantOptPipelines
   ModelFolders.cpp
   ModelOutput.cpp
   NodeList.cpp
+  OnnxRuntimeLibrary.cpp
   OptimizeFile.cpp
   Pipeline.cpp
   Registration.cpp
   ResultFiles.cpp
   Run.cpp
+  RuntimeFiles.cpp
+  RuntimeLibraries.cpp
   TokenMetrics.cpp
 
   USES_MLIR

@@ -7,21 +7,84 @@
 #include "quantopt/Pipelines/Model.h"
 #include "FileFormats.h"
 #include "LoadedModel.h"
+#include "ModelFolders.h"
+#include "RuntimeFiles.h"
+#include "RuntimeLibraries.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Interpreter/States.h"
 #include "quantopt/Pipelines/ModelFiles.h"
 #include "quantopt/Pipelines/Registration.h"
+#include "quantopt/Quantization/Host.h"
 #include "quantopt/Quantization/Passes.h"
 #include "quantopt/Quantization/Report.h"
+#include "quantopt/Quantization/RuntimeChoice.h"
 #include "quantopt/Quantization/Steps.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Quoting.h"
 #include "quantopt/Support/SampleFiles.h"
 #include "llvm/ADT/StringExtras.h"
+#include <cmath>
 
 using namespace mlir;
 using namespace quantopt;
+
+namespace {
+
+/// Runs a module that it does not own, and that must not change meanwhile.
+class RunnableModule final : public RunnableModel {
+public:
+  RunnableModule(ModuleOp module, func::FuncOp network)
+      : module(module), network(network) {}
+
+  std::vector<InputSpec> getInputs() const override {
+    return net::getInputSpecs(network);
+  }
+
+  Expected<Outputs> run(ArrayRef<NamedTensor> inputs) override {
+    if (!loaded) {
+      QO_ASSIGN(loaded, LoadedModel::create(module.clone()));
+      loaded->sessions.emplace_back(*loaded->interpreter);
+    }
+    auto open = [&](ArrayRef<InputSpec> specs) -> Expected<SampleSourcePtr> {
+      QO_ASSIGN(Sample given, bindSample(inputs, specs));
+      return makeMemorySamples({given});
+    };
+    QO_ASSIGN(
+        SampleSourcePtr samples,
+        inputs.size() < loaded->inputs.size()
+            ? openWithStates(open, loaded->network, loaded->inputs, {}, nullptr)
+            : open(loaded->inputs));
+    QO_ASSIGN(Sample sample, samples->fetch(0)());
+    return loaded->run(sample, {});
+  }
+
+  Expected<std::string> toOnnx() const override {
+    std::string bytes;
+    llvm::raw_string_ostream os(bytes);
+    QO_TRY(writeUnfinished(module, os, nullptr));
+    return bytes;
+  }
+
+private:
+  ModuleOp module;
+  func::FuncOp network;
+  std::optional<LoadedModel> loaded;
+};
+
+} // namespace
+
+static Expected<double> score(const Model::Evaluator &evaluate,
+                              ModuleOp module) {
+  QO_ASSIGN(func::FuncOp network, net::findNetwork(module));
+  RunnableModule runnable(module, network);
+  QO_ASSIGN(double result, evaluate(runnable));
+  if (!std::isfinite(result))
+    return makeError("'evaluate' returned {0}; return a finite score for "
+                     "every model, even an exact or a ruined one",
+                     std::isnan(result) ? "NaN" : "an infinity");
+  return result;
+}
 
 struct Model::Impl {
   Impl() {
@@ -42,6 +105,13 @@ struct Model::Impl {
   Expected<ImportOptions> prepare(const LoadOptions &options) {
     if (options.runner)
       runForeignOpsWith(options.runner, context);
+    Host::Deployment &deployment = Host::get(context).deployment;
+    deployment.isExpected = true;
+    if (options.findRuntime)
+      deployment.findRuntime = [find = options.findRuntime](StringRef name,
+                                                            StringRef library) {
+        return library.empty() ? find(name) : findRuntimeLibrary(name, library);
+      };
     QO_ASSIGN(std::vector<Setting> settings, toSettings(options.keys));
     QuantConfig config;
     config.peekOptions(settings);
@@ -86,7 +156,7 @@ struct Model::Impl {
   MLIRContext context;
   OwningOpRef<ModuleOp> module;
   std::optional<QuantizeState> state;
-  std::optional<LoadedModel> runnable;
+  std::optional<RunnableModule> runnable;
 };
 
 Model::Model() : impl(std::make_unique<Impl>()) {}
@@ -98,6 +168,8 @@ Expected<Model> Model::load(StringRef path, const LoadOptions &options) {
   QO_ASSIGN(ImportOptions import, model.impl->prepare(options));
   QO_TRY(model.impl->adopt(loadModel(path, model.impl->context, import)));
   model.impl->source = resolveBeside("", path);
+  QO_ASSIGN(std::string file, findModelFile(model.impl->source));
+  noteFloatFile(file, model.impl->context);
   return model;
 }
 
@@ -111,6 +183,10 @@ Expected<Model> Model::fromOnnx(StringRef bytes, const LoadOptions &options) {
 Error Model::configure(const ConfigOptions &keys) {
   QO_ASSIGN(std::vector<Setting> settings, toSettings(keys));
   return impl->finish(quantopt::configure(*impl->state, settings));
+}
+
+Error Model::checkRuntimeIsFound() {
+  return quantopt::checkRuntimeIsFound(impl->state->getConfig(), impl->context);
 }
 
 Error Model::calibrate(const SampleProvider &samples) {
@@ -127,7 +203,10 @@ Error Model::calibrate(StatisticsFile statistics,
   return impl->finish(importStatistics(*impl->state, std::move(statistics)));
 }
 
-Error Model::quantize() {
+Error Model::quantize(Evaluator evaluate) {
+  if (evaluate)
+    Host::get(impl->context).evaluate =
+        std::bind_front(score, std::move(evaluate));
   return impl->finish(quantopt::quantize(*impl->state));
 }
 
@@ -162,22 +241,9 @@ std::vector<InputSpec> Model::getInputs() const {
 }
 
 Expected<Outputs> Model::run(ArrayRef<NamedTensor> inputs) {
-  std::optional<LoadedModel> &runnable = impl->runnable;
-  if (!runnable) {
-    QO_ASSIGN(runnable, LoadedModel::create(impl->module->clone()));
-    runnable->sessions.emplace_back(*runnable->interpreter);
-  }
-  auto open = [&](ArrayRef<InputSpec> specs) -> Expected<SampleSourcePtr> {
-    QO_ASSIGN(Sample given, bindSample(inputs, specs));
-    return makeMemorySamples({given});
-  };
-  QO_ASSIGN(SampleSourcePtr samples,
-            inputs.size() < runnable->inputs.size()
-                ? openWithStates(open, runnable->network, runnable->inputs, {},
-                                 nullptr)
-                : open(runnable->inputs));
-  QO_ASSIGN(Sample sample, samples->fetch(0)());
-  return runnable->run(sample, {});
+  if (!impl->runnable)
+    impl->runnable.emplace(*impl->module, impl->state->getNetwork());
+  return impl->runnable->run(inputs);
 }
 
 Error Model::save(StringRef path) const {

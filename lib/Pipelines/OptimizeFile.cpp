@@ -8,6 +8,7 @@
 #include "MlirFiles.h"
 #include "ModelFolders.h"
 #include "ModelOutput.h"
+#include "RuntimeFiles.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "quantopt/Conversion/Passes.h"
@@ -15,8 +16,10 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Upgrade.h"
 #include "quantopt/Pipelines/ModelFiles.h"
+#include "quantopt/Quantization/Host.h"
 #include "quantopt/Quantization/Passes.h"
 #include "quantopt/Quantization/Report.h"
+#include "quantopt/Quantization/RuntimeChoice.h"
 #include "quantopt/Support/Files.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/WithColor.h"
@@ -137,6 +140,21 @@ private:
 
 } // namespace
 
+/// The check runs the file in its runtime before any byte of it is written.
+static Error prepareRuntime(PassManager &passes, StringRef input,
+                            const FileFormat &to) {
+  if (llvm::none_of(passes.getPasses(), [](Pass &pass) {
+        return llvm::is_contained(
+            {"fit-weights", "rewrite-quantized", "check-quantized"},
+            pass.getArgument());
+      }))
+    return Error::success();
+  MLIRContext &context = *passes.getContext();
+  Host::get(context).deployment.isExpected = to.form == Form::Quantized;
+  noteFloatFile(input, context);
+  return checkRuntimeIsFound(peekConfig(passes), context);
+}
+
 Error quantopt::optimizeFile(StringRef source, StringRef output,
                              DialectRegistry &registry,
                              MlirOptMainConfig config) {
@@ -152,9 +170,10 @@ Error quantopt::optimizeFile(StringRef source, StringRef output,
   if (format->isBytecode)
     config.emitBytecode(true);
 
-  auto checkAhead = [&](OpPassManager &passes) -> Error {
+  auto checkAhead = [&](PassManager &passes) -> Error {
     QO_TRY(claimPassFiles(passes));
     QO_TRY(destination.claimCopies());
+    QO_TRY(prepareRuntime(passes, input, *format));
     return inContext(destination.getPath(), checkCanHold(*format, passes));
   };
   auto run = [&](raw_ostream &os, CompanionWriter writeCompanion) -> Error {

@@ -7,6 +7,8 @@
 #include "quantopt/Pipelines/Registration.h"
 
 #include "LoadedModel.h"
+#include "RuntimeFiles.h"
+#include "RuntimeLibraries.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
 #include "quantopt/Conversion/Passes.h"
@@ -45,6 +47,8 @@ struct HostExtension final : DialectExtension<HostExtension, net::NetDialect> {
     host.progress = progress;
     host.readTensorProto = readOnnxTensor;
     host.loadPart = loadPart;
+    host.deployment.findRuntime = findRuntimeLibrary;
+    host.deployment.withFile = withRuntimeFile;
     attachIntegerLowerings(*context);
     // A driver's handler is older than the dialect, so it runs after this one.
     context->getDiagEngine().registerHandler([](Diagnostic &diagnostic) {

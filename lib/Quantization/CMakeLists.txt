@@ -22,6 +22,7 @@ quantopt_add_library(QuantOptQuantization
   State/Host.cpp
   State/Observers.cpp
   State/QuantizeState.cpp
+  State/RuntimeChoice.cpp
   State/SampleOptions.cpp
   State/SampleSets.cpp
   State/ScaleGroups.cpp
@@ -48,6 +49,7 @@ quantopt_add_library(QuantOptQuantization
   Analysis/Taps.cpp
   Analysis/Work.cpp
 
+  Verdict/RuntimeSessions.cpp
   Verdict/Summary.cpp
   Verdict/Verdict.cpp
   Weights/Fitter.cpp

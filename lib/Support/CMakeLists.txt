@@ -9,6 +9,7 @@ quantopt_add_library(QuantOptSupport
   ImageOrientation.cpp
   ImagePreprocessing.cpp
   ImageRecipes.cpp
+  InstalledRuntime.cpp
   Job.cpp
   Json.cpp
   LabelTable.cpp

@@ -13,6 +13,7 @@ from quant_opt._calibration import (
 )
 from quant_opt._core import Error
 from quant_opt._core import version as __version__
+from quant_opt._evaluation import RunnableModel
 from quant_opt._model import QuantizationWarning, Result, calibrate, quantize
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "QuantizationWarning",
     "QuantizedArray",
     "Result",
+    "RunnableModel",
     "Statistics",
     "__version__",
     "calibrate",

@@ -12,6 +12,7 @@ from quant_opt import _core
 from quant_opt._arrays import Array, name_batch
 from quant_opt._calibration import Statistics
 from quant_opt._config import Config, FilePath, to_option
+from quant_opt._evaluation import Evaluate, Evaluation
 from quant_opt._runtime import find_runtime
 from quant_opt._samples import Feed, Samples
 from quant_opt._task import Task
@@ -36,11 +37,13 @@ class _Model:
         config: Config | None,
         limits: Limits,
         tokenizer: Any,
+        evaluate: Evaluate | None = None,
     ) -> None:
         self.tokenizer = tokenizer
-        self._limits = ",".join(f"{name}={value}" for name, value in (limits or {}).items())
+        limit_text = ",".join(f"{name}={value}" for name, value in (limits or {}).items())
         self._keys = {"config": to_option(config)}
-        self._files = _core.FileLedger()
+        self._make_job = partial(_core.Job, limit_text, _core.FileLedger())
+        self.evaluation = None if evaluate is None else Evaluation(evaluate, self._make_job)
         if isinstance(source, str | os.PathLike):
             load = partial(_core.Model.load, os.fspath(source))
         else:
@@ -52,19 +55,20 @@ class _Model:
         self._feed: Feed | None = None
 
     def _start(self, work: Callable[[], T]) -> Task[T]:
-        return Task(work, _core.Job(self._limits, self._files))
+        return Task(work, self._make_job())
 
     def do(self, work: Callable[[], T], feed: Feed | None = None) -> T:
         with self._lock:
             task = self._start(work)
-            if served := feed or self._feed:
-                served.task = task
+            served = [each for each in (feed or self._feed, self.evaluation) if each]
+            for each in served:
+                each.task = task
             try:
                 result = task.run()
             finally:
-                # The native model holds its feed, which must not hold it in turn.
-                if served:
-                    served.task = None
+                # The native model holds these, which must not hold it in turn.
+                for each in served:
+                    each.task = None
             messages = self.native.take_messages()
         for is_warning, text in messages:
             if is_warning:
@@ -73,11 +77,18 @@ class _Model:
                 self.remarks.append(text)
         return result
 
-    def calibrate(self, samples: Samples | None, statistics: Statistics | None = None) -> None:
+    def calibrate(
+        self,
+        samples: Samples | None,
+        statistics: Statistics | None = None,
+        will_quantize: bool = False,
+    ) -> None:
         keys = dict(self._keys)
         if isinstance(samples, str | os.PathLike):
             keys["data"], samples = os.fspath(samples), None
         self.do(lambda: self.native.configure(keys))
+        if will_quantize:
+            self.do(self.native.check_runtime_is_found)
         if samples is not None:
             self._feed = Feed(samples, self.tokenizer)
         given = statistics._native if statistics else None
@@ -153,6 +164,7 @@ def quantize(
     config: Config | None = None,
     *,
     statistics: Statistics | None = None,
+    evaluate: Evaluate | None = None,
     limits: Limits = None,
     tokenizer: Any = None,
 ) -> Result:
@@ -161,9 +173,10 @@ def quantize(
     `samples` is an iterable of arrays, tuples or dicts, a CalibrationDataReader, stacked arrays
     or a path. With a `tokenizer`, the samples may be strings.
     `config` is a dict of configuration keys, or the path of a file of them.
+    `evaluate` scores a `RunnableModel` on your own task, where more is better.
     `limits` changes those on input, as in `{"tensor_mb": 32768}`.
     """
-    loaded = _Model(model, config, limits, tokenizer)
-    loaded.calibrate(samples, statistics)
-    loaded.do(loaded.native.quantize)
+    loaded = _Model(model, config, limits, tokenizer, evaluate)
+    loaded.calibrate(samples, statistics, will_quantize=True)
+    loaded.do(lambda: loaded.native.quantize(loaded.evaluation))
     return Result(loaded)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from quant_opt._arrays import Array
+from quant_opt._installed import import_onnx_runtime
 
 # An empty array of the element type, and the extents, with None for a dynamic one.
 OutputType = tuple[Array, list[int | None]]
@@ -31,8 +32,7 @@ class Session:
     """A model of one node."""
 
     def __init__(self, model: bytes) -> None:
-        import onnxruntime
-
+        onnxruntime = import_onnx_runtime()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         # Our threads each run a sample of their own.

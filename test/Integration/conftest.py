@@ -7,6 +7,9 @@ import pytest
 from benchmarks.files import BUILD
 
 sys.path.insert(0, str(BUILD / "python"))
+# Only the tests that ask for it run the check in a real runtime, whatever is installed.
+os.environ.setdefault("QUANT_OPT_CHECK_RUNTIME", "false")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 @pytest.fixture(autouse=True)

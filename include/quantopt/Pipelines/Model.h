@@ -8,12 +8,23 @@
 #define QUANTOPT_PIPELINES_MODEL_H
 
 #include "quantopt/Calibration/StatisticsFile.h"
+#include "quantopt/Support/InstalledRuntime.h"
 #include "quantopt/Support/Samples.h"
 #include "quantopt/Target/ONNX/Runner.h"
 #include "llvm/Support/JSON.h"
 #include <map>
 
 namespace quantopt {
+
+/// A float or quantized form of a model, for one thread at a time.
+class RunnableModel {
+public:
+  virtual ~RunnableModel() = default;
+  virtual std::vector<InputSpec> getInputs() const = 0;
+  virtual Expected<std::vector<NamedTensor>>
+  run(ArrayRef<NamedTensor> inputs) = 0;
+  virtual Expected<std::string> toOnnx() const = 0;
+};
 
 /// One model, with a context of its own. Several may work at once, but each on
 /// one thread at a time. After a step has failed, load the model again.
@@ -31,6 +42,9 @@ public:
     std::map<std::string, std::string> keys;
     /// Runs the ops that we lack.
     OnnxRunner runner;
+    /// Takes the place of the search for a runtime's library, unless the key
+    /// `check.runtime` names one.
+    std::function<Expected<InstalledRuntime>(StringRef name)> findRuntime;
   };
   /// Reads what `loadModel` reads.
   static Expected<Model> load(StringRef path, const LoadOptions &options = {});
@@ -44,13 +58,20 @@ public:
 
   /// `keys` are spelled as pass options.
   Error configure(const std::map<std::string, std::string> &keys = {});
+  /// Fails now, and not at the end of `quantize`, if `check.runtime` asks for a
+  /// runtime that cannot be had. It may be left out.
+  Error checkRuntimeIsFound();
   /// Without `samples`, it reads those of the key `data`. Without either, it
   /// chooses a scheme that needs none, if the target has one.
   Error calibrate(const SampleProvider &samples = nullptr);
   /// Takes statistics in place of a run. Some settings need `samples` too.
   Error calibrate(StatisticsFile statistics,
                   const SampleProvider &samples = nullptr);
-  Error quantize();
+  /// Scores a model on the caller's task, where more is better. The model lasts
+  /// only for that call.
+  using Evaluator = std::function<Expected<double>(RunnableModel &)>;
+  /// With `evaluate`, the grade and the goals follow its scores.
+  Error quantize(Evaluator evaluate = nullptr);
 
   /// What `quantize` has found on checking its result; null if nothing.
   llvm::json::Value getCheck() const;

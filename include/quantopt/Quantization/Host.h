@@ -9,8 +9,10 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "quantopt/Calibration/Calibrator.h"
+#include "quantopt/Support/InstalledRuntime.h"
 #include "quantopt/Support/Progress.h"
 #include "quantopt/Support/SampleFiles.h"
+#include <chrono>
 
 namespace mlir {
 class MLIRContext;
@@ -32,6 +34,24 @@ struct Host {
   /// Scores a float or quantized module on the user's own task, where more is
   /// better. If it is set, the grade and the goals follow it.
   std::function<Expected<double>(mlir::ModuleOp)> evaluate;
+
+  /// What the check needs to run a model in a real runtime.
+  struct Deployment {
+    /// Without it, no runtime can be found.
+    RuntimeFinder findRuntime;
+    /// Writes a module as the runtime's file, which lasts for one call.
+    std::function<Error(mlir::ModuleOp,
+                        llvm::function_ref<void(const RuntimeFile &)> use)>
+        withFile;
+    /// Whether the result may be written as such a file. If not, the runtime is
+    /// used only on request.
+    bool isExpected = false;
+    /// The path of the float model, if that is such a file too.
+    std::string floatFile;
+    /// Timing takes a share of the time that has passed since.
+    std::chrono::steady_clock::time_point start =
+        std::chrono::steady_clock::now();
+  } deployment;
 
   /// Change it only while no pass runs in the context.
   static Host &get(mlir::MLIRContext &context);

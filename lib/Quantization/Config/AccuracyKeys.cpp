@@ -5,11 +5,50 @@
 //===----------------------------------------------------------------------===//
 
 #include "Config/KeyBuilders.h"
+#include "quantopt/Support/InstalledRuntime.h"
 
 using namespace quantopt;
 using namespace quantopt::codec;
 using enum ConfigKey::Scope;
 using enum Need;
+
+static Error setRuntime(QuantConfig &config, const Setting &setting) {
+  QO_ASSIGN(std::string text, getScalar(setting, /*joinsExtents=*/false));
+  if (isLibraryPath(text))
+    config.checkRuntime = resolvePath(setting, text);
+  else if (text.empty() || StringRef(text).equals_insensitive("auto"))
+    config.checkRuntime = "auto";
+  else if (auto isOn = llvm::expectedToOptional(Flag().parse(text)))
+    config.checkRuntime = *isOn ? "true" : "false";
+  else
+    return makeError("must be auto, true, false or the path of "
+                     "libonnxruntime.so, not '{0}'",
+                     text);
+  return Error::success();
+}
+
+static ConfigKey makeRuntimeKey() {
+  return {
+      .name = "check.runtime",
+      .scope = Transient,
+      .help = "Also [runs and times the file in its "
+              "runtime](Accuracy.md#in-the-real-runtime). It is `auto`, which "
+              "does so if the runtime can be found, `true`, which fails if it "
+              "cannot, `false`, or the path of ONNX Runtime's library.",
+      .needs = {NoLayer},
+      .set = setRuntime,
+      .get = [](const QuantConfig &config) -> llvm::json::Value {
+        if (config.checkRuntime == "true" || config.checkRuntime == "false")
+          return config.checkRuntime == "true";
+        return Text().print(config.checkRuntime);
+      },
+      .schema = llvm::json::Object{
+          {"anyOf",
+           llvm::json::Array{
+               llvm::json::Object{
+                   {"enum", llvm::json::Array{"auto", true, false, nullptr}}},
+               llvm::json::Object{{"type", "string"}, {"pattern", "[./]"}}}}}};
+}
 
 std::vector<ConfigKey> quantopt::makeAccuracyKeys() {
   static constexpr StringRef kEfforts[] = {"fast", "high"};
@@ -18,6 +57,7 @@ std::vector<ConfigKey> quantopt::makeAccuracyKeys() {
                 "[Compares the outputs with the float "
                 "model's](Accuracy.md#the-check). It is `true`, `false`, or "
                 "`error`, which fails on a poor result."),
+      makeRuntimeKey(),
       makeField(
           "repair", Transient, QO_FIELD(repairs), OptionalOf<Flag>(), {},
           "[Gives more precision](Accuracy.md#repair) to the layers that spoil "

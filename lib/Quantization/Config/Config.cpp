@@ -246,6 +246,11 @@ static Error checkResolved(const QuantConfig &config) {
     return makeError("{0}: 'repair' needs the samples that 'check=false' "
                      "leaves out; drop one of the two",
                      config.locate("repair"));
+  if (config.check == QuantConfig::Check::Off &&
+      config.checkRuntime != "auto" && config.checkRuntime != "false")
+    return makeError("{0}: 'check.runtime' is a part of the check, which "
+                     "'check=false' turns off; drop one of the two",
+                     config.locate("check.runtime"));
   if (config.repairs == true && goal.isSet())
     return makeError("{0}: a goal takes the place of 'repair'; drop one of "
                      "the two",
@@ -309,7 +314,10 @@ void QuantConfig::peekOptions(ArrayRef<Setting> options) {
 /// Puts `value` into nested objects, by the parts of `key`.
 static void insertNested(json::Object &root, StringRef key, json::Value value) {
   auto [section, rest] = key.split('.');
-  if (rest.empty()) {
+  // A section that is also a key, as `check` is, has no room for others.
+  if (rest.empty() || llvm::any_of(getConfigKeys(), [&](const ConfigKey &each) {
+        return each.name == section;
+      })) {
     root[key] = std::move(value);
     return;
   }

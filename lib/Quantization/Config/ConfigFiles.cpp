@@ -8,6 +8,7 @@
 #include "quantopt/Quantization/Target.h"
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
+#include "quantopt/Support/InstalledRuntime.h"
 #include "quantopt/Support/Json.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/JSON.h"
@@ -28,6 +29,8 @@ SmallVector<KeyFile> quantopt::listFiles(QuantConfig &config) {
     files.push_back({"data", "the samples", &config.data});
   files.push_back({"goal.labels", "the labels", &config.goal.labels});
   files.push_back({"state.encoder", "the model", &config.state.encoder});
+  if (isLibraryPath(config.checkRuntime))
+    files.push_back({"check.runtime", "the runtime", &config.checkRuntime});
   for (std::string &path : config.loadPaths)
     files.push_back({"statistics.load_path", "the statistics", &path});
   files.push_back(

@@ -79,15 +79,21 @@ describeKeys(llvm::function_ref<bool(const ConfigKey &)> isAllowed) {
   // These two sections are also short for their first key.
   properties["fast_dist"] = makeSection("boolean");
   properties["max_percentile"] = makeSection("number");
-  for (const ConfigKey &key :
-       llvm::make_filter_range(getConfigKeys(), isAllowed)) {
-    Object reference{{"$ref", "#/$defs/" + key.name.str()}};
+  auto keys = llvm::make_filter_range(getConfigKeys(), isAllowed);
+  auto refer = [](const ConfigKey &key) {
+    return Object{{"$ref", "#/$defs/" + key.name.str()}};
+  };
+  for (const ConfigKey &key : keys)
     if (auto [section, name] = key.name.split('.'); !name.empty())
       (*properties.try_emplace(section, makeSection())
             .first->second.getAsObject()
-            ->getObject("properties"))[name] = Object(reference);
-    properties[key.name] = std::move(reference);
-  }
+            ->getObject("properties"))[name] = refer(key);
+  // A key that is also a section, as `check` is, takes its own value or a map.
+  for (const ConfigKey &key : keys)
+    if (auto [entry, isNew] = properties.try_emplace(key.name, refer(key));
+        !isNew)
+      entry->second =
+          Object{{"anyOf", Array{refer(key), std::move(entry->second)}}};
   return root;
 }
 

@@ -1,0 +1,60 @@
+//===- InstalledRuntime.h - A real runtime on this machine ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_SUPPORT_INSTALLEDRUNTIME_H
+#define QUANTOPT_SUPPORT_INSTALLEDRUNTIME_H
+
+#include "quantopt/Support/Samples.h"
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace quantopt {
+
+/// A model, in the format of the runtime that is to load it.
+struct RuntimeFile {
+  /// One of the two is empty.
+  StringRef path, bytes;
+  /// Without it, the runtime computes each op as the file spells it.
+  bool isOptimized = true;
+};
+
+/// A model that a runtime has loaded. Each run computes on one thread, and
+/// several may be under way at once.
+struct RuntimeSession {
+  /// Takes all inputs and returns all outputs, in the order of the file.
+  std::function<Expected<std::vector<Tensor>>(const Sample &)> run;
+  /// Runs once and returns the seconds that took, without those of any copying.
+  std::function<Expected<double>(const Sample &)> time;
+};
+
+struct InstalledRuntime {
+  /// As target files spell it, such as "onnxruntime".
+  std::string name;
+  /// As messages spell it, such as "ONNX Runtime".
+  std::string title;
+  std::string version;
+  /// The session does not need the file once this has returned.
+  std::function<Expected<RuntimeSession>(const RuntimeFile &)> open;
+};
+
+/// Returns the runtime of that name, or says why it cannot be had. `library` is
+/// empty, or the path that the user has given for it.
+using RuntimeFinder = std::function<Expected<InstalledRuntime>(
+    StringRef name, StringRef library)>;
+
+/// Whether a value of the key `check.runtime` is a path, and not a keyword.
+bool isLibraryPath(StringRef value);
+
+/// Runs the sessions in turn on `sample`, for about `seconds` in all, and
+/// returns the least time of each. Each runs at least twice, since its first
+/// run allocates.
+Expected<std::vector<double>> timeInTurn(ArrayRef<RuntimeSession> sessions,
+                                         const Sample &sample, double seconds);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_SUPPORT_INSTALLEDRUNTIME_H

@@ -1,0 +1,66 @@
+//===- RuntimeFiles.cpp - Files that only a runtime will see --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "RuntimeFiles.h"
+#include "FileFormats.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Quantization/Host.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/FileSystem.h"
+
+using namespace mlir;
+using namespace quantopt;
+namespace fs = llvm::sys::fs;
+
+Error quantopt::writeUnfinished(ModuleOp module, raw_ostream &os,
+                                CompanionWriter writeCompanion) {
+  // The copy shares the weights.
+  OwningOpRef<ModuleOp> copy = module.clone();
+  copy->walk([](ModuleOp each) {
+    if (each->getAttr(net::kStageAttr) ==
+        StringAttr::get(each.getContext(), "calibrated"))
+      each->removeAttr(net::kStageAttr);
+  });
+  return writeCopy(getOnnxFormat(), *copy, os, writeCompanion);
+}
+
+Error quantopt::withRuntimeFile(ModuleOp module,
+                                function_ref<void(const RuntimeFile &)> use) {
+  SmallString<128> folder;
+  llvm::scope_exit remove([&] {
+    if (!folder.empty())
+      std::ignore = fs::remove_directories(folder);
+  });
+  auto writeCompanion = [&](StringRef suffix,
+                            FileFiller fill) -> Expected<std::string> {
+    SmallString<128> made;
+    if (std::error_code error = fs::createUniqueDirectory("quant-opt", made))
+      return makeError("cannot make a temporary folder: {0}; set TMPDIR",
+                       error.message());
+    folder = made;
+    std::ignore = fs::setPermissions(folder, fs::owner_all);
+    std::string name = "model.onnx" + suffix.str();
+    QO_TRY(writeFile((folder + "/" + name).str(), fill));
+    return name;
+  };
+  std::string bytes;
+  llvm::raw_string_ostream os(bytes);
+  QO_TRY(writeUnfinished(module, os, writeCompanion));
+  if (folder.empty()) {
+    use({.bytes = bytes});
+    return Error::success();
+  }
+  std::string path = (folder + "/model.onnx").str();
+  QO_TRY(writeText(path, bytes));
+  use({.path = path});
+  return Error::success();
+}
+
+void quantopt::noteFloatFile(StringRef path, MLIRContext &context) {
+  // A pipe can be read only once.
+  if (findFileFormat(path) == &getOnnxFormat() && fs::is_regular_file(path))
+    Host::get(context).deployment.floatFile = path.str();
+}

@@ -1,0 +1,132 @@
+//===- RuntimeLibraries.cpp - Finds a runtime's library -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+// Loading a library runs its code, so only the folders that the user or the
+// system has set up are searched. No bare name is left to the loader, which
+// takes an empty entry of its search path for the working folder.
+
+#include "RuntimeLibraries.h"
+#include "quantopt/Support/Files.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Program.h"
+
+using namespace quantopt;
+namespace fs = llvm::sys::fs;
+namespace path = llvm::sys::path;
+using Paths = std::vector<std::string>;
+
+static bool isTrusted(StringRef folder) {
+  return path::is_absolute(folder) && !fs::equivalent(folder, ".");
+}
+
+/// The folders in an environment variable.
+static Paths readFolders(StringRef variable) {
+  std::string value = llvm::sys::Process::GetEnv(variable).value_or("");
+  Paths folders;
+  for (StringRef folder : llvm::split(value, llvm::sys::EnvPathSeparator))
+    if (path::is_absolute(folder))
+      folders.push_back(folder.rtrim('/').str());
+  return folders;
+}
+
+/// The entries of `folder` whose names start so, with the highest number first.
+static Paths listNewestFirst(const std::string &folder, StringRef start) {
+  Paths found = llvm::expectedToOptional(listFolder(folder)).value_or(Paths());
+  std::erase_if(found, [&](StringRef entry) {
+    return !path::filename(entry).starts_with(start);
+  });
+  std::ranges::reverse(found);
+  return found;
+}
+
+/// The folders that hold `bin` and `lib` of the user's Python.
+static Paths listPythonPrefixes() {
+  Paths prefixes = readFolders("VIRTUAL_ENV");
+  llvm::append_range(prefixes, readFolders("CONDA_PREFIX"));
+  // The link is not followed, since that would leave a virtual environment.
+  for (StringRef folder : readFolders("PATH")) {
+    if (!fs::can_execute(folder + "/python3") &&
+        !fs::can_execute(folder + "/python"))
+      continue;
+    prefixes.push_back(path::parent_path(folder).str());
+    if (fs::exists(prefixes.back() + "/pyvenv.cfg"))
+      return prefixes;
+    break;
+  }
+  // pip installs there for a Python that is no virtual environment.
+  for (const std::string &home : readFolders("HOME"))
+    prefixes.push_back(home + "/.local");
+  prefixes.emplace_back("/usr/local");
+  return prefixes;
+}
+
+static Paths listPackageFolders(const Paths &prefixes) {
+  Paths folders = readFolders("PYTHONPATH");
+  // Our own wheel holds the tools in `quant_opt/bin`.
+  std::string program = fs::getMainExecutable(nullptr, nullptr);
+  if (StringRef package = path::parent_path(path::parent_path(program));
+      path::filename(package) == "quant_opt")
+    folders.push_back(path::parent_path(package).str());
+  for (const std::string &prefix : prefixes)
+    for (const std::string &python : listNewestFirst(prefix + "/lib", "python"))
+      llvm::append_values(folders, python + "/site-packages",
+                          python + "/dist-packages");
+  return folders;
+}
+
+static Paths listSystemFolders() {
+  Paths files = listNewestFirst("/etc/ld.so.conf.d", "");
+  files.emplace_back("/etc/ld.so.conf");
+  Paths folders;
+  for (const std::string &name : llvm::reverse(files))
+    if (auto file = llvm::MemoryBuffer::getFile(name))
+      for (StringRef line : llvm::split((*file)->getBuffer(), '\n'))
+        folders.push_back(line.split('#').first.trim().str());
+  llvm::append_values(folders, "/usr/local/lib", "/usr/lib64", "/usr/lib");
+  return folders;
+}
+
+/// The folders that may hold the library, with the most deliberate ones first.
+static Paths listLibraryFolders() {
+  Paths folders = readFolders("LD_LIBRARY_PATH");
+  Paths prefixes = listPythonPrefixes();
+  for (const std::string &packages : listPackageFolders(prefixes))
+    if (isTrusted(packages))
+      folders.push_back(packages + "/onnxruntime/capi");
+  for (const std::string &prefix : prefixes)
+    folders.push_back(prefix + "/lib");
+  llvm::append_range(folders, listSystemFolders());
+  std::erase_if(folders, std::not_fn(isTrusted));
+  return folders;
+}
+
+Expected<InstalledRuntime> quantopt::findRuntimeLibrary(StringRef name,
+                                                        StringRef library) {
+  if (name != "onnxruntime")
+    return makeError("only the Python module can run {0}", name);
+  if (!library.empty())
+    return loadOnnxRuntime(resolveBeside("", library));
+  std::string firstFault;
+  for (const std::string &folder : listLibraryFolders()) {
+    for (const std::string &file :
+         listNewestFirst(folder, "libonnxruntime.so")) {
+      Expected<InstalledRuntime> runtime = loadOnnxRuntime(file);
+      if (runtime)
+        return runtime;
+      std::string fault = toString(runtime.takeError());
+      if (firstFault.empty())
+        firstFault = fault;
+    }
+  }
+  return llvm::createStringError(
+      firstFault.empty() ? "ONNX Runtime's library is neither in the Python "
+                           "environment nor on the loader's path"
+                         : firstFault);
+}

@@ -1,0 +1,99 @@
+//===- RuntimeSessions.cpp - Both models in a real runtime ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Verdict/RuntimeSessions.h"
+#include "State/Parts.h"
+#include "Verdict/Summary.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Quantization/Host.h"
+#include "quantopt/Support/Job.h"
+#include "quantopt/Support/Memory.h"
+#include "llvm/ADT/ScopeExit.h"
+#include <algorithm>
+#include <chrono>
+
+using namespace mlir;
+using namespace quantopt;
+
+static const Host::Deployment &getDeployment(const QuantizeState &state) {
+  return Host::get(*state.getModule().getContext()).deployment;
+}
+
+static Expected<std::optional<RuntimeSession>>
+openModule(const QuantizeState &state, ModuleOp module,
+           const ChosenRuntime &chosen, bool isOptimized) {
+  // The runtime holds each weight several times over while it loads.
+  trimHeap();
+  llvm::scope_exit trim(trimHeap);
+  // The writer will say all this again, of the file that the user gets.
+  ScopedDiagnosticHandler silence(module.getContext(), [](Diagnostic &) {});
+  std::optional<Expected<RuntimeSession>> session;
+  consumeError(getDeployment(state).withFile(module, [&](RuntimeFile file) {
+    file.isOptimized = isOptimized;
+    session.emplace(chosen.runtime.open(file));
+  }));
+  if (!session)
+    return std::nullopt;
+  return std::move(*session);
+}
+
+Expected<std::optional<RuntimeSession>>
+quantopt::openQuantized(QuantizeState &state, const ChosenRuntime &chosen,
+                        bool isOptimized) {
+  return openModule(state, state.getParts().subject.root, chosen, isOptimized);
+}
+
+static OwningOpRef<ModuleOp> copyFloatModule(QuantizeState &state) {
+  // In the reference, equalization may have added ops, which would take time.
+  const Subject &subject = state.getParts().subject;
+  if (subject.origin)
+    return subject.origin->getParts().subject.root.clone();
+  OwningOpRef<ModuleOp> copy = ModuleOp(subject.root).clone();
+  func::FuncOp network = cantFail(net::findNetwork(*copy));
+  network.getBody().takeBody(
+      OwningOpRef<func::FuncOp>(state.getReference()->clone())->getBody());
+  return copy;
+}
+
+Expected<RuntimeSession> quantopt::openFloat(QuantizeState &state,
+                                             const ChosenRuntime &chosen) {
+  const QuantConfig &config = state.getConfig();
+  if (const std::string &path = getDeployment(state).floatFile;
+      !path.empty() && config.inputs.empty() && config.outputs.empty()) {
+    llvm::scope_exit trim(trimHeap);
+    return chosen.runtime.open({.path = path});
+  }
+  QO_ASSIGN(std::optional<RuntimeSession> session,
+            openModule(state, *copyFloatModule(state), chosen,
+                       /*isOptimized=*/true));
+  if (!session)
+    return makeError("it cannot be written as ONNX");
+  return std::move(*session);
+}
+
+bool quantopt::hasRoomForSessions(QuantizeState &state) {
+  // The job, the two sessions and the loading each take up to the float
+  // weights' size, since a runtime may expand quantized ones.
+  constexpr double kCopies = 5;
+  return kCopies * countBytesBefore(state) <=
+         static_cast<double>(getCurrentJob().limits.get(Limit::Memory));
+}
+
+Expected<double> quantopt::measureSpeed(const QuantizeState &state,
+                                        const RuntimeSession &quantized,
+                                        const RuntimeSession &floats,
+                                        const Sample &sample) {
+  constexpr double kShare = 0.03;
+  constexpr double kLeastSeconds = 0.01;
+  constexpr double kMostSeconds = 2;
+  std::chrono::duration<double> spent =
+      std::chrono::steady_clock::now() - getDeployment(state).start;
+  QO_ASSIGN(std::vector<double> times,
+            timeInTurn({quantized, floats}, sample,
+                       std::clamp(kShare * spent.count(), kLeastSeconds,
+                                  kMostSeconds)));
+  return times[1] / times[0];
+}

@@ -1,0 +1,117 @@
+"""The installed runtimes, in which the check runs and times a whole model."""
+
+import importlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from quant_opt._arrays import Array
+
+
+class Session:
+    """Takes all inputs and returns all outputs, in the order of the file."""
+
+    def __init__(self, ports: list[Any], infer: Callable[[dict[Any, Array]], Any]) -> None:
+        self._ports, self._infer = ports, infer
+
+    def run(self, arrays: list[Array]) -> list[Array]:
+        outputs = self._infer(self._bind(arrays))
+        if not all(isinstance(output, np.ndarray) for output in outputs):
+            raise TypeError("an output is no tensor")
+        return [np.asarray(output, order="C") for output in outputs]
+
+    def time(self, arrays: list[Array]) -> float:
+        feeds = self._bind(arrays)
+        start = time.perf_counter()
+        self._infer(feeds)
+        return time.perf_counter() - start
+
+    def _bind(self, arrays: list[Array]) -> dict[Any, Array]:
+        if len(arrays) != len(self._ports):
+            raise ValueError(f"it takes {len(self._ports)} inputs, but a sample has {len(arrays)}")
+        return dict(zip(self._ports, arrays, strict=True))
+
+
+@dataclass(frozen=True)
+class Runtime:
+    title: str
+    version: str
+    # Takes the bytes or the path of a model, and whether to optimize its graph.
+    open: Callable[[bytes | str, bool], Session]
+
+
+def import_onnx_runtime() -> Any:
+    # Newer releases would otherwise tell their maker of each model they load.
+    if "onnxruntime" not in sys.modules:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    return importlib.import_module("onnxruntime")
+
+
+def _import_openvino() -> Any:
+    """It would report the import, through a package that it can do without."""
+    modules: dict[str, ModuleType | None] = sys.modules  # type: ignore[assignment]
+    if "openvino_telemetry" in modules:
+        return importlib.import_module("openvino")
+    modules["openvino_telemetry"] = None
+    try:
+        return importlib.import_module("openvino")
+    finally:
+        modules.pop("openvino_telemetry", None)
+
+
+def _find_onnx_runtime() -> Runtime:
+    onnxruntime = import_onnx_runtime()
+
+    def open_model(model: bytes | str, is_optimized: bool) -> Session:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        options.intra_op_num_threads = 1
+        if not is_optimized:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        # The fallback would print a failure, and try the same provider again.
+        session = onnxruntime.InferenceSession(
+            model, options, ["CPUExecutionProvider"], enable_fallback=0
+        )
+        names = [port.name for port in session.get_inputs()]
+        return Session(names, lambda feeds: session.run(None, feeds))
+
+    return Runtime("ONNX Runtime", onnxruntime.__version__, open_model)
+
+
+def _find_openvino() -> Runtime:
+    openvino = _import_openvino()
+
+    def open_model(model: bytes | str, is_optimized: bool) -> Session:
+        # On some CPUs it would compute the floats in 16 bits, of either model.
+        settings = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32"}
+        if not is_optimized:
+            settings["LP_TRANSFORMS_MODE"] = "NO"
+        core = openvino.Core()
+        compiled = core.compile_model(core.read_model(model), "CPU", settings)
+        request, lock = compiled.create_infer_request(), threading.Lock()
+
+        def infer(feeds: dict[Any, Array]) -> list[Array]:
+            with lock:
+                results = request.infer(feeds, share_inputs=True)
+            return [results[port] for port in compiled.outputs]
+
+        return Session(list(range(len(compiled.inputs))), infer)
+
+    return Runtime("OpenVINO", openvino.__version__.split("-")[0], open_model)
+
+
+FINDERS = {"onnxruntime": _find_onnx_runtime, "openvino": _find_openvino}
+
+
+def find(name: str) -> Runtime:
+    """The native side passes the message of any exception on."""
+    if name not in FINDERS:
+        raise LookupError(f"quant_opt cannot run {name}")
+    return FINDERS[name]()
