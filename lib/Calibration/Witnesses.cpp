@@ -53,17 +53,23 @@ Witnesses Witnesses::of(const Sample &sample, bool keep) {
   witness.sample = sample;
   for (const Tensor &tensor : sample)
     witness.numBytes += tensor.getBytes().size();
+  one.keptBytes = witness.numBytes;
   return one;
 }
 
 void Witnesses::Witness::fillFrom(const Witness &other) {
-  numBytes = other.numBytes;
   isStored |= other.isStored;
   // A sample may be a view of a batch, or of memory that its source reuses.
   if (!sample && other.sample)
     llvm::append_range(
         sample.emplace(),
         llvm::map_range(*other.sample, std::mem_fn(&Tensor::clone)));
+}
+
+bool Witnesses::isOverfull() const {
+  return kept.size() > 1 &&
+         (kept.size() > kMaxCount ||
+          keptBytes > (kept.size() > kFewCount ? kMaxBytes : kMaxBytesOfFew));
 }
 
 void Witnesses::merge(const Witnesses &other) {
@@ -74,18 +80,19 @@ void Witnesses::merge(const Witnesses &other) {
     range.widen(more);
 
   lowestDropped = std::min(lowestDropped, other.lowestDropped);
-  for (const auto &[hash, witness] : other.kept)
-    if (hash < lowestDropped)
-      kept[hash].fillFrom(witness);
-  size_t count = 0;
-  size_t bytes = 0;
-  for (const auto &[hash, witness] : kept) {
-    bytes += witness.numBytes;
-    ++count;
-    if (count > kMaxCount || (count > 1 && bytes > kMaxBytes))
-      lowestDropped = std::min(lowestDropped, hash);
+  for (const auto &[hash, witness] : other.kept) {
+    if (hash >= lowestDropped)
+      break;
+    auto [own, isNew] = kept.try_emplace(hash, Witness{witness.numBytes});
+    keptBytes += isNew ? witness.numBytes : 0;
+    own->second.fillFrom(witness);
   }
-  kept.erase(kept.lower_bound(lowestDropped), kept.end());
+  while (!kept.empty() &&
+         (isOverfull() || kept.rbegin()->first >= lowestDropped)) {
+    auto last = kept.extract(std::prev(kept.end()));
+    keptBytes -= last.mapped().numBytes;
+    lowestDropped = std::min(lowestDropped, last.key());
+  }
 }
 
 bool Witnesses::hasSamples() const {
@@ -110,6 +117,7 @@ void Witnesses::fillFrom(const Witnesses &other) {
 
 void Witnesses::replaceSamples(const Witnesses &other) {
   kept = other.kept;
+  keptBytes = other.keptBytes;
   lowestDropped = other.lowestDropped;
 }
 
@@ -132,9 +140,14 @@ std::string Witnesses::serialize() const {
     writer.writeFloat(range.min);
     writer.writeFloat(range.max);
   }
-  writer.write(lowestDropped);
-  writer.write(kept.size());
-  for (const auto &[hash, witness] : kept) {
+  size_t count = kept.size();
+  if (!llvm::all_of(llvm::make_second_range(kept),
+                    std::mem_fn(&Witness::isStored)))
+    count = std::min(count, kFewCount);
+  auto end = std::next(kept.begin(), static_cast<ptrdiff_t>(count));
+  writer.write(end == kept.end() ? lowestDropped : end->first);
+  writer.write(count);
+  for (const auto &[hash, witness] : llvm::make_range(kept.begin(), end)) {
     writer.write(hash);
     writer.write(witness.isStored);
     if (!witness.isStored) {
@@ -192,5 +205,7 @@ Expected<Witnesses> Witnesses::deserialize(StringRef bytes) {
   }
   if (!reader.isValid() || !reader.isAtEnd())
     return makeError("the kept samples are damaged; calibrate again");
+  for (const Witness &witness : llvm::make_second_range(witnesses.kept))
+    witnesses.keptBytes += witness.numBytes;
   return witnesses;
 }

@@ -146,6 +146,44 @@ static Tensor toRow(ArrayRef<int64_t> tokens) {
   return Tensor::copyOf<int64_t>({1, std::ssize(tokens)}, tokens);
 }
 
+static int64_t findNextToken(const Tensor &scores) {
+  Tensor reals = scores.convertTo(ElementType::F32);
+  ArrayRef<float> last =
+      reals.getValues<float>().take_back(reals.getShape().back());
+  return llvm::max_element(last) - last.begin();
+}
+
+Error Writer::goOn(const Sample &start, size_t numSteps,
+                   llvm::function_ref<void(const Sample &)> consume) {
+  if (!stepper) {
+    QO_ASSIGN(stepper,
+              Stepper::create(decoder, net::getInputSpecs(decoder), {}));
+  }
+  if (!stepper->readsTokens || !stepper->mainOutput)
+    return Error::success();
+  // The masks and the positions are made anew for each step.
+  Pool pool;
+  for (auto [input, tensor] : llvm::zip_equal(stepper->inputs, start))
+    if (!stepper->isImplied(input) || stepper->feeders.contains(input.name) ||
+        StringRef(input.name).contains("encoder"))
+      pool[input.name] = tensor;
+  if (pool.at(kTokensInput).getShape().front() != 1)
+    return Error::success();
+  Sample sample = start;
+  for (int64_t last = -1; numSteps > 0; --numSteps) {
+    QO_TRY(checkNotCancelled());
+    QO_ASSIGN(std::vector<NamedTensor> results, stepper->run(sample));
+    int64_t token = findNextToken(results[*stepper->mainOutput].tensor);
+    if (token == std::exchange(last, token))
+      break;
+    stepper->takeStates(results, pool);
+    pool[kTokensInput] = toRow(token);
+    QO_ASSIGN(sample, stepper->complete(pool));
+    consume(sample);
+  }
+  return Error::success();
+}
+
 Error Generator::write(Pool context, std::vector<int64_t> tokens,
                        std::vector<Sample> &samples) {
   // Neighbouring steps are alike, and each has a copy of the cache.
@@ -168,11 +206,7 @@ Error Generator::write(Pool context, std::vector<int64_t> tokens,
     QO_ASSIGN(std::vector<NamedTensor> results, part.run(sample));
     decoder->takeStates(results, pool);
     numCached = decoder->feeders.empty() ? 0 : tokens.size();
-    Tensor scores =
-        results[*part.mainOutput].tensor.convertTo(ElementType::F32);
-    ArrayRef<float> last =
-        scores.getValues<float>().take_back(scores.getShape().back());
-    tokens.push_back(llvm::max_element(last) - last.begin());
+    tokens.push_back(findNextToken(results[*part.mainOutput].tensor));
     if (step > 0 && llvm::is_contained(endTokens, tokens.back()))
       break;
   }

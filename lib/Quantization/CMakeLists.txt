@@ -50,6 +50,19 @@ quantopt_add_library(QuantOptQuantization
 
   Verdict/Summary.cpp
   Verdict/Verdict.cpp
+  Judge/Classes.cpp
+  Judge/Detections.cpp
+  Judge/Judge.cpp
+  Judge/Judgement.cpp
+  Judge/Kinds.cpp
+  Judge/Measure.cpp
+  Judge/Numbers.cpp
+  Judge/OutputParts.cpp
+  Judge/Reference.cpp
+  Judge/Scenario.cpp
+  Judge/Sound.cpp
+  Judge/Tokens.cpp
+
   Weights/Fitter.cpp
   Weights/LayerGrid.cpp
   Weights/ModelWeights.cpp
@@ -91,13 +104,11 @@ quantopt_add_library(QuantOptQuantization
   Search/Blame.cpp
   Search/Check.cpp
   Search/HighEffort.cpp
-  Search/Judge.cpp
   Search/MixedPrecision.cpp
   Search/Regions.cpp
   Search/Repair.cpp
   Search/Search.cpp
   Search/Simulation.cpp
-  Search/TokenDraws.cpp
   Search/Trial.cpp
   Search/Upgrades.cpp
   Search/WideLayers.cpp

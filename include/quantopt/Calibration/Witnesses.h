@@ -22,9 +22,10 @@ uint64_t hashSample(const Sample &sample);
 /// elements are the user's data, so only their hashes are stored by default.
 class Witnesses {
 public:
-  static constexpr size_t kMaxCount = 8;
-  /// One is kept even if it is larger.
-  static constexpr size_t kMaxBytes = 16 << 20;
+  static constexpr size_t kMaxCount = 8192, kMaxBytes = 16 << 20;
+  /// The first few may take more room, and one is kept whatever its size. Their
+  /// hashes alone are stored, which is enough to know the samples again.
+  static constexpr size_t kFewCount = 8, kMaxBytesOfFew = 128 << 20;
 
   /// Takes in one sample. Without `keep`, only its ranges are remembered.
   static Witnesses of(const Sample &sample, bool keep = true);
@@ -61,7 +62,10 @@ private:
     void fillFrom(const Witness &other);
   };
 
+  bool isOverfull() const;
+
   std::map<uint64_t, Witness> kept;
+  uint64_t keptBytes = 0;
   /// A later sample of higher hash must go too, even if it would fit.
   uint64_t lowestDropped = UINT64_MAX;
 };

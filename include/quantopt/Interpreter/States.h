@@ -27,6 +27,23 @@ struct StateLink {
 Expected<SmallVector<StateLink>> findStateLinks(mlir::func::FuncOp network,
                                                 ArrayRef<std::string> links);
 
+class Stepper;
+
+/// Lets a decoder with a cache write its likeliest tokens.
+class Writer {
+public:
+  explicit Writer(mlir::func::FuncOp decoder) : decoder(decoder) {}
+
+  /// Hands each of up to `numSteps` steps after `start` to `consume`. It ends
+  /// early once a token repeats, as the end token does.
+  Error goOn(const Sample &start, size_t numSteps,
+             llvm::function_ref<void(const Sample &)> consume);
+
+private:
+  mlir::func::FuncOp decoder;
+  std::shared_ptr<Stepper> stepper;
+};
+
 /// Opens samples that may lack what follows from the model, and fills that in:
 /// a decoder's masks, positions and caches, the state that one frame leaves for
 /// the next, and the tokens that an encoder and its decoder write. It keeps a

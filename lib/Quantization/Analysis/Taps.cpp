@@ -6,6 +6,9 @@
 
 #include "Analysis/Taps.h"
 #include "Analysis/Reach.h"
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
 
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
@@ -119,6 +122,31 @@ std::vector<Tap> quantopt::findTokenTaps(func::FuncOp network) {
     return !tap.scoresTokens && isCacheOutput(tap.name);
   });
   return taps;
+}
+
+std::vector<std::optional<Tap>> quantopt::findBaselines(func::FuncOp network,
+                                                        ArrayRef<Tap> taps) {
+  Descent descent = findDescent(network.front());
+  std::vector<std::optional<Tap>> baselines(taps.size());
+  for (auto [tap, baseline] : llvm::zip_equal(taps, baselines)) {
+    if (!tap.reader.empty())
+      continue;
+    Operation *op = network.front()
+                        .getTerminator()
+                        ->getOperand(tap.operand)
+                        .getDefiningOp();
+    while (isa_and_nonnull<ClampOp, ReshapeOp, FlattenOp, SqueezeOp,
+                           UnsqueezeOp, CastOp>(op))
+      op = op->getOperand(0).getDefiningOp();
+    if (!isa_and_nonnull<AddOp, SubOp>(op) ||
+        !descent.products.contains(op->getResult(0)))
+      continue;
+    for (unsigned position : llvm::seq(isa<AddOp>(op) ? 2U : 1U))
+      if (Value operand = op->getOperand(position);
+          !descent.products.contains(operand) && !isConstant(operand))
+        baseline = {"", getTensorName(op->getResult(0)), position};
+  }
+  return baselines;
 }
 
 llvm::StringMap<Operation *> quantopt::indexNodes(func::FuncOp network) {

@@ -33,6 +33,11 @@ std::vector<Tap> findTaps(mlir::func::FuncOp network);
 /// Their scores come first.
 std::vector<Tap> findTokenTaps(mlir::func::FuncOp network);
 
+/// Returns for each tap what it is a correction to, if it adds the result of
+/// layers to something that no layer has touched, such as an input.
+std::vector<std::optional<Tap>> findBaselines(mlir::func::FuncOp network,
+                                              ArrayRef<Tap> taps);
+
 /// A copy of `network` that returns the floats at `taps`, and does no more.
 mlir::OwningOpRef<mlir::func::FuncOp> cutAt(mlir::func::FuncOp network,
                                             ArrayRef<Tap> taps);

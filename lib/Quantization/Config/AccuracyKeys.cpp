@@ -18,6 +18,13 @@ std::vector<ConfigKey> quantopt::makeAccuracyKeys() {
                 "[Compares the outputs with the float "
                 "model's](Accuracy.md#the-check). It is `true`, `false`, or "
                 "`error`, which fails on a poor result."),
+      makeField("check.kind", Transient, QO_FIELD(checkKinds), ListOf<Text>(),
+                {NoLayer, CheckOn},
+                "Tells the check [what kind of output](Accuracy.md#kinds-of-"
+                "output) it judges. Each entry is `KIND` for all outputs, or "
+                "`OUTPUT:KIND`. The kinds are `classes`, `tokens`, "
+                "`detections`, `sound`, `embeddings` and `numbers`.")
+          .withDefault("found"),
       makeField(
           "repair", Transient, QO_FIELD(repairs), OptionalOf<Flag>(), {},
           "[Gives more precision](Accuracy.md#repair) to the layers that spoil "
@@ -74,8 +81,8 @@ std::vector<ConfigKey> quantopt::makeAccuracyKeys() {
                 "faster](Speed.md#quantizing-only-what-pays)."),
       makeField("goal.labels", Transient, QO_FIELD(goal.labels), Path(), {},
                 "The file with the class of each calibration sample. It is "
-                "read as for `quant-run --labels`. This key and "
-                "`goal.top1_drop` need each other."),
+                "read as for `quant-run --labels`. `goal.top1_drop` needs it, "
+                "unless Python's `evaluate` takes its place."),
       makeField("goal.save_path", Transient, QO_FIELD(goal.savePath), Path(),
                 {NoLayer},
                 "Writes what a goal or the repair has chosen to this "

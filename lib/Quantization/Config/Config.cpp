@@ -238,10 +238,6 @@ static Error checkResolved(const QuantConfig &config) {
     return makeError(
         "{0}: 'goal.size' contradicts a goal for accuracy; set one kind",
         config.locate("goal.size"));
-  if (goal.topOneDrop.has_value() == goal.labels.empty())
-    return makeError(
-        "{0}: 'goal.top1_drop' and 'goal.labels' need each other",
-        config.locate(goal.topOneDrop ? "goal.top1_drop" : "goal.labels"));
   if (config.repairs == true && config.check == QuantConfig::Check::Off)
     return makeError("{0}: 'repair' needs the samples that 'check=false' "
                      "leaves out; drop one of the two",

@@ -185,7 +185,7 @@ static Expected<bool> rewrite(QuantizeState &state, StringRef name) {
 static Expected<bool> check(QuantizeState &state, StringRef /*name*/) {
   PipelineProgress &progress = state.getParts().progress;
   progress.awaitsCheck = false;
-  QO_TRY(checkNetwork(state, progress.areWeightsFitted));
+  QO_TRY(checkNetwork(state, quantizeTrial));
   if (!progress.isCopy)
     QO_TRY(reportOutcome(state));
   return false;

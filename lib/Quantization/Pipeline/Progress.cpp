@@ -79,7 +79,9 @@ void quantopt::finishSeries(QuantizeState &state) {
   progress.awaitsCheck = true;
   progress.areWeightsFitted = module->removeAttr(kFitWeightsAttr) != nullptr;
   Evidence &evidence = state.getParts().evidence;
-  evidence.split.reset();
+  if (std::optional<SampleSplit> split = std::exchange(evidence.split, {});
+      split && progress.areWeightsFitted)
+    evidence.unfitted = split->copyUnfitted();
   if (evidence.witnesses && evidence.witnesses->areGenerated &&
       !state.getConfig().wantsNoise())
     module->setAttr(kRandomRangesAttr, UnitAttr::get(module.getContext()));

@@ -33,9 +33,9 @@ namespace {
 class RemedyFinder {
 public:
   RemedyFinder(QuantizeState &origin, const QuantizeState &quantized,
-               Judge &judge, double sqnr)
+               Judge &judge, const Judgement &start)
       : origin(origin), judge(judge),
-        planner(origin, quantized, judge.getShapes()), sqnr(sqnr) {}
+        planner(origin, quantized, judge.getShapes()), start(start) {}
 
   Error run(ArrayRef<RoundingSite> sites, Remedies &remedies) {
     const ProgressCallback &progress =
@@ -51,7 +51,8 @@ public:
       for (const std::string &name : step.site->nodes)
         step.upgrades.try_emplace(name, step.upgrades.begin()->second);
       QO_ASSIGN(Outcome outcome, tryOut(step.upgrades));
-      if (!(outcome.sqnr >= sqnr + kLeastGain) || outcome.sqnr == -HUGE_VAL)
+      if (!(outcome.sqnr >= start.getSqnr() + kLeastGain) ||
+          outcome.sqnr == -HUGE_VAL)
         continue;
       merge(all, step.upgrades);
       json::Object fields = outcome.fields;
@@ -86,7 +87,7 @@ private:
     config.measuresError = false;
     trimHeap();
     QO_ASSIGN(std::unique_ptr<Trial> trial, quantopt::tryOut(origin, config));
-    QO_ASSIGN(Judge::Verdict verdict, judge.judge(trial->getNetwork()));
+    QO_ASSIGN(Judgement verdict, judge.judgeLike(trial->getNetwork(), start));
     Summary summary = Summary::of(trial->getNetwork(), judge.getMultiplyAdds());
     json::Value all = config.toJson(/*withSampleKeys=*/true);
     json::Object keys;
@@ -94,33 +95,32 @@ private:
          {kCustomConfigsKey, kLayerOverridesKey, StringRef("repair")})
       if (json::Value *value = all.getAsObject()->get(key))
         keys[key] = std::move(*value);
-    double reached = verdict.getWorstSqnr();
-    return Outcome{reached,
-                   json::Object{{"sqnr", toDecibels(reached)},
-                                {"gain", toDecibels(reached - sqnr)},
-                                {"integer_share", summary.integerShare},
-                                {"bytes", std::llround(summary.bytes)},
-                                {"config", std::move(keys)}}};
+    double reached = verdict.getPlainSqnr();
+    return Outcome{
+        verdict.getSqnr(),
+        json::Object{{"sqnr", toDecibels(reached)},
+                     {"gain", toDecibels(reached - start.getPlainSqnr())},
+                     {"integer_share", summary.integerShare},
+                     {"bytes", std::llround(summary.bytes)},
+                     {"config", std::move(keys)}}};
   }
 
   QuantizeState &origin;
   Judge &judge;
   UpgradePlanner planner;
-  double sqnr;
+  const Judgement &start;
 };
 
 } // namespace
 
 Expected<Remedies> quantopt::findRemedies(QuantizeState &state, Judge &judge,
-                                          const Judge::Verdict &verdict) {
-
+                                          const Judgement &verdict) {
   QO_ASSIGN(std::vector<RoundingSite> sites,
             blameRoundings(state, judge, verdict, kProbes));
   Remedies remedies;
   for (const RoundingSite &site : sites)
     remedies.effects[site.name] += site.effect;
   if (const auto &origin = state.getParts().subject.origin)
-    QO_TRY(RemedyFinder(*origin, state, judge, verdict.getWorstSqnr())
-               .run(sites, remedies));
+    QO_TRY(RemedyFinder(*origin, state, judge, verdict).run(sites, remedies));
   return remedies;
 }

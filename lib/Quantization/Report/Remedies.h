@@ -7,7 +7,7 @@
 #ifndef QUANTOPT_LIB_QUANTIZATION_REPORT_REMEDIES_H
 #define QUANTOPT_LIB_QUANTIZATION_REPORT_REMEDIES_H
 
-#include "Search/Judge.h"
+#include "Judge/Judge.h"
 #include "llvm/Support/JSON.h"
 
 namespace quantopt {
@@ -22,7 +22,7 @@ struct Remedies {
 
 /// `verdict` is that of the quantized network of `state`.
 Expected<Remedies> findRemedies(QuantizeState &state, Judge &judge,
-                                const Judge::Verdict &verdict);
+                                const Judgement &verdict);
 
 } // namespace quantopt
 

@@ -13,6 +13,7 @@
 #include "Report/LayerErrors.h"
 #include "Report/Remedies.h"
 #include "Search/Trial.h"
+#include "State/Parts.h"
 #include "State/SampleSets.h"
 #include "State/Threads.h"
 #include "Verdict/Summary.h"
@@ -101,7 +102,7 @@ static json::Value describeSpeed(QuantizeState &state, const SeenShapes &seen) {
 }
 
 static Expected<json::Value> describe(QuantizeState &state,
-                                      SampleSourcePtr samples) {
+                                      SampleSourcePtr samples, bool areOwn) {
   QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
             interpretRunnable(*state.getReference()));
   QO_ASSIGN(samples, hidePadding(samples, *state.getReference(), *interpreter,
@@ -110,8 +111,13 @@ static Expected<json::Value> describe(QuantizeState &state,
   QO_ASSIGN(NetworkErrors errors, measureErrors(state, samples));
   trimHeap();
   Judge judge(state, *state.getReference(), samples);
-  QO_ASSIGN(Judge::Verdict verdict, judge.judge(state.getNetwork()));
-  CheckResult measured = CheckResult::of(state, judge, verdict);
+  QO_ASSIGN(Judgement verdict,
+            judge.judgeAsUsed(state.getNetwork(), samples->size()));
+  // On the samples of calibration, the check has had the last word.
+  const auto &check = state.getParts().subject.check;
+  CheckResult measured =
+      check && !areOwn ? *check : CheckResult::of(state, judge, verdict);
+  measured.isFlattered &= !areOwn;
   QO_ASSIGN(Remedies remedies, findRemedies(state, judge, verdict));
   for (json::Value &entry : remedies.worst) {
     json::Object &fields = *entry.getAsObject();
@@ -143,7 +149,7 @@ static Expected<json::Value> describe(QuantizeState &state,
                       {"verdict", toValidUtf8(describeVerdict(measured))},
                       {"check", describeCheck(state)},
                       {"kl_divergence", describeDivergence(measured)},
-                      {"top_class_agreement", measured.topClassAgreement},
+                      {"top_class_agreement", describeAgreement(measured)},
                       {"target", toValidUtf8(state.getTarget().name)},
                       {"samples", samples->size()},
                       {"bytes_before", std::llround(countBytesBefore(state))},
@@ -181,10 +187,10 @@ Expected<json::Value> quantopt::buildReport(QuantizeState &state,
   samples = takeSamples(
       samples, std::min(options.maxSamples, samples->getNumRereadable()));
   if (state.getStage() == Stage::Quantized)
-    return describe(state, samples);
+    return describe(state, samples, options.samples != nullptr);
 
   QO_ASSIGN(std::unique_ptr<Trial> copy, Trial::run(state, runAllPasses));
-  return describe(copy->getState(), samples);
+  return describe(copy->getState(), samples, options.samples != nullptr);
 }
 
 std::string quantopt::renderReport(const json::Value &report) {

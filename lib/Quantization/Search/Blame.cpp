@@ -22,8 +22,6 @@ using namespace quantopt::net;
 // the stretch that does most is halved, again and again. Where the probes run
 // out, the sites of a stretch share its effect by their local noise.
 
-using Readings = Judge::Readings;
-
 /// A stretch with less of the whole is not worth a probe.
 static constexpr double kNegligible = 0.004;
 
@@ -32,35 +30,32 @@ namespace {
 class Bisection {
 public:
   Bisection(QuantizeState &state, const Judge &judge,
-            const Judge::Verdict &verdict, size_t numSamples)
-      : judge(judge), numSamples(numSamples),
-        floats(cutAt(*state.getReference(), judge.getTaps())),
-        simulation(*floats, state),
+            const Judgement &judgement, Scenario examples)
+      : judge(judge), examples(std::move(examples)),
+        floats(judge.cut(*state.getReference())), simulation(*floats, state),
         progress(Host::get(*floats->getContext()).progress),
         keepsWeights(
             3 * countBytes(*floats) <=
             static_cast<double>(state.getConfig().memoryBudget << 20)) {
-    if (!keepsWeights && numSamples == 1)
+    if (!keepsWeights && this->examples.reference.size() == 1)
       cache.forbidRepacking();
-    // The worst outputs count most.
-    for (size_t tap : llvm::seq(verdict.closeness.size())) {
-      double power = 0;
-      for (const Closeness &sample :
-           ArrayRef(verdict.closeness[tap]).take_front(numSamples))
-        power += sample.reference;
-      powers.push_back(power);
-      weights.push_back(std::min(verdict.getTapNoise(tap), 1.0));
-    }
+    // The worst parts count most.
+    constexpr double kRuin = 10;
+    for (const Finding &finding : judgement.findings)
+      if (finding.use == this->examples.use) {
+        double noise = std::min(std::pow(10, -finding.score / 10), kRuin);
+        weights[finding.part] = std::min(noise, 1.0) * noise;
+      }
   }
 
   Expected<std::vector<RoundingSite>> run(size_t numProbes) {
     std::vector<RoundingSite> &sites = simulation.sites;
-    if (sites.empty())
+    if (sites.empty() || examples.reference.empty())
       return sites;
-    readings[0].assign(judge.getReference().begin(),
-                       judge.getReference().begin() +
-                           static_cast<ptrdiff_t>(numSamples));
+    readings[0] = examples.reference;
     QO_TRY(probe(sites.size()));
+    for (size_t part : llvm::make_first_range(weights))
+      totals[part] = measureError(part, 0, sites.size());
     stretches.push_back(measure(0, sites.size()));
     for (size_t done = 1; done < numProbes; ++done) {
       if (progress)
@@ -100,24 +95,29 @@ private:
     });
     if (!keepsWeights)
       trimHeap();
-    QO_ASSIGN(readings[count], judge.read(*floats, cache, 0, numSamples));
+    QO_ASSIGN(readings[count], judge.read(*floats, cache, examples));
     return Error::success();
   }
 
+  double measureError(size_t part, size_t first, size_t end) const {
+    double error = 0;
+    for (auto [after, before] :
+         llvm::zip_equal(readings.at(end), readings.at(first)))
+      error += judge.getParts()[part]
+                   .measure->compare(after[part], before[part])
+                   .error;
+    return error;
+  }
+
   Stretch measure(size_t first, size_t end) const {
-    // A new NaN counts as an error ten times the signal.
-    constexpr double kRuin = 10;
     double noise = 0;
-    for (auto [tap, power, weight] : llvm::enumerate(powers, weights)) {
-      double error = 0;
-      for (auto [after, before] :
-           llvm::zip_equal(readings.at(end), readings.at(first)))
-        error += after[tap].shape == before[tap].shape
-                     ? compare(after[tap], before[tap]).error
-                     : power;
-      if (error > 0)
-        noise += weight *
-                 (std::isfinite(error) && power > 0 ? error / power : kRuin);
+    for (auto [part, weight] : weights) {
+      double error = measureError(part, first, end);
+      // The stretch that makes a NaN takes all the blame for it.
+      if (!std::isfinite(error))
+        noise += weight;
+      else if (error > 0 && totals.at(part) > 0)
+        noise += weight * error / totals.at(part);
     }
     return {first, end, noise};
   }
@@ -141,7 +141,7 @@ private:
   }
 
   const Judge &judge;
-  size_t numSamples;
+  Scenario examples;
   OwningOpRef<func::FuncOp> floats;
   Simulation simulation;
   const ProgressCallback &progress;
@@ -149,8 +149,8 @@ private:
   /// beside the float ones.
   bool keepsWeights;
   NodeCache cache;
-  /// By tap.
-  std::vector<double> powers, weights;
+  /// How much each part matters, and its error with all sites on.
+  std::map<size_t, double> weights, totals;
   /// By the number of sites that were on.
   std::map<size_t, Readings> readings;
   std::vector<Stretch> stretches;
@@ -160,13 +160,13 @@ private:
 
 Expected<std::vector<RoundingSite>>
 quantopt::blameRoundings(QuantizeState &state, const Judge &judge,
-                         const Judge::Verdict &verdict, size_t numProbes) {
+                         const Judgement &judgement, size_t numProbes) {
   // A small model gets the runs that a few seconds allow, and a large one a
   // share of those that calibration had.
   constexpr double kFreeMultiplyAdds = 2e11;
   constexpr double kProbesPerCalibration = 48;
   constexpr size_t kLeastProbes = 12;
-  constexpr size_t kLeastSamples = 2;
+  constexpr size_t kLeastSamples = 2, kMostSamples = 8;
   const auto &witnesses = state.getParts().evidence.witnesses;
   double work = std::max(
       llvm::sum_of(llvm::make_second_range(judge.getMultiplyAdds())), 1.0);
@@ -176,15 +176,17 @@ quantopt::blameRoundings(QuantizeState &state, const Judge &judge,
                       kProbesPerCalibration
                 : 0));
   size_t numSamples = std::min({std::max(runs / numProbes, kLeastSamples),
-                                verdict.numSamples, Witnesses::kMaxCount});
-  return Bisection(state, judge, verdict, numSamples)
-      .run(std::min(
-          std::max(runs / std::max<size_t>(numSamples, 1), kLeastProbes),
-          numProbes));
+                                judgement.numSamples, kMostSamples});
+  return blameOnSamples(
+      state, judge, judgement, numSamples,
+      std::min(std::max(runs / std::max<size_t>(numSamples, 1), kLeastProbes),
+               numProbes));
 }
 
 Expected<std::vector<RoundingSite>>
-quantopt::blameOnOneSample(QuantizeState &state, const Judge &judge,
-                           const Judge::Verdict &verdict, size_t numProbes) {
-  return Bisection(state, judge, verdict, 1).run(numProbes);
+quantopt::blameOnSamples(QuantizeState &state, const Judge &judge,
+                         const Judgement &judgement, size_t numSamples,
+                         size_t numProbes) {
+  QO_ASSIGN(Scenario examples, judge.pickExamples(judgement, numSamples));
+  return Bisection(state, judge, judgement, std::move(examples)).run(numProbes);
 }

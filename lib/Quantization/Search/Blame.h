@@ -7,23 +7,24 @@
 #ifndef QUANTOPT_LIB_QUANTIZATION_SEARCH_BLAME_H
 #define QUANTOPT_LIB_QUANTIZATION_SEARCH_BLAME_H
 
-#include "Search/Judge.h"
+#include "Judge/Judge.h"
 #include "Search/Simulation.h"
 
 namespace quantopt {
 
 /// The roundings of the quantized network of `state`, with their effects.
-/// `verdict` is that network's, and tells which samples to run and which
+/// `judgement` is that network's, and tells which samples to run and which
 /// outputs matter. It runs them `numProbes` times at most, however deep the
 /// network is.
-Expected<std::vector<RoundingSite>>
-blameRoundings(QuantizeState &state, const Judge &judge,
-               const Judge::Verdict &verdict, size_t numProbes);
+Expected<std::vector<RoundingSite>> blameRoundings(QuantizeState &state,
+                                                   const Judge &judge,
+                                                   const Judgement &judgement,
+                                                   size_t numProbes);
 
-/// The same, with just `numProbes` runs of the first sample.
+/// The same, with just `numProbes` runs of `numSamples` samples.
 Expected<std::vector<RoundingSite>>
-blameOnOneSample(QuantizeState &state, const Judge &judge,
-                 const Judge::Verdict &verdict, size_t numProbes);
+blameOnSamples(QuantizeState &state, const Judge &judge,
+               const Judgement &judgement, size_t numSamples, size_t numProbes);
 
 } // namespace quantopt
 

@@ -5,7 +5,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "Search/Check.h"
+#include "Analysis/Attention.h"
 #include "Analysis/Reach.h"
+#include "Search/Search.h"
+#include "State/Threads.h"
+#include "Transforms/Transforms.h"
+#include "quantopt/Quantization/Host.h"
+#include "quantopt/Support/Job.h"
 
 #include "Search/Blame.h"
 #include "State/Parts.h"
@@ -15,38 +21,18 @@
 using namespace mlir;
 using namespace quantopt;
 
-static std::optional<double> measureAgreement(const Judge &judge,
-                                              const Judge::Verdict &verdict) {
-  std::vector<int64_t> expected;
-  for (const auto &sample :
-       ArrayRef(judge.getReference()).take_front(verdict.numSamples)) {
-    if (sample.empty())
-      return std::nullopt;
-    const Shape &shape = sample.front().shape;
-    if (!judge.getTaps().front().scoresTokens &&
-        (shape.size() != 2 || shape[1] < 2 ||
-         shape[1] != judge.getReference().front().front().shape[1]))
-      return std::nullopt;
-    llvm::append_range(expected, sample.front().classes);
-  }
-  if (expected.empty() || expected.size() != verdict.classes.size())
-    return std::nullopt;
-  double agreeing = 0;
-  for (auto [ours, theirs] : llvm::zip_equal(verdict.classes, expected))
-    agreeing += ours == theirs;
-  return agreeing / static_cast<double>(expected.size());
-}
-
 CheckResult CheckResult::of(const QuantizeState &state, const Judge &judge,
-                            const Judge::Verdict &verdict) {
+                            Judgement judgement) {
   const auto &witnesses = state.getParts().evidence.witnesses;
-  CheckResult result{.numSamples = verdict.numSamples,
-                     .hasFewSamples =
-                         witnesses && witnesses->numSamples < kEnoughSamples &&
-                         !state.getConfig().node.hasDynamicBlocks(),
-                     .topClassAgreement = measureAgreement(judge, verdict),
+  CheckResult result{.measured = judgement,
+                     .samples = judge.getSamples(),
+                     .verdict = std::move(judgement),
+                     .isFlattered = witnesses &&
+                                    witnesses->numSamples < kEnoughSamples &&
+                                    !state.getConfig().node.keepsFloatTensors(),
                      .multiplyAdds = judge.getMultiplyAdds(),
-                     .shapes = judge.getShapes()};
+                     .shapes = judge.getShapes(),
+                     .work = judge.getWork()};
   func::FuncOp network = state.getNetwork();
   NodeSet unrunnable = findUnrunnable(network);
   for (auto [name, value] :
@@ -54,66 +40,34 @@ CheckResult CheckResult::of(const QuantizeState &state, const Judge &judge,
                        network.front().getTerminator()->getOperands()))
     if (unrunnable.contains(value.getDefiningOp()))
       result.unreached.push_back(name);
-  for (auto [index, tap] : llvm::enumerate(judge.getTaps())) {
-    Output &output = result.outputs.emplace_back(
-        tap.name, std::nullopt, !tap.reader.empty(), result.unreached.empty());
-    // A sample of another shape has left its sums at zero.
-    auto isCompared = [&, index = index](size_t sample) {
-      const Judge::Reading &expected = judge.getReference()[sample][index];
-      return verdict.closeness[index][sample].reference > 0 ||
-             compare(expected, expected).reference == 0;
-    };
-    if (llvm::any_of(llvm::seq(verdict.numSamples), isCompared))
-      output.sqnr = -10 * std::log10(verdict.getTapNoise(index));
-    if (tap.scoresTokens && output.sqnr) {
-      output.divergence = verdict.getTapNoise(index) * kDivergencePerNoise;
-      output.plainSqnr = verdict.scores.getSqnr();
-    }
-  }
   return result;
 }
 
-const CheckResult::Output *CheckResult::findWorst() const {
-  auto worst = std::ranges::min_element(outputs, {}, &Output::sqnr);
-  return worst == outputs.end() ? nullptr : &*worst;
-}
-
-bool CheckResult::isPoor() const {
-  return !outputs.empty() &&
-         findWorst()->sqnr < (hasFewSamples ? kGoodSqnr : kPoorSqnr);
-}
-
-Expected<Judge::Verdict> quantopt::judgeOnWitnesses(Judge &judge,
-                                                    func::FuncOp network) {
-  // What so few samples tell is good to about this many dB.
-  constexpr double kDoubt = 3;
-  QO_ASSIGN(Judge::Verdict verdict,
-            judge.judge(network, Witnesses::kMaxCount / 2));
-  if (verdict.getWorstSqnr() < kGoodSqnr + kDoubt)
-    QO_TRY(judge.extend(verdict, network, SIZE_MAX));
-  return verdict;
+Grade CheckResult::getGrade() const {
+  Grade grade = verdict.getGrade();
+  return grade == Grade::Fair && isFlattered && !verdict.evaluation
+             ? Grade::Poor
+             : grade;
 }
 
 Expected<std::optional<double>>
-quantopt::findInstability(Judge &judge, const Judge::Verdict &verdict) {
+quantopt::findInstability(Judge &judge, const Judgement &judgement) {
   constexpr double kRuinedSqnr = 10;
-  if (verdict.getWorstSqnr() >= kRuinedSqnr)
+  if (judgement.getSqnr() >= kRuinedSqnr || judgement.evaluation)
     return std::nullopt;
   QO_ASSIGN(double stability, judge.measureStability());
-  return stability < kPoorSqnr ? std::optional(stability) : std::nullopt;
+  return stability < kPoorScore ? std::optional(stability) : std::nullopt;
 }
 
 static Error findCulprits(QuantizeState &state, const Judge &judge,
-                          Judge::Verdict verdict, CheckResult &result) {
+                          CheckResult &result) {
   constexpr size_t kProbes = 12;
   constexpr size_t kMaxNamed = 3;
   constexpr double kLeastNamedEffect = 0.05;
-  // A few samples name a culprit as well, unless only a later one shows it.
+  // The first sample and the worst one name a culprit as well as many.
   constexpr size_t kSamples = 2;
-  if (verdict.getNoise(kSamples) >= verdict.getNoise() / 2)
-    verdict.numSamples = std::min(verdict.numSamples, kSamples);
   QO_ASSIGN(std::vector<RoundingSite> sites,
-            blameRoundings(state, judge, verdict, kProbes));
+            blameOnSamples(state, judge, result.verdict, kSamples, kProbes));
   std::map<std::string, double> effects;
   for (const RoundingSite &site : sites) {
     // Users know the layers that do the work.
@@ -137,22 +91,110 @@ static Error findCulprits(QuantizeState &state, const Judge &judge,
   return Error::success();
 }
 
-Error quantopt::checkNetwork(QuantizeState &state, bool isFitted) {
+static Expected<CheckResult> checkOn(QuantizeState &state,
+                                     SampleSourcePtr samples) {
+  Judge judge(state, *state.getReference(), std::move(samples));
+  QO_ASSIGN(Judgement judgement, judge.judgeAsUsed(state.getNetwork()));
+  CheckResult result = CheckResult::of(state, judge, std::move(judgement));
+  QO_ASSIGN(result.instability, findInstability(judge, result.verdict));
+  if (result.getGrade() == Grade::Poor && !result.instability)
+    QO_TRY(findCulprits(state, judge, result));
+  return result;
+}
+
+static void markUnseen(CheckResult &result) {
+  result.numUnseen = result.verdict.numSamples;
+  for (Finding &finding : result.verdict.findings)
+    if (finding.use == Use::Samples)
+      finding.scope.insert(finding.scope.find(' '), " unseen");
+}
+
+/// Weights have a third of their usual error on the samples that they were
+/// fitted to. So those count only for a fault that the others are too few for.
+static Expected<CheckResult> checkFitted(QuantizeState &state,
+                                         SampleSourcePtr witnesses) {
+  // A network that runs this many samples for free may have rare cases.
+  constexpr double kCheapWork = 1e7;
+  QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
+            interpretRunnable(*state.getReference()));
+  QO_ASSIGN(SampleSourcePtr unfitted,
+            hidePadding(state.getParts().evidence.unfitted,
+                        *state.getReference(), *interpreter,
+                        getNumThreads(state)));
+  interpreter.reset();
+  QO_ASSIGN(CheckResult result, checkOn(state, unfitted));
+  markUnseen(result);
+  if (!witnesses || result.work > kCheapWork || result.verdict.evaluation)
+    return result;
+  QO_ASSIGN(CheckResult seen, checkOn(state, witnesses));
+  return seen.getGrade() < result.getGrade() ? seen : result;
+}
+
+/// The ranges are best made from all samples, which leaves none unseen. So this
+/// quantizes a copy from three quarters of them, and judges it on the rest.
+static Error crossValidate(QuantizeState &state, Trial::Work quantize,
+                           CheckResult &result) {
+  constexpr size_t kParts = 4;
+  // Ranges from many samples hold for others, so only few are worth much work.
+  constexpr double kMaxWork = 4e9, kMaxWorkIfFew = 4e11;
+  const auto &origin = state.getParts().subject.origin;
+  uint64_t numCalibrated = state.getParts().evidence.witnesses->numSamples;
+  size_t size = result.samples->size();
+  if (!origin || state.getConfig().node.keepsFloatTensors() || size < kParts ||
+      size < std::min(numCalibrated - numCalibrated / kParts,
+                      2 * kEnoughSamples) ||
+      result.work * static_cast<double>(size) >
+          (result.isFlattered ? kMaxWorkIfFew : kMaxWork))
+    return Error::success();
+
+  size_t numUnseen = llvm::divideCeil(size, kParts);
+  QuantConfig config = origin->getConfig();
+  config.measuresError = false;
+  config.shard = {};
+  auto work = [&](QuantizeState &copy) -> Error {
+    QO_TRY(recalibrate(copy, sliceSamples(result.samples, numUnseen, size, 1)));
+    return quantize(copy);
+  };
+  // Fewer samples may leave a range unknown.
+  std::optional<std::unique_ptr<Trial>> trial =
+      llvm::expectedToOptional(Search(*origin, work).tryOut({config}));
+  if (!trial)
+    return checkNotCancelled();
+  Judge judge(state, *state.getReference(), result.samples);
+  QO_ASSIGN(Judgement unseen, judge.judge((*trial)->getNetwork(), numUnseen));
+  llvm::copy_if(result.measured.findings, std::back_inserter(unseen.findings),
+                [](const Finding &each) { return each.use != Use::Samples; });
+  unseen.sortFindings();
+  result.isFlattered = false;
+  if (unseen.getGrade() <= result.verdict.getGrade()) {
+    result.verdict = std::move(unseen);
+    markUnseen(result);
+  }
+  return Error::success();
+}
+
+Error quantopt::checkNetwork(QuantizeState &state, Trial::Work quantize) {
   std::shared_ptr<const CheckResult> &known = state.getParts().subject.check;
   SampleSourcePtr witnesses = getWitnesses(state);
-  if (!witnesses || state.getConfig().check == QuantConfig::Check::Off ||
-      (known && !known->isPoor()))
+  if (state.getConfig().check == QuantConfig::Check::Off ||
+      (!witnesses && !Host::get(*state.getModule().getContext()).evaluate))
     return Error::success();
-  if (size_t count = countUnfitted(state);
-      isFitted && count > 0 && state.getConfig().node.hasDynamicBlocks())
-    witnesses = takeSamples(witnesses, count);
-  Judge judge(state, *state.getReference(), witnesses);
-  QO_ASSIGN(Judge::Verdict verdict,
-            judgeOnWitnesses(judge, state.getNetwork()));
-  CheckResult result = CheckResult::of(state, judge, verdict);
-  QO_ASSIGN(result.instability, findInstability(judge, verdict));
-  if (result.isPoor() && !result.instability)
-    QO_TRY(findCulprits(state, judge, verdict, result));
+  CheckResult result;
+  if (state.getParts().evidence.unfitted) {
+    QO_ASSIGN(result, checkFitted(state, witnesses));
+  } else {
+    // The repair has judged its outcome, but has named no culprits.
+    if (known && known->getGrade() != Grade::Poor) {
+      result = *known;
+    } else {
+      QO_ASSIGN(result,
+                checkOn(state, witnesses ? witnesses : makeMemorySamples({})));
+    }
+    if (!result.verdict.evaluation && !result.verdict.findings.empty() &&
+        result.verdict.getGrade() != Grade::Poor &&
+        !state.getParts().progress.areWeightsFitted)
+      QO_TRY(crossValidate(state, quantize, result));
+  }
   known = std::make_shared<CheckResult>(std::move(result));
   return Error::success();
 }

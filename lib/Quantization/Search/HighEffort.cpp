@@ -7,7 +7,7 @@
 #include "Config/ConfigKeys.h"
 #include "Search/Search.h"
 
-#include "Search/Judge.h"
+#include "Judge/Judge.h"
 #include "State/SampleSets.h"
 #include <cmath>
 
@@ -85,8 +85,9 @@ Error quantopt::tryHighEffort(Search &search) {
   std::unique_ptr<Trial> best;
   double least = HUGE_VAL;
   auto keepIfBetter = [&](const Recipe &recipe, std::unique_ptr<Trial> trial,
-                          const Judge::Verdict &verdict) {
-    if (double noise = verdict.getNoise(numSetAside); !best || noise < least)
+                          const Judgement &verdict) {
+    if (double noise = judge.narrow(verdict, numSetAside).getNoise();
+        !best || noise < least)
       std::tie(winner, best, least) =
           std::tuple(recipe, std::move(trial), noise);
   };
@@ -95,8 +96,9 @@ Error quantopt::tryHighEffort(Search &search) {
   double toBeat = HUGE_VAL;
   for (const auto &[recipe, handicap] : candidates) {
     QO_ASSIGN(std::unique_ptr<Trial> trial, search.tryOut(recipe));
-    QO_ASSIGN(Judge::Verdict verdict, judge.judge(trial->getNetwork()));
-    logTrial(recipe, verdict.getNoise(numSetAside), state.getModule().getLoc());
+    QO_ASSIGN(Judgement verdict, judge.judge(trial->getNetwork()));
+    logTrial(recipe, judge.narrow(verdict, numSetAside).getNoise(),
+             state.getModule().getLoc());
     if (chosen && verdict.getNoise() * handicap >= toBeat)
       continue;
     toBeat = verdict.getNoise() * handicap;
@@ -106,8 +108,7 @@ Error quantopt::tryHighEffort(Search &search) {
 
   chosen->fitsWeights = true;
   QO_ASSIGN(std::unique_ptr<Trial> fitted, search.tryOut(*chosen));
-  QO_ASSIGN(Judge::Verdict verdict,
-            judge.judge(fitted->getNetwork(), numSetAside));
+  QO_ASSIGN(Judgement verdict, judge.judge(fitted->getNetwork(), numSetAside));
   logTrial(*chosen, verdict.getNoise(), state.getModule().getLoc());
   keepIfBetter(*chosen, std::move(fitted), verdict);
   return search.settleOn(winner, std::move(best));

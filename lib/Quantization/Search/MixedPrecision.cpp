@@ -11,8 +11,8 @@
 #include "Analysis/Costs.h"
 #include "Analysis/Dynamic.h"
 #include "Analysis/Speed.h"
+#include "Judge/Judge.h"
 #include "Search/Blame.h"
-#include "Search/Judge.h"
 #include "Search/Search.h"
 #include "State/SampleSets.h"
 #include "Targets/TargetRules.h"
@@ -84,6 +84,11 @@ public:
   }
 
 private:
+  /// A goal in dB is stated in the plain SQNR of the outputs.
+  Judge::Mode getMode() const {
+    return goal.sqnr ? Judge::Mode::Plain : Judge::Mode::ByKind;
+  }
+
   SmallVector<Precision, 4> findPrecisions(Operation *op) const {
     const Target &target = state.getTarget();
     SmallVector<Precision, 4> precisions;
@@ -173,10 +178,20 @@ private:
     return config;
   }
 
-  Expected<Judge::Verdict> measure(Judge &judge, QuantConfig config) {
+  Expected<Judgement> measure(Judge &judge, QuantConfig config) {
     config.measuresError = false;
     QO_ASSIGN(std::unique_ptr<Trial> trial, search.tryOut({config}));
-    return judge.judge(trial->getNetwork());
+    // With the user's function, a drop needs no samples.
+    bool evaluates = goal.topOneDrop && goal.labels.empty();
+    QO_ASSIGN(Judgement judgement,
+              judge.judge(trial->getNetwork(),
+                          evaluates && !goal.sqnr ? 1 : SIZE_MAX));
+    if (evaluates) {
+      QO_ASSIGN(judgement.evaluation, judge.evaluate(trial->getNetwork()));
+      if (!judgement.evaluation)
+        return makeError("'goal.top1_drop' needs 'goal.labels'");
+    }
+    return judgement;
   }
 
   /// The nearest to 8 bits. With fewer, the outputs may be too far gone to tell
@@ -193,13 +208,14 @@ private:
     constexpr size_t kSamples = 8;
     constexpr size_t kProbes = 96;
     QO_ASSIGN(SampleSplit samples, splitSamples(state));
-    Judge judge(state, state.getNetwork(), takeSamples(samples.all, kSamples));
+    Judge judge(state, state.getNetwork(), takeSamples(samples.all, kSamples),
+                getMode());
     QuantConfig config = configure([&](size_t layer) {
       return layers[layer].precisions[findProbed(layers[layer])];
     });
     config.measuresError = false;
     QO_ASSIGN(std::unique_ptr<Trial> trial, search.tryOut({config}));
-    QO_ASSIGN(Judge::Verdict verdict, judge.judge(trial->getNetwork()));
+    QO_ASSIGN(Judgement verdict, judge.judge(trial->getNetwork()));
     QO_ASSIGN(std::vector<RoundingSite> sites,
               blameRoundings(trial->getState(), judge, verdict, kProbes));
 
@@ -297,30 +313,32 @@ private:
 
   Expected<Mix> chooseByAccuracy(ArrayRef<Mix> mixes) {
     QO_ASSIGN(SampleSourcePtr samples, openCalibrationSamples(state));
-    Judge judge(state, state.getNetwork(), samples);
+    Judge judge(state, state.getNetwork(), samples, Judge::Mode::Plain);
     Labels labels;
-    auto getTopOne = [&](const Judge::Verdict &verdict) {
+    auto getTopOne = [&](const Judgement &verdict) {
       return 100 * static_cast<double>(labels.countMatches(verdict.classes)) /
              static_cast<double>(labels.size());
     };
     double leastTopOne = 0;
-    if (goal.topOneDrop) {
+    if (!goal.labels.empty()) {
       QO_ASSIGN(labels, Labels::load(goal.labels, *samples));
-      QO_ASSIGN(Judge::Verdict exact, judge.judge(state.getNetwork()));
+      QO_ASSIGN(Judgement exact, judge.judge(state.getNetwork()));
       QO_TRY(labels.checkTellsAccuracy(exact.classes));
       leastTopOne = getTopOne(exact) - *goal.topOneDrop - 1e-9;
     }
     double reached = 0;
     auto meets = [&](const Mix &mix) -> Expected<bool> {
-      QO_ASSIGN(Judge::Verdict verdict,
+      QO_ASSIGN(Judgement verdict,
                 measure(judge, configure([&](size_t layer) {
                           return layers[layer].precisions[mix[layer]];
                         })));
-      reached = verdict.getWorstSqnr();
+      reached = verdict.getPlainSqnr();
       // Samples that calibration has not seen do a little worse.
       constexpr double kMargin = 0.5;
       return (!goal.sqnr || reached >= *goal.sqnr + kMargin) &&
-             (!goal.topOneDrop || getTopOne(verdict) >= leastTopOne);
+             (goal.labels.empty() || getTopOne(verdict) >= leastTopOne) &&
+             (!verdict.evaluation ||
+              100 * verdict.evaluation->getLoss() <= *goal.topOneDrop);
     };
     QO_ASSIGN(size_t first, findFirst(mixes, meets));
     if (first == mixes.size())

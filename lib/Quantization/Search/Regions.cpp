@@ -9,7 +9,7 @@
 
 #include "Analysis/Speed.h"
 #include "Analysis/Taps.h"
-#include "Search/Judge.h"
+#include "Judge/Judge.h"
 #include "Search/Search.h"
 #include "State/SampleSets.h"
 #include "Transforms/Transforms.h"

@@ -50,11 +50,11 @@ struct Band {
 } // namespace
 
 /// Samples that calibration has not seen do a little worse, so the bands go on
-/// past `kGoodSqnr`.
+/// past `kGoodScore`.
 static constexpr Band kBands[] = {{15, 0.06, 0.06, 0.5},
-                                  {kPoorSqnr + 1, 0.05, 0.05, 0.35},
-                                  {kGoodSqnr + 1, 0.05, 0.015, 0.25},
-                                  {kGoodSqnr + 4, 0.01, 0.01, 0.25}};
+                                  {kPoorScore + 1, 0.05, 0.05, 0.35},
+                                  {kGoodScore + 1, 0.05, 0.015, 0.25},
+                                  {kGoodScore + 4, 0.01, 0.01, 0.25}};
 static constexpr double kRuinedSqnr = -20;
 
 /// Class scores that are not ruined get no more than this.
@@ -80,7 +80,7 @@ struct Attempt {
   Upgrades upgrades;
   QuantConfig config;
   std::unique_ptr<Trial> trial;
-  Judge::Verdict verdict;
+  Judgement verdict;
 };
 
 class Repair {
@@ -92,10 +92,10 @@ public:
   Error run() {
     best.config = state.getConfig();
     QO_ASSIGN(best.trial, search.tryOut({forTrial(best.config)}));
-    QO_ASSIGN(best.verdict, judgeOnWitnesses(judge, best.trial->getNetwork()));
+    QO_ASSIGN(best.verdict, judge.judgeAsUsed(best.trial->getNetwork()));
     QO_ASSIGN(std::optional<double> instability,
               findInstability(judge, best.verdict));
-    if (best.verdict.getWorstSqnr() < kGoodSqnr && !instability)
+    if (best.verdict.getScore() < kGoodScore && !instability)
       QO_TRY(improve());
     best.trial->getState().getParts().subject.check =
         std::make_shared<CheckResult>(
@@ -137,9 +137,9 @@ private:
       next.config.customConfigs[name] = {"repair", {{key.str(), {"true"}}}};
     next.config.repairs = false;
     QO_ASSIGN(next.trial, search.tryOut({forTrial(next.config)}));
-    QO_ASSIGN(next.verdict, judge.judge(next.trial->getNetwork()));
-    if (next.verdict.getWorstSqnr() >
-        best.verdict.getWorstSqnr() + kLeastGain) {
+    QO_ASSIGN(next.verdict,
+              judge.judgeLike(next.trial->getNetwork(), best.verdict));
+    if (next.verdict.getScore() > best.verdict.getScore() + kLeastGain) {
       announce(llvm::to_vector_of<StringRef>(names), means, next);
       best = std::move(next);
     }
@@ -179,8 +179,8 @@ private:
                            std::move(overridden));
     for (auto [round, numProbes] : llvm::enumerate(kProbesByRound)) {
       // The last rounds are only for a result that is still ruined.
-      if (best.verdict.getWorstSqnr() >=
-          (round < 2 ? kGoodSqnr + 1 : kBands[0].end))
+      if (best.verdict.getScore() >=
+          (round < 2 ? kGoodScore + 1 : kBands[0].end))
         break;
       QO_ASSIGN(std::vector<RoundingSite> sites,
                 blameRoundings(best.trial->getState(), judge, best.verdict,
@@ -190,14 +190,15 @@ private:
         break;
       next.config = planner.apply(next.upgrades, base);
       QO_ASSIGN(next.trial, search.tryOut({forTrial(next.config)}));
-      QO_ASSIGN(next.verdict, judge.judge(next.trial->getNetwork()));
-      bool pays = getWorth(next.verdict.getWorstSqnr()) -
-                      getWorth(best.verdict.getWorstSqnr()) >
+      QO_ASSIGN(next.verdict,
+                judge.judgeLike(next.trial->getNetwork(), best.verdict));
+      bool pays = getWorth(next.verdict.getScore()) -
+                      getWorth(best.verdict.getScore()) >
                   kLeastReturn * (planner.getCost(next.upgrades) -
                                   planner.getCost(best.upgrades));
       PassLog::add("trials", state.getModule().getLoc(), [&] {
         return llvm::formatv("{0} nodes give {1:f1} dB for a cost of {2:f3}",
-                             next.upgrades.size(), next.verdict.getWorstSqnr(),
+                             next.upgrades.size(), next.verdict.getScore(),
                              planner.getCost(next.upgrades))
             .str();
       });
@@ -210,11 +211,9 @@ private:
   }
 
   bool areScores() const {
-    return llvm::all_of(judge.getReference().front(),
-                        [](const Judge::Reading &each) {
-                          return each.shape.size() == 2 && each.shape[0] == 1 &&
-                                 each.shape[1] > 1;
-                        });
+    return llvm::all_of(best.verdict.findings, [](const Finding &each) {
+      return each.kind == OutputKind::Classes;
+    });
   }
 
   double getBudget(double sqnr) const {
@@ -242,7 +241,7 @@ private:
   /// The steps that should gain most.
   Upgrades choose(const UpgradePlanner &planner,
                   ArrayRef<RoundingSite> sites) const {
-    double sqnr = std::max(best.verdict.getWorstSqnr(), kRuinedSqnr);
+    double sqnr = std::max(best.verdict.getScore(), kRuinedSqnr);
     Upgrades chosen = best.upgrades;
     Upgrades upgrades = chosen;
     double most = getWorth(sqnr) - planner.getCost(chosen);
@@ -285,9 +284,9 @@ private:
     next.config = planner.apply(next.upgrades, base);
     QO_ASSIGN(next.trial, search.tryOut({forTrial(next.config)}));
 
-    QO_ASSIGN(next.verdict, judge.judge(next.trial->getNetwork()));
-    if (next.verdict.getWorstSqnr() >=
-        best.verdict.getWorstSqnr() - kLeastGain / 2) {
+    QO_ASSIGN(next.verdict,
+              judge.judgeLike(next.trial->getNetwork(), best.verdict));
+    if (next.verdict.getScore() >= best.verdict.getScore() - kLeastGain / 2) {
       announce(planner, next);
       best = std::move(next);
     }
@@ -321,8 +320,8 @@ private:
                          "multiply-adds: the worst "
                          "output went from {3} to {4}",
                          formatNames(names, 3), means, share,
-                         formatSqnr(best.verdict.getWorstSqnr()),
-                         formatSqnr(next.verdict.getWorstSqnr()))
+                         formatSqnr(best.verdict.getSqnr()),
+                         formatSqnr(next.verdict.getSqnr()))
                .str();
   }
 

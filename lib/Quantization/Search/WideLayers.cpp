@@ -57,9 +57,9 @@ static Error measureEffects(Search &search, SampleSourcePtr witnesses,
   quiet.measuresError = false;
   QO_ASSIGN(std::unique_ptr<Trial> trial, search.tryOut({quiet}));
   Judge judge(search.state, search.state.getNetwork(), std::move(witnesses));
-  QO_ASSIGN(Judge::Verdict verdict, judge.judge(trial->getNetwork(), 1));
+  QO_ASSIGN(Judgement verdict, judge.judge(trial->getNetwork(), 1));
   QO_ASSIGN(std::vector<RoundingSite> sites,
-            blameOnOneSample(trial->getState(), judge, verdict, kProbes));
+            blameOnSamples(trial->getState(), judge, verdict, 1, kProbes));
   llvm::StringMap<double> effects;
   for (const RoundingSite &site : sites)
     effects[site.name] += site.effect;

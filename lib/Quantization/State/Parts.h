@@ -50,6 +50,11 @@ struct Evidence {
   bool areSamplesGenerated = false;
   /// Set once `splitForFitting` has read the samples.
   std::optional<SampleSplit> split;
+  /// The samples that the weights of the quantized network were not fitted to.
+  SampleSourcePtr unfitted;
+  /// What the user's function makes of the float network. Copies share it.
+  std::shared_ptr<std::optional<double>> floatScore =
+      std::make_shared<std::optional<double>>();
 
   /// Statistics of version 1 come without a count, and written ones with zero.
   bool ranRealSamples() const {

@@ -202,22 +202,28 @@ static bool needsMoreJudging(QuantizeState &state) {
   return surplus > 0;
 }
 
-size_t quantopt::countUnfitted(const QuantizeState &state) {
+SampleSourcePtr SampleSplit::copyUnfitted() const {
+  std::vector<Sample> samples;
+  for (size_t index : llvm::seq(all->size() - toFit->size()))
+    samples.push_back(cantFail(all->fetch(index)()));
+  return samples.empty() ? nullptr : makeMemorySamples(std::move(samples));
+}
+
+/// Each sample of a language model has many tokens, so the check needs few.
+static size_t countUnfittedPrompts(const QuantizeState &state, size_t size) {
   constexpr size_t kLeastSamples = 4;
-  constexpr size_t kParts = 32;
-  SampleSourcePtr witnesses = getWitnesses(state);
-  if (!witnesses || witnesses->size() < kLeastSamples)
+  constexpr size_t kParts = 16, kMostSamples = 8;
+  if (size < kLeastSamples ||
+      state.getConfig().check == QuantConfig::Check::Off)
     return 0;
-  return std::clamp<size_t>(state.getParts().evidence.witnesses->numSamples /
-                                kParts,
-                            1, witnesses->size() / 2);
+  return std::clamp<size_t>(size / kParts, 1, kMostSamples);
 }
 
 Expected<SampleSplit> quantopt::splitForFitting(QuantizeState &state) {
   std::optional<SampleSplit> &split = state.getParts().evidence.split;
   if (!split && state.getConfig().node.hasDynamicBlocks()) {
     QO_ASSIGN(split, splitSamples(state));
-    size_t count = countUnfitted(state);
+    size_t count = countUnfittedPrompts(state, split->all->size());
     split->setAside = takeSamples(split->all, count);
     split->toFit = sliceSamples(split->all, count, SIZE_MAX, 1);
   } else if (!split) {

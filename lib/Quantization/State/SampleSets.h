@@ -27,14 +27,14 @@ SampleSourcePtr getWitnesses(const QuantizeState &state);
 /// result depends on the order in which they were given.
 struct SampleSplit {
   SampleSourcePtr all, toFit, setAside;
+
+  /// Returns those that are not among `toFit`, without holding on to the rest.
+  /// It is null if there are none.
+  SampleSourcePtr copyUnfitted() const;
 };
 
 /// Sets one in `numParts` of the calibration samples aside.
 Expected<SampleSplit> splitSamples(QuantizeState &state, size_t numParts = 5);
-
-/// How many of the first witnesses blocks are not fitted to. The others have a
-/// third of the error of unseen samples, and would mislead the check.
-size_t countUnfitted(const QuantizeState &state);
 
 /// The split that `effort=high` fits weights to. The state keeps it.
 Expected<SampleSplit> splitForFitting(QuantizeState &state);

@@ -191,8 +191,10 @@ static Error gatherStatistics(QuantizeState &state, StatisticsFile &file) {
   if (auto model = network.getLoc()->findInstanceOf<FileLineColLoc>();
       model && (given.readsImages() || given.runsModel()))
     state.getModule()->setAttr(net::kSourceAttr, model.getFilename());
-  warnOfNonFinite(watchers, network);
-  watch.warnOfOutliers();
+  if (!state.getParts().progress.isCopy) {
+    warnOfNonFinite(watchers, network);
+    watch.warnOfOutliers();
+  }
   file.witnesses = watch.takeWitnesses();
   file.witnesses->areGenerated = state.getParts().evidence.areSamplesGenerated;
   for (Watcher &watcher : watchers) {
@@ -204,6 +206,17 @@ static Error gatherStatistics(QuantizeState &state, StatisticsFile &file) {
     QO_TRY(statistics.merge(
         net::getTensorName(value),
         statistics.find(net::getTensorName(twin))->withoutChannels()));
+  return Error::success();
+}
+
+Error quantopt::recalibrate(QuantizeState &copy, SampleSourcePtr samples) {
+  Evidence &evidence = copy.getParts().evidence;
+  evidence.samples = std::move(samples);
+  evidence.hasOneUse = true;
+  StatisticsFile file;
+  QO_TRY(gatherStatistics(copy, file));
+  evidence.statistics = std::move(file.statistics);
+  evidence.witnesses = std::make_shared<Witnesses>(std::move(*file.witnesses));
   return Error::success();
 }
 

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Config/ConfigKeys.h"
+#include "Judge/OutputParts.h"
 #include "State/Parts.h"
 #include "Transforms/StoredWitnesses.h"
 #include "Transforms/Transforms.h"
@@ -17,6 +18,7 @@
 #include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Dialect/Net/Transforms/Cut.h"
+#include "quantopt/Quantization/Host.h"
 #include "quantopt/Support/Names.h"
 
 using namespace mlir;
@@ -173,6 +175,20 @@ static void rememberCutNames(const QuantizeState &state) {
     net::setCutName(&op, net::getNodeName(&op));
 }
 
+/// Finds a mistake in what the judge is told, before any sample runs.
+static Error checkJudgingKeys(const QuantizeState &state) {
+  const QuantConfig &config = state.getConfig();
+  const Goal &goal = config.goal;
+  bool evaluates = bool(Host::get(*state.getModule().getContext()).evaluate);
+  if (goal.labels.empty() ? goal.topOneDrop && !evaluates : !goal.topOneDrop)
+    return makeError(
+        "{0}: 'goal.top1_drop' and 'goal.labels' need each other",
+        config.locate(goal.topOneDrop ? "goal.top1_drop" : "goal.labels"));
+  if (config.checkKinds.empty())
+    return Error::success();
+  return parseKinds(config, findTokenTaps(state.getNetwork())).takeError();
+}
+
 LogicalResult quantopt::configureNetwork(QuantizeState &state,
                                          ArrayRef<Setting> options) {
   Location loc = state.getModule().getLoc();
@@ -193,7 +209,8 @@ LogicalResult quantopt::configureNetwork(QuantizeState &state,
   if (failed(respelled))
     return failure();
   net::PassLog log("configure", loc);
-  if (failed(net::report(loc, attachNodeConfigs(state))) ||
+  if (failed(net::report(loc, checkJudgingKeys(state))) ||
+      failed(net::report(loc, attachNodeConfigs(state))) ||
       failed(net::report(loc, placeNodes(state))))
     return failure();
   // Only the reasons to stay in float are wanted yet.

@@ -77,8 +77,7 @@ Error quantopt::recoverWitnesses(QuantizeState &state) {
                 "the samples are not those that the statistics come from, so "
                 "the check and the repair run on others; make sure that they "
                 "are prepared in the same way");
-  if (!wanted.hasSamples())
-    wanted.replaceSamples(*found);
+  wanted.replaceSamples(*found);
   evidence.witnesses =
       adoptWitnesses(evidence.witnesses ? wanted : *found, config);
   return Error::success();
@@ -94,9 +93,11 @@ bool quantopt::haveSamplesMoved(QuantizeState &state, StringRef earlierPath) {
   Witnesses wanted = *evidence.witnesses;
   state.getGivenSamples() = nullptr;
   // Calibration reports a fault of the samples.
-  if (errorToBool(rereadSamples(state, wanted).takeError()) ||
-      !wanted.hasSamples())
+  std::optional<Witnesses> found =
+      llvm::expectedToOptional(rereadSamples(state, wanted));
+  if (!found || !wanted.hasSamples())
     return false;
+  wanted.replaceSamples(*found);
   evidence.witnesses = adoptWitnesses(std::move(wanted), config);
   return true;
 }

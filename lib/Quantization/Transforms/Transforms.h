@@ -22,6 +22,8 @@ mlir::LogicalResult configureNetwork(QuantizeState &state,
 /// Statistics that are `given` take the place of samples.
 Error calibrateNetwork(QuantizeState &state,
                        std::optional<StatisticsFile> given = {});
+/// Gives a copy, whose passes are under way, the statistics of other samples.
+Error recalibrate(QuantizeState &copy, SampleSourcePtr samples);
 
 /// Fails on a goal for accuracy if a layer would be quantized where the check
 /// cannot see its error.

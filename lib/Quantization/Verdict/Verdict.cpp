@@ -33,48 +33,21 @@ json::Value quantopt::toDecibels(double sqnr) {
              : nullptr;
 }
 
-static std::string describe(const CheckResult::Output &output) {
-  std::string name = llvm::formatv(
-      /*Validate=*/false,
-      output.isStandIn ? "'{0}', which an output is {1} from," : "output '{0}'",
-      output.name, output.isChosenFrom ? "chosen" : "made");
-  if (!output.sqnr)
-    return name + " has another shape than in float";
-  if (std::isinf(*output.sqnr))
-    return name + (*output.sqnr > 0 ? " is exact" : " holds NaN or infinity");
-  if (output.divergence)
-    return llvm::formatv("{0} has a KL divergence of {1:f4}", name,
-                         *output.divergence);
-  return name + " has " + formatSqnr(*output.sqnr);
-}
-
 StringRef quantopt::getGrade(const CheckResult &check) {
-  if (check.isPoor())
-    return "poor";
-  if (check.outputs.empty() && !check.unreached.empty())
+  if (check.verdict.findings.empty() && !check.verdict.evaluation &&
+      !check.unreached.empty())
     return "unchecked";
-  return check.outputs.empty() || check.findWorst()->sqnr >= kGoodSqnr ? "good"
-                                                                       : "fair";
+  return getGradeName(check.getGrade());
 }
 
 std::string quantopt::describeVerdict(const CheckResult &check) {
-  if (check.outputs.empty())
+  if (check.verdict.findings.empty() && !check.verdict.evaluation)
     return check.unreached.empty()
-               ? "The model has no float output to compare."
-               : "Nothing could be compared, as an op cannot run.";
-  StringRef grade = getGrade(check);
-  StringRef meaning = "Fair: the model differs from float by enough to matter "
-                      "for some tasks, so measure it on yours.";
-  if (grade == "good")
-    meaning = "Good: the model is close to float.";
-  else if (grade == "poor")
-    meaning = "Poor: the model is far from float, so do not use it untested.";
-  if (check.findWorst()->divergence && check.topClassAgreement)
-    return llvm::formatv(
-        "{0} On average, {1}, and the next token is the same for {2:P0}.",
-        meaning, describe(*check.findWorst()), *check.topClassAgreement);
-  return llvm::formatv("{0} At worst, {1}.", meaning,
-                       describe(*check.findWorst()));
+               ? "the model has no float output to compare"
+               : "nothing could be compared, as an op cannot run";
+  return llvm::formatv("the result is {0}{1}: {2}",
+                       check.getGrade() == Grade::Fair ? "only " : "",
+                       getGrade(check), check.verdict.describe());
 }
 
 static std::string joinFirst(ArrayRef<std::string> parts) {
@@ -86,32 +59,27 @@ static std::string joinFirst(ArrayRef<std::string> parts) {
 
 static void reportFigures(const QuantizeState &state,
                           const CheckResult &check) {
-  const Witnesses &witnesses = *state.getParts().evidence.witnesses;
-  std::vector<std::string> parts;
+  const auto &witnesses = state.getParts().evidence.witnesses;
+  if (!witnesses)
+    return;
+  std::vector<std::string> ranges;
   for (auto [input, range] :
-       llvm::zip(getInputSpecs(state.getNetwork()), witnesses.inputRanges))
+       llvm::zip(getInputSpecs(state.getNetwork()), witnesses->inputRanges))
     if (!range.isEmpty())
-      parts.push_back("'" + input.name + "' in " + formatRange(range));
+      ranges.push_back("'" + input.name + "' in " + formatRange(range));
   Location loc = state.getModule().getLoc();
-  emitRemark(loc) << "calibrated on " << witnesses.numSamples
-                  << (witnesses.numSamples == 1 ? " sample" : " samples")
-                  << ", with " << joinFirst(parts);
-
-  std::vector<CheckResult::Output> outputs = check.outputs;
-  std::ranges::sort(outputs, {}, [](const CheckResult::Output &each) {
-    return std::tie(each.sqnr, each.name);
-  });
-  InFlightDiagnostic remark = emitRemark(loc);
-  remark << "checked against float on " << check.numSamples << " of them: "
-         << (outputs.empty()
-                 ? "no output holds floats"
-                 : joinFirst(llvm::map_to_vector(outputs, describe)));
-  if (check.topClassAgreement)
-    remark << llvm::formatv("; the {0} is the same for {1:P0}",
-                            check.outputs.front().divergence ? "next token"
-                                                             : "largest score",
-                            *check.topClassAgreement)
-                  .str();
+  emitRemark(loc) << "calibrated on " << witnesses->numSamples
+                  << (witnesses->numSamples == 1 ? " sample" : " samples")
+                  << ", with " << joinFirst(ranges);
+  // The verdict itself tells the worst.
+  for (const Finding &finding : ArrayRef(check.verdict.findings)
+                                    .take_front(kMaxListed)
+                                    .drop_while([&](const Finding &each) {
+                                      return !check.verdict.evaluation &&
+                                             &each ==
+                                                 check.verdict.findings.data();
+                                    }))
+    emitRemark(loc, finding.describe());
 }
 
 static StringRef suggestRemedy(const QuantizeState &state) {
@@ -123,18 +91,10 @@ static StringRef suggestRemedy(const QuantizeState &state) {
   return "add them to 'float_node_list'";
 }
 
+/// Returns the verdict on a poor result, with its likely cause and a remedy.
 static std::string describeFault(const QuantizeState &state,
                                  const CheckResult &check) {
-  const CheckResult::Output &worst = *check.findWorst();
-  std::string text =
-      llvm::formatv("the result is poor: {0} on {1} of the samples",
-                    describe(worst), check.numSamples);
-  if (std::isfinite(worst.divergence.value_or(HUGE_VAL)))
-    text += llvm::formatv(", where {0:f2} or less is good",
-                          kDivergencePerNoise * std::pow(10, -kGoodSqnr / 10));
-  else if (std::isfinite(worst.sqnr.value_or(HUGE_VAL)))
-    text += llvm::formatv(", where {0} dB or more is good",
-                          static_cast<int>(kGoodSqnr));
+  std::string text = describeVerdict(check);
   if (check.instability)
     return llvm::formatv(
         "{0}; but the float model is only {1} from itself once its inputs are "
@@ -142,11 +102,12 @@ static std::string describeFault(const QuantizeState &state,
         "says little, and nothing was repaired; judge it on your task, or cut "
         "the unstable part off with 'outputs'",
         text, formatSqnr(*check.instability));
-  if (check.hasFewSamples && worst.sqnr >= kPoorSqnr)
-    text += llvm::formatv("; with under {0} samples to calibrate on, new ones "
-                          "do some 5 dB worse, so give more",
-                          kEnoughSamples);
-  if (!worst.sqnr)
+  if (check.verdict.getGrade() == Grade::Fair ||
+      check.measured.getGrade() != Grade::Poor)
+    return text + "; the ranges fit the samples of calibration better than new "
+                  "ones, so give more";
+  ArrayRef<Finding> findings = check.verdict.findings;
+  if (!check.verdict.evaluation && !findings.front().hasSameShape)
     return text +
            ", so it could not be compared; rounding has moved a length that "
            "the model predicts, which may be harmless; judge it on your task, "
@@ -195,69 +156,109 @@ Error quantopt::reportCheck(const QuantizeState &state, bool isVerbose) {
     std::string text = llvm::formatv(
         "{0} could not be checked, behind an op that cannot run; ",
         formatNames(llvm::to_vector_of<StringRef>(check->unreached), 3));
-    if (isStrict && check->outputs.empty())
+    if (isStrict && getGrade(*check) == "unchecked")
       return makeError(
           "{0}cut that op off with 'inputs', or drop 'check=error'", text);
     emitRemark(loc) << text
-                    << (check->outputs.empty()
+                    << (check->verdict.findings.empty()
                             ? "nothing before that op was quantized"
                             : "the check ends before that op");
   }
   if (isVerbose)
     reportFigures(state, *check);
-  if (check->isPoor() && isStrict)
+  Grade grade = check->getGrade();
+  if (grade == Grade::Poor && isStrict)
     return llvm::createStringError(describeFault(state, *check));
-  if (check->isPoor())
+  if (grade == Grade::Poor)
     emitWarning(loc, describeFault(state, *check));
-  else if (getGrade(*check) == "fair")
-    emitRemark(loc) << "the result is only fair: "
-                    << describe(*check->findWorst())
+  else if (grade == Grade::Fair)
+    emitRemark(loc) << describeVerdict(*check)
                     << "; measure it on your task, or see --quant-report";
+  else if (getGrade(*check) == "good" &&
+           (config.showsSummary || !config.isExplicit("summary")))
+    emitRemark(loc, describeVerdict(*check));
   return Error::success();
 }
 
-json::Value quantopt::describeDivergence(const CheckResult &check) {
-  double divergence = check.outputs.empty()
-                          ? NAN
-                          : check.outputs.front().divergence.value_or(NAN);
-  return std::isfinite(divergence)
-             ? json::Value(std::round(divergence * 1e6) / 1e6)
+static json::Value toFigure(std::optional<double> figure) {
+  return std::isfinite(figure.value_or(NAN))
+             ? json::Value(std::round(*figure * 1e6) / 1e6)
              : nullptr;
+}
+
+/// Returns the worst finding on a model's tokens, if it scores any.
+static const Finding *findTokens(const CheckResult &check) {
+  auto found = llvm::find_if(check.verdict.findings, [](const Finding &each) {
+    return each.kind == OutputKind::Tokens;
+  });
+  return found == check.verdict.findings.end() ? nullptr : &*found;
+}
+
+json::Value quantopt::describeDivergence(const CheckResult &check) {
+  const Finding *tokens = findTokens(check);
+  return tokens ? toFigure(tokens->divergence) : nullptr;
+}
+
+json::Value quantopt::describeAgreement(const CheckResult &check) {
+  const Finding *tokens = findTokens(check);
+  return tokens ? tokens->agreement : check.measured.topClassAgreement;
+}
+
+static json::Value describePart(const Finding &finding) {
+  return json::Object{
+      {"name", toValidUtf8(finding.name)},
+      {"output", toValidUtf8(finding.tap)},
+      {"kind", kOutputKindNames[static_cast<size_t>(finding.kind)]},
+      {"use", kUseNames[static_cast<size_t>(finding.use)]},
+      {"grade", getGradeName(finding.getGrade())},
+      {"score", toDecibels(finding.score)},
+      {"sqnr", toDecibels(finding.sqnr.value_or(HUGE_VAL))},
+      {"divergence", toFigure(finding.divergence)},
+      {"agreement", toFigure(finding.agreement)},
+      {"distance", toFigure(finding.distance)}};
 }
 
 json::Value quantopt::describeCheck(const QuantizeState &state) {
   const auto &check = state.getParts().subject.check;
   if (!check)
     return nullptr;
-  const Witnesses &witnesses = *state.getParts().evidence.witnesses;
+  const auto &witnesses = state.getParts().evidence.witnesses;
   json::Array inputs, outputs, culprits;
-  for (auto [input, range] :
-       llvm::zip(getInputSpecs(state.getNetwork()), witnesses.inputRanges))
+  for (auto [input, range] : llvm::zip(
+           getInputSpecs(state.getNetwork()),
+           witnesses ? ArrayRef(witnesses->inputRanges) : ArrayRef<Range>()))
     inputs.push_back(json::Object{
         {"name", toValidUtf8(input.name)},
         {"min", range.isEmpty() ? json::Value(nullptr) : range.min},
         {"max", range.isEmpty() ? json::Value(nullptr) : range.max}});
-  for (const CheckResult::Output &output : check->outputs)
+  for (const Finding &output : check->measured.plain)
     outputs.push_back(
         json::Object{{"name", toValidUtf8(output.name)},
-                     {"sqnr", toDecibels(output.divergence
-                                             ? output.plainSqnr
-                                             : output.sqnr.value_or(HUGE_VAL))},
+                     {"sqnr", toDecibels(output.sqnr.value_or(HUGE_VAL))},
                      {"finite", output.sqnr != -HUGE_VAL},
-                     {"same_shape", output.sqnr.has_value()},
-                     {"stand_in", output.isStandIn}});
+                     {"same_shape", output.hasSameShape},
+                     {"stand_in", !output.relation.empty()}});
   for (const auto &[name, share] : check->culprits)
     culprits.push_back(
         json::Object{{"name", toValidUtf8(name)}, {"effect", share}});
-  return json::Object{{"grade", getGrade(*check)},
-                      {"verdict", toValidUtf8(describeVerdict(*check))},
-                      {"samples", check->numSamples},
-                      {"calibration_samples", witnesses.numSamples},
-                      {"top_class_agreement", check->topClassAgreement},
-                      {"kl_divergence", describeDivergence(*check)},
-                      {"inputs", std::move(inputs)},
-                      {"outputs", std::move(outputs)},
-                      {"unreached", json::Array(llvm::map_to_vector(
-                                        check->unreached, toValidUtf8))},
-                      {"culprits", std::move(culprits)}};
+  json::Value evaluation = nullptr;
+  if (const std::optional<Evaluation> &scores = check->verdict.evaluation)
+    evaluation = json::Object{{"float", scores->exact},
+                              {"quantized", scores->quantized}};
+  return json::Object{
+      {"grade", getGrade(*check)},
+      {"verdict", toValidUtf8(describeVerdict(*check))},
+      {"samples", check->measured.numSamples},
+      {"unseen_samples", check->numUnseen},
+      {"calibration_samples", witnesses ? witnesses->numSamples : 0},
+      {"top_class_agreement", describeAgreement(*check)},
+      {"kl_divergence", describeDivergence(*check)},
+      {"evaluation", std::move(evaluation)},
+      {"inputs", std::move(inputs)},
+      {"outputs", std::move(outputs)},
+      {"parts",
+       json::Array(llvm::map_range(check->verdict.findings, describePart))},
+      {"unreached",
+       json::Array(llvm::map_to_vector(check->unreached, toValidUtf8))},
+      {"culprits", std::move(culprits)}};
 }

@@ -12,13 +12,13 @@
 
 namespace quantopt {
 
-/// One or two sentences on how good `check` is.
+/// The one sentence that the summary, the report and Python all give.
 std::string describeVerdict(const CheckResult &check);
 /// "good", "fair", "poor", or "unchecked" if no output could be reached.
 StringRef getGrade(const CheckResult &check);
 
-/// Prints the figures if `isVerbose`, and warns of a poor result. With
-/// `check=error` it fails on one, and where nothing was checked.
+/// Prints the verdict, after the other figures if `isVerbose`. With
+/// `check=error` it fails on a poor result, and where nothing was checked.
 Error reportCheck(const QuantizeState &state, bool isVerbose);
 
 /// Null stands for no error at all, or for a figure that is no number.
@@ -26,6 +26,8 @@ llvm::json::Value toDecibels(double sqnr);
 
 /// Null unless the first output scores tokens.
 llvm::json::Value describeDivergence(const CheckResult &check);
+/// Null unless the first output is a matrix or scores tokens.
+llvm::json::Value describeAgreement(const CheckResult &check);
 
 } // namespace quantopt
 

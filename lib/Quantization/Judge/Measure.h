@@ -1,0 +1,135 @@
+//===- Measure.h - How one kind of output is compared -----------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_JUDGE_MEASURE_H
+#define QUANTOPT_LIB_QUANTIZATION_JUDGE_MEASURE_H
+
+#include "quantopt/Support/Tensor.h"
+
+#include <cmath>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace quantopt {
+
+enum class OutputKind : uint8_t {
+  Classes,
+  Tokens,
+  Detections,
+  Sound,
+  Embeddings,
+  Numbers
+};
+inline constexpr StringRef kOutputKindNames[] = {
+    "classes", "tokens", "detections", "sound", "embeddings", "numbers"};
+
+/// A *score* puts all measures on one scale, on which 6 more stand for half the
+/// noise. A result is good from the first score on, and poor under the second.
+inline constexpr double kGoodScore = 25;
+inline constexpr double kPoorScore = 20;
+
+/// Returns the score of a figure in dB that has these limits of its own.
+double toScore(double decibels, double good, double poor);
+/// Does the same for a loss that grows in proportion to the noise.
+double lossToScore(double loss, double good, double poor);
+
+/// What a measure keeps of one part of an output, after one run.
+struct Reading {
+  Shape shape;
+  std::vector<float> values;
+  /// The float network's reading may name the tokens that all others look at,
+  /// or hold what each of its values is a correction to.
+  std::vector<int32_t> draws;
+  std::vector<float> baseline;
+  /// The top class of each row.
+  std::vector<int64_t> classes;
+};
+
+/// The sums from comparing two readings.
+struct Tally {
+  /// The rows, elements or frames that were compared. It is zero if rounding
+  /// has changed the shape.
+  double count = 0;
+  /// The error grows with the square of the noise. It is not finite after a new
+  /// NaN or infinity.
+  double error = 0, power = 0;
+  /// The decisions that the float network makes, and those that have changed.
+  double decisions = 0, changed = 0;
+  /// The KL divergences and the absolute errors, for the kinds that have them.
+  double divergence = 0, distance = 0;
+  std::vector<int64_t> classes;
+
+  static Tally sum(ArrayRef<Tally> tallies);
+};
+
+/// Returns by what factor the true error may exceed that of these samples. It
+/// is 1 plus their relative standard error, so one bad sample nearly doubles
+/// it.
+double estimateDoubt(ArrayRef<Tally> tallies);
+
+/// What a measure concludes from many runs.
+struct Figures {
+  /// This is taken at the worse end of what the samples allow.
+  double score = HUGE_VAL;
+  /// The error's power over the signal's. It moves less by chance than the
+  /// score, so it serves to rank networks.
+  double noise = 0;
+  std::optional<double> sqnr, divergence, agreement, distance;
+  /// These words stand before and after the samples in the verdict, as in "has
+  /// {the same class for 98% of} 64 samples{, but ...}".
+  std::string lead, aside;
+};
+
+/// Each kind of output has one of these.
+class Measure {
+public:
+  virtual ~Measure() = default;
+
+  /// `part` is f32. `expected` is null for the float network, which may have a
+  /// `baseline` instead.
+  virtual Reading read(const Tensor &part, const Tensor &baseline,
+                       const Reading *expected) const = 0;
+  virtual Tally compare(const Reading &actual,
+                        const Reading &expected) const = 0;
+  /// There is one tally for each reading, and their sum is finite.
+  virtual Figures conclude(ArrayRef<Tally> tallies,
+                           ArrayRef<const Reading *> expected) const = 0;
+};
+
+/// How the scores of classes stand in a tensor.
+struct ClassLayout {
+  enum class Form : uint8_t { Logits, Probabilities };
+
+  size_t axis = 0;
+  /// An axis of length 1 holds the second of two classes.
+  Form form = Form::Logits;
+};
+
+/// This measures the plain SQNR, with masks and offsets.
+std::unique_ptr<Measure> measurePlainly();
+std::unique_ptr<Measure> measureNumbers();
+std::unique_ptr<Measure> measureEmbeddings();
+/// Boxes bear more noise than other numbers, since most of them are discarded.
+std::unique_ptr<Measure> measureBoxes();
+std::unique_ptr<Measure> measureClasses(ClassLayout layout);
+std::unique_ptr<Measure> measureTokens();
+/// `background` is the class along the axis that stands for no object.
+std::unique_ptr<Measure> measureDetections(ClassLayout layout,
+                                           std::optional<int64_t> background);
+std::unique_ptr<Measure> measureSound();
+
+/// Returns evenly spread elements of an f32 tensor, about `limit` at most.
+std::vector<float> thinOut(const Tensor &tensor, int64_t limit);
+
+/// Fills in the count, the error and the power of two lists of one length. It
+/// leaves out the elements that are not finite in `expected`.
+Tally compareElements(ArrayRef<float> actual, ArrayRef<float> expected);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_JUDGE_MEASURE_H

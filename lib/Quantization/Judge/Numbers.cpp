@@ -1,0 +1,190 @@
+//===- Numbers.cpp - The SQNR of what varies ------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+// An offset that all samples share, a mask, or the input that a correction is
+// added to can hold nearly all of an output's power, and none of its meaning.
+// So the signal is what remains without them.
+
+#include "Analysis/Describing.h"
+#include "Judge/Measure.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
+
+using namespace quantopt;
+
+static constexpr int64_t kMaxKept = 1 << 18;
+
+/// Turns the values of a mask into NaN. They are huge, and far from all others.
+static void hideMask(std::vector<float> &values) {
+  constexpr float kLeastMask = 9000;
+  constexpr float kLeastGap = 100;
+  float largestPlain = 0;
+  float smallestMask = HUGE_VALF;
+  for (float value : values) {
+    if (std::abs(value) < kLeastMask)
+      largestPlain = std::max(largestPlain, std::abs(value));
+    else
+      smallestMask = std::min(smallestMask, std::abs(value));
+  }
+  if (largestPlain == 0 || smallestMask < kLeastGap * largestPlain)
+    return;
+  for (float &value : values)
+    if (std::abs(value) >= kLeastMask)
+      value = NAN;
+}
+
+/// Returns how many values lie between two that share a mean. Each element has
+/// its own if the samples are alike in shape, or else each channel.
+static size_t findPeriod(ArrayRef<const Reading *> readings) {
+  constexpr size_t kLeastRows = 8;
+  const Reading &first = *readings.front();
+  if (readings.size() > 1 && llvm::all_of(readings, [&](const Reading *each) {
+        return each->shape == first.shape;
+      }))
+    return first.values.size();
+  size_t count = 0;
+  bool hasChannels = !first.shape.empty();
+  for (const Reading *each : readings) {
+    count += each->values.size();
+    hasChannels = hasChannels && !each->shape.empty() &&
+                  each->shape.back() == first.shape.back() &&
+                  getNumElements(each->shape) == std::ssize(each->values);
+  }
+  if (hasChannels && count >= kLeastRows * first.shape.back())
+    return first.shape.back();
+  return count >= kLeastRows ? 1 : 0;
+}
+
+/// Returns the power about the mean, or infinity if no mean can be had.
+static double measureVariation(ArrayRef<const Reading *> readings,
+                               bool subtractsBaseline) {
+  struct Moments {
+    double count = 0, mean = 0, squares = 0;
+  };
+  std::vector<Moments> moments(findPeriod(readings));
+  if (moments.empty())
+    return HUGE_VAL;
+  for (const Reading *reading : readings) {
+    if (subtractsBaseline && reading->baseline.empty())
+      return HUGE_VAL;
+    size_t slot = 0;
+    for (size_t at : llvm::seq(reading->values.size())) {
+      Moments &own = moments[slot];
+      slot = slot + 1 == moments.size() ? 0 : slot + 1;
+      double value = reading->values[at];
+      value -= subtractsBaseline ? reading->baseline[at] : 0;
+      if (!std::isfinite(value))
+        continue;
+      double step = value - own.mean;
+      own.mean += step / ++own.count;
+      own.squares += step * (value - own.mean);
+    }
+  }
+  double power = 0;
+  for (const Moments &own : moments)
+    power += own.count > 1 ? own.squares * own.count / (own.count - 1) : 0;
+  return power;
+}
+
+namespace {
+
+class Plain : public Measure {
+public:
+  Reading read(const Tensor &part, const Tensor &,
+               const Reading *) const override {
+    return {Shape(part.getShape()), thinOut(part, kMaxKept)};
+  }
+
+  Tally compare(const Reading &actual, const Reading &expected) const override {
+    return actual.shape == expected.shape
+               ? compareElements(actual.values, expected.values)
+               : Tally();
+  }
+
+  Figures conclude(ArrayRef<Tally> tallies,
+                   ArrayRef<const Reading *>) const override {
+    Tally total = Tally::sum(tallies);
+    return describe(total.error, total.power);
+  }
+
+protected:
+  static Figures describe(double error, double power) {
+    double noise = power == 0 ? 0 : error / power;
+    double sqnr = -10 * std::log10(noise);
+    return {.score = sqnr,
+            .noise = noise,
+            .sqnr = sqnr,
+            .lead = (noise == 0 ? "no error" : formatSqnr(sqnr)) + " on"};
+  }
+};
+
+class Numbers final : public Plain {
+public:
+  /// The limits of the grades, in dB of what varies.
+  Numbers(double good, double poor) : good(good), poor(poor) {}
+
+  Reading read(const Tensor &part, const Tensor &baseline,
+               const Reading *expected) const override {
+    Reading reading = Plain::read(part, baseline, expected);
+    if (!expected)
+      hideMask(reading.values);
+    else if (expected->shape == reading.shape)
+      for (auto [ours, theirs] :
+           llvm::zip_equal(reading.values, expected->values))
+        ours = std::isnan(theirs) ? NAN : ours;
+    if (baseline && baseline.getNumElements() == part.getNumElements())
+      reading.baseline = thinOut(baseline, kMaxKept);
+    return reading;
+  }
+
+  Figures conclude(ArrayRef<Tally> tallies,
+                   ArrayRef<const Reading *> expected) const override {
+    // A part that varies less than this is a constant.
+    constexpr double kLeastVariation = 1e-10;
+    // Nearly every output loses this many dB to its mean.
+    constexpr double kUsualOffset = 2;
+    Tally total = Tally::sum(tallies);
+    double aboutMean = measureVariation(expected, /*subtractsBaseline=*/false);
+    double aboutInput = measureVariation(expected, /*subtractsBaseline=*/true);
+    double power = total.power;
+    for (double variation : {aboutMean, aboutInput})
+      if (variation > kLeastVariation * total.power)
+        power = std::min(power, variation);
+
+    Figures figures = describe(total.error, power);
+    double plain = describe(total.error, total.power).score;
+    figures.score = toScore(std::min(figures.score, plain - kUsualOffset) -
+                                10 * std::log10(estimateDoubt(tallies)),
+                            good, poor);
+    if (power < total.power / 2 && total.error > 0)
+      figures.aside = aboutInput < aboutMean ? ", in what it adds to its input"
+                                             : ", about its mean";
+    return figures;
+  }
+
+private:
+  double good, poor;
+};
+
+} // namespace
+
+std::unique_ptr<Measure> quantopt::measurePlainly() {
+  return std::make_unique<Plain>();
+}
+
+std::unique_ptr<Measure> quantopt::measureNumbers() {
+  return std::make_unique<Numbers>(22.5, 18);
+}
+
+// Only their directions count, which stay within 2% down to 14 dB.
+std::unique_ptr<Measure> quantopt::measureEmbeddings() {
+  return std::make_unique<Numbers>(22.5, 15);
+}
+
+std::unique_ptr<Measure> quantopt::measureBoxes() {
+  return std::make_unique<Numbers>(16, 10);
+}

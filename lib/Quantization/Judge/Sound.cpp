@@ -1,0 +1,136 @@
+//===- Sound.cpp - The distance of log spectra ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+// The ear does not hear phase, but it does hear noise in a pause. So two
+// waveforms are compared by their levels in mel bands. A synthesizer may make a
+// sound longer once it is quantized, so frames are paired by time warping.
+
+#include "Judge/Measure.h"
+#include "quantopt/Kernels/Signal.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
+#include "llvm/Support/FormatVariadic.h"
+#include <algorithm>
+#include <numbers>
+
+using namespace quantopt;
+
+static constexpr int64_t kFrame = 1024, kHop = 256, kBands = 80;
+static constexpr int64_t kMaxFrames = 2048;
+/// Levels this far under the loudest one are not heard, in dB.
+static constexpr float kAudibleRange = 80;
+/// The limits of the grades, as the mean distance in dB.
+static constexpr double kGoodDistance = 1.5, kPoorDistance = 2.5;
+
+/// Returns the first bin of a band. No model states its sampling rate, so this
+/// assumes a usual one.
+static int64_t findEdge(int64_t band) {
+  constexpr double kHighest = 11025, kKnee = 700;
+  double hertz =
+      kKnee *
+      (std::pow(1 + kHighest / kKnee, static_cast<double>(band) / kBands) - 1);
+  return std::max<int64_t>(band, std::llround(hertz / kHighest * kFrame / 2));
+}
+
+static void addLevels(ArrayRef<float> wave, std::vector<float> &levels) {
+  Tensor frame({ElementType::F64, {kFrame, 2}});
+  Tensor spectrum(frame.getDesc());
+  llvm::fill(frame.getValues<double>(), 0.0);
+  for (auto [at, value] : llvm::enumerate(wave.take_front(kFrame)))
+    frame.getData<double>()[2 * at] =
+        value * std::pow(std::sin(std::numbers::pi *
+                                  (static_cast<double>(at) + 0.5) / kFrame),
+                         2);
+  applyFourier(frame, /*isInverse=*/false, spectrum);
+  for (int64_t band : llvm::seq(kBands)) {
+    double power = 1e-20;
+    for (int64_t at : llvm::seq(2 * findEdge(band), 2 * findEdge(band + 1)))
+      power += std::pow(spectrum.getData<double>()[at], 2);
+    levels.push_back(static_cast<float>(10 * std::log10(power)));
+  }
+}
+
+namespace {
+
+/// The sums along one way of pairing frames.
+struct Pairing {
+  double distance = HUGE_VAL, error = 0, count = 0;
+};
+
+class Sound final : public Measure {
+public:
+  Reading read(const Tensor &part, const Tensor &,
+               const Reading *) const override {
+    Reading reading{Shape(part.getShape())};
+    ArrayRef<float> wave =
+        part.getValues<float>().take_front(kMaxFrames * kHop);
+    for (int64_t at = 0; at == 0 || at + kFrame <= std::ssize(wave); at += kHop)
+      addLevels(wave.drop_front(at), reading.values);
+    return reading;
+  }
+
+  Tally compare(const Reading &actual, const Reading &expected) const override {
+    // Frames may slip this far from a steady pace.
+    constexpr int64_t kMaxSlip = 16;
+    auto isFinite = [](float level) { return std::isfinite(level); };
+    if (!llvm::all_of(expected.values, isFinite))
+      return {.count = 1};
+    if (!llvm::all_of(actual.values, isFinite))
+      return {.count = 1, .error = HUGE_VAL};
+    int64_t numOurs = std::ssize(actual.values) / kBands;
+    int64_t numTheirs = std::ssize(expected.values) / kBands;
+    int64_t slip = actual.shape == expected.shape
+                       ? 0
+                       : kMaxSlip + std::abs(numOurs - numTheirs);
+    float floor = *llvm::max_element(expected.values) - kAudibleRange;
+
+    // Each entry is the best pairing that ends in one of our frames.
+    std::vector<Pairing> before(numOurs + 1), now(numOurs + 1);
+    before[0].distance = 0;
+    for (int64_t theirs : llvm::seq(numTheirs)) {
+      llvm::fill(now, Pairing());
+      for (int64_t ours = std::max<int64_t>(theirs - slip, 0);
+           ours < std::min(theirs + slip + 1, numOurs); ++ours) {
+        Pairing best =
+            std::ranges::min({before[ours], before[ours + 1], now[ours]}, {},
+                             &Pairing::distance);
+        for (int64_t band : llvm::seq(kBands)) {
+          double gap = std::max(actual.values[ours * kBands + band], floor) -
+                       std::max(expected.values[theirs * kBands + band], floor);
+          best.distance += std::abs(gap);
+          best.error += gap * gap;
+        }
+        best.count += kBands;
+        now[ours + 1] = best;
+      }
+      std::swap(before, now);
+    }
+    return {.count = before.back().count,
+            .error = before.back().error,
+            .distance = before.back().distance};
+  }
+
+  Figures conclude(ArrayRef<Tally> tallies,
+                   ArrayRef<const Reading *>) const override {
+    Tally total = Tally::sum(tallies);
+    double distance = total.distance / total.count;
+    auto toOwnScore = [](double each) {
+      return lossToScore(each, kGoodDistance, kPoorDistance);
+    };
+    return {.score = toOwnScore(distance * std::sqrt(estimateDoubt(tallies))),
+            .noise = std::pow(10, -toOwnScore(distance) / 10),
+            .distance = distance,
+            .lead =
+                llvm::formatv("a log-mel distance of {0:f2} dB on", distance)};
+  }
+};
+
+} // namespace
+
+std::unique_ptr<Measure> quantopt::measureSound() {
+  return std::make_unique<Sound>();
+}

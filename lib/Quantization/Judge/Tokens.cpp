@@ -1,0 +1,115 @@
+//===- Tokens.cpp - The KL divergence of the next token -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+// All probabilities are too many to keep. So the float network draws some
+// tokens at each position, and each network tells how likely it finds those.
+
+#include "Judge/Measure.h"
+#include "quantopt/Kernels/Reduce.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/MathExtras.h"
+
+using namespace quantopt;
+
+static constexpr int64_t kDraws = 256;
+static constexpr int64_t kMaxPositions = 512;
+/// A KL divergence counts as noise of this many times less than the signal. So
+/// one of 0.03, which adds about 3% to the perplexity, is just good.
+static constexpr double kDivergencePerNoise = 9.5;
+
+/// Draws at even steps along the sum of the probabilities.
+static void draw(ArrayRef<float> logs, int64_t position,
+                 std::vector<int32_t> &tokens) {
+  // The golden ratio starts each position elsewhere.
+  double offset = std::fmod(0.5 + 0.618034 * static_cast<double>(position), 1);
+  double sum = std::exp(logs.front());
+  int32_t token = 0;
+  for (int64_t index : llvm::seq(kDraws)) {
+    while (sum * kDraws <= static_cast<double>(index) + offset &&
+           token + 1 < std::ssize(logs))
+      sum += std::exp(logs[++token]);
+    tokens.push_back(token);
+  }
+}
+
+namespace {
+
+class Tokens final : public Measure {
+public:
+  Reading read(const Tensor &part, const Tensor &,
+               const Reading *expected) const override {
+    Reading reading{Shape(part.getShape())};
+    if (part.getRank() == 0 || part.getNumElements() == 0 ||
+        (expected && expected->shape != reading.shape))
+      return reading;
+    TensorDesc row{.shape = {part.getShape().back()}};
+    int64_t count = part.getNumElements() / row.shape[0];
+    Tensor buffer(row);
+    ArrayRef<float> logs = buffer.getValues<float>();
+    const std::vector<int32_t> &draws =
+        expected ? expected->draws : reading.draws;
+    for (int64_t position = 0; position < count;
+         position += llvm::divideCeilSigned(count, kMaxPositions)) {
+      applySoftmax(
+          Tensor::borrow(row, part.getData<float>() + position * row.shape[0]),
+          0, /*takeLog=*/true, buffer);
+      if (!expected)
+        draw(logs, position, reading.draws);
+      for (int32_t token : ArrayRef(draws).slice(reading.values.size(), kDraws))
+        reading.values.push_back(logs[token]);
+      reading.classes.push_back(llvm::max_element(logs) - logs.begin());
+    }
+    return reading;
+  }
+
+  Tally compare(const Reading &actual, const Reading &expected) const override {
+    // This keeps one rare draw from deciding all.
+    constexpr double kMaxGain = 8;
+    if (actual.shape != expected.shape)
+      return {};
+    Tally tally;
+    for (auto [ours, theirs] : llvm::zip(actual.values, expected.values)) {
+      if (!std::isfinite(theirs))
+        continue;
+      // The first term has a mean of zero, and cancels most of the chance in
+      // the second.
+      double gain = std::min<double>(ours - theirs, kMaxGain);
+      tally.error += std::isfinite(gain) ? std::expm1(gain) - gain : HUGE_VAL;
+      ++tally.count;
+    }
+    tally.count = std::max(tally.count, 1.0);
+    for (auto [ours, theirs] : llvm::zip(actual.classes, expected.classes)) {
+      ++tally.decisions;
+      tally.changed += ours != theirs;
+    }
+    return tally;
+  }
+
+  Figures conclude(ArrayRef<Tally> tallies,
+                   ArrayRef<const Reading *>) const override {
+    Tally total = Tally::sum(tallies);
+    double divergence = total.error / total.count;
+    double noise = divergence / kDivergencePerNoise;
+    double agreement = 1 - total.changed / std::max(total.decisions, 1.0);
+    return {.score = -10 * std::log10(noise * estimateDoubt(tallies)),
+            .noise = noise,
+            .divergence = divergence,
+            .agreement = agreement,
+            .lead =
+                llvm::formatv("a KL divergence of {0:f4}, and the same next "
+                              "token for {1:P0} of the {2:f0} tokens in",
+                              divergence, agreement, total.decisions)};
+  }
+};
+
+} // namespace
+
+std::unique_ptr<Measure> quantopt::measureTokens() {
+  return std::make_unique<Tokens>();
+}
