@@ -28,8 +28,10 @@ static Expected<T> callRuntime(Call call) {
     try {
       return call();
     } catch (const nb::python_error &error) {
+      nb::str text(error.value());
+      StringRef words = StringRef(text.c_str()).trim();
       return llvm::createStringError(
-          StringRef(nb::str(error.value()).c_str()).trim());
+          words.empty() ? nb::repr(error.value()).c_str() : words);
     }
   });
 }

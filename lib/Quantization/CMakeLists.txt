@@ -49,6 +49,7 @@ quantopt_add_library(QuantOptQuantization
   Analysis/Taps.cpp
   Analysis/Work.cpp
 
+  Verdict/RuntimeCheck.cpp
   Verdict/RuntimeSessions.cpp
   Verdict/Summary.cpp
   Verdict/Verdict.cpp

@@ -340,6 +340,7 @@ Expected<Judgement> Judge::judgeLike(const ModelRunner &run,
       results.push_back(outputs[link.output]);
     return results;
   }};
+  runner.threads = threads;
   QO_TRY(readReference(singles, other.numSamples));
   if (!other.uses.empty())
     QO_TRY(findScenarios());

@@ -17,6 +17,7 @@
 namespace quantopt {
 
 /// Runs a whole model outside the interpreter, and returns all its outputs.
+/// Several threads may call it at once.
 using ModelRunner =
     std::function<Expected<std::vector<Tensor>>(const Sample &)>;
 

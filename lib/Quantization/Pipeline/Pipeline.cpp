@@ -26,6 +26,7 @@
 #include "Transforms/FitWeights.h"
 #include "Transforms/Plan.h"
 #include "Transforms/Transforms.h"
+#include "Verdict/RuntimeCheck.h"
 #include "Verdict/Summary.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
@@ -186,8 +187,10 @@ static Expected<bool> check(QuantizeState &state, StringRef /*name*/) {
   PipelineProgress &progress = state.getParts().progress;
   progress.awaitsCheck = false;
   QO_TRY(checkNetwork(state, quantizeTrial));
-  if (!progress.isCopy)
+  if (!progress.isCopy) {
     QO_TRY(reportOutcome(state));
+    QO_TRY(checkInRuntime(state));
+  }
   return false;
 }
 

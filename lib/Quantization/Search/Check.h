@@ -9,6 +9,7 @@
 
 #include "Judge/Judge.h"
 #include "Search/Trial.h"
+#include "llvm/Support/JSON.h"
 
 namespace quantopt {
 
@@ -36,6 +37,8 @@ struct CheckResult {
   /// A poor result names the layers most at fault, with their share of the
   /// error.
   std::vector<std::pair<std::string, double>> culprits;
+  /// What a real runtime has made of the file, or null if none has run.
+  llvm::json::Value runtime = nullptr;
 
   static CheckResult of(const QuantizeState &state, const Judge &judge,
                         Judgement judgement);

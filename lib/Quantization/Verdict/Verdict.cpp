@@ -254,6 +254,7 @@ json::Value quantopt::describeCheck(const QuantizeState &state) {
       {"top_class_agreement", describeAgreement(*check)},
       {"kl_divergence", describeDivergence(*check)},
       {"evaluation", std::move(evaluation)},
+      {"runtime", check->runtime},
       {"inputs", std::move(inputs)},
       {"outputs", std::move(outputs)},
       {"parts",

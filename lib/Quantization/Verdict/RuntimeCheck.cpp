@@ -1,0 +1,387 @@
+//===- RuntimeCheck.cpp - The check in a real runtime ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+// The check is on by default, so a false error would block the user. A failure
+// or a large error in the runtime is the file's fault only if all of this
+// holds:
+//
+// 1. The float model runs there, and agrees with the interpreter. Custom ops
+//    and random ops end here.
+// 2. The error is far above the interpreter's, and is not good.
+// 3. It stays so when the inputs are nudged, and the float model bears those
+//    nudges. A rounding that has tipped a threshold by chance ends here.
+// 4. The file is written for this runtime, this release of it, and this CPU.
+
+#include "Verdict/RuntimeCheck.h"
+#include "Config/ConfigValues.h"
+#include "Search/Check.h"
+#include "State/Parts.h"
+#include "Verdict/RuntimeSessions.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Support/Job.h"
+#include "quantopt/Support/Json.h"
+#include "llvm/Support/JSON.h"
+#include "llvm/Support/VersionTuple.h"
+#include <cmath>
+#include <memory>
+#include <mutex>
+#include <random>
+
+using namespace mlir;
+using namespace quantopt;
+namespace json = llvm::json;
+
+static constexpr StringRef kWayOut =
+    "or set 'check.runtime=false' to write the file anyway";
+
+static const Finding *findLike(const Finding &finding, const Judgement &other) {
+  auto found = llvm::find_if(other.findings, [&](const Finding &each) {
+    return each.name == finding.name && each.use == finding.use;
+  });
+  return found == other.findings.end() ? nullptr : &*found;
+}
+
+/// Returns a finding of `actual` that is not good, and clearly worse than the
+/// same one of `expected`. A shape that depends on data may differ.
+static const Finding *findStray(const Judgement &actual,
+                                const Judgement &expected) {
+  // The noise doubles in amplitude.
+  constexpr double kScoreGap = 6, kNoiseRatio = 4;
+  for (const Finding &finding : actual.findings) {
+    const Finding *like = findLike(finding, expected);
+    if (like && like->hasSameShape && finding.hasSameShape &&
+        finding.score < std::min(kGoodScore, like->score - kScoreGap) &&
+        finding.noise > kNoiseRatio * like->noise)
+      return &finding;
+  }
+  return nullptr;
+}
+
+/// The user's function has no part in it, since that cannot score a session.
+static Grade getOwnGrade(const Judgement &judgement) {
+  return judgement.findings.empty() ? Grade::Good
+                                    : judgement.findings.front().getGrade();
+}
+
+/// Moves each float by enough to change some of its roundings to 8 bits.
+static Sample nudge(Sample sample, unsigned seed) {
+  constexpr float kStep = 0x1p-9F;
+  std::minstd_rand random(seed);
+  for (Tensor &input : sample) {
+    if (input.getElementType() != ElementType::F32)
+      continue;
+    input = input.clone();
+    // Whole numbers may be masks or sizes, which no rounding touches.
+    for (float &value : input.getValues<float>())
+      if (value != std::trunc(value))
+        value *= random() % 2 == 0 ? 1 + kStep : 1 - kStep;
+  }
+  return sample;
+}
+
+static bool dropsSaturationGuard(const QuantizeState &state) {
+  const QuantConfig &config = state.getConfig();
+  for (const auto &[pattern, entry] : llvm::concat<const Overrides::value_type>(
+           config.customConfigs, config.layerOverrides))
+    for (const Setting &setting : entry.settings)
+      if (setting.key == "saturation_guard")
+        return true;
+  return !config.node.guardsSaturation || !state.getTarget().saturatesPairs;
+}
+
+namespace {
+
+/// What a session has made of the check's samples.
+struct Outcome {
+  Judgement judgement;
+  /// The runtime's own words, if it has refused the file or a sample.
+  std::string failure;
+};
+
+class RuntimeCheck {
+public:
+  RuntimeCheck(QuantizeState &state, ChosenRuntime chosen)
+      : state(state), chosen(std::move(chosen)),
+        check(state.getParts().subject.check) {
+    if (check && check->measured.numSamples > 0)
+      judge.emplace(state, *state.getReference(), check->samples);
+  }
+
+  Error run();
+
+private:
+  Expected<Outcome> measure(const RuntimeSession &session, unsigned nudges = 0);
+  Expected<Outcome> measureFloat(unsigned nudges = 0);
+  const std::optional<RuntimeSession> &getFloat();
+  Expected<bool> isChance(const RuntimeSession &session, const Finding &stray);
+  Expected<std::string> suggestRemedy();
+  StringRef findExcuse() const;
+
+  Error blameFailure(StringRef verb, StringRef failure);
+  Error blameFile(const std::string &fault);
+  Error judgeOutcome(const RuntimeSession &session, const Judgement &actual);
+  std::string say(StringRef grade, const llvm::Twine &words);
+  Location getLoc() const { return state.getModule().getLoc(); }
+
+  QuantizeState &state;
+  ChosenRuntime chosen;
+  std::shared_ptr<const CheckResult> check;
+  /// It is unset if there are no samples.
+  std::optional<Judge> judge;
+  std::optional<RuntimeSession> floats;
+  std::string floatFailure;
+  std::optional<double> speed;
+};
+
+} // namespace
+
+Expected<Outcome> RuntimeCheck::measure(const RuntimeSession &session,
+                                        unsigned nudges) {
+  if (!judge)
+    return Outcome();
+  func::FuncOp network = state.getNetwork();
+  std::vector<std::string> names = net::getOutputNames(network);
+  auto runOne = [&](const Sample &sample) -> Expected<std::vector<Tensor>> {
+    QO_ASSIGN(std::vector<Tensor> outputs,
+              session.run(nudges == 0 ? sample : nudge(sample, nudges)));
+    for (auto [name, output, type] :
+         llvm::zip(names, outputs, network.getResultTypes()))
+      if (ShapeRef shape = cast<ShapedType>(type).getShape();
+          !areCompatible(output.getShape(), shape))
+        return makeError("output '{0}' has the shape {1}, not {2}", name,
+                         formatShape(output.getShape()), formatShape(shape));
+    if (outputs.size() != names.size())
+      return makeError("it returns {0} outputs, not {1}", outputs.size(),
+                       names.size());
+    return outputs;
+  };
+  // The judge may also fail on its own, as when a sample cannot be read.
+  Outcome outcome;
+  std::mutex mutex;
+  Expected<Judgement> judgement = judge->judgeLike(
+      [&](const Sample &sample) -> Expected<std::vector<Tensor>> {
+        Expected<std::vector<Tensor>> outputs = runOne(sample);
+        if (outputs)
+          return outputs;
+        std::scoped_lock lock(mutex);
+        outcome.failure = toString(outputs.takeError());
+        return llvm::createStringError(outcome.failure);
+      },
+      check->measured);
+  if (!judgement && outcome.failure.empty())
+    return judgement.takeError();
+  consumeError(std::move(judgement).moveInto(outcome.judgement));
+  QO_TRY(checkNotCancelled());
+  return outcome;
+}
+
+const std::optional<RuntimeSession> &RuntimeCheck::getFloat() {
+  if (!floats && floatFailure.empty())
+    if (Error error = openFloat(state, chosen).moveInto(floats))
+      floatFailure = toString(std::move(error));
+  return floats;
+}
+
+Expected<Outcome> RuntimeCheck::measureFloat(unsigned nudges) {
+  return getFloat() ? measure(*floats, nudges)
+                    : Outcome{.failure = floatFailure};
+}
+
+Expected<bool> RuntimeCheck::isChance(const RuntimeSession &session,
+                                      const Finding &stray) {
+  constexpr unsigned kNumNudges = 3;
+  for (unsigned nudges = 1; nudges <= kNumNudges; ++nudges) {
+    QO_ASSIGN(Outcome again, measure(session, nudges));
+    QO_ASSIGN(Outcome exact, measureFloat(nudges));
+    if (again.failure.empty() && exact.failure.empty() &&
+        !(findStray(again.judgement, check->measured) &&
+          findStray({.findings = {stray}}, exact.judgement)))
+      return true;
+  }
+  return false;
+}
+
+/// Says why a fault here need not be one where the file will be used.
+StringRef RuntimeCheck::findExcuse() const {
+  if (!chosen.isTargets)
+    return "the file is meant for another runtime, so try it there";
+  if (llvm::VersionTuple version; chosen.runtime.name == "onnxruntime" &&
+                                  !version.tryParse(chosen.runtime.version) &&
+                                  version < llvm::VersionTuple(1, 24))
+    return "quant-opt does not support a release older than 1.24, so upgrade "
+           "it";
+  return "";
+}
+
+Expected<std::string> RuntimeCheck::suggestRemedy() {
+  auto plain = llvm::expectedToOptional(
+                   openQuantized(state, chosen, /*isOptimized=*/false))
+                   .value_or(std::nullopt);
+  if (plain) {
+    QO_ASSIGN(Outcome outcome, measure(*plain));
+    if (outcome.failure.empty() &&
+        !(judge && findStray(outcome.judgement, check->measured)))
+      return "it works there without its graph optimizations, so one of those "
+             "is at fault; try another scheme or release, add the layers "
+             "concerned to 'float_node_list'";
+  }
+  return "try another scheme, 'opset' or release, add the layers concerned to "
+         "'float_node_list'";
+}
+
+/// Records the result, and returns its sentence.
+std::string RuntimeCheck::say(StringRef grade, const llvm::Twine &words) {
+  const InstalledRuntime &runtime = chosen.runtime;
+  std::string verdict = llvm::formatv(
+      "in {0} {1}{2}, {3}", runtime.title, runtime.version,
+      chosen.isTargets ? "" : ", which stands in for the target", words);
+  if (!check)
+    return verdict;
+  auto result = std::make_shared<CheckResult>(*check);
+  result->runtime = json::Object{
+      {"name", runtime.name},
+      {"version", toValidUtf8(runtime.version)},
+      {"stand_in", !chosen.isTargets},
+      {"speed", speed ? json::Value(std::round(*speed * 100) / 100) : nullptr},
+      {"samples", check->measured.numSamples},
+      {"grade", grade},
+      {"verdict", toValidUtf8(verdict)}};
+  state.getParts().subject.check = std::move(result);
+  return verdict;
+}
+
+Error RuntimeCheck::blameFile(const std::string &fault) {
+  if (StringRef excuse = findExcuse(); !excuse.empty()) {
+    (chosen.isTargets ? emitWarning(getLoc()) : emitRemark(getLoc()))
+        << fault << "; " << excuse;
+    return Error::success();
+  }
+  QO_ASSIGN(std::string remedy, suggestRemedy());
+  return makeError("{0}; {1}, {2}", fault, remedy, kWayOut);
+}
+
+Error RuntimeCheck::blameFailure(StringRef verb, StringRef failure) {
+  QO_ASSIGN(Outcome exact, measureFloat());
+  if (exact.failure.empty())
+    return blameFile(
+        say("unchecked", "the file does not " + verb + " (" + failure + ")"));
+  (chosen.isRequested ? emitWarning(getLoc()) : emitRemark(getLoc()))
+      << say("unchecked", "nothing could be checked, as the float model does "
+                          "not run there either (" +
+                              exact.failure + ")");
+  return Error::success();
+}
+
+Error RuntimeCheck::judgeOutcome(const RuntimeSession &session,
+                                 const Judgement &actual) {
+  const QuantConfig &config = state.getConfig();
+  std::string pace =
+      speed ? llvm::formatv("; it runs at {0:f2} times the speed of float, on "
+                            "one thread",
+                            *speed)
+            : std::string();
+  if (actual.findings.empty()) {
+    emitRemark(getLoc(), say("unchecked", "the file runs, but returns nothing "
+                                          "that can be compared" +
+                                              pace));
+    return Error::success();
+  }
+  Grade grade = getOwnGrade(actual);
+  StringRef gradeName = getGradeName(grade);
+  const Finding *stray = findStray(actual, check->measured);
+  bool isWorse = grade < getOwnGrade(check->measured);
+  if (stray || isWorse) {
+    QO_ASSIGN(Outcome exact, measureFloat());
+    if (!exact.failure.empty() || getOwnGrade(exact.judgement) != Grade::Good) {
+      emitRemark(getLoc()) << say(
+          "unchecked",
+          "the file runs, but cannot be judged, as the float model "
+          "itself " +
+              (exact.failure.empty()
+                   ? "gives other results there, as with a random op"
+                   : "does not run there (" + exact.failure + ")") +
+              pace);
+      return Error::success();
+    }
+  }
+  std::string verdict = say(gradeName, "the file is " + gradeName + ": " +
+                                           actual.describe() + pace);
+  if (!stray) {
+    bool isNewlyPoor = isWorse && grade == Grade::Poor && chosen.isTargets &&
+                       !check->verdict.evaluation;
+    if (isNewlyPoor && config.check == QuantConfig::Check::Fail)
+      return makeError("{0}; try 'goal.sqnr', or drop 'check=error'", verdict);
+    if (isNewlyPoor)
+      emitWarning(getLoc()) << verdict << "; measure it on your task";
+    else if (isWorse || config.showsSummary || !config.isExplicit("summary"))
+      emitRemark(getLoc(), verdict);
+    return Error::success();
+  }
+
+  if (chosen.isTargets && dropsSaturationGuard(state) &&
+      cantFail(codec::CpuClass().parse("host")) == "avx2") {
+    emitWarning(getLoc()) << verdict
+                          << "; this CPU lacks VNNI, and for such CPUs the "
+                             "file needs 'saturation_guard'";
+    return Error::success();
+  }
+  QO_ASSIGN(bool isLuck, isChance(session, *stray));
+  if (isLuck) {
+    (chosen.isTargets ? emitWarning(getLoc()) : emitRemark(getLoc()))
+        << verdict
+        << "; that is worse than in the interpreter by chance, since a small "
+           "change of the inputs moves it as far; measure it on your task";
+    return Error::success();
+  }
+  return blameFile(
+      say(gradeName, "the file computes something else: " + stray->describe() +
+                         ", while in the interpreter " +
+                         findLike(*stray, check->measured)->describe()));
+}
+
+Error RuntimeCheck::run() {
+  // A stand-in's own fusions would only add its faults to the file's.
+  Expected<std::optional<RuntimeSession>> opened =
+      openQuantized(state, chosen, /*isOptimized=*/chosen.isTargets);
+  if (!opened)
+    return blameFailure("load", toString(opened.takeError()));
+  const std::optional<RuntimeSession> &session = *opened;
+  if (!session)
+    return Error::success();
+  if (!judge) {
+    std::string verdict =
+        say("unchecked", "the file loads, but no sample was at hand to run");
+    const QuantConfig &config = state.getConfig();
+    if (config.showsSummary || !config.isExplicit("summary"))
+      emitRemark(getLoc(), verdict);
+    return Error::success();
+  }
+  QO_ASSIGN(Outcome outcome, measure(*session));
+  if (!outcome.failure.empty())
+    return blameFailure("run", outcome.failure);
+  if (chosen.isTargets && getFloat()) {
+    QO_ASSIGN(Sample sample, check->samples->fetch(0)());
+    speed = llvm::expectedToOptional(
+        measureSpeed(state, *session, *floats, sample));
+    QO_TRY(checkNotCancelled());
+  }
+  return judgeOutcome(*session, outcome.judgement);
+}
+
+Error quantopt::checkInRuntime(QuantizeState &state) {
+  Location loc = state.getModule().getLoc();
+  QO_ASSIGN(
+      std::optional<ChosenRuntime> chosen,
+      chooseRuntime(state.getConfig(), state.getTarget(), *loc.getContext()));
+  if (!chosen)
+    return Error::success();
+  if (chosen->isRequested || hasRoomForSessions(state))
+    return RuntimeCheck(state, std::move(*chosen)).run();
+  emitRemark(loc) << "the file was not run in " << chosen->runtime.title
+                  << ", as there may be too little memory; set "
+                     "'check.runtime=true' to try";
+  return Error::success();
+}
