@@ -22,8 +22,6 @@ SAMPLES = EXAMPLE / "calibration.npz"
 IMAGES = np.load(SAMPLES)["image"]
 LIBRARY = next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so.*"))
 IN_RUNTIME = f"in ONNX Runtime {onnxruntime.__version__}"
-# ONNX Runtime fuses such a convolution into a kernel that refuses it.
-REFUSED_TARGET = "version: 3\nbase: onnxruntime\nops: {conv: {one_weight_zero_point: false}}"
 
 
 @pytest.fixture(autouse=True)
@@ -71,11 +69,16 @@ def test_other_formats_are_run_only_on_request():
     assert IN_RUNTIME in say("check.runtime", output="out.mlir")
 
 
-def test_oldest_runtime_by_its_path():
+@pytest.fixture
+def oldest():
     libraries = list(BUILD.glob("oldest-runtime/onnxruntime/capi/libonnxruntime.so.*"))
     if not libraries:
         pytest.skip("run utils/test first")
-    assert re.search(r"in ONNX Runtime 1\.24.*speed", say(f"check.runtime={libraries[0]}"))
+    return libraries[0]
+
+
+def test_oldest_runtime_by_its_path(oldest):
+    assert re.search(r"in ONNX Runtime 1\.24.*speed", say(f"check.runtime={oldest}"))
 
 
 @pytest.mark.usefixtures("_without_system_runtime")
@@ -149,21 +152,37 @@ def test_spellings_of_the_key(config):
     assert quant_opt.quantize(MODEL, IMAGES, config).check["runtime"] is None
 
 
-def test_file_that_the_runtime_refuses_replaces_nothing():
-    Path("target.yaml").write_text(REFUSED_TARGET)
-    options = "target=target.yaml weights.mode=affine"
+def test_file_that_the_runtime_refuses_replaces_nothing(oldest):
+    options = f"opset=27 check.runtime={oldest}"
     Path("out.onnx").write_text("earlier")
-    message = say(options, status=1)
-    assert re.search(r"error: .*ONNX Runtime.*zero point.*'check.runtime=false'", message)
-    assert Path("out.onnx").read_text() == "earlier"
+    opt(MODEL, "-o", "float.mlir")
+    for model in MODEL, "float.mlir":
+        message = say(options, model, status=1)
+        assert re.search("error: .*the file does not load.*27.*'check.runtime=false'", message)
+        assert Path("out.onnx").read_text() == "earlier"
 
     Path("folder").mkdir()
     shutil.copy(MODEL, "folder")
     refusal("quant-opt", "folder", f"--quantize-pipeline=data={SAMPLES} {options}", "-o", "new")
     assert not Path("new").exists()
-    with pytest.raises(quant_opt.Error, match="zero point"):
-        quant_opt.quantize(MODEL, IMAGES, {"target": "target.yaml", "weights.mode": "affine"})
-    say(f"{options} check.runtime=false")
+    with pytest.raises(quant_opt.Error, match="does not load"):
+        quant_opt.quantize(MODEL, IMAGES, {"opset": 27, "check.runtime": oldest})
+    say("opset=27 check.runtime=false")
+
+
+def test_failure_on_a_made_up_input_only_warns(monkeypatch):
+    g = Graph()
+    x = g.input(1, 8, 64, declared=[1, "tokens", 64])
+    model = g.save(g.MatMul(x, g.weights(64, 64)))
+
+    def refuse_long(inputs, output):
+        assert inputs[0].shape[1] == 8, "too long"
+        return output
+
+    spoil_runtime(monkeypatch, refuse_long)
+    with pytest.warns(quant_opt.QuantizationWarning, match="a longer input.*too long"):
+        result = quant_opt.quantize(model, g.samples(64))
+    assert result.check["runtime"]["grade"] == "good"
 
 
 def test_float_model_that_does_not_load_is_no_error():

@@ -105,8 +105,9 @@ class RuntimeCheck {
 public:
   RuntimeCheck(QuantizeState &state, ChosenRuntime chosen)
       : state(state), chosen(std::move(chosen)),
-        check(state.getParts().subject.check) {
-    if (check && check->measured.numSamples > 0)
+        check(state.getParts().subject.check),
+        expected(check ? check->measured : Judgement()) {
+    if (expected.numSamples > 0)
       judge.emplace(state, *state.getReference(), check->samples);
   }
 
@@ -129,6 +130,8 @@ private:
   QuantizeState &state;
   ChosenRuntime chosen;
   std::shared_ptr<const CheckResult> check;
+  /// What the interpreter has found. The runtime repeats its runs.
+  Judgement expected;
   /// It is unset if there are no samples.
   std::optional<Judge> judge;
   std::optional<RuntimeSession> floats;
@@ -170,7 +173,7 @@ Expected<Outcome> RuntimeCheck::measure(const RuntimeSession &session,
         outcome.failure = toString(outputs.takeError());
         return llvm::createStringError(outcome.failure);
       },
-      check->measured);
+      expected);
   if (!judgement && outcome.failure.empty())
     return judgement.takeError();
   consumeError(std::move(judgement).moveInto(outcome.judgement));
@@ -197,7 +200,7 @@ Expected<bool> RuntimeCheck::isChance(const RuntimeSession &session,
     QO_ASSIGN(Outcome again, measure(session, nudges));
     QO_ASSIGN(Outcome exact, measureFloat(nudges));
     if (again.failure.empty() && exact.failure.empty() &&
-        !(findStray(again.judgement, check->measured) &&
+        !(findStray(again.judgement, expected) &&
           findStray({.findings = {stray}}, exact.judgement)))
       return true;
   }
@@ -223,7 +226,7 @@ Expected<std::string> RuntimeCheck::suggestRemedy() {
   if (plain) {
     QO_ASSIGN(Outcome outcome, measure(*plain));
     if (outcome.failure.empty() &&
-        !(judge && findStray(outcome.judgement, check->measured)))
+        !(judge && findStray(outcome.judgement, expected)))
       return "it works there without its graph optimizations, so one of those "
              "is at fault; try another scheme or release, add the layers "
              "concerned to 'float_node_list'";
@@ -246,7 +249,7 @@ std::string RuntimeCheck::say(StringRef grade, const llvm::Twine &words) {
       {"version", toValidUtf8(runtime.version)},
       {"stand_in", !chosen.isTargets},
       {"speed", speed ? json::Value(std::round(*speed * 100) / 100) : nullptr},
-      {"samples", check->measured.numSamples},
+      {"samples", expected.numSamples},
       {"grade", grade},
       {"verdict", toValidUtf8(verdict)}};
   state.getParts().subject.check = std::move(result);
@@ -291,8 +294,8 @@ Error RuntimeCheck::judgeOutcome(const RuntimeSession &session,
   }
   Grade grade = getOwnGrade(actual);
   StringRef gradeName = getGradeName(grade);
-  const Finding *stray = findStray(actual, check->measured);
-  bool isWorse = grade < getOwnGrade(check->measured);
+  const Finding *stray = findStray(actual, expected);
+  bool isWorse = grade < getOwnGrade(expected);
   if (stray || isWorse) {
     QO_ASSIGN(Outcome exact, measureFloat());
     if (!exact.failure.empty() || getOwnGrade(exact.judgement) != Grade::Good) {
@@ -339,7 +342,7 @@ Error RuntimeCheck::judgeOutcome(const RuntimeSession &session,
   return blameFile(
       say(gradeName, "the file computes something else: " + stray->describe() +
                          ", while in the interpreter " +
-                         findLike(*stray, check->measured)->describe()));
+                         findLike(*stray, expected)->describe()));
 }
 
 Error RuntimeCheck::run() {
@@ -360,6 +363,19 @@ Error RuntimeCheck::run() {
     return Error::success();
   }
   QO_ASSIGN(Outcome outcome, measure(*session));
+  // The judge makes up inputs too, which the model may not be meant for.
+  if (!outcome.failure.empty() && !expected.uses.empty()) {
+    std::string failure = outcome.failure;
+    QO_ASSIGN(Outcome exact, measureFloat());
+    expected.uses.clear();
+    QO_ASSIGN(outcome, measure(*session));
+    if (outcome.failure.empty() && exact.failure.empty() && chosen.isTargets)
+      emitWarning(getLoc())
+          << "in " << chosen.runtime.title
+          << ", the file runs the samples, but unlike the float model it fails "
+             "on a longer input, a batch or a stream that is made of them ("
+          << failure << "); try it on the inputs that you will use";
+  }
   if (!outcome.failure.empty())
     return blameFailure("run", outcome.failure);
   if (chosen.isTargets && getFloat()) {

@@ -7,6 +7,7 @@
 #include "Verdict/RuntimeSessions.h"
 #include "State/Parts.h"
 #include "Verdict/Summary.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Support/Job.h"
@@ -66,8 +67,17 @@ Expected<RuntimeSession> quantopt::openFloat(QuantizeState &state,
     llvm::scope_exit trim(trimHeap);
     return chosen.runtime.open({.path = path});
   }
+  OwningOpRef<ModuleOp> module = copyFloatModule(state);
+  // An opset that the runtime lacks is a fault of the quantized file alone.
+  module->walk([](ModuleOp each) {
+    if (auto keys = each->getAttrOfType<DictionaryAttr>(net::kConfigAttr)) {
+      NamedAttrList kept(keys);
+      kept.erase("opset");
+      each->setAttr(net::kConfigAttr, kept.getDictionary(each.getContext()));
+    }
+  });
   QO_ASSIGN(std::optional<RuntimeSession> session,
-            openModule(state, *copyFloatModule(state), chosen,
+            openModule(state, *module, chosen,
                        /*isOptimized=*/true));
   if (!session)
     return makeError("it cannot be written as ONNX");
