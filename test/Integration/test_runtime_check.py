@@ -242,6 +242,13 @@ def test_python_uses_the_targets_package(target):
         assert runtime["speed"] > 0
 
 
+def test_runtime_does_not_raise_the_grade():
+    scores = iter([1, 0])
+    with pytest.warns(quant_opt.QuantizationWarning, match="poor"):
+        check = quant_opt.quantize(MODEL, IMAGES, evaluate=lambda _: next(scores, 0)).check
+    assert check["runtime"]["grade"] == "poor"
+
+
 def test_python_without_the_package(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     assert quant_opt.quantize(MODEL, IMAGES).check["runtime"] is None

@@ -25,6 +25,7 @@
 #include "quantopt/Support/Json.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/VersionTuple.h"
+#include <algorithm>
 #include <cmath>
 #include <memory>
 #include <mutex>
@@ -293,9 +294,13 @@ Error RuntimeCheck::judgeOutcome(const RuntimeSession &session,
     return Error::success();
   }
   Grade grade = getOwnGrade(actual);
-  StringRef gradeName = getGradeName(grade);
   const Finding *stray = findStray(actual, expected);
   bool isWorse = grade < getOwnGrade(expected);
+  // The check may know more than these samples tell, from unseen ones or from
+  // the user's function. So the runtime can lower its grade, but not raise it.
+  StringRef gradeName =
+      getGradeName(stray || isWorse ? std::min(grade, check->getGrade())
+                                    : check->getGrade());
   if (stray || isWorse) {
     QO_ASSIGN(Outcome exact, measureFloat());
     if (!exact.failure.empty() || getOwnGrade(exact.judgement) != Grade::Good) {
