@@ -214,6 +214,13 @@ def test_chosen_outputs_are_no_error():
     assert re.search(rf"remark: {IN_RUNTIME}.*speed", say(model=model, samples=g.samples(32)))
 
 
+def test_output_of_unknown_rank_runs():
+    g = Graph()
+    x = g.input(1, 8, 64, declared=[1, "tokens", 64])
+    model = g.save(g.Softmax(g.Squeeze(g.MatMul(x, g.weights(64, 64)))))
+    assert re.search(rf"{IN_RUNTIME}, the file runs.*speed", say(model=model, samples=g.samples()))
+
+
 def test_other_routes_to_a_file():
     opt(MODEL, "-o", "float.mlir")
     opt(MODEL, f"--calibrate=data={SAMPLES}", "--choose-scales", "-o", "planned.mlirbc")

@@ -153,10 +153,11 @@ Expected<Outcome> RuntimeCheck::measure(const RuntimeSession &session,
               session.run(nudges == 0 ? sample : nudge(sample, nudges)));
     for (auto [name, output, type] :
          llvm::zip(names, outputs, network.getResultTypes()))
-      if (ShapeRef shape = cast<ShapedType>(type).getShape();
-          !areCompatible(output.getShape(), shape))
+      if (auto known = dyn_cast<RankedTensorType>(type);
+          known && !areCompatible(output.getShape(), known.getShape()))
         return makeError("output '{0}' has the shape {1}, not {2}", name,
-                         formatShape(output.getShape()), formatShape(shape));
+                         formatShape(output.getShape()),
+                         formatShape(known.getShape()));
     if (outputs.size() != names.size())
       return makeError("it returns {0} outputs, not {1}", outputs.size(),
                        names.size());
