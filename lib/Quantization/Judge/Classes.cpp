@@ -21,7 +21,7 @@
 
 using namespace quantopt;
 
-/// The limits of the grades, as the share of rows that change. About as many
+/// The limits of the grades, as the odds that a row changes. About as many
 /// change for the better as for the worse, so accuracy falls far less.
 static constexpr double kGoodChange = 0.04, kPoorChange = 0.085;
 /// The same for the rows of one rare class.
@@ -94,32 +94,34 @@ public:
     return tally;
   }
 
-  Figures conclude(ArrayRef<Tally> tallies,
-                   ArrayRef<const Reading *> expected) const override {
+  Figures conclude(const Comparisons &runs) const override {
     // With this many rows, the count and the estimate weigh the same.
     constexpr double kRowsToCount = 128;
-    Tally total = Tally::sum(tallies);
+    Tally total = Tally::sum(runs.tallies);
     double rows = std::max(total.decisions, 1.0);
-    double odds = total.distance / rows / (2 * findUsualLead(expected)) *
-                  std::sqrt(estimateDoubt(tallies));
+    double odds = total.distance / rows / (2 * findUsualLead(runs.usual)) *
+                  std::sqrt(estimateDoubt(runs.tallies));
     double counted = total.changed / rows;
     double change =
         std::lerp(odds / (1 + odds), counted,
                   rows * rows / (rows * rows + kRowsToCount * kRowsToCount));
     double noise = total.power == 0 ? 0 : total.error / total.power;
     Figures figures{
-        .score = lossToScore(change, kGoodChange, kPoorChange),
+        // The odds go on growing with the noise, where the share cannot.
+        .score =
+            lossToScore(change / (1.001 - change), kGoodChange, kPoorChange),
         .noise = noise,
         .sqnr = -10 * std::log10(noise),
         .divergence = std::max(total.divergence, 0.0) / rows,
         .agreement = 1 - counted,
-        .lead = llvm::formatv(
-            "the same class for {0:P1} of{1}", 1 - counted,
-            rows > static_cast<double>(tallies.size()) ? " the rows of" : "")};
+        .lead = llvm::formatv("the same class for {0:P1} of{1}", 1 - counted,
+                              rows > static_cast<double>(runs.tallies.size())
+                                  ? " the rows of"
+                                  : "")};
     if (change > kGoodChange && change > 1.5 * counted)
       figures.aside = llvm::formatv(
           ", but its noise should change {0:P0} of all classes", change);
-    mindRareClasses(tallies, expected, figures);
+    mindRareClasses(runs, figures);
     return figures;
   }
 
@@ -182,9 +184,7 @@ private:
 
   /// A class that few rows have, such as an alarm, can vanish while nearly all
   /// rows agree.
-  static void mindRareClasses(ArrayRef<Tally> tallies,
-                              ArrayRef<const Reading *> expected,
-                              Figures &figures) {
+  static void mindRareClasses(const Comparisons &runs, Figures &figures) {
     constexpr double kMaxRareShare = 0.2;
     constexpr double kLeastRows = 3;
     // A speck in a map of classes is no object.
@@ -194,7 +194,7 @@ private:
     };
     std::map<int64_t, Counts> counts;
     double rows = 0;
-    for (auto [tally, reading] : llvm::zip_equal(tallies, expected))
+    for (auto [tally, reading] : llvm::zip_equal(runs.tallies, runs.expected))
       for (auto [ours, theirs] :
            llvm::zip_equal(tally.classes, reading->classes)) {
         ++rows;
@@ -202,7 +202,7 @@ private:
         counts[theirs].lost += ours != theirs;
         counts[ours].gained += ours != theirs;
       }
-    double slack = 1 + kSpeck * rows / static_cast<double>(tallies.size());
+    double slack = 1 + kSpeck * rows / static_cast<double>(runs.tallies.size());
     for (const auto &[index, own] : counts) {
       if (own.rows < kLeastRows || own.rows > kMaxRareShare * rows)
         continue;

@@ -59,15 +59,14 @@ public:
     return tally;
   }
 
-  Figures conclude(ArrayRef<Tally> tallies,
-                   ArrayRef<const Reading *>) const override {
+  Figures conclude(const Comparisons &runs) const override {
     // A loss among fewer cells than this may be chance.
     constexpr double kFewCells = 20;
-    Tally total = Tally::sum(tallies);
+    Tally total = Tally::sum(runs.tallies);
     double noise = total.power == 0 ? 0 : total.error / total.power;
     double sqnr = -10 * std::log10(noise);
     Figures figures{
-        .score = toScore(sqnr - 10 * std::log10(estimateDoubt(tallies)),
+        .score = toScore(sqnr - 10 * std::log10(estimateDoubt(runs.tallies)),
                          kGoodSqnr, kPoorSqnr),
         .noise = noise,
         .sqnr = sqnr,

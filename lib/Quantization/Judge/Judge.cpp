@@ -159,21 +159,21 @@ void Judge::conclude(const Scenario &scenario,
   for (auto [index, part, all] : llvm::enumerate(parts, tallies)) {
     if (all.empty() || all.front().count == kAbsent)
       continue;
-    std::vector<Tally> compared;
-    std::vector<const Reading *> expected;
+    Comparisons runs;
     for (auto [run, each] : llvm::enumerate(all))
       if (each.count > 0) {
-        compared.push_back(each);
-        expected.push_back(&scenario.reference[run][index]);
+        runs.tallies.push_back(each);
+        runs.expected.push_back(&scenario.reference[run][index]);
       }
+    for (size_t sample : llvm::seq(std::max<size_t>(judgement.numSamples, 1)))
+      runs.usual.push_back(&singles.reference[sample][index]);
     Finding finding;
     // The plain measure of a tap notices a NaN in any of its parts.
-    if (!std::isfinite(Tally::sum(compared).error +
+    if (!std::isfinite(Tally::sum(runs.tallies).error +
                        Tally::sum(tallies[part.tap]).error))
       static_cast<Figures &>(finding) = {-HUGE_VAL, HUGE_VAL, -HUGE_VAL};
-    else if (!compared.empty())
-      static_cast<Figures &>(finding) =
-          part.measure->conclude(compared, expected);
+    else if (!runs.tallies.empty())
+      static_cast<Figures &>(finding) = part.measure->conclude(runs);
     finding.part = index;
     finding.name = part.name;
     finding.tap = taps[part.tap].name;
@@ -184,7 +184,7 @@ void Judge::conclude(const Scenario &scenario,
     finding.scope = scenario.use != Use::Samples ? scenario.scope
                     : all.size() == 1 ? "1 sample"
                                       : std::to_string(all.size()) + " samples";
-    finding.hasSameShape = !compared.empty();
+    finding.hasSameShape = !runs.tallies.empty();
     if (index < taps.size() && scenario.use == Use::Samples)
       judgement.plain.push_back(finding);
     if (index >= taps.size() || mode == Mode::Plain)
@@ -286,9 +286,7 @@ Expected<Judgement> Judge::judgeAsUsed(func::FuncOp network,
   size_t size = singles.starts->size();
   QO_TRY(readReference(singles, std::min(kFirstSamples, size)));
   size_t most = numSamples.value_or(countAffordable());
-  size_t least = numSamples || most > kManySamples
-                     ? most
-                     : std::max(most / 4, kFirstSamples);
+  size_t least = numSamples || most > kManySamples ? most : most / 2;
   QO_TRY(readReference(singles, std::min(least, size)));
   QO_TRY(findScenarios());
 

@@ -97,4 +97,11 @@ void Judgement::sortFindings() {
   std::ranges::sort(findings, {}, [](const Finding &each) {
     return std::tuple(each.hasSameShape, each.score, each.use, each.part);
   });
+  // What a decoder writes has far more tokens than its single steps.
+  auto written = llvm::find_if(findings, [&](const Finding &each) {
+    return each.kind == OutputKind::Tokens && each.use == Use::Stream &&
+           each.getGrade() == findings.front().getGrade();
+  });
+  if (written != findings.end())
+    std::rotate(findings.begin(), written, written + 1);
 }

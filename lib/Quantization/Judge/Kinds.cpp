@@ -13,6 +13,8 @@
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/NestedOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
@@ -34,11 +36,18 @@ static constexpr int64_t kLeastEmbedding = 32;
 
 /// Returns the op that has computed the elements of `value`.
 static Operation *findMaker(Value value) {
-  Operation *op = value.getDefiningOp();
-  while (op && (op->hasTrait<Rearranges>() ||
-                isa<CastOp, SliceOp, GatherOp, ConcatOp>(op)))
-    op = op->getOperand(0).getDefiningOp();
-  return op;
+  while (auto result = dyn_cast<OpResult>(getOrigin(value))) {
+    Operation *op = result.getOwner();
+    if (isa<IfOp>(op))
+      value = op->getRegion(0).front().getTerminator()->getOperand(
+          result.getResultNumber());
+    else if (op->hasTrait<Rearranges>() ||
+             isa<CastOp, SliceOp, GatherOp, ConcatOp>(op))
+      value = op->getOperand(0);
+    else
+      return op;
+  }
+  return nullptr;
 }
 
 namespace {
@@ -214,7 +223,9 @@ private:
     int64_t width = shape[layout.axis];
     if (width == 1)
       return getNumElements(shape) == 1 && layout.form == Form::Probabilities &&
-             (isa_and_nonnull<SigmoidOp>(maker) || isNamed({"prob"}));
+             (isa_and_nonnull<SigmoidOp>(maker) || isNamed({"prob"}) ||
+              (isa_and_nonnull<ReduceOp>(maker) &&
+               isa_and_nonnull<SigmoidOp>(findMaker(maker->getOperand(0)))));
     if (sumsToOne || isa_and_nonnull<SoftmaxOp>(maker) ||
         isa_and_nonnull<ArgMaxOp>(chooser) ||
         (isNamed({"logit", "class"}) && !isa_and_nonnull<SigmoidOp>(maker)))

@@ -72,6 +72,16 @@ struct Tally {
 /// it.
 double estimateDoubt(ArrayRef<Tally> tallies);
 
+/// The runs of one use of a model, for one part.
+struct Comparisons {
+  /// Their sum is finite.
+  std::vector<Tally> tallies;
+  /// The float network's reading for each tally.
+  std::vector<const Reading *> expected;
+  /// Its readings of single samples, which tell better what is usual.
+  std::vector<const Reading *> usual;
+};
+
 /// What a measure concludes from many runs.
 struct Figures {
   /// This is taken at the worse end of what the samples allow.
@@ -96,9 +106,7 @@ public:
                        const Reading *expected) const = 0;
   virtual Tally compare(const Reading &actual,
                         const Reading &expected) const = 0;
-  /// There is one tally for each reading, and their sum is finite.
-  virtual Figures conclude(ArrayRef<Tally> tallies,
-                           ArrayRef<const Reading *> expected) const = 0;
+  virtual Figures conclude(const Comparisons &runs) const = 0;
 };
 
 /// How the scores of classes stand in a tensor.

@@ -105,9 +105,8 @@ public:
                : Tally();
   }
 
-  Figures conclude(ArrayRef<Tally> tallies,
-                   ArrayRef<const Reading *>) const override {
-    Tally total = Tally::sum(tallies);
+  Figures conclude(const Comparisons &runs) const override {
+    Tally total = Tally::sum(runs.tallies);
     return describe(total.error, total.power);
   }
 
@@ -141,15 +140,16 @@ public:
     return reading;
   }
 
-  Figures conclude(ArrayRef<Tally> tallies,
-                   ArrayRef<const Reading *> expected) const override {
+  Figures conclude(const Comparisons &runs) const override {
     // A part that varies less than this is a constant.
     constexpr double kLeastVariation = 1e-10;
     // Nearly every output loses this many dB to its mean.
     constexpr double kUsualOffset = 2;
-    Tally total = Tally::sum(tallies);
-    double aboutMean = measureVariation(expected, /*subtractsBaseline=*/false);
-    double aboutInput = measureVariation(expected, /*subtractsBaseline=*/true);
+    Tally total = Tally::sum(runs.tallies);
+    double aboutMean =
+        measureVariation(runs.expected, /*subtractsBaseline=*/false);
+    double aboutInput =
+        measureVariation(runs.expected, /*subtractsBaseline=*/true);
     double power = total.power;
     for (double variation : {aboutMean, aboutInput})
       if (variation > kLeastVariation * total.power)
@@ -158,7 +158,7 @@ public:
     Figures figures = describe(total.error, power);
     double plain = describe(total.error, total.power).score;
     figures.score = toScore(std::min(figures.score, plain - kUsualOffset) -
-                                10 * std::log10(estimateDoubt(tallies)),
+                                10 * std::log10(estimateDoubt(runs.tallies)),
                             good, poor);
     if (power < total.power / 2 && total.error > 0)
       figures.aside = aboutInput < aboutMean ? ", in what it adds to its input"

@@ -83,6 +83,10 @@ static SmallVector<Value> listSizedValues(func::FuncOp network) {
   return values;
 }
 
+static bool isDetections(const OutputPart &part) {
+  return part.kind == OutputKind::Detections;
+}
+
 Error Judge::findParts(ArrayRef<std::vector<Tensor>> surveyed) {
   for (auto [index, tap] : llvm::enumerate(taps))
     parts.push_back(
@@ -109,22 +113,27 @@ Error Judge::findParts(ArrayRef<std::vector<Tensor>> surveyed) {
     if (!reader)
       continue;
     Value value = reader->getOperand(tap.operand);
-    // The user has told what the whole output is.
-    auto pieces = kind ? std::vector{std::pair(parts[index], value)}
-                       : splitOutput(parts[index], value);
-    for (auto &[part, source] : pieces) {
+    auto withMeasure = [&, index = index, &tap = tap,
+                        &kind = kind](OutputPart part, Value source) {
       KindClues clues{source, tap.reader.empty() ? nullptr : reader};
       for (const std::vector<Tensor> &results : surveyed)
         clues.values.push_back(
             part.cutFrom(results[index].convertTo(ElementType::F32)));
       chooseMeasure(part, clues, kind);
-      parts.push_back(std::move(part));
-    }
+      return part;
+    };
+    std::vector<OutputPart> pieces;
+    if (!kind)
+      for (const auto &[part, source] : splitOutput(parts[index], value))
+        pieces.push_back(withMeasure(part, source));
+    // The levels of a detector's scores have too few objects to count alone.
+    if (pieces.empty() ||
+        (pieces.size() > 1 && llvm::all_of(pieces, isDetections)))
+      pieces = {withMeasure(parts[index], value)};
+    llvm::append_range(parts, pieces);
   }
   auto graded = llvm::drop_begin(parts, taps.size());
-  if (llvm::any_of(graded, [](const OutputPart &part) {
-        return part.kind == OutputKind::Detections;
-      }))
+  if (llvm::any_of(graded, isDetections))
     for (OutputPart &part : graded)
       if (part.kind == OutputKind::Numbers && !kinds[part.tap])
         part.measure = measureBoxes();

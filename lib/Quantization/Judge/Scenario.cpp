@@ -210,8 +210,7 @@ std::optional<Scenario> quantopt::makeLongInput(ArrayRef<Sample> samples,
   return Scenario{.use = Use::LongInput,
                   .starts = makeMemorySamples({joined}),
                   .scope =
-                      llvm::formatv("{0} samples joined to a length of {1}",
-                                    chosen.size(), reached)};
+                      llvm::formatv("a joined sample of length {0}", reached)};
 }
 
 std::optional<Scenario> quantopt::makeBatches(ArrayRef<Sample> samples,

@@ -114,18 +114,17 @@ public:
             .distance = before.back().distance};
   }
 
-  Figures conclude(ArrayRef<Tally> tallies,
-                   ArrayRef<const Reading *>) const override {
-    Tally total = Tally::sum(tallies);
+  Figures conclude(const Comparisons &runs) const override {
+    Tally total = Tally::sum(runs.tallies);
     double distance = total.distance / total.count;
     auto toOwnScore = [](double each) {
       return lossToScore(each, kGoodDistance, kPoorDistance);
     };
-    return {.score = toOwnScore(distance * std::sqrt(estimateDoubt(tallies))),
-            .noise = std::pow(10, -toOwnScore(distance) / 10),
-            .distance = distance,
-            .lead =
-                llvm::formatv("a log-mel distance of {0:f2} dB on", distance)};
+    return {
+        .score = toOwnScore(distance * std::sqrt(estimateDoubt(runs.tallies))),
+        .noise = std::pow(10, -toOwnScore(distance) / 10),
+        .distance = distance,
+        .lead = llvm::formatv("a log-mel distance of {0:f2} dB on", distance)};
   }
 };
 

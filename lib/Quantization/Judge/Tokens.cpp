@@ -91,13 +91,12 @@ public:
     return tally;
   }
 
-  Figures conclude(ArrayRef<Tally> tallies,
-                   ArrayRef<const Reading *>) const override {
-    Tally total = Tally::sum(tallies);
+  Figures conclude(const Comparisons &runs) const override {
+    Tally total = Tally::sum(runs.tallies);
     double divergence = total.error / total.count;
     double noise = divergence / kDivergencePerNoise;
     double agreement = 1 - total.changed / std::max(total.decisions, 1.0);
-    return {.score = -10 * std::log10(noise * estimateDoubt(tallies)),
+    return {.score = -10 * std::log10(noise * estimateDoubt(runs.tallies)),
             .noise = noise,
             .divergence = divergence,
             .agreement = agreement,

@@ -96,6 +96,10 @@ private:
     if (!keepsWeights)
       trimHeap();
     QO_ASSIGN(readings[count], judge.read(*floats, cache, examples));
+    for (std::vector<Reading> &run : readings[count])
+      for (auto [part, reading] : llvm::enumerate(run))
+        if (!weights.contains(part))
+          reading = {};
     return Error::success();
   }
 

@@ -207,8 +207,8 @@ private:
   Error measureLayers() {
     constexpr size_t kSamples = 8;
     constexpr size_t kProbes = 96;
-    QO_ASSIGN(SampleSplit samples, splitSamples(state));
-    Judge judge(state, state.getNetwork(), takeSamples(samples.all, kSamples),
+    QO_ASSIGN(SampleSourcePtr samples, collectSamples(state));
+    Judge judge(state, state.getNetwork(), takeSamples(samples, kSamples),
                 getMode());
     QuantConfig config = configure([&](size_t layer) {
       return layers[layer].precisions[findProbed(layers[layer])];

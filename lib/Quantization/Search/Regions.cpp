@@ -80,8 +80,7 @@ private:
     if (!samples && state.getStage() == QuantizeState::Stage::Calibrated &&
         state.getConfig().loadPaths.empty() && !state.hasImportedStatistics() &&
         !state.getSamplesPath().empty()) {
-      QO_ASSIGN(SampleSplit split, splitSamples(state));
-      samples = split.all;
+      QO_ASSIGN(samples, collectSamples(state));
     }
     if (!samples)
       return Error::success();

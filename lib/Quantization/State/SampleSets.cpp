@@ -7,6 +7,7 @@
 #include "State/SampleSets.h"
 #include "State/Parts.h"
 #include "State/Threads.h"
+#include "quantopt/Dialect/Net/IR/Decoder.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
@@ -15,6 +16,7 @@
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Quantization/SampleOptions.h"
 #include "quantopt/Support/SampleStream.h"
+#include "llvm/ADT/SmallSet.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -170,9 +172,44 @@ private:
 };
 } // namespace
 
-Expected<SampleSplit> quantopt::splitSamples(QuantizeState &state,
-                                             size_t numParts) {
-  constexpr size_t kMaxSetAside = 32;
+/// The steps that a decoder takes for one clip or sentence are alike, and all
+/// read the same result of the encoder. Returns the input that takes that.
+static std::optional<size_t> findEncodedInput(const QuantizeState &state) {
+  std::optional<size_t> found;
+  for (auto [index, input] :
+       llvm::enumerate(net::getInputSpecs(getFloatNetwork(state))))
+    if (input.name == "encoder_hidden_states" ||
+        (!found && net::isCacheInput(input.name) &&
+         StringRef(input.name).contains("encoder")))
+      found = index;
+  return found;
+}
+
+/// Sets aside the first `count` of `samples`, and the other steps that a
+/// decoder has taken on the same input.
+static SampleSplit setAside(SampleSourcePtr samples, size_t count,
+                            const QuantizeState &state) {
+  if (std::optional<size_t> encoded = findEncodedInput(state)) {
+    llvm::SmallSet<uint64_t, 8> sources;
+    std::vector<Sample> first, rest;
+    for (size_t index : llvm::seq(samples->size())) {
+      Sample sample = cantFail(samples->fetch(index)());
+      uint64_t source = hashSample({sample[*encoded]});
+      if (first.size() < count)
+        sources.insert(source);
+      (sources.contains(source) ? first : rest).push_back(std::move(sample));
+    }
+    if (!rest.empty()) {
+      count = first.size();
+      llvm::append_range(first, rest);
+      samples = makeMemorySamples(std::move(first));
+    }
+  }
+  return {samples, sliceSamples(samples, count, SIZE_MAX, 1),
+          count == 0 ? samples : takeSamples(samples, count)};
+}
+
+Expected<SampleSourcePtr> quantopt::collectSamples(QuantizeState &state) {
   QO_ASSIGN(SampleSourcePtr samples, streamCalibrationSamples(state));
   SampleReservoir reservoir((state.getConfig().memoryBudget << 20) / 8);
   QO_TRY(forEachSample(*samples, {getNumThreads(state)},
@@ -183,9 +220,7 @@ Expected<SampleSplit> quantopt::splitSamples(QuantizeState &state,
   samples = reservoir.getSamples();
   if (samples->size() == 0)
     return makeError("there are no samples to run");
-  size_t count = std::min(samples->size() / numParts, kMaxSetAside);
-  return SampleSplit{samples, sliceSamples(samples, count, SIZE_MAX, 1),
-                     count == 0 ? samples : takeSamples(samples, count)};
+  return samples;
 }
 
 /// Fitting 8-bit weights gains about 1 dB, which takes many samples to tell
@@ -209,26 +244,24 @@ SampleSourcePtr SampleSplit::copyUnfitted() const {
   return samples.empty() ? nullptr : makeMemorySamples(std::move(samples));
 }
 
-/// Each sample of a language model has many tokens, so the check needs few.
-static size_t countUnfittedPrompts(const QuantizeState &state, size_t size) {
-  constexpr size_t kLeastSamples = 4;
-  constexpr size_t kParts = 16, kMostSamples = 8;
+static size_t countSetAside(QuantizeState &state, size_t size) {
+  constexpr size_t kMaxSetAside = 32;
+  if (!state.getConfig().node.hasDynamicBlocks())
+    return std::min(size / (needsMoreJudging(state) ? 2 : 5), kMaxSetAside);
+  // Only the check needs these, and each prompt has many tokens.
+  constexpr size_t kLeastSamples = 4, kParts = 16, kMostPrompts = 8;
   if (size < kLeastSamples ||
       state.getConfig().check == QuantConfig::Check::Off)
     return 0;
-  return std::clamp<size_t>(size / kParts, 1, kMostSamples);
+  size_t least = findEncodedInput(state) && size > kLeastSamples ? 2 : 1;
+  return std::clamp(size / kParts, least, kMostPrompts);
 }
 
 Expected<SampleSplit> quantopt::splitForFitting(QuantizeState &state) {
   std::optional<SampleSplit> &split = state.getParts().evidence.split;
-  if (!split && state.getConfig().node.hasDynamicBlocks()) {
-    QO_ASSIGN(split, splitSamples(state));
-    size_t count = countUnfittedPrompts(state, split->all->size());
-    split->setAside = takeSamples(split->all, count);
-    split->toFit = sliceSamples(split->all, count, SIZE_MAX, 1);
-  } else if (!split) {
-    QO_ASSIGN(split, needsMoreJudging(state) ? splitSamples(state, 2)
-                                             : splitSamples(state));
+  if (!split) {
+    QO_ASSIGN(SampleSourcePtr samples, collectSamples(state));
+    split = setAside(samples, countSetAside(state, samples->size()), state);
   }
   return *split;
 }

@@ -23,8 +23,12 @@ Expected<bool> hasRealSamples(QuantizeState &state);
 /// they are at hand.
 SampleSourcePtr getWitnesses(const QuantizeState &state);
 
-/// They are in memory, in the order of their contents' hashes, so that no
-/// result depends on the order in which they were given.
+/// Reads as many calibration samples as fit into memory. They are in the order
+/// of their contents' hashes, so that no result depends on the order in which
+/// they were given.
+Expected<SampleSourcePtr> collectSamples(QuantizeState &state);
+
+/// Those that are set aside come first among `all`.
 struct SampleSplit {
   SampleSourcePtr all, toFit, setAside;
 
@@ -32,9 +36,6 @@ struct SampleSplit {
   /// It is null if there are none.
   SampleSourcePtr copyUnfitted() const;
 };
-
-/// Sets one in `numParts` of the calibration samples aside.
-Expected<SampleSplit> splitSamples(QuantizeState &state, size_t numParts = 5);
 
 /// The split that `effort=high` fits weights to. The state keeps it.
 Expected<SampleSplit> splitForFitting(QuantizeState &state);
