@@ -14,6 +14,7 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Pipelines/ModelFiles.h"
+#include "quantopt/Quantization/Passes.h"
 #include "quantopt/Quantization/Steps.h"
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Job.h"
@@ -204,28 +205,28 @@ static Error checkCanDeploy(ModuleOp module) {
 Error quantopt::checkCanHold(const FileFormat &format, OpPassManager &passes) {
   if (format.isMlir())
     return Error::success();
+  using Stage = QuantizeState::Stage;
+  TypeID toTosa = createConvertNetToTosaPass()->getTypeID();
+  TypeID fromTosa = createConvertTosaToNetPass()->getTypeID();
   bool isUnfinished = false;
-  StringRef lowering;
+  Pass *lowering = nullptr;
   for (Pass &pass : passes.getPasses()) {
-    StringRef name = pass.getArgument();
-    if (llvm::is_contained(
-            {"fit-weights", "rewrite-quantized", "check-quantized"}, name))
-      isUnfinished = false;
-    else if (name == "calibrate")
-      isUnfinished = true;
-    else if (name == "lower-to-integer" || name == "convert-net-to-tosa")
-      lowering = name;
-    else if (name == "convert-tosa-to-net")
-      lowering = "";
+    std::optional<Stage> stage = findStageAfter(pass);
+    if (stage == Stage::Integer || pass.getTypeID() == toTosa)
+      lowering = &pass;
+    else if (pass.getTypeID() == fromTosa)
+      lowering = nullptr;
+    else if (stage)
+      isUnfinished = stage == Stage::Calibrated;
   }
   if (isUnfinished)
     return refuseUnquantized();
-  if (format.form == Form::Quantized && !lowering.empty())
+  if (format.form == Form::Quantized && lowering)
     return makeError("{0} cannot express the {1} form; export before --{2}, "
                      "or write a .tosa or .mlir file",
                      format.name,
-                     lowering == "lower-to-integer" ? "integer" : "TOSA",
-                     lowering);
+                     lowering->getTypeID() == toTosa ? "TOSA" : "integer",
+                     lowering->getArgument());
   return Error::success();
 }
 

@@ -9,8 +9,10 @@
 
 #include "mlir/Pass/Pass.h"
 #include "quantopt/Quantization/Config.h"
+#include "quantopt/Quantization/QuantizeState.h"
 #include "quantopt/Support/Samples.h"
 #include <map>
+#include <optional>
 
 namespace quantopt {
 
@@ -37,6 +39,10 @@ QuantConfig peekConfig(mlir::OpPassManager &passes);
 /// result is to become TOSA but cannot. `writesTosa` says that it is converted
 /// after these passes.
 void informCalibration(mlir::OpPassManager &passes, bool writesTosa);
+
+/// The stage to which `pass` takes a network, if it calibrates, quantizes or
+/// lowers one.
+std::optional<QuantizeState::Stage> findStageAfter(mlir::Pass &pass);
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

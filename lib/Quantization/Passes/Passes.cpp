@@ -361,6 +361,14 @@ void quantopt::informCalibration(OpPassManager &passes, bool writesTosa) {
   }
 }
 
+std::optional<Stage> quantopt::findStageAfter(Pass &pass) {
+  if (isa<CalibratePass>(pass))
+    return Stage::Calibrated;
+  if (isa<LowerToIntegerPass>(pass))
+    return Stage::Integer;
+  return endsQuantized(pass) ? std::optional(Stage::Quantized) : std::nullopt;
+}
+
 void quantopt::buildQuantizePipeline(OpPassManager &passes) {
   addQuantizePasses(passes);
 }

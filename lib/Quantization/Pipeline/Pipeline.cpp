@@ -388,6 +388,12 @@ bool quantopt::startsWholePipeline(Pass &pass) {
   return first && first->isListed;
 }
 
+bool quantopt::endsQuantized(Pass &pass) {
+  SmallVector<StringRef> names = listPasses();
+  return llvm::is_contained(llvm::drop_begin(names, findPass(kFit)),
+                            pass.getArgument());
+}
+
 SmallVector<StringRef> quantopt::listPasses() {
   OpPassManager passes(ModuleOp::getOperationName());
   addQuantizePasses(passes);

@@ -19,6 +19,8 @@ namespace quantopt {
 void addQuantizePasses(mlir::OpPassManager &passes);
 /// Whether `pass` is the first that `addQuantizePasses` has added.
 bool startsWholePipeline(mlir::Pass &pass);
+/// Whether `pass` is one of the last, which always run together.
+bool endsQuantized(mlir::Pass &pass);
 SmallVector<StringRef> listPasses();
 
 // These run the passes that have not run, in a pass manager of their own.
