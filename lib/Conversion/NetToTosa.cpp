@@ -7,16 +7,20 @@
 #include "NetToTosa.h"
 
 #include "Conversions.h"
+#include "mlir/IR/PatternMatch.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Dialect/Net/IR/Ports.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
+#include "quantopt/Dialect/Net/Transforms/GatherIntegers.h"
 #include "quantopt/Quantization/Cuts.h"
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -142,6 +146,10 @@ Error quantopt::convertNetToTosa(func::FuncOp network, const Target &target) {
   QO_TRY(expandCalls(network));
   inlineSubgraphs(network);
   Block &body = network.front();
+  IRRewriter rewriter(network.getContext());
+  for (GatherOp op :
+       llvm::filter_to_vector(body.getOps<GatherOp>(), canGatherIntegers))
+    gatherIntegers(op, rewriter);
   eraseDeadNodes(body);
   QO_TRY(convertPorts(network));
 

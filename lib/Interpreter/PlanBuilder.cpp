@@ -11,6 +11,7 @@
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Interpreter/EncodedRows.h"
 #include "quantopt/Interpreter/Evaluator.h"
 #include "quantopt/Interpreter/EvaluatorRegistry.h"
 #include "quantopt/Kernels/Quantize.h"
@@ -281,8 +282,10 @@ static bool isFresh(const Tensor &result, Operation *node,
 
 Error PlanBuilder::addOpaqueStep(OpaqueKernel kernel) {
   Operation *node = current;
-  auto reads = llvm::map_to_vector(
-      node->getOperands(), [&](Value operand) { return getStored(operand); });
+  auto reads = llvm::map_to_vector(node->getOpOperands(), [&](OpOperand &use) {
+    return isDecodedByRows(use) ? addConstant(Tensor::vectorOf<float>({}))
+                                : getStored(use.get());
+  });
   if (areConstant(reads)) {
     QO_ASSIGN(Results results,
               kernel(Frame(plan.constants, {}).read(reads), {}));
@@ -417,8 +420,14 @@ quantopt::evaluateNode(Operation *node, ArrayRef<Tensor> operands,
                        NodeCache *cache) {
   NodeCache ownCache;
   PlanBuilder builder(cache ? *cache : ownCache);
-  for (auto [value, tensor] : llvm::zip_equal(node->getOperands(), operands))
-    builder.bindConstant(value, tensor);
+  for (auto [use, tensor] : llvm::zip_equal(node->getOpOperands(), operands)) {
+    Value value = use.get();
+    if (isDecodedByRows(use))
+      builder.setStored(value, builder.addTensor({ElementType::F32,
+                                                  builder.getShape(value)}));
+    else
+      builder.bindConstant(value, tensor);
+  }
   QO_TRY(builder.addNode(node));
   SmallVector<Tensor, 1> results;
   for (Value result : node->getResults()) {

@@ -5,7 +5,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Evaluators.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Interpreter/EncodedRows.h"
 #include "quantopt/Kernels/Resample.h"
 #include "quantopt/Support/StridedLoop.h"
 
@@ -109,23 +111,64 @@ static Error planSlice(SliceOp op, PlanBuilder &builder) {
   return Error::success();
 }
 
+bool quantopt::isDecodedByRows(OpOperand &operand) {
+  auto gather = dyn_cast<GatherOp>(operand.getOwner());
+  auto table = operand.get().getDefiningOp<DecodeOp>();
+  if (!gather || gather.getAxis() != 0 || !table || !isFixed(table))
+    return false;
+  Granularity block = table.getFormat().block;
+  return block.axis != 0 || block.blockSize == 0;
+}
+
+static Expected<std::vector<int64_t>> readPositions(const Tensor &indices,
+                                                    int64_t extent) {
+  std::vector<int64_t> positions = indices.toVector<int64_t>();
+  for (int64_t &index : positions) {
+    if (index < -extent || index >= extent)
+      return makeError("index {0} is out of range for extent {1}", index,
+                       extent);
+    index += index < 0 ? extent : 0;
+  }
+  return positions;
+}
+
+/// No block of `table` may span several rows.
+static EncodedTensor pickRows(EncodedTensor table, ShapeRef rows) {
+  Granularity block = table.encoding.block;
+  bool hasRowParams = block.axis == 0 || block.blockSize != 0;
+  table.shape.front() = std::ssize(rows);
+  for (Tensor &part :
+       MutableArrayRef(table.parts).take_front(hasRowParams ? 3 : 1)) {
+    TensorDesc desc = part.getDesc();
+    desc.shape.front() = std::ssize(rows);
+    Tensor picked(desc);
+    gatherAlong(part, 0, rows, picked);
+    part = picked;
+  }
+  return table;
+}
+
 static Error planGather(GatherOp op, PlanBuilder &builder) {
   Slot input = builder.getStored(op.getInput());
   Slot indices = builder.getStored(op.getIndices());
+  std::optional<EncodedTensor> table;
+  SmallVector<Slot, 2> reads{indices};
+  if (isDecodedByRows(op.getInputMutable()))
+    table = op.getInput().getDefiningOp<DecodeOp>().readConstants();
+  if (!table)
+    reads.push_back(input);
   size_t axis = op.getAxis();
   TensorDesc desc = builder.describe(input);
   int64_t extent = std::exchange(desc.shape[axis],
                                  builder.describe(indices).getNumElements());
   Slot picked = builder.addTensor(desc);
-  builder.addStep({input, indices}, picked, [=](Frame frame) -> Error {
-    std::vector<int64_t> positions = frame[indices].toVector<int64_t>();
-    for (int64_t &index : positions) {
-      if (index < -extent || index >= extent)
-        return makeError("index {0} is out of range for extent {1}", index,
-                         extent);
-      index += index < 0 ? extent : 0;
-    }
-    gatherAlong(frame[input], axis, positions, frame[picked]);
+  builder.addStep(reads, picked, [=](Frame frame) -> Error {
+    QO_ASSIGN(std::vector<int64_t> positions,
+              readPositions(frame[indices], extent));
+    if (table)
+      pickRows(*table, positions).decodeInto(frame[picked]);
+    else
+      gatherAlong(frame[input], axis, positions, frame[picked]);
     return Error::success();
   });
   builder.setStored(op, builder.reshape(picked, builder.getShape(op)));

@@ -76,7 +76,6 @@ quantopt_add_library(QuantOptQuantization
   Transforms/TrimFlatTails.cpp
   Transforms/UnusedKeys.cpp
 
-  Rewrite/Embeddings.cpp
   Rewrite/Execution.cpp
   Rewrite/Layers.cpp
   Rewrite/NodeRewriter.cpp

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import upstream
-from harness import Graph, interpret, opt, quantize, run
+from benchmarks.files import BUILD
+from benchmarks.speed import measure
+from harness import IS_SANITIZED, Graph, interpret, opt, quantize, run
 from oracles import assert_close, assert_within_one_step, run_ort
 
 
@@ -99,3 +101,35 @@ def test_spared_statistics_change_no_bit(keys):
     opt(model, calibrate, "-o", "calibrated.mlirbc")
     opt("calibrated.mlirbc", "--quantize", "-o", "stored.onnx")
     assert Path("direct.onnx").read_bytes() == Path("stored.onnx").read_bytes()
+
+
+GATHER = """
+!data = tensor<65536x2048xi8>
+!table = tensor<65536x2048xf32>
+!rows = tensor<1x?x2048xf32>
+func.func @main(%x: tensor<3xf32>) -> !rows {
+  %data = net.constant dense<3> : !data
+  %scales = net.constant dense<0.5> : tensor<65536xf32>
+  %table = net.decode %data, %scales <int8, axis 0, f32, none>
+      : (!data, tensor<65536xf32>) -> !table
+  INDICES
+  %rows = net.gather %table, %ids axis 0 : (!table, tensor<1x?xi64>) -> !rows
+  return %rows : !rows
+}
+"""
+
+
+@pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer needs memory of its own")
+@pytest.mark.parametrize("depends_on_data", [False, True])
+def test_gather_does_not_decode_the_whole_table(depends_on_data):
+    text = GATHER.replace("INDICES", "%ids = net.non_zero %x : tensor<3xf32> -> tensor<1x?xi64>")
+    np.save("x.npy", np.float32([1, 0, 1]))
+    if not depends_on_data:
+        text = GATHER.replace("INDICES", "").replace("%x: tensor<3xf32>", "%ids: tensor<1x?xi64>")
+        np.save("x.npy", np.int64([[0, 2]]))
+    Path("model.mlir").write_text(text)
+    command = [BUILD / "bin/quant-run", "model.mlir", "--input=x.npy", "--output=rows.npz"]
+    # The floats of the table alone would take 512 MiB.
+    assert measure(command, Path()).megabytes < 512
+    (rows,) = np.load("rows.npz").values()
+    np.testing.assert_array_equal(rows.reshape(2, 2048), 1.5)

@@ -36,12 +36,12 @@
 // INHIBIT:      %[[STEM:.*]] = net.matmul "stem" {{.*}} -> tensor<1x2xf32>
 // INHIBIT-NEXT: net.quantize %[[STEM]]
 
-// The rows of an embedding are gathered as integers, and scaled afterwards.
+// An embedding gathers from a decoded table, whatever the target.
 // RUN: quant-opt %t/embedding.mlir --configure=weight_only --rewrite-quantized | FileCheck %s --check-prefix=EMBEDDING
-// EMBEDDING: %[[ROWS:.*]] = net.gather "words" {{.*}} -> tensor<3x8xi8>
-// EMBEDDING: %[[SCALES:.*]] = net.gather "words.scales" {{.*}} -> tensor<3x1xf32>
-// EMBEDDING: %[[STEPS:.*]] = net.cast "words.steps" %[[ROWS]]
-// EMBEDDING: net.mul "words.scaled" %[[STEPS]], %[[SCALES]]
+// RUN: quant-opt %t/embedding.mlir --configure="weight_only target=tensorrt" --rewrite-quantized | FileCheck %s --check-prefix=EMBEDDING
+// EMBEDDING:      %[[TABLE:.*]] = net.decode {{.*}}<int8_narrow, axis 0, f32, none>
+// EMBEDDING-NEXT: %[[ROWS:.*]] = net.gather "words" %[[TABLE]], %arg0
+// EMBEDDING-NEXT: return %[[ROWS]]
 
 // RUN: not quant-opt %t/dense.mlir --configure="acc_precision=half activation_bits=16" --rewrite-quantized 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=SUMS

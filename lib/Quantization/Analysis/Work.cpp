@@ -9,6 +9,7 @@
 #include "Analysis/Work.h"
 
 #include "Analysis/Roles.h"
+#include "Targets/TargetRules.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
@@ -21,6 +22,7 @@
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
+#include "quantopt/Dialect/Net/Transforms/GatherIntegers.h"
 #include "quantopt/Quantization/QuantizeState.h"
 
 using namespace mlir;
@@ -52,12 +54,11 @@ class WorkCounter {
 public:
   WorkCounter(const SeenShapes &seen, Spelling spelling,
               const QuantizeState &state)
-      : seen(seen), isSource(spelling == Spelling::Source) {
-
+      : seen(seen), target(state.getTarget()),
+        isSource(spelling == Spelling::Source) {
     auto notes = state.getModule()->getAttrOfType<DictionaryAttr>(kOnnxAttr);
     hasFixedWeights =
         !isSource || !notes || !notes.contains("overridable_weights");
-    decodesOnce = !isSource && state.getTarget().expandsWeights;
   }
 
   void countNet(Block &body, llvm::MapVector<Operation *, Work> &counts) {
@@ -110,8 +111,8 @@ private:
       work.add(Kind::Reduce, count(input));
       work.add(Kind::Quantize, count(input));
     } else if (!isFused) {
-      bool isExpanded = decodesOnce && !isQuantized(input.getType()) &&
-                        params && params->type.bits >= 8;
+      bool isExpanded = !isSource && !isQuantized(input.getType()) && params &&
+                        decodesAtLoad(target, *params);
       for (auto [operand, isRounded] :
            {std::pair(input, isQuantized(input.getType())),
             std::pair(weights, params.has_value())})
@@ -218,6 +219,15 @@ private:
     } else if (isa<ResizeOp>(op)) {
       work.add(order == Order::Blocked ? Kind::FloatElement : Kind::Resize,
                results);
+    } else if (auto gather = dyn_cast<GatherOp>(op);
+               gather && target.gathersPlainIntegers &&
+               canGatherIntegers(gather)) {
+      // The file gathers the rows and their scales, casts and multiplies.
+      double rows = count(gather.getIndices());
+      work.add(Kind::Node, 3);
+      work.add(Kind::Copy, 4 * (2 * results + rows));
+      work.add(Kind::FloatElement, results);
+      work.add(Kind::Row, rows);
     } else if (!isa<ReshapeOp, FlattenOp, SqueezeOp, UnsqueezeOp>(op)) {
       work.add(Kind::Copy, results * (onBytes ? 1 : 4));
     }
@@ -275,7 +285,8 @@ private:
   }
 
   const SeenShapes &seen;
-  bool isSource, hasFixedWeights, decodesOnce;
+  const Target &target;
+  bool isSource, hasFixedWeights;
   DenseMap<Value, Order> orders;
   DenseSet<std::pair<Value, int>> reordered;
 };

@@ -9,7 +9,6 @@
 #include "Analysis/LiveRanges.h"
 #include "Analysis/Reach.h"
 #include "Analysis/Roles.h"
-#include "Rewrite/Embeddings.h"
 #include "State/Threads.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -181,11 +180,8 @@ Expected<NetworkErrors> quantopt::measureErrors(QuantizeState &state,
 
   llvm::StringMap<Value> byName;
   for (Value value : getNamedValues(state.getNetwork()))
-    // The rows of an embedding become reals only once they are scaled.
-    byName[getTensorName(value)] =
-        isF32Tensor(value) || isQuantized(value.getType())
-            ? value
-            : findScaledRows(value);
+    if (isF32Tensor(value) || isQuantized(value.getType()))
+      byName[getTensorName(value)] = value;
   NodeSet unrunnable = findUnrunnable(reference);
   NetworkErrors total{.outputs =
                           SmallVector<Closeness>(reference.getNumResults())};

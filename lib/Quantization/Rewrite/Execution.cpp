@@ -10,6 +10,7 @@
 #include "State/Threads.h"
 #include "Transforms/FitWeights.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Interpreter/EncodedRows.h"
 #include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Support/Metrics.h"
 #include "quantopt/Support/Parallel.h"
@@ -52,8 +53,11 @@ static Expected<Tensor> compute(Value value, Known &known, NodeCache &cache) {
     return constant;
   Operation *op = value.getDefiningOp();
   SmallVector<Tensor> operands;
-  for (Value operand : op->getOperands()) {
-    QO_ASSIGN(operands.emplace_back(), compute(operand, known, cache));
+  for (OpOperand &operand : op->getOpOperands()) {
+    operands.emplace_back();
+    if (!isDecodedByRows(operand)) {
+      QO_ASSIGN(operands.back(), compute(operand.get(), known, cache));
+    }
   }
   QO_ASSIGN(auto results, evaluateNode(op, operands, &cache));
   for (auto [result, tensor] : llvm::zip_equal(op->getResults(), results))

@@ -6,7 +6,6 @@
 
 #include "Analysis/Describing.h"
 #include "Analysis/Roles.h"
-#include "Rewrite/Embeddings.h"
 #include "Rewrite/NodeRewriter.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
@@ -121,19 +120,10 @@ Expected<Value> NodeRewriter::rewriteFloatLayer(Operation *node,
                                                 ArrayRef<Wire> inputs,
                                                 Placement placement) {
   readFloats(node, inputs);
-  bool isPacked = weights->isPacked(node);
-  if (isEmbedding(node) && !isPacked &&
-      state.getTarget().gathersPlainIntegers) {
-    QO_ASSIGN(LayerWeights * table, weights->get(node, 0, {}, state));
-    logWeights(node, table->tensor);
-    return rewriteEmbedding(
-        node, {table->tensor.getParams(), table->tensor.parts.front()},
-        builder);
-  }
   QO_TRY(setWeights(node, isEmbedding(node) ? 0 : 1));
   if (isa<RecurrentOp>(node))
     QO_TRY(setWeights(node, 2));
-  if (isa<WeightedOpInterface>(node) && !isPacked &&
+  if (isa<WeightedOpInterface>(node) && !weights->isPacked(node) &&
       state.getNodeConfig(node->getResult(0)).accPrecision !=
           QuantScheme::AccPrecision::Full)
     return computeInHalves(node);

@@ -9,6 +9,8 @@
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/Transforms/GatherIntegers.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -42,6 +44,19 @@ static LogicalResult moveAdapterToGate(MulOp adapter,
     return success();
   }
   return failure();
+}
+
+static LogicalResult gatherPlainIntegers(GatherOp op,
+                                         PatternRewriter &rewriter) {
+  if (!canGatherIntegers(op))
+    return failure();
+  gatherIntegers(op, rewriter);
+  return success();
+}
+
+void quantopt::addEmbeddingRewrites(RuntimeRewrites &rewrites) {
+  if (rewrites.target.gathersPlainIntegers && rewrites.isQuantizedHere())
+    rewrites.patterns.add(gatherPlainIntegers);
 }
 
 void quantopt::addCommonRewrites(RuntimeRewrites &rewrites) {

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Runtimes/Runtimes.h"
+#include "Targets/TargetRules.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
@@ -44,13 +45,9 @@ static Value applyClamp(MatMulOp op, Value value, PatternRewriter &rewriter) {
 // Fusions that the optimizer gets wrong
 //===----------------------------------------------------------------------===//
 
-static bool followsBarrier(Operation *op) {
-  return op->getOperand(0).getDefiningOp<BarrierOp>();
-}
-
 static LogicalResult separateFromInput(Operation *op,
                                        PatternRewriter &rewriter) {
-  if (followsBarrier(op))
+  if (op->getOperand(0).getDefiningOp<BarrierOp>())
     return failure();
   addBarrier(op->getOpOperand(0), BarrierKind::Max,
              deriveName(op, ".unfused").getValue(), rewriter);
@@ -185,8 +182,8 @@ static LogicalResult avoidSoftmaxKernel(SoftmaxOp op,
 static LogicalResult keepCubicResizeInFloat(ResizeOp op,
                                             PatternRewriter &rewriter) {
   if (op.getMode() != ResizeMode::Cubic || op.getType().getRank() != 4 ||
-      op->getBlock()->getOps<DequantizeOp>().empty() || followsBarrier(op) ||
-      op.getInput().getDefiningOp<AvgPoolOp>())
+      op->getBlock()->getOps<DequantizeOp>().empty() ||
+      isa_and_nonnull<AvgPoolOp, BarrierOp>(op.getInput().getDefiningOp()))
     return failure();
   StringRef name = deriveName(op, ".unfused");
   // It would move a padding into that pool, and refuse the result.
@@ -213,16 +210,14 @@ static LogicalResult divideBeforeCast(Cast op, PatternRewriter &rewriter) {
   RankedTensorType type = op.getType();
   QuantParams params = getQuantParams(type);
   auto [axis, blockSize] = params.granularity;
-  auto followsDivision = [&] {
-    return op.getInput().template getDefiningOp<DivOp>() &&
-           llvm::all_of(params.scales, [](float scale) { return scale == 1; });
-  };
-  if (!axis || blockSize || params.type.bits == 32 || followsDivision())
+  Value real = op.getInput();
+  Operation *source = real.getDefiningOp();
+  bool isDivided = isa_and_nonnull<DivOp>(source) &&
+                   llvm::count(params.scales, 1) == std::ssize(params.scales);
+  if (!axis || blockSize || params.type.bits == 32 || isDivided)
     return failure();
   Location loc = op.getLoc();
   RankedTensorType realType = type.clone(rewriter.getF32Type());
-  Value real = op.getInput();
-  Operation *source = real.getDefiningOp();
   StringAttr name = deriveName(source ? source : op.getOperation(), ".div");
   if (isQuantized(real.getType()))
     real = DequantizeOp::create(rewriter, loc, realType, real);
@@ -540,14 +535,14 @@ static LogicalResult useGatherBlockQuantized(GatherOp op,
 }
 
 namespace {
-/// Spells a layer that no kernel above takes, and that so computes in float. If
-/// `expands`, a cast and a product decode its weights. The runtime folds those
-/// when it loads the model, but would run a DequantizeLinear every time.
+/// Spells a layer that no kernel above takes, and that so computes in float. A
+/// cast and a product decode its weights. The runtime folds those when it loads
+/// the model, but would run a DequantizeLinear every time.
 class SpellFloatLayer final : public RewritePattern {
 public:
-  SpellFloatLayer(MLIRContext *context, bool expands)
+  SpellFloatLayer(MLIRContext *context, const Target &target, bool mayExpand)
       : RewritePattern(MatchAnyOpTypeTag(), /*benefit=*/0, context),
-        expands(expands) {}
+        target(target), mayExpand(mayExpand) {}
 
   LogicalResult matchAndRewrite(Operation *op,
                                 PatternRewriter &rewriter) const override {
@@ -560,7 +555,7 @@ public:
     for (OpOperand &use :
          op->getOpOperands().slice(1, isa<RecurrentOp>(op) ? 2 : 1)) {
       auto decode = use.get().getDefiningOp<DecodeOp>();
-      Value real = expands && decode ? expand(decode, builder) : Value();
+      Value real = mayExpand && decode ? expand(decode, builder) : Value();
       if (!real)
         continue;
       rewriter.modifyOpInPlace(op, [&] { use.set(real); });
@@ -573,9 +568,8 @@ public:
 
 private:
   Value expand(DecodeOp decode, KernelBuilder &builder) const {
-    // Blocks have a kernel of their own, and a Cast takes no packed integers.
     std::optional<QuantParams> params = findQuantParams(decode);
-    if (!params || params->type.bits < 8 || params->granularity.blockSize)
+    if (!params || !decodesAtLoad(target, *params))
       return nullptr;
     SmallVector<Attribute> parts{decode.getEncoding()};
     for (Value part : decode.getOperands())
@@ -600,7 +594,8 @@ private:
                                         scales);
   }
 
-  bool expands;
+  const Target &target;
+  bool mayExpand;
   /// Layers with equal weights share the floats, which the runtime holds.
   mutable DenseMap<std::pair<Block *, Attribute>, Value> expanded;
 };
@@ -620,12 +615,11 @@ void quantopt::addOnnxRuntimeRewrites(RuntimeRewrites &rewrites) {
       .add(useDynamicLstm)
       .add(useMatMulNBits)
       .add(useGatherBlockQuantized);
-  // A model that is only converted keeps the spelling that it came with.
   MLIRContext *context = rewrites.module.getContext();
-  bool isQuantizedHere = rewrites.module->getAttr(kStageAttr) ==
-                         StringAttr::get(context, "quantized");
-  rewrites.patterns.add<SpellFloatLayer>(
-      context, isQuantizedHere && rewrites.target.expandsWeights);
+  rewrites.patterns.add<SpellFloatLayer>(context, rewrites.target,
+                                         rewrites.isQuantizedHere());
+  // It fails to fuse weights that a branch reads from an outer graph.
+  setOnnxHint(rewrites.module, kLocalWeightsHint, UnitAttr::get(context));
   // It has no kernels for the casts of opset 28, but its own do the same.
   if (llvm::is_contained(rewrites.target.domains, kOwnDomain))
     setOnnxHint(rewrites.module, kCastDomainHint,

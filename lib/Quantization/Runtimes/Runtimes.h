@@ -26,8 +26,14 @@ struct RuntimeRewrites {
   const Target &target;
   /// The module of the network, which takes the hints for the whole file.
   mlir::ModuleOp module;
+
+  /// A model that is only converted keeps the spelling of its weights.
+  bool isQuantizedHere() const;
 };
 
+/// These come first, because the runtimes' patterns must see the nodes that
+/// they make.
+void addEmbeddingRewrites(RuntimeRewrites &rewrites);
 void addOnnxRuntimeRewrites(RuntimeRewrites &rewrites);
 void addOpenVinoRewrites(RuntimeRewrites &rewrites);
 void addQnnRewrites(RuntimeRewrites &rewrites);

@@ -8,6 +8,7 @@
 #include "Targets/TargetRules.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Dialect/Net/IR/Upgrade.h"
@@ -15,6 +16,11 @@
 using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
+
+bool RuntimeRewrites::isQuantizedHere() const {
+  return module->getAttr(kStageAttr) ==
+         StringAttr::get(module->getContext(), "quantized");
+}
 
 void quantopt::addBarrier(OpOperand &use, BarrierKind kind, const Twine &name,
                           PatternRewriter &rewriter) {
@@ -53,6 +59,7 @@ Error quantopt::spellForRuntime(ModuleOp root, StringRef defaultTarget) {
     add(rewrites);
     walkAndApplyPatterns(network, std::move(rewrites.patterns));
   };
+  apply(addEmbeddingRewrites);
   for (Runtime runtime : target.runtimes)
     apply(std::bind_front(addRewrites, runtime));
   apply(addCommonRewrites);

@@ -147,6 +147,12 @@ Error quantopt::fitToTarget(QuantConfig &config, const Target &target,
   return Error::success();
 }
 
+bool quantopt::decodesAtLoad(const Target &target, const QuantParams &weights) {
+  // Blocks have a kernel of their own, and a Cast takes no packed integers.
+  return target.expandsWeights && weights.type.bits >= 8 &&
+         !weights.granularity.blockSize;
+}
+
 Expected<Target> quantopt::findRecordedTarget(Operation *module,
                                               StringRef fallback) {
   auto config = module->getAttrOfType<DictionaryAttr>(net::kConfigAttr);

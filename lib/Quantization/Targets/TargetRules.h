@@ -30,6 +30,10 @@ std::optional<TargetConflict> findConflict(const Target &target,
 
 void dropZeroPointIfLacking(const Target &target, NodeConfig &node);
 
+/// Whether `target` decodes such `weights` of a float layer when it loads the
+/// model, so that they cost no time in a run.
+bool decodesAtLoad(const Target &target, const QuantParams &weights);
+
 /// Makes the defaults follow `target`, and fails on a key that contradicts it.
 Error fitToTarget(QuantConfig &config, const Target &target,
                   mlir::MLIRContext &context);

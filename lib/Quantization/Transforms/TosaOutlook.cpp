@@ -20,7 +20,7 @@ static Error checkNode(Operation *op, const QuantizeState &state) {
     return makeError(
         "TOSA has no such op; cut it off with 'inputs' or 'outputs'");
   Placement::Kind kind = state.getPlacement(op).kind;
-  // An embedding gathers plain integers, which TOSA can do.
+  // The conversion makes an embedding gather plain integers.
   if (!isEmbedding(op) &&
       (kind == Placement::Kind::WeightOnly || kind == Placement::Kind::Dynamic))
     return makeError("TOSA has no weight-only quantization; quantize the "

@@ -50,6 +50,7 @@ static Error exportGraph(func::FuncOp network, ModuleOp module,
   if (auto domain =
           dyn_cast_or_null<StringAttr>(getOnnxHint(module, kCastDomainHint)))
     writer.castDomain = domain;
+  writer.wantsLocalWeights = getOnnxHint(module, kLocalWeightsHint) != nullptr;
   for (const std::string &name : getForeignInputs(module))
     writer.reserveTensorName(name);
   network.walk([&](CompositeOp op) {

@@ -111,18 +111,17 @@ void GraphWriter::shareWeights() {
     shared.set_name(tensorNames.claim(first->name() + ".shared"));
     for (size_t index : equals) {
       TensorProto *copy = std::exchange(weights[index].first, nullptr);
-      (outermost.contains(copy) ? renamed : hoisted)[copy->name()] =
-          shared.name();
+      bool needsCopy = wantsLocalWeights && !outermost.contains(copy);
+      (needsCopy ? hoisted : renamed)[copy->name()] = shared.name();
     }
     weights.emplace_back(&shared, tensor);
   }
   llvm::erase_if(weights, [](const auto &entry) { return !entry.first; });
 }
 
-/// ONNX Runtime fails to fuse weights of an outer graph. It folds a transpose
-/// that moves nothing into weights of the inner one.
-static void readFromOutside(const TensorProto &copy, const std::string &shared,
-                            GraphProto &graph) {
+/// Makes `graph` start with a node that computes `copy` from `shared`.
+static void addLocalCopy(const TensorProto &copy, const std::string &shared,
+                         GraphProto &graph) {
   NodeProto &node = *graph.add_node();
   node.set_op_type("Transpose");
   node.add_input(shared);
@@ -178,7 +177,7 @@ Error GraphWriter::respell(GraphProto &each,
   for (int index = initializers.size(); index-- > 0;) {
     const TensorProto &copy = initializers[index];
     if (hoisted.contains(copy.name()))
-      readFromOutside(copy, hoisted.at(copy.name()), each);
+      addLocalCopy(copy, hoisted.at(copy.name()), each);
     if (hoisted.contains(copy.name()) || renamed.contains(copy.name()))
       initializers.DeleteSubrange(index, 1);
   }

@@ -77,6 +77,8 @@ public:
 
   /// See `net::kCastDomainHint`.
   StringRef castDomain;
+  /// See `net::kLocalWeightsHint`.
+  bool wantsLocalWeights = false;
 
 private:
   Error respell(GraphProto &each, std::optional<int64_t> foreignOpset);
@@ -90,7 +92,7 @@ private:
   NameUniquer tensorNames;
   /// The node outputs, each with its new name if it is a graph output.
   llvm::StringMap<std::string> renamed;
-  /// The weights of inner graphs that the outermost holds, under these names.
+  /// The weights that inner graphs copy from these of the outermost.
   llvm::StringMap<std::string> hoisted;
   /// The initializers whose elements are still to be written.
   std::vector<std::pair<TensorProto *, Tensor>> weights;

@@ -3,7 +3,7 @@
 // RUN: quant-opt %s -split-input-file --spell-for-runtime=default-target=tensorrt \
 // RUN:   | not grep -E 'net.barrier|net.onnx|net.composite|net.div|net.cast'
 
-// CHECK:      net.onnx = {cast_domain = "com.microsoft"}
+// CHECK:      net.onnx = {cast_domain = "com.microsoft", local_weights}
 // CHECK:      net.matmul "summed" {{.*}}net.onnx = {gemm}
 // CHECK:      %[[PRODUCT:.*]] = net.matmul "activated" %arg0, %{{[0-9]+}} transposed :
 // CHECK-NEXT: %[[BARRIER:.*]] = net.barrier "activated.unfused" %[[PRODUCT]] max

@@ -3,6 +3,7 @@ quantopt_add_library(QuantOptNetTransforms
   Cut.cpp
   FoldConstants.cpp
   Fuse.cpp
+  GatherIntegers.cpp
   Passes.cpp
   PromoteHalves.cpp
   RecognizeActivations.cpp

@@ -26,6 +26,9 @@ inline constexpr llvm::StringLiteral kAnyOpsetHint = "any_opset";
 /// On a module: from opset 28 on, take QuantizeLinear and DequantizeLinear from
 /// this domain, unless they have blocks.
 inline constexpr llvm::StringLiteral kCastDomainHint = "cast_domain";
+/// On a module: an inner graph reads the weights that it shares with others
+/// through a Transpose that moves nothing, which a runtime folds into a copy.
+inline constexpr llvm::StringLiteral kLocalWeightsHint = "local_weights";
 
 /// Returns null if `op` lacks the hint.
 mlir::Attribute getOnnxHint(mlir::Operation *op, llvm::StringRef hint);
