@@ -42,6 +42,7 @@ quantopt_add_library(QuantOptQuantization
   Analysis/Obstacles.cpp
   Analysis/Padding.cpp
   Analysis/Reach.cpp
+  Analysis/ReadersView.cpp
   Analysis/Roles.cpp
   Analysis/SharedWeights.cpp
   Analysis/Speed.cpp

@@ -9,6 +9,8 @@
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 
 #include <cmath>
+#include <limits>
+#include <numeric>
 
 using namespace mlir;
 using namespace quantopt;
@@ -17,7 +19,7 @@ using namespace quantopt::net;
 /// The part of `range` outside of which `function` changes by less than a
 /// fraction of a step of its result.
 static Range findVaryingRange(const ScalarFunction &function, Range range,
-                              int64_t bits) {
+                              int64_t bits, bool isExact) {
   constexpr int kPoints = 512;
   auto at = [&](int index) {
     return std::lerp(range.min, range.max, static_cast<float>(index) / kPoints);
@@ -37,20 +39,37 @@ static Range findVaryingRange(const ScalarFunction &function, Range range,
     ++first;
   while (last > 0 && std::abs(values[last - 1] - values.back()) < tolerance)
     --last;
+  if (first >= last)
+    return range;
   // A rounded zero point may move either end inwards by half a step.
   int margin = std::max(kPoints >> bits, 1);
-  return first < last ? Range{at(std::max(first - margin, 0)),
-                              at(std::min(last + margin, kPoints))}
-                      : range;
+  Range padded{at(std::max(first - margin, 0)),
+               at(std::min(last + margin, kPoints))};
+  if (!isExact)
+    return padded;
+  auto bisect = [&](float flat, float varying, double level) {
+    for (int round = 0; round < std::numeric_limits<float>::digits; ++round) {
+      float middle = std::midpoint(flat, varying);
+      (std::abs(function(middle) - level) < tolerance ? flat : varying) =
+          middle;
+    }
+    return flat;
+  };
+  return {first == 0 ? range.min
+                     : bisect(at(first), at(first + 1), values.front()),
+          last == kPoints ? range.max
+                          : bisect(at(last), at(last - 1), values.back())};
 }
 
-Range quantopt::findLiveRange(Value value, Range range, int64_t bits) {
+Range quantopt::findLiveRange(Value value, Range range, int64_t bits,
+                              bool isExact) {
   Range live;
   for (Operation *user : value.getUsers()) {
     auto unary = dyn_cast<UnaryOpInterface>(user);
     if (!unary || range.isEmpty())
       return range;
-    live.widen(findVaryingRange(unary.getScalarFunction(), range, bits));
+    live.widen(
+        findVaryingRange(unary.getScalarFunction(), range, bits, isExact));
   }
   return live.isEmpty() ? range : live;
 }

@@ -13,8 +13,9 @@
 namespace quantopt {
 
 /// The part of `range` outside of which no reader of `value` tells values
-/// apart.
-Range findLiveRange(mlir::Value value, Range range, int64_t bits);
+/// apart. Unless `isExact`, it has a margin for the rounding of a zero point.
+Range findLiveRange(mlir::Value value, Range range, int64_t bits,
+                    bool isExact = false);
 
 } // namespace quantopt
 

@@ -6,9 +6,8 @@
 
 #include "Report/LayerErrors.h"
 #include "Analysis/Costs.h"
-#include "Analysis/LiveRanges.h"
 #include "Analysis/Reach.h"
-#include "Analysis/Roles.h"
+#include "Analysis/ReadersView.h"
 #include "State/Threads.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -67,62 +66,13 @@ static Closeness compare(const Tensor &actual, const Tensor &reference) {
                                                               : Closeness();
 }
 
-static Tensor clip(const Tensor &tensor, std::optional<Range> range) {
-  if (!tensor || !range)
-    return tensor;
-  Tensor clipped = tensor.clone();
-  for (float &value : clipped.getValues<float>())
-    value = std::clamp(value, range->min, range->max);
-  return clipped;
-}
-
-/// Set if the readers of `value` are flat beyond it.
-static std::optional<Range> findReadRange(Value value,
-                                          const QuantizeState &state) {
-  Operation *adapter = value.getDefiningOp();
-  bool isAdapted = isAdapter(adapter);
-  const TensorStatistics *statistics =
-      state.findStatistics(isAdapted ? adapter->getOperand(0) : value);
-  if (!statistics || statistics->getRange().isEmpty())
-    return std::nullopt;
-  Range kept = statistics->getRange();
-  if (isAdapted) {
-    float most = *llvm::max_element(
-        getConstant(adapter->getOperand(1)).toVector<float>());
-    kept = {kept.min * most, kept.max * most};
-  }
-  Range wide{kept.min - kept.getMagnitude(), kept.max + kept.getMagnitude()};
-  Range live =
-      findLiveRange(value, wide, state.getConfig().node.activations.bits);
-  if (live == wide)
-    return std::nullopt;
-  return Range{live.min == wide.min ? -INFINITY : live.min,
-               live.max == wide.max ? INFINITY : live.max};
-}
-
-/// The adapter that alone reads `value`, or else null.
-static Operation *findAdapter(Value value) {
-  return value.hasOneUse() && isAdapter(*value.user_begin())
-             ? *value.user_begin()
-             : nullptr;
-}
-
 static void measureLayer(LayerError &layer,
                          const DenseMap<Value, Tensor> &references,
                          const DenseMap<Value, Tensor> &actuals,
                          NodeCache *cache) {
   Tensor actual = actuals.lookup(layer.reference);
-  // A clip that no reader can notice is no error.
-  auto asRead = [&](const Tensor &tensor) {
-    Operation *adapter = findAdapter(layer.reference);
-    if (!tensor || !layer.live || !adapter)
-      return clip(tensor, layer.live);
-    std::optional<Results> adapted = llvm::expectedToOptional(
-        evaluateNode(adapter, {tensor, getConstant(adapter->getOperand(1))}));
-    return adapted ? clip(adapted->front(), layer.live) : tensor;
-  };
   auto compare = [&](const Tensor &ours, const Tensor &theirs) {
-    return ::compare(asRead(ours), asRead(theirs));
+    return ::compare(layer.readers.apply(ours), layer.readers.apply(theirs));
   };
   layer.accumulated = compare(actual, references.lookup(layer.reference));
   Operation *node = layer.reference.getDefiningOp();
@@ -192,12 +142,9 @@ Expected<NetworkErrors> quantopt::measureErrors(QuantizeState &state,
         !isF32Tensor(value) || !value.getDefiningOp<NodeOpInterface>())
       continue;
     QO_TRY(integers.watch(actual, value));
-    total.layers.push_back(
-        {.reference = value,
-         .actual = actual,
-         .live = findReadRange(
-             findAdapter(value) ? findAdapter(value)->getResult(0) : value,
-             state)});
+    total.layers.push_back({.reference = value,
+                            .actual = actual,
+                            .readers = ReadersView(value, state)});
   }
 
   // That would be a second packed copy.

@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_LIB_QUANTIZATION_REPORT_LAYERERRORS_H
 #define QUANTOPT_LIB_QUANTIZATION_REPORT_LAYERERRORS_H
 
+#include "Analysis/ReadersView.h"
 #include "quantopt/Quantization/QuantizeState.h"
 #include "quantopt/Support/Metrics.h"
 
@@ -18,8 +19,7 @@ struct LayerError {
   Closeness accumulated;
   /// Against the float op on the inputs that the layer really got.
   Closeness own;
-  /// The values that its readers tell apart, if that is not all.
-  std::optional<Range> live;
+  ReadersView readers;
 };
 
 struct NetworkErrors {

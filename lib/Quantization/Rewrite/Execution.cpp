@@ -106,11 +106,12 @@ Batch WalkExecutor::toReal(const Batch &batch, Type type) const {
   return reals;
 }
 
-double quantopt::measureSqnr(const Batch &actual, const Batch &reference) {
+double quantopt::measureSqnr(const Batch &actual, const Batch &reference,
+                             const ReadersView &readers) {
   Closeness total;
   // Where a shape depends on data, rounding may change it.
   for (auto [ours, theirs] : llvm::zip_equal(*actual, *reference))
     if (ours.getShape() == theirs.getShape())
-      total += Closeness::measure(ours, theirs);
+      total += Closeness::measure(readers.apply(ours), readers.apply(theirs));
   return total.getSqnr();
 }

@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_LIB_QUANTIZATION_REWRITE_EXECUTION_H
 #define QUANTOPT_LIB_QUANTIZATION_REWRITE_EXECUTION_H
 
+#include "Analysis/ReadersView.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "quantopt/Interpreter/Interpreter.h"
@@ -29,6 +30,10 @@ public:
 
   bool canRun(mlir::Operation *node) const {
     return !unrunnable.contains(node);
+  }
+  /// Returns the float form of `node`, which the rewrite leaves as it is.
+  mlir::Operation *getTwin(mlir::Operation *node) const {
+    return twins.lookup(node);
   }
   /// Hands over the samples of each input.
   SmallVector<Batch> takeInputs() { return std::move(inputs); }
@@ -53,8 +58,9 @@ private:
   unsigned threads = 0;
 };
 
-/// Returns the SQNR over all samples, in dB.
-double measureSqnr(const Batch &actual, const Batch &reference);
+/// Returns the SQNR that `readers` see over all samples, in dB.
+double measureSqnr(const Batch &actual, const Batch &reference,
+                   const ReadersView &readers);
 
 } // namespace quantopt
 

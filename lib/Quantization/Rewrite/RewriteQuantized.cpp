@@ -6,6 +6,7 @@
 
 #include "Rewrite/NodeRewriter.h"
 
+#include "Analysis/ReadersView.h"
 #include "Analysis/Roles.h"
 #include "Rewrite/RewriteQuantized.h"
 #include "State/Parts.h"
@@ -149,10 +150,11 @@ private:
     if (chain && node != chain->ops.back())
       return Error::success();
     Batch real = executor->toReal(output.actual, output.value.getType());
+    ReadersView readers(executor->getTwin(node)->getResult(0), state);
     // Tenths of a dB do not depend on the order of the samples.
     auto measureAgainst = [&](const Batch &reference) {
-      return static_cast<float>(std::round(measureSqnr(real, reference) * 10) /
-                                10);
+      return static_cast<float>(
+          std::round(measureSqnr(real, reference, readers) * 10) / 10);
     };
     SmallVector<float> figures{measureAgainst(output.reference)};
     // The last op of a chain does not see the chain's input.
@@ -218,6 +220,8 @@ Error quantopt::rewriteQuantized(QuantizeState &state) {
   encodeWeights(state.getNetwork(), /*isFinal=*/true);
   assignNodeNames(state.getNetwork());
   state.clearPlan();
+  // The size and the kernels of the result depend on keys that a trial may set.
+  state.getParts().configuration.record();
   for (Operation *op : getAllOps(body))
     if (isa<QuantizeOp, DequantizeOp, RequantizeOp>(op))
       logDecision("casts", op->getOperand(0), "gets a {0}", op->getName());
