@@ -19,6 +19,7 @@
 #include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/SourceBytes.h"
 #include "quantopt/Quantization/QuantizeState.h"
 #include "llvm/ADT/ScopeExit.h"
 
@@ -70,6 +71,7 @@ struct ConvertNetToTosaPass final
           net::kLastStepAttr, net::kFitWeightsAttr, net::kScaleGroupsAttr,
           net::kWitnessesAttr, net::kOnnxAttr})
       network->getParentOp()->removeAttr(name);
+    network->removeAttr(net::kSourceBytesAttr);
     return Error::success();
   }
 

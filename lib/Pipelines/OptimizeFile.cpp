@@ -15,6 +15,7 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/Upgrade.h"
 #include "quantopt/Pipelines/ModelFiles.h"
+#include "quantopt/Quantization/Host.h"
 #include "quantopt/Quantization/Passes.h"
 #include "quantopt/Quantization/Report.h"
 #include "quantopt/Support/Files.h"
@@ -164,6 +165,7 @@ Error quantopt::optimizeFile(StringRef source, StringRef output,
       isParsed = true;
       // A note that prints the op would print its weights.
       passes.getContext()->printOpOnDiagnostic(false);
+      Host::get(*passes.getContext()).printsRemarks = true;
       // `--pass-pipeline` drops this pass, so each reader upgrades as well.
       if (readsMlir)
         passes.addPass(std::make_unique<UpgradePass>());

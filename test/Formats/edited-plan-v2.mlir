@@ -78,7 +78,7 @@ module attributes {net.last_step = "share-tables"} {
   func.func @main(%x: !t {net.name = "x"}) -> !t {
     %w = net.constant dense<1.0> : !w
     %0 = net.observe %x range [0.0, 1.0] : !t
-    // expected-error @+1 {{it must stay in float, as target 'onnxruntime' has no integer kernel for net.tanh}}
+    // expected-error @+1 {{it must stay in float, as target 'onnxruntime' has no integer kernel for Tanh}}
     %1 = net.tanh "tanh" %0 {net.placement = {kind = "quantized"}} : !t
     return %1 : !t
   }

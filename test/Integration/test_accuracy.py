@@ -168,7 +168,8 @@ def test_goal_of_size():
         return json.loads(Path("r.json").read_text())["bytes_after"]
 
     budget = 0.8 * count_bytes("")
-    assert count_bytes("weight_bits=4") < count_bytes(f"goal.size={budget / 1e6}") <= budget
+    smallest = count_bytes("weight_bits=4 pack_weights")
+    assert smallest < count_bytes(f"goal.size={budget / 1e6}") <= budget
     assert Path("q.onnx").stat().st_size < quantize_example().stat().st_size - budget / 8
     feeds = example_images()
     assert worst_sqnr(run_ort(Path("q.onnx"), feeds, fused=True), run_ort(MODEL, feeds)) > 20

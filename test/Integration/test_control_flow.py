@@ -92,7 +92,7 @@ def test_recurrent_layer_is_reported():
     g = Graph()
     x = g.MatMul(g.input(3, 1, 8), g.weights(8, 8))
     model = g.save(g.GRU(x, g.weights(1, 12, 8), g.weights(1, 12, 4), hidden_size=4, name="memory"))
-    arguments = [f"--calibrate=data={g.samples()}", "--quantize", "-o", "q.onnx"]
+    arguments = [f"--calibrate=explain_float data={g.samples()}", "--quantize", "-o", "q.onnx"]
     assert "'memory' stays in float" in run("quant-opt", model, *arguments).stderr
     assert worst_sqnr(run_ort("q.onnx", g.feeds), run_ort(model, g.feeds)) > 30
 

@@ -52,7 +52,8 @@ def test_custom_op_is_written_back_as_it_came():
         return outputs[2]
 
     g, model = sandwich(custom)
-    said = run("quant-opt", model, *QUANTIZE[:2], "-o", "quantized.mlir").stderr
+    passes = ["--configure=explain_float", *QUANTIZE[:2]]
+    said = run("quant-opt", model, *passes, "-o", "quantized.mlir").stderr
     assert (
         "'foreign' stays in float: it is passed through, as quant-opt does not know com.acme.Warp"
         in said

@@ -66,7 +66,7 @@ def test_listed_name_selects_its_node():
     save_noisy_names()
     name = opt("model.onnx", "--list-nodes").splitlines()[1].split()[0]
     Path("keys.yaml").write_text(f'float_node_list: ["{name}"]')
-    said = run("quant-opt", "model.onnx", f"{PIPELINE} config=keys.yaml").stderr
+    said = run("quant-opt", "model.onnx", f"{PIPELINE} config=keys.yaml explain_float").stderr
     assert f"'{SHOWN}' stays in float: the configuration says so" in said
 
 

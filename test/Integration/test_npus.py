@@ -143,7 +143,7 @@ def test_float_node_on_qnn_gets_a_warning_with_the_cut():
     model = g.save(g.CumSum(hidden, 3, name="bad"))
     passes = [f"--calibrate=target=qnn data={g.samples()}", "--quantize", "-o", "q.onnx"]
     message = run("quant-opt", model, *passes).stderr
-    assert "'bad' stays in float" in message
+    assert "1 node stays in float (1 CumSum)" in message
     assert (
         f"warning: target 'qnn' cannot run the nodes that stay in float; the cut outputs={hidden} "
         in message

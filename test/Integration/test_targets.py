@@ -132,10 +132,10 @@ def test_target_from_a_file_outlives_the_file():
 
 def test_what_a_target_cannot_run_is_a_remark_or_an_error():
     Path("npu.yaml").write_text(NPU.replace("  add: {}\n", ""))
-    arguments = [MODEL, "--configure=target=npu.yaml weight_bits=4", CALIBRATE, "--quantize"]
-    remarks = run("quant-opt", *arguments).stderr
-    assert "no integer kernel for net.add" in remarks
-    assert "no int4_narrow weights, only int8, for net.conv" in remarks
+    arguments = [MODEL, "--configure=target=npu.yaml weight_bits=4 explain_float"]
+    remarks = run("quant-opt", *arguments, CALIBRATE, "--quantize").stderr
+    assert "no integer kernel for Add" in remarks
+    assert "no int4_narrow weights, only int8, for Conv" in remarks
     message = refusal("quant-opt", MODEL, "--configure=target=npu.yaml strict=true")
     assert "/residual/Add" in message
     opt(MODEL, "--configure=target=npu.yaml strict=true float_node_list=add")

@@ -1,7 +1,7 @@
 // RUN: quant-opt %s --configure=activations.dynamic=true --place-nodes -o %t.mlir
 // RUN: FileCheck %s --check-prefix=PLAN < %t.mlir
-// RUN: quant-opt %t.mlir --quantize 2>%t.said | FileCheck %s --implicit-check-not=net.quantize
-// RUN: FileCheck %s --check-prefix=SAID < %t.said
+// RUN: quant-opt %t.mlir --quantize | FileCheck %s --implicit-check-not=net.quantize
+// RUN: quant-opt %s --configure="activations.dynamic=true explain_float" --quantize 2>&1 | FileCheck %s --check-prefix=SAID
 
 // RUN: not quant-opt %s --configure="activations.dynamic=true target=openvino" 2>&1 | FileCheck %s --check-prefix=LACK
 // RUN: not quant-opt %s --configure="activations.dynamic=true activation_bits=16" 2>&1 | FileCheck %s --check-prefix=CLASH

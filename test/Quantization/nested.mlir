@@ -1,6 +1,6 @@
 // RUN: split-file %s %t
 // RUN: quant-opt %t/model.mlir --configure=config=%t/config.yaml --calibrate=data=random -o %t/calibrated.mlir
-// RUN: quant-opt %t/calibrated.mlir --quantize -o %t/quantized.mlir 2>&1 | FileCheck %s --check-prefix=REMARK
+// RUN: quant-opt %t/calibrated.mlir --configure=explain_float --quantize -o %t/quantized.mlir 2>&1 | FileCheck %s --check-prefix=REMARK
 // RUN: FileCheck %s < %t/quantized.mlir
 // RUN: quant-opt %t/quantized.mlir --lower-to-integer | FileCheck %s --check-prefix=INTEGER
 // RUN: quant-opt %t/quantized.mlir -o %t/quantized.onnx

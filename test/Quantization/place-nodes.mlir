@@ -13,7 +13,7 @@
 // CHECK: "first" {{.*}}{net.placement = #net.placement<quantized, quantized_result = true>}
 // CHECK: "sum" {{.*}}{net.placement = #net.placement<quantized, quantized_result = true>}
 // CHECK: "second" {{.*}}{net.placement = #net.placement<quantized>}
-// CHECK: "tanh" {{.*}}{net.float_reason = "target 'onnxruntime' has no integer kernel for net.tanh"}
+// CHECK: "tanh" {{.*}}{net.float_reason = "target 'onnxruntime' has no integer kernel for Tanh"}
 // CHECK: "tail" {{.*}}{net.float_reason = "no quantized node reads the result"}
 
 // Without floats all is quantized, and two functions in a row make one table.

@@ -9,7 +9,7 @@
 // RUN: quant-opt %t/long.mlir --configure=target=tosa --stretch-attention | FileCheck %s --check-prefix=SAME
 
 // ONNX Runtime is faster with the product in float.
-// RUN: quant-opt %t/long.mlir --quantize 2>&1 | FileCheck %s --check-prefix=FLOAT
+// RUN: quant-opt %t/long.mlir --configure=explain_float --quantize 2>&1 | FileCheck %s --check-prefix=FLOAT
 
 // RUN: grep -v net.observe %t/long.mlir | sed 's/%%\([a-z]\)_/%%\1/g' | not quant-opt --stretch-attention 2>&1 | FileCheck %s --check-prefix=EARLY
 

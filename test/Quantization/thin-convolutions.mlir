@@ -1,11 +1,11 @@
 // RUN: split-file %s %t
-// RUN: quant-opt %t/net.mlir --calibrate="target=openvino check=false" --quantize -o /dev/null 2>&1 \
+// RUN: quant-opt %t/net.mlir --calibrate="target=openvino check=false explain_float" --quantize -o /dev/null 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=THIN --implicit-check-not="no integer kernel"
-// RUN: quant-opt %t/net.mlir --calibrate="target=%t/npu.yaml check=false" --quantize -o /dev/null 2>&1 \
+// RUN: quant-opt %t/net.mlir --calibrate="target=%t/npu.yaml check=false explain_float" --quantize -o /dev/null 2>&1 \
 // RUN:   | FileCheck %s --check-prefixes=THIN,ALL
 
-// THIN-DAG: remark: 'fanned', 'column' stay in float: {{.*}}no integer kernel for net.conv (2d_thin)
-// ALL-DAG:  remark: 'depthwise', 'grey' stay in float: {{.*}}no integer kernel for net.conv (2d)
+// THIN-DAG: remark: 'fanned', 'column' stay in float: {{.*}}no integer kernel for Conv (2d_thin)
+// ALL-DAG:  remark: 'depthwise', 'grey' stay in float: {{.*}}no integer kernel for Conv (2d)
 
 //--- npu.yaml
 base: onnxruntime

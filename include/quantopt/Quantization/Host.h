@@ -23,6 +23,8 @@ struct Host {
   CalibratorRegistry calibrators;
   /// Without it, calibration is silent.
   ProgressCallback progress;
+  /// Whether the remarks go to a person, who wants few. A program gets all.
+  bool printsRemarks = false;
   /// Without it, ONNX test-data folders are refused.
   TensorProtoReader readTensorProto;
   /// Without it, samples cannot be prompts for an encoder.

@@ -251,7 +251,7 @@ def PlaceNodesPass : Quantization_Pass<"place-nodes"> {
     ```mlir
     %1 = net.matmul "dense" %0, %w {net.placement = #net.placement<quantized>} : ...
     %2 = net.tanh "tanh" %1
-        {net.float_reason = "target 'onnxruntime' has no integer kernel for net.tanh"} : ...
+        {net.float_reason = "target 'onnxruntime' has no integer kernel for Tanh"} : ...
     ```
   }];
 }
@@ -446,7 +446,7 @@ def PrintQuantizationPlanPass : Quantization_Pass<"print-quantization-plan"> {
       group: first
       parameters: uint8 with scale 0.5 and zero point 128
       weights: int8_narrow with a scale for each channel
-    tanh (tanh) runs in float: target 'onnxruntime' has no integer kernel for net.tanh
+    tanh (tanh) runs in float: target 'onnxruntime' has no integer kernel for Tanh
       range: [-1, 1]
     ```
 

@@ -8,14 +8,25 @@
 
 #include "Analysis/Matrices.h"
 #include "Analysis/Roles.h"
+#include "Targets/TargetRules.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/SymbolTable.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
+#include "quantopt/Dialect/Net/IR/SourceBytes.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/Support/xxhash.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace quantopt;
@@ -73,32 +84,108 @@ double quantopt::countMultiplyAdds(Operation *node, const SeenShapes &seen) {
                    static_cast<double>(filters->inputs * filters->taps);
 }
 
+bool quantopt::packsWeights(Operation *op) {
+  auto module = op->getParentOfType<ModuleOp>();
+  auto config =
+      module ? module->getAttrOfType<DictionaryAttr>(kConfigAttr) : nullptr;
+  if (!config)
+    return false;
+  if (auto request = config.getAs<BoolAttr>("pack_weights");
+      request && request.getValue())
+    return true;
+  // A target with tables takes the integer form, whose TOSA files always pack.
+  std::optional<Target> target =
+      llvm::expectedToOptional(findRecordedTarget(module, "onnxruntime"));
+  return target && target->hasTables;
+}
+
+/// Returns the op that decodes the constant `part`, unless it reads packed
+/// blocks, whose parts are stored as they are.
+static DecodeOp findDecoding(Value part) {
+  auto decode = dyn_cast<DecodeOp>(*part.user_begin());
+  return decode && !decode.getFormat().isPacked && isFixed(decode) ? decode
+                                                                   : nullptr;
+}
+
+/// Returns the bytes of a constant or of decoded weights, with the parameters.
+static double countStoredBytes(Value value, function_ref<bool()> packs) {
+  RankedTensorType type = getTensorType(value);
+  auto elements = static_cast<double>(type.getNumElements());
+  std::optional<QuantParams> params = findQuantParams(value);
+  if (!params)
+    return elements * static_cast<double>(getByteWidth(getStorageType(type)));
+  bool isPacked =
+      params->type.bits <= 4 &&
+      (value.getDefiningOp<DecodeOp>() ||
+       llvm::all_of(value.getUsers(), llvm::IsaPred<DequantizeOp>) || packs());
+  double width =
+      isPacked
+          ? 0.5
+          : static_cast<double>(getByteWidth(params->type.getStorageType()));
+  return elements * width +
+         static_cast<double>(params->scales.size()) * (sizeof(float) + width);
+}
+
+namespace {
+/// Finds the constants that a file stores once, because they are equal.
+class EqualConstants {
+public:
+  /// Returns false if an equal constant has been inserted.
+  bool insert(ConstantOp constant) {
+    // The writer of ONNX merges integer matrices, and what inner graphs hold.
+    bool isMerged =
+        getNestingDepth(constant) != 0 ||
+        (constant.getType().getRank() > 1 && !isF32Tensor(constant));
+    if (!isMerged)
+      return true;
+    Tensor held = getHeldElements(constant);
+    if (!held)
+      return true;
+    constexpr size_t kHashedBytes = 256;
+    ArrayRef<char> bytes = held.getBytes();
+    SmallVector<Tensor, 1> &similar =
+        seen[{constant.getValue().getType(),
+              llvm::xxh3_64bits(StringRef(bytes.data(), bytes.size())
+                                    .take_front(kHashedBytes))}];
+    if (llvm::any_of(similar, [&](const Tensor &other) {
+          return other.getData() == held.getData() || other.getBytes() == bytes;
+        }))
+      return false;
+    similar.push_back(held);
+    return true;
+  }
+
+private:
+  DenseMap<std::pair<Type, uint64_t>, SmallVector<Tensor, 1>> seen;
+};
+} // namespace
+
 /// Leaves out the constants whose values are `counted` already.
 static double countNewBytes(func::FuncOp network, DenseSet<Attribute> counted) {
+  std::optional<bool> isPacking;
+  auto packs = [&] {
+    if (!isPacking)
+      isPacking = packsWeights(network);
+    return *isPacking;
+  };
+  EqualConstants stored;
   double bytes = 0;
   for (Operation *op : getAllOps(network.front())) {
     auto constant = dyn_cast<ConstantOp>(op);
     if (!constant || op->use_empty() || counted.contains(constant.getValue()))
       continue;
     // The parameters of decoded weights are counted with their integers.
-    Value value = constant;
-    if (auto decode = dyn_cast<DecodeOp>(*op->user_begin());
-        decode && findQuantParams(decode)) {
-      if (decode.getData() != value)
-        continue;
-      value = decode;
-    }
+    DecodeOp decode = findDecoding(constant);
+    if (decode && decode.getData() != constant.getResult())
+      continue;
     // A resource is stored once, however many constants hold it.
-    if (isa<DenseResourceElementsAttr>(constant.getValue()))
+    if (isa<DenseResourceElementsAttr>(constant.getValue())) {
       counted.insert(constant.getValue());
-    RankedTensorType type = getTensorType(op->getResult(0));
-    auto width = static_cast<double>(getByteWidth(getStorageType(type)));
-    if (std::optional<QuantParams> params = findQuantParams(value)) {
-      width = params->type.bits / 8.0;
-      bytes +=
-          static_cast<double>(params->scales.size()) * (sizeof(float) + width);
+      if (!stored.insert(constant))
+        continue;
     }
-    bytes += static_cast<double>(type.getNumElements()) * width;
+    bytes += countStoredBytes(decode ? decode->getResult(0) : op->getResult(0),
+                              packs);
   }
   return bytes;
 }
@@ -107,7 +194,58 @@ double quantopt::countBytes(func::FuncOp network) {
   return countNewBytes(network, {});
 }
 
-double quantopt::countBytesAsTied(func::FuncOp network) {
+/// Returns the elements that `op` holds, if it is a constant of any dialect.
+static ElementsAttr findElements(Operation *op) {
+  if (auto constant = dyn_cast<ConstantOp>(op))
+    return constant.getValue();
+  ElementsAttr value;
+  return matchPattern(op, m_Constant(&value)) ? value : ElementsAttr();
+}
+
+static int64_t countHeldBytes(Operation *constant, ElementsAttr value) {
+  if (!isPlain(value.getElementType()))
+    return 0;
+  // The IR gives a byte to each number that a quantized file packs.
+  if (auto own = dyn_cast<ConstantOp>(constant)) {
+    DecodeOp decode = findDecoding(own);
+    if (decode && decode.getData() != own.getResult())
+      return 0;
+    if (decode || isQuantized(own.getType()))
+      return std::llround(
+          countStoredBytes(decode ? decode->getResult(0) : own->getResult(0),
+                           [] { return true; }));
+  }
+  return value.getNumElements() * static_cast<int64_t>(getByteWidth(
+                                      getStorageType(value.getElementType())));
+}
+
+void quantopt::recordSourceBytes(func::FuncOp network) {
+  int64_t bytes = 0;
+  DenseSet<Attribute> resources;
+  llvm::SetVector<Operation *> functions;
+  functions.insert(network);
+  auto visit = [&](Operation *op) {
+    if (auto call = dyn_cast<func::CallOp>(op))
+      if (Operation *callee =
+              SymbolTable::lookupNearestSymbolFrom(op, call.getCalleeAttr()))
+        functions.insert(callee);
+    if (ElementsAttr value = findElements(op);
+        value && !op->use_empty() &&
+        (!isa<DenseResourceElementsAttr>(value) ||
+         resources.insert(value).second))
+      bytes += countHeldBytes(op, value);
+    // The body of a composite is no part of the source.
+    return isa<CompositeOp>(op) ? WalkResult::skip() : WalkResult::advance();
+  };
+  for (size_t next = 0; next < functions.size(); ++next)
+    functions[next]->walk<WalkOrder::PreOrder>(visit);
+  network->setAttr(kSourceBytesAttr,
+                   Builder(network.getContext()).getI64IntegerAttr(bytes));
+}
+
+double quantopt::getSourceBytes(func::FuncOp network) {
+  if (auto bytes = network->getAttrOfType<IntegerAttr>(kSourceBytesAttr))
+    return static_cast<double>(bytes.getValue().getLimitedValue());
   SmallVector<Operation *> ops = getAllOps(network.front());
   DenseMap<Attribute, Operation *> tables;
   for (Operation *op : llvm::make_filter_range(ops, isEmbedding))

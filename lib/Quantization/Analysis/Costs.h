@@ -24,12 +24,19 @@ double countElements(mlir::Value value, const SeenShapes &seen);
 /// Of a node of any kind.
 double countMultiplyAdds(mlir::Operation *node, const SeenShapes &seen = {});
 
-/// Of the constants and their scales, with narrow integers packed.
+/// Whether the file gives quantized weights of under 8 bits half a byte each,
+/// in the module around `op`. Otherwise they take a whole one.
+bool packsWeights(mlir::Operation *op);
+
+/// Returns the bytes that a file needs for the constants and their scales.
 double countBytes(mlir::func::FuncOp network);
 
-/// The same, but a matrix that repeats the table of an embedding adds nothing.
-/// The clean-up makes such a copy where a layer reads the table transposed.
-double countBytesAsTied(mlir::func::FuncOp network);
+/// Notes on `network` how many bytes its constants hold now.
+void recordSourceBytes(mlir::func::FuncOp network);
+
+/// Returns that note. Version 2 has none, so its bytes are counted, without the
+/// transposed copies that the clean-up makes of a tied table.
+double getSourceBytes(mlir::func::FuncOp network);
 
 } // namespace quantopt
 

@@ -10,6 +10,10 @@
 #include "quantopt/Calibration/Range.h"
 #include "quantopt/Support/QuantParams.h"
 
+namespace mlir {
+class Operation;
+} // namespace mlir
+
 namespace quantopt {
 
 /// As "[-1, 2.5]".
@@ -19,6 +23,10 @@ std::string formatRange(Range range);
 std::string formatSqnr(double sqnr);
 /// As "uint8 with scale 0.5 and zero point 3".
 std::string formatParams(const QuantParams &params);
+
+/// Returns the name that the op of `node` has in ONNX, such as "CumSum". An op
+/// of another dialect keeps its own.
+std::string getFamiliarName(mlir::Operation *node);
 
 } // namespace quantopt
 

@@ -7,6 +7,7 @@
 #include "Analysis/Obstacles.h"
 
 #include "Analysis/Attention.h"
+#include "Analysis/Describing.h"
 #include "Analysis/Roles.h"
 #include "Targets/TargetRules.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
@@ -83,8 +84,9 @@ StringRef quantopt::findLackingVariant(const Target::OpSupport &support,
 static std::optional<Obstacle> findMissingKernel(Operation *node,
                                                  const Target &target,
                                                  const NodeConfig &config) {
-  StringRef name = node->getName().getStringRef();
-  const Target::OpSupport *support = target.find(name);
+  const Target::OpSupport *support =
+      target.find(node->getName().getStringRef());
+  std::string name = getFamiliarName(node);
   std::string missing = llvm::formatv(
       "target '{0}' has no integer kernel for {1}", target.name, name);
   if (!isa<QuantizableOpInterface>(node) || !support)
@@ -98,7 +100,7 @@ static std::optional<Obstacle> findMissingKernel(Operation *node,
                                     : missing + " (" + variant.str() + ")"};
   if (std::optional<TargetConflict> conflict = findConflict(
           target, support->types, config, isa<WeightedOpInterface>(node)))
-    return Obstacle{conflict->message + ", for " + name.str()};
+    return Obstacle{conflict->message + ", for " + name};
   return std::nullopt;
 }
 

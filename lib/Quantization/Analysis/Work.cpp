@@ -43,6 +43,34 @@ static bool holdsBytes(Value value) {
          getQuantParams(value.getType()).type.bits <= 8;
 }
 
+/// The kernels take unsigned activations. A runtime converts signed ones, but
+/// only for a single reader.
+static bool becomesUnsignedBytes(Value value) {
+  if (!holdsBytes(value))
+    return false;
+  if (!getQuantParams(value.getType()).type.isSigned)
+    return true;
+  return value.hasOneUse() && (!isa<DequantizeOp>(*value.user_begin()) ||
+                               value.user_begin()->hasOneUse());
+}
+
+bool quantopt::hasIntegerKernel(Operation *layer) {
+  if (!isa<ConvOp, MatMulOp>(layer))
+    return false;
+  Value weights = layer->getOperand(1);
+  if (!becomesUnsignedBytes(layer->getOperand(0)) || !holdsBytes(weights) ||
+      (isConstant(weights) &&
+       getQuantParams(weights.getType()).type.bits <= 4 && packsWeights(layer)))
+    return false;
+  Value result = layer->getResult(0);
+  // In the file, a cast that alone reads the result looks like the layer's own.
+  if (result.hasOneUse() && isa<QuantizeOp>(*result.user_begin()))
+    result = result.user_begin()->getResult(0);
+  return isa<MatMulOp>(layer) ||
+         (becomesUnsignedBytes(result) &&
+          getQuantParams(result.getType()).isPerTensor());
+}
+
 /// A runtime moves a transpose to the side of a cast that has fewer bytes.
 static bool isBesideBytes(Value value) {
   return holdsBytes(value) || value.getDefiningOp<DequantizeOp>();
@@ -104,9 +132,7 @@ private:
     bool roundsInput =
         roundsDynamically(op) ||
         (params && params->granularity.blockSize && isa<MatMulOp>(op));
-    bool isFused = holdsBytes(input) && holdsBytes(weights) &&
-                   (isa<MatMulOp>(op) ||
-                    (isa<ConvOp>(op) && holdsBytes(op->getResult(0))));
+    bool isFused = hasIntegerKernel(op);
     if (roundsInput) {
       work.add(Kind::Reduce, count(input));
       work.add(Kind::Quantize, count(input));

@@ -42,6 +42,10 @@ llvm::MapVector<mlir::Operation *, Work> countWork(const QuantizeState &state,
                                                    const SeenShapes &seen,
                                                    Spelling spelling);
 
+/// Whether a runtime on a CPU has an integer kernel for `layer`, whose input is
+/// quantized. Otherwise it dequantizes the operands, and computes in float.
+bool hasIntegerKernel(mlir::Operation *layer);
+
 /// Float convolutions work on blocks of channels, and integer ones with the
 /// channels last. The ops between keep that order where they can.
 enum class MemoryOrder : uint8_t { Plain, Blocked, ChannelsLast };

@@ -60,7 +60,9 @@ std::vector<ConfigKey> quantopt::makeModelKeys() {
           "Runs each node as `--quantize` quantizes it, and reports its error. "
           "A remark and the node's attribute `net.sqnr` then give two SQNRs of "
           "its result on the samples: one that includes the errors of all "
-          "earlier nodes, and one with only its own error."),
+          "earlier nodes, and one with only its own error. Clipping that no "
+          "reader can notice, such as below -3 before a hard-swish, is no "
+          "error."),
       makeField(
           "memory_budget", ModelOnly, QO_FIELD(memoryBudget),
           Integer{1, 1 << 30}, {NoLayer},
@@ -74,6 +76,12 @@ std::vector<ConfigKey> quantopt::makeModelKeys() {
                 "of multiply-adds that run on integers, the expected speed, "
                 "and the results of the check. On a terminal, it is printed "
                 "unless you set this to false."),
+      makeField("explain_float", Transient, QO_FIELD(listsFloatNodes), Flag(),
+                {NoLayer},
+                "Lists all nodes that stay in float, with a remark for each "
+                "reason. Otherwise `quant-opt` counts them in one line. A "
+                "program that calls the library gets a remark for each reason, "
+                "with the first three nodes, unless you set this to false."),
       makeField("entry", Action, QO_FIELD(entry), Text(), {},
                 "The function to quantize, in a [module that has "
                 "several](Modules.md)."),

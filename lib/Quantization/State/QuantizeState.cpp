@@ -15,6 +15,7 @@
 #include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/SourceBytes.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -92,6 +93,9 @@ void QuantizeState::setStage(Stage next) {
   module->setAttr(net::kStageAttr,
                   StringAttr::get(module.getContext(),
                                   kStageNames[static_cast<size_t>(next)]));
+  // From here on, only the float reference has a use for it.
+  if (next >= Stage::Quantized)
+    getNetwork()->removeAttr(net::kSourceBytesAttr);
   if (next < Stage::Quantized)
     parts->configuration.record();
   else

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Costs.h"
 #include "Config/ConfigKeys.h"
 #include "State/Parts.h"
 #include "Transforms/StoredWitnesses.h"
@@ -143,6 +144,8 @@ static Expected<bool> resolveConfig(QuantizeState &state,
   state.removeObservers();
   QO_ASSIGN(bool reshaped,
             net::cutNetwork(state.getNetwork(), config.inputs, config.outputs));
+  if (state.getStage() == Stage::Float || reshaped)
+    recordSourceBytes(state.getNetwork());
   for (auto [position, entry] : llvm::enumerate(config.inputShapes)) {
     QO_ASSIGN(bool changed,
               inContext(config.locate("input_shapes") + ": 'input_shapes'",

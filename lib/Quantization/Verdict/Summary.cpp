@@ -6,9 +6,12 @@
 
 #include "Verdict/Summary.h"
 #include "Analysis/Costs.h"
+#include "Analysis/Describing.h"
 #include "Analysis/Obstacles.h"
 #include "Analysis/Speed.h"
+#include "Analysis/Work.h"
 #include "State/Parts.h"
+#include "Targets/TargetRules.h"
 #include "Verdict/Verdict.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/EncodedOps.h"
@@ -19,6 +22,9 @@
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Quantization/Verdict.h"
 #include "quantopt/Support/Names.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -35,17 +41,24 @@ static double countOtherMultiplyAdds(func::FuncOp network) {
   return count;
 }
 
-static bool readsIntegers(Operation *op) {
+/// A target without costs for a CPU runs on integers whatever it quantizes.
+static bool runsOnIntegers(Operation *op, bool isOnCpu) {
   if (auto composite = dyn_cast<CompositeOp>(op))
     return llvm::any_of(composite.getBody().getOps(), [](Operation &inner) {
-      return countMultiplyAdds(&inner) > 0 && readsIntegers(&inner);
+      return countMultiplyAdds(&inner) > 0 &&
+             runsOnIntegers(&inner, /*isOnCpu=*/false);
     });
-  return roundsDynamically(op) || isQuantized(op->getOperand(0).getType());
+  return roundsDynamically(op) ||
+         (isOnCpu ? hasIntegerKernel(op)
+                  : isQuantized(op->getOperand(0).getType()));
 }
 
 Summary Summary::of(func::FuncOp network,
                     const llvm::StringMap<double> &multiplyAdds) {
   Summary summary{countBytes(network)};
+  std::optional<Target> target = llvm::expectedToOptional(
+      findRecordedTarget(network->getParentOp(), "onnxruntime"));
+  bool isOnCpu = target && !target->costs.empty() && !target->isIntegerOnly;
   double all = countOtherMultiplyAdds(network);
   for (Operation *op : getAllOps(network.front())) {
     if (auto reason = op->getAttrOfType<StringAttr>(kFloatReasonAttr))
@@ -57,7 +70,7 @@ Summary Summary::of(func::FuncOp network,
         seen != multiplyAdds.end())
       count = seen->second;
     all += count;
-    summary.integerShare += readsIntegers(op) ? count : 0;
+    summary.integerShare += runsOnIntegers(op, isOnCpu) ? count : 0;
   }
   summary.integerShare /= std::max(all, 1.0);
   return summary;
@@ -66,8 +79,7 @@ Summary Summary::of(func::FuncOp network,
 double quantopt::countBytesBefore(QuantizeState &state) {
   // In the reference, equalization has given each layer weights of its own.
   const auto &origin = state.getParts().subject.origin;
-  return countBytesAsTied(origin ? origin->getNetwork()
-                                 : *state.getReference());
+  return getSourceBytes(origin ? origin->getNetwork() : *state.getReference());
 }
 
 static bool showsSummary(const QuantizeState &state) {
@@ -99,14 +111,61 @@ void quantopt::reportFileSizes(QuantizeState &state, uint64_t before,
       << format(before) << " to " << format(after);
 }
 
-void quantopt::reportFloatNodes(ArrayRef<Operation *> nodes, StringRef reason) {
+void quantopt::reportFloatNodes(ArrayRef<Operation *> nodes, StringRef reason,
+                                size_t maxNames) {
   auto names = llvm::map_to_vector(nodes, [](Operation *node) {
     return getScope(node) + getNodeName(node).str();
   });
   Location loc = nodes.front()->getLoc();
   (reason == kUnreached ? emitWarning(loc) : emitRemark(loc))
-      << formatNames(llvm::to_vector_of<StringRef>(names), 3)
+      << formatNames(llvm::to_vector_of<StringRef>(names), maxNames)
       << (names.size() == 1 ? " stays" : " stay") << " in float: " << reason;
+}
+
+static bool explainsFloatNodes(const QuantizeState &state) {
+  const QuantConfig &config = state.getConfig();
+  return config.listsFloatNodes ||
+         (!Host::get(*state.getModule().getContext()).printsRemarks &&
+          !config.isExplicit("explain_float"));
+}
+
+/// Returns the commonest ops of `counts`, as in "3 Softmax, 2 Add and 1 more".
+static std::string
+listCommonest(SmallVector<std::pair<StringRef, size_t>, 0> counts) {
+  constexpr size_t kMostOps = 4;
+  SmallVector<std::string> parts;
+  while (!counts.empty() && parts.size() < kMostOps) {
+    auto *most = llvm::max_element(counts, llvm::less_second());
+    parts.push_back(llvm::formatv("{0} {1}", most->second, most->first));
+    counts.erase(most);
+  }
+  size_t others = 0;
+  for (size_t count : llvm::make_second_range(counts))
+    others += count;
+  return llvm::join(parts, ", ") +
+         (others ? llvm::formatv(" and {0} more", others).str() : "");
+}
+
+static void summarizeFloatNodes(const QuantizeState &state,
+                                const Summary &summary) {
+  bool explains = explainsFloatNodes(state);
+  llvm::StringSet<> names;
+  llvm::MapVector<StringRef, size_t> counts;
+  size_t total = 0;
+  for (const auto &[reason, nodes] : summary.floatNodes) {
+    if (explains || reason == kUnreached)
+      reportFloatNodes(nodes, reason,
+                       state.getConfig().listsFloatNodes ? nodes.size()
+                                                         : kFewNames);
+    total += nodes.size();
+    for (Operation *node : nodes)
+      ++counts[names.insert(getFamiliarName(node)).first->getKey()];
+  }
+  if (!explains && total != 0)
+    emitRemark(state.getModule().getLoc())
+        << total << (total == 1 ? " node stays" : " nodes stay")
+        << " in float (" << listCommonest(counts.takeVector())
+        << "); set 'explain_float' to see which, and why";
 }
 
 static void reportSpeed(QuantizeState &state) {
@@ -173,8 +232,7 @@ Error quantopt::reportOutcome(QuantizeState &state) {
   Summary summary =
       Summary::of(state.getNetwork(),
                   check ? check->multiplyAdds : llvm::StringMap<double>());
-  for (const auto &[reason, nodes] : summary.floatNodes)
-    reportFloatNodes(nodes, reason);
+  summarizeFloatNodes(state, summary);
   suggestCutOfFloats(state, summary);
   reportOtherNetworks(state.getNetwork());
   if (showsSummary(state)) {

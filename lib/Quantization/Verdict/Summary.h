@@ -13,7 +13,7 @@ namespace quantopt {
 
 struct Summary {
   double bytes = 0;
-  /// Of the multiply-adds.
+  /// The share of the multiply-adds that the target runs on integers.
   double integerShare = 0;
   llvm::MapVector<StringRef, SmallVector<mlir::Operation *>> floatNodes;
 
@@ -22,10 +22,14 @@ struct Summary {
                     const llvm::StringMap<double> &multiplyAdds);
 };
 
-/// Of the constants that the quantized network of `state` was made from.
+/// Returns the bytes of the constants that the network of `state` came with.
 double countBytesBefore(QuantizeState &state);
 
-void reportFloatNodes(ArrayRef<mlir::Operation *> nodes, StringRef reason);
+inline constexpr size_t kFewNames = 3;
+
+/// Says in one line that `nodes` stay in float, and names the first of them.
+void reportFloatNodes(ArrayRef<mlir::Operation *> nodes, StringRef reason,
+                      size_t maxNames = kFewNames);
 
 /// The remarks that end `--quantize`. Fails if `check=error` is not met.
 Error reportOutcome(QuantizeState &state);

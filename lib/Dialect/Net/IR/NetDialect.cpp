@@ -14,6 +14,7 @@
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
+#include "quantopt/Dialect/Net/IR/SourceBytes.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -121,6 +122,11 @@ LogicalResult NetDialect::verifyOperationAttribute(Operation *op,
       return op->emitError(kNewerVersion);
     return expect(version && version.getValue().isStrictlyPositive(), op, attr,
                   "a positive integer");
+  }
+  if (name == kSourceBytesAttr) {
+    auto bytes = dyn_cast<IntegerAttr>(value);
+    return expect(bytes && bytes.getValue().isNonNegative(), op, attr,
+                  "a number of bytes");
   }
   if (name == kSqnrAttr)
     return expect(isa<DenseF32ArrayAttr>(value), op, attr, "an array of f32");
