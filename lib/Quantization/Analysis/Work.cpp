@@ -9,6 +9,7 @@
 #include "Analysis/Work.h"
 
 #include "Analysis/Roles.h"
+#include "Targets/TargetRules.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
@@ -21,6 +22,7 @@
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
+#include "quantopt/Dialect/Net/Transforms/GatherIntegers.h"
 #include "quantopt/Quantization/QuantizeState.h"
 
 using namespace mlir;
@@ -41,6 +43,34 @@ static bool holdsBytes(Value value) {
          getQuantParams(value.getType()).type.bits <= 8;
 }
 
+/// The kernels take unsigned activations. A runtime converts signed ones, but
+/// only for a single reader.
+static bool becomesUnsignedBytes(Value value) {
+  if (!holdsBytes(value))
+    return false;
+  if (!getQuantParams(value.getType()).type.isSigned)
+    return true;
+  return value.hasOneUse() && (!isa<DequantizeOp>(*value.user_begin()) ||
+                               value.user_begin()->hasOneUse());
+}
+
+bool quantopt::hasIntegerKernel(Operation *layer) {
+  if (!isa<ConvOp, MatMulOp>(layer))
+    return false;
+  Value weights = layer->getOperand(1);
+  if (!becomesUnsignedBytes(layer->getOperand(0)) || !holdsBytes(weights) ||
+      (isConstant(weights) &&
+       getQuantParams(weights.getType()).type.bits <= 4 && packsWeights(layer)))
+    return false;
+  Value result = layer->getResult(0);
+  // In the file, a cast that alone reads the result looks like the layer's own.
+  if (result.hasOneUse() && isa<QuantizeOp>(*result.user_begin()))
+    result = result.user_begin()->getResult(0);
+  return isa<MatMulOp>(layer) ||
+         (becomesUnsignedBytes(result) &&
+          getQuantParams(result.getType()).isPerTensor());
+}
+
 /// A runtime moves a transpose to the side of a cast that has fewer bytes.
 static bool isBesideBytes(Value value) {
   return holdsBytes(value) || value.getDefiningOp<DequantizeOp>();
@@ -52,12 +82,11 @@ class WorkCounter {
 public:
   WorkCounter(const SeenShapes &seen, Spelling spelling,
               const QuantizeState &state)
-      : seen(seen), isSource(spelling == Spelling::Source) {
-
+      : seen(seen), target(state.getTarget()),
+        isSource(spelling == Spelling::Source) {
     auto notes = state.getModule()->getAttrOfType<DictionaryAttr>(kOnnxAttr);
     hasFixedWeights =
         !isSource || !notes || !notes.contains("overridable_weights");
-    decodesOnce = !isSource && state.getTarget().expandsWeights;
   }
 
   void countNet(Block &body, llvm::MapVector<Operation *, Work> &counts) {
@@ -103,15 +132,13 @@ private:
     bool roundsInput =
         roundsDynamically(op) ||
         (params && params->granularity.blockSize && isa<MatMulOp>(op));
-    bool isFused = holdsBytes(input) && holdsBytes(weights) &&
-                   (isa<MatMulOp>(op) ||
-                    (isa<ConvOp>(op) && holdsBytes(op->getResult(0))));
+    bool isFused = hasIntegerKernel(op);
     if (roundsInput) {
       work.add(Kind::Reduce, count(input));
       work.add(Kind::Quantize, count(input));
     } else if (!isFused) {
-      bool isExpanded = decodesOnce && !isQuantized(input.getType()) &&
-                        params && params->type.bits >= 8;
+      bool isExpanded = !isSource && !isQuantized(input.getType()) && params &&
+                        decodesAtLoad(target, *params);
       for (auto [operand, isRounded] :
            {std::pair(input, isQuantized(input.getType())),
             std::pair(weights, params.has_value())})
@@ -218,6 +245,15 @@ private:
     } else if (isa<ResizeOp>(op)) {
       work.add(order == Order::Blocked ? Kind::FloatElement : Kind::Resize,
                results);
+    } else if (auto gather = dyn_cast<GatherOp>(op);
+               gather && target.gathersPlainIntegers &&
+               canGatherIntegers(gather)) {
+      // The file gathers the rows and their scales, casts and multiplies.
+      double rows = count(gather.getIndices());
+      work.add(Kind::Node, 3);
+      work.add(Kind::Copy, 4 * (2 * results + rows));
+      work.add(Kind::FloatElement, results);
+      work.add(Kind::Row, rows);
     } else if (!isa<ReshapeOp, FlattenOp, SqueezeOp, UnsqueezeOp>(op)) {
       work.add(Kind::Copy, results * (onBytes ? 1 : 4));
     }
@@ -275,7 +311,8 @@ private:
   }
 
   const SeenShapes &seen;
-  bool isSource, hasFixedWeights, decodesOnce;
+  const Target &target;
+  bool isSource, hasFixedWeights;
   DenseMap<Value, Order> orders;
   DenseSet<std::pair<Value, int>> reordered;
 };
