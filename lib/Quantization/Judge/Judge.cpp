@@ -233,6 +233,22 @@ Error Judge::extend(Judgement &judgement, const Runner &runner, size_t end) {
   return Error::success();
 }
 
+/// A use that does far worse than single samples shows only the start of a
+/// trend. So it gets none of the allowance that its kind of output may have.
+static void mindDrift(Judgement &judgement) {
+  constexpr double kLeastFall = 6, kLeastSqnr = 18;
+  for (Finding &finding : judgement.findings) {
+    auto alone = llvm::find_if(judgement.findings, [&](const Finding &each) {
+      return each.part == finding.part && each.use == Use::Samples;
+    });
+    if (finding.kind == OutputKind::Embeddings && finding.sqnr &&
+        *finding.sqnr + kLeastFall < alone->sqnr)
+      finding.score =
+          std::min(finding.score, kPoorScore + *finding.sqnr - kLeastSqnr);
+  }
+  judgement.sortFindings();
+}
+
 Error Judge::addUses(Judgement &judgement, const Runner &runner,
                      ArrayRef<Use> uses) const {
   for (const Scenario &scenario : scenarios) {
@@ -243,6 +259,7 @@ Error Judge::addUses(Judgement &judgement, const Runner &runner,
     conclude(scenario, tallies, judgement);
     judgement.uses.push_back(scenario.use);
   }
+  mindDrift(judgement);
   return Error::success();
 }
 
@@ -259,13 +276,17 @@ Judgement Judge::narrow(const Judgement &judgement, size_t numSamples) const {
 // Judging
 //===----------------------------------------------------------------------===//
 
-Expected<Judgement> Judge::judge(func::FuncOp network, size_t numSamples) {
+Error Judge::extend(Judgement &judgement, func::FuncOp network, size_t end) {
   // The float network's memory is free again before the other one needs it.
-  QO_TRY(readReference(singles, std::min(numSamples, singles.starts->size())));
+  QO_TRY(readReference(singles, std::min(end, singles.starts->size())));
   NodeCache cache;
   OwningOpRef<func::FuncOp> own = cut(network);
+  return extend(judgement, makeRunner(*own, cache), end);
+}
+
+Expected<Judgement> Judge::judge(func::FuncOp network, size_t numSamples) {
   Judgement judgement;
-  QO_TRY(extend(judgement, makeRunner(*own, cache), numSamples));
+  QO_TRY(extend(judgement, network, numSamples));
   return judgement;
 }
 

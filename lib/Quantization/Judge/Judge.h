@@ -37,6 +37,8 @@ public:
   /// Runs the first samples, each alone.
   Expected<Judgement> judge(mlir::func::FuncOp network,
                             size_t numSamples = SIZE_MAX);
+  /// Adds the single samples up to `end` to `judgement`.
+  Error extend(Judgement &judgement, mlir::func::FuncOp network, size_t end);
   /// Runs a model as it will be used: on its own state, on a long input and in
   /// batches. It also asks the user's function. Without `numSamples`, it runs
   /// as many samples as the work allows, or fewer if those leave no doubt.

@@ -180,9 +180,9 @@ std::unique_ptr<Measure> quantopt::measureNumbers() {
   return std::make_unique<Numbers>(22.5, 18);
 }
 
-// Only their directions count, which stay within 2% down to 14 dB.
+// Only their directions count, and the cosine is still 0.95 at 10 dB.
 std::unique_ptr<Measure> quantopt::measureEmbeddings() {
-  return std::make_unique<Numbers>(22.5, 15);
+  return std::make_unique<Numbers>(22.5, 9);
 }
 
 std::unique_ptr<Measure> quantopt::measureBoxes() {

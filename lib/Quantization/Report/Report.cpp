@@ -144,7 +144,7 @@ static Expected<json::Value> describe(QuantizeState &state,
     floatNodes.push_back(json::Object{{"reason", toValidUtf8(reason)},
                                       {"nodes", std::move(names)}});
   }
-  return json::Object{{"version", 2},
+  return json::Object{{"version", 3},
                       {"grade", getGrade(measured)},
                       {"verdict", toValidUtf8(describeVerdict(measured))},
                       {"check", describeCheck(state)},

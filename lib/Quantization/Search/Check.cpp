@@ -130,38 +130,59 @@ static Expected<CheckResult> checkFitted(QuantizeState &state,
   return seen.getGrade() < result.getGrade() ? seen : result;
 }
 
-/// The ranges are best made from all samples, which leaves none unseen. So this
-/// quantizes a copy from three quarters of them, and judges it on the rest.
-static Error crossValidate(QuantizeState &state, Trial::Work quantize,
-                           CheckResult &result) {
-  constexpr size_t kParts = 4;
-  // Ranges from many samples hold for others, so only few are worth much work.
-  constexpr double kMaxWork = 4e9, kMaxWorkIfFew = 4e11;
-  const auto &origin = state.getParts().subject.origin;
-  uint64_t numCalibrated = state.getParts().evidence.witnesses->numSamples;
-  size_t size = result.samples->size();
-  if (!origin || state.getConfig().node.keepsFloatTensors() || size < kParts ||
-      size < std::min(numCalibrated - numCalibrated / kParts,
-                      2 * kEnoughSamples) ||
-      result.work * static_cast<double>(size) >
-          (result.isFlattered ? kMaxWorkIfFew : kMaxWork))
-    return Error::success();
-
-  size_t numUnseen = llvm::divideCeil(size, kParts);
-  QuantConfig config = origin->getConfig();
+/// Quantizes a copy with ranges from all `samples` but those from `first` to
+/// `end`. It is null if the others leave a range unknown.
+static Expected<std::unique_ptr<Trial>>
+quantizeWithout(QuantizeState &origin, SampleSource &samples, size_t first,
+                size_t end, Trial::Work quantize) {
+  std::vector<Sample> others;
+  for (size_t index : llvm::seq(samples.size()))
+    if (index < first || index >= end) {
+      QO_ASSIGN(others.emplace_back(), samples.fetch(index)());
+    }
+  QuantConfig config = origin.getConfig();
   config.measuresError = false;
   config.shard = {};
   auto work = [&](QuantizeState &copy) -> Error {
-    QO_TRY(recalibrate(copy, sliceSamples(result.samples, numUnseen, size, 1)));
+    QO_TRY(recalibrate(copy, makeMemorySamples(std::move(others))));
     return quantize(copy);
   };
-  // Fewer samples may leave a range unknown.
   std::optional<std::unique_ptr<Trial>> trial =
-      llvm::expectedToOptional(Search(*origin, work).tryOut({config}));
-  if (!trial)
-    return checkNotCancelled();
+      llvm::expectedToOptional(Search(origin, work).tryOut({config}));
+  QO_TRY(checkNotCancelled());
+  return trial ? std::move(*trial) : nullptr;
+}
+
+/// The ranges are best made from all samples, which leaves none unseen. So this
+/// quantizes a copy from three quarters of them, and judges it on the rest. If
+/// the samples are few and cheap, each quarter has its turn.
+static Error crossValidate(QuantizeState &state, Trial::Work quantize,
+                           CheckResult &result) {
+  constexpr size_t kFolds = 4;
+  // Ranges from many samples hold for others, so only few are worth much work.
+  constexpr double kLittleWork = 4e9, kMaxWorkIfFew = 4e11;
+  const auto &origin = state.getParts().subject.origin;
+  uint64_t numCalibrated = state.getParts().evidence.witnesses->numSamples;
+  size_t size = result.samples->size();
+  double work = result.work * static_cast<double>(size);
+  if (!origin || state.getConfig().node.keepsFloatTensors() || size < kFolds ||
+      size < std::min(numCalibrated - numCalibrated / kFolds,
+                      2 * kEnoughSamples) ||
+      work > (result.isFlattered ? kMaxWorkIfFew : kLittleWork))
+    return Error::success();
+
   Judge judge(state, *state.getReference(), result.samples);
-  QO_ASSIGN(Judgement unseen, judge.judge((*trial)->getNetwork(), numUnseen));
+  Judgement unseen;
+  for (size_t fold :
+       llvm::seq(result.isFlattered && work < kLittleWork ? kFolds : 1)) {
+    size_t end = llvm::divideCeil((fold + 1) * size, kFolds);
+    QO_ASSIGN(std::unique_ptr<Trial> trial,
+              quantizeWithout(*origin, *result.samples, unseen.numSamples, end,
+                              quantize));
+    if (!trial)
+      return Error::success();
+    QO_TRY(judge.extend(unseen, trial->getNetwork(), end));
+  }
   llvm::copy_if(result.measured.findings, std::back_inserter(unseen.findings),
                 [](const Finding &each) { return each.use != Use::Samples; });
   unseen.sortFindings();

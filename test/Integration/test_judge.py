@@ -1,0 +1,313 @@
+"""The check's figures are those that NumPy finds in ONNX Runtime, for each kind of output."""
+
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import quant_opt
+from benchmarks.peer import open_session
+from harness import EXAMPLE, Graph, refusal, run
+
+# These keys keep the faults that the repair would mend.
+AS_IS = {"repair": False}
+
+
+def check(model, samples, **keys):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", quant_opt.QuantizationWarning)
+        result = quant_opt.quantize(model, samples, AS_IS | keys)
+    result.save("quantized.onnx")
+    return result.check
+
+
+def run_both(model, rows, name="x"):
+    """The first output of the float and the quantized file, for each sample."""
+    sessions = [open_session(Path(path)) for path in (model, "quantized.onnx")]
+    return [
+        np.concatenate([each.run(None, {name: row[None]})[0] for row in rows]) for each in sessions
+    ]
+
+
+def decibels(signal, error):
+    return 10 * np.log10(np.sum(np.square(signal, dtype=float)) / np.sum(np.square(error)))
+
+
+def softmax(logits):
+    powers = np.exp(logits - logits.max(-1, keepdims=True))
+    return powers / powers.sum(-1, keepdims=True)
+
+
+def make_table(g, count, spread=30):
+    """One feature is far larger than the others, which leaves those few steps."""
+    sizes = np.float32([spread, 1, 1, 1, 1, 1])
+    x = g.input(1, 6, declared=["n", 6])
+    hidden = g.Relu(g.MatMul(x, g.normal(6, 32) / sizes[:, None]))
+    return hidden, g.normal(count, 6) * sizes
+
+
+def test_offset_is_no_signal():
+    g = Graph()
+    hidden, rows = make_table(g, 300)
+    model = g.save(g.Gemm(hidden, g.normal(32, 1), np.float32([5000])))
+    result = check(model, rows, cross_layer=False)
+    exact, ours = run_both(model, rows)
+    assert result["grade"] == "poor"
+    assert result["parts"][0]["kind"] == "numbers"
+    told = result["parts"][0]["sqnr"]
+    assert told == pytest.approx(decibels(exact - exact.mean(), ours - exact), abs=0.5)
+    assert result["outputs"][0]["sqnr"] == pytest.approx(decibels(exact, ours - exact), abs=0.5)
+    assert result["outputs"][0]["sqnr"] > 50
+
+
+def test_correction_is_judged_without_its_input():
+    g = Graph()
+    hidden, rows = make_table(g, 300)
+    model = g.save(g.Add("x", g.MatMul(hidden, g.normal(32, 6) / 1000), name="sum"))
+    result = check(model, rows, cross_layer=False, float_node_list=["sum"])
+    exact, ours = run_both(model, rows)
+    correction = exact - rows
+    truth = decibels(correction - correction.mean(0), ours - exact)
+    assert result["parts"][0]["sqnr"] == pytest.approx(truth, abs=0.5)
+    assert result["grade"] == "poor"
+    assert "in what it adds to its input" in result["verdict"]
+
+
+@pytest.mark.parametrize("kind", ["classes", "numbers"])
+def test_mask_is_no_signal(kind):
+    g = Graph()
+    hidden, rows = make_table(g, 400, spread=60)
+    mask = np.float32([0, 0, 0, 1e9, 0])
+    model = g.save(g.Sub(g.MatMul(hidden, g.normal(32, 5)), mask))
+    keys = {"check.kind": "numbers"} if kind == "numbers" else {}
+    result = check(model, rows, cross_layer=False, **keys)
+    exact, ours = run_both(model, rows)
+    part = result["parts"][0]
+    assert (part["kind"], result["grade"]) == (kind, "poor")
+    if kind == "classes":
+        truth = np.mean(exact.argmax(1) == ours.argmax(1))
+        assert part["agreement"] == pytest.approx(truth, abs=0.005)
+        assert f"the same class for {part['agreement']:.1%} of 400 samples" in result["verdict"]
+    else:
+        exact, ours = exact[:, mask == 0], ours[:, mask == 0]
+        truth = decibels(exact - exact.mean(0), ours - exact)
+        assert part["sqnr"] == pytest.approx(truth, abs=0.5)
+
+
+def test_rare_class_counts():
+    g = Graph()
+    rows = g.normal(1000, 2) * np.float32([1000, 0.01])
+    rows[::50, 1] = 1
+    x = g.input(1, 2, declared=["n", 2])
+    model = g.save(g.Softmax(g.Gemm(x, np.float32([[0, 0], [0, 20]]), np.float32([10, 0]))))
+    result = check(model, rows, cross_layer=False)
+    exact, ours = run_both(model, rows)
+    assert (exact.argmax(1).sum(), ours.argmax(1).sum()) == (20, 0)
+    assert (result["grade"], result["samples"]) == ("poor", 1000)
+    assert "class 1 loses 20 of its 20 rows" in result["verdict"]
+
+
+def test_confident_classes_bear_noise():
+    g = Graph()
+    centres = g.normal(10, 64) * 3
+    rows = centres[g.random.integers(10, size=200)] + g.normal(200, 64)
+    x = g.input(1, 64, declared=["n", 64])
+    model = g.save(g.MatMul(x, np.ascontiguousarray(centres.T / 64)))
+    result = check(model, rows, weight_bits=2)
+    exact, ours = run_both(model, rows)
+    assert decibels(exact, ours - exact) < 20
+    assert (exact.argmax(1) == ours.argmax(1)).all()
+    assert (result["grade"], result["parts"][0]["kind"]) == ("good", "classes")
+
+
+def test_divergence_of_classes():
+    g = Graph()
+    hidden, rows = make_table(g, 200, spread=60)
+    model = g.save(g.MatMul(hidden, g.normal(32, 8)))
+    part = check(model, rows, cross_layer=False, **{"check.kind": "classes"})["parts"][0]
+    exact, ours = (softmax(each.astype(float)) for each in run_both(model, rows))
+    truth = np.mean(np.sum(exact * np.log(exact / ours), -1))
+    assert part["divergence"] == pytest.approx(truth, rel=0.02)
+
+
+@pytest.mark.parametrize("levels", [1, 2])
+def test_scores_are_judged_apart_from_their_boxes(levels):
+    g = Graph()
+    x = g.input(1, 64, 16)
+
+    def make_level():
+        boxes = g.Add(g.MatMul(x, g.weights(16, 4)), g.normal(64, 4) * 500)
+        scores = g.Sigmoid(g.Add(g.MatMul(x, g.normal(16, 3)), -7.0))
+        return g.Concat(boxes, scores, axis=2)
+
+    joined = g.Concat(*[make_level() for _ in range(levels)], axis=1)
+    model = g.save(g.Transpose(joined, perm=[0, 2, 1]))
+    rows = g.normal(40, 64, 16)
+    result = check(model, rows, weight_bits=4, weight_only=True)
+    exact, ours = (each[:, 4:] for each in run_both(model, rows))
+    part = next(each for each in result["parts"] if each["kind"] == "detections")
+    assert part["name"].endswith("[:, 4:7]")
+    assert part["sqnr"] == pytest.approx(decibels(exact, ours - exact), abs=0.2)
+    assert part["agreement"] == pytest.approx(np.mean(ours[exact >= 0.3] >= 0.3), abs=0.005)
+    assert result["grade"] == "poor"
+    assert result["outputs"][0]["sqnr"] > 50
+
+
+def test_sound_is_judged_by_its_spectrum():
+    """Rounding the pitch lets the phase drift, and rounding the waves fills the pause."""
+    g = Graph()
+    time = np.arange(16000, dtype=np.float32)[None]
+    pitch = g.MatMul(g.input(1, 8), g.random.uniform(0.02, 0.03, (8, 1)).astype(np.float32))
+    model = g.save(g.Mul(g.Sin(g.Mul(pitch, time)), np.hanning(16000).astype(np.float32)))
+    rows = g.random.uniform(0.5, 1, (8, 8)).astype(np.float32)
+    result = check(model, rows, weight_only=True, refine={"bias": False})
+    exact, ours = run_both(model, rows)
+    assert decibels(exact, ours - exact) < 10
+    assert (result["grade"], result["parts"][0]["kind"]) == ("good", "sound")
+
+    g = Graph()
+    tones = np.sin(np.arange(1, 9)[:, None] * 0.02 * time) * np.exp(-time / 2000)
+    model = g.save(g.MatMul(g.input(1, 8), tones.astype(np.float32)))
+    result = check(model, rows, weight_only=True, weights={"level": "tensor"})
+    exact, ours = run_both(model, rows)
+    assert decibels(exact, ours - exact) > 30
+    assert result["grade"] == "poor"
+    assert "a log-mel distance of" in result["verdict"]
+
+
+def test_normalized_vectors_are_embeddings():
+    g = Graph()
+    vectors = g.MatMul(g.input(1, 64), g.weights(64, 64))
+    model = g.save(g.Div(vectors, g.ReduceL2(vectors, axes=[1])))
+    assert check(model, g.normal(40, 64))["parts"][0]["kind"] == "embeddings"
+
+
+def make_stream(g):
+    x, state = g.input(1, 8), g.input(1, 16)
+    turn = np.linalg.qr(g.normal(16, 16))[0].astype(np.float32) * np.float32(0.98)
+    after = g.Add(g.MatMul(state, turn, name="turn"), g.MatMul(x, g.weights(8, 16)))
+    model = g.save(g.MatMul(after, g.weights(16, 4)), after)
+    return model, {"state.links": f"{after}:{state}"}
+
+
+def run_stream(model, frames):
+    session = open_session(Path(model))
+    outputs, states = [], [np.zeros((1, 16), np.float32)]
+    for frame in frames:
+        output, state = session.run(None, {"x": frame[None], "y": states[-1]})
+        outputs.append(output)
+        states.append(state)
+    return np.concatenate(outputs), np.concatenate(states[:-1])
+
+
+def test_stream_runs_on_its_own_state_in_any_order():
+    g = Graph()
+    model, keys = make_stream(g)
+    keys["layer_overrides"] = {"turn": {"weight_only": True, "weight_bits": 4}}
+    frames = g.normal(2048, 8)
+    exact, states = run_stream(model, frames)
+    results = []
+    for order in np.arange(2048), g.random.permutation(2048):
+        np.savez("frames.npz", x=frames[order], y=states[order])
+        results.append(check(model, "frames.npz", **keys)["parts"])
+    assert results[0] == results[1]
+    figures = {part["use"]: part["sqnr"] for part in results[0]}
+    ours, _ = run_stream("quantized.onnx", frames)
+    assert figures["stream"] == pytest.approx(decibels(exact, ours - exact), abs=1)
+    assert figures["samples"] > figures["stream"] + 6
+
+
+def test_open_length_is_tried_longer():
+    g = Graph()
+    tokens = g.MatMul(g.input(1, 10, 8, declared=[1, "length", 8]), g.weights(8, 8))
+    total = g.ReduceSum(g.Relu(tokens), np.int64([1]), keepdims=0)
+    model = g.save(g.MatMul(total, g.weights(8, 8)))
+    result = check(model, g.normal(64, 10, 8), target="qnn")
+    exact, ours = run_both(model, g.normal(4, 500, 8))
+    assert decibels(exact, ours - exact) < 10
+    assert (result["grade"], result["parts"][0]["use"]) == ("poor", "long_input")
+    assert "a joined sample of length 500" in result["verdict"]
+
+
+def test_batch_mates_are_tried():
+    g = Graph()
+    x = g.input(1, 4, 32, declared=["n", 4, 32])
+    ones = np.ones(32, np.float32)
+    model = g.save(g.LayerNormalization(g.MatMul(x, g.weights(32, 32), name="layer"), ones))
+    rows = g.normal(64, 4, 32) * np.float32(10) ** g.random.uniform(0, 3, (64, 1, 1))
+    rows = rows.astype(np.float32)
+    result = check(model, rows, layer_overrides={"layer": {"activations.dynamic": True}})
+    figures = {part["use"]: part["sqnr"] for part in result["parts"]}
+    exact, ours = (
+        np.concatenate([each.run(None, {"x": batch})[0] for batch in np.split(rows, 8)])
+        for each in (open_session(model), open_session(Path("quantized.onnx")))
+    )
+    assert figures["batch"] == pytest.approx(decibels(exact, ours - exact), abs=3)
+    assert figures["samples"] > 30 > 10 > figures["batch"]
+
+    asked = check(model, rows, activations={"dynamic": True})
+    assert [part["use"] for part in asked["parts"]] == ["samples"]
+
+
+def test_few_samples_do_not_vouch_for_their_own_ranges():
+    g = Graph()
+    model = g.save(g.MatMul(g.input(1, 256), g.weights(256, 256)))
+
+    def draw(count):
+        return g.normal(count, 256) * np.float32(2) ** g.normal(count, 256)
+
+    result = check(model, draw(8))
+    exact, ours = run_both(model, draw(200))
+    truth = decibels(exact, ours - exact)
+    assert result["outputs"][0]["sqnr"] > truth + 10
+    assert result["parts"][0]["sqnr"] < truth + 5
+    assert (result["samples"], result["unseen_samples"]) == (8, 8)
+    assert "8 unseen samples" in result["verdict"]
+
+
+def test_fitted_weights_are_judged_on_other_samples():
+    g = Graph()
+    model = g.save(g.MatMul(g.input(1, 128), g.weights(128, 128)))
+    mixing = g.weights(128, 128) * np.float32(0.97) ** np.arange(128, dtype=np.float32)[:, None]
+    result = check(model, g.normal(100, 128) @ mixing, weight_bits=4, effort="high")
+    rows = g.normal(200, 128) @ mixing
+    exact, ours = run_both(model, rows)
+    assert result["unseen_samples"] == result["samples"] == 20
+    assert result["parts"][0]["sqnr"] == pytest.approx(decibels(exact, ours - exact), abs=1.5)
+
+
+@pytest.mark.parametrize(("bits", "grade"), [(8, "good"), (2, "poor")])
+def test_one_verdict_everywhere(bits, grade):
+    model, samples = EXAMPLE / "model.onnx", EXAMPLE / "calibration.npz"
+    printed = run(
+        "quant-opt",
+        model,
+        f"--calibrate=data={samples} weight_bits={bits} repair=false",
+        "--quantize",
+        "--quant-report=output=report.json",
+        "-o",
+        "model.onnx",
+    ).stderr
+    report = json.loads(Path("report.json").read_text())
+    result = check(model, samples, weight_bits=bits)
+    assert report["grade"] == report["check"]["grade"] == result["grade"] == grade
+    assert report["verdict"] == report["check"]["verdict"] == result["verdict"]
+    assert result["verdict"] in printed
+
+
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [("words", "'words' is no kind of output"), ("scores:classes", "no output 'scores'")],
+)
+def test_wrong_kind_is_refused_before_calibration(value, words):
+    message = refusal("quant-opt", EXAMPLE / "model.onnx", f"--configure=check.kind={value}")
+    assert "'check.kind'" in message
+    assert words in message
+
+
+def test_kind_of_one_output():
+    samples = EXAMPLE / "calibration.npz"
+    result = check(EXAMPLE / "model.onnx", samples, **{"check.kind": "logits:embeddings"})
+    assert result["verdict"].endswith("(judged as embeddings)")
