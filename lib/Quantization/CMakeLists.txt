@@ -61,6 +61,7 @@ quantopt_add_library(QuantOptQuantization
   Transforms/Configure.cpp
   Transforms/DecoderDefaults.cpp
   Transforms/EqualizeChannels.cpp
+  Transforms/FallBack.cpp
   Transforms/FitWeights.cpp
   Transforms/LegalizeForTarget.cpp
   Transforms/MaskRanges.cpp

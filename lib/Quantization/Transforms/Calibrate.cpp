@@ -23,9 +23,7 @@
 #include "quantopt/Interpreter/Interpreter.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Support/Memory.h"
-#include "quantopt/Support/Names.h"
 #include "llvm/ADT/StringSet.h"
-#include <set>
 
 using namespace mlir;
 using namespace quantopt;
@@ -231,41 +229,6 @@ static Error checkHasValues(const QuantizeState &state,
                        input.name);
   }
   return Error::success();
-}
-
-/// Gives the layers that no sample has got to a scheme that needs no
-/// statistics.
-static void fallBackOnWeights(QuantizeState &state) {
-  NodeSet unobserved = findUnobserved(state);
-  std::vector<std::string> layers;
-  for (Operation *op : net::getAllOps(state.getBody())) {
-    if (!unobserved.contains(op))
-      continue;
-    NodeConfig config = state.getNodeConfig(op->getResult(0));
-    if (isa<net::WeightedOpInterface>(op) &&
-        net::isConstant(op->getOperand(1)) && !config.keepsFloatTensors() &&
-        !config.staysFloat && !state.getTarget().isIntegerOnly)
-      layers.push_back(net::getTensorName(op->getResult(0)));
-    state.setNodeConfig(op->getResult(0), withoutStatistics(config));
-  }
-  if (layers.empty())
-    return;
-  std::set<std::string> kinds;
-  for (Operation *op : net::getAllOps(state.getBody()))
-    if (net::isNode(op) && !hasEvaluator(op) &&
-        (op->getNumOperands() != 0 || kinds.empty()))
-      kinds.insert(net::getKindName(op));
-  emitRemark(state.getModule().getLoc())
-      << formatNames(llvm::to_vector_of<StringRef>(layers), 3)
-      << (layers.size() == 1 ? " gets" : " get")
-      << " quantized weights only, which need no statistics: calibration stops "
-         "at an op that cannot run"
-      << (kinds.empty()
-              ? ""
-              : ", such as " +
-                    formatNames(llvm::to_vector_of<StringRef>(kinds), 3))
-      << "; in Python with onnxruntime installed, or with an evaluator, it "
-         "goes on";
 }
 
 Error quantopt::checkGoalIsMeasurable(const QuantizeState &state) {

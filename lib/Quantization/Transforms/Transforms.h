@@ -67,6 +67,10 @@ selectValues(const QuantizeState &state, ArrayRef<std::string> patterns);
 /// What is left of `config` for a node that has no statistics.
 NodeConfig withoutStatistics(NodeConfig config);
 
+/// Gives the layers at which calibration has stopped a scheme that needs no
+/// statistics.
+void fallBackOnWeights(QuantizeState &state);
+
 /// How `node` will run and why, as "in float: the configuration says so".
 std::string explainPlacement(mlir::Operation *node, const QuantizeState &state);
 
