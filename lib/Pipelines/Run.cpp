@@ -40,6 +40,12 @@ struct Outcome {
   TokenMetrics tokens;
 };
 
+/// A state as the last step of each model has left it.
+struct CarriedState {
+  StateLink link;
+  Tensor ours, theirs;
+};
+
 class Runner {
 public:
   Runner(const RunRequest &request, raw_ostream &report)
@@ -84,14 +90,16 @@ public:
     if (!request.dumpNodes.empty())
       QO_TRY(watchNodes());
 
-    unsigned workers = getNumWorkers(request.threads, samples->size());
+    QO_TRY(findCarriedStates());
+    // Each step of a stream needs the one before it.
+    unsigned threads = states.empty() ? request.threads : 1;
+    unsigned workers = getNumWorkers(threads, samples->size());
     for (LoadedModel *each : {&model, &reference})
       if (each->interpreter)
         each->sessions = std::vector(workers, Session(*each->interpreter));
     outcomes.resize(samples->size());
     results.resize(samples->size());
-    QO_TRY(forEachSample(*samples,
-                         {request.threads, "Running", request.progress},
+    QO_TRY(forEachSample(*samples, {threads, "Running", request.progress},
                          std::bind_front(&Runner::runSample, this)));
     return finish();
   }
@@ -113,15 +121,15 @@ private:
         QO_ASSIGN(fileOptions.models.emplace_back(), findModelFile(path));
       }
 
-    // States come from the reference, so that both models see the same.
-    bool sharesInputs =
+    followsReference =
         reference.interpreter &&
         llvm::equal(reference.inputs, model.inputs, [](auto &a, auto &b) {
           return a.name == b.name && a.elementType == b.elementType;
         });
     auto open = [&] {
       return openWithStates(std::bind_front(&Runner::openInput, this),
-                            sharesInputs ? reference.network : model.network,
+                            followsReference ? reference.network
+                                             : model.network,
                             model.inputs, config.state, loadPart);
     };
     QO_ASSIGN(samples, open());
@@ -133,6 +141,49 @@ private:
       QO_ASSIGN(samples, open());
     }
     return Error::success();
+  }
+
+  Error findCarriedStates() {
+    if (!reference.interpreter || !samples->runsModel())
+      return Error::success();
+    QO_ASSIGN(SmallVector<StateLink> links,
+              findStateLinks(model.network, config.state.links));
+    for (StateLink link : links)
+      states.push_back({link});
+    return Error::success();
+  }
+
+  /// The samples hold the states of one model. Where those go on from its last
+  /// step, the other model gets its own. Elsewhere a new stream starts.
+  void continueStates(Sample &ours, Sample &theirs) const {
+    constexpr double kSameSqnr = 80;
+    for (const CarriedState &state : states) {
+      size_t input = state.link.input;
+      Tensor given = ours[input];
+      if (const std::optional<QuantParams> &params = model.inputParams[input];
+          params && !isFloat(given.getElementType()))
+        given = dequantize(given, *params);
+      const Tensor &last = followsReference ? state.theirs : state.ours;
+      if (!last || last.getShape() != given.getShape())
+        continue;
+      if (Closeness closeness = Closeness::measure(given, last);
+          closeness.error != 0 && closeness.getSqnr() < kSameSqnr)
+        continue;
+      if (followsReference)
+        ours[input] = state.ours;
+      else
+        theirs[input] = state.theirs;
+    }
+  }
+
+  void keepStates(const Outputs &ours, const Outputs &theirs) {
+    for (CarriedState &state : states)
+      // A merged decoder returns nothing for a cache that stays as it is.
+      if (size_t at = state.link.output;
+          ours[at].tensor.getNumElements() != 0) {
+        state.ours = ours[at].tensor.clone();
+        state.theirs = theirs[at].tensor.clone();
+      }
   }
 
   bool keepsResults() const {
@@ -268,7 +319,10 @@ private:
   }
 
   Error runSample(size_t index, const Sample &sample, const RunInfo &info) {
-    QO_ASSIGN(Outputs ours, model.run(sample, info));
+    Sample forModel = sample;
+    Sample forReference = sample;
+    continueStates(forModel, forReference);
+    QO_ASSIGN(Outputs ours, model.run(forModel, info));
     Outputs reals = model.toReal(ours);
     Outcome &outcome = outcomes[index];
     bool classifies = !request.labels.empty() && !ours.empty();
@@ -276,7 +330,7 @@ private:
       outcome.classes = findTopClasses(reals.front().tensor);
     if (reference.interpreter) {
       QO_ASSIGN(Outputs theirs,
-                inContext(request.reference, runReference(sample, info)));
+                inContext(request.reference, runReference(forReference, info)));
       for (auto [actual, expected] : llvm::zip_equal(reals, theirs)) {
         if (actual.tensor.getShape() != expected.tensor.getShape())
           return makeError(
@@ -287,6 +341,7 @@ private:
             Closeness::measure(dropPadding(actual.tensor, sample),
                                dropPadding(expected.tensor, sample)));
       }
+      keepStates(reals, theirs);
       if (classifies)
         outcome.referenceClasses = findTopClasses(theirs.front().tensor);
       if (judgesTokens)
@@ -315,6 +370,28 @@ private:
     return Error::success();
   }
 
+  /// A decoder has dozens of caches, which share one line.
+  void reportCloseness() {
+    auto print = [&](StringRef name, const Closeness &total) {
+      report << name
+             << llvm::format(": SQNR %.2f dB, cosine similarity %.6f\n",
+                             total.getSqnr(), total.getCosine());
+    };
+    size_t numCaches = llvm::count_if(model.outputNames, net::isCacheOutput);
+    Closeness caches;
+    for (auto [output, name] : llvm::enumerate(model.outputNames)) {
+      Closeness total;
+      for (const Outcome &outcome : outcomes)
+        total += outcome.closeness[output];
+      if (numCaches > 1 && net::isCacheOutput(name))
+        caches += total;
+      else
+        print(escapeName(name), total);
+    }
+    if (numCaches > 1)
+      print(std::to_string(numCaches) + " caches", caches);
+  }
+
   Error finish() {
     if (!request.dumpNodes.empty())
       QO_TRY(writeNpz(request.dumpNodes, nodes));
@@ -324,14 +401,8 @@ private:
       QO_ASSIGN(Outputs joined, joinResults(results, *samples));
       QO_TRY(writeResults(request.output, joined));
     }
-    for (size_t output : llvm::seq(outcomes.front().closeness.size())) {
-      Closeness total;
-      for (const Outcome &outcome : outcomes)
-        total += outcome.closeness[output];
-      report << escapeName(model.outputNames[output])
-             << llvm::format(": SQNR %.2f dB, cosine similarity %.6f\n",
-                             total.getSqnr(), total.getCosine());
-    }
+    if (reference.interpreter)
+      reportCloseness();
     if (judgesTokens)
       QO_TRY(reportTokens());
     if (request.labels.empty())
@@ -348,6 +419,10 @@ private:
   LoadedModel model;
   /// Has no interpreter unless one was asked for.
   LoadedModel reference;
+  /// Whether the states in the samples are the reference's, or the model's.
+  bool followsReference = false;
+  /// It is empty unless two models step through a stream.
+  std::vector<CarriedState> states;
   bool judgesTokens = false;
   /// The position of the output that scores tokens.
   std::optional<size_t> scores;
