@@ -34,17 +34,21 @@ quantopt_add_library(QuantOptQuantization
   Analysis/Cuts.cpp
   Analysis/Describing.cpp
   Analysis/Dynamic.cpp
+  Analysis/FewRows.cpp
   Analysis/Fingerprint.cpp
   Analysis/FragileNodes.cpp
   Analysis/LayerWork.cpp
+  Analysis/Lengths.cpp
   Analysis/LiveRanges.cpp
   Analysis/Matrices.cpp
   Analysis/Obstacles.cpp
   Analysis/Padding.cpp
   Analysis/Reach.cpp
   Analysis/Roles.cpp
+  Analysis/ShapeProbe.cpp
   Analysis/SharedWeights.cpp
   Analysis/Speed.cpp
+  Analysis/StatePaths.cpp
   Analysis/Taps.cpp
   Analysis/Work.cpp
 
@@ -68,6 +72,7 @@ quantopt_add_library(QuantOptQuantization
   Transforms/NodeConfigs.cpp
   Transforms/PlaceNodes.cpp
   Transforms/Plan.cpp
+  Transforms/Rules.cpp
   Transforms/SampleWatch.cpp
   Transforms/StoredWitnesses.cpp
   Transforms/ShareTables.cpp

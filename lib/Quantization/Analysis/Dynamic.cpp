@@ -6,20 +6,110 @@
 
 #include "Analysis/Dynamic.h"
 
+#include "Analysis/Matrices.h"
 #include "Analysis/Obstacles.h"
 #include "Analysis/Roles.h"
+#include "Targets/TargetRules.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
+#include "llvm/ADT/SetVector.h"
+#include <cmath>
 
 using namespace mlir;
 using namespace quantopt;
 
-bool quantopt::mayBecomeDynamic(Operation *node, const QuantizeState &state) {
+/// The batch is the first axis of an input, or one that is named so.
+static bool hasOpenBatch(func::FuncOp network) {
+  for (BlockArgument input : network.getArguments()) {
+    ShapeRef shape = net::getTensorType(input).getShape();
+    if (shape.size() > 1 && isDynamic(shape.front()))
+      return true;
+    if (auto names = network.getArgAttrOfType<ArrayAttr>(input.getArgNumber(),
+                                                         net::kDimsAttr))
+      for (Attribute each : names)
+        if (auto name = dyn_cast<StringAttr>(each);
+            name && name.getValue().contains_insensitive("batch"))
+          return true;
+  }
+  return false;
+}
+
+/// Whether no row of an embedding table is far larger than the usual one.
+static bool hasEvenRows(Operation *embedding) {
+  constexpr float kMaxRatio = 4;
+  Matrix table(embedding);
+  std::vector<float> peaks(table.rows);
+  for (auto [row, peak] : llvm::enumerate(peaks)) {
+    Tensor values = table.readRows(static_cast<int64_t>(row), 1);
+    for (float value : values.getValues<float>())
+      peak = std::max(peak, std::abs(value));
+  }
+  llvm::sort(peaks);
+  return peaks.back() <= kMaxRatio * peaks[peaks.size() / 2];
+}
+
+bool quantopt::mixesBatch(Operation *layer, const QuantizeState &state) {
+  if (!hasOpenBatch(state.getNetwork()))
+    return false;
+  llvm::SetVector<Value> sources;
+  sources.insert(net::getOrigin(layer->getOperand(0)));
+  for (size_t next = 0; next < sources.size(); ++next) {
+    Value value = sources[next];
+    Operation *op = value.getDefiningOp();
+    if (getElementTypeOrSelf(value).isInteger(1) || net::isConstant(value))
+      continue;
+    if (!op || (isEmbedding(op) && !hasEvenRows(op)))
+      return true;
+    // A fused op that ends in a normalization has its scale and offset.
+    if (isa<net::LayerNormOp, net::RecurrentOp, net::SoftmaxOp>(op) ||
+        (value == op->getResult(0) && !findAffineOperands(op).empty()))
+      continue;
+    // Integers are indices, shapes or masks, unless they are pixels or sound.
+    for (Value operand : op->getOperands())
+      if (Type type = getElementTypeOrSelf(operand);
+          !type.isInteger(32) && !type.isInteger(64))
+        sources.insert(net::getOrigin(operand));
+  }
+  return false;
+}
+
+static bool takesDynamic(Operation *node, const QuantizeState &state) {
   NodeConfig config = state.getNodeConfig(node->getResult(0));
   if (!isa<net::MatMulOp>(node) || config.keepsFloatTensors() ||
       config.output || !findDynamicObstacle(node, state).empty())
     return false;
   config.isDynamic = true;
   return !errorToBool(checkNodeConfig(config, [](StringRef) { return ""; }));
+}
+
+bool quantopt::mayBecomeDynamic(Operation *node, const QuantizeState &state) {
+  return takesDynamic(node, state) && !mixesBatch(node, state);
+}
+
+std::vector<Setting>
+quantopt::chooseDynamicSettings(Operation *node, const QuantizeState &state) {
+  if (!takesDynamic(node, state))
+    return {};
+  std::vector<Setting> settings{{"activations.dynamic", {"true"}}};
+  if (!mixesBatch(node, state))
+    return settings;
+  // The kernel for blocks has a scale for each block of each row, and large
+  // blocks are the fastest.
+  uint64_t size =
+      std::clamp<uint64_t>(llvm::PowerOf2Ceil(Matrix(node).depth), 16, 128);
+  settings.push_back({"weights.level", {"block"}});
+  settings.push_back({"weights.block_size", {std::to_string(size)}});
+  NodeConfig config = state.getNodeConfig(node->getResult(0));
+  const Target &target = state.getTarget();
+  if (errorToBool(applyOverride({"", settings}, config)) ||
+      errorToBool(checkNodeConfig(config, [](StringRef) { return ""; })) ||
+      findConflict(target, target.types, config, /*hasWeights=*/true))
+    return {};
+  return settings;
 }
 
 double quantopt::estimateDynamicNoise(Operation *node,

@@ -11,8 +11,19 @@
 
 namespace quantopt {
 
+/// Whether one scale for the input of `layer` would let a large row of a batch
+/// ruin the others. It would if the batch is open, and no normalization bounds
+/// each row.
+bool mixesBatch(mlir::Operation *layer, const QuantizeState &state);
+
 /// Whether a search may set `activations.dynamic` for `node`, which lacks it.
 bool mayBecomeDynamic(mlir::Operation *node, const QuantizeState &state);
+
+/// The settings with which a search may give `node` scales from each run. They
+/// round each row apart where one scale would mix a batch. There are none if
+/// the node must keep a static range.
+std::vector<Setting> chooseDynamicSettings(mlir::Operation *node,
+                                           const QuantizeState &state);
 
 /// Whether its input holds tokens, whose peaks no samples foretell, or has a
 /// range that differs much between samples.

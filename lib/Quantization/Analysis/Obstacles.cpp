@@ -191,7 +191,10 @@ std::optional<Obstacle> quantopt::findObstacle(Operation *node,
   if (!target.stretchesAttention && !target.isIntegerOnly &&
       !config.outputInt32 && readsLongRows(node, state))
     return byChoice("probabilities over so many tokens would round to zero");
-  if (!config.keepsFloatTensors() && !isEmbedding(node) &&
+  // A layer falls back on its weights instead, if the target has floats.
+  bool fallsBack =
+      weighted && isConstant(weighted.getWeights()) && !target.isIntegerOnly;
+  if (!config.keepsFloatTensors() && !isEmbedding(node) && !fallsBack &&
       isUnreached(node, state))
     return Obstacle{kUnreached.str()};
   if (weighted && findQuantParams(weighted.getWeights()))

@@ -17,6 +17,8 @@ struct Obstacle {
   std::string reason;
   /// The node could be quantized, so `strict` lets it pass.
   bool isByChoice = false;
+  /// A layer may still get quantized weights, and compute on floats.
+  bool sparesWeights = false;
 };
 
 /// Why `node` stays in float whatever its neighbours do. In a table, it needs

@@ -8,6 +8,7 @@
 
 #include "Analysis/Describing.h"
 #include "Analysis/Roles.h"
+#include "Analysis/StatePaths.h"
 #include "Pipeline/Pipeline.h"
 #include "Search/Trial.h"
 #include "Transforms/Transforms.h"
@@ -100,7 +101,14 @@ Expected<std::string> quantopt::describePlan(QuantizeState &state) {
     return text;
   }
   QO_ASSIGN(std::unique_ptr<Trial> copy, Trial::run(state, plan));
-  for (Value value : getNamedValues(copy->getNetwork()))
+  // With floats, the heading of such a node gives the reason.
+  StatePaths paths = state.getTarget().isIntegerOnly
+                         ? findStatePaths(copy->getState())
+                         : StatePaths();
+  for (Value value : getNamedValues(copy->getNetwork())) {
     printPlanned(value, copy->getState(), os);
+    if (paths.nodes.contains(value.getDefiningOp()))
+      os << "  rule: it carries a state, so its default is the widest type\n";
+  }
   return text;
 }

@@ -127,14 +127,15 @@ private:
         });
   }
 
-  /// Sets the flag `key` for all of `layers`, and keeps it if that helps.
-  Error tryForAll(ArrayRef<Operation *> layers, StringRef key,
+  /// Gives each of `layers` its settings, and keeps them all if that helps.
+  Error tryForAll(ArrayRef<Operation *> layers,
+                  function_ref<std::vector<Setting>(Operation *)> choose,
                   StringRef means) {
     Attempt next{{}, best.config};
     auto names = llvm::map_to_vector(
         layers, [](Operation *op) { return getTensorName(op->getResult(0)); });
-    for (const std::string &name : names)
-      next.config.customConfigs[name] = {"repair", {{key.str(), {"true"}}}};
+    for (auto [name, layer] : llvm::zip_equal(names, layers))
+      next.config.customConfigs[name] = {"repair", choose(layer)};
     next.config.repairs = false;
     QO_ASSIGN(next.trial, search.tryOut({forTrial(next.config)}));
     QO_ASSIGN(next.verdict, judge.judge(next.trial->getNetwork()));
@@ -155,11 +156,18 @@ private:
     if (!layers.empty() && !state.getConfig().isStrict &&
         !isCoarse(state.getConfig()) &&
         areIntegersFutile(state, best.trial->getState(), judge.getShapes()))
-      return tryForAll(layers, "weight_only",
-                       "float activations, which are faster here");
+      return tryForAll(
+          layers,
+          [](Operation *) {
+            return std::vector<Setting>{{"weight_only", {"true"}}};
+          },
+          "float activations, which are faster here");
 
+    auto choose = [&](Operation *op) {
+      return chooseDynamicSettings(op, state);
+    };
     llvm::erase_if(layers, [&](Operation *op) {
-      return !mayBecomeDynamic(op, state) || !mayGainByDynamic(op, state);
+      return choose(op).empty() || !mayGainByDynamic(op, state);
     });
     double work = 0;
     for (Operation *op : layers)
@@ -168,7 +176,7 @@ private:
     if (layers.empty() || 4 * work < llvm::sum_of(llvm::make_second_range(
                                          judge.getMultiplyAdds())))
       return Error::success();
-    return tryForAll(layers, "activations.dynamic", "dynamic activations");
+    return tryForAll(layers, choose, "dynamic activations");
   }
 
   Error improve() {

@@ -12,6 +12,7 @@
 #include "State/Parts.h"
 #include "State/SampleSets.h"
 #include "State/Threads.h"
+#include "Transforms/Rules.h"
 #include "Transforms/SampleWatch.h"
 #include "Transforms/StoredWitnesses.h"
 #include "Transforms/Transforms.h"
@@ -293,6 +294,8 @@ Error quantopt::calibrateNetwork(QuantizeState &state,
                        formatRange(tensor->getRange()));
   state.setStage(Stage::Calibrated);
   fallBackOnWeights(state);
+  // The statistics may have shown further states.
+  QO_TRY(widenStates(state));
   state.insertObservers();
   return Error::success();
 }

@@ -6,9 +6,14 @@
 
 #include "Transforms/Transforms.h"
 
+#include "Analysis/Dynamic.h"
+#include "Analysis/Obstacles.h"
 #include "Config/ConfigKeys.h"
 #include "Targets/TargetRules.h"
 #include "quantopt/Dialect/Net/IR/Decoder.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -65,10 +70,16 @@ StringRef quantopt::findSampleFreeKey(const QuantizeState &state) {
   if (hasPresetOrGoal(chosen) || setsNodeKey(chosen, "weights.") ||
       chosen.measuresError || chosen.effort == QuantConfig::Effort::High)
     return "";
+  bool mixes =
+      llvm::any_of(net::getAllOps(state.getBody()), [&](Operation *op) {
+        return isa<net::MatMulOp, net::RecurrentOp>(op) &&
+               findDynamicObstacle(op, state).empty() && mixesBatch(op, state);
+      });
   for (StringRef key : {"activations.dynamic", "weight_only"}) {
     QuantConfig config = chosen;
     if (!errorToBool(config.applyOptions(Setting{key.str(), {"true"}})) &&
-        isFeasible(config, state.getTarget()))
+        isFeasible(config, state.getTarget()) &&
+        (!mixes || config.node.weightOnly || config.node.hasDynamicBlocks()))
       return key;
   }
   return "";

@@ -7,6 +7,7 @@
 #include "Analysis/ChannelClasses.h"
 #include "Analysis/Costs.h"
 #include "Analysis/Describing.h"
+#include "Analysis/FewRows.h"
 #include "Analysis/Matrices.h"
 #include "Analysis/Roles.h"
 #include "State/Threads.h"
@@ -61,7 +62,8 @@ public:
       : state(state), builder(state.getModule().getContext()) {
     for (const auto &group : groupBlockLayers(state))
       if (group.size() > 1)
-        tied.insert_range(group);
+        fixed.insert_range(group);
+    fixed.insert_range(llvm::make_first_range(findStarvedNodes(state)));
   }
 
   void run() {
@@ -121,7 +123,7 @@ private:
       Operation *node = value.getDefiningOp();
       if (isa_and_nonnull<WeightedOpInterface>(node) && statistics)
         pinClampedChannels(node, *statistics, classes);
-      if (!node || (allowsRescaling(node, state) && !tied.contains(node)))
+      if (!node || (allowsRescaling(node, state) && !fixed.contains(node)))
         continue;
       classes.pin(value);
       for (Value operand : node->getOperands())
@@ -285,8 +287,9 @@ private:
   QuantizeState &state;
   OpBuilder builder;
   DenseSet<Operation *> adapters;
-  /// The layers that must keep the weights of another.
-  DenseSet<Operation *> tied;
+  /// The layers that must keep the weights of another, and the nodes that have
+  /// seen too few rows to tell their channels apart.
+  DenseSet<Operation *> fixed;
   /// Whether holding the weights twice could exhaust the memory.
   bool isLarge =
       countBytes(state.getNetwork()) >

@@ -6,6 +6,7 @@
 
 #include "Analysis/Reach.h"
 #include "Targets/TargetRules.h"
+#include "Transforms/Rules.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
@@ -285,10 +286,11 @@ Error quantopt::attachNodeConfigs(QuantizeState &state) {
   };
   for (Value input : network.getArguments())
     QO_TRY(attach(input));
-  return tryEachNode(
+  QO_TRY(tryEachNode(
       network.front(), [&](Operation *node, RewriterBase &) -> Error {
         if (net::isNode(node) && !isa<net::NestingOpInterface>(node))
           QO_TRY(attach(node->getResult(0)));
         return Error::success();
-      });
+      }));
+  return widenStates(state);
 }

@@ -9,11 +9,10 @@
 // keeps heads and tails, such as box decoding, in float, where they are exact.
 // A target without floats has no such choice.
 
-#include "Analysis/FragileNodes.h"
 #include "Analysis/Obstacles.h"
 #include "Analysis/Reach.h"
 #include "Analysis/Roles.h"
-#include "Analysis/SharedWeights.h"
+#include "Transforms/Rules.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
@@ -59,10 +58,9 @@ static bool readsIntegers(Operation *node, ArrayRef<bool> inputs) {
 namespace {
 class Placer {
 public:
-  explicit Placer(QuantizeState &state)
-      : state(state), target(state.getTarget()),
-        fragile(findFragileNodes(state)), unobserved(findUnobserved(state)),
-        sharesWeights(findWeightSharers(state.getNetwork())) {}
+  Placer(QuantizeState &state, RuledNodes ruled)
+      : state(state), target(state.getTarget()), ruled(std::move(ruled)),
+        unobserved(findUnobserved(state)) {}
 
   Error run() {
     survey(state.getBody());
@@ -120,12 +118,8 @@ private:
         !state.getNodeConfig(node->getResult(0)).staysFloat &&
         !state.getConfig().node.keepsFloatTensors())
       return Obstacle{"calibration stops at an op before it"};
-    auto rule = fragile.find(node);
-    if (obstacle || rule == fragile.end() || isEmbedding(node) ||
-        isa<NestingOpInterface, RecurrentOp>(node) ||
-        state.getNodeConfig(node->getResult(0)).weightOnly)
-      return obstacle;
-    return Obstacle{rule->second, /*isByChoice=*/true};
+    auto rule = ruled.find(node);
+    return obstacle || rule == ruled.end() ? obstacle : rule->second;
   }
 
   void findChains(Block &body) {
@@ -217,11 +211,12 @@ private:
   }
 
   void refuse(Operation *node, const Obstacle &obstacle) {
-    // In float, it would need a second copy of its weights.
-    if (obstacle.reason == kUnreached && sharesWeights.contains(node) &&
-        !target.isIntegerOnly)
-      return state.setPlacement(node, {Kind::WeightOnly});
-    state.keepInFloat(node, obstacle.reason);
+    if (obstacle.sparesWeights)
+      state.setPlacement(node, {Kind::WeightOnly});
+    state.keepInFloat(node, obstacle.reason +
+                                (obstacle.sparesWeights
+                                     ? ", so only the weights are quantized"
+                                     : ""));
     if (!obstacle.isByChoice)
       refusals += "\n  " + describeNode(node) + ": " + obstacle.reason;
   }
@@ -298,9 +293,8 @@ private:
     if (config.weightOnly || obstacle.empty())
       return state.setPlacement(
           node, {config.weightOnly ? Kind::WeightOnly : Kind::Dynamic});
-    state.setPlacement(node, {Kind::WeightOnly});
-    refuse(node, {(obstacle + ", so only the weights are quantized").str(),
-                  /*isByChoice=*/config.isDynamic});
+    refuse(node, {obstacle.str(), /*isByChoice=*/config.isDynamic,
+                  /*sparesWeights=*/true});
   }
 
   void place(Operation *node, bool hasQuantizedInput) {
@@ -330,8 +324,8 @@ private:
 
   QuantizeState &state;
   const Target &target;
-  DenseMap<Operation *, std::string> fragile;
-  NodeSet unobserved, sharesWeights;
+  RuledNodes ruled;
+  NodeSet unobserved;
   DenseMap<Operation *, Obstacle> obstacles;
   /// The values that some reader would like to have quantized.
   DenseSet<Value> demanded;
@@ -358,7 +352,7 @@ std::string quantopt::explainPlacement(Operation *node,
       return "in float: " + reason.str();
     return state.getNodeConfig(node->getResult(0)).weightOnly
                ? "with quantized weights: 'weight_only' is set"
-               : "with quantized weights: another branch has them too";
+               : "with quantized weights: the plan says so";
   case Kind::Quantized:
     if (isa<WeightedOpInterface>(node))
       return "on integers: it sums products";
@@ -366,6 +360,9 @@ std::string quantopt::explainPlacement(Operation *node,
                ? "on integers: the target has no floats"
                : "on integers: that spares it casts";
   case Kind::Dynamic:
+    if (state.getNodeConfig(node->getResult(0)).hasDynamicBlocks() &&
+        isa<WeightedOpInterface>(node))
+      return "on integers: it takes its scales at run time, for each row apart";
     return "on integers: it takes its scale at run time";
   case Kind::InTable:
     return "in a table: it is a function of one tensor";
@@ -379,7 +376,8 @@ std::string quantopt::explainPlacement(Operation *node,
 
 Error quantopt::placeNodes(QuantizeState &state) {
   state.clearPlan();
-  QO_TRY(Placer(state).run());
+  QO_ASSIGN(RuledNodes ruled, findRuledNodes(state));
+  QO_TRY(Placer(state, std::move(ruled)).run());
   for (Operation *node : getAllOps(state.getBody())) {
     bool isFloat = node->hasAttr(kFloatReasonAttr);
     if (isFloat || state.getPlacement(node).kind != Kind::Float)

@@ -7,7 +7,7 @@
 #include "Transforms/Plan.h"
 #include "Analysis/Obstacles.h"
 #include "Analysis/Roles.h"
-#include "Analysis/SharedWeights.h"
+#include "Transforms/Rules.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -189,19 +189,16 @@ static bool suits(Placement placement, Operation *node,
   }
 }
 
-static Error checkPlacement(Operation *node, bool sharesWeights,
+static Error checkPlacement(Operation *node, const RuledNodes &ruled,
                             const QuantizeState &state) {
   Placement placement = state.getPlacement(node);
   if (placement.kind == Kind::Float ||
       (placement.kind == Kind::Nested && isa<NestingOpInterface>(node)))
     return Error::success();
-  // A layer that no sample reached still reads the weights of its twins.
-  if (sharesWeights && placement.kind == Kind::WeightOnly)
-    if (std::optional<Obstacle> obstacle = findObstacle(node, state);
-        obstacle && obstacle->reason == kUnreached)
-      return Error::success();
+  bool followsRule =
+      placement.kind == Kind::WeightOnly && ruled.lookup(node).sparesWeights;
   if (!isNode(node) || isa<NestingOpInterface>(node) ||
-      !suits(placement, node, state))
+      !(followsRule || suits(placement, node, state)))
     return makeError("it cannot be placed as '{0}'; remove the attribute",
                      stringifyPlacementKind(placement.kind));
   if (std::optional<Obstacle> obstacle =
@@ -212,11 +209,10 @@ static Error checkPlacement(Operation *node, bool sharesWeights,
 }
 
 Error quantopt::checkPlan(QuantizeState &state) {
-  DenseSet<Operation *> sharers = findWeightSharers(state.getNetwork());
+  QO_ASSIGN(RuledNodes ruled, findRuledNodes(state));
   for (Operation *node : getAllOps(state.getBody())) {
     QO_TRY(atNode(
-        node, inContext(kPlacementAttr,
-                        checkPlacement(node, sharers.contains(node), state))));
+        node, inContext(kPlacementAttr, checkPlacement(node, ruled, state))));
     // Only a layer with quantized weights can have a reason to compute in
     // float.
     if (Placement placement = state.getPlacement(node);

@@ -6,6 +6,7 @@
 
 #include "Weights/ModelWeights.h"
 
+#include "Analysis/FewRows.h"
 #include "Analysis/Matrices.h"
 #include "Analysis/Roles.h"
 #include "Analysis/SharedWeights.h"
@@ -54,6 +55,7 @@ static bool isInControlFlow(Operation *op) {
 
 ModelWeights::ModelWeights(QuantizeState &state,
                            const DenseSet<Operation *> &narrowed, Fit fit) {
+  starved.insert_range(llvm::make_first_range(findStarvedNodes(state)));
   auto getBits = [&](Operation *layer) -> unsigned {
     return isEmbedding(layer) && !narrowed.contains(layer)
                ? 8
@@ -102,7 +104,8 @@ ModelWeights::ModelWeights(QuantizeState &state,
     Entry &entry = getEntry(node, 1);
     entry.input = *input;
     entry.isShared = shared.contains(node);
-    entry.wantsFit = fit == Fit::All && !entry.isShared && !isInControlFlow(op);
+    entry.wantsFit = fit == Fit::All && !entry.isShared &&
+                     !isInControlFlow(op) && !starved.contains(node);
   }
 }
 
@@ -111,7 +114,9 @@ void ModelWeights::addPacked(ArrayRef<Operation *> layers, unsigned bits,
   auto getOperand = [](Operation *layer) {
     return isEmbedding(layer) ? 0U : 1;
   };
-  Operation *first = layers.front();
+  // The matrix suits the input of the first layer that has seen enough rows.
+  Operation *first = *std::ranges::min_element(
+      layers, {}, [&](Operation *layer) { return starved.contains(layer); });
   const NodeConfig &config = state.getNodeConfig(first->getResult(0));
   bool isTable = llvm::any_of(layers, isEmbedding);
   bool isWideTable = isTable && bits >= 8;
@@ -128,7 +133,7 @@ void ModelWeights::addPacked(ArrayRef<Operation *> layers, unsigned bits,
       !isWideTable && config.weights.mode == QuantScheme::Mode::Affine);
   // A table is read row by row, so it has no input to suit.
   entry.isShared = isTable;
-  entry.wantsFit = fit != Fit::None && !isTable;
+  entry.wantsFit = fit != Fit::None && !isTable && !starved.contains(first);
   for (Operation *layer : layers)
     entryOf[{layer, getOperand(layer)}] = entries.size() - 1;
 }
@@ -174,10 +179,11 @@ Expected<LayerWeights *> ModelWeights::get(Operation *layer, unsigned operand,
 }
 
 Error ModelWeights::quantize(Entry &entry, WeightContext context,
-                             const QuantizeState &state) {
+                             const QuantizeState &state) const {
   if (!entry.input.scales.empty())
     context.input = &entry.input;
-  if (isa<WeightedOpInterface>(entry.layer) && !entry.isShared)
+  if (isa<WeightedOpInterface>(entry.layer) && !entry.isShared &&
+      !starved.contains(entry.layer))
     context.statistics = state.findStatistics(entry.layer->getOperand(0));
   QO_ASSIGN(QuantizedWeights weights,
             quantizeUniformly(entry.layer, entry.operand, context, state));
@@ -210,7 +216,7 @@ Error ModelWeights::fit(ArrayRef<Operation *> layers,
   std::optional<InputMoments> moments;
   for (Operation *layer : layers) {
     Entry &entry = getEntry(layer, 1);
-    if (!entry.wantsFit)
+    if (!entry.wantsFit || starved.contains(layer))
       continue;
     if (!entry.packed) {
       entry.wantsFit = false;
@@ -316,7 +322,7 @@ Error ModelWeights::roundPacked(const QuantizeState &state) {
     const EncodedTensor &whole = entry.result.tensor =
         EncodedTensor::allocate(*entry.packed, {matrix.rows, matrix.depth});
     std::vector<float> importance;
-    if (!entry.isShared)
+    if (!entry.isShared && !starved.contains(layer))
       importance = findImportance(layer, state);
     auto roundPart = [&](size_t part, unsigned) {
       return roundRows(layer, whole, static_cast<int64_t>(part) * kRows, kRows,

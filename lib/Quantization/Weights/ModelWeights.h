@@ -88,13 +88,15 @@ private:
   void addPacked(ArrayRef<mlir::Operation *> layers, unsigned bits, Fit fit,
                  const QuantizeState &state);
   Entry &getEntry(mlir::Operation *layer, unsigned operand);
-  static Error quantize(Entry &entry, WeightContext context,
-                        const QuantizeState &state);
+  Error quantize(Entry &entry, WeightContext context,
+                 const QuantizeState &state) const;
   void share(ArrayRef<mlir::Operation *> group, const QuantizeState &state);
 
   std::vector<Entry> entries;
   llvm::DenseMap<std::pair<mlir::Operation *, unsigned>, size_t> entryOf;
   std::vector<SmallVector<mlir::Operation *>> sharedGroups;
+  /// The layers whose statistics rest on too few rows to round by.
+  llvm::DenseSet<mlir::Operation *> starved;
 };
 
 /// Runs the samples through the float and the quantized network side by side,

@@ -1,0 +1,27 @@
+//===- Rules.h - Precision for what no sample shows -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_QUANTIZATION_TRANSFORMS_RULES_H
+#define QUANTOPT_LIB_QUANTIZATION_TRANSFORMS_RULES_H
+
+#include "Analysis/Obstacles.h"
+
+namespace quantopt {
+
+using RuledNodes = llvm::DenseMap<mlir::Operation *, Obstacle>;
+
+/// Finds the nodes that must not round their tensors, though they could. Each
+/// rule guards against a fault that the samples may never show. A target
+/// without floats has no such nodes.
+Expected<RuledNodes> findRuledNodes(const QuantizeState &state);
+
+/// On a target without floats, gives the nodes that carry a state its widest
+/// type, unless an override has chosen theirs.
+Error widenStates(QuantizeState &state);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_QUANTIZATION_TRANSFORMS_RULES_H
