@@ -10,6 +10,8 @@
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/Ports.h"
+#include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Support/Names.h"
 
 using namespace mlir;
@@ -329,7 +331,18 @@ Expected<std::vector<NamedTensor>> Stepper::run(const Sample &sample) {
     QO_ASSIGN(interpreter, Interpreter::create(*network, findUnneeded()));
     session.emplace(*interpreter);
   }
-  QO_ASSIGN(std::vector<Tensor> results, session->run(sample, {}));
+  // A model in the integer form may be given its frames as floats.
+  Sample stored = sample;
+  for (auto [index, tensor] : llvm::enumerate(stored)) {
+    if (!inputs[index].takesFloats || !isFloat(tensor.getElementType()))
+      continue;
+    QO_ASSIGN(std::optional<QuantParams> params,
+              net::getPortParams(network->getArgumentTypes()[index],
+                                 network->getArgAttrDict(index)));
+    if (params)
+      tensor = quantize(tensor, *params);
+  }
+  QO_ASSIGN(std::vector<Tensor> results, session->run(stored, {}));
   std::vector<NamedTensor> named;
   for (auto [name, tensor] : llvm::zip_equal(outputNames, results))
     named.push_back({name, tensor});

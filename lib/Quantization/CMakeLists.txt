@@ -47,6 +47,7 @@ quantopt_add_library(QuantOptQuantization
   Analysis/Roles.cpp
   Analysis/ShapeProbe.cpp
   Analysis/SharedWeights.cpp
+  Analysis/SlowStates.cpp
   Analysis/Speed.cpp
   Analysis/StatePaths.cpp
   Analysis/Taps.cpp
@@ -74,6 +75,7 @@ quantopt_add_library(QuantOptQuantization
   Transforms/Plan.cpp
   Transforms/Rules.cpp
   Transforms/SampleWatch.cpp
+  Transforms/StateScales.cpp
   Transforms/StoredWitnesses.cpp
   Transforms/ShareTables.cpp
   Transforms/StretchAttention.cpp

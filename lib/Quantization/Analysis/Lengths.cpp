@@ -11,6 +11,7 @@
 
 #include "Analysis/Lengths.h"
 
+#include "Analysis/Roles.h"
 #include "Analysis/ShapeProbe.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
@@ -18,10 +19,8 @@
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
-#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
-#include <cmath>
 
 using namespace mlir;
 using namespace quantopt;
@@ -49,17 +48,6 @@ static Trend invert(Trend trend) {
 static Trend multiply(Trend a, Trend b) {
   return a >= Trend::Shrinks && b == invert(a) ? Trend::Narrows
                                                : std::max(a, b);
-}
-
-static bool isBounded(Operation *op) {
-  constexpr double kFar = 1e6;
-  constexpr double kBound = 8;
-  if (auto unary = dyn_cast<UnaryOpInterface>(op)) {
-    ScalarFunction f = unary.getScalarFunction();
-    return std::abs(f(kFar)) <= kBound && std::abs(f(-kFar)) <= kBound &&
-           std::abs(f(0)) <= kBound;
-  }
-  return isa<LayerNormOp, RecurrentOp>(op);
 }
 
 static bool multipliesTensors(Operation *op) {
@@ -159,7 +147,7 @@ private:
     if (isa<ReciprocalOp>(op) ||
         (isa<PowOp>(op) && getSplat(op->getOperand(1)).value_or(0) < 0))
       return invert(get(op->getOperand(0)));
-    return isBounded(op) ? Trend::None : getStrongest(op);
+    return boundsResult(op) ? Trend::None : getStrongest(op);
   }
 
   /// Whether `op` can multiply integers and leave its result unrounded.

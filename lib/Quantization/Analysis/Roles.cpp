@@ -9,7 +9,11 @@
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
+#include <cmath>
 
 using namespace mlir;
 using namespace quantopt;
@@ -54,6 +58,19 @@ std::optional<QuantParams> quantopt::findGivenParams(Value value) {
 
 bool quantopt::isGiven(Value value) {
   return findGivenParams(value).has_value();
+}
+
+bool quantopt::boundsResult(Operation *op) {
+  constexpr double kFar = 1e6;
+  constexpr double kBound = 8;
+  if (auto unary = dyn_cast<UnaryOpInterface>(op)) {
+    ScalarFunction f = unary.getScalarFunction();
+    return std::abs(f(kFar)) <= kBound && std::abs(f(-kFar)) <= kBound &&
+           std::abs(f(0)) <= kBound;
+  }
+  if (auto clampable = dyn_cast<ClampableOpInterface>(op))
+    return std::isfinite(clampable.getFusedClamp().max);
+  return isa<LayerNormOp, RecurrentOp, SoftmaxOp>(op);
 }
 
 bool quantopt::isEmbedding(Operation *op) {

@@ -27,6 +27,9 @@ bool isPerTensorActivation(mlir::Value value);
 /// null.
 bool onlyMovesElements(mlir::Operation *op);
 
+/// Whether the result of `op` stays small, however large its operands are.
+bool boundsResult(mlir::Operation *op);
+
 /// Whether `op` picks rows of a constant table.
 bool isEmbedding(mlir::Operation *op);
 

@@ -8,6 +8,7 @@
 
 #include "Analysis/Describing.h"
 #include "Analysis/Roles.h"
+#include "Analysis/SlowStates.h"
 #include "Analysis/StatePaths.h"
 #include "Pipeline/Pipeline.h"
 #include "Search/Trial.h"
@@ -101,14 +102,19 @@ Expected<std::string> quantopt::describePlan(QuantizeState &state) {
     return text;
   }
   QO_ASSIGN(std::unique_ptr<Trial> copy, Trial::run(state, plan));
-  // With floats, the heading of such a node gives the reason.
-  StatePaths paths = state.getTarget().isIntegerOnly
-                         ? findStatePaths(copy->getState())
-                         : StatePaths();
+  QuantizeState &planned = copy->getState();
+  StatePaths paths = findStatePaths(planned);
+  DenseSet<Value> unsettled = findUnsettledValues(paths, planned);
   for (Value value : getNamedValues(copy->getNetwork())) {
-    printPlanned(value, copy->getState(), os);
-    if (paths.nodes.contains(value.getDefiningOp()))
+    printPlanned(value, planned, os);
+    // With floats, the heading of such a node gives the reason.
+    if (planned.getTarget().isIntegerOnly &&
+        paths.nodes.contains(value.getDefiningOp()))
       os << "  rule: it carries a state, so its default is the widest type\n";
+    if (ScaleGroups &groups = planned.getScaleGroups();
+        unsettled.contains(value) && groups.contains(value) &&
+        !groups.get(value).chosen.empty())
+      os << "  rule: it follows a slow state, so its range has room to grow\n";
   }
   return text;
 }

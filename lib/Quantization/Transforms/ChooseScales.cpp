@@ -6,8 +6,8 @@
 
 #include "Analysis/Describing.h"
 #include "Analysis/Roles.h"
-#include "Analysis/StatePaths.h"
 #include "Transforms/Plan.h"
+#include "Transforms/Rules.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -117,42 +117,6 @@ static Error groupResult(Operation *node, const Limits &limits,
   return Error::success();
 }
 
-/// Without floats, a state comes back as integers. With one scale at both ends
-/// and in every copy between them, what a step leaves alone is not rounded
-/// again.
-static void joinStates(QuantizeState &state) {
-  ScaleGroups &groups = state.getScaleGroups();
-  auto join = [&](Value a, Value b) {
-    a = getOrigin(a);
-    b = getOrigin(b);
-    if (!groups.contains(a) || !groups.contains(b))
-      return;
-    Group &first = groups.get(a);
-    Group &second = groups.get(b);
-    if (&first == &second || first.isFixed() || second.isFixed() ||
-        !first.statistics || !second.statistics)
-      return;
-    auto pooled = std::make_shared<TensorStatistics>();
-    pooled->pool(*first.statistics);
-    pooled->pool(*second.statistics);
-    Group joined{first.name, pooled, second.config};
-    joined.isPinned = true;
-    logDecision("joined", b, "holds the same state as {0}", describeValue(a));
-    groups.join(a, b, std::move(joined));
-  };
-  StatePaths paths = findStatePaths(state);
-  for (auto [input, output] : paths.ports)
-    join(input, output);
-  for (Operation *node : getAllOps(state.getBody()))
-    if (paths.nodes.contains(node) &&
-        (onlyMovesElements(node) || node->hasTrait<CopiesOperands>()))
-      for (Value operand : node->getOperands())
-        if (paths.nodes.contains(getOrigin(operand).getDefiningOp()) ||
-            llvm::is_contained(llvm::make_first_range(paths.ports),
-                               getOrigin(operand)))
-          join(operand, node->getResult(0));
-}
-
 static Error formScaleGroups(QuantizeState &state) {
   state.getScaleGroups() = {};
   func::FuncOp network = state.getNetwork();
@@ -210,8 +174,7 @@ static SmallVector<Value> findRoundedTensors(Operation *node,
 Error quantopt::chooseScales(QuantizeState &state) {
   QO_TRY(indexTables(state));
   QO_TRY(formScaleGroups(state));
-  if (state.getTarget().isIntegerOnly)
-    joinStates(state);
+  fitGroupsToStates(state);
   ScaleGroups &groups = state.getScaleGroups();
   const Host &host = Host::get(*state.getModule().getContext());
   std::set<std::pair<const Group *, QuantType>> logged;

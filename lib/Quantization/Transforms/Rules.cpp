@@ -12,7 +12,6 @@
 #include "Analysis/Lengths.h"
 #include "Analysis/Roles.h"
 #include "Analysis/StatePaths.h"
-#include "Targets/TargetRules.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -24,9 +23,8 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// The tensors for which an override sets a type or a range. Their own
-/// configuration cannot tell, as the override may repeat the default.
-static Expected<DenseSet<Value>> findChosenRanges(const QuantizeState &state) {
+Expected<DenseSet<Value>>
+quantopt::findChosenRanges(const QuantizeState &state) {
   const QuantConfig &config = state.getConfig();
   std::vector<std::string> patterns;
   for (const auto &[pattern, entry] : llvm::concat<const Overrides::value_type>(
@@ -142,45 +140,4 @@ Expected<RuledNodes> quantopt::findRuledNodes(const QuantizeState &state) {
   if (state.getTarget().isIntegerOnly)
     return RuledNodes();
   return Ruler(state).run();
-}
-
-static bool hasKernel(Operation *node, const NodeConfig &config,
-                      const Target &target) {
-  bool hasWeights = isa<WeightedOpInterface>(node);
-  if (findConflict(target, target.types, config, hasWeights))
-    return false;
-  const Target::OpSupport *support =
-      target.find(node->getName().getStringRef());
-  return !support ||
-         (!findConflict(target, support->types, config, hasWeights) &&
-          findLackingVariant(*support, node, config).empty());
-}
-
-Error quantopt::widenStates(QuantizeState &state) {
-  constexpr int64_t kWidest = 16;
-  const Target &target = state.getTarget();
-  if (!target.isIntegerOnly)
-    return Error::success();
-  StatePaths paths = findStatePaths(state);
-  if (paths.nodes.empty())
-    return Error::success();
-  QO_ASSIGN(DenseSet<Value> chosen, findChosenRanges(state));
-  for (Operation *node : paths.nodes) {
-    Value result = node->getResult(0);
-    NodeConfig config = state.getNodeConfig(result);
-    config.activations.bits = kWidest;
-    dropZeroPointIfLacking(target, config);
-    if (chosen.contains(result) || !hasKernel(node, config, target) ||
-        config.accPrecision != QuantScheme::AccPrecision::Full)
-      continue;
-    if (isa<WeightedOpInterface>(node) && !paths.gated.contains(node))
-      for (int64_t bits : {int64_t{8}, kWidest}) {
-        NodeConfig wider = config;
-        wider.weights.bits = std::max(bits, config.weights.bits);
-        if (hasKernel(node, wider, target))
-          config = wider;
-      }
-    state.setNodeConfig(result, config);
-  }
-  return Error::success();
 }

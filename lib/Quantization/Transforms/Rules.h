@@ -18,6 +18,15 @@ using RuledNodes = llvm::DenseMap<mlir::Operation *, Obstacle>;
 /// without floats has no such nodes.
 Expected<RuledNodes> findRuledNodes(const QuantizeState &state);
 
+/// The tensors for which an override sets a type or a range. Their own
+/// configuration cannot tell, as the override may repeat the default.
+Expected<llvm::DenseSet<mlir::Value>>
+findChosenRanges(const QuantizeState &state);
+
+/// Gives both ends of a state one scale on a target without floats, and leaves
+/// room in the ranges that follow a slow state.
+void fitGroupsToStates(QuantizeState &state);
+
 /// On a target without floats, gives the nodes that carry a state its widest
 /// type, unless an override has chosen theirs.
 Error widenStates(QuantizeState &state);
