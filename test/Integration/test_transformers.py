@@ -74,9 +74,11 @@ def test_masks_and_padding_leave_the_scales_alone(style, fill, dynamic):
     g, model = build_encoder(dynamic, style, fill)
     loud = write_samples("loud", style, fill, 500)
     assert "warning" not in run("quant-opt", model, f"--calibrate=data={loud}").stderr
-    exported = quantize(model, loud)
+    # Over an open length, attention runs on integers only on request.
+    config = {"layer_overrides": {"matmul": {"activation_bits": 8}}} if dynamic else None
+    exported = quantize(model, loud, config=config)
     quiet = quantize(
-        model, write_samples("quiet", style, fill, None if dynamic else 0), "", "q.onnx"
+        model, write_samples("quiet", style, fill, None if dynamic else 0), "", "q.onnx", config
     )
     assert exported.read_bytes() == quiet.read_bytes()
     assert_valid(exported)

@@ -1,6 +1,10 @@
 // RUN: quant-opt %s --calibrate -o %t.mlir
 // RUN: quant-opt %t.mlir --quantize | FileCheck %s
 // RUN: quant-opt %t.mlir --place-nodes | quant-opt --quantize | FileCheck %s
+// RUN: quant-opt %t.mlir --print-quantization-plan -o /dev/null | FileCheck %s --check-prefix=PLAN
+
+// PLAN: unreached (matmul) runs in float: no calibration sample reached it, so only the weights are quantized
+// PLAN: reached (matmul) runs on integers
 
 // A layer that no sample reaches reads floats, and the quantized weights of its twin.
 // CHECK: !weights = !quant.uniform<i8<-127:127>:f32:1, {[[SCALE:0.00847443]]
