@@ -183,6 +183,7 @@ Error quantopt::optimizeFile(StringRef source, StringRef output,
       isParsed = true;
       // A note that prints the op would print its weights.
       passes.getContext()->printOpOnDiagnostic(false);
+      Host::get(*passes.getContext()).printsRemarks = true;
       // `--pass-pipeline` drops this pass, so each reader upgrades as well.
       if (readsMlir)
         passes.addPass(std::make_unique<UpgradePass>());

@@ -35,17 +35,23 @@ quantopt_add_library(QuantOptQuantization
   Analysis/Cuts.cpp
   Analysis/Describing.cpp
   Analysis/Dynamic.cpp
+  Analysis/FewRows.cpp
   Analysis/Fingerprint.cpp
   Analysis/FragileNodes.cpp
   Analysis/LayerWork.cpp
+  Analysis/Lengths.cpp
   Analysis/LiveRanges.cpp
   Analysis/Matrices.cpp
   Analysis/Obstacles.cpp
   Analysis/Padding.cpp
   Analysis/Reach.cpp
+  Analysis/ReadersView.cpp
   Analysis/Roles.cpp
+  Analysis/ShapeProbe.cpp
   Analysis/SharedWeights.cpp
+  Analysis/SlowStates.cpp
   Analysis/Speed.cpp
+  Analysis/StatePaths.cpp
   Analysis/Taps.cpp
   Analysis/Work.cpp
 
@@ -77,13 +83,16 @@ quantopt_add_library(QuantOptQuantization
   Transforms/Configure.cpp
   Transforms/DecoderDefaults.cpp
   Transforms/EqualizeChannels.cpp
+  Transforms/FallBack.cpp
   Transforms/FitWeights.cpp
   Transforms/LegalizeForTarget.cpp
   Transforms/MaskRanges.cpp
   Transforms/NodeConfigs.cpp
   Transforms/PlaceNodes.cpp
   Transforms/Plan.cpp
+  Transforms/Rules.cpp
   Transforms/SampleWatch.cpp
+  Transforms/StateScales.cpp
   Transforms/StoredWitnesses.cpp
   Transforms/ShareTables.cpp
   Transforms/StretchAttention.cpp
@@ -92,7 +101,6 @@ quantopt_add_library(QuantOptQuantization
   Transforms/TrimFlatTails.cpp
   Transforms/UnusedKeys.cpp
 
-  Rewrite/Embeddings.cpp
   Rewrite/Execution.cpp
   Rewrite/Layers.cpp
   Rewrite/NodeRewriter.cpp

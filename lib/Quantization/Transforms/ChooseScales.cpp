@@ -7,6 +7,7 @@
 #include "Analysis/Describing.h"
 #include "Analysis/Roles.h"
 #include "Transforms/Plan.h"
+#include "Transforms/Rules.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -173,6 +174,7 @@ static SmallVector<Value> findRoundedTensors(Operation *node,
 Error quantopt::chooseScales(QuantizeState &state) {
   QO_TRY(indexTables(state));
   QO_TRY(formScaleGroups(state));
+  fitGroupsToStates(state);
   ScaleGroups &groups = state.getScaleGroups();
   const Host &host = Host::get(*state.getModule().getContext());
   std::set<std::pair<const Group *, QuantType>> logged;
