@@ -106,7 +106,7 @@ static OnnxRunner toRunner(nb::handle runtime) {
 }
 
 /// `evaluation` is an `_evaluation.Evaluation` or None. The caller keeps it
-/// alive as long as the model.
+/// alive, since a reference from here would hide a cycle from the collector.
 static Model::Evaluator toEvaluator(nb::handle evaluation) {
   if (evaluation.is_none())
     return nullptr;
@@ -116,6 +116,14 @@ static Model::Evaluator toEvaluator(nb::handle evaluation) {
           evaluation.attr("score")(nb::cast(&model, nb::rv_policy::reference)));
     });
   };
+}
+
+using Keys = std::map<std::string, std::string>;
+
+static Model::LoadOptions toOptions(const Keys &keys, nb::handle runtime,
+                                    nb::handle evaluation) {
+  return {keys, toRunner(runtime), findInstalledRuntime,
+          toEvaluator(evaluation)};
 }
 
 /// Binds what `Model` and `RunnableModel` have in common.
@@ -165,26 +173,24 @@ void python::bindModel(nb::module_ &module) {
   bindRunnable<Model>(module, "Model")
       .def_static(
           "load",
-          [](const std::string &path,
-             const std::map<std::string, std::string> &keys,
-             nb::handle runtime) {
-            return compute([&, runner = toRunner(runtime)] {
-              return Model::load(path, {keys, runner, findInstalledRuntime});
-            });
+          [](const std::string &path, const Keys &keys, nb::handle runtime,
+             nb::handle evaluation) {
+            Model::LoadOptions options = toOptions(keys, runtime, evaluation);
+            return compute([&] { return Model::load(path, options); });
           },
-          nb::arg(), nb::arg(), nb::arg().none(), nb::keep_alive<0, 3>())
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),
+          nb::keep_alive<0, 3>())
       .def_static(
           "from_onnx",
-          [](const nb::bytes &bytes,
-             const std::map<std::string, std::string> &keys,
-             nb::handle runtime) {
-            return compute(
-                [&, view = toRef(bytes), runner = toRunner(runtime)] {
-                  return Model::fromOnnx(view,
-                                         {keys, runner, findInstalledRuntime});
-                });
+          [](const nb::bytes &bytes, const Keys &keys, nb::handle runtime,
+             nb::handle evaluation) {
+            Model::LoadOptions options = toOptions(keys, runtime, evaluation);
+            return compute([&, view = toRef(bytes)] {
+              return Model::fromOnnx(view, options);
+            });
           },
-          nb::arg(), nb::arg(), nb::arg().none(), nb::keep_alive<0, 3>())
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),
+          nb::keep_alive<0, 3>())
       .def("configure",
            [](Model &self, const std::map<std::string, std::string> &keys) {
              compute([&] { return self.configure(keys); });
@@ -206,14 +212,8 @@ void python::bindModel(nb::module_ &module) {
            [](Model &self) {
              compute([&] { return self.checkRuntimeIsFound(); });
            })
-      .def(
-          "quantize",
-          [](Model &self, nb::handle evaluation) {
-            compute([&, evaluate = toEvaluator(evaluation)] {
-              return self.quantize(evaluate);
-            });
-          },
-          nb::arg("evaluation").none(), nb::keep_alive<1, 2>())
+      .def("quantize",
+           [](Model &self) { compute([&] { return self.quantize(); }); })
       .def("get_check",
            [](const Model &self) {
              return llvm::formatv("{0}", self.getCheck()).str();

@@ -105,6 +105,8 @@ struct Model::Impl {
   Expected<ImportOptions> prepare(const LoadOptions &options) {
     if (options.runner)
       runForeignOpsWith(options.runner, context);
+    if (options.evaluate)
+      Host::get(context).evaluate = std::bind_front(score, options.evaluate);
     Host::Deployment &deployment = Host::get(context).deployment;
     deployment.isExpected = true;
     if (options.findRuntime)
@@ -203,10 +205,7 @@ Error Model::calibrate(StatisticsFile statistics,
   return impl->finish(importStatistics(*impl->state, std::move(statistics)));
 }
 
-Error Model::quantize(Evaluator evaluate) {
-  if (evaluate)
-    Host::get(impl->context).evaluate =
-        std::bind_front(score, std::move(evaluate));
+Error Model::quantize() {
   return impl->finish(quantopt::quantize(*impl->state));
 }
 

@@ -43,13 +43,13 @@ class _Model:
         limit_text = ",".join(f"{name}={value}" for name, value in (limits or {}).items())
         self._keys = {"config": to_option(config)}
         self._make_job = partial(_core.Job, limit_text, _core.FileLedger())
-        self.evaluation = None if evaluate is None else Evaluation(evaluate, self._make_job)
+        self._evaluation = None if evaluate is None else Evaluation(evaluate, self._make_job)
         if isinstance(source, str | os.PathLike):
             load = partial(_core.Model.load, os.fspath(source))
         else:
             data = source if isinstance(source, bytes) else source.SerializeToString()
             load = partial(_core.Model.from_onnx, data)
-        self.native = self._start(lambda: load(self._keys, find_runtime())).run()
+        self.native = self._start(lambda: load(self._keys, find_runtime(), self._evaluation)).run()
         self.remarks: list[str] = []
         self._lock = threading.Lock()
         self._feed: Feed | None = None
@@ -60,7 +60,7 @@ class _Model:
     def do(self, work: Callable[[], T], feed: Feed | None = None) -> T:
         with self._lock:
             task = self._start(work)
-            served = [each for each in (feed or self._feed, self.evaluation) if each]
+            served = [each for each in (feed or self._feed, self._evaluation) if each]
             for each in served:
                 each.task = task
             try:
@@ -178,5 +178,5 @@ def quantize(
     """
     loaded = _Model(model, config, limits, tokenizer, evaluate)
     loaded.calibrate(samples, statistics, will_quantize=True)
-    loaded.do(lambda: loaded.native.quantize(loaded.evaluation))
+    loaded.do(loaded.native.quantize)
     return Result(loaded)

@@ -1,6 +1,8 @@
 """`evaluate=` scores the float and the quantized model on the user's own task."""
 
+import gc
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -78,3 +80,25 @@ def test_model_lasts_only_for_the_call():
     quant_opt.quantize(MODEL, IMAGES, evaluate=lambda model: kept.append(model) or np.float32(1))
     with pytest.raises(quant_opt.Error, match="lasts only for that call"):
         kept[0](IMAGES[0])
+
+
+def test_goal_follows_the_function():
+    exact = run_ort(MODEL, FEEDS)
+
+    def measure_result(evaluate):
+        result = quant_opt.quantize(MODEL, IMAGES, {"goal.top1_drop": 1}, evaluate=evaluate)
+        return worst_sqnr(result.run(FEEDS), exact)
+
+    assert measure_result(lambda model: min(worst_sqnr(model(FEEDS), exact), 35)) >= 34
+    assert measure_result(lambda _: 100) < 30
+
+
+def test_function_that_refers_to_the_result_is_freed():
+    def quantize():
+        results = []
+        results.append(quant_opt.quantize(MODEL, IMAGES, evaluate=lambda _: 1 + len(results)))
+        return weakref.ref(results[0])
+
+    result = quantize()
+    gc.collect()
+    assert result() is None

@@ -36,6 +36,10 @@ public:
     std::string text;
   };
 
+  /// Scores a model on the caller's task, where more is better. The model lasts
+  /// only for that call.
+  using Evaluator = std::function<Expected<double>(RunnableModel &)>;
+
   struct LoadOptions {
     /// Those that `configure` will get. `inputs` and `outputs` act while an
     /// ONNX model is read.
@@ -45,6 +49,8 @@ public:
     /// Takes the place of the search for a runtime's library, unless the key
     /// `check.runtime` names one.
     std::function<Expected<InstalledRuntime>(StringRef name)> findRuntime;
+    /// If it is set, the grade and the goals follow its scores.
+    Evaluator evaluate;
   };
   /// Reads what `loadModel` reads.
   static Expected<Model> load(StringRef path, const LoadOptions &options = {});
@@ -67,11 +73,7 @@ public:
   /// Takes statistics in place of a run. Some settings need `samples` too.
   Error calibrate(StatisticsFile statistics,
                   const SampleProvider &samples = nullptr);
-  /// Scores a model on the caller's task, where more is better. The model lasts
-  /// only for that call.
-  using Evaluator = std::function<Expected<double>(RunnableModel &)>;
-  /// With `evaluate`, the grade and the goals follow its scores.
-  Error quantize(Evaluator evaluate = nullptr);
+  Error quantize();
 
   /// What `quantize` has found on checking its result; null if nothing.
   llvm::json::Value getCheck() const;
