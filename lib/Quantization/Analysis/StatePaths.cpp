@@ -74,33 +74,39 @@ static bool tookSameValues(Value input, Value output,
              kPowerTolerance * power;
 }
 
-static SmallVector<Port> findPorts(const QuantizeState &state) {
+SmallVector<StateLink> quantopt::findStates(const QuantizeState &state) {
   func::FuncOp network = state.getNetwork();
   OperandRange outputs = network.front().getTerminator()->getOperands();
   ArrayRef<std::string> given = state.getConfig().state.links;
-  SmallVector<Port> ports;
   // Reading the samples reports a link that is wrong.
-  for (StateLink link : llvm::expectedToOptional(findStateLinks(network, given))
-                            .value_or(SmallVector<StateLink>())) {
-    // A model from 'image' and 'mask' to 'image_out' has no state.
-    bool isMainPath = link.input == 0 && outputs.size() == 1 && given.empty();
-    if (Value input = network.getArgument(link.input);
-        holdsReals(input) && !isMainPath)
-      ports.emplace_back(input, outputs[link.output]);
-  }
+  SmallVector<StateLink> links =
+      llvm::expectedToOptional(findStateLinks(network, given))
+          .value_or(SmallVector<StateLink>());
+  // A model from 'image' and 'mask' to 'image_out' has no state.
+  if (outputs.size() == 1 && given.empty())
+    llvm::erase_if(links, [](StateLink link) { return link.input == 0; });
   // A streaming network has a frame and a result besides its states.
-  if (network.getNumArguments() < 2 || outputs.size() < 2)
-    return ports;
-  for (Value input : network.getArguments())
-    for (Value output : outputs)
-      if (ports.size() + 1 <
-              std::min<size_t>(network.getNumArguments(), outputs.size()) &&
-          llvm::none_of(ports,
-                        [&](Port port) {
-                          return port.first == input || port.second == output;
+  size_t numPorts = std::min<size_t>(network.getNumArguments(), outputs.size());
+  for (unsigned input : llvm::seq(network.getNumArguments()))
+    for (unsigned output : llvm::seq<unsigned>(outputs.size()))
+      if (links.size() + 1 < numPorts &&
+          llvm::none_of(links,
+                        [&](StateLink link) {
+                          return link.input == input ||
+                                 outputs[link.output] == outputs[output];
                         }) &&
-          tookSameValues(input, output, state))
-        ports.emplace_back(input, output);
+          tookSameValues(network.getArgument(input), outputs[output], state))
+        links.push_back({output, input});
+  return links;
+}
+
+static SmallVector<Port> findPorts(const QuantizeState &state) {
+  func::FuncOp network = state.getNetwork();
+  SmallVector<Port> ports;
+  for (StateLink link : findStates(state))
+    if (Value input = network.getArgument(link.input); holdsReals(input))
+      ports.emplace_back(
+          input, network.front().getTerminator()->getOperand(link.output));
   return ports;
 }
 

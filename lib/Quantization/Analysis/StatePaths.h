@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_LIB_QUANTIZATION_ANALYSIS_STATEPATHS_H
 #define QUANTOPT_LIB_QUANTIZATION_ANALYSIS_STATEPATHS_H
 
+#include "quantopt/Interpreter/States.h"
 #include "quantopt/Quantization/QuantizeState.h"
 
 namespace quantopt {
@@ -25,6 +26,8 @@ struct StatePaths {
 };
 
 /// Finds the states by their names, by `state.links`, and by their statistics.
+SmallVector<StateLink> findStates(const QuantizeState &state);
+
 StatePaths findStatePaths(const QuantizeState &state);
 
 } // namespace quantopt

@@ -11,6 +11,7 @@
 
 #include "Analysis/Costs.h"
 #include "Analysis/Reach.h"
+#include "Analysis/StatePaths.h"
 #include "Judge/Judge.h"
 #include "State/Parts.h"
 #include "State/Threads.h"
@@ -34,10 +35,9 @@ Judge::Judge(const QuantizeState &state, func::FuncOp network,
       threads(getNumThreads(state)),
       taps(mode == Mode::Plain ? findTaps(network) : findTokenTaps(network)),
       singles{.starts = std::move(samples)} {
-  // Calibration has reported a fault in the links.
-  links = llvm::expectedToOptional(
-              findStateLinks(network, state.getConfig().state.links))
-              .value_or(SmallVector<StateLink>());
+  // The statistics that tell a state belong to the float network.
+  const auto &origin = state.getParts().subject.origin;
+  links = findStates(origin ? *origin : state);
   NodeSet unrunnable = findUnrunnable(network);
   reachesAll = unrunnable.empty();
   if (mode == Mode::Plain || llvm::any_of(links, [&](StateLink link) {
