@@ -18,6 +18,8 @@ from benchmarks import (
     speed,
     tables,
 )
+from benchmarks.grades.table import print_grades
+from benchmarks.grades.trials import list_trials
 from benchmarks.markdown import Row, print_table
 from benchmarks.workloads import WORKLOADS, Workload
 
@@ -87,6 +89,9 @@ def main() -> None:
     parser.add_argument(
         "--language", action="store_true", help=f"decoders, of {', '.join(language.MODELS)}"
     )
+    parser.add_argument(
+        "--grades", action="store_true", help="the check's grades beside the loss on each task"
+    )
     parser.add_argument("--fit-costs", action="store_true", help="a target's prices for this CPU")
     parser.add_argument("--iree", action="store_true", help="integer TOSA beside float, in IREE")
     args = parser.parse_args()
@@ -100,10 +105,15 @@ def main() -> None:
         return
     if not args.data:
         parser.error("name the data folder with --data or QUANT_OPT_DATA; see docs/Benchmarks.md")
-    if unknown := set(args.models) - set(language.MODELS if args.language else WORKLOADS):
-        parser.error(f"unknown models: {', '.join(sorted(unknown))}")
+    trials = list_trials(args.data) if args.grades else {}
+    known = list(trials or (language.MODELS if args.language else WORKLOADS))
+    if unknown := set(args.models) - set(known):
+        parser.error(f"unknown models: {', '.join(sorted(unknown))}; there are {', '.join(known)}")
 
     with tempfile.TemporaryDirectory() as scratch:
+        if args.grades:
+            print_grades([trials[name] for name in args.models or trials], args.data, Path(scratch))
+            return
         if args.language:
             print_table(language.measure_language(args.models, args.data, Path(scratch)))
             print_table(scale.measure_large_decoder(Path(scratch)))

@@ -61,16 +61,24 @@ def make_gtcrn(data: Path, split: str, index: int) -> Feed:
     return {k: v[index] for k, v in read_recorded(data, "gtcrn", split).items()}
 
 
-def make_whisper(data: Path, split: str, index: int) -> Array:
-    """The log-mel spectrogram of 30 seconds, looped, from another start and at another gain."""
-    sound = np.resize(np.roll(read_half(data, split), 37_000 * index), 30 * RATE) / (1 + index % 3)
-    frames = np.lib.stride_tricks.sliding_window_view(np.pad(sound, 200, "reflect"), 400)[:-1:160]
-    power = np.abs(np.fft.rfft(frames * np.hanning(401)[:-1])) ** 2
+def make_mel_bank(hertz: Array) -> Array:
+    """The weight of each frequency in 80 bands that reach up to 8 kHz."""
     # Slaney's scale is linear up to 1 kHz, which is 15 mel.
     mels = np.linspace(0, 15 + 27 * np.log(8) / np.log(6.4), 82)
     edges = np.where(mels < 15, mels * 200 / 3, 1000 * 6.4 ** ((mels - 15) / 27))
     triangles = np.lib.stride_tricks.sliding_window_view(edges, 3)
-    hertz = np.arange(201) * 40
-    bank = np.stack([np.interp(hertz, t, [0, 2 / (t[2] - t[0]), 0]) for t in triangles])
-    logs = np.log10(np.maximum(bank @ power.T, 1e-10))
+    return np.stack([np.interp(hertz, t, [0, 2 / (t[2] - t[0]), 0]) for t in triangles])
+
+
+def to_whisper_features(sound: Array) -> Array:
+    """The log-mel spectrogram that Whisper reads."""
+    frames = np.lib.stride_tricks.sliding_window_view(np.pad(sound, 200, "reflect"), 400)[:-1:160]
+    power = np.abs(np.fft.rfft(frames * np.hanning(401)[:-1])) ** 2
+    logs = np.log10(np.maximum(make_mel_bank(np.arange(201) * 40) @ power.T, 1e-10))
     return np.asarray((np.maximum(logs, logs.max() - 8) + 4) / 4, np.float32)
+
+
+def make_whisper(data: Path, split: str, index: int) -> Array:
+    """The features of 30 seconds, looped, from another start and at another gain."""
+    sound = np.resize(np.roll(read_half(data, split), 37_000 * index), 30 * RATE) / (1 + index % 3)
+    return to_whisper_features(sound)

@@ -34,6 +34,8 @@ def load(repository: str) -> tuple[Any, dict[str, Any], dict[int, str], dict[str
         "input_ids": torch.ones(2, 9, dtype=torch.int64),
         "attention_mask": torch.ones(2, 9, dtype=torch.int64).tril(7),
     }
+    if config.model_type == "bert":
+        tokens["token_type_ids"] = torch.zeros(2, 9, dtype=torch.int64)
     return model, tokens, SEQUENCE, {"use_cache": False} if model.can_generate() else {}
 
 

@@ -79,6 +79,15 @@ def make_picodet(data: Path, split: str, index: int) -> Feed:
     return {"image": normalize(pixels)[None], "scale_factor": np.ones((1, 2), np.float32)}
 
 
+def has_like_box(rows: Array, row: Array) -> bool:
+    """A row is a class, a score and two corners. Like boxes share over half of their union."""
+    boxes = rows[rows[:, 0] == row[0], 2:]
+    sides = np.minimum(boxes[:, 2:], row[4:]) - np.maximum(boxes[:, :2], row[2:4])
+    shared = sides.clip(0).prod(1)
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(1) + (row[4:] - row[2:4]).prod()
+    return any(shared > (areas - shared) / 2)
+
+
 def score_boxes(model: str, run: Runner, data: Path) -> float:
     """The share of float's boxes over 0.4 for which `run` has a like box over 0.4."""
     run_float = open_runner(data / "models" / model)
@@ -86,12 +95,7 @@ def score_boxes(model: str, run: Runner, data: Path) -> float:
     for index in range(256):
         feed = make_picodet(data, "eval", index)
         expected, found = (rows[rows[:, 1] > 0.4] for rows in (run_float(feed)[0], run(feed)[0]))
-        for row in expected:
-            boxes = found[found[:, 0] == row[0], 2:]
-            sides = np.minimum(boxes[:, 2:], row[4:]) - np.maximum(boxes[:, :2], row[2:4])
-            shared = sides.clip(0).prod(1)
-            areas = (boxes[:, 2:] - boxes[:, :2]).prod(1) + (row[4:] - row[2:4]).prod()
-            kept.append(any(shared > (areas - shared) / 2))
+        kept += [has_like_box(found, row) for row in expected]
     return 100 * float(np.mean(kept))
 
 

@@ -36,8 +36,12 @@ class Workload:
     adaround_steps: int = 0
     # If the samples are padded, this makes some that are not.
     make_full_sample: Callable[[Path, str, int], Feed] | None = None
+    # Finds a model that is neither in the data folder nor exported as a single file.
+    locate: Callable[[], Path] | None = None
 
     def get_model(self, data: Path) -> Path:
+        if self.locate:
+            return self.locate()
         if self.source.endswith(".onnx"):
             return data / "models" / self.source
         return cached(f"{self.name}.onnx", partial(self.export, self.source))

@@ -1,0 +1,94 @@
+"""The check's result for one file, beside the truth about it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from benchmarks.grades.task import SCORES, SOUND, Trial
+from benchmarks.grades.truth import Truth
+from benchmarks.markdown import Row
+
+# The field of the check that holds the figure of each kind. The other kinds have an SQNR.
+FIELDS = {"classes": "divergence", "tokens": "divergence", "sound": "distance"}
+# These kinds are measured on what the task takes from the outputs.
+SOURCES = {"detections": SCORES, "sound": SOUND}
+PATTERNS = {"divergence": "KL {:.2g}", "distance": "{:.2f} dB apart", "sqnr": "{:.1f} dB"}
+NEAR_DECIBELS = 3
+NEAR_FACTOR = 1.5
+
+
+@dataclass(frozen=True)
+class Outcome:
+    trial: Trial
+    setting: str
+    check: dict[str, Any]
+    truth: Truth
+
+    @property
+    def grade(self) -> str:
+        return str(self.check["grade"])
+
+    @property
+    def part(self) -> dict[str, Any]:
+        """The worst part, which decides the grade. An unchecked model has none."""
+        return dict(next(iter(self.check["parts"]), {}))
+
+    @property
+    def field(self) -> str:
+        return FIELDS.get(self.part.get("kind", ""), "sqnr")
+
+    @property
+    def figures(self) -> tuple[float | None, float | None]:
+        """The check's figure, and the same one on the unseen samples."""
+        source = SOURCES.get(self.part.get("kind", ""), self.part.get("output", ""))
+        return self.part.get(self.field), self.truth.figures.get(source, {}).get(self.field)
+
+    @property
+    def is_near(self) -> bool:
+        claimed, measured = self.figures
+        if claimed is None or measured is None:
+            # The check writes null for an SQNR without any error.
+            return self.grade == "good" and measured == math.inf
+        if self.field == "sqnr":
+            return abs(claimed - measured) <= NEAR_DECIBELS
+        return claimed <= NEAR_FACTOR * measured and measured <= NEAR_FACTOR * claimed
+
+    @property
+    def excess(self) -> float:
+        return self.trial.task.limit.get_excess(self.truth.loss)
+
+    @property
+    def is_good(self) -> bool:
+        return self.excess <= 0
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the loss is too far from its limit for other samples to be likely to cross it."""
+        return abs(self.excess) > 2 * (self.truth.loss.error or 0)
+
+    def describe_faults(self) -> str:
+        faults = []
+        if self.grade == ("poor" if self.is_good else "good"):
+            faults.append(("too harsh" if self.is_good else "too kind") + "?" * (not self.is_clear))
+        if not self.is_near:
+            faults.append("figure")
+        return ", ".join(faults)
+
+    def describe(self) -> Row:
+        claimed, measured = (
+            "-" if each is None else PATTERNS[self.field].format(each) for each in self.figures
+        )
+        loss = self.truth.loss
+        error = "" if loss.error is None else f" ± {loss.error:.2f}"
+        note = f" ({loss.note})" if loss.note else ""
+        return {
+            "Model": self.trial.workload.name,
+            "Output": self.trial.kind,
+            "Setting": self.setting,
+            "Grade": self.grade,
+            "Taken for": self.part.get("kind", "-"),
+            "The check": claimed,
+            "Unseen": measured,
+            "The task": f"{loss.value:.2f}{error}{self.trial.task.limit.unit}{note}",
+            "Wrong": self.describe_faults(),
+        }
