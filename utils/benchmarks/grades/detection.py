@@ -55,7 +55,8 @@ def make_yolov8_crowd(data: Path, split: str, index: int) -> Array:
 
 def make_fastestdet(data: Path, split: str, index: int) -> Array:
     """The model reads blue first."""
-    return np.flip(to_planes(photos.load_photo(data, split, index), 352, 352), 0) / 255
+    planes = to_planes(photos.load_photo(data, split, index), 352, 352)
+    return np.ascontiguousarray(planes[::-1] / 255)
 
 
 def expose_scores(model: Path) -> bytes:

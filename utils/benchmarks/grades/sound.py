@@ -44,10 +44,10 @@ def read_phoneme_ids() -> dict[str, list[int]]:
 
 
 def make_phonemes(data: Path, split: str, index: int) -> dict[str, Array]:
-    """The noise scales are 0, so that two runs can be compared."""
+    """Both voices were trained on eSpeak's "en". Their noise is off, so that runs can be compared."""
     sentence = pick_pair(data, split, index)[0]
     spelled = subprocess.check_output(
-        ["espeak-ng", "-q", "--ipa", "-v", "en-us", "--stdin"], input=sentence, encoding="utf-8"
+        ["espeak-ng", "-q", "--ipa", "-v", "en", "--stdin"], input=sentence, encoding="utf-8"
     )
     ids = read_phoneme_ids()
     symbols = [each for each in f"^{', '.join(spelled.strip().splitlines())}.$" if each in ids]
