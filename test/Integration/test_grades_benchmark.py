@@ -43,6 +43,13 @@ def test_distance_hears_a_gain_but_not_a_longer_pause():
     assert figures.measure_distance(long, short) == pytest.approx(0)
 
 
+def test_a_part_is_a_slice_of_its_output():
+    reference = {"y:0": [np.array([[100, 0.5, 0.25]])]}
+    actual = {"y:0": [np.array([[0, 0.55, 0.275]])]}
+    part = {"name": "y:0[:, 1:3]", "output": "y:0", "kind": "detections"}
+    assert figures.measure_figure(actual, reference, part) == pytest.approx(20)
+
+
 def test_top1_has_the_error_of_the_paired_difference():
     labels = np.zeros(100)
     reference = np.arange(100) < 50
@@ -80,8 +87,8 @@ def test_a_dropped_word_counts_once():
     ],
 )
 def test_names_what_the_check_got_wrong(grade, loss, divergence, faults):
-    check = {"grade": grade, "parts": [{"output": "y", "kind": "classes", "divergence": 0.01}]}
-    outcome = Outcome(TRIALS["mnist"], "", check, Truth(loss, {"y": {"divergence": divergence}}))
+    check = {"grade": grade, "parts": [{"use": "samples", "kind": "classes", "divergence": 0.01}]}
+    outcome = Outcome(TRIALS["mnist"], "", check, Truth(loss, divergence))
     assert outcome.describe_faults() == faults
 
 

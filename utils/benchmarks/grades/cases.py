@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.grades.figures import measure_centered_sqnr
 from benchmarks.grades.streams import Frames, Stream
-from benchmarks.grades.task import SCORES, Limit, Loss, Outputs, Task, Trial, get_first, run_feeds
+from benchmarks.grades.task import Limit, Loss, Outputs, Task, Trial, get_first, run_feeds
 from benchmarks.peer import Array, measure_sqnr
 from benchmarks.workloads import Workload
 
@@ -41,6 +41,10 @@ class Rows(Task):
     limit: Limit
     batch: int = 1
 
+    def __post_init__(self) -> None:
+        if self.batch > 1:
+            self.use = "batch"
+
     def run(self, model: Path, data: Path, reference: Outputs | None) -> Outputs:
         arrays = read_case(self.name, data, "eval")
         starts = range(0, len(arrays["x"]), self.batch)
@@ -54,12 +58,9 @@ class Rows(Task):
 class JoinedRows(Rows):
     """Each row has four coordinates, and then its scores."""
 
-    def run(self, model: Path, data: Path, reference: Outputs | None) -> Outputs:
-        outputs = super().run(model, data, reference)
-        return {**outputs, SCORES: [each[..., 4:] for each in get_first(outputs)]}
-
     def compare(self, actual: Outputs, reference: Outputs, data: Path) -> Loss:
-        return Loss(self.measure(actual[SCORES], reference[SCORES]))
+        found, expected = ([each[..., 4:] for each in get_first(o)] for o in (actual, reference))
+        return Loss(self.measure(found, expected))
 
 
 def measure_plain_sqnr(actual: list[Array], reference: list[Array]) -> float:

@@ -45,7 +45,7 @@ def to_planes(photo: Image.Image, height: int, width: int) -> Array:
 
 
 def make_ultraface_crowd(data: Path, split: str, index: int) -> Array:
-    return (to_planes(load_crowd(data, split, index), 240, 320) - 127) / 128
+    return np.asarray((to_planes(load_crowd(data, split, index), 240, 320) - 127) / 128)
 
 
 def make_yolov8_crowd(data: Path, split: str, index: int) -> Array:
@@ -68,6 +68,10 @@ def expose_scores(model: Path) -> bytes:
     return bytes(proto.SerializeToString())
 
 
+def count_unmatched(rows: Array, others: Array) -> int:
+    return sum(not photos.has_like_box(others, row) for row in rows)
+
+
 @dataclass
 class Detection(Task):
     """A box is lost unless one of its class overlaps it and passes the same threshold."""
@@ -88,11 +92,9 @@ class Detection(Task):
         return {**own, SCORES: [each[0] for each in decoded], BOXES: [each[1] for each in decoded]}
 
     def compare(self, actual: Outputs, reference: Outputs, data: Path) -> Loss:
-        lost = [
-            sum(not photos.has_like_box(found, row) for row in expected)
-            for found, expected in zip(actual[BOXES], reference[BOXES], strict=True)
-        ]
+        lost = list(map(count_unmatched, reference[BOXES], actual[BOXES]))
         totals = [len(rows) for rows in reference[BOXES]]
         step = self.sources or self.count
         lost, totals = ([sum(each[i::step]) for i in range(step)] for each in (lost, totals))
-        return take_share(lost, totals, "boxes")
+        added = sum(map(count_unmatched, actual[BOXES], reference[BOXES]))
+        return take_share(lost, totals, f"boxes, and {added} new ones")

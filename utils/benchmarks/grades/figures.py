@@ -1,16 +1,19 @@
 """The figures that the check reports, computed again in NumPy and without its code."""
 
-from collections.abc import Callable
+import re
+from typing import Any
 
 import numpy as np
 
 from benchmarks.audio import make_mel_bank
-from benchmarks.grades.task import SOUND, Outputs
-from benchmarks.peer import Array
+from benchmarks.grades.task import SCORES, SOUND, Outputs
+from benchmarks.peer import Array, measure_sqnr
 
-# Each output has its figures, under the names of the check's fields.
-Figures = dict[str, dict[str, float]]
+# An entry of the check's field `parts`.
+Part = dict[str, Any]
 
+# Piper's voices have this sampling rate.
+RATE = 22050
 WINDOW = 1024
 HOP = 256
 # Whatever is this many dB below the float model's peak counts as silence.
@@ -50,7 +53,9 @@ def holds_probabilities(sample: Array) -> bool:
 
 
 def measure_divergence(actual: list[Array], reference: list[Array]) -> float:
-    """The mean KL divergence of the rows along the last axis."""
+    """The mean KL divergence of the rows. Classes lie along the last axis, or a map's channels."""
+    if reference[0].ndim == 4:
+        actual, reference = ([np.moveaxis(a, 1, -1) for a in each] for each in (actual, reference))
     to_logs = take_logs if all(map(holds_probabilities, reference)) else log_softmax
     rows = [
         (np.exp(p) * (p - q)).sum(-1).ravel()
@@ -59,25 +64,20 @@ def measure_divergence(actual: list[Array], reference: list[Array]) -> float:
     return float(np.concatenate(rows).mean())
 
 
-def take_power(sound: Array) -> Array:
+def take_mel_power(sound: Array) -> Array:
     padded = np.pad(sound.ravel(), WINDOW // 2)
     frames = np.lib.stride_tricks.sliding_window_view(padded, WINDOW)[::HOP]
-    return np.asarray(np.abs(np.fft.rfft(frames * np.hanning(WINDOW))) ** 2)
+    power = np.abs(np.fft.rfft(frames * np.hanning(WINDOW))) ** 2
+    return np.asarray(power @ make_mel_bank(np.fft.rfftfreq(WINDOW, 1 / RATE)).T)
 
 
-def take_mel_power(sound: Array, rate: int) -> Array:
-    return np.asarray(take_power(sound) @ make_mel_bank(np.fft.rfftfreq(WINDOW, 1 / rate)).T)
-
-
-def measure_distance(
-    actual: Array, reference: Array, transform: Callable[[Array], Array] = take_power
-) -> float:
-    """The mean absolute difference of two log spectrograms, in dB.
+def measure_distance(actual: Array, reference: Array) -> float:
+    """The mean absolute difference of two log-mel spectrograms, in dB.
 
     Rounding can change the length of a phoneme, which nobody hears. If the lengths differ, each
     frame of the reference is therefore matched by dynamic time warping.
     """
-    powers = transform(actual), transform(reference)
+    powers = take_mel_power(actual), take_mel_power(reference)
     floor = powers[1].max() / 10 ** (DYNAMIC_RANGE / 10)
     found, expected = (10 * np.log10(np.maximum(each, floor)) for each in powers)
     if found.shape == expected.shape:
@@ -90,27 +90,38 @@ def measure_distance(
     return float(costs[-1] / len(expected))
 
 
-def measure_figures(actual: Outputs, reference: Outputs) -> Figures:
-    """Every figure that fits each output, since the check may take it for any kind."""
-    figures: Figures = {}
-    for name, expected in reference.items():
-        found = actual[name]
-        if name == SOUND:
-            distances = list(map(measure_distance, found, expected))
-            figures[name] = {"distance": float(np.mean(distances))}
-        elif can_compare(found, expected):
-            figures[name] = {
-                "sqnr": measure_centered_sqnr(found, expected),
-                "divergence": measure_divergence(found, expected),
-            }
-    return figures
+def measure_score_sqnr(actual: list[Array], reference: list[Array]) -> float:
+    """If the scores of a cell add up to one, the commonest class is the background."""
+    found, expected = to_rows(actual), to_rows(reference)
+    if expected.shape[1] > 1 and holds_probabilities(expected):
+        background = np.bincount(expected.argmax(1)).argmax()
+        found, expected = (np.delete(each, background, 1) for each in (found, expected))
+    return measure_sqnr(found, expected)
 
 
-def can_compare(actual: list[Array], reference: list[Array]) -> bool:
-    """Tokens that a decoder wrote, or boxes whose number varies, have no figures."""
-    shapes = [each.shape for each in reference]
-    return (
-        shapes == [each.shape for each in actual]
-        and len({shape[-1] for shape in shapes}) == 1
-        and all(each.dtype.kind == "f" and each.size for each in reference)
-    )
+def cut_part(outputs: Outputs, name: str, output: str) -> list[Array]:
+    """The check names a slice of an output as NumPy does, such as "y[:, 4:7]"."""
+    bounds = re.fullmatch(r"\[((?::, )*)(\d+):(\d+)\]", name.removeprefix(output))
+    if not bounds:
+        return outputs[output]
+    kept = range(int(bounds[2]), int(bounds[3]))
+    return [each.take(kept, bounds[1].count(":")) for each in outputs[output]]
+
+
+def measure_figure(actual: Outputs, reference: Outputs, part: Part) -> float | None:
+    """None if the part is not among the outputs, or cannot be compared there."""
+    kind, name, output = part["kind"], part["name"], part["output"]
+    if kind == "sound" and SOUND in reference:
+        return float(np.mean(list(map(measure_distance, actual[SOUND], reference[SOUND]))))
+    if kind == "detections" and output not in reference:
+        name = output = SCORES
+    if kind == "sound" or output not in reference:
+        return None
+    found, expected = (cut_part(each, name, output) for each in (actual, reference))
+    if [each.shape for each in found] != [each.shape for each in expected]:
+        return None
+    if kind == "detections":
+        return measure_score_sqnr(found, expected)
+    if kind in ("classes", "tokens"):
+        return measure_divergence(found, expected)
+    return measure_centered_sqnr(found, expected)

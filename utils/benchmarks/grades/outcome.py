@@ -4,17 +4,22 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from benchmarks.grades.task import SCORES, SOUND, Trial
+from benchmarks.grades.figures import Part
+from benchmarks.grades.task import Trial
 from benchmarks.grades.truth import Truth
 from benchmarks.markdown import Row
 
 # The field of the check that holds the figure of each kind. The other kinds have an SQNR.
 FIELDS = {"classes": "divergence", "tokens": "divergence", "sound": "distance"}
-# These kinds are measured on what the task takes from the outputs.
-SOURCES = {"detections": SCORES, "sound": SOUND}
 PATTERNS = {"divergence": "KL {:.2g}", "distance": "{:.2f} dB apart", "sqnr": "{:.1f} dB"}
 NEAR_DECIBELS = 3
 NEAR_FACTOR = 1.5
+
+
+def pick_part(trial: Trial, check: dict[str, Any]) -> Part:
+    """The worst part, preferably of those that the check ran as the task does. It may be empty."""
+    alike = [part for part in check["parts"] if part["use"] == trial.task.use]
+    return dict(next(iter(alike or check["parts"]), {}))
 
 
 @dataclass(frozen=True)
@@ -29,9 +34,8 @@ class Outcome:
         return str(self.check["grade"])
 
     @property
-    def part(self) -> dict[str, Any]:
-        """The worst part, which decides the grade. An unchecked model has none."""
-        return dict(next(iter(self.check["parts"]), {}))
+    def part(self) -> Part:
+        return pick_part(self.trial, self.check)
 
     @property
     def field(self) -> str:
@@ -40,8 +44,7 @@ class Outcome:
     @property
     def figures(self) -> tuple[float | None, float | None]:
         """The check's figure, and the same one on the unseen samples."""
-        source = SOURCES.get(self.part.get("kind", ""), self.part.get("output", ""))
-        return self.part.get(self.field), self.truth.figures.get(source, {}).get(self.field)
+        return self.part.get(self.field), self.truth.figure
 
     @property
     def is_near(self) -> bool:
@@ -74,6 +77,19 @@ class Outcome:
             faults.append("figure")
         return ", ".join(faults)
 
+    def describe_grade(self) -> str:
+        """The check may have found its worst part in a use that the task does not try."""
+        worst = next(iter(self.check["parts"]), self.part)
+        if worst.get("grade") == self.part.get("grade"):
+            return self.grade
+        return f"{self.grade} for `{worst['use']}`, else {self.part['grade']}"
+
+    def describe_part(self) -> str:
+        has_several = len({part["name"] for part in self.check["parts"]}) > 1
+        return str(self.part.get("kind", "-")) + (
+            f" in `{self.part['name']}`" if has_several else ""
+        )
+
     def describe(self) -> Row:
         claimed, measured = (
             "-" if each is None else PATTERNS[self.field].format(each) for each in self.figures
@@ -85,8 +101,8 @@ class Outcome:
             "Model": self.trial.workload.name,
             "Output": self.trial.kind,
             "Setting": self.setting,
-            "Grade": self.grade,
-            "Taken for": self.part.get("kind", "-"),
+            "Grade": self.describe_grade(),
+            "Taken for": self.describe_part(),
             "The check": claimed,
             "Unseen": measured,
             "The task": f"{loss.value:.2f}{error}{self.trial.task.limit.unit}{note}",

@@ -10,7 +10,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 
 from benchmarks import audio
-from benchmarks.grades.figures import measure_distance, take_mel_power
+from benchmarks.grades.figures import measure_distance
 from benchmarks.grades.sentences import pick_pair
 from benchmarks.grades.task import (
     SOUND,
@@ -27,7 +27,6 @@ from benchmarks.grades.task import (
 from benchmarks.peer import Array
 
 PIPER = "rhasspy/piper-voices"
-PIPER_RATE = 22050
 # The output of basic-pitch that tells which notes sound in each frame.
 NOTES = "StatefulPartitionedCall:1"
 
@@ -44,7 +43,7 @@ def read_phoneme_ids() -> dict[str, list[int]]:
 
 
 def make_phonemes(data: Path, split: str, index: int) -> dict[str, Array]:
-    """Both voices were trained on eSpeak's "en". Their noise is off, so that runs can be compared."""
+    """The voices were trained on eSpeak's "en". Without their noise, two runs can be compared."""
     sentence = pick_pair(data, split, index)[0]
     spelled = subprocess.check_output(
         ["espeak-ng", "-q", "--ipa", "-v", "en", "--stdin"], input=sentence, encoding="utf-8"
@@ -69,11 +68,10 @@ class Speech(Task):
         return {**outputs, SOUND: get_first(outputs)}
 
     def compare(self, actual: Outputs, reference: Outputs, data: Path) -> Loss:
-        transform = functools.partial(take_mel_power, rate=PIPER_RATE)
         pairs = list(zip(actual[SOUND], reference[SOUND], strict=True))
         changed = sum(found.size != expected.size for found, expected in pairs)
         note = f"{changed} of {self.count} change their length"
-        return average([measure_distance(*pair, transform) for pair in pairs], note)
+        return average([measure_distance(*pair) for pair in pairs], note)
 
 
 @dataclass

@@ -59,6 +59,7 @@ class Stream(Task):
 
     read: ReadFrames
     limit = Limit(18, " dB on its own state", is_floor=True)
+    use = "stream"
 
     def run(self, model: Path, data: Path, reference: Outputs | None) -> Outputs:
         session, frames = open_one_thread(model), self.read(data, "eval")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks.grades.outcome import NEAR_DECIBELS, NEAR_FACTOR, Outcome
+from benchmarks.grades.outcome import NEAR_DECIBELS, NEAR_FACTOR, Outcome, pick_part
 from benchmarks.grades.task import Config, Trial
 from benchmarks.grades.truth import Judge
 from benchmarks.markdown import Row, print_table
@@ -38,7 +38,7 @@ def judge_trial(trial: Trial, data: Path, scratch: Path) -> Iterator[Outcome | s
         if isinstance(check, str):
             yield f"{name}, {setting}: {check}"
         else:
-            yield Outcome(trial, setting, check, judge.get_truth(output))
+            yield Outcome(trial, setting, check, judge.get_truth(output, pick_part(trial, check)))
 
 
 def count_real(outcomes: list[Outcome]) -> Iterator[str]:

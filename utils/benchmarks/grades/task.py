@@ -48,6 +48,8 @@ class Limit:
 
 class Task(ABC):
     limit: Limit
+    # The check has this name for the way in which the task runs the model.
+    use = "samples"
 
     @abstractmethod
     def run(self, model: Path, data: Path, reference: Outputs | None) -> Outputs:

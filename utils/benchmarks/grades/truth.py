@@ -7,13 +7,16 @@ import functools
 import hashlib
 import json
 import pickle
+import zlib
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import onnxruntime
 
 from benchmarks.files import cached
-from benchmarks.grades.figures import Figures, measure_figures
+from benchmarks.grades.figures import Part, measure_figure
 from benchmarks.grades.task import Loss, Outputs, Trial
 from benchmarks.timing import get_cpu_class
 
@@ -21,15 +24,22 @@ from benchmarks.timing import get_cpu_class
 @dataclass(frozen=True)
 class Truth:
     loss: Loss
-    figures: Figures
+    # The figure that the check gives for one part, on the unseen samples.
+    figure: float | None
 
 
 def hash_model(model: Path) -> str:
     """The kernels count too, since another version or CPU may compute something else."""
-    with model.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256")
+    digest = hashlib.sha256(model.read_bytes())
+    for weights in sorted(model.parent.glob(f"{model.name}?data")):
+        digest.update(weights.read_bytes())
     digest.update(f"{onnxruntime.__version__} {get_cpu_class()}".encode())
     return digest.hexdigest()[:16]
+
+
+def recall(name: str, compute: Callable[[], object]) -> Any:
+    path = cached(f"{name}.json", lambda path: path.write_text(json.dumps(compute())))
+    return json.loads(path.read_text())
 
 
 class Judge:
@@ -48,14 +58,14 @@ class Judge:
         with cached(f"{self.prefix}-{hash_model(model)}.pickle", write).open("rb") as file:
             return dict(pickle.load(file))
 
-    def measure(self, model: Path) -> Truth:
-        outputs = self.trial.task.run(model, self.data, self.reference)
-        loss = self.trial.task.compare(outputs, self.reference, self.data)
-        return Truth(loss, measure_figures(outputs, self.reference))
-
-    def get_truth(self, model: Path) -> Truth:
-        def write(path: Path) -> None:
-            path.write_text(json.dumps(asdict(self.measure(model))))
-
-        stored = json.loads(cached(f"{self.prefix}-{hash_model(model)}.json", write).read_text())
-        return Truth(Loss(**stored["loss"]), stored["figures"])
+    def get_truth(self, model: Path, part: Part | None) -> Truth:
+        """The model runs only if the cache lacks its loss, or the figure of this part."""
+        task, prefix = self.trial.task, f"{self.prefix}-{hash_model(model)}"
+        run = functools.cache(lambda: task.run(model, self.data, self.reference))
+        loss = recall(
+            f"{prefix}-loss", lambda: asdict(task.compare(run(), self.reference, self.data))
+        )
+        if not part:
+            return Truth(Loss(**loss), None)
+        key = f"{prefix}-{part['kind']}-{zlib.crc32(part['name'].encode()):x}"
+        return Truth(Loss(**loss), recall(key, lambda: measure_figure(run(), self.reference, part)))

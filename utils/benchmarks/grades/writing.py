@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks import audio, text
 from benchmarks.files import cached, export_with_optimum
-from benchmarks.grades import sound
+from benchmarks.grades import figures, sound
 from benchmarks.grades.sentences import pick_pair
 from benchmarks.grades.task import (
     Limit,
@@ -56,7 +56,7 @@ def make_clip(data: Path, split: str, index: int) -> Array:
         voice = sound.get_voice(("ljspeech", "john")[index % 2])
         feeds = (sound.make_phonemes(data, split, 2 * index + each) for each in range(2))
         spoken = np.concatenate([each.ravel() for each in get_first(run_feeds(voice, feeds))])
-        clip = np.fft.irfft(np.fft.rfft(spoken), len(spoken) * audio.RATE // sound.PIPER_RATE)
+        clip = np.fft.irfft(np.fft.rfft(spoken), len(spoken) * audio.RATE // figures.RATE)
     return audio.to_whisper_features(np.pad(clip, (0, 30 * audio.RATE))[: 30 * audio.RATE])
 
 
