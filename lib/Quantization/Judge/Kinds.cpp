@@ -103,7 +103,7 @@ class KindFinder {
 public:
   KindFinder(const OutputPart &part, const KindClues &clues)
       : name(StringRef(part.name).lower()), chooser(clues.chooser),
-        maker(findMaker(clues.source)) {
+        maker(findMaker(clues.source)), hasBaseline(clues.hasBaseline) {
     llvm::copy_if(clues.values, std::back_inserter(values),
                   [](const Tensor &each) {
                     return each.getRank() > 0 && each.getNumElements() > 0;
@@ -236,10 +236,12 @@ private:
       return false;
     if (least < kMask && most > kMask && most < -kMask / 100)
       return true;
+    // Plain numbers may look like this too. But while their largest varies, it
+    // changes about as often as their SQNR would have one expect.
     Rows rows(values, layout);
-    return least < 0 &&
+    return least < 0 && !hasBaseline &&
            rows.confidence > kLeastPeak + 1 / static_cast<double>(width) &&
-           (rows.tops.size() > 1 ||
+           (!rows.findBackground() ||
             (rows.count < kRowsToVary && width >= kLeastEmbedding));
   }
 
@@ -258,6 +260,7 @@ private:
 
   std::string name;
   Operation *chooser, *maker;
+  bool hasBaseline;
   std::vector<Tensor> values;
   ShapeRef shape;
   float least = HUGE_VALF, most = -HUGE_VALF;

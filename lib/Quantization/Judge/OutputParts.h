@@ -40,6 +40,8 @@ struct KindClues {
   mlir::Value source;
   /// The op that chooses among the part's values, if it is a stand-in.
   mlir::Operation *chooser = nullptr;
+  /// Whether the part is a correction to something.
+  bool hasBaseline = false;
   /// These are f32.
   std::vector<Tensor> values;
 };

@@ -115,7 +115,8 @@ Error Judge::findParts(ArrayRef<std::vector<Tensor>> surveyed) {
     Value value = reader->getOperand(tap.operand);
     auto withMeasure = [&, index = index, &tap = tap,
                         &kind = kind](OutputPart part, Value source) {
-      KindClues clues{source, tap.reader.empty() ? nullptr : reader};
+      KindClues clues{source, tap.reader.empty() ? nullptr : reader,
+                      baselines[index].has_value()};
       for (const std::vector<Tensor> &results : surveyed)
         clues.values.push_back(
             part.cutFrom(results[index].convertTo(ElementType::F32)));

@@ -155,7 +155,7 @@ quantizeWithout(QuantizeState &origin, SampleSource &samples, size_t first,
 
 /// The ranges are best made from all samples, which leaves none unseen. So this
 /// quantizes a copy from three quarters of them, and judges it on the rest. If
-/// the samples are few and cheap, each quarter has its turn.
+/// that is cheap, each quarter has its turn.
 static Error crossValidate(QuantizeState &state, Trial::Work quantize,
                            CheckResult &result) {
   constexpr size_t kFolds = 4;
@@ -173,8 +173,7 @@ static Error crossValidate(QuantizeState &state, Trial::Work quantize,
 
   Judge judge(state, *state.getReference(), result.samples);
   Judgement unseen;
-  for (size_t fold :
-       llvm::seq(result.isFlattered && work < kLittleWork ? kFolds : 1)) {
+  for (size_t fold : llvm::seq(work * kFolds < kLittleWork ? kFolds : 1)) {
     size_t end = llvm::divideCeil((fold + 1) * size, kFolds);
     QO_ASSIGN(std::unique_ptr<Trial> trial,
               quantizeWithout(*origin, *result.samples, unseen.numSamples, end,
