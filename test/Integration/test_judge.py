@@ -111,10 +111,10 @@ def test_rare_class_counts():
 
 def test_confident_classes_bear_noise():
     g = Graph()
-    centres = g.normal(10, 64) * 3
-    rows = centres[g.random.integers(10, size=200)] + g.normal(200, 64)
-    x = g.input(1, 64, declared=["n", 64])
-    model = g.save(g.MatMul(x, np.ascontiguousarray(centres.T / 64)))
+    centres = g.normal(10, 256) * 3
+    rows = centres[g.random.integers(10, size=200)] + g.normal(200, 256)
+    x = g.input(1, 256, declared=["n", 256])
+    model = g.save(g.MatMul(x, np.ascontiguousarray(centres.T / 256)))
     result = check(model, rows, weight_bits=2)
     exact, ours = run_both(model, rows)
     assert decibels(exact, ours - exact) < 20
@@ -145,7 +145,7 @@ def test_scores_are_judged_apart_from_their_boxes(levels):
     joined = g.Concat(*[make_level() for _ in range(levels)], axis=1)
     model = g.save(g.Transpose(joined, perm=[0, 2, 1]))
     rows = g.normal(40, 64, 16)
-    result = check(model, rows, weight_bits=4, weight_only=True)
+    result = check(model, rows, weight_bits=2, weight_only=True)
     exact, ours = (each[:, 4:] for each in run_both(model, rows))
     part = next(each for each in result["parts"] if each["kind"] == "detections")
     assert part["name"].endswith("[:, 4:7]")
@@ -261,8 +261,9 @@ def test_few_samples_do_not_vouch_for_their_own_ranges():
     result = check(model, draw(8))
     exact, ours = run_both(model, draw(200))
     truth = decibels(exact, ours - exact)
-    assert result["outputs"][0]["sqnr"] > truth + 10
-    assert result["parts"][0]["sqnr"] < truth + 5
+    seen, unseen = result["outputs"][0]["sqnr"], result["parts"][0]["sqnr"]
+    assert seen > truth + 10
+    assert abs(unseen - truth) < (seen - truth) / 2
     assert (result["samples"], result["unseen_samples"]) == (8, 8)
     assert "8 unseen samples" in result["verdict"]
 

@@ -2,14 +2,16 @@
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import quant_opt
+from benchmarks.peer import measure_sqnr
 from harness import Graph, interpret, opt, quantize, run
-from oracles import run_ort, worst_sqnr
+from oracles import run_each, run_ort, worst_sqnr
 
 
 @pytest.fixture
@@ -38,14 +40,20 @@ def test_check_agrees_with_onnx_runtime_and_names_the_culprit(offset):
     g, model, samples = offset
     message = say(model, f"data={samples} repair=false")
     told = re.search(r"the result is poor: output '.*?' has (\S+) dB", message)
-    assert float(told[1]) == pytest.approx(measure(g, model, "quantized.onnx"), abs=1.5)
+    unseen = [{"x": each} for each in g.normal(24, 1, 16, 8, 8)]
+    (ours,), (exact,) = (
+        run_each(partial(run_ort, Path(path), fused=True), unseen).values()
+        for path in ("quantized.onnx", model)
+    )
+    mean = exact.mean(0)
+    assert float(told[1]) == pytest.approx(measure_sqnr(ours - mean, exact - mean), abs=1.5)
     assert "comes from 'culprit'" in message
 
 
 @pytest.mark.parametrize(
-    ("count", "words"), [(8, "so give more"), (40, "remark: the result is only fair")]
+    ("count", "words"), [(3, "so give more"), (8, "on 8 unseen samples"), (40, "remark: the result is only fair")]
 )
-def test_fair_figure_is_trusted_only_with_enough_samples(count, words):
+def test_fair_figure_is_trusted_only_on_unseen_samples(count, words):
     g = Graph()
     model = g.save(g.MatMul(g.input(64, 64), g.weights(64, 64)))
     assert words in say(model, f"data={g.samples(count)} act_scale_min=0.25")
@@ -102,7 +110,7 @@ def test_samples_are_kept_only_in_statistics_and_only_for_the_check(offset):
         model, samples, "statistics.save_path=on.stats statistics.keep_samples", "quantized.mlirbc"
     )
     quantize(model, samples, "statistics.save_path=off.stats statistics.keep_samples check=false")
-    assert [count_kept(path) for path in ("on.stats", "off.stats", "quantized.mlirbc")] == [8, 0, 0]
+    assert [count_kept(path) for path in ("on.stats", "off.stats", "quantized.mlirbc")] == [24, 0, 0]
 
 
 def test_report_offers_what_it_has_tried(offset):
@@ -119,7 +127,7 @@ def test_python_result_has_the_figures(offset):
     _, model, samples = offset
     with pytest.warns(quant_opt.QuantizationWarning, match="the result is poor"):
         check = quant_opt.quantize(model, samples, {"repair": False}).check
-    assert (check["samples"], check["calibration_samples"]) == (8, 24)
+    assert (check["samples"], check["calibration_samples"]) == (24, 24)
     assert check["inputs"][0]["max"] == pytest.approx(np.load(samples)["x"].max())
     assert check["culprits"][0]["name"] == "culprit"
     assert quant_opt.quantize(model, samples, {"check": False}).check is None

@@ -55,8 +55,8 @@ namespace {
 /// What the values of a part are like along one axis.
 struct Rows {
   bool sumToOne = true;
-  /// The mean probability of the top class.
-  double confidence = 0;
+  /// The mean probability of the top class, and its mean lead over the next.
+  double confidence = 0, lead = 0;
   double count = 0;
   std::map<int64_t, double> tops;
 
@@ -75,12 +75,17 @@ struct Rows {
       }
     }
     confidence /= count;
+    lead /= count;
   }
 
   void add(ArrayRef<double> row, Form form) {
     const double *top = llvm::max_element(row);
     ++count;
     ++tops[top - row.begin()];
+    double second = -HUGE_VAL;
+    for (const double &each : row)
+      second = &each == top ? second : std::max(second, each);
+    lead += *top - second;
     sumToOne &= std::abs(llvm::sum_of(row) - 1) < 0.01;
     confidence += form == Form::Probabilities
                       ? *top
@@ -217,7 +222,7 @@ private:
 
   bool isClasses() const {
     constexpr float kMask = -9000;
-    constexpr double kLeastPeak = 0.35;
+    constexpr double kLeastPeak = 0.35, kLeastLead = 1.8;
     // Fewer rows than this may all have one class by chance.
     constexpr double kRowsToVary = 16;
     int64_t width = shape[layout.axis];
@@ -236,10 +241,11 @@ private:
       return false;
     if (least < kMask && most > kMask && most < -kMask / 100)
       return true;
-    // Plain numbers may look like this too. But while their largest varies, it
-    // changes about as often as their SQNR would have one expect.
+    // In trained logits, one stands out more than among random numbers.
     Rows rows(values, layout);
-    return least < 0 && !hasBaseline &&
+    double randomLead = std::sqrt((power - mean * mean) /
+                                  (2 * std::log(static_cast<double>(width))));
+    return least < 0 && !hasBaseline && rows.lead > kLeastLead * randomLead &&
            rows.confidence > kLeastPeak + 1 / static_cast<double>(width) &&
            (!rows.findBackground() ||
             (rows.count < kRowsToVary && width >= kLeastEmbedding));

@@ -39,54 +39,62 @@ static void hideMask(std::vector<float> &values) {
 
 /// Returns how many values lie between two that share a mean. Each element has
 /// its own if the samples are alike in shape, or else each channel.
-static size_t findPeriod(ArrayRef<const Reading *> readings) {
+static size_t findPeriod(ArrayRef<const Reading *> usual,
+                         ArrayRef<const Reading *> all) {
   constexpr size_t kLeastRows = 8;
-  const Reading &first = *readings.front();
-  if (readings.size() > 1 && llvm::all_of(readings, [&](const Reading *each) {
+  const Reading &first = *usual.front();
+  if (usual.size() > 1 && llvm::all_of(all, [&](const Reading *each) {
         return each->shape == first.shape;
       }))
     return first.values.size();
   size_t count = 0;
-  bool hasChannels = !first.shape.empty();
-  for (const Reading *each : readings) {
+  for (const Reading *each : usual)
     count += each->values.size();
-    hasChannels = hasChannels && !each->shape.empty() &&
-                  each->shape.back() == first.shape.back() &&
-                  getNumElements(each->shape) == std::ssize(each->values);
-  }
-  if (hasChannels && count >= kLeastRows * first.shape.back())
+  if (llvm::all_of(all,
+                   [&](const Reading *each) {
+                     return !each->shape.empty() && !first.shape.empty() &&
+                            each->shape.back() == first.shape.back() &&
+                            getNumElements(each->shape) ==
+                                std::ssize(each->values);
+                   }) &&
+      count >= kLeastRows * first.shape.back())
     return first.shape.back();
   return count >= kLeastRows ? 1 : 0;
 }
 
-/// Returns the power about the mean, or infinity if no mean can be had.
-static double measureVariation(ArrayRef<const Reading *> readings,
+/// Returns the power about the mean of single samples, or infinity if no mean
+/// can be had.
+static double measureVariation(const Comparisons &runs,
                                bool subtractsBaseline) {
-  struct Moments {
-    double count = 0, mean = 0, squares = 0;
-  };
-  std::vector<Moments> moments(findPeriod(readings));
-  if (moments.empty())
+  auto all = llvm::to_vector(
+      llvm::concat<const Reading *const>(runs.usual, runs.expected));
+  size_t period = findPeriod(runs.usual, all);
+  if (period == 0 ||
+      (subtractsBaseline && llvm::any_of(all, [](const Reading *each) {
+         return each->baseline.size() != each->values.size();
+       })))
     return HUGE_VAL;
-  for (const Reading *reading : readings) {
-    if (subtractsBaseline && reading->baseline.empty())
-      return HUGE_VAL;
-    size_t slot = 0;
-    for (size_t at : llvm::seq(reading->values.size())) {
-      Moments &own = moments[slot];
-      slot = slot + 1 == moments.size() ? 0 : slot + 1;
-      double value = reading->values[at];
-      value -= subtractsBaseline ? reading->baseline[at] : 0;
-      if (!std::isfinite(value))
-        continue;
-      double step = value - own.mean;
-      own.mean += step / ++own.count;
-      own.squares += step * (value - own.mean);
-    }
-  }
+  auto visit = [&](ArrayRef<const Reading *> readings, auto consume) {
+    for (const Reading *reading : readings)
+      for (size_t at = 0, slot = 0; at < reading->values.size(); ++at) {
+        double value = reading->values[at];
+        value -= subtractsBaseline ? reading->baseline[at] : 0;
+        if (std::isfinite(value))
+          consume(slot, value);
+        slot = slot + 1 == period ? 0 : slot + 1;
+      }
+  };
+  std::vector<double> sums(period), counts(period);
+  visit(runs.usual, [&](size_t slot, double value) {
+    sums[slot] += value;
+    ++counts[slot];
+  });
   double power = 0;
-  for (const Moments &own : moments)
-    power += own.count > 1 ? own.squares * own.count / (own.count - 1) : 0;
+  visit(runs.expected, [&](size_t slot, double value) {
+    // A sample is nearer to a mean that it is a part of.
+    if (double count = counts[slot]; count > 1)
+      power += std::pow(value - sums[slot] / count, 2) * count / (count - 1);
+  });
   return power;
 }
 
@@ -146,10 +154,8 @@ public:
     // Nearly every output loses this many dB to its mean.
     constexpr double kUsualOffset = 2;
     Tally total = Tally::sum(runs.tallies);
-    double aboutMean =
-        measureVariation(runs.expected, /*subtractsBaseline=*/false);
-    double aboutInput =
-        measureVariation(runs.expected, /*subtractsBaseline=*/true);
+    double aboutMean = measureVariation(runs, /*subtractsBaseline=*/false);
+    double aboutInput = measureVariation(runs, /*subtractsBaseline=*/true);
     double power = total.power;
     for (double variation : {aboutMean, aboutInput})
       if (variation > kLeastVariation * total.power)
