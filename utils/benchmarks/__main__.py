@@ -95,6 +95,9 @@ def main() -> None:
     parser.add_argument("--fit-costs", action="store_true", help="a target's prices for this CPU")
     parser.add_argument("--iree", action="store_true", help="integer TOSA beside float, in IREE")
     args = parser.parse_args()
+    if not args.grades:
+        # No peer runs its file, so that is no part of the time to quantize.
+        os.environ.setdefault("QUANT_OPT_CHECK_RUNTIME", "false")
     if args.iree:
         with tempfile.TemporaryDirectory() as scratch:
             print_table(compiled.measure_iree(Path(scratch)))

@@ -27,7 +27,7 @@ using namespace quantopt::net;
 /// nanosecond. Single samples get this much for free, and each other use too.
 static constexpr double kFreeWork = 1.5e9, kFreeWorkOfUse = 6e9;
 /// The check runs at most one sample for this many of calibration.
-static constexpr uint64_t kCalibratedPerJudged = 8;
+static constexpr size_t kCalibratedPerJudged = 8;
 
 Judge::Judge(const QuantizeState &state, func::FuncOp network,
              SampleSourcePtr samples, Mode mode)
@@ -67,10 +67,19 @@ OwningOpRef<func::FuncOp> Judge::cut(func::FuncOp network) const {
 
 size_t Judge::countAffordable() const {
   constexpr size_t kLeastSamples = 16;
+  // A sample that gives only a few numbers tells little, so it takes more.
+  constexpr size_t kFewNumbers = 16, kSamplesOfFewNumbers = 48;
   const auto &witnesses = state.getParts().evidence.witnesses;
-  return std::max<size_t>(
+  size_t numCalibrated = witnesses ? witnesses->numSamples : 0;
+  bool tellsLittle =
+      !singles.reference.empty() &&
+      llvm::all_of(singles.reference.front(), [](const Reading &reading) {
+        return reading.values.size() < kFewNumbers;
+      });
+  return std::max(
       {kLeastSamples, static_cast<size_t>(kFreeWork / work),
-       witnesses ? witnesses->numSamples / kCalibratedPerJudged : 0});
+       numCalibrated / kCalibratedPerJudged,
+       tellsLittle ? std::min(numCalibrated, kSamplesOfFewNumbers) : 0});
 }
 
 /// Returns the values whose shapes tell the multiply-adds.

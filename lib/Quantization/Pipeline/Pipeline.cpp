@@ -188,8 +188,8 @@ static Expected<bool> check(QuantizeState &state, StringRef /*name*/) {
   progress.awaitsCheck = false;
   QO_TRY(checkNetwork(state, quantizeTrial));
   if (!progress.isCopy) {
-    QO_TRY(reportOutcome(state));
     QO_TRY(checkInRuntime(state));
+    QO_TRY(reportOutcome(state));
   }
   return false;
 }

@@ -126,6 +126,7 @@ private:
   Error blameFile(const std::string &fault);
   Error judgeOutcome(const RuntimeSession &session, const Judgement &actual);
   std::string say(StringRef grade, const llvm::Twine &words);
+  void lowerVerdict(Judgement actual);
   Location getLoc() const { return state.getModule().getLoc(); }
 
   QuantizeState &state;
@@ -258,6 +259,16 @@ std::string RuntimeCheck::say(StringRef grade, const llvm::Twine &words) {
   return verdict;
 }
 
+/// The user runs the file, so what it does there has the last word.
+void RuntimeCheck::lowerVerdict(Judgement actual) {
+  auto result = std::make_shared<CheckResult>(*state.getParts().subject.check);
+  for (Finding &finding : actual.findings)
+    finding.scope += " in " + std::string(chosen.runtime.title);
+  result->verdict = std::move(actual);
+  result->numUnseen = 0;
+  state.getParts().subject.check = std::move(result);
+}
+
 Error RuntimeCheck::blameFile(const std::string &fault) {
   if (StringRef excuse = findExcuse(); !excuse.empty()) {
     (chosen.isTargets ? emitWarning(getLoc()) : emitRemark(getLoc()))
@@ -318,14 +329,11 @@ Error RuntimeCheck::judgeOutcome(const RuntimeSession &session,
   }
   std::string verdict = say(gradeName, "the file is " + gradeName + ": " +
                                            actual.describe() + pace);
+  if (chosen.isTargets && !check->verdict.evaluation && isWorse &&
+      grade < check->getGrade())
+    lowerVerdict(actual);
   if (!stray) {
-    bool isNewlyPoor = isWorse && grade == Grade::Poor && chosen.isTargets &&
-                       !check->verdict.evaluation;
-    if (isNewlyPoor && config.check == QuantConfig::Check::Fail)
-      return makeError("{0}; try 'goal.sqnr', or drop 'check=error'", verdict);
-    if (isNewlyPoor)
-      emitWarning(getLoc()) << verdict << "; measure it on your task";
-    else if (isWorse || config.showsSummary || !config.isExplicit("summary"))
+    if (isWorse || config.showsSummary || !config.isExplicit("summary"))
       emitRemark(getLoc(), verdict);
     return Error::success();
   }

@@ -103,7 +103,7 @@ static std::string describeFault(const QuantizeState &state,
         "the unstable part off with 'outputs'",
         text, formatSqnr(*check.instability));
   if (check.verdict.getGrade() == Grade::Fair ||
-      check.measured.getGrade() != Grade::Poor)
+      (check.numUnseen > 0 && check.measured.getGrade() != Grade::Poor))
     return text + "; the ranges fit the samples of calibration better than new "
                   "ones, so give more";
   ArrayRef<Finding> findings = check.verdict.findings;

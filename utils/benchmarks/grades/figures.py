@@ -18,6 +18,9 @@ WINDOW = 1024
 HOP = 256
 # Whatever is this many dB below the float model's peak counts as silence.
 DYNAMIC_RANGE = 80
+# The check adds this much to each row of probabilities, and leaves out logits that trail so far.
+LEAST_PROBABILITY = 0.004
+MASKED_BELOW = -1000
 
 
 def to_rows(samples: list[Array]) -> Array:
@@ -39,29 +42,33 @@ def log_softmax(scores: Array) -> Array:
     return np.asarray(shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)))
 
 
-def take_logs(probabilities: Array) -> Array:
-    """A single probability stands for two classes."""
-    rows = probabilities.astype(np.float64)
-    if rows.shape[-1] == 1:
-        rows = np.concatenate([1 - rows, rows], -1)
-    return log_softmax(np.log(rows.clip(1e-12)))
-
-
 def holds_probabilities(sample: Array) -> bool:
     sums_to_one = sample.shape[-1] == 1 or np.allclose(sample.sum(-1), 1, atol=1e-3)
     return bool(sums_to_one and sample.min() >= 0 and sample.max() <= 1)
 
 
 def measure_divergence(actual: list[Array], reference: list[Array]) -> float:
-    """The mean KL divergence of the rows. Classes lie along the last axis, or a map's channels."""
-    if reference[0].ndim == 4:
-        actual, reference = ([np.moveaxis(a, 1, -1) for a in each] for each in (actual, reference))
-    to_logs = take_logs if all(map(holds_probabilities, reference)) else log_softmax
+    """The mean KL divergence of the rows of logits."""
     rows = [
         (np.exp(p) * (p - q)).sum(-1).ravel()
-        for p, q in zip(map(to_logs, reference), map(to_logs, actual), strict=True)
+        for p, q in zip(map(log_softmax, reference), map(log_softmax, actual), strict=True)
     ]
     return float(np.concatenate(rows).mean())
+
+
+def measure_logit_sqnr(actual: list[Array], reference: list[Array]) -> float:
+    """Each row counts about its own mean. A single probability stands for two classes."""
+    found, expected = (to_rows(each).astype(np.float64) for each in (actual, reference))
+    if holds_probabilities(expected):
+        if expected.shape[1] == 1:
+            found, expected = (np.hstack([1 - each, each]) for each in (found, expected))
+        floor = LEAST_PROBABILITY / expected.shape[1]
+        found, expected = np.log(found.clip(0) + floor), np.log(expected + floor)
+    is_open = expected - expected.max(1, keepdims=True) > MASKED_BELOW
+    found, expected = (
+        (each - each.mean(1, keepdims=True, where=is_open))[is_open] for each in (found, expected)
+    )
+    return measure_sqnr(found, expected)
 
 
 def take_mel_power(sound: Array) -> Array:
@@ -122,6 +129,8 @@ def measure_figure(actual: Outputs, reference: Outputs, part: Part) -> float | N
         return None
     if kind == "detections":
         return measure_score_sqnr(found, expected)
-    if kind in ("classes", "tokens"):
+    if kind == "classes":
+        return measure_logit_sqnr(found, expected)
+    if kind == "tokens":
         return measure_divergence(found, expected)
     return measure_centered_sqnr(found, expected)

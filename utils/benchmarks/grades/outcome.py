@@ -10,7 +10,7 @@ from benchmarks.grades.truth import Truth
 from benchmarks.markdown import Row
 
 # The field of the check that holds the figure of each kind. The other kinds have an SQNR.
-FIELDS = {"classes": "divergence", "tokens": "divergence", "sound": "distance"}
+FIELDS = {"tokens": "divergence", "sound": "distance"}
 PATTERNS = {"divergence": "KL {:.2g}", "distance": "{:.2f} dB apart", "sqnr": "{:.1f} dB"}
 NEAR_DECIBELS = 3
 NEAR_FACTOR = 1.5
