@@ -61,8 +61,7 @@ def test_branch_that_no_sample_reached_stays_float():
     g, model = build_branches()
     np.savez("samples.npz", x=g.normal(8, 2, 8), y=np.ones((8, 1), bool))
     result = run("quant-opt", model, "--calibrate=data=samples.npz", "--quantize", "-o", "q.onnx")
-    assert "warning: " in result.stderr
-    assert "'branch/no'" in result.stderr
+    assert "warning: 'branch/Mul_0' stays in float: no calibration sample" in result.stderr
     assert "no" not in find_quantized_matmuls(onnx.load("q.onnx").graph)
     assert worst_sqnr(run_ort("q.onnx", g.feeds), run_ort(model, g.feeds)) > 25
 

@@ -30,10 +30,15 @@ def test_sqnr_ignores_an_offset():
     assert figures.measure_centered_sqnr(actual, reference) == pytest.approx(20 * math.log10(8))
 
 
-@pytest.mark.parametrize("form", [np.log, np.array, lambda rows: np.array(rows)[:, 1:]])
-def test_divergence_takes_logits_or_probabilities(form):
-    divergence = figures.measure_divergence([form([[0.9, 0.1]])], [form([[0.5, 0.5]])])
+def test_divergence():
+    divergence = figures.measure_divergence([np.log([[0.9, 0.1]])], [np.log([[0.5, 0.5]])])
     assert divergence == pytest.approx(math.log(0.25 / 0.09) / 2)
+
+
+@pytest.mark.parametrize("form", [np.log, np.array, lambda rows: np.array(rows)[:, 1:]])
+def test_sqnr_of_classes_takes_logits_or_probabilities(form):
+    sqnr = figures.measure_logit_sqnr([form([[2 / 3, 1 / 3]])], [form([[0.8, 0.2]])])
+    assert sqnr == pytest.approx(20 * math.log10(2), abs=0.1)
 
 
 def test_distance_hears_a_gain_but_not_a_longer_pause():
@@ -87,7 +92,7 @@ def test_a_dropped_word_counts_once():
     ],
 )
 def test_names_what_the_check_got_wrong(grade, loss, divergence, faults):
-    check = {"grade": grade, "parts": [{"use": "samples", "kind": "classes", "divergence": 0.01}]}
+    check = {"grade": grade, "parts": [{"use": "samples", "kind": "tokens", "divergence": 0.01}]}
     outcome = Outcome(TRIALS["mnist"], "", check, Truth(loss, divergence))
     assert outcome.describe_faults() == faults
 
@@ -96,5 +101,5 @@ def test_judges_the_bundled_example(monkeypatch, tmp_path, capsys):
     monkeypatch.setattr("benchmarks.files.CACHE", tmp_path / "cache")
     table.print_grades([TRIALS["fashion-mnist"]], tmp_path, tmp_path)
     printed = capsys.readouterr().out
-    assert "| fashion-mnist | classes | default | good | classes | KL " in printed
+    assert "| fashion-mnist | classes | default | good | classes | 3" in printed
     assert "Real models: 1, in 3 files." in printed

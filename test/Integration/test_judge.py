@@ -132,21 +132,23 @@ def test_divergence_of_classes():
     assert part["divergence"] == pytest.approx(truth, rel=0.02)
 
 
-@pytest.mark.parametrize("levels", [1, 2])
-def test_scores_are_judged_apart_from_their_boxes(levels):
+@pytest.mark.parametrize(("levels", "is_raw"), [(1, False), (2, False), (2, True)])
+def test_scores_are_judged_apart_from_their_boxes(levels, is_raw):
     g = Graph()
     x = g.input(1, 64, 16)
 
     def make_level():
         boxes = g.Add(g.MatMul(x, g.weights(16, 4)), g.normal(64, 4) * 500)
-        scores = g.Sigmoid(g.Add(g.MatMul(x, g.normal(16, 3)), -7.0))
-        return g.Concat(boxes, scores, axis=2)
+        logits = g.Add(g.MatMul(x, g.normal(16, 3)), np.float32([-7] * 3))
+        return g.Concat(boxes, logits if is_raw else g.Sigmoid(logits), axis=2)
 
     joined = g.Concat(*[make_level() for _ in range(levels)], axis=1)
     model = g.save(g.Transpose(joined, perm=[0, 2, 1]))
     rows = g.normal(40, 64, 16)
     result = check(model, rows, weight_bits=2, weight_only=True)
     exact, ours = (each[:, 4:] for each in run_both(model, rows))
+    if is_raw:
+        exact, ours = (1 / (1 + np.exp(-each)) for each in (exact, ours))
     part = next(each for each in result["parts"] if each["kind"] == "detections")
     assert part["name"].endswith("[:, 4:7]")
     assert part["sqnr"] == pytest.approx(decibels(exact, ours - exact), abs=0.2)

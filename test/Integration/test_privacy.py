@@ -13,7 +13,7 @@ from harness import EXAMPLE, opt, quantize_example, refusal, run
 
 IMAGES = np.load(EXAMPLE / "calibration.npz")["image"]
 CALIBRATE = "--calibrate=data=samples.npz"
-CHECKED = "checked against float on 4"
+CHECKED = "the result is good"
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +33,7 @@ def finish(source, *passes, status=0):
     return run("quant-opt", source, *passes, "--quantize", "-o", "out.onnx", status=status).stderr
 
 
-@pytest.mark.parametrize(("keys", "count"), [("", 0), ("statistics.keep_samples", 8)])
+@pytest.mark.parametrize(("keys", "count"), [("", 0), ("statistics.keep_samples", 100)])
 def test_samples_are_stored_only_on_request(keys, count):
     calibrate = f"{CALIBRATE} statistics.save_path=a.stats {keys}"
     opt("model.onnx", calibrate, "-o", "a.mlir")

@@ -107,7 +107,7 @@ def test_result_saves_runs_and_reports():
 def test_only_weights_need_no_samples(recwarn):
     result = quant_opt.quantize(MODEL, config={"weight_only": True})
     assert len(result.to_onnx()) < MODEL.stat().st_size / 2
-    assert "'activations.dynamic', which needs none" in quant_opt.quantize(MODEL).remarks[0]
+    assert "'weight_only', which needs none" in quant_opt.quantize(MODEL).remarks[0]
     assert not recwarn
 
 

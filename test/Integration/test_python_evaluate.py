@@ -102,3 +102,24 @@ def test_function_that_refers_to_the_result_is_freed():
     result = quantize()
     gc.collect()
     assert result() is None
+
+
+def test_grade_and_repair_follow_the_function():
+    exact = run_ort(MODEL, FEEDS)
+    config = {"weight_bits": 4, "repair": True}
+    content = quant_opt.quantize(MODEL, IMAGES, config, evaluate=lambda _: 0.9)
+    assert content.check["grade"] == "good"
+    assert not any("repaired" in remark for remark in content.remarks)
+
+    def demand(least):
+        return lambda model: min(worst_sqnr(model(FEEDS), exact), least)
+
+    repaired = quant_opt.quantize(MODEL, IMAGES, config, evaluate=demand(26))
+    assert worst_sqnr(repaired.run(FEEDS), exact) > worst_sqnr(content.run(FEEDS), exact) + 2
+    with pytest.warns(quant_opt.QuantizationWarning, match="poor: your function scores it"):
+        quant_opt.quantize(MODEL, IMAGES, {"repair": False}, evaluate=demand(60))
+
+
+def test_function_needs_no_samples():
+    result = quant_opt.quantize(MODEL, config={"weight_only": True}, evaluate=accuracy)
+    assert (result.check["grade"], result.check["samples"]) == ("good", 0)

@@ -293,6 +293,17 @@ def test_file_that_computes_something_else(monkeypatch, spoil):
     assert result.check["runtime"]["grade"] == "poor"
 
 
+def test_runtime_lowers_the_one_verdict(monkeypatch):
+    g = Graph()
+    model, rows = g.save(g.MatMul(g.input(1, 64), g.weights(64, 64))), g.normal(64, 64)
+    config = {"act_scale_min": 0.2}
+    assert quant_opt.quantize(model, rows, config).check["grade"] == "good"
+    spoil_runtime(monkeypatch, lambda _, y: y * np.float32(1.07))
+    check = quant_opt.quantize(model, rows, config).check
+    assert check["grade"] == check["runtime"]["grade"] == "fair"
+    assert "64 samples in ONNX Runtime" in check["verdict"]
+
+
 def test_file_that_returns_another_shape(monkeypatch):
     spoil_runtime(monkeypatch, lambda _, y: y[:, 1:])
     with pytest.raises(quant_opt.Error, match="'logits' has the shape 1x9"):

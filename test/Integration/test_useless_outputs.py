@@ -53,7 +53,12 @@ def test_empty_data():
 
 
 @pytest.mark.parametrize(
-    ("keys", "scheme"), [("", "activations.dynamic"), ("target=openvino", "weight_only")]
+    ("keys", "scheme"),
+    [
+        ("input_shapes=32x1x28x28", "activations.dynamic"),
+        ("", "weight_only"),
+        ("target=openvino input_shapes=32x1x28x28", "weight_only"),
+    ],
 )
 def test_pipeline_without_samples_takes_a_scheme_that_needs_none(keys, scheme):
     message = run("quant-opt", MODEL, f"--quantize-pipeline={keys}", "-o", "a.onnx").stderr

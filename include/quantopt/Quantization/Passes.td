@@ -400,13 +400,13 @@ def RewriteQuantizedPass : Quantization_Pass<"rewrite-quantized"> {
 def CheckQuantizedPass : Quantization_Pass<"check-quantized"> {
   let summary = "Compare the quantized network with the float one";
   let description = [{
-    Runs [the check](../Accuracy.md#the-check), and tells what stays in float and
+    Runs [the check](../Check.md), and tells what stays in float and
     why. It is the last pass of `--quantize`. It does nothing on a module that
     another command has quantized, since that has checked it. The module does
     not change.
 
     ```
-    remark: checked against float on 4 of them: output 'logits' has 39.1 dB
+    remark: the result is good: output 'y' has 39.1 dB on 64 samples
     ```
   }];
 }

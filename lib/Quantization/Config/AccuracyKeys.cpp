@@ -32,7 +32,7 @@ static ConfigKey makeRuntimeKey() {
       .name = "check.runtime",
       .scope = Transient,
       .help = "Also [runs and times the file in its "
-              "runtime](Accuracy.md#in-the-real-runtime). It is `auto`, which "
+              "runtime](Check.md#in-the-real-runtime). It is `auto`, which "
               "does so if the runtime can be found, `true`, which fails if it "
               "cannot, `false`, or the path of ONNX Runtime's library.",
       .needs = {NoLayer},
@@ -55,11 +55,11 @@ std::vector<ConfigKey> quantopt::makeAccuracyKeys() {
   return {
       makeField("check", Transient, QO_FIELD(check), CheckMode(), {NoLayer},
                 "[Compares the outputs with the float "
-                "model's](Accuracy.md#the-check). It is `true`, `false`, or "
+                "model's](Check.md). It is `true`, `false`, or "
                 "`error`, which fails on a poor result."),
       makeField("check.kind", Transient, QO_FIELD(checkKinds), ListOf<Text>(),
                 {NoLayer, CheckOn},
-                "Tells the check [what kind of output](Accuracy.md#kinds-of-"
+                "Tells the check [what kind of output](Check.md#kinds-of-"
                 "output) it judges. Each entry is `KIND` for all outputs, or "
                 "`OUTPUT:KIND`. The kinds are `classes`, `tokens`, "
                 "`detections`, `sound`, `embeddings` and `numbers`.")

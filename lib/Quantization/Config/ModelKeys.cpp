@@ -137,7 +137,7 @@ std::vector<ConfigKey> quantopt::makeSampleKeys() {
                 "`input_shapes` is refused."),
       makeField("statistics.keep_samples", Transient, QO_FIELD(keepsSamples),
                 Flag(), {CheckOn},
-                "Stores the [samples of the check](Accuracy.md#the-check) in "
+                "Stores the [samples of the check](Check.md) in "
                 "statistics and calibrated modules."),
       makeField(
           "statistics.layers_only", Transient, QO_FIELD(observesLayersOnly),

@@ -108,7 +108,8 @@ class KindFinder {
 public:
   KindFinder(const OutputPart &part, const KindClues &clues)
       : name(StringRef(part.name).lower()), chooser(clues.chooser),
-        maker(findMaker(clues.source)), hasBaseline(clues.hasBaseline) {
+        maker(findMaker(clues.source)), hasBaseline(clues.hasBaseline),
+        isPiece(part.begin != part.end) {
     llvm::copy_if(clues.values, std::back_inserter(values),
                   [](const Tensor &each) {
                     return each.getRank() > 0 && each.getNumElements() > 0;
@@ -199,8 +200,13 @@ private:
 
   bool isDetections() const {
     constexpr double kSparse = 0.25;
-    if (layout.form != Form::Probabilities)
-      return false;
+    // A head may leave the sigmoid to the application. A log spectrum looks the
+    // same, but it is neither joined to boxes nor named so.
+    constexpr double kUnlikely = -3;
+    if (layout.form == Form::Logits)
+      return shape.size() > 2 && getNumElements(shape) >= kManyCells &&
+             mean < kUnlikely && isa_and_nonnull<WeightedOpInterface>(maker) &&
+             (isPiece || isNamed({"score", "conf", "cls", "classif"}));
     if (sumsToOne)
       return background && countRows() >= kManyCells && shape.size() == 3;
     bool isScores = isa_and_nonnull<SigmoidOp, SoftmaxOp>(maker) ||
@@ -222,7 +228,7 @@ private:
 
   bool isClasses() const {
     constexpr float kMask = -9000;
-    constexpr double kLeastPeak = 0.35, kLeastLead = 1.8;
+    constexpr double kLeastPeak = 0.35, kLeastLead = 1.8, kSure = 0.95;
     // Fewer rows than this may all have one class by chance.
     constexpr double kRowsToVary = 16;
     int64_t width = shape[layout.axis];
@@ -245,10 +251,12 @@ private:
     Rows rows(values, layout);
     double randomLead = std::sqrt((power - mean * mean) /
                                   (2 * std::log(static_cast<double>(width))));
+    bool areFew = rows.count < kRowsToVary;
+    if (areFew && width < kLeastEmbedding && rows.confidence < kSure)
+      return false;
     return least < 0 && !hasBaseline && rows.lead > kLeastLead * randomLead &&
            rows.confidence > kLeastPeak + 1 / static_cast<double>(width) &&
-           (!rows.findBackground() ||
-            (rows.count < kRowsToVary && width >= kLeastEmbedding));
+           (!rows.findBackground() || (areFew && width >= kLeastEmbedding));
   }
 
   bool isNamedEmbedding() const {
@@ -266,7 +274,7 @@ private:
 
   std::string name;
   Operation *chooser, *maker;
-  bool hasBaseline;
+  bool hasBaseline, isPiece;
   std::vector<Tensor> values;
   ShapeRef shape;
   float least = HUGE_VALF, most = -HUGE_VALF;

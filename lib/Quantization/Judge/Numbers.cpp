@@ -188,9 +188,9 @@ std::unique_ptr<Measure> quantopt::measureNumbers() {
 
 // Only their directions count, and the cosine is still 0.95 at 10 dB.
 std::unique_ptr<Measure> quantopt::measureEmbeddings() {
-  return std::make_unique<Numbers>(22.5, 9);
+  return std::make_unique<Numbers>(22.5, 8);
 }
 
 std::unique_ptr<Measure> quantopt::measureBoxes() {
-  return std::make_unique<Numbers>(16, 10);
+  return std::make_unique<Numbers>(16, 5);
 }

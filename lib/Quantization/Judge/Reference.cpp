@@ -143,10 +143,15 @@ Error Judge::findParts(ArrayRef<std::vector<Tensor>> surveyed) {
     llvm::append_range(parts, pieces);
   }
   auto graded = llvm::drop_begin(parts, taps.size());
+  // What a detector says of each cell counts only where there is an object.
   if (llvm::any_of(graded, isDetections))
     for (OutputPart &part : graded)
-      if (part.kind == OutputKind::Numbers && !kinds[part.tap])
+      if (!kinds[part.tap] &&
+          (part.kind == OutputKind::Numbers ||
+           (part.kind == OutputKind::Classes && part.begin != part.end))) {
+        part.kind = OutputKind::Numbers;
         part.measure = measureBoxes();
+      }
   return Error::success();
 }
 

@@ -26,14 +26,13 @@ static constexpr float kAudibleRange = 80;
 /// The limits of the grades, as the mean distance in dB.
 static constexpr double kGoodDistance = 1.5, kPoorDistance = 2.5;
 
-/// Returns the first bin of a band. No model states its sampling rate, so this
-/// assumes a usual one.
-static int64_t findEdge(int64_t band) {
+/// Returns the bin at which a band starts to rise, and the one before it peaks.
+/// No model states its sampling rate, so this assumes a usual one.
+static double findEdge(int64_t band) {
   constexpr double kHighest = 11025, kKnee = 700;
-  double hertz =
-      kKnee *
-      (std::pow(1 + kHighest / kKnee, static_cast<double>(band) / kBands) - 1);
-  return std::max<int64_t>(band, std::llround(hertz / kHighest * kFrame / 2));
+  double share = static_cast<double>(band) / (kBands + 1);
+  return kKnee * (std::pow(1 + kHighest / kKnee, share) - 1) / kHighest *
+         kFrame / 2;
 }
 
 static void addLevels(ArrayRef<float> wave, std::vector<float> &levels) {
@@ -48,8 +47,17 @@ static void addLevels(ArrayRef<float> wave, std::vector<float> &levels) {
   applyFourier(frame, /*isInverse=*/false, spectrum);
   for (int64_t band : llvm::seq(kBands)) {
     double power = 1e-20;
-    for (int64_t at : llvm::seq(2 * findEdge(band), 2 * findEdge(band + 1)))
-      power += std::pow(spectrum.getData<double>()[at], 2);
+    double low = findEdge(band);
+    double peak = findEdge(band + 1);
+    double high = findEdge(band + 2);
+    for (int64_t bin : llvm::seq(static_cast<int64_t>(low) + 1,
+                                 static_cast<int64_t>(high) + 1)) {
+      auto place = static_cast<double>(bin);
+      const double *value = spectrum.getData<double>() + 2 * bin;
+      power += std::min((place - low) / (peak - low),
+                        (high - place) / (high - peak)) *
+               (value[0] * value[0] + value[1] * value[1]);
+    }
     levels.push_back(static_cast<float>(10 * std::log10(power)));
   }
 }

@@ -190,10 +190,8 @@ static Error gatherStatistics(QuantizeState &state, StatisticsFile &file) {
   if (auto model = network.getLoc()->findInstanceOf<FileLineColLoc>();
       model && (given.readsImages() || given.runsModel()))
     state.getModule()->setAttr(net::kSourceAttr, model.getFilename());
-  if (!state.getParts().progress.isCopy) {
-    warnOfNonFinite(watchers, network);
-    watch.warnOfOutliers();
-  }
+  warnOfNonFinite(watchers, network);
+  watch.warnOfOutliers();
   file.witnesses = watch.takeWitnesses();
   file.witnesses->areGenerated = state.getParts().evidence.areSamplesGenerated;
   for (Watcher &watcher : watchers) {
