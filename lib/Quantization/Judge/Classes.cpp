@@ -21,9 +21,11 @@
 
 using namespace quantopt;
 
-/// The limits of the grades, as the odds that a row changes. About as many
-/// change for the better as for the worse, so accuracy falls far less.
-static constexpr double kGoodChange = 0.04, kPoorChange = 0.085;
+/// The limits of the grades, as the odds that a row changes. Among a few
+/// classes, about every second change costs accuracy. Among a thousand, most
+/// changes are between two that are equally likely, or equally wrong.
+static constexpr double kGoodChangeOfFew = 0.015, kGoodChangeOfMany = 0.04;
+static constexpr double kPoorChange = 0.085;
 /// The same for the rows of one rare class.
 static constexpr double kGoodClassChange = 0.1, kPoorClassChange = 0.18;
 
@@ -106,10 +108,10 @@ public:
         std::lerp(odds / (1 + odds), counted,
                   rows * rows / (rows * rows + kRowsToCount * kRowsToCount));
     double noise = total.power == 0 ? 0 : total.error / total.power;
+    double good = findGoodChange(*runs.expected.front());
     Figures figures{
         // The odds go on growing with the noise, where the share cannot.
-        .score =
-            lossToScore(change / (1.001 - change), kGoodChange, kPoorChange),
+        .score = lossToScore(change / (1.001 - change), good, kPoorChange),
         .noise = noise,
         .sqnr = -10 * std::log10(noise),
         .divergence = std::max(total.divergence, 0.0) / rows,
@@ -118,10 +120,11 @@ public:
                               rows > static_cast<double>(runs.tallies.size())
                                   ? " the rows of"
                                   : "")};
-    if (change > kGoodChange && change > 1.5 * counted)
+    if (change > good && change > 1.5 * counted)
       figures.aside = llvm::formatv(
-          ", but its noise should change {0:P0} of all classes", change);
-    mindRareClasses(runs, figures);
+          ", but its noise should change {0:P1} of all rows", change);
+    if (figures.score >= kPoorScore)
+      mindRareClasses(runs, figures);
     return figures;
   }
 
@@ -129,6 +132,16 @@ private:
   static ArrayRef<float> getRow(const Reading &reading, size_t row) {
     size_t width = reading.values.size() / reading.classes.size();
     return ArrayRef(reading.values).slice(row * width, width);
+  }
+
+  static double findGoodChange(const Reading &reading) {
+    constexpr double kFew = 10, kMany = 1000;
+    double width = reading.classes.empty()
+                       ? kFew
+                       : static_cast<double>(getRow(reading, 0).size());
+    return std::lerp(
+        kGoodChangeOfFew, kGoodChangeOfMany,
+        std::clamp(std::log(width / kFew) / std::log(kMany / kFew), 0.0, 1.0));
   }
 
   /// The error is that of the logits about their mean, and the distance is how
