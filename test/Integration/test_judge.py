@@ -1,11 +1,13 @@
 """The check's figures are those that NumPy finds in ONNX Runtime, for each kind of output."""
 
 import json
+import re
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx import TensorProto, helper
 
 import quant_opt
 from benchmarks.peer import open_session
@@ -112,7 +114,7 @@ def test_rare_class_counts():
 def test_confident_classes_bear_noise():
     g = Graph()
     centres = g.normal(10, 256) * 3
-    rows = centres[g.random.integers(10, size=200)] + g.normal(200, 256)
+    rows = centres[g.random.integers(10, size=1000)] + g.normal(1000, 256)
     x = g.input(1, 256, declared=["n", 256])
     model = g.save(g.MatMul(x, np.ascontiguousarray(centres.T / 256)))
     result = check(model, rows, weight_bits=2)
@@ -154,7 +156,7 @@ def test_scores_are_judged_apart_from_their_boxes(levels, is_raw):
     assert part["sqnr"] == pytest.approx(decibels(exact, ours - exact), abs=0.2)
     assert part["agreement"] == pytest.approx(np.mean(ours[exact >= 0.3] >= 0.3), abs=0.005)
     assert result["grade"] == "poor"
-    assert result["outputs"][0]["sqnr"] > 50
+    assert result["outputs"][0]["sqnr"] > part["sqnr"] + 30
 
 
 def test_sound_is_judged_by_its_spectrum():
@@ -219,6 +221,62 @@ def test_stream_runs_on_its_own_state_in_any_order():
     ours, _ = run_stream("quantized.onnx", frames)
     assert figures["stream"] == pytest.approx(decibels(exact, ours - exact), abs=1)
     assert figures["samples"] > figures["stream"] + 6
+
+
+def make_translator(g):
+    """A decoder whose next token depends on its encoder, and on all that it has written."""
+    g.save(g.Tanh(g.input(1, 3, 32)), path="encoder_model.onnx")
+    Path("config.json").write_text(json.dumps({"decoder_start_token_id": 2}))
+    g = Graph()
+    g.inputs = [
+        helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "length"]),
+        helper.make_tensor_value_info("encoder_hidden_states", 1, [1, 3, 32]),
+        helper.make_tensor_value_info("past_key_values.0.key", 1, [1, 1, "past", 32]),
+    ]
+    tokens = g.Gather(g.normal(500, 32), "input_ids")
+    keys = g.Unsqueeze(g.MatMul(tokens, g.weights(32, 32)), np.int64([1]))
+    g.Concat("past_key_values.0.key", keys, axis=2)
+    g.nodes[-1].output[0] = "present.0.key"
+    context = g.Add(
+        g.ReduceMean("encoder_hidden_states", axes=[1]),
+        g.ReduceMean("present.0.key", axes=[2], keepdims=0),
+    )
+    return g.save(g.MatMul(g.Add(tokens, context), g.normal(32, 500) / 3), "present.0.key")
+
+
+def test_decoder_is_judged_on_many_steps_of_its_own():
+    g = Graph()
+    model = make_translator(g)
+    result = check(model, g.normal(4, 3, 32), weight_only=True, weight_bits=4)
+    assert result["parts"][0]["use"] == "stream"
+    assert int(re.search(r"(\d+) steps on its own cache", result["verdict"])[1]) >= 96
+
+    sessions = open_session(model), open_session(Path("quantized.onnx"))
+    divergences = []
+    for encoded in np.tanh(g.normal(8, 1, 3, 32)):
+        token, caches = 2, [np.zeros((1, 1, 0, 32), np.float32)] * 2
+        for _ in range(24):
+            feeds = {"input_ids": np.int64([[token]]), "encoder_hidden_states": encoded}
+            scores, caches = zip(
+                *(
+                    session.run(None, feeds | {"past_key_values.0.key": cache})
+                    for session, cache in zip(sessions, caches, strict=True)
+                ),
+                strict=True,
+            )
+            exact, ours = (softmax(each.ravel().astype(float)) for each in scores)
+            divergences.append(np.sum(exact * np.log(exact / ours)))
+            token = exact.argmax()
+    assert result["kl_divergence"] == pytest.approx(np.mean(divergences), rel=0.3)
+
+
+def test_classes_of_each_token():
+    g = Graph()
+    centres = g.normal(6, 64)
+    model = g.save(g.MatMul(g.input(1, 20, 64), np.ascontiguousarray(centres.T / 8)))
+    labels = g.random.choice(6, (40, 20), p=[0.9] + [0.02] * 5)
+    assert check(model, centres[labels] + g.normal(40, 20, 64))["parts"][0]["kind"] == "classes"
+    assert check(model, g.normal(40, 20, 64) * 5)["parts"][0]["kind"] == "numbers"
 
 
 def test_open_length_is_tried_longer():

@@ -33,6 +33,7 @@ using Form = ClassLayout::Form;
 /// An output with this many rows for each sample is a map or a list of cells.
 static constexpr int64_t kManyCells = 64;
 static constexpr int64_t kLeastEmbedding = 32;
+static constexpr double kMostRows = 0.8, kNearlyAllRows = 0.99;
 
 /// Returns the op that has computed the elements of `value`.
 static Operation *findMaker(Value value) {
@@ -94,11 +95,10 @@ struct Rows {
                         }));
   }
 
-  /// Returns the class of nearly all rows, if there is one.
-  std::optional<int64_t> findBackground() const {
-    constexpr double kLeastShare = 0.8;
+  /// Returns the class that has this share of the rows, if there is one.
+  std::optional<int64_t> findBackground(double share) const {
     for (auto [index, rows] : tops)
-      if (rows >= kLeastShare * count)
+      if (rows >= share * count)
         return index;
     return std::nullopt;
   }
@@ -169,7 +169,7 @@ private:
       if (Rows rows(values, {axis, layout.form}); rows.sumToOne) {
         layout.axis = axis;
         sumsToOne = true;
-        background = rows.findBackground();
+        background = rows.findBackground(kMostRows);
         return;
       }
     }
@@ -231,6 +231,7 @@ private:
     constexpr double kLeastPeak = 0.35, kLeastLead = 1.8, kSure = 0.95;
     // Fewer rows than this may all have one class by chance.
     constexpr double kRowsToVary = 16;
+    constexpr int64_t kWidestHead = 256;
     int64_t width = shape[layout.axis];
     if (width == 1)
       return getNumElements(shape) == 1 && layout.form == Form::Probabilities &&
@@ -241,7 +242,11 @@ private:
         isa_and_nonnull<ArgMaxOp>(chooser) ||
         (isNamed({"logit", "class"}) && !isa_and_nonnull<SigmoidOp>(maker)))
       return true;
-    if (countRows() != 1 || layout.form != Form::Logits || isNamedEmbedding() ||
+    // A head may score each token or each query.
+    bool isHead = shape.size() == 3 && width <= kWidestHead &&
+                  isa_and_nonnull<MatMulOp>(maker);
+    if ((countRows() != 1 && !isHead) || layout.form != Form::Logits ||
+        isNamedEmbedding() ||
         !isa_and_nonnull<WeightedOpInterface, AddOp, SubOp, SelectOp,
                          GlobalAvgPoolOp, ReduceOp>(maker))
       return false;
@@ -251,12 +256,13 @@ private:
     Rows rows(values, layout);
     double randomLead = std::sqrt((power - mean * mean) /
                                   (2 * std::log(static_cast<double>(width))));
-    bool areFew = rows.count < kRowsToVary;
-    if (areFew && width < kLeastEmbedding && rows.confidence < kSure)
+    if (rows.count < kRowsToVary && width < kLeastEmbedding &&
+        rows.confidence < kSure)
       return false;
+    // Numbers with an offset always have the same largest one.
     return least < 0 && !hasBaseline && rows.lead > kLeastLead * randomLead &&
            rows.confidence > kLeastPeak + 1 / static_cast<double>(width) &&
-           (!rows.findBackground() || (areFew && width >= kLeastEmbedding));
+           !rows.findBackground(countRows() == 1 ? kMostRows : kNearlyAllRows);
   }
 
   bool isNamedEmbedding() const {
