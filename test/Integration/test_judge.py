@@ -111,6 +111,21 @@ def test_rare_class_counts():
     assert "class 1 loses 20 of its 20 rows" in result["verdict"]
 
 
+def test_rare_class_is_searched_for():
+    """A wide layer makes each row so dear that an eighth of them would do."""
+    g = Graph()
+    rows = g.normal(2000, 2) * np.float32([1000, 0.01])
+    rows[::200, 1] = 1
+    spread = np.repeat(np.float32([[0, 0], [0, 20]]), 1024, 1)
+    hidden = g.Relu(g.MatMul(g.input(1, 2, declared=["n", 2]), spread))
+    hidden = g.Relu(g.MatMul(hidden, np.eye(2048, dtype=np.float32)))
+    gather = np.repeat(np.eye(2, dtype=np.float32), 1024, 0) / 1024
+    model = g.save(g.Softmax(g.Gemm(hidden, gather, np.float32([10, 0]))))
+    result = check(model, rows, cross_layer=False)
+    assert result["samples"] == 2000
+    assert "class 1 loses 10 of its 10 rows" in result["verdict"]
+
+
 def test_confident_classes_bear_noise():
     g = Graph()
     centres = g.normal(10, 256) * 3

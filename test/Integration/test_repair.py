@@ -51,7 +51,8 @@ def test_check_agrees_with_onnx_runtime_and_names_the_culprit(offset):
 
 
 @pytest.mark.parametrize(
-    ("count", "words"), [(3, "so give more"), (8, "on 8 unseen samples"), (40, "remark: the result is only fair")]
+    ("count", "words"),
+    [(3, "so give more"), (8, "on 8 unseen samples"), (40, "remark: the result is only fair")],
 )
 def test_fair_figure_is_trusted_only_on_unseen_samples(count, words):
     g = Graph()
@@ -110,7 +111,11 @@ def test_samples_are_kept_only_in_statistics_and_only_for_the_check(offset):
         model, samples, "statistics.save_path=on.stats statistics.keep_samples", "quantized.mlirbc"
     )
     quantize(model, samples, "statistics.save_path=off.stats statistics.keep_samples check=false")
-    assert [count_kept(path) for path in ("on.stats", "off.stats", "quantized.mlirbc")] == [24, 0, 0]
+    assert [count_kept(path) for path in ("on.stats", "off.stats", "quantized.mlirbc")] == [
+        24,
+        0,
+        0,
+    ]
 
 
 def test_report_offers_what_it_has_tried(offset):

@@ -199,7 +199,7 @@ private:
   /// rows agree.
   static void mindRareClasses(const Comparisons &runs, Figures &figures) {
     constexpr double kMaxRareShare = 0.2;
-    constexpr double kLeastRows = 3;
+    constexpr double kLeastRows = 3, kEnoughRareRows = 16;
     // A speck in a map of classes is no object.
     constexpr double kSpeck = 0.02;
     struct Counts {
@@ -217,6 +217,8 @@ private:
       }
     double slack = 1 + kSpeck * rows / static_cast<double>(runs.tallies.size());
     for (const auto &[index, own] : counts) {
+      figures.lacksCases |=
+          rows - own.rows < std::min(kEnoughRareRows, kMaxRareShare * rows);
       if (own.rows < kLeastRows || own.rows > kMaxRareShare * rows)
         continue;
       // The first change may be chance.

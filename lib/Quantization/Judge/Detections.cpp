@@ -69,6 +69,7 @@ public:
         .score = toScore(sqnr - 10 * std::log10(estimateDoubt(runs.tallies)),
                          kGoodSqnr, kPoorSqnr),
         .noise = noise,
+        .lacksCases = total.decisions < kFewCells,
         .sqnr = sqnr,
         .lead = (noise == 0 ? "no error" : formatSqnr(sqnr)) + " on"};
     if (total.decisions == 0)

@@ -171,7 +171,8 @@ void Judge::conclude(const Scenario &scenario,
     // The plain measure of a tap notices a NaN in any of its parts.
     if (!std::isfinite(Tally::sum(runs.tallies).error +
                        Tally::sum(tallies[part.tap]).error))
-      static_cast<Figures &>(finding) = {-HUGE_VAL, HUGE_VAL, -HUGE_VAL};
+      static_cast<Figures &>(finding) = {
+          .score = -HUGE_VAL, .noise = HUGE_VAL, .sqnr = -HUGE_VAL};
     else if (!runs.tallies.empty())
       static_cast<Figures &>(finding) = part.measure->conclude(runs);
     finding.part = index;
@@ -290,13 +291,16 @@ Expected<Judgement> Judge::judge(func::FuncOp network, size_t numSamples) {
   return judgement;
 }
 
-bool Judge::leavesDoubt(const Judgement &judgement) const {
+/// Returns how many samples the next round should have run, if `most` are
+/// affordable.
+static size_t countWanted(const Judgement &judgement, size_t most) {
   // What a few samples tell is good to about this much.
   constexpr double kDoubt = 3;
-  // Samples of one class tell nothing of the others.
-  return judgement.getScore() < kGoodScore + kDoubt ||
-         (judgement.topClassAgreement && llvm::all_equal(judgement.classes) &&
-          parts.back().kind == OutputKind::Classes);
+  // An alarm or an object that few samples show is worth a longer search.
+  constexpr size_t kRareFactor = 8;
+  if (llvm::any_of(judgement.findings, std::mem_fn(&Finding::lacksCases)))
+    return std::min(2 * judgement.numSamples, kRareFactor * most);
+  return judgement.getScore() < kGoodScore + kDoubt ? most : 0;
 }
 
 Expected<Judgement> Judge::judgeAsUsed(func::FuncOp network,
@@ -330,8 +334,9 @@ Expected<Judgement> Judge::judgeAsUsed(func::FuncOp network,
     OwningOpRef<func::FuncOp> own = cut(network);
     Runner runner = makeRunner(*own, cache);
     QO_TRY(extend(judgement, runner, least));
-    if (leavesDoubt(judgement))
-      QO_TRY(extend(judgement, runner, most));
+    while (!numSamples &&
+           judgement.numSamples < std::min(countWanted(judgement, most), size))
+      QO_TRY(extend(judgement, runner, countWanted(judgement, most)));
     QO_TRY(addUses(judgement, runner, uses));
   }
   QO_ASSIGN(judgement.evaluation, evaluate(network));

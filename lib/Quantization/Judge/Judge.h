@@ -120,7 +120,6 @@ private:
   Error extend(Judgement &judgement, const Runner &runner, size_t end);
   Error addUses(Judgement &judgement, const Runner &runner,
                 ArrayRef<Use> uses) const;
-  bool leavesDoubt(const Judgement &judgement) const;
 
   const QuantizeState &state;
   mlir::func::FuncOp original;

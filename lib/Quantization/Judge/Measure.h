@@ -89,6 +89,8 @@ struct Figures {
   /// The error's power over the signal's. It moves less by chance than the
   /// score, so it serves to rank networks.
   double noise = 0;
+  /// Whether the runs hold too few of the rare cases that the output is for.
+  bool lacksCases = false;
   std::optional<double> sqnr, divergence, agreement, distance;
   /// These words stand before and after the samples in the verdict, as in "has
   /// {the same class for 98% of} 64 samples{, but ...}".
