@@ -122,14 +122,37 @@ Order quantopt::countLayer(Operation *op, bool onIntegers, bool hasFixedWeights,
   return Order::Plain;
 }
 
+Work quantopt::countDynamicLayer(Operation *layer, int64_t /*blockSize*/,
+                                 const SeenShapes &seen) {
+  Work work;
+  work.add(Kind::Node, 1);
+  for (Kind kind : {Kind::Reduce, Kind::Quantize})
+    work.add(kind, countElements(layer->getOperand(0), seen));
+  countLayer(layer, /*onIntegers=*/true, /*hasFixedWeights=*/true, seen, work);
+  return work;
+}
+
+Work quantopt::countDecoding(Value weights, const SeenShapes &seen) {
+  Work work;
+  work.add(Kind::Node, 1);
+  work.add(Kind::Dequantize, countElements(weights, seen));
+  return work;
+}
+
+Work quantopt::countCast(Value value, const SeenShapes &seen) {
+  Work work;
+  work.add(Kind::Node, 1);
+  for (Kind kind : {Kind::Quantize, Kind::Dequantize})
+    work.add(kind, countElements(value, seen) / 2);
+  return work;
+}
+
 Work quantopt::countCrossing(Value value, const SeenShapes &seen) {
   double elements = countElements(value, seen);
-  Work work;
-  work.add(Kind::Node, 3);
+  Work work = countCast(value, seen);
+  work.add(Kind::Node, 2);
   for (Kind kind : {Kind::Transpose, Kind::Reorder})
     work.add(kind, elements);
-  for (Kind kind : {Kind::Quantize, Kind::Dequantize})
-    work.add(kind, elements / 2);
   return work;
 }
 

@@ -100,6 +100,7 @@ public:
                  !llvm::all_of(op.getOperands(), isConstant)) {
         Work work;
         countOp(&op, work);
+        work.order = orders.lookup(op.getResult(0));
         counts[&op] = work;
       }
     }

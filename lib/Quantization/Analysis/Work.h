@@ -17,9 +17,15 @@ namespace quantopt {
 
 class QuantizeState;
 
+/// Float convolutions work on blocks of channels, and integer ones with the
+/// channels last. The ops between keep that order where they can.
+enum class MemoryOrder : uint8_t { Plain, Blocked, ChannelsLast };
+
 /// An amount of each kind.
 struct Work {
   std::array<double, std::size(kWorkNames)> amounts{};
+  /// If this is the work of one op, its result has this order.
+  MemoryOrder order = MemoryOrder::Plain;
 
   void add(WorkKind kind, double amount) {
     amounts[static_cast<size_t>(kind)] += amount;
@@ -46,10 +52,6 @@ llvm::MapVector<mlir::Operation *, Work> countWork(const QuantizeState &state,
 /// quantized. Otherwise it dequantizes the operands, and computes in float.
 bool hasIntegerKernel(mlir::Operation *layer);
 
-/// Float convolutions work on blocks of channels, and integer ones with the
-/// channels last. The ops between keep that order where they can.
-enum class MemoryOrder : uint8_t { Plain, Blocked, ChannelsLast };
-
 /// Adds the kernel of a weighted or recurrent op to `work`, and returns the
 /// order that it works in.
 MemoryOrder countLayer(mlir::Operation *op, bool onIntegers,
@@ -61,6 +63,17 @@ MemoryOrder countLayer(mlir::Operation *op, bool onIntegers,
 /// spare are negative.
 Work countLayerLoss(mlir::Operation *node, const SeenShapes &seen);
 Work countCastLoss(mlir::Operation *node, const SeenShapes &seen);
+
+/// Returns the work of the float `layer` if it rounded its input in each run:
+/// with one scale, or with one for each block of a row if `blockSize` is set.
+Work countDynamicLayer(mlir::Operation *layer, int64_t blockSize,
+                       const SeenShapes &seen);
+
+/// Returns the work of turning `weights` back into floats in each run.
+Work countDecoding(mlir::Value weights, const SeenShapes &seen);
+
+/// Returns the work of one cast of `value`, to integers or from them.
+Work countCast(mlir::Value value, const SeenShapes &seen);
 
 /// Of a change between integers and floats, on the way to a convolution or
 /// from one.

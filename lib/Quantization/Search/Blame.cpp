@@ -162,6 +162,16 @@ private:
 
 } // namespace
 
+std::vector<RoundingSite> quantopt::listRoundings(QuantizeState &state) {
+  OwningOpRef<func::FuncOp> floats = state.getReference()->clone();
+  std::vector<RoundingSite> sites = Simulation(*floats, state).sites;
+  double total = llvm::sum_of(
+      llvm::map_range(sites, std::mem_fn(&RoundingSite::localNoise)));
+  for (RoundingSite &site : sites)
+    site.effect = total > 0 ? site.localNoise / total : 0;
+  return sites;
+}
+
 Expected<std::vector<RoundingSite>>
 quantopt::blameRoundings(QuantizeState &state, const Judge &judge,
                          const Judgement &judgement, size_t numProbes) {

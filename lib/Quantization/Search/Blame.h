@@ -12,6 +12,10 @@
 
 namespace quantopt {
 
+/// Returns the roundings of the quantized network of `state`. It runs nothing,
+/// so their effects are just their shares of the local noise.
+std::vector<RoundingSite> listRoundings(QuantizeState &state);
+
 /// The roundings of the quantized network of `state`, with their effects.
 /// `judgement` is that network's, and tells which samples to run and which
 /// outputs matter. It runs them `numProbes` times at most, however deep the
