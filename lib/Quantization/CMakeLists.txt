@@ -21,6 +21,7 @@ quantopt_add_library(QuantOptQuantization
   State/Graft.cpp
   State/Host.cpp
   State/Observers.cpp
+  State/Precision.cpp
   State/QuantizeState.cpp
   State/RuntimeChoice.cpp
   State/SampleOptions.cpp
@@ -115,14 +116,20 @@ quantopt_add_library(QuantOptQuantization
   Search/Blame.cpp
   Search/Check.cpp
   Search/HighEffort.cpp
-  Search/MixedPrecision.cpp
-  Search/Regions.cpp
-  Search/Repair.cpp
   Search/Search.cpp
   Search/Simulation.cpp
   Search/Trial.cpp
-  Search/Upgrades.cpp
-  Search/WideLayers.cpp
+
+  Planner/Announce.cpp
+  Planner/Estimates.cpp
+  Planner/HostTimes.cpp
+  Planner/MinCut.cpp
+  Planner/Objective.cpp
+  Planner/Options.cpp
+  Planner/Planner.cpp
+  Planner/Solver.cpp
+  Planner/Times.cpp
+  Planner/Verifier.cpp
 
   Pipeline/Pipeline.cpp
   Pipeline/Progress.cpp

@@ -14,7 +14,7 @@ Quantizer = Callable[[Path, Path, Path], Command]
 
 # The passes that --quantize is made of.
 STEPS = [
-    *("--choose-precision", "--widen-layers", "--repair-layers", "--choose-regions"),
+    "--choose-precision",
     "--try-high-effort",
     *("--stretch-attention", "--place-nodes", "--trim-flat-tails", "--equalize-channels"),
     *("--choose-scales", "--share-tables", "--rewrite-quantized"),

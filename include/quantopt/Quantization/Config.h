@@ -117,12 +117,13 @@ struct NodeConfig {
 struct Goal {
   std::optional<double> sqnr, topOneDrop, size;
   std::string labels, savePath;
-  /// Only the layers that gain time run on integers. It goes with any other
-  /// goal.
-  bool speed = false;
+  /// Whether only the layers that gain time run on integers. Unset, the planner
+  /// decides by the samples, the target and the scheme.
+  std::optional<bool> speed;
 
+  bool isForAccuracy() const { return sqnr || topOneDrop; }
   /// Whether bit widths are to be searched for.
-  bool isSet() const { return sqnr || topOneDrop || size; }
+  bool isSet() const { return isForAccuracy() || size; }
 };
 
 /// The origin of the settings that a module records.
@@ -137,6 +138,8 @@ struct QuantConfig {
   std::string target = "onnxruntime";
   /// The class of CPU whose costs count, as the target names it.
   std::string cpu = "vnni";
+  /// Whether it was named as `host`, which no file records.
+  bool isForHost = false;
   std::string preset;
   /// The function to quantize; empty for the one that `findNetwork` finds.
   std::string entry;
@@ -216,6 +219,9 @@ struct QuantConfig {
   /// Reads back through `parseConfig` and `apply`.
   llvm::json::Value toJson(bool withSampleKeys) const;
 };
+
+/// Whether the user has chosen a scheme that gives up accuracy on purpose.
+bool isCoarse(const QuantConfig &config);
 
 /// A file that a key names.
 struct KeyFile {

@@ -97,13 +97,15 @@ def CalibratePass : Quantization_Pass<"calibrate"> {
 }
 
 def ChoosePrecisionPass : Quantization_Pass<"choose-precision"> {
-  let summary = "Give each layer the bit widths that meet the goal";
+  let summary = "Choose each layer's precision, for accuracy, speed and size";
   let description = [{
-    Searches for the cheapest [mix](../Accuracy.md#mixed-precision) that meets
-    `goal.sqnr`, `goal.top1_drop` or `goal.size`, and replaces the goal by
-    overrides. It needs the samples. Without a goal it does nothing.
+    This is the [planner](../Accuracy.md#the-planner). It quantizes and judges
+    copies of the network, and keeps the plan that best serves the repair, the
+    goals and `wide_share` together. By default that is the fastest plan that is
+    good. It leaves alone each node that has an override or a precision already.
+    `--repair-layers`, `--widen-layers` and `--choose-regions` run it too.
 
-    With a low goal, this
+    Where the casts around a layer take longer than its integers save, this
 
     ```mlir
     %1 = net.matmul "dense" %0, %w : ...
@@ -112,73 +114,7 @@ def ChoosePrecisionPass : Quantization_Pass<"choose-precision"> {
     becomes
 
     ```mlir
-    %1 = net.matmul "dense" %0, %w {net.config = {weights.bits = 4 : i64}} : ...
-    ```
-  }];
-}
-
-def WidenLayersPass : Quantization_Pass<"widen-layers"> {
-  let summary = "Give 8 bits to the few layers that 4-bit blocks harm most";
-  let description = [{
-    With `wide_share`, as `preset=llm_int4` sets it, it measures what each
-    layer's rounding does to the outputs. Those that do most for their size get
-    an override, until they hold that share of the weights. Without that key,
-    or without samples that are real, it does nothing.
-
-    This
-
-    ```mlir
-    %1 = net.matmul "dense" %0, %w : ...
-    ```
-
-    becomes
-
-    ```mlir
-    %1 = net.matmul "dense" %0, %w {net.config = {weights.bits = 8 : i64, ...}} : ...
-    ```
-  }];
-}
-
-def RepairLayersPass : Quantization_Pass<"repair-layers"> {
-  let summary = "Give more bits to the few layers that spoil the outputs";
-  let description = [{
-    Quantizes a copy, and compares its outputs with float. If they are far off,
-    it finds the layers at fault and [repairs](../Accuracy.md#repair) them by
-    overrides. It does nothing with `repair=false`, with a goal or a coarse
-    scheme, or without samples that are real.
-
-    Where the first layer is at fault, this
-
-    ```mlir
-    %1 = net.matmul "dense" %0, %w : ...
-    ```
-
-    becomes
-
-    ```mlir
-    %1 = net.matmul "dense" %0, %w {net.config = {sensitive = true}} : ...
-    ```
-  }];
-}
-
-def ChooseRegionsPass : Quantization_Pass<"choose-regions"> {
-  let summary = "Keep on integers only the layers that gain time there";
-  let description = [{
-    With `goal.speed`, it compares each layer's [expected time](../Speed.md) on
-    integers and in float, with the casts between the two. A layer that does not
-    gain gets an override, and keeps small weights. Without that key it does
-    nothing.
-
-    Where the casts take longer than the layer saves, this
-
-    ```mlir
-    %1 = net.matmul "dense" %0, %w : ...
-    ```
-
-    becomes
-
-    ```mlir
-    %1 = net.matmul "dense" %0, %w {net.config = {weight_only = true}} : ...
+    %1 = net.matmul "dense" %0, %w {net.precision = #net.precision<weight_only>} : ...
     ```
   }];
 }

@@ -86,30 +86,16 @@ static bool takesDynamic(Operation *node, const QuantizeState &state) {
   return !errorToBool(checkNodeConfig(config, [](StringRef) { return ""; }));
 }
 
-bool quantopt::mayBecomeDynamic(Operation *node, const QuantizeState &state) {
-  return takesDynamic(node, state) && !mixesBatch(node, state);
-}
-
-std::vector<Setting>
-quantopt::chooseDynamicSettings(Operation *node, const QuantizeState &state) {
+std::optional<int64_t>
+quantopt::chooseDynamicBlocks(Operation *node, const QuantizeState &state) {
   if (!takesDynamic(node, state))
-    return {};
-  std::vector<Setting> settings{{"activations.dynamic", {"true"}}};
-  if (!mixesBatch(node, state))
-    return settings;
+    return std::nullopt;
   // The kernel for blocks has a scale for each block of each row, and large
   // blocks are the fastest.
-  uint64_t size =
-      std::clamp<uint64_t>(llvm::PowerOf2Ceil(Matrix(node).depth), 16, 128);
-  settings.push_back({"weights.level", {"block"}});
-  settings.push_back({"weights.block_size", {std::to_string(size)}});
-  NodeConfig config = state.getNodeConfig(node->getResult(0));
-  const Target &target = state.getTarget();
-  if (errorToBool(applyOverride({"", settings}, config)) ||
-      errorToBool(checkNodeConfig(config, [](StringRef) { return ""; })) ||
-      findConflict(target, target.types, config, /*hasWeights=*/true))
-    return {};
-  return settings;
+  return mixesBatch(node, state)
+             ? std::clamp<int64_t>(llvm::PowerOf2Ceil(Matrix(node).depth), 16,
+                                   128)
+             : 0;
 }
 
 double quantopt::estimateDynamicNoise(Operation *node,

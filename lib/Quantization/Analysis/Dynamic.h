@@ -16,13 +16,10 @@ namespace quantopt {
 /// each row.
 bool mixesBatch(mlir::Operation *layer, const QuantizeState &state);
 
-/// Whether a search may set `activations.dynamic` for `node`, which lacks it.
-bool mayBecomeDynamic(mlir::Operation *node, const QuantizeState &state);
-
-/// The settings with which a search may give `node` scales from each run. They
-/// round each row apart where one scale would mix a batch. There are none if
-/// the node must keep a static range.
-std::vector<Setting> chooseDynamicSettings(mlir::Operation *node,
+/// Returns nothing if `node` must keep a static range. Otherwise it returns 0
+/// if one scale from each run will do, or the size of the blocks that round
+/// each row apart where one scale would mix a batch.
+std::optional<int64_t> chooseDynamicBlocks(mlir::Operation *node,
                                            const QuantizeState &state);
 
 /// Whether its input holds tokens, whose peaks no samples foretell, or has a

@@ -174,7 +174,7 @@ std::optional<Obstacle> quantopt::findObstacle(Operation *node,
   if (config.staysFloat)
     return byChoice("the configuration says so");
   if (config.isSensitive)
-    return byChoice("its rounding would cost the outputs too much");
+    return byChoice("its rounding would cost too much accuracy or time");
   if (isa<CompositeOp>(node))
     return Obstacle{"it runs as it came, in one piece",
                     /*isByChoice=*/config.keepsFloatTensors()};

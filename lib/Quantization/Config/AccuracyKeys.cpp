@@ -69,7 +69,9 @@ std::vector<ConfigKey> quantopt::makeAccuracyKeys() {
           "repair", Transient, QO_FIELD(repairs), OptionalOf<Flag>(), {},
           "[Gives more precision](Accuracy.md#repair) to the layers that spoil "
           "the outputs. By default it is on, unless you chose a scheme that is "
-          "coarse on purpose, such as 4 bits. It needs `check`.")
+          "coarse on purpose, such as 4 bits, or a goal for accuracy or size. "
+          "It needs `check`. `false` also turns the default of `goal.speed` "
+          "off.")
           .withDefault("auto"),
       makeField("effort", ModelOnly, QO_FIELD(effort),
                 Choice<QuantConfig::Effort>{kEfforts}, {},
@@ -115,17 +117,22 @@ std::vector<ConfigKey> quantopt::makeAccuracyKeys() {
           "goal.size", ModelOnly, QO_FIELD(goal.size),
           OptionalOf{Number{0, 1e9}}, {},
           "Chooses each layer's precision so that the weights fit in this many "
-          "MB. It cannot be combined with the two goals above."),
-      makeField("goal.speed", ModelOnly, QO_FIELD(goal.speed), Flag(), {},
-                "Runs on integers [only the layers that become "
-                "faster](Speed.md#quantizing-only-what-pays)."),
+          "MB."),
+      makeField(
+          "goal.speed", ModelOnly, QO_FIELD(goal.speed), OptionalOf<Flag>(), {},
+          "Runs on integers [only the layers that become "
+          "faster](Speed.md#quantizing-only-what-pays). By default it is on "
+          "if there are real samples, the target has costs, and you have "
+          "chosen "
+          "no scheme. `false` asks for integers wherever accuracy allows.")
+          .withDefault("auto"),
       makeField("goal.labels", Transient, QO_FIELD(goal.labels), Path(), {},
                 "The file with the class of each calibration sample. It is "
                 "read as for `quant-run --labels`. `goal.top1_drop` needs it, "
                 "unless Python's `evaluate` takes its place."),
       makeField("goal.save_path", Transient, QO_FIELD(goal.savePath), Path(),
                 {NoLayer},
-                "Writes what a goal or the repair has chosen to this "
+                "Writes what the planner has chosen to this "
                 "configuration file."),
   };
 }

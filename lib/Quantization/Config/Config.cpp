@@ -234,10 +234,6 @@ static Error checkResolved(const QuantConfig &config) {
   QO_TRY(checkNodeConfig(config.node,
                          [&](StringRef key) { return config.locate(key); }));
   const Goal &goal = config.goal;
-  if (goal.size && (goal.sqnr || goal.topOneDrop))
-    return makeError(
-        "{0}: 'goal.size' contradicts a goal for accuracy; set one kind",
-        config.locate("goal.size"));
   if (config.repairs == true && config.check == QuantConfig::Check::Off)
     return makeError("{0}: 'repair' needs the samples that 'check=false' "
                      "leaves out; drop one of the two",
@@ -247,11 +243,7 @@ static Error checkResolved(const QuantConfig &config) {
     return makeError("{0}: 'check.runtime' is a part of the check, which "
                      "'check=false' turns off; drop one of the two",
                      config.locate("check.runtime"));
-  if (config.repairs == true && goal.isSet())
-    return makeError("{0}: a goal takes the place of 'repair'; drop one of "
-                     "the two",
-                     config.locate("repair"));
-  if (goal.speed && config.node.hasDynamicBlocks())
+  if (goal.speed == true && config.node.hasDynamicBlocks())
     return makeError(
         "{0}: 'goal.speed' has no costs for blocks; drop one of the two",
         config.locate("goal.speed"));

@@ -22,6 +22,21 @@ static Error checkVersion(QuantConfig &, const Setting &setting) {
   return Error::success();
 }
 
+static ConfigKey makeCpuKey() {
+  ConfigKey key = makeField(
+      "cpu", ModelOnly, QO_FIELD(cpu), CpuClass(), {Costs},
+      "The class of CPU to plan for [speed](Speed.md) on: `vnni`, `avx2`, "
+      "`arm` or `host`. `host` is the class of this machine, and also times "
+      "the best plans on it.");
+  key.set = [setClass = key.set](QuantConfig &config, const Setting &setting) {
+    config.isForHost = llvm::any_of(setting.values, [](StringRef value) {
+      return value.trim().equals_insensitive("host");
+    });
+    return setClass(config, setting);
+  };
+  return key;
+}
+
 std::vector<ConfigKey> quantopt::makeModelKeys() {
   return {
       {"config", Action,
@@ -48,9 +63,7 @@ std::vector<ConfigKey> quantopt::makeModelKeys() {
           "The [runtime or chip](Targets.md) to quantize for, or the path of a "
           "target file. The built-in targets are `onnxruntime`, `openvino`, "
           "`tensorrt`, `qnn`, `tosa`, `ethos-u55` and `ethos-u85`."),
-      makeField("cpu", ModelOnly, QO_FIELD(cpu), CpuClass(), {Costs},
-                "The class of CPU to estimate [speed](Speed.md) for: `vnni`, "
-                "`avx2` or `host`. `host` is the class of this machine."),
+      makeCpuKey(),
       makeField("strict", ModelOnly, QO_FIELD(isStrict), Flag(), {NoLayer},
                 "If true, a node that the target cannot run on integers is an "
                 "error. Otherwise it stays in float."),

@@ -89,3 +89,16 @@ Error quantopt::checkNodeConfig(
           key, "leaves an unsigned type no zero, which symmetric mode needs");
   return Error::success();
 }
+
+bool quantopt::isCoarse(const QuantConfig &config) {
+  const NodeConfig &node = config.node;
+  auto hasFloor = [](const SchemeSpec &scheme) {
+    return scheme.scaleMin > SchemeSpec().scaleMin || scheme.scaleMin16;
+  };
+  return hasFloor(node.weights) || hasFloor(node.activations) ||
+         node.weights.bits < 8 || node.activations.bits < 8 ||
+         node.weights.level == QuantScheme::Level::Tensor ||
+         node.accPrecision == QuantScheme::AccPrecision::Half ||
+         node.hasPowerOfTwoScales || config.tables.maxTables ||
+         config.tables.tolerance;
+}

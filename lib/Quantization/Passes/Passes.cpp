@@ -378,4 +378,13 @@ void quantopt::registerQuantizePipeline() {
   static const PassPipelineRegistration<> kRegistration(
       "quantize", "Rewrite a calibrated network into its quantized form",
       buildQuantizePipeline);
+  // Each of the planner's objectives has a name that leads to it.
+  auto addPlanner = [](OpPassManager &passes) {
+    passes.addPass(createChoosePrecisionPass());
+  };
+  [[maybe_unused]] static const PassPipelineRegistration<> kObjectives[] = {
+      {"repair-layers", "Run --choose-precision, for the repair", addPlanner},
+      {"widen-layers", "Run --choose-precision, for 'wide_share'", addPlanner},
+      {"choose-regions", "Run --choose-precision, for 'goal.speed'",
+       addPlanner}};
 }

@@ -19,6 +19,7 @@
 
 #include "Pipeline/Pipeline.h"
 #include "Pipeline/Progress.h"
+#include "Planner/Planner.h"
 #include "Rewrite/RewriteQuantized.h"
 #include "Search/Check.h"
 #include "Search/Search.h"
@@ -39,18 +40,15 @@
 namespace quantopt {
 #define GEN_PASS_DEF_CHECKQUANTIZEDPASS
 #define GEN_PASS_DEF_CHOOSEPRECISIONPASS
-#define GEN_PASS_DEF_CHOOSEREGIONSPASS
 #define GEN_PASS_DEF_CHOOSESCALESPASS
 #define GEN_PASS_DEF_EQUALIZECHANNELSPASS
 #define GEN_PASS_DEF_FITWEIGHTSPASS
 #define GEN_PASS_DEF_PLACENODESPASS
-#define GEN_PASS_DEF_REPAIRLAYERSPASS
 #define GEN_PASS_DEF_REWRITEQUANTIZEDPASS
 #define GEN_PASS_DEF_SHARETABLESPASS
 #define GEN_PASS_DEF_STRETCHATTENTIONPASS
 #define GEN_PASS_DEF_TRIMFLATTAILSPASS
 #define GEN_PASS_DEF_TRYHIGHEFFORTPASS
-#define GEN_PASS_DEF_WIDENLAYERSPASS
 #include "quantopt/Quantization/Passes.h.inc"
 } // namespace quantopt
 
@@ -128,7 +126,7 @@ static Error runPassRange(QuantizeState &state, size_t begin, size_t end) {
 // The kinds of work. Each returns whether it may have changed the network.
 //===----------------------------------------------------------------------===//
 
-static Error quantizeTrial(QuantizeState &copy) {
+Error quantopt::quantizeTrial(QuantizeState &copy) {
   copy.getParts().progress.isTrial = true;
   return runPassRange(copy, findPass(kFirstTransform), findPass(kRewrite) + 1);
 }
@@ -298,15 +296,6 @@ namespace {
 struct ChoosePrecisionPass final
     : SeriesPass<impl::ChoosePrecisionPassBase<ChoosePrecisionPass>,
                  search<choosePrecision>> {};
-struct WidenLayersPass final
-    : SeriesPass<impl::WidenLayersPassBase<WidenLayersPass>,
-                 search<widenLayers>> {};
-struct RepairLayersPass final
-    : SeriesPass<impl::RepairLayersPassBase<RepairLayersPass>,
-                 search<repairLayers>> {};
-struct ChooseRegionsPass final
-    : SeriesPass<impl::ChooseRegionsPassBase<ChooseRegionsPass>,
-                 search<chooseRegions>> {};
 struct TryHighEffortPass final
     : SeriesPass<impl::TryHighEffortPassBase<TryHighEffortPass>,
                  search<tryHighEffort>> {};
@@ -361,9 +350,6 @@ private:
 static void addAllPasses(PassRange passes) {
   // The searches come first, since they run the transforms on their copies.
   passes.addPass<ChoosePrecisionPass>();
-  passes.addPass<WidenLayersPass>();
-  passes.addPass<RepairLayersPass>();
-  passes.addPass<ChooseRegionsPass>();
   passes.addPass<TryHighEffortPass>();
 
   passes.addPass<StretchAttentionPass>();
@@ -425,10 +411,4 @@ Error quantopt::completePlan(QuantizeState &copy) {
   if (!progress.isOpen)
     QO_TRY(openSeries(copy, /*needsWitnesses=*/false));
   return indexPlan(copy);
-}
-
-Expected<std::unique_ptr<Trial>> quantopt::tryOut(QuantizeState &origin,
-                                                  const QuantConfig &config) {
-  return Search(origin, quantizeTrial)
-      .tryOut({config, origin.getModule()->hasAttr(kFitWeightsAttr)});
 }

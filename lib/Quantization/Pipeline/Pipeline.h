@@ -32,10 +32,8 @@ Error runPassesUpTo(QuantizeState &state, StringRef last);
 /// without `net.observe` ops.
 Error completePlan(QuantizeState &copy);
 
-/// Quantizes a copy of `origin`, on which the searches have run, in another
-/// way.
-Expected<std::unique_ptr<Trial>> tryOut(QuantizeState &origin,
-                                        const QuantConfig &config);
+/// Takes a copy, on which the searches have run, through the later passes.
+Error quantizeTrial(QuantizeState &copy);
 
 } // namespace quantopt
 

@@ -1,4 +1,4 @@
-//===- Remedies.cpp - The layers at fault, and what helps -----------------===//
+//===- Remedies.cpp - Other plans that a report offers --------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -6,121 +6,227 @@
 
 #include "Report/Remedies.h"
 
+#include "Analysis/Speed.h"
 #include "Config/ConfigKeys.h"
 #include "Pipeline/Pipeline.h"
-#include "Search/Blame.h"
-#include "Search/Upgrades.h"
+#include "Planner/Solver.h"
+#include "Planner/Verifier.h"
 #include "State/Parts.h"
 #include "Verdict/Summary.h"
 #include "Verdict/Verdict.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Support/Json.h"
 #include "quantopt/Support/Memory.h"
+#include <deque>
 
 using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
-
 namespace json = llvm::json;
 
 static constexpr size_t kProbes = 48;
 static constexpr size_t kMaxRemedies = 5;
 /// Rounding anew moves a figure by about this many dB.
 static constexpr double kLeastGain = 0.2;
+/// The curve of speed has the fastest plans that gain this many dB over ours.
+static constexpr double kScoreSteps[] = {-HUGE_VAL, -4, 4, 10, 25};
+/// The curve of size has the best plans of these shares of our bytes.
+static constexpr double kSizeSteps[] = {0, 0.8, 1.3};
 
 namespace {
-
-class RemedyFinder {
+class Explorer {
 public:
-  RemedyFinder(QuantizeState &origin, const QuantizeState &quantized,
-               Judge &judge, const Judgement &start)
-      : origin(origin), judge(judge),
-        planner(origin, quantized, judge.getShapes()), start(start) {}
+  /// `base` is the float network without our plan, which `ours` holds.
+  Explorer(QuantizeState &base, Recipe ours, Judge &judge,
+           const Judgement &verdict, Remedies &remedies)
+      : search(base, quantizeTrial),
+        verifier(search, Objective::forReport(base, *ours.precisions), &judge),
+        ours(std::move(ours)), verdict(verdict), remedies(remedies) {}
 
-  Error run(ArrayRef<RoundingSite> sites, Remedies &remedies) {
-    const ProgressCallback &progress =
-        Host::get(*origin.getModule().getContext()).progress;
-    std::vector<UpgradePlanner::Step> steps =
-        planner.plan(sites, {}, kMaxRemedies, /*mindsCost=*/false);
-    Upgrades all;
-    std::optional<Outcome> best;
-    for (auto [index, step] : llvm::enumerate(steps)) {
-      if (progress)
-        progress("Trying remedies", index, steps.size() + 1);
-      // It is tried alone, so it cannot count on the steps before it.
-      for (const std::string &name : step.site->nodes)
-        step.upgrades.try_emplace(name, step.upgrades.begin()->second);
-      QO_ASSIGN(Outcome outcome, tryOut(step.upgrades));
-      if (!(outcome.sqnr >= start.getSqnr() + kLeastGain) ||
-          outcome.sqnr == -HUGE_VAL)
-        continue;
-      merge(all, step.upgrades);
-      json::Object fields = outcome.fields;
-      fields["name"] = toValidUtf8(step.site->name);
-      fields["cause"] = step.site->isWeights ? "rounding of its weights"
-                                             : "rounding of its result";
-      fields["effect"] = std::round(step.site->effect * 1000) / 1000;
-      remedies.worst.push_back(std::move(fields));
-      if (!best || outcome.sqnr > best->sqnr)
-        best = std::move(outcome);
+  Error run(QuantizeState &quantized, ArrayRef<RoundingSite> sites,
+            Grade grade) {
+    verifier.judgeLike(verdict);
+    QO_ASSIGN(Attempt start, verifier.begin());
+    Estimates &estimates = verifier.estimates;
+    mix = estimates.findMix(*ours.precisions);
+    addPlan(ours, quantized, verdict)["grade"] = getGradeName(grade);
+    if (!ours.precisions->empty()) {
+      addPlan(start.recipe, start.trial->getState(), start.verdict);
+      // The roundings that our plan has done away with shape the curve too.
+      QO_TRY(verifier.blame(start, /*isFirst=*/true));
     }
-    if (remedies.worst.size() > 1) {
-      QO_ASSIGN(Outcome together, tryOut(all));
-      if (together.sqnr >= best->sqnr + kLeastGain)
-        best = std::move(together);
-    }
-    if (progress)
-      progress("Trying remedies", steps.size() + 1, steps.size() + 1);
-    if (best)
-      remedies.best = std::move(best->fields);
+    start.trial.reset();
+    estimates.learn(mix, sites, Totals::toNoise(verdict.getScore()));
+    QO_TRY(tryRemedies(sites));
+    QO_TRY(traceCurves());
+    showProgress(kMostTrials);
     return Error::success();
   }
 
 private:
+  static constexpr size_t kMostTrials =
+      kMaxRemedies + 1 + std::size(kScoreSteps) + std::size(kSizeSteps);
+
+  /// A plan that was tried, with the fields that a remedy has.
   struct Outcome {
+    Recipe recipe;
     double sqnr;
     json::Object fields;
   };
 
-  Expected<Outcome> tryOut(const Upgrades &upgrades) {
-    QuantConfig config = planner.apply(upgrades, origin.getConfig());
-    config.measuresError = false;
-    trimHeap();
-    QO_ASSIGN(std::unique_ptr<Trial> trial, quantopt::tryOut(origin, config));
-    QO_ASSIGN(Judgement verdict, judge.judgeLike(trial->getNetwork(), start));
-    Summary summary = Summary::of(trial->getNetwork(), judge.getMultiplyAdds());
-    json::Value all = config.toJson(/*withSampleKeys=*/true);
-    json::Object keys;
-    for (StringRef key :
-         {kCustomConfigsKey, kLayerOverridesKey, StringRef("repair")})
-      if (json::Value *value = all.getAsObject()->get(key))
-        keys[key] = std::move(*value);
-    double reached = verdict.getPlainSqnr();
-    return Outcome{
-        verdict.getSqnr(),
-        json::Object{{"sqnr", toDecibels(reached)},
-                     {"gain", toDecibels(reached - start.getPlainSqnr())},
-                     {"integer_share", summary.integerShare},
-                     {"bytes", std::llround(summary.bytes)},
-                     {"config", std::move(keys)}}};
+  void showProgress(size_t done) const {
+    if (const ProgressCallback &progress =
+            Host::get(*search.state.getModule().getContext()).progress)
+      progress("Trying other plans", done, kMostTrials);
   }
 
-  QuantizeState &origin;
-  Judge &judge;
-  UpgradePlanner planner;
-  const Judgement &start;
-};
+  /// Returns the keys that take the place of the user's overrides and goals.
+  json::Object getKeys(const Recipe &recipe) const {
+    json::Value all = verifier.spellOut(recipe).toJson(/*withSampleKeys=*/true);
+    SmallVector<StringRef> names{kCustomConfigsKey, kLayerOverridesKey,
+                                 "repair"};
+    if (recipe.config.packsWeights)
+      names.push_back("pack_weights");
+    if (recipe.config.wideShare > 0)
+      names.push_back("wide_share");
+    json::Object keys;
+    for (StringRef name : names)
+      if (json::Value *value = all.getAsObject()->get(name))
+        keys[name.str()] = std::move(*value);
+    return keys;
+  }
 
+  json::Object &addPlan(const Recipe &recipe, QuantizeState &quantized,
+                        const Judgement &judgement) {
+    Summary summary = Summary::of(quantized.getNetwork(),
+                                  verifier.getJudge()->getMultiplyAdds());
+    json::Object fields{{"sqnr", toDecibels(judgement.getPlainSqnr())},
+                        {"integer_share", summary.integerShare},
+                        {"bytes", std::llround(summary.bytes)},
+                        {"config", getKeys(recipe)}};
+    Outcome &outcome =
+        outcomes.emplace_back(recipe, judgement.getSqnr(), fields);
+    outcome.fields["gain"] =
+        toDecibels(judgement.getPlainSqnr() - verdict.getPlainSqnr());
+
+    std::optional<double> speed =
+        estimateSpeed(quantized, verifier.getShapes());
+    fields["speed"] =
+        speed ? json::Value(std::round(*speed * 100) / 100) : nullptr;
+    fields["is_ours"] = remedies.plans.empty();
+    fields["grade"] = getGradeName(judgement.getGrade());
+    // A score of null says that there is no error.
+    fields["score"] =
+        toDecibels(Totals{Totals::toNoise(judgement.getScore())}.getScore());
+    remedies.plans.push_back(std::move(fields));
+    return *remedies.plans.back().getAsObject();
+  }
+
+  Expected<const Outcome *> tryOut(const Mix &next, bool packsWeights = false) {
+    Recipe recipe = verifier.makeRecipe(next, packsWeights);
+    for (const Outcome &known : outcomes)
+      if (known.recipe.precisions == recipe.precisions &&
+          known.recipe.config.packsWeights == recipe.config.packsWeights)
+        return &known;
+    showProgress(std::min(outcomes.size() - 1, kMostTrials - 1));
+    trimHeap();
+    QO_ASSIGN(Attempt attempt, verifier.verify(next, packsWeights));
+    addPlan(attempt.recipe, attempt.trial->getState(), attempt.verdict);
+    return &outcomes.back();
+  }
+
+  Error tryRemedies(ArrayRef<RoundingSite> sites) {
+    auto ranked = llvm::to_vector(llvm::make_pointer_range(sites));
+    std::ranges::sort(ranked, {}, [](const RoundingSite *site) {
+      return std::pair(-site->effect, site);
+    });
+    Mix all = mix;
+    const Outcome *best = nullptr;
+    size_t numTried = 0;
+    for (const RoundingSite *site : ranked) {
+      Mix alone = verifier.estimates.remove(*site, mix);
+      Mix more = all;
+      for (auto [together, needed, now] : llvm::zip_equal(more, alone, mix))
+        together = together == now ? needed : together;
+      // The remedy for a larger effect may have done away with this one.
+      if (site->effect <= 0 || more == all)
+        continue;
+      if (numTried++ == kMaxRemedies)
+        break;
+      QO_ASSIGN(const Outcome *outcome, tryOut(alone));
+      if (!(outcome->sqnr >= verdict.getSqnr() + kLeastGain) ||
+          outcome->sqnr == -HUGE_VAL)
+        continue;
+      all = std::move(more);
+      json::Object fields = outcome->fields;
+      fields["name"] = toValidUtf8(site->name);
+      fields["cause"] = site->isWeights ? "rounding of its weights"
+                                        : "rounding of its result";
+      fields["effect"] = std::round(site->effect * 1000) / 1000;
+      remedies.worst.push_back(std::move(fields));
+      if (!best || outcome->sqnr > best->sqnr)
+        best = outcome;
+    }
+    if (!best)
+      return Error::success();
+    QO_ASSIGN(const Outcome *together, tryOut(all));
+    remedies.best = json::Object(
+        (together->sqnr >= best->sqnr + kLeastGain ? together : best)->fields);
+    return Error::success();
+  }
+
+  Error traceCurves() {
+    // The curves should not move while they are traced.
+    const Estimates estimates = verifier.estimates;
+    Totals own = estimates.predict(mix);
+    Estimates unlowered = estimates;
+    unlowered.dropNarrowerWeights();
+    for (double step : kScoreSteps)
+      QO_TRY(tryOut(chooseMix(unlowered, verifier.objective.withAim(
+                                             own.getScore() + step)))
+                 .takeError());
+    for (double share : kSizeSteps) {
+      Mix next =
+          chooseMix(estimates, verifier.objective.withSize(share * own.bytes));
+      bool hasHalfBytes =
+          llvm::any_of(llvm::seq(next.size()), [&](size_t unit) {
+            return estimates.get(next, unit).weightBits % 8 != 0;
+          });
+      QO_TRY(tryOut(next, hasHalfBytes && !ours.config.node.hasDynamicBlocks())
+                 .takeError());
+    }
+    return Error::success();
+  }
+
+  Search search;
+  Verifier verifier;
+  Recipe ours;
+  Mix mix;
+  const Judgement &verdict;
+  Remedies &remedies;
+  std::deque<Outcome> outcomes;
+};
 } // namespace
 
 Expected<Remedies> quantopt::findRemedies(QuantizeState &state, Judge &judge,
-                                          const Judgement &verdict) {
+                                          const Judgement &verdict,
+                                          Grade grade) {
   QO_ASSIGN(std::vector<RoundingSite> sites,
             blameRoundings(state, judge, verdict, kProbes));
   Remedies remedies;
   for (const RoundingSite &site : sites)
     remedies.effects[site.name] += site.effect;
-  if (const auto &origin = state.getParts().subject.origin)
-    QO_TRY(RemedyFinder(*origin, state, judge, verdict).run(sites, remedies));
+  const auto &origin = state.getParts().subject.origin;
+  if (!origin)
+    return remedies;
+  Recipe ours{origin->getConfig(),
+              origin->getModule()->hasAttr(kFitWeightsAttr),
+              readPrecisions(origin->getNetwork())};
+  QO_ASSIGN(std::shared_ptr<QuantizeState> base, Trial::snapshot(*origin));
+  QO_TRY(Search(*base, quantizeTrial)
+             .settleOn({ours.config, ours.fitsWeights, Precisions()}));
+  QO_TRY(
+      Explorer(*base, ours, judge, verdict, remedies).run(state, sites, grade));
   return remedies;
 }

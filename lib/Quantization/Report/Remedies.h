@@ -1,4 +1,4 @@
-//===- Remedies.h - The layers at fault, and what helps -------------------===//
+//===- Remedies.h - Other plans that a report offers ----------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -15,14 +15,16 @@ namespace quantopt {
 struct Remedies {
   /// What each tensor's rounding, and each node's weights, add to the error.
   llvm::StringMap<double> effects;
-  /// The fields `worst` and `remedy` of the report.
-  llvm::json::Array worst;
+  /// The fields `worst`, `plans` and `remedy` of the report.
+  llvm::json::Array worst, plans;
   llvm::json::Value best = nullptr;
 };
 
-/// `verdict` is that of the quantized network of `state`.
+/// Has the planner try remedies for the worst roundings, and plans along the
+/// curves of speed and size. `verdict` is that of the quantized network of
+/// `state`, and `grade` is what the report calls that.
 Expected<Remedies> findRemedies(QuantizeState &state, Judge &judge,
-                                const Judgement &verdict);
+                                const Judgement &verdict, Grade grade);
 
 } // namespace quantopt
 

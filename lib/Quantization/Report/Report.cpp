@@ -101,6 +101,13 @@ static json::Value describeSpeed(QuantizeState &state, const SeenShapes &seen) {
                       {"measured_costs", CostModel::of(state)->isMeasured()}};
 }
 
+static std::string getModelName(const QuantizeState &state) {
+  auto file = state.getModule()->getLoc()->findInstanceOf<FileLineColLoc>();
+  StringRef name = file ? llvm::sys::path::filename(file.getFilename()) : "";
+  // A module from a pipe or from memory has no file to be named after.
+  return (name.contains('.') ? name : state.getNetwork().getName()).str();
+}
+
 static Expected<json::Value> describe(QuantizeState &state,
                                       SampleSourcePtr samples, bool areOwn) {
   QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
@@ -118,7 +125,8 @@ static Expected<json::Value> describe(QuantizeState &state,
   CheckResult measured =
       check && !areOwn ? *check : CheckResult::of(state, judge, verdict);
   measured.isFlattered &= !areOwn;
-  QO_ASSIGN(Remedies remedies, findRemedies(state, judge, verdict));
+  QO_ASSIGN(Remedies remedies,
+            findRemedies(state, judge, verdict, measured.getGrade()));
   for (json::Value &entry : remedies.worst) {
     json::Object &fields = *entry.getAsObject();
     auto layer = llvm::find_if(errors.layers, [&](const LayerError &each) {
@@ -145,6 +153,7 @@ static Expected<json::Value> describe(QuantizeState &state,
                                       {"nodes", std::move(names)}});
   }
   return json::Object{{"version", 3},
+                      {"model", toValidUtf8(getModelName(state))},
                       {"grade", getGrade(measured)},
                       {"verdict", toValidUtf8(describeVerdict(measured))},
                       {"check", describeCheck(state)},
@@ -159,6 +168,7 @@ static Expected<json::Value> describe(QuantizeState &state,
                       {"outputs", std::move(outputs)},
                       {"layers", std::move(layers)},
                       {"worst", std::move(remedies.worst)},
+                      {"plans", std::move(remedies.plans)},
                       {"remedy", std::move(remedies.best)},
                       {"float_nodes", std::move(floatNodes)}};
 }

@@ -10,6 +10,8 @@
 #include "Search/Search.h"
 #include "State/Threads.h"
 #include "Transforms/Transforms.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Support/Job.h"
 #include "llvm/Support/Threading.h"
@@ -22,6 +24,11 @@
 using namespace mlir;
 using namespace quantopt;
 
+static bool hasStaticRanges(func::FuncOp network) {
+  return llvm::any_of(net::getAllOps(network.front()),
+                      [](Operation *op) { return isa<net::QuantizeOp>(op); });
+}
+
 CheckResult CheckResult::of(const QuantizeState &state, const Judge &judge,
                             Judgement judgement) {
   const auto &witnesses = state.getParts().evidence.witnesses;
@@ -30,7 +37,7 @@ CheckResult CheckResult::of(const QuantizeState &state, const Judge &judge,
                      .verdict = std::move(judgement),
                      .isFlattered = witnesses &&
                                     witnesses->numSamples < kEnoughSamples &&
-                                    !state.getConfig().node.keepsFloatTensors(),
+                                    hasStaticRanges(state.getNetwork()),
                      .multiplyAdds = judge.getMultiplyAdds(),
                      .shapes = judge.getShapes(),
                      .work = judge.getWork()};
@@ -134,57 +141,56 @@ static Expected<CheckResult> checkFitted(QuantizeState &state,
 /// Quantizes a copy with ranges from all `samples` but those from `first` to
 /// `end`. It is null if the others leave a range unknown.
 static Expected<std::unique_ptr<Trial>>
-quantizeWithout(QuantizeState &origin, SampleSource &samples, size_t first,
-                size_t end, Trial::Work quantize) {
+quantizeWithout(Search &origin, Recipe recipe, SampleSource &samples,
+                size_t first, size_t end) {
   std::vector<Sample> others;
   for (size_t index : llvm::seq(samples.size()))
     if (index < first || index >= end) {
       QO_ASSIGN(others.emplace_back(), samples.fetch(index)());
     }
-  QuantConfig config = origin.getConfig();
-  config.measuresError = false;
-  config.shard = {};
+  recipe.config.measuresError = false;
+  recipe.config.shard = {};
   auto work = [&](QuantizeState &copy) -> Error {
     QO_TRY(recalibrate(copy, makeMemorySamples(std::move(others))));
-    return quantize(copy);
+    return origin.quantize(copy);
   };
   // What the passes say of the copy is not true of the user's model.
   ScopedDiagnosticHandler silence(
-      origin.getModule().getContext(),
+      origin.state.getModule().getContext(),
       [thread = llvm::get_threadid()](Diagnostic &) {
         return success(llvm::get_threadid() == thread);
       });
   std::optional<std::unique_ptr<Trial>> trial =
-      llvm::expectedToOptional(Search(origin, work).tryOut({config}));
+      llvm::expectedToOptional(Search(origin.state, work).tryOut(recipe));
   QO_TRY(checkNotCancelled());
   return trial ? std::move(*trial) : nullptr;
 }
 
-/// The ranges are best made from all samples, which leaves none unseen. So this
-/// quantizes a copy from three quarters of them, and judges it on the rest. If
-/// that is cheap, each quarter has its turn.
-static Error crossValidate(QuantizeState &state, Trial::Work quantize,
-                           CheckResult &result) {
+Error quantopt::crossValidate(Search &origin, const Recipe &recipe,
+                              QuantizeState &quantized, CheckResult &result) {
+  if (std::exchange(result.isValidated, true) || result.verdict.evaluation ||
+      result.verdict.findings.empty() ||
+      result.verdict.getGrade() == Grade::Poor)
+    return Error::success();
   constexpr size_t kFolds = 4;
   // Ranges from many samples hold for others, so only few are worth much work.
   constexpr double kLittleWork = 4e9, kMaxWorkIfFew = 4e11;
-  const auto &origin = state.getParts().subject.origin;
-  uint64_t numCalibrated = state.getParts().evidence.witnesses->numSamples;
+  uint64_t numCalibrated = quantized.getParts().evidence.witnesses->numSamples;
   size_t size = result.samples->size();
   double work = result.work * static_cast<double>(size);
-  if (!origin || state.getConfig().node.keepsFloatTensors() || size < kFolds ||
+  if (!hasStaticRanges(quantized.getNetwork()) || size < kFolds ||
       size < std::min(numCalibrated - numCalibrated / kFolds,
                       2 * kEnoughSamples) ||
       work > (result.isFlattered ? kMaxWorkIfFew : kLittleWork))
     return Error::success();
 
-  Judge judge(state, *state.getReference(), result.samples);
+  Judge judge(quantized, *quantized.getReference(), result.samples);
   Judgement unseen;
   for (size_t fold : llvm::seq(work * kFolds < kLittleWork ? kFolds : 1)) {
     size_t end = llvm::divideCeil((fold + 1) * size, kFolds);
     QO_ASSIGN(std::unique_ptr<Trial> trial,
-              quantizeWithout(*origin, *result.samples, unseen.numSamples, end,
-                              quantize));
+              quantizeWithout(origin, recipe, *result.samples,
+                              unseen.numSamples, end));
     if (!trial)
       return Error::success();
     QO_TRY(judge.extend(unseen, trial->getNetwork(), end));
@@ -214,17 +220,18 @@ Error quantopt::checkNetwork(QuantizeState &state, Trial::Work quantize) {
   if (state.getParts().evidence.unfitted) {
     QO_ASSIGN(result, checkFitted(state, witnesses));
   } else {
-    // The repair has judged its outcome, but has named no culprits.
+    // The planner has judged its outcome, but has named no culprits.
     if (known && known->getGrade() != Grade::Poor) {
       result = *known;
     } else {
       QO_ASSIGN(result,
                 checkOn(state, witnesses ? witnesses : makeMemorySamples({})));
     }
-    if (!result.verdict.evaluation && !result.verdict.findings.empty() &&
-        result.verdict.getGrade() != Grade::Poor &&
-        !state.getParts().progress.areWeightsFitted)
-      QO_TRY(crossValidate(state, quantize, result));
+    if (const auto &origin = state.getParts().subject.origin;
+        origin && !state.getParts().progress.areWeightsFitted) {
+      Search search(*origin, quantize);
+      QO_TRY(crossValidate(search, {origin->getConfig()}, state, result));
+    }
   }
   known = std::make_shared<CheckResult>(std::move(result));
   return Error::success();

@@ -8,7 +8,7 @@
 #define QUANTOPT_LIB_QUANTIZATION_SEARCH_CHECK_H
 
 #include "Judge/Judge.h"
-#include "Search/Trial.h"
+#include "Search/Search.h"
 #include "llvm/Support/JSON.h"
 
 namespace quantopt {
@@ -26,6 +26,8 @@ struct CheckResult {
   size_t numUnseen = 0;
   /// Whether there are too few samples, and none that the ranges have not seen.
   bool isFlattered = false;
+  /// Whether `crossValidate` has had its turn.
+  bool isValidated = false;
   /// The outputs that are behind an op that cannot run.
   std::vector<std::string> unreached;
   /// This is `Judge::measureStability`, where that is poor.
@@ -40,6 +42,7 @@ struct CheckResult {
   /// What a real runtime has made of the file, or null if none has run.
   llvm::json::Value runtime = nullptr;
 
+  /// `state` has the quantized network.
   static CheckResult of(const QuantizeState &state, const Judge &judge,
                         Judgement judgement);
   Grade getGrade() const;
@@ -48,6 +51,13 @@ struct CheckResult {
 /// Leaves the result in the state of a network that was just quantized, unless
 /// there is nothing to check it on. `quantize` takes a copy through the passes.
 Error checkNetwork(QuantizeState &state, Trial::Work quantize);
+
+/// The ranges are best made from all samples, which leaves none unseen. So this
+/// has `origin` follow `recipe` with ranges from three quarters of them, and
+/// judges that copy on the rest. If that is cheap, each quarter has its turn.
+/// `result` is that of the network of `quantized`.
+Error crossValidate(Search &origin, const Recipe &recipe,
+                    QuantizeState &quantized, CheckResult &result);
 
 /// Returns nothing unless the outputs are ruined and the float network is
 /// unstable.

@@ -20,6 +20,8 @@ static Error follow(const Recipe &recipe, QuantizeState &state) {
   module->removeAttr(kFitWeightsAttr);
   if (recipe.fitsWeights)
     module->setAttr(kFitWeightsAttr, UnitAttr::get(module.getContext()));
+  if (recipe.precisions)
+    writePrecisions(*recipe.precisions, state.getNetwork());
   QO_TRY(state.setConfig(recipe.config));
   return attachNodeConfigs(state);
 }
@@ -32,13 +34,6 @@ Expected<std::unique_ptr<Trial>> Search::tryOut(const Recipe &recipe) {
       copy.getParts().progress.snapshots.emplace();
     return quantize(copy);
   });
-}
-
-Error quantopt::saveConfig(QuantConfig config) {
-  std::string path = std::exchange(config.goal, {}).savePath;
-  if (path.empty())
-    return Error::success();
-  return writeConfig(std::move(config), path);
 }
 
 Error Search::settleOn(const Recipe &recipe, std::unique_ptr<Trial> outcome) {

@@ -8,6 +8,7 @@
 #define QUANTOPT_LIB_QUANTIZATION_SEARCH_SEARCH_H
 
 #include "Search/Trial.h"
+#include "State/Precision.h"
 
 namespace quantopt {
 
@@ -15,6 +16,8 @@ namespace quantopt {
 struct Recipe {
   QuantConfig config;
   bool fitsWeights = false;
+  /// If this is unset, the nodes keep the precisions that they have.
+  std::optional<Precisions> precisions;
 };
 
 /// What the searching passes share. The network has no `net.observe` ops.
@@ -35,23 +38,14 @@ public:
   bool hasSettled() const { return isSettled; }
 
   QuantizeState &state;
+  const Trial::Work quantize;
 
 private:
-  Trial::Work quantize;
   bool isSettled = false;
 };
 
-// Passes.td describes each.
-Error choosePrecision(Search &search);
-Error widenLayers(Search &search);
-Error repairLayers(Search &search);
-Error chooseRegions(Search &search);
+/// This is the work of `--try-high-effort`, which Passes.td describes.
 Error tryHighEffort(Search &search);
-
-/// Whether the user has chosen a scheme that gives up accuracy on purpose.
-bool isCoarse(const QuantConfig &config);
-/// Writes it to its `goal.save_path`, if it has one, without the goal.
-Error saveConfig(QuantConfig config);
 
 } // namespace quantopt
 

@@ -7,6 +7,7 @@
 #include "State/Configuration.h"
 #include "llvm/Support/FileSystem.h"
 
+#include "State/Precision.h"
 #include "Targets/TargetRules.h"
 #include "quantopt/Dialect/Net/IR/JsonAttr.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
@@ -40,6 +41,13 @@ static void setConfigAttr(func::FuncOp network, Value value, Attribute attr) {
     value.getDefiningOp()->setAttr(kConfigAttr, attr);
   else
     value.getDefiningOp()->removeAttr(kConfigAttr);
+}
+
+static PrecisionAttr getPrecision(Value value) {
+  Operation *node = value.getDefiningOp();
+  return node ? dyn_cast_or_null<PrecisionAttr>(
+                    node->getDiscardableAttr(kPrecisionAttr))
+              : nullptr;
 }
 
 static StringRef getFileName(Operation *module) {
@@ -80,6 +88,13 @@ Error Configuration::loadNodes() {
                 inContext("node '" + getTensorName(value) + "'",
                           addDifference(config.node, toJson(difference))));
     }
+    if (PrecisionAttr precision = getPrecision(value)) {
+      NodeConfig &node = nodes.try_emplace(value, config.node).first->second;
+      node = applyPrecision(precision, node, target);
+      QO_TRY(checkNodeConfig(node, [&](StringRef) {
+        return "node '" + getTensorName(value) + "': " + kPrecisionAttr.str();
+      }));
+    }
   }
   return Error::success();
 }
@@ -100,6 +115,7 @@ void Configuration::recordFinal(bool isLowered) {
   module->removeAttr(kSamplesAttr);
   if (module->removeAttr(kSourceAttr))
     network->setLoc(module->getLoc());
+  writePrecisions({}, network);
   for (Value value : getNamedValues(network)) {
     NodeConfig kept = config.node;
     if (const NodeConfig *own = findOverrides(value);
@@ -149,6 +165,8 @@ void Configuration::setNode(Value value, const NodeConfig &node) {
     nodes[value] = node;
     difference = toAttr(value.getContext(), getDifference(node, config.node));
   }
+  if (PrecisionAttr precision = getPrecision(value))
+    nodes[value] = applyPrecision(precision, node, target);
   setConfigAttr(network, value, difference);
 }
 

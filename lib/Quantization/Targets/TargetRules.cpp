@@ -113,7 +113,7 @@ Error quantopt::fitToTarget(QuantConfig &config, const Target &target,
                      config.locate(conflict->key), conflict->message,
                      conflict->key);
 
-  if (config.goal.speed &&
+  if (config.goal.speed == true &&
       (target.isIntegerOnly || !target.costs.contains(config.cpu)))
     return makeError("{0}: 'goal.speed' needs a target with floats, and with "
                      "'costs' for a CPU of class '{1}', such as 'onnxruntime'",

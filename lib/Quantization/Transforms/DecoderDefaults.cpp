@@ -35,7 +35,8 @@ static bool setsNodeKey(const QuantConfig &config, StringRef ignored = "") {
 }
 
 static bool hasPresetOrGoal(const QuantConfig &config) {
-  return !config.preset.empty() || config.goal.isSet() || config.goal.speed;
+  return !config.preset.empty() || config.goal.isSet() ||
+         config.goal.speed == true;
 }
 
 /// Whether the target can do `config`, and each override goes with it.

@@ -21,6 +21,7 @@
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
+#include "quantopt/Dialect/Net/IR/PlanAttrs.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
 
@@ -350,7 +351,8 @@ std::string quantopt::explainPlacement(Operation *node,
       return "with quantized weights: it is an embedding";
     if (auto reason = node->getAttrOfType<StringAttr>(kFloatReasonAttr))
       return "in float: " + reason.str();
-    return state.getNodeConfig(node->getResult(0)).weightOnly
+    return state.getNodeConfig(node->getResult(0)).weightOnly &&
+                   !node->hasAttr(kPrecisionAttr)
                ? "with quantized weights: 'weight_only' is set"
                : "with quantized weights: the plan says so";
   case Kind::Quantized:

@@ -289,10 +289,7 @@ warnOfSelections(const QuantizeState &state,
            "the model has quantized that itself; start from its float form");
       continue;
     }
-    // The searches know what their own overrides do.
-    if (!entry || sites.size() != values.size() ||
-        llvm::is_contained({"repair", "goal.speed", "wide_share"},
-                           entry->origin))
+    if (!entry || sites.size() != values.size())
       continue;
     for (const Setting &setting : entry->settings) {
       const ConfigKey *key = cantFail(findConfigKey(setting));

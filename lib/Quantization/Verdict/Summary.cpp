@@ -185,7 +185,8 @@ static void reportSpeed(QuantizeState &state) {
                                return !isStatic(input.shape);
                              }))
     text += ", if each dynamic extent is 1";
-  if (*speed < 0.995 && !config.goal.speed)
+  if (*speed < 0.995 && Summary::of(state.getNetwork(), {}).integerShare > 0 &&
+      config.goal.speed != true)
     text += "; so expect it to be slower than float, and set 'goal.speed' to "
             "run only the layers that gain on integers";
   emitRemark(state.getModule().getLoc(), text);

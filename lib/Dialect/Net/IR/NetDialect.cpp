@@ -135,8 +135,9 @@ LogicalResult NetDialect::verifyOperationAttribute(Operation *op,
                           kLastStepAttr, kWrapsAttr},
                          name))
     return expect(isa<StringAttr>(value), op, attr, "a string");
-  if (llvm::is_contained({kPlacementAttr, kScaleGroupsAttr, kSharedTableAttr},
-                         name))
+  if (llvm::is_contained(
+          {kPrecisionAttr, kPlacementAttr, kScaleGroupsAttr, kSharedTableAttr},
+          name))
     return verifyPlanAttribute(op, attr);
   if (llvm::is_contained({kConfigAttr, kOnnxAttr, kParkedAttr}, name))
     return expect(isa<DictionaryAttr>(value), op, attr, "a dictionary");

@@ -16,6 +16,23 @@ using namespace quantopt::net;
 
 using EmitError = function_ref<InFlightDiagnostic()>;
 
+LogicalResult PrecisionAttr::verify(EmitError emitError, PlacementKind kind,
+                                    unsigned weightBits,
+                                    unsigned activationBits,
+                                    unsigned blockSize) {
+  using enum PlacementKind;
+  if (!llvm::is_contained({Quantized, Dynamic, WeightOnly, Float}, kind))
+    return emitError()
+           << "a precision is 'quantized', 'dynamic', 'weight_only' or 'float'";
+  for (unsigned bits : {weightBits, activationBits})
+    if (!llvm::is_contained({0U, 2U, 4U, 8U, 16U}, bits))
+      return emitError() << "a precision has 2, 4, 8 or 16 bits";
+  if ((kind == Float && (weightBits != 0 || blockSize != 0)) ||
+      (kind != Quantized && activationBits != 0))
+    return emitError() << "floats have no bits to choose; remove the field";
+  return success();
+}
+
 LogicalResult PlacementAttr::verify(EmitError emitError, PlacementKind kind,
                                     bool /*hasQuantizedResult*/,
                                     unsigned index) {
@@ -95,6 +112,10 @@ LogicalResult net::verifyPlanAttribute(Operation *op, NamedAttribute attr) {
                            << what;
   };
   Attribute value = attr.getValue();
+  if (attr.getName() == kPrecisionAttr)
+    return expect(isa<PrecisionAttr>(value) &&
+                      canStandOn(PlacementKind::Quantized, op),
+                  "a #net.precision, on a node that holds no others");
   if (attr.getName() == kScaleGroupsAttr)
     return expect(isa<ArrayAttr>(value) &&
                       llvm::all_of(cast<ArrayAttr>(value),

@@ -101,7 +101,24 @@ static Expected<Attribute> upgradeValue(StringRef name, Attribute value) {
   return ArrayAttr::get(value.getContext(), groups);
 }
 
+/// Version 2 had a pass for each of four searches, which left their choices in
+/// the configuration. The planner does the work of any that have not run.
+static void upgradeLastStep(Operation *op) {
+  auto step = op->getAttrOfType<StringAttr>(kLastStepAttr);
+  auto version = op->getAttrOfType<IntegerAttr>(kVersionAttr);
+  if (!step || !version || version.getValue().sge(3))
+    return;
+  if (step == "choose-regions")
+    op->setAttr(kLastStepAttr,
+                StringAttr::get(op->getContext(), "choose-precision"));
+  else if (llvm::is_contained(
+               {"choose-precision", "widen-layers", "repair-layers"},
+               step.getValue()))
+    op->removeAttr(kLastStepAttr);
+}
+
 Error net::upgradePlan(Operation *op) {
+  upgradeLastStep(op);
   for (NamedAttribute attr : op->getRawDictionaryAttrs()) {
     Expected<Attribute> value = upgradeValue(attr.getName(), attr.getValue());
     if (!value) {

@@ -15,6 +15,8 @@
 
 namespace quantopt::net {
 
+inline constexpr llvm::StringLiteral kPrecisionAttr = "net.precision";
+
 /// Verifies that `attr`, which is part of the plan, can stand on `op`. Whether
 /// the target can carry it out is left to the passes.
 mlir::LogicalResult verifyPlanAttribute(mlir::Operation *op,

@@ -18,6 +18,27 @@ class Net_PlanAttr<string name, string attrMnemonic>
   let genVerifyDecl = 1;
 }
 
+def Net_PrecisionAttr : Net_PlanAttr<"Precision", "precision"> {
+  let summary = "The precision that the planner has chosen for a node";
+  let description = [{
+    `--choose-precision` gives it to each node that should differ from its
+    configuration, as `net.precision`. The kind is `quantized`, `dynamic`,
+    `weight_only` or `float`, as for a placement. A field that is left out keeps
+    its configured value. With a `block_size`, each block of a row has a scale.
+
+    ```mlir
+    #net.precision<weight_only, weight_bits = 16>
+    ```
+  }];
+  let parameters = (ins EnumParameter<Net_PlacementKind>:$kind,
+                        DefaultValuedParameter<"unsigned", "0">:$weight_bits,
+                        DefaultValuedParameter<"unsigned", "0">:$activation_bits,
+                        DefaultValuedParameter<"unsigned", "0">:$block_size);
+  let assemblyFormat = [{
+    `<` $kind (`,` struct($weight_bits, $activation_bits, $block_size)^)? `>`
+  }];
+}
+
 def Net_PlacementAttr : Net_PlanAttr<"Placement", "placement"> {
   let summary = "How a node will run";
   let description = [{

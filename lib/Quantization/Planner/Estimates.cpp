@@ -1,0 +1,307 @@
+//===- Estimates.cpp - The noise, time and bytes of any plan --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Planner/Estimates.h"
+
+#include "Analysis/Roles.h"
+#include "Analysis/SharedWeights.h"
+#include "Analysis/Taps.h"
+#include "Planner/Times.h"
+#include "Transforms/Transforms.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetTypes.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+#include <cmath>
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+static std::string getResultName(Operation *node) {
+  return getTensorName(node->getResult(0));
+}
+
+static double countWeights(Operation *node) {
+  return llvm::sum_of(
+      llvm::map_range(getConstantWeights(node),
+                      [](Value weights) { return countElements(weights, {}); }),
+      0.0);
+}
+
+/// Each further bit quarters the noise.
+static double shiftNoise(double noise, unsigned from, unsigned to) {
+  return std::ldexp(noise, 2 * (static_cast<int>(from) - static_cast<int>(to)));
+}
+
+Expected<Estimates> Estimates::of(const QuantizeState &state,
+                                  QuantizeState &start, double noise,
+                                  const SeenShapes &seen,
+                                  const Leeway &leeway) {
+  QO_ASSIGN(llvm::StringSet<> overridden, findOverriddenNames(state));
+  std::vector<RoundingSite> sites = listRoundings(start);
+  llvm::StringSet<> rounders;
+  for (const RoundingSite &site : sites)
+    if (!site.isWeights)
+      rounders.insert_range(site.nodes);
+  DenseMap<Operation *, Operation *> leaders;
+  for (const auto &group : findSharedWeights(state.getNetwork()))
+    for (Operation *node : group)
+      leaders[node] = group.front();
+
+  Estimates estimates;
+  llvm::StringMap<Operation *> twins = indexNodes(start.getNetwork());
+  for (Operation *node : getAllOps(state.getBody())) {
+    if (!isNode(node) || node->getNumResults() == 0)
+      continue;
+    std::string name = getResultName(node);
+    Operation *twin = twins.lookup(name);
+    if (!twin || twin->getName() != node->getName())
+      continue;
+    bool isOpen = leeway.overridesUser || !overridden.contains(name);
+    Option first = describeTwin(twin, rounders.contains(name));
+    if (Operation *leader = leaders.lookup(node); leader && isOpen)
+      if (auto found = estimates.unitOf.find(getResultName(leader));
+          found != estimates.unitOf.end()) {
+        Unit &unit = estimates.units[found->second];
+        if (unit.options.size() > 1 &&
+            unit.options.front().kind == first.kind) {
+          unit.nodes.push_back(node);
+          estimates.unitOf[name] = size_t(found->second);
+          continue;
+        }
+      }
+    estimates.unitOf[name] = estimates.units.size();
+    Unit &unit = estimates.units.emplace_back(Unit{{node}, {first}});
+    if (isOpen)
+      llvm::append_range(unit.options, listOptions(node, first, leeway, state));
+    double weights = countWeights(node);
+    for (Option &option : unit.options)
+      option.own.bytes = weights * option.weightBits / 8;
+  }
+  for (Link &link : estimateTimes(estimates.units, state, start, seen, leeway))
+    estimates.links[estimates.addLink(link.name, link.units)].time = link.time;
+
+  Mix configured(estimates.units.size());
+  estimates.learn(configured, sites, noise);
+  Totals sum = estimates.sum(configured);
+  estimates.fixed.time = leeway.mindsSpeed ? 0 : 1;
+  estimates.fixed.bytes = countBytes(start.getNetwork()) - sum.bytes;
+  return estimates;
+}
+
+size_t Estimates::addLink(StringRef name, ArrayRef<size_t> members) {
+  for (size_t unit : members)
+    units[unit].links.push_back(links.size());
+  links.push_back({name.str(), SmallVector<size_t, 2>(members)});
+  return links.size() - 1;
+}
+
+SmallVector<size_t, 2> Estimates::findUnits(const RoundingSite &site) const {
+  llvm::SmallSetVector<size_t, 2> members;
+  for (const std::string &name : site.nodes)
+    if (auto found = unitOf.find(name); found != unitOf.end())
+      members.insert(found->second);
+  return members.takeVector();
+}
+
+//===----------------------------------------------------------------------===//
+// Predicting
+//===----------------------------------------------------------------------===//
+
+size_t Estimates::countNarrow(const Mix &mix, const Link &link) const {
+  return llvm::count_if(link.units,
+                        [&](size_t unit) { return get(mix, unit).isNarrow; });
+}
+
+Totals Estimates::sum(const Mix &mix) const {
+  Totals totals = fixed;
+  for (size_t unit : llvm::seq(units.size()))
+    totals.add(get(mix, unit).own);
+  for (const Link &link : links)
+    totals.add(link.getTotals(countNarrow(mix, link)));
+  return totals;
+}
+
+Totals Estimates::predict(const Mix &mix) const {
+  if (errors.empty())
+    return sum(mix);
+  const auto &nearest =
+      *std::ranges::min_element(errors, {}, [&](const auto &entry) {
+        return std::inner_product(mix.begin(), mix.end(), entry.first.begin(),
+                                  size_t(0), std::plus(), std::not_equal_to());
+      });
+  return sum(mix).add(nearest.second);
+}
+
+//===----------------------------------------------------------------------===//
+// Learning
+//===----------------------------------------------------------------------===//
+
+void Estimates::updateNoises() {
+  for (Unit &unit : units) {
+    std::string name = getResultName(unit.nodes.front());
+    for (Option &option : unit.options) {
+      if (option.inputShare > 0) {
+        option.inputNoise = 0;
+        // A dynamic layer does not round its result.
+        for (size_t link : unit.links)
+          if (option.kind != PlacementKind::Dynamic || links[link].name != name)
+            option.inputNoise += option.inputShare * links[link].noise /
+                                 static_cast<double>(links[link].units.size());
+      }
+      option.own.noise = option.weightNoise + option.inputNoise;
+    }
+  }
+}
+
+void Estimates::learn(const Mix &mix, ArrayRef<RoundingSite> sites,
+                      double noise) {
+  std::map<size_t, double> ofWeights, ofInputs, ofLinks;
+  fixed.noise = 0;
+  for (const RoundingSite &site : sites) {
+    double amount = site.effect * noise;
+    SmallVector<size_t, 2> members = findUnits(site);
+    if (members.empty()) {
+      fixed.noise += amount;
+    } else if (site.isWeights) {
+      ofWeights[members.front()] += amount;
+    } else if (llvm::any_of(members, [&](size_t unit) {
+                 return get(mix, unit).isNarrow;
+               })) {
+      // A float reader of a rounded tensor has no say in its rounding.
+      llvm::erase_if(members, [&](size_t unit) {
+        return !units[unit].options.front().isNarrow;
+      });
+      auto [entry, isNew] = roundingOf.try_emplace(site.name, links.size());
+      if (isNew)
+        addLink(site.name, members);
+      ofLinks[entry->second] += amount;
+    } else {
+      for (size_t unit : members)
+        ofInputs[unit] += amount / static_cast<double>(members.size());
+    }
+  }
+  for (auto [link, amount] : ofLinks)
+    links[link].noise = amount;
+  for (auto [unit, amount] : ofInputs)
+    for (Option &option : units[unit].options)
+      if (!option.isNarrow && option.kind == get(mix, unit).kind)
+        std::tie(option.inputNoise, option.inputShare) = std::pair(amount, 0);
+  for (auto [unit, amount] : ofWeights) {
+    unsigned bits = get(mix, unit).weightBits;
+    // The faint noise of wide weights says little about narrow ones.
+    for (Option &option : units[unit].options)
+      if (option.weightBits >= bits || bits <= 8)
+        option.weightNoise = shiftNoise(amount, bits, option.weightBits);
+  }
+  updateNoises();
+}
+
+void Estimates::correct(const Mix &mix, const Totals &totals) {
+  Totals predicted = sum(mix);
+  std::erase_if(errors, [&](const auto &entry) { return entry.first == mix; });
+  errors.emplace_back(mix, Totals{0, totals.time - predicted.time,
+                                  totals.bytes - predicted.bytes});
+  if (!(predicted.noise > 0))
+    return;
+  // Only the roundings that were there can be to blame for the difference.
+  double factor = totals.noise / predicted.noise;
+  fixed.noise *= factor;
+  for (Link &link : links)
+    link.noise *= countNarrow(mix, link) > 0 ? factor : 1;
+  for (auto [index, unit] : llvm::enumerate(units)) {
+    Option chosen = get(mix, index);
+    for (Option &option : unit.options) {
+      option.weightNoise *= option.weightBits == chosen.weightBits ? factor : 1;
+      if (option.kind == chosen.kind && !chosen.isNarrow)
+        std::tie(option.inputNoise, option.inputShare) =
+            std::pair(option.inputNoise * factor, 0);
+    }
+  }
+  updateNoises();
+}
+
+//===----------------------------------------------------------------------===//
+// Mixes and precisions
+//===----------------------------------------------------------------------===//
+
+void Estimates::scaleIntegerTimes(double factor) {
+  for (Unit &unit : units)
+    for (Option &option : unit.options)
+      option.own.time *= option.usesIntegers() ? factor : 1;
+  for (Link &link : links)
+    link.time *= factor;
+  errors.clear();
+}
+
+void Estimates::dropNarrowerWeights() {
+  for (Unit &unit : units)
+    for (Option &option : unit.options)
+      if (option.weightBits < std::min(unit.options.front().weightBits, 8U))
+        option = unit.options.front();
+}
+
+/// An op without weights stays in float by itself if its inputs do.
+bool Estimates::readsRounded(const Mix &mix, Operation *node) const {
+  return llvm::any_of(node->getOperands(), [&](Value operand) {
+    auto found = unitOf.find(getTensorName(getOrigin(operand)));
+    return found != unitOf.end()
+               ? get(mix, found->second).kind == PlacementKind::Quantized
+               : isGiven(operand);
+  });
+}
+
+static bool isLayer(const Unit &unit) {
+  return unit.options.front().weightBits != 0 ||
+         isa<WeightedOpInterface>(unit.nodes.front());
+}
+
+Precisions Estimates::getPrecisions(const Mix &mix) const {
+  Precisions precisions;
+  for (auto [index, unit] : llvm::enumerate(units))
+    for (Operation *node : unit.nodes) {
+      const Option &option = get(mix, index);
+      bool isImplied = option.kind == PlacementKind::Float && !isLayer(unit) &&
+                       option.precision && !readsRounded(mix, node);
+      if (option.precision && !isImplied)
+        precisions[getResultName(node)] = option.precision;
+    }
+  return precisions;
+}
+
+Mix Estimates::findMix(const Precisions &precisions) const {
+  Mix mix(units.size());
+  for (auto [at, unit] : llvm::enumerate(units)) {
+    auto found = precisions.find(getResultName(unit.nodes.front()));
+    for (auto [index, option] : llvm::enumerate(unit.options))
+      if (found != precisions.end()
+              ? option.precision == found->second
+              : option.precision && option.kind == PlacementKind::Float &&
+                    !isLayer(unit) && !readsRounded(mix, unit.nodes.front()))
+        mix[at] = static_cast<uint8_t>(index);
+  }
+  return mix;
+}
+
+Mix Estimates::remove(const RoundingSite &site, Mix mix) const {
+  for (size_t unit : findUnits(site)) {
+    const Option &now = get(mix, unit);
+    std::optional<std::tuple<double, double, size_t>> best;
+    for (auto [index, option] : llvm::enumerate(units[unit].options)) {
+      bool helps = site.isWeights
+                       ? option.weightBits >= std::max(2 * now.weightBits, 8U)
+                       : !option.isNarrow &&
+                             option.kind != PlacementKind::Dynamic &&
+                             option.weightBits >= now.weightBits;
+      std::tuple cost{option.own.time, option.own.bytes, index};
+      if (helps && (!best || cost < *best))
+        best = cost;
+    }
+    if (best)
+      mix[unit] = static_cast<uint8_t>(std::get<2>(*best));
+  }
+  return mix;
+}

@@ -1,0 +1,338 @@
+//===- Planner.cpp - Choosing the precision of each layer -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// 1. The planner tries the configured plan. That tells which options each node
+//    has, and what they should cost in noise, time and bytes.
+// 2. Without a goal, it then takes the steps that need no blame: to the fastest
+//    plan, and to dynamic activations if the result is not good. Most models
+//    are done here.
+// 3. Otherwise it measures the effect of each rounding. It then tries the mix
+//    that the estimates favour, and corrects them, until none promises more.
+// 4. It keeps the tried mix that the objective rates highest.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Planner/Planner.h"
+
+#include "Planner/Solver.h"
+#include "quantopt/Quantization/Host.h"
+#include <deque>
+
+using namespace mlir;
+using namespace quantopt;
+using net::PlacementKind;
+
+namespace {
+class Planner {
+public:
+  Planner(Search &search, const Objective &given)
+      : search(search), state(search.state), goal(state.getConfig().goal),
+        verifier(search, given), objective(verifier.objective),
+        estimates(verifier.estimates) {}
+
+  Error run() {
+    QO_ASSIGN(tried.emplace_back(), verifier.begin());
+    if (objective.wideShare > 0)
+      return widen();
+    QO_TRY(giveUpIfUnstable());
+    if (!objective.hasGoal)
+      QO_TRY(takeFreeSteps());
+    QO_TRY(confirmBest());
+    if (objective.hasGoal || (objective.repairs && !isSettled(tried.back())))
+      QO_TRY(refine());
+    QO_TRY(checkGoals());
+    QO_TRY(raceOnHost());
+    QO_TRY(verifier.leaveCheck(getBest()));
+    return settleOn(getBest());
+  }
+
+private:
+  double rate(const Attempt &attempt) const {
+    return objective.rate(attempt.totals, attempt.reachesAim);
+  }
+
+  Attempt &getBest() {
+    return *std::ranges::max_element(
+        tried, {}, [&](const Attempt &each) { return rate(each); });
+  }
+
+  static bool isSettled(const Attempt &attempt) {
+    return attempt.reachesAim && attempt.totals.getScore() >= kGoodScore;
+  }
+
+  bool hasTried(const Mix &mix) const {
+    Precisions precisions = *verifier.makeRecipe(mix).precisions;
+    return llvm::any_of(tried, [&](const Attempt &each) {
+      return each.recipe.precisions == precisions;
+    });
+  }
+
+  /// Each copy holds quantized weights, so only the best is kept beside it.
+  Error verify(Mix mix) {
+    for (Attempt *best = &getBest(); Attempt &each : tried)
+      if (&each != best)
+        each.trial.reset();
+    QO_ASSIGN(Attempt attempt, verifier.verify(std::move(mix)));
+    tried.push_back(std::move(attempt));
+    return Error::success();
+  }
+
+  Error confirmBest() {
+    for (Attempt *best = nullptr; best != &getBest();) {
+      best = &getBest();
+      QO_TRY(verifier.confirm(*best));
+    }
+    return Error::success();
+  }
+
+  /// No precision helps a network whose own outputs are not stable.
+  Error giveUpIfUnstable() {
+    if (!objective.repairs || objective.hasGoal)
+      return Error::success();
+    QO_ASSIGN(std::optional<double> instability,
+              findInstability(*verifier.getJudge(), tried.front().verdict));
+    if (instability) {
+      objective.repairs = false;
+      objective.aim.reset();
+      tried.front().reachesAim = true;
+    }
+    return Error::success();
+  }
+
+  Mix findFastest(const Estimates &view) const {
+    return solve(view,
+                 {0, 1 / tried.front().totals.time, objective.getBytePrice()});
+  }
+
+  /// Returns whether that concerns enough of the work to be worth a trial,
+  /// which the last layer of a convolutional network is not.
+  bool makeDynamic(Mix &mix) const {
+    Mix dynamic = mix;
+    double changed = 0;
+    double total = 0;
+    for (auto [index, unit] : llvm::enumerate(estimates.units)) {
+      double work = countMultiplyAdds(unit.nodes.front(), verifier.getShapes());
+      total += work;
+      for (auto [choice, option] : llvm::enumerate(unit.options))
+        if (option.kind == PlacementKind::Dynamic &&
+            estimates.get(mix, index).isNarrow) {
+          dynamic[index] = static_cast<uint8_t>(choice);
+          changed += work;
+        }
+    }
+    if (changed == 0 || 4 * changed < total)
+      return false;
+    mix = std::move(dynamic);
+    return true;
+  }
+
+  Error takeFreeSteps() {
+    const Attempt &start = tried.front();
+    Mix mix = objective.leeway.mindsSpeed ? findFastest(estimates) : start.mix;
+    Totals promised = estimates.predict(mix);
+    promised.noise = start.totals.noise;
+    if (objective.rate(promised, start.reachesAim) <
+        rate(start) + Objective::kLeastGain)
+      mix = start.mix;
+    if (objective.repairs && !isSettled(start))
+      makeDynamic(mix);
+    return hasTried(mix) ? Error::success() : verify(std::move(mix));
+  }
+
+  /// Nothing tells which score loses how many points, so this bisects.
+  double findAimForDrop() const {
+    double passed = HUGE_VAL;
+    double failed = -HUGE_VAL;
+    for (const Attempt &each : tried)
+      if (each.reachesAim)
+        passed = std::min(passed, each.totals.getScore());
+    for (const Attempt &each : tried)
+      if (!each.reachesAim && each.totals.getScore() < passed)
+        failed = std::max(failed, each.totals.getScore());
+    double aim = std::isinf(passed)   ? failed + Objective::kDropStep
+                 : std::isinf(failed) ? passed - Objective::kDropStep
+                                      : (passed + failed) / 2;
+    return goal.sqnr || objective.repairs ? std::max(aim, *objective.aim) : aim;
+  }
+
+  /// Returns the mix to try next, if one promises more than the best so far.
+  std::optional<Mix> propose(double margin, double ceiling) {
+    Objective strict = objective;
+    if (objective.aim) {
+      constexpr double kSlack = 0.01;
+      double aim = goal.topOneDrop ? findAimForDrop() : *objective.aim;
+      double most =
+          estimates.predict(solve(estimates, {1, 0, 0})).getScore() - kSlack;
+      // A goal that seems out of reach still gets the most accurate mix.
+      strict.aim = most >= aim || goal.isForAccuracy()
+                       ? std::min({aim + margin, most, ceiling - kSlack})
+                       : aim;
+    }
+    Mix mix = chooseMix(estimates, strict, ceiling);
+    double gain = strict.rate(estimates.predict(mix)) - rate(getBest());
+    if (gain < Objective::kLeastGain || hasTried(mix))
+      return std::nullopt;
+    return mix;
+  }
+
+  Error refine() {
+    const ProgressCallback &progress =
+        Host::get(*state.getModule().getContext()).progress;
+    constexpr StringRef kActivity = "Trying mixes";
+    Attempt *suspect = isSettled(getBest()) ? &tried.back() : &getBest();
+    double ceiling = HUGE_VAL;
+    ArrayRef<double> margins = Objective::kMargins;
+    for (size_t done = 0; done < objective.maxTrials && !margins.empty();) {
+      if (suspect) {
+        QO_TRY(verifier.blame(*suspect, /*isFirst=*/done == 0));
+        double score = std::exchange(suspect, nullptr)->totals.getScore();
+        bool isRuined = score < Objective::kRuinedScore &&
+                        (objective.aim || objective.repairs);
+        ceiling = isRuined ? std::max(score, 0.0) + Objective::kRuinedScore
+                           : HUGE_VAL;
+      }
+      // The last trials must not end without a mix that reaches the aim.
+      if (!getBest().reachesAim && done + 2 >= objective.maxTrials) {
+        margins = margins.take_back(objective.maxTrials - done);
+        ceiling = HUGE_VAL;
+      }
+      std::optional<Mix> mix = propose(margins.front(), ceiling);
+      if (!mix) {
+        if (getBest().reachesAim)
+          break;
+        margins = margins.drop_front();
+        ceiling = HUGE_VAL;
+        continue;
+      }
+      if (progress)
+        progress(kActivity, done, objective.maxTrials);
+      double expected = estimates.predict(*mix).getScore();
+      QO_TRY(verify(std::move(*mix)));
+      QO_TRY(confirmBest());
+      ++done;
+      Attempt &latest = tried.back();
+      bool isStep = std::isfinite(ceiling);
+      if (isStep ||
+          (latest.totals.getScore() + Objective::kSurprise < expected &&
+           (!latest.reachesAim || !isSettled(latest))))
+        suspect = &latest;
+      if (!latest.reachesAim && !isStep && !goal.topOneDrop)
+        margins = margins.drop_front();
+    }
+    if (progress)
+      progress(kActivity, objective.maxTrials, objective.maxTrials);
+    return Error::success();
+  }
+
+  /// A decoder's weights are fitted afterwards, so a trial would say little.
+  Error widen() {
+    Attempt &start = tried.front();
+    QO_TRY(verifier.blame(start, /*isFirst=*/true));
+    start.trial.reset();
+    double narrowBytes = 0;
+    for (const Unit &unit : estimates.units)
+      if (unit.options.size() > 1 && unit.options.front().weightBits < 8)
+        narrowBytes += unit.options.front().own.bytes;
+    // Such a layer takes twice its bytes.
+    objective.mostBytes =
+        start.totals.bytes + objective.wideShare * narrowBytes + 0.5;
+    Attempt chosen{chooseMix(estimates, objective)};
+    chosen.recipe = verifier.makeRecipe(chosen.mix);
+    return settleOn(chosen);
+  }
+
+  Error checkGoals() {
+    const Attempt &best = getBest();
+    if (!objective.fits(best.totals))
+      return makeError(
+          "{0}: the smallest mix takes {1:f3} MB; raise 'goal.size'",
+          state.getConfig().locate("goal.size"), best.totals.bytes / 1e6);
+    if (best.reachesAim || !goal.isForAccuracy())
+      return Error::success();
+    double reached = -HUGE_VAL;
+    for (const Attempt &each : tried)
+      if (objective.fits(each.totals))
+        reached = std::max(reached, each.verdict.getPlainSqnr());
+    return makeError("no mix that target '{0}' allows meets the goal{1}; the "
+                     "widest reaches {2:f1} dB",
+                     state.getTarget().name,
+                     goal.size ? " within 'goal.size'" : "", reached);
+  }
+
+  /// Adds the plans that would be best if the costs were off, and gives all
+  /// that are as good as the best their real times.
+  Error raceOnHost() {
+    QO_ASSIGN(bool isAtHand, canTimeOnHost(state));
+    if (!isAtHand || !objective.leeway.mindsSpeed)
+      return Error::success();
+    for (double doubt : Objective::kHostDoubts) {
+      Estimates view = estimates;
+      view.scaleIntegerTimes(doubt);
+      Objective strict = objective;
+      if (objective.aim)
+        *strict.aim += Objective::kMargins[0];
+      Mix mix = objective.test == Objective::Test::None
+                    ? findFastest(view)
+                    : chooseMix(view, strict);
+      if (!hasTried(mix)) {
+        QO_TRY(verify(std::move(mix)));
+        QO_TRY(verifier.confirm(tried.back()));
+      }
+    }
+    constexpr size_t kMostRivals = 4;
+    auto rivals = llvm::filter_to_vector(
+        llvm::make_pointer_range(tried), [&, best = &getBest()](Attempt *each) {
+          return each == best ||
+                 (each->reachesAim && objective.fits(each->totals));
+        });
+    // The latest ones were chosen to differ.
+    if (rivals.size() > kMostRivals) {
+      llvm::erase(rivals, &getBest());
+      rivals.erase(rivals.begin(), rivals.end() - (kMostRivals - 1));
+      rivals.push_back(&getBest());
+    }
+    if (rivals.size() < 2)
+      return Error::success();
+    QO_ASSIGN(std::vector<double> times, timeOnHost(rivals, verifier, state));
+    if (times.empty())
+      return Error::success();
+    for (Attempt &each : tried)
+      each.totals.time = HUGE_VAL;
+    for (auto [rival, time] : llvm::zip_equal(rivals, times))
+      rival->totals.time = time;
+    return confirmBest();
+  }
+
+  Error settleOn(Attempt &chosen) {
+    announcePlan(verifier, tried.front(), chosen, state);
+    if (!goal.savePath.empty())
+      QO_TRY(writeConfig(verifier.spellOut(chosen.recipe), goal.savePath));
+    return search.settleOn(chosen.recipe, chosen.recipe.config.measuresError
+                                              ? nullptr
+                                              : std::move(chosen.trial));
+  }
+
+  Search &search;
+  QuantizeState &state;
+  const Goal goal;
+  Verifier verifier;
+  Objective &objective;
+  Estimates &estimates;
+  /// The first is the configured plan.
+  std::deque<Attempt> tried;
+};
+} // namespace
+
+Error quantopt::choosePrecision(Search &search) {
+  QO_ASSIGN(std::optional<Objective> objective, Objective::of(search.state));
+  if (objective)
+    return Planner(search, *objective).run();
+  const std::string &path = search.state.getConfig().goal.savePath;
+  if (path.empty())
+    return Error::success();
+  Verifier verifier(search, {});
+  return writeConfig(verifier.spellOut(verifier.makeRecipe({})), path);
+}

@@ -1,0 +1,64 @@
+//===- Precision.cpp - What the planner gives a node ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "State/Precision.h"
+
+#include "Targets/TargetRules.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetDialect.h"
+#include "quantopt/Dialect/Net/IR/Network.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+Precisions quantopt::readPrecisions(func::FuncOp network) {
+  Precisions precisions;
+  for (Operation *op : getAllOps(network.front()))
+    if (auto precision = op->getAttrOfType<PrecisionAttr>(kPrecisionAttr))
+      precisions[getTensorName(op->getResult(0))] = precision;
+  return precisions;
+}
+
+void quantopt::writePrecisions(const Precisions &precisions,
+                               func::FuncOp network) {
+  for (Operation *op : getAllOps(network.front())) {
+    op->removeDiscardableAttr(kPrecisionAttr);
+    if (precisions.empty() || !isNode(op) || op->getNumResults() == 0 ||
+        isa<NestingOpInterface>(op))
+      continue;
+    if (auto found = precisions.find(getTensorName(op->getResult(0)));
+        found != precisions.end())
+      op->setDiscardableAttr(kPrecisionAttr, found->second);
+  }
+}
+
+NodeConfig quantopt::applyPrecision(PrecisionAttr precision, NodeConfig node,
+                                    const Target &target) {
+  if (!precision)
+    return node;
+  if (precision.getKind() == PlacementKind::Float) {
+    node.isSensitive = true;
+    return node;
+  }
+  if (unsigned bits = precision.getWeightBits()) {
+    // Blocks of 8 bits have no use for the zero points that 4 bits need.
+    if (node.hasDynamicBlocks() && bits >= 8 && node.weights.bits < 8)
+      node.weights.mode = QuantScheme::Mode::Symmetric;
+    node.weights.bits = bits;
+  }
+  if (unsigned size = precision.getBlockSize()) {
+    node.weights.level = QuantScheme::Level::Block;
+    node.weights.blockSize = size;
+  }
+  if (unsigned bits = precision.getActivationBits()) {
+    node.activations.bits = bits;
+    dropZeroPointIfLacking(target, node);
+  }
+  node.isDynamic = precision.getKind() == PlacementKind::Dynamic;
+  node.weightOnly = precision.getKind() == PlacementKind::WeightOnly;
+  return node;
+}
