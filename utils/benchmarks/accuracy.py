@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import math
 import statistics
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -50,7 +51,10 @@ class Scorer:
         self.reference = peer.run_samples(workload.get_model(data), self.samples)
 
     def get_sqnr(self, model: Path, *, fused: bool = False) -> float:
+        """It is NaN if the shapes differ, as a detector's rows cannot be compared one by one."""
         outputs = peer.run_samples(model, self.samples, fused=fused)
+        if [each.shape for each in outputs] != [each.shape for each in self.reference]:
+            return math.nan
         return peer.measure_worst_sqnr(outputs, self.reference)
 
     def describe_best(self, *models: Path | None) -> str:
@@ -78,7 +82,8 @@ def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterato
         "quant-opt": scorer.describe_best(run_ours(workload, data, output)),
         "`effort=high`": scorer.describe_best(run_ours(workload, data, output, "effort=high")),
         "ONNX Runtime": best_of("MinMax", "Percentile", "Entropy"),
-        "NNCF": best_of("NNCF"),
+        "NNCF": best_of("NNCF", "NNCF-full"),
+        "with accuracy control": best_of("NNCF-control"),
         "AIMET": best_of("AIMET"),
         "with AdaRound": best_of(f"AdaRound-{steps}") if steps else "-",
     }

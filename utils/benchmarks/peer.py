@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,8 @@ Array = npt.NDArray[Any]
 Feed = Array | dict[str, Array]
 Runner = Callable[[Feed], list[Array]]
 HEAVY_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+# The check cannot grade a peer's file, so that counts as good from this SQNR on.
+GOOD_SQNR = 25
 
 
 def open_session(model: Path | bytes, *, fused: bool = True, optimized: Path | None = None) -> Any:
@@ -38,7 +40,7 @@ def open_session(model: Path | bytes, *, fused: bool = True, optimized: Path | N
     return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def open_runner(model: Path, *, fused: bool = True) -> Runner:
+def open_runner(model: Path | bytes, *, fused: bool = True) -> Runner:
     """An array is for the only input. Arrays that the model does not take are left out."""
     session = open_session(model, fused=fused)
     names = [port.name for port in session.get_inputs()]
@@ -59,14 +61,17 @@ def read_feeds(samples: Path) -> Iterator[Feed]:
 
 
 def run_samples(model: Path, samples: Path, *, fused: bool = True) -> list[Array]:
+    return run_feeds(open_runner(model, fused=fused), read_feeds(samples))
+
+
+def run_feeds(run: Runner, feeds: Iterable[Feed]) -> list[Array]:
     """The elements of each output, for all samples. Those of padding are left out."""
-    run = open_runner(model, fused=fused)
 
     def drop_padding(output: Array, feed: Feed) -> Array:
         mask = feed.get("attention_mask") if isinstance(feed, dict) else None
         return output if mask is None or output.ndim < 3 else output[mask == 1]
 
-    results = [[drop_padding(o, feed).ravel() for o in run(feed)] for feed in read_feeds(samples)]
+    results = [[drop_padding(o, feed).ravel() for o in run(feed)] for feed in feeds]
     return [np.concatenate(output) for output in zip(*results, strict=True)]
 
 

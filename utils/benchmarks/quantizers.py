@@ -1,5 +1,6 @@
 """The command line of each quantizer. Those of the peers print the seconds that they took."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -23,6 +24,8 @@ TO_TOSA = ["--lower-to-integer", "--convert-net-to-tosa"]
 
 # A peer that needs more fails, rather than taking the machine down. AdaRound can take over an hour.
 PEER_LIMITS = ["timeout", "2h", "prlimit", f"--data={10 << 30}"]
+if PEER_SECONDS := os.environ.get("QUANT_OPT_PEER_SECONDS"):
+    PEER_LIMITS.append(f"--cpu={PEER_SECONDS}")
 
 
 def quant_opt(options: str = "") -> Quantizer:
@@ -49,6 +52,8 @@ PEERS = {
     "Dynamic": onnx_runtime("--method=Dynamic"),
     "MinMax-int4": onnx_runtime("--weights=QInt4"),
     "NNCF": toolkit("nncf"),
+    "NNCF-full": toolkit("nncf", "--full-bias", "--mixed"),
+    "NNCF-control": toolkit("nncf-control", "--full-bias", "--mixed"),
     "AIMET": toolkit("aimet"),
     "AdaRound-1000": toolkit("aimet", "--iterations=1000"),
     "AdaRound-10000": toolkit("aimet", "--iterations=10000"),

@@ -1,5 +1,6 @@
 """What the check and the repair gain, and what they cost."""
 
+import math
 import re
 import subprocess
 from collections.abc import Iterator
@@ -7,8 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import peer
-from benchmarks.accuracy import describe_float_score, describe_score
+from benchmarks.accuracy import Scorer, describe_float_score, describe_score
 from benchmarks.files import QUANT_OPT
 from benchmarks.markdown import Row
 from benchmarks.quantizers import quant_opt
@@ -27,16 +27,13 @@ def run_for_share(model: Path, samples: Path, output: Path, options: str) -> str
 
 def compare_settings(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
     model, output = workload.get_model(data), scratch / "quantized.onnx"
-    unseen = workload.get_samples(data, "eval")
-    reference = peer.run_samples(model, unseen)
+    scorer = Scorer(workload, data)
     row = {"Float": describe_float_score(workload, data) if workload.task else "-"}
     for name, options in SETTINGS.items():
         share = run_for_share(model, workload.get_samples(data, "calib"), output, options)
-        outputs = peer.run_samples(output, unseen)
         figures = [describe_score(workload, data, output)] if workload.task else []
-        # A detector's rows cannot be compared one by one.
-        if [each.shape for each in outputs] == [each.shape for each in reference]:
-            figures.append(f"{peer.measure_worst_sqnr(outputs, reference):.1f} dB")
+        if not math.isnan(sqnr := scorer.get_sqnr(output, fused=True)):
+            figures.append(f"{sqnr:.1f} dB")
         row[name] = f"{', '.join(figures)} ({share})"
     yield row
 

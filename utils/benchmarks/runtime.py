@@ -1,9 +1,11 @@
 """How fast and how large each tool's file is, in ONNX Runtime and OpenVINO."""
 
+import math
 import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import peer, timing
@@ -12,16 +14,50 @@ from benchmarks.markdown import Row
 from benchmarks.quantizers import quant_opt, run_peer
 from benchmarks.workloads import Workload
 
-PEERS = {"`quantize_static`": "MinMax", "`quantize_dynamic`": "Dynamic", "NNCF": "NNCF"}
+# A column shows the best of its files.
+PEERS = {
+    "`quantize_static`": ["MinMax"],
+    "`quantize_dynamic`": ["Dynamic"],
+    "NNCF": ["NNCF", "NNCF-full"],
+    "with accuracy control": ["NNCF-control"],
+}
+OURS = {"quant-opt": "", "`goal.speed=false`": "goal.speed=false"}
 SCORED_SAMPLES = 16
+# The table marks our default where it takes more than this many times as long as a rival.
+TOLERATED_TIME = 1.05
 
 
-def quantize(workload: Workload, data: Path, output: Path, options: str) -> str:
-    """Returns the speed that the summary expects."""
+@dataclass(frozen=True)
+class Figures:
+    """The speed and the size are ratios to float's."""
+
+    speed: float
+    size: float
+    sqnr: float
+
+    def is_good_beside(self, ours: "Figures") -> bool:
+        """A file that has no SQNR gets the benefit of the doubt."""
+        return math.isnan(self.sqnr) or self.sqnr >= min(peer.GOOD_SQNR, ours.sqnr)
+
+    def __str__(self) -> str:
+        sqnr = "" if math.isnan(self.sqnr) else f", {self.sqnr:.1f}"
+        return f"{self.speed:.2f}x, {self.size:.0%}{sqnr}"
+
+
+def quantize(workload: Workload, data: Path, output: Path, options: str = "") -> str:
+    """Returns the summary. With `cpu=host`, the file could differ from run to run."""
     files = workload.get_model(data), workload.get_samples(data, "calib"), output
-    command = quant_opt(f"summary {options}")(*files)
-    remarks = subprocess.run(command, check=True, capture_output=True, text=True).stderr
-    return "".join(re.findall(r"expected speed is ([\d.]+)", remarks))
+    command = quant_opt(f"summary cpu={timing.get_cpu_class()} {options}")(*files)
+    return subprocess.run(command, check=True, capture_output=True, text=True).stderr
+
+
+def find_in_summary(pattern: str, summary: str) -> str:
+    found = re.search(pattern, summary)
+    return found[1] if found else "-"
+
+
+def run_peers(workload: Workload, data: Path) -> dict[str, Path | None]:
+    return {name: run_peer(workload, data, name) for names in PEERS.values() for name in names}
 
 
 def read_feed(workload: Workload, data: Path) -> dict[str, peer.Array]:
@@ -48,40 +84,65 @@ def measure_speeds(
     return {name: seconds["float"] / time for name, time in seconds.items()}
 
 
+def describe_time(ratio: float) -> str:
+    return f"**{ratio:.2f}**" if ratio > TOLERATED_TIME else f"{ratio:.2f}"
+
+
+def compare_with_rivals(figures: Mapping[str, Figures]) -> Row:
+    """The peers' cells, and our default's time over float's and over the fastest good peer's."""
+    ours, row, rivals = figures["quant-opt"], {}, {}
+    for title, names in PEERS.items():
+        files = [figures[name] for name in names if name in figures]
+        if good := [file for file in files if file.is_good_beside(ours)]:
+            best = max(good, key=lambda file: file.speed)
+            row[title], rivals[title] = f"{best}, good", best.speed
+        else:
+            row[title] = str(max(files, key=lambda file: file.sqnr, default="-"))
+    row["Time over float"] = describe_time(1 / ours.speed)
+    row["over a good peer"] = describe_time(max(rivals.values()) / ours.speed) if rivals else "-"
+    return row
+
+
 def compare_runtimes(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
     model, feed = workload.get_model(data), read_feed(workload, data)
-    ours = {"quant-opt": scratch / "default.onnx", "`goal.speed`": scratch / "speed.onnx"}
-    for_openvino = scratch / "openvino.onnx"
-    expected = quantize(workload, data, ours["quant-opt"], "cpu=host")
-    quantize(workload, data, ours["`goal.speed`"], "cpu=host goal.speed")
-    quantize(workload, data, for_openvino, "target=openvino")
-    peers = {title: run_peer(workload, data, name) for title, name in PEERS.items()}
+    ours = {title: scratch / f"ours{index}.onnx" for index, title in enumerate(OURS)}
+    summaries = {title: quantize(workload, data, ours[title], OURS[title]) for title in OURS}
+    files = ours | run_peers(workload, data)
+    speeds = measure_speeds({"float": model, **files}, timing.open_onnx_runtime, feed)
     scorer = Scorer(workload, data, min(SCORED_SAMPLES, workload.num_samples))
+    figures = {
+        name: Figures(
+            speeds[name],
+            path.stat().st_size / model.stat().st_size,
+            scorer.get_sqnr(path, fused=True),
+        )
+        for name, path in files.items()
+        if path and name in speeds
+    }
+    grade = r"the result is (?:only )?(good|fair|poor)"
+    yield {
+        "CPU": timing.get_cpu_class(),
+        "Expected": find_in_summary(r"expected speed is ([\d.]+)", summaries["quant-opt"]),
+        **{name: f"{figures[name]}, {find_in_summary(grade, summaries[name])}" for name in OURS},
+        **compare_with_rivals(figures),
+    }
 
-    def describe(files: Mapping[str, Path | None], is_onnx_runtime: bool) -> Row:
-        open_file = timing.open_onnx_runtime if is_onnx_runtime else timing.open_openvino
-        speeds = measure_speeds({"float": model, **files}, open_file, feed)
-        cells = dict.fromkeys([*ours, *peers], "-")
-        for name, path in files.items():
-            if path and name in speeds:
-                cells[name] = f"{speeds[name]:.2f}x"
-                cells[name] += f", {path.stat().st_size / model.stat().st_size:.0%}"
-                if is_onnx_runtime:
-                    cells[name] += f", {scorer.get_sqnr(path, fused=True):.1f}"
-        return cells
 
-    cpu = timing.get_cpu_class()
-    yield {"Runtime": f"ONNX Runtime, {cpu}", "Expected": f"{expected}x"} | describe(
-        ours | peers, is_onnx_runtime=True
-    )
-    yield {"Runtime": f"OpenVINO, {cpu}", "Expected": "-"} | describe(
-        {"quant-opt": for_openvino} | peers, is_onnx_runtime=False
-    )
+def compare_in_openvino(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+    ours = scratch / "openvino.onnx"
+    quantize(workload, data, ours, "target=openvino")
+    files = {"float": workload.get_model(data), "quant-opt": ours, **run_peers(workload, data)}
+    speeds = measure_speeds(files, timing.open_openvino, read_feed(workload, data))
+    row = {"CPU": timing.get_cpu_class()}
+    for title, names in {"quant-opt": ["quant-opt"], **PEERS}.items():
+        measured = [speeds[name] for name in names if name in speeds]
+        row[title] = f"{max(measured):.2f}x" if measured else "-"
+    yield row
 
 
 def profile_ops(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
     ours, feed = scratch / "default.onnx", read_feed(workload, data)
-    quantize(workload, data, ours, "cpu=host")
+    quantize(workload, data, ours)
     files = {"float": workload.get_model(data), "quant-opt": ours}
     for name, path in (files | {"`quantize_static`": run_peer(workload, data, "MinMax")}).items():
         kinds = timing.profile(path, feed).most_common(8) if path else []

@@ -5,12 +5,14 @@ import contextlib
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 # It must load its own C++ runtime before ONNX Runtime loads the system's.
 import torch  # isort: skip
 
+import numpy as np
 import onnx
 from onnx import helper
 
@@ -18,13 +20,72 @@ from benchmarks import peer
 
 Feeds = list[dict[str, peer.Array]]
 
+# Accuracy control stops as soon as it meets its goal, and would then miss it on unseen samples.
+SQNR_MARGIN = 1
+# It ranks the layers on its worst samples, and runs all of those again for every layer.
+RANKING_SAMPLES = 8
+
+
+class DistinctExtractor(onnx.utils.Extractor):
+    """NNCF's full bias correction names a tensor once for each reader, which ONNX forbids."""
+
+    def extract_model(self, input_names: list[str], output_names: list[str]) -> onnx.ModelProto:
+        return super().extract_model(*([*dict.fromkeys(n)] for n in (input_names, output_names)))
+
+
+def prepare_nncf(feeds: Feeds, args: argparse.Namespace) -> dict[str, Any]:
+    """Returns the arguments that both of its quantizers take."""
+    import nncf
+
+    onnx.utils.Extractor = DistinctExtractor  # type: ignore[misc]
+    return {
+        "calibration_dataset": nncf.Dataset(feeds),
+        "subset_size": len(feeds),
+        "model_type": nncf.ModelType.TRANSFORMER if peer.has_attention(args.model) else None,
+        "fast_bias_correction": not args.full_bias,
+        "preset": nncf.QuantizationPreset.MIXED if args.mixed else None,
+    }
+
 
 def run_nncf(model: onnx.ModelProto, feeds: Feeds, args: argparse.Namespace) -> onnx.ModelProto:
     import nncf
 
-    kind = nncf.ModelType.TRANSFORMER if peer.has_attention(args.model) else None
-    dataset = nncf.Dataset(feeds)
-    result: onnx.ModelProto = nncf.quantize(model, dataset, subset_size=len(feeds), model_type=kind)
+    result: onnx.ModelProto = nncf.quantize(model, **prepare_nncf(feeds, args))
+    return result
+
+
+def run_nncf_with_control(
+    model: onnx.ModelProto, feeds: Feeds, args: argparse.Namespace
+) -> onnx.ModelProto:
+    """NNCF puts layers back into float until the worst output is good on the samples."""
+    import nncf
+
+    def measure(actual: list[peer.Array], reference: list[peer.Array]) -> float:
+        """NNCF subtracts scores, so this one is finite for float: 1 less the relative error."""
+        return float(1 - 10 ** (-peer.measure_worst_sqnr(actual, reference) / 20))
+
+    def join(samples: Iterable[list[peer.Array]]) -> list[peer.Array]:
+        return [np.concatenate(output) for output in zip(*samples, strict=True)]
+
+    run_float = peer.open_runner(model.SerializeToString())
+    references = [peer.run_feeds(run_float, [feed]) for feed in feeds]
+
+    def validate(candidate: onnx.ModelProto, indices: Iterable[int]) -> tuple[float, list[float]]:
+        run, chosen = peer.open_runner(candidate.SerializeToString()), list(indices)
+        actual = [peer.run_feeds(run, [feeds[index]]) for index in chosen]
+        expected = [references[index] for index in chosen]
+        return measure(join(actual), join(expected)), list(map(measure, actual, expected))
+
+    result: onnx.ModelProto = nncf.quantize_with_accuracy_control(
+        model,
+        validation_dataset=nncf.Dataset(range(len(feeds)), feeds.__getitem__),
+        validation_fn=validate,
+        max_drop=10 ** (-(peer.GOOD_SQNR + SQNR_MARGIN) / 20),
+        advanced_accuracy_restorer_parameters=nncf.AdvancedAccuracyRestorerParameters(
+            ranking_subset_size=RANKING_SAMPLES, num_ranking_workers=1
+        ),
+        **prepare_nncf(feeds, args),
+    )
     return result
 
 
@@ -76,6 +137,7 @@ def run_blocks(model: onnx.ModelProto, feeds: Feeds, args: argparse.Namespace) -
 
 TOOLKITS: dict[str, Callable[[onnx.ModelProto, Feeds, argparse.Namespace], onnx.ModelProto]] = {
     "nncf": run_nncf,
+    "nncf-control": run_nncf_with_control,
     "aimet": run_aimet,
     "blocks": run_blocks,
 }
@@ -87,6 +149,8 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("toolkit", choices=TOOLKITS)
     parser.add_argument("--iterations", type=int, default=0, help="of AdaRound, for each layer")
+    parser.add_argument("--full-bias", action="store_true", help="NNCF's slower bias correction")
+    parser.add_argument("--mixed", action="store_true", help="NNCF's asymmetric activations")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(sys.stderr):
         prepared = Path(folder) / "prepared.onnx"
