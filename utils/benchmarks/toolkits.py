@@ -2,12 +2,13 @@
 
 import argparse
 import contextlib
+import copy
+import functools
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 # It must load its own C++ runtime before ONNX Runtime loads the system's.
 import torch  # isort: skip
@@ -33,25 +34,34 @@ class DistinctExtractor(onnx.utils.Extractor):
         return super().extract_model(*([*dict.fromkeys(n)] for n in (input_names, output_names)))
 
 
-def prepare_nncf(feeds: Feeds, args: argparse.Namespace) -> dict[str, Any]:
-    """Returns the arguments that both of its quantizers take."""
+def call_nncf(
+    quantize: Callable[..., onnx.ModelProto],
+    model: onnx.ModelProto,
+    feeds: Feeds,
+    args: argparse.Namespace,
+) -> onnx.ModelProto:
     import nncf
 
     onnx.utils.Extractor = DistinctExtractor  # type: ignore[misc]
-    return {
+    settings = {
         "calibration_dataset": nncf.Dataset(feeds),
         "subset_size": len(feeds),
         "model_type": nncf.ModelType.TRANSFORMER if peer.has_attention(args.model) else None,
-        "fast_bias_correction": not args.full_bias,
         "preset": nncf.QuantizationPreset.MIXED if args.mixed else None,
     }
+    if args.full_bias:
+        try:
+            return quantize(copy.deepcopy(model), fast_bias_correction=False, **settings)
+        except Exception as error:
+            # It cuts some graphs into pieces that cannot run. A user would then take the fast one.
+            print(f"The full bias correction failed: {error!r}")
+    return quantize(model, **settings)
 
 
 def run_nncf(model: onnx.ModelProto, feeds: Feeds, args: argparse.Namespace) -> onnx.ModelProto:
     import nncf
 
-    result: onnx.ModelProto = nncf.quantize(model, **prepare_nncf(feeds, args))
-    return result
+    return call_nncf(nncf.quantize, model, feeds, args)
 
 
 def run_nncf_with_control(
@@ -76,17 +86,16 @@ def run_nncf_with_control(
         expected = [references[index] for index in chosen]
         return measure(join(actual), join(expected)), list(map(measure, actual, expected))
 
-    result: onnx.ModelProto = nncf.quantize_with_accuracy_control(
-        model,
+    quantize = functools.partial(
+        nncf.quantize_with_accuracy_control,
         validation_dataset=nncf.Dataset(range(len(feeds)), feeds.__getitem__),
         validation_fn=validate,
         max_drop=10 ** (-(peer.GOOD_SQNR + SQNR_MARGIN) / 20),
         advanced_accuracy_restorer_parameters=nncf.AdvancedAccuracyRestorerParameters(
             ranking_subset_size=RANKING_SAMPLES, num_ranking_workers=1
         ),
-        **prepare_nncf(feeds, args),
     )
-    return result
+    return call_nncf(quantize, model, feeds, args)
 
 
 def spell_out_padding(model: onnx.ModelProto) -> None:
