@@ -49,12 +49,14 @@ class Scorer:
         self.workload, self.data = workload, data
         self.samples = workload.get_samples(data, "eval", count)
         self.reference = peer.run_samples(workload.get_model(data), self.samples)
+        nodes = walk(onnx.load(workload.get_model(data)).graph)
+        self.chooses_boxes = any(node.op_type == "NonMaxSuppression" for node in nodes)
 
     def get_sqnr(self, model: Path, *, fused: bool = False) -> float:
-        """It is NaN if the shapes differ, as a detector's rows cannot be compared one by one."""
-        outputs = peer.run_samples(model, self.samples, fused=fused)
-        if [each.shape for each in outputs] != [each.shape for each in self.reference]:
+        """It is NaN for a detector, whose chosen boxes cannot be compared row by row."""
+        if self.chooses_boxes:
             return math.nan
+        outputs = peer.run_samples(model, self.samples, fused=fused)
         return peer.measure_worst_sqnr(outputs, self.reference)
 
     def describe_best(self, *models: Path | None) -> str:
