@@ -3,7 +3,7 @@
 // RUN: quant-opt %t/net.mlir --configure="goal.speed target=%t/chip.yaml" --quantize | FileCheck %s --check-prefix=SMALL
 // RUN: quant-opt %t/net.mlir --configure="goal.speed target=%t/chip.yaml" --quantize --spell-for-runtime | grep weights_dequantized
 
-// Without the goal, where integers gain, and for a node that the user has set, it does nothing.
+// Without real samples or the goal, where integers gain, and for a node that the user has set, it does nothing.
 // RUN: quant-opt %t/net.mlir --configure="target=%t/chip.yaml" --choose-regions | FileCheck %s --check-prefix=SAME
 // RUN: quant-opt %t/net.mlir --configure="goal.speed cpu=avx2 target=%t/chip.yaml" --choose-regions | FileCheck %s --check-prefix=SAME
 // RUN: quant-opt %t/net.mlir --configure="goal.speed target=%t/chip.yaml config=%t/own.yaml" --choose-regions | FileCheck %s --check-prefix=OWN
@@ -12,7 +12,7 @@
 // RUN: not quant-opt %t/net.mlir --configure="cpu=z80" 2>&1 | FileCheck %s --check-prefix=CLASS
 
 // CHECK: remark: 1 of 1 layers compute in float, with quantized weights
-// CHECK: net.matmul "dense" {{.*}}weight_only = true
+// CHECK: net.matmul "dense" {{.*}}#net.precision<weight_only>
 
 // SMALL: %[[W:.*]] = net.decode {{.*}} <int8_narrow, axis 1, f32, none>
 // SMALL: net.matmul "dense" %arg0, %[[W]] {{.*}} -> tensor<1x2xf32>
@@ -24,7 +24,7 @@
 // OWN-NOT: weight_only
 
 // FREE:  error: {{.*}}'goal.speed' {{.*}}costs
-// CLASS: error: {{.*}}'cpu': must be one of 'vnni', 'avx2', 'host'
+// CLASS: error: {{.*}}'cpu': must be one of 'vnni', 'avx2', {{.*}}'host'
 
 //--- chip.yaml
 base: onnxruntime

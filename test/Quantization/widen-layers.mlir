@@ -10,11 +10,11 @@
 // RUN: not quant-opt %s --configure=wide_share=2 2>&1 | FileCheck %s --check-prefix=RANGE
 
 // SAID: remark: gave 8 bits to 'loud', for 50.0% of the weights
-// CHECK: net.matmul "loud" {{.*}}net.config = {weights.bits = 8
+// CHECK: net.matmul "loud" {{.*}}#net.precision<dynamic, weight_bits = 8>
 // CHECK: net.matmul "quiet" %{{[0-9]+}}, %{{[0-9]+}} transposed :
 
-// NONE: net.last_step = "widen-layers"
-// NONE-NOT: net.config = {weights.bits
+// NONE: net.last_step = "choose-precision"
+// NONE-NOT: net.precision
 
 // UNUSED: warning: {{.*}}'wide_share'{{.*}}no layer has 4-bit blocks
 // RANGE: error: {{.*}}wide_share

@@ -10,6 +10,7 @@ quantopt_add_executable(quantopt-unit-tests
   MethodsTest.cpp
   QuantSchemeTest.cpp
   QuantizeStateTest.cpp
+  SolverTest.cpp
   StatisticsTest.cpp
   SupportTest.cpp
   TableTest.cpp
@@ -18,3 +19,4 @@ quantopt_add_executable(quantopt-unit-tests
 
   PRIVATE QuantOptPipelines GTest::gtest_main hwy::hwy
 )
+target_include_directories(quantopt-unit-tests PRIVATE ${PROJECT_SOURCE_DIR}/lib/Quantization)

@@ -65,8 +65,9 @@ TABLES: dict[str, tuple[Table, list[str], str]] = {
     "runtime": (
         runtime.compare_runtimes,
         list(WORKLOADS),
-        "speed and size beside the peers' files",
+        "speed and size beside the peers' files, in ONNX Runtime",
     ),
+    "openvino": (runtime.compare_in_openvino, list(WORKLOADS), "the same speeds in OpenVINO"),
     "profile": (
         runtime.profile_ops,
         ["mobilenetv3", "efficientnet", "ppocr"],

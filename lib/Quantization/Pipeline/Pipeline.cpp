@@ -166,6 +166,12 @@ static Expected<bool> fit(QuantizeState &state, StringRef name) {
 
 static Expected<bool> rewrite(QuantizeState &state, StringRef name) {
   PipelineProgress &progress = state.getParts().progress;
+  // The quantized model records how to make it again.
+  std::optional<QuantConfig> record;
+  if (!progress.isTrial) {
+    record = Search(state, quantizeTrial).spellOut({state.getConfig()});
+    record->repairs = state.getConfig().repairs;
+  }
   if (progress.outcome) {
     progress.outcome->replay(name, state);
     progress.outcome->moveInto(state);
@@ -176,8 +182,10 @@ static Expected<bool> rewrite(QuantizeState &state, StringRef name) {
   }
   state.clearPlan();
   state.getModule()->removeAttr(kLastStepAttr);
-  if (!progress.isTrial)
+  if (record) {
+    QO_TRY(state.setConfig(std::move(*record)));
     finishSeries(state);
+  }
   return true;
 }
 

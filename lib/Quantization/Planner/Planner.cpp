@@ -309,7 +309,7 @@ private:
   Error settleOn(Attempt &chosen) {
     announcePlan(verifier, tried.front(), chosen, state);
     if (!goal.savePath.empty())
-      QO_TRY(writeConfig(verifier.spellOut(chosen.recipe), goal.savePath));
+      QO_TRY(writeConfig(search.spellOut(chosen.recipe), goal.savePath));
     return search.settleOn(chosen.recipe, chosen.recipe.config.measuresError
                                               ? nullptr
                                               : std::move(chosen.trial));
@@ -333,6 +333,5 @@ Error quantopt::choosePrecision(Search &search) {
   const std::string &path = search.state.getConfig().goal.savePath;
   if (path.empty())
     return Error::success();
-  Verifier verifier(search, {});
-  return writeConfig(verifier.spellOut(verifier.makeRecipe({})), path);
+  return writeConfig(search.spellOut({search.state.getConfig()}), path);
 }

@@ -260,28 +260,3 @@ Error Verifier::confirm(Attempt &attempt) {
   return Error::success();
 }
 
-QuantConfig Verifier::spellOut(const Recipe &recipe) const {
-  QuantConfig config = recipe.config;
-  config.goal = {};
-  config.wideShare = 0;
-  config.repairs = false;
-  llvm::StringMap<Operation *> nodes = indexNodes(state.getNetwork());
-  for (const auto &[name, precision] : *recipe.precisions) {
-    const NodeConfig &own = state.getNodeConfig(nodes.at(name)->getResult(0));
-    NodeConfig planned = applyPrecision(precision, own, state.getTarget());
-    // It replaces any entry of the user's for this name, and beats a pattern's.
-    std::map<std::string, std::string> values;
-    for (const NodeConfig *base : {&own, &state.getConfig().node}) {
-      llvm::json::Value difference = getDifference(planned, *base);
-      for (const auto &[key, value] : *difference.getAsObject())
-        values[key.str()] = value.getAsString()
-                                ? value.getAsString()->str()
-                                : llvm::formatv("{0}", value).str();
-    }
-    config.layerOverrides.erase(name);
-    Override &entry = config.customConfigs[name] = {};
-    for (const auto &[key, value] : values)
-      entry.settings.push_back({key, {value}});
-  }
-  return config;
-}

@@ -51,9 +51,6 @@ public:
   /// Gives the attempt's copy its verdict, so that the check need not run it.
   Error leaveCheck(Attempt &attempt);
 
-  /// Returns a configuration that gives what `recipe` does, without a planner.
-  QuantConfig spellOut(const Recipe &recipe) const;
-
   /// This is null if nothing is judged.
   Judge *getJudge() const { return judge; }
   const SeenShapes &getShapes() const {

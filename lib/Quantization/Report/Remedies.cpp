@@ -60,19 +60,23 @@ public:
     estimates.learn(mix, sites, Totals::toNoise(verdict.getScore()));
     QO_TRY(tryRemedies(sites));
     QO_TRY(traceCurves());
+    if (grade != Grade::Good)
+      QO_TRY(offerGoodPlan());
     showProgress(kMostTrials);
     return Error::success();
   }
 
 private:
   static constexpr size_t kMostTrials =
-      kMaxRemedies + 1 + std::size(kScoreSteps) + std::size(kSizeSteps);
+      kMaxRemedies + 2 + std::size(kScoreSteps) + std::size(kSizeSteps);
 
   /// A plan that was tried, with the fields that a remedy has.
   struct Outcome {
     Recipe recipe;
     double sqnr;
     json::Object fields;
+    /// This is set if the plan is good.
+    std::optional<double> rating;
   };
 
   void showProgress(size_t done) const {
@@ -83,7 +87,7 @@ private:
 
   /// Returns the keys that take the place of the user's overrides and goals.
   json::Object getKeys(const Recipe &recipe) const {
-    json::Value all = verifier.spellOut(recipe).toJson(/*withSampleKeys=*/true);
+    json::Value all = search.spellOut(recipe).toJson(/*withSampleKeys=*/true);
     SmallVector<StringRef> names{kCustomConfigsKey, kLayerOverridesKey,
                                  "repair"};
     if (recipe.config.packsWeights)
@@ -133,6 +137,8 @@ private:
     trimHeap();
     QO_ASSIGN(Attempt attempt, verifier.verify(next, packsWeights));
     addPlan(attempt.recipe, attempt.trial->getState(), attempt.verdict);
+    if (attempt.verdict.getGrade() == Grade::Good)
+      outcomes.back().rating = verifier.objective.withAim(kGoodScore).rate(attempt.totals);
     return &outcomes.back();
   }
 
@@ -196,6 +202,17 @@ private:
       QO_TRY(tryOut(next, hasHalfBytes && !ours.config.node.hasDynamicBlocks())
                  .takeError());
     }
+    return Error::success();
+  }
+
+  /// Makes the cheapest good plan the remedy, as the default would choose it.
+  Error offerGoodPlan() {
+    Estimates unlowered = verifier.estimates;
+    unlowered.dropNarrowerWeights();
+    QO_TRY(tryOut(chooseMix(unlowered, verifier.objective.withAim(kGoodScore + Objective::kMargins[1]))).takeError());
+    const Outcome &best = *std::ranges::max_element(outcomes, {}, &Outcome::rating);
+    if (best.rating)
+      remedies.best = json::Object(best.fields);
     return Error::success();
   }
 

@@ -36,6 +36,11 @@ Expected<std::unique_ptr<Trial>> Search::tryOut(const Recipe &recipe) {
   });
 }
 
+QuantConfig Search::spellOut(const Recipe &recipe) const {
+  return state.getParts().configuration.spellOut(
+      recipe.config, recipe.precisions.value_or(readPrecisions(state.getNetwork())));
+}
+
 Error Search::settleOn(const Recipe &recipe, std::unique_ptr<Trial> outcome) {
   isSettled = true;
   PipelineProgress &progress = state.getParts().progress;

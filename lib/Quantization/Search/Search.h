@@ -35,6 +35,8 @@ public:
   Error settleOn(const Recipe &recipe,
                  std::unique_ptr<Trial> outcome = nullptr);
 
+  /// Returns a configuration that gives what `recipe` does, without a planner.
+  QuantConfig spellOut(const Recipe &recipe) const;
   bool hasSettled() const { return isSettled; }
 
   QuantizeState &state;

@@ -7,7 +7,6 @@
 #include "State/Configuration.h"
 #include "llvm/Support/FileSystem.h"
 
-#include "State/Precision.h"
 #include "Targets/TargetRules.h"
 #include "quantopt/Dialect/Net/IR/JsonAttr.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
@@ -80,21 +79,26 @@ Error Configuration::load(func::FuncOp loaded) {
   return claimFiles(config);
 }
 
+/// Returns what the user's keys say of `value`.
+Expected<NodeConfig> Configuration::readNode(Value value) const {
+  Attribute difference = getConfigAttr(network, value);
+  if (!difference)
+    return config.node;
+  return inContext("node '" + getTensorName(value) + "'",
+                   addDifference(config.node, toJson(difference)));
+}
+
 Error Configuration::loadNodes() {
   nodes.clear();
   for (Value value : getNamedValues(network)) {
-    if (Attribute difference = getConfigAttr(network, value)) {
-      QO_ASSIGN(nodes[value],
-                inContext("node '" + getTensorName(value) + "'",
-                          addDifference(config.node, toJson(difference))));
-    }
-    if (PrecisionAttr precision = getPrecision(value)) {
-      NodeConfig &node = nodes.try_emplace(value, config.node).first->second;
-      node = applyPrecision(precision, node, target);
-      QO_TRY(checkNodeConfig(node, [&](StringRef) {
-        return "node '" + getTensorName(value) + "': " + kPrecisionAttr.str();
-      }));
-    }
+    PrecisionAttr precision = getPrecision(value);
+    if (!precision && !getConfigAttr(network, value))
+      continue;
+    QO_ASSIGN(NodeConfig own, readNode(value));
+    NodeConfig &node = nodes[value] = applyPrecision(precision, own, target);
+    QO_TRY(checkNodeConfig(node, [&](StringRef) {
+      return "node '" + getTensorName(value) + "': " + kPrecisionAttr.str();
+    }));
   }
   return Error::success();
 }
@@ -168,6 +172,25 @@ void Configuration::setNode(Value value, const NodeConfig &node) {
   if (PrecisionAttr precision = getPrecision(value))
     nodes[value] = applyPrecision(precision, node, target);
   setConfigAttr(network, value, difference);
+}
+
+QuantConfig Configuration::spellOut(QuantConfig keys,
+                                    const Precisions &precisions) const {
+  keys.goal = {.speed = false};
+  keys.wideShare = 0;
+  keys.repairs = false;
+  for (Value value : getNamedValues(network)) {
+    auto found = precisions.empty() ? precisions.end()
+                                    : precisions.find(getTensorName(value));
+    if (found == precisions.end())
+      continue;
+    // The entry replaces any of the user's for this name, and beats a pattern's.
+    keys.layerOverrides.erase(found->first);
+    keys.customConfigs[found->first] = {
+        "", toSettings(found->second, cantFail(readNode(value)), config.node,
+                       target)};
+  }
+  return keys;
 }
 
 std::string Configuration::getSamplesPath() const {

@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_LIB_QUANTIZATION_STATE_CONFIGURATION_H
 #define QUANTOPT_LIB_QUANTIZATION_STATE_CONFIGURATION_H
 
+#include "State/Precision.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "quantopt/Quantization/Config.h"
 
@@ -35,10 +36,15 @@ public:
   const NodeConfig *findOverrides(mlir::Value value) const;
   void setNode(mlir::Value value, const NodeConfig &node);
 
+  /// Returns `keys` with overrides in place of the goals, so that it gives the
+  /// nodes their `precisions` without a planner.
+  QuantConfig spellOut(QuantConfig keys, const Precisions &precisions) const;
+
   std::string getSamplesPath() const;
 
 private:
   Expected<Target> findTarget(const QuantConfig &next) const;
+  Expected<NodeConfig> readNode(mlir::Value value) const;
   Error loadNodes();
   void record(bool withSampleKeys);
 

@@ -62,3 +62,26 @@ NodeConfig quantopt::applyPrecision(PrecisionAttr precision, NodeConfig node,
   node.weightOnly = precision.getKind() == PlacementKind::WeightOnly;
   return node;
 }
+
+std::vector<Setting> quantopt::toSettings(PrecisionAttr precision,
+                                          const NodeConfig &own,
+                                          const NodeConfig &model,
+                                          const Target &target) {
+  NodeConfig planned = applyPrecision(precision, own, target);
+  // An override loses a zero point that the target lacks by itself.
+  planned.activations.mode = own.activations.mode;
+  std::map<std::string, std::string> values;
+  for (const NodeConfig *base : {&own, &model}) {
+    llvm::json::Value difference = getDifference(planned, *base);
+    for (const auto &[key, value] : *difference.getAsObject())
+      values[key == "weights.bits"       ? "weight_bits"
+             : key == "activations.bits" ? "activation_bits"
+                                         : key.str()] =
+          value.getAsString() ? value.getAsString()->str()
+                              : llvm::formatv("{0}", value).str();
+  }
+  std::vector<Setting> settings;
+  for (const auto &[key, value] : values)
+    settings.push_back({key, {value}});
+  return settings;
+}

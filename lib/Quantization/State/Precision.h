@@ -27,6 +27,12 @@ void writePrecisions(const Precisions &precisions, mlir::func::FuncOp network);
 NodeConfig applyPrecision(net::PrecisionAttr precision, NodeConfig node,
                           const Target &target);
 
+/// Returns an override that has the effect of `precision` on a node with the
+/// settings `own`, whether it is put on top of those or of the `model`'s.
+std::vector<Setting> toSettings(net::PrecisionAttr precision,
+                                const NodeConfig &own, const NodeConfig &model,
+                                const Target &target);
+
 } // namespace quantopt
 
 #endif // QUANTOPT_LIB_QUANTIZATION_STATE_PRECISION_H

@@ -185,8 +185,9 @@ static void reportSpeed(QuantizeState &state) {
                                return !isStatic(input.shape);
                              }))
     text += ", if each dynamic extent is 1";
+  const auto &origin = state.getParts().subject.origin;
   if (*speed < 0.995 && Summary::of(state.getNetwork(), {}).integerShare > 0 &&
-      config.goal.speed != true)
+      !(origin && origin->getConfig().goal.speed == true))
     text += "; so expect it to be slower than float, and set 'goal.speed' to "
             "run only the layers that gain on integers";
   emitRemark(state.getModule().getLoc(), text);
