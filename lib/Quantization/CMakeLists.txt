@@ -35,10 +35,12 @@ quantopt_add_library(QuantOptQuantization
   Analysis/Cuts.cpp
   Analysis/Describing.cpp
   Analysis/Dynamic.cpp
+  Analysis/ElementWork.cpp
   Analysis/FewRows.cpp
   Analysis/Fingerprint.cpp
   Analysis/FragileNodes.cpp
   Analysis/LayerWork.cpp
+  Analysis/Layouts.cpp
   Analysis/Lengths.cpp
   Analysis/LiveRanges.cpp
   Analysis/Matrices.cpp

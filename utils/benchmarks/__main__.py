@@ -10,6 +10,7 @@ from benchmarks import (
     accuracy,
     compiled,
     costs,
+    estimates,
     kernels,
     language,
     repair,
@@ -92,6 +93,7 @@ def main() -> None:
     parser.add_argument(
         "--grades", action="store_true", help="the check's grades beside the loss on each task"
     )
+    parser.add_argument("--costs", action="store_true", help="the expected speed beside the real")
     parser.add_argument("--fit-costs", action="store_true", help="a target's prices for this CPU")
     parser.add_argument("--iree", action="store_true", help="integer TOSA beside float, in IREE")
     args = parser.parse_args()
@@ -109,13 +111,17 @@ def main() -> None:
     if not args.data:
         parser.error("name the data folder with --data or QUANT_OPT_DATA; see docs/Benchmarks.md")
     trials = list_trials(args.data) if args.grades else {}
-    known = list(trials or (language.MODELS if args.language else WORKLOADS))
+    workloads = estimates.MODELS if args.costs else WORKLOADS
+    known = list(trials or (language.MODELS if args.language else workloads))
     if unknown := set(args.models) - set(known):
         parser.error(f"unknown models: {', '.join(sorted(unknown))}; there are {', '.join(known)}")
 
     with tempfile.TemporaryDirectory() as scratch:
         if args.grades:
             print_grades([trials[name] for name in args.models or trials], args.data, Path(scratch))
+            return
+        if args.costs:
+            estimates.print_estimates(args.models, args.data, Path(scratch))
             return
         if args.language:
             print_table(language.measure_language(args.models, args.data, Path(scratch)))

@@ -1,10 +1,12 @@
 """Fits a target's prices to the times that ONNX Runtime takes on this machine."""
 
+import json
 import re
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +15,15 @@ from benchmarks.networks import FAMILIES, Network
 from benchmarks.peer import Array
 from benchmarks.quantizers import quant_opt
 
-NETWORKS_PER_FAMILY = 24
-SWEEPS = 3
-SECONDS_PER_FILE = 0.04
+NETWORKS_PER_FAMILY = 30
+SWEEPS = 4
+SECONDS_PER_FILE = 0.01
 RATIO_WEIGHT = 2
-# The time of a call from Python, which is no part of any op.
-CALL = "call"
+# A row that is further off than this has less and less say.
+TYPICAL_ERROR = 0.15
+# The accuracy of these files does not matter, and nothing may change their plans.
+QUICK = "check=false repair=false mode=Max refine.rounding=false refine.weight_scales=false"
+LAYERS = ("Conv", "ConvTranspose", "MatMul", "LSTM", "GRU")
 
 # The ops that do one kind of work alone. It comes with other work, so only a profile parts it.
 PROFILED = {
@@ -26,32 +31,32 @@ PROFILED = {
     "transpose": ["Transpose"],
     "quantize": ["QuantizeLinear"],
     "dequantize": ["DequantizeLinear"],
-    "float_pool": ["MaxPool", "AveragePool"],
     "softmax": ["Softmax"],
+    "silu": ["QuickGelu"],
+    "table": ["QLinearSigmoid", "QLinearLeakyRelu"],
 }
 # The profiler adds a few to each op.
-LEAST_MICROSECONDS = 60
+LEAST_MICROSECONDS = 80
 
 Work = dict[str, float]
 Row = tuple[Work, float]
 
 
 @dataclass
-class Pair:
-    """One network, quantized and in float."""
+class Case:
+    """The files of one network, of which the first is in float."""
 
-    files: tuple[Path, Path]
+    files: list[Path]
     feed: dict[str, Array]
     work: list[Work]
-    nanoseconds: tuple[float, ...] = (np.inf, np.inf)
+    nanoseconds: Array
 
     def measure(self) -> None:
-        runs = {path.name: timing.open_onnx_runtime(path) for path in self.files}
-        times = timing.time_interleaved(runs, [self.feed], SECONDS_PER_FILE).values()
-        self.nanoseconds = tuple(map(min, self.nanoseconds, (time * 1e9 for time in times)))
+        seconds = timing.time_files(self.files, self.feed, SECONDS_PER_FILE)
+        self.nanoseconds = np.minimum(self.nanoseconds, np.array(seconds) * 1e9)
 
     def profile(self) -> Iterator[Row]:
-        for path, work in zip(self.files, self.work, strict=True):
+        for path, work in zip(self.files[:2], self.work, strict=False):
             times = timing.profile(path, self.feed, repeats=4)
             for kind, ops in PROFILED.items():
                 microseconds = sum(times[op] for op in ops)
@@ -59,57 +64,80 @@ class Pair:
                     yield {kind: work[kind]}, microseconds * 1e3
 
 
-def make_pair(seed: int, scratch: Path) -> Pair:
+def list_plans(net: Network) -> Iterator[dict[str, Any]]:
+    """The configurations put all layers on integers, or some, or round in each run."""
+    yield {}
+    layers = [node.name for node in net.nodes if node.op_type in LAYERS]
+    share = net.pick(0.3, 0.6)
+    floats = [name for name in layers if net.random.random() < share]
+    yield {"layer_overrides": {name: {"weight_only": True} for name in floats}}
+    if any(node.op_type == "MatMul" for node in net.nodes):
+        yield {"activations": {"dynamic": True}}
+        blocks = {"level": "block", "block_size": int(net.pick(32, 32, 64, 128))}
+        yield {"activations": {"dynamic": True}, "weights": blocks}
+
+
+def make_case(seed: int, scratch: Path) -> Case:
     net = Network(seed)
     FAMILIES[seed % len(FAMILIES)](net)
-    model, samples, output = (scratch / f"{seed}{end}" for end in (".onnx", ".npz", "-q.onnx"))
+    model, samples, config = (scratch / f"{seed}{end}" for end in (".onnx", ".npz", ".json"))
     net.save(model)
     feed = {"input": net.random.standard_normal(net.shape, np.float32)}
     np.savez(samples, input=feed["input"])
-    dynamic = any(node.op_type == "MatMul" for node in net.nodes) and net.pick(True, False)
-    command = quant_opt(f"check=false activations.dynamic={dynamic}")(model, samples, output)
-    text = subprocess.run([*command, "--print-costs"], check=True, capture_output=True, text=True)
-    totals = (re.findall(r"(\w+)=(\d+)", line) for line in text.stdout.splitlines()[-2:])
-    work = [{CALL: 1.0} | {kind: float(amount) for kind, amount in total} for total in totals]
-    return Pair((output, model), feed, work)
+    files, work = [model], [Work()]
+    for plan in list_plans(net):
+        config.write_text(json.dumps(plan))
+        files.append(scratch / f"{seed}-{len(files)}.onnx")
+        options = f"config='{config}' cpu={timing.get_cpu_class()} {QUICK}"
+        command = [*quant_opt(options)(model, samples, files[-1]), "--print-costs"]
+        text = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+        ours, work[0] = (
+            {kind: float(amount) for kind, amount in re.findall(r"(\w+)=(\d+)", line)}
+            for line in text.splitlines()[-2:]
+        )
+        work.append(ours)
+    return Case(files, feed, work, np.full(len(files), np.inf))
 
 
-def measure_all(scratch: Path) -> tuple[list[Row], list[Row]]:
-    """The rows of whole files, in pairs, and those of single kinds of op."""
-    pairs = [make_pair(seed, scratch) for seed in range(NETWORKS_PER_FAMILY * len(FAMILIES))]
-    # A shared machine has slow spells that outlast any one measurement.
-    for pair in pairs * SWEEPS:
-        pair.measure()
-    whole = [row for pair in pairs for row in zip(pair.work, pair.nanoseconds, strict=True)]
-    return whole, [row for pair in pairs for row in pair.profile()]
+def solve_nonnegative(rows: Array, wanted: Array, prices: Array) -> None:
+    """Improves `prices` towards the least squares, one at a time."""
+    products, sums = rows.T @ rows, rows.T @ wanted
+    for _ in range(400):
+        for kind, row in enumerate(products):
+            prices[kind] = max(prices[kind] + (sums[kind] - row @ prices) / row[kind], 0)
 
 
-def solve(whole: Array, parts: Array) -> Array:
-    """The prices, none negative, that bring each row's sum nearest to 1.
+def solve(shares: Array, pairs: Array) -> Array:
+    """The prices that bring the sum of each row nearest to 1, by the logarithm.
 
-    The two files of a network ran in turns, so their ratio is surer than either time.
+    Each of `pairs` names two rows whose files ran in turns, so that their ratio is surer than
+    either time.
     """
-    ratios = RATIO_WEIGHT * (whole[::2] - whole[1::2])
-    rows = np.concatenate([whole, parts, ratios])
-    wanted = np.concatenate([np.ones(len(whole) + len(parts)), np.zeros(len(ratios))])
-    prices = np.zeros(rows.shape[1])
-    for _ in range(5000):
-        for kind, column in enumerate(rows.T):
-            step = column @ (wanted - rows @ prices) / (column @ column)
-            prices[kind] = max(prices[kind] + step, 0)
+    prices = np.zeros(shares.shape[1])
+    solve_nonnegative(shares, np.ones(len(shares)), prices)
+
+    def add_ratios(values: Array) -> Array:
+        return np.concatenate([values, RATIO_WEIGHT * (values[pairs[:, 0]] - values[pairs[:, 1]])])
+
+    for _ in range(20):
+        sums = np.maximum(shares @ prices, 0.1)
+        slopes, errors = add_ratios(shares / sums[:, None]), add_ratios(np.log(sums))
+        weights = (1 + (errors / TYPICAL_ERROR) ** 2) ** -0.25
+        solve_nonnegative(slopes * weights[:, None], (slopes @ prices - errors) * weights, prices)
     return prices
 
 
-def fit_costs(scratch: Path) -> str:
+def describe_fit(cases: list[Case], parts: list[Row]) -> str:
     """The lines for `costs` in a target file."""
-    tables = measure_all(scratch)
-    kinds = sorted({kind for work, _ in tables[0] for kind in work})
-    shares, parts = (
-        np.array([[work.get(kind, 0) / time for kind in kinds] for work, time in rows])
-        for rows in tables
-    )
-    prices = solve(shares, parts)
-    ours, floats = (shares @ prices).reshape(-1, 2).T
+    rows: list[Row] = []
+    pairs: list[tuple[int, int]] = []
+    for case in cases:
+        pairs += [(len(rows), len(rows) + index) for index in range(1, len(case.files))]
+        rows += zip(case.work, case.nanoseconds, strict=True)
+    kinds = sorted({kind for work, _ in rows for kind in work})
+    shares = np.array([[work.get(kind, 0) / time for kind in kinds] for work, time in rows + parts])
+    prices = solve(shares, np.array(pairs))
+    floats, ours = (shares @ prices)[np.array(pairs).T]
     median, worst = np.quantile(np.abs(floats / ours - 1), [0.5, 0.9])
     lines = [
         f"  # The speed over float is off by {median:.0%} in the median, and {worst:.0%} or less"
@@ -117,5 +145,12 @@ def fit_costs(scratch: Path) -> str:
         f"  {timing.get_cpu_class()}:",
         "    measured: true",
     ]
-    lines += [f"    {k}: {price:.3g}" for k, price in zip(kinds, prices, strict=True) if k != CALL]
-    return "\n".join(lines)
+    return "\n".join(lines + [f"    {k}: {p:.3g}" for k, p in zip(kinds, prices, strict=True)])
+
+
+def fit_costs(scratch: Path) -> str:
+    cases = [make_case(seed, scratch) for seed in range(NETWORKS_PER_FAMILY * len(FAMILIES))]
+    # A shared machine has slow spells that outlast any one measurement.
+    for case in cases * SWEEPS:
+        case.measure()
+    return describe_fit(cases, [row for case in cases for row in case.profile()])

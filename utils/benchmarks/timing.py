@@ -1,10 +1,11 @@
 """Times models on one thread, in ONNX Runtime and OpenVINO, as a whole and op by op."""
 
 import json
+import platform
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ LEAST_ROUNDS = 7
 
 def get_cpu_class() -> str:
     """As the key `cpu` spells it."""
+    if platform.machine() in ("aarch64", "arm64"):
+        return "arm"
     return "vnni" if "vnni" in Path("/proc/cpuinfo").read_text() else "avx2"
 
 
@@ -47,7 +50,10 @@ def open_openvino(model: Path | bytes) -> Run:
 
 
 def time_interleaved(
-    runs: Mapping[str, Run], feeds: Feeds, seconds_per_file: float = 1.5
+    runs: Mapping[str, Run],
+    feeds: Feeds,
+    seconds_per_file: float = 1.5,
+    clock: Callable[[], float] = time.perf_counter,
 ) -> dict[str, float]:
     """The seconds of each over all feeds, with the least of several turns for every feed."""
     least = {name: [float("inf")] * len(feeds) for name in runs}
@@ -59,11 +65,19 @@ def time_interleaved(
             if rounds == 0 or least[name][0] < 0.02:
                 run(feeds[0])
             for index, feed in enumerate(feeds):
-                start = time.perf_counter()
+                start = clock()
                 run(feed)
-                least[name][index] = min(least[name][index], time.perf_counter() - start)
+                least[name][index] = min(least[name][index], clock() - start)
         rounds += 1
     return {name: sum(times) for name, times in least.items()}
+
+
+def time_files(
+    files: Iterable[Path], feed: dict[str, Array], seconds_per_file: float
+) -> list[float]:
+    """The seconds of each in ONNX Runtime, without those in which other programs had the core."""
+    runs = {str(path): open_onnx_runtime(path) for path in files}
+    return list(time_interleaved(runs, [feed], seconds_per_file, time.thread_time).values())
 
 
 def profile(model: Path, feed: dict[str, Array], repeats: int = 8) -> Counter[str]:

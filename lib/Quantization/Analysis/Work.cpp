@@ -8,8 +8,9 @@
 
 #include "Analysis/Work.h"
 
+#include "Analysis/KernelWork.h"
+#include "Analysis/Layouts.h"
 #include "Analysis/Roles.h"
-#include "Targets/TargetRules.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
@@ -20,7 +21,6 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
-#include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
 #include "quantopt/Dialect/Net/Transforms/GatherIntegers.h"
 #include "quantopt/Quantization/QuantizeState.h"
@@ -38,7 +38,12 @@ Work &Work::operator+=(const Work &more) {
   return *this;
 }
 
-static bool holdsBytes(Value value) {
+void Work::addFarBytes(double bytes) {
+  constexpr double kCachedBytes = 4 << 20;
+  add(Kind::FarByte, std::max(bytes - kCachedBytes, 0.0));
+}
+
+bool quantopt::holdsBytes(Value value) {
   return isQuantized(value.getType()) &&
          getQuantParams(value.getType()).type.bits <= 8;
 }
@@ -76,41 +81,52 @@ static bool isBesideBytes(Value value) {
   return holdsBytes(value) || value.getDefiningOp<DequantizeOp>();
 }
 
+/// Whether `op` scales an operand or the result of a float matmul by one
+/// number, which the matmul's kernel then does at no cost.
+static bool scalesMatMul(Operation *op) {
+  if (!isa<MulOp, DivOp>(op) || !isConstant(op->getOperand(1)) ||
+      getTensorType(op->getOperand(1)).getNumElements() != 1)
+    return false;
+  auto isFloatMatMul = [](Operation *other) {
+    return isa_and_nonnull<MatMulOp>(other) && !roundsDynamically(other) &&
+           isF32Tensor(other->getOperand(0));
+  };
+  return isFloatMatMul(op->getOperand(0).getDefiningOp()) ||
+         (op->hasOneUse() && isFloatMatMul(*op->user_begin()));
+}
+
 namespace {
 
 class WorkCounter {
 public:
-  WorkCounter(const SeenShapes &seen, Spelling spelling,
-              const QuantizeState &state)
+  WorkCounter(const QuantizeState &state, func::FuncOp network,
+              const SeenShapes &seen, Spelling spelling)
       : seen(seen), target(state.getTarget()),
-        isSource(spelling == Spelling::Source) {
-    auto notes = state.getModule()->getAttrOfType<DictionaryAttr>(kOnnxAttr);
-    hasFixedWeights =
-        !isSource || !notes || !notes.contains("overridable_weights");
-  }
+        layouts(state, network, seen, spelling) {}
 
   void countNet(Block &body, llvm::MapVector<Operation *, Work> &counts) {
     for (Operation &op : body.without_terminator()) {
       if (isa<NestingOpInterface>(op)) {
         countNet(chooseNet(&op), counts);
-      } else if (isa<ObserveOp, RoundDynamicOp>(op) ||
-                 (isSource && isAdapter(&op))) {
-        orders[op.getResult(0)] = orders.lookup(op.getOperand(0));
       } else if (op.getNumResults() != 0 &&
+                 layouts.skipAbsent(op.getResult(0)) == op.getResult(0) &&
                  !llvm::all_of(op.getOperands(), isConstant)) {
-        Work work;
-        countOp(&op, work);
-        work.order = orders.lookup(op.getResult(0));
-        counts[&op] = work;
+        countOp(&op, counts[&op]);
       }
+    }
+    // The results leave in the plain order.
+    for (Value result : body.getTerminator()->getOperands()) {
+      result = layouts.skipAbsent(result);
+      if (auto *found = counts.find(result.getDefiningOp());
+          found != counts.end())
+        countReordering(result, Order::Plain, found->second);
     }
   }
 
 private:
-  Shape getShape(Value value) const { return getSeenShape(value, seen); }
   double count(Value value) const { return countElements(value, seen); }
 
-  /// Of the branches, the one that the run took.
+  /// Returns the branch of `holder` that the run took.
   Block &chooseNet(Operation *holder) const {
     SmallVector<Block *, 2> nets = getNestedNets(holder);
     const auto *taken = llvm::find_if(nets, [&](Block *net) {
@@ -122,200 +138,163 @@ private:
     return *(taken == nets.end() ? nets.front() : *taken);
   }
 
-  /// Adds the casts that keep a quantized op in float, or a dynamic one on
-  /// integers.
-  Order countWeighted(Operation *op, Work &work) const {
+  /// Adds an op of the file that passes once over the result of `op`.
+  void countPass(Operation *op, Work &work) const {
+    work.add(Kind::Node, 1);
+    work.add(Kind::FloatElement, count(op->getResult(0)));
+  }
+
+  /// Adds a layer that computes in float, with the casts of its operands.
+  void countFloatLayer(Operation *op, Work &work) const {
     Value input = op->getOperand(0);
     Value weights = op->getOperand(1);
-    std::optional<QuantParams> params;
-    if (!isa<RecurrentOp>(op))
-      params = findQuantParams(weights);
-    bool roundsInput =
-        roundsDynamically(op) ||
-        (params && params->granularity.blockSize && isa<MatMulOp>(op));
-    bool isFused = hasIntegerKernel(op);
-    if (roundsInput) {
-      work.add(Kind::Reduce, count(input));
-      work.add(Kind::Quantize, count(input));
-    } else if (!isFused) {
-      bool isExpanded = !isSource && !isQuantized(input.getType()) && params &&
-                        decodesAtLoad(target, *params);
-      for (auto [operand, isRounded] :
-           {std::pair(input, isQuantized(input.getType())),
-            std::pair(weights, params.has_value())})
-        if (isRounded && !isExpanded) {
-          work.add(Kind::Node, 1);
-          work.add(Kind::Dequantize, count(operand));
-        }
-      if (isQuantized(op->getResult(0).getType()))
-        work.add(Kind::Quantize, count(op->getResult(0)));
+    bool hasFixedWeights = layouts.hasFixedWeights(op);
+    if (isQuantized(input.getType())) {
+      work.add(Kind::Node, 1);
+      work.add(Kind::Dequantize, count(input));
     }
-    if (!hasFixedWeights)
-      work.add(Kind::FloatElement,
-               static_cast<double>(getFusedNames(op).size()) *
-                   count(op->getResult(0)));
-    return countLayer(op, isFused || roundsInput, hasFixedWeights, seen, work);
-  }
-
-  /// The number of pieces in which a broadcast covers the result.
-  double countRows(Operation *op, Order order) const {
-    Shape result = getShape(op->getResult(0));
-    auto axes = llvm::to_vector(llvm::seq(result.size()));
-    if (order == Order::ChannelsLast && axes.size() > 2)
-      std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
-    Shape lhs = expandToRank(getShape(op->getOperand(0)), result.size());
-    Shape rhs = expandToRank(getShape(op->getOperand(1)), result.size());
-    llvm::erase_if(axes, [&](size_t axis) { return result[axis] == 1; });
-    auto getPattern = [&](size_t axis) {
-      return std::pair(lhs[axis] == 1, rhs[axis] == 1);
-    };
-    if (!axes.empty())
-      for (auto inner = getPattern(axes.back());
-           !axes.empty() && getPattern(axes.back()) == inner;)
-        axes.pop_back();
-    double rows = 1;
-    for (size_t axis : axes)
-      rows *= static_cast<double>(result[axis]);
-    return rows;
-  }
-
-  /// The order that an op without weights can leave its operands in.
-  Order chooseOrder(Operation *op) const {
-    bool isPointwise = isa<UnaryOpInterface, BinaryOpInterface, ConcatOp,
-                           MaxPoolOp, AvgPoolOp, GlobalAvgPoolOp, ResizeOp>(op);
-    bool isCast = isa<QuantizeOp, DequantizeOp, RequantizeOp>(op);
-    auto has = [&](Order order) {
-      return
-          [&, order](Value operand) { return orders.lookup(operand) == order; };
-    };
-    OperandRange data =
-        isa<ResizeOp>(op) ? op->getOperands().take_front() : op->getOperands();
-    bool poolsFloats =
-        isa<MaxPoolOp, AvgPoolOp, GlobalAvgPoolOp, ResizeOp>(op) &&
-        !holdsBytes(op->getResult(0));
-    if ((isPointwise || isCast) && !poolsFloats &&
-        llvm::any_of(data, has(Order::ChannelsLast)))
-      return Order::ChannelsLast;
-    return isPointwise && llvm::all_of(data, has(Order::Blocked)) &&
-                   countSourceOps(op) == 0
-               ? Order::Blocked
-               : Order::Plain;
-  }
-
-  /// The further ops that the source spelled a hard-swish with, which no
-  /// runtime fuses.
-  double countSourceOps(Operation *op) const {
-    size_t merged = isSource && isa<HardSwishOp, HardSigmoidOp>(op)
-                        ? getFusedNames(op).size()
-                        : 0;
-    return merged > 1 ? static_cast<double>(merged) : 0;
-  }
-
-  void countUnweighted(Operation *op, Order order, Work &work) const {
-    Value result = op->getResult(0);
-    bool onBytes = holdsBytes(result);
-    double inputs = count(op->getOperand(0));
-    double results = count(result);
-    if (isa<QuantizeOp, DequantizeOp, RequantizeOp>(op)) {
-      work.add(Kind::Dequantize, isa<QuantizeOp>(op) ? 0 : results);
-      work.add(Kind::Quantize, isa<DequantizeOp>(op) ? 0 : results);
-    } else if (isa<BinaryOpInterface, BatchNormOp>(op)) {
-      work.add(onBytes ? Kind::IntegerElement : Kind::FloatElement, results);
-      work.add(Kind::Row, isa<BatchNormOp>(op) ? 0 : countRows(op, order));
-    } else if (isa<UnaryOpInterface>(op)) {
-      bool isPlain =
-          isa<AbsOp, ClampOp, HardSigmoidOp, HardSwishOp, LeakyReluOp, NegOp>(
-              op);
-      work.add(onBytes   ? Kind::Table
-               : isPlain ? Kind::FloatElement
-                         : Kind::Function,
-               results);
-      work.add(Kind::FloatElement,
-               results *
-                   std::max<double>(countSourceOps(op), isa<HardSwishOp>(op)));
-    } else if (isa<SoftmaxOp, LayerNormOp>(op)) {
-      work.add(isa<SoftmaxOp>(op) ? Kind::Softmax : Kind::Norm, results);
-    } else if (isa<ReduceOp, GlobalAvgPoolOp>(op)) {
-      work.add(Kind::Reduce, inputs);
-    } else if (auto kernel = op->getAttrOfType<DenseI64ArrayAttr>("kernel")) {
-      work.add(onBytes ? Kind::IntegerPool : Kind::FloatPool,
-               results *
-                   static_cast<double>(getNumElements(kernel.asArrayRef())));
-    } else if (isa<TransposeOp, DepthToSpaceOp>(op)) {
-      work.add(Kind::Transpose, results * (onBytes ? 1 : 4));
-    } else if (isa<ResizeOp>(op)) {
-      work.add(order == Order::Blocked ? Kind::FloatElement : Kind::Resize,
-               results);
-    } else if (auto gather = dyn_cast<GatherOp>(op);
-               gather && target.gathersPlainIntegers &&
-               canGatherIntegers(gather)) {
-      // The file gathers the rows and their scales, casts and multiplies.
-      double rows = count(gather.getIndices());
-      work.add(Kind::Node, 3);
-      work.add(Kind::Copy, 4 * (2 * results + rows));
-      work.add(Kind::FloatElement, results);
-      work.add(Kind::Row, rows);
-    } else if (!isa<ReshapeOp, FlattenOp, SqueezeOp, UnsqueezeOp>(op)) {
-      work.add(Kind::Copy, results * (onBytes ? 1 : 4));
+    bool isEncoded =
+        isQuantized(weights.getType()) || weights.getDefiningOp<DecodeOp>();
+    if (isEncoded && !hasFixedWeights)
+      work += countDecoding(weights, seen);
+    if (isQuantized(op->getResult(0).getType())) {
+      work.add(Kind::Node, 1);
+      work.add(Kind::Quantize, count(op->getResult(0)));
     }
+    // The runtime cannot fold a batch norm into weights that may change.
+    if (!hasFixedWeights && !isEncoded && isFixed(weights))
+      for (size_t left = getFusedNames(op).size(); left != 0; --left)
+        countPass(op, work);
+    countLayer(op, /*onIntegers=*/false, hasFixedWeights, seen, work,
+               layouts.getBlock());
+  }
+
+  void countWeighted(Operation *op, Work &work) {
+    Value input = op->getOperand(0);
+    auto matmul = dyn_cast<MatMulOp>(op);
+    auto decode = op->getOperand(1).getDefiningOp<DecodeOp>();
+    Encoding format = decode ? decode.getFormat() : Encoding();
+    bool isDynamic = roundsDynamically(op);
+    // A layer takes about as long to start as two plain ops.
+    work.add(Kind::Node, 1);
+    if (matmul && format.block.blockSize && isDynamic) {
+      countBlockMatMul(op, format.element.bits, format.block.blockSize, seen,
+                       work);
+    } else if (isDynamic || hasIntegerKernel(op)) {
+      // The layers that read one tensor round it once.
+      if (isDynamic && rounded.insert(skipDynamicRounding(input)).second)
+        for (Kind kind : {Kind::Reduce, Kind::Quantize})
+          work.add(kind, count(input));
+      countLayer(op, /*onIntegers=*/true, /*hasFixedWeights=*/false, seen,
+                 work);
+    } else {
+      countFloatLayer(op, work);
+    }
+    if (!matmul)
+      return;
+    // A bias joins a static kernel only if the rows can be made one matrix.
+    RankedTensorType type = matmul.getType();
+    if (matmul.getBias() && !isDynamic && type.getRank() > 2) {
+      if (type.hasStaticShape())
+        work.add(Kind::Node, 2);
+      else
+        countPass(op, work);
+    }
+    if (matmul.getClampAttr() && isF32Tensor(matmul))
+      countPass(op, work);
+  }
+
+  /// The file gathers the rows and their scales, casts and multiplies.
+  void countIntegerGather(GatherOp gather, Work &work) const {
+    double rows = count(gather.getIndices());
+    work.add(Kind::Node, 3);
+    work.add(Kind::Copy, 4 * (2 * count(gather) + rows));
+    work.add(Kind::FloatElement, count(gather));
+    work.add(Kind::Row, rows);
+  }
+
+  void countComposite(CompositeOp composite, Work &work) const {
+    for (Operation &inner : composite.getBody().getOps())
+      if (isa<WeightedOpInterface, RecurrentOp>(inner))
+        countLayer(&inner,
+                   isQuantized(inner.getOperand(0).getType()) ||
+                       roundsDynamically(&inner),
+                   /*hasFixedWeights=*/true, seen, work);
+    work.add(Kind::Function, count(composite->getResult(0)));
   }
 
   /// Each tensor changes its order once, for all readers.
   void countReordering(Value value, Order order, Work &work) {
-    Order own = orders.lookup(value);
+    Order own = layouts.getOrder(value);
     if (own == order || isFixed(value) || count(value) == 0 ||
-        getTensorType(value).getRank() < 3 ||
-        !reordered.insert({value, static_cast<int>(order)}).second)
+        getTensorType(value).getRank() < 3)
       return;
-    Shape shape = getShape(value);
+    Shape shape = getSeenShape(value, seen);
+    bool moves =
+        shape[1] > 1 && getNumElements(ShapeRef(shape).drop_front(2)) > 1;
+    // The kernel that makes blocks can read the channels last, but the way
+    // between the other orders leads over the plain one.
+    bool isDirect =
+        order == Order::Blocked && value.getDefiningOp<TransposeOp>();
     for (Order side : {own, order}) {
-      if (side == Order::Plain)
+      if (side == Order::Plain || (isDirect && side == own) ||
+          !reordered.insert({value, static_cast<int>(side)}).second)
         continue;
       work.add(Kind::Node, 1);
-      if (shape[1] > 1 && getNumElements(ShapeRef(shape).drop_front(2)) > 1)
-        work.add(side == Order::Blocked ? Kind::Reorder : Kind::Transpose,
-                 count(value) *
-                     (side == Order::Blocked || isBesideBytes(value) ? 1 : 4));
+      if (side == Order::Blocked)
+        work.add(Kind::Reorder, count(value));
+      else if (moves)
+        work.add(Kind::Transpose,
+                 count(value) * (isBesideBytes(value) ? 1 : 4));
     }
   }
 
-  void countOp(Operation *op, Work &work) {
-    if (auto composite = dyn_cast<CompositeOp>(op)) {
-      for (Operation &inner : composite.getBody().getOps())
-        if (isa<WeightedOpInterface, RecurrentOp>(inner))
-          countLayer(&inner,
-                     isQuantized(inner.getOperand(0).getType()) ||
-                         roundsDynamically(&inner),
-                     hasFixedWeights, seen, work);
-      work.add(Kind::Function, count(op->getResult(0)));
-      return work.add(Kind::Node, 1);
-    }
-    Order order = Order::Plain;
-    if (isa<WeightedOpInterface, RecurrentOp>(op)) {
-      order = countWeighted(op, work);
-    } else {
-      order = chooseOrder(op);
-      // A blocked convolution takes these into its last step.
-      auto conv = op->getOperand(0).getDefiningOp<ConvOp>();
-      if (order == Order::Blocked && conv && conv->hasOneUse() &&
-          isa<AddOp, HardSigmoidOp, LeakyReluOp, SigmoidOp, TanhOp>(op)) {
-        orders[op->getResult(0)] = order;
-        return;
-      }
-      countUnweighted(op, order, work);
-    }
+  void countKernel(Operation *op, const OpLayout &layout, Work &work) {
+    auto gather = dyn_cast<GatherOp>(op);
+    if (auto composite = dyn_cast<CompositeOp>(op))
+      countComposite(composite, work);
+    else if (isa<WeightedOpInterface, RecurrentOp>(op))
+      countWeighted(op, work);
+    else if (gather && target.gathersPlainIntegers && canGatherIntegers(gather))
+      countIntegerGather(gather, work);
+    else if (layouts.isSpelledOut(op))
+      countSpelledOut(op, seen, work);
+    else if (isa<TransposeOp>(op) && layout.operands == Order::Blocked)
+      work.add(Kind::Reorder, count(op->getResult(0)));
+    else
+      countUnweighted(op, layout.operands, seen, work);
     work.add(Kind::Node, 1);
-    orders[op->getResult(0)] = order;
+    // The runtime gives each reader a cast of its own.
+    if (isa<DequantizeOp>(op))
+      for (double &amount : work.amounts)
+        amount *= op->getResult(0).getNumUses();
+    if (auto sum = dyn_cast<AddOp>(op);
+        sum && sum.getClampAttr() && isF32Tensor(sum))
+      countPass(op, work);
+    for (Value value : llvm::concat<Value>(op->getOperands().take_front(),
+                                           op->getResults().take_front()))
+      if (!isFixed(value) && !onlyMovesElements(op))
+        work.addFarBytes(count(value) * (holdsBytes(value) ? 1 : 4));
+  }
+
+  void countOp(Operation *op, Work &work) {
+    OpLayout layout = layouts.place(op);
+    work.order = layout.result;
+    if (!layout.isFused && !scalesMatMul(op))
+      countKernel(op, layout, work);
+    // A convolution applies any function but a ReLU in a pass of its own.
+    else if (isa<UnaryOpInterface>(op) && !isa<ClampOp>(op))
+      countUnweighted(op, layout.operands, seen, work);
     if (!op->hasTrait<ReadsShapeOnly>())
       for (Value operand : op->getOperands())
-        countReordering(skipDynamicRounding(operand), order, work);
+        countReordering(layouts.skipAbsent(operand), layout.operands, work);
   }
 
   const SeenShapes &seen;
   const Target &target;
-  bool isSource, hasFixedWeights;
-  DenseMap<Value, Order> orders;
+  Layouts layouts;
   DenseSet<std::pair<Value, int>> reordered;
+  DenseSet<Value> rounded;
 };
 
 } // namespace
@@ -324,6 +303,8 @@ llvm::MapVector<Operation *, Work>
 quantopt::countWork(const QuantizeState &state, func::FuncOp network,
                     const SeenShapes &seen, Spelling spelling) {
   llvm::MapVector<Operation *, Work> counts;
-  WorkCounter(seen, spelling, state).countNet(network.front(), counts);
+  WorkCounter(state, network, seen, spelling).countNet(network.front(), counts);
+  if (!counts.empty())
+    counts.back().second.add(Kind::Call, 1);
   return counts;
 }

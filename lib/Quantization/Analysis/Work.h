@@ -30,6 +30,9 @@ struct Work {
   void add(WorkKind kind, double amount) {
     amounts[static_cast<size_t>(kind)] += amount;
   }
+  /// Notes a buffer of `bytes` that a kernel passes over, which is slower if it
+  /// overflows the caches.
+  void addFarBytes(double bytes);
   Work &operator+=(const Work &more);
 };
 
@@ -41,8 +44,9 @@ enum class Spelling : uint8_t {
   Source,
 };
 
-/// Of the ops that one run executes, in topological order. That includes the
-/// changes of layout that each asks for.
+/// Returns the work of the ops that one run executes, in topological order.
+/// That includes the changes of layout that each asks for, and the last op has
+/// the work of the call.
 llvm::MapVector<mlir::Operation *, Work> countWork(const QuantizeState &state,
                                                    mlir::func::FuncOp network,
                                                    const SeenShapes &seen,
@@ -51,12 +55,6 @@ llvm::MapVector<mlir::Operation *, Work> countWork(const QuantizeState &state,
 /// Whether a runtime on a CPU has an integer kernel for `layer`, whose input is
 /// quantized. Otherwise it dequantizes the operands, and computes in float.
 bool hasIntegerKernel(mlir::Operation *layer);
-
-/// Adds the kernel of a weighted or recurrent op to `work`, and returns the
-/// order that it works in.
-MemoryOrder countLayer(mlir::Operation *op, bool onIntegers,
-                       bool hasFixedWeights, const SeenShapes &seen,
-                       Work &work);
 
 /// What `node`, of a quantized network, would add to the work if it ran in
 /// float: in its kernel, and in the casts around it. The amounts that it would
@@ -75,8 +73,8 @@ Work countDecoding(mlir::Value weights, const SeenShapes &seen);
 /// Returns the work of one cast of `value`, to integers or from them.
 Work countCast(mlir::Value value, const SeenShapes &seen);
 
-/// Of a change between integers and floats, on the way to a convolution or
-/// from one.
+/// Returns the work of a change between integers and floats, on the way to a
+/// convolution or from one.
 Work countCrossing(mlir::Value value, const SeenShapes &seen);
 
 } // namespace quantopt

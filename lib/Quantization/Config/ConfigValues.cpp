@@ -12,6 +12,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/Triple.h"
 
 #include <cmath>
 
@@ -197,18 +198,17 @@ bool Target::isFile(StringRef target) {
          hasExtension(target, ".json");
 }
 
-static constexpr StringRef kCpuClasses[] = {"vnni", "avx2", "host"};
+static constexpr StringRef kCpuClasses[] = {"vnni", "avx2", "arm", "host"};
 
 Expected<std::string> codec::CpuClass::parse(StringRef text) const {
   QO_ASSIGN(size_t index, parseChoice(text, kCpuClasses));
   if (kCpuClasses[index] != "host")
     return kCpuClasses[index].str();
+  if (llvm::Triple(llvm::sys::getProcessTriple()).isAArch64())
+    return "arm";
   llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
-  // Arm's dot product does the same work.
-  return features.lookup("avx512vnni") || features.lookup("avxvnni") ||
-                 features.lookup("dotprod")
-             ? "vnni"
-             : "avx2";
+  return features.lookup("avx512vnni") || features.lookup("avxvnni") ? "vnni"
+                                                                     : "avx2";
 }
 
 llvm::json::Object codec::describe(const CpuClass &) {

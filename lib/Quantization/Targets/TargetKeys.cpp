@@ -308,7 +308,7 @@ static Error readTosaOp(const Setting &setting, StringRef path,
 
 /// `path` is a class of CPU, and a key of it after a slash.
 static Error readCosts(const Setting &setting, StringRef path, Target &target) {
-  static constexpr StringRef kClasses[] = {"vnni", "avx2"};
+  static constexpr StringRef kClasses[] = {"vnni", "avx2", "arm"};
   auto [name, key] = path.split('/');
   QO_ASSIGN(size_t index,
             inContext("'" + setting.key + "'", parseChoice(name, kClasses)));

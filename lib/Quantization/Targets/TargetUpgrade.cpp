@@ -1,4 +1,4 @@
-//===- TargetUpgrade.cpp - Target files of versions 1 and 2 ---------------===//
+//===- TargetUpgrade.cpp - Target files of earlier releases ---------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -6,6 +6,7 @@
 
 #include "Targets/TargetUpgrade.h"
 #include "Config/ConfigValues.h"
+#include "Targets/WorkKinds.h"
 
 using namespace quantopt;
 
@@ -22,9 +23,29 @@ static void setRuntime(Target &target, Runtime runtime, bool isWanted) {
     target.runtimes.push_back(runtime);
 }
 
+static bool hasKey(ArrayRef<Setting> settings, const llvm::Twine &key) {
+  return llvm::any_of(settings, [text = key.str()](const Setting &setting) {
+    return setting.key == text;
+  });
+}
+
+/// Gives each kind of work that was split from another the price of that one,
+/// if the file does not know of the split.
+static void priceSplitWork(ArrayRef<Setting> settings, Target &target) {
+  for (auto &[cpu, costs] : target.costs)
+    for (auto [part, whole] : kSplitWork) {
+      StringRef partName = kWorkNames[static_cast<size_t>(part)];
+      StringRef wholeName = kWorkNames[static_cast<size_t>(whole)];
+      if (hasKey(settings, "costs/" + cpu + "/" + wholeName) &&
+          !hasKey(settings, "costs/" + cpu + "/" + partName))
+        costs.prices[partName.str()] = costs.prices[wholeName.str()];
+    }
+}
+
 Error quantopt::upgradeTarget(ArrayRef<Setting> settings, int64_t version,
                               Target &target) {
   constexpr int64_t kFirstWithRuntimes = 3;
+  priceSplitWork(settings, target);
   for (const Setting &setting : settings) {
     if (!isRetiredKey(setting.key))
       continue;
@@ -47,10 +68,7 @@ Error quantopt::upgradeTarget(ArrayRef<Setting> settings, int64_t version,
     return Error::success();
 
   // A file without a version may have the keys of today, which then count.
-  auto has = [&](StringRef key) {
-    return llvm::any_of(
-        settings, [&](const Setting &setting) { return setting.key == key; });
-  };
+  auto has = [&](StringRef key) { return hasKey(settings, key); };
   // This domain stood for two kernels of ONNX Runtime too.
   bool hasKernels = llvm::is_contained(target.domains, "com.microsoft");
   if (has("domains") && !has("blocks/kernels"))

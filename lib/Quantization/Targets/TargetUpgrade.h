@@ -15,8 +15,8 @@ namespace quantopt {
 bool isRetiredKey(StringRef key);
 
 /// Makes `target`, which holds the other `settings` already, mean what its file
-/// meant before version 3. `version` is 0 if the file has none. Fails if a file
-/// of a later version has a retired key.
+/// meant in an earlier release. `version` is 0 if the file has none. Fails if a
+/// file of a later version has a retired key.
 Error upgradeTarget(ArrayRef<Setting> settings, int64_t version,
                     Target &target);
 
