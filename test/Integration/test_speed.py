@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 import pytest
 
-from benchmarks import peer
+from benchmarks import peer, timing
 from harness import Graph, Qdq, interpret, opt, quantize, run
 from oracles import assert_valid, run_openvino, run_ort, worst_sqnr
 
@@ -213,9 +213,8 @@ def test_goal_for_speed_quantizes_only_what_pays():
 def test_host_is_recorded_as_its_class():
     _, model = build_perceptron(5)
     opt(model, "--configure=cpu=host dump_config=config.json")
-    has_vnni = re.search("avx(512)?_vnni", Path("/proc/cpuinfo").read_text())
     recorded = json.loads(Path("config.json").read_text()).get("cpu", "vnni")
-    assert recorded == ("vnni" if has_vnni else "avx2")
+    assert recorded == timing.get_cpu_class()
 
 
 def test_report_has_the_expected_speed():

@@ -24,7 +24,7 @@
 // OWN-NOT: weight_only
 
 // FREE:  error: {{.*}}'goal.speed' {{.*}}costs
-// CLASS: error: {{.*}}'cpu': must be one of 'vnni', 'avx2', 'arm', 'host'
+// CLASS: error: {{.*}}'cpu': must be one of 'vnni', 'avx2', 'host', 'arm'
 
 //--- chip.yaml
 base: onnxruntime

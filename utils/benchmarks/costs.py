@@ -3,8 +3,9 @@
 import json
 import re
 import subprocess
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from benchmarks.quantizers import quant_opt
 
 NETWORKS_PER_FAMILY = 30
 SWEEPS = 4
-SECONDS_PER_FILE = 0.01
+SECONDS_PER_FILE = 0.005
 RATIO_WEIGHT = 2
 # A row that is further off than this has less and less say.
 TYPICAL_ERROR = 0.15
@@ -25,43 +26,79 @@ TYPICAL_ERROR = 0.15
 QUICK = "check=false repair=false mode=Max refine.rounding=false refine.weight_scales=false"
 LAYERS = ("Conv", "ConvTranspose", "MatMul", "LSTM", "GRU")
 
-# The ops that do one kind of work alone. It comes with other work, so only a profile parts it.
+# Many kinds of work come together, so only a profile parts them. Each entry has our ops, and a
+# pattern for the runtime's ops that do their work. The changes of layout count as transposes.
 PROFILED = {
-    "reorder": ["ReorderInput", "ReorderOutput"],
-    "transpose": ["Transpose"],
-    "quantize": ["QuantizeLinear"],
-    "dequantize": ["DequantizeLinear"],
-    "softmax": ["Softmax"],
-    "silu": ["QuickGelu"],
-    "table": ["QLinearSigmoid", "QLinearLeakyRelu"],
+    "conv conv_transpose matmul recurrent": ".*(Conv|Gemm|MatMul|LSTM|GRU).*|DynamicQuantizeLinear",
+    "quantize": "QuantizeLinear",
+    "dequantize": "DequantizeLinear",
+    "transpose": "Transpose|Reorder.*",
+    "add mul sub": "(QLinear)?(Add|Mul|Sub)",
+    "concat slice pad": "(QLinear)?Concat|Slice|Split|Pad",
+    "max_pool avg_pool": "(Nhwc|QLinear)?(MaxPool|AveragePool)",
+    "global_avg_pool reduce": ".*GlobalAveragePool|Reduce.*",
+    "sigmoid tanh leaky_relu": "(QLinear)?(Sigmoid|Tanh|LeakyRelu)",
+    "silu": "QuickGelu",
+    "gelu": ".*(?<!Quick)Gelu",
+    "softmax": "Softmax",
+    "layer_norm": ".*LayerNormalization",
+    "resize": "Resize|Upsample",
 }
-# The profiler adds a few to each op.
-LEAST_MICROSECONDS = 80
+# The profiler counts whole microseconds, and adds some to each op.
+LEAST_MICROSECONDS = 8
+PROFILED_OP = "profiled_op"
 
-Work = dict[str, float]
+Work = Counter[str]
 Row = tuple[Work, float]
+
+
+@dataclass
+class File:
+    path: Path
+    # The work of each kind of op. The float file has only a total.
+    work: dict[str, Work]
+    nanoseconds: float = np.inf
+    # The least microseconds of each node, by its kind and its name.
+    nodes: dict[tuple[str, str], int] = field(default_factory=dict)
+
+    def list_parts(self) -> Iterator[Row]:
+        for ours, theirs in PROFILED.items():
+            work = sum((self.work.get(op, Work()) for op in ours.split()), Work())
+            times = [time for (op, _), time in self.nodes.items() if re.fullmatch(theirs, op)]
+            del work["node"], work["call"]
+            if work and times and np.mean(times) >= LEAST_MICROSECONDS:
+                yield work + Work({PROFILED_OP: len(times)}), (sum(times) + len(times) / 2) * 1e3
 
 
 @dataclass
 class Case:
     """The files of one network, of which the first is in float."""
 
-    files: list[Path]
+    files: list[File]
     feed: dict[str, Array]
-    work: list[Work]
-    nanoseconds: Array
 
     def measure(self) -> None:
-        seconds = timing.time_files(self.files, self.feed, SECONDS_PER_FILE)
-        self.nanoseconds = np.minimum(self.nanoseconds, np.array(seconds) * 1e9)
+        times = timing.time_files((file.path for file in self.files), self.feed, SECONDS_PER_FILE)
+        for file, seconds in zip(self.files, times, strict=True):
+            file.nanoseconds = min(file.nanoseconds, seconds * 1e9)
 
-    def profile(self) -> Iterator[Row]:
-        for path, work in zip(self.files[:2], self.work, strict=False):
-            times = timing.profile(path, self.feed, repeats=4)
-            for kind, ops in PROFILED.items():
-                microseconds = sum(times[op] for op in ops)
-                if microseconds >= LEAST_MICROSECONDS and kind in work:
-                    yield {kind: work[kind]}, microseconds * 1e3
+    def profile(self) -> None:
+        for file in self.files[1:]:
+            for node, time in timing.profile_nodes(file.path, self.feed, repeats=5).items():
+                file.nodes[node] = min(file.nodes.get(node, time), time)
+
+
+def parse_work(line: str) -> Work:
+    return Work({kind: int(amount) for kind, amount in re.findall(r"(\w+)=(\d+)", line)})
+
+
+def parse_ops(text: str) -> dict[str, Work]:
+    """The work of each kind of op, from the output of `--print-costs`."""
+    ops: dict[str, Work] = defaultdict(Work)
+    for op, amounts in re.findall(r"\((\w+)\): (.*)", text):
+        for kind, amount in parse_work(amounts).items():
+            ops["transpose" if kind in ("reorder", "transpose") else op][kind] += amount
+    return ops
 
 
 def list_plans(net: Network) -> Iterator[dict[str, Any]]:
@@ -84,19 +121,16 @@ def make_case(seed: int, scratch: Path) -> Case:
     net.save(model)
     feed = {"input": net.random.standard_normal(net.shape, np.float32)}
     np.savez(samples, input=feed["input"])
-    files, work = [model], [Work()]
+    files = [File(model, {})]
     for plan in list_plans(net):
         config.write_text(json.dumps(plan))
-        files.append(scratch / f"{seed}-{len(files)}.onnx")
+        output = scratch / f"{seed}-{len(files)}.onnx"
         options = f"config='{config}' cpu={timing.get_cpu_class()} {QUICK}"
-        command = [*quant_opt(options)(model, samples, files[-1]), "--print-costs"]
+        command = [*quant_opt(options)(model, samples, output), "--print-costs"]
         text = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-        ours, work[0] = (
-            {kind: float(amount) for kind, amount in re.findall(r"(\w+)=(\d+)", line)}
-            for line in text.splitlines()[-2:]
-        )
-        work.append(ours)
-    return Case(files, feed, work, np.full(len(files), np.inf))
+        files[0].work = {"total": parse_work(text.splitlines()[-1])}
+        files.append(File(output, parse_ops(text)))
+    return Case(files, feed)
 
 
 def solve_nonnegative(rows: Array, wanted: Array, prices: Array) -> None:
@@ -127,15 +161,16 @@ def solve(shares: Array, pairs: Array) -> Array:
     return prices
 
 
-def describe_fit(cases: list[Case], parts: list[Row]) -> str:
+def describe_fit(cases: list[Case]) -> str:
     """The lines for `costs` in a target file."""
     rows: list[Row] = []
     pairs: list[tuple[int, int]] = []
     for case in cases:
         pairs += [(len(rows), len(rows) + index) for index in range(1, len(case.files))]
-        rows += zip(case.work, case.nanoseconds, strict=True)
+        rows += [(sum(file.work.values(), Work()), file.nanoseconds) for file in case.files]
+    rows += [part for case in cases for file in case.files for part in file.list_parts()]
     kinds = sorted({kind for work, _ in rows for kind in work})
-    shares = np.array([[work.get(kind, 0) / time for kind in kinds] for work, time in rows + parts])
+    shares = np.array([[work[kind] / time for kind in kinds] for work, time in rows])
     prices = solve(shares, np.array(pairs))
     floats, ours = (shares @ prices)[np.array(pairs).T]
     median, worst = np.quantile(np.abs(floats / ours - 1), [0.5, 0.9])
@@ -145,7 +180,10 @@ def describe_fit(cases: list[Case], parts: list[Row]) -> str:
         f"  {timing.get_cpu_class()}:",
         "    measured: true",
     ]
-    return "\n".join(lines + [f"    {k}: {p:.3g}" for k, p in zip(kinds, prices, strict=True)])
+    for kind, price in zip(kinds, prices, strict=True):
+        if kind != PROFILED_OP:
+            lines.append(f"    {kind}: {float(f'{price:.3g}'):g}")
+    return "\n".join(lines)
 
 
 def fit_costs(scratch: Path) -> str:
@@ -153,4 +191,5 @@ def fit_costs(scratch: Path) -> str:
     # A shared machine has slow spells that outlast any one measurement.
     for case in cases * SWEEPS:
         case.measure()
-    return describe_fit(cases, [row for case in cases for row in case.profile()])
+        case.profile()
+    return describe_fit(cases)

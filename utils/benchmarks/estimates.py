@@ -45,7 +45,9 @@ def compare(workload: Workload, data: Path, scratch: Path) -> dict[str, tuple[fl
         options = f"config='{config}' cpu=host"
         expected[name] = float(runtime.quantize(workload, data, files[-1], options))
     source, *ours = timing.time_files(files, runtime.read_feed(workload, data), 1)
-    return {name: (expected[name], source / time) for name, time in zip(expected, ours, strict=True)}
+    return {
+        name: (expected[name], source / time) for name, time in zip(expected, ours, strict=True)
+    }
 
 
 def print_estimates(models: list[str], data: Path, scratch: Path) -> None:

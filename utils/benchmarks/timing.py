@@ -80,8 +80,8 @@ def time_files(
     return list(time_interleaved(runs, [feed], seconds_per_file, time.thread_time).values())
 
 
-def profile(model: Path, feed: dict[str, Array], repeats: int = 8) -> Counter[str]:
-    """The microseconds of each kind of op in ONNX Runtime, with the least of each node's runs."""
+def profile_nodes(model: Path, feed: dict[str, Array], repeats: int) -> dict[tuple[str, str], int]:
+    """The least microseconds of each node in ONNX Runtime, by its kind and its name."""
     with tempfile.TemporaryDirectory() as folder:
         session = open_one_thread(model, Path(folder) / "profile")
         for _ in range(repeats):
@@ -92,7 +92,12 @@ def profile(model: Path, feed: dict[str, Array], repeats: int = 8) -> Counter[st
         if event["cat"] == "Node" and event["args"]["op_name"] not in ("If", "Loop"):
             node = event["args"]["op_name"], f"{event['name']}{event['args']['node_index']}"
             least[node] = min(least.get(node, event["dur"]), event["dur"])
+    return least
+
+
+def profile(model: Path, feed: dict[str, Array], repeats: int = 8) -> Counter[str]:
+    """The microseconds of each kind of op."""
     kinds: Counter[str] = Counter()
-    for (kind, _), micros in least.items():
+    for (kind, _), micros in profile_nodes(model, feed, repeats).items():
         kinds[kind] += micros
     return kinds

@@ -255,7 +255,7 @@ private:
 
 void quantopt::countUnweighted(Operation *op, Order order,
                                const SeenShapes &seen, Work &work) {
-  if (isa<RankedTensorType>(op->getResult(0).getType()))
+  if (countElements(op->getResult(0), seen) != 0)
     ElementCounter(op, order, seen, work).count();
 }
 

@@ -41,6 +41,37 @@ bool quantopt::fitsBlocks(Operation *conv, int64_t block) {
   return filters.inputs % block == 0 && filters.outputs % block == 0;
 }
 
+/// Returns how many windows along `axis` have their tap `tap` inside the input.
+static int64_t countInside(const WindowAxis &axis, int64_t tap) {
+  int64_t offset = tap * axis.dilation - axis.padBefore;
+  int64_t first = llvm::divideCeilSigned(-offset, axis.stride);
+  int64_t end = llvm::divideCeilSigned(axis.input - offset, axis.stride);
+  return std::max<int64_t>(
+      std::min(end, axis.output) - std::max<int64_t>(first, 0), 0);
+}
+
+/// Returns the share of the taps of all windows that are not padding.
+static double getInsideShare(const Window &window) {
+  double share = 1;
+  for (const WindowAxis &axis : window) {
+    int64_t inside = 0;
+    for (int64_t tap : llvm::seq(axis.kernel))
+      inside += countInside(axis, tap);
+    share *=
+        static_cast<double>(inside) /
+        static_cast<double>(std::max<int64_t>(axis.kernel * axis.output, 1));
+  }
+  return share;
+}
+
+/// Returns the share of the windows along `axis` that reach the padding.
+static double getEdgeShare(const WindowAxis &axis) {
+  int64_t edge = 2 * axis.output - countInside(axis, 0) -
+                 countInside(axis, axis.kernel - 1);
+  return static_cast<double>(std::min(edge, axis.output)) /
+         static_cast<double>(std::max<int64_t>(axis.output, 1));
+}
+
 namespace {
 
 /// Counts each of the kernels that a convolution may get.
@@ -48,6 +79,7 @@ class ConvCounter {
 public:
   ConvCounter(ConvOp conv, const SeenShapes &seen, Work &work)
       : conv(conv), work(work), filters(*conv.getFilterLayout()),
+        input(getSeenShape(conv.getInput(), seen)),
         shape(getSeenShape(conv, seen)),
         pixels(static_cast<double>(
             shape.front() * getNumElements(ShapeRef(shape).drop_front(2)))),
@@ -70,25 +102,27 @@ public:
 
   void countBlocks(int64_t block) {
     auto size = static_cast<double>(block);
-    // The kernel makes several pixels at a time, except where it reads padding.
-    double edge = getEdgeShare();
+    // The kernel skips the padding. It makes several pixels at a time, except
+    // at the ends of a row.
+    Window window = getWindow();
+    double inside = taps * getInsideShare(window);
     if (isDepthwise(filters)) {
       double channels = roundUp(filters.groups, block);
-      work.add(Kind::FloatDepthwise, taps * channels);
+      work.add(Kind::FloatDepthwise, inside * channels);
       work.add(Kind::FloatResult, pixels * channels);
       work.add(Kind::Row, 4 * getRows() * channels / size);
       return;
     }
     bool readsPlain = filters.inputs < block;
-    double reads =
-        taps * groups * (readsPlain ? inputs : roundUp(filters.inputs, block));
+    double reads = inside * groups *
+                   (readsPlain ? inputs : roundUp(filters.inputs, block));
     double outputs = roundUp(filters.outputs, block);
     work.add(filters.taps == 1 ? Kind::FloatPointwise : Kind::FloatConv,
              reads * outputs);
     // It reads each input once for up to four blocks of outputs.
     double loads = reads * roundUp(filters.outputs, 4 * block) / (4 * size);
     work.add(Kind::FloatLoad, loads);
-    work.add(Kind::FloatEdge, loads * edge);
+    work.add(Kind::FloatEdge, loads * getEdgeShare(window.back()));
     // With few inputs, it adds to its results once for each.
     work.add(Kind::FloatResult,
              readsPlain ? pixels * groups * outputs * inputs : 0);
@@ -114,21 +148,29 @@ public:
   }
 
 private:
-  double getRows() const {
-    return pixels / static_cast<double>(std::max<int64_t>(shape.back(), 1));
+  /// The op's own method would refuse the extents of 1 that stand in for those
+  /// that were not seen.
+  Window getWindow() {
+    ShapeRef kernel = conv.getWeights().getType().getShape().drop_front(2);
+    Window window;
+    for (size_t index : llvm::seq(kernel.size())) {
+      auto get = [&](std::optional<ShapeRef> values, int64_t otherwise) {
+        return values ? (*values)[index] : otherwise;
+      };
+      WindowAxis &axis = window.emplace_back(
+          WindowAxis{.input = input[index + 2],
+                     .output = shape[index + 2],
+                     .kernel = kernel[index],
+                     .stride = get(conv.getStrides(), 1),
+                     .dilation = get(conv.getDilations(), 1)});
+      axis.padBefore =
+          get(conv.getPads(), std::max<int64_t>(axis.getOverhang(), 0) / 2);
+    }
+    return window;
   }
 
-  /// Returns the share of the pixels in a row whose windows reach the padding.
-  double getEdgeShare() {
-    if (!conv.getPads() && !conv.getAutoPad())
-      return 0;
-    auto getLast = [](std::optional<ShapeRef> values) {
-      return values && !values->empty() ? values->back() : 1;
-    };
-    int64_t edge =
-        (width - 1) * getLast(conv.getDilations()) / getLast(conv.getStrides());
-    return static_cast<double>(std::min(edge, shape.back())) /
-           static_cast<double>(std::max<int64_t>(shape.back(), 1));
+  double getRows() const {
+    return pixels / static_cast<double>(std::max<int64_t>(shape.back(), 1));
   }
 
   void countIntegerDepthwise() {
@@ -175,7 +217,7 @@ private:
   ConvOp conv;
   Work &work;
   FilterLayout filters;
-  Shape shape;
+  Shape input, shape;
   /// The pixels of the result, the groups, the positions in all windows, the
   /// input channels of a group, and the elements of the result.
   double pixels, groups, taps, inputs, results;
