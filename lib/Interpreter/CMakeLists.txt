@@ -1,4 +1,5 @@
 quantopt_add_library(QuantOptInterpreter
+  Backward.cpp
   BlockChain.cpp
   ControlEvaluators.cpp
   CoreEvaluators.cpp
@@ -9,11 +10,13 @@ quantopt_add_library(QuantOptInterpreter
   IndexEvaluators.cpp
   IntegerEvaluators.cpp
   Interpreter.cpp
+  LayerPullbacks.cpp
   LinearEvaluators.cpp
   NodeCache.cpp
   Plan.cpp
   PlanBuilder.cpp
   Program.cpp
+  Pullbacks.cpp
   RecurrentEvaluator.cpp
   RescaleEvaluators.cpp
   ShapeEvaluators.cpp

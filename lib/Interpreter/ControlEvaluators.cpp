@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Evaluators.h"
+#include "Pullbacks.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/NestedOps.h"
 #include "quantopt/Interpreter/Program.h"
@@ -14,20 +15,6 @@
 using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
-
-using Programs = SmallVector<std::shared_ptr<Program>, 2>;
-
-/// The plans of a node's nets outlive the plan of the net around it.
-static Programs getPrograms(Operation *op, NodeCache &cache) {
-  return cantFail(cache.getOrCreate<Programs>(
-      op, [](const Programs &) { return true; },
-      [&] {
-        Programs programs;
-        for (Region &region : op->getRegions())
-          programs.push_back(std::make_shared<Program>(region.front(), cache));
-        return programs;
-      }));
-}
 
 template <typename T>
 static Expected<T> readScalar(const Tensor &tensor) {
@@ -43,7 +30,9 @@ static Error planIf(IfOp op, PlanBuilder &builder) {
     return builder.inlineNet(op->getRegion(holds ? 0 : 1).front());
   }
   return builder.addOpaqueStep(
-      [programs = getPrograms(op, builder.getCache())](
+      [programs =
+           std::array{getProgram(op.getThenNet().front(), builder.getCache()),
+                      getProgram(op.getElseNet().front(), builder.getCache())}](
           ArrayRef<Tensor> operands,
           const RunContext &context) -> Expected<Results> {
         QO_ASSIGN(bool holds, readScalar<bool>(operands.front()));
@@ -75,9 +64,11 @@ static bool runsAllTrips(LoopOp op) {
   return condition == body.getArgument(1) || getSplat(condition) == 1.0;
 }
 
-static Expected<Results> runLoop(LoopOp op, Program &body,
-                                 ArrayRef<Tensor> operands,
-                                 const RunContext &context) {
+/// Adds the arguments of each trip to `trace`, if that is given.
+static Expected<Results>
+runLoop(LoopOp op, Program &body, ArrayRef<Tensor> operands,
+        const RunContext &context,
+        std::vector<SmallVector<Tensor>> *trace = nullptr) {
   QO_ASSIGN(int64_t trips, readScalar<int64_t>(operands[0]));
   size_t numCarried = op.getCarried();
   Executor executor(body);
@@ -93,6 +84,8 @@ static Expected<Results> runLoop(LoopOp op, Program &body,
     QO_TRY(checkNotCancelled());
     arguments[0] = Tensor::copyOf<int64_t>({}, trip);
     arguments[1] = arguments[1].reshape({});
+    if (trace)
+      trace->push_back(arguments);
     QO_ASSIGN(Results results, executor.run(arguments, context));
     std::copy_n(results.begin(), 1 + numCarried, arguments.begin() + 1);
     for (auto [scan, part] :
@@ -111,9 +104,19 @@ static Expected<Results> runLoop(LoopOp op, Program &body,
   return results;
 }
 
+Expected<std::vector<SmallVector<Tensor>>>
+quantopt::traceLoop(const NodeRun &run, NodeCache &cache) {
+  std::vector<SmallVector<Tensor>> trace;
+  QO_TRY(runLoop(cast<LoopOp>(run.node),
+                 *getProgram(run.node->getRegion(0).front(), cache),
+                 run.operands, {}, &trace)
+             .takeError());
+  return trace;
+}
+
 static Error planLoop(LoopOp op, PlanBuilder &builder) {
   return builder.addOpaqueStep(
-      [op, body = getPrograms(op, builder.getCache()).front()](
+      [op, body = getProgram(op.getBody().front(), builder.getCache())](
           ArrayRef<Tensor> operands, const RunContext &context) {
         return runLoop(op, *body, operands, context);
       });

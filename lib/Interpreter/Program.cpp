@@ -58,6 +58,18 @@ Program::getPlanFor(ArrayRef<Tensor> arguments) {
   return getPlan(llvm::map_to_vector(arguments, std::mem_fn(&Tensor::getDesc)));
 }
 
+std::shared_ptr<Program> quantopt::getProgram(Block &body, NodeCache &cache) {
+  using Entry = std::pair<Block *, std::shared_ptr<Program>>;
+  return cantFail(cache.getOrCreate<Entry>(
+                      body.getParentOp(),
+                      [&](const Entry &old) { return old.first == &body; },
+                      [&] {
+                        return Entry(&body,
+                                     std::make_shared<Program>(body, cache));
+                      }))
+      .second;
+}
+
 Error Executor::adopt(std::shared_ptr<const Plan> next, const RunInfo &info) {
   unsigned worker = info.worker;
   plan = nullptr;

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Evaluators.h"
+#include "Pullbacks.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 #include "quantopt/Kernels/FloatLinear.h"
 #include "quantopt/Kernels/Quantize.h"
@@ -101,9 +102,19 @@ public:
           continue;
         int64_t time = isReversed ? length - 1 - step : step;
         int64_t state = (direction * batch + row) * size;
-        QO_TRY(advance(direction,
-                       &fromInput.result[(time * batch + row) * rows],
-                       &fromState.result[row * rows], state, fromReset));
+        const float *x = &fromInput.result[(time * batch + row) * rows];
+        const float *h = &fromState.result[row * rows];
+        if (keepsSteps)
+          history.push_back({time,
+                             row,
+                             {x, x + rows},
+                             {h, h + rows},
+                             ArrayRef(hidden).slice(state, size),
+                             ArrayRef(cell).slice(state, size)});
+        QO_TRY(advance(direction, x, h, state, fromReset));
+        // The last gate of such a GRU multiplies the state after its reset.
+        if (keepsSteps && resetsFirst())
+          llvm::copy(fromReset.result, history.back().h.end() - size);
         std::copy_n(&hidden[state], size,
                     &sequence[time * hidden.size() + state]);
       }
@@ -111,9 +122,59 @@ public:
     return Error::success();
   }
 
+  /// The derivatives by the tensors of the same names.
+  struct Slopes {
+    Floats input, sequence, hidden, cell;
+  };
+
+  /// Runs one direction, and takes each of `all` from its last step to its
+  /// first. The states' slopes are then those by their initial values.
+  Error pullBack(int64_t direction, MutableArrayRef<Slopes> all) {
+    keepsSteps = true;
+    history.clear();
+    QO_TRY(run(direction));
+    int64_t depth = std::ssize(input) / steps / batch;
+    for (Slopes &slopes : all) {
+      Floats byProducts(steps * batch * rows);
+      for (const Step &step : llvm::reverse(history)) {
+        int64_t state = (direction * batch + step.row) * size;
+        for (int64_t i = 0; i < size; ++i)
+          slopes.hidden[state + i] +=
+              slopes.sequence[step.time * hidden.size() + state + i];
+        retreat(direction, step,
+                &byProducts[(step.time * batch + step.row) * rows],
+                &slopes.hidden[state], &slopes.cell[state]);
+      }
+      slopes.input.resize(input.size());
+      addProduct({byProducts.data(), rows},
+                 {&weights[direction * rows * depth], depth}, steps * batch,
+                 depth, rows, 1, slopes.input.data(), depth);
+    }
+    return Error::success();
+  }
+
   Floats sequence, hidden, cell;
 
 private:
+  /// The products and the states that one row starts a time step with.
+  struct Step {
+    int64_t time, row;
+    Floats x, h, hidden, cell;
+  };
+
+  /// An activation's result, and its derivative there.
+  struct Gate {
+    float value, slope;
+  };
+
+  bool resetsFirst() {
+    return op.getKind() == Cell::Gru && !op.getLinearBeforeReset();
+  }
+
+  float getLimit() {
+    return op.getClip() ? std::abs(op.getClip()->convertToFloat()) : INFINITY;
+  }
+
   /// Returns the hidden state `values` as the recurrence reads it.
   Floats roundHidden(ArrayRef<float> values) {
     if (!op.getRoundsHidden())
@@ -141,8 +202,7 @@ private:
   Error advance(int64_t direction, const float *x, const float *h,
                 int64_t state, Dense &fromReset) {
     auto *functions = &activations[direction * activations.size() / directions];
-    float limit =
-        op.getClip() ? std::abs(op.getClip()->convertToFloat()) : INFINITY;
+    float limit = getLimit();
     auto activate = [&](size_t function, float sum) {
       return functions[function](std::clamp(sum, -limit, limit));
     };
@@ -184,6 +244,90 @@ private:
     return Error::success();
   }
 
+  /// Undoes `advance` for the derivatives by the states, and writes those by
+  /// the products of the input to `byX`.
+  void retreat(int64_t direction, const Step &step, float *byX, float *byHidden,
+               float *byCell) {
+    auto *functions = &activations[direction * activations.size() / directions];
+    float clip = getLimit();
+    auto activate = [&](size_t function, float sum, float limit) {
+      constexpr float kStep = 0x1p-8;
+      auto at = [&](float each) {
+        return functions[function](std::clamp(each, -limit, limit));
+      };
+      float above = at(sum + kStep);
+      float below = at(sum - kStep);
+      return Gate{(above + below) / 2, (above - below) / (2 * kStep)};
+    };
+    auto open = [&](size_t function, int64_t gate, int64_t i, float more = 0) {
+      return activate(function,
+                      step.x[gate * size + i] + step.h[gate * size + i] + more,
+                      clip);
+    };
+    auto addRows = [&](const float *factors, int64_t first, int64_t count,
+                       float *sums) {
+      const float *row = &recurrence[(direction * rows + first) * size];
+      for (float factor : ArrayRef(factors, count))
+        for (int64_t i = 0; i < size; ++i)
+          sums[i] += factor * *row++;
+    };
+    Floats byOut(byHidden, byHidden + size);
+    std::fill_n(byHidden, size, 0);
+    if (op.getKind() == Cell::Rnn) {
+      for (int64_t i = 0; i < size; ++i)
+        byX[i] = byOut[i] * open(0, 0, i).slope;
+      return addRows(byX, 0, rows, byHidden);
+    }
+    if (op.getKind() == Cell::Gru) {
+      bool isFirst = resetsFirst();
+      std::vector<Gate> resets(size);
+      Floats byLast(size), byReset(size);
+      for (int64_t i = 0; i < size; ++i) {
+        Gate keep = open(0, 0, i);
+        resets[i] = open(0, 1, i);
+        float factor = isFirst ? 1 : resets[i].value;
+        Gate fresh = open(1, 2, i, (factor - 1) * step.h[2 * size + i]);
+        byX[i] = byOut[i] * (step.hidden[i] - fresh.value) * keep.slope;
+        byX[2 * size + i] = byOut[i] * (1 - keep.value) * fresh.slope;
+        byLast[i] = byX[2 * size + i] * factor;
+        byHidden[i] = byOut[i] * keep.value;
+      }
+      addRows(byLast.data(), 2 * size, size,
+              isFirst ? byReset.data() : byHidden);
+      for (int64_t i = 0; i < size; ++i) {
+        byX[size + i] = resets[i].slope *
+                        (isFirst ? byReset[i] * step.hidden[i]
+                                 : byX[2 * size + i] * step.h[2 * size + i]);
+        byHidden[i] += byReset[i] * resets[i].value;
+      }
+      return addRows(byX, 0, 2 * size, byHidden);
+    }
+    const float *peephole = &peepholes[direction * 3 * size];
+    bool isCoupled = op.getInputForget();
+    for (int64_t i = 0; i < size; ++i) {
+      float before = step.cell[i];
+      Gate admit = open(0, 0, i, peephole[i] * before);
+      Gate keep = isCoupled ? Gate{1 - admit.value, 0}
+                            : open(0, 2, i, peephole[2 * size + i] * before);
+      Gate fresh = open(1, 3, i);
+      float memory = keep.value * before + admit.value * fresh.value;
+      Gate show = open(0, 1, i, peephole[size + i] * memory);
+      Gate shown = activate(2, memory, INFINITY);
+      byX[size + i] = byOut[i] * shown.value * show.slope;
+      float byMemory = byCell[i] + byOut[i] * show.value * shown.slope +
+                       byX[size + i] * peephole[size + i];
+      byX[i] =
+          byMemory * (fresh.value - (isCoupled ? before : 0)) * admit.slope;
+      byX[2 * size + i] = byMemory * before * keep.slope;
+      byX[3 * size + i] = byMemory * admit.value * fresh.slope;
+      byCell[i] = byMemory * keep.value + byX[i] * peephole[i] +
+                  byX[2 * size + i] * peephole[2 * size + i];
+    }
+    addRows(byX, 0, rows, byHidden);
+  }
+
+  bool keepsSteps = false;
+  std::vector<Step> history;
   RecurrentOp op;
   int64_t steps, directions, batch, size, rows;
   Floats input, weights, recurrence, bias, lengths, peepholes;
@@ -213,6 +357,40 @@ static Error planRecurrent(RecurrentOp op, PlanBuilder &builder) {
   });
   for (auto [result, slot] : llvm::zip_equal(op.getResults(), writes))
     builder.setReal(result, slot);
+  return Error::success();
+}
+
+Error quantopt::pullThroughRecurrent(NodeRun &run, const ShapeQuery &query) {
+  auto op = cast<RecurrentOp>(run.node);
+  QO_ASSIGN(Shape shape, op.inferSequenceShape(query));
+  Recurrence layer(op, run.operands, shape);
+  std::vector<Recurrence::Slopes> all;
+  for (const Gradient &gradient : run.resultGradients)
+    all.resize(std::max(all.size(), gradient.size()));
+  for (auto [index, slopes] : llvm::enumerate(all)) {
+    auto read = [&](size_t result, const Floats &like) {
+      return result < op.getNumResults() && !run.resultGradients[result].empty()
+                 ? run.resultGradients[result][index].toVector<float>()
+                 : Floats(like.size());
+    };
+    slopes = {{},
+              read(0, layer.sequence),
+              read(1, layer.hidden),
+              read(2, layer.cell)};
+  }
+  for (int64_t direction : llvm::seq(shape[1]))
+    QO_TRY(layer.pullBack(direction, all));
+
+  auto write = [&](MutableOperandRange operand,
+                   Floats Recurrence::Slopes::*field) {
+    for (OpOperand &use : operand)
+      for (const Recurrence::Slopes &slopes : all)
+        run.operandGradients[use.getOperandNumber()].push_back(
+            Tensor::copyOf<float>(query.getShape(use.get()), slopes.*field));
+  };
+  write(op.getInputMutable(), &Recurrence::Slopes::input);
+  write(op.getHiddenMutable(), &Recurrence::Slopes::hidden);
+  write(op.getCellMutable(), &Recurrence::Slopes::cell);
   return Error::success();
 }
 

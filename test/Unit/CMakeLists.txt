@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 
 quantopt_add_executable(quantopt-unit-tests
+  BackwardTest.cpp
   BlocksTest.cpp
   CalibratorTest.cpp
   CgroupTest.cpp

@@ -38,6 +38,10 @@ private:
       plans;
 };
 
+/// Returns the program that `cache` keeps for a net. Its plans outlive the plan
+/// of any net around it.
+std::shared_ptr<Program> getProgram(mlir::Block &body, NodeCache &cache);
+
 /// The working memory of one thread's runs of a program.
 class Executor {
 public:

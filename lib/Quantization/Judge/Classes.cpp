@@ -32,15 +32,21 @@ static constexpr double kGoodClassChange = 0.1, kPoorClassChange = 0.18;
 /// A class that trails by more than this is masked.
 static constexpr float kMaskedBelow = -1000;
 
+static constexpr int64_t kMaxKept = 1 << 18;
+
+/// Raises one of `count` probabilities above the noise that 8 bits leave in it.
+static float lift(float probability, size_t count) {
+  constexpr float kLeastProbability = 0.002;
+  return std::max(probability, 0.0F) +
+         kLeastProbability * 2 / static_cast<float>(count);
+}
+
 /// Turns the scores of one row into the logarithms of probabilities.
 static void normalize(llvm::MutableArrayRef<float> row,
                       ClassLayout::Form form) {
-  // An 8-bit probability has nothing but noise below this.
-  constexpr float kLeastProbability = 0.002;
   if (form == ClassLayout::Form::Probabilities)
     for (float &value : row)
-      value = std::log(std::max(value, 0.0F) +
-                       kLeastProbability * 2 / static_cast<float>(row.size()));
+      value = std::log(lift(value, row.size()));
   float top = *llvm::max_element(row);
   float sum = 0;
   for (float value : row)
@@ -58,7 +64,6 @@ public:
 
   Reading read(const Tensor &part, const Tensor &,
                const Reading *) const override {
-    constexpr int64_t kMaxKept = 1 << 18;
     Reading reading{Shape(part.getShape())};
     if (part.getNumElements() == 0 || layout.axis >= part.getRank())
       return reading;
@@ -126,6 +131,42 @@ public:
     if (figures.score >= kPoorScore)
       mindRareClasses(runs, figures);
     return figures;
+  }
+
+  void weigh(const Tensor &part,
+             llvm::MutableArrayRef<float> signs) const override {
+    if (layout.axis >= part.getRank())
+      return;
+    auto [outer, extent, inner] = part.getDesc().splitAt(layout.axis);
+    bool areLogits = layout.form == ClassLayout::Form::Logits;
+    float weight = getThinnedWeight(part, kMaxKept);
+    const float *scores = part.getData<float>();
+    for (int64_t row : llvm::seq(outer * inner)) {
+      int64_t first = row / inner * extent * inner + row % inner;
+      if (extent == 1) {
+        // Each of two classes takes half of the change in their difference.
+        signs[first] *= weight * std::sqrt(0.5F) *
+                        (areLogits ? 1
+                                   : 1 / lift(scores[first], 2) +
+                                         1 / lift(1 - scores[first], 2));
+        continue;
+      }
+      int64_t end = first + extent * inner;
+      float top = -HUGE_VALF;
+      for (int64_t at = first; at < end; at += inner)
+        top = std::max(top, scores[at]);
+      auto isOpen = [&](int64_t at) { return scores[at] - top > kMaskedBelow; };
+      float sum = 0;
+      float count = 0;
+      for (int64_t at = first; at < end; at += inner) {
+        sum += isOpen(at) ? signs[at] : 0;
+        count += isOpen(at) ? 1 : 0;
+      }
+      for (int64_t at = first; at < end; at += inner)
+        signs[at] = isOpen(at) ? (signs[at] - sum / count) * weight /
+                                     (areLogits ? 1 : lift(scores[at], extent))
+                               : 0;
+    }
   }
 
 private:

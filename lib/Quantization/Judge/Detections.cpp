@@ -22,6 +22,7 @@ static constexpr float kConfident = 0.3;
 /// The limits of the grades, for the share of cells lost and for the SQNR.
 static constexpr double kGoodLoss = 0.04, kPoorLoss = 0.12;
 static constexpr double kGoodSqnr = 24, kPoorSqnr = 18;
+static constexpr int64_t kMaxKept = 1 << 20;
 
 namespace {
 
@@ -32,19 +33,7 @@ public:
 
   Reading read(const Tensor &part, const Tensor &,
                const Reading *) const override {
-    constexpr int64_t kMaxKept = 1 << 20;
-    Tensor scores = part.clone();
-    if (layout.form == ClassLayout::Form::Logits)
-      for (float &score : scores.getValues<float>())
-        score = 1 / (1 + std::exp(-score));
-    if (background && layout.axis < part.getRank()) {
-      auto [outer, extent, inner] = part.getDesc().splitAt(layout.axis);
-      for (int64_t row : llvm::seq(*background < extent ? outer : 0))
-        llvm::fill(scores.getValues<float>().slice(
-                       (row * extent + *background) * inner, inner),
-                   0.0F);
-    }
-    return {Shape(part.getShape()), thinOut(scores, kMaxKept)};
+    return {Shape(part.getShape()), thinOut(getScores(part), kMaxKept)};
   }
 
   Tally compare(const Reading &actual, const Reading &expected) const override {
@@ -85,7 +74,36 @@ public:
     return figures;
   }
 
+  void weigh(const Tensor &part,
+             llvm::MutableArrayRef<float> signs) const override {
+    Tensor scores = getScores(part);
+    float weight = getThinnedWeight(part, kMaxKept);
+    for (auto [sign, score] : llvm::zip_equal(signs, scores.getValues<float>()))
+      if (score == 0 || !std::isfinite(score))
+        sign = 0;
+      else if (layout.form == ClassLayout::Form::Logits)
+        sign *= weight * score * (1 - score);
+      else
+        sign *= weight;
+  }
+
 private:
+  /// Returns the probabilities, with zeros for the background.
+  Tensor getScores(const Tensor &part) const {
+    Tensor scores = part.clone();
+    if (layout.form == ClassLayout::Form::Logits)
+      for (float &score : scores.getValues<float>())
+        score = 1 / (1 + std::exp(-score));
+    if (background && layout.axis < part.getRank()) {
+      auto [outer, extent, inner] = part.getDesc().splitAt(layout.axis);
+      for (int64_t row : llvm::seq(*background < extent ? outer : 0))
+        llvm::fill(scores.getValues<float>().slice(
+                       (row * extent + *background) * inner, inner),
+                   0.0F);
+    }
+    return scores;
+  }
+
   ClassLayout layout;
   std::optional<int64_t> background;
 };

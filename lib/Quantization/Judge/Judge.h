@@ -73,6 +73,8 @@ public:
                           const Scenario &scenario) const;
 
   SampleSourcePtr getSamples() const { return singles.starts; }
+  /// Returns the states, which are the last results of a network that is cut.
+  ArrayRef<StateLink> getLinks() const { return links; }
 
   // The rest is known once a sample has been judged.
 

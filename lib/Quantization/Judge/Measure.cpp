@@ -54,6 +54,10 @@ std::vector<float> quantopt::thinOut(const Tensor &tensor, int64_t limit) {
   return values;
 }
 
+float quantopt::getThinnedWeight(const Tensor &tensor, int64_t limit) {
+  return 1 / std::sqrt(static_cast<float>(tensor.getNumElements() / limit | 1));
+}
+
 Tally quantopt::compareElements(ArrayRef<float> actual,
                                 ArrayRef<float> expected) {
   // A part with no finite element has still been compared.

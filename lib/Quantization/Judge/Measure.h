@@ -109,6 +109,11 @@ public:
   virtual Tally compare(const Reading &actual,
                         const Reading &expected) const = 0;
   virtual Figures conclude(const Comparisons &runs) const = 0;
+  /// Turns random signs, one for each element of the float network's `part`,
+  /// into a direction. Its squared product with a small change of the part is
+  /// on average the error that `compare` would find.
+  virtual void weigh(const Tensor &part,
+                     llvm::MutableArrayRef<float> signs) const = 0;
 };
 
 /// How the scores of classes stand in a tensor.
@@ -135,6 +140,10 @@ std::unique_ptr<Measure> measureSound();
 
 /// Returns evenly spread elements of an f32 tensor, about `limit` at most.
 std::vector<float> thinOut(const Tensor &tensor, int64_t limit);
+
+/// Returns what a direction must be multiplied by to stand for the elements
+/// that `thinOut` keeps.
+float getThinnedWeight(const Tensor &tensor, int64_t limit);
 
 /// Fills in the count, the error and the power of two lists of one length. It
 /// leaves out the elements that are not finite in `expected`.

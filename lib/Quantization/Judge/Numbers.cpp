@@ -118,7 +118,19 @@ public:
     return describe(total.error, total.power);
   }
 
+  void weigh(const Tensor &part,
+             llvm::MutableArrayRef<float> signs) const override {
+    std::vector<float> values = part.toVector<float>();
+    hide(values);
+    float weight = getThinnedWeight(part, kMaxKept);
+    for (auto [sign, value] : llvm::zip_equal(signs, values))
+      sign *= std::isfinite(value) ? weight : 0;
+  }
+
 protected:
+  /// Turns the float network's values that do not count into NaN.
+  virtual void hide(std::vector<float> &) const {}
+
   static Figures describe(double error, double power) {
     double noise = power == 0 ? 0 : error / power;
     double sqnr = -10 * std::log10(noise);
@@ -173,6 +185,8 @@ public:
   }
 
 private:
+  void hide(std::vector<float> &values) const override { hideMask(values); }
+
   double good, poor;
 };
 

@@ -35,29 +35,44 @@ static double findEdge(int64_t band) {
          kFrame / 2;
 }
 
-static void addLevels(ArrayRef<float> wave, std::vector<float> &levels) {
+static double getWindow(size_t at) {
+  return std::pow(
+      std::sin(std::numbers::pi * (static_cast<double>(at) + 0.5) / kFrame), 2);
+}
+
+/// Returns the complex spectrum of the frame at the start of `wave`.
+static Tensor findSpectrum(ArrayRef<float> wave) {
   Tensor frame({ElementType::F64, {kFrame, 2}});
   Tensor spectrum(frame.getDesc());
   llvm::fill(frame.getValues<double>(), 0.0);
   for (auto [at, value] : llvm::enumerate(wave.take_front(kFrame)))
-    frame.getData<double>()[2 * at] =
-        value * std::pow(std::sin(std::numbers::pi *
-                                  (static_cast<double>(at) + 0.5) / kFrame),
-                         2);
+    frame.getData<double>()[2 * at] = value * getWindow(at);
   applyFourier(frame, /*isInverse=*/false, spectrum);
+  return spectrum;
+}
+
+/// Calls `visit(bin, share)` for each bin that adds to `band`.
+template <typename Visit>
+static void forEachBin(int64_t band, Visit visit) {
+  double low = findEdge(band);
+  double peak = findEdge(band + 1);
+  double high = findEdge(band + 2);
+  for (int64_t bin : llvm::seq(static_cast<int64_t>(low) + 1,
+                               static_cast<int64_t>(high) + 1)) {
+    auto place = static_cast<double>(bin);
+    visit(bin, std::min((place - low) / (peak - low),
+                        (high - place) / (high - peak)));
+  }
+}
+
+static void addLevels(ArrayRef<float> wave, std::vector<float> &levels) {
+  Tensor spectrum = findSpectrum(wave);
   for (int64_t band : llvm::seq(kBands)) {
     double power = 1e-20;
-    double low = findEdge(band);
-    double peak = findEdge(band + 1);
-    double high = findEdge(band + 2);
-    for (int64_t bin : llvm::seq(static_cast<int64_t>(low) + 1,
-                                 static_cast<int64_t>(high) + 1)) {
-      auto place = static_cast<double>(bin);
+    forEachBin(band, [&](int64_t bin, double share) {
       const double *value = spectrum.getData<double>() + 2 * bin;
-      power += std::min((place - low) / (peak - low),
-                        (high - place) / (high - peak)) *
-               (value[0] * value[0] + value[1] * value[1]);
-    }
+      power += share * (value[0] * value[0] + value[1] * value[1]);
+    });
     levels.push_back(static_cast<float>(10 * std::log10(power)));
   }
 }
@@ -133,6 +148,39 @@ public:
         .noise = std::pow(10, -toOwnScore(distance) / 10),
         .distance = distance,
         .lead = llvm::formatv("a log-mel distance of {0:f2} dB on", distance)};
+  }
+
+  /// The direction is the gradient of a sum of the levels with random signs.
+  void weigh(const Tensor &part,
+             llvm::MutableArrayRef<float> signs) const override {
+    std::vector<float> levels = read(part, {}, nullptr).values;
+    std::vector<float> drawn = signs.vec();
+    llvm::fill(signs, 0.0F);
+    float floor = *llvm::max_element(levels) - kAudibleRange;
+    for (size_t frame = 0; frame * kBands < levels.size() && !signs.empty();
+         ++frame) {
+      std::vector<double> factors(kFrame);
+      for (int64_t band : llvm::seq(kBands)) {
+        size_t index = frame * kBands + band;
+        // A level moves by this much with the power of its band.
+        double slope =
+            10 / std::numbers::ln10 * std::pow(10, -levels[index] / 10);
+        if (levels[index] > floor)
+          forEachBin(band, [&](int64_t bin, double share) {
+            factors[bin] += drawn[index % drawn.size()] * slope * share;
+          });
+      }
+      Tensor spectrum =
+          findSpectrum(part.getValues<float>().drop_front(frame * kHop));
+      for (auto [at, value] : llvm::enumerate(spectrum.getValues<double>()))
+        value *= 2 * kFrame * factors[at / 2];
+      Tensor wave(spectrum.getDesc());
+      applyFourier(spectrum, /*isInverse=*/true, wave);
+      for (auto [at, sign] :
+           llvm::enumerate(signs.drop_front(frame * kHop).take_front(kFrame)))
+        sign +=
+            static_cast<float>(wave.getData<double>()[2 * at] * getWindow(at));
+    }
   }
 };
 

@@ -8,6 +8,7 @@
 // tokens at each position, and each network tells how likely it finds those.
 
 #include "Judge/Measure.h"
+#include "quantopt/Kernels/Elementwise.h"
 #include "quantopt/Kernels/Reduce.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -104,6 +105,30 @@ public:
                 llvm::formatv("a KL divergence of {0:f4}, and the same next "
                               "token for {1:P0} of the {2:f0} tokens in",
                               divergence, agreement, total.decisions)};
+  }
+
+  /// A small divergence is half the variance of the change in the scores, under
+  /// the float network's probabilities.
+  void weigh(const Tensor &part,
+             llvm::MutableArrayRef<float> signs) const override {
+    if (part.getRank() == 0 || signs.empty())
+      return;
+    int64_t width = part.getShape().back();
+    int64_t count = std::ssize(signs) / width;
+    float weight = std::sqrt(
+        0.5F * kDraws /
+        static_cast<float>(llvm::divideCeilSigned(count, kMaxPositions)));
+    std::vector<float> shares(width);
+    for (int64_t position : llvm::seq(count)) {
+      applySoftmax(part.getData<float>() + position * width, shares.data(),
+                   width);
+      llvm::MutableArrayRef<float> row = signs.slice(position * width, width);
+      for (auto [sign, share] : llvm::zip_equal(row, shares))
+        sign *= weight * std::sqrt(share);
+      float sum = llvm::sum_of(row);
+      for (auto [sign, share] : llvm::zip_equal(row, shares))
+        sign = std::isfinite(sum) ? sign - share * sum : 0;
+    }
   }
 };
 

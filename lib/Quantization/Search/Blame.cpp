@@ -8,156 +8,319 @@
 
 #include "Analysis/Costs.h"
 #include "State/Parts.h"
-#include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+#include "State/Threads.h"
+#include "quantopt/Interpreter/Interpreter.h"
 #include "quantopt/Quantization/Host.h"
-#include "quantopt/Support/Memory.h"
+#include "quantopt/Support/Parallel.h"
+#include "quantopt/Support/StridedLoop.h"
 #include <cmath>
+#include <random>
 
 using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-// Two runs that round alike up to one site, and of which one goes on rounding
-// up to another, differ by just what the sites between do to the outputs. So
-// the stretch that does most is halved, again and again. Where the probes run
-// out, the sites of a stretch share its effect by their local noise.
+// 1. Each part of the outputs gets random signs, which its measure weighs. The
+//    squared product of such a direction with a change of the outputs is on
+//    average the error that the judge would find.
+// 2. A backward pass through the float network carries the directions to every
+//    tensor, and along the states of a stream to its earlier steps.
+// 3. The product of a rounding's real error with the gradient there tells how
+//    far that rounding alone moves the outputs along the direction. Its square
+//    is the effect. So clipping counts, and so do errors that add up in step.
+// 4. That holds only for small errors, so the effects are fitted to the error
+//    that the quantized network really has.
 
-/// A stretch with less of the whole is not worth a probe.
-static constexpr double kNegligible = 0.004;
+static constexpr size_t kMostSamples = 8;
+
+/// Each start has directions of its own, so many starts need few. The steps of
+/// a stream depend on each other, and count as one.
+static size_t countDirections(const Scenario &examples) {
+  return examples.starts->size() < kMostSamples ? 4 : 2;
+}
+
+static double sumOver(ArrayRef<RoundingSite> sites,
+                      double RoundingSite::*field) {
+  return llvm::sum_of(llvm::map_range(sites, std::mem_fn(field)));
+}
+
+/// Turns effects in units of the real error into shares of it.
+static void fitEffects(MutableArrayRef<RoundingSite> sites) {
+  // No gradient passes through a decision, such as a comparison. If the effects
+  // explain less than this, the local noise stands in for the rest.
+  constexpr double kLeastExplained = 0.25;
+  double lacking = kLeastExplained - sumOver(sites, &RoundingSite::effect);
+  if (double local = sumOver(sites, &RoundingSite::localNoise);
+      lacking > 0 && local > 0)
+    for (RoundingSite &site : sites)
+      site.effect += lacking * site.localNoise / local;
+
+  // Large errors saturate, while small ones are right. So an excess comes off
+  // the large effects: each becomes `effect / (1 + bend * effect)`. The bend is
+  // found by Newton's method.
+  constexpr int kRounds = 32;
+  for ([[maybe_unused]] int round : llvm::seq(kRounds)) {
+    double excess = sumOver(sites, &RoundingSite::effect) - 1;
+    if (excess <= 0)
+      break;
+    double slope = 0;
+    for (const RoundingSite &site : sites)
+      slope += site.effect * site.effect;
+    for (RoundingSite &site : sites)
+      site.effect /= 1 + excess / slope * site.effect;
+  }
+  double total = sumOver(sites, &RoundingSite::effect);
+  for (RoundingSite &site : sites)
+    site.effect = total > 0 ? site.effect / total : 0;
+}
 
 namespace {
 
-class Bisection {
+/// The sums of the squared products of one site's errors with the gradients.
+struct Squares {
+  /// The channels' products are squared either after or before they are added.
+  double together = 0, apart = 0;
+
+  /// The first sum is right on average, but varies much over few `draws`. The
+  /// second is steady, but misses errors that the channels have in common. So
+  /// the first counts as far as chance cannot explain their ratio.
+  double estimate(size_t draws) const {
+    constexpr double kChance = 5;
+    if (together == 0 || apart == 0)
+      return together;
+    double ratio = together / apart;
+    double evidence =
+        static_cast<double>(draws) * (ratio - 1 - std::log(ratio));
+    return apart * std::pow(ratio, evidence / (evidence + kChance));
+  }
+};
+
+/// The products of one site's errors with the gradients, for each direction and
+/// each channel.
+class Products {
 public:
-  Bisection(QuantizeState &state, const Judge &judge,
-            const Judgement &judgement, Scenario examples)
-      : judge(judge), examples(std::move(examples)),
-        floats(judge.cut(*state.getReference())), simulation(*floats, state),
-        progress(Host::get(*floats->getContext()).progress),
-        keepsWeights(
-            3 * countBytes(*floats) <=
-            static_cast<double>(state.getConfig().memoryBudget << 20)) {
-    if (!keepsWeights && this->examples.reference.size() == 1)
-      cache.forbidRepacking();
-    // The worst parts count most.
-    constexpr double kRuin = 10;
-    for (const Finding &finding : judgement.findings)
-      if (finding.use == this->examples.use) {
-        double noise = std::min(std::pow(10, -finding.score / 10), kRuin);
-        weights[finding.part] = std::min(noise, 1.0) * noise;
-      }
+  void add(const Tensor &exact, const Tensor &rounded,
+           const Gradient &gradient) {
+    Layout layout = exact.getDesc().layout;
+    Tensor errors(exact.getDesc());
+    cantFail(
+        applyBinary(BinaryKind::Sub, rounded.convertTo(layout), exact, errors));
+    // A mask may be infinite, and has no gradient.
+    for (float &error : errors.getValues<float>())
+      error = std::abs(error) < HUGE_VALF ? error : 0;
+    // The axis that is last in memory counts as that of the channels.
+    size_t width =
+        exact.getRank() == 0
+            ? 1
+            : exact.getShape()[exact.getDesc().getMemoryOrder().back()];
+    sums.resize(gradient.size());
+    for (auto [channels, each] : llvm::zip_equal(sums, gradient)) {
+      channels.resize(std::max(channels.size(), width));
+      Tensor slopes = each.convertTo(layout);
+      float *__restrict sum = channels.data();
+      const float *slope = slopes.getData<float>();
+      for (ArrayRef<float> rest = errors.getValues<float>(); !rest.empty();
+           rest = rest.drop_front(width), slope += width)
+        for (size_t i = 0; i < width; ++i)
+          sum[i] += rest[i] * slope[i];
+    }
   }
 
-  Expected<std::vector<RoundingSite>> run(size_t numProbes) {
+  Squares square() const {
+    Squares squares;
+    for (const std::vector<float> &channels : sums) {
+      double total = 0;
+      for (double sum : channels)
+        if (std::isfinite(sum)) {
+          squares.apart += sum * sum;
+          total += sum;
+        }
+      squares.together += total * total;
+    }
+    return squares;
+  }
+
+private:
+  std::vector<std::vector<float>> sums;
+};
+
+class Blame {
+public:
+  Blame(QuantizeState &state, const Judge &judge, Scenario examples)
+      : state(state), judge(judge), examples(std::move(examples)),
+        numDirections(countDirections(this->examples)),
+        floats(judge.cut(*state.getReference())), simulation(*floats, state),
+        program(floats->front(), cache),
+        budget(state.getConfig().memoryBudget << 20),
+        keepsWeights(3 * countBytes(*floats) <= static_cast<double>(budget)) {
+    if (this->examples.sequels.empty() || !keepsWeights)
+      cache.forbidRepacking();
+  }
+
+  Expected<std::vector<RoundingSite>> run(const Judgement &judgement) {
     std::vector<RoundingSite> &sites = simulation.sites;
     if (sites.empty() || examples.reference.empty())
       return sites;
-    readings[0] = examples.reference;
-    QO_TRY(probe(sites.size()));
-    for (size_t part : llvm::make_first_range(weights))
-      totals[part] = measureError(part, 0, sites.size());
-    stretches.push_back(measure(0, sites.size()));
-    for (size_t done = 1; done < numProbes; ++done) {
-      if (progress)
-        progress(kActivity, done, numProbes);
-      Stretch &worst =
-          *std::ranges::max_element(stretches, {}, [](const Stretch &each) {
-            return each.end - each.first > 1 ? each.noise : -1;
-          });
-      if (worst.end - worst.first == 1 ||
-          worst.noise <= kNegligible * getTotal())
-        break;
-      auto [first, end, noise] = worst;
-      size_t middle = (first + end) / 2;
-      QO_TRY(probe(middle));
-      worst = measure(first, middle);
-      stretches.push_back(measure(middle, end));
+    QO_TRY(weighParts(judgement));
+    RunOptions options{getNumThreads(state), "Finding the layers at fault",
+                       Host::get(*floats->getContext()).progress};
+    std::vector<std::vector<Squares>> effects(examples.starts->size());
+    budget /= 2 * getNumWorkers(options.threads, effects.size());
+    QO_TRY(forEachSample(
+        *examples.starts, options,
+        [&](size_t index, const Sample &start, const RunInfo &info) -> Error {
+          ThreadShare share(info.threads);
+          QO_ASSIGN(effects[index], measure(index, start));
+          return Error::success();
+        }));
+    for (auto [index, site] : llvm::enumerate(sites)) {
+      Squares sum;
+      for (const std::vector<Squares> &each : effects) {
+        sum.together += each[index].together;
+        sum.apart += each[index].apart;
+      }
+      site.effect = sum.estimate(numDirections * effects.size()) /
+                    static_cast<double>(numDirections);
     }
-    if (progress)
-      progress(kActivity, numProbes, numProbes);
-    spreadEffects();
+    fitEffects(sites);
     return std::move(sites);
   }
 
 private:
-  static constexpr StringRef kActivity = "Finding the layers at fault";
-
-  struct Stretch {
-    size_t first, end;
-    double noise;
-  };
-
-  Error probe(size_t count) {
-    simulation.switchOnFirst(count);
-    floats->walk([&](Operation *op) {
-      if (isa<NestingOpInterface>(op) || !keepsWeights)
-        cache.forget(op);
-    });
-    if (!keepsWeights)
-      trimHeap();
-    QO_ASSIGN(readings[count], judge.read(*floats, cache, examples));
-    for (std::vector<Reading> &run : readings[count])
-      for (auto [part, reading] : llvm::enumerate(run))
-        if (!weights.contains(part))
-          reading = {};
+  /// The worst parts count most, whatever the units of their errors. The
+  /// quantized network's weighted errors sum to 1.
+  Error weighParts(const Judgement &judgement) {
+    constexpr double kRuin = 10;
+    for (const Finding &finding : judgement.findings)
+      if (finding.use == examples.use) {
+        double noise = std::min(std::pow(10, -finding.score / 10), kRuin);
+        weights[finding.part] = std::min(noise, 1.0) * noise;
+      }
+    double sum = llvm::sum_of(llvm::make_second_range(weights));
+    NodeCache ownCache;
+    QO_ASSIGN(Readings readings,
+              judge.read(*judge.cut(state.getNetwork()), ownCache, examples));
+    for (auto &[part, weight] : weights) {
+      std::vector<Tally> tallies;
+      for (auto [ours, theirs] : llvm::zip_equal(readings, examples.reference))
+        tallies.push_back(
+            judge.getParts()[part].measure->compare(ours[part], theirs[part]));
+      // A part that has become NaN has lost all its power.
+      Tally total = Tally::sum(tallies);
+      double error =
+          std::isfinite(total.error) ? total.error : std::max(total.power, 1.0);
+      weight = error > 0 && sum > 0 ? weight / sum / error : 0;
+    }
     return Error::success();
   }
 
-  double measureError(size_t part, size_t first, size_t end) const {
-    double error = 0;
-    for (auto [after, before] :
-         llvm::zip_equal(readings.at(end), readings.at(first)))
-      error += judge.getParts()[part]
-                   .measure->compare(after[part], before[part])
-                   .error;
-    return error;
-  }
-
-  Stretch measure(size_t first, size_t end) const {
-    double noise = 0;
-    for (auto [part, weight] : weights) {
-      double error = measureError(part, first, end);
-      // The stretch that makes a NaN takes all the blame for it.
-      if (!std::isfinite(error))
-        noise += weight;
-      else if (error > 0 && totals.at(part) > 0)
-        noise += weight * error / totals.at(part);
+  /// Returns a tensor like `whole` that is zero outside of `part`.
+  Tensor drawDirection(const OutputPart &part, const Tensor &whole,
+                       double weight, std::mt19937_64 &engine) const {
+    Tensor values = part.cutFrom(whole);
+    Tensor signs(values.getDesc());
+    uint64_t bits = 0;
+    for (auto [at, sign] : llvm::enumerate(signs.getValues<float>())) {
+      bits = at % 64 == 0 ? engine() : bits >> 1;
+      sign = static_cast<float>(bits & 1) * 2 - 1;
     }
-    return {first, end, noise};
+    part.measure->weigh(values, signs.getValues<float>());
+    auto factor = static_cast<float>(std::sqrt(weight));
+    for (float &sign : signs.getValues<float>())
+      sign = std::isfinite(sign) ? sign * factor : 0;
+    if (values.getShape() == whole.getShape())
+      return signs;
+    Tensor direction(whole.getDesc());
+    llvm::fill(direction.getValues<float>(), 0.0F);
+    Shape strides = whole.getDesc().getStrides();
+    StridedCopy(signs.getShape(), ElementType::F32,
+                {signs.getDesc().getStrides()},
+                {strides, part.begin * strides[part.axis]})
+        .run(signs, direction);
+    return direction;
   }
 
-  double getTotal() const {
-    return llvm::sum_of(
-        llvm::map_range(stretches, std::mem_fn(&Stretch::noise)));
+  Gradients drawDirections(ArrayRef<Tensor> results,
+                           std::mt19937_64 &engine) const {
+    Gradients gradients(results.size());
+    for (auto [index, weight] : weights) {
+      const OutputPart &part = judge.getParts()[index];
+      Tensor whole = results[part.tap]
+                         .convertTo(ElementType::F32)
+                         .convertTo(Layout::RowMajor);
+      Gradient own(numDirections);
+      for (Tensor &direction : own)
+        direction = drawDirection(part, whole, weight, engine);
+      addGradient(gradients[part.tap], own);
+    }
+    return gradients;
   }
 
-  void spreadEffects() {
-    double total = getTotal();
-    auto getShare = [](const RoundingSite &site) {
-      return site.localNoise + 1e-12;
+  /// Returns the inputs of each step from the start `index` on.
+  Expected<std::vector<Sample>> listSteps(size_t index, const Sample &start) {
+    std::vector<Sample> steps{start};
+    if (examples.sequels.empty())
+      return steps;
+    Executor executor(program);
+    for (Sample next : examples.sequels[index]) {
+      QO_ASSIGN(Results results, executor.run(steps.back(), {}));
+      carryStates(judge.getLinks(),
+                  ArrayRef(results).take_back(judge.getLinks().size()),
+                  steps.back(), next);
+      steps.push_back(std::move(next));
+    }
+    return steps;
+  }
+
+  /// Returns the effect of each site on the runs from one start.
+  Expected<std::vector<Squares>> measure(size_t index, const Sample &start) {
+    std::vector<Products> products(simulation.sites.size());
+    auto visit = [&](const NodeRun &run) {
+      return simulation.forEachError(run, keepsWeights ? &cache : nullptr,
+                                     [&](size_t site, const auto &...tensors) {
+                                       products[site].add(tensors...);
+                                     });
     };
-    for (auto [first, end, noise] : stretches) {
-      auto some = MutableArrayRef(simulation.sites).slice(first, end - first);
-      double local = llvm::sum_of(llvm::map_range(some, getShare));
-      for (RoundingSite &site : some)
-        site.effect = total > 0 ? noise / total * getShare(site) / local : 0;
+    BackwardPass pass(cache, budget, visit);
+    std::mt19937_64 engine(index);
+    ArrayRef<StateLink> links = judge.getLinks();
+    Gradients later(start.size());
+    QO_ASSIGN(std::vector<Sample> steps, listSteps(index, start));
+    for (const Sample &step : llvm::reverse(steps)) {
+      auto seed = [&](ArrayRef<Tensor> results) {
+        Gradients gradients = drawDirections(results, engine);
+        // An empty state leaves its input as it was.
+        for (auto [link, state, gradient] : llvm::zip_equal(
+                 links, results.take_back(links.size()),
+                 MutableArrayRef(gradients).take_back(links.size())))
+          if (state.getNumElements() != 0)
+            gradient = std::exchange(later[link.input], {});
+        return gradients;
+      };
+      QO_ASSIGN(Gradients inputs, pass.run(floats->front(), step, seed));
+      for (StateLink link : links)
+        addGradient(later[link.input], inputs[link.input]);
     }
+    std::vector<Squares> squares;
+    for (const Products &own : products)
+      squares.push_back(own.square());
+    return squares;
   }
 
+  QuantizeState &state;
   const Judge &judge;
   Scenario examples;
+  size_t numDirections;
   OwningOpRef<func::FuncOp> floats;
   Simulation simulation;
-  const ProgressCallback &progress;
-  /// Whether there is room for the packed weights, both exact and rounded,
-  /// beside the float ones.
-  bool keepsWeights;
   NodeCache cache;
-  /// How much each part matters, and its error with all sites on.
-  std::map<size_t, double> weights, totals;
-  /// By the number of sites that were on.
-  std::map<size_t, Readings> readings;
-  std::vector<Stretch> stretches;
+  Program program;
+  /// The bytes that one worker may keep.
+  size_t budget;
+  /// Whether there is room for the rounded weights beside the float ones.
+  bool keepsWeights;
+  /// What a unit of each part's error counts.
+  std::map<size_t, double> weights;
 };
 
 } // namespace
@@ -165,42 +328,32 @@ private:
 std::vector<RoundingSite> quantopt::listRoundings(QuantizeState &state) {
   OwningOpRef<func::FuncOp> floats = state.getReference()->clone();
   std::vector<RoundingSite> sites = Simulation(*floats, state).sites;
-  double total = llvm::sum_of(
-      llvm::map_range(sites, std::mem_fn(&RoundingSite::localNoise)));
-  for (RoundingSite &site : sites)
-    site.effect = total > 0 ? site.localNoise / total : 0;
+  fitEffects(sites);
   return sites;
 }
 
 Expected<std::vector<RoundingSite>>
 quantopt::blameRoundings(QuantizeState &state, const Judge &judge,
                          const Judgement &judgement, size_t numProbes) {
-  // A small model gets the runs that a few seconds allow, and a large one a
-  // share of those that calibration had.
-  constexpr double kFreeMultiplyAdds = 2e11;
-  constexpr double kProbesPerCalibration = 48;
-  constexpr size_t kLeastProbes = 12;
-  constexpr size_t kLeastSamples = 2, kMostSamples = 8;
+  // A small model gets the samples that a second or two allow, and a large one
+  // a share of those that calibration had.
+  constexpr double kFreeMultiplyAdds = 7e9;
+  constexpr size_t kCalibratedPerBlamed = 48, kLeastSamples = 2;
   const auto &witnesses = state.getParts().evidence.witnesses;
   double work = std::max(
       llvm::sum_of(llvm::make_second_range(judge.getMultiplyAdds())), 1.0);
-  auto runs = static_cast<size_t>(std::max(
-      kFreeMultiplyAdds / work,
-      witnesses ? static_cast<double>(witnesses->numSamples * numProbes) /
-                      kProbesPerCalibration
-                : 0));
-  size_t numSamples = std::min({std::max(runs / numProbes, kLeastSamples),
-                                judgement.numSamples, kMostSamples});
-  return blameOnSamples(
-      state, judge, judgement, numSamples,
-      std::min(std::max(runs / std::max<size_t>(numSamples, 1), kLeastProbes),
-               numProbes));
+  size_t numSamples = std::max<size_t>(
+      static_cast<size_t>(kFreeMultiplyAdds / work),
+      witnesses ? witnesses->numSamples / kCalibratedPerBlamed : 0);
+  return blameOnSamples(state, judge, judgement,
+                        std::clamp(numSamples, kLeastSamples, kMostSamples),
+                        numProbes);
 }
 
 Expected<std::vector<RoundingSite>>
 quantopt::blameOnSamples(QuantizeState &state, const Judge &judge,
                          const Judgement &judgement, size_t numSamples,
-                         size_t numProbes) {
+                         size_t) {
   QO_ASSIGN(Scenario examples, judge.pickExamples(judgement, numSamples));
-  return Bisection(state, judge, judgement, std::move(examples)).run(numProbes);
+  return Blame(state, judge, std::move(examples)).run(judgement);
 }

@@ -16,16 +16,16 @@ namespace quantopt {
 /// so their effects are just their shares of the local noise.
 std::vector<RoundingSite> listRoundings(QuantizeState &state);
 
-/// The roundings of the quantized network of `state`, with their effects.
-/// `judgement` is that network's, and tells which samples to run and which
-/// outputs matter. It runs them `numProbes` times at most, however deep the
-/// network is.
+/// Returns those roundings with their effects. `judgement` is that network's,
+/// and tells which samples to run and which outputs matter. Each sample takes
+/// as long as about ten runs, however deep the network is. `numProbes` is
+/// unused.
 Expected<std::vector<RoundingSite>> blameRoundings(QuantizeState &state,
                                                    const Judge &judge,
                                                    const Judgement &judgement,
                                                    size_t numProbes);
 
-/// The same, with just `numProbes` runs of `numSamples` samples.
+/// Does the same on up to `numSamples` samples.
 Expected<std::vector<RoundingSite>>
 blameOnSamples(QuantizeState &state, const Judge &judge,
                const Judgement &judgement, size_t numSamples, size_t numProbes);

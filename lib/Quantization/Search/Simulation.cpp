@@ -1,4 +1,4 @@
-//===- Simulation.cpp - A float network that rounds in places -------------===//
+//===- Simulation.cpp - What each rounding changes ------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -17,6 +17,8 @@
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
+#include "quantopt/Interpreter/Program.h"
+#include "quantopt/Kernels/Quantize.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -103,19 +105,22 @@ Simulation::Simulation(func::FuncOp floats, const QuantizeState &state)
     Operation *twin = twins.lookup(getTensorName(result));
     if (!twin || twin->getName() != node->getName())
       continue;
-    bool startsRounding = roundsDynamically(twin) && !roundsDynamically(node);
     // Packed blocks have one kernel, which rounds the input too.
     if (hasPackedWeights(twin) && isConstant(node->getOperand(1))) {
-      addWeights(node, twin, startsRounding);
+      addWeights(node, twin);
       continue;
     }
     addOperands(node, twin);
-    addWeights(node, twin, /*roundsInput=*/false);
-    if (startsRounding)
-      addDynamicInput(node);
+    addWeights(node, twin);
+    if (roundsDynamically(twin) && !roundsDynamically(node))
+      setRoundsDynamically(addVariant(node, 8), true);
     if (isF32Tensor(result) && isQuantized(twin->getResult(0).getType()) &&
-        !onlyMovesElements(twin))
-      addActivation(result, twin->getResult(0), {.node = node});
+        !onlyMovesElements(twin)) {
+      changes[node].push_back(
+          {.site = sites.size(),
+           .params = getQuantParams(twin->getResult(0).getType())});
+      addActivation(result, twin->getResult(0));
+    }
   }
 }
 
@@ -133,13 +138,14 @@ void Simulation::addOperands(Operation *node, Operation *twin) {
     for (Operation *op : llvm::reverse(casts)) {
       auto [known, isNew] = siteOf.try_emplace(op, sites.size());
       if (isNew)
-        addActivation(value, op->getResult(0), {});
-      switches[known->second].uses.emplace_back(node, index);
+        addActivation(value, op->getResult(0));
+      changes[node].push_back({known->second, static_cast<unsigned>(index),
+                               getQuantParams(op->getResult(0).getType())});
     }
   }
 }
 
-void Simulation::addActivation(Value value, Value quantized, Switch how) {
+void Simulation::addActivation(Value value, Value quantized) {
   QuantParams params = getQuantParams(quantized.getType());
   const TensorStatistics *statistics = state.findStatistics(value);
   double power = statistics ? statistics->getTotal().getMeanSquare() : 0;
@@ -153,91 +159,98 @@ void Simulation::addActivation(Value value, Value quantized, Switch how) {
        .bits = params.type.bits,
        .nodes = findRounders(quantized, state.getTarget().hasTables),
        .localNoise = power > 0 ? std::min(step * step / 12 / power, 1.0) : 0});
-  how.type = getElementTypeOrSelf(quantized);
-  switches.push_back(std::move(how));
 }
 
-void Simulation::addDynamicInput(Operation *node) {
+Operation *Simulation::addVariant(Operation *node, unsigned bits,
+                                  unsigned first, ValueRange constants) {
+  auto builder = OpBuilder(node->getContext());
+  func::FuncOp variant = *variants.emplace_back(func::FuncOp::create(
+      node->getLoc(), "variant", builder.getFunctionType({}, {})));
+  builder.setInsertionPointToEnd(variant.addEntryBlock());
+  SmallVector<Value> operands(node->getOperands());
+  operands.resize(std::max<size_t>(operands.size(), first + constants.size()));
+  llvm::copy(constants, operands.begin() + first);
+  for (Value &operand : operands)
+    operand = isFixed(operand) ? cloneFixed(operand, builder)
+                               : variant.front().addArgument(operand.getType(),
+                                                             operand.getLoc());
+  Operation *copy = builder.clone(*node);
+  copy->setOperands(operands);
+  func::ReturnOp::create(builder, node->getLoc(), copy->getResults());
+
+  changes[node].push_back({.site = sites.size(), .variant = variant});
   std::string name = getTensorName(node->getResult(0));
-  sites.push_back({.name = name,
-                   .bits = 8,
-                   .nodes = {name},
-                   .localNoise = getUsualNoise(8)});
-  switches.push_back({.node = node, .isDynamic = true});
+  sites.push_back({name,
+                   /*isWeights=*/!constants.empty(),
+                   bits,
+                   {name},
+                   getUsualNoise(bits)});
+  return copy;
 }
 
-void Simulation::addWeights(Operation *node, Operation *twin,
-                            bool roundsInput) {
-  if (!isa<WeightedOpInterface, RecurrentOp>(twin))
+void Simulation::addWeights(Operation *node, Operation *twin) {
+  bool isTable = isEmbedding(node);
+  if (!isTable && !isa<WeightedOpInterface, RecurrentOp>(twin))
     return;
-  // These are the weights and any bias, or a recurrent layer's two matrices.
-  ValueRange constants = twin->getOperands().drop_front().take_front(
-      hasPackedWeights(twin) ? 1 : 2);
-  auto decode = constants.front().getDefiningOp<DecodeOp>();
-  if (!(decode || isQuantized(constants.front().getType())) ||
-      !isF32Tensor(node->getOperand(1)) ||
-      node->getOperand(1).getDefiningOp<DecodeOp>() ||
-      !llvm::all_of(constants, isFixed))
+  // These are a table, the weights and any bias, or a recurrent layer's two
+  // matrices.
+  unsigned first = isTable ? 0 : 1;
+  ValueRange constants = twin->getOperands().drop_front(first).take_front(
+      isTable || hasPackedWeights(twin) ? 1 : 2);
+  Value weights = constants.front();
+  auto decode = weights.getDefiningOp<DecodeOp>();
+  if (!(decode || isQuantized(weights.getType())) ||
+      !isF32Tensor(node->getOperand(first)) ||
+      !isConstant(node->getOperand(first)) || !llvm::all_of(constants, isFixed))
     return;
-  Switch how{.node = node, .isDynamic = roundsInput};
-  OpBuilder builder(node);
-  for (Value constant : constants)
-    how.otherConstants.push_back(cloneFixed(constant, builder));
+  Operation *copy =
+      addVariant(node,
+                 decode ? decode.getFormat().element.bits
+                        : getQuantParams(weights.getType()).type.bits,
+                 first, constants);
+  if (isTable && !decode) {
+    OpBuilder builder(copy);
+    copy->setOperand(0, createDecode(builder, copy->getOperand(0)));
+  }
   if (hasPackedWeights(twin)) {
-    llvm::append_range(how.otherConstants, node->getOperands().drop_front(2));
-    how.transposes = cast<MatMulOp>(node).getTransposed() !=
-                     cast<MatMulOp>(twin).getTransposed();
+    cast<MatMulOp>(copy).setTransposed(cast<MatMulOp>(twin).getTransposed());
+    if (roundsDynamically(twin) && !roundsDynamically(node))
+      setRoundsDynamically(copy, true);
   }
-  switches.push_back(std::move(how));
-  std::string name = getTensorName(node->getResult(0));
-  unsigned bits = decode
-                      ? decode.getFormat().element.bits
-                      : getQuantParams(constants.front().getType()).type.bits;
-  sites.push_back(
-      {name, /*isWeights=*/true, bits, {name}, getUsualNoise(bits)});
 }
 
-void Simulation::flip(Switch &how) {
-  if (!how.otherConstants.empty()) {
-    SmallVector<Value, 2> constants(
-        how.node->getOperands().drop_front().take_front(2));
-    how.node->setOperands(1, constants.size(), how.otherConstants);
-    how.otherConstants = std::move(constants);
-  }
-  if (how.transposes) {
-    auto product = cast<MatMulOp>(how.node);
-    product.setTransposed(!product.getTransposed());
-  }
-  if (how.isDynamic)
-    setRoundsDynamically(how.node, !roundsDynamically(how.node));
-  if (how.isDynamic || !how.otherConstants.empty())
-    return;
-  if (Value rounded = std::exchange(how.rounded, nullptr)) {
-    Operation *cast = rounded.getDefiningOp()->getOperand(0).getDefiningOp();
-    rounded.replaceAllUsesWith(cast->getOperand(0));
-    rounded.getDefiningOp()->erase();
-    cast->erase();
-    return;
-  }
-  Value value =
-      how.node ? how.node->getResult(0)
-               : how.uses.front().first->getOperand(how.uses.front().second);
-  OpBuilder builder(value.getContext());
-  builder.setInsertionPointAfterValue(value);
-  auto cast = QuantizeOp::create(builder, value.getLoc(),
-                                 getTensorType(value).clone(how.type), value);
-  how.rounded =
-      DequantizeOp::create(builder, value.getLoc(), value.getType(), cast);
-  if (how.node)
-    value.replaceAllUsesExcept(how.rounded, cast);
-  for (auto [reader, index] : how.uses)
-    if (reader->getOperand(index) == value)
-      reader->setOperand(index, how.rounded);
+static Expected<Results> runVariant(func::FuncOp variant, const NodeRun &run,
+                                    NodeCache *cache) {
+  SmallVector<Tensor> arguments;
+  for (auto [value, tensor] :
+       llvm::zip_equal(run.node->getOperands(), run.operands))
+    if (!isFixed(value))
+      arguments.push_back(tensor);
+  NodeCache ownCache;
+  ownCache.forbidRepacking();
+  return Executor(*getProgram(variant.front(), cache ? *cache : ownCache))
+      .run(arguments, {});
 }
 
-void Simulation::switchOnFirst(size_t count) {
-  while (numOn < count)
-    flip(switches[numOn++]);
-  while (numOn > count)
-    flip(switches[--numOn]);
+Error Simulation::forEachError(const NodeRun &run, NodeCache *cache,
+                               ErrorVisitor visit) const {
+  auto found = changes.find(run.node);
+  if (found == changes.end())
+    return Error::success();
+  for (const auto &[site, operand, params, variant] : found->second) {
+    if (variant) {
+      QO_ASSIGN(Results results, runVariant(variant, run, cache));
+      for (auto [exact, rounded, gradient] :
+           llvm::zip_equal(run.results, results, run.resultGradients))
+        if (!gradient.empty())
+          visit(site, exact, rounded, gradient);
+      continue;
+    }
+    const Tensor &exact = operand ? run.operands[*operand] : run.results[0];
+    const Gradient &gradient =
+        operand ? run.operandGradients[*operand] : run.resultGradients[0];
+    if (!gradient.empty())
+      visit(site, exact, dequantize(quantize(exact, params), params), gradient);
+  }
+  return Error::success();
 }

@@ -1,4 +1,4 @@
-//===- Simulation.h - A float network that rounds in places ---------------===//
+//===- Simulation.h - What each rounding changes --------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -8,6 +8,7 @@
 #define QUANTOPT_LIB_QUANTIZATION_SEARCH_SIMULATION_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "quantopt/Interpreter/Backward.h"
 #include "quantopt/Quantization/QuantizeState.h"
 
 namespace quantopt {
@@ -26,46 +27,50 @@ struct RoundingSite {
   double effect = 0;
 };
 
-/// A float network in which the first few roundings of its quantized form are
-/// switched on.
+/// Finds the roundings of a quantized network, and tells what each would do to
+/// a run of its float form.
 class Simulation {
 public:
-  /// It changes `floats`. `state` has the statistics of the quantized network.
+  /// `state` has the quantized network, and its statistics.
   Simulation(mlir::func::FuncOp floats, const QuantizeState &state);
 
   /// In topological order.
   std::vector<RoundingSite> sites;
 
-  void switchOnFirst(size_t count);
+  using ErrorVisitor =
+      llvm::function_ref<void(size_t site, const Tensor &exact,
+                              const Tensor &rounded, const Gradient &gradient)>;
+  /// Visits each tensor of `run` that a site rounds or changes, if it has a
+  /// gradient. `cache` may be null, and then no weights are kept.
+  Error forEachError(const NodeRun &run, NodeCache *cache,
+                     ErrorVisitor visit) const;
 
 private:
-  struct Switch {
-    /// The node whose weights or result are rounded, if any.
-    mlir::Operation *node = nullptr;
-    /// The operands that the node does not have at present.
-    SmallVector<mlir::Value, 2> otherConstants;
-    /// Or else the operands that are rounded for their readers alone.
-    SmallVector<std::pair<mlir::Operation *, unsigned>> uses;
-    mlir::Type type;
-    mlir::Value rounded;
-    /// Whether the node starts or stops rounding its input in each run.
-    bool isDynamic = false;
-    /// Whether the weights in `otherConstants` have their axes swapped.
-    bool transposes = false;
+  /// What one site does at one node.
+  struct Change {
+    size_t site = 0;
+    /// The operand that is rounded to `params`, or else the result is.
+    std::optional<unsigned> operand;
+    QuantParams params;
+    /// If this is set, it replaces the node. It takes the operands that are no
+    /// constants.
+    mlir::func::FuncOp variant;
   };
 
   void addOperands(mlir::Operation *node, mlir::Operation *twin);
-  void addDynamicInput(mlir::Operation *node);
-  void addWeights(mlir::Operation *node, mlir::Operation *twin,
-                  bool roundsInput);
-  void addActivation(mlir::Value value, mlir::Value quantized, Switch how);
-  static void flip(Switch &how);
+  void addActivation(mlir::Value value, mlir::Value quantized);
+  void addWeights(mlir::Operation *node, mlir::Operation *twin);
+  /// Adds a site, and returns the copy of `node` in its variant. The operands
+  /// from `first` on have copies of `constants` in their place.
+  mlir::Operation *addVariant(mlir::Operation *node, unsigned bits,
+                              unsigned first = 0,
+                              mlir::ValueRange constants = {});
 
   const QuantizeState &state;
-  std::vector<Switch> switches;
+  llvm::DenseMap<mlir::Operation *, SmallVector<Change, 0>> changes;
+  std::vector<mlir::OwningOpRef<mlir::func::FuncOp>> variants;
   /// From each cast of the quantized network to its site.
   llvm::DenseMap<mlir::Operation *, size_t> siteOf;
-  size_t numOn = 0;
 };
 
 } // namespace quantopt

@@ -1,0 +1,84 @@
+//===- Pullbacks.h - How gradients pass through each op -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_INTERPRETER_PULLBACKS_H
+#define QUANTOPT_LIB_INTERPRETER_PULLBACKS_H
+
+#include "quantopt/Dialect/Net/IR/NetInterfaces.h"
+#include "quantopt/Interpreter/Backward.h"
+
+namespace quantopt {
+
+/// Whether `value` holds floats that are no constants.
+bool takesGradient(mlir::Value value);
+
+/// The operand at `index` in one run of a node. As a query, it knows all
+/// operands of that run. The tensors that it returns are f32.
+struct Operand final : net::ShapeQuery {
+  Operand(const NodeRun &run, size_t index, NodeCache &cache)
+      : run(run), index(index), cache(cache) {}
+
+  Shape getShape(mlir::Value value) const override;
+  Tensor getConstant(mlir::Value value) const override;
+
+  Tensor get(size_t other) const {
+    return run.operands[other].convertTo(ElementType::F32);
+  }
+  Tensor get() const { return get(index); }
+  Tensor getResult() const {
+    return run.results.front().convertTo(ElementType::F32);
+  }
+  TensorDesc describe() const {
+    return run.operands[index].getDesc().with(ElementType::F32);
+  }
+  /// Runs the node with `input` in place of this operand.
+  Expected<Results> evaluateWith(const Tensor &input) const;
+
+  const NodeRun &run;
+  size_t index;
+  NodeCache &cache;
+};
+
+/// Turns one tensor of a result's gradient into that of an operand.
+using Pullback = std::function<Expected<Tensor>(const Tensor &)>;
+
+/// Knows the layers, the pools and the reductions, and is null for other ops.
+Expected<Pullback> findLayerPullback(const Operand &at);
+
+// This arithmetic is on f32 tensors of any layout.
+
+Tensor combine(BinaryKind kind, const Tensor &lhs, const Tensor &rhs);
+/// Sums over the axes along which `shape` is broadcast to that of `tensor`.
+Tensor sumTo(const Tensor &tensor, ShapeRef shape);
+
+template <typename Fn>
+Tensor mapFloats(const Tensor &input, Fn fn) {
+  Tensor result(input.getDesc());
+  llvm::transform(input.getValues<float>(), result.getData<float>(), fn);
+  return result;
+}
+
+inline Tensor scale(const Tensor &input, float factor) {
+  return mapFloats(input, [factor](float value) { return factor * value; });
+}
+
+inline Tensor makeZeros(const TensorDesc &desc) {
+  Tensor zeros(desc);
+  llvm::fill(zeros.getValues<float>(), 0.0F);
+  return zeros;
+}
+
+/// These fill in the gradients of the operands of a node that holds no net.
+Error pullThroughNode(NodeRun &run, NodeCache &cache);
+Error pullThroughRecurrent(NodeRun &run, const net::ShapeQuery &query);
+
+/// Runs a loop, and returns the arguments of its body in each trip.
+Expected<std::vector<SmallVector<Tensor>>> traceLoop(const NodeRun &run,
+                                                     NodeCache &cache);
+
+} // namespace quantopt
+
+#endif // QUANTOPT_LIB_INTERPRETER_PULLBACKS_H
