@@ -18,7 +18,6 @@
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/NestedOps.h"
-#include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Interpreter/EncodedRows.h"
 #include "quantopt/Interpreter/Program.h"
 #include "quantopt/Kernels/Resample.h"
@@ -107,7 +106,7 @@ public:
     SmallVector<Tensor> operands;
     for (OpOperand &use : node->getOpOperands()) {
       Tensor &tensor = operands.emplace_back(tensors.lookup(use.get()));
-      if (tensor || isDecodedByRows(use))
+      if (!isFixed(use.get()) || isDecodedByRows(use))
         continue;
       Operation *source = use.get().getDefiningOp();
       if (isConstant(use.get())) {
@@ -190,11 +189,8 @@ Error BackwardPass::pullBack(NodeRun &step) {
   if (isa<LoopOp>(node))
     return pullThroughLoop(step);
   Block *body = findOnlyRun(node, step.operands);
-  if (!body) {
-    Error error = pullThroughNode(step, cache);
-    return error ? inContext(describeNode(node), std::move(error))
-                 : Error::success();
-  }
+  if (!body)
+    return pullThroughNode(step, cache);
   size_t count = body->getNumArguments();
   QO_ASSIGN(Gradients passed,
             run(*body, ArrayRef(step.operands).take_back(count),

@@ -31,8 +31,8 @@ static Expected<Tensor> runKernel(const FloatLinear &kernel,
   return result;
 }
 
-/// A convolution and a transposed one with the same weights undo each other's
-/// direction.
+/// The pullback of a convolution is the transposed one with the same weights,
+/// and the other way round.
 template <typename Op>
 static Expected<Pullback> pullConv(Op op, const Operand &at) {
   struct Entry {
@@ -92,7 +92,7 @@ static Tensor swapLastAxes(const Tensor &tensor) {
   int64_t columns = shape.back();
   int64_t rows = shape.end()[-2];
   std::swap(shape.back(), shape.end()[-2]);
-  // Channels last, the matrices have their columns first.
+  // Putting axis 1 last in memory transposes each matrix.
   return tensor.convertTo(Layout::RowMajor)
       .reshape({tensor.getNumElements() / rows / columns, rows, columns})
       .convertTo(Layout::ChannelsLast)

@@ -328,6 +328,19 @@ static Expected<Pullback> findPullback(const Operand &at) {
       .Default([&](Operation *) { return findLayerPullback(at); });
 }
 
+/// Returns an empty gradient for an operand that has no rule.
+static Expected<Gradient> pullByRule(const Operand &at,
+                                     const Gradient &gradient) {
+  QO_ASSIGN(Pullback pull, findPullback(at));
+  Gradient result;
+  if (!pull)
+    return result;
+  for (const Tensor &each : gradient) {
+    QO_ASSIGN(result.emplace_back(), pull(each));
+  }
+  return result;
+}
+
 Error quantopt::pullThroughNode(NodeRun &run, NodeCache &cache) {
   Operation *node = run.node;
   if (isa<RecurrentOp>(node))
@@ -347,16 +360,13 @@ Error quantopt::pullThroughNode(NodeRun &run, NodeCache &cache) {
          !isa<DequantizeOp, RequantizeOp>(node)))
       continue;
     Operand at(run, index, cache);
-    QO_ASSIGN(Pullback pull, findPullback(at));
-    if (!pull) {
-      // An op that refuses noise, such as in a size, passes nothing on.
+    // A kernel may refuse the transposed work, and an op may refuse noise, as
+    // in a size. Neither is a reason to give up on the other nodes.
+    result = expectedToOptional(pullByRule(at, gradients.front()))
+                 .value_or(Gradient());
+    if (result.empty())
       result = expectedToOptional(probe(at, run.resultGradients))
                    .value_or(Gradient());
-      continue;
-    }
-    for (const Tensor &gradient : gradients.front()) {
-      QO_ASSIGN(result.emplace_back(), pull(gradient));
-    }
   }
   return Error::success();
 }

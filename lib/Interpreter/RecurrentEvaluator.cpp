@@ -122,7 +122,7 @@ public:
     return Error::success();
   }
 
-  /// The derivatives by the tensors of the same names.
+  /// Holds the derivatives by the tensors of the same names.
   struct Slopes {
     Floats input, sequence, hidden, cell;
   };

@@ -8,6 +8,7 @@ quantopt_add_executable(quantopt-unit-tests
   ElementwiseKernelTest.cpp
   InterpreterTest.cpp
   LinearKernelTest.cpp
+  MeasureTest.cpp
   MethodsTest.cpp
   QuantSchemeTest.cpp
   QuantizeStateTest.cpp
@@ -18,4 +19,7 @@ quantopt_add_executable(quantopt-unit-tests
   WitnessesTest.cpp
 
   PRIVATE QuantOptPipelines GTest::gtest_main hwy::hwy
+)
+target_include_directories(quantopt-unit-tests PRIVATE
+  ${PROJECT_SOURCE_DIR}/lib/Quantization
 )

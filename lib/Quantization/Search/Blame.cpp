@@ -33,12 +33,6 @@ using namespace quantopt::net;
 
 static constexpr size_t kMostSamples = 8;
 
-/// Each start has directions of its own, so many starts need few. The steps of
-/// a stream depend on each other, and count as one.
-static size_t countDirections(const Scenario &examples) {
-  return examples.starts->size() < kMostSamples ? 4 : 2;
-}
-
 static double sumOver(ArrayRef<RoundingSite> sites,
                       double RoundingSite::*field) {
   return llvm::sum_of(llvm::map_range(sites, std::mem_fn(field)));
@@ -58,7 +52,7 @@ static void fitEffects(MutableArrayRef<RoundingSite> sites) {
   // Large errors saturate, while small ones are right. So an excess comes off
   // the large effects: each becomes `effect / (1 + bend * effect)`. The bend is
   // found by Newton's method.
-  constexpr int kRounds = 32;
+  constexpr int kRounds = 128;
   for ([[maybe_unused]] int round : llvm::seq(kRounds)) {
     double excess = sumOver(sites, &RoundingSite::effect) - 1;
     if (excess <= 0)
@@ -85,13 +79,14 @@ struct Squares {
   /// second is steady, but misses errors that the channels have in common. So
   /// the first counts as far as chance cannot explain their ratio.
   double estimate(size_t draws) const {
-    constexpr double kChance = 5;
+    // Chance alone gives more evidence than this once in a hundred times.
+    constexpr double kChance = 7;
     if (together == 0 || apart == 0)
       return together;
     double ratio = together / apart;
     double evidence =
         static_cast<double>(draws) * (ratio - 1 - std::log(ratio));
-    return apart * std::pow(ratio, evidence / (evidence + kChance));
+    return apart * std::pow(ratio, 1 - kChance / std::max(evidence, kChance));
   }
 };
 
@@ -148,7 +143,6 @@ class Blame {
 public:
   Blame(QuantizeState &state, const Judge &judge, Scenario examples)
       : state(state), judge(judge), examples(std::move(examples)),
-        numDirections(countDirections(this->examples)),
         floats(judge.cut(*state.getReference())), simulation(*floats, state),
         program(floats->front(), cache),
         budget(state.getConfig().memoryBudget << 20),
@@ -310,7 +304,6 @@ private:
   QuantizeState &state;
   const Judge &judge;
   Scenario examples;
-  size_t numDirections;
   OwningOpRef<func::FuncOp> floats;
   Simulation simulation;
   NodeCache cache;
@@ -319,6 +312,10 @@ private:
   size_t budget;
   /// Whether there is room for the rounded weights beside the float ones.
   bool keepsWeights;
+  /// Each start has directions of its own, so many starts need few. The steps
+  /// of a stream depend on each other, and count as one start.
+  size_t numDirections =
+      examples.starts->size() < kMostSamples && keepsWeights ? 4 : 2;
   /// What a unit of each part's error counts.
   std::map<size_t, double> weights;
 };
