@@ -1,12 +1,14 @@
 find_package(GTest REQUIRED)
 
 quantopt_add_executable(quantopt-unit-tests
+  BackwardTest.cpp
   BlocksTest.cpp
   CalibratorTest.cpp
   CgroupTest.cpp
   ElementwiseKernelTest.cpp
   InterpreterTest.cpp
   LinearKernelTest.cpp
+  MeasureTest.cpp
   MethodsTest.cpp
   QuantSchemeTest.cpp
   QuantizeStateTest.cpp
@@ -19,4 +21,6 @@ quantopt_add_executable(quantopt-unit-tests
 
   PRIVATE QuantOptPipelines GTest::gtest_main hwy::hwy
 )
-target_include_directories(quantopt-unit-tests PRIVATE ${PROJECT_SOURCE_DIR}/lib/Quantization)
+target_include_directories(quantopt-unit-tests PRIVATE
+  ${PROJECT_SOURCE_DIR}/lib/Quantization
+)

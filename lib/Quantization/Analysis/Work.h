@@ -56,12 +56,6 @@ llvm::MapVector<mlir::Operation *, Work> countWork(const QuantizeState &state,
 /// quantized. Otherwise it dequantizes the operands, and computes in float.
 bool hasIntegerKernel(mlir::Operation *layer);
 
-/// What `node`, of a quantized network, would add to the work if it ran in
-/// float: in its kernel, and in the casts around it. The amounts that it would
-/// spare are negative.
-Work countLayerLoss(mlir::Operation *node, const SeenShapes &seen);
-Work countCastLoss(mlir::Operation *node, const SeenShapes &seen);
-
 /// Returns the work of the float `layer` if it rounded its input in each run:
 /// with one scale, or with one for each block of a row if `blockSize` is set.
 Work countDynamicLayer(mlir::Operation *layer, int64_t blockSize,
