@@ -45,7 +45,12 @@ def interpret(model, feeds, *arguments):
 
 
 def quantize(model, samples, options="", output="quantized.onnx", config=None):
-    """`samples` is a path, or the stacked array for the only input."""
+    """`samples` is a path, or the stacked array for the only input.
+
+    Integers gain no time on most small graphs, so this asks for them unless `options` decide.
+    """
+    if "goal.speed" not in options:
+        options += " goal.speed=false"
     if isinstance(samples, np.ndarray):
         np.save("samples.npy", samples)
         samples = "samples.npy"

@@ -13,7 +13,7 @@ import quant_opt
 from harness import Graph, Qdq, interpret, opt, quantize, refusal, run
 from oracles import assert_close, assert_valid, run_ort, worst_sqnr
 
-QUANTIZE = ("--calibrate=data=samples.npz", "--quantize", "-o", "quantized.onnx")
+QUANTIZE = ("--calibrate=data=samples.npz goal.speed=false", "--quantize", "-o", "quantized.onnx")
 
 
 def sandwich(middle, declared=False, opset=17):

@@ -1,6 +1,6 @@
 """The default is the fastest plan that is good, and the goals are objectives that combine.
 
-Nothing is timed. A target whose prices favour integers or floats stands in for a CPU.
+No test depends on a measured time.
 """
 
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import EXAMPLE, Graph, Qdq, example_images, quantize, quantize_example, refusal, run
+from harness import EXAMPLE, Graph, Qdq, example_images, refusal, run
 from oracles import run_ort, worst_sqnr
 
 MODEL = EXAMPLE / "model.onnx"
@@ -20,6 +20,12 @@ DATA = f"data={EXAMPLE / 'calibration.npz'}"
 def say(model, options, *more):
     arguments = [f"--calibrate={options}", "--quantize", *more, "-o", "quantized.onnx"]
     return run("quant-opt", model, *arguments).stderr
+
+
+def quantize(model, samples, options="", config=None):
+    Path("config.json").write_text(json.dumps(config or {}))
+    say(model, f"data={samples} config=config.json {options}")
+    return Path("quantized.onnx")
 
 
 def measure(model, feeds, path="quantized.onnx"):
@@ -156,9 +162,9 @@ def test_repair_adds_a_good_grade_to_a_low_goal():
 
 def test_record_of_the_file_makes_it_again(noisy):
     _, model, samples = noisy
-    first = quantize(model, samples, output="first.onnx")
-    again = quantize(model, samples, "repair=false", config=Qdq(first).config)
-    assert again.read_bytes() == first.read_bytes()
+    first = quantize(model, samples).read_bytes()
+    record = Qdq("quantized.onnx").config
+    assert quantize(model, samples, "repair=false", record).read_bytes() == first
 
 
 def test_host_times_plans_and_the_saved_winner_replays():
@@ -168,8 +174,9 @@ def test_host_times_plans_and_the_saved_winner_replays():
     assert "the result is good" in said
     saved = json.loads(Path("winner.json").read_text())
     assert saved.get("cpu") != "host"
-    again = quantize_example("config=winner.json", "again.onnx")
-    assert again.read_bytes() == Path("quantized.onnx").read_bytes()
+    winner = Path("quantized.onnx").read_bytes()
+    say(MODEL, "config=winner.json")
+    assert Path("quantized.onnx").read_bytes() == winner
     # Any other class is planned from its costs alone.
     assert " us in " not in say(
         MODEL, f"{DATA} cpu=vnni check.runtime=true", "--remarks-filter=choose-precision"

@@ -24,7 +24,8 @@ FOR_ONNX = [
 ]
 FOR_SPEED = ["", "", "", "activations.dynamic=true", "goal.speed cpu=avx2"]
 OTHER_KEYS = [
-    *("opset=21", "opset=23", "check=false", "repair=true weight_bits=4", "cpu=avx2", "target=qnn"),
+    *("opset=21 goal.speed=false", "opset=23 goal.speed=false", "check=false goal.speed=false"),
+    *("repair=true weight_bits=4", "cpu=avx2", "target=qnn", "", "goal.sqnr=45"),
     *("preset=llm_int8", "preset=llm_int4 wide_share=0.2", "activations.dynamic=true goal.speed"),
 ]
 FOR_TOSA = [
@@ -68,6 +69,8 @@ def test_random_graph(seed):
     # The seeds that found faults keep their options.
     if not options and seed < COUNT:
         options = FOR_SPEED[seed % len(FOR_SPEED)]
+    if "goal.speed" not in options:
+        options += " goal.speed=false"
     exported = Path("quantized.onnx")
     opt(model, f"--quantize-pipeline=data=samples.npz {options}", "-o", "quantized.mlir")
     opt("quantized.mlir", "-o", exported)

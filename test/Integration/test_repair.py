@@ -32,7 +32,7 @@ def measure(g, model, quantized):
 
 
 def say(model, options, *more, status=0):
-    arguments = [f"--calibrate={options}", "--quantize", *more, "-o", "quantized.onnx"]
+    arguments = [f"--calibrate=goal.speed=false {options}", "--quantize", *more, "-o", "quantized.onnx"]
     return run("quant-opt", model, *arguments, status=status).stderr
 
 
@@ -94,7 +94,7 @@ def test_repair_does_not_depend_on_order_threads_shards_or_processes(offset):
     for shard in range(3):
         opt(model, f"--calibrate=data={samples} shard={shard}/3 statistics.save_path={shard}.stats")
     load = "statistics.load_path=2.stats,0.stats,1.stats"
-    opt(model, f"--calibrate=data={samples} {load}", "-o", "merged.mlirbc")
+    opt(model, f"--calibrate=data={samples} goal.speed=false {load}", "-o", "merged.mlirbc")
     opt("merged.mlirbc", "--repair-layers", "-o", "repaired.mlirbc")
     opt("repaired.mlirbc", "--quantize", "-o", "other.onnx")
     assert Path("other.onnx").read_bytes() == expected

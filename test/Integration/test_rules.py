@@ -26,7 +26,7 @@ def compare(path, feeds):
 
 def plan(samples, options=""):
     """How each node runs, by its name."""
-    passes = f"--configure={options}", f"--calibrate=data={samples}", "--print-quantization-plan"
+    passes = f"--configure=goal.speed=false {options}", f"--calibrate=data={samples}", "--print-quantization-plan"
     text = opt("model.onnx", *passes, "-o", "/dev/null")
     return dict(re.findall(r"^(\S+) \(\w+\) runs (.*)$", text, re.MULTILINE))
 
@@ -336,7 +336,7 @@ def test_shards_find_the_same_rare_layers(build):
         keys = f"data=samples.npy shard={index}/2 statistics.save_path={index}.stats"
         opt("model.onnx", f"--calibrate={keys}", "-o", "/dev/null")
     keys = "data=samples.npy statistics.load_path=0.stats,1.stats"
-    opt("model.onnx", f"--quantize-pipeline={keys}", "-o", "merged.onnx")
+    opt("model.onnx", f"--quantize-pipeline=goal.speed=false {keys}", "-o", "merged.onnx")
     assert onnx.load("merged.onnx").graph == onnx.load(whole).graph
     count = 2 if build is build_experts else 4
     assert len(find_quantized_matmuls(onnx.load(whole).graph)) == count

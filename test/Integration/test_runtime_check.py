@@ -31,7 +31,7 @@ def _let_the_runtime_be_found(monkeypatch):
 
 
 def say(options="", model=MODEL, samples=SAMPLES, output="out.onnx", status=0):
-    pipeline = f"--quantize-pipeline=data={samples} {options}"
+    pipeline = f"--quantize-pipeline=data={samples} goal.speed=false {options}"
     return run("quant-opt", model, pipeline, "-o", output, status=status).stderr
 
 

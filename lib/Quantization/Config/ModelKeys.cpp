@@ -63,14 +63,7 @@ std::vector<ConfigKey> quantopt::makeModelKeys() {
           "The [runtime or chip](Targets.md) to quantize for, or the path of a "
           "target file. The built-in targets are `onnxruntime`, `openvino`, "
           "`tensorrt`, `qnn`, `tosa`, `ethos-u55` and `ethos-u85`."),
-<<<<<<< HEAD
       makeCpuKey(),
-=======
-      makeField(
-          "cpu", ModelOnly, QO_FIELD(cpu), CpuClass(), {Costs},
-          "The class of CPU to estimate [speed](Speed.md) for: `vnni`, "
-          "`avx2`, `arm` or `host`. `host` is the class of this machine."),
->>>>>>> e785e86754468c833d8219e136715a999203c635
       makeField("strict", ModelOnly, QO_FIELD(isStrict), Flag(), {NoLayer},
                 "If true, a node that the target cannot run on integers is an "
                 "error. Otherwise it stays in float."),

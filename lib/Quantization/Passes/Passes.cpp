@@ -211,6 +211,8 @@ public:
   SampleProvider provideSamples;
   bool hasOneUse = false;
   bool endsInTosa = false;
+  /// Whether a later pass lowers the result to the integer form.
+  bool isLowered = false;
   bool mayDoWithoutSamples = false;
 
 private:
@@ -221,6 +223,11 @@ private:
       return success();
     if ((state.getStage() != Stage::Configured || !settings.empty()) &&
         failed(configure(state, settings)))
+      return failure();
+    // That form is for chips, whose speed the costs of a CPU say nothing of.
+    if ((endsInTosa || isLowered) && !state.getConfig().goal.speed &&
+        !state.getTarget().costs.empty() &&
+        failed(configure(state, Setting{"goal.speed", {"false"}})))
       return failure();
     if (endsInTosa && failed(net::report(state.getModule().getLoc(),
                                          checkCanBecomeTosa(state))))
@@ -353,6 +360,8 @@ void quantopt::informCalibration(OpPassManager &passes, bool writesTosa) {
     if (!calibrate || later.empty())
       continue;
     calibrate->hasOneUse = !reports && startsWholePipeline(*later.front());
+    calibrate->isLowered =
+        llvm::any_of(later, llvm::IsaPred<LowerToIntegerPass>);
     calibrate->endsInTosa =
         llvm::none_of(later, llvm::IsaPred<ConfigurePass, CalibratePass>) &&
         (writesTosa || llvm::any_of(later, [](Pass *each) {

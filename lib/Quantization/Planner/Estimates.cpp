@@ -8,6 +8,7 @@
 
 #include "Analysis/Roles.h"
 #include "Analysis/SharedWeights.h"
+#include "Analysis/StatePaths.h"
 #include "Analysis/Taps.h"
 #include "Planner/Times.h"
 #include "Transforms/Transforms.h"
@@ -51,6 +52,8 @@ Expected<Estimates> Estimates::of(const QuantizeState &state,
     for (Operation *node : group)
       leaders[node] = group.front();
 
+  DenseSet<Operation *> onStates = findStatePaths(state).nodes;
+
   Estimates estimates;
   llvm::StringMap<Operation *> twins = indexNodes(start.getNetwork());
   for (Operation *node : getAllOps(state.getBody())) {
@@ -62,6 +65,8 @@ Expected<Estimates> Estimates::of(const QuantizeState &state,
       continue;
     bool isOpen = leeway.overridesUser || !overridden.contains(name);
     Option first = describeTwin(twin, rounders.contains(name));
+    // No stream is long enough to show what a state makes of rounded weights.
+    isOpen &= first.kind != PlacementKind::Float || !onStates.contains(node);
     if (Operation *leader = leaders.lookup(node); leader && isOpen)
       if (auto found = estimates.unitOf.find(getResultName(leader));
           found != estimates.unitOf.end()) {

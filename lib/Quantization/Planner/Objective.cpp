@@ -7,9 +7,12 @@
 #include "Planner/Objective.h"
 
 #include "Analysis/Speed.h"
+#include "Config/ConfigKeys.h"
 #include "Judge/Judgement.h"
 #include "State/Parts.h"
 #include "Targets/TargetRules.h"
+#include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include <cmath>
 
@@ -64,6 +67,10 @@ double Totals::toNoise(double score) {
 /// switch a refinement off say nothing of that.
 static bool choosesScheme(const QuantizeState &state) {
   const QuantConfig &config = state.getConfig();
+  // A model that brings casts along was prepared for integers.
+  if (llvm::any_of(net::getAllOps(state.getBody()),
+                   llvm::IsaPred<net::QuantizeOp, net::DequantizeOp>))
+    return true;
   NodeConfig usual;
   usual.activations.prefersSigned = config.node.activations.prefersSigned;
   dropZeroPointIfLacking(state.getTarget(), usual);
@@ -149,7 +156,8 @@ Expected<std::optional<Objective>> Objective::of(QuantizeState &state) {
     objective.maxTrials = kRepairTrials;
     if (objective.leeway.mindsSpeed || goal.isSet())
       objective.aim = kGoodScore;
-    else if (objective.leeway.allowsFloat && !isCoarse(config))
+    else if (objective.leeway.allowsFloat &&
+             (!choosesScheme(state) || hasDecoderDefaults(config)))
       objective.aim = kPoorScore + 1;
     if (!objective.leeway.mindsSpeed)
       objective.mostTime = 1 + kRepairBudget;
