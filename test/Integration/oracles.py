@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 from onnx import helper
@@ -13,6 +14,8 @@ from onnx import helper
 from benchmarks import peer
 from benchmarks.peer import HEAVY_OPS
 from harness import Qdq, interpret, opt
+
+LIBRARY = next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so.*"))
 
 
 def get_model(workload, data):

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from harness import EXAMPLE, Graph, Qdq, example_images, refusal, run
-from oracles import run_ort, worst_sqnr
+from oracles import LIBRARY, run_ort, worst_sqnr
 
 MODEL = EXAMPLE / "model.onnx"
 DATA = f"data={EXAMPLE / 'calibration.npz'}"
@@ -168,7 +168,7 @@ def test_record_of_the_file_makes_it_again(noisy):
 
 
 def test_host_times_plans_and_the_saved_winner_replays():
-    options = f"{DATA} cpu=host check.runtime=true goal.save_path=winner.json"
+    options = f"{DATA} cpu=host check.runtime={LIBRARY} goal.save_path=winner.json"
     said = say(MODEL, options, "--remarks-filter=choose-precision")
     assert len(re.findall(r"nodes take \S+ us in ONNX Runtime", said)) >= 2
     assert "the result is good" in said
@@ -179,7 +179,7 @@ def test_host_times_plans_and_the_saved_winner_replays():
     assert Path("quantized.onnx").read_bytes() == winner
     # Any other class is planned from its costs alone.
     assert " us in " not in say(
-        MODEL, f"{DATA} cpu=vnni check.runtime=true", "--remarks-filter=choose-precision"
+        MODEL, f"{DATA} cpu=vnni check.runtime={LIBRARY}", "--remarks-filter=choose-precision"
     )
 
 

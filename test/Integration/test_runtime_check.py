@@ -15,12 +15,12 @@ import pytest
 import quant_opt
 from benchmarks.files import BUILD
 from harness import EXAMPLE, Graph, execute, opt, quantize_example, refusal, run
+from oracles import LIBRARY
 from quant_opt import _installed
 
 MODEL = EXAMPLE / "model.onnx"
 SAMPLES = EXAMPLE / "calibration.npz"
 IMAGES = np.load(SAMPLES)["image"]
-LIBRARY = next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so.*"))
 IN_RUNTIME = f"in ONNX Runtime {onnxruntime.__version__}"
 
 

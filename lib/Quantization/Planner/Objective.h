@@ -111,6 +111,8 @@ public:
   static constexpr double kDropStep = 6;
   /// Samples that calibration has not seen do this many dB worse.
   static constexpr double kUnseenMargin = 0.5;
+  /// A repair goes on until the score is this much better than good.
+  static constexpr double kRepairMargin = 1;
   /// A matmul on tokens keeps this share of its input's noise if it is dynamic.
   static constexpr double kDynamicNoise = 0.25;
   /// Where speed does not count, a node adds these shares of its multiply-adds

@@ -59,8 +59,13 @@ private:
         tried, {}, [&](const Attempt &each) { return rate(each); });
   }
 
-  static bool isSettled(const Attempt &attempt) {
-    return attempt.reachesAim && attempt.totals.getScore() >= kGoodScore;
+  /// A mix that was picked for its score on these samples needs a margin.
+  bool isSettled(const Attempt &attempt) const {
+    double margin = tried.front().totals.getScore() < kGoodScore
+                        ? Objective::kRepairMargin
+                        : 0;
+    return attempt.reachesAim &&
+           attempt.totals.getScore() >= kGoodScore + margin;
   }
 
   bool hasTried(const Mix &mix) const {
@@ -107,9 +112,26 @@ private:
                  {0, 1 / tried.front().totals.time, objective.getBytePrice()});
   }
 
-  /// Returns whether that concerns enough of the work to be worth a trial,
-  /// which the last layer of a convolutional network is not.
-  bool makeDynamic(Mix &mix) const {
+  /// Estimates can be far off for outputs such as speech. So this returns float
+  /// arithmetic with small weights, if that is untried and cheaper than `mix`.
+  std::optional<Mix> findCheaperRetreat(const Mix &mix) const {
+    if (!objective.leeway.mindsSpeed || !objective.repairs || objective.hasGoal)
+      return std::nullopt;
+    constexpr double kProhibitive = 1e3;
+    Estimates view = estimates;
+    view.scaleIntegerTimes(kProhibitive);
+    Mix retreat = findFastest(view);
+    Totals totals = estimates.predict(retreat);
+    Totals rival = estimates.predict(mix);
+    totals.noise = rival.noise;
+    if (objective.rate(totals) < objective.rate(rival) || hasTried(retreat))
+      return std::nullopt;
+    return retreat;
+  }
+
+  /// The last layer of a convolutional network is not worth a trial, so this
+  /// does nothing unless it concerns a quarter of the work.
+  void makeDynamic(Mix &mix) const {
     Mix dynamic = mix;
     double changed = 0;
     double total = 0;
@@ -123,10 +145,8 @@ private:
           changed += work;
         }
     }
-    if (changed == 0 || 4 * changed < total)
-      return false;
-    mix = std::move(dynamic);
-    return true;
+    if (changed > 0 && 4 * changed >= total)
+      mix = std::move(dynamic);
   }
 
   Error takeFreeSteps() {
@@ -175,7 +195,7 @@ private:
     double gain = strict.rate(estimates.predict(mix)) - rate(getBest());
     if (gain < Objective::kLeastGain || hasTried(mix))
       return std::nullopt;
-    return mix;
+    return getBest().reachesAim ? mix : findCheaperRetreat(mix).value_or(mix);
   }
 
   Error refine() {
