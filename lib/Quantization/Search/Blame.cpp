@@ -38,6 +38,17 @@ static double sumOver(ArrayRef<RoundingSite> sites,
   return llvm::sum_of(llvm::map_range(sites, std::mem_fn(field)));
 }
 
+/// A changed shape shows that a decision has changed, such as the length of a
+/// sound. The sites that no gradient reaches then share one whole error.
+static void blameUnreached(MutableArrayRef<RoundingSite> sites) {
+  double local = 0;
+  for (const RoundingSite &site : sites)
+    local += site.effect == 0 ? site.localNoise : 0;
+  for (RoundingSite &site : sites)
+    if (site.effect == 0 && local > 0)
+      site.effect = site.localNoise / local;
+}
+
 /// Turns effects in units of the real error into shares of it.
 static void fitEffects(MutableArrayRef<RoundingSite> sites) {
   // No gradient passes through a decision, such as a comparison. If the effects
@@ -176,6 +187,8 @@ public:
       site.effect = sum.estimate(numDirections * effects.size()) /
                     static_cast<double>(numDirections);
     }
+    if (changesShape)
+      blameUnreached(sites);
     fitEffects(sites);
     return std::move(sites);
   }
@@ -196,9 +209,12 @@ private:
               judge.read(*judge.cut(state.getNetwork()), ownCache, examples));
     for (auto &[part, weight] : weights) {
       std::vector<Tally> tallies;
-      for (auto [ours, theirs] : llvm::zip_equal(readings, examples.reference))
+      for (auto [ours, theirs] :
+           llvm::zip_equal(readings, examples.reference)) {
+        changesShape |= ours[part].shape != theirs[part].shape;
         tallies.push_back(
             judge.getParts()[part].measure->compare(ours[part], theirs[part]));
+      }
       // A part that has become NaN has lost all its power.
       Tally total = Tally::sum(tallies);
       double error =
@@ -316,6 +332,8 @@ private:
   /// of a stream depend on each other, and count as one start.
   size_t numDirections =
       examples.starts->size() < kMostSamples && keepsWeights ? 4 : 2;
+  /// Whether an output of the quantized network has another shape.
+  bool changesShape = false;
   /// What a unit of each part's error counts.
   std::map<size_t, double> weights;
 };
