@@ -123,8 +123,11 @@ private:
     Mix retreat = findFastest(view);
     Totals totals = estimates.predict(retreat);
     Totals rival = estimates.predict(mix);
+    constexpr double kLargestError = 10;
+    bool isHopeless = totals.getScore() + kLargestError < kGoodScore;
     totals.noise = rival.noise;
-    if (objective.rate(totals) < objective.rate(rival) || hasTried(retreat))
+    if (isHopeless || objective.rate(totals) < objective.rate(rival) ||
+        hasTried(retreat))
       return std::nullopt;
     return retreat;
   }
@@ -239,7 +242,10 @@ private:
           (latest.totals.getScore() + Objective::kSurprise < expected &&
            (!latest.reachesAim || !isSettled(latest))))
         suspect = &latest;
-      if (!latest.reachesAim && !isStep && !goal.topOneDrop)
+      // After a wide margin has succeeded, a narrower one may be cheaper.
+      if (latest.reachesAim && margins.front() > Objective::kMargins[1])
+        margins = ArrayRef(Objective::kMargins).drop_front();
+      else if (!latest.reachesAim && !isStep && !goal.topOneDrop)
         margins = margins.drop_front();
     }
     if (progress)

@@ -223,6 +223,15 @@ Error Verifier::blame(Attempt &attempt, bool isFirst) {
             objective.test == Test::OneSample
                 ? blameOnSamples(quantized, *judge, attempt.verdict, 1, probes)
                 : blameRoundings(quantized, *judge, attempt.verdict, probes));
+  constexpr double kLeastLoggedEffect = 0.02;
+  for (const RoundingSite &site : sites)
+    if (site.effect >= kLeastLoggedEffect)
+      PassLog::add("culprits", state.getModule().getLoc(), [&] {
+        return llvm::formatv("the {0} of '{1}' cause {2:P0} of the noise",
+                             site.isWeights ? "weights" : "values", site.name,
+                             site.effect)
+            .str();
+      });
   estimates.learn(attempt.mix, sites, attempt.totals.noise);
   estimates.correct(attempt.mix, attempt.totals);
   return Error::success();
@@ -259,4 +268,3 @@ Error Verifier::confirm(Attempt &attempt) {
   check = std::make_shared<CheckResult>(std::move(result));
   return Error::success();
 }
-
