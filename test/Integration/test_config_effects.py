@@ -143,7 +143,8 @@ def test_multi_evens_out_channels():
     expected = run_ort(model, g.feeds)
 
     def score(options):
-        return worst_sqnr(run_ort(quantize(model, g.samples(64), options), g.feeds), expected)
+        quantized = quantize(model, g.samples(64), f"{options} repair=false")
+        return worst_sqnr(run_ort(quantized, g.feeds), expected)
 
     assert score("method=WChAMultiZeropoint") > score("method=WChALayerZeropoint") + 6
     # With next to no rounding left, only a changed function could show.

@@ -47,7 +47,7 @@ def test_both_branches_are_quantized():
     g, model = build_branches()
     check_float(g, model)
     np.savez("samples.npz", x=g.normal(32, 2, 8), y=np.arange(32)[:, None] % 2 == 0)
-    quantized = quantize(model, "samples.npz", "measure_error", "quantized.mlir")
+    quantized = quantize(model, "samples.npz", "measure_error repair=false", "quantized.mlir")
     opt(quantized, "-o", "quantized.onnx")
     assert_valid("quantized.onnx")
     names = find_quantized_matmuls(onnx.load("quantized.onnx").graph)

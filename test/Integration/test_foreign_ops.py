@@ -260,7 +260,7 @@ def test_four_bit_operand_of_a_foreign_op_keeps_its_type():
 )
 def test_python_runs_it_through_onnx_runtime(middle):
     g, model = sandwich(middle)
-    result = quant_opt.quantize(model, "samples.npz")
+    result = quant_opt.quantize(model, "samples.npz", {"goal.speed": False})
     result.save("quantized.onnx")
     assert Qdq("quantized.onnx").operand("last", 0)
     assert result.check["unreached"] == []

@@ -82,7 +82,8 @@ def test_lowering_takes_each_quantized_network():
 
 def test_calibrated_network_waits_for_its_turn():
     prepare(network("first"), network("second"))
-    first, second = (f"--calibrate=entry={name} data=large.npy" for name in ("first", "second"))
+    keys = "data=large.npy goal.speed=false"
+    first, second = (f"--calibrate=entry={name} {keys}" for name in ("first", "second"))
     opt(
         "float.mlir",
         first,
@@ -146,7 +147,7 @@ def test_foreign_op_after_the_last_layer(target, tail, kind):
         .replace(f"return %1 : {ROWS}", ending)
         .replace(f"-> {ROWS} {{", f"-> {kind} {{")
     )
-    passes = f"--quantize-pipeline=data=large.npy target={target}"
+    passes = f"--quantize-pipeline=data=large.npy target={target} goal.speed=false"
     text = opt("float.mlir", "--allow-unregistered-dialect", passes)
     assert tail.split("(")[0].split()[0] in text
     assert ("tosa.table" if "tosa" in target else "net.quantize") in text
@@ -154,9 +155,10 @@ def test_foreign_op_after_the_last_layer(target, tail, kind):
 
 def test_entry_in_a_file_and_from_python():
     prepare(network("first"), network("second"))
-    Path("config.yaml").write_text("entry: second\n")
+    Path("config.yaml").write_text("entry: second\ngoal: {speed: false}\n")
     opt("float.mlir", "--quantize-pipeline=config=config.yaml data=large.npy", "-o", "tool.mlir")
-    quant_opt.quantize("float.mlir", "large.npy", config={"entry": "second"}).save("python.mlir")
+    keys = {"entry": "second", "goal.speed": False}
+    quant_opt.quantize("float.mlir", "large.npy", config=keys).save("python.mlir")
     for path in "tool.mlir", "python.mlir":
         first, second = Path(path).read_text().split("@second")
         assert ("net.quantize" in first, "net.quantize" in second) == (False, True)

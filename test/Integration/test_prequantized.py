@@ -76,7 +76,7 @@ def test_half_precision_model_keeps_its_inputs_and_outputs():
     x = g.input(1, 3, 6, 6, value=g.normal(1, 3, 6, 6).astype(np.float16))
     hidden = g.Relu(g.Conv(x, g.weights(8, 3, 3, 3).astype(np.float16)))
     model = g.save(g.Conv(hidden, g.weights(4, 8, 1, 1).astype(np.float16)))
-    exported = quantize(model, g.samples())
+    exported = quantize(model, g.samples(), "repair=false")
     assert_valid(exported)
     assert_heavy_ops_quantized(exported)
     graph = onnx.load(exported).graph

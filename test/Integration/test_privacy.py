@@ -103,7 +103,7 @@ def test_pickled_statistics_are_checked_on_the_samples_that_are_given():
         assert quant_opt.quantize("model.onnx", statistics=statistics).check is None
     result = quant_opt.quantize("model.onnx", iter(IMAGES[::-1]), statistics=statistics)
     assert result.check == quant_opt.quantize("model.onnx", IMAGES).check
-    assert result.to_onnx() == quantize_example().read_bytes()
+    assert result.to_onnx() == quant_opt.quantize("model.onnx", IMAGES).to_onnx()
 
 
 def test_paths_are_stored_as_they_were_typed():

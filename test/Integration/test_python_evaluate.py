@@ -86,7 +86,8 @@ def test_goal_follows_the_function():
     exact = run_ort(MODEL, FEEDS)
 
     def measure_result(evaluate):
-        result = quant_opt.quantize(MODEL, IMAGES, {"goal.top1_drop": 1}, evaluate=evaluate)
+        goal = {"goal.top1_drop": 1, "goal.speed": False}
+        result = quant_opt.quantize(MODEL, IMAGES, goal, evaluate=evaluate)
         return worst_sqnr(result.run(FEEDS), exact)
 
     assert measure_result(lambda model: min(worst_sqnr(model(FEEDS), exact), 35)) >= 34

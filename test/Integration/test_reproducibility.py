@@ -65,6 +65,8 @@ def load(paths, options=""):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("first", [0, 1])
 def test_merged_shards_equal_one_run(method, first):
+    # The statistics hold no samples, which a repair would need.
+    method += " repair=false"
     for index in range(3):
         opt(MODEL, f"--calibrate={DATA} shard={first + index}/3 statistics.save_path={index}.stats")
     opt(*load("2.stats,0.stats,1.stats", method), "-o", "actual.onnx")

@@ -87,7 +87,7 @@ def test_non_finite_values_are_named_and_left_out(two_inputs):
     model, arrays = two_inputs
     arrays["y"][3, 0, 1] = np.inf
     np.savez("samples.npz", **arrays)
-    calibrate = "--calibrate=data=samples.npz cross_layer=false"
+    calibrate = "--calibrate=data=samples.npz cross_layer=false goal.speed=false"
     result = run("quant-opt", model, calibrate, "--quantize", "-o", "q.onnx")
     assert result.stderr.count("warning:") == 1
     assert "samples.npz[3]: tensor 'y' holds NaN or infinity" in result.stderr

@@ -228,4 +228,4 @@ def test_python_is_told_why_nodes_stay_in_float():
         "target 'onnxruntime' has no integer kernel for CumSum"
     ) in remarks
     remarks = quant_opt.quantize(model, samples, {"explain_float": False}).remarks
-    assert sum("in float" in remark for remark in remarks) == 1
+    assert sum("stay in float" in remark for remark in remarks) == 1

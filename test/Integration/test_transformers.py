@@ -112,7 +112,7 @@ def test_outliers_move_into_the_weights(has_residual):
     y = g.MatMul(x, g.weights(WIDTH, WIDTH) / gains[:, None])
     model = g.save(y, *([g.Tanh(x)] if has_residual else []))
     expected = run_ort(model, g.feeds)
-    plain = quantize(model, g.samples(64), "cross_layer=false", "plain.onnx")
+    plain = quantize(model, g.samples(64), "cross_layer=false repair=false", "plain.onnx")
     smoothed = quantize(model, "samples.npz")
     assert Qdq(smoothed).count("Mul") == has_residual
     before, after = (worst_sqnr(run_ort(path, g.feeds), expected) for path in (plain, smoothed))

@@ -210,7 +210,7 @@ private:
     ArrayRef<double> margins = Objective::kMargins;
     for (size_t done = 0; done < objective.maxTrials && !margins.empty();) {
       if (suspect) {
-        QO_TRY(verifier.blame(*suspect, /*isFirst=*/done == 0));
+        QO_TRY(verifier.blame(*suspect));
         double score = std::exchange(suspect, nullptr)->totals.getScore();
         bool isRuined = score < Objective::kRuinedScore &&
                         (objective.aim || objective.repairs);
@@ -256,7 +256,7 @@ private:
   /// A decoder's weights are fitted afterwards, so a trial would say little.
   Error widen() {
     Attempt &start = tried.front();
-    QO_TRY(verifier.blame(start, /*isFirst=*/true));
+    QO_TRY(verifier.blame(start));
     start.trial.reset();
     double narrowBytes = 0;
     for (const Unit &unit : estimates.units)

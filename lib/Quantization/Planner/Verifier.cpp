@@ -212,17 +212,13 @@ Expected<Attempt> Verifier::verify(Mix mix, bool packsWeights) {
   return attempt;
 }
 
-Error Verifier::blame(Attempt &attempt, bool isFirst) {
-  constexpr size_t kGoalProbes = 96, kFirstProbes = 28, kLaterProbes = 16;
+Error Verifier::blame(Attempt &attempt) {
   QO_TRY(revive(attempt));
   QuantizeState &quantized = attempt.trial->getState();
-  size_t probes = !isFirst            ? kLaterProbes
-                  : objective.hasGoal ? kGoalProbes
-                                      : kFirstProbes;
   QO_ASSIGN(std::vector<RoundingSite> sites,
             objective.test == Test::OneSample
-                ? blameOnSamples(quantized, *judge, attempt.verdict, 1, probes)
-                : blameRoundings(quantized, *judge, attempt.verdict, probes));
+                ? blameOnSamples(quantized, *judge, attempt.verdict, 1)
+                : blameRoundings(quantized, *judge, attempt.verdict));
   constexpr double kLeastLoggedEffect = 0.02;
   for (const RoundingSite &site : sites)
     if (site.effect >= kLeastLoggedEffect)

@@ -45,7 +45,7 @@ public:
   /// Quantizes the attempt again, if its copy has been dropped.
   Error revive(Attempt &attempt);
   /// Measures the effect of each of the attempt's roundings.
-  Error blame(Attempt &attempt, bool isFirst);
+  Error blame(Attempt &attempt);
   /// Makes sure that the check will agree that the attempt reaches the aim.
   Error confirm(Attempt &attempt);
   /// Gives the attempt's copy its verdict, so that the check need not run it.

@@ -25,7 +25,6 @@ using namespace quantopt;
 using namespace quantopt::net;
 namespace json = llvm::json;
 
-static constexpr size_t kProbes = 48;
 static constexpr size_t kMaxRemedies = 5;
 /// Rounding anew moves a figure by about this many dB.
 static constexpr double kLeastGain = 0.2;
@@ -54,7 +53,7 @@ public:
     if (!ours.precisions->empty()) {
       addPlan(start.recipe, start.trial->getState(), start.verdict);
       // The roundings that our plan has done away with shape the curve too.
-      QO_TRY(verifier.blame(start, /*isFirst=*/true));
+      QO_TRY(verifier.blame(start));
     }
     start.trial.reset();
     estimates.learn(mix, sites, Totals::toNoise(verdict.getScore()));
@@ -138,7 +137,8 @@ private:
     QO_ASSIGN(Attempt attempt, verifier.verify(next, packsWeights));
     addPlan(attempt.recipe, attempt.trial->getState(), attempt.verdict);
     if (attempt.verdict.getGrade() == Grade::Good)
-      outcomes.back().rating = verifier.objective.withAim(kGoodScore).rate(attempt.totals);
+      outcomes.back().rating =
+          verifier.objective.withAim(kGoodScore).rate(attempt.totals);
     return &outcomes.back();
   }
 
@@ -209,8 +209,12 @@ private:
   Error offerGoodPlan() {
     Estimates unlowered = verifier.estimates;
     unlowered.dropNarrowerWeights();
-    QO_TRY(tryOut(chooseMix(unlowered, verifier.objective.withAim(kGoodScore + Objective::kMargins[1]))).takeError());
-    const Outcome &best = *std::ranges::max_element(outcomes, {}, &Outcome::rating);
+    QO_TRY(
+        tryOut(chooseMix(unlowered, verifier.objective.withAim(
+                                        kGoodScore + Objective::kMargins[1])))
+            .takeError());
+    const Outcome &best =
+        *std::ranges::max_element(outcomes, {}, &Outcome::rating);
     if (best.rating)
       remedies.best = json::Object(best.fields);
     return Error::success();
@@ -230,7 +234,7 @@ Expected<Remedies> quantopt::findRemedies(QuantizeState &state, Judge &judge,
                                           const Judgement &verdict,
                                           Grade grade) {
   QO_ASSIGN(std::vector<RoundingSite> sites,
-            blameRoundings(state, judge, verdict, kProbes));
+            blameRoundings(state, judge, verdict));
   Remedies remedies;
   for (const RoundingSite &site : sites)
     remedies.effects[site.name] += site.effect;

@@ -349,7 +349,7 @@ std::vector<RoundingSite> quantopt::listRoundings(QuantizeState &state) {
 
 Expected<std::vector<RoundingSite>>
 quantopt::blameRoundings(QuantizeState &state, const Judge &judge,
-                         const Judgement &judgement, size_t numProbes) {
+                         const Judgement &judgement) {
   // A small model gets the samples that a second or two allow, and a large one
   // a share of those that calibration had.
   constexpr double kFreeMultiplyAdds = 7e9;
@@ -361,14 +361,12 @@ quantopt::blameRoundings(QuantizeState &state, const Judge &judge,
       static_cast<size_t>(kFreeMultiplyAdds / work),
       witnesses ? witnesses->numSamples / kCalibratedPerBlamed : 0);
   return blameOnSamples(state, judge, judgement,
-                        std::clamp(numSamples, kLeastSamples, kMostSamples),
-                        numProbes);
+                        std::clamp(numSamples, kLeastSamples, kMostSamples));
 }
 
 Expected<std::vector<RoundingSite>>
 quantopt::blameOnSamples(QuantizeState &state, const Judge &judge,
-                         const Judgement &judgement, size_t numSamples,
-                         size_t) {
+                         const Judgement &judgement, size_t numSamples) {
   QO_ASSIGN(Scenario examples, judge.pickExamples(judgement, numSamples));
   return Blame(state, judge, std::move(examples)).run(judgement);
 }

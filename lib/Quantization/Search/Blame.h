@@ -18,17 +18,16 @@ std::vector<RoundingSite> listRoundings(QuantizeState &state);
 
 /// Returns those roundings with their effects. `judgement` is that network's,
 /// and tells which samples to run and which outputs matter. Each sample takes
-/// as long as about ten runs, however deep the network is. `numProbes` is
-/// unused.
+/// as long as about ten runs, however deep the network is.
 Expected<std::vector<RoundingSite>> blameRoundings(QuantizeState &state,
                                                    const Judge &judge,
-                                                   const Judgement &judgement,
-                                                   size_t numProbes);
+                                                   const Judgement &judgement);
 
 /// Does the same on up to `numSamples` samples.
-Expected<std::vector<RoundingSite>>
-blameOnSamples(QuantizeState &state, const Judge &judge,
-               const Judgement &judgement, size_t numSamples, size_t numProbes);
+Expected<std::vector<RoundingSite>> blameOnSamples(QuantizeState &state,
+                                                   const Judge &judge,
+                                                   const Judgement &judgement,
+                                                   size_t numSamples);
 
 } // namespace quantopt
 

@@ -69,13 +69,12 @@ quantopt::findInstability(Judge &judge, const Judgement &judgement) {
 
 static Error findCulprits(QuantizeState &state, const Judge &judge,
                           CheckResult &result) {
-  constexpr size_t kProbes = 12;
   constexpr size_t kMaxNamed = 3;
   constexpr double kLeastNamedEffect = 0.05;
   // The first sample and the worst one name a culprit as well as many.
   constexpr size_t kSamples = 2;
   QO_ASSIGN(std::vector<RoundingSite> sites,
-            blameOnSamples(state, judge, result.verdict, kSamples, kProbes));
+            blameOnSamples(state, judge, result.verdict, kSamples));
   std::map<std::string, double> effects;
   for (const RoundingSite &site : sites) {
     // Users know the layers that do the work.
