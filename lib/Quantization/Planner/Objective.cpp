@@ -27,16 +27,17 @@ static constexpr double kWorstScore = -20, kBestScore = 120;
 static constexpr Band kRepairBands[] = {{15, 0.06},
                                         {kPoorScore + 1, 0.05},
                                         {kGoodScore + 1, 0.05, 0.015},
-                                        {kGoodScore + 4, 0.01}};
+                                        {kGoodScore + 4, 0.01},
+{kGoodScore + 10, 0.005}};
 /// Accuracy that nobody has asked for only decides between nearly equal plans.
 static constexpr Band kTieBands[] = {{kGoodScore + 10, 0.002}};
 /// Within a size, every dB counts.
 static constexpr Band kSizeBands[] = {{kBestScore, 0.05}};
 /// At this price a layer gets 8 bits if it does about 1.5 times the usual harm.
-static constexpr Band kWideBands[] = {{kBestScore, 0.023}};
+static constexpr Band kWideBands[] = {{kBestScore, 0.046}};
 
 /// Twice the bytes are as bad as this share of the time.
-static constexpr double kSizePrice = 0.15;
+static constexpr double kSizePrice = 0.3;
 /// Unless speed counts, a repair adds no more than this to the time of 1.
 static constexpr double kRepairBudget = 0.4;
 /// These outweigh all prices, and a size outweighs an aim.
@@ -158,7 +159,7 @@ Expected<std::optional<Objective>> Objective::of(QuantizeState &state) {
       objective.aim = kGoodScore;
     else if (objective.leeway.allowsFloat &&
              (!choosesScheme(state) || hasDecoderDefaults(config)))
-      objective.aim = kPoorScore + 1;
+      objective.aim = kPoorScore;
     if (!objective.leeway.mindsSpeed)
       objective.mostTime = 1 + kRepairBudget;
   }

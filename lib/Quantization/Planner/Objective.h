@@ -104,6 +104,8 @@ public:
   static constexpr double kMargins[] = {0.5, 1, 2, 4, 10, 100};
   /// An estimate that is off by this many dB needs a new blame.
   static constexpr double kSurprise = 2;
+  /// One that is off by this many has failed.
+  static constexpr double kFailure = 6;
   /// Outputs under this score hide one fault behind another. So the next plan
   /// aims just this much higher, and is blamed again.
   static constexpr double kRuinedScore = 12;

@@ -112,9 +112,10 @@ private:
                  {0, 1 / tried.front().totals.time, objective.getBytePrice()});
   }
 
-  /// Estimates can be far off for outputs such as speech. So this returns float
-  /// arithmetic with small weights, if that is untried and cheaper than `mix`.
-  std::optional<Mix> findCheaperRetreat(const Mix &mix) const {
+  /// Returns float arithmetic with small weights, if that should be tried before
+  /// `mix`. It should if it is cheaper and stands a chance, or if the estimates
+  /// have failed although nothing was ruined, as they do for speech.
+  std::optional<Mix> findRetreat(const Mix &mix) const {
     if (!objective.leeway.mindsSpeed || !objective.repairs || objective.hasGoal)
       return std::nullopt;
     constexpr double kProhibitive = 1e3;
@@ -123,11 +124,10 @@ private:
     Mix retreat = findFastest(view);
     Totals totals = estimates.predict(retreat);
     Totals rival = estimates.predict(mix);
-    constexpr double kLargestError = 10;
-    bool isHopeless = totals.getScore() + kLargestError < kGoodScore;
+    bool hasChance = totals.getScore() + 2 * Objective::kFailure >= kGoodScore;
     totals.noise = rival.noise;
-    if (isHopeless || objective.rate(totals) < objective.rate(rival) ||
-        hasTried(retreat))
+    bool isCheaper = objective.rate(totals) >= objective.rate(rival);
+    if (!(haveEstimatesFailed || (hasChance && isCheaper)) || hasTried(retreat))
       return std::nullopt;
     return retreat;
   }
@@ -198,7 +198,7 @@ private:
     double gain = strict.rate(estimates.predict(mix)) - rate(getBest());
     if (gain < Objective::kLeastGain || hasTried(mix))
       return std::nullopt;
-    return getBest().reachesAim ? mix : findCheaperRetreat(mix).value_or(mix);
+    return getBest().reachesAim ? mix : findRetreat(mix).value_or(mix);
   }
 
   Error refine() {
@@ -209,6 +209,9 @@ private:
     double ceiling = HUGE_VAL;
     ArrayRef<double> margins = Objective::kMargins;
     for (size_t done = 0; done < objective.maxTrials && !margins.empty();) {
+      // Estimates that have failed cannot tell what else would be good enough.
+      if (haveEstimatesFailed && !objective.hasGoal && isSettled(getBest()))
+        break;
       if (suspect) {
         QO_TRY(verifier.blame(*suspect));
         double score = std::exchange(suspect, nullptr)->totals.getScore();
@@ -238,6 +241,7 @@ private:
       ++done;
       Attempt &latest = tried.back();
       bool isStep = std::isfinite(ceiling);
+      haveEstimatesFailed |= !isStep && latest.totals.getScore() + Objective::kFailure < expected;
       if (isStep ||
           (latest.totals.getScore() + Objective::kSurprise < expected &&
            (!latest.reachesAim || !isSettled(latest))))
@@ -349,6 +353,7 @@ private:
   Estimates &estimates;
   /// The first is the configured plan.
   std::deque<Attempt> tried;
+  bool haveEstimatesFailed = false;
 };
 } // namespace
 
