@@ -224,4 +224,4 @@ def test_report_has_the_expected_speed():
     calibrate = "--calibrate=data=samples.npz cpu=avx2"
     opt(model, calibrate, "--quantize", "--quant-report=output=report.html")
     speed = json.loads(Path("report.json").read_text())["speed"]
-    assert speed == {"expected": pytest.approx(expected), "cpu": "avx2", "measured_costs": True}
+    assert speed == {"expected": pytest.approx(expected), "cpu": "avx2", "measured_costs": False}

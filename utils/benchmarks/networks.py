@@ -250,6 +250,16 @@ def make_large(net: Network) -> None:
         net.pool("MaxPool", 2, 2)
 
 
+def make_deep(net: Network) -> None:
+    """The weights overflow the nearer caches, as those of most real networks do."""
+    width, wide, side = net.pick(96, 160, 256), net.pick(576, 960, 1280), net.pick(1, 4, 7, 7, 14)
+    net.shape = [1, width, side, side]
+    for _ in range(4):
+        net.conv(width, wide, 1)
+        net.activate("Relu")
+        net.conv(wide, width, 1)
+
+
 def make_grouped(net: Network) -> None:
     groups, inputs, outputs = net.pick(2, 8, 32, 66), net.pick(1, 1, 4, 16), net.pick(2, 4, 16)
     width = net.start_image(groups * max(inputs, outputs))
@@ -361,5 +371,5 @@ FAMILIES: list[Callable[[Network], None]] = [
     *(make_residual, make_mobile, make_mobile, make_separable, make_shuffled, make_branched),
     *(make_dense, make_modern, make_stem, make_plain, make_plain, make_decoder, make_sound),
     *(make_perceptron, make_transformer, make_recurrent, make_light, make_light),
-    *(make_large, make_grouped),
+    *(make_large, make_grouped, make_deep, make_deep),
 ]

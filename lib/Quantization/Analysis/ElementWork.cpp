@@ -155,8 +155,13 @@ private:
         order == Order::ChannelsLast ? 1 : softmax.getType().getRank() - 1;
     work.add(Kind::Softmax, results);
     work.add(Kind::Row, 3 * countRowsAlong(axis));
-    // The kernel moves any other axis to the end, and back.
-    work.add(Kind::Transpose, axis == last ? 0 : 2 * countBytes());
+    if (axis == last)
+      return;
+    // The kernel swaps any other axis with the last, and back. It has a fast
+    // way only for neighbours.
+    constexpr double kSwapSteps = 4;
+    work.add(Kind::Transpose, 2 * countBytes());
+    work.add(Kind::Scalar, axis == last - 1 ? 0 : 2 * kSwapSteps * results);
   }
 
   void countOp(ResizeOp resize) {
@@ -208,10 +213,15 @@ private:
   void countPool(ShapeRef kernel) {
     bool hasVectors = order == Order::Blocked ||
                       (order == Order::ChannelsLast && isa<MaxPoolOp>(op));
-    work.add(hasVectors ? Kind::VectorPool
-             : onBytes  ? Kind::IntegerPool
-                        : Kind::FloatPool,
-             results * static_cast<double>(getNumElements(kernel)));
+    double taps = results * static_cast<double>(getNumElements(kernel));
+    work.add(hasVectors       ? Kind::VectorPool
+             : poolsBytes(op) ? Kind::IntegerPool
+                              : Kind::FloatPool,
+             taps);
+    if (hasVectors)
+      work.add(Kind::Copy, countElements(op->getOperand(0), seen) * 2);
+    else if (isa<AvgPoolOp>(op) && !onBytes)
+      work.add(Kind::Scalar, taps / 4);
   }
 
   void countCopy() {
@@ -252,6 +262,16 @@ private:
 };
 
 } // namespace
+
+bool quantopt::poolsBytes(Operation *op) {
+  // The runtime moves a cast from after a max pool to before it. The file keeps
+  // it from that only after a convolution.
+  return holdsBytes(op->getResult(0)) ||
+         (isa<MaxPoolOp>(op) && op->hasOneUse() &&
+          isa<QuantizeOp>(*op->user_begin()) &&
+          holdsBytes(op->user_begin()->getResult(0)) &&
+          !op->getOperand(0).getDefiningOp<ConvOp>());
+}
 
 void quantopt::countUnweighted(Operation *op, Order order,
                                const SeenShapes &seen, Work &work) {

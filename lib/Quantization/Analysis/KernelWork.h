@@ -14,6 +14,9 @@ namespace quantopt {
 /// Whether `value` is quantized to at most 8 bits.
 bool holdsBytes(mlir::Value value);
 
+/// Whether the runtime computes the pool `op` on bytes.
+bool poolsBytes(mlir::Operation *op);
+
 /// Whether the float `conv` can work on blocks of `block` channels.
 bool fitsBlocks(mlir::Operation *conv, int64_t block);
 

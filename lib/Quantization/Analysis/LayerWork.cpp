@@ -207,11 +207,13 @@ private:
     if (!hasPatches)
       return;
     work.add(Kind::IntegerPatch, taps * groups * inputs);
-    work.addFarBytes(taps * groups * inputs);
+    // The patches of a group are written, and then read again.
+    work.addFarBytes(taps * inputs, /*passes=*/2 * groups);
     // The taps in one row of a window are neighbours, unless there are gaps.
+    // A single tap is copied in half the time of a row.
     bool hasGaps = filters.groups > 1 || conv.getDilations();
     work.add(Kind::IntegerRun,
-             taps * groups / static_cast<double>(hasGaps ? 1 : width));
+             taps * groups / static_cast<double>(hasGaps ? 2 : width));
   }
 
   ConvOp conv;

@@ -44,7 +44,7 @@ static bool isPool(Operation *op) {
 /// Whether a transpose of an operand of `op` can move to its result.
 static bool passesTransposes(Operation *op) {
   if (isPool(op))
-    return holdsBytes(op->getResult(0));
+    return poolsBytes(op);
   return isa<UnaryOpInterface, BinaryOpInterface, ConcatOp, DequantizeOp,
              ObserveOp, PadOp, QuantizeOp, ReduceOp, RequantizeOp, ResizeOp,
              SliceOp, SoftmaxOp>(op);
@@ -165,7 +165,7 @@ std::optional<OpLayout> Layouts::placeInBlocks(Operation *op) {
     return condition ? std::optional(kOwnKernel) : std::nullopt;
   };
   if (isa<MaxPoolOp, AvgPoolOp>(op))
-    return keepIf(fillsBlocks(result));
+    return keepIf(fillsBlocks(result) && !poolsBytes(op));
   if (data.empty() || llvm::any_of(data, [&](Value operand) {
         return getOrder(operand) != Order::Blocked;
       }))

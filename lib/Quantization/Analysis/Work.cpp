@@ -38,9 +38,9 @@ Work &Work::operator+=(const Work &more) {
   return *this;
 }
 
-void Work::addFarBytes(double bytes) {
+void Work::addFarBytes(double bytes, double passes) {
   constexpr double kCachedBytes = 4 << 20;
-  add(Kind::FarByte, std::max(bytes - kCachedBytes, 0.0));
+  add(Kind::FarByte, passes * std::max(bytes - kCachedBytes, 0.0));
 }
 
 bool quantopt::holdsBytes(Value value) {

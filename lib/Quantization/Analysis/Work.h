@@ -32,7 +32,7 @@ struct Work {
   }
   /// Notes a buffer of `bytes` that a kernel passes over, which is slower if it
   /// overflows the caches.
-  void addFarBytes(double bytes);
+  void addFarBytes(double bytes, double passes = 1);
   Work &operator+=(const Work &more);
 };
 
