@@ -17,6 +17,7 @@ Feeds = list[dict[str, Array]]
 Run = Callable[[dict[str, Array]], object]
 
 LEAST_ROUNDS = 7
+LONG_SECONDS = 0.002
 
 
 def get_cpu_class() -> str:
@@ -75,9 +76,16 @@ def time_interleaved(
 def time_files(
     files: Iterable[Path], feed: dict[str, Array], seconds_per_file: float
 ) -> list[float]:
-    """The seconds of each in ONNX Runtime, without those in which other programs had the core."""
+    """The seconds of each in ONNX Runtime.
+
+    Other programs interrupt every long run, so that is timed by the thread's own clock. That clock
+    sometimes loses microseconds, which rules it out for short runs.
+    """
     runs = {str(path): open_onnx_runtime(path) for path in files}
-    return list(time_interleaved(runs, [feed], seconds_per_file, time.thread_time).values())
+    times = time_interleaved(runs, [feed], seconds_per_file)
+    if max(times.values()) > LONG_SECONDS:
+        times = time_interleaved(runs, [feed], seconds_per_file, time.thread_time)
+    return list(times.values())
 
 
 def profile_nodes(model: Path, feed: dict[str, Array], repeats: int) -> dict[tuple[str, str], int]:

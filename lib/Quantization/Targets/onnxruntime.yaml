@@ -85,7 +85,7 @@ costs:
     weight_byte: 0.0181
   # These were fitted to the kernels for AVX2, but on a Zen 5 whose newer
   # instructions were hidden from the runtime. The prices of multiply-adds are
-  # within 20% of those that a Zen 3 measured for an earlier count of the work.
+  # within 11% of those that a Zen 3 measured for an earlier count of the work.
   avx2:
     measured: false
     block_matmul: 0.0219
