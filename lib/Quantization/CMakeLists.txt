@@ -111,6 +111,7 @@ quantopt_add_library(QuantOptQuantization
 
   Runtimes/EveryRuntime.cpp
   Runtimes/OnnxRuntime.cpp
+  Runtimes/OnnxRuntimeBarriers.cpp
   Runtimes/OpenVino.cpp
   Runtimes/Qnn.cpp
   Runtimes/SpellForRuntime.cpp

@@ -14,6 +14,26 @@ from harness import Graph, Qdq, execute, interpret, opt, quantize, refusal, run
 from oracles import run_openvino, run_ort, worst_sqnr
 
 
+@pytest.mark.parametrize("keys", [{"float": True}, {"weight_only": True}])
+@pytest.mark.parametrize("kind", ["Conv", "ConvTranspose", "Gemm"])
+def test_float_layer_between_integer_ones_stays_in_float(kind, keys):
+    g = Graph()
+    shape = (1, 8) if kind == "Gemm" else (1, 8, 4, 4)
+    x, gains = g.input(*shape), np.float32([300, *[1] * 7])
+    for name in ("first", "middle", "last"):
+        weights = g.weights(8, 8, *[1] * (len(shape) - 2))
+        if name == "middle":
+            # One scale for all would leave the other channels nothing.
+            axis = 0 if kind == "Conv" else 1
+            weights = np.moveaxis(np.moveaxis(weights, axis, -1) * gains, -1, axis)
+            x = g.Clip(getattr(g, kind)(x, weights, name=name), 0.0, 6.0)
+        else:
+            x = getattr(g, "Gemm" if kind == "Gemm" else "Conv")(x, weights, name=name)
+    config = {"layer_overrides": {"middle": keys}}
+    exported = quantize(g.save(x), g.samples(32), "repair=false output=Layer", config=config)
+    assert worst_sqnr(run_ort(exported, g.feeds, fused=True), run_ort(exported, g.feeds)) > 35
+
+
 def test_dilated_pool_loads_once_fused():
     g = Graph(19)
     pooled = g.AveragePool(

@@ -77,25 +77,13 @@ bool quantopt::mixesBatch(Operation *layer, const QuantizeState &state) {
   return false;
 }
 
-static bool takesDynamic(Operation *node, const QuantizeState &state) {
+bool quantopt::takesDynamic(Operation *node, const QuantizeState &state) {
   NodeConfig config = state.getNodeConfig(node->getResult(0));
   if (!isa<net::MatMulOp>(node) || config.keepsFloatTensors() ||
       config.output || !findDynamicObstacle(node, state).empty())
     return false;
   config.isDynamic = true;
   return !errorToBool(checkNodeConfig(config, [](StringRef) { return ""; }));
-}
-
-std::optional<int64_t>
-quantopt::chooseDynamicBlocks(Operation *node, const QuantizeState &state) {
-  if (!takesDynamic(node, state))
-    return std::nullopt;
-  // The kernel for blocks has a scale for each block of each row, and large
-  // blocks are the fastest.
-  return mixesBatch(node, state)
-             ? std::clamp<int64_t>(llvm::PowerOf2Ceil(Matrix(node).depth), 16,
-                                   128)
-             : 0;
 }
 
 double quantopt::estimateDynamicNoise(Operation *node,

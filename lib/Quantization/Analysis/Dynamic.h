@@ -16,11 +16,9 @@ namespace quantopt {
 /// each row.
 bool mixesBatch(mlir::Operation *layer, const QuantizeState &state);
 
-/// Returns nothing if `node` must keep a static range. Otherwise it returns 0
-/// if one scale from each run will do, or the size of the blocks that round
-/// each row apart where one scale would mix a batch.
-std::optional<int64_t> chooseDynamicBlocks(mlir::Operation *node,
-                                           const QuantizeState &state);
+/// Whether the planner may set `activations.dynamic` for `node`, which lacks
+/// it.
+bool takesDynamic(mlir::Operation *node, const QuantizeState &state);
 
 /// Whether its input holds tokens, whose peaks no samples foretell, or has a
 /// range that differs much between samples.

@@ -263,14 +263,20 @@ private:
 
 } // namespace
 
+bool quantopt::followsFloatConv(Operation *op) {
+  Operation *before = op->getOperand(0).getDefiningOp();
+  while (isa_and_nonnull<UnaryOpInterface>(before))
+    before = before->getOperand(0).getDefiningOp();
+  return isa_and_nonnull<ConvOp>(before) && isF32Tensor(before->getOperand(0));
+}
+
 bool quantopt::poolsBytes(Operation *op) {
   // The runtime moves a cast from after a max pool to before it. The file keeps
   // it from that only after a convolution.
   return holdsBytes(op->getResult(0)) ||
          (isa<MaxPoolOp>(op) && op->hasOneUse() &&
           isa<QuantizeOp>(*op->user_begin()) &&
-          holdsBytes(op->user_begin()->getResult(0)) &&
-          !op->getOperand(0).getDefiningOp<ConvOp>());
+          holdsBytes(op->user_begin()->getResult(0)) && !followsFloatConv(op));
 }
 
 void quantopt::countUnweighted(Operation *op, Order order,

@@ -56,6 +56,10 @@ llvm::MapVector<mlir::Operation *, Work> countWork(const QuantizeState &state,
 /// quantized. Otherwise it dequantizes the operands, and computes in float.
 bool hasIntegerKernel(mlir::Operation *layer);
 
+/// Whether `op` reads a convolution that computes in float, or an activation
+/// function of one.
+bool followsFloatConv(mlir::Operation *op);
+
 /// Returns the work of the float `layer` if it rounded its input in each run:
 /// with one scale, or with one for each block of a row if `blockSize` is set.
 Work countDynamicLayer(mlir::Operation *layer, int64_t blockSize,

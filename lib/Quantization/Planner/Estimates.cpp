@@ -131,14 +131,14 @@ Totals Estimates::sum(const Mix &mix) const {
 }
 
 Totals Estimates::predict(const Mix &mix) const {
-  if (errors.empty())
+  if (tried.empty())
     return sum(mix);
   const auto &nearest =
-      *std::ranges::min_element(errors, {}, [&](const auto &entry) {
-        return std::inner_product(mix.begin(), mix.end(), entry.first.begin(),
+      *std::ranges::min_element(tried, {}, [&](const auto &entry) {
+        return std::inner_product(mix.begin(), mix.end(), entry.mix.begin(),
                                   size_t(0), std::plus(), std::not_equal_to());
       });
-  return sum(mix).add(nearest.second);
+  return sum(mix).add(nearest.error);
 }
 
 //===----------------------------------------------------------------------===//
@@ -160,6 +160,33 @@ void Estimates::updateNoises() {
       option.own.noise = option.weightNoise + option.inputNoise;
     }
   }
+}
+
+/// Whether two options that are not narrow round their inputs alike.
+static bool isLike(const Option &a, const Option &b) {
+  return !a.isNarrow && !b.isNarrow && a.kind == b.kind &&
+         a.weightShare == b.weightShare;
+}
+
+/// What dynamic layers spare is a guess until they are blamed. So they take the
+/// difference from the real `noise` first, as far as that is plausible.
+void Estimates::fitGuesses(const Mix &mix, double noise) {
+  constexpr double kLeastShare = 0.01;
+  SmallVector<Option *> guessed;
+  double guessedNoise = 0;
+  for (auto [unit, index] : llvm::zip_equal(units, mix))
+    if (Option &option = unit.options[index];
+        option.kind == PlacementKind::Dynamic && option.inputShare > 0) {
+      guessed.push_back(&option);
+      guessedNoise += option.inputNoise;
+    }
+  if (!(guessedNoise > 0))
+    return;
+  double factor = 1 + (noise - sum(mix).noise) / guessedNoise;
+  for (Option *option : guessed)
+    option->inputShare =
+        std::clamp(option->inputShare * factor, kLeastShare, 1.0);
+  updateNoises();
 }
 
 void Estimates::learn(const Mix &mix, ArrayRef<RoundingSite> sites,
@@ -193,23 +220,32 @@ void Estimates::learn(const Mix &mix, ArrayRef<RoundingSite> sites,
     links[link].noise = amount;
   for (auto [unit, amount] : ofInputs)
     for (Option &option : units[unit].options)
-      if (!option.isNarrow && option.kind == get(mix, unit).kind)
+      if (isLike(option, get(mix, unit)))
         std::tie(option.inputNoise, option.inputShare) = std::pair(amount, 0);
   for (auto [unit, amount] : ofWeights) {
     unsigned bits = get(mix, unit).weightBits;
+    double whole = amount / get(mix, unit).weightShare;
     // The faint noise of wide weights says little about narrow ones.
     for (Option &option : units[unit].options)
       if (option.weightBits >= bits || bits <= 8)
-        option.weightNoise = shiftNoise(amount, bits, option.weightBits);
+        option.weightNoise =
+            option.weightShare * shiftNoise(whole, bits, option.weightBits);
   }
   updateNoises();
+  for (const Tried &other : tried)
+    if (other.mix != mix)
+      fitGuesses(other.mix, other.noise);
 }
 
 void Estimates::correct(const Mix &mix, const Totals &totals) {
   Totals predicted = sum(mix);
-  std::erase_if(errors, [&](const auto &entry) { return entry.first == mix; });
-  errors.emplace_back(mix, Totals{0, totals.time - predicted.time,
-                                  totals.bytes - predicted.bytes});
+  std::erase_if(tried, [&](const auto &entry) { return entry.mix == mix; });
+  tried.push_back(
+      {mix,
+       totals.noise,
+       {0, totals.time - predicted.time, totals.bytes - predicted.bytes}});
+  fitGuesses(mix, totals.noise);
+  predicted = sum(mix);
   if (!(predicted.noise > 0))
     return;
   // Only the roundings that were there can be to blame for the difference.
@@ -220,10 +256,14 @@ void Estimates::correct(const Mix &mix, const Totals &totals) {
   for (auto [index, unit] : llvm::enumerate(units)) {
     Option chosen = get(mix, index);
     for (Option &option : unit.options) {
-      option.weightNoise *= option.weightBits == chosen.weightBits ? factor : 1;
-      if (option.kind == chosen.kind && !chosen.isNarrow)
-        std::tie(option.inputNoise, option.inputShare) =
-            std::pair(option.inputNoise * factor, 0);
+      option.weightNoise *= option.weightBits == chosen.weightBits &&
+                                    option.weightShare == chosen.weightShare
+                                ? factor
+                                : 1;
+      if (isLike(option, chosen)) {
+        option.inputNoise *= factor;
+        option.inputShare *= factor;
+      }
     }
   }
   updateNoises();
@@ -239,7 +279,7 @@ void Estimates::scaleIntegerTimes(double factor) {
       option.own.time *= option.usesIntegers() ? factor : 1;
   for (Link &link : links)
     link.time *= factor;
-  errors.clear();
+  tried.clear();
 }
 
 void Estimates::dropNarrowerWeights() {

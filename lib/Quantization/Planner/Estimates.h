@@ -80,12 +80,18 @@ private:
   bool readsRounded(const Mix &mix, mlir::Operation *node) const;
   size_t addLink(StringRef name, ArrayRef<size_t> members);
   void updateNoises();
+  void fitGuesses(const Mix &mix, double noise);
 
   llvm::StringMap<size_t> unitOf, roundingOf;
   /// What no option changes.
   Totals fixed;
-  /// Each tried mix, with its real time and bytes less the predicted ones.
-  std::vector<std::pair<Mix, Totals>> errors;
+  struct Tried {
+    Mix mix;
+    double noise;
+    /// Its real time and bytes, less the predicted ones.
+    Totals error;
+  };
+  std::vector<Tried> tried;
 };
 
 } // namespace quantopt

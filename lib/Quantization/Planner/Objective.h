@@ -117,6 +117,9 @@ public:
   static constexpr double kRepairMargin = 1;
   /// A matmul on tokens keeps this share of its input's noise if it is dynamic.
   static constexpr double kDynamicNoise = 0.25;
+  /// With a scale for each block, it keeps these shares of the noise of its
+  /// input and of its weights.
+  static constexpr double kBlockNoise = 0.03, kBlockWeightNoise = 0.4;
   /// Where speed does not count, a node adds these shares of its multiply-adds
   /// to the time, and any changed nodes together add the last.
   static constexpr double kFloatToll = 1, kWideToll = 0.5, kDynamicToll = 0.02,

@@ -7,6 +7,7 @@
 #include "Planner/Options.h"
 
 #include "Analysis/Dynamic.h"
+#include "Analysis/Matrices.h"
 #include "Analysis/Obstacles.h"
 #include "Analysis/Roles.h"
 #include "Targets/TargetRules.h"
@@ -67,6 +68,12 @@ Option quantopt::describeTwin(Operation *twin, bool roundsTensors) {
   return option;
 }
 
+/// Large blocks are the fastest.
+static int64_t chooseBlockSize(Operation *layer) {
+  return std::clamp<int64_t>(
+      static_cast<int64_t>(llvm::PowerOf2Ceil(Matrix(layer).depth)), 16, 128);
+}
+
 namespace {
 class OptionLister {
 public:
@@ -117,13 +124,20 @@ private:
     if (config.calibration != NodeConfig().calibration &&
         !leeway.triesAllDynamic)
       return;
-    std::optional<int64_t> blockSize = chooseDynamicBlocks(node, state);
-    bool isPromising = blockSize && mayGainByDynamic(node, state);
-    if (!blockSize || !(isPromising || leeway.triesAllDynamic))
+    if (!takesDynamic(node, state))
+      return;
+    bool isPromising = mayGainByDynamic(node, state);
+    if (!(isPromising || leeway.triesAllDynamic))
       return;
     double share = std::min(estimateDynamicNoise(node, state),
                             isPromising ? Objective::kDynamicNoise : 1);
-    add(PlacementKind::Dynamic, start.weightBits, 0, *blockSize, share);
+    bool mixes = mixesBatch(node, state);
+    if (!mixes)
+      add(PlacementKind::Dynamic, start.weightBits, 0, 0, share);
+    // Blocks take longer, but a few large tokens do not spoil the others.
+    if (mixes || (leeway.mindsSpeed && isPromising))
+      add(PlacementKind::Dynamic, start.weightBits, 0, chooseBlockSize(node),
+          Objective::kBlockNoise);
   }
 
   void addWide() {
@@ -192,7 +206,8 @@ private:
          .kind = kind,
          .weightBits = weightBits,
          .isNarrow = kind == PlacementKind::Quantized && activationBits == 0,
-         .inputShare = inputShare});
+         .inputShare = inputShare,
+         .weightShare = blockSize != 0 ? Objective::kBlockWeightNoise : 1});
   }
 
   Operation *node;

@@ -29,6 +29,8 @@ struct Option {
   /// The share that it keeps of the noise which its tensors have if they are
   /// narrow. This becomes 0 once `inputNoise` is measured.
   double inputShare = 0;
+  /// The share that blocks keep of the noise that weights of its bits have.
+  double weightShare = 1;
 
   bool usesIntegers() const {
     return kind == net::PlacementKind::Quantized ||

@@ -68,6 +68,9 @@ private:
            attempt.totals.getScore() >= kGoodScore + margin;
   }
 
+  /// A new blame often mends the first failure.
+  bool haveEstimatesFailed() const { return numFailures >= 2; }
+
   bool hasTried(const Mix &mix) const {
     Precisions precisions = *verifier.makeRecipe(mix).precisions;
     return llvm::any_of(tried, [&](const Attempt &each) {
@@ -112,9 +115,9 @@ private:
                  {0, 1 / tried.front().totals.time, objective.getBytePrice()});
   }
 
-  /// Returns float arithmetic with small weights, if that should be tried before
-  /// `mix`. It should if it is cheaper and stands a chance, or if the estimates
-  /// have failed although nothing was ruined, as they do for speech.
+  /// Returns float arithmetic with small weights, if that should be tried
+  /// before `mix`. It should if it is cheaper and stands a chance, or if the
+  /// estimates have failed although nothing was ruined, as they do for speech.
   std::optional<Mix> findRetreat(const Mix &mix) const {
     if (!objective.leeway.mindsSpeed || !objective.repairs || objective.hasGoal)
       return std::nullopt;
@@ -127,7 +130,8 @@ private:
     bool hasChance = totals.getScore() + 2 * Objective::kFailure >= kGoodScore;
     totals.noise = rival.noise;
     bool isCheaper = objective.rate(totals) >= objective.rate(rival);
-    if (!(haveEstimatesFailed || (hasChance && isCheaper)) || hasTried(retreat))
+    if (!(haveEstimatesFailed() || (hasChance && isCheaper)) ||
+        hasTried(retreat))
       return std::nullopt;
     return retreat;
   }
@@ -143,7 +147,7 @@ private:
       total += work;
       for (auto [choice, option] : llvm::enumerate(unit.options))
         if (option.kind == PlacementKind::Dynamic &&
-            estimates.get(mix, index).isNarrow) {
+            estimates.get(dynamic, index).isNarrow) {
           dynamic[index] = static_cast<uint8_t>(choice);
           changed += work;
         }
@@ -210,7 +214,7 @@ private:
     ArrayRef<double> margins = Objective::kMargins;
     for (size_t done = 0; done < objective.maxTrials && !margins.empty();) {
       // Estimates that have failed cannot tell what else would be good enough.
-      if (haveEstimatesFailed && !objective.hasGoal && isSettled(getBest()))
+      if (haveEstimatesFailed() && !objective.hasGoal && isSettled(getBest()))
         break;
       if (suspect) {
         QO_TRY(verifier.blame(*suspect));
@@ -241,7 +245,8 @@ private:
       ++done;
       Attempt &latest = tried.back();
       bool isStep = std::isfinite(ceiling);
-      haveEstimatesFailed |= !isStep && latest.totals.getScore() + Objective::kFailure < expected;
+      numFailures +=
+          !isStep && latest.totals.getScore() + Objective::kFailure < expected;
       if (isStep ||
           (latest.totals.getScore() + Objective::kSurprise < expected &&
            (!latest.reachesAim || !isSettled(latest))))
@@ -353,7 +358,8 @@ private:
   Estimates &estimates;
   /// The first is the configured plan.
   std::deque<Attempt> tried;
-  bool haveEstimatesFailed = false;
+  /// The trials that were far worse than their estimates.
+  size_t numFailures = 0;
 };
 } // namespace
 
