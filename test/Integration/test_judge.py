@@ -11,7 +11,7 @@ from onnx import TensorProto, helper
 
 import quant_opt
 from benchmarks.peer import open_session
-from harness import EXAMPLE, Graph, refusal, run
+from harness import EXAMPLE, Graph, Qdq, refusal, run
 
 # These keys keep the faults that the repair would mend.
 AS_IS = {"repair": False}
@@ -194,6 +194,21 @@ def test_sound_is_judged_by_its_spectrum():
     assert decibels(exact, ours - exact) > 30
     assert result["grade"] == "poor"
     assert "a log-mel distance of" in result["verdict"]
+
+
+def test_sound_that_differs_from_itself_is_judged_by_the_rest_and_stays_in_float():
+    """The phase of a hiss depends on the last bits of the input, which nobody hears."""
+    g = Graph()
+    x = g.input(1, 64)
+    levels = g.Tanh(g.MatMul(x, g.weights(64, 256), name="levels"))
+    gain = g.Add(g.ReduceMean(g.MatMul(levels, g.weights(256, 256))), 2.0)
+    model = g.save(g.Sin(g.Mul(gain, 1e8 * g.normal(1, 16000))))
+    result = quant_opt.quantize(model, g.normal(16, 64), {"check.kind": "sound"})
+    assert result.check["parts"][0]["distance"] > 1.5
+    assert result.check["grade"] == "good"
+    assert "dB from itself" in result.check["verdict"]
+    result.save("quantized.onnx")
+    assert not Qdq("quantized.onnx").count("QuantizeLinear")
 
 
 def test_normalized_vectors_are_embeddings():

@@ -69,7 +69,13 @@ def test_default_is_not_slower_than_float_and_keeps_small_weights(tiny):
 
 @pytest.mark.parametrize(
     "options",
-    ["goal.speed=false", "repair=false", "mode=Max", "activations.mode=symmetric", "target=openvino"],
+    [
+        "goal.speed=false",
+        "repair=false",
+        "mode=Max",
+        "activations.mode=symmetric",
+        "target=openvino",
+    ],
 )
 def test_speed_plays_no_part_against_the_users_word_or_without_costs(tiny, options):
     _, model, samples = tiny
@@ -115,7 +121,9 @@ def test_no_poor_file_is_written_where_speed_does_not_count(noisy, options):
 def test_ranges_that_fit_only_their_samples_are_given_up():
     g = Graph()
     model = g.save(g.conv(g.Relu(g.conv(g.input(1, 64, 12, 12), 64, 64)), 64, 64))
-    np.save("few.npy", g.normal(4, 1, 64, 12, 12) * np.float32([1, 1.2, 1.4, 5]).reshape(4, 1, 1, 1, 1))
+    np.save(
+        "few.npy", g.normal(4, 1, 64, 12, 12) * np.float32([1, 1.2, 1.4, 5]).reshape(4, 1, 1, 1, 1)
+    )
     assert "so give more" in say(model, "data=few.npy repair=false")
     assert "the result is good" in say(model, "data=few.npy")
     assert measure(model, {"x": 10 * g.feeds["x"]}) > 25

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import quant_opt
-from harness import EXAMPLE, opt, quantize_example, refusal, run
+from harness import EXAMPLE, opt, refusal, run
 
 IMAGES = np.load(EXAMPLE / "calibration.npz")["image"]
 CALIBRATE = "--calibrate=data=samples.npz"

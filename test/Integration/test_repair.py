@@ -32,7 +32,13 @@ def measure(g, model, quantized):
 
 
 def say(model, options, *more, status=0):
-    arguments = [f"--calibrate=goal.speed=false {options}", "--quantize", *more, "-o", "quantized.onnx"]
+    arguments = [
+        f"--calibrate=goal.speed=false {options}",
+        "--quantize",
+        *more,
+        "-o",
+        "quantized.onnx",
+    ]
     return run("quant-opt", model, *arguments, status=status).stderr
 
 

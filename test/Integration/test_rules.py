@@ -26,7 +26,11 @@ def compare(path, feeds):
 
 def plan(samples, options=""):
     """How each node runs, by its name."""
-    passes = f"--configure=goal.speed=false {options}", f"--calibrate=data={samples}", "--print-quantization-plan"
+    passes = (
+        f"--configure=goal.speed=false {options}",
+        f"--calibrate=data={samples}",
+        "--print-quantization-plan",
+    )
     text = opt("model.onnx", *passes, "-o", "/dev/null")
     return dict(re.findall(r"^(\S+) \(\w+\) runs (.*)$", text, re.MULTILINE))
 

@@ -160,6 +160,8 @@ void Judge::conclude(const Scenario &scenario,
     if (all.empty() || all.front().count == kAbsent)
       continue;
     Comparisons runs;
+    if (!nudged.empty())
+      runs.nudged = nudged[index].front();
     for (auto [run, each] : llvm::enumerate(all))
       if (each.count > 0) {
         runs.tallies.push_back(each);
@@ -228,6 +230,10 @@ Error Judge::extend(Judgement &judgement, const Runner &runner, size_t end) {
   if (end <= judgement.numSamples)
     return Error::success();
   QO_TRY(readReference(singles, end));
+  if (llvm::any_of(parts, [](const OutputPart &part) {
+        return part.kind == OutputKind::Sound;
+      }))
+    QO_TRY(readNudged());
   QO_TRY(tally(runner, singles, judgement.numSamples, end, judgement.tallies));
   judgement.numSamples = end;
   concludeSamples(judgement);
@@ -394,8 +400,7 @@ Expected<std::optional<Evaluation>> Judge::evaluate(func::FuncOp network) {
   return Evaluation{*exact, score};
 }
 
-Expected<double> Judge::measureStability() {
-  QO_TRY(readReference(singles, 1));
+Expected<Scenario> Judge::nudge() const {
   QO_ASSIGN(Sample sample, singles.starts->fetch(0)());
   for (Tensor &input : sample) {
     if (input.getElementType() != ElementType::F32)
@@ -406,12 +411,23 @@ Expected<double> Judge::measureStability() {
       if (value != std::trunc(value))
         value *= 1 + (std::popcount(index) % 2 == 0 ? 0x1p-16F : -0x1p-16F);
   }
-  Scenario nudged{.starts = makeMemorySamples({sample}),
+  return Scenario{.starts = makeMemorySamples({sample}),
                   .reference = {singles.reference.front()}};
+}
+
+Error Judge::readNudged() {
+  if (!nudged.empty())
+    return Error::success();
+  QO_ASSIGN(Scenario scenario, nudge());
   NodeCache cache;
+  return tally(makeRunner(*floats, cache), scenario, 0, 1, nudged);
+}
+
+Expected<double> Judge::measureStability() {
+  QO_TRY(readReference(singles, 1));
+  QO_TRY(readNudged());
   Judgement judgement;
-  QO_TRY(tally(makeRunner(*floats, cache), nudged, 0, 1, judgement.tallies));
-  conclude(nudged, judgement.tallies, judgement);
+  conclude(singles, nudged, judgement);
   return judgement.getSqnr();
 }
 

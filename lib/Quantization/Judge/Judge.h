@@ -112,6 +112,8 @@ private:
   Error findParts(ArrayRef<std::vector<Tensor>> surveyed);
   Error readReference(Scenario &scenario, size_t end);
   Error findScenarios();
+  Expected<Scenario> nudge() const;
+  Error readNudged();
   Error addScenario(Expected<std::optional<Scenario>> made);
 
   Error tally(const Runner &runner, const Scenario &scenario, size_t first,
@@ -140,6 +142,8 @@ private:
   mlir::OwningOpRef<mlir::func::FuncOp> floats;
   Scenario singles;
   std::vector<Scenario> scenarios;
+  /// As `[part][0]`, once a part that needs it has been judged.
+  std::vector<std::vector<Tally>> nudged;
   llvm::StringMap<double> multiplyAdds;
   SeenShapes shapes;
   double work = 1;

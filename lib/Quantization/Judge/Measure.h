@@ -80,6 +80,9 @@ struct Comparisons {
   std::vector<const Reading *> expected;
   /// Its readings of single samples, which tell better what is usual.
   std::vector<const Reading *> usual;
+  /// For sound, this compares the float network with itself on an input that is
+  /// off in its 16th bit.
+  Tally nudged;
 };
 
 /// What a measure concludes from many runs.
@@ -91,6 +94,9 @@ struct Figures {
   double noise = 0;
   /// Whether the runs hold too few of the rare cases that the output is for.
   bool lacksCases = false;
+  /// Whether the float network differs so much from itself that the score is
+  /// only rough.
+  bool isUnsteady = false;
   std::optional<double> sqnr, divergence, agreement, distance;
   /// These words stand before and after the samples in the verdict, as in "has
   /// {the same class for 98% of} 64 samples{, but ...}".

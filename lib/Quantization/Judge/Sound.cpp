@@ -140,14 +140,26 @@ public:
   Figures conclude(const Comparisons &runs) const override {
     Tally total = Tally::sum(runs.tallies);
     double distance = total.distance / total.count;
-    auto toOwnScore = [](double each) {
-      return lossToScore(each, kGoodDistance, kPoorDistance);
+    // Where phases drift, no precision gets nearer than float does to itself.
+    double own =
+        runs.nudged.count > 0 ? runs.nudged.distance / runs.nudged.count : 0;
+    bool isUnsteady = own > kGoodDistance / 2;
+    auto toOwnScore = [&](double each) {
+      return lossToScore(isUnsteady ? std::max(each - own, each / 4) : each,
+                         kGoodDistance, kPoorDistance);
     };
-    return {
+    Figures figures{
         .score = toOwnScore(distance * std::sqrt(estimateDoubt(runs.tallies))),
         .noise = std::pow(10, -toOwnScore(distance) / 10),
+        .isUnsteady = isUnsteady,
         .distance = distance,
         .lead = llvm::formatv("a log-mel distance of {0:f2} dB on", distance)};
+    if (isUnsteady)
+      figures.aside =
+          llvm::formatv(", of which the float model has {0:f2} dB from itself "
+                        "after a tiny change of its inputs",
+                        own);
+    return figures;
   }
 
   /// The direction is the gradient of a sum of the levels with random signs.

@@ -119,8 +119,7 @@ void quantopt::announcePlan(const Verifier &verifier, const Attempt &start,
                            numFloat, numLayers)
                            .str();
   else if (objective.repairs &&
-           chosen.totals.getScore() > start.totals.getScore() &&
-           (!start.reachesAim || start.totals.getScore() < kGoodScore)) {
+           chosen.totals.getScore() > start.totals.getScore()) {
     std::set<StringRef> means;
     for (const Change &change : changes)
       means.insert(change.getMeans());

@@ -28,7 +28,13 @@ static constexpr Band kRepairBands[] = {{15, 0.06},
                                         {kPoorScore + 1, 0.05},
                                         {kGoodScore + 1, 0.05, 0.015},
                                         {kGoodScore + 4, 0.01},
-{kGoodScore + 10, 0.005}};
+                                        {kGoodScore + 10, 0.005}};
+/// The real runtime rounds in its own way, so a result that is only just good
+/// may be fair there.
+static constexpr Band kDefaultBands[] = {{kGoodScore, 0.05},
+                                         {kGoodScore + 1, 0.12},
+                                         {kGoodScore + 4, 0.01},
+                                         {kGoodScore + 10, 0.005}};
 /// Accuracy that nobody has asked for only decides between nearly equal plans.
 static constexpr Band kTieBands[] = {{kGoodScore + 10, 0.002}};
 /// Within a size, every dB counts.
@@ -152,7 +158,8 @@ Expected<std::optional<Objective>> Objective::of(QuantizeState &state) {
   }
   if (objective.repairs) {
     objective.test = Test::AsUsed;
-    objective.bands = kRepairBands;
+    objective.bands = objective.leeway.mindsSpeed ? ArrayRef(kDefaultBands)
+                                                  : ArrayRef(kRepairBands);
     objective.isThrifty = config.effort == QuantConfig::Effort::Fast;
     objective.maxTrials = kRepairTrials;
     if (objective.leeway.mindsSpeed || goal.isSet())

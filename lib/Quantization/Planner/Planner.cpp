@@ -37,7 +37,9 @@ public:
     QO_ASSIGN(tried.emplace_back(), verifier.begin());
     if (objective.wideShare > 0)
       return widen();
-    QO_TRY(giveUpIfUnstable());
+    QO_ASSIGN(bool cannotSteer, isUnstable());
+    if (cannotSteer)
+      return playSafe();
     if (!objective.hasGoal)
       QO_TRY(takeFreeSteps());
     QO_TRY(confirmBest());
@@ -96,18 +98,25 @@ private:
     return Error::success();
   }
 
-  /// No precision helps a network whose own outputs are not stable.
-  Error giveUpIfUnstable() {
+  /// Nothing can be steered by a network whose own outputs are not stable.
+  Expected<bool> isUnstable() {
     if (!objective.repairs || objective.hasGoal)
-      return Error::success();
+      return false;
+    const Judgement &verdict = tried.front().verdict;
     QO_ASSIGN(std::optional<double> instability,
-              findInstability(*verifier.getJudge(), tried.front().verdict));
-    if (instability) {
-      objective.repairs = false;
-      objective.aim.reset();
-      tried.front().reachesAim = true;
-    }
-    return Error::success();
+              findInstability(*verifier.getJudge(), verdict));
+    return instability ||
+           (objective.leeway.mindsSpeed &&
+            llvm::any_of(verdict.findings, std::mem_fn(&Finding::isUnsteady)));
+  }
+
+  /// No trial could show what integers do to it, so the default has none.
+  Error playSafe() {
+    if (Mix floats = findFloats();
+        objective.leeway.mindsSpeed && !hasTried(floats))
+      QO_TRY(verify(std::move(floats)));
+    QO_TRY(verifier.leaveCheck(tried.back()));
+    return settleOn(tried.back());
   }
 
   Mix findFastest(const Estimates &view) const {
@@ -115,16 +124,21 @@ private:
                  {0, 1 / tried.front().totals.time, objective.getBytePrice()});
   }
 
-  /// Returns float arithmetic with small weights, if that should be tried
-  /// before `mix`. It should if it is cheaper and stands a chance, or if the
-  /// estimates have failed although nothing was ruined, as they do for speech.
-  std::optional<Mix> findRetreat(const Mix &mix) const {
-    if (!objective.leeway.mindsSpeed || !objective.repairs || objective.hasGoal)
-      return std::nullopt;
+  /// Returns the mix that has float arithmetic with small weights.
+  Mix findFloats() const {
     constexpr double kProhibitive = 1e3;
     Estimates view = estimates;
     view.scaleIntegerTimes(kProhibitive);
-    Mix retreat = findFastest(view);
+    return findFastest(view);
+  }
+
+  /// Returns that mix if it should be tried before `mix`. It should if it is
+  /// cheaper and stands a chance, or if the estimates have failed although
+  /// nothing was ruined, as they do for speech.
+  std::optional<Mix> findRetreat(const Mix &mix) const {
+    if (!objective.leeway.mindsSpeed || !objective.repairs || objective.hasGoal)
+      return std::nullopt;
+    Mix retreat = findFloats();
     Totals totals = estimates.predict(retreat);
     Totals rival = estimates.predict(mix);
     bool hasChance = totals.getScore() + 2 * Objective::kFailure >= kGoodScore;
