@@ -160,7 +160,8 @@ Expected<std::optional<Objective>> Objective::of(QuantizeState &state) {
     objective.test = Test::AsUsed;
     objective.bands = objective.leeway.mindsSpeed ? ArrayRef(kDefaultBands)
                                                   : ArrayRef(kRepairBands);
-    objective.isThrifty = config.effort == QuantConfig::Effort::Fast;
+    objective.isThrifty =
+        config.effort == QuantConfig::Effort::Fast && !config.repairs;
     objective.maxTrials = kRepairTrials;
     if (objective.leeway.mindsSpeed || goal.isSet())
       objective.aim = kGoodScore;

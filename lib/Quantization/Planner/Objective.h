@@ -92,6 +92,9 @@ public:
 
   /// A plan must promise this much more than the best to be worth a trial.
   static constexpr double kLeastGain = 0.02;
+  /// The costs cannot tell a smaller gain from none. So a good plan that is
+  /// faster than float is left only for this much.
+  static constexpr double kLeastSpeedGain = 0.06;
   /// Integer kernels and casts count as this much slower than their costs say,
   /// so that the more accurate float wins where the two are nearly equal.
   static constexpr double kIntegerDoubt = 1.04;

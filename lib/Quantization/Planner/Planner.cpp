@@ -18,6 +18,7 @@
 #include "Planner/Planner.h"
 
 #include "Planner/Solver.h"
+#include "Planner/Times.h"
 #include "quantopt/Quantization/Host.h"
 #include <deque>
 
@@ -42,9 +43,11 @@ public:
       return playSafe();
     if (!objective.hasGoal)
       QO_TRY(takeFreeSteps());
+    QO_TRY(keepUpWithFloat());
     QO_TRY(confirmBest());
     if (objective.hasGoal || (objective.repairs && !isSettled(tried.back())))
       QO_TRY(refine());
+    QO_TRY(keepUpWithFloat());
     QO_TRY(checkGoals());
     QO_TRY(raceOnHost());
     QO_TRY(verifier.leaveCheck(getBest()));
@@ -170,17 +173,42 @@ private:
       mix = std::move(dynamic);
   }
 
+  double getFloatTime() const {
+    return estimateTime(state, verifier.getShapes());
+  }
+
   Error takeFreeSteps() {
     const Attempt &start = tried.front();
-    Mix mix = objective.leeway.mindsSpeed ? findFastest(estimates) : start.mix;
-    Totals promised = estimates.predict(mix);
-    promised.noise = start.totals.noise;
-    if (objective.rate(promised, start.reachesAim) <
-        rate(start) + Objective::kLeastGain)
+    bool mindsSpeed = objective.leeway.mindsSpeed;
+    bool isSound =
+        mindsSpeed && isSettled(start) &&
+        start.totals.time * (1 + Objective::kLeastSpeedGain) < getFloatTime();
+    auto gainsEnough = [&](Totals totals) {
+      totals.noise = start.totals.noise;
+      return objective.rate(totals, start.reachesAim) >=
+             rate(start) +
+                 (isSound ? Objective::kLeastSpeedGain : Objective::kLeastGain);
+    };
+    Mix mix = mindsSpeed ? findFastest(estimates) : start.mix;
+    if (!gainsEnough(estimates.predict(mix)))
       mix = start.mix;
     if (objective.repairs && !isSettled(start))
       makeDynamic(mix);
-    return hasTried(mix) ? Error::success() : verify(std::move(mix));
+    if (hasTried(mix))
+      return Error::success();
+    QO_TRY(verify(std::move(mix)));
+    if (isSound && !gainsEnough(tried.back().totals))
+      tried.pop_back();
+    return Error::success();
+  }
+
+  /// A mix may turn out slower than its estimate, and even than float.
+  Error keepUpWithFloat() {
+    if (!objective.leeway.mindsSpeed || objective.hasGoal ||
+        getBest().totals.time <= getFloatTime())
+      return Error::success();
+    Mix floats = findFloats();
+    return hasTried(floats) ? Error::success() : verify(std::move(floats));
   }
 
   /// Nothing tells which score loses how many points, so this bisects.

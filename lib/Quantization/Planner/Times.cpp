@@ -32,12 +32,12 @@ static double getTime(Operation *op, const Work &work, const CostModel &costs) {
   return costs.getTime(work) * (usesIntegers ? Objective::kIntegerDoubt : 1);
 }
 
-double quantopt::estimateTime(const QuantizeState &quantized,
+double quantopt::estimateTime(const QuantizeState &state,
                               const SeenShapes &seen) {
-  CostModel costs = *CostModel::of(quantized);
+  CostModel costs = *CostModel::of(state);
   double time = 1;
   for (const auto &[op, work] :
-       countWork(quantized, quantized.getNetwork(), seen, Spelling::Ours))
+       countWork(state, state.getNetwork(), seen, Spelling::Ours))
     time += getTime(op, work, costs);
   return time;
 }
@@ -80,6 +80,10 @@ public:
         floatWork(countWork(state, state.getNetwork(), seen, Spelling::Ours)),
         startWork(countWork(start, start.getNetwork(), seen, Spelling::Ours)),
         times(units.size()) {
+    // The last op has the time of the call, which no option changes.
+    for (auto *counts : {&floatWork, &startWork})
+      if (!counts->empty())
+        counts->back().second.add(WorkKind::Call, -1);
     llvm::StringMap<Operation *> twins = indexNodes(start.getNetwork());
     for (auto [index, unit] : llvm::enumerate(units))
       for (Operation *node : unit.nodes) {

@@ -18,8 +18,8 @@ std::vector<Link> estimateTimes(std::vector<Unit> &units,
                                 const QuantizeState &start,
                                 const SeenShapes &seen, const Leeway &leeway);
 
-/// Returns the time of a whole quantized network, in the same terms.
-double estimateTime(const QuantizeState &quantized, const SeenShapes &seen);
+/// Returns the time of the whole network of `state`, in the same terms.
+double estimateTime(const QuantizeState &state, const SeenShapes &seen);
 
 } // namespace quantopt
 
