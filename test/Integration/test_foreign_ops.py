@@ -59,7 +59,7 @@ def test_custom_op_is_written_back_as_it_came():
         in said
     )
     assert "'last' gets quantized weights only" in said
-    assert "could not be checked" in said
+    assert "could not be checked, behind an op that cannot run, which is node 'foreign'" in said
     opt("quantized.mlir", "-o", "quantized.onnx")
     qdq = Qdq("quantized.onnx")
     before, after = g.nodes[1], qdq.nodes["foreign"]
@@ -307,7 +307,7 @@ def test_cut_at_both_ends(declared):
     graph = onnx.load(exported).graph
     assert [port.name for port in (*graph.input, *graph.output)] == [start, end]
     assert [node.name for node in graph.node if node.op_type == "Conv"] == ["middle"]
-    keys = {"inputs": [start], "outputs": [end]}
+    keys = {"inputs": [start], "outputs": [end], "goal.speed": False}
     assert (
         quantize("model.onnx", "samples.npz", config=keys).read_bytes()
         == quant_opt.quantize("model.onnx", "samples.npz", keys).to_onnx()

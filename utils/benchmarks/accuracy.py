@@ -80,9 +80,12 @@ def compare_with_peers(workload: Workload, data: Path, scratch: Path) -> Iterato
     def best_of(*names: str) -> str:
         return scorer.describe_best(*(run_peer(workload, data, name) for name in names))
 
+    def ours(keys: str) -> str:
+        return scorer.describe_best(run_ours(workload, data, output, f"goal.speed=false {keys}"))
+
     yield {
-        "quant-opt": scorer.describe_best(run_ours(workload, data, output)),
-        "`effort=high`": scorer.describe_best(run_ours(workload, data, output, "effort=high")),
+        "quant-opt": ours(""),
+        "`effort=high`": ours("effort=high"),
         "ONNX Runtime": best_of("MinMax", "Percentile", "Entropy"),
         "NNCF": best_of("NNCF", "NNCF-full"),
         "with accuracy control": best_of("NNCF-control"),

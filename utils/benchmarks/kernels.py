@@ -14,8 +14,10 @@ EMULATED_SAMPLES = 4
 
 def compare_kernels(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
     scorer = Scorer(workload, data)
-    ours = run_ours(workload, data, scratch / "guarded.onnx")
-    unguarded = run_ours(workload, data, scratch / "unguarded.onnx", "saturation_guard=false")
+    ours = run_ours(workload, data, scratch / "guarded.onnx", "goal.speed=false")
+    unguarded = run_ours(
+        workload, data, scratch / "unguarded.onnx", "goal.speed=false saturation_guard=false"
+    )
     few = workload.get_samples(data, "eval", EMULATED_SAMPLES)
     reference = peer.run_samples(workload.get_model(data), few)
 

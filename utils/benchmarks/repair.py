@@ -15,7 +15,11 @@ from benchmarks.quantizers import quant_opt
 from benchmarks.speed import alternate
 from benchmarks.workloads import Workload
 
-SETTINGS = {"`repair=false`": "repair=false", "Default": "", "`effort=high`": "effort=high"}
+SETTINGS = {
+    "`repair=false`": "repair=false",
+    "Default": "",
+    "`goal.speed=false`": "goal.speed=false",
+}
 
 
 def run_for_share(model: Path, samples: Path, output: Path, options: str) -> str:

@@ -6,8 +6,8 @@
 //
 // 1. The planner tries the configured plan. That tells which options each node
 //    has, and what they should cost in noise, time and bytes.
-// 2. Without a goal, it then takes the steps that need no blame: to the fastest
-//    plan, and to dynamic activations if the result is not good. Most models
+// 2. It then takes the steps that need no blame: to the fastest plan, and to
+//    dynamic activations if the result falls short. Without a goal, most models
 //    are done here.
 // 3. Otherwise it measures the effect of each rounding. It then tries the mix
 //    that the estimates favour, and corrects them, until none promises more.
@@ -41,7 +41,7 @@ public:
     QO_ASSIGN(bool cannotSteer, isUnstable());
     if (cannotSteer)
       return playSafe();
-    if (!objective.hasGoal)
+    if (!objective.hasGoal || !tried.front().reachesAim)
       QO_TRY(takeFreeSteps());
     QO_TRY(keepUpWithFloat());
     QO_TRY(confirmBest());
@@ -192,7 +192,7 @@ private:
     Mix mix = mindsSpeed ? findFastest(estimates) : start.mix;
     if (!gainsEnough(estimates.predict(mix)))
       mix = start.mix;
-    if (objective.repairs && !isSettled(start))
+    if (!start.reachesAim || (objective.repairs && !isSettled(start)))
       makeDynamic(mix);
     if (hasTried(mix))
       return Error::success();
@@ -251,7 +251,10 @@ private:
     const ProgressCallback &progress =
         Host::get(*state.getModule().getContext()).progress;
     constexpr StringRef kActivity = "Trying mixes";
-    Attempt *suspect = isSettled(getBest()) ? &tried.back() : &getBest();
+    // A goal may undo any step, so it needs the effects of all roundings.
+    Attempt *suspect = objective.hasGoal      ? &tried.front()
+                       : isSettled(getBest()) ? &tried.back()
+                                              : &getBest();
     double ceiling = HUGE_VAL;
     ArrayRef<double> margins = Objective::kMargins;
     for (size_t done = 0; done < objective.maxTrials && !margins.empty();) {

@@ -29,7 +29,7 @@ static constexpr size_t kMaxRemedies = 5;
 /// Rounding anew moves a figure by about this many dB.
 static constexpr double kLeastGain = 0.2;
 /// The curve of speed has the fastest plans that gain this many dB over ours.
-static constexpr double kScoreSteps[] = {-HUGE_VAL, -4, 4, 10, 25};
+static constexpr double kScoreSteps[] = {-HUGE_VAL, -4, 4, 12, 35};
 /// The curve of size has the best plans of these shares of our bytes.
 static constexpr double kSizeSteps[] = {0, 0.8, 1.3};
 

@@ -9,7 +9,10 @@
 #include "Analysis/Describing.h"
 #include "Search/Search.h"
 #include "State/Parts.h"
+#include "quantopt/Dialect/Net/IR/Nesting.h"
+#include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Interpreter/PlanBuilder.h"
 #include "quantopt/Quantization/Verdict.h"
 #include "quantopt/Support/Json.h"
 #include "quantopt/Support/Names.h"
@@ -134,6 +137,14 @@ static std::string explainUnchecked(const Evidence &evidence) {
          "calibrate with 'statistics.keep_samples'";
 }
 
+static std::string nameFirstUnrunnable(const QuantizeState &state) {
+  for (Operation *op : getAllOps(state.getBody()))
+    if (isNode(op) && op->getNumOperands() != 0 &&
+        !isa<NestingOpInterface>(op) && !hasEvaluator(op))
+      return ", which is " + describeNode(op);
+  return "";
+}
+
 Error quantopt::reportCheck(const QuantizeState &state, bool isVerbose) {
   const QuantConfig &config = state.getConfig();
   if (config.check == QuantConfig::Check::Off)
@@ -154,8 +165,9 @@ Error quantopt::reportCheck(const QuantizeState &state, bool isVerbose) {
   }
   if (!check->unreached.empty()) {
     std::string text = llvm::formatv(
-        "{0} could not be checked, behind an op that cannot run; ",
-        formatNames(llvm::to_vector_of<StringRef>(check->unreached), 3));
+        "{0} could not be checked, behind an op that cannot run{1}; ",
+        formatNames(llvm::to_vector_of<StringRef>(check->unreached), 3),
+        nameFirstUnrunnable(state));
     if (isStrict && getGrade(*check) == "unchecked")
       return makeError(
           "{0}cut that op off with 'inputs', or drop 'check=error'", text);

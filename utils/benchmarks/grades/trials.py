@@ -33,7 +33,7 @@ DECODER: dict[str, Config] = {
     "llm_int4": {"preset": "llm_int4"},
     "4 bits": {"weight_bits": 4},
 }
-# A voice is far from float by default, so one finer setting gives it a chance to be good.
+# Weights alone are what a voice is compared with.
 VOICE: dict[str, Config] = {"weights only": {"weight_only": True}, **NETWORK}
 TIMM = {
     "mobilenetv2": "timm/mobilenetv2_100.ra_in1k",
