@@ -10,6 +10,7 @@
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "llvm/Support/JSON.h"
 
 using namespace mlir;
 using namespace quantopt;
