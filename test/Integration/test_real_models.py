@@ -63,7 +63,7 @@ def test_convolutional_model(name, data):
 
 @pytest.mark.parametrize(
     ("name", "options", "least"),
-    [("basic-pitch", "repair=false", 35), ("gtcrn", "", 25), ("ppocr", "", 23)],
+    [("basic-pitch", "repair=false", 35), ("gtcrn", "goal.speed=true", 25), ("ppocr", "", 23)],
 )
 def test_fragile_model(name, options, least, data):
     workload = WORKLOADS[name]

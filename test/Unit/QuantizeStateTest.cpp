@@ -47,7 +47,8 @@ static StringRef getFloatReason(Operation *node) {
 }
 
 TEST_F(State, HoldsStatisticsAndTheFloatNodeList) {
-  QuantizeState state = calibrated({{"float_node_list", {"a"}}});
+  QuantizeState state =
+      calibrated({{"float_node_list", {"a"}}, {"goal.speed", {"false"}}});
   EXPECT_EQ(state.getStage(), Stage::Calibrated);
   EXPECT_EQ(state.getStatistics().getRange("x"), (Range{-2, 3}));
   EXPECT_EQ(state.getStatistics().getRange("b"), (Range{-6, 13}));
