@@ -58,6 +58,13 @@ TEST_F(State, HoldsStatisticsAndTheFloatNodeList) {
   EXPECT_EQ(state.getPlacement(findNode("b")).kind, Placement::Kind::Quantized);
 }
 
+TEST_F(State, StopsAfterThePlannerByAnyOfItsNames) {
+  QuantizeState state = calibrated({{"goal.speed", {"true"}}});
+  ASSERT_TRUE(succeeded(quantizeUpTo(state, "choose-regions")));
+  EXPECT_TRUE(findNode("b")->hasAttr("net.precision"));
+  EXPECT_FALSE(findNode("b")->hasAttr("net.placement"));
+}
+
 TEST_F(State, IsRebuiltFromTheModuleAlone) {
   QuantizeState original =
       calibrated({{"float_node_list", {"a"}}, {"weight_bits", {"4"}}});

@@ -387,13 +387,11 @@ void quantopt::registerQuantizePipeline() {
   static const PassPipelineRegistration<> kRegistration(
       "quantize", "Rewrite a calibrated network into its quantized form",
       buildQuantizePipeline);
-  // Each of the planner's objectives has a name that leads to it.
-  auto addPlanner = [](OpPassManager &passes) {
-    passes.addPass(createChoosePrecisionPass());
-  };
-  [[maybe_unused]] static const PassPipelineRegistration<> kObjectives[] = {
-      {"repair-layers", "Run --choose-precision, for the repair", addPlanner},
-      {"widen-layers", "Run --choose-precision, for 'wide_share'", addPlanner},
-      {"choose-regions", "Run --choose-precision, for 'goal.speed'",
-       addPlanner}};
+  [[maybe_unused]] static const auto kOthers =
+      llvm::map_to_vector(kPlannerNames, [](StringRef name) {
+        return PassPipelineRegistration<>(
+            name, "Run --choose-precision", [](OpPassManager &passes) {
+              passes.addPass(createChoosePrecisionPass());
+            });
+      });
 }

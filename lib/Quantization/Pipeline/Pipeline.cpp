@@ -403,6 +403,8 @@ Error quantopt::runAllPasses(QuantizeState &state) {
 }
 
 Error quantopt::runPassesUpTo(QuantizeState &state, StringRef last) {
+  if (llvm::is_contained(kPlannerNames, last))
+    last = ChoosePrecisionPass().getArgument();
   QO_TRY(checkIsPass(last));
   if (findPass(last) >= findPass(kFit))
     return runAllPasses(state);

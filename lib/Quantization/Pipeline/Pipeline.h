@@ -23,6 +23,10 @@ bool startsWholePipeline(mlir::Pass &pass);
 bool endsQuantized(mlir::Pass &pass);
 SmallVector<StringRef> listPasses();
 
+/// Each of the planner's objectives has a name that leads to it.
+inline constexpr StringRef kPlannerNames[] = {"repair-layers", "widen-layers",
+                                              "choose-regions"};
+
 // These run the passes that have not run, in a pass manager of their own.
 
 Error runAllPasses(QuantizeState &state);
