@@ -23,7 +23,8 @@ static Estimates makeProblem(unsigned seed) {
       unit.options.push_back({.isNarrow = (option + index / 5) % 2 == 0,
                               .own = {draw() / 4, draw(), draw()}});
   for (size_t index = 0; index < 2 * kUnits; ++index) {
-    Link &link = problem.links.emplace_back(Link{"", {}, draw() / 4, draw() / 2});
+    Link &link =
+        problem.links.emplace_back(Link{"", {}, draw() / 4, draw() / 2});
     for (size_t unit : llvm::seq(kUnits))
       if (random() % 3 == 0) {
         link.units.push_back(unit);

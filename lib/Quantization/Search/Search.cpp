@@ -38,7 +38,8 @@ Expected<std::unique_ptr<Trial>> Search::tryOut(const Recipe &recipe) {
 
 QuantConfig Search::spellOut(const Recipe &recipe) const {
   return state.getParts().configuration.spellOut(
-      recipe.config, recipe.precisions.value_or(readPrecisions(state.getNetwork())));
+      recipe.config,
+      recipe.precisions.value_or(readPrecisions(state.getNetwork())));
 }
 
 Error Search::settleOn(const Recipe &recipe, std::unique_ptr<Trial> outcome) {
