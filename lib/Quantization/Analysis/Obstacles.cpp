@@ -81,6 +81,17 @@ StringRef quantopt::findLackingVariant(const Target::OpSupport &support,
   return "";
 }
 
+bool quantopt::hasKernel(Operation *node, const NodeConfig &config,
+                         const Target &target, bool hasWeights) {
+  if (findConflict(target, target.types, config, hasWeights))
+    return false;
+  const Target::OpSupport *support =
+      target.find(node->getName().getStringRef());
+  return !support ||
+         (!findConflict(target, support->types, config, hasWeights) &&
+          findLackingVariant(*support, node, config).empty());
+}
+
 static std::optional<Obstacle> findMissingKernel(Operation *node,
                                                  const Target &target,
                                                  const NodeConfig &config) {

@@ -41,6 +41,11 @@ StringRef findDynamicObstacle(mlir::Operation *node,
 StringRef findLackingVariant(const Target::OpSupport &support,
                              mlir::Operation *node, const NodeConfig &config);
 
+/// Whether `target` has the types and the variant that `node` needs under
+/// `config`. The types of weights count only if it `hasWeights`.
+bool hasKernel(mlir::Operation *node, const NodeConfig &config,
+               const Target &target, bool hasWeights);
+
 } // namespace quantopt
 
 #endif // QUANTOPT_LIB_QUANTIZATION_ANALYSIS_OBSTACLES_H

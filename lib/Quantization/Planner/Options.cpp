@@ -10,7 +10,6 @@
 #include "Analysis/Matrices.h"
 #include "Analysis/Obstacles.h"
 #include "Analysis/Roles.h"
-#include "Targets/TargetRules.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/EncodedOps.h"
@@ -172,16 +171,10 @@ private:
   }
 
   bool isLegal(const NodeConfig &changed) const {
-    const Target &target = state.getTarget();
-    bool isLayer = hasWeights || isa<WeightedOpInterface>(node);
-    if (errorToBool(checkNodeConfig(changed, [](StringRef) { return ""; })) ||
-        findConflict(target, target.types, changed, isLayer))
-      return false;
-    const Target::OpSupport *support =
-        target.find(node->getName().getStringRef());
-    return !support ||
-           (!findConflict(target, support->types, changed, isLayer) &&
-            findLackingVariant(*support, node, changed).empty());
+    return !errorToBool(
+               checkNodeConfig(changed, [](StringRef) { return ""; })) &&
+           hasKernel(node, changed, state.getTarget(),
+                     hasWeights || isa<WeightedOpInterface>(node));
   }
 
   void add(PlacementKind kind, unsigned weightBits, unsigned activationBits = 0,

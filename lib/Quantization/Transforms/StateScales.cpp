@@ -19,18 +19,6 @@ using namespace quantopt;
 using namespace quantopt::net;
 using Group = ScaleGroups::Group;
 
-static bool hasKernel(Operation *node, const NodeConfig &config,
-                      const Target &target) {
-  bool hasWeights = isa<WeightedOpInterface>(node);
-  if (findConflict(target, target.types, config, hasWeights))
-    return false;
-  const Target::OpSupport *support =
-      target.find(node->getName().getStringRef());
-  return !support ||
-         (!findConflict(target, support->types, config, hasWeights) &&
-          findLackingVariant(*support, node, config).empty());
-}
-
 Error quantopt::widenStates(QuantizeState &state) {
   constexpr int64_t kWidest = 16;
   const Target &target = state.getTarget();
@@ -45,14 +33,15 @@ Error quantopt::widenStates(QuantizeState &state) {
     NodeConfig config = state.getNodeConfig(result);
     config.activations.bits = kWidest;
     dropZeroPointIfLacking(target, config);
-    if (chosen.contains(result) || !hasKernel(node, config, target) ||
+    if (chosen.contains(result) ||
+        !hasKernel(node, config, target, isa<WeightedOpInterface>(node)) ||
         config.accPrecision != QuantScheme::AccPrecision::Full)
       continue;
     if (isa<WeightedOpInterface>(node) && !paths.gated.contains(node))
       for (int64_t bits : {int64_t{8}, kWidest}) {
         NodeConfig wider = config;
         wider.weights.bits = std::max(bits, config.weights.bits);
-        if (hasKernel(node, wider, target))
+        if (hasKernel(node, wider, target, isa<WeightedOpInterface>(node)))
           config = wider;
       }
     state.setNodeConfig(result, config);
