@@ -290,12 +290,12 @@ Error Judge::findScenarios() {
       })) {
     double mean = findMeanLength(samples, inputs);
     // A table of positions may end sooner.
-    for (double length =
-             std::min(kLongest, mean * static_cast<double>(affordable));
-         mean > 0 && length >= kLeastGrowth * mean && scenarios.empty();
-         length /= 2)
+    double length = std::min(kLongest, mean * static_cast<double>(affordable));
+    while (mean > 0 && length >= kLeastGrowth * mean && scenarios.empty()) {
       QO_TRY(addScenario(
           makeLongInput(samples, inputs, static_cast<int64_t>(length))));
+      length /= 2;
+    }
   }
   // Its reference waits for a network that rounds dynamically.
   constexpr size_t kMaxRows = 32;
