@@ -6,33 +6,17 @@
 
 #include "Bindings.h"
 #include "quantopt/Pipelines/Model.h"
+#include "quantopt/Pipelines/ModelFiles.h"
 #include "quantopt/Quantization/Report.h"
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Job.h"
 #include "quantopt/Support/Json.h"
+#include "quantopt/Support/Media.h"
 #include "quantopt/Support/SampleStream.h"
 #include <nanobind/stl/shared_ptr.h>
-#include <nanobind/stl/tuple.h>
 
 using namespace quantopt;
 using namespace quantopt::python;
-
-static std::vector<NamedTensor> toTensors(nb::handle arrays) {
-  std::vector<NamedTensor> tensors;
-  for (auto [name, array] : nb::cast<nb::dict>(arrays))
-    tensors.push_back({nb::cast<std::string>(name), toTensor(array)});
-  return tensors;
-}
-
-using Inputs = std::vector<std::tuple<std::string, std::vector<int64_t>, bool>>;
-
-static Inputs describe(ArrayRef<InputSpec> specs) {
-  Inputs inputs;
-  for (const InputSpec &input : specs)
-    inputs.emplace_back(input.name, ShapeRef(input.shape).vec(),
-                        input.isOptional);
-  return inputs;
-}
 
 /// `feed` is a `_samples.Feed` or None. The caller keeps it alive as long as
 /// the model.
@@ -150,12 +134,15 @@ static nb::class_<Runnable> bindRunnable(nb::module_ &module,
 void python::bindModel(nb::module_ &module) {
   nb::class_<FileLedger>(module, "FileLedger").def(nb::init<>());
   nb::class_<Job>(module, "Job")
-      .def("__init__",
-           [](Job *self, const std::string &limits,
-              std::shared_ptr<FileLedger> files) {
-             new (self) Job{.limits = check(Limits::parse(limits)),
-                            .files = std::move(files)};
-           })
+      .def(
+          "__init__",
+          [](Job *self, const std::string &limits,
+             std::shared_ptr<FileLedger> files, const MediaReader &media) {
+            new (self) Job{.limits = check(Limits::parse(limits)),
+                           .files = std::move(files),
+                           .media = &media};
+          },
+          nb::keep_alive<1, 4>())
       .def("cancel", [](Job &self) { self.isCancelled = true; })
       .def("run", [](const Job &self, const nb::callable &work) {
         JobScope scope(self);
@@ -167,6 +154,18 @@ void python::bindModel(nb::module_ &module) {
   module.def("write_report",
              [](const std::string &json, const std::string &path) {
                check(writeReport(check(llvm::json::parse(json)), path));
+             });
+
+  module.def("find_model_files", [](const std::string &path) {
+    return check(findModelFiles(path));
+  });
+  module.def("check_no_file_is_shared", [](const std::string &folder) {
+    check(checkNoFileIsShared(folder, "saving"));
+  });
+  module.def("save_all",
+             [](const std::vector<const Model *> &models,
+                const std::string &path, const std::string &source) {
+               compute([&] { return Model::saveAll(models, path, source); });
              });
 
   bindRunnable<RunnableModel>(module, "RunnableModel");

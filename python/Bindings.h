@@ -15,6 +15,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 #include <stdexcept>
 
@@ -56,9 +57,41 @@ Result callPython(Call call) {
   }
 }
 
+using SharedObject = std::shared_ptr<nb::object>;
+
+/// Any thread may drop the last reference.
+inline SharedObject share(nb::object object) {
+  return {new nb::object(std::move(object)), [](nb::object *held) {
+            nb::gil_scoped_acquire acquire;
+            delete held;
+          }};
+}
+
+/// As `callPython`, but the error has the exception's own words, and no
+/// traceback.
+template <typename T, typename Call>
+Expected<T> callBriefly(Call call) {
+  return callPython<Expected<T>>([&]() -> Expected<T> {
+    try {
+      return call();
+    } catch (const nb::python_error &error) {
+      nb::str text(error.value());
+      StringRef words = StringRef(text.c_str()).trim();
+      return llvm::createStringError(
+          words.empty() ? nb::repr(error.value()).c_str() : words);
+    }
+  });
+}
+
 /// Copies a NumPy array that is contiguous, and in native byte order.
 Tensor toTensor(nb::handle array);
 nb::object toArray(const Tensor &tensor);
+/// Copies a dict of such arrays.
+std::vector<NamedTensor> toTensors(nb::handle arrays);
+
+/// This is `_arrays.Inputs`.
+using Inputs = std::vector<std::tuple<std::string, std::vector<int64_t>, bool>>;
+Inputs describe(ArrayRef<InputSpec> specs);
 
 inline nb::bytes toBytes(StringRef bytes) {
   return nb::bytes(bytes.data(), bytes.size());
@@ -71,6 +104,7 @@ inline StringRef toRef(const nb::bytes &bytes) {
 Expected<InstalledRuntime> findInstalledRuntime(StringRef name);
 
 void bindCalibration(nb::module_ &module);
+void bindMedia(nb::module_ &module);
 void bindModel(nb::module_ &module);
 
 } // namespace quantopt::python

@@ -5,36 +5,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Bindings.h"
-#include <memory>
 
 using namespace quantopt;
 using namespace quantopt::python;
-
-using SharedObject = std::shared_ptr<nb::object>;
-
-/// Any thread may drop the last reference.
-static SharedObject share(nb::object object) {
-  return {new nb::object(std::move(object)), [](nb::object *held) {
-            nb::gil_scoped_acquire acquire;
-            delete held;
-          }};
-}
-
-/// As `callPython`, but the error has the exception's own words, and no
-/// traceback.
-template <typename T, typename Call>
-static Expected<T> callRuntime(Call call) {
-  return callPython<Expected<T>>([&]() -> Expected<T> {
-    try {
-      return call();
-    } catch (const nb::python_error &error) {
-      nb::str text(error.value());
-      StringRef words = StringRef(text.c_str()).trim();
-      return llvm::createStringError(
-          words.empty() ? nb::repr(error.value()).c_str() : words);
-    }
-  });
-}
 
 static nb::list toArrays(const Sample &sample) {
   nb::list arrays;
@@ -46,7 +19,7 @@ static nb::list toArrays(const Sample &sample) {
 /// `session` is an `_installed.Session`.
 static RuntimeSession toSession(const SharedObject &session) {
   auto run = [session](const Sample &sample) {
-    return callRuntime<std::vector<Tensor>>([&] {
+    return callBriefly<std::vector<Tensor>>([&] {
       std::vector<Tensor> outputs;
       for (nb::handle array : session->attr("run")(toArrays(sample)))
         outputs.push_back(toTensor(array));
@@ -54,7 +27,7 @@ static RuntimeSession toSession(const SharedObject &session) {
     });
   };
   auto time = [session](const Sample &sample) {
-    return callRuntime<double>([&] {
+    return callBriefly<double>([&] {
       return nb::cast<double>(session->attr("time")(toArrays(sample)));
     });
   };
@@ -62,11 +35,11 @@ static RuntimeSession toSession(const SharedObject &session) {
 }
 
 Expected<InstalledRuntime> python::findInstalledRuntime(StringRef name) {
-  return callRuntime<InstalledRuntime>([&] {
+  return callBriefly<InstalledRuntime>([&] {
     SharedObject runtime = share(
         nb::module_::import_("quant_opt._installed").attr("find")(name.str()));
     auto open = [runtime](const RuntimeFile &file) {
-      return callRuntime<RuntimeSession>([&] {
+      return callBriefly<RuntimeSession>([&] {
         nb::object model = file.path.empty() ? nb::object(toBytes(file.bytes))
                                              : nb::cast(file.path.str());
         return toSession(share(runtime->attr("open")(model, file.isOptimized)));

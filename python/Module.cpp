@@ -39,10 +39,26 @@ nb::object python::toArray(const Tensor &tensor) {
       .attr("reshape")(plain.getShape().vec());
 }
 
+std::vector<NamedTensor> python::toTensors(nb::handle arrays) {
+  std::vector<NamedTensor> tensors;
+  for (auto [name, array] : nb::cast<nb::dict>(arrays))
+    tensors.push_back({nb::cast<std::string>(name), toTensor(array)});
+  return tensors;
+}
+
+Inputs python::describe(ArrayRef<InputSpec> specs) {
+  Inputs inputs;
+  for (const InputSpec &input : specs)
+    inputs.emplace_back(input.name, ShapeRef(input.shape).vec(),
+                        input.isOptional);
+  return inputs;
+}
+
 NB_MODULE(_core, module) {
   // NOLINTNEXTLINE(bugprone-unused-raii,bugprone-throw-keyword-missing)
   nb::exception<Failure>(module, "Error");
   module.attr("version") = getVersion();
   bindCalibration(module);
+  bindMedia(module);
   bindModel(module);
 }

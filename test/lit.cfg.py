@@ -10,6 +10,9 @@ config.test_format = lit.formats.ShTest()
 config.test_source_root = str(TESTS)
 config.suffixes = [".mlir", ".test"]
 config.excludes = ["Inputs", "Integration", "Unit"]
+# Programs for another architecture start through the scripts in this folder.
+if "tools" in lit_config.params:
+    config.tool_dirs.insert(0, lit_config.params["tools"])
 config.environment["PATH"] = os.pathsep.join([*config.tool_dirs, os.environ["PATH"]])
 # The expected output must not depend on what is installed.
 config.environment["QUANT_OPT_CHECK_RUNTIME"] = "false"

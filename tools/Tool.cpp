@@ -10,6 +10,7 @@
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Memory.h"
 #include "quantopt/Support/Quoting.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/WithColor.h"
 
@@ -41,8 +42,10 @@ Tool::Tool(StringRef name, int &argc, char **&argv)
   keepFreedMemory();
   job.files = std::make_shared<FileLedger>();
   job.mapsWeights = true;
+#ifdef SIGXFSZ
   // A write past `ulimit -f` then fails, as one to a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
+#endif
   std::set_new_handler(exitOutOfMemory);
   llvm::install_bad_alloc_error_handler(
       [](void *, const char *, bool) { exitOutOfMemory(); });
@@ -59,4 +62,16 @@ int quantopt::toExitStatus(Error error) {
   if (std::string message = toString(std::move(error)); !message.empty())
     llvm::WithColor::error() << escapeText(message) << '\n';
   return 1;
+}
+
+int quantopt::runTool(StringRef name, int argc, char **argv,
+                      const MediaReader *media) {
+  Tool tool(name, argc, argv);
+  tool.getJob().media = media;
+  auto *run = llvm::StringSwitch<decltype(&runQuantOpt)>(name)
+                  .Case("quant-run", runQuantRun)
+                  .Case("quant-translate", runQuantTranslate)
+                  .Case("quant-lsp-server", runLanguageServer)
+                  .Default(runQuantOpt);
+  return run(tool, argc, argv);
 }

@@ -14,7 +14,7 @@
 namespace quantopt {
 
 /// Adds `--limits` and `--version`, and makes a lack of memory or disk space an
-/// error like any other. Create one at the start of `main`.
+/// error like any other. A process may have only one.
 class Tool {
 public:
   Tool(StringRef name, int &argc, char **&argv);
@@ -33,6 +33,16 @@ private:
 
 /// Prints the message of a failure, unless a diagnostic has said it already.
 int toExitStatus(Error error);
+
+int runQuantOpt(Tool &tool, int argc, char **argv);
+int runQuantRun(Tool &tool, int argc, char **argv);
+int runQuantTranslate(Tool &tool, int argc, char **argv);
+int runLanguageServer(Tool &tool, int argc, char **argv);
+
+/// Does all that the `main` of the tool `name` does. The wheel's commands run
+/// inside Python, which reads text and sound for them through `media`.
+int runTool(StringRef name, int argc, char **argv,
+            const MediaReader *media = nullptr);
 
 } // namespace quantopt
 

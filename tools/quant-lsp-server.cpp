@@ -9,9 +9,8 @@
 #include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"
 #include "quantopt/Pipelines/Registration.h"
 
-int main(int argc, char **argv) {
-  quantopt::Tool tool("quant-lsp-server", argc, argv);
+int quantopt::runLanguageServer(Tool &tool, int argc, char **argv) {
   mlir::DialectRegistry registry;
-  quantopt::registerQuantOpt(registry);
+  registerQuantOpt(registry);
   return failed(mlir::MlirLspServerMain(argc, argv, registry)) ? 1 : 0;
 }

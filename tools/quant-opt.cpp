@@ -88,8 +88,7 @@ static Error fillPage(StringRef input, StringRef output) {
   return writeText(output, filled);
 }
 
-int main(int argc, char **argv) {
-  Tool tool("quant-opt", argc, argv);
+int quantopt::runQuantOpt(Tool &tool, int argc, char **argv) {
   mlir::DialectRegistry registry;
   registerQuantOpt(registry, makeTerminalProgressBar());
   registerUpstreamTosaPasses();
@@ -112,6 +111,17 @@ int main(int argc, char **argv) {
                 {&listsNodes, &printsSchema, &tool.getLimitsOption()});
       return 0;
     }
+#ifdef QUANTOPT_STATIC
+  // A plugin would bring a second copy of MLIR into the process.
+  for (StringRef argument : ArrayRef(argv, argc).drop_front())
+    if (StringRef option = argument.split('=').first;
+        option.ends_with("-load-pass-plugin") ||
+        option.ends_with("-load-dialect-plugin"))
+      return toExitStatus(
+          makeError("{0}: this quant-opt has MLIR linked in, as that of the "
+                    "wheel has, and cannot load plugins; build it from source",
+                    option));
+#endif
   auto [input, output] = mlir::registerAndParseCLIOptions(
       argc, argv, "Post-training quantization of MLIR and ONNX models\n",
       registry);

@@ -16,15 +16,15 @@
 
 namespace cl = llvm::cl;
 
-int main(int argc, char **argv) {
-  quantopt::Tool tool("quant-run", argc, argv);
+int quantopt::runQuantRun(Tool &tool, int argc, char **argv) {
   cl::OptionCategory &category = tool.getCategory();
   using Path = cl::opt<std::string>;
   Path model(cl::Positional, cl::Required, cl::cat(category),
              cl::desc("<.mlir, .mlirbc, .onnx or .tosa file>"));
   Path input(
       "input", cl::cat(category),
-      cl::desc("Samples: a .npz or .npy file, a folder, or a list of paths"));
+      cl::desc(
+          "Samples: a .npz or .npy file, a folder, a list of paths, or text"));
   Path output(
       "output", cl::cat(category),
       cl::desc("Write the results to this .npz or .npy file, or folder/"));
@@ -52,18 +52,17 @@ int main(int argc, char **argv) {
   cl::ParseCommandLineOptions(argc, argv, "Runs a float or quantized model\n");
 
   mlir::DialectRegistry registry;
-  quantopt::registerQuantOpt(registry);
+  registerQuantOpt(registry);
   mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
   context.getDiagEngine().registerHandler([](mlir::Diagnostic &diagnostic) {
     bool isWarning =
         diagnostic.getSeverity() == mlir::DiagnosticSeverity::Warning;
     if (isWarning)
-      llvm::WithColor::warning()
-          << quantopt::escapeText(diagnostic.str()) << '\n';
+      llvm::WithColor::warning() << escapeText(diagnostic.str()) << '\n';
     return mlir::success(isWarning);
   });
-  return quantopt::toExitStatus(quantopt::runModel(
-      {model, input, output, reference, labels, config, dumpNodes, eachSample,
-       threads, quantopt::makeTerminalProgressBar(), perplexity, entry},
-      context, llvm::outs()));
+  return toExitStatus(runModel({model, input, output, reference, labels, config,
+                                dumpNodes, eachSample, threads,
+                                makeTerminalProgressBar(), perplexity, entry},
+                               context, llvm::outs()));
 }

@@ -62,8 +62,7 @@ static Error translate(Action action, StringRef input, StringRef output) {
   });
 }
 
-int main(int argc, char **argv) {
-  Tool tool("quant-translate", argc, argv);
+int quantopt::runQuantTranslate(Tool &tool, int argc, char **argv) {
   cl::cat category(tool.getCategory());
   cl::opt<std::string> input(cl::Positional, cl::init("-"), category,
                              cl::desc("<input file>"));

@@ -6,11 +6,11 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 BUILD=${QUANT_OPT_BUILD:-$ROOT/build}
 VENV=$BUILD/venv
 
-BUILD_PACKAGES=(
-  ccache cmake g++ libcsv-dev libdnnl-dev libexif-dev libflatbuffers-dev libgtest-dev
-  libhwy-dev libjpeg-dev libonnx-dev libpng-dev libprotobuf-dev libzip-dev libzstd-dev
-  ninja-build ocl-icd-opencl-dev pkg-config protobuf-compiler zlib1g-dev
+LIBRARY_PACKAGES=(
+  libcsv-dev libdnnl-dev libexif-dev libflatbuffers-dev libgtest-dev libhwy-dev libjpeg-dev
+  libonnx-dev libpng-dev libprotobuf-dev libzip-dev libzstd-dev ocl-icd-opencl-dev zlib1g-dev
 )
+BUILD_PACKAGES=("${LIBRARY_PACKAGES[@]}" ccache cmake g++ ninja-build pkg-config protobuf-compiler)
 # With MLIR_DIR, the toolchain is the caller's.
 if [[ -z ${MLIR_DIR:-} ]]; then
   BUILD_PACKAGES+=(clang-22 libmlir-22-dev lld-22 llvm-22-dev llvm-22-tools mlir-22-tools)
@@ -39,6 +39,29 @@ install_packages() {
   "${sudo[@]}" apt-get update -qq
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# list_sources release: prints apt's lines for that release, from this machine's mirrors.
+list_sources() {
+  # shellcheck disable=SC2016
+  apt-get indextargets --no-release-info --format 'deb $(REPO_URI) $(RELEASE) main' |
+    grep -E ' bookworm(-security)? main$' | sed "s/ bookworm/ $1/" | sort -u
+}
+
+# unpack_debian release architecture folder packages...: unpacks them with all that they need.
+unpack_debian() {
+  local folder=$3 packages="${*:4}" link
+  [[ $(cat "$folder/packages" 2>/dev/null) == "$packages" ]] && return
+  echo "Unpacking Debian packages for $2 into $folder"
+  rm -rf "$folder"
+  mkdir -p "$folder"
+  list_sources "$1" | mmdebstrap --quiet --mode=chrootless --variant=extract \
+    --architectures="$2" --include="$packages" "$1" "$folder" -
+  # An absolute link would lead out of the folder.
+  find "$folder" -lname '/*' | while read -r link; do
+    ln -sfnr "$folder$(readlink "$link")" "$link"
+  done
+  echo "$packages" >"$folder/packages"
 }
 
 configure_build() {
@@ -81,24 +104,31 @@ configure_preset() {
   export UBSAN_OPTIONS=print_stacktrace=1:exitcode=99
 }
 
-# build [targets...]
-build() {
-  # Lets checkouts in different folders share the compiler cache.
-  CCACHE_BASEDIR=$ROOT CCACHE_SLOPPINESS=pch_defines,time_macros \
-    cmake --build "$BUILD" --parallel "$(getconf _NPROCESSORS_ONLN)" --target "$@"
+# share_cache command...: lets builds in different folders share the compiler cache.
+share_cache() {
+  CCACHE_BASEDIR=$ROOT CCACHE_SLOPPINESS=pch_defines,time_macros "$@"
 }
 
-# Creates the pinned Python environment, or updates it if the pins have changed.
-make_venv() {
-  local pins=$ROOT/utils/requirements.txt python=python3
-  cmp -s "$pins" "$VENV/requirements.txt" && return
+# build [targets...]
+build() {
+  share_cache cmake --build "$BUILD" --parallel "$(getconf _NPROCESSORS_ONLN)" --target "$@"
+}
+
+# make_environment folder pins: creates a Python environment, or updates it if the pins changed.
+make_environment() {
+  local python=python3
+  cmp -s "$2" "$1/requirements.txt" && return
   install_packages python3-venv
   is_debian && python=/usr/bin/python3
-  echo "Installing Python packages into $VENV"
-  "$python" -m venv "$VENV"
+  echo "Installing Python packages into $1"
+  "$python" -m venv "$1"
   # The pins are complete, but leave out OpenVINO's telemetry.
-  "$VENV/bin/pip" install --quiet --no-deps -r "$pins"
-  cp "$pins" "$VENV/requirements.txt"
+  "$1/bin/pip" install --quiet --no-deps -r "$2"
+  cp "$2" "$1/requirements.txt"
+}
+
+make_venv() {
+  make_environment "$VENV" "$ROOT/utils/requirements.txt"
 }
 
 # One quick test runs on the oldest ONNX Runtime that we support.
@@ -109,10 +139,5 @@ install_oldest_runtime() {
 
 # Arm's reference model and compiler pin older packages, so they live apart.
 install_arm_tools() {
-  local pins=$ROOT/utils/requirements-arm.txt
-  cmp -s "$pins" "$BUILD/arm/requirements.txt" && return
-  echo "Installing Arm's tools into $BUILD/arm"
-  "$VENV/bin/python" -m venv "$BUILD/arm"
-  "$BUILD/arm/bin/pip" install --quiet --no-deps -r "$pins"
-  cp "$pins" "$BUILD/arm/requirements.txt"
+  make_environment "$BUILD/arm" "$ROOT/utils/requirements-arm.txt"
 }

@@ -11,6 +11,7 @@
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Job.h"
+#include "quantopt/Support/Media.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/JSON.h"
@@ -106,7 +107,7 @@ Generator::create(std::shared_ptr<Stepper> decoder, StringRef path,
     return self;
   self->encoder->mainOutput = 0;
   for (StringRef name : {"generation_config.json", "config.json"})
-    QO_TRY(self->readSpecialTokens(findBeside(path, name)));
+    QO_TRY(self->readSpecialTokens(findPublishedFile(path, name)));
   if (options.startTokens.empty() && !self->startTokens.empty())
     llvm::append_range(self->startTokens, self->forcedTokens);
   return self;

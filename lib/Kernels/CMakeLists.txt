@@ -29,4 +29,10 @@ quantopt_add_library(QuantOptKernels
 # Highway compiles each source once per instruction set by including it again.
 target_include_directories(QuantOptKernels PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 
+# The kernels keep vectors in arrays, which Arm's scalable ones do not allow.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  target_compile_definitions(QuantOptKernels PRIVATE
+    "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+endif()
+
 quantopt_optimize_fully(Blocks.cpp Encoding.cpp)

@@ -70,11 +70,13 @@ HWY_INLINE V accumulate(D d, const T *lhs, const W *rhs, V sum) {
     std::memcpy(&group, lhs, sizeof(group));
     auto a = hn::BitCast(parts, hn::Set(d, group));
     auto b = hn::LoadU(parts, rhs);
-    if constexpr (sizeof(T) == 1) { // NOLINT(bugprone-branch-clone)
+#if HWY_ARCH_X86
+    if constexpr (sizeof(T) == 1) // NOLINT(bugprone-branch-clone)
       asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-    } else if constexpr (Vnni) {
+    else if constexpr (Vnni)
       asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-    } else {
+#endif
+    if constexpr (sizeof(T) != 1 && !Vnni) {
       V odd = hn::Zero(d);
       V even = hn::ReorderWidenMulAccumulate(d, a, b, hn::Zero(d), odd);
       sum = hn::Add(sum, hn::RearrangeToOddPlusEven(even, odd));

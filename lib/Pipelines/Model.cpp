@@ -249,6 +249,14 @@ Error Model::save(StringRef path) const {
   return saveModel(*impl->module, path, impl->source);
 }
 
+Error Model::saveAll(ArrayRef<const Model *> models, StringRef path,
+                     StringRef source) {
+  return saveModels(
+      llvm::map_to_vector(
+          models, [](const Model *model) { return *model->impl->module; }),
+      path, source);
+}
+
 Expected<std::string> Model::toOnnx() const {
   std::string bytes;
   llvm::raw_string_ostream os(bytes);

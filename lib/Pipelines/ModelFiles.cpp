@@ -21,24 +21,37 @@ quantopt::loadModel(StringRef source, MLIRContext &context,
 }
 
 static Error writeModel(ModuleOp module, const FileFormat &format,
-                        ModelOutput &output) {
-  return output.write([&](raw_ostream &os, CompanionWriter writeCompanion) {
-    return writeCopy(format, module, os, writeCompanion);
+                        StringRef path, ModelOutput &output) {
+  return output.write(path, [&](raw_ostream &os, CompanionWriter companion) {
+    return writeCopy(format, module, os, companion);
   });
 }
 
-Error quantopt::saveModel(ModuleOp module, StringRef path, StringRef source) {
+Error quantopt::saveModels(ArrayRef<ModuleOp> modules, StringRef path,
+                           StringRef source) {
   ModelOutput output(source, path, "saving");
   QO_TRY(output.open());
-  QO_ASSIGN(const FileFormat *format, getFileFormat(output.getPath()));
-  QO_TRY(writeModel(module, *format, output));
+  if (output.getPaths().size() != modules.size())
+    return makeError("'{0}' has places for {1}, but there are {2} models; "
+                     "save to a folder, and leave '{3}' as it was",
+                     path, output.getPaths().size(), modules.size(), source);
+  for (auto [module, file] : llvm::zip_equal(modules, output.getPaths())) {
+    QO_ASSIGN(const FileFormat *format, getFileFormat(file));
+    QO_TRY(writeModel(module, *format, file, output));
+  }
+  QO_TRY(output.commit());
   if (std::string omitted = output.describeOmitted(); !omitted.empty())
-    emitRemark(module.getLoc(), omitted);
+    emitRemark(modules.front()->getLoc(), omitted);
   return Error::success();
+}
+
+Error quantopt::saveModel(ModuleOp module, StringRef path, StringRef source) {
+  return saveModels(module, path, source);
 }
 
 Error quantopt::saveOnnx(ModuleOp module, StringRef path) {
   ModelOutput output("", path, "saving");
   QO_TRY(output.open());
-  return writeModel(module, getOnnxFormat(), output);
+  QO_TRY(writeModel(module, getOnnxFormat(), path, output));
+  return output.commit();
 }

@@ -6,6 +6,7 @@
 
 #include "ModelFolders.h"
 #include "quantopt/Calibration/StatisticsFile.h"
+#include "quantopt/Pipelines/ModelFiles.h"
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Job.h"
 #include "llvm/ADT/StringExtras.h"
@@ -19,6 +20,7 @@
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/Regex.h"
 
 using namespace quantopt;
 namespace fs = llvm::sys::fs;
@@ -47,25 +49,63 @@ static Expected<std::string> readDecoderName(StringRef path) {
   return name.str();
 }
 
-Expected<std::string> quantopt::findModelFile(StringRef path) {
+/// Whether `path` is one of `models` in another precision, or optimized, as the
+/// names in Hugging Face's repositories and in our own guides say.
+static bool isVariant(StringRef path, ArrayRef<std::string> models) {
+  static const llvm::Regex kMark(
+      "^([._-](O[1-4]|b?fp?16|[qu]*int(4|8|16)|q[2-8](f16)?|bnb4|quant|"
+      "quantized|dynamic|opt|optimized)([._-][[:alnum:]]+)*)\\.onnx$",
+      llvm::Regex::IgnoreCase);
+  return llvm::any_of(models, [&](StringRef model) {
+    StringRef mark = path;
+    return mark.consume_front(model.rsplit('.').first) && kMark.match(mark);
+  });
+}
+
+Expected<std::vector<std::string>> quantopt::findModelFiles(StringRef path) {
   if (!fs::is_directory(path))
-    return path.str();
+    return std::vector{path.str()};
   if (std::string config = within(path, "genai_config.json");
       fs::exists(config)) {
     QO_ASSIGN(std::string name, inContext(config, readDecoderName(config)));
-    return within(path, name);
+    return std::vector{within(path, name)};
   }
-  QO_ASSIGN(std::vector<std::string> files, listFolder(path));
-  llvm::erase_if(files, std::not_fn(isFolderModel));
-  if (files.empty())
-    return makeError("'{0}' is a folder without an ONNX file; name a model",
-                     path);
+  // Hugging Face's repositories keep their exports in a subfolder.
+  for (const std::string &folder : {path.str(), within(path, "onnx")}) {
+    if (!fs::is_directory(folder))
+      continue;
+    QO_ASSIGN(std::vector<std::string> files, listFolder(folder));
+    llvm::erase_if(files, std::not_fn(isFolderModel));
+    std::erase_if(
+        files, [all = files](StringRef file) { return isVariant(file, all); });
+    if (!files.empty())
+      return files;
+  }
+  return makeError("'{0}' is a folder without an ONNX file; name a model",
+                   path);
+}
+
+StringRef quantopt::getNameWithin(StringRef folder, StringRef path) {
+  return path.drop_front(folder.rtrim('/').size()).ltrim('/');
+}
+
+Expected<std::string> quantopt::findModelFile(StringRef path) {
+  QO_ASSIGN(std::vector<std::string> files, findModelFiles(path));
   if (files.size() > 1)
     return makeError("'{0}' is a folder with {1}; name one of them", path,
-                     formatNames(llvm::map_to_vector(files, [](StringRef file) {
-                       return filename(file);
-                     })));
+                     formatNames(llvm::map_to_vector(
+                         files, std::bind_front(getNameWithin, path))));
   return files.front();
+}
+
+Error quantopt::checkNoFileIsShared(StringRef folder, StringRef writer) {
+  const std::shared_ptr<FileLedger> &ledger = getCurrentJob().files;
+  std::string other = ledger ? ledger->findWriter(writer) : "";
+  if (other.empty())
+    return Error::success();
+  return makeError("{0} names one file, but '{1}' holds several models; drop "
+                   "it, or quantize each model by its own name",
+                   other, folder);
 }
 
 bool quantopt::isFolderOutput(StringRef source, StringRef output) {
@@ -82,7 +122,8 @@ static bool isCheckpoint(StringRef name, StringRef bytes) {
   name.consume_back(".index.json");
   if (hasAnyExtension(name, ".safetensors .pt .pth .pt2 .ckpt .h5 .keras "
                             ".msgpack .ot .gguf .tflite .pb .mlmodel .ort "
-                            ".data _data"))
+                            ".data _data") ||
+      name.starts_with("openvino_"))
     return true;
   // Voices and tokenizers use this extension too. PyTorch's archives start with
   // a pickle.
@@ -103,8 +144,8 @@ static bool isOurOutput(StringRef name, StringRef bytes) {
 }
 
 static bool mayHoldSamples(StringRef name) {
-  return hasAnyExtension(
-      name, ".npy .npz .jpg .jpeg .png .wav .flac .mp3 .parquet .jsonl");
+  return hasAnyExtension(name, ".npy .npz .jpg .jpeg .png .wav .flac .mp3 .ogg "
+                               ".opus .m4a .parquet .jsonl");
 }
 
 /// Whether the job reads or writes the file for a purpose of its own.
@@ -134,14 +175,13 @@ static Error collectFiles(StringRef folder, StringRef model,
   return Error::success();
 }
 
-Expected<FolderFiles>
-quantopt::sortFolderFiles(StringRef folder, StringRef model, StringRef output) {
+Expected<FolderFiles> quantopt::sortFolderFiles(StringRef folder,
+                                                ArrayRef<std::string> models,
+                                                StringRef output) {
   std::vector<std::string> paths;
   llvm::StringSet<> seen{findPlace(folder), findPlace(output)};
-  QO_TRY(collectFiles(folder, model, seen, paths));
-  auto getName = [&](StringRef path) {
-    return path.drop_front(folder.rtrim('/').size()).ltrim('/');
-  };
+  QO_TRY(collectFiles(folder, models.front(), seen, paths));
+  auto getName = std::bind_front(getNameWithin, folder);
 
   llvm::StringSet<> ownData, otherData;
   std::string settings;
@@ -149,7 +189,7 @@ quantopt::sortFolderFiles(StringRef folder, StringRef model, StringRef output) {
     StringRef name = getName(path);
     bool isSettings = name.ends_with("config.json");
     const FileFormat *format = findFileFormat(name);
-    if (belongsToJob(path) ||
+    if (belongsToJob(path) || isVariant(name, models) ||
         !(isSettings || (format && format->listDataFiles)))
       continue;
     QO_ASSIGN(auto file, readFile(path));
@@ -157,12 +197,13 @@ quantopt::sortFolderFiles(StringRef folder, StringRef model, StringRef output) {
       settings += file->getBuffer();
     else
       for (const std::string &data : format->listDataFiles(file->getBuffer()))
-        (name == model ? ownData : otherData).insert(joinBeside(name, data));
+        (llvm::is_contained(models, name) ? ownData : otherData)
+            .insert(joinBeside(name, data));
   }
 
   auto isNeeded = [&](StringRef path) -> Expected<bool> {
     StringRef name = filename(path);
-    if (belongsToJob(path))
+    if (belongsToJob(path) || isVariant(getName(path), models))
       return false;
     if (mayHoldSamples(name))
       return StringRef(settings).contains((name + "\"").str());
@@ -173,7 +214,8 @@ quantopt::sortFolderFiles(StringRef folder, StringRef model, StringRef output) {
   FolderFiles files;
   for (const std::string &path : paths) {
     StringRef name = getName(path);
-    if (name == model || (ownData.contains(name) && !otherData.contains(name)))
+    if (llvm::is_contained(models, name) ||
+        (ownData.contains(name) && !otherData.contains(name)))
       continue;
     QO_ASSIGN(bool keeps, otherData.contains(name) ? true : isNeeded(path));
     (keeps ? files.needed : files.omitted).push_back(name.str());

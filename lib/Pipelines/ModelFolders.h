@@ -11,9 +11,11 @@
 
 namespace quantopt {
 
-/// `path` itself, or for a folder the model that its `genai_config.json` names,
-/// or else its only ONNX file.
+/// As `findModelFiles`, but fails if there are several.
 Expected<std::string> findModelFile(StringRef path);
+
+/// Returns the path of a file in `folder` as it is seen from there.
+StringRef getNameWithin(StringRef folder, StringRef path);
 
 /// Whether the model at `source` is to be written as a folder too.
 bool isFolderOutput(StringRef source, StringRef output);
@@ -23,14 +25,15 @@ struct FolderFiles {
   /// What loaders may need: tokenizers, configurations, and further models with
   /// their data.
   std::vector<std::string> needed;
-  /// Checkpoints, samples, the job's own inputs, and what quant-opt has
-  /// written.
+  /// Checkpoints, variants of the models, samples, the job's own inputs, and
+  /// what quant-opt has written.
   std::vector<std::string> omitted;
 };
 
-/// Sorts the files that stand with `model` in `folder`, which is to be copied
-/// to `output`. The model and its own data are in neither list.
-Expected<FolderFiles> sortFolderFiles(StringRef folder, StringRef model,
+/// Sorts the files that stand with `models` in `folder`, which is to be copied
+/// to `output`. The models and their own data are in neither list.
+Expected<FolderFiles> sortFolderFiles(StringRef folder,
+                                      ArrayRef<std::string> models,
                                       StringRef output);
 
 } // namespace quantopt

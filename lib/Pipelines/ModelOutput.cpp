@@ -6,6 +6,7 @@
 
 #include "ModelOutput.h"
 #include "FileFormats.h"
+#include "quantopt/Pipelines/ModelFiles.h"
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Job.h"
 #include "quantopt/Support/Names.h"
@@ -26,7 +27,12 @@ ModelOutput::~ModelOutput() {
     std::ignore = fs::remove(folder);
 }
 
+std::string ModelOutput::placeInFolder(StringRef name) const {
+  return joinBeside(folder + "/.", name);
+}
+
 Error ModelOutput::open() {
+  std::string path = paths.front();
   if (!isFolderOutput(source, path)) {
     // Such a file holds samples, whether or not the job reads them.
     if ((hasExtension(path, ".npy") || hasExtension(path, ".npz")) &&
@@ -37,28 +43,37 @@ Error ModelOutput::open() {
   if (fs::equivalent(source, path))
     return makeError("'{0}' holds the float model; write to another folder",
                      path);
-  QO_ASSIGN(std::string model, findModelFile(source));
-  folder = std::exchange(path, joinBeside(path + "/.", filename(model)));
+  QO_ASSIGN(std::vector<std::string> models, findModelFiles(source));
+  folder = path;
   isFolderNew = !fs::exists(folder);
   if (std::error_code error =
           fs::create_directory(folder, /*IgnoreExisting=*/true, fs::all_all))
     return makeError("cannot make the folder '{0}': {1}", folder,
                      error.message());
+  files.emplace(folder);
+  paths.clear();
   // The source may be a folder of links into this one.
-  QO_TRY(claimFile(model, "the model"));
-  return files.emplace(folder).claim(path, "the new model", writer);
+  for (const std::string &model : models)
+    QO_TRY(claimFile(model, "the model"));
+  for (const std::string &model : models) {
+    paths.push_back(placeInFolder(getNameWithin(source, model)));
+    QO_TRY(files->claim(paths.back(), "the new model", writer));
+  }
+  return Error::success();
 }
 
 Error ModelOutput::claimCopies() {
   if (folder.empty())
     return Error::success();
-  QO_ASSIGN(others, sortFolderFiles(source, filename(path), folder));
+  auto models = llvm::map_to_vector(
+      paths, [&](StringRef path) { return getNameWithin(folder, path).str(); });
+  QO_ASSIGN(others, sortFolderFiles(source, models, folder));
   const std::shared_ptr<FileLedger> &ledger = getCurrentJob().files;
   auto isAnotherOutput = [&](const FileLedger::Claim &claim) {
     return !claim.writer.empty() && claim.writer != writer;
   };
   for (std::string &name : std::exchange(others.needed, {})) {
-    std::string copy = joinBeside(path, name);
+    std::string copy = placeInFolder(name);
     // A new report or the like takes the place of an old one, but not of a file
     // that loaders read.
     bool isOutdated =
@@ -82,15 +97,15 @@ Error ModelOutput::writeCopies() {
       os << file->getBuffer();
       return Error::success();
     };
-    QO_TRY(files->write(joinBeside(path, name), fill, original));
+    QO_TRY(files->write(placeInFolder(name), fill, original));
   }
   return Error::success();
 }
 
-Expected<std::string> ModelOutput::writeCompanion(StringRef suffix,
-                                                  FileFiller fill) {
+Expected<std::string>
+ModelOutput::writeCompanion(StringRef path, StringRef suffix, FileFiller fill) {
   std::string model = files->locate(path);
-  std::string companion = (folder.empty() ? model : path) + suffix.str();
+  std::string companion = (folder.empty() ? model : path.str()) + suffix.str();
   QO_TRY(files->claim(companion, "the model's weights", writer));
   QO_TRY(files->write(companion, fill, model));
   return filename(companion).str();
@@ -137,16 +152,23 @@ static void removeUnreadData(StringRef place, std::set<std::string> names) {
     std::ignore = fs::remove(joinBeside(place, name));
 }
 
-Error ModelOutput::write(Filler fill) {
-  std::string place = files->locate(path);
-  auto companion = std::bind_front(&ModelOutput::writeCompanion, this);
-  QO_TRY(files->write(path, [&](llvm::raw_ostream &os) {
-    return fill(os, place.empty() ? nullptr : CompanionWriter(companion));
-  }));
+Error ModelOutput::write(StringRef path, Filler fill) {
+  bool isStream = files->locate(path).empty();
+  auto companion = std::bind_front(&ModelOutput::writeCompanion, this, path);
+  return files->write(path, [&](llvm::raw_ostream &os) {
+    return fill(os, isStream ? nullptr : CompanionWriter(companion));
+  });
+}
+
+Error ModelOutput::commit() {
   QO_TRY(writeCopies());
-  std::set<std::string> earlierData = findOwnData(place);
+  auto earlierData = llvm::map_to_vector(paths, [&](StringRef path) {
+    std::string place = files->locate(path);
+    return std::pair(place, findOwnData(place));
+  });
   QO_TRY(files->commit());
-  removeUnreadData(place, std::move(earlierData));
+  for (auto &[place, names] : earlierData)
+    removeUnreadData(place, std::move(names));
   return Error::success();
 }
 
@@ -154,7 +176,7 @@ std::string ModelOutput::describeOmitted() const {
   if (others.omitted.empty())
     return "";
   return llvm::formatv(
-      "'{0}' does not get {1}, since checkpoints, samples and the files of "
-      "quant-opt are not copied",
+      "'{0}' does not get {1}, since checkpoints, variants, samples and the "
+      "files of quant-opt are not copied",
       folder, formatNames(llvm::to_vector_of<StringRef>(others.omitted), 5));
 }

@@ -20,6 +20,7 @@
 #include "quantopt/Quantization/Passes.h"
 #include "quantopt/Quantization/Report.h"
 #include "quantopt/Quantization/RuntimeChoice.h"
+#include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/WithColor.h"
@@ -155,26 +156,28 @@ static Error prepareRuntime(PassManager &passes, StringRef input,
   return checkRuntimeIsFound(peekConfig(passes), context);
 }
 
-Error quantopt::optimizeFile(StringRef source, StringRef output,
-                             DialectRegistry &registry,
-                             MlirOptMainConfig config) {
-  QO_ASSIGN(std::string input, findModelFile(source));
+/// Takes the model `input` through the passes, and writes it to `path`, which
+/// is one of those of `destination`.
+static Error optimizeModel(StringRef source, const std::string &input,
+                           ModelOutput &destination, StringRef path,
+                           DialectRegistry &registry,
+                           MlirOptMainConfig config) {
   QO_ASSIGN(ModelFile file, readModelFile(input));
   bool readsMlir = file.format->isMlir();
   if (!readsMlir)
     file.buffer =
         llvm::MemoryBuffer::getMemBuffer("module {}", "<empty module>");
-  ModelOutput destination(source, output, "-o");
-  QO_TRY(destination.open());
-  QO_ASSIGN(const FileFormat *format, getFileFormat(destination.getPath()));
+  QO_ASSIGN(const FileFormat *format, getFileFormat(path));
   if (format->isBytecode)
     config.emitBytecode(true);
 
   auto checkAhead = [&](PassManager &passes) -> Error {
     QO_TRY(claimPassFiles(passes));
+    if (destination.getPaths().size() > 1)
+      QO_TRY(checkNoFileIsShared(source, "-o"));
     QO_TRY(destination.claimCopies());
     QO_TRY(prepareRuntime(passes, input, *format));
-    return inContext(destination.getPath(), checkCanHold(*format, passes));
+    return inContext(path, checkCanHold(*format, passes));
   };
   auto run = [&](raw_ostream &os, CompanionWriter writeCompanion) -> Error {
     bool isParsed = false;
@@ -212,7 +215,23 @@ Error quantopt::optimizeFile(StringRef source, StringRef output,
     return llvm::createStringError(
         remedy.empty() ? refusal : input + ": " + remedy.str());
   };
-  QO_TRY(destination.write(run));
+  return destination.write(path, run);
+}
+
+Error quantopt::optimizeFile(StringRef source, StringRef output,
+                             DialectRegistry &registry,
+                             MlirOptMainConfig config) {
+  QO_ASSIGN(std::vector<std::string> inputs, findModelFiles(source));
+  if (inputs.size() > 1 && !isFolderOutput(source, output))
+    return makeError("{0}, or give -o a folder",
+                     toString(findModelFile(source).takeError()));
+  QO_TRY(getFileFormat(inputs.front()).takeError());
+  QO_TRY(claimFile(inputs.front(), "the model"));
+  ModelOutput destination(source, output, "-o");
+  QO_TRY(destination.open());
+  for (auto [input, path] : llvm::zip_equal(inputs, destination.getPaths()))
+    QO_TRY(optimizeModel(source, input, destination, path, registry, config));
+  QO_TRY(destination.commit());
   if (std::string omitted = destination.describeOmitted(); !omitted.empty())
     llvm::WithColor::remark() << omitted << '\n';
   return Error::success();

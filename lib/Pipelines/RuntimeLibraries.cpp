@@ -69,11 +69,6 @@ static Paths listPythonPrefixes() {
 
 static Paths listPackageFolders(const Paths &prefixes) {
   Paths folders = readFolders("PYTHONPATH");
-  // Our own wheel holds the tools in `quant_opt/bin`.
-  std::string program = fs::getMainExecutable(nullptr, nullptr);
-  if (StringRef package = path::parent_path(path::parent_path(program));
-      path::filename(package) == "quant_opt")
-    folders.push_back(path::parent_path(package).str());
   for (const std::string &prefix : prefixes)
     for (const std::string &python : listNewestFirst(prefix + "/lib", "python"))
       llvm::append_values(folders, python + "/site-packages",

@@ -15,6 +15,7 @@ quantopt_add_library(QuantOptSupport
   LabelTable.cpp
   Labels.cpp
   Limits.cpp
+  MediaSamples.cpp
   Memory.cpp
   Metrics.cpp
   Names.cpp
@@ -35,7 +36,7 @@ quantopt_add_library(QuantOptSupport
   Tensor.cpp
   ThreadPool.cpp
 
-  PUBLIC LLVM Threads::Threads
+  PUBLIC ${QUANTOPT_LLVM} Threads::Threads
   PRIVATE JPEG::JPEG LibCsv::LibCsv PkgConfig::LibExif PkgConfig::LibZip
     PNG::PNG
 )

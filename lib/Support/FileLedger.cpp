@@ -67,6 +67,16 @@ std::vector<Claim> FileLedger::getClaims(StringRef place) {
   return claims.lookup(place);
 }
 
+std::string FileLedger::findWriter(StringRef except) {
+  std::scoped_lock lock(mutex);
+  std::string found;
+  for (const auto &entry : claims)
+    for (const Claim &claim : entry.second)
+      if (claim.writer != except)
+        found = std::max(found, claim.writer);
+  return found;
+}
+
 Error quantopt::claimFile(StringRef path, StringRef kind, StringRef writer) {
   const std::shared_ptr<FileLedger> &files = getCurrentJob().files;
   if (!files || path.empty() || isSpecialFile(path))

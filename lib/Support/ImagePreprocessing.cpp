@@ -6,6 +6,7 @@
 
 #include "quantopt/Support/Image.h"
 #include "quantopt/Support/Limits.h"
+#include "llvm/ADT/Sequence.h"
 
 #include <cmath>
 
@@ -135,6 +136,40 @@ static Size resizeShortSide(Size size, int64_t length, int64_t longestSide) {
                                    : Size{resized.width, resized.height};
 }
 
+static Tensor resizeTo(const Tensor &pixels, Size size, Size kept,
+                       const ImageRecipe &recipe) {
+  auto along = pixels.getElementType() == ElementType::U16 ? resample<uint16_t>
+                                                           : resample<uint8_t>;
+  return along(along(pixels, 1, size.width, kept.width, recipe), 0, size.height,
+               kept.height, recipe);
+}
+
+/// Fits the photo into `box`, with a border on two sides.
+static Tensor letterbox(const Tensor &pixels, Size box,
+                        const ImageRecipe &recipe) {
+  auto height = static_cast<double>(pixels.getShape()[0]);
+  auto width = static_cast<double>(pixels.getShape()[1]);
+  double factor = std::min(static_cast<double>(box.height) / height,
+                           static_cast<double>(box.width) / width);
+  Size size{std::max<int64_t>(std::llrint(height * factor), 1),
+            std::max<int64_t>(std::llrint(width * factor), 1)};
+  Tensor photo =
+      resizeTo(pixels, size, size, recipe).convertTo(ElementType::U16);
+
+  int64_t unit = pixels.getElementType() == ElementType::U16 ? 257 : 1;
+  Tensor boxed({ElementType::U16, {box.height, box.width, 4}});
+  auto *out = boxed.getData<uint16_t>();
+  for (int64_t index : llvm::seq(boxed.getNumElements()))
+    out[index] = unit * (index % 4 == 3 ? 255 : recipe.fill);
+  if (recipe.anchor == ImageOptions::Anchor::Center)
+    out += 4 * ((box.height - size.height) / 2 * box.width +
+                (box.width - size.width) / 2);
+  for (int64_t row : llvm::seq(size.height))
+    std::copy_n(photo.getData<uint16_t>() + 4 * row * size.width,
+                4 * size.width, out + 4 * row * box.width);
+  return boxed.convertTo(pixels.getElementType());
+}
+
 static Expected<Tensor> resizeAndCrop(const Tensor &pixels, Size wanted,
                                       const ImageRecipe &recipe) {
   Size size{pixels.getShape()[0], pixels.getShape()[1]};
@@ -142,17 +177,28 @@ static Expected<Tensor> resizeAndCrop(const Tensor &pixels, Size wanted,
     return Size{isDynamic(partial.height) ? fallback.height : partial.height,
                 isDynamic(partial.width) ? fallback.width : partial.width};
   };
-  if (recipe.resize.size() == 1) {
+  ImageOptions defaults;
+  if (!recipe.letterbox &&
+      (recipe.anchor != defaults.anchor || recipe.fill != defaults.fill))
+    return makeError("'image.anchor' and 'image.fill' describe a letterbox; "
+                     "set 'image.letterbox' too");
+  if (recipe.letterbox && !recipe.crop.empty())
+    return makeError("a letterbox keeps the whole photo; drop 'image.crop'");
+  if (recipe.letterbox && recipe.resize.empty() &&
+      (isDynamic(wanted.height) || isDynamic(wanted.width)))
+    return makeError("the input's size is open, so a letterbox has none; set "
+                     "'image.resize', such as to 640");
+  if (recipe.resize.size() == 1 && !recipe.letterbox) {
     size = resizeShortSide(size, recipe.resize[0], recipe.longestSide);
   } else if (!recipe.resize.empty()) {
-    size = {recipe.resize[0], recipe.resize[1]};
+    size = {recipe.resize.front(), recipe.resize.back()};
   } else if (recipe.crop.empty()) {
     size = fillIn(wanted, size);
   }
 
-  Size kept = recipe.crop.empty()
-                  ? fillIn(wanted, size)
-                  : Size{recipe.crop.front(), recipe.crop.back()};
+  Size kept = recipe.letterbox ? size : fillIn(wanted, size);
+  if (!recipe.crop.empty())
+    kept = {recipe.crop.front(), recipe.crop.back()};
   if (kept.height > size.height || kept.width > size.width)
     return makeError("cannot crop {0}x{1} from {2}x{3} pixels; set a larger "
                      "'image.resize'",
@@ -163,10 +209,8 @@ static Expected<Tensor> resizeAndCrop(const Tensor &pixels, Size wanted,
   QO_TRY(checkLimits(
       {ElementType::F32,
        {std::max(kept.height, pixels.getShape()[0]), kept.width, 4}}));
-  auto along = pixels.getElementType() == ElementType::U16 ? resample<uint16_t>
-                                                           : resample<uint8_t>;
-  return along(along(pixels, 1, size.width, kept.width, recipe), 0, size.height,
-               kept.height, recipe);
+  return recipe.letterbox ? letterbox(pixels, size, recipe)
+                          : resizeTo(pixels, size, kept, recipe);
 }
 
 static float readChannel(const uint16_t *rgba, int64_t channel,

@@ -9,9 +9,8 @@
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Limits.h"
-#include "llvm/Support/FileSystem.h"
+#include "quantopt/Support/Media.h"
 #include "llvm/Support/JSON.h"
-#include "llvm/Support/Path.h"
 
 using namespace quantopt;
 namespace json = llvm::json;
@@ -226,32 +225,18 @@ static Expected<std::optional<PublishedRecipe>> readRecipe(StringRef path,
 
 Expected<std::optional<PublishedRecipe>>
 quantopt::findImageRecipe(StringRef model) {
-  namespace paths = llvm::sys::path;
-  if (!llvm::sys::fs::is_regular_file(model))
-    return std::nullopt;
-  SmallVector<std::string> folders{paths::parent_path(model).str()};
-  // Hugging Face's repositories keep their exports in a subfolder.
-  llvm::SmallString<256> real;
-  if (paths::filename(folders.front()) == "onnx")
-    folders.push_back(paths::parent_path(folders.front()).str());
-  else if (folders.front().empty() && !llvm::sys::fs::current_path(real) &&
-           paths::filename(real) == "onnx")
-    folders.emplace_back("..");
-
-  for (const std::string &folder : folders)
-    for (StringRef name : {"preprocessor_config.json", "config.json"}) {
-      llvm::SmallString<256> path(folder);
-      paths::append(path, name);
-      if (!llvm::sys::fs::is_regular_file(path))
-        continue;
-      auto found = readRecipe(path, /*isTimm=*/name == "config.json");
-      if (!found)
-        return makeError("{0}: {1}; mend it, or set the 'image' keys", path,
-                         toString(found.takeError()));
-      if (!*found)
-        continue;
-      QO_TRY(claimFile(path, "the model"));
-      return found;
-    }
+  for (StringRef name : {"preprocessor_config.json", "config.json"}) {
+    std::string path = findPublishedFile(model, name);
+    if (path.empty())
+      continue;
+    auto found = readRecipe(path, /*isTimm=*/name == "config.json");
+    if (!found)
+      return makeError("{0}: {1}; mend it, or set the 'image' keys", path,
+                       toString(found.takeError()));
+    if (!*found)
+      continue;
+    QO_TRY(claimFile(path, "the model"));
+    return found;
+  }
   return std::nullopt;
 }

@@ -12,8 +12,11 @@
 #include "quantopt/Support/Tensor.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Process.h"
 
+#if __has_include(<unistd.h>)
 #include <unistd.h>
+#endif
 
 using namespace quantopt;
 
@@ -42,9 +45,13 @@ static constexpr LimitInfo kLimits[] = {
 };
 
 Limits::Limits() {
-  int64_t memory =
-      std::min<int64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
-                        CgroupLimits::get().memoryBytes);
+  int64_t memory = CgroupLimits::get().memoryBytes;
+  // LLVM has no call that tells the size of the memory.
+#ifdef _SC_PHYS_PAGES
+  memory =
+      std::min<int64_t>(memory, sysconf(_SC_PHYS_PAGES) *
+                                    llvm::sys::Process::getPageSizeEstimate());
+#endif
   for (auto [value, info] : llvm::zip_equal(values, kLimits))
     value = info.initial != 0 ? info.initial * info.unit : memory;
 }

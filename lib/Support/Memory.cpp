@@ -13,7 +13,9 @@
 #include "llvm/Support/Alignment.h"
 #include "llvm/Support/Process.h"
 
+#if __has_include(<sys/mman.h>)
 #include <sys/mman.h>
+#endif
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif

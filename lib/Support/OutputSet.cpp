@@ -10,11 +10,41 @@
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+
+#ifdef __linux__
 #include <fcntl.h>
 #include <unistd.h>
+#endif
 
 using namespace quantopt;
 namespace fs = llvm::sys::fs;
+using llvm::sys::Process;
+
+#ifdef __linux__
+static constexpr const char *kDescriptors = "/proc/self/fd/";
+
+/// Returns the descriptor of a new file without a name, or else -1.
+static int openUnnamed(const std::string &folder, fs::perms mode) {
+  return fs::exists(kDescriptors)
+             ? open(folder.c_str(), O_WRONLY | O_CLOEXEC | O_TMPFILE, mode)
+             : -1;
+}
+
+static std::error_code giveName(int descriptor, const std::string &name) {
+  std::string self = kDescriptors + std::to_string(descriptor);
+  return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(),
+                AT_SYMLINK_FOLLOW) == 0
+             ? std::error_code()
+             : llvm::errnoAsErrorCode();
+}
+#else
+static int openUnnamed(const std::string &, fs::perms) { return -1; }
+
+static std::error_code giveName(int, const std::string &) {
+  llvm_unreachable("each file has a name from the start");
+}
+#endif
 
 /// A file that is to take the place of another. Where the file system allows,
 /// it has no name until it is complete, so that not even a kill leaves it
@@ -27,24 +57,23 @@ public:
   Replacement(const Replacement &) = delete;
   ~Replacement() {
     if (descriptor >= 0)
-      close(descriptor);
+      std::ignore = Process::SafelyCloseFileDescriptor(descriptor);
     if (!name.empty())
-      unlink(name.c_str());
+      std::ignore = fs::remove(name);
   }
 
   /// The file gets no permission outside `allowed`.
   std::error_code open(fs::perms allowed) {
-    constexpr int kFlags = O_WRONLY | O_CLOEXEC;
     fs::file_status earlier;
     bool replaces = !fs::status(place, earlier, /*follow=*/false) &&
                     fs::is_regular_file(earlier);
     fs::perms mode = allowed & (replaces ? earlier.permissions()
                                          : fs::all_read | fs::all_write);
-    if (fs::exists(kDescriptors))
-      descriptor = ::open(folder.c_str(), kFlags | O_TMPFILE, mode);
+    descriptor = openUnnamed(folder, mode);
     if (descriptor < 0)
-      if (std::error_code error = takeName([&](const char *free) {
-            return descriptor = ::open(free, kFlags | O_CREAT | O_EXCL, mode);
+      if (std::error_code error = takeName([&](const std::string &free) {
+            return fs::openFileForWrite(free, descriptor, fs::CD_CreateNew,
+                                        fs::OF_None, mode);
           }))
         return error;
     // The umask is for new files only.
@@ -60,16 +89,12 @@ public:
   std::error_code seal() {
     if (descriptor < 0)
       return {};
-    std::string self = kDescriptors + std::to_string(descriptor);
     if (name.empty())
-      if (std::error_code error = takeName([&](const char *free) {
-            return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, free,
-                          AT_SYMLINK_FOLLOW);
-          }))
+      if (std::error_code error =
+              takeName(std::bind_front(giveName, descriptor)))
         return error;
     // A network file system may report a full disk only now.
-    return close(std::exchange(descriptor, -1)) == 0 ? std::error_code()
-                                                     : llvm::errnoAsErrorCode();
+    return Process::SafelyCloseFileDescriptor(std::exchange(descriptor, -1));
   }
 
   std::error_code commit() {
@@ -82,20 +107,18 @@ public:
   const std::string path, place;
 
 private:
-  static constexpr const char *kDescriptors = "/proc/self/fd/";
-
-  /// `create` is a system call that fails if the path is taken.
-  std::error_code takeName(llvm::function_ref<int(const char *path)> create) {
+  /// `create` fails if the path is taken.
+  std::error_code
+  takeName(llvm::function_ref<std::error_code(const std::string &)> create) {
     static std::atomic<unsigned> attempt = 0;
     while (true) {
       std::string free = llvm::formatv("{0}/.quant-opt.{1}.{2}.tmp", folder,
-                                       getpid(), attempt++);
-      if (create(free.c_str()) >= 0) {
+                                       Process::getProcessId(), attempt++);
+      std::error_code error = create(free);
+      if (!error)
         name = free;
-        return {};
-      }
-      if (errno != EEXIST)
-        return llvm::errnoAsErrorCode();
+      if (error != std::errc::file_exists)
+        return error;
     }
   }
 

@@ -7,6 +7,7 @@
 #include "quantopt/Support/SampleFiles.h"
 
 #include "ImageRecipes.h"
+#include "MediaSamples.h"
 #include "SamplePaths.h"
 #include "quantopt/Support/ArrayFile.h"
 #include "quantopt/Support/FileLedger.h"
@@ -322,8 +323,11 @@ quantopt::openSamples(StringRef path, ArrayRef<InputSpec> inputs,
   std::vector<std::string> paths{path.str()};
   if (llvm::any_of(std::array{".txt", ".lst", ".csv", ".tsv"},
                    std::bind_front(hasExtension, path))) {
+    QO_ASSIGN(bool isList, takesTokens(inputs) ? isPathList(path) : true);
+    if (!isList)
+      return openText(path, inputs, options);
     QO_ASSIGN(paths, readPathList(path));
-  } else if (!isImage(path) && !isTestData(path)) {
+  } else if (!isImage(path) && !isSound(path) && !isTestData(path)) {
     if (!llvm::sys::fs::is_directory(path))
       return openArrayFile(path, inputs, options);
     QO_ASSIGN(paths, findSamples(path));
@@ -333,6 +337,8 @@ quantopt::openSamples(StringRef path, ArrayRef<InputSpec> inputs,
     for (size_t index = 0; index < inputs.size() && isTestData(each); ++index)
       QO_TRY(claimFile(getTestInputPath(each, index), "the samples"));
   }
+  if (llvm::any_of(paths, isSound))
+    return openSounds(path, paths, inputs, options);
   warnOfIdleArrays(paths, inputs, options);
   PublishedRecipe image;
   if (llvm::any_of(paths, isImage)) {

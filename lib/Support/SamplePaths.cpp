@@ -9,6 +9,7 @@
 #include "Table.h"
 #include "quantopt/Support/Files.h"
 #include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
@@ -23,6 +24,12 @@ bool quantopt::isImage(StringRef path) {
 
 bool quantopt::isArrayFile(StringRef path) {
   return hasExtension(path, ".npz") || hasExtension(path, ".npy");
+}
+
+bool quantopt::isSound(StringRef path) {
+  return llvm::any_of(std::array{".wav", ".flac", ".mp3", ".ogg", ".opus",
+                                 ".aif", ".aiff", ".m4a", ".aac", ".wma"},
+                      std::bind_front(hasExtension, path));
 }
 
 std::string quantopt::getTestInputPath(StringRef folder, size_t index) {
@@ -44,7 +51,8 @@ static bool isOtherImage(StringRef path) {
 }
 
 bool quantopt::hasSampleExtension(StringRef path) {
-  return isArrayFile(path) || isImage(path) || isOtherImage(path);
+  return isArrayFile(path) || isImage(path) || isOtherImage(path) ||
+         isSound(path);
 }
 
 /// Adds the files of `folder` and of its subfolders, such as one for each
@@ -69,6 +77,12 @@ Expected<std::vector<std::string>> quantopt::findSamples(StringRef folder) {
   std::set<llvm::sys::fs::UniqueID> seen;
   std::vector<std::string> paths;
   QO_TRY(listDeeply(folder, seen, paths));
+  // Arrays and spectrograms may lie beside the clips that they were made from.
+  if (llvm::none_of(paths, isArrayFile) &&
+      llvm::count_if(paths, isSound) > llvm::count_if(paths, isSample)) {
+    llvm::erase_if(paths, std::not_fn(isSound));
+    return paths;
+  }
   auto unread = llvm::filter_to_vector(paths, isOtherImage);
   llvm::erase_if(paths, std::not_fn(isSample));
   // A stray one leaves the samples as they were meant.
@@ -85,7 +99,7 @@ Expected<std::vector<std::string>> quantopt::findSamples(StringRef folder) {
         unread.front());
   if (paths.empty())
     return makeError(
-        "'{0}' holds no samples; put a .npz, .npy, JPEG or PNG file "
+        "'{0}' holds no samples; put a .npz, .npy, JPEG, PNG or sound file "
         "there for each",
         folder);
   if (!llvm::all_equal(llvm::map_range(paths, isImage)))
@@ -122,12 +136,39 @@ static size_t findPathColumn(StringRef list, const Table &table) {
   return 0;
 }
 
+/// Each cell that is probed takes a call to the system.
+static constexpr size_t kProbedRows = 100;
+
+Expected<bool> quantopt::isPathList(StringRef path) {
+  QO_ASSIGN(auto file, readFile(path));
+  QO_ASSIGN(std::string text, inContext(path, decodeText(file->getBuffer())));
+  size_t numLines = 0, numPaths = 0;
+  for (StringRef line : llvm::split(text, '\n')) {
+    constexpr size_t kLongestRow = 4096;
+    // A space may separate cells, or be a part of a name.
+    SmallVector<StringRef> words;
+    for (StringRef separators : {" \t\r,;|\"", "\t\r,;|\""})
+      llvm::SplitString(line.take_front(kLongestRow).trim(), words, separators);
+    if (words.empty())
+      continue;
+    // A sentence may mention a file, but hardly an array that exists.
+    if (llvm::any_of(words, [&](StringRef word) {
+          std::string listed = resolveListed(path, word);
+          return isArrayFile(word) ? llvm::sys::fs::exists(listed)
+                                   : isTestData(listed);
+        }))
+      return true;
+    numPaths += llvm::any_of(words, hasSampleExtension) ? 1 : 0;
+    if (++numLines == kProbedRows)
+      break;
+  }
+  return 2 * numPaths >= numLines;
+}
+
 Expected<std::vector<std::string>> quantopt::readPathList(StringRef list) {
-  // Each cell that is probed takes a call to the system.
-  constexpr size_t kProbedRows = 100;
   auto namesSample = [&](StringRef cell) {
     std::string path = resolveListed(list, cell);
-    return isSample(path) && llvm::sys::fs::exists(path);
+    return (isSample(path) || isSound(path)) && llvm::sys::fs::exists(path);
   };
   QO_ASSIGN(Table table, readTable(list, namesSample, kProbedRows));
   size_t column =

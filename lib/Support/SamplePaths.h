@@ -13,7 +13,8 @@ namespace quantopt {
 
 bool isImage(StringRef path);
 bool isArrayFile(StringRef path);
-/// Of an array or an image, even one that we cannot read.
+bool isSound(StringRef path);
+/// Whether it is that of an array, an image or a sound, readable or not.
 bool hasSampleExtension(StringRef path);
 
 /// Whether `path` is an ONNX test-data folder.
@@ -22,6 +23,9 @@ std::string getTestInputPath(StringRef folder, size_t index);
 
 /// The samples in `folder` and its subfolders. Fails if there are none.
 Expected<std::vector<std::string>> findSamples(StringRef folder);
+
+/// Whether the text file seems to list paths, and not to hold sentences.
+Expected<bool> isPathList(StringRef path);
 
 /// The samples that a text file lists. Fails if there are none.
 Expected<std::vector<std::string>> readPathList(StringRef list);

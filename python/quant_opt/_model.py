@@ -12,9 +12,10 @@ from quant_opt import _core
 from quant_opt._arrays import Array, name_batch
 from quant_opt._calibration import Statistics
 from quant_opt._config import Config, FilePath, to_option
+from quant_opt._core import Error
 from quant_opt._evaluation import Evaluate, Evaluation
 from quant_opt._runtime import find_runtime
-from quant_opt._samples import Feed, Samples
+from quant_opt._samples import Feed, Samples, make_repeatable
 from quant_opt._task import Task
 
 if TYPE_CHECKING:
@@ -39,13 +40,17 @@ class _Model:
         tokenizer: Any,
         evaluate: Evaluate | None = None,
     ) -> None:
-        self.tokenizer = tokenizer
+        self._tokenizer, self._published_tokenizer = tokenizer, ""
         limit_text = ",".join(f"{name}={value}" for name, value in (limits or {}).items())
         self._keys = {"config": to_option(config)}
-        self._make_job = partial(_core.Job, limit_text, _core.FileLedger())
+        self._make_job = partial(
+            _core.Job, limit_text, _core.FileLedger(), _core.make_media_reader(tokenizer)
+        )
         self._evaluation = None if evaluate is None else Evaluation(evaluate, self._make_job)
         if isinstance(source, str | os.PathLike):
             load = partial(_core.Model.load, os.fspath(source))
+            file = os.path.abspath(_core.find_model_files(os.fspath(source))[0])
+            self._published_tokenizer = _core.find_published_file(file, "tokenizer.json")
         else:
             data = source if isinstance(source, bytes) else source.SerializeToString()
             load = partial(_core.Model.from_onnx, data)
@@ -77,34 +82,57 @@ class _Model:
                 self.remarks.append(text)
         return result
 
+    def make_feed(self, samples: Samples) -> Feed:
+        return Feed(samples, self._tokenizer, self._published_tokenizer)
+
     def calibrate(
         self,
         samples: Samples | None,
         statistics: Statistics | None = None,
         will_quantize: bool = False,
+        shared_folder: str = "",
     ) -> None:
+        """`shared_folder` is the model's folder, if other models there get the same keys."""
         keys = dict(self._keys)
         if isinstance(samples, str | os.PathLike):
             keys["data"], samples = os.fspath(samples), None
         self.do(lambda: self.native.configure(keys))
+        if shared_folder:
+            self.do(lambda: _core.check_no_file_is_shared(shared_folder))
         if will_quantize:
             self.do(self.native.check_runtime_is_found)
         if samples is not None:
-            self._feed = Feed(samples, self.tokenizer)
+            self._feed = self.make_feed(samples)
         given = statistics._native if statistics else None
         self.do(lambda: self.native.calibrate(self._feed, given))
 
 
 class Result:
-    """A quantized model."""
+    """A quantized model, or those of a folder."""
 
-    def __init__(self, model: _Model) -> None:
-        self._model = model
+    def __init__(self, models: dict[str, _Model], folder: str = "") -> None:
+        self._models, self._folder = models, folder
+
+    @property
+    def _model(self) -> _Model:
+        first, *others = self._models
+        if others:
+            raise Error(f"the folder holds several models; ask one, such as parts['{first}']")
+        return self._models[first]
+
+    @property
+    def parts(self) -> dict[str, "Result"]:
+        """The result for each model, by the name of its file."""
+        return {name: Result({name: model}) for name, model in self._models.items()}
 
     @property
     def remarks(self) -> list[str]:
         """Among them, what stays in float and why."""
-        return list(self._model.remarks)
+        return [
+            f"{name}: {remark}" if self._folder else remark
+            for name, model in self._models.items()
+            for remark in model.remarks
+        ]
 
     @property
     def check(self) -> dict[str, Any] | None:
@@ -114,7 +142,12 @@ class Result:
 
     def save(self, path: FilePath) -> None:
         """Writes `.onnx`, `.tosa`, `.mlir` or `.mlirbc`, or a folder if the model came from one."""
-        self._model.do(lambda: self._model.native.save(os.fspath(path)))
+        if not self._folder:
+            self._model.do(lambda: self._model.native.save(os.fspath(path)))
+            return
+        models = list(self._models.values())
+        natives = [model.native for model in models]
+        models[0].do(lambda: _core.save_all(natives, os.fspath(path), self._folder))
 
     def to_onnx(self) -> bytes:
         """For `onnx.load_from_string`, or an `InferenceSession`."""
@@ -136,7 +169,7 @@ class Result:
         if path is not None:
             self._model.do(lambda: _core.claim_report(os.fspath(path)))
         data = os.fspath(samples) if isinstance(samples, str | os.PathLike) else ""
-        feed = None if samples is None or data else Feed(samples, self._model.tokenizer)
+        feed = None if samples is None or data else self._model.make_feed(samples)
         text = self._model.do(lambda: native.build_report(feed, data, max_samples), feed)
         if path is not None:
             self._model.do(lambda: _core.write_report(text, os.fspath(path)))
@@ -171,12 +204,27 @@ def quantize(
     """Calibrates on `samples`, or takes `statistics`, and quantizes.
 
     `samples` is an iterable of arrays, tuples or dicts, a CalibrationDataReader, stacked arrays
-    or a path. With a `tokenizer`, the samples may be strings.
+    or a path. They may be strings, if you give a `tokenizer` or the model has one beside it.
+    If `model` is a folder, each model in it is quantized.
     `config` is a dict of configuration keys, or the path of a file of them.
     `evaluate` scores a `RunnableModel` on your own task, where more is better.
     `limits` changes those on input, as in `{"tensor_mb": 32768}`.
     """
-    loaded = _Model(model, config, limits, tokenizer, evaluate)
-    loaded.calibrate(samples, statistics, will_quantize=True)
-    loaded.do(loaded.native.quantize)
-    return Result(loaded)
+    files = _core.find_model_files(os.fspath(model)) if isinstance(model, str | os.PathLike) else []
+    sources = {os.path.basename(files[0]) if files else "": model}
+    folder = ""
+    if len(files) > 1:
+        assert isinstance(model, str | os.PathLike)
+        if statistics or evaluate:
+            raise Error(
+                f"'statistics' and 'evaluate' are for one model, but '{model}' holds several; "
+                "quantize each by its own name"
+            )
+        sources = {os.path.basename(file): file for file in files}
+        folder, samples = os.path.abspath(model), make_repeatable(samples)
+    models = {}
+    for name, source in sources.items():
+        loaded = models[name] = _Model(source, config, limits, tokenizer, evaluate)
+        loaded.calibrate(samples, statistics, will_quantize=True, shared_folder=folder)
+        loaded.do(loaded.native.quantize)
+    return Result(models, folder)

@@ -9,7 +9,7 @@ import numpy as np
 from quant_opt._arrays import Array, Inputs, holds_several, name_arrays, to_array
 from quant_opt._core import Error
 from quant_opt._task import Task
-from quant_opt._text import is_text, list_texts, tokenize
+from quant_opt._text import PublishedTokenizer, is_text, list_tokenizers
 
 T = TypeVar("T")
 
@@ -58,8 +58,9 @@ def _cut_rows(stacked: Mapping[str, Any] | Array, inputs: Inputs) -> Iterator[di
 class Feed:
     """The native side sets `inputs`, and calls `next` and `rewind` while `task` runs."""
 
-    def __init__(self, samples: Any, tokenizer: Any = None) -> None:
-        self._samples, self._tokenizer = samples, tokenizer
+    def __init__(self, samples: Any, tokenizer: Any, published: str) -> None:
+        """`published` is the path of the model's own tokenizer, and is empty if it has none."""
+        self._samples, self._tokenizer, self._published = samples, tokenizer, published
         self.inputs: Inputs = []
         self._stream = self._read()
         self.task: Task[Any] | None = None
@@ -93,11 +94,23 @@ class Feed:
     def _unpack(self, item: Any) -> Iterable[Any]:
         """An item of the user's iterable may hold any number of samples."""
         # Without a tokenizer, only a plain string is known to be meant as text.
-        if is_text(item) and (self._tokenizer is not None or isinstance(item, str)):
-            return (tokenize(text, self._tokenizer, self.inputs) for text in list_texts(item))
+        has_tokenizer = self._tokenizer is not None or self._published
+        if is_text(item) and (has_tokenizer or isinstance(item, str)):
+            if not has_tokenizer:
+                raise Error("a sample is a string; give 'tokenizer', or arrays of tokens")
+            if self._tokenizer is None:
+                self._tokenizer = PublishedTokenizer(self._published, self.inputs)
+            return (make() for make in list_tokenizers(item, self._tokenizer, self.inputs))
         return item if holds_several(item, self.inputs, least=3) else [item]
 
 
 def _drain(reader: Reader) -> Iterator[Any]:
     while (sample := reader.get_next()) is not None:
         yield sample
+
+
+def make_repeatable(samples: Samples | None) -> Samples | None:
+    """Reads what can be read only once into a list, for the several models of a folder."""
+    if isinstance(samples, Reader):
+        return list(_drain(samples))
+    return list(samples) if isinstance(samples, Iterator) else samples

@@ -1,10 +1,32 @@
-"""Starts the command-line tools that the package holds."""
+"""The commands of the wheel. They run in this process, which reads text and sound for them."""
 
 import os
+import signal
 import sys
-from pathlib import Path
+
+from quant_opt import _core
 
 
-def main() -> None:
-    tool = Path(__file__).with_name("bin") / Path(sys.argv[0]).name
-    os.execv(tool, [str(tool), *sys.argv[1:]])
+def _run(name: str) -> int:
+    # Python's handler would wait for the tool to end.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # The check looks there for the library of ONNX Runtime.
+    os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
+    return _core.run_tool(name, [os.fsencode(argument) for argument in sys.argv])
+
+
+def quant_opt() -> int:
+    return _run("quant-opt")
+
+
+def quant_run() -> int:
+    return _run("quant-run")
+
+
+def quant_translate() -> int:
+    return _run("quant-translate")
+
+
+def quant_lsp_server() -> int:
+    return _run("quant-lsp-server")

@@ -180,3 +180,54 @@ def test_data_of_over_2_gb_follows_its_model():
     shutil.move("store/real.onnx.bak", "store/real.onnx")
     opt(EXAMPLE / "model.onnx", "-o", "link.onnx")
     assert not data.exists()
+
+
+def add_second_model():
+    g = Graph()
+    return g.save(g.conv(g.input(1, 1, 28, 28), 1, 8), path="source/second.onnx")
+
+
+def test_each_model_of_a_folder_is_quantized():
+    second = add_second_model()
+    shutil.copy(second, "source/second_O2.onnx")
+    shutil.copy(quantize_example(), "source/model.int8.onnx")
+    opt("source", QUANTIZE, "-o", "out")
+    files = read_tree("out")
+    assert files.keys() == NEEDED | {"model.onnx", "second.onnx"}
+    for name in "model.onnx", "second.onnx":
+        opt(f"source/{name}", QUANTIZE, "-o", "alone.onnx")
+        assert files[name] == Path("alone.onnx").read_bytes()
+    images = np.load("source/calibration.npz")["image"]
+    result = quant_opt.quantize("source", iter(images))
+    result.save("from-python")
+    assert read_tree("from-python") == files
+    assert result.parts["second.onnx"].to_onnx() == files["second.onnx"]
+    with pytest.raises(quant_opt.Error, match=r"parts\['model.onnx'\]"):
+        result.run(images[0])
+
+
+def test_models_may_lie_in_a_subfolder():
+    Path("source/onnx").mkdir()
+    for name in "model.onnx", "blob":
+        Path("source", name).rename(f"source/onnx/{name}")
+    shutil.copy("source/onnx/model.onnx", "source/onnx/model_qint8_avx512_vnni.onnx")
+    opt("source", QUANTIZE, "-o", "out")
+    files = read_tree("out")
+    assert files.keys() == NEEDED | {"onnx/model.onnx"}
+    assert files["onnx/model.onnx"] == quantize_example().read_bytes()
+
+
+def test_failure_of_a_later_model_writes_nothing():
+    Path("source/second.onnx").write_bytes(b"no model")
+    assert "second.onnx" in refusal("quant-opt", "source", QUANTIZE, "-o", "out")
+    assert not Path("out").exists()
+
+
+def test_several_models_cannot_share_one_file():
+    add_second_model()
+    assert "or give -o a folder" in refusal("quant-opt", "source", QUANTIZE, "-o", "out.onnx")
+    for key in "report=report.html", "statistics.save_path=kept":
+        assert "holds several" in refusal("quant-opt", "source", f"{QUANTIZE} {key}", "-o", "out")
+    with pytest.raises(quant_opt.Error, match="holds several"):
+        quant_opt.quantize("source", "source/calibration.npz", {"statistics.save_path": "kept"})
+    assert os.listdir() == ["source"]

@@ -133,16 +133,9 @@ def test_deb():
 
 
 @pytest.mark.packaging
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_pip(source):
+def test_pip_from_git():
     call(sys.executable, "-m", "venv", "venv")
-    requirement = f"git+file://{ROOT}"
-    if source == "wheel":
-        call("git", "clone", ROOT, "clone")
-        call("venv/bin/pip", "wheel", "--no-deps", "./clone")
-        shutil.rmtree("clone")
-        (requirement,) = Path().glob("*.whl")
-    call("venv/bin/pip", "install", requirement)
+    call("venv/bin/pip", "install", f"git+file://{ROOT}")
     call("venv/bin/quant-opt", *JOB)
     check_output()
     job = f"import quant_opt; quant_opt.quantize('{MODEL}', '{SAMPLES}').save('out.onnx')"

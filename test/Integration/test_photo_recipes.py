@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 import quant_opt
 from harness import Graph, refusal, run
@@ -158,3 +158,31 @@ def test_calibrated_module_prepares_the_photos_alike_in_another_folder():
     assert "nothing was checked" not in run("quant-opt", "calibrated.mlir", "--quantize").stderr
     run("quant-opt", "calibrated.mlir", "--quantize", "-o", "quantized.mlirbc")
     assert b"hub" not in Path("quantized.mlirbc").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("side", "keys", "box", "centering"),
+    [
+        (32, {}, (32, 32), (0.5, 0.5)),
+        ("n", {"resize": 32, "anchor": "top_left", "fill": 0}, (32, 32), (0, 0)),
+        ("n", {"resize": "90x200"}, (200, 90), (0.5, 0.5)),
+    ],
+)
+def test_letterbox(side, keys, box, centering):
+    model = publish({}, side=side)
+    Path("keys.json").write_text(json.dumps({"image": {"letterbox": True} | keys}))
+    expected = ImageOps.pad(PHOTO, box, BILINEAR, (keys.get("fill", 114),) * 3, centering)
+    assert_prepared(model, np.asarray(expected), "--config=keys.json", mean=0, std=1)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"letterbox": True}, "set 'image.resize'"),
+        ({"letterbox": True, "crop": 8}, "drop 'image.crop'"),
+        ({"fill": 0}, "set 'image.letterbox' too"),
+    ],
+)
+def test_letterbox_that_cannot_be_made(keys, message):
+    Path("keys.json").write_text(json.dumps({"image": keys}))
+    assert message in refusal("quant-run", publish({}), "--input=photo.png", "--config=keys.json")

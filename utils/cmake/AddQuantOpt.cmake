@@ -26,25 +26,33 @@ function(quantopt_install name folder)
   endif()
   cmake_path(RELATIVE_PATH CMAKE_INSTALL_LIBDIR BASE_DIRECTORY ${folder}
     OUTPUT_VARIABLE to_libraries)
-  set_target_properties(${name} PROPERTIES
-    INSTALL_RPATH "$ORIGIN/${to_libraries}" INSTALL_RPATH_USE_LINK_PATH ON)
+  set(origin $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
+  if(NOT QUANTOPT_STATIC)
+    set_target_properties(${name} PROPERTIES
+      INSTALL_RPATH "${origin}/${to_libraries}" INSTALL_RPATH_USE_LINK_PATH ON)
+  endif()
   install(TARGETS ${name} ${ARGN} DESTINATION ${folder} COMPONENT Runtime)
 endfunction()
 
 # quantopt_add_library(name sources... [USES_MLIR] [PUBLIC libs] [PRIVATE libs])
 function(quantopt_add_library name)
   cmake_parse_arguments(ARG "USES_MLIR" "" "PUBLIC;PRIVATE" ${ARGN})
-  # Shared, so that a program and its plugins have one copy.
-  add_library(${name} SHARED ${ARG_UNPARSED_ARGUMENTS})
+  if(QUANTOPT_STATIC)
+    add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  else()
+    # Shared, so that a program and its plugins have one copy.
+    add_library(${name} SHARED ${ARG_UNPARSED_ARGUMENTS})
+    target_link_options(${name} PRIVATE
+      $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-functions>)
+    quantopt_install(${name} ${CMAKE_INSTALL_LIBDIR} EXPORT QuantOptTargets)
+  endif()
   string(REPLACE QuantOpt "" part ${name})
   add_library(QuantOpt::${part} ALIAS ${name})
   set_target_properties(${name} PROPERTIES DEFINE_SYMBOL "" EXPORT_NAME ${part})
-  target_link_options(${name} PRIVATE LINKER:-Bsymbolic-functions)
-  quantopt_install(${name} ${CMAKE_INSTALL_LIBDIR} EXPORT QuantOptTargets)
   quantopt_configure_target(${name})
   target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
   if(ARG_USES_MLIR)
-    target_link_libraries(${name} PUBLIC MLIR)
+    target_link_libraries(${name} PUBLIC ${QUANTOPT_MLIR})
     add_dependencies(${name} quantopt-headers)
     # MLIR-facing code runs once per node. -O1 builds it in much less time.
     target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)

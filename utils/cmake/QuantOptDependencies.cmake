@@ -7,6 +7,25 @@ if(NOT LLVM_VERSION_MAJOR EQUAL 22)
     "Set MLIR_DIR to the lib/cmake/mlir folder of an MLIR 22 install.")
 endif()
 
+set(QUANTOPT_LLVM LLVM)
+set(QUANTOPT_MLIR MLIR)
+# A cross build runs this machine's mlir-tblgen, and takes the rest of MLIR from
+# the same place in the sysroot.
+list(TRANSFORM LLVM_INCLUDE_DIRS PREPEND "${CMAKE_SYSROOT}")
+list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND "${CMAKE_SYSROOT}")
+if(QUANTOPT_STATIC)
+  # Debian's targets for these archives would bring in the shared LLVM and z3.
+  # The linker takes only the members that are needed.
+  set(folder ${CMAKE_SYSROOT}${LLVM_LIBRARY_DIR})
+  file(GLOB archives ${folder}/libMLIR*.a ${folder}/libLLVM*.a)
+  list(JOIN archives " " archives)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/libStaticMLIR.a
+    CONTENT "GROUP(@archives@)\n" @ONLY)
+  set(QUANTOPT_LLVM ${PROJECT_BINARY_DIR}/libStaticMLIR.a)
+  set(QUANTOPT_MLIR "")
+  add_link_options(LINKER:--gc-sections LINKER:--exclude-libs,ALL)
+endif()
+
 find_package(Threads REQUIRED)
 find_package(dnnl REQUIRED CONFIG)
 find_package(hwy REQUIRED CONFIG)

@@ -90,6 +90,10 @@ public:
   Expected<std::vector<NamedTensor>> run(ArrayRef<NamedTensor> inputs);
   /// The extension selects the format, as for `saveModel`.
   Error save(StringRef path) const;
+  /// Writes the folder `path`. `models` were loaded from the files that
+  /// `findModelFiles` finds in the folder `source`.
+  static Error saveAll(ArrayRef<const Model *> models, StringRef path,
+                       StringRef source);
   Expected<std::string> toOnnx() const;
 
   /// What has been said since the last call.

@@ -21,6 +21,15 @@ namespace quantopt {
 /// Lists the extension of each format, as in ".onnx, .tosa or .mlir".
 std::string listModelExtensions();
 
+/// Returns `path` if it is a file. For a folder it returns the model that its
+/// `genai_config.json` names, or else its ONNX files without their variants.
+Expected<std::vector<std::string>> findModelFiles(StringRef path);
+
+/// Fails if the job writes a file for each model, such as a report, since the
+/// models of `folder` would write over each other's. `writer` names the option
+/// for the models themselves.
+Error checkNoFileIsShared(StringRef folder, StringRef writer);
+
 /// Reads ONNX, TOSA's flatbuffer, MLIR text, MLIR bytecode, or the one model in
 /// a folder. `options` apply to ONNX.
 Expected<mlir::OwningOpRef<mlir::ModuleOp>>
@@ -32,6 +41,11 @@ loadModel(StringRef source, mlir::MLIRContext &context,
 /// If the model's `source` was a folder, `path` may name a folder too.
 Error saveModel(mlir::ModuleOp module, StringRef path, StringRef source = "");
 
+/// Writes the folder `path`, with `modules` in the places of the files that
+/// `findModelFiles` finds in `source`.
+Error saveModels(ArrayRef<mlir::ModuleOp> modules, StringRef path,
+                 StringRef source);
+
 /// Writes ONNX, whatever the extension of `path`.
 Error saveOnnx(mlir::ModuleOp module, StringRef path);
 
@@ -42,7 +56,8 @@ Error listNodes(StringRef input, StringRef output,
                 const mlir::MlirOptMainConfig &config);
 
 /// Does what `mlir-opt` does, but reads and writes `.onnx` and `.tosa` files
-/// too, writes bytecode to `.mlirbc`, and never leaves a partial output.
+/// too, writes bytecode to `.mlirbc`, and never leaves a partial output. Each
+/// model of a folder goes through the passes in its turn.
 /// Failures of the passes go to MLIR's diagnostics, and come back as an error
 /// with no message.
 Error optimizeFile(StringRef source, StringRef output,

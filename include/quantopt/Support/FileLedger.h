@@ -34,6 +34,9 @@ public:
   /// the file in messages.
   Error claim(StringRef place, StringRef path, Claim next);
   std::vector<Claim> getClaims(StringRef place);
+  /// Returns a key or an option, other than `except`, that names an output. It
+  /// is empty if there is none.
+  std::string findWriter(StringRef except);
 
 private:
   std::mutex mutex;

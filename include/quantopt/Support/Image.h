@@ -15,11 +15,17 @@ namespace quantopt {
 struct ImageOptions {
   enum class ChannelOrder : uint8_t { RGB, BGR };
   enum class AxisOrder : uint8_t { Auto, NCHW, NHWC };
+  enum class Anchor : uint8_t { Center, TopLeft };
 
   /// Empty, the length of the short side, or height and width.
   Shape resize;
   /// Empty, the side of a square, or height and width.
   Shape crop;
+  /// Whether the photo keeps its proportions, and a border fills the rest.
+  bool letterbox = false;
+  Anchor anchor = Anchor::Center;
+  /// The grey of the border, from 0 to 255.
+  int64_t fill = 114;
   /// A pixel becomes `(pixel / divisor - mean) / std`.
   double divisor = 255;
   std::vector<double> mean = {0};

@@ -17,6 +17,7 @@
 namespace quantopt {
 
 class FileLedger;
+class MediaReader;
 class ThreadPool;
 
 /// It holds for the work of one thread, and of the threads that this starts.
@@ -36,6 +37,8 @@ struct Job {
   /// safe only in a process that ends with the work, since the files may
   /// change.
   bool mapsWeights = false;
+  /// Without it, text and sound are refused as samples.
+  const MediaReader *media = nullptr;
 };
 
 /// Makes `job` that of the calling thread, while this lives. The outermost

@@ -23,6 +23,7 @@ struct SampleFileOptions {
   /// If false, the files beside the first of `models` that has any say how
   /// photos are prepared.
   bool hasImageKeys = true;
+  /// Tokenizers and preprocessors are looked for beside these files.
   std::vector<std::string> models;
   /// If set, they are told what is assumed or left out, and what is followed.
   std::function<void(const std::string &message)> warn, remark;
@@ -31,6 +32,8 @@ struct SampleFileOptions {
 /// Opens one of these, and fails if it holds no sample:
 /// - a .npz or .npy file whose first axis counts samples;
 /// - a folder of .npz, .npy, JPEG or PNG files that hold one sample each;
+/// - a folder of sound files, or a text file of sentences, if the job has a
+///   `MediaReader`;
 /// - an ONNX test-data folder (`input_0.pb`, ...), or a folder of those;
 /// - a text file that lists single samples, relative to itself.
 Expected<SampleSourcePtr> openSamples(StringRef path,

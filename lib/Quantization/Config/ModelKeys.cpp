@@ -188,6 +188,7 @@ std::vector<ConfigKey> quantopt::makeSampleKeys() {
 std::vector<ConfigKey> quantopt::makeImageKeys() {
   static constexpr StringRef kChannelOrders[] = {"RGB", "BGR"};
   static constexpr StringRef kAxisOrders[] = {"Auto", "NCHW", "NHWC"};
+  static constexpr StringRef kAnchors[] = {"center", "top_left"};
   Number positive{1e-12, 1e12};
   return {
       makeField(
@@ -200,6 +201,17 @@ std::vector<ConfigKey> quantopt::makeImageKeys() {
       makeField("image.crop", Transient, QO_FIELD(image.crop), Size(),
                 {NoLayer, Photos}, "The side of a square, or `HEIGHTxWIDTH`.")
           .withDefault("the input's height and width"),
+      makeField("image.letterbox", Transient, QO_FIELD(image.letterbox), Flag(),
+                {NoLayer, Photos},
+                "Fits the whole photo into the size of `image.resize`, with "
+                "its proportions, and fills the rest with a border, as YOLO "
+                "models expect. One number then means a square."),
+      makeField("image.anchor", Transient, QO_FIELD(image.anchor),
+                Choice<ImageOptions::Anchor>{kAnchors}, {NoLayer, Photos},
+                "Where a letterboxed photo lies: `center` or `top_left`."),
+      makeField("image.fill", Transient, QO_FIELD(image.fill), Integer{0, 255},
+                {NoLayer, Photos},
+                "The grey of a letterbox's border, as the value of a pixel."),
       makeField("image.divisor", Transient, QO_FIELD(image.divisor), positive,
                 {NoLayer, Photos},
                 "The number by which each pixel is divided first.")
