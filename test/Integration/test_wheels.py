@@ -139,7 +139,8 @@ def test_minilm_from_a_text_file(bare):
     script = """import sys, torch, transformers
 from optimum.onnxruntime import ORTModelForFeatureExtraction as Model
 def embed(folder):
-    tokens = transformers.AutoTokenizer.from_pretrained(folder)("A man plays a guitar.", return_tensors="pt")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    tokens = tokenizer("A man plays a guitar.", return_tensors="pt")
     return Model.from_pretrained(folder)(**tokens)[0].mean(1)
 print(torch.cosine_similarity(*map(embed, sys.argv[1:])).item())"""
     assert float(ask_optimum(script, *folders)) > 0.99
