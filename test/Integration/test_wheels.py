@@ -162,7 +162,7 @@ def test_whisper_from_wav_files(bare):
     (bare.job / "clips").mkdir()
     for index, sentence in enumerate(SENTENCES[:12]):
         execute("espeak-ng", "-w", bare.job / f"clips/{index}.wav", sentence)
-    execute("espeak-ng", "-s", "130", "-w", "unseen.wav", "The weather is very nice today.")
+    execute("espeak-ng", "-s", "130", "-w", "unseen.wav", "Please open the window in the kitchen.")
     _, folder = quantize_export(bare, "whisper", "openai/whisper-tiny", "clips")
     script = """import sys, torch, transformers, scipy.io.wavfile, scipy.signal
 from optimum.onnxruntime import ORTModelForSpeechSeq2Seq as Model
@@ -171,7 +171,7 @@ processor = transformers.AutoProcessor.from_pretrained(sys.argv[1])
 wave = scipy.signal.resample_poly(wave / 32768, 16000, rate)
 features = processor(wave, sampling_rate=16000, return_tensors="pt")
 print(processor.batch_decode(Model.from_pretrained(sys.argv[1]).generate(**features), True)[0])"""
-    assert "is very nice today" in ask_optimum(script, folder)
+    assert ask_optimum(script, folder) == "Please open the window in the kitchen."
 
 
 @pytest.fixture(scope="module")
