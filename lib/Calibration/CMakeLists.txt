@@ -1,4 +1,5 @@
 quantopt_add_library(QuantOptCalibration
+  BlockGrid.cpp
   Calibrator.cpp
   CalibratorRegistry.cpp
   ChannelHistograms.cpp
@@ -27,4 +28,4 @@ quantopt_add_library(QuantOptCalibration
   PUBLIC QuantOptKernels
 )
 
-quantopt_optimize_fully(PackedGrid.cpp Rounder.cpp)
+quantopt_optimize_fully(BlockGrid.cpp PackedGrid.cpp Rounder.cpp)

@@ -31,13 +31,13 @@ void NormalEquations::addMoments(const float *rows, int64_t count,
   });
 }
 
-void NormalEquations::factorize(int64_t count) {
+void NormalEquations::factorize(int64_t count, float caution) {
   // With few observations, most of the correlations are chance.
   float mean = std::numeric_limits<float>::min();
   for (int64_t k = 0; k < depth; ++k)
     mean += *at(k, k) / static_cast<float>(depth);
-  float doubt =
-      0.05F + 0.25F * static_cast<float>(depth) / static_cast<float>(count);
+  float doubt = caution * (0.05F + 0.25F * static_cast<float>(depth) /
+                                       static_cast<float>(count));
   for (int64_t k = 0; k < depth; ++k)
     *at(k, k) += doubt * std::lerp(*at(k, k), mean, 0.5F);
 

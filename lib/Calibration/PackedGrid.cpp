@@ -10,15 +10,17 @@
 
 #include "llvm/ADT/Sequence.h"
 #include <array>
+#include <bit>
 #include <cmath>
 
 using namespace quantopt;
 
-/// Returns the nearest whole number within bounds, in a form that vectorises.
-static float roundWithin(float x, float min, float max) {
-  constexpr float kShift = 3 << 22;
-  x = x > min ? x : min;
-  return (x < max ? x : max) + kShift - kShift;
+/// Returns the next f16 away from zero, so that a scale still covers its block.
+static float roundUpToHalf(float scale) {
+  auto half = static_cast<Half>(scale);
+  auto bits = std::bit_cast<uint16_t>(half);
+  bits += std::abs(static_cast<float>(half)) < std::abs(scale);
+  return std::bit_cast<Half>(bits);
 }
 
 PackedGrid::PackedGrid(WeightMatrix weights, EncodedTensor whole,
@@ -106,9 +108,12 @@ void PackedGrid::choose(ArrayRef<float> importance) {
     for (int64_t row = first; row < end; ++row) {
       std::copy_n(weights.getRow(row), weights.depth, values.begin());
       Block *block = &blocks[row * blocksPerRow];
-      for (int64_t at = 0; at < length; at += blockSize)
-        *block++ = chooseBlock(ArrayRef(values).slice(at, blockSize),
-                               ArrayRef(padded).slice(at, blockSize));
+      for (int64_t at = 0; at < length; at += blockSize, ++block) {
+        *block = chooseBlock(ArrayRef(values).slice(at, blockSize),
+                             ArrayRef(padded).slice(at, blockSize));
+        if (whole.encoding.scaleType == ElementType::F16)
+          block->scale = roundUpToHalf(block->scale);
+      }
       // The padding of a short last block stands for zero.
       std::fill_n(numbers.begin() + row * length + weights.depth,
                   length - weights.depth, static_cast<uint8_t>(block[-1].zero));
@@ -143,7 +148,8 @@ void PackedGrid::roundAll() {
 
 EncodedTensor PackedGrid::pack() const {
   int64_t length = blocksPerRow * blockSize;
-  float *scale = whole.parts[1].getData<float>() + firstRow * blocksPerRow;
+  Tensor scales({ElementType::F32, {weights.rows, blocksPerRow}});
+  float *scale = scales.getData<float>();
   for (int64_t row : llvm::seq(weights.rows)) {
     std::vector<uint8_t> zeroPoints;
     for (Block block :
@@ -154,5 +160,6 @@ EncodedTensor PackedGrid::pack() const {
     whole.packRow(firstRow + row, ArrayRef(numbers).slice(row * length, length),
                   zeroPoints);
   }
+  convertElements(scales, whole.borrowRows(firstRow, weights.rows).parts[1]);
   return whole;
 }

@@ -12,6 +12,7 @@
 #include "llvm/ADT/Sequence.h"
 #include "llvm/Support/MathExtras.h"
 #include <cmath>
+#include <numeric>
 
 using namespace quantopt;
 
@@ -143,29 +144,93 @@ void quantopt::roundAgainst(LayerInputs inputs, Grid &grid, int64_t group,
     llvm::copy(sums, shifts.begin() + group * outputs);
 }
 
-void InputMoments::add(const Tensor &actual, const Tensor &reference) {
-  constexpr int64_t kChunk = 512;
-  int64_t depth = sums.depth;
-  int64_t total = actual.getNumElements() / depth;
-  for (int64_t first = 0; first < total; first += kChunk) {
-    int64_t size = std::min(kChunk, total - first);
-    std::vector<float> rows(size * sums.width);
-    for (int64_t row = 0; row < size; ++row) {
-      const float *ours = actual.getData<float>() + (first + row) * depth;
-      const float *theirs = reference.getData<float>() + (first + row) * depth;
-      float *to = &rows[row * sums.width];
-      for (int64_t k = 0; k < depth; ++k)
-        if (float miss = theirs[k] - ours[k]; std::isfinite(miss))
-          std::tie(to[k], to[depth + k]) = std::pair(ours[k], miss);
-    }
-    sums.addMoments(rows.data(), size, 0, 1);
+/// Appends each input that is not all zeros, followed by its error. The first
+/// token of a text is often hundreds of times as large as the others, and would
+/// drown them, so no input may be far longer than the usual one.
+static void appendRows(const Tensor &actual, const Tensor &reference,
+                       int64_t first, int64_t end, std::vector<float> &rows) {
+  constexpr float kLongest = 4;
+  int64_t depth = actual.getShape().back();
+  size_t start = rows.size();
+  std::vector<float> lengths;
+  for (int64_t row = first; row < end; ++row) {
+    const float *ours = actual.getData<float>() + row * depth;
+    const float *theirs = reference.getData<float>() + row * depth;
+    rows.resize(rows.size() + 2 * depth);
+    float *to = &rows.end()[-2 * depth];
+    float power = 0;
+    for (int64_t k = 0; k < depth; ++k)
+      if (float miss = theirs[k] - ours[k]; std::isfinite(miss)) {
+        std::tie(to[k], to[depth + k]) = std::pair(ours[k], miss);
+        power += ours[k] * ours[k];
+      }
+    if (power > 0)
+      lengths.push_back(std::sqrt(power));
+    else
+      rows.resize(rows.size() - 2 * depth);
   }
-  count += total;
+  std::vector<float> sorted = lengths;
+  llvm::sort(sorted);
+  for (auto [row, length] : llvm::enumerate(lengths))
+    if (float factor = kLongest * sorted[sorted.size() / 2] / length;
+        factor < 1)
+      for (float &value : llvm::MutableArrayRef(rows).slice(
+               start + row * 2 * depth, 2 * depth))
+        value *= factor;
 }
 
-void quantopt::roundAgainst(const InputMoments &moments, Grid &grid) {
+void InputMoments::add(const Tensor &actual, const Tensor &reference) {
+  constexpr int64_t kChunk = 512;
+  int64_t total = actual.getNumElements() / sums.depth;
+  std::vector<float> rows;
+  for (int64_t first = 0; first < total; first += kChunk, rows.clear()) {
+    appendRows(actual, reference, first, std::min(first + kChunk, total), rows);
+    if (int64_t size = std::ssize(rows) / sums.width; size != 0) {
+      sums.addMoments(rows.data(), size, 0, 1);
+      count += size;
+    }
+  }
+}
+
+void InputMoments::chooseCaution(Grid &probe, ArrayRef<Tensor> actual,
+                                 ArrayRef<Tensor> reference) {
+  // The last is as good as no fit.
+  static constexpr Caution kCautions[] = {
+      {1, 0.5F}, {3, 0.5F}, {3, 1}, {1000, 0}};
+  constexpr int64_t kEnoughRows = 1024;
+  int64_t depth = sums.depth;
+  int64_t outputs = probe.weights.rows;
+  std::vector<float> rows;
+  for (auto [ours, theirs] : llvm::zip_equal(actual, reference))
+    if (int64_t room = kEnoughRows - std::ssize(rows) / sums.width; room > 0)
+      appendRows(ours, theirs, 0, std::min(room, ours.getNumElements() / depth),
+                 rows);
+  int64_t size = std::ssize(rows) / sums.width;
+  if (size == 0 || isEmpty())
+    return;
+  std::vector<float> inherited(size * outputs), changes(outputs * depth);
+  addProduct({&rows[depth], sums.width},
+             {probe.weights.getRow(0), depth, /*isTransposed=*/true}, size,
+             outputs, depth, -1, inherited.data(), outputs);
+  double least = HUGE_VAL;
+  for (Caution tried : kCautions) {
+    round(probe, tried, changes);
+    std::vector<float> errors = inherited;
+    addProduct({rows.data(), sums.width},
+               {changes.data(), depth, /*isTransposed=*/true}, size, outputs,
+               depth, 1, errors.data(), outputs);
+    double power =
+        std::inner_product(errors.begin(), errors.end(), errors.begin(), 0.0);
+    if (power < least)
+      std::tie(least, caution) = std::tie(power, tried);
+  }
+}
+
+void InputMoments::round(Grid &grid) const { round(grid, caution, {}); }
+
+void InputMoments::round(Grid &grid, Caution tried,
+                         llvm::MutableArrayRef<float> changes) const {
   constexpr int64_t kTile = 256;
-  const NormalEquations &sums = moments.sums;
   const float *values = grid.weights.getRow(0);
   int64_t depth = sums.depth;
   int64_t outputs = grid.weights.rows;
@@ -174,11 +239,10 @@ void quantopt::roundAgainst(const InputMoments &moments, Grid &grid) {
     power = *sums.at(static_cast<int64_t>(k), static_cast<int64_t>(k));
   std::vector<int64_t> order = orderByPower(powers);
 
-  NormalEquations system(depth, outputs, moments.threads);
-  float share = 1 / static_cast<float>(moments.count);
+  NormalEquations system(depth, outputs, threads);
+  float share = 1 / static_cast<float>(count);
   forEachInParallel(
-      llvm::divideCeil(depth, kTile), moments.threads,
-      [&](size_t tile, unsigned) {
+      llvm::divideCeil(depth, kTile), threads, [&](size_t tile, unsigned) {
         int64_t begin = static_cast<int64_t>(tile) * kTile;
         int64_t end = std::min(begin + kTile, depth);
         std::vector<float> misses;
@@ -190,16 +254,21 @@ void quantopt::roundAgainst(const InputMoments &moments, Grid &grid) {
         }
         addProduct({misses.data(), depth},
                    {values, depth, /*isTransposed=*/true}, end - begin, outputs,
-                   depth, share, system.at(begin, depth), system.width);
+                   depth, share * tried.correction, system.at(begin, depth),
+                   system.width);
       });
-  system.factorize(moments.count);
+  system.factorize(count, tried.damping);
 
   // An error counts only as far as the other inputs cannot make up for it.
   for (int64_t k : llvm::seq(depth))
     powers[order[k]] = *system.at(k, k) * *system.at(k, k);
   {
-    ThreadShare threads(getNumWorkers(moments.threads, SIZE_MAX));
+    ThreadShare workers(getNumWorkers(threads, SIZE_MAX));
     grid.choose(powers);
   }
-  settle(system, order, grid, 0, [](auto...) {});
+  settle(system, order, grid, 0,
+         [&](int64_t output, int64_t column, float value, float rounded) {
+           if (!changes.empty())
+             changes[output * depth + column] = rounded - value;
+         });
 }

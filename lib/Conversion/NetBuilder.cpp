@@ -11,6 +11,7 @@
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/IntegerOps.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
+#include "quantopt/Dialect/Net/IR/Verify.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -19,17 +20,8 @@ using namespace quantopt::net;
 Value NetBuilder::create(StringRef opName, ValueRange operands,
                          ArrayRef<NamedAttribute> attributes,
                          Type elementType) {
-  RankedTensorType type = getTensorType(operands.front());
-  Operation *op = builder.create(OperationState(
-      loc, opName, operands, elementType ? Type(type.clone(elementType)) : type,
-      attributes));
-  Value result = op->getResult(0);
-  if (Expected<Shape> shape =
-          llvm::cast<NodeOpInterface>(op).inferShape(ShapeQuery()))
-    result.setType(getTensorType(result).clone(*shape));
-  else
-    failure = failure.value_or(toString(shape.takeError()));
-  return result;
+  return createInferred(builder, loc, opName, operands, attributes, elementType,
+                        failure);
 }
 
 Error NetBuilder::takeError() {

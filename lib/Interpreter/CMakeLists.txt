@@ -13,6 +13,7 @@ quantopt_add_library(QuantOptInterpreter
   LayerPullbacks.cpp
   LinearEvaluators.cpp
   NodeCache.cpp
+  OwnText.cpp
   Plan.cpp
   PlanBuilder.cpp
   Program.cpp

@@ -23,7 +23,7 @@ static Error planConstant(ConstantOp op, PlanBuilder &builder) {
     return Error::success();
   Slot wide = builder.addTensor(value.getDesc().with(ElementType::F32));
   builder.addLateStep(held, wide, [=](Frame frame) {
-    convertElements(frame[held], frame[wide]);
+    widenInto(frame[held], frame[wide]);
     return Error::success();
   });
   builder.setStored(op, wide);

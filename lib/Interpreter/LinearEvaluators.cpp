@@ -13,6 +13,7 @@
 #include "quantopt/Kernels/Normalize.h"
 #include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Kernels/RoundedLinear.h"
+#include "quantopt/Kernels/StreamedLinear.h"
 #include "quantopt/Support/Memory.h"
 #include "quantopt/Support/Parallel.h"
 #include "quantopt/Support/StridedLoop.h"
@@ -257,6 +258,43 @@ static Error planPlainMatMul(MatMulOp op, PlanBuilder &builder) {
   return Error::success();
 }
 
+/// Returns how to read a matrix that each run would otherwise make as a whole,
+/// from halves or from packed blocks.
+static RowReader findRowReader(Value weights, const PlanBuilder &builder) {
+  if (builder.getConstant(weights) || !isFixed(weights))
+    return nullptr;
+  if (auto decode = weights.getDefiningOp<DecodeOp>()) {
+    if (!decode.getFormat().isPacked)
+      return nullptr;
+    return [all = decode.readConstants().value_or(EncodedTensor())](
+               int64_t first, const Tensor &rows) {
+      all.borrowRows(first, rows.getShape()[0]).decodeInto(rows);
+    };
+  }
+  return [all = getHeldElements(weights)](int64_t first, const Tensor &rows) {
+    TensorDesc desc = rows.getDesc().with(all.getElementType());
+    size_t rowBytes = desc.getByteSize() / desc.shape[0];
+    widenInto(Tensor::borrow(desc, all.getData() + first * rowBytes), rows);
+  };
+}
+
+static Error planStreamed(MatMulOp op, RowReader readRows,
+                          PlanBuilder &builder) {
+  SmallVector<Slot> reads{
+      builder.convert(builder.getReal(op.getInput()), Layout::RowMajor)};
+  if (op.getBias())
+    reads.push_back(builder.getReal(op.getBias()));
+  Slot result = builder.addTensor({ElementType::F32, builder.getShape(op)});
+  builder.addStep(reads, result, [=, clamp = getFusedClamp(op)](Frame frame) {
+    multiplyStreamed(frame[reads[0]], readRows,
+                     reads.size() > 1 ? frame.getFloats(reads[1]) : nullptr,
+                     clamp, frame[result]);
+    return Error::success();
+  });
+  builder.setReal(op, result);
+  return Error::success();
+}
+
 /// Threads share a long product on oneDNN by tiles. These are the same for any
 /// number of threads, and so are the sums.
 static constexpr int64_t kTileRows = 256;
@@ -274,6 +312,10 @@ static Error planMatMul(MatMulOp op, PlanBuilder &builder) {
   if (op.getTransposed())
     std::swap(rhs.back(), rhs[rhs.size() - 2]);
   if (rhs.size() == 2) {
+    if (RowReader readRows = op.getTransposed()
+                                 ? findRowReader(op.getWeights(), builder)
+                                 : nullptr)
+      return planStreamed(op, std::move(readRows), builder);
     if (mayRound(op, rhs[0], rhs[1], builder))
       return planRounded(op, rhs[0], rhs[1], !op.getTransposed(),
                          Layout::RowMajor, builder);

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Evaluators.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Interpreter/EncodedRows.h"
@@ -149,7 +150,10 @@ static EncodedTensor pickRows(EncodedTensor table, ShapeRef rows) {
 }
 
 static Error planGather(GatherOp op, PlanBuilder &builder) {
-  Slot input = builder.getStored(op.getInput());
+  // Only the rows that are picked from a table of halves are widened.
+  Slot input = isWidened(op.getInput())
+                   ? builder.addConstant(getHeldElements(op.getInput()))
+                   : builder.getStored(op.getInput());
   Slot indices = builder.getStored(op.getIndices());
   std::optional<EncodedTensor> table;
   SmallVector<Slot, 2> reads{indices};
@@ -171,6 +175,8 @@ static Error planGather(GatherOp op, PlanBuilder &builder) {
       gatherAlong(frame[input], axis, positions, frame[picked]);
     return Error::success();
   });
+  if (isWidened(op.getInput()))
+    picked = builder.convert(picked, ElementType::F32);
   builder.setStored(op, builder.reshape(picked, builder.getShape(op)));
   return Error::success();
 }

@@ -326,7 +326,8 @@ NodeSet Stepper::findUnneeded() const {
   return unneeded;
 }
 
-Expected<std::vector<NamedTensor>> Stepper::run(const Sample &sample) {
+Expected<std::vector<NamedTensor>> Stepper::run(const Sample &sample,
+                                                const RunInfo &info) {
   if (!session) {
     QO_ASSIGN(interpreter, Interpreter::create(*network, findUnneeded()));
     session.emplace(*interpreter);
@@ -342,7 +343,7 @@ Expected<std::vector<NamedTensor>> Stepper::run(const Sample &sample) {
     if (params)
       tensor = quantize(tensor, *params);
   }
-  QO_ASSIGN(std::vector<Tensor> results, session->run(stored, {}));
+  QO_ASSIGN(std::vector<Tensor> results, session->run(stored, info));
   std::vector<NamedTensor> named;
   for (auto [name, tensor] : llvm::zip_equal(outputNames, results))
     named.push_back({name, tensor});

@@ -38,7 +38,8 @@ public:
   Expected<Sample> complete(const Pool &pool) const;
 
   /// Computes the states and the main output. The other outputs stay empty.
-  Expected<std::vector<NamedTensor>> run(const Sample &sample);
+  Expected<std::vector<NamedTensor>> run(const Sample &sample,
+                                         const RunInfo &info = {});
 
   /// Puts the states among `results` into `pool`.
   void takeStates(ArrayRef<NamedTensor> results, Pool &pool) const;

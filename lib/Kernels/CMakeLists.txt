@@ -1,6 +1,7 @@
 quantopt_add_library(QuantOptKernels
   Binary.cpp
   Bitwise.cpp
+  BlockTypes.cpp
   Blocks.cpp
   Encoding.cpp
   FloatLinear.cpp
@@ -18,6 +19,7 @@ quantopt_add_library(QuantOptKernels
   RoundedLinear.cpp
   Scan.cpp
   Signal.cpp
+  StreamedLinear.cpp
   Unary.cpp
   Window.cpp
   Winograd.cpp
@@ -35,4 +37,5 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 endif()
 
-quantopt_optimize_fully(Blocks.cpp Encoding.cpp)
+quantopt_optimize_fully(Blocks.cpp BlockTypes.cpp Encoding.cpp
+  StreamedLinear.cpp)

@@ -20,7 +20,20 @@ Encoding Encoding::getPacked(unsigned bits, int64_t blockSize,
           .offset = hasZeroPoints ? Offset::ZeroPoint : Offset::None};
 }
 
+Encoding Encoding::getBlocks(BlockType layout) {
+  const BlockFormat &format = BlockFormat::get(layout);
+  return {.element = {static_cast<unsigned>(format.bits), /*isSigned=*/false},
+          .block = {1, format.size},
+          .isPacked = true,
+          .scaleType = ElementType::F16,
+          .layout = layout};
+}
+
 Error Encoding::check() const {
+  if (layout != BlockType::None)
+    return *this == getBlocks(layout)
+               ? Error::success()
+               : makeError("the fields are not those of {0}", getName(layout));
   if (!llvm::is_contained({2U, 4U, 8U, 16U}, element.bits))
     return makeError("elements have 2, 4, 8 or 16 bits, not {0}", element.bits);
   if (scaleType != ElementType::F32 && !isHalf(scaleType))
@@ -41,6 +54,8 @@ Error Encoding::check() const {
 SmallVector<TensorDesc, 3> Encoding::describeParts(ShapeRef shape) const {
   ElementType storage = element.getStorageType();
   Shape blocks = block.getGroupShape(shape);
+  if (layout != BlockType::None)
+    return {{storage, {blocks[0], blocks[1], BlockFormat::get(layout).bytes}}};
   SmallVector<TensorDesc, 3> parts{
       {storage, Shape(shape)}, {scaleType, blocks}, {storage, blocks}};
   if (isPacked) {
@@ -53,9 +68,15 @@ SmallVector<TensorDesc, 3> Encoding::describeParts(ShapeRef shape) const {
   return parts;
 }
 
+size_t Encoding::countBytes(ShapeRef shape) const {
+  return llvm::sum_of(llvm::map_range(describeParts(shape),
+                                      std::mem_fn(&TensorDesc::getByteSize)));
+}
+
 llvm::hash_code quantopt::hash_value(const Encoding &encoding) {
   return llvm::hash_combine(encoding.element.bits, encoding.block.axis,
-                            encoding.block.blockSize, encoding.offset);
+                            encoding.block.blockSize, encoding.offset,
+                            encoding.layout);
 }
 
 EncodedTensor EncodedTensor::allocate(const Encoding &encoding,
@@ -106,6 +127,15 @@ void EncodedTensor::packRow(int64_t row, ArrayRef<uint8_t> numbers,
     packNumbers(zeroPoints, encoding.element.bits, row, parts[2]);
 }
 
+EncodedTensor EncodedTensor::borrowRows(int64_t first, int64_t count) const {
+  EncodedTensor rows{encoding, {count, shape[1]}};
+  for (auto [part, desc] :
+       llvm::zip_equal(parts, encoding.describeParts(rows.shape)))
+    rows.parts.push_back(Tensor::borrow(
+        desc, part.getData() + desc.getByteSize() / count * first));
+  return rows;
+}
+
 template <int64_t Bits>
 static int readNumber(const uint8_t *bytes, uint64_t index) {
   return bytes[index * Bits / 8] >> (index * Bits % 8) & ((1 << Bits) - 1);
@@ -145,6 +175,11 @@ static void decodePacked(const EncodedTensor &weights, float *out) {
 void EncodedTensor::decodeInto(const Tensor &real) const {
   if (!encoding.isPacked)
     return dequantizeInto(parts[0], getParams(), real);
+  if (encoding.layout != BlockType::None)
+    return BlockFormat::get(encoding.layout)
+        .decode(parts[0].getData<uint8_t>(),
+                getNumElements(shape) / encoding.block.blockSize,
+                real.getData<float>());
   unsigned bits = encoding.element.bits;
   (bits == 2   ? decodePacked<2>
    : bits == 4 ? decodePacked<4>

@@ -135,6 +135,19 @@ static void dequantizeTensor(const Tensor &stored, const QuantParams &params,
   });
 }
 
+static void widenHalves(const Half *from, float *to, size_t count) {
+  hn::ScalableTag<float> d;
+  hn::Rebind<hwy::float16_t, decltype(d)> halves;
+  size_t i = 0;
+  for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d))
+    hn::StoreU(
+        hn::PromoteTo(
+            d, hn::LoadU(halves,
+                         reinterpret_cast<const hwy::float16_t *>(from + i))),
+        d, to + i);
+  std::copy(from + i, from + count, to + i);
+}
+
 } // namespace quantopt::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -143,6 +156,14 @@ namespace quantopt {
 
 HWY_EXPORT(quantizeTensor);
 HWY_EXPORT(dequantizeTensor);
+HWY_EXPORT(widenHalves);
+
+void widenInto(const Tensor &stored, const Tensor &real) {
+  if (stored.getElementType() != ElementType::F16)
+    return convertElements(stored, real);
+  HWY_DYNAMIC_DISPATCH(widenHalves)(
+      stored.getData<Half>(), real.getData<float>(), stored.getNumElements());
+}
 
 void quantizeInto(const Tensor &real, const QuantParams &params,
                   const Tensor &stored) {

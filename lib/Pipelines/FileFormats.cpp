@@ -10,6 +10,7 @@
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "quantopt/Conversion/Passes.h"
 #include "quantopt/Dialect/Net/IR/Entries.h"
+#include "quantopt/Dialect/Net/IR/Layouts.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
@@ -19,6 +20,7 @@
 #include "quantopt/Support/FileLedger.h"
 #include "quantopt/Support/Job.h"
 #include "quantopt/Support/Limits.h"
+#include "quantopt/Target/GGUF/GGUF.h"
 #include "quantopt/Target/TOSA/TosaFile.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -27,8 +29,12 @@ using namespace quantopt;
 using Form = FileFormat::Form;
 using Buffer = std::unique_ptr<llvm::MemoryBuffer>;
 
-static Error addSpellingPass(const FileFormat &format, ModuleOp,
+static Error addSpellingPass(const FileFormat &format, ModuleOp module,
                              OpPassManager &passes) {
+  if (BlockType layout = net::findLayout(module); layout != BlockType::None)
+    return makeError("{0} has no weights in {1}; write a .gguf file, or "
+                     "quantize the float model with 'target={2}'",
+                     format.name, getName(layout), format.defaultTarget);
   passes.addPass(createSpellForRuntimePass({format.defaultTarget.str()}));
   return Error::success();
 }
@@ -49,6 +55,19 @@ static constexpr FileFormat kOnnx{
     .isPublishedInFolders = true,
     .listDataFiles = listExternalData,
     .prepareToRun = net::promoteBetweenCasts};
+
+static constexpr FileFormat kGguf{
+    .name = "GGUF",
+    .extensions = ".gguf",
+    .read =
+        [](Buffer file, StringRef path, MLIRContext &context,
+           const ImportOptions &) {
+          return inContext(path, importGguf(std::move(file), path, context));
+        },
+    .write = [](ModuleOp module, raw_ostream &os,
+                CompanionWriter) { return exportGguf(module, os); },
+    .form = Form::Quantized,
+    .checkSource = checkCameFromGguf};
 
 static Error addPassesToTosa(const FileFormat &, ModuleOp module,
                              OpPassManager &passes) {
@@ -111,7 +130,7 @@ static constexpr FileFormat kBytecode{
     },
     .isBytecode = true};
 
-static constexpr const FileFormat *kFormats[] = {&kOnnx, &kTosa, &kText,
+static constexpr const FileFormat *kFormats[] = {&kOnnx, &kGguf, &kTosa, &kText,
                                                  &kBytecode};
 
 namespace {
@@ -131,7 +150,7 @@ static constexpr ForeignFormat kForeignFormats[] = {
     {".dlc", "Qualcomm's", "its tools make those from ONNX"},
     {".xml", "OpenVINO", "OpenVINO reads ONNX"},
     {".mlmodel .mlpackage", "Core ML", "ONNX Runtime can run ONNX on Core ML"},
-    {".gguf .ggml", "GGUF", "llama.cpp quantizes those itself"},
+    {".ggml", "GGML", "llama.cpp converts those to GGUF"},
     {".npy .npz", "NumPy", "those hold samples, not models"},
 };
 
@@ -171,7 +190,8 @@ Expected<const FileFormat *> quantopt::getFileFormat(StringRef path) {
 Expected<ModelFile> quantopt::readModelFile(StringRef path) {
   QO_ASSIGN(const FileFormat *format, getFileFormat(path));
   QO_TRY(claimFile(path, "the model"));
-  QO_ASSIGN(std::unique_ptr<llvm::MemoryBuffer> file, readFile(path));
+  QO_ASSIGN(Buffer file,
+            format == &kGguf ? readBinaryFile(path) : readFile(path));
   // The first release wrote text under TOSA's extension.
   if (format == &kTosa && !file->getBuffer().contains('\0'))
     format = &kText;

@@ -40,6 +40,8 @@ struct FileFormat {
   /// The form of the networks in such a file. It is unset for MLIR's own
   /// formats, which hold any module.
   std::optional<Form> form;
+  /// Fails if no pass could make `module` fit for `write`. It may be null.
+  Error (*checkSource)(mlir::ModuleOp module) = nullptr;
   bool isBytecode = false;
   /// Whether a folder may stand for the one such file that it holds.
   bool isPublishedInFolders = false;

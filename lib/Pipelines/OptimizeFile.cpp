@@ -100,6 +100,9 @@ private:
         failed(net::report(FileLineColLoc::get(&getContext(), input, 0, 0),
                            import(module))))
       return signalPassFailure();
+    if (to.checkSource &&
+        failed(net::report(module.getLoc(), to.checkSource(module))))
+      return signalPassFailure();
     std::optional<QuantizeState> state;
     OpPassManager passes = pipeline;
     passes.addPass(std::make_unique<KeepStatePass>(state));

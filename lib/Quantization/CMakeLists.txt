@@ -21,6 +21,7 @@ quantopt_add_library(QuantOptQuantization
   State/Graft.cpp
   State/Host.cpp
   State/Observers.cpp
+  State/OwnSamples.cpp
   State/Precision.cpp
   State/QuantizeState.cpp
   State/RuntimeChoice.cpp
@@ -78,6 +79,7 @@ quantopt_add_library(QuantOptQuantization
   Weights/Fitter.cpp
   Weights/LayerGrid.cpp
   Weights/ModelWeights.cpp
+  Weights/PackedRows.cpp
   Weights/Weights.cpp
 
   Transforms/Calibrate.cpp
@@ -124,6 +126,7 @@ quantopt_add_library(QuantOptQuantization
   Search/Trial.cpp
 
   Planner/Announce.cpp
+  Planner/BlockUnits.cpp
   Planner/Estimates.cpp
   Planner/HostTimes.cpp
   Planner/MinCut.cpp
@@ -166,7 +169,7 @@ quantopt_optimize_fully(
 
 # The built-in targets are files like a user's, compiled in as text.
 set(built_in "")
-foreach(name onnxruntime openvino tensorrt tosa ethos-u55 ethos-u85 qnn)
+foreach(name onnxruntime openvino tensorrt tosa ethos-u55 ethos-u85 qnn gguf)
   file(READ Targets/${name}.yaml text)
   set_property(DIRECTORY APPEND
     PROPERTY CMAKE_CONFIGURE_DEPENDS Targets/${name}.yaml)

@@ -15,14 +15,25 @@
 using namespace quantopt;
 namespace fs = llvm::sys::fs;
 
-Expected<std::unique_ptr<llvm::MemoryBuffer>>
-quantopt::readFile(StringRef path) {
+static Expected<std::unique_ptr<llvm::MemoryBuffer>>
+readWhole(StringRef path, bool endsInZero) {
   QO_TRY(claimFile(path, /*kind=*/""));
-  auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path);
+  auto buffer =
+      llvm::MemoryBuffer::getFileOrSTDIN(path, /*IsText=*/false, endsInZero);
   if (!buffer)
     return makeError("cannot read '{0}': {1}", path,
                      buffer.getError().message());
   return std::move(*buffer);
+}
+
+Expected<std::unique_ptr<llvm::MemoryBuffer>>
+quantopt::readFile(StringRef path) {
+  return readWhole(path, /*endsInZero=*/true);
+}
+
+Expected<std::unique_ptr<llvm::MemoryBuffer>>
+quantopt::readBinaryFile(StringRef path) {
+  return readWhole(path, /*endsInZero=*/false);
 }
 
 bool quantopt::hasExtension(StringRef path, StringRef extension) {

@@ -12,6 +12,7 @@ import onnx
 from onnx import numpy_helper
 from PIL import Image
 
+import gguf_models
 import test_tosa_files
 from benchmarks.files import QUANT_OPT
 from harness import ROOT, opt
@@ -123,10 +124,18 @@ def add_tosa():
         add("tosa", str(index), Path("model.tosa").read_bytes())
 
 
+def add_gguf():
+    """The fuzzer's inputs are short, so these have one layer and few tokens."""
+    gguf_models.LAYERS, gguf_models.VOCABULARY, gguf_models.WORDS = 1, 20, ["<s>", "def"]
+    for name in gguf_models.VARIANTS:
+        add("gguf", name, gguf_models.write_model(name, width=8).read_bytes())
+
+
 scratch = tempfile.mkdtemp()
 os.chdir(scratch)
 for write in add_arrays, add_configs, add_statistics, add_tosa, add_node_tests, add_random_graphs:
     write()
+add_gguf()
 for path in ROOT.glob("test/**/*.mlir"):
     for index, part in enumerate(path.read_text().split("// -----") * ("errors" not in path.name)):
         lines = [line for line in part.splitlines() if not line.lstrip().startswith("//")]

@@ -149,7 +149,7 @@ def assert_fitted_and_checked(model, run_reference, vocabulary=VOCABULARY, outpu
     result = quant_opt.quantize(model, make_tokens(64, 48, 0, vocabulary), config=config)
     result.save(output)
     source = Path(model, "model.onnx") if Path(model).is_dir() else model
-    opt(source, "--quantize-pipeline=preset=llm_int4", "-o", "blind.onnx")
+    opt(source, "--quantize-pipeline=preset=llm_int4 own_text=0", "-o", "blind.onnx")
     unseen = make_tokens(16, 48, 1, vocabulary)
     expected = run_reference(unseen)
     fitted, blind = (

@@ -51,7 +51,7 @@ def get_blocks(path):
 
 
 @pytest.mark.parametrize(
-    ("options", "bits"), [("", 8), ("preset=llm_int8", 8), ("preset=llm_int4", 4)]
+    ("options", "bits"), [("", 8), ("preset=llm_int8", 8), ("preset=llm_int4 wide_share=0", 4)]
 )
 def test_presets_need_no_samples(model, options, bits):
     said = run("quant-opt", model, f"--quantize-pipeline={options}", "-o", "out.onnx").stderr
@@ -78,7 +78,7 @@ def test_interpreter_runs_blocks_as_onnx_runtime_does(model, preset):
 
 
 def test_samples_improve_four_bits(model):
-    opt(model, "--quantize-pipeline=preset=llm_int4", "-o", "blind.onnx")
+    opt(model, "--quantize-pipeline=preset=llm_int4 own_text=0", "-o", "blind.onnx")
     fitted = quantize(model, make_tokens(32), "preset=llm_int4 wide_share=0")
     unseen = make_tokens(seed=1)
     assert measure_divergence(fitted, unseen) < 0.7 * measure_divergence("blind.onnx", unseen)
@@ -101,7 +101,9 @@ def test_layer_that_does_most_harm_gets_eight_bits(model):
     weights.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(weights) * 30, name))
     onnx.save(proto, model)
     # The share has room for one such layer.
-    blocks = get_blocks(quantize(model, make_tokens(), "preset=llm_int4 wide_share=0.04"))
+    blocks = get_blocks(
+        quantize(model, make_tokens(), "preset=llm_int4 wide_share=0.04 own_text=0")
+    )
     assert [name for name, each in blocks.items() if each["bits"] == 8] == [
         "embedding",
         "1.out",
@@ -161,7 +163,9 @@ def test_figures_are_those_of_onnx_runtime(model):
 
 
 def test_check_is_not_flattered_by_the_fit(model):
-    result = quant_opt.quantize(model, make_tokens(4, 128), config={"preset": "llm_int4"})
+    result = quant_opt.quantize(
+        model, make_tokens(4, 128), config={"preset": "llm_int4", "own_text": 0}
+    )
     result.save("out.onnx")
     unseen = measure_divergence("out.onnx", make_tokens(16, 128, seed=1))
     assert result.check["kl_divergence"] == pytest.approx(unseen, rel=0.3)

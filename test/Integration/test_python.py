@@ -20,7 +20,7 @@ from benchmarks import peer
 from benchmarks.files import BUILD
 from harness import EXAMPLE, ROOT, Graph, example_images, quantize_example
 from oracles import run_ort, worst_sqnr
-from quant_opt._text import tokenize
+from quant_opt._text import list_tokenizers
 
 MODEL = EXAMPLE / "model.onnx"
 IMAGES = np.load(EXAMPLE / "calibration.npz")["image"]
@@ -215,7 +215,8 @@ def test_scheme_and_calibrator():
 
 def test_a_tokenizer_that_pads_marks_its_padding():
     tokens = SimpleNamespace(ids=[5, 6, 0], attention_mask=[1, 1, 0])
-    arrays = tokenize("text", lambda _: tokens, [("attention_mask", [1, -1], "int64")])
+    (tokenize,) = list_tokenizers("text", lambda _: tokens, [("attention_mask", [1, -1], "int64")])
+    arrays = tokenize()
     assert arrays["attention_mask"].tolist() == [[1, 1, 0]]
 
 

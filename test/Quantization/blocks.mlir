@@ -17,7 +17,7 @@
 // RUN: not quant-opt %s --configure="preset=llm_int4 target=tosa" 2>&1 | FileCheck %s --check-prefix=LACK
 
 // The table has 8 bits under either preset, and the last layer reads the same constants.
-// CHECK:      %[[TABLE:.*]] = net.decode {{.*}} <uint8 packed, axis 1 block 32, f32, none> : (tensor<40x1x32xui8>, tensor<40x1xf32>) -> tensor<40x32xf32>
+// CHECK:      %[[TABLE:.*]] = net.decode {{.*}} <uint8 packed, axis 1 block 32, f16, none> : (tensor<40x1x32xui8>, tensor<40x1xf16>) -> tensor<40x32xf32>
 // CHECK-NEXT: net.gather "embed" %[[TABLE]],
 // CHECK:      %[[DENSE:.*]] = net.decode {{.*}} <uint[[BITS]] packed,
 // CHECK-NEXT: %[[X:.*]] = net.round_dynamic %{{.*}} block 32

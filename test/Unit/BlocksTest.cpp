@@ -121,7 +121,7 @@ TEST(Blocks, GainBySearchingAndByFitting) {
     EXPECT_LT(measureError(white, weights, nearest), plain);
     double searched = measureError(inputs, weights, nearest);
     PackedGrid grid = makeGrid(true);
-    roundAgainst(moments, grid);
+    moments.round(grid);
     grid.pack();
     EXPECT_LT(measureError(inputs, weights, packed.decode()), searched / 2);
   }
@@ -152,7 +152,7 @@ TEST(Blocks, GainOnAUniformGridByEitherAccountOfTheInputs) {
   double byMoments = measure([&](Grid &grid) {
     InputMoments moments(kDepth, 1);
     moments.add(inputs, inputs);
-    roundAgainst(moments, grid);
+    moments.round(grid);
   });
   EXPECT_LT(byRows, nearest / 2);
   EXPECT_LT(byMoments, nearest / 2);

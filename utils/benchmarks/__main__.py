@@ -125,7 +125,8 @@ def main() -> None:
             estimates.print_estimates(args.models, args.data, Path(scratch))
             return
         if args.language:
-            print_table(language.measure_language(args.models, args.data, Path(scratch)))
+            for measure in (language.measure_gguf, language.measure_onnx):
+                print_table(measure(args.models or ["smollm2"], args.data, Path(scratch)))
             print_table(scale.measure_large_decoder(Path(scratch)))
             return
         if args.scale:

@@ -15,6 +15,7 @@ TORCH_PACKAGES = [
     *("aimet-onnx==2.42.0", "nncf==3.4.0", "onnxruntime==1.32.0"),
     *("transformers==5.27.1", "onnx==1.24.0", "onnxscript==0.7.2", "timm==1.0.32"),
     *("onnxruntime-genai==0.18.0", "onnx-ir==1.2.0", "torch-mlir==20261001"),
+    "sentencepiece==0.2.3",
 ]
 
 

@@ -1,4 +1,4 @@
-"""Perplexity, speed and size of language models, beside ONNX Runtime's own blocks."""
+"""Language models: GGUF files beside llama.cpp's, and ONNX files beside ONNX Runtime's."""
 
 import logging
 import time
@@ -13,15 +13,20 @@ from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 from benchmarks import peer, text, timing
 from benchmarks.files import cached, export_with_genai, export_with_optimum
+from benchmarks.kinds_of_text import get_texts
 from benchmarks.markdown import Row
 from benchmarks.peer import Array
 from benchmarks.quantizers import quant_opt
+from benchmarks.rivals import compare_with_llama
 from benchmarks.speed import measure
 
 MODELS = {
     "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct",
     "smollm2-360m": "HuggingFaceTB/SmolLM2-360M-Instruct",
+    "smollm2-1.7b": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+    "gpt2": "openai-community/gpt2",
 }
+IN_ONNX = ["smollm2", "smollm2-360m"]
 EXPORTERS = {"optimum": export_with_optimum, "genai": export_with_genai}
 PRESETS = {"No preset": "", "`llm_int8`": "preset=llm_int8", "`llm_int4`": "preset=llm_int4"}
 CALIBRATION = 32, 256
@@ -65,9 +70,13 @@ def advance(session: Any, feed: dict[str, Array]) -> tuple[Array, dict[str, Arra
     return scores[0], dict(zip(names[1:], cache, strict=True))
 
 
-def measure_losses(scores: Array, following: Array) -> Array:
+def take_logs(scores: Array) -> Array:
     scores = scores - scores.max(1, keepdims=True)
-    return np.asarray(np.log(np.exp(scores).sum(1)) - scores[np.arange(len(scores)), following])
+    return np.asarray(scores - np.log(np.exp(scores).sum(1, keepdims=True)))
+
+
+def measure_losses(scores: Array, following: Array) -> Array:
+    return np.asarray(-take_logs(scores)[np.arange(len(scores)), following])
 
 
 def score(model: Path, windows: Array, width: int) -> tuple[float, float]:
@@ -83,6 +92,24 @@ def score(model: Path, windows: Array, width: int) -> tuple[float, float]:
         scores, cache = advance(session, make_feed(session, row[index : index + 1], cache, width))
         stepwise.append(measure_losses(scores, row[index + 1 : index + 2]))
     return float(np.exp(np.mean(whole))), float(np.exp(np.mean(stepwise)))
+
+
+def measure_divergences(model: Path, reference: Path, name: str, data: Path, width: int) -> Row:
+    """On the first windows of each kind of text."""
+    count, length = 8, 512
+    sessions = [peer.open_session(path, fused=True) for path in (model, reference)]
+    row = {}
+    for kind, path in get_texts(data).items():
+        tokens = text.get_tokenizer(MODELS[name]).encode(path.read_text()[: 10 * count * length])
+        divergences = []
+        for window in np.reshape(tokens.ids[: count * length], (count, length)):
+            ours, theirs = (
+                take_logs(advance(session, make_feed(session, window, {}, width))[0])
+                for session in sessions
+            )
+            divergences.append((np.exp(theirs) * (theirs - ours)).sum(1).mean())
+        row[kind] = f"{np.mean(divergences):.4f}"
+    return row
 
 
 def time_steps(files: dict[str, Path], tokens: Array, width: int) -> dict[str, float]:
@@ -144,6 +171,7 @@ def measure_export(name: str, exporter: str, data: Path, scratch: Path) -> Itera
             "Exporter": exporter,
             "File": title,
             "Perplexity": f"{scores[title][0]:.2f}, {whole:+.1%}",
+            **measure_divergences(path, model, name, data, width),
             "Token by token": f"{stepwise:+.1%}",
             "Tokens a second": f"{1 / seconds[title]:.0f}, {speed:.2f}x",
             "Size in MB": f"{size / 1e6:.0f}",
@@ -151,8 +179,14 @@ def measure_export(name: str, exporter: str, data: Path, scratch: Path) -> Itera
         }
 
 
-def measure_language(names: list[str], data: Path, scratch: Path) -> Iterator[Row]:
-    for name in names or ["smollm2"]:
+def measure_gguf(names: list[str], data: Path, scratch: Path) -> Iterator[Row]:
+    for name in names:
+        windows = cut_windows(data, "calib", MODELS[name], *CALIBRATION)
+        yield from compare_with_llama(name, MODELS[name], windows, data, scratch)
+
+
+def measure_onnx(names: list[str], data: Path, scratch: Path) -> Iterator[Row]:
+    for name in filter(IN_ONNX.__contains__, names):
         for exporter in EXPORTERS:
             yield from (
                 {"Model": name, **row} for row in measure_export(name, exporter, data, scratch)

@@ -11,6 +11,18 @@
 
 namespace quantopt {
 
+/// This and the next function have a form that vectorises.
+inline float clampWithin(float x, float min, float max) {
+  x = x > min ? x : min;
+  return x < max ? x : max;
+}
+
+/// Returns the nearest whole number within bounds.
+inline float roundWithin(float x, float min, float max) {
+  constexpr float kShift = 3 << 22;
+  return clampWithin(x, min, max) + kShift - kShift;
+}
+
 /// Float weights with a row for each output, in which the taps of each input
 /// are neighbours.
 struct WeightMatrix {

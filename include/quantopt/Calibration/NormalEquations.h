@@ -38,8 +38,9 @@ public:
   void addMoments(const float *rows, int64_t count, int64_t first,
                   float factor);
 
-  /// The moments are the means of `count` observations.
-  void factorize(int64_t count);
+  /// The moments are the means of `count` observations. `caution` multiplies
+  /// the damping, which keeps the weights near their own values.
+  void factorize(int64_t count, float caution = 1);
 
   /// Calls `round` for each input, the last first, with the best change of each
   /// output's weight. It puts the changes that it has made in their place.

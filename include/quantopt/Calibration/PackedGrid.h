@@ -12,8 +12,8 @@
 namespace quantopt {
 
 /// Unsigned integers of 2, 4 or 8 bits in blocks along each row, where a weight
-/// is `(number - zero point) * scale`. A block costs 32 bits for its scale,
-/// which may be negative, and one more number if it has a zero point.
+/// is `(number - zero point) * scale`. A block costs an f32 or an f16 for its
+/// scale, which may be negative, and one more number if it has a zero point.
 class PackedGrid final : public Grid {
 public:
   /// `weights` are the rows of `whole` from `firstRow` on, so that several

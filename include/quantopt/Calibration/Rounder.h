@@ -43,17 +43,32 @@ public:
 
   bool isEmpty() const { return count == 0; }
 
+  /// Finds how far to trust the moments so far, by what they make of the few
+  /// rows of `probe` on inputs of another kind.
+  void chooseCaution(Grid &probe, ArrayRef<Tensor> actual,
+                     ArrayRef<Tensor> reference);
+
+  /// Chooses the parameters of `grid` for these inputs, and rounds its rows.
+  void round(Grid &grid) const;
+
 private:
-  friend void roundAgainst(const InputMoments &moments, Grid &grid);
+  struct Caution {
+    /// The factor on the damping, and the share of the inputs' error to undo.
+    float damping, correction;
+  };
+
+  /// It puts the change of each weight into `changes`, unless that is empty.
+  void round(Grid &grid, Caution tried,
+             llvm::MutableArrayRef<float> changes) const;
 
   /// The moments of the inputs with themselves, and with their errors.
   NormalEquations sums;
   int64_t count = 0;
   unsigned threads;
+  /// Undoing all of the inputs' error learns the samples: on text of another
+  /// kind, the widest layers then do worse than without a fit.
+  Caution caution{1, 0.5F};
 };
-
-/// Chooses the parameters of `grid` for these inputs, and rounds all its rows.
-void roundAgainst(const InputMoments &moments, Grid &grid);
 
 } // namespace quantopt
 

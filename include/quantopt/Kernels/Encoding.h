@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_KERNELS_ENCODING_H
 #define QUANTOPT_KERNELS_ENCODING_H
 
+#include "quantopt/Kernels/BlockTypes.h"
 #include "quantopt/Support/QuantParams.h"
 
 #include "llvm/ADT/Hashing.h"
@@ -26,10 +27,14 @@ struct Encoding {
   ElementType scaleType = ElementType::F32;
   /// Without one, the zero point is the middle of the element's range.
   Offset offset = Offset::None;
+  /// With one of GGUF's formats, each block holds its own parameters, so the
+  /// data is the only part. The other fields then follow from the format.
+  BlockType layout = BlockType::None;
 
   /// Returns the encoding of a matrix with packed blocks along its rows.
   static Encoding getPacked(unsigned bits, int64_t blockSize,
                             bool hasZeroPoints);
+  static Encoding getBlocks(BlockType layout);
 
   /// Fails if the fields contradict each other.
   Error check() const;
@@ -41,6 +46,7 @@ struct Encoding {
   /// Describes the data, the scales and any zero points of weights of `shape`,
   /// which has the axis of the blocks.
   SmallVector<TensorDesc, 3> describeParts(ShapeRef shape) const;
+  size_t countBytes(ShapeRef shape) const;
 
   bool operator==(const Encoding &) const = default;
 };
@@ -68,6 +74,9 @@ struct EncodedTensor {
   /// zero point for each block.
   void packRow(int64_t row, ArrayRef<uint8_t> numbers,
                ArrayRef<uint8_t> zeroPoints) const;
+
+  /// Views some rows of packed data.
+  EncodedTensor borrowRows(int64_t first, int64_t count) const;
 
   /// Writes the weights into an f32 tensor of their shape.
   void decodeInto(const Tensor &real) const;

@@ -27,6 +27,9 @@ Tensor dequantize(const Tensor &stored, const QuantParams &params);
 /// DynamicQuantizeLinear does, and writes the floats that those stand for.
 void roundDynamically(const Tensor &real, const Tensor &rounded);
 
+/// Converts floats of any width to f32, with the CPU's instructions for that.
+void widenInto(const Tensor &stored, const Tensor &real);
+
 } // namespace quantopt
 
 #endif // QUANTOPT_KERNELS_QUANTIZE_H

@@ -54,6 +54,7 @@ struct SchemeSpec {
   int64_t blockSize = QuantScheme().blockSize;
   double scaleMin = CalibrationConfig().scaleMin;
   std::optional<double> scaleMin16;
+  BlockType format = BlockType::None;
 
   /// Follows from the target, which may have no unsigned type.
   bool prefersSigned = false;
@@ -160,6 +161,8 @@ struct QuantConfig {
   std::optional<bool> repairs;
   /// The share of the weights in 4-bit blocks that may get 8 bits.
   double wideShare = 0;
+  /// How many tokens a decoder writes for itself.
+  std::optional<int64_t> ownText;
   bool packsWeights = false;
   bool showsSummary = false;
   bool listsFloatNodes = false;

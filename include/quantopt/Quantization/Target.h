@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_QUANTIZATION_TARGET_H
 #define QUANTOPT_QUANTIZATION_TARGET_H
 
+#include "quantopt/Kernels/BlockTypes.h"
 #include "quantopt/Support/QuantParams.h"
 
 #include <map>
@@ -69,6 +70,8 @@ struct Target {
   /// The rules for weights with and without blocks. An empty list allows any.
   std::vector<QuantType> blockTypes, unblockedTypes;
   std::vector<int64_t> blockSizes;
+  /// If there are any, all weights must have one of these, or stay in float.
+  std::vector<BlockType> formats;
   bool hasPartialBlocks = true;
   bool hasBlockKernels = false;
   /// Whether its kernels pair products within each tap, in transposed

@@ -15,6 +15,8 @@ namespace quantopt {
 
 /// Maps or reads a file; "-" is standard input.
 Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(StringRef path);
+/// The same, but no zero need follow the bytes, so any large file is mapped.
+Expected<std::unique_ptr<llvm::MemoryBuffer>> readBinaryFile(StringRef path);
 
 using FileFiller = llvm::function_ref<Error(llvm::raw_ostream &)>;
 

@@ -22,6 +22,7 @@
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
+#include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/SourceBytes.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Support/xxhash.h"
@@ -192,6 +193,20 @@ static double countNewBytes(func::FuncOp network, DenseSet<Attribute> counted) {
 
 double quantopt::countBytes(func::FuncOp network) {
   return countNewBytes(network, {});
+}
+
+double quantopt::countGoalBytes(func::FuncOp network) {
+  // No tensor takes more for its name, its entry and its padding.
+  constexpr double kBytesPerTensor = 128;
+  double bytes = countBytes(network);
+  auto rest = network->getParentOp()->getAttrOfType<ElementsAttr>(kGgufAttr);
+  if (!rest)
+    return bytes;
+  for (Operation &op : network.front())
+    if (isa<GatherOp, LayerNormOp, MatMulOp>(op))
+      bytes += kBytesPerTensor *
+               static_cast<double>(llvm::count_if(op.getOperands(), isFixed));
+  return bytes + static_cast<double>(rest.getNumElements());
 }
 
 /// Returns the elements that `op` holds, if it is a constant of any dialect.

@@ -30,6 +30,8 @@ bool packsWeights(mlir::Operation *op);
 
 /// Returns the bytes that a file needs for the constants and their scales.
 double countBytes(mlir::func::FuncOp network);
+/// Returns what `goal.size` limits: those, and for GGUF the rest of the file.
+double countGoalBytes(mlir::func::FuncOp network);
 
 /// Notes on `network` how many bytes its constants hold now.
 void recordSourceBytes(mlir::func::FuncOp network);

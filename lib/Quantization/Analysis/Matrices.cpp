@@ -55,6 +55,30 @@ bool Matrix::operator==(const Matrix &other) const {
   return true;
 }
 
+SmallVector<BlockType> quantopt::listFormats(const Target &target,
+                                             int64_t depth) {
+  SmallVector<BlockType> formats;
+  for (BlockType format : target.formats)
+    if (format != BlockType::None && depth % BlockFormat::get(format).size == 0)
+      formats.push_back(format);
+  llvm::sort(formats);
+  return formats;
+}
+
+Encoding quantopt::chooseBlocks(const SchemeSpec &scheme, int64_t depth,
+                                const Target &target) {
+  SmallVector<BlockType> formats = listFormats(target, depth);
+  if (formats.empty())
+    return Encoding::getPacked(static_cast<unsigned>(scheme.bits),
+                               scheme.blockSize,
+                               scheme.mode == QuantScheme::Mode::Affine);
+  BlockType wanted = scheme.format;
+  if (wanted == BlockType::None)
+    wanted = scheme.bits < 8 ? BlockType::Q4K : BlockType::Q80;
+  return Encoding::getBlocks(
+      *std::lower_bound(formats.begin(), formats.end() - 1, wanted));
+}
+
 bool quantopt::getsPackedBlocks(Operation *node, const QuantizeState &state) {
   Placement::Kind kind = state.getPlacement(node).kind;
   if (kind != Placement::Kind::Dynamic && kind != Placement::Kind::WeightOnly)

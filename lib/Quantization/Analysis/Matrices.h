@@ -7,6 +7,7 @@
 #ifndef QUANTOPT_LIB_QUANTIZATION_ANALYSIS_MATRICES_H
 #define QUANTOPT_LIB_QUANTIZATION_ANALYSIS_MATRICES_H
 
+#include "quantopt/Kernels/Encoding.h"
 #include "quantopt/Quantization/QuantizeState.h"
 
 namespace quantopt {
@@ -32,6 +33,15 @@ private:
   Tensor held;
   bool isTransposed;
 };
+
+/// Returns the target's formats whose blocks divide `depth`, the smallest
+/// first.
+SmallVector<BlockType> listFormats(const Target &target, int64_t depth);
+
+/// Returns the packed blocks that `scheme` stands for in rows of `depth`. Where
+/// its format does not fit those, the next larger one takes its place.
+Encoding chooseBlocks(const SchemeSpec &scheme, int64_t depth,
+                      const Target &target);
 
 /// Whether `node` is to get its weights in packed blocks.
 bool getsPackedBlocks(mlir::Operation *node, const QuantizeState &state);

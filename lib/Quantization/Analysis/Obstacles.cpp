@@ -8,12 +8,14 @@
 
 #include "Analysis/Attention.h"
 #include "Analysis/Describing.h"
+#include "Analysis/Matrices.h"
 #include "Analysis/Roles.h"
 #include "Targets/TargetRules.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/EncodedOps.h"
+#include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
@@ -65,6 +67,21 @@ static std::optional<Obstacle> findWeightedObstacle(WeightedOpInterface op,
   if (isConstant(op.getWeights()) &&
       op.getWeights().getType().getNumElements() == 0)
     return Obstacle{"the weights are empty"};
+  return std::nullopt;
+}
+
+static std::optional<Obstacle> findFormatObstacle(Operation *node,
+                                                  const Target &target) {
+  if (target.formats.empty())
+    return std::nullopt;
+  if (llvm::any_of(node->getUsers(), llvm::IsaPred<TopKOp>))
+    return byChoice("it is small, and picks the experts");
+  auto product = dyn_cast<MatMulOp>(node);
+  if ((isEmbedding(node) || (product && product.getFilterLayout() &&
+                             isConstant(product.getWeights()))) &&
+      listFormats(target, Matrix(node).depth).empty())
+    return Obstacle{"no format of target '" + target.name +
+                    "' has blocks that divide its rows"};
   return std::nullopt;
 }
 
@@ -217,6 +234,8 @@ std::optional<Obstacle> quantopt::findObstacle(Operation *node,
     return Obstacle{conflict->message};
   if (isInTable)
     return std::nullopt;
+  if (std::optional<Obstacle> obstacle = findFormatObstacle(node, target))
+    return obstacle;
   if (std::optional<Obstacle> obstacle =
           findMissingKernel(node, target, config))
     return obstacle;

@@ -11,6 +11,8 @@
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Kernels/Resample.h"
 
+#include <set>
+
 using namespace mlir;
 using namespace quantopt;
 
@@ -117,6 +119,11 @@ static Expected<std::optional<PaddingMask>> probe(Sample sample, size_t input,
   int64_t length = sample[input].getShape().back();
   if (length < 2 || sample[input].getNumElements() !=
                         sample[input].getShape().front() * length)
+    return std::nullopt;
+  // Positions hide tokens too, but they have more than two values.
+  if (std::vector<double> given = sample[input].toVector<double>();
+      std::set(given.begin(), given.end()).size() > 2 ||
+      interpreter.getInputs()[input].name == "position_ids")
     return std::nullopt;
   std::vector<double> lastRow;
   QO_ASSIGN(HookHandle hook,

@@ -100,6 +100,13 @@ std::vector<ConfigKey> quantopt::makeAccuracyKeys() {
                 {FourBitBlocks},
                 "The largest share of a language model's 4-bit weights that "
                 "[get 8 bits](LanguageModels.md#a-decoder). It needs samples."),
+      makeField("own_text", ModelOnly, QO_FIELD(ownText),
+                OptionalOf{Integer{0, 1 << 24}}, {DynamicBlocks, OwnText},
+                "How many tokens of [its own "
+                "text](LanguageModels.md#its-own-text) a decoder "
+                "writes and adds to the samples. By default it writes some for "
+                "`effort=high` and for a goal.")
+          .withDefault("auto"),
       makeField("pack_weights", ModelOnly, QO_FIELD(packsWeights), Flag(),
                 {Weights, NoDynamicBlocks, LowBitWeights},
                 "Stores two 4-bit weights in each byte of an ONNX file. This "
@@ -117,7 +124,7 @@ std::vector<ConfigKey> quantopt::makeAccuracyKeys() {
           "goal.size", ModelOnly, QO_FIELD(goal.size),
           OptionalOf{Number{0, 1e9}}, {},
           "Chooses each layer's precision so that the weights fit in this many "
-          "MB."),
+          "MB. For GGUF, the whole file does."),
       makeField(
           "goal.speed", ModelOnly, QO_FIELD(goal.speed), OptionalOf<Flag>(), {},
           "Runs on integers [only the layers that become "

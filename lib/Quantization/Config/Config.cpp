@@ -178,7 +178,7 @@ ArrayRef<Preset> quantopt::getPresets() {
       {"llm_int8", "{activations.dynamic: true, statistics.layers_only: true, "
                    "weights: {level: block, bits: 8, mode: symmetric}}"},
       {"llm_int4", "{activations.dynamic: true, statistics.layers_only: true, "
-                   "effort: high, wide_share: 0.08, weights: {level: block, "
+                   "effort: high, wide_share: 0.2, weights: {level: block, "
                    "bits: 4, mode: affine}}"},
       {"decoder",
        "{activations.dynamic: true, weights: {level: block, bits: 8, mode: "

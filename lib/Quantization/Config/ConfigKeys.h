@@ -29,6 +29,7 @@ enum class Need : uint8_t {
   NoDynamicBlocks,
   DynamicBlocks,
   FourBitBlocks,
+  NoFormats,
   Costs,
   Blocks,
   AffineKernels,
@@ -43,6 +44,7 @@ enum class Need : uint8_t {
   LeakyRelu,
 
   // Calibration must meet these.
+  OwnText,
   Photos,
   Steps,
   SampleRun,

@@ -62,7 +62,7 @@ std::vector<ConfigKey> quantopt::makeModelKeys() {
           {LayerOrLowering},
           "The [runtime or chip](Targets.md) to quantize for, or the path of a "
           "target file. The built-in targets are `onnxruntime`, `openvino`, "
-          "`tensorrt`, `qnn`, `tosa`, `ethos-u55` and `ethos-u85`."),
+          "`tensorrt`, `qnn`, `gguf`, `tosa`, `ethos-u55` and `ethos-u85`."),
       makeCpuKey(),
       makeField("strict", ModelOnly, QO_FIELD(isStrict), Flag(), {NoLayer},
                 "If true, a node that the target cannot run on integers is an "

@@ -103,7 +103,7 @@ std::vector<ConfigKey> quantopt::makeSchemeKeys() {
                 BitWidth(), {Activations},
                 "The bit width of the activations: 2, 4, 8 or 16."),
       makeField("weights.mode", Anywhere, QO_FIELD(node.weights.mode), mode,
-                {Weights, AffineKernels},
+                {Weights, AffineKernels, NoFormats},
                 "`symmetric`, or `affine` for weights with a zero point."),
       makeField("activations.mode", Anywhere, QO_FIELD(node.activations.mode),
                 mode, {Activations},
@@ -135,6 +135,11 @@ std::vector<ConfigKey> quantopt::makeSchemeKeys() {
                 {Weights, Blocks},
                 "The number of input channels in one block. With "
                 "`activations.dynamic` it must be 16, 32, 64, 128 or 256."),
+      makeField("weights.format", Anywhere, QO_FIELD(node.weights.format),
+                Choice<BlockType>{kBlockTypeNames}, {Weights},
+                "For the target `gguf`, one of [its "
+                "formats](Gguf.md#the-formats), such as `Q4_K`. "
+                "It takes the place of `weights.bits`."),
       makeField("weight_only", Anywhere, QO_FIELD(node.weightOnly), Flag(), {},
                 "Quantizes only the weights, and leaves the activations in "
                 "float. This needs no `--calibrate`."),

@@ -97,14 +97,17 @@ public:
     double divergence = total.error / total.count;
     double noise = divergence / kDivergencePerNoise;
     double agreement = 1 - total.changed / std::max(total.decisions, 1.0);
-    return {.score = -10 * std::log10(noise * estimateDoubt(runs.tallies)),
+    double doubt = estimateDoubt(runs.tallies);
+    std::string figure = llvm::formatv("{0:f4}", divergence);
+    if (runs.tallies.size() > 1)
+      figure += llvm::formatv(" +/- {0:f4}", divergence * (doubt - 1));
+    return {.score = -10 * std::log10(noise * doubt),
             .noise = noise,
             .divergence = divergence,
             .agreement = agreement,
-            .lead =
-                llvm::formatv("a KL divergence of {0:f4}, and the same next "
-                              "token for {1:P0} of the {2:f0} tokens in",
-                              divergence, agreement, total.decisions)};
+            .lead = llvm::formatv("a KL divergence of {0}, and the same next "
+                                  "token for {1:P0} of the {2:f0} tokens in",
+                                  figure, agreement, total.decisions)};
   }
 
   /// A small divergence is half the variance of the change in the scores, under

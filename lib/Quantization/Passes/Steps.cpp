@@ -9,6 +9,7 @@
 #include "Analysis/Fingerprint.h"
 #include "Integer/LowerToInteger.h"
 #include "Pipeline/Pipeline.h"
+#include "State/OwnSamples.h"
 #include "State/Parts.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
@@ -90,7 +91,8 @@ LogicalResult quantopt::calibrateIfNeeded(QuantizeState &state,
       samples ? openSamples(samples, state) : nullptr;
   if (!source)
     return net::report(state.getModule().getLoc(), source.takeError());
-  if ((samples || namesEvidence(state) || needsRanges(state)) &&
+  if ((samples || namesEvidence(state) || needsRanges(state) ||
+       wantsOwnText(state)) &&
       failed(calibrate(state, *source)))
     return failure();
   warnOfUnusedSampleKeys(state);

@@ -40,6 +40,8 @@ struct Change {
 static std::string describeOption(const Option &option) {
   if (option.kind == PlacementKind::Float)
     return "stays in float";
+  if (StringAttr format = option.precision.getFormat())
+    return "gets weights in " + format.str();
   std::string weights =
       option.weightBits == 0
           ? ""
@@ -101,9 +103,10 @@ void quantopt::announcePlan(const Verifier &verifier, const Attempt &start,
   };
   if (objective.wideShare > 0) {
     emitRemark(loc) << llvm::formatv(
-                           "gave 8 bits to {0}, for {1:P1} of the weights",
+                           "gave {2} bits to {0}, for {1:P1} of the weights",
                            listLargest(all),
-                           sum(&Change::weightBytes) / allNarrowBytes)
+                           sum(&Change::weightBytes) / allNarrowBytes,
+                           state.getTarget().formats.empty() ? "8" : "more")
                            .str();
     return;
   }

@@ -10,6 +10,7 @@
 #include "Analysis/SharedWeights.h"
 #include "Analysis/StatePaths.h"
 #include "Analysis/Taps.h"
+#include "Planner/BlockUnits.h"
 #include "Planner/Times.h"
 #include "Transforms/Transforms.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
@@ -37,12 +38,10 @@ static double shiftNoise(double noise, unsigned from, unsigned to) {
   return std::ldexp(noise, 2 * (static_cast<int>(from) - static_cast<int>(to)));
 }
 
-Expected<Estimates> Estimates::of(const QuantizeState &state,
-                                  QuantizeState &start, double noise,
-                                  const SeenShapes &seen,
-                                  const Leeway &leeway) {
-  QO_ASSIGN(llvm::StringSet<> overridden, findOverriddenNames(state));
-  std::vector<RoundingSite> sites = listRoundings(start);
+void Estimates::addUnits(const QuantizeState &state, QuantizeState &start,
+                         ArrayRef<RoundingSite> sites,
+                         const llvm::StringSet<> &overridden,
+                         const Leeway &leeway) {
   llvm::StringSet<> rounders;
   for (const RoundingSite &site : sites)
     if (!site.isWeights)
@@ -54,7 +53,6 @@ Expected<Estimates> Estimates::of(const QuantizeState &state,
 
   DenseSet<Operation *> onStates = findStatePaths(state).nodes;
 
-  Estimates estimates;
   llvm::StringMap<Operation *> twins = indexNodes(start.getNetwork());
   for (Operation *node : getAllOps(state.getBody())) {
     if (!isNode(node) || node->getNumResults() == 0)
@@ -68,32 +66,51 @@ Expected<Estimates> Estimates::of(const QuantizeState &state,
     // No stream is long enough to show what a state makes of rounded weights.
     isOpen &= first.kind != PlacementKind::Float || !onStates.contains(node);
     if (Operation *leader = leaders.lookup(node); leader && isOpen)
-      if (auto found = estimates.unitOf.find(getResultName(leader));
-          found != estimates.unitOf.end()) {
-        Unit &unit = estimates.units[found->second];
+      if (auto found = unitOf.find(getResultName(leader));
+          found != unitOf.end()) {
+        Unit &unit = units[found->second];
         if (unit.options.size() > 1 &&
             unit.options.front().kind == first.kind) {
           unit.nodes.push_back(node);
-          estimates.unitOf[name] = size_t(found->second);
+          unitOf[name] = size_t(found->second);
           continue;
         }
       }
-    estimates.unitOf[name] = estimates.units.size();
-    Unit &unit = estimates.units.emplace_back(Unit{{node}, {first}});
+    unitOf[name] = units.size();
+    Unit &unit = units.emplace_back(Unit{{node}, {first}});
     if (isOpen)
       llvm::append_range(unit.options, listOptions(node, first, leeway, state));
     double weights = countWeights(node);
     for (Option &option : unit.options)
       option.own.bytes = weights * option.weightBits / 8;
   }
-  for (Link &link : estimateTimes(estimates.units, state, start, seen, leeway))
-    estimates.links[estimates.addLink(link.name, link.units)].time = link.time;
+}
+
+Expected<Estimates> Estimates::of(const QuantizeState &state,
+                                  QuantizeState &start, double noise,
+                                  const SeenShapes &seen,
+                                  const Leeway &leeway) {
+  QO_ASSIGN(llvm::StringSet<> overridden, findOverriddenNames(state));
+  std::vector<RoundingSite> sites = listRoundings(start);
+  Estimates estimates;
+  if (leeway.choosesBlocks) {
+    estimates.units = listBlockUnits(state, start, overridden, leeway);
+    for (auto [index, unit] : llvm::enumerate(estimates.units))
+      for (Operation *node : unit.nodes)
+        estimates.unitOf[getResultName(node)] = index;
+  } else {
+    estimates.addUnits(state, start, sites, overridden, leeway);
+    for (Link &link :
+         estimateTimes(estimates.units, state, start, seen, leeway))
+      estimates.links[estimates.addLink(link.name, link.units)].time =
+          link.time;
+  }
 
   Mix configured(estimates.units.size());
   estimates.learn(configured, sites, noise);
   Totals sum = estimates.sum(configured);
   estimates.fixed.time = leeway.mindsSpeed ? 0 : 1;
-  estimates.fixed.bytes = countBytes(start.getNetwork()) - sum.bytes;
+  estimates.fixed.bytes = countGoalBytes(start.getNetwork()) - sum.bytes;
   return estimates;
 }
 

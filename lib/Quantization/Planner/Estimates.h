@@ -9,6 +9,7 @@
 
 #include "Planner/Options.h"
 #include "Search/Blame.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace quantopt {
 
@@ -75,6 +76,9 @@ public:
   std::vector<Link> links;
 
 private:
+  void addUnits(const QuantizeState &state, QuantizeState &start,
+                ArrayRef<RoundingSite> sites,
+                const llvm::StringSet<> &overridden, const Leeway &leeway);
   Totals sum(const Mix &mix) const;
   SmallVector<size_t, 2> findUnits(const RoundingSite &site) const;
   bool readsRounded(const Mix &mix, mlir::Operation *node) const;

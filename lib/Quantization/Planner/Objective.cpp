@@ -126,6 +126,7 @@ static Leeway findLeeway(const QuantizeState &state, bool repairs) {
                                  ? goal.isForAccuracy() && !leeway.mindsSpeed
                                  : repairs || goal.isForAccuracy();
   leeway.triesAllDynamic = goal.isForAccuracy();
+  leeway.choosesBlocks = !state.getTarget().formats.empty();
   return leeway;
 }
 
@@ -146,15 +147,22 @@ Expected<std::optional<Objective>> Objective::of(QuantizeState &state) {
       config.node.weights.bits == 4 && !objective.leeway.raises &&
       config.wideShare > 0) {
     objective.wideShare = config.wideShare;
-    objective.leeway = {.raises = true};
+    objective.leeway = {.raises = true, .choosesBlocks = true};
+    objective.trustsEstimates = true;
     objective.bands = kWideBands;
-    objective.test = Test::OneSample;
+    objective.test = Test::FewSamples;
   }
   if (goal.size) {
     objective.mostBytes = *goal.size * 1e6;
     objective.test = Test::FewSamples;
-    if (!objective.repairs && !goal.isForAccuracy())
+    if (!objective.repairs && !goal.isForAccuracy()) {
       objective = objective.withSize(*objective.mostBytes);
+      if (config.node.hasDynamicBlocks()) {
+        objective.leeway = {
+            .raises = true, .lowersWeights = true, .choosesBlocks = true};
+        objective.trustsEstimates = true;
+      }
+    }
   }
   if (objective.repairs) {
     objective.test = Test::AsUsed;
@@ -204,6 +212,7 @@ Objective Objective::forReport(const QuantizeState &state,
                       .allowsFloat = allowsFloat,
                       .triesAllDynamic = config.goal.isForAccuracy(),
                       .packsWeights = true,
+                      .choosesBlocks = !state.getTarget().formats.empty(),
                       .overridesUser = true};
   objective.test = Test::AsUsed;
   objective.sizePrice = kSizePrice;

@@ -40,6 +40,8 @@ struct Leeway {
   bool triesAllDynamic = false;
   /// Whether a file stores two 4-bit weights in each byte.
   bool packsWeights = false;
+  /// Whether the options are the encodings of packed blocks, and nothing else.
+  bool choosesBlocks = false;
   /// Whether nodes that the user has set are open too, as they are to a report.
   bool overridesUser = false;
 };
@@ -48,7 +50,7 @@ struct Leeway {
 class Objective {
 public:
   /// What a trial is judged on.
-  enum class Test : uint8_t { None, OneSample, FewSamples, AsUsed, AllSamples };
+  enum class Test : uint8_t { None, FewSamples, AsUsed, AllSamples };
 
   /// Returns nothing if the configuration leaves nothing to plan.
   static Expected<std::optional<Objective>> of(QuantizeState &state);
@@ -87,6 +89,9 @@ public:
   bool hasGoal = false;
   /// The share of the 4-bit weights that may get 8 bits.
   double wideShare = 0;
+  /// Whether the first estimates choose the plan. A decoder's weights are
+  /// fitted afterwards, so a trial would say little, and their bytes are known.
+  bool trustsEstimates = false;
   /// The most plans to try after the configured one.
   size_t maxTrials = 0;
 

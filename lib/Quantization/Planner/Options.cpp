@@ -190,7 +190,7 @@ private:
     auto precision = PrecisionAttr::get(
         node->getContext(), stated,
         isFloat || weightBits == config.weights.bits ? 0 : weightBits,
-        activationBits, static_cast<unsigned>(blockSize));
+        activationBits, static_cast<unsigned>(blockSize), /*format=*/nullptr);
     if (!isFloat &&
         !isLegal(applyPrecision(precision, config, state.getTarget())))
       return;

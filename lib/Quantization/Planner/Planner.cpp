@@ -36,8 +36,8 @@ public:
 
   Error run() {
     QO_ASSIGN(tried.emplace_back(), verifier.begin());
-    if (objective.wideShare > 0)
-      return widen();
+    if (objective.trustsEstimates)
+      return followEstimates();
     QO_ASSIGN(bool cannotSteer, isUnstable());
     if (cannotSteer)
       return playSafe();
@@ -307,29 +307,35 @@ private:
     return Error::success();
   }
 
-  /// A decoder's weights are fitted afterwards, so a trial would say little.
-  Error widen() {
+  Error followEstimates() {
     Attempt &start = tried.front();
     QO_TRY(verifier.blame(start));
     start.trial.reset();
-    double narrowBytes = 0;
-    for (const Unit &unit : estimates.units)
-      if (unit.options.size() > 1 && unit.options.front().weightBits < 8)
-        narrowBytes += unit.options.front().own.bytes;
-    // Such a layer takes twice its bytes.
-    objective.mostBytes =
-        start.totals.bytes + objective.wideShare * narrowBytes + 0.5;
+    if (objective.wideShare > 0) {
+      double growth = 0;
+      for (const Unit &unit : estimates.units)
+        growth +=
+            unit.options.back().own.bytes - unit.options.front().own.bytes;
+      objective.mostBytes =
+          start.totals.bytes + objective.wideShare * growth + 0.5;
+    }
     Attempt chosen{chooseMix(estimates, objective)};
     chosen.recipe = verifier.makeRecipe(chosen.mix);
+    QO_TRY(checkFits(estimates.predict(chosen.mix)));
     return settleOn(chosen);
+  }
+
+  Error checkFits(const Totals &smallest) const {
+    if (objective.fits(smallest))
+      return Error::success();
+    return makeError("{0}: the smallest mix takes {1:f3} MB; raise 'goal.size'",
+                     state.getConfig().locate("goal.size"),
+                     smallest.bytes / 1e6);
   }
 
   Error checkGoals() {
     const Attempt &best = getBest();
-    if (!objective.fits(best.totals))
-      return makeError(
-          "{0}: the smallest mix takes {1:f3} MB; raise 'goal.size'",
-          state.getConfig().locate("goal.size"), best.totals.bytes / 1e6);
+    QO_TRY(checkFits(best.totals));
     if (best.reachesAim || !goal.isForAccuracy())
       return Error::success();
     double reached = -HUGE_VAL;

@@ -7,6 +7,7 @@
 #include "Planner/Verifier.h"
 
 #include "Analysis/Taps.h"
+#include "Planner/BlockUnits.h"
 #include "Planner/Times.h"
 #include "State/Parts.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
@@ -30,6 +31,12 @@ Expected<SampleSourcePtr> Verifier::openSamples() {
     return openCalibrationSamples(state);
   if (objective.test != Test::FewSamples)
     return getWitnesses(state);
+  // The samples that are set aside must have no part in the plan either.
+  if (objective.trustsEstimates &&
+      state.getConfig().effort == QuantConfig::Effort::High) {
+    QO_ASSIGN(SampleSplit split, splitForFitting(state));
+    return takeSamples(split.toFit, kFewSamples);
+  }
   QO_ASSIGN(SampleSourcePtr samples, collectSamples(state));
   return takeSamples(samples, kFewSamples);
 }
@@ -67,8 +74,6 @@ Expected<Judgement> Verifier::runTest(func::FuncOp network) {
   switch (objective.test) {
   case Test::None:
     return Judgement();
-  case Test::OneSample:
-    return judge->judge(network, 1);
   case Test::FewSamples:
     return judge->judge(network);
   case Test::AsUsed:
@@ -160,7 +165,7 @@ void Verifier::measureCosts(Attempt &attempt) {
           : predicted.time;
   // Unless a size is asked for, weights count by their bits, packed or not.
   attempt.totals.bytes = attempt.recipe.config.packsWeights
-                             ? countBytes(attempt.trial->getNetwork())
+                             ? countGoalBytes(attempt.trial->getNetwork())
                              : predicted.bytes;
   estimates.correct(attempt.mix, attempt.totals);
   PassLog::add("trials", state.getModule().getLoc(), [&] {
@@ -188,6 +193,11 @@ Expected<Attempt> Verifier::begin() {
     QO_TRY(readLabels());
   }
   Attempt attempt{.recipe = makeRecipe({})};
+  if (objective.leeway.choosesBlocks && objective.leeway.lowersWeights &&
+      !objective.leeway.overridesUser) {
+    QO_ASSIGN(Precisions tables, narrowTables(state));
+    attempt.recipe.precisions->merge(tables);
+  }
   QO_TRY(assess(attempt));
   // A good result may have stopped after few samples, which a worse one cannot.
   if (!pattern && attempt.verdict.getScore() < kGoodScore)
@@ -215,10 +225,11 @@ Expected<Attempt> Verifier::verify(Mix mix, bool packsWeights) {
 Error Verifier::blame(Attempt &attempt) {
   QO_TRY(revive(attempt));
   QuantizeState &quantized = attempt.trial->getState();
-  QO_ASSIGN(std::vector<RoundingSite> sites,
-            objective.test == Test::OneSample
-                ? blameOnSamples(quantized, *judge, attempt.verdict, 1)
-                : blameRoundings(quantized, *judge, attempt.verdict));
+  QO_ASSIGN(
+      std::vector<RoundingSite> sites,
+      objective.trustsEstimates
+          ? blameOnSamples(quantized, *judge, attempt.verdict, kFewSamples)
+          : blameRoundings(quantized, *judge, attempt.verdict));
   constexpr double kLeastLoggedEffect = 0.02;
   for (const RoundingSite &site : sites)
     if (site.effect >= kLeastLoggedEffect)

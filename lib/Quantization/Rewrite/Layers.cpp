@@ -21,7 +21,10 @@ using namespace quantopt::net;
 
 static void logWeights(Operation *node, const EncodedTensor &tensor) {
   const Encoding &encoding = tensor.encoding;
-  if (encoding.isPacked)
+  if (encoding.layout != BlockType::None)
+    logDecision("weights", node->getResult(0), "gets weights in {0}",
+                getName(encoding.layout));
+  else if (encoding.isPacked)
     logDecision("weights", node->getResult(0),
                 "gets {0}-bit weights in blocks of {1}", encoding.element.bits,
                 encoding.block.blockSize);

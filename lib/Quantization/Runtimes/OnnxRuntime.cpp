@@ -260,11 +260,22 @@ static LogicalResult useDynamicLstm(RecurrentOp op, PatternRewriter &rewriter) {
 static DecodeOp findPackedBlocks(Value weights) {
   auto decode = weights.getDefiningOp<DecodeOp>();
   Encoding format = decode ? decode.getFormat() : Encoding();
-  return format.isPacked && format.scaleType == ElementType::F32 &&
+  return format.isPacked && format.layout == BlockType::None &&
+                 format.scaleType != ElementType::BF16 &&
                  format.block.blockSize >= 16 &&
                  llvm::isPowerOf2_64(format.block.blockSize)
              ? decode
              : nullptr;
+}
+
+/// The kernels take f32 scales, and the runtime folds a cast when it loads.
+static Value readScales(DecodeOp blocks, KernelBuilder &builder) {
+  Value scales = blocks.getScales();
+  if (isF32Tensor(scales))
+    return scales;
+  return builder.create<CastOp>(
+      ".weights_scale_f32",
+      getTensorType(scales).clone(builder.rewriter.getF32Type()), scales);
 }
 
 /// Adds a node that reads the parts of `blocks`, and describes them to it.
@@ -289,14 +300,15 @@ static LogicalResult useMatMulNBits(MatMulOp op, PatternRewriter &rewriter) {
   if (!blocks || !op.getTransposed() || !isF32Tensor(op))
     return failure();
   KernelBuilder builder{op, rewriter};
-  Value result = addBlockKernel(
-      builder, "MatMulNBits", op.getType(), blocks,
-      {skipDynamicRounding(op.getInput()), blocks.getData(), blocks.getScales(),
-       blocks.getZeroPoints(), Value(), op.getBias()},
-      {builder.integer("K", blocks.getType().getDimSize(1)),
-       builder.integer("N", blocks.getType().getDimSize(0)),
-       builder.integer("accuracy_level",
-                       roundsDynamically(op) ? kInt8Level : 0)});
+  Value result =
+      addBlockKernel(builder, "MatMulNBits", op.getType(), blocks,
+                     {skipDynamicRounding(op.getInput()), blocks.getData(),
+                      readScales(blocks, builder), blocks.getZeroPoints(),
+                      Value(), op.getBias()},
+                     {builder.integer("K", blocks.getType().getDimSize(1)),
+                      builder.integer("N", blocks.getType().getDimSize(0)),
+                      builder.integer("accuracy_level",
+                                      roundsDynamically(op) ? kInt8Level : 0)});
   return builder.replaceBy(applyClamp(op, result, rewriter));
 }
 
@@ -319,7 +331,8 @@ static LogicalResult useGatherBlockQuantized(GatherOp op,
   padded.back() = stored.getDimSize(1) * blocks.getFormat().block.blockSize;
   Value result = addBlockKernel(
       builder, "GatherBlockQuantized", op.getType().clone(padded), blocks,
-      {bytes, op.getIndices(), blocks.getScales(), blocks.getZeroPoints()},
+      {bytes, op.getIndices(), readScales(blocks, builder),
+       blocks.getZeroPoints()},
       {builder.integer("gather_axis", 0), builder.integer("quantize_axis", 1)});
   if (int64_t depth = blocks.getType().getDimSize(1); depth != padded.back()) {
     Value starts = addInts({0}, ".starts");

@@ -8,6 +8,7 @@
 #include "Search/Search.h"
 
 #include "Judge/Judge.h"
+#include "State/OwnSamples.h"
 #include "State/SampleSets.h"
 #include <cmath>
 
@@ -58,9 +59,12 @@ Error quantopt::tryHighEffort(Search &search) {
   QuantizeState &state = search.state;
   if (state.getConfig().effort != QuantConfig::Effort::High)
     return Error::success();
-  // Without samples, the effort that a preset asks for is simply left out.
-  if (isInPreset(state.getConfig(), "effort") &&
-      state.getStage() != QuantizeState::Stage::Calibrated)
+  // Without samples, an effort that the user has not named is simply left out.
+  const QuantConfig &config = state.getConfig();
+  if ((isInPreset(config, "effort") ||
+       (config.node.hasDynamicBlocks() && !config.isExplicit("effort"))) &&
+      state.getStage() != QuantizeState::Stage::Calibrated &&
+      !wantsOwnText(state))
     return Error::success();
   QO_ASSIGN(bool isReal, hasRealSamples(state));
   if (!isReal) {

@@ -16,6 +16,7 @@ namespace quantopt {
 
 struct CheckResult;
 class ModelWeights;
+struct OwnSamples;
 class Trial;
 
 /// The module that the passes work on.
@@ -48,6 +49,8 @@ struct Evidence {
   SampleSourcePtr samples;
   /// Whether `samples` are noise.
   bool areSamplesGenerated = false;
+  /// Set once a decoder has written its own text.
+  std::shared_ptr<const OwnSamples> ownSamples;
   /// Set once `splitForFitting` has read the samples.
   std::optional<SampleSplit> split;
   /// The samples that the weights of the quantized network were not fitted to.

@@ -51,6 +51,8 @@ NodeConfig quantopt::applyPrecision(PrecisionAttr precision, NodeConfig node,
       node.weights.mode = QuantScheme::Mode::Symmetric;
     node.weights.bits = bits;
   }
+  if (StringAttr format = precision.getFormat())
+    node.weights.format = parseBlockType(format);
   if (unsigned size = precision.getBlockSize()) {
     node.weights.level = QuantScheme::Level::Block;
     node.weights.blockSize = size;
@@ -81,6 +83,11 @@ std::vector<Setting> quantopt::toSettings(PrecisionAttr precision,
           value.getAsString() ? value.getAsString()->str()
                               : llvm::formatv("{0}", value).str();
   }
+  // A table has under 8 bits only if its own override says so.
+  if (StringAttr format = precision.getFormat())
+    values["weights.format"] = format.str();
+  else if (precision.getWeightBits() != 0)
+    values["weight_bits"] = std::to_string(precision.getWeightBits());
   std::vector<Setting> settings;
   for (const auto &[key, value] : values)
     settings.push_back({key, {value}});

@@ -58,6 +58,13 @@ quantopt::chooseRuntime(const QuantConfig &config, const Target &target,
   QO_ASSIGN(Request request, readRequest(config, deployment));
   if (!request.isOn)
     return std::nullopt;
+  if (!target.formats.empty()) {
+    if (!config.isExplicit(kKey) || !request.isDemand)
+      return std::nullopt;
+    return makeError(
+        "{0}: the check cannot run the files of target '{1}'; remove the key",
+        request.origin, target.name);
+  }
   auto find = [&](Runtime runtime) -> Expected<InstalledRuntime> {
     if (!deployment.findRuntime || !deployment.withFile)
       return makeError("this program offers no runtime");

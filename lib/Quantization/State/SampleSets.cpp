@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "State/SampleSets.h"
+#include "State/OwnSamples.h"
 #include "State/Parts.h"
 #include "State/Threads.h"
 #include "quantopt/Dialect/Net/IR/Decoder.h"
@@ -21,7 +22,7 @@
 using namespace mlir;
 using namespace quantopt;
 
-static func::FuncOp getFloatNetwork(const QuantizeState &state) {
+func::FuncOp quantopt::getFloatNetwork(const QuantizeState &state) {
   const OwningOpRef<func::FuncOp> &reference =
       state.getParts().subject.reference;
   return reference ? *reference : state.getNetwork();
@@ -66,6 +67,10 @@ static Expected<SampleSourcePtr> openNamedSamples(QuantizeState &state) {
   if (std::string path = state.getSamplesPath(); !path.empty())
     return openSamples(path, state);
 
+  if (wantsOwnText(state)) {
+    QO_ASSIGN(const OwnSamples *own, getOwnSamples(state));
+    return own->toCalibrate;
+  }
   // Real statistics must not be mixed with noise.
   if (state.hasImportedStatistics() || !state.getConfig().loadPaths.empty())
     return makeError("this runs samples, which statistics cannot stand in for; "
@@ -212,11 +217,20 @@ static SampleSplit setAside(SampleSourcePtr samples, size_t count,
 Expected<SampleSourcePtr> quantopt::collectSamples(QuantizeState &state) {
   QO_ASSIGN(SampleSourcePtr samples, streamCalibrationSamples(state));
   SampleReservoir reservoir((state.getConfig().memoryBudget << 20) / 8);
-  QO_TRY(forEachSample(*samples, {getNumThreads(state)},
-                       [&](size_t, const Sample &sample, const RunInfo &info) {
-                         reservoir.offer(sample, info.sample);
-                         return Error::success();
-                       }));
+  SmallVector<SampleSourcePtr, 2> sources{samples};
+  if (wantsOwnText(state)) {
+    QO_ASSIGN(const OwnSamples *own, getOwnSamples(state));
+    if (own->toCalibrate == state.getGivenSamples())
+      sources.clear();
+    sources.push_back(own->all);
+  }
+  for (const SampleSourcePtr &source : sources)
+    QO_TRY(
+        forEachSample(*source, {getNumThreads(state)},
+                      [&](size_t, const Sample &sample, const RunInfo &info) {
+                        reservoir.offer(sample, info.sample);
+                        return Error::success();
+                      }));
   samples = reservoir.getSamples();
   if (samples->size() == 0)
     return makeError("there are no samples to run");

@@ -11,6 +11,9 @@
 
 namespace quantopt {
 
+/// Returns the network as it is before the rewrite.
+mlir::func::FuncOp getFloatNetwork(const QuantizeState &state);
+
 /// The samples that calibration runs. They may be a stream of unknown size.
 Expected<SampleSourcePtr> streamCalibrationSamples(QuantizeState &state);
 
@@ -23,9 +26,9 @@ Expected<bool> hasRealSamples(QuantizeState &state);
 /// they are at hand.
 SampleSourcePtr getWitnesses(const QuantizeState &state);
 
-/// Reads as many calibration samples as fit into memory. They are in the order
-/// of their contents' hashes, so that no result depends on the order in which
-/// they were given.
+/// Reads as many calibration samples as fit into memory, with any text of the
+/// model's own. They are in the order of their contents' hashes, so that no
+/// result depends on the order in which they were given.
 Expected<SampleSourcePtr> collectSamples(QuantizeState &state);
 
 /// Those that are set aside come first among `all`.

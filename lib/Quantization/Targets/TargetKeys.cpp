@@ -138,6 +138,12 @@ static void visitTypeKeys(KeyVisitor &visitor, Target &target) {
              "A shorter list of types for weights in blocks.", "any")
       .field("blocks/sizes", ListOf{Integer{2, 1 << 20}}, target.blockSizes,
              "The allowed sizes of a block.", "any")
+      .field("blocks/formats", ListOf{Choice<BlockType>{kBlockTypeNames}},
+             target.formats,
+             "The [formats of GGUF](Gguf.md#the-formats) that it has. A target "
+             "that lists any "
+             "takes no other scheme, and its graph is not cleaned up.",
+             "none")
       .field("blocks/partial", Flag(), target.hasPartialBlocks,
              "Whether the last block may be shorter than the others.")
       .field("blocks/kernels", Flag(), target.hasBlockKernels,

@@ -38,6 +38,14 @@ std::optional<TargetConflict> quantopt::findConflict(const Target &target,
     return conflict(key, type.str() + " " + key.split('.').first + ", only " +
                              listTypes(allowed));
   };
+  if (BlockType format = node.weights.format;
+      format != BlockType::None && !llvm::is_contained(target.formats, format))
+    return conflict("weights.format", "weights in " + getName(format));
+  if (!target.formats.empty() && !node.hasDynamicBlocks())
+    return conflict(node.weightOnly  ? "weight_only"
+                    : node.isDynamic ? "weights.level"
+                                     : "activations.dynamic",
+                    "scheme but blocks with dynamic activations");
   if (hasWeights && !Target::allows(types.weights, weights.qType))
     return lackType("weights.bits", weights.qType, types.weights);
   bool isBlocked = weights.level == QuantScheme::Level::Block;
@@ -105,6 +113,13 @@ Error quantopt::fitToTarget(QuantConfig &config, const Target &target,
       !target.types.activations.empty() &&
       llvm::all_of(target.types.activations,
                    [](QuantType type) { return type.isSigned; });
+  if (!target.formats.empty() && !node.weightOnly) {
+    node.isDynamic |= !config.isExplicit("activations.dynamic");
+    if (!config.isExplicit("weights.level"))
+      node.weights.level = QuantScheme::Level::Block;
+  }
+  if (BlockType format = node.weights.format; format != BlockType::None)
+    node.weights.bits = BlockFormat::get(format).bits < 8 ? 4 : 8;
   if (!config.isExplicit("activations.mode"))
     dropZeroPointIfLacking(target, node);
   if (std::optional<TargetConflict> conflict =

@@ -12,6 +12,7 @@
 #include "Transforms/Transforms.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "quantopt/Dialect/Net/IR/CutNames.h"
+#include "quantopt/Dialect/Net/IR/Layouts.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
@@ -140,6 +141,12 @@ static Expected<bool> resolveConfig(QuantizeState &state,
                      config.locate("entry"));
   QO_TRY(claimFiles(config));
   QO_TRY(state.setConfig(config));
+  // Rounding such weights again would add a second error to theirs.
+  if (BlockType layout = net::findLayout(state.getNetwork());
+      layout != BlockType::None)
+    return makeError(
+        "the model has weights in {0} already; start from its F16 or BF16 file",
+        getName(layout));
   if (hasOpenScheme)
     QO_TRY(chooseDecoderDefaults(state));
 
@@ -203,7 +210,9 @@ LogicalResult quantopt::configureNetwork(QuantizeState &state,
     rememberCutNames(state);
     net::promoteHalves(state.getNetwork());
   }
+  // The files of a target with formats stand for a graph that must not change.
   if ((state.getStage() == Stage::Float || *reshaped) &&
+      state.getTarget().formats.empty() &&
       failed(net::cleanUp(state.getNetwork())))
     return failure();
   if (*reshaped)

@@ -54,16 +54,40 @@ static bool isFeasible(const QuantConfig &config, const Target &target) {
       });
 }
 
+/// Gives blocks what `llm_int4` has, as far as the user has left that open.
+static void fillInBlockKeys(QuantConfig &config, const Target &target) {
+  SchemeSpec &weights = config.node.weights;
+  if (config.goal.size && !config.isExplicit("weights.bits") &&
+      weights.format == BlockType::None) {
+    weights.bits = 4;
+    if (target.formats.empty())
+      weights.mode = QuantScheme::Mode::Affine;
+  }
+  if (weights.bits >= 8)
+    return;
+  if (!config.isExplicit("effort"))
+    config.effort = QuantConfig::Effort::High;
+  config.observesLayersOnly |= !config.isExplicit("statistics.layers_only");
+}
+
 Error quantopt::chooseDecoderDefaults(QuantizeState &state) {
   QuantConfig config = state.getConfig();
-  if (hasPresetOrGoal(config) || setsNodeKey(config) ||
-      config.node != NodeConfig() || !net::isDecoder(state.getNetwork()))
+  const Target &target = state.getTarget();
+  if (!config.preset.empty() || !net::isDecoder(state.getNetwork()))
     return Error::success();
-  for (const Preset &preset : getPresets())
-    if (preset.isDecoderDefault)
-      QO_TRY(config.applyOptions(Setting{"preset", {preset.name.str()}}));
-  return isFeasible(config, state.getTarget()) ? state.setConfig(config)
-                                               : Error::success();
+  // Such a target has blocks already.
+  if (target.formats.empty()) {
+    if (config.goal.isForAccuracy() || config.goal.speed == true ||
+        setsNodeKey(config) || config.node != NodeConfig())
+      return Error::success();
+    for (const Preset &preset : getPresets())
+      if (preset.isDecoderDefault)
+        QO_TRY(config.applyOptions(Setting{"preset", {preset.name.str()}}));
+    config.origins.erase("weights.bits");
+  }
+  fillInBlockKeys(config, target);
+  return isFeasible(config, target) ? state.setConfig(config)
+                                    : Error::success();
 }
 
 StringRef quantopt::findSampleFreeKey(const QuantizeState &state) {

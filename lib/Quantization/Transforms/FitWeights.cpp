@@ -19,6 +19,7 @@
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/PlanAttrs.h"
 #include "quantopt/Support/Memory.h"
 
 using namespace mlir;
@@ -63,30 +64,41 @@ Expected<std::vector<Sample>> quantopt::loadSamples(QuantizeState &state,
   return loaded;
 }
 
-/// Returns the nodes whose weights have under 8 bits because an override says
-/// so. Their own configuration cannot tell, as a preset may give all nodes the
-/// same.
+/// Returns the nodes whose weights have under 8 bits because an override or
+/// the planner says so. Their own configuration cannot tell, as a preset may
+/// give all nodes the same.
 static Expected<DenseSet<Operation *>>
 findNarrowed(const QuantizeState &state) {
   const QuantConfig &config = state.getConfig();
+  auto isNarrow = [](const NodeConfig &node) {
+    BlockType format = node.weights.format;
+    return format == BlockType::None ? node.weights.bits < 8
+                                     : format != BlockType::Q80;
+  };
   std::vector<std::string> patterns;
   for (const auto &[pattern, entry] : llvm::concat<const Overrides::value_type>(
            config.customConfigs, config.layerOverrides)) {
     NodeConfig probe = config.node;
     probe.weights.bits = 8;
+    probe.weights.format = BlockType::None;
     QO_TRY(applyOverride(entry, probe));
-    if (probe.weights.bits < 8)
+    if (isNarrow(probe))
       patterns.push_back(pattern);
   }
   DenseSet<Operation *> narrowed;
-  if (patterns.empty() ||
-      llvm::none_of(getAllOps(state.getNetwork().front()), isEmbedding))
+  auto tables = llvm::filter_to_vector(getAllOps(state.getNetwork().front()),
+                                       isEmbedding);
+  for (Operation *table : tables)
+    if (auto precision = table->getAttrOfType<PrecisionAttr>(kPrecisionAttr);
+        precision && (precision.getWeightBits() != 0 || precision.getFormat()))
+      narrowed.insert(table);
+  if (patterns.empty() || tables.empty())
     return narrowed;
   QO_ASSIGN(auto selections, selectValues(state, patterns));
   for (ArrayRef<Value> values : selections)
     for (Value value : values) {
       Operation *node = value.getDefiningOp();
-      if (!node || state.getNodeConfig(value).weights.bits >= 8)
+      if (!node || !isNarrow(state.getNodeConfig(value)))
         continue;
       narrowed.insert(node);
       if (isEmbedding(node) &&

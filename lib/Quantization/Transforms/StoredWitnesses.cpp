@@ -7,6 +7,7 @@
 #include "Transforms/StoredWitnesses.h"
 #include "Analysis/Attention.h"
 #include "Analysis/Reach.h"
+#include "State/OwnSamples.h"
 #include "State/Parts.h"
 #include "State/SampleSets.h"
 #include "State/Threads.h"
@@ -50,7 +51,8 @@ Error quantopt::recoverWitnesses(QuantizeState &state) {
   bool areGiven = state.getGivenSamples() || config.isExplicit("data");
   if (config.check == QuantConfig::Check::Off || !evidence.ranRealSamples() ||
       wanted.hasSamples() || config.wantsNoise() ||
-      (!areGiven && (config.data.empty() || wanted.isEmpty())))
+      (!areGiven &&
+       ((config.data.empty() && !wantsOwnText(state)) || wanted.isEmpty())))
     return Error::success();
 
   Expected<Witnesses> found = rereadSamples(state, wanted);

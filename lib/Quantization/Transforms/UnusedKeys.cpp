@@ -9,6 +9,7 @@
 #include "Analysis/Obstacles.h"
 #include "Analysis/Roles.h"
 #include "Config/ConfigKeys.h"
+#include "State/OwnSamples.h"
 #include "State/SampleSets.h"
 #include "Targets/TargetRules.h"
 #include "Transforms/Transforms.h"
@@ -108,6 +109,9 @@ static constexpr NodeNeed kNodeNeeds[] = {
        return site.config.hasDynamicBlocks() && site.config.weights.bits == 4;
      },
      "no layer has 4-bit blocks with dynamic activations"},
+    {Need::NoFormats,
+     [](const Site &site) { return site.target.formats.empty(); },
+     "'weights.format' decides that on this target"},
     {Need::Costs, [](const Site &site) { return !site.target.costs.empty(); },
      "the target has no costs"},
     {Need::Blocks,
@@ -237,7 +241,9 @@ void quantopt::warnOfUnusedSampleKeys(QuantizeState &state) {
   for (const auto &[key, fields] : listSetFields(state)) {
     const ConfigKey &field = *fields.front();
     StringRef lack;
-    if (field.has(Need::Photos) && !(samples && samples->readsImages()))
+    if (field.has(Need::OwnText) && config.ownText > 0 && !wantsOwnText(state))
+      lack = "the model is no decoder that can write from its tokens alone";
+    else if (field.has(Need::Photos) && !(samples && samples->readsImages()))
       lack = samples ? "the samples are no images" : "no sample is read";
     else if (field.has(Need::Steps) && !(samples && samples->runsModel()))
       lack = samples ? "the samples need no run of the model"

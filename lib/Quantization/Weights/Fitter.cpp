@@ -20,6 +20,7 @@
 #include "Weights/ModelWeights.h"
 
 #include "Analysis/Reach.h"
+#include "State/OwnSamples.h"
 #include "State/Threads.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
@@ -83,6 +84,8 @@ namespace {
 /// The tensors of one sample.
 struct Run {
   Tensors reference, actual;
+  /// The samples of a kind that the others lack come last.
+  bool isOfOtherKind = false;
 };
 
 /// What the fitters of a network and of its branches share.
@@ -343,7 +346,9 @@ private:
         });
     if (!actual.front())
       return Error::success();
-    return shared.weights.fit(layers, actual, reference, state);
+    return shared.weights.fit(
+        layers, actual, reference,
+        llvm::count_if(runs, std::mem_fn(&Run::isOfOtherKind)), state);
   }
 
   /// A merged decoder reads whole prompts in its second branch, and has the
@@ -363,6 +368,7 @@ private:
             std::vector<uint8_t>{holds})
           continue;
         Run &passed = inner.emplace_back();
+        passed.isOfOtherKind = run.isOfOtherKind;
         for (auto [argument, operand] : llvm::zip_equal(
                  branch.getArguments(), op->getOperands().drop_front())) {
           passed.reference[argument] = read(operand, false);
@@ -398,11 +404,18 @@ Error quantopt::fitLayers(ModelWeights &weights, std::vector<Sample> samples,
       llvm::count_if(getAllOps(network.front()),
                      [&](Operation *op) { return shared.wantsFit(op); });
   std::vector<Run> runs;
-  for (const Sample &sample : std::exchange(samples, {})) {
-    Run &run = runs.emplace_back();
-    for (auto [input, tensor] : llvm::zip_equal(network.getArguments(), sample))
-      run.reference[input] = run.actual[input] = tensor;
+  for (bool isOther : {false, true}) {
+    for (const Sample &sample : samples) {
+      if (isOfOtherKind(sample, state) != isOther)
+        continue;
+      Run &run = runs.emplace_back();
+      run.isOfOtherKind = isOther;
+      for (auto [input, tensor] :
+           llvm::zip_equal(network.getArguments(), sample))
+        run.reference[input] = run.actual[input] = tensor;
+    }
   }
+  samples.clear();
   Error error = Fitter(network.front(), std::move(runs), shared).run();
   if (size_t total = error ? 0 : shared.numLayers; shared.progress)
     shared.progress("Fitting", total, total);

@@ -11,16 +11,15 @@
 #include "Analysis/Roles.h"
 #include "Analysis/SharedWeights.h"
 #include "State/Threads.h"
-#include "quantopt/Calibration/PackedGrid.h"
+#include "Weights/PackedRows.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/Decoder.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Support/Job.h"
 #include "quantopt/Support/Parallel.h"
-
-#include <limits>
 
 using namespace mlir;
 using namespace quantopt;
@@ -53,27 +52,52 @@ static bool isInControlFlow(Operation *op) {
   return holder && (!holder.runsBodyOnce() || isInControlFlow(holder));
 }
 
+/// Returns the blocks of `layer`, which have 8 bits if it `isWideTable`.
+static Encoding chooseLayerBlocks(Operation *layer, bool isWideTable,
+                                  const QuantizeState &state) {
+  // Beside 4-bit layers an 8-bit table adds no error that counts, and larger
+  // blocks make it faster to read.
+  constexpr int64_t kTableBlock = 64;
+  SchemeSpec scheme = state.getNodeConfig(layer->getResult(0)).weights;
+  int64_t depth = Matrix(layer).depth;
+  if (isWideTable) {
+    if (scheme.bits < 8 && depth % kTableBlock == 0)
+      scheme.blockSize = std::max(scheme.blockSize, kTableBlock);
+    scheme.bits = 8;
+    scheme.mode = QuantScheme::Mode::Symmetric;
+    scheme.format = BlockType::None;
+  }
+  return chooseBlocks(scheme, depth, state.getTarget());
+}
+
+/// Orders encodings by their width.
+static std::pair<BlockType, unsigned> getRank(const Encoding &encoding) {
+  return {encoding.layout, encoding.element.bits};
+}
+
 ModelWeights::ModelWeights(QuantizeState &state,
                            const DenseSet<Operation *> &narrowed, Fit fit) {
   starved.insert_range(llvm::make_first_range(findStarvedNodes(state)));
-  auto getBits = [&](Operation *layer) -> unsigned {
-    return isEmbedding(layer) && !narrowed.contains(layer)
-               ? 8
-               : state.getNodeConfig(layer->getResult(0)).weights.bits;
+  hasShortScales = isDecoder(state.getNetwork());
+  auto getBlocks = [&](Operation *layer) {
+    return chooseLayerBlocks(
+        layer, isEmbedding(layer) && !narrowed.contains(layer), state);
   };
   auto getWidest = [&](ArrayRef<Operation *> layers) {
-    return *llvm::max_element(llvm::map_to_vector(layers, getBits));
+    return std::ranges::max(llvm::map_to_vector(layers, getBlocks), {},
+                            getRank);
   };
   // Layers share the widest matrix that one of them needs, except for those
   // that were asked to be narrower.
   for (const auto &group : groupBlockLayers(state)) {
     std::array<SmallVector<Operation *, 2>, 2> parts;
     for (Operation *layer : group)
-      parts[narrowed.contains(layer) && getBits(layer) < getWidest(group)]
+      parts[narrowed.contains(layer) &&
+            getRank(getBlocks(layer)) < getRank(getWidest(group))]
           .push_back(layer);
     for (ArrayRef<Operation *> part : parts)
       if (!part.empty())
-        addPacked(part, getWidest(part), fit, state);
+        addPacked(part, getWidest(part), fit);
   }
 
   DenseSet<Operation *> shared;
@@ -109,31 +133,29 @@ ModelWeights::ModelWeights(QuantizeState &state,
   }
 }
 
-void ModelWeights::addPacked(ArrayRef<Operation *> layers, unsigned bits,
-                             Fit fit, const QuantizeState &state) {
+void ModelWeights::addPacked(ArrayRef<Operation *> layers, Encoding encoding,
+                             Fit fit) {
   auto getOperand = [](Operation *layer) {
     return isEmbedding(layer) ? 0U : 1;
   };
+  // A table is read row by row, so it has no input to suit. A narrow one suits
+  // that of the layer which is tied to it, as that suffers far more.
+  bool isWideTable =
+      llvm::any_of(layers, isEmbedding) && encoding.element.bits >= 8;
   // The matrix suits the input of the first layer that has seen enough rows.
-  Operation *first = *std::ranges::min_element(
-      layers, {}, [&](Operation *layer) { return starved.contains(layer); });
-  const NodeConfig &config = state.getNodeConfig(first->getResult(0));
-  bool isTable = llvm::any_of(layers, isEmbedding);
-  bool isWideTable = isTable && bits >= 8;
-  // Beside 4-bit layers an 8-bit table adds no error that counts, and larger
-  // blocks make it faster to read.
-  constexpr int64_t kTableBlock = 64;
-  int64_t size = config.weights.blockSize;
-  if (isWideTable && config.weights.bits < 8 &&
-      Matrix(first).depth % kTableBlock == 0)
-    size = std::max(size, kTableBlock);
+  Operation *first =
+      *std::ranges::min_element(layers, {}, [&](Operation *layer) {
+        return std::pair(isEmbedding(layer) != isWideTable,
+                         starved.contains(layer));
+      });
+  if (hasShortScales && encoding.layout == BlockType::None &&
+      suitsShortScales(Matrix(first)))
+    encoding.scaleType = ElementType::F16;
   Entry &entry = getEntry(first, getOperand(first));
-  entry.packed = Encoding::getPacked(
-      isWideTable ? 8 : bits, size,
-      !isWideTable && config.weights.mode == QuantScheme::Mode::Affine);
-  // A table is read row by row, so it has no input to suit.
-  entry.isShared = isTable;
-  entry.wantsFit = fit != Fit::None && !isTable && !starved.contains(first);
+  entry.packed = encoding;
+  entry.isShared = isEmbedding(first);
+  entry.wantsFit =
+      fit != Fit::None && !entry.isShared && !starved.contains(first);
   for (Operation *layer : layers)
     entryOf[{layer, getOperand(layer)}] = entries.size() - 1;
 }
@@ -192,24 +214,42 @@ Error ModelWeights::quantize(Entry &entry, WeightContext context,
   return Error::success();
 }
 
-/// Rounds up to `count` rows of the matrix of `layer` into `whole`.
-static Error roundRows(Operation *layer, const EncodedTensor &whole,
-                       int64_t first, int64_t count, const NodeConfig &config,
-                       function_ref<void(Grid &)> round) {
-  Tensor rows = Matrix(layer).readRows(first, count);
-  QO_TRY(checkFinite(rows, "the weights"));
-  PackedGrid grid(WeightMatrix::get(rows), whole, first,
-                  config.refine.weightScales,
-                  std::max(static_cast<float>(config.weights.scaleMin),
-                           std::numeric_limits<float>::min()));
-  round(grid);
-  grid.pack();
-  return Error::success();
+/// Gathers the moments of the samples. The last `numOther` first tell how far
+/// the rest can be trusted, by what those do for some rows of `layer`.
+static InputMoments gatherMoments(Operation *layer, const Encoding &encoding,
+                                  ArrayRef<Tensor> actual,
+                                  ArrayRef<Tensor> reference, size_t numOther,
+                                  const QuantizeState &state) {
+  Matrix matrix(layer);
+  InputMoments moments(matrix.depth, getNumThreads(state));
+  std::vector<Tensor> ours, theirs;
+  auto collect = [&](size_t first, size_t end) {
+    ours.clear();
+    theirs.clear();
+    for (size_t sample : llvm::seq(first, end))
+      if (actual[sample].getShape() == reference[sample].getShape()) {
+        ours.push_back(actual[sample].convertTo(Layout::RowMajor));
+        theirs.push_back(reference[sample].convertTo(Layout::RowMajor));
+      }
+  };
+  auto add = [&] {
+    for (auto [our, their] : llvm::zip_equal(ours, theirs))
+      moments.add(our, their);
+  };
+  collect(0, actual.size() - numOther);
+  add();
+  collect(actual.size() - numOther, actual.size());
+  if (!ours.empty())
+    moments.chooseCaution(
+        *makeProbe(matrix, encoding, state.getNodeConfig(layer->getResult(0))),
+        ours, theirs);
+  add();
+  return moments;
 }
 
 Error ModelWeights::fit(ArrayRef<Operation *> layers,
                         const std::vector<Tensor> &actual,
-                        const std::vector<Tensor> &reference,
+                        const std::vector<Tensor> &reference, size_t numOther,
                         const QuantizeState &state) {
   // Each part factorizes the moments anew, and holds a few copies of its rows.
   constexpr int64_t kRows = 8192;
@@ -226,23 +266,19 @@ Error ModelWeights::fit(ArrayRef<Operation *> layers,
       continue;
     }
     Matrix matrix(layer);
-    if (!moments) {
-      moments.emplace(matrix.depth, getNumThreads(state));
-      for (auto [ours, theirs] : llvm::zip_equal(actual, reference))
-        if (ours.getShape() == theirs.getShape())
-          moments->add(ours.convertTo(Layout::RowMajor),
-                       theirs.convertTo(Layout::RowMajor));
-    }
+    if (!moments)
+      moments.emplace(gatherMoments(layer, *entry.packed, actual, reference,
+                                    numOther, state));
     if (moments->isEmpty())
       continue;
     entry.wantsFit = false;
     entry.result.tensor =
         EncodedTensor::allocate(*entry.packed, {matrix.rows, matrix.depth});
     for (int64_t first = 0; first < matrix.rows; first += kRows)
-      QO_TRY(atNode(
-          layer, roundRows(layer, entry.result.tensor, first, kRows,
-                           state.getNodeConfig(entry.layer->getResult(0)),
-                           [&](Grid &grid) { roundAgainst(*moments, grid); })));
+      QO_TRY(atNode(layer,
+                    roundRows(matrix, entry.result.tensor, first, kRows,
+                              state.getNodeConfig(entry.layer->getResult(0)),
+                              [&](Grid &grid) { moments->round(grid); })));
   }
   return Error::success();
 }
@@ -284,25 +320,6 @@ void ModelWeights::roundUniform(const QuantizeState &state, bool isFinal) {
     share(group, state);
 }
 
-/// Returns the mean square of each input of `layer`, if calibration knows them.
-static std::vector<float> findImportance(Operation *layer,
-                                         const QuantizeState &state) {
-  Value input = layer->getOperand(0);
-  const TensorStatistics *statistics = state.findStatistics(input);
-  if (!statistics ||
-      statistics->getLayout().axis != getTensorType(input).getRank() - 1 ||
-      std::ssize(statistics->getChannels()) != Matrix(layer).depth)
-    return {};
-  // An input that the samples have left quiet still counts for something.
-  constexpr double kDoubt = 0.05;
-  std::vector<float> powers;
-  for (const ChannelStatistics &channel : statistics->getChannels())
-    powers.push_back(
-        static_cast<float>(channel.getMeanSquare() +
-                           kDoubt * statistics->getTotal().getMeanSquare()));
-  return powers;
-}
-
 Error ModelWeights::roundPacked(const QuantizeState &state) {
   constexpr int64_t kRows = 64;
   const ProgressCallback &progress =
@@ -325,7 +342,7 @@ Error ModelWeights::roundPacked(const QuantizeState &state) {
     if (!entry.isShared && !starved.contains(layer))
       importance = findImportance(layer, state);
     auto roundPart = [&](size_t part, unsigned) {
-      return roundRows(layer, whole, static_cast<int64_t>(part) * kRows, kRows,
+      return roundRows(matrix, whole, static_cast<int64_t>(part) * kRows, kRows,
                        config, [&](Grid &grid) {
                          grid.choose(importance);
                          grid.roundAll();

@@ -41,7 +41,7 @@ public:
 
   /// This needs the placements and the scale groups. A packed table gets 8
   /// bits, and so does a layer that is tied to it, unless they are among the
-  /// nodes that an override has `narrowed`.
+  /// nodes that an override or the planner has `narrowed`.
   ModelWeights(QuantizeState &state,
                const llvm::DenseSet<mlir::Operation *> &narrowed, Fit fit);
 
@@ -50,10 +50,12 @@ public:
   bool isPacked(mlir::Operation *layer) const;
 
   /// Fits `layers`, which all read one tensor. `actual` holds that on each
-  /// sample after the quantized layers, and `reference` in float.
+  /// sample after the quantized layers, and `reference` in float. The last
+  /// `numOther` samples are of a kind that the others lack.
   Error fit(ArrayRef<mlir::Operation *> layers,
             const std::vector<Tensor> &actual,
-            const std::vector<Tensor> &reference, const QuantizeState &state);
+            const std::vector<Tensor> &reference, size_t numOther,
+            const QuantizeState &state);
 
   /// Rounds, in parallel, the weights on uniform grids that are not done. Until
   /// `isFinal` it leaves those that want a fit.
@@ -85,8 +87,8 @@ private:
     LayerWeights result;
   };
 
-  void addPacked(ArrayRef<mlir::Operation *> layers, unsigned bits, Fit fit,
-                 const QuantizeState &state);
+  void addPacked(ArrayRef<mlir::Operation *> layers, Encoding encoding,
+                 Fit fit);
   Entry &getEntry(mlir::Operation *layer, unsigned operand);
   Error quantize(Entry &entry, WeightContext context,
                  const QuantizeState &state) const;
@@ -97,6 +99,9 @@ private:
   std::vector<SmallVector<mlir::Operation *>> sharedGroups;
   /// The layers whose statistics rest on too few rows to round by.
   llvm::DenseSet<mlir::Operation *> starved;
+  /// Whether packed blocks get f16 scales where those can hold them. They take
+  /// a seventh of a 4-bit decoder otherwise.
+  bool hasShortScales = false;
 };
 
 /// Runs the samples through the float and the quantized network side by side,

@@ -140,7 +140,7 @@ static Value tryDecode(NodeReader &node, int64_t bits, int64_t blockSize,
   return net::DecodeOp::create(
       node.builder, node.getLoc(),
       RankedTensorType::get(matrix, node.builder.getF32Type()), operands[0],
-      operands[1], operands[2],
+      llvm::filter_to_vector(llvm::drop_begin(operands), llvm::identity()),
       net::EncodingAttr::get(node.builder.getContext(), encoding));
 }
 

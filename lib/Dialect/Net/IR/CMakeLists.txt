@@ -24,6 +24,7 @@ quantopt_add_library(QuantOptNetDialect
   Observe.cpp
   OnnxHints.cpp
   OpSupport.cpp
+  Openers.cpp
   PassLog.cpp
   PlanAttrs.cpp
   Ports.cpp

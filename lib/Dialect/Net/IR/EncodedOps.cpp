@@ -9,6 +9,7 @@
 #include "OpSupport.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/Layouts.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 
@@ -36,6 +37,10 @@ static Error checkParts(Operation *op, const Encoding &encoding) {
     return makeError("the axis {0} is out of range for rank {1}",
                      *encoding.block.axis, shape.size());
   SmallVector<TensorDesc, 3> parts = encoding.describeParts(shape);
+  if (encoding.layout != BlockType::None &&
+      (shape[1] % encoding.block.blockSize != 0 || op->getNumOperands() != 1))
+    return makeError("{0} needs rows of whole blocks of {1}, and only the data",
+                     getName(encoding.layout), encoding.block.blockSize);
   if (parts.size() != op->getNumOperands())
     return makeError("needs zero points if its encoding says 'zero_point', and "
                      "only then");
@@ -95,12 +100,12 @@ net::makeElementsAttrs(MLIRContext *context, const EncodedTensor &weights,
 Value net::createDecode(OpBuilder &builder, Location loc,
                         const Encoding &encoding, ShapeRef shape,
                         ArrayRef<ElementsAttr> parts) {
-  SmallVector<Value, 3> operands(3);
-  for (auto [operand, part] : llvm::zip(operands, parts))
-    operand = ConstantOp::create(builder, loc, part.getType(), part);
+  SmallVector<Value, 3> operands;
+  for (ElementsAttr part : parts)
+    operands.push_back(ConstantOp::create(builder, loc, part.getType(), part));
   return DecodeOp::create(builder, loc,
                           RankedTensorType::get(shape, builder.getF32Type()),
-                          operands[0], operands[1], operands[2],
+                          operands.front(), ArrayRef(operands).drop_front(),
                           EncodingAttr::get(builder.getContext(), encoding));
 }
 
@@ -121,6 +126,13 @@ Value net::createDecode(OpBuilder &builder, Value weights) {
     parts.push_back(makeElementsAttr(builder.getContext(), part, name));
   return createDecode(builder, weights.getLoc(), encoded.encoding,
                       encoded.shape, parts);
+}
+
+BlockType net::findLayout(Operation *root) {
+  BlockType found = BlockType::None;
+  root->walk(
+      [&](DecodeOp op) { found = std::max(found, op.getFormat().layout); });
+  return found;
 }
 
 bool net::isFixed(Value value) {

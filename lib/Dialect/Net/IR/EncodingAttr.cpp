@@ -40,9 +40,17 @@ Attribute EncodingAttr::parse(AsmParser &parser, Type) {
   SMLoc loc = parser.getCurrentLocation();
   Encoding encoding;
   FloatType scaleType;
-  if (parser.parseLess() || parseElement(parser, encoding) ||
-      parser.parseComma() || parseBlock(parser, encoding.block) ||
-      parser.parseComma() || parser.parseType(scaleType) || parser.parseComma())
+  if (parser.parseLess())
+    return {};
+  if (StringRef name; succeeded(parser.parseOptionalKeyword(
+          &name, ArrayRef(kBlockTypeNames).drop_front())))
+    return parser.parseGreater()
+               ? Attribute()
+               : get(parser.getContext(),
+                     Encoding::getBlocks(parseBlockType(name)));
+  if (parseElement(parser, encoding) || parser.parseComma() ||
+      parseBlock(parser, encoding.block) || parser.parseComma() ||
+      parser.parseType(scaleType) || parser.parseComma())
     return {};
   if (succeeded(parser.parseOptionalKeyword("zero_point")))
     encoding.offset = Encoding::Offset::ZeroPoint;
@@ -58,6 +66,10 @@ Attribute EncodingAttr::parse(AsmParser &parser, Type) {
 
 void EncodingAttr::print(AsmPrinter &printer) const {
   Encoding encoding = getValue();
+  if (encoding.layout != BlockType::None) {
+    printer << '<' << getName(encoding.layout) << '>';
+    return;
+  }
   printer << '<' << encoding.element.str()
           << (encoding.isPacked ? " packed, " : ", ");
   if (encoding.block.axis)

@@ -132,14 +132,15 @@ LogicalResult NetDialect::verifyOperationAttribute(Operation *op,
     return expect(isa<DenseF32ArrayAttr>(value), op, attr, "an array of f32");
   if (llvm::is_contained({kSamplesAttr, kSourceAttr, kStageAttr, kTargetAttr,
                           kNameAttr, kBackendAttr, kFloatReasonAttr,
-                          kLastStepAttr, kWrapsAttr},
+                          kLastStepAttr, kWrapsAttr, kStackAttr},
                          name))
     return expect(isa<StringAttr>(value), op, attr, "a string");
   if (llvm::is_contained(
           {kPrecisionAttr, kPlacementAttr, kScaleGroupsAttr, kSharedTableAttr},
           name))
     return verifyPlanAttribute(op, attr);
-  if (llvm::is_contained({kConfigAttr, kOnnxAttr, kParkedAttr}, name))
+  if (llvm::is_contained({kConfigAttr, kOnnxAttr, kParkedAttr, kOpenersAttr},
+                         name))
     return expect(isa<DictionaryAttr>(value), op, attr, "a dictionary");
   if (name == kDynamicAttr &&
       !(isa<MatMulOp, RecurrentOp>(op) && op->getNumOperands() != 0 &&
@@ -152,7 +153,7 @@ LogicalResult NetDialect::verifyOperationAttribute(Operation *op,
                           kRandomRangesAttr},
                          name))
     return expect(isa<UnitAttr>(value), op, attr, "without a value");
-  if (name == kWitnessesAttr)
+  if (name == kWitnessesAttr || name == kGgufAttr)
     return expect(isa<ElementsAttr>(value), op, attr, "a tensor of bytes");
   if (name == kMetadataAttr) {
     auto entries = dyn_cast<DictionaryAttr>(value);

@@ -8,6 +8,7 @@
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Kernels/BlockTypes.h"
 #include "quantopt/Kernels/Rescale.h"
 
 using namespace mlir;
@@ -18,9 +19,11 @@ using EmitError = function_ref<InFlightDiagnostic()>;
 
 LogicalResult PrecisionAttr::verify(EmitError emitError, PlacementKind kind,
                                     unsigned weightBits,
-                                    unsigned activationBits,
-                                    unsigned blockSize) {
+                                    unsigned activationBits, unsigned blockSize,
+                                    StringAttr format) {
   using enum PlacementKind;
+  if (format && (kind != Dynamic || parseBlockType(format) == BlockType::None))
+    return emitError() << "a format is one of GGUF's, for a 'dynamic' node";
   if (!llvm::is_contained({Quantized, Dynamic, WeightOnly, Float}, kind))
     return emitError()
            << "a precision is 'quantized', 'dynamic', 'weight_only' or 'float'";

@@ -82,7 +82,7 @@ void net::upgradeWeights(Operation *root) {
     OpBuilder builder(op);
     op->replaceAllUsesWith(DecodeOp::create(
         builder, op->getLoc(), unpack.getType(), unpack.getSteps(),
-        unpack.getScales(), unpack.getZeroPoints(),
+        unpack.getOperands().drop_front(),
         EncodingAttr::get(op->getContext(), unpack.getFormat())));
     op->erase();
   });

@@ -16,23 +16,25 @@ def Net_DecodeOp : Net_Op<"decode"> {
     block. All quantized weights have this form, except for the operands of a
     static integer kernel, which have `!quant.uniform` types.
 
-    `scales` is a scalar, a vector along the encoding's axis, or for blocks a
-    tensor of the result's rank with one entry for each block. `zero_points` has
-    the same shape and the type of the data, if the encoding has them.
+    The first parameter holds the scales. It is a scalar, a vector along the
+    encoding's axis, or for blocks a tensor of the result's rank with one entry
+    for each block. If the encoding has zero points, they follow, with the same
+    shape and the type of the data. The blocks of GGUF's formats hold their own
+    scales, and take no parameter.
 
     ```mlir
     %w = net.decode %data, %scales <int8_narrow, axis 0, f32, none>
         : (tensor<8x64xi8>, tensor<8xf32>) -> tensor<8x64xf32>
     %p = net.decode %bytes, %block_scales <uint4 packed, axis 1 block 32, f32, none>
         : (tensor<8x2x16xui8>, tensor<8x2xf32>) -> tensor<8x64xf32>
+    %k = net.decode %blocks <Q4_K> : (tensor<8x2x144xui8>) -> tensor<8x512xf32>
     ```
 
     Packed data is `[rows, blocks, bytes]`, with the first number of a byte in
     its lowest bits. The zero points of each row are packed in the same way.
   }];
   let arguments = (ins StaticShapeTensorOf<[Net_Plain]>:$data,
-                       StaticShapeTensorOf<[Net_Float]>:$scales,
-                       Optional<StaticShapeTensorOf<[Net_Plain]>>:$zero_points,
+                       Variadic<StaticShapeTensorOf<[Net_Plain]>>:$parameters,
                        Net_EncodingAttr:$encoding);
   let results = (outs StaticShapeTensorOf<[F32]>:$result);
   let assemblyFormat =
@@ -40,6 +42,12 @@ def Net_DecodeOp : Net_Op<"decode"> {
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     Encoding getFormat() { return getEncoding().getValue(); }
+    /// Each of these is null if the encoding has none.
+    ::mlir::Value getScales() { return getParameter(0); }
+    ::mlir::Value getZeroPoints() { return getParameter(1); }
+    ::mlir::Value getParameter(size_t index) {
+      return index < getParameters().size() ? getParameters()[index] : nullptr;
+    }
     /// Returns the stored tensors, if all operands are constants.
     ::std::optional<EncodedTensor> readConstants();
   }];

@@ -31,6 +31,10 @@ def Net_EncodingAttr : AttrDef<Net_Dialect, "Encoding"> {
     - The scales are `f32`, `f16` or `bf16`.
     - The offset is `zero_point` if each block has one. With `none`, the zero
       point is 0 for signed elements, and half the range for unsigned ones.
+
+    One of GGUF's formats stands for all four fields, as in
+    `#net.encoding<Q4_K>`. They are `Q4_0`, `Q4_1`, `Q5_0`, `Q5_1`, `Q8_0`,
+    `Q2_K` to `Q6_K`, `IQ4_NL` and `IQ4_XS`.
   }];
   let parameters = (ins "::quantopt::Encoding":$value);
   let hasCustomAssemblyFormat = 1;

@@ -49,6 +49,9 @@ def Net_Dialect : Dialect {
     | `net.config` | module, argument, node | The resolved configuration, or what a node overrides. |
     | `net.metadata` | module | The model's own key-value strings. |
     | `net.onnx` | module, argument, result, op | What the ONNX file said besides: its opset, doc strings, denotations, ports that are no tensors of numbers, and which operands have four bits. `--spell-for-runtime` adds hints that choose between equal ways to write the file. |
+    | `net.gguf` | module | A GGUF file with all that the graph does not hold: the metadata and the tokenizer. |
+    | `net.openers` | module | The tokens with which a decoder starts its own texts: `first`, `chat` and `code`. |
+    | `net.source_bytes` | function | The bytes that its constants had before the clean-up. |
     | `net.entry` | function | It is the network that the passes work on, and that the attributes of its module describe. |
     | `net.parked` | function | The attributes that its module had when `entry` turned to another network. |
     | `net.wraps` | function | It gives the callers of the named network the signature that they were written for. |
@@ -57,6 +60,8 @@ def Net_Dialect : Dialect {
     | `net.dims` | argument, result | The declared extents: numbers or symbols. |
     | `net.backend` | node, callee | The back end that runs it, and all that it holds. |
     | `net.float_reason` | node | Why the node stays in float. |
+    | `net.stack` | node | The tensor of a GGUF file that holds its weights with those of other experts, all in one format. |
+    | `net.precision` | node | What `--choose-precision` has chosen for it. |
     | `net.placement` | node | How `--place-nodes` has decided to quantize it. |
     | `net.shared_table` | node | The table that `--share-tables` has given it. |
     | `net.adapter` | node | A multiplication that `--equalize-channels` has added. |

@@ -25,6 +25,7 @@ def Net_PrecisionAttr : Net_PlanAttr<"Precision", "precision"> {
     configuration, as `net.precision`. The kind is `quantized`, `dynamic`,
     `weight_only` or `float`, as for a placement. A field that is left out keeps
     its configured value. With a `block_size`, each block of a row has a scale.
+    A `format` is one of GGUF's, such as `"Q4_K"`.
 
     ```mlir
     #net.precision<weight_only, weight_bits = 16>
@@ -33,9 +34,11 @@ def Net_PrecisionAttr : Net_PlanAttr<"Precision", "precision"> {
   let parameters = (ins EnumParameter<Net_PlacementKind>:$kind,
                         DefaultValuedParameter<"unsigned", "0">:$weight_bits,
                         DefaultValuedParameter<"unsigned", "0">:$activation_bits,
-                        DefaultValuedParameter<"unsigned", "0">:$block_size);
+                        DefaultValuedParameter<"unsigned", "0">:$block_size,
+                        OptionalParameter<"::mlir::StringAttr">:$format);
   let assemblyFormat = [{
-    `<` $kind (`,` struct($weight_bits, $activation_bits, $block_size)^)? `>`
+    `<` $kind
+    (`,` struct($weight_bits, $activation_bits, $block_size, $format)^)? `>`
   }];
 }
 

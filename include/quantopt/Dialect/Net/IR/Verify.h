@@ -1,4 +1,4 @@
-//===- Verify.h - Verifies ops that an importer built -----------*- C++ -*-===//
+//===- Verify.h - Helps importers to build sound ops ------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -7,13 +7,22 @@
 #ifndef QUANTOPT_DIALECT_NET_IR_VERIFY_H
 #define QUANTOPT_DIALECT_NET_IR_VERIFY_H
 
-#include "mlir/IR/Operation.h"
+#include "mlir/IR/Builders.h"
 #include "llvm/Support/Error.h"
 
 namespace quantopt::net {
 
 /// Runs the verifier, and returns its complaint instead of emitting it.
 llvm::Error verifyQuietly(mlir::Operation *op);
+
+/// Creates a node whose result has the shape that follows from its operands,
+/// and the elements of the first unless `elementType` is given. If there is no
+/// such shape, `failure` gets the reason, unless it has one.
+mlir::Value createInferred(mlir::OpBuilder &builder, mlir::Location loc,
+                           llvm::StringRef opName, mlir::ValueRange operands,
+                           llvm::ArrayRef<mlir::NamedAttribute> attributes,
+                           mlir::Type elementType,
+                           std::optional<std::string> &failure);
 
 } // namespace quantopt::net
 

@@ -1,0 +1,63 @@
+//===- BlockGrid.h - Weights in the formats of GGUF -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_INCLUDE_QUANTOPT_CALIBRATION_BLOCKGRID_H
+#define QUANTOPT_INCLUDE_QUANTOPT_CALIBRATION_BLOCKGRID_H
+
+#include "quantopt/Calibration/Grid.h"
+
+namespace quantopt {
+
+/// Serves every `BlockFormat`. It first finds the best real scale and min of
+/// each group. If the format has two levels of scales, it then rounds those to
+/// the multiples of the block's own that suit the group best.
+class BlockGrid final : public Grid {
+public:
+  /// `weights` are the rows of `whole` from `firstRow` on, so that several
+  /// grids can fill one large matrix.
+  BlockGrid(WeightMatrix weights, EncodedTensor whole, int64_t firstRow,
+            bool searchesScales);
+
+  void choose(ArrayRef<float> importance) override;
+  float round(int64_t row, int64_t column, float value) override;
+  void roundAll() override;
+  EncodedTensor pack() const override;
+
+private:
+  /// A weight is `scale * level - min`.
+  struct Line {
+    float scale = 0, min = 0;
+  };
+  struct Sums;
+
+  /// `level` need not be one that the format has.
+  uint8_t findNumber(float level) const;
+  Sums sumUp(Line line, const float *values, const float *importance) const;
+  Line chooseLine(const float *values, const float *importance) const;
+  void chooseBlock(int64_t index, const float *values, const float *importance);
+
+  EncodedTensor whole;
+  const BlockFormat &format;
+  int64_t firstRow;
+  bool searchesScales;
+  /// The level of each number.
+  std::vector<float> levels;
+  /// For uneven levels, the nearest number in each half of a unit.
+  std::vector<uint8_t> nearest;
+
+  struct Parameters {
+    Half step, lift;
+  };
+  std::vector<Parameters> blocks;
+  /// These have an entry for each group. The lines follow from the rest.
+  std::vector<uint8_t> scales, mins;
+  std::vector<Line> lines;
+  std::vector<uint8_t> numbers;
+};
+
+} // namespace quantopt
+
+#endif // QUANTOPT_INCLUDE_QUANTOPT_CALIBRATION_BLOCKGRID_H
