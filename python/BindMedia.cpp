@@ -90,7 +90,7 @@ static int runToolInPython(const std::string &name,
 }
 
 void python::bindMedia(nb::module_ &module) {
-  nb::class_<MediaReader>(module, "MediaReader");
+  nb::class_<MediaReader> opaque(module, "MediaReader");
   module.def(
       "make_media_reader",
       [](nb::handle tokenizer) -> MediaReader * {

@@ -71,9 +71,9 @@ HWY_INLINE V accumulate(D d, const T *lhs, const W *rhs, V sum) {
     auto a = hn::BitCast(parts, hn::Set(d, group));
     auto b = hn::LoadU(parts, rhs);
 #if HWY_ARCH_X86
-    if constexpr (sizeof(T) == 1) // NOLINT(bugprone-branch-clone)
+    if constexpr (sizeof(T) == 1)
       asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-    else if constexpr (Vnni)
+    if constexpr (sizeof(T) != 1 && Vnni)
       asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
 #endif
     if constexpr (sizeof(T) != 1 && !Vnni) {

@@ -10,6 +10,7 @@
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
+#include <cmath>
 #include <numbers>
 #include <numeric>
 
