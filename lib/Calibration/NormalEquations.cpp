@@ -18,20 +18,20 @@ using namespace quantopt;
 static constexpr int64_t kBlock = 64;
 
 void NormalEquations::addMoments(const float *rows, int64_t count,
-                                 int64_t first, float factor) {
+                                 int64_t first, int64_t last, float factor) {
   // Tiles of one size keep the sums the same for any number of threads.
   constexpr int64_t kTile = 256;
-  size_t numTiles = llvm::divideCeil(width - first, kTile);
+  size_t numTiles = llvm::divideCeil(last - first, kTile);
   forEachInParallel(numTiles, threads, [&](size_t tile, unsigned) {
     int64_t begin = first + static_cast<int64_t>(numTiles - 1 - tile) * kTile;
-    int64_t end = std::min(begin + kTile, width);
+    int64_t end = std::min(begin + kTile, last);
     addProduct({rows + first, width, /*isTransposed=*/true},
                {rows + begin, width}, std::min(end, depth) - first, end - begin,
                count, factor, at(first, begin), width);
   });
 }
 
-void NormalEquations::factorize(int64_t count, float caution) {
+void NormalEquations::factorize(int64_t count, float caution, bool hasErrors) {
   // With few observations, most of the correlations are chance.
   float mean = std::numeric_limits<float>::min();
   for (int64_t k = 0; k < depth; ++k)
@@ -41,20 +41,21 @@ void NormalEquations::factorize(int64_t count, float caution) {
   for (int64_t k = 0; k < depth; ++k)
     *at(k, k) += doubt * std::lerp(*at(k, k), mean, 0.5F);
 
+  int64_t last = hasErrors ? width : depth;
   float leastPivot = mean * doubt / 4;
   for (int64_t first = 0; first < depth; first += kBlock) {
     int64_t end = std::min(first + kBlock, depth);
     for (int64_t k = first; k < end; ++k) {
       if (k > first)
         addProduct({at(first, k), width, true}, {at(first, k), width}, 1,
-                   width - k, k - first, -1, at(k, k), width);
+                   last - k, k - first, -1, at(k, k), width);
       float root = std::sqrt(std::max(*at(k, k), leastPivot));
-      for (float &value : llvm::MutableArrayRef(at(k, k), width - k))
+      for (float &value : llvm::MutableArrayRef(at(k, k), last - k))
         value /= root;
       *at(k, k) = root;
     }
     if (end < depth)
-      addMoments(at(first, 0), end - first, end, -1);
+      addMoments(at(first, 0), end - first, end, last, -1);
   }
 }
 

@@ -144,79 +144,91 @@ void quantopt::roundAgainst(LayerInputs inputs, Grid &grid, int64_t group,
     llvm::copy(sums, shifts.begin() + group * outputs);
 }
 
-/// Appends each input that is not all zeros, followed by its error. The first
-/// token of a text is often hundreds of times as large as the others, and would
-/// drown them, so no input may be far longer than the usual one.
-static void appendRows(const Tensor &actual, const Tensor &reference,
-                       int64_t first, int64_t end, std::vector<float> &rows) {
+/// Appends each input that is not all zeros. The first token of a text is often
+/// hundreds of times as large as the others, and would drown them, so no input
+/// may be far longer than the usual one.
+static void appendRows(ArrayRef<float> inputs, size_t depth,
+                       std::vector<float> &rows) {
   constexpr float kLongest = 4;
-  int64_t depth = actual.getShape().back();
   size_t start = rows.size();
   std::vector<float> lengths;
-  for (int64_t row = first; row < end; ++row) {
-    const float *ours = actual.getData<float>() + row * depth;
-    const float *theirs = reference.getData<float>() + row * depth;
-    rows.resize(rows.size() + 2 * depth);
-    float *to = &rows.end()[-2 * depth];
+  for (; !inputs.empty(); inputs = inputs.drop_front(depth)) {
+    rows.resize(rows.size() + depth);
+    float *to = &rows[rows.size() - depth];
     float power = 0;
-    for (int64_t k = 0; k < depth; ++k)
-      if (float miss = theirs[k] - ours[k]; std::isfinite(miss)) {
-        std::tie(to[k], to[depth + k]) = std::pair(ours[k], miss);
-        power += ours[k] * ours[k];
-      }
+    for (float value : inputs.take_front(depth)) {
+      *to = std::isfinite(value) ? value : 0;
+      power += *to * *to;
+      ++to;
+    }
     if (power > 0)
       lengths.push_back(std::sqrt(power));
     else
-      rows.resize(rows.size() - 2 * depth);
+      rows.resize(rows.size() - depth);
   }
   std::vector<float> sorted = lengths;
   llvm::sort(sorted);
   for (auto [row, length] : llvm::enumerate(lengths))
     if (float factor = kLongest * sorted[sorted.size() / 2] / length;
         factor < 1)
-      for (float &value : llvm::MutableArrayRef(rows).slice(
-               start + row * 2 * depth, 2 * depth))
+      for (float &value :
+           llvm::MutableArrayRef(rows).slice(start + row * depth, depth))
         value *= factor;
 }
 
-void InputMoments::add(const Tensor &actual, const Tensor &reference) {
-  constexpr int64_t kChunk = 512;
-  int64_t total = actual.getNumElements() / sums.depth;
-  std::vector<float> rows;
-  for (int64_t first = 0; first < total; first += kChunk, rows.clear()) {
-    appendRows(actual, reference, first, std::min(first + kChunk, total), rows);
-    if (int64_t size = std::ssize(rows) / sums.width; size != 0) {
-      sums.addMoments(rows.data(), size, 0, 1);
-      count += size;
-    }
-  }
+/// Copies what is above the diagonal to below it.
+static void mirror(NormalEquations &sums, unsigned threads) {
+  constexpr int64_t kTile = 16;
+  forEachInParallel(llvm::divideCeil(sums.depth, kTile), threads,
+                    [&](size_t tile, unsigned) {
+                      int64_t begin = static_cast<int64_t>(tile) * kTile;
+                      int64_t end = std::min(begin + kTile, sums.depth);
+                      for (int64_t j = 0; j < end; ++j)
+                        for (int64_t i = std::max(begin, j + 1); i < end; ++i)
+                          *sums.at(i, j) = *sums.at(j, i);
+                    });
 }
 
-void InputMoments::chooseCaution(Grid &probe, ArrayRef<Tensor> actual,
-                                 ArrayRef<Tensor> reference) {
-  // The last is as good as no fit.
-  static constexpr Caution kCautions[] = {
-      {1, 0.5F}, {3, 0.5F}, {3, 1}, {1000, 0}};
-  constexpr int64_t kEnoughRows = 1024;
+void InputMoments::add(ArrayRef<Tensor> inputs) {
+  constexpr int64_t kChunk = 512;
+  std::vector<float> rows;
+  auto flush = [&] {
+    int64_t size = std::ssize(rows) / sums.depth;
+    sums.addMoments(rows.data(), size, 0, 1);
+    count += size;
+    rows.clear();
+  };
+  for (const Tensor &input : inputs)
+    for (ArrayRef<float> rest = input.getValues<float>(); !rest.empty();) {
+      ArrayRef<float> chunk = rest.take_front(kChunk * sums.depth);
+      rest = rest.drop_front(chunk.size());
+      appendRows(chunk, sums.depth, rows);
+      if (std::ssize(rows) >= kChunk * sums.depth)
+        flush();
+    }
+  if (!rows.empty())
+    flush();
+  mirror(sums, threads);
+}
+
+void InputMoments::chooseCaution(Grid &probe, ArrayRef<Tensor> inputs) {
+  constexpr size_t kEnoughRows = 1024;
   int64_t depth = sums.depth;
   int64_t outputs = probe.weights.rows;
   std::vector<float> rows;
-  for (auto [ours, theirs] : llvm::zip_equal(actual, reference))
-    if (int64_t room = kEnoughRows - std::ssize(rows) / sums.width; room > 0)
-      appendRows(ours, theirs, 0, std::min(room, ours.getNumElements() / depth),
-                 rows);
-  int64_t size = std::ssize(rows) / sums.width;
+  for (const Tensor &input : inputs)
+    appendRows(
+        input.getValues<float>().take_front(kEnoughRows * depth - rows.size()),
+        depth, rows);
+  int64_t size = std::ssize(rows) / depth;
   if (size == 0 || isEmpty())
     return;
-  std::vector<float> inherited(size * outputs), changes(outputs * depth);
-  addProduct({&rows[depth], sums.width},
-             {probe.weights.getRow(0), depth, /*isTransposed=*/true}, size,
-             outputs, depth, -1, inherited.data(), outputs);
+  std::vector<float> changes(outputs * depth);
   double least = HUGE_VAL;
-  for (Caution tried : kCautions) {
+  for (float tried : {1.0F, 3.0F, HUGE_VALF}) {
     round(probe, tried, changes);
-    std::vector<float> errors = inherited;
-    addProduct({rows.data(), sums.width},
+    std::vector<float> errors(size * outputs);
+    addProduct({rows.data(), depth},
                {changes.data(), depth, /*isTransposed=*/true}, size, outputs,
                depth, 1, errors.data(), outputs);
     double power =
@@ -228,47 +240,47 @@ void InputMoments::chooseCaution(Grid &probe, ArrayRef<Tensor> actual,
 
 void InputMoments::round(Grid &grid) const { round(grid, caution, {}); }
 
-void InputMoments::round(Grid &grid, Caution tried,
+void InputMoments::round(Grid &grid, float tried,
                          llvm::MutableArrayRef<float> changes) const {
-  constexpr int64_t kTile = 256;
-  const float *values = grid.weights.getRow(0);
   int64_t depth = sums.depth;
-  int64_t outputs = grid.weights.rows;
   std::vector<float> powers(depth);
   for (auto [k, power] : llvm::enumerate(powers))
     power = *sums.at(static_cast<int64_t>(k), static_cast<int64_t>(k));
-  std::vector<int64_t> order = orderByPower(powers);
+  auto note = [&](int64_t output, int64_t column, float value, float rounded) {
+    if (!changes.empty())
+      changes[output * depth + column] = rounded - value;
+  };
+  auto choose = [&] {
+    ThreadShare workers(getNumWorkers(threads, SIZE_MAX));
+    grid.choose(powers);
+  };
+  if (std::isinf(tried)) {
+    float mean = llvm::sum_of(powers) / static_cast<float>(depth);
+    for (float &power : powers)
+      power += mean;
+    choose();
+    for (int64_t row : llvm::seq(grid.weights.rows))
+      for (int64_t column : llvm::seq(depth)) {
+        float value = grid.weights.getRow(row)[column];
+        note(row, column, value, grid.round(row, column, value));
+      }
+    return;
+  }
 
-  NormalEquations system(depth, outputs, threads);
+  std::vector<int64_t> order = orderByPower(powers);
+  NormalEquations system(depth, grid.weights.rows, threads);
   float share = 1 / static_cast<float>(count);
-  forEachInParallel(
-      llvm::divideCeil(depth, kTile), threads, [&](size_t tile, unsigned) {
-        int64_t begin = static_cast<int64_t>(tile) * kTile;
-        int64_t end = std::min(begin + kTile, depth);
-        std::vector<float> misses;
-        for (int64_t i = begin; i < end; ++i) {
-          for (int64_t j = i; j < depth; ++j)
-            *system.at(i, j) = share * *sums.at(std::min(order[i], order[j]),
-                                                std::max(order[i], order[j]));
-          llvm::append_range(misses, ArrayRef(sums.at(order[i], depth), depth));
-        }
-        addProduct({misses.data(), depth},
-                   {values, depth, /*isTransposed=*/true}, end - begin, outputs,
-                   depth, share * tried.correction, system.at(begin, depth),
-                   system.width);
-      });
-  system.factorize(count, tried.damping);
+  forEachInParallel(depth, threads, [&](size_t index, unsigned) {
+    auto i = static_cast<int64_t>(index);
+    const float *from = sums.at(order[i], 0);
+    for (int64_t j = i; j < depth; ++j)
+      *system.at(i, j) = share * from[order[j]];
+  });
+  system.factorize(count, tried, /*hasErrors=*/false);
 
   // An error counts only as far as the other inputs cannot make up for it.
   for (int64_t k : llvm::seq(depth))
     powers[order[k]] = *system.at(k, k) * *system.at(k, k);
-  {
-    ThreadShare workers(getNumWorkers(threads, SIZE_MAX));
-    grid.choose(powers);
-  }
-  settle(system, order, grid, 0,
-         [&](int64_t output, int64_t column, float value, float rounded) {
-           if (!changes.empty())
-             changes[output * depth + column] = rounded - value;
-         });
+  choose();
+  settle(system, order, grid, 0, note);
 }

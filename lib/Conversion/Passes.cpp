@@ -64,7 +64,7 @@ struct ConvertNetToTosaPass final
     }
     QO_TRY(convertNetToTosa(network, target));
     QO_TRY(validate(network));
-    QO_TRY(finishSignature(network, state.getConfig().keepsSignature));
+    QO_TRY(finishSignature(network, state.getConfig().keepsSignature == true));
     // No pass of ours can go on from here.
     for (StringRef name :
          {net::kStageAttr, net::kSamplesAttr, net::kTargetAttr,

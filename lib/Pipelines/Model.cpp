@@ -62,7 +62,7 @@ public:
   Expected<std::string> toOnnx() const override {
     std::string bytes;
     llvm::raw_string_ostream os(bytes);
-    QO_TRY(writeUnfinished(module, os, nullptr));
+    QO_TRY(writeUnfinished(getOnnxFormat(), module, os, nullptr));
     return bytes;
   }
 

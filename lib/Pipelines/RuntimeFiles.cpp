@@ -15,7 +15,8 @@ using namespace mlir;
 using namespace quantopt;
 namespace fs = llvm::sys::fs;
 
-Error quantopt::writeUnfinished(ModuleOp module, raw_ostream &os,
+Error quantopt::writeUnfinished(const FileFormat &format, ModuleOp module,
+                                raw_ostream &os,
                                 CompanionWriter writeCompanion) {
   // The copy shares the weights.
   OwningOpRef<ModuleOp> copy = module.clone();
@@ -24,11 +25,13 @@ Error quantopt::writeUnfinished(ModuleOp module, raw_ostream &os,
         StringAttr::get(each.getContext(), "calibrated"))
       each->removeAttr(net::kStageAttr);
   });
-  return writeCopy(getOnnxFormat(), *copy, os, writeCompanion);
+  return writeCopy(format, *copy, os, writeCompanion);
 }
 
 Error quantopt::withRuntimeFile(ModuleOp module,
+                                const InstalledRuntime &runtime,
                                 function_ref<void(const RuntimeFile &)> use) {
+  std::string model = "model" + runtime.extension;
   SmallString<128> folder;
   llvm::scope_exit remove([&] {
     if (!folder.empty())
@@ -42,18 +45,18 @@ Error quantopt::withRuntimeFile(ModuleOp module,
                        error.message());
     folder = made;
     std::ignore = fs::setPermissions(folder, fs::owner_all);
-    std::string name = "model.onnx" + suffix.str();
+    std::string name = model + suffix.str();
     QO_TRY(writeFile((folder + "/" + name).str(), fill));
     return name;
   };
   std::string bytes;
   llvm::raw_string_ostream os(bytes);
-  QO_TRY(writeUnfinished(module, os, writeCompanion));
+  QO_TRY(writeUnfinished(*findFileFormat(model), module, os, writeCompanion));
   if (folder.empty()) {
     use({.bytes = bytes});
     return Error::success();
   }
-  std::string path = (folder + "/model.onnx").str();
+  std::string path = (folder + "/" + model).str();
   QO_TRY(writeText(path, bytes));
   use({.path = path});
   return Error::success();
@@ -61,6 +64,6 @@ Error quantopt::withRuntimeFile(ModuleOp module,
 
 void quantopt::noteFloatFile(StringRef path, MLIRContext &context) {
   // A pipe can be read only once.
-  if (findFileFormat(path) == &getOnnxFormat() && fs::is_regular_file(path))
+  if (fs::is_regular_file(path))
     Host::get(context).deployment.floatFile = path.str();
 }

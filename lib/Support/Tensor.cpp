@@ -7,6 +7,7 @@
 #include "quantopt/Support/Tensor.h"
 
 #include "quantopt/Support/Limits.h"
+#include "quantopt/Support/Memory.h"
 #include "quantopt/Support/StridedLoop.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/Support/MathExtras.h"
@@ -65,7 +66,9 @@ static void release(void *memory) { ::operator delete(memory, kAligned); }
 
 Tensor::Tensor(TensorDesc description)
     : desc(std::move(description)),
-      storage(::operator new(desc.getByteSize(), kAligned), release) {}
+      storage(::operator new(desc.getByteSize(), kAligned), release) {
+  markDense(getBytes());
+}
 
 Expected<Tensor> Tensor::allocate(TensorDesc desc) {
   QO_TRY(checkLimits(desc));

@@ -1,7 +1,9 @@
 """Runs the tools, and builds small ONNX models. Each test has its own working directory."""
 
 import json
+import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +31,16 @@ def run(tool, *arguments, status=0, within=()):
 
 def opt(*arguments):
     return run("quant-opt", *arguments).stdout
+
+
+def command(tool, *arguments, status=0, without="nothing"):
+    """Runs a command as the wheel does, and returns what it says."""
+    start = f"import sys; sys.modules['{without}'] = None; from quant_opt import _tools"
+    program = f"{start}; sys.exit(_tools.{tool.replace('-', '_')}())"
+    environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
+    return execute(
+        sys.executable, "-c", program, *map(str, arguments), status=status, env=environment
+    ).stderr
 
 
 def refusal(tool, *arguments, within=()):

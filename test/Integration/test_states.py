@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -11,12 +10,13 @@ import numpy as np
 import onnx
 import onnxruntime_genai as genai
 import pytest
+import soundfile
 from tokenizers import Tokenizer
 
 import quant_opt
 from benchmarks import audio, language, peer
 from benchmarks.files import BUILD, cached, export_with_optimum
-from harness import ROOT, Graph, Qdq, execute, interpret, opt, quantize, refusal, run
+from harness import ROOT, Graph, Qdq, command, execute, interpret, opt, quantize, refusal, run
 from oracles import assert_close, run_ort
 
 
@@ -132,16 +132,17 @@ def test_gtcrn_needs_only_its_frames(data):
     assert float(re.search(r"enh: SQNR (\S+)", follow_recipe("gtcrn.int8"))[1]) > 25
 
 
-def follow_recipe(mark, before=""):
+def follow_recipe(mark):
     text = (ROOT / "docs/LanguageModels.md").read_text()
-    snippets = re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL)
-    kind, script = next(each for each in snippets if mark in each[1])
-    command = [sys.executable, "-c"] if kind == "python" else ["bash", "-ec"]
-    paths = {
-        "PATH": f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}",
-        "PYTHONPATH": str(BUILD / "python"),
-    }
-    return execute(*command, before + script, env=os.environ | paths).stdout
+    script = next(each for each in re.findall(r"```sh\n(.*?)```", text, re.DOTALL) if mark in each)
+    path = f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    return execute("bash", "-ec", script, env=os.environ | {"PATH": path}).stdout
+
+
+def follow_wheel_recipe(folder):
+    text = (ROOT / "docs/LanguageModels.md").read_text()
+    (line,) = re.findall(rf"^\$ (quant-opt {folder} .*)", text, re.MULTILINE)
+    command(*line.split())
 
 
 def link_export(repository, name):
@@ -185,7 +186,8 @@ def test_t5_translates(data):
     tokenizer = link_export("google-t5/t5-small", "t5")
     sentences = [row.split("\t")[0] for row in (data / "sst2/dev.tsv").read_text().splitlines()]
     prompts = [f"translate English to German: {each}" for each in sentences[1:33]]
-    follow_recipe("t5-int8", f"prompts = {prompts!r}\n")
+    Path("prompts.txt").write_text("\n".join(prompts))
+    follow_wheel_recipe("t5")
     assert_smaller("t5", 0.35)
     tokens = np.array([tokenizer.encode("translate English to German: The house is small.").ids])
     feeds = {"input_ids": tokens, "attention_mask": np.ones_like(tokens)}
@@ -194,8 +196,10 @@ def test_t5_translates(data):
 
 def test_whisper_transcribes(data):
     tokenizer = link_export("openai/whisper-tiny", "whisper")
-    np.save("features.npy", [audio.make_whisper(data, "calib", index) for index in range(4)])
-    follow_recipe("whisper-int8")
+    Path("clips").mkdir()
+    for index in range(4):
+        soundfile.write(f"clips/{index}.wav", audio.make_clip(data, "calib", index), audio.RATE)
+    follow_wheel_recipe("whisper")
     assert_smaller("whisper", 0.35)
     marks = "startoftranscript", "en", "transcribe", "notimestamps"
     start = [tokenizer.token_to_id(f"<|{each}|>") for each in marks]

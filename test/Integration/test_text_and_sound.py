@@ -1,8 +1,6 @@
 """Text and sound are samples for a model that has its tokenizer or preprocessor beside it."""
 
 import json
-import os
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,22 +10,11 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 import quant_opt
 from benchmarks.decoders import write_decoder
-from benchmarks.files import BUILD
-from harness import Graph, execute, opt, refusal
+from harness import Graph, command, opt, refusal
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "a", "cat", "café", "sat", "see", "cat.png", "#", "mat"]
 SENTENCES = ["a cat sat", "see cat.png", "# a café mat", "a mat , a cat"]
 RATE = 16000
-
-
-def command(tool, *arguments, status=0, without="nothing"):
-    """Runs a command as the wheel does, and returns what it says."""
-    start = f"import sys; sys.modules['{without}'] = None; from quant_opt import _tools"
-    program = f"{start}; sys.exit(_tools.{tool.replace('-', '_')}())"
-    environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
-    return execute(
-        sys.executable, "-c", program, *map(str, arguments), status=status, env=environment
-    ).stderr
 
 
 def save_tokenizer(folder="hub", truncation=None):

@@ -103,7 +103,7 @@ TEST(Blocks, GainBySearchingAndByFitting) {
   Tensor white = makeNormal({2000, kDepth}, 4);
   Tensor inputs = correlate(white);
   InputMoments moments(kDepth, 1);
-  moments.add(inputs, inputs);
+  moments.add(inputs);
 
   for (bool hasZeroPoints : {false, true}) {
     EncodedTensor packed = allocate(4, hasZeroPoints);
@@ -151,7 +151,7 @@ TEST(Blocks, GainOnAUniformGridByEitherAccountOfTheInputs) {
   });
   double byMoments = measure([&](Grid &grid) {
     InputMoments moments(kDepth, 1);
-    moments.add(inputs, inputs);
+    moments.add(inputs);
     moments.round(grid);
   });
   EXPECT_LT(byRows, nearest / 2);

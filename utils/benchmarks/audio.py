@@ -78,7 +78,11 @@ def to_whisper_features(sound: Array) -> Array:
     return np.asarray((np.maximum(logs, logs.max() - 8) + 4) / 4, np.float32)
 
 
+def make_clip(data: Path, split: str, index: int) -> Array:
+    """It has 30 seconds, looped, from another start and at another gain."""
+    sound = np.resize(np.roll(read_half(data, split), 37_000 * index), 30 * RATE)
+    return np.asarray(sound / (1 + index % 3))
+
+
 def make_whisper(data: Path, split: str, index: int) -> Array:
-    """The features of 30 seconds, looped, from another start and at another gain."""
-    sound = np.resize(np.roll(read_half(data, split), 37_000 * index), 30 * RATE) / (1 + index % 3)
-    return to_whisper_features(sound)
+    return to_whisper_features(make_clip(data, split, index))

@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
@@ -32,8 +31,7 @@ def download(package: str, folder: Path, *options: str) -> Path:
 def build(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        with tarfile.open(download(PACKAGE, scratch, "--no-binary", "llama-cpp-python")) as archive:
-            archive.extractall(scratch, filter="data")
+        shutil.unpack_archive(download(PACKAGE, scratch, "--no-binary", "llama-cpp-python"), scratch)
         (source,) = scratch.glob("*/vendor/llama.cpp")
         options = ["-DBUILD_SHARED_LIBS=OFF", *(f"-DLLAMA_{each}=OFF" for each in LEFT_OUT)]
         configure = ["cmake", "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release", *options]

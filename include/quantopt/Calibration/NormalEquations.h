@@ -36,11 +36,14 @@ public:
   /// Adds `factor * A'B` to the part from row and column `first`. `A` and `B`
   /// are the same `count` rows, as wide as this is.
   void addMoments(const float *rows, int64_t count, int64_t first,
-                  float factor);
+                  float factor) {
+    addMoments(rows, count, first, width, factor);
+  }
 
   /// The moments are the means of `count` observations. `caution` multiplies
-  /// the damping, which keeps the weights near their own values.
-  void factorize(int64_t count, float caution = 1);
+  /// the damping, which keeps the weights near their own values. Unless it
+  /// `hasErrors`, G is zero and stays so.
+  void factorize(int64_t count, float caution = 1, bool hasErrors = true);
 
   /// Calls `round` for each input, the last first, with the best change of each
   /// output's weight. It puts the changes that it has made in their place.
@@ -51,6 +54,9 @@ public:
   const int64_t depth, width;
 
 private:
+  void addMoments(const float *rows, int64_t count, int64_t first, int64_t last,
+                  float factor);
+
   unsigned threads;
   std::vector<float> values;
 };

@@ -11,8 +11,8 @@
 #include "quantopt/Calibration/NormalEquations.h"
 
 // The rounder takes one column at a time, and lets the others make up for its
-// error and for that of the inputs. This is GPTQ with a least-squares target.
-// It works on any grid, and has two ways to learn about the inputs.
+// error, as GPTQ does. It works on any grid, and has two ways to learn about
+// the inputs. From the inputs themselves it can undo their error too.
 
 namespace quantopt {
 
@@ -36,38 +36,31 @@ void roundAgainst(LayerInputs inputs, Grid &grid, int64_t group,
 class InputMoments {
 public:
   InputMoments(int64_t depth, unsigned threads)
-      : sums(depth, depth, threads), threads(threads) {}
+      : sums(depth, 0, threads), threads(threads) {}
 
-  /// Adds row-major f32 tensors of one shape, whose last extent is the depth.
-  void add(const Tensor &actual, const Tensor &reference);
+  /// Adds row-major f32 tensors, whose last extent is the depth.
+  void add(ArrayRef<Tensor> inputs);
 
   bool isEmpty() const { return count == 0; }
 
   /// Finds how far to trust the moments so far, by what they make of the few
-  /// rows of `probe` on inputs of another kind.
-  void chooseCaution(Grid &probe, ArrayRef<Tensor> actual,
-                     ArrayRef<Tensor> reference);
+  /// rows of `probe` on `inputs` of another kind.
+  void chooseCaution(Grid &probe, ArrayRef<Tensor> inputs);
 
   /// Chooses the parameters of `grid` for these inputs, and rounds its rows.
   void round(Grid &grid) const;
 
 private:
-  struct Caution {
-    /// The factor on the damping, and the share of the inputs' error to undo.
-    float damping, correction;
-  };
-
   /// It puts the change of each weight into `changes`, unless that is empty.
-  void round(Grid &grid, Caution tried,
+  void round(Grid &grid, float tried,
              llvm::MutableArrayRef<float> changes) const;
 
-  /// The moments of the inputs with themselves, and with their errors.
+  /// These fill both sides of the diagonal.
   NormalEquations sums;
   int64_t count = 0;
   unsigned threads;
-  /// Undoing all of the inputs' error learns the samples: on text of another
-  /// kind, the widest layers then do worse than without a fit.
-  Caution caution{1, 0.5F};
+  /// The factor on the damping. With an infinite one, nothing is fitted.
+  float caution = 1;
 };
 
 } // namespace quantopt

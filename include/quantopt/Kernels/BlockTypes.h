@@ -75,10 +75,6 @@ struct BlockFormat {
   void (*pack)(const WeightBlock &block, uint8_t *to) = nullptr;
   /// Writes the weights of `count` blocks.
   void (*decode)(const uint8_t *from, int64_t count, float *to) = nullptr;
-
-  double getBitsPerWeight() const {
-    return 8 * static_cast<double>(bytes) / static_cast<double>(size);
-  }
 };
 
 } // namespace quantopt

@@ -169,8 +169,10 @@ struct QuantConfig {
   bool isStrict = false;
   std::optional<Rounding> rounding;
   ClusteringOptions tables;
-  /// Whether the integer form still takes and returns floats.
-  bool keepsSignature = false;
+  /// Whether the ports keep their float types. Unset, the file's format
+  /// decides.
+  std::optional<bool> keepsSignature;
+  bool hasChannelsLast = false;
   bool measuresError = false;
   /// In MiB.
   int64_t memoryBudget = 1024;

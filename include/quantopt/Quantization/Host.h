@@ -42,13 +42,13 @@ struct Host {
     /// Without it, no runtime can be found.
     RuntimeFinder findRuntime;
     /// Writes a module as the runtime's file, which lasts for one call.
-    std::function<Error(mlir::ModuleOp,
+    std::function<Error(mlir::ModuleOp, const InstalledRuntime &,
                         llvm::function_ref<void(const RuntimeFile &)> use)>
         withFile;
     /// Whether the result may be written as such a file. If not, the runtime is
     /// used only on request.
     bool isExpected = false;
-    /// The path of the float model, if that is such a file too.
+    /// The path of the float model, if it was read from a file.
     std::string floatFile;
     /// Timing takes a share of the time that has passed since.
     std::chrono::steady_clock::time_point start =

@@ -27,8 +27,9 @@ public:
     /// Of the node that the tensor comes from: it sets the method and the
     /// floor.
     NodeConfig config;
-    /// The range is [0, 1), whatever the statistics say.
-    bool isUnitInterval = false;
+    /// The range is [0, 1), or [-1, 1) if it is signed, whatever the statistics
+    /// say.
+    bool isUnitInterval = false, isSigned = false;
     /// Takes the place of the statistics.
     std::optional<Range> range;
     /// What the model itself has chosen, for any scheme.

@@ -19,13 +19,21 @@ enum class Rounding : uint8_t { Single, Double, Shift };
 inline constexpr StringRef kRoundingNames[] = {"single", "double", "shift"};
 
 /// Each has a file of rewrite patterns in lib/Quantization/Runtimes.
-enum class Runtime : uint8_t { OnnxRuntime, OpenVino, Qnn };
-inline constexpr StringRef kRuntimeNames[] = {"onnxruntime", "openvino", "qnn"};
+enum class Runtime : uint8_t {
+  OnnxRuntime,
+  OpenVino,
+  Qnn,
+  LiteRt,
+  LiteRtMicro
+};
+inline constexpr StringRef kRuntimeNames[] = {"onnxruntime", "openvino", "qnn",
+                                              "litert", "litert-micro"};
 
 /// Plain data: the ops describe themselves, and this says which ones a back end
 /// has integer kernels for. TargetKeys.cpp explains each field, under its key.
 struct Target {
   enum class FloatResult : uint8_t { Never, Allowed, Always };
+  enum class ResultScale : uint8_t { Free, Input, Fixed };
 
   /// An empty list allows any type.
   struct Types {
@@ -38,6 +46,7 @@ struct Target {
     /// See `net::getVariant`.
     std::vector<std::string> exceptVariants;
     FloatResult floatResult = FloatResult::Never;
+    ResultScale resultScale = ResultScale::Free;
     bool needsSharedScale = false;
     bool needsOneWeightZeroPoint = false;
     /// Whether depthwise weights may have their scales along the groups.
@@ -72,6 +81,8 @@ struct Target {
   std::vector<int64_t> blockSizes;
   /// If there are any, all weights must have one of these, or stay in float.
   std::vector<BlockType> formats;
+  /// The time that a weight of each format takes, in any one unit.
+  std::map<BlockType, double> formatTimes;
   bool hasPartialBlocks = true;
   bool hasBlockKernels = false;
   /// Whether its kernels pair products within each tap, in transposed
@@ -119,6 +130,9 @@ struct Target {
   };
   /// By op name. It takes all that the standard allows of the other ops.
   std::map<std::string, TosaSupport, std::less<>> tosaOps;
+
+  /// Whether its files hold weights in GGUF's formats, and no graph.
+  bool hasOnlyFormats() const { return !formats.empty(); }
 
   const TosaSupport &getTosaOp(StringRef opName) const;
   /// Whether it has the TOSA op for operands of that width.

@@ -39,6 +39,8 @@ struct InstalledRuntime {
   std::string version;
   /// The session does not need the file once this has returned.
   std::function<Expected<RuntimeSession>(const RuntimeFile &)> open;
+  /// The extension of the files that it opens.
+  std::string extension = ".onnx";
 };
 
 /// Returns the runtime of that name, or says why it cannot be had. `library` is

@@ -72,7 +72,7 @@ static std::optional<Obstacle> findWeightedObstacle(WeightedOpInterface op,
 
 static std::optional<Obstacle> findFormatObstacle(Operation *node,
                                                   const Target &target) {
-  if (target.formats.empty())
+  if (!target.hasOnlyFormats())
     return std::nullopt;
   if (llvm::any_of(node->getUsers(), llvm::IsaPred<TopKOp>))
     return byChoice("it is small, and picks the experts");

@@ -193,8 +193,8 @@ std::vector<ConfigKey> quantopt::makeIntegerKeys() {
                 "How a change of scale [rounds](Integer.md#rounding): "
                 "`single`, `double` or `shift`.")
           .withDefault("the target's"),
-      makeField("keep_signature", ModelOnly, QO_FIELD(keepsSignature), Flag(),
-                {},
+      makeField("keep_signature", ModelOnly, QO_FIELD(keepsSignature),
+                OptionalOf<Flag>(), {},
                 "The integer form keeps the input and output types of the "
                 "original model. Otherwise it takes and returns integers."),
       makeField("leaky_relu_uses_udf", Anywhere,

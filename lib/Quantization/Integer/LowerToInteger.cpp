@@ -247,7 +247,8 @@ LogicalResult quantopt::lowerNetwork(QuantizeState &state,
   if (failed(lowerTables(state)))
     return failure();
   placeRequantizes(body);
-  if (state.getTarget().isIntegerOnly && !state.getConfig().keepsSignature)
+  if (state.getTarget().isIntegerOnly &&
+      state.getConfig().keepsSignature != true)
     makeIntegerPorts(state.getNetwork());
   eraseDeadNodes(body);
   if (failed(traverseNetwork(body, [&](Operation *op, RewriterBase &rewriter) {

@@ -106,7 +106,7 @@ void quantopt::announcePlan(const Verifier &verifier, const Attempt &start,
                            "gave {2} bits to {0}, for {1:P1} of the weights",
                            listLargest(all),
                            sum(&Change::weightBytes) / allNarrowBytes,
-                           state.getTarget().formats.empty() ? "8" : "more")
+                           state.getTarget().hasOnlyFormats() ? "more" : "8")
                            .str();
     return;
   }

@@ -10,6 +10,7 @@
 
 #include "Planner/BlockUnits.h"
 
+#include "Analysis/Costs.h"
 #include "Analysis/Roles.h"
 #include "Analysis/Taps.h"
 #include "State/Threads.h"
@@ -76,6 +77,7 @@ struct Members {
   llvm::SmallDenseSet<Attribute> matrices;
   /// What the first plan has given a table.
   PrecisionAttr precision;
+  double multiplyAdds = 0;
 };
 
 class BlockLister {
@@ -88,6 +90,7 @@ public:
   }
 
   Unit run(const Leeway &leeway) const {
+    constexpr double kFloatSlowdown = 3;
     Unit unit{members.nodes, {measure(members.encoding)}};
     unit.options.front().precision = members.precision;
     for (const Encoding &encoding : listEncodings(leeway.lowersWeights))
@@ -101,7 +104,8 @@ public:
           {.precision = PrecisionAttr::get(
                layer->getContext(), PlacementKind::Float, 0, 0, 0, nullptr),
            .weightBits = 32,
-           .own = {.bytes = static_cast<double>(sizeof(float) *
+           .own = {.time = kFloatSlowdown * getTime(members.encoding),
+                   .bytes = static_cast<double>(sizeof(float) *
                                                 members.matrices.size() *
                                                 matrix.rows * matrix.depth)}});
     return unit;
@@ -129,6 +133,12 @@ private:
           all.back().scaleType = members.encoding.scaleType;
         }
     return all;
+  }
+
+  double getTime(const Encoding &encoding) const {
+    const auto &times = state.getTarget().formatTimes;
+    auto found = times.find(encoding.layout);
+    return found == times.end() ? 0 : found->second * members.multiplyAdds;
   }
 
   double countBytes(const Encoding &encoding) const {
@@ -173,7 +183,7 @@ private:
                                   layer->getContext()),
             .kind = PlacementKind::Dynamic,
             .weightBits = bits,
-            .own = {.bytes = countBytes(encoding)},
+            .own = {.time = getTime(encoding), .bytes = countBytes(encoding)},
             .weightShare = std::ldexp(error, 2 * static_cast<int>(bits))};
   }
 
@@ -188,9 +198,23 @@ private:
 
 } // namespace
 
+/// Leaves each option what it adds to the configured plan's time, which is 1.
+static void turnTimesIntoTolls(MutableArrayRef<Unit> units) {
+  double total = 0;
+  for (const Unit &unit : units)
+    total += unit.options.front().own.time;
+  for (Unit &unit : units)
+    for (double own = unit.options.front().own.time;
+         Option &option : unit.options)
+      option.own.time =
+          total > 0 ? Objective::kFormatToll * (option.own.time - own) / total
+                    : 0;
+}
+
 std::vector<Unit> quantopt::listBlockUnits(const QuantizeState &state,
                                            const QuantizeState &start,
                                            const llvm::StringSet<> &overridden,
+                                           const SeenShapes &seen,
                                            const Leeway &leeway) {
   llvm::StringMap<Operation *> twins = indexNodes(start.getNetwork());
   llvm::MapVector<Attribute, Members> groups;
@@ -211,6 +235,7 @@ std::vector<Unit> quantopt::listBlockUnits(const QuantizeState &state,
     members.nodes.push_back(node);
     members.encoding = decode.getFormat();
     members.matrices.insert(data);
+    members.multiplyAdds += countMultiplyAdds(node, seen);
     if (isEmbedding(node) && leeway.lowersWeights && !leeway.overridesUser)
       members.precision =
           describe(members.encoding,
@@ -229,5 +254,6 @@ std::vector<Unit> quantopt::listBlockUnits(const QuantizeState &state,
         units[index] =
             BlockLister(groups.begin()[index].second, state).run(leeway);
       });
+  turnTimesIntoTolls(units);
   return units;
 }

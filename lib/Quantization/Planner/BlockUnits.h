@@ -21,7 +21,7 @@ Expected<Precisions> narrowTables(const QuantizeState &state);
 std::vector<Unit> listBlockUnits(const QuantizeState &state,
                                  const QuantizeState &start,
                                  const llvm::StringSet<> &overridden,
-                                 const Leeway &leeway);
+                                 const SeenShapes &seen, const Leeway &leeway);
 
 } // namespace quantopt
 

@@ -94,7 +94,7 @@ Expected<Estimates> Estimates::of(const QuantizeState &state,
   std::vector<RoundingSite> sites = listRoundings(start);
   Estimates estimates;
   if (leeway.choosesBlocks) {
-    estimates.units = listBlockUnits(state, start, overridden, leeway);
+    estimates.units = listBlockUnits(state, start, overridden, seen, leeway);
     for (auto [index, unit] : llvm::enumerate(estimates.units))
       for (Operation *node : unit.nodes)
         estimates.unitOf[getResultName(node)] = index;

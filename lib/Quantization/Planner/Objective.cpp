@@ -126,7 +126,7 @@ static Leeway findLeeway(const QuantizeState &state, bool repairs) {
                                  ? goal.isForAccuracy() && !leeway.mindsSpeed
                                  : repairs || goal.isForAccuracy();
   leeway.triesAllDynamic = goal.isForAccuracy();
-  leeway.choosesBlocks = !state.getTarget().formats.empty();
+  leeway.choosesBlocks = state.getTarget().hasOnlyFormats();
   return leeway;
 }
 
@@ -212,7 +212,7 @@ Objective Objective::forReport(const QuantizeState &state,
                       .allowsFloat = allowsFloat,
                       .triesAllDynamic = config.goal.isForAccuracy(),
                       .packsWeights = true,
-                      .choosesBlocks = !state.getTarget().formats.empty(),
+                      .choosesBlocks = state.getTarget().hasOnlyFormats(),
                       .overridesUser = true};
   objective.test = Test::AsUsed;
   objective.sizePrice = kSizePrice;

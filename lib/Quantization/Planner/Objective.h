@@ -133,6 +133,10 @@ public:
   static constexpr double kFloatToll = 1, kWideToll = 0.5, kDynamicToll = 0.02,
                           kChangeToll = 0.1;
 
+  /// The time of GGUF's formats counts by this share, so a tenth more of it
+  /// must gain about 0.6 dB.
+  static constexpr double kFormatToll = 0.3;
+
   /// One dB is worth `price` up to the score `end`.
   struct Band {
     double end, price, priceForClasses = price;

@@ -289,8 +289,12 @@ static Value addBlockKernel(KernelBuilder &builder, StringRef opType, Type type,
   Encoding format = blocks.getFormat();
   parameters.append({builder.integer("bits", format.element.bits),
                      builder.integer("block_size", format.block.blockSize)});
-  return builder.addNode(kOwnDomain, opType, type, operands, parameters)
-      .getResult(0);
+  CompositeOp node =
+      builder.addNode(kOwnDomain, opType, type, operands, parameters);
+  // These kernels take halves too.
+  if (Attribute source = builder.layer->getAttr(kSourceTypeAttr))
+    node->setAttr(kSourceTypeAttr, source);
+  return node.getResult(0);
 }
 
 static LogicalResult useMatMulNBits(MatMulOp op, PatternRewriter &rewriter) {

@@ -12,6 +12,7 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Dialect/Net/IR/Upgrade.h"
+#include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -43,6 +44,9 @@ static void addRewrites(Runtime runtime, RuntimeRewrites &rewrites) {
     return addOpenVinoRewrites(rewrites);
   case Runtime::Qnn:
     return addQnnRewrites(rewrites);
+  case Runtime::LiteRt:
+  case Runtime::LiteRtMicro:
+    return;
   }
 }
 
@@ -63,5 +67,6 @@ Error quantopt::spellForRuntime(ModuleOp root, StringRef defaultTarget) {
   for (Runtime runtime : target.runtimes)
     apply(std::bind_front(addRewrites, runtime));
   apply(addCommonRewrites);
+  restoreHalves(network);
   return Error::success();
 }

@@ -58,7 +58,7 @@ quantopt::chooseRuntime(const QuantConfig &config, const Target &target,
   QO_ASSIGN(Request request, readRequest(config, deployment));
   if (!request.isOn)
     return std::nullopt;
-  if (!target.formats.empty()) {
+  if (target.hasOnlyFormats()) {
     if (!config.isExplicit(kKey) || !request.isDemand)
       return std::nullopt;
     return makeError(

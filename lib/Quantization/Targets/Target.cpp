@@ -79,6 +79,10 @@ Expected<Target> Target::parse(StringRef text, StringRef file) {
     llvm::append_range(op.exceptVariants, header.exceptions);
   if (target.maxTables && !target.hasTables)
     return makeError("{0}: 'max_tables' needs 'tables: true'", file);
+  for (BlockType format : target.formats)
+    if (!target.formatTimes.empty() && !target.formatTimes.contains(format))
+      return makeError("{0}: 'blocks.times' lacks {1}; give it a time", file,
+                       getName(format));
   // Both need floats, which a target may have dropped from its base.
   if (target.isIntegerOnly)
     target.hasDynamicActivations = target.expandsWeights = false;

@@ -141,9 +141,13 @@ static void visitTypeKeys(KeyVisitor &visitor, Target &target) {
       .field("blocks/formats", ListOf{Choice<BlockType>{kBlockTypeNames}},
              target.formats,
              "The [formats of GGUF](Gguf.md#the-formats) that it has. A target "
-             "that lists any "
-             "takes no other scheme, and its graph is not cleaned up.",
+             "that lists any takes no other scheme, and its graph is not "
+             "cleaned up.",
              "none")
+      .section("blocks/times",
+               "A map from each of those formats to the time that its weights "
+               "take, in any one unit. The planner prefers the quick ones.",
+               "all alike")
       .field("blocks/partial", Flag(), target.hasPartialBlocks,
              "Whether the last block may be shorter than the others.")
       .field("blocks/kernels", Flag(), target.hasBlockKernels,
@@ -325,8 +329,18 @@ static Error readCosts(const Setting &setting, StringRef path, Target &target) {
   return visitor.field("measured", Flag(), costs.areMeasured).finish();
 }
 
+static Error readFormatTime(const Setting &setting, StringRef name,
+                            Target &target) {
+  QO_ASSIGN(size_t index, parseChoice(name, kBlockTypeNames));
+  return read(Number{1e-9, 1e9}, setting,
+              target.formatTimes[static_cast<BlockType>(index)]);
+}
+
 Error quantopt::readTargetSetting(const Setting &setting, Target &target,
                                   TargetFile &file) {
+  if (StringRef name = setting.key; name.consume_front("blocks/times/"))
+    return inContext("'" + setting.key + "'",
+                     readFormatTime(setting, name, target));
   if (StringRef path = setting.key; path.consume_front("costs/"))
     return readCosts(setting, path, target);
   if (setting.key == "costs") {

@@ -41,7 +41,7 @@ std::optional<TargetConflict> quantopt::findConflict(const Target &target,
   if (BlockType format = node.weights.format;
       format != BlockType::None && !llvm::is_contained(target.formats, format))
     return conflict("weights.format", "weights in " + getName(format));
-  if (!target.formats.empty() && !node.hasDynamicBlocks())
+  if (target.hasOnlyFormats() && !node.hasDynamicBlocks())
     return conflict(node.weightOnly  ? "weight_only"
                     : node.isDynamic ? "weights.level"
                                      : "activations.dynamic",
@@ -113,7 +113,7 @@ Error quantopt::fitToTarget(QuantConfig &config, const Target &target,
       !target.types.activations.empty() &&
       llvm::all_of(target.types.activations,
                    [](QuantType type) { return type.isSigned; });
-  if (!target.formats.empty() && !node.weightOnly) {
+  if (target.hasOnlyFormats() && !node.weightOnly) {
     node.isDynamic |= !config.isExplicit("activations.dynamic");
     if (!config.isExplicit("weights.level"))
       node.weights.level = QuantScheme::Level::Block;

@@ -12,7 +12,7 @@
 #include "Transforms/Transforms.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "quantopt/Dialect/Net/IR/CutNames.h"
-#include "quantopt/Dialect/Net/IR/Layouts.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/NetTypes.h"
@@ -212,7 +212,7 @@ LogicalResult quantopt::configureNetwork(QuantizeState &state,
   }
   // The files of a target with formats stand for a graph that must not change.
   if ((state.getStage() == Stage::Float || *reshaped) &&
-      state.getTarget().formats.empty() &&
+      !state.getTarget().hasOnlyFormats() &&
       failed(net::cleanUp(state.getNetwork())))
     return failure();
   if (*reshaped)

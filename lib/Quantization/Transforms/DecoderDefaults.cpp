@@ -60,7 +60,7 @@ static void fillInBlockKeys(QuantConfig &config, const Target &target) {
   if (config.goal.size && !config.isExplicit("weights.bits") &&
       weights.format == BlockType::None) {
     weights.bits = 4;
-    if (target.formats.empty())
+    if (!target.hasOnlyFormats())
       weights.mode = QuantScheme::Mode::Affine;
   }
   if (weights.bits >= 8)
@@ -76,7 +76,7 @@ Error quantopt::chooseDecoderDefaults(QuantizeState &state) {
   if (!config.preset.empty() || !net::isDecoder(state.getNetwork()))
     return Error::success();
   // Such a target has blocks already.
-  if (target.formats.empty()) {
+  if (!target.hasOnlyFormats()) {
     if (config.goal.isForAccuracy() || config.goal.speed == true ||
         setsNodeKey(config) || config.node != NodeConfig())
       return Error::success();

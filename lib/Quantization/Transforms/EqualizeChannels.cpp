@@ -248,6 +248,10 @@ private:
           for (float &tap : taps)
             tap *= factor;
         });
+    // Blocks round far more coarsely than the halves that the weights came in.
+    if (isWidened(op.getWeights()) && getsPackedBlocks(op, state))
+      change.weights = change.weights.convertTo(
+          getHeldElements(op.getWeights()).getElementType());
     if (isLarge)
       if (std::shared_ptr<void> file = spillToFile(change.weights.getBytes()))
         change.weights = Tensor(change.weights.getDesc(), file);
@@ -277,8 +281,10 @@ private:
       for (OpOperand *parameter : parameters)
         scaleVector(*parameter, output, ".equalized");
     } else if (auto op = dyn_cast<WeightedOpInterface>(node)) {
-      op->setOperand(1, createConstant(builder, op.getLoc(), weights,
-                                       getNodeName(op) + ".equalized_weights"));
+      Value rescaled = createConstant(builder, op.getLoc(), weights,
+                                      getNodeName(op) + ".equalized_weights");
+      rescaled.setType(op.getWeights().getType());
+      op->setOperand(1, rescaled);
       if (op.getBias() && !output.empty())
         scaleVector(op->getOpOperand(2), output, ".equalized_bias");
     }

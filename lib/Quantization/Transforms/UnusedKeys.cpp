@@ -110,7 +110,7 @@ static constexpr NodeNeed kNodeNeeds[] = {
      },
      "no layer has 4-bit blocks with dynamic activations"},
     {Need::NoFormats,
-     [](const Site &site) { return site.target.formats.empty(); },
+     [](const Site &site) { return !site.target.hasOnlyFormats(); },
      "'weights.format' decides that on this target"},
     {Need::Costs, [](const Site &site) { return !site.target.costs.empty(); },
      "the target has no costs"},

@@ -10,6 +10,7 @@
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Quantization/Host.h"
+#include "quantopt/Support/Files.h"
 #include "quantopt/Support/Job.h"
 #include "quantopt/Support/Memory.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -32,10 +33,11 @@ openModule(const QuantizeState &state, ModuleOp module,
   // The writer will say all this again, of the file that the user gets.
   ScopedDiagnosticHandler silence(module.getContext(), [](Diagnostic &) {});
   std::optional<Expected<RuntimeSession>> session;
-  consumeError(getDeployment(state).withFile(module, [&](RuntimeFile file) {
-    file.isOptimized = isOptimized;
-    session.emplace(chosen.runtime.open(file));
-  }));
+  consumeError(getDeployment(state).withFile(
+      module, chosen.runtime, [&](RuntimeFile file) {
+        file.isOptimized = isOptimized;
+        session.emplace(chosen.runtime.open(file));
+      }));
   if (!session)
     return std::nullopt;
   return std::move(*session);
@@ -63,7 +65,8 @@ Expected<RuntimeSession> quantopt::openFloat(QuantizeState &state,
                                              const ChosenRuntime &chosen) {
   const QuantConfig &config = state.getConfig();
   if (const std::string &path = getDeployment(state).floatFile;
-      !path.empty() && config.inputs.empty() && config.outputs.empty()) {
+      hasExtension(path, chosen.runtime.extension) && config.inputs.empty() &&
+      config.outputs.empty()) {
     llvm::scope_exit trim(trimHeap);
     return chosen.runtime.open({.path = path});
   }
@@ -80,7 +83,8 @@ Expected<RuntimeSession> quantopt::openFloat(QuantizeState &state,
             openModule(state, *module, chosen,
                        /*isOptimized=*/true));
   if (!session)
-    return makeError("it cannot be written as ONNX");
+    return makeError("it cannot be written as a {0} file",
+                     chosen.runtime.extension);
   return std::move(*session);
 }
 

@@ -6,6 +6,7 @@
 
 // All samples advance from one layer to the next together, twice: in float, and
 // as the quantized network will compute them.
+// Packed weights need only the latter.
 //
 // 1. Find the ops that lead to a layer which wants a fit. No other op is run.
 // 2. At each such layer, run the ops since the last one on each sample. So
@@ -95,6 +96,7 @@ struct Shared {
   NodeSet unrunnable;
   const ProgressCallback &progress;
   size_t numFitted = 0, numLayers = 0;
+  bool runsFloats = false;
 
   bool wantsFit(Operation *op) const {
     return weights.wantsFit(op) && !unrunnable.contains(op) &&
@@ -303,16 +305,17 @@ private:
           constants[operand] = getConstant(operand);
     }
     std::array<NodeCache, 2> caches;
+    size_t numSides = shared.runsFloats ? 2 : 1;
     auto runSide = [&](size_t index, unsigned) -> Error {
       QO_TRY(checkNotCancelled());
-      Run &run = runs[index / 2];
-      bool isActual = index % 2 != 0;
+      Run &run = runs[index / numSides];
+      bool isActual = index % numSides == 0;
       for (const QuantizedOp &quantized : stretch)
         QO_TRY(runOp(quantized, isActual, isActual ? run.actual : run.reference,
                      constants, caches[isActual]));
       return Error::success();
     };
-    size_t count = 2 * runs.size();
+    size_t count = numSides * runs.size();
     return runInParallel(
         count, getNumWorkers(getNumThreads(state), count),
         [&](size_t index) { return std::bind_front(runSide, index); });
@@ -364,7 +367,7 @@ private:
                                    : run.reference.lookup(source);
           return tensor ? tensor : getConstant(source);
         };
-        if (read(op.getCondition(), false).toVector<uint8_t>() !=
+        if (read(op.getCondition(), !shared.runsFloats).toVector<uint8_t>() !=
             std::vector<uint8_t>{holds})
           continue;
         Run &passed = inner.emplace_back();
@@ -400,21 +403,20 @@ Error quantopt::fitLayers(ModelWeights &weights, std::vector<Sample> samples,
   func::FuncOp network = state.getNetwork();
   Shared shared{weights, state, findUnrunnable(network),
                 Host::get(*network.getContext()).progress};
-  shared.numLayers =
-      llvm::count_if(getAllOps(network.front()),
-                     [&](Operation *op) { return shared.wantsFit(op); });
-  std::vector<Run> runs;
-  for (bool isOther : {false, true}) {
-    for (const Sample &sample : samples) {
-      if (isOfOtherKind(sample, state) != isOther)
-        continue;
-      Run &run = runs.emplace_back();
-      run.isOfOtherKind = isOther;
-      for (auto [input, tensor] :
-           llvm::zip_equal(network.getArguments(), sample))
-        run.reference[input] = run.actual[input] = tensor;
+  for (Operation *op : getAllOps(network.front()))
+    if (shared.wantsFit(op)) {
+      ++shared.numLayers;
+      shared.runsFloats |= !weights.isPacked(op);
     }
+  std::vector<Run> runs, others;
+  for (const Sample &sample : samples) {
+    Run run;
+    run.isOfOtherKind = isOfOtherKind(sample, state);
+    for (auto [input, tensor] : llvm::zip_equal(network.getArguments(), sample))
+      run.reference[input] = run.actual[input] = tensor;
+    (run.isOfOtherKind ? others : runs).push_back(std::move(run));
   }
+  llvm::move(others, std::back_inserter(runs));
   samples.clear();
   Error error = Fitter(network.front(), std::move(runs), shared).run();
   if (size_t total = error ? 0 : shared.numLayers; shared.progress)

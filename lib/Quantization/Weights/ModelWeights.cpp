@@ -19,6 +19,7 @@
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Support/Job.h"
+#include "quantopt/Support/Memory.h"
 #include "quantopt/Support/Parallel.h"
 
 using namespace mlir;
@@ -217,34 +218,32 @@ Error ModelWeights::quantize(Entry &entry, WeightContext context,
 /// Gathers the moments of the samples. The last `numOther` first tell how far
 /// the rest can be trusted, by what those do for some rows of `layer`.
 static InputMoments gatherMoments(Operation *layer, const Encoding &encoding,
-                                  ArrayRef<Tensor> actual,
-                                  ArrayRef<Tensor> reference, size_t numOther,
+                                  ArrayRef<Tensor> inputs, size_t numOther,
                                   const QuantizeState &state) {
   Matrix matrix(layer);
   InputMoments moments(matrix.depth, getNumThreads(state));
-  std::vector<Tensor> ours, theirs;
-  auto collect = [&](size_t first, size_t end) {
-    ours.clear();
-    theirs.clear();
-    for (size_t sample : llvm::seq(first, end))
-      if (actual[sample].getShape() == reference[sample].getShape()) {
-        ours.push_back(actual[sample].convertTo(Layout::RowMajor));
-        theirs.push_back(reference[sample].convertTo(Layout::RowMajor));
-      }
-  };
-  auto add = [&] {
-    for (auto [our, their] : llvm::zip_equal(ours, theirs))
-      moments.add(our, their);
-  };
-  collect(0, actual.size() - numOther);
-  add();
-  collect(actual.size() - numOther, actual.size());
-  if (!ours.empty())
+  auto rows = llvm::map_to_vector<0>(inputs, [](const Tensor &input) {
+    return input.convertTo(Layout::RowMajor);
+  });
+  moments.add(ArrayRef(rows).drop_back(numOther));
+  if (ArrayRef<Tensor> others = ArrayRef(rows).take_back(numOther);
+      !others.empty()) {
     moments.chooseCaution(
         *makeProbe(matrix, encoding, state.getNodeConfig(layer->getResult(0))),
-        ours, theirs);
-  add();
+        others);
+    moments.add(others);
+  }
   return moments;
+}
+
+/// Past the first layers, the packed weights of a large model wait in files.
+void ModelWeights::store(EncodedTensor &weights) {
+  constexpr size_t kMostHeld = 256 << 20;
+  Tensor &data = weights.parts.front();
+  packedBytes += data.getBytes().size();
+  if (packedBytes > kMostHeld)
+    if (std::shared_ptr<void> file = spillToFile(data.getBytes()))
+      data = Tensor(data.getDesc(), file);
 }
 
 Error ModelWeights::fit(ArrayRef<Operation *> layers,
@@ -267,8 +266,8 @@ Error ModelWeights::fit(ArrayRef<Operation *> layers,
     }
     Matrix matrix(layer);
     if (!moments)
-      moments.emplace(gatherMoments(layer, *entry.packed, actual, reference,
-                                    numOther, state));
+      moments.emplace(
+          gatherMoments(layer, *entry.packed, actual, numOther, state));
     if (moments->isEmpty())
       continue;
     entry.wantsFit = false;
@@ -279,6 +278,7 @@ Error ModelWeights::fit(ArrayRef<Operation *> layers,
                     roundRows(matrix, entry.result.tensor, first, kRows,
                               state.getNodeConfig(entry.layer->getResult(0)),
                               [&](Grid &grid) { moments->round(grid); })));
+    store(entry.result.tensor);
   }
   return Error::success();
 }
@@ -356,6 +356,7 @@ Error ModelWeights::roundPacked(const QuantizeState &state) {
                                   return std::bind_front(roundPart, part);
                                 })));
     matrix.release();
+    store(entry.result.tensor);
   }
   if (progress && total != 0)
     progress("Rounding", total, total);

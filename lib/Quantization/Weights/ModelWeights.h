@@ -50,8 +50,9 @@ public:
   bool isPacked(mlir::Operation *layer) const;
 
   /// Fits `layers`, which all read one tensor. `actual` holds that on each
-  /// sample after the quantized layers, and `reference` in float. The last
-  /// `numOther` samples are of a kind that the others lack.
+  /// sample after the quantized layers, and `reference` in float, which packed
+  /// weights do without. The last `numOther` samples are of a kind that the
+  /// others lack.
   Error fit(ArrayRef<mlir::Operation *> layers,
             const std::vector<Tensor> &actual,
             const std::vector<Tensor> &reference, size_t numOther,
@@ -92,6 +93,7 @@ private:
   Entry &getEntry(mlir::Operation *layer, unsigned operand);
   Error quantize(Entry &entry, WeightContext context,
                  const QuantizeState &state) const;
+  void store(EncodedTensor &weights);
   void share(ArrayRef<mlir::Operation *> group, const QuantizeState &state);
 
   std::vector<Entry> entries;
@@ -102,6 +104,7 @@ private:
   /// Whether packed blocks get f16 scales where those can hold them. They take
   /// a seventh of a 4-bit decoder otherwise.
   bool hasShortScales = false;
+  size_t packedBytes = 0;
 };
 
 /// Runs the samples through the float and the quantized network side by side,

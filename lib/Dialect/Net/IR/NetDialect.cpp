@@ -128,6 +128,12 @@ LogicalResult NetDialect::verifyOperationAttribute(Operation *op,
     return expect(bytes && bytes.getValue().isNonNegative(), op, attr,
                   "a number of bytes");
   }
+  if (name == kSourceTypeAttr) {
+    auto type = dyn_cast<TypeAttr>(value);
+    return expect(
+        type && isa<Float32Type, Float16Type, BFloat16Type>(type.getValue()),
+        op, attr, "f32, f16 or bf16");
+  }
   if (name == kSqnrAttr)
     return expect(isa<DenseF32ArrayAttr>(value), op, attr, "an array of f32");
   if (llvm::is_contained({kSamplesAttr, kSourceAttr, kStageAttr, kTargetAttr,
@@ -139,8 +145,9 @@ LogicalResult NetDialect::verifyOperationAttribute(Operation *op,
           {kPrecisionAttr, kPlacementAttr, kScaleGroupsAttr, kSharedTableAttr},
           name))
     return verifyPlanAttribute(op, attr);
-  if (llvm::is_contained({kConfigAttr, kOnnxAttr, kParkedAttr, kOpenersAttr},
-                         name))
+  if (llvm::is_contained(
+          {kConfigAttr, kOnnxAttr, kLiteRtAttr, kParkedAttr, kOpenersAttr},
+          name))
     return expect(isa<DictionaryAttr>(value), op, attr, "a dictionary");
   if (name == kDynamicAttr &&
       !(isa<MatMulOp, RecurrentOp>(op) && op->getNumOperands() != 0 &&
@@ -171,7 +178,7 @@ static LogicalResult verifyPortAttribute(Operation *op, NamedAttribute attr) {
     auto name = dyn_cast<StringAttr>(attr.getValue());
     return expect(name && !name.empty(), op, attr, "a non-empty string");
   }
-  if (attr.getName() == kConfigAttr || attr.getName() == kOnnxAttr)
+  if (llvm::is_contained({kConfigAttr, kOnnxAttr, kLiteRtAttr}, attr.getName()))
     return expect(isa<DictionaryAttr>(attr.getValue()), op, attr,
                   "a dictionary");
   if (attr.getName() == kScaleAttr)

@@ -9,6 +9,7 @@ quantopt_add_library(QuantOptNetTransforms
   RecognizeActivations.cpp
   RecognizeGathers.cpp
   RecognizeNormalizations.cpp
+  RestoreHalves.cpp
   Signature.cpp
 
   USES_MLIR

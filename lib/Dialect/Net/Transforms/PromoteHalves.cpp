@@ -83,6 +83,30 @@ static void promoteNet(Block &body, bool keepsCasts, bool sparesMatrices) {
   }
 }
 
+/// Returns the half that all floats of `op` have, or else f32.
+static Type findSourceType(Operation *op) {
+  Type found;
+  for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
+    if (Type type = getElementTypeOrSelf(value); isa<FloatType>(type))
+      found = holdsHalves(value) && (!found || found == type)
+                  ? type
+                  : Float32Type::get(op->getContext());
+  return found;
+}
+
+static void markSourceTypes(func::FuncOp network) {
+  SmallVector<Operation *> ops;
+  network.walk([&](Operation *op) {
+    if (isNode(op) && !keepsHalves(op, /*keepsCasts=*/false) &&
+        !isa<CastOp>(op) && findSourceType(op))
+      ops.push_back(op);
+  });
+  if (llvm::any_of(ops,
+                   [](Operation *op) { return !findSourceType(op).isF32(); }))
+    for (Operation *op : ops)
+      op->setAttr(kSourceTypeAttr, TypeAttr::get(findSourceType(op)));
+}
+
 static void promoteNetwork(func::FuncOp network, bool keepsCasts) {
   Block &body = network.front();
   SmallVector<std::pair<Operation *, SmallVector<Type>>> keepers;
@@ -93,6 +117,8 @@ static void promoteNetwork(func::FuncOp network, bool keepsCasts) {
     else if (!isa_and_nonnull<NetDialect>(op->getDialect()))
       return;
   }
+  if (!keepsCasts)
+    markSourceTypes(network);
   promoteNet(body, keepsCasts, hasManyHalves(network));
   for (Value input : llvm::reverse(body.getArguments()))
     if (holdsHalves(input))

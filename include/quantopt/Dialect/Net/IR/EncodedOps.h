@@ -34,6 +34,9 @@ mlir::Value createDecode(mlir::OpBuilder &builder, mlir::Location loc,
 /// Creates a `net.decode` with the value of the quantized constant `weights`.
 mlir::Value createDecode(mlir::OpBuilder &builder, mlir::Value weights);
 
+/// Returns the widest of GGUF's formats that any weights within `root` have.
+BlockType findLayout(mlir::Operation *root);
+
 /// Whether `value` is a constant, or is decoded from constants.
 bool isFixed(mlir::Value value);
 

@@ -50,6 +50,7 @@ def Net_Dialect : Dialect {
     | `net.metadata` | module | The model's own key-value strings. |
     | `net.onnx` | module, argument, result, op | What the ONNX file said besides: its opset, doc strings, denotations, ports that are no tensors of numbers, and which operands have four bits. `--spell-for-runtime` adds hints that choose between equal ways to write the file. |
     | `net.gguf` | module | A GGUF file with all that the graph does not hold: the metadata and the tokenizer. |
+    | `net.litert` | module, function, argument, result, op | What a `.tflite` file said besides: its description, metadata and packed files, the names of signatures and their tensors, and how an op that is no node of ours was written. |
     | `net.openers` | module | The tokens with which a decoder starts its own texts: `first`, `chat` and `code`. |
     | `net.source_bytes` | function | The bytes that its constants had before the clean-up. |
     | `net.entry` | function | It is the network that the passes work on, and that the attributes of its module describe. |
@@ -59,6 +60,7 @@ def Net_Dialect : Dialect {
     | `net.scale`, `net.zero_point`, `net.scale_axis` | argument, result | What plain integers stand for. With an axis, the first two are arrays. |
     | `net.dims` | argument, result | The declared extents: numbers or symbols. |
     | `net.backend` | node, callee | The back end that runs it, and all that it holds. |
+    | `net.source_type` | op | The floats that it computed in, if `--configure` has turned the halves of its network into f32. |
     | `net.float_reason` | node | Why the node stays in float. |
     | `net.stack` | node | The tensor of a GGUF file that holds its weights with those of other experts, all in one format. |
     | `net.precision` | node | What `--choose-precision` has chosen for it. |

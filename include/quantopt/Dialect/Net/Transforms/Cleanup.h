@@ -32,6 +32,10 @@ void promoteHalves(mlir::func::FuncOp network);
 /// The same, but its own casts to halves still round, as in ONNX Runtime.
 void promoteBetweenCasts(mlir::func::FuncOp network);
 
+/// Undoes `promoteHalves` for the ops that still compute on floats. A network
+/// with static integer kernels stays in f32, which those read and write.
+void restoreHalves(mlir::func::FuncOp network);
+
 /// Creates a constant that equals the result of `node`, if that is known and
 /// has at most `maxElements`. Otherwise returns null.
 Expected<mlir::Value> tryFold(mlir::Operation *node, int64_t maxElements,
