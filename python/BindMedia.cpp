@@ -86,7 +86,8 @@ static int runToolInPython(const std::string &name,
   argv.push_back(nullptr);
   PythonMediaReader media(nb::handle{Py_None});
   nb::gil_scoped_release release;
-  return runTool(name, static_cast<int>(arguments.size()), argv.data(), &media);
+  return runTool(name, static_cast<int>(arguments.size()), argv.data(), &media,
+                 findInstalledRuntime);
 }
 
 void python::bindMedia(nb::module_ &module) {

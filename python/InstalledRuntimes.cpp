@@ -47,6 +47,7 @@ Expected<InstalledRuntime> python::findInstalledRuntime(StringRef name) {
     };
     return InstalledRuntime{
         name.str(), nb::cast<std::string>(runtime->attr("title")),
-        nb::cast<std::string>(runtime->attr("version")), open};
+        nb::cast<std::string>(runtime->attr("version")), open,
+        nb::cast<std::string>(runtime->attr("extension"))};
   });
 }

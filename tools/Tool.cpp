@@ -65,9 +65,11 @@ int quantopt::toExitStatus(Error error) {
 }
 
 int quantopt::runTool(StringRef name, int argc, char **argv,
-                      const MediaReader *media) {
+                      const MediaReader *media,
+                      decltype(Job::findPackage) findPackage) {
   Tool tool(name, argc, argv);
   tool.getJob().media = media;
+  tool.getJob().findPackage = findPackage;
   auto *run = llvm::StringSwitch<decltype(&runQuantOpt)>(name)
                   .Case("quant-run", runQuantRun)
                   .Case("quant-translate", runQuantTranslate)

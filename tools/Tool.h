@@ -40,9 +40,11 @@ int runQuantTranslate(Tool &tool, int argc, char **argv);
 int runLanguageServer(Tool &tool, int argc, char **argv);
 
 /// Does all that the `main` of the tool `name` does. The wheel's commands run
-/// inside Python, which reads text and sound for them through `media`.
+/// inside Python, which reads text and sound for them through `media`, and
+/// loads runtimes through `findPackage`.
 int runTool(StringRef name, int argc, char **argv,
-            const MediaReader *media = nullptr);
+            const MediaReader *media = nullptr,
+            decltype(Job::findPackage) findPackage = nullptr);
 
 } // namespace quantopt
 

@@ -170,39 +170,58 @@ void BlockGrid::chooseBlock(int64_t index, const float *values,
   int farthest = format.scaleZero ? -format.scaleZero : std::max(top, 1);
   blocks[index] = {toFiniteHalf(largest.scale / static_cast<float>(farthest)),
                    toFiniteHalf(largest.min / static_cast<float>(farthest))};
-  Line unit{static_cast<float>(blocks[index].step),
-            static_cast<float>(blocks[index].lift)};
+  for (int64_t group : llvm::seq(numGroups))
+    snapLine(index * numGroups + group, values + group * size,
+             importance + group * size);
+}
+
+/// Moves the line of `group` to a near one that its block can store.
+void BlockGrid::snapLine(int64_t group, const float *values,
+                         const float *importance) {
+  const Parameters &block = blocks[group / (format.size / format.groupSize)];
+  Line unit{static_cast<float>(block.step), static_cast<float>(block.lift)};
+  Line &line = lines[group];
   if (format.scaleBits == 0) {
-    own.front() = unit;
+    line = unit;
     return;
   }
-
-  for (auto [group, line] : llvm::enumerate(own)) {
-    auto nearScale =
-        static_cast<int>(std::floor(line.scale * invert(unit.scale))) +
-        format.scaleZero;
-    auto nearMin = static_cast<int>(std::floor(line.min * invert(unit.min)));
-    float lowestError = NAN;
-    for (int corner : llvm::seq(format.isAffine ? 4 : 2)) {
-      int scale = std::clamp(nearScale + corner % 2, 0, top);
-      int min = std::clamp(nearMin + corner / 2, 0, top);
-      Line tried{unit.scale * static_cast<float>(scale - format.scaleZero),
-                 unit.min * static_cast<float>(min)};
-      float error =
-          sumUp(tried, values + group * size, importance + group * size)
-              .getError(tried);
-      if (error >= lowestError)
-        continue;
-      std::tie(lowestError, line) = std::tie(error, tried);
-      scales[index * numGroups + group] = scale;
-      mins[index * numGroups + group] = min;
-    }
+  int top = (1 << format.scaleBits) - 1;
+  auto countUnits = [&](float value, float size) {
+    return static_cast<int>(
+        std::floor(clampWithin(value * invert(size), -1e3F, 1e3F)));
+  };
+  int nearScale = countUnits(line.scale, unit.scale) + format.scaleZero;
+  int nearMin = countUnits(line.min, unit.min);
+  float lowestError = NAN;
+  for (int corner : llvm::seq(format.isAffine ? 4 : 2)) {
+    int scale = std::clamp(nearScale + corner % 2, 0, top);
+    int min = std::clamp(nearMin + corner / 2, 0, top);
+    Line tried{unit.scale * static_cast<float>(scale - format.scaleZero),
+               unit.min * static_cast<float>(min)};
+    float error = sumUp(tried, values, importance).getError(tried);
+    if (error >= lowestError)
+      continue;
+    std::tie(lowestError, line) = std::tie(error, tried);
+    scales[group] = scale;
+    mins[group] = min;
   }
+}
+
+int64_t BlockGrid::getRunLength() const {
+  return searchesScales ? format.groupSize : 0;
+}
+
+void BlockGrid::chooseAgain(int64_t row, int64_t column, const float *values) {
+  int64_t group = (row * weights.depth + column) / format.groupSize;
+  if (format.scaleBits == 0)
+    return chooseBlock(group, values, &shares[column]);
+  lines[group] = chooseLine(values, &shares[column]);
+  snapLine(group, values, &shares[column]);
 }
 
 void BlockGrid::choose(ArrayRef<float> importance) {
   // Their mean becomes 1, so that the sums stay far from the ends of a float.
-  std::vector<float> shares = importance;
+  shares = importance;
   float mean = llvm::sum_of(shares) / static_cast<float>(weights.depth);
   for (float &share : shares)
     share = std::isnormal(mean) ? std::max(share / mean, 1e-6F) : 1;

@@ -59,24 +59,49 @@ void NormalEquations::factorize(int64_t count, float caution, bool hasErrors) {
   }
 }
 
-void NormalEquations::settle(
-    llvm::function_ref<void(int64_t, llvm::MutableArrayRef<float>)> round) {
-  int64_t outputs = width - depth;
-  std::vector<float> changes(kBlock * outputs);
-  for (int64_t end = depth; end > 0; end -= kBlock) {
-    int64_t first = std::max<int64_t>(end - kBlock, 0);
-    for (int64_t k = end; k-- > first;) {
-      float *change = &changes[(k - first) * outputs];
-      if (k + 1 < end)
-        addProduct({at(k, k + 1), width}, {change + outputs, outputs}, 1,
-                   outputs, end - k - 1, -1, at(k, depth), width);
-      for (int64_t output = 0; output < outputs; ++output)
-        change[output] = *at(k, depth + output) / *at(k, k);
-      round(k, {change, static_cast<size_t>(outputs)});
+void NormalEquations::settle(int64_t first, int64_t count, Visitor round,
+                             int64_t runLength, Visitor foresee) {
+  int64_t step = runLength != 0 ? runLength : kBlock;
+  int64_t block = llvm::divideCeilSigned(kBlock, step) * step;
+  int64_t column = depth + first;
+  std::vector<float> changes(block * count);
+  for (int64_t end = depth; end > 0; end -= block) {
+    int64_t begin = std::max<int64_t>(end - block, 0);
+    auto getChanges = [&](int64_t from, int64_t to) {
+      return llvm::MutableArrayRef(changes).slice((from - begin) * count,
+                                                  (to - from) * count);
+    };
+    // Takes what the inputs from `from` to `to` have changed off some rows of
+    // Y.
+    auto subtract = [&](int64_t row, int64_t rows, int64_t from, int64_t to) {
+      addProduct({at(row, from), width}, {getChanges(from, to).data(), count},
+                 rows, count, to - from, -1, at(row, column), width);
+    };
+    auto solve = [&](int64_t k, int64_t runEnd) {
+      llvm::MutableArrayRef<float> change = getChanges(k, k + 1);
+      std::copy_n(at(k, column), count, change.begin());
+      for (int64_t later = k + 1; later < runEnd; ++later)
+        std::transform(change.begin(), change.end(),
+                       getChanges(later, later + 1).begin(), change.begin(),
+                       [factor = *at(k, later)](float sum, float made) {
+                         return sum - factor * made;
+                       });
+      for (float pivot = *at(k, k); float &value : change)
+        value /= pivot;
+      return change;
+    };
+    for (int64_t runEnd = end; runEnd > begin; runEnd -= step) {
+      int64_t run = std::max(runEnd - step, begin);
+      subtract(run, runEnd - run, runEnd, end);
+      if (runLength != 0) {
+        for (int64_t k = runEnd; k-- > run;)
+          std::ignore = solve(k, runEnd);
+        foresee(run, getChanges(run, runEnd));
+      }
+      for (int64_t k = runEnd; k-- > run;)
+        round(k, solve(k, runEnd));
     }
-    if (first > 0)
-      addProduct({at(0, first), width}, {changes.data(), outputs}, first,
-                 outputs, end - first, -1, at(0, depth), width);
+    subtract(0, begin, begin, end);
   }
 }
 

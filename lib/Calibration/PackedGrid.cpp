@@ -101,24 +101,32 @@ PackedGrid::Block PackedGrid::chooseBlock(ArrayRef<float> values,
 
 void PackedGrid::choose(ArrayRef<float> importance) {
   int64_t length = blocksPerRow * blockSize;
-  std::vector<float> padded = importance;
-  padded.resize(length, 1);
+  shares = importance;
+  shares.resize(length, 1);
   shareRange(weights.rows, length, [&](int64_t first, int64_t end) {
     std::vector<float> values(length);
     for (int64_t row = first; row < end; ++row) {
       std::copy_n(weights.getRow(row), weights.depth, values.begin());
       Block *block = &blocks[row * blocksPerRow];
-      for (int64_t at = 0; at < length; at += blockSize, ++block) {
-        *block = chooseBlock(ArrayRef(values).slice(at, blockSize),
-                             ArrayRef(padded).slice(at, blockSize));
-        if (whole.encoding.scaleType == ElementType::F16)
-          block->scale = roundUpToHalf(block->scale);
-      }
+      for (int64_t at = 0; at < length; at += blockSize, ++block)
+        chooseAgain(row, at, &values[at]);
       // The padding of a short last block stands for zero.
       std::fill_n(numbers.begin() + row * length + weights.depth,
                   length - weights.depth, static_cast<uint8_t>(block[-1].zero));
     }
   });
+}
+
+int64_t PackedGrid::getRunLength() const {
+  return searchesScales && weights.depth % blockSize == 0 ? blockSize : 0;
+}
+
+void PackedGrid::chooseAgain(int64_t row, int64_t column, const float *values) {
+  Block &block = blocks[row * blocksPerRow + column / blockSize];
+  block = chooseBlock(ArrayRef(values, blockSize),
+                      ArrayRef(shares).slice(column, blockSize));
+  if (whole.encoding.scaleType == ElementType::F16)
+    block.scale = roundUpToHalf(block.scale);
 }
 
 float PackedGrid::round(int64_t row, int64_t column, float value) {

@@ -92,32 +92,71 @@ static void gatherMoments(NormalEquations &system, const LayerInputs &inputs,
 }
 
 /// Rounds the rows from `firstRow` on that `system` is about. Its inputs stand
-/// in `order`. It calls `visit(output, column, value, rounded)` for each
-/// weight.
+/// in `order`, which keeps each run of `runLength` columns together unless that
+/// is 0. It calls `visit(output, column, value, rounded)` for each weight.
 template <typename Visit>
-static void settle(NormalEquations &system, ArrayRef<int64_t> order, Grid &grid,
-                   int64_t firstRow, Visit visit) {
-  // A column is read for all rows, so a few columns are fetched at a time.
-  constexpr int64_t kColumns = 64;
+static void settle(NormalEquations &system, ArrayRef<int64_t> order,
+                   int64_t runLength, Grid &grid, int64_t firstRow,
+                   Visit visit) {
+  // The outputs do not depend on each other, and threads take so many at a
+  // time.
+  constexpr int64_t kTile = 256;
   int64_t outputs = system.width - system.depth;
-  std::vector<float> columns(kColumns * outputs);
-  int64_t fetched = system.depth;
-  system.settle([&](int64_t k, llvm::MutableArrayRef<float> changes) {
-    if (k < fetched) {
-      fetched = std::max<int64_t>(k + 1 - kColumns, 0);
-      for (int64_t output = 0; output < outputs; ++output)
-        for (int64_t at = fetched; at <= k; ++at)
-          columns[(at - fetched) * outputs + output] =
-              grid.weights.getRow(firstRow + output)[order[at]];
-    }
-    for (int64_t output = 0; output < outputs; ++output) {
-      float value = columns[(k - fetched) * outputs + output];
-      float rounded =
-          grid.round(firstRow + output, order[k], value + changes[output]);
-      changes[output] = rounded - value;
-      visit(output, order[k], value, rounded);
-    }
-  });
+  auto settleTile = [&](size_t tile, unsigned) {
+    int64_t first = static_cast<int64_t>(tile) * kTile;
+    int64_t count = std::min(kTile, outputs - first);
+    // A column is read for all rows, so a few columns are fetched at a time.
+    int64_t numColumns = runLength != 0 ? runLength : 64;
+    std::vector<float> columns(numColumns * count), values(runLength);
+    int64_t fetched = system.depth;
+    auto fetch = [&](int64_t last) {
+      fetched = std::max<int64_t>(last + 1 - numColumns, 0);
+      for (int64_t output = 0; output < count; ++output)
+        for (int64_t at = fetched; at <= last; ++at)
+          columns[(at - fetched) * count + output] =
+              grid.weights.getRow(firstRow + first + output)[order[at]];
+    };
+    auto round = [&](int64_t k, llvm::MutableArrayRef<float> changes) {
+      if (k < fetched)
+        fetch(k);
+      for (int64_t output = 0; output < count; ++output) {
+        float value = columns[(k - fetched) * count + output];
+        float rounded = grid.round(firstRow + first + output, order[k],
+                                   value + changes[output]);
+        changes[output] = rounded - value;
+        visit(first + output, order[k], value, rounded);
+      }
+    };
+    // A scale is chosen for how well it happens to hit its values, which the
+    // earlier runs have moved.
+    auto foresee = [&](int64_t k, llvm::MutableArrayRef<float> changes) {
+      fetch(k + runLength - 1);
+      int64_t start = order[k] / runLength * runLength;
+      for (int64_t output = 0; output < count; ++output) {
+        for (int64_t at = 0; at < runLength; ++at)
+          values[order[k + at] - start] =
+              columns[at * count + output] + changes[at * count + output];
+        grid.chooseAgain(firstRow + first + output, start, values.data());
+      }
+    };
+    system.settle(first, count, round, runLength, foresee);
+  };
+  forEachInParallel(llvm::divideCeil(outputs, kTile), system.threads,
+                    settleTile);
+}
+
+/// Orders the runs of `length` inputs by their strongest, and the inputs within
+/// each.
+static std::vector<int64_t> orderByRuns(ArrayRef<float> powers,
+                                        int64_t length) {
+  std::vector<float> peaks;
+  for (size_t first = 0; first < powers.size(); first += length)
+    peaks.push_back(*llvm::max_element(powers.slice(first, length)));
+  std::vector<int64_t> order;
+  for (int64_t run : orderByPower(peaks))
+    for (int64_t input : orderByPower(powers.slice(run * length, length)))
+      order.push_back(run * length + input);
+  return order;
 }
 
 void quantopt::roundAgainst(LayerInputs inputs, Grid &grid, int64_t group,
@@ -135,7 +174,7 @@ void quantopt::roundAgainst(LayerInputs inputs, Grid &grid, int64_t group,
   gatherMoments(system, inputs, order, grid.weights.getRow(group * outputs),
                 correction);
   std::vector<double> sums(outputs);
-  settle(system, order, grid, group * outputs,
+  settle(system, order, /*runLength=*/0, grid, group * outputs,
          [&](int64_t output, int64_t column, float value, float rounded) {
            sums[output] +=
                referenceMeans[column] * value - actualMeans[column] * rounded;
@@ -267,7 +306,9 @@ void InputMoments::round(Grid &grid, float tried,
     return;
   }
 
-  std::vector<int64_t> order = orderByPower(powers);
+  int64_t runLength = grid.getRunLength();
+  std::vector<int64_t> order =
+      orderByRuns(powers, std::max<int64_t>(runLength, 1));
   NormalEquations system(depth, grid.weights.rows, threads);
   float share = 1 / static_cast<float>(count);
   forEachInParallel(depth, threads, [&](size_t index, unsigned) {
@@ -282,5 +323,5 @@ void InputMoments::round(Grid &grid, float tried,
   for (int64_t k : llvm::seq(depth))
     powers[order[k]] = *system.at(k, k) * *system.at(k, k);
   choose();
-  settle(system, order, grid, 0, note);
+  settle(system, order, runLength, grid, 0, note);
 }

@@ -1,7 +1,20 @@
 quantopt_add_library(QuantOptConversion
   ChipLimits.cpp
   LayoutTracker.cpp
+  LiteRtBuilder.cpp
+  LiteRtFilters.cpp
+  LiteRtMicro.cpp
+  LiteRtPasses.cpp
+  LiteRtToNet.cpp
+  LiteRtToNetElementwise.cpp
+  LiteRtToNetLayers.cpp
+  LiteRtToNetMoves.cpp
   NetBuilder.cpp
+  NetToLiteRt.cpp
+  NetToLiteRtElementwise.cpp
+  NetToLiteRtLayers.cpp
+  NetToLiteRtMoves.cpp
+  NetToLiteRtWindows.cpp
   NetToTosa.cpp
   NetToTosaLinear.cpp
   NetToTosaLogic.cpp

@@ -89,7 +89,7 @@ Value LayoutTracker::arrange(const Placed &placed, ShapeRef order) {
   if (Value earlier = transposes.lookup(key))
     return earlier;
   // A transpose that is made in parts adds entries of its own.
-  Value result = llvm::is_sorted(moved) && isStatic(shape)
+  Value result = llvm::is_sorted(moved) && llvm::count_if(shape, isDynamic) <= 1
                      ? createReshape(placed.value, permute(shape, permutation))
                      : createTranspose(placed.value, permutation);
   return transposes[key] = result;
@@ -135,15 +135,21 @@ static Shape listAxes(ArrayRef<AxisGroup> groups, Shape AxisGroup::*side,
 
 Placed LayoutTracker::reshape(const Placed &placed, ShapeRef shape) {
   Shape from = placed.getShape();
-  if (from == shape && isStatic(shape))
+  if (from == shape && llvm::count_if(shape, isDynamic) <= 1)
     return placed;
   if (!placed.value)
     return Placed::of(
         placed.getConstant(getIdentity(from.size())).reshape(shape));
   Shape before = getIdentity(from.size());
   Shape after = getIdentity(shape.size());
-  if (getNumElements(from) > 0 && isStatic(shape)) {
-    SmallVector<AxisGroup> groups = groupAxes(from, shape);
+  // An open batch that both shapes start with is an axis like any other.
+  Shape to(shape);
+  if (!from.empty() && !to.empty() && isDynamic(from[0]) && isDynamic(to[0]) &&
+      getNumElements(ShapeRef(from).drop_front()) ==
+          getNumElements(shape.drop_front()))
+    from[0] = to[0] = 2;
+  if (getNumElements(from) > 0 && getNumElements(from) == getNumElements(to)) {
+    SmallVector<AxisGroup> groups = groupAxes(from, to);
     std::ranges::sort(groups, {}, [&](const AxisGroup &group) {
       return placed.locate(group.from.front());
     });

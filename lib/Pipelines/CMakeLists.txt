@@ -18,8 +18,8 @@ quantopt_add_library(QuantOptPipelines
   TokenMetrics.cpp
 
   USES_MLIR
-  PUBLIC QuantOptConversion QuantOptGGUF QuantOptONNX QuantOptQuantization
-    QuantOptTOSA
+  PUBLIC QuantOptConversion QuantOptGGUF QuantOptLiteRT QuantOptONNX
+    QuantOptQuantization QuantOptTOSA
 )
 set_source_files_properties(Registration.cpp PROPERTIES
   COMPILE_DEFINITIONS QUANTOPT_VERSION="${PROJECT_VERSION}"

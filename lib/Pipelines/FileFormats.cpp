@@ -8,6 +8,7 @@
 #include "MlirFiles.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
+#include "quantopt/Conversion/LiteRt.h"
 #include "quantopt/Conversion/Passes.h"
 #include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/Entries.h"
@@ -21,6 +22,7 @@
 #include "quantopt/Support/Job.h"
 #include "quantopt/Support/Limits.h"
 #include "quantopt/Target/GGUF/GGUF.h"
+#include "quantopt/Target/LiteRT/LiteRtFile.h"
 #include "quantopt/Target/TOSA/TosaFile.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -68,6 +70,31 @@ static constexpr FileFormat kGguf{
                 CompanionWriter) { return exportGguf(module, os); },
     .form = Form::Quantized,
     .checkSource = checkCameFromGguf};
+
+static Expected<OwningOpRef<ModuleOp>> readLiteRt(Buffer file, StringRef path,
+                                                  MLIRContext &context,
+                                                  const ImportOptions &) {
+  QO_ASSIGN(OwningOpRef<ModuleOp> module,
+            inContext(path, importLiteRt(file->getBuffer(), path, context)));
+  for (func::FuncOp network : module->getOps<func::FuncOp>())
+    QO_TRY(inContext(path, convertLiteRtToNet(network)));
+  selectDefaultTarget(*findFileFormat(path), *module);
+  return module;
+}
+
+static constexpr FileFormat kLiteRt{
+    .name = "LiteRT",
+    .extensions = ".tflite .litert",
+    .defaultTarget = "litert",
+    .read = readLiteRt,
+    .addPasses = [](const FileFormat &, ModuleOp,
+                    OpPassManager &passes) -> Error {
+      passes.addPass(createConvertNetToLiteRtPass());
+      return Error::success();
+    },
+    .write = [](ModuleOp module, raw_ostream &os,
+                CompanionWriter) { return exportLiteRt(module, os); },
+    .form = Form::Quantized};
 
 static Error addPassesToTosa(const FileFormat &, ModuleOp module,
                              OpPassManager &passes) {
@@ -130,8 +157,8 @@ static constexpr FileFormat kBytecode{
     },
     .isBytecode = true};
 
-static constexpr const FileFormat *kFormats[] = {&kOnnx, &kGguf, &kTosa, &kText,
-                                                 &kBytecode};
+static constexpr const FileFormat *kFormats[] = {&kOnnx, &kGguf, &kLiteRt,
+                                                 &kTosa, &kText, &kBytecode};
 
 namespace {
 struct ForeignFormat {
@@ -140,7 +167,6 @@ struct ForeignFormat {
 } // namespace
 
 static constexpr ForeignFormat kForeignFormats[] = {
-    {".tflite .litert", "TensorFlow Lite", "Vela reads .tosa too"},
     {".pb .h5 .keras", "TensorFlow", "tf2onnx converts those to ONNX"},
     {".pt .pth .pt2 .pte .ckpt .safetensors", "PyTorch",
      "torch.onnx.export and torch-mlir convert those"},
@@ -187,11 +213,26 @@ Expected<const FileFormat *> quantopt::getFileFormat(StringRef path) {
   return format ? format : &kText;
 }
 
+void quantopt::selectDefaultTarget(const FileFormat &format, ModuleOp module) {
+  if (format.defaultTarget.empty() || module->hasAttr(net::kStageAttr))
+    return;
+  NamedAttrList keys(module->getAttrOfType<DictionaryAttr>(net::kConfigAttr));
+  keys.erase("target");
+  if (format.defaultTarget != QuantConfig().target)
+    keys.set("target",
+             StringAttr::get(module.getContext(), format.defaultTarget));
+  if (keys.empty())
+    module->removeAttr(net::kConfigAttr);
+  else
+    module->setAttr(net::kConfigAttr, keys.getDictionary(module.getContext()));
+}
+
 Expected<ModelFile> quantopt::readModelFile(StringRef path) {
   QO_ASSIGN(const FileFormat *format, getFileFormat(path));
   QO_TRY(claimFile(path, "the model"));
-  QO_ASSIGN(Buffer file,
-            format == &kGguf ? readBinaryFile(path) : readFile(path));
+  QO_ASSIGN(Buffer file, format == &kGguf || format == &kLiteRt
+                             ? readBinaryFile(path)
+                             : readFile(path));
   // The first release wrote text under TOSA's extension.
   if (format == &kTosa && !file->getBuffer().contains('\0'))
     format = &kText;

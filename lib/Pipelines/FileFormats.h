@@ -74,6 +74,10 @@ struct ModelFile {
 /// Text comes without a byte order mark, and is safe to parse.
 Expected<ModelFile> readModelFile(StringRef path);
 
+/// Makes the target of `format` that of `module`, unless a pass has run on
+/// that. The user's own choice comes on top.
+void selectDefaultTarget(const FileFormat &format, mlir::ModuleOp module);
+
 /// Fails if what `passes` leave cannot be written in `format`.
 Error checkCanHold(const FileFormat &format, mlir::OpPassManager &passes);
 

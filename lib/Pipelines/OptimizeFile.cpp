@@ -103,6 +103,10 @@ private:
     if (to.checkSource &&
         failed(net::report(module.getLoc(), to.checkSource(module))))
       return signalPassFailure();
+    // Only a module of MLIR can hold a target that its user has written.
+    if (auto keys = module->getAttrOfType<DictionaryAttr>(net::kConfigAttr);
+        !from.isMlir() || !keys || !keys.contains("target"))
+      selectDefaultTarget(to, module);
     std::optional<QuantizeState> state;
     OpPassManager passes = pipeline;
     passes.addPass(std::make_unique<KeepStatePass>(state));

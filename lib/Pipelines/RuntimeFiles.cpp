@@ -24,6 +24,13 @@ Error quantopt::writeUnfinished(const FileFormat &format, ModuleOp module,
     if (each->getAttr(net::kStageAttr) ==
         StringAttr::get(each.getContext(), "calibrated"))
       each->removeAttr(net::kStageAttr);
+    // Its callers have samples for the ports of the float model.
+    if (auto keys = each->getAttrOfType<DictionaryAttr>(net::kConfigAttr)) {
+      NamedAttrList kept(keys);
+      for (StringRef key : {"keep_signature", "channels_last"})
+        kept.erase(key);
+      each->setAttr(net::kConfigAttr, kept.getDictionary(each.getContext()));
+    }
   });
   return writeCopy(format, *copy, os, writeCompanion);
 }

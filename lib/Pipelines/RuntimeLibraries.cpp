@@ -10,6 +10,7 @@
 
 #include "RuntimeLibraries.h"
 #include "quantopt/Support/Files.h"
+#include "quantopt/Support/Job.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -104,8 +105,11 @@ static Paths listLibraryFolders() {
 
 Expected<InstalledRuntime> quantopt::findRuntimeLibrary(StringRef name,
                                                         StringRef library) {
-  if (name != "onnxruntime")
-    return makeError("only the Python module can run {0}", name);
+  if (auto *findPackage = getCurrentJob().findPackage; name != "onnxruntime")
+    return findPackage ? findPackage(name)
+                       : makeError("only the wheel's commands and the Python "
+                                   "module can run {0}",
+                                   name);
   if (!library.empty())
     return loadOnnxRuntime(resolveBeside("", library));
   std::string firstFault;

@@ -169,7 +169,8 @@ quantopt_optimize_fully(
 
 # The built-in targets are files like a user's, compiled in as text.
 set(built_in "")
-foreach(name onnxruntime openvino tensorrt tosa ethos-u55 ethos-u85 qnn gguf)
+foreach(name onnxruntime openvino tensorrt tosa ethos-u55 ethos-u85 qnn gguf
+    litert litert-micro)
   file(READ Targets/${name}.yaml text)
   set_property(DIRECTORY APPEND
     PROPERTY CMAKE_CONFIGURE_DEPENDS Targets/${name}.yaml)

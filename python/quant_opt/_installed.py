@@ -7,6 +7,8 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -45,6 +47,7 @@ class Runtime:
     version: str
     # Takes the bytes or the path of a model, and whether to optimize its graph.
     open: Callable[[bytes | str, bool], Session]
+    extension: str = ".onnx"
 
 
 def import_onnx_runtime() -> Any:
@@ -107,7 +110,43 @@ def _find_openvino() -> Runtime:
     return Runtime("OpenVINO", openvino.__version__.split("-")[0], open_model)
 
 
-FINDERS = {"onnxruntime": _find_onnx_runtime, "openvino": _find_openvino}
+def _open_litert(model: bytes | str, is_optimized: bool) -> Session:
+    litert = importlib.import_module("ai_edge_litert.interpreter")
+    kinds = litert.OpResolverType
+    interpreter = litert.Interpreter(
+        model_content=Path(model).read_bytes() if isinstance(model, str) else model,
+        num_threads=1,
+        experimental_op_resolver_type=(
+            kinds.AUTO if is_optimized else kinds.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        ),
+    )
+    interpreter.allocate_tensors()
+    shapes = {port["index"]: tuple(port["shape"]) for port in interpreter.get_input_details()}
+    outputs = [port["index"] for port in interpreter.get_output_details()]
+    lock = threading.Lock()
+
+    def infer(feeds: dict[Any, Array]) -> list[Array]:
+        with lock:
+            if any(array.shape != shapes[index] for index, array in feeds.items()):
+                for index, array in feeds.items():
+                    interpreter.resize_tensor_input(index, array.shape)
+                    shapes[index] = array.shape
+                interpreter.allocate_tensors()
+            interpreter.reset_all_variables()
+            for index, array in feeds.items():
+                interpreter.set_tensor(index, array)
+            interpreter.invoke()
+            return [interpreter.get_tensor(index) for index in outputs]
+
+    return Session(list(shapes), infer)
+
+
+def _find_litert() -> Runtime:
+    importlib.import_module("ai_edge_litert.interpreter")
+    return Runtime("LiteRT", metadata.version("ai-edge-litert"), _open_litert, ".tflite")
+
+
+FINDERS = {"onnxruntime": _find_onnx_runtime, "openvino": _find_openvino, "litert": _find_litert}
 
 
 def find(name: str) -> Runtime:

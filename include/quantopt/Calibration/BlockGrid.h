@@ -22,6 +22,8 @@ public:
             bool searchesScales);
 
   void choose(ArrayRef<float> importance) override;
+  int64_t getRunLength() const override;
+  void chooseAgain(int64_t row, int64_t column, const float *values) override;
   float round(int64_t row, int64_t column, float value) override;
   void roundAll() override;
   EncodedTensor pack() const override;
@@ -38,6 +40,7 @@ private:
   Sums sumUp(Line line, const float *values, const float *importance) const;
   Line chooseLine(const float *values, const float *importance) const;
   void chooseBlock(int64_t index, const float *values, const float *importance);
+  void snapLine(int64_t group, const float *values, const float *importance);
 
   EncodedTensor whole;
   const BlockFormat &format;
@@ -45,6 +48,8 @@ private:
   bool searchesScales;
   /// The level of each number.
   std::vector<float> levels;
+  /// The importance of each column.
+  std::vector<float> shares;
   /// For uneven levels, the nearest number in each half of a unit.
   std::vector<uint8_t> nearest;
 

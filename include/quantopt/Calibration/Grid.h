@@ -63,8 +63,15 @@ public:
   /// error of each input channel, or is empty if all count alike.
   virtual void choose(ArrayRef<float> importance) = 0;
 
+  /// Returns how many neighbours in a row share parameters that `chooseAgain`
+  /// can move, or 0 if it can move none. It divides the depth.
+  virtual int64_t getRunLength() const { return 0; }
+  /// Suits the parameters of the run from `column` to the `values` that it is
+  /// about to round, which differ from its weights.
+  virtual void chooseAgain(int64_t row, int64_t column, const float *values) {}
+
   /// Gives one weight the number that is nearest to `value`, and returns what
-  /// that number stands for.
+  /// that number stands for. Threads may round different rows at once.
   virtual float round(int64_t row, int64_t column, float value) = 0;
 
   /// Gives all weights their numbers, where nothing is known of the inputs.

@@ -45,19 +45,24 @@ public:
   /// `hasErrors`, G is zero and stays so.
   void factorize(int64_t count, float caution = 1, bool hasErrors = true);
 
-  /// Calls `round` for each input, the last first, with the best change of each
-  /// output's weight. It puts the changes that it has made in their place.
-  void settle(llvm::function_ref<void(int64_t input,
-                                      llvm::MutableArrayRef<float> changes)>
-                  round);
+  using Visitor = llvm::function_ref<void(
+      int64_t input, llvm::MutableArrayRef<float> changes)>;
+
+  /// Calls `round` for each input, the last first, with the best change of the
+  /// weight of each of `count` outputs from `first` on. It puts the changes
+  /// that it has made in their place. Unless `runLength` is 0, `foresee` comes
+  /// before each such run of inputs. It gets the first, and the changes as
+  /// `[input][output]` that would be best if the run needed no rounding.
+  void settle(int64_t first, int64_t count, Visitor round, int64_t runLength,
+              Visitor foresee);
 
   const int64_t depth, width;
+  const unsigned threads;
 
 private:
   void addMoments(const float *rows, int64_t count, int64_t first, int64_t last,
                   float factor);
 
-  unsigned threads;
   std::vector<float> values;
 };
 

@@ -22,6 +22,8 @@ public:
              bool searchesScales, float leastScale);
 
   void choose(ArrayRef<float> importance) override;
+  int64_t getRunLength() const override;
+  void chooseAgain(int64_t row, int64_t column, const float *values) override;
   float round(int64_t row, int64_t column, float value) override;
   void roundAll() override;
   EncodedTensor pack() const override;
@@ -41,6 +43,8 @@ private:
   bool searchesScales;
   /// `top` is the largest number.
   float leastScale, top;
+  /// The importance of each column.
+  std::vector<float> shares;
   std::vector<Block> blocks;
   /// Each row is padded to whole blocks.
   std::vector<uint8_t> numbers;

@@ -39,4 +39,26 @@ def ConvertTosaToNetPass : Conversion_Pass<"convert-tosa-to-net"> {
   let dependentDialects = ["::quantopt::net::NetDialect"];
 }
 
+def ConvertNetToLiteRtPass : Pass<"convert-net-to-litert", "::mlir::ModuleOp"> {
+  let summary = "Convert float or quantized networks to LiteRT's ops";
+  let description = [{
+    It runs on its own when a [`.tflite` file](../LiteRT.md) is written. Each op
+    becomes one or more `net.composite` ops of the domain `litert`, and layers
+    get their channels last. A node whose integers LiteRT has no kernel for
+    computes in float, between casts. If LiteRT cannot spell a node at all, the
+    pass fails, and names the nodes and the cut that avoids them. It converts
+    each public function, since each becomes a signature.
+  }];
+  let dependentDialects = ["::quantopt::net::NetDialect"];
+}
+
+def ConvertLiteRtToNetPass : Pass<"convert-litert-to-net", "::mlir::ModuleOp"> {
+  let summary = "Convert LiteRT's ops to a network that can be quantized or run";
+  let description = [{
+    It runs on its own when a `.tflite` file is read. An op that has no
+    counterpart stays a `net.composite`, and is written back as it came.
+  }];
+  let dependentDialects = ["::quantopt::net::NetDialect"];
+}
+
 #endif // QUANTOPT_CONVERSION_PASSES_TD

@@ -17,6 +17,7 @@
 namespace quantopt {
 
 class FileLedger;
+struct InstalledRuntime;
 class MediaReader;
 class ThreadPool;
 
@@ -39,6 +40,8 @@ struct Job {
   bool mapsWeights = false;
   /// Without it, text and sound are refused as samples.
   const MediaReader *media = nullptr;
+  /// Finds the runtimes that only Python can load. It may be null.
+  Expected<InstalledRuntime> (*findPackage)(StringRef runtime) = nullptr;
 };
 
 /// Makes `job` that of the calling thread, while this lives. The outermost

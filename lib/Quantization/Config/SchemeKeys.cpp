@@ -195,8 +195,14 @@ std::vector<ConfigKey> quantopt::makeIntegerKeys() {
           .withDefault("the target's"),
       makeField("keep_signature", ModelOnly, QO_FIELD(keepsSignature),
                 OptionalOf<Flag>(), {},
-                "The integer form keeps the input and output types of the "
-                "original model. Otherwise it takes and returns integers."),
+                "Whether the inputs and outputs keep the types of the original "
+                "model, or become integers. A `.tflite` file keeps them by "
+                "default, and the integer form does not.")
+          .withDefault("by the form"),
+      makeField(
+          "channels_last", ModelOnly, QO_FIELD(hasChannelsLast), Flag(), {},
+          "The images that a [`.tflite` file](LiteRT.md) takes and returns "
+          "have their channels last, wherever the original model has them."),
       makeField("leaky_relu_uses_udf", Anywhere,
                 QO_FIELD(node.leakyReluUsesTable), Flag(), {LeakyRelu},
                 "LeakyRelu becomes a lookup table. If false, it becomes "

@@ -168,15 +168,17 @@ private:
     std::vector<float> noise = estimateInputNoise(encoding.block.blockSize);
     std::unique_ptr<Grid> probe = makeProbe(matrix, encoding, config);
     probe->choose(importance);
-    double error = std::numeric_limits<float>::min();
+    double ofWeights = std::numeric_limits<float>::min();
+    double ofInput = 0;
     for (int64_t row : llvm::seq(probe->weights.rows))
       for (int64_t column : llvm::seq(matrix.depth)) {
         float value = probe->weights.getRow(row)[column];
         double miss = probe->round(row, column, value) - value;
-        error += importance.empty() ? miss * miss
-                                    : miss * miss * importance[column] +
-                                          value * value * noise[column];
+        ofWeights +=
+            miss * miss * (importance.empty() ? 1 : importance[column]);
+        ofInput += importance.empty() ? 0 : value * value * noise[column];
       }
+    double error = ofWeights + ofInput;
     unsigned bits = encoding.element.bits;
     // The estimates allow for the bits by themselves.
     return {.precision = describe(encoding, config.weights.blockSize,
@@ -184,7 +186,8 @@ private:
             .kind = PlacementKind::Dynamic,
             .weightBits = bits,
             .own = {.time = getTime(encoding), .bytes = countBytes(encoding)},
-            .weightShare = std::ldexp(error, 2 * static_cast<int>(bits))};
+            .weightShare = std::ldexp(error, 2 * static_cast<int>(bits)),
+            .fittableShare = ofWeights / error};
   }
 
   const Members &members;
@@ -198,17 +201,50 @@ private:
 
 } // namespace
 
-/// Leaves each option what it adds to the configured plan's time, which is 1.
-static void turnTimesIntoTolls(MutableArrayRef<Unit> units) {
-  double total = 0;
-  for (const Unit &unit : units)
-    total += unit.options.front().own.time;
-  for (Unit &unit : units)
-    for (double own = unit.options.front().own.time;
-         Option &option : unit.options)
-      option.own.time =
-          total > 0 ? Objective::kFormatToll * (option.own.time - own) / total
-                    : 0;
+/// Returns the mean time of the formats that have about so many bits for each
+/// weight, or of the nearest one.
+static double getUsualTime(const Target &target, double bits) {
+  auto getDistance = [&](BlockType type) {
+    const BlockFormat &format = BlockFormat::get(type);
+    return std::abs(8 * static_cast<double>(format.bytes) /
+                        static_cast<double>(format.size) -
+                    bits);
+  };
+  double reach = std::max(
+      1.0, std::ranges::min(llvm::map_to_vector(target.formats, getDistance)));
+  SmallVector<double> times;
+  for (BlockType type : target.formats)
+    if (getDistance(type) <= reach)
+      times.push_back(target.formatTimes.at(type));
+  return llvm::sum_of(times) / static_cast<double>(times.size());
+}
+
+/// Leaves each option what it adds to a plan's time. That is 1 for a plan as
+/// quick as the usual formats of the size that is asked for.
+static void turnTimesIntoTolls(MutableArrayRef<Unit> units,
+                               ArrayRef<Members> groups,
+                               const QuantizeState &state) {
+  const Target &target = state.getTarget();
+  if (target.formatTimes.empty() || target.formats.empty() || units.empty())
+    return;
+  double multiplyAdds = 0;
+  double weights = 0;
+  double bytes = 0;
+  for (auto [unit, members] : llvm::zip_equal(units, groups)) {
+    Matrix matrix(members.nodes.back());
+    multiplyAdds += members.multiplyAdds;
+    weights += static_cast<double>(members.matrices.size() * matrix.rows *
+                                   matrix.depth);
+    bytes += unit.options.front().own.bytes;
+  }
+  std::optional<double> size = state.getConfig().goal.size;
+  double usual =
+      getUsualTime(target, 8 * (size ? *size * 1e6 : bytes) / weights);
+  for (auto [unit, members] : llvm::zip_equal(units, groups))
+    for (Option &option : unit.options)
+      option.own.time = Objective::kFormatToll *
+                        (option.own.time / usual - members.multiplyAdds) /
+                        std::max(multiplyAdds, 1.0);
 }
 
 std::vector<Unit> quantopt::listBlockUnits(const QuantizeState &state,
@@ -254,6 +290,7 @@ std::vector<Unit> quantopt::listBlockUnits(const QuantizeState &state,
         units[index] =
             BlockLister(groups.begin()[index].second, state).run(leeway);
       });
-  turnTimesIntoTolls(units);
+  turnTimesIntoTolls(units, llvm::to_vector(llvm::make_second_range(groups)),
+                     state);
   return units;
 }

@@ -134,8 +134,8 @@ public:
                           kChangeToll = 0.1;
 
   /// The time of GGUF's formats counts by this share, so a tenth more of it
-  /// must gain about 0.6 dB.
-  static constexpr double kFormatToll = 0.3;
+  /// must gain about 0.1 dB. A size limits it too.
+  static constexpr double kFormatToll = 0.05;
 
   /// One dB is worth `price` up to the score `end`.
   struct Band {

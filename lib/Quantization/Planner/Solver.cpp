@@ -119,7 +119,7 @@ private:
   void traceCurve() {
     // All the configured plan's noise is first worth next to no time.
     constexpr double kFirstPrice = 1e-5, kLastPrice = 1e12;
-    double step = objective.mostBytes ? 4 : 1.4;
+    double step = objective.mostBytes && !objective.trustsEstimates ? 4 : 1.4;
     double noise = std::max(bestTotals.noise, Totals::toNoise(HUGE_VAL));
     Totals price{kFirstPrice / noise, 1 / std::max(bestTotals.time, 1e-9),
                  objective.getBytePrice()};

@@ -82,8 +82,9 @@ Expected<Value> NodeRewriter::rewriteOutput(const Wire &wire) {
   bool isGivenLayer = last &&
                       state.getPlacement(last).kind == Placement::Kind::Float &&
                       isQuantized(last.getInput().getType());
-  if (!config.output && state.getTarget().isIntegerOnly &&
-      (isGivenLayer || isa<BlockArgument>(wire.source)))
+  if (!config.output && (state.getTarget().isIntegerOnly
+                             ? isGivenLayer || isa<BlockArgument>(wire.source)
+                             : state.getConfig().keepsSignature == false))
     config.output = Output::Layer;
   if (!config.output || config.outputInt32 ||
       wire.source.getDefiningOp<DequantizeOp>() ||

@@ -71,6 +71,20 @@ quantopt::chooseRuntime(const QuantConfig &config, const Target &target,
     return deployment.findRuntime(kRuntimeNames[static_cast<size_t>(runtime)],
                                   request.library);
   };
+  // No other runtime reads LiteRT's files, and it stands in for a
+  // microcontroller.
+  if (bool isTargets = llvm::is_contained(target.runtimes, Runtime::LiteRt);
+      isTargets || llvm::is_contained(target.runtimes, Runtime::LiteRtMicro)) {
+    Expected<InstalledRuntime> found = find(Runtime::LiteRt);
+    if (found)
+      return ChosenRuntime{std::move(*found), isTargets, request.isDemand};
+    std::string reason = toString(found.takeError());
+    if (!request.isDemand || !config.isExplicit(kKey))
+      return std::nullopt;
+    return makeError("{0}: {1}; install the wheel of quant-opt with its extra "
+                     "[litert], or set 'check.runtime=false'",
+                     request.origin, reason);
+  }
   // A target that has only integers is a chip, whichever file reaches it.
   if (!target.isIntegerOnly)
     for (Runtime own : target.runtimes)

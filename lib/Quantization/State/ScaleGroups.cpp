@@ -12,9 +12,12 @@ using namespace mlir;
 using namespace quantopt;
 
 /// Steps of a power of two, which is what softmax kernels assume.
-static QuantParams getUnitIntervalParams(const QuantScheme &scheme) {
+static QuantParams getUnitIntervalParams(const QuantScheme &scheme,
+                                         bool isSigned) {
   QuantType type = scheme.qType;
-  int64_t zero = scheme.isSymmetric() ? 0 : type.getMin();
+  int64_t zero = scheme.isSymmetric() ? 0
+                 : isSigned           ? (type.getMin() + type.getMax() + 1) / 2
+                                      : type.getMin();
   uint64_t levels = llvm::PowerOf2Ceil(type.getMax() - zero + 1);
   return {type, {1 / static_cast<float>(levels)}, {static_cast<int32_t>(zero)}};
 }
@@ -37,7 +40,7 @@ ScaleGroups::Group::getParams(const QuantScheme &scheme,
   if (range)
     return config.finishScales(scheme.computeQParams(*range));
   if (isUnitInterval)
-    return getUnitIntervalParams(scheme);
+    return getUnitIntervalParams(scheme, isSigned);
   QuantScheme key = getKey(scheme);
   if (auto found = chosen.find(key); found != chosen.end())
     return found->second;

@@ -82,8 +82,9 @@ static void visitGeneralKeys(KeyVisitor &visitor, Target &target,
              "none")
       .field("runtimes", ListOf{Choice<Runtime>{kRuntimeNames}},
              target.runtimes,
-             "The runtimes whose [spellings and workarounds](#runtimes) an "
-             "ONNX file gets: any of `onnxruntime`, `openvino` and `qnn`.",
+             "The [runtimes](#runtimes) that its files are written for and "
+             "checked in: any of `onnxruntime`, `openvino` and `qnn` for ONNX, "
+             "or `litert` or `litert-micro`.",
              "`onnxruntime`")
       .field("domains", ListOf<Text>(), target.domains,
              "The ONNX domains whose fused ops the target runs, such as "
@@ -214,6 +215,7 @@ static void visitBehaviourKeys(KeyVisitor &visitor, Target &target) {
 
 static void visitOpKeys(KeyVisitor &visitor, Target::OpSupport &op) {
   static constexpr StringRef kFloatResults[] = {"never", "allowed", "always"};
+  static constexpr StringRef kResultScales[] = {"free", "input", "fixed"};
   visitor
       .field("activations", ListOf<TypeName>(), op.types.activations,
              "A shorter list of types for the activations of this op.",
@@ -226,6 +228,12 @@ static void visitOpKeys(KeyVisitor &visitor, Target::OpSupport &op) {
           "When a convolution or matmul returns floats: `never`, `always`, or "
           "`allowed`, which means whenever no quantized node reads the result.",
           "`never`")
+      .field("result_scale", Choice<Target::ResultScale>{kResultScales},
+             op.resultScale,
+             "Where the scale of its result comes from: `free` for its "
+             "statistics, `input` for its first operand, or `fixed` for steps "
+             "of a power of two over the range of a sigmoid or a tanh.",
+             "`free`")
       .field("shared_scale", Flag(), op.needsSharedScale,
              "The op runs on integers only if its result keeps the scale of "
              "its input, as that of a nearest resize does.")

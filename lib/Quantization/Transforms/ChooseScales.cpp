@@ -14,6 +14,7 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PassLog.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
 #include "quantopt/Quantization/Host.h"
 
 using namespace mlir;
@@ -22,6 +23,15 @@ using namespace quantopt::net;
 using Group = ScaleGroups::Group;
 
 using Limits = DenseMap<Value, Range>;
+
+static Target::ResultScale getResultScale(Operation *node,
+                                          const QuantizeState &state) {
+  const Target::OpSupport *support =
+      node ? state.getTarget().find(node->getName().getStringRef()) : nullptr;
+  return support && state.getPlacement(node).kind == Placement::Kind::Quantized
+             ? support->resultScale
+             : Target::ResultScale::Free;
+}
 
 Group quantopt::makeOwnGroup(Value value, const QuantizeState &state) {
   Group group{.name = getTensorName(value),
@@ -32,6 +42,11 @@ Group quantopt::makeOwnGroup(Value value, const QuantizeState &state) {
   auto producer = value.getDefiningOp<QuantizableOpInterface>();
   group.isUnitInterval =
       producer && producer.getScaleRule() == ScaleRule::UnitInterval;
+  if (isa_and_nonnull<SigmoidOp, TanhOp>(producer.getOperation()) &&
+      getResultScale(producer, state) == Target::ResultScale::Fixed) {
+    group.isUnitInterval = true;
+    group.isSigned = isa<TanhOp>(producer);
+  }
   group.given = findGivenParams(value);
   group.isPinned = group.isFixed();
   return group;
@@ -104,7 +119,10 @@ static Error groupResult(Operation *node, const Limits &limits,
   ScaleGroups &groups = state.getScaleGroups();
   bool isQuantized =
       state.getPlacement(node).kind == Placement::Kind::Quantized;
-  if (isQuantized && onlyMovesElements(node) && !state.hasOverrides(result) &&
+  if (isQuantized &&
+      (onlyMovesElements(node) ||
+       getResultScale(node, state) == Target::ResultScale::Input) &&
+      !state.hasOverrides(result) &&
       groups.contains(getOrigin(node->getOperand(0)))) {
     groups.follow(result, getOrigin(node->getOperand(0)));
     return Error::success();

@@ -20,86 +20,6 @@ using namespace quantopt::tosa_file;
 
 namespace {
 
-/// The bytes of a file, and whether all that was read of them lay within it.
-struct Source {
-  flatbuffers::Verifier verifier;
-  bool isSound = true;
-
-  bool check(bool holds) { return isSound = isSound && holds; }
-};
-
-/// Checks each field as it reads it. One that is absent or damaged is empty.
-class TableReader {
-public:
-  TableReader(const void *start, Source &source) : source(&source) {
-    const auto *given = static_cast<const flatbuffers::Table *>(start);
-    if (given && source.check(given->VerifyTableStart(source.verifier) &&
-                              source.verifier.EndTable()))
-      table = given;
-  }
-
-  template <typename T>
-  T get(flatbuffers::voffset_t field) const {
-    return table && source->check(table->VerifyField<T>(source->verifier, field,
-                                                        sizeof(T)))
-               ? table->GetField<T>(field, 0)
-               : 0;
-  }
-
-  template <typename T>
-  ArrayRef<T> getVector(flatbuffers::voffset_t field) const {
-    const auto *vector = follow<flatbuffers::Vector<T>>(field);
-    if (!vector || !source->check(source->verifier.VerifyVector(vector)))
-      return {};
-    return {reinterpret_cast<const T *>(vector->Data()), vector->size()};
-  }
-
-  StringRef getText(flatbuffers::voffset_t field) const {
-    return toText(follow<flatbuffers::String>(field));
-  }
-  TableReader getTable(flatbuffers::voffset_t field) const {
-    return {follow<uint8_t>(field), *source};
-  }
-
-  SmallVector<TableReader, 0> getTables(flatbuffers::voffset_t field) const {
-    return llvm::map_to_vector<0>(getChildren(field), [&](const void *child) {
-      return TableReader(child, *source);
-    });
-  }
-  SmallVector<StringRef> getTexts(flatbuffers::voffset_t field) const {
-    return llvm::map_to_vector(
-        getChildren(field), [&](const void *child) { return toText(child); });
-  }
-
-private:
-  template <typename T>
-  const T *follow(flatbuffers::voffset_t field) const {
-    return table && source->check(table->VerifyOffset(source->verifier, field))
-               ? table->GetPointer<const T *>(field)
-               : nullptr;
-  }
-
-  SmallVector<const void *> getChildren(flatbuffers::voffset_t field) const {
-    SmallVector<const void *> children;
-    for (const uint32_t &offset : getVector<uint32_t>(field)) {
-      const auto *at = reinterpret_cast<const uint8_t *>(&offset);
-      if (source->check(source->verifier.VerifyOffset(at, 0)))
-        children.push_back(at + offset);
-    }
-    return children;
-  }
-
-  StringRef toText(const void *start) const {
-    const auto *text = static_cast<const flatbuffers::String *>(start);
-    return text && source->check(source->verifier.VerifyString(text))
-               ? StringRef(text->c_str(), text->size())
-               : "";
-  }
-
-  const flatbuffers::Table *table = nullptr;
-  Source *source;
-};
-
 class BlockReader {
 public:
   BlockReader(const TableReader &block, ModuleOp module)
@@ -304,9 +224,7 @@ quantopt::importTosa(StringRef bytes, StringRef path, MLIRContext &context) {
   context.loadDialect<NetDialect>();
   // This loads the TOSA dialect, whose header only Schema.cpp includes.
   getShapeType(0, &context);
-  // A table has at least 4 bytes, and is read a few times.
-  Source source{flatbuffers::Verifier(bytes.bytes_begin(), bytes.size(), 64,
-                                      static_cast<uint32_t>(bytes.size()))};
+  FlatFile source(bytes);
   std::string complaint;
   ScopedDiagnosticHandler capture(
       &context, [&](Diagnostic &diagnostic) { complaint = diagnostic.str(); });

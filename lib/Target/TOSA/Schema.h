@@ -9,18 +9,12 @@
 
 #include "mlir/IR/BuiltinAttributes.h"
 #include "quantopt/Support/Error.h"
-
-#include <flatbuffers/flatbuffers.h>
+#include "quantopt/Support/FlatTables.h"
 
 // The standard's schema, as data: one writer and one reader serve all ops.
 namespace quantopt::tosa_file {
 
 inline constexpr const char *kIdentifier = "TOSA";
-
-/// Where a table keeps its field at `index`.
-constexpr flatbuffers::voffset_t slot(size_t index) {
-  return static_cast<flatbuffers::voffset_t>(4 + 2 * index);
-}
 
 // The fields of each table that version 1.0 needs.
 inline constexpr auto kGraphVersion = slot(0), kGraphRegions = slot(1);

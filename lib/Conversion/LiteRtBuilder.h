@@ -1,0 +1,132 @@
+//===- LiteRtBuilder.h - Creates LiteRT's ops -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_CONVERSION_LITERTBUILDER_H
+#define QUANTOPT_LIB_CONVERSION_LITERTBUILDER_H
+
+#include "LayoutTracker.h"
+#include "LiteRtOps.h"
+
+#include "quantopt/Support/QuantParams.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace quantopt {
+struct QuantConfig;
+struct Target;
+} // namespace quantopt
+
+namespace quantopt::litert {
+
+/// The work of `--convert-net-to-litert`. `isFloat` tells that no pass has
+/// cleaned the network up.
+Error convertNetwork(mlir::func::FuncOp network, const QuantConfig &config,
+                     const Target &target, bool isFloat);
+
+/// The part of one axis that a slice takes. A count that is open takes all.
+struct Span {
+  int64_t start = 0, count = kDynamic, step = 1;
+};
+
+class LiteRtBuilder final : public LayoutTracker {
+public:
+  using LayoutTracker::LayoutTracker;
+  using Options = ArrayRef<mlir::NamedAttribute>;
+
+  /// A null operand is one that the op leaves out.
+  mlir::ValueRange create(StringRef name, ArrayRef<mlir::Value> operands,
+                          mlir::TypeRange results, Options options = {});
+  mlir::Value create(StringRef name, ArrayRef<mlir::Value> operands,
+                     ShapeRef shape, mlir::Type element, Options options = {});
+  mlir::Value createConstant(const Tensor &tensor) override;
+  mlir::Value createStored(const Tensor &stored, const QuantParams &params);
+  /// LiteRT takes extents and axes as i32, and -1 for an open one.
+  mlir::Value createInts(ShapeRef values);
+  mlir::NamedAttribute makeInt(StringRef key, int64_t value) {
+    return {key, builder.getI64IntegerAttr(value)};
+  }
+
+  /// Returns the type in which LiteRT holds elements of `type`. Its bytes are
+  /// signed.
+  mlir::Type getOwnType(mlir::Type type);
+  /// Quantizes, dequantizes or casts. A constant stays one.
+  Placed convert(const Placed &input, mlir::Type element);
+
+  /// The result has the type of the first operand, unless `element` is given.
+  Placed elementwise(StringRef name, ArrayRef<Placed> operands,
+                     mlir::Type element = {}, Options options = {});
+  /// The second operand is a number.
+  Placed elementwise(StringRef name, const Placed &input, double number) {
+    return elementwise(name,
+                       {input, makeScalar(number, getElementType(input))});
+  }
+  Placed makeScalar(double number, mlir::Type element);
+  Placed concat(ArrayRef<Placed> parts, int64_t axis);
+  Placed slice(const Placed &input, ArrayRef<Span> spans);
+  Placed slice(const Placed &input, int64_t axis, int64_t start, int64_t count);
+  /// `amounts` are those of `net.pad`. It mirrors if `value` is unset.
+  Placed pad(const Placed &input, ShapeRef amounts,
+             std::optional<double> value);
+  /// The `axes` keep extent 1.
+  Placed reduce(StringRef name, const Placed &input, ShapeRef axes,
+                mlir::Type element = {});
+  Placed clamp(const Placed &input, Clamp bounds);
+  /// Returns the option that applies `bounds` to a result of type `element`, as
+  /// far as one can, and leaves the rest in `bounds`.
+  mlir::NamedAttribute fuse(Clamp &bounds, mlir::Type element);
+  /// As `reshape`, but fails where the shape would be known only at run time.
+  Placed reshapeStatically(const Placed &input, ShapeRef shape);
+
+  /// Notes why the present node cannot be converted, and returns a stand-in.
+  Placed fail(const llvm::Twine &reason);
+  Placed failForOpenShape() {
+    return fail("its shape is open; fix the inputs with 'input_shapes'");
+  }
+  std::string failure;
+
+private:
+  mlir::Value createTranspose(mlir::Value value, ShapeRef permutation) override;
+  mlir::Value createReshape(mlir::Value value, ShapeRef shape) override;
+
+  llvm::DenseMap<std::pair<mlir::Value, mlir::Type>, mlir::Value> conversions;
+};
+
+/// One node of ours, on its way to LiteRT's ops. It runs on integers if it does
+/// in our form and LiteRT has the kernel. Otherwise it runs in float, between
+/// casts.
+class NodeWriter {
+public:
+  NodeWriter(mlir::Operation *op, LiteRtBuilder &file);
+
+  /// Call this before `read`.
+  void useIntegersIf(bool hasKernel);
+  bool isOnIntegers() const;
+  Placed read(mlir::Value operand);
+  Placed read(unsigned index) { return read(op->getOperand(index)); }
+  /// For the ops whose operands must have the scale of their result.
+  Placed readAsResult(unsigned index) {
+    return file.convert(read(index), element);
+  }
+  ShapeRef getResultShape() const;
+  /// Returns the scale of the quantized `value`.
+  static float getScale(mlir::Value value);
+
+  mlir::Operation *op;
+  LiteRtBuilder &file;
+  /// The type that it computes its result in.
+  mlir::Type element;
+};
+
+// Each returns the first result, or nothing for an op of another family.
+std::optional<Placed> writeElementwise(NodeWriter &node);
+std::optional<Placed> writeMove(NodeWriter &node);
+std::optional<Placed> writeWindow(NodeWriter &node);
+/// This one defines any further results itself.
+std::optional<Placed> writeLayer(NodeWriter &node);
+
+} // namespace quantopt::litert
+
+#endif // QUANTOPT_LIB_CONVERSION_LITERTBUILDER_H

@@ -1,0 +1,108 @@
+//===- LiteRtMicro.cpp - What TFLite Micro has and needs ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "LiteRtMicro.h"
+
+#include "quantopt/Conversion/LiteRt.h"
+#include "quantopt/Dialect/Net/IR/Constants.h"
+
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::net;
+
+bool litert::runsOnMicro(CompositeOp op) {
+  constexpr StringRef kOps =
+      "ABS ADD ADD_N ARG_MAX ARG_MIN AVERAGE_POOL_2D BATCH_MATMUL "
+      "BATCH_TO_SPACE_ND BROADCAST_ARGS BROADCAST_TO CAST CEIL CONCATENATION "
+      "CONV_2D COS CUMSUM DEPTH_TO_SPACE DEPTHWISE_CONV_2D DEQUANTIZE DIV ELU "
+      "EMBEDDING_LOOKUP EQUAL EXP EXPAND_DIMS FILL FLOOR FLOOR_DIV FLOOR_MOD "
+      "FULLY_CONNECTED GATHER GATHER_ND GREATER GREATER_EQUAL HARD_SWISH IF "
+      "L2_NORMALIZATION L2_POOL_2D LEAKY_RELU LESS LESS_EQUAL LOG LOGICAL_AND "
+      "LOGICAL_NOT LOGICAL_OR LOGISTIC LOG_SOFTMAX MAX_POOL_2D MAXIMUM MEAN "
+      "MINIMUM MIRROR_PAD MUL NEG NOT_EQUAL PACK PAD PADV2 PRELU QUANTIZE "
+      "REDUCE_MAX REDUCE_MIN RELU RELU6 RESHAPE RESIZE_BILINEAR "
+      "RESIZE_NEAREST_NEIGHBOR REVERSE_V2 ROUND RSQRT SELECT_V2 SHAPE SIN "
+      "SLICE SOFTMAX SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT SPLIT_V SQRT "
+      "SQUARE SQUARED_DIFFERENCE SQUEEZE STRIDED_SLICE SUB SUM SVDF TANH "
+      "TRANSPOSE TRANSPOSE_CONV UNIDIRECTIONAL_SEQUENCE_LSTM UNPACK WHILE "
+      "ZEROS_LIKE";
+  return op.getDomain() != kLiteRtDomain ||
+         llvm::is_contained(llvm::split(kOps, ' '), op.getOpType());
+}
+
+namespace {
+
+/// A tensor that the ops from `first` to `last` need.
+struct Stay {
+  int64_t bytes, first, last, offset = 0;
+};
+
+} // namespace
+
+static int64_t countBytes(Value value) {
+  constexpr int64_t kAlignment = 16;
+  if (!isHeld(value.getType()))
+    return 0;
+  auto bytes =
+      static_cast<int64_t>(getByteWidth(getStorageType(value.getType())));
+  for (int64_t extent : getTensorType(value).getShape())
+    bytes *= isDynamic(extent) ? 1 : extent;
+  return static_cast<int64_t>(llvm::alignTo(bytes, kAlignment));
+}
+
+/// Gives the largest tensor the lowest free place first, as TFLite Micro does.
+static int64_t packTensors(MutableArrayRef<Stay> stays) {
+  std::ranges::sort(stays, {}, [](const Stay &stay) {
+    return std::pair(-stay.bytes, -stay.first);
+  });
+  int64_t size = 0;
+  for (auto [index, stay] : llvm::enumerate(stays)) {
+    SmallVector<std::pair<int64_t, int64_t>> taken;
+    for (const Stay &other : stays.take_front(index))
+      if (other.first <= stay.last && stay.first <= other.last)
+        taken.emplace_back(other.offset, other.offset + other.bytes);
+    llvm::sort(taken);
+    for (auto [begin, end] : taken)
+      if (stay.offset + stay.bytes > begin)
+        stay.offset = std::max(stay.offset, end);
+    size = std::max(size, stay.offset + stay.bytes);
+  }
+  return size;
+}
+
+int64_t litert::estimateArena(Block &body) {
+  // The interpreter keeps records of these sizes on a 64-bit host, and smaller
+  // ones on a chip.
+  constexpr int64_t kFixedBytes = 1024, kOpBytes = 170, kTensorBytes = 24,
+                    kChannelBytes = 8;
+  llvm::MapVector<Value, Stay> stays;
+  for (Value input : body.getArguments())
+    stays[input] = {countBytes(input), 0, 0};
+  int64_t records = kFixedBytes;
+  int64_t time = 0;
+  for (Operation &op : body) {
+    records += kTensorBytes * op.getNumResults();
+    if (op.hasTrait<OpTrait::ConstantLike>())
+      continue;
+    records += kOpBytes;
+    for (Value operand : op.getOperands())
+      if (!isConstant(operand))
+        stays[operand].last = time;
+    // Each channel of a layer has a multiplier and a shift.
+    if (op.getNumOperands() > 1 && isConstant(op.getOperand(1)) &&
+        isQuantized(op.getOperand(1).getType()))
+      records += kChannelBytes *
+                 std::ssize(getQuantParams(op.getOperand(1).getType()).scales);
+    for (Value result : op.getResults())
+      stays[result] = {countBytes(result), time, time};
+    ++time;
+  }
+  auto all = llvm::to_vector(llvm::make_second_range(stays));
+  return records + packTensors(all);
+}

@@ -1,0 +1,85 @@
+//===- LiteRtReader.h - One op of LiteRT, on its way to ours --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTOPT_LIB_CONVERSION_LITERTREADER_H
+#define QUANTOPT_LIB_CONVERSION_LITERTREADER_H
+
+#include "LiteRtOps.h"
+#include "NetBuilder.h"
+
+#include "quantopt/Dialect/Net/IR/CompositeOps.h"
+
+#include "llvm/ADT/StringMap.h"
+
+namespace quantopt::litert {
+
+/// The results of an op. If there are none, the op stays as it is.
+using Converted = SmallVector<Placed, 1>;
+
+class OpReader {
+public:
+  OpReader(net::CompositeOp op, NetBuilder &net);
+
+  /// Null if the op leaves it out.
+  mlir::Value getOperand(size_t index) const {
+    return index < operands.size() ? operands[index] : nullptr;
+  }
+  size_t getNumOperands() const { return operands.size(); }
+
+  /// Returns the floats of a quantized operand, and any other as it is.
+  Placed read(size_t index);
+  /// The elements of a constant operand that holds integers.
+  std::optional<Shape> getInts(size_t index);
+  /// Such an operand, as axes of operand `of` that are not negative.
+  std::optional<Shape> getAxes(size_t index, size_t of = 0);
+  static std::optional<int64_t> toAxis(int64_t axis, size_t rank);
+
+  int64_t getInt(StringRef option, int64_t absent = 0);
+  float getFloat(StringRef option);
+
+  /// Applies the activation that the op has fused.
+  Converted activate(const Placed &result);
+  Placed clamp(const Placed &input, Clamp bounds);
+  /// Fails unless `shape` has room for just the elements of `input`.
+  Converted reshape(const Placed &input, Shape shape);
+  /// The `axes` have extent 1.
+  Converted dropAxes(const Placed &input, ShapeRef axes);
+  /// Creates an op that keeps the order of the axes of `input`.
+  template <typename Op>
+  Placed keepOrder(const Placed &input, ArrayRef<mlir::Value> others,
+                   ArrayRef<mlir::NamedAttribute> attributes) {
+    SmallVector<mlir::Value> all{net.arrange(input)};
+    llvm::append_range(all, others);
+    return {net.create<Op>(all, attributes), input.order};
+  }
+  mlir::NamedAttribute makeFlag(StringRef key) {
+    return {key, net.builder.getUnitAttr()};
+  }
+
+  net::CompositeOp op;
+  NetBuilder &net;
+
+private:
+  SmallVector<mlir::Value> operands;
+};
+
+struct OpConversion {
+  /// So many operands must be there.
+  size_t numOperands;
+  std::function<Converted(OpReader &)> convert;
+};
+using OpConversions = llvm::StringMap<OpConversion>;
+
+void addElementwise(OpConversions &conversions);
+void addMoves(OpConversions &conversions);
+void addLayers(OpConversions &conversions);
+
+/// Gives an op that stays as it is a body, if we know what it computes.
+void addBody(net::CompositeOp op);
+
+} // namespace quantopt::litert
+
+#endif // QUANTOPT_LIB_CONVERSION_LITERTREADER_H

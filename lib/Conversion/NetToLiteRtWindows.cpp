@@ -1,0 +1,292 @@
+//===- NetToLiteRtWindows.cpp - Convolutions and pools for LiteRT ---------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "LiteRtFilters.h"
+
+#include "quantopt/Dialect/Net/IR/LinearOps.h"
+#include "quantopt/Dialect/Net/IR/SpatialOps.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <cfloat>
+
+using namespace mlir;
+using namespace quantopt;
+using namespace quantopt::litert;
+using namespace quantopt::net;
+
+/// Whether LiteRT's padding for an output of the same size is that of `axis`.
+static bool hasSamePadding(const WindowAxis &axis) {
+  return axis.output == llvm::divideCeilSigned(axis.input, axis.stride) &&
+         axis.padBefore ==
+             std::max<int64_t>(axis.padBefore + axis.getOverhang(), 0) / 2;
+}
+
+static bool needsNoPadding(const WindowAxis &axis) {
+  return axis.padBefore == 0 && axis.getOverhang() <= 0;
+}
+
+namespace {
+
+/// LiteRT's windows have two axes, or three in a convolution, so a single one
+/// gets a second.
+class WindowWriter {
+public:
+  explicit WindowWriter(NodeWriter &node)
+      : node(node), file(node.file), shape(node.getResultShape()) {}
+
+  std::optional<Placed> write() {
+    if (isa<GlobalAvgPoolOp>(node.op))
+      return writeMean();
+    if (!isa<AvgPoolOp, ConvOp, ConvTransposeOp, MaxPoolOp>(node.op))
+      return std::nullopt;
+    if (!isStatic(
+            getTensorType(node.op->getOperand(0)).getShape().drop_front()) ||
+        !isStatic(ShapeRef(shape).drop_front()))
+      return file.failForOpenShape();
+    if (shape.size() == 5 && !isa<ConvOp>(node.op))
+      return file.fail("LiteRT has it only for images");
+    if (shape.size() == 3)
+      shape.insert(shape.begin() + 2, 1);
+    order = getIdentity(shape.size());
+    std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+    Placed result = llvm::TypeSwitch<Operation *, Placed>(node.op)
+                        .Case<AvgPoolOp, ConvOp, ConvTransposeOp, MaxPoolOp>(
+                            [&](auto op) { return write(op); });
+    return file.failure.empty() ? file.reshape(result, node.getResultShape())
+                                : result;
+  }
+
+private:
+  bool keepsWidth() const {
+    return !node.isOnIntegers() ||
+           getQuantParams(node.op->getOperand(0).getType()).type.bits ==
+               getQuantParams(node.element).type.bits;
+  }
+
+  Placed writeMean() {
+    node.useIntegersIf(keepsWidth());
+    return file.reduce("MEAN", node.read(0U),
+                       ShapeRef(getIdentity(shape.size())).drop_front(2),
+                       node.element);
+  }
+
+  Placed lift(const Placed &tensor) {
+    Shape lifted = tensor.getShape();
+    if (lifted.size() == 3)
+      lifted.insert(lifted.begin() + 2, 1);
+    return file.reshape(tensor, lifted);
+  }
+
+  void setWindow(Window given) {
+    window = std::move(given);
+    if (window.size() == 1)
+      window.insert(window.begin(), WindowAxis());
+    for (auto [axis, suffix] :
+         llvm::zip(llvm::reverse(window), std::array{"w", "h", "d"}))
+      options.append(
+          {file.makeInt(std::string("stride_") + suffix, axis.stride),
+           file.makeInt(std::string("dilation_") + suffix + "_factor",
+                        axis.dilation)});
+  }
+
+  /// Returns the input with its channels last. If the op cannot pad it, that is
+  /// done here, with `fill`.
+  Value readInput(double fill, bool mayPadItself = true) {
+    Placed input = lift(node.read(0U));
+    input = {file.arrange(input, order), order};
+    bool isValid = llvm::all_of(window, needsNoPadding);
+    bool isSame =
+        !isValid && mayPadItself && llvm::all_of(window, hasSamePadding);
+    options.push_back(
+        file.makeInt("padding", isSame ? kSamePadding : kValidPadding));
+    if (isValid || isSame)
+      return input.value;
+    Shape amounts(2 * shape.size(), 0);
+    for (auto [index, axis] : llvm::enumerate(window)) {
+      amounts[2 + index] = axis.padBefore;
+      amounts[shape.size() + 2 + index] =
+          std::max<int64_t>(axis.getOverhang(), 0);
+    }
+    return file.pad(input, amounts, fill).value;
+  }
+
+  Placed create(StringRef name, ArrayRef<Value> operands, Type element,
+                Clamp bounds = {}) {
+    options.push_back(file.fuse(bounds, element));
+    return file.clamp(
+        {file.create(name, operands, permute(shape, order), element, options),
+         order},
+        bounds);
+  }
+
+  /// `filter` has the axes of our weights.
+  Placed convolve(Filter filter, Value bias, int64_t groups, Clamp bounds) {
+    Value input = readInput(0);
+    filter.elements = lift(filter.elements);
+    bool isDepthwise = groups > 1 && filter.elements.getShape()[1] == 1;
+    if (window.size() == 3) {
+      filter.elements = filter.elements.transpose({2, 3, 4, 1, 0});
+      return groups > 1
+                 ? file.fail("LiteRT has no groups in three dimensions")
+                 : create("CONV_3D",
+                          {input, filter.finish(4, false, file),
+                           filter.createBias(bias, shape[1], input, file)},
+                          node.element, bounds);
+    }
+    filter.elements =
+        filter.elements.transpose(isDepthwise ? Shape{1, 2, 3, 0} : order);
+    if (isDepthwise)
+      options.push_back(file.makeInt("depth_multiplier", shape[1] / groups));
+    return create(
+        isDepthwise ? "DEPTHWISE_CONV_2D" : "CONV_2D",
+        {input, filter.finish(isDepthwise ? 3 : 0, node.isOnIntegers(), file),
+         filter.createBias(bias, shape[1], input, file)},
+        node.element, bounds);
+  }
+
+  Placed write(ConvOp op) {
+    setWindow(cantFail(op.getGeometry(ShapeQuery())).window);
+    Filter filter(op.getWeights(), 0, file);
+    node.useIntegersIf(window.size() == 2 && filter.suitsIntegerKernel(op));
+    return file.failure.empty() ? convolve(filter, op.getBias(),
+                                           static_cast<int64_t>(op.getGroups()),
+                                           toClamp(op.getClampAttr()))
+                                : file.fail("");
+  }
+
+  /// Returns float weights for one group and no dilation, with zeros where the
+  /// others had none.
+  static Tensor spreadOut(ConvTransposeOp op, const Tensor &weights,
+                          const Window &window) {
+    FilterLayout layout = *op.getFilterLayout();
+    int64_t outputs = layout.groups * layout.outputs;
+    Tensor dense({ElementType::F32,
+                  {layout.groups * layout.inputs, outputs, window[0].getSpan(),
+                   window[1].getSpan()}});
+    llvm::fill(dense.getValues<float>(), 0.0F);
+    layout.forEachFilter(weights.getData<float>(), [&](int64_t input,
+                                                       int64_t output,
+                                                       ArrayRef<float> taps) {
+      float *to = dense.getData<float>() + (input * outputs + output) *
+                                               window[0].getSpan() *
+                                               window[1].getSpan();
+      for (int64_t tap : llvm::seq(layout.taps))
+        to[tap / window[1].kernel * window[0].dilation * window[1].getSpan() +
+           tap % window[1].kernel * window[1].dilation] = taps[tap];
+    });
+    return dense;
+  }
+
+  Placed write(ConvTransposeOp op) {
+    setWindow(cantFail(op.getGeometry(ShapeQuery())).window);
+    bool isPlain =
+        op.getGroups() == 1 && llvm::all_of(window, [](const WindowAxis &axis) {
+          return axis.dilation == 1;
+        });
+    node.useIntegersIf(isPlain);
+    Tensor floats = isPlain ? Tensor() : node.read(op.getWeights()).constant;
+    if (!isPlain && !floats)
+      return file.fail("LiteRT has neither groups nor a dilation in it");
+    Filter filter =
+        isPlain ? Filter(op.getWeights(), 1, file)
+                : Filter(Placed::of(spreadOut(
+                             op, floats.convertTo(ElementType::F32), window)),
+                         std::nullopt);
+    node.useIntegersIf(filter.suitsIntegerKernel(op));
+    if (!file.failure.empty())
+      return file.fail("");
+    filter.elements = lift(filter.elements).transpose({1, 2, 3, 0});
+    Value input = file.arrange(lift(node.read(0U)), order);
+    if (isDynamic(shape[0]))
+      return file.failForOpenShape();
+    // Unless its own padding fits, it computes all pixels, and those are
+    // cropped.
+    bool isSame = llvm::all_of(window, [](WindowAxis axis) {
+      std::swap(axis.input, axis.output);
+      return hasSamePadding(axis);
+    });
+    Shape crops(2 * shape.size(), 0);
+    for (auto [index, axis] :
+         llvm::enumerate(ArrayRef(window).take_front(isSame ? 0 : 2))) {
+      shape[2 + index] =
+          std::max((axis.input - 1) * axis.stride + axis.getSpan(),
+                   axis.padBefore + axis.output);
+      crops[2 + index] = -axis.padBefore;
+      crops[6 + index] = axis.padBefore + axis.output - shape[2 + index];
+    }
+    options.push_back(
+        file.makeInt("padding", isSame ? kSamePadding : kValidPadding));
+    Placed whole =
+        create("TRANSPOSE_CONV",
+               {file.createInts(permute(shape, order)),
+                filter.finish(0, node.isOnIntegers(), file), input,
+                filter.createBias(op.getBias(), shape[1], input, file)},
+               node.element, toClamp(op.getClampAttr()));
+    return file.pad(whole, crops, 0);
+  }
+
+  Placed pool(StringRef name, double fill, bool mayPadItself = true) {
+    if (llvm::any_of(window,
+                     [](const WindowAxis &axis) { return axis.dilation > 1; }))
+      return file.fail("LiteRT has no dilation in it");
+    options.append({file.makeInt("filter_height", window[0].kernel),
+                    file.makeInt("filter_width", window[1].kernel)});
+    Value input = readInput(fill, mayPadItself);
+    return create(name, input, getTensorType(input).getElementType());
+  }
+
+  Placed write(MaxPoolOp op) {
+    setWindow(cantFail(op.getWindow(ShapeQuery())));
+    return pool("MAX_POOL_2D", -FLT_MAX);
+  }
+
+  Placed write(AvgPoolOp op) {
+    setWindow(cantFail(op.getWindow(ShapeQuery())));
+    WindowTaps taps(window);
+    auto size = static_cast<float>(taps.getNumTaps());
+    std::vector<float> corrections;
+    bool skipsPadding = llvm::all_of(window, hasSamePadding);
+    for (int64_t pixel : llvm::seq(taps.getNumOutputPixels())) {
+      int64_t divisor = taps.getDivisor(pixel, op.getCountPadding());
+      corrections.push_back(size / static_cast<float>(divisor));
+      skipsPadding &=
+          divisor == taps.getDivisor(pixel, /*countsPadding=*/false);
+    }
+    bool isEven = llvm::count(corrections, 1.0F) == std::ssize(corrections);
+    node.useIntegersIf(keepsWidth() && (isEven || skipsPadding));
+    // Unlike the pool, a depthwise convolution can change the scale, and
+    // XNNPACK has one for integers.
+    if (isEven && node.isOnIntegers()) {
+      Shape kernel{shape[1], 1, window[0].kernel, window[1].kernel};
+      Tensor ones = Tensor::copyOf<int8_t>(
+          kernel, std::vector<int8_t>(getNumElements(kernel), INT8_MAX));
+      return convolve(
+          {Placed::of(ones), QuantParams{{8}, {1 / (size * INT8_MAX)}, {0}}},
+          nullptr, shape[1], {});
+    }
+    Placed means = pool("AVERAGE_POOL_2D", 0, skipsPadding);
+    if (isEven || skipsPadding || !file.failure.empty())
+      return means;
+    return file.elementwise(
+        "MUL", {means, Placed::of(Tensor::copyOf<float>(
+                           ShapeRef(shape).drop_front(2), corrections))});
+  }
+
+  NodeWriter &node;
+  LiteRtBuilder &file;
+  /// The shape of the result, with at least two spatial axes, and its order in
+  /// memory.
+  Shape shape, order;
+  Window window;
+  SmallVector<NamedAttribute> options;
+};
+
+} // namespace
+
+std::optional<Placed> litert::writeWindow(NodeWriter &node) {
+  return WindowWriter(node).write();
+}
