@@ -99,6 +99,8 @@ Value LiteRtBuilder::createTranspose(Value value, ShapeRef permutation) {
 }
 
 Value LiteRtBuilder::createReshape(Value value, ShapeRef shape) {
+  if (getTensorType(value).getShape() == shape)
+    return value;
   if (isConstant(value))
     return createLike(value, getConstant(value).reshape(shape), *this);
   if (auto earlier = value.getDefiningOp<CompositeOp>();
@@ -181,6 +183,39 @@ Placed LiteRtBuilder::makeScalar(double number, Type element) {
                  element);
 }
 
+/// Some kernels broadcast over four axes at most, and TFLite Micro's go wrong
+/// without a word. So neighbouring axes that broadcast alike become one.
+/// Returns the new shape of the result.
+Shape LiteRtBuilder::mergeAxes(MutableArrayRef<Value> operands,
+                               ShapeRef shape) {
+  if (shape.size() <= 4 || !isStatic(shape) ||
+      llvm::all_of(operands, [&](Value each) {
+        return getTensorType(each).getShape() == shape;
+      }))
+    return Shape(shape);
+  Shape merged;
+  SmallVector<Shape> shapes(operands.size());
+  SmallVector<bool> before;
+  for (auto [axis, extent] : llvm::enumerate(shape)) {
+    if (extent == 1)
+      continue;
+    auto repeats = llvm::map_to_vector(operands, [&](Value each) {
+      return getTensorType(each).getDimSize(axis) == 1;
+    });
+    if (std::exchange(before, repeats) != repeats) {
+      merged.push_back(1);
+      for (Shape &own : shapes)
+        own.push_back(1);
+    }
+    merged.back() *= extent;
+    for (auto [own, isRepeated] : llvm::zip_equal(shapes, repeats))
+      own.back() *= isRepeated ? 1 : extent;
+  }
+  for (auto [operand, own] : llvm::zip_equal(operands, shapes))
+    operand = createReshape(operand, own);
+  return merged;
+}
+
 Placed LiteRtBuilder::elementwise(StringRef name, ArrayRef<Placed> operands,
                                   Type element, Options options) {
   SmallVector<Value> values;
@@ -190,14 +225,24 @@ Placed LiteRtBuilder::elementwise(StringRef name, ArrayRef<Placed> operands,
     shape = llvm::expectedToOptional(
                 broadcastShapes(shape, getTensorType(value).getShape()))
                 .value_or(shape);
-  return {create(name, values, shape,
-                 element ? element : getElementType(operands.front()), options),
+  element = element ? element : getElementType(operands.front());
+  Shape merged = mergeAxes(values, shape);
+  return {createReshape(create(name, values, merged, element, options), shape),
           order};
 }
 
 Placed LiteRtBuilder::concat(ArrayRef<Placed> parts, int64_t axis) {
+  // TFLite Micro joins no more than this at once.
+  constexpr size_t kMostParts = 10;
   if (parts.size() == 1)
     return parts.front();
+  if (parts.size() > kMostParts) {
+    SmallVector<Placed> groups;
+    for (; !parts.empty();
+         parts = parts.drop_front(std::min(kMostParts, parts.size())))
+      groups.push_back(concat(parts.take_front(kMostParts), axis));
+    return concat(groups, axis);
+  }
   SmallVector<Value> values;
   Placed result{nullptr, arrangeAlike(parts, values)};
   int64_t at = result.locate(axis);

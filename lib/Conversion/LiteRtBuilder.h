@@ -88,6 +88,7 @@ public:
   std::string failure;
 
 private:
+  Shape mergeAxes(llvm::MutableArrayRef<mlir::Value> operands, ShapeRef shape);
   mlir::Value createTranspose(mlir::Value value, ShapeRef permutation) override;
   mlir::Value createReshape(mlir::Value value, ShapeRef shape) override;
 

@@ -30,7 +30,13 @@ Filter::Filter(Value weights, size_t axis, LiteRtBuilder &file) {
   if (!decode && !isQuantized(weights.getType()))
     return;
   params = findQuantParams(weights);
-  if (!params || params->type.bits > 8 || !params->type.isSigned ||
+  // Wider weights were chosen for their accuracy, which floats keep.
+  if (params && params->type.bits > 8) {
+    elements =
+        Placed::of(dequantize(stored, *std::exchange(params, std::nullopt)));
+    return;
+  }
+  if (!params || !params->type.isSigned ||
       llvm::any_of(params->zeroPoints, llvm::identity()) ||
       !(params->isPerTensor() || params->granularity == Granularity{axis})) {
     std::ignore = file.fail(
@@ -50,6 +56,9 @@ Value Filter::finish(size_t axis, bool readsIntegers,
   if (own.granularity.axis)
     own.granularity.axis = axis;
   Tensor stored = elements.getConstant(getIdentity(elements.getRank()));
+  // XNNPACK misreads rows that end within a byte.
+  if (stored.getShape().back() % 2 != 0)
+    own.type.bits = 8;
   Value weights = file.createStored(stored, own);
   return readsIntegers ? weights
                        : file.create("DEQUANTIZE", weights, stored.getShape(),

@@ -32,6 +32,21 @@ bool litert::runsOnMicro(CompositeOp op) {
       "SQUARE SQUARED_DIFFERENCE SQUEEZE STRIDED_SLICE SUB SUM SVDF TANH "
       "TRANSPOSE TRANSPOSE_CONV UNIDIRECTIONAL_SEQUENCE_LSTM UNPACK WHILE "
       "ZEROS_LIKE";
+  constexpr StringRef kOnlyBytes[] = {"DEPTH_TO_SPACE", "GATHER",
+                                      "GATHER_ND",      "REDUCE_MAX",
+                                      "REDUCE_MIN",     "RESIZE_BILINEAR"};
+  if (llvm::is_contained(kOnlyBytes, op.getOpType()) && isHeld(op.getType(0)) &&
+      !llvm::is_contained({ElementType::I8, ElementType::F32},
+                          getStorageType(op.getType(0))))
+    return false;
+  // These would broadcast wrongly.
+  if (llvm::is_contained({"ADD", "DIV", "MUL", "PRELU", "SUB"},
+                         op.getOpType()) &&
+      isHeld(op.getType(0)) && getTensorType(op.getResult(0)).getRank() > 4 &&
+      !llvm::all_equal(llvm::map_to_vector(op.getOperands(), [](Value operand) {
+        return getTensorType(operand).getShape();
+      })))
+    return false;
   return op.getDomain() != kLiteRtDomain ||
          llvm::is_contained(llvm::split(kOps, ' '), op.getOpType());
 }

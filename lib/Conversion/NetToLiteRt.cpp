@@ -44,9 +44,8 @@ static bool isLiteRtOp(Operation *op) {
 
 /// A state is the only effect that these ops have.
 static void eraseUnread(Block &body) {
-  for (Operation &op :
-       llvm::make_early_inc_range(llvm::reverse(body.without_terminator())))
-    if (op.use_empty())
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
+    if (op.use_empty() && !isa<func::ReturnOp>(op))
       op.erase();
 }
 
@@ -198,8 +197,8 @@ private:
                             function.front().end()))
         if (auto kernel = dyn_cast<CompositeOp>(made)) {
           if (conversion.isForMicro && !runsOnMicro(kernel))
-            std::ignore =
-                file.fail("TFLite Micro has no " + kernel.getOpType());
+            std::ignore = file.fail("TFLite Micro has no " +
+                                    kernel.getOpType() + " for such tensors");
           if (isNode(&op) && &made == &function.front().back())
             setNodeName(kernel, getNodeName(&op));
         }

@@ -112,7 +112,10 @@ private:
   }
 
   std::optional<Placed> writeUnary() {
-    node.useIntegersIf(hasOneWidth(op) &&
+    // TFLite Micro's functions go wrong on a tensor that is all but zero.
+    constexpr float kLeastScale = 1e-7F;
+    node.useIntegersIf(node.isOnIntegers() && hasOneWidth(op) &&
+                       NodeWriter::getScale(op->getOperand(0)) > kLeastScale &&
                        (isa<SigmoidOp, SiluOp, TanhOp>(op) ||
                         (isa<HardSwishOp>(op) && getBits(node.element) == 8)));
     Placed x = node.read(0U);
@@ -227,8 +230,8 @@ private:
         bounds);
   }
 
-  /// XNNPACK takes an op, and then fails the whole model if its scales are too
-  /// far apart.
+  /// XNNPACK and TFLite Micro fail the whole model if the scales of an op are
+  /// too far apart.
   bool hasFittingScales() const {
     if (!node.isOnIntegers())
       return false;
@@ -236,8 +239,9 @@ private:
     float lhs = NodeWriter::getScale(op->getOperand(0));
     float rhs = NodeWriter::getScale(op->getOperand(1));
     auto fits = [&](float scale, float least) {
-      return getBits(node.element) == 16 ||
-             (scale >= least * result && scale < 256 * result);
+      return getBits(node.element) == 16
+                 ? scale < 0x1p13F * result
+                 : scale >= least * result && scale < 256 * result;
     };
     return isa<MulOp>(op) ? fits(lhs * rhs, 0x1p-16F)
                           : fits(lhs, 0x1p-10F) && fits(rhs, 0x1p-10F);

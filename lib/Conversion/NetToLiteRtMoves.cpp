@@ -72,15 +72,28 @@ private:
 
   /// Takes the slices at constant `indices`, which are not negative.
   Placed pick(const Placed &input, int64_t axis, ShapeRef indices) {
-    int64_t step = indices.size() > 1 ? indices[1] - indices[0] : 1;
-    if (!indices.empty() && step != 0 &&
-        llvm::all_of(llvm::seq(indices.size()), [&](size_t at) {
-          return indices[at] == indices[0] + step * static_cast<int64_t>(at);
-        })) {
-      SmallVector<Span> spans(input.getRank());
-      spans[axis] = {indices[0], std::ssize(indices), step};
-      return file.slice(input, spans);
+    // Unlike a gather, a few slices run in XNNPACK, and on any type in TFLite
+    // Micro.
+    constexpr size_t kMostRuns = 32;
+    SmallVector<Span> runs;
+    for (int64_t index : indices) {
+      Span *last = runs.empty() ? nullptr : &runs.back();
+      if (last && last->count == 1 && index != last->start)
+        last->step = index - last->start;
+      if (last && index == last->start + last->count * last->step)
+        ++last->count;
+      else
+        runs.push_back({index, 1});
     }
+    if (!runs.empty() && runs.size() <= kMostRuns)
+      return file.concat(llvm::map_to_vector(runs,
+                                             [&](Span run) {
+                                               SmallVector<Span> spans(
+                                                   input.getRank());
+                                               spans[axis] = run;
+                                               return file.slice(input, spans);
+                                             }),
+                         axis);
     Shape picked = input.getShape();
     picked[axis] = std::ssize(indices);
     return {
@@ -168,18 +181,17 @@ private:
         file.getElementType(input)));
   }
 
+  /// Neither XNNPACK nor TFLite Micro has the op itself.
   Placed write(TileOp op) {
     Tensor repeats = getConstant(op.getRepeats());
     if (!repeats)
       return file.failForOpenShape();
-    Placed input = node.read(0U);
-    return {file.create("TILE",
-                        {file.arrange(input),
-                         file.createInts(permute(repeats.toVector<int64_t>(),
-                                                 input.order))},
-                        permute(shape, input.order),
-                        file.getElementType(input)),
-            input.order};
+    Placed result = node.read(0U);
+    for (auto [axis, count] : llvm::enumerate(repeats.toVector<int64_t>()))
+      result = count == 0 ? file.slice(result, static_cast<int64_t>(axis), 0, 0)
+                          : file.concat(SmallVector(count, result),
+                                        static_cast<int64_t>(axis));
+    return result;
   }
 
   Placed write(DepthToSpaceOp op) {

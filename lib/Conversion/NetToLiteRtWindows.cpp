@@ -47,7 +47,7 @@ public:
             getTensorType(node.op->getOperand(0)).getShape().drop_front()) ||
         !isStatic(ShapeRef(shape).drop_front()))
       return file.failForOpenShape();
-    if (shape.size() == 5 && !isa<ConvOp>(node.op))
+    if (shape.size() == 5 && isa<ConvTransposeOp>(node.op))
       return file.fail("LiteRT has it only for images");
     if (shape.size() == 3)
       shape.insert(shape.begin() + 2, 1);
@@ -116,11 +116,33 @@ private:
 
   Placed create(StringRef name, ArrayRef<Value> operands, Type element,
                 Clamp bounds = {}) {
-    options.push_back(file.fuse(bounds, element));
+    SmallVector<NamedAttribute> all = options;
+    all.push_back(file.fuse(bounds, element));
     return file.clamp(
-        {file.create(name, operands, permute(shape, order), element, options),
+        {file.create(name, operands, permute(shape, order), element, all),
          order},
         bounds);
+  }
+
+  /// LiteRT has this only in float, and without groups.
+  Placed convolveVolume(const Placed &input, Filter filter, Value bias,
+                        int64_t groups, Clamp bounds) {
+    filter.elements = filter.elements.transpose({2, 3, 4, 1, 0});
+    Placed weights =
+        Placed::of(filter.finish(4, /*readsIntegers=*/false, file));
+    Placed offsets =
+        Placed::of(filter.createBias(bias, shape[1], input.value, file));
+    int64_t inputs = input.getShape()[1] / groups;
+    int64_t outputs = shape[1] /= groups;
+    SmallVector<Placed> parts;
+    for (int64_t group : llvm::seq(groups))
+      parts.push_back(
+          create("CONV_3D",
+                 {file.slice(input, 1, group * inputs, inputs).value,
+                  file.slice(weights, 4, group * outputs, outputs).value,
+                  file.slice(offsets, 0, group * outputs, outputs).value},
+                 node.element, bounds));
+    return file.concat(parts, 1);
   }
 
   /// `filter` has the axes of our weights.
@@ -128,15 +150,8 @@ private:
     Value input = readInput(0);
     filter.elements = lift(filter.elements);
     bool isDepthwise = groups > 1 && filter.elements.getShape()[1] == 1;
-    if (window.size() == 3) {
-      filter.elements = filter.elements.transpose({2, 3, 4, 1, 0});
-      return groups > 1
-                 ? file.fail("LiteRT has no groups in three dimensions")
-                 : create("CONV_3D",
-                          {input, filter.finish(4, false, file),
-                           filter.createBias(bias, shape[1], input, file)},
-                          node.element, bounds);
-    }
+    if (window.size() == 3)
+      return convolveVolume({input, order}, filter, bias, groups, bounds);
     filter.elements =
         filter.elements.transpose(isDepthwise ? Shape{1, 2, 3, 0} : order);
     if (isDepthwise)
@@ -229,10 +244,32 @@ private:
     return file.pad(whole, crops, 0);
   }
 
+  bool hasPoolKernel() const {
+    return window.size() == 2 &&
+           llvm::all_of(window, [](const WindowAxis &axis) {
+             return axis.dilation == 1;
+           });
+  }
+
+  /// Combines a slice for each tap by the elementwise op `name`, along one axis
+  /// after the other.
+  Placed poolByTaps(StringRef name, double fill) {
+    Placed result{readInput(fill, /*mayPadItself=*/false), order};
+    for (auto [index, axis] : llvm::enumerate(window)) {
+      Placed whole = result;
+      SmallVector<Span> spans(shape.size());
+      for (int64_t tap : llvm::seq(axis.kernel)) {
+        spans[2 + index] = {tap * axis.dilation, axis.output, axis.stride};
+        result =
+            tap == 0
+                ? file.slice(whole, spans)
+                : file.elementwise(name, {result, file.slice(whole, spans)});
+      }
+    }
+    return result;
+  }
+
   Placed pool(StringRef name, double fill, bool mayPadItself = true) {
-    if (llvm::any_of(window,
-                     [](const WindowAxis &axis) { return axis.dilation > 1; }))
-      return file.fail("LiteRT has no dilation in it");
     options.append({file.makeInt("filter_height", window[0].kernel),
                     file.makeInt("filter_width", window[1].kernel)});
     Value input = readInput(fill, mayPadItself);
@@ -241,7 +278,8 @@ private:
 
   Placed write(MaxPoolOp op) {
     setWindow(cantFail(op.getWindow(ShapeQuery())));
-    return pool("MAX_POOL_2D", -FLT_MAX);
+    return hasPoolKernel() ? pool("MAX_POOL_2D", -FLT_MAX)
+                           : poolByTaps("MAXIMUM", -FLT_MAX);
   }
 
   Placed write(AvgPoolOp op) {
@@ -249,7 +287,7 @@ private:
     WindowTaps taps(window);
     auto size = static_cast<float>(taps.getNumTaps());
     std::vector<float> corrections;
-    bool skipsPadding = llvm::all_of(window, hasSamePadding);
+    bool skipsPadding = hasPoolKernel() && llvm::all_of(window, hasSamePadding);
     for (int64_t pixel : llvm::seq(taps.getNumOutputPixels())) {
       int64_t divisor = taps.getDivisor(pixel, op.getCountPadding());
       corrections.push_back(size / static_cast<float>(divisor));
@@ -257,7 +295,8 @@ private:
           divisor == taps.getDivisor(pixel, /*countsPadding=*/false);
     }
     bool isEven = llvm::count(corrections, 1.0F) == std::ssize(corrections);
-    node.useIntegersIf(keepsWidth() && (isEven || skipsPadding));
+    node.useIntegersIf(keepsWidth() && window.size() == 2 &&
+                       (isEven || skipsPadding));
     // Unlike the pool, a depthwise convolution can change the scale, and
     // XNNPACK has one for integers.
     if (isEven && node.isOnIntegers()) {
@@ -268,8 +307,11 @@ private:
           {Placed::of(ones), QuantParams{{8}, {1 / (size * INT8_MAX)}, {0}}},
           nullptr, shape[1], {});
     }
-    Placed means = pool("AVERAGE_POOL_2D", 0, skipsPadding);
-    if (isEven || skipsPadding || !file.failure.empty())
+    Placed means =
+        hasPoolKernel()
+            ? pool("AVERAGE_POOL_2D", 0, skipsPadding)
+            : file.elementwise("MUL", poolByTaps("ADD", 0), 1 / size);
+    if (isEven || skipsPadding)
       return means;
     return file.elementwise(
         "MUL", {means, Placed::of(Tensor::copyOf<float>(

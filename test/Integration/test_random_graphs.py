@@ -8,7 +8,8 @@ import pytest
 
 import upstream
 from benchmarks.quantizers import STEPS, TO_TOSA
-from harness import interpret, opt
+from harness import interpret, opt, refusal
+from lite import count_ops, run_lite, run_micro
 from oracles import assert_valid, assert_within_one_step, run_openvino, run_ort
 from random_graphs import RandomGraph
 
@@ -31,6 +32,12 @@ OTHER_KEYS = [
 FOR_TOSA = [
     *("", "", "rounding=double", "rounding=shift", "activation_bits=16", "weights.mode=affine"),
     *("asymmetry=false", "leaky_relu_uses_udf=false", "max_tables=3"),
+]
+FOR_LITERT = [
+    *["target=litert goal.speed=false"] * 3,
+    *("target=litert", "target=litert weight_only", "target=litert activations.dynamic"),
+    *("target=litert weight_bits=4", "goal.speed=false"),
+    *("target=litert-micro", "target=litert-micro", "target=litert-micro activation_bits=16"),
 ]
 
 
@@ -116,3 +123,29 @@ def test_random_graph_in_openvino(seed):
     assert_near(
         run_openvino("quantized.onnx", g.feeds)[0], run_ort("quantized.onnx", g.feeds), 0.05
     )
+
+
+@pytest.mark.parametrize("seed", sorted({*range(COUNT)} - ORACLE_FAULTS))
+def test_random_graph_in_litert(seed):
+    g = RandomGraph(seed)
+    model = g.save(*g.outputs)
+    save_samples(g)
+    expected = run_ort(model, g.feeds)
+    opt(model, "-o", "float.tflite")
+    assert_near(run_lite("float.tflite", g.feeds, expected), expected, 1e-4)
+    assert_near(interpret("float.tflite", g.feeds), expected, 1e-4)
+
+    options = FOR_LITERT[seed % len(FOR_LITERT)]
+    opt(model, f"--quantize-pipeline=data=samples.npz {options}", "-o", "quantized.mlir")
+    if "micro" in options and "CONV_3D" in count_ops("float.tflite"):
+        assert "TFLite Micro has no CONV_3D" in refusal("quant-opt", "quantized.mlir", "-o", "x.tflite")
+        return
+    opt("quantized.mlir", "-o", "quantized.tflite")
+    ours = interpret("quantized.mlir", g.feeds)
+    assert_near(ours, expected, 0.6)
+    for delegates in (True, False):
+        actual = run_lite("quantized.tflite", g.feeds, expected, delegates=delegates)
+        assert_near(actual, ours, 0.15)
+    assert_near(interpret("quantized.tflite", g.feeds), ours, 0.15)
+    if "micro" in options:
+        assert_near(run_micro("quantized.tflite", g.feeds, expected), ours, 0.15)

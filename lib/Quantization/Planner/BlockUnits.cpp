@@ -201,31 +201,36 @@ private:
 
 } // namespace
 
-/// Returns the mean time of the formats that have about so many bits for each
-/// weight, or of the nearest one.
-static double getUsualTime(const Target &target, double bits) {
-  auto getDistance = [&](BlockType type) {
-    const BlockFormat &format = BlockFormat::get(type);
-    return std::abs(8 * static_cast<double>(format.bytes) /
-                        static_cast<double>(format.size) -
-                    bits);
-  };
-  double reach = std::max(
-      1.0, std::ranges::min(llvm::map_to_vector(target.formats, getDistance)));
-  SmallVector<double> times;
-  for (BlockType type : target.formats)
-    if (getDistance(type) <= reach)
-      times.push_back(target.formatTimes.at(type));
-  return llvm::sum_of(times) / static_cast<double>(times.size());
+/// Returns the time of the quickest mix of two formats that has so many bits
+/// for each weight. Two bits would ruin any mix that can do without them.
+static double getQuickestTime(const Target &target, double bits) {
+  SmallVector<std::pair<double, double>> points;
+  for (auto [type, time] : target.formatTimes)
+    if (const BlockFormat &format = BlockFormat::get(type);
+        format.bits > 2 || target.formatTimes.size() == 1)
+      points.emplace_back(8 * static_cast<double>(format.bytes) /
+                              static_cast<double>(format.size),
+                          time);
+  llvm::sort(points);
+  bits = std::clamp(bits, points.front().first, points.back().first);
+  double least = HUGE_VAL;
+  for (auto [fewer, first] : points)
+    for (auto [more, second] : points)
+      if (fewer <= bits && bits <= more)
+        least = std::min(
+            least, more == fewer ? first
+                                 : std::lerp(first, second,
+                                             (bits - fewer) / (more - fewer)));
+  return least;
 }
 
-/// Leaves each option what it adds to a plan's time. That is 1 for a plan as
-/// quick as the usual formats of the size that is asked for.
+/// Leaves each option what it adds to a plan's time. That is 1 for the slowest
+/// plan that is allowed at the size that is asked for.
 static void turnTimesIntoTolls(MutableArrayRef<Unit> units,
                                ArrayRef<Members> groups,
                                const QuantizeState &state) {
   const Target &target = state.getTarget();
-  if (target.formatTimes.empty() || target.formats.empty() || units.empty())
+  if (target.formatTimes.empty() || units.empty())
     return;
   double multiplyAdds = 0;
   double weights = 0;
@@ -238,12 +243,13 @@ static void turnTimesIntoTolls(MutableArrayRef<Unit> units,
     bytes += unit.options.front().own.bytes;
   }
   std::optional<double> size = state.getConfig().goal.size;
-  double usual =
-      getUsualTime(target, 8 * (size ? *size * 1e6 : bytes) / weights);
+  double allowed =
+      Objective::kFormatSlack *
+      getQuickestTime(target, 8 * (size ? *size * 1e6 : bytes) / weights);
   for (auto [unit, members] : llvm::zip_equal(units, groups))
     for (Option &option : unit.options)
       option.own.time = Objective::kFormatToll *
-                        (option.own.time / usual - members.multiplyAdds) /
+                        (option.own.time / allowed - members.multiplyAdds) /
                         std::max(multiplyAdds, 1.0);
 }
 

@@ -161,7 +161,6 @@ Expected<std::optional<Objective>> Objective::of(QuantizeState &state) {
         objective.leeway = {
             .raises = true, .lowersWeights = true, .choosesBlocks = true};
         objective.trustsEstimates = true;
-        // The file must be no slower than the usual formats of its size.
         objective.mostTime = 1;
       }
     }

@@ -134,8 +134,11 @@ public:
                           kChangeToll = 0.1;
 
   /// The time of GGUF's formats counts by this share, so a tenth more of it
-  /// must gain about 0.1 dB. A size limits it too.
+  /// must gain about 0.1 dB.
   static constexpr double kFormatToll = 0.05;
+  /// A file may take this many times as long as the quickest of its size, about
+  /// as llama.cpp's own mixes do.
+  static constexpr double kFormatSlack = 1.13;
 
   /// One dB is worth `price` up to the score `end`.
   struct Band {

@@ -340,6 +340,8 @@ static Error readCosts(const Setting &setting, StringRef path, Target &target) {
 static Error readFormatTime(const Setting &setting, StringRef name,
                             Target &target) {
   QO_ASSIGN(size_t index, parseChoice(name, kBlockTypeNames));
+  if (index == 0)
+    return makeError("'auto' is no format");
   return read(Number{1e-9, 1e9}, setting,
               target.formatTimes[static_cast<BlockType>(index)]);
 }

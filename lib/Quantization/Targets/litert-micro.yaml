@@ -27,7 +27,7 @@ ops:
   min:
   mul:
   prelu: {activations: [int8], except: [by_tensor]}
-  reduce: {except: [prod]}
+  reduce: {except: [max_16, min_16, prod]}
   select:
   sigmoid: {result_scale: fixed}
   softmax: {except: [log]}
@@ -40,8 +40,9 @@ ops:
   max_pool:
   pad:
   reshape:
-  resize: {result_scale: input, except: [antialias, cubic]}
+  resize: {result_scale: input, except: [antialias, cubic, linear_16]}
   slice:
+  tile:
   squeeze:
   transpose:
   unsqueeze:

@@ -33,6 +33,7 @@ ops:
   reshape:
   resize: {result_scale: input, except: [antialias, cubic]}
   slice:
+  tile:
   squeeze:
   transpose:
   unsqueeze:

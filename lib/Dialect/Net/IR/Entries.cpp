@@ -174,7 +174,7 @@ static void park(func::FuncOp network) {
   NamedAttrList parked;
   for (NamedAttribute attr : llvm::to_vector(module->getDiscardableAttrs()))
     if (attr.getName().strref().starts_with("net.") &&
-        attr.getName() != kVersionAttr)
+        attr.getName() != kVersionAttr && attr.getName() != kLiteRtAttr)
       parked.set(attr.getName(), module->removeAttr(attr.getName()));
   network->removeAttr(kEntryAttr);
   if (!parked.empty())

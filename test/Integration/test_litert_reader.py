@@ -1,0 +1,380 @@
+"""Reads .tflite files that LiteRT's own schema has built, with LiteRT as the oracle."""
+
+import io
+import re
+import subprocess
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+
+import lite
+from benchmarks.files import BUILD
+from benchmarks.lite_runtime import open_interpreter
+from harness import ROOT, interpret, opt, quantize, refusal
+from lite import LiteGraph, count_ops, run_lite
+from oracles import assert_close, run_ort, worst_sqnr
+
+SAME, VALID = 0, 1
+FLAG = ("bool",)
+
+
+def conv(g, x, inputs=6, outputs=6, size=3, **options):
+    weights = g.normal(outputs, size, size, inputs) / (size * inputs**0.5)
+    options = {"strideW": 1, "strideH": 1} | options
+    return g.op("CONV_2D", x, weights, g.normal(outputs), options="Conv2D", **options)
+
+
+def depthwise(g, x, factor=1, **options):
+    options = {"strideW": 1, "strideH": 1, "depthMultiplier": factor} | options
+    weights, bias = g.normal(1, 3, 2, 6 * factor), g.normal(6 * factor)
+    return g.op("DEPTHWISE_CONV_2D", x, weights, bias, options="DepthwiseConv2D", **options)
+
+
+def spread(g, x, padding, height, width):
+    operands = [1, height, width, 4], g.normal(4, 3, 4, 6), x, g.normal(4)
+    options = {"padding": padding, "strideH": 2, "strideW": 3}
+    return g.op("TRANSPOSE_CONV", *operands, options="TransposeConv", **options)
+
+
+def pool(name, height, width, padding):
+    fields = {"filterHeight": height, "filterWidth": width, "strideH": 2, "strideW": 3}
+    return lambda g, x: g.op(name, x, options="Pool2D", padding=padding, **fields)
+
+
+def resize(name, **fields):
+    options = name.title().replace("_", "")
+    return lambda g, x: g.op(name, x, [13, 25], options=options, **fields)
+
+
+def strided(starts, ends, steps, **masks):
+    return lambda g, x: g.op("STRIDED_SLICE", x, starts, ends, steps, options="StridedSlice", **masks)
+
+
+def dilated(g, x):
+    apart = g.op("SPACE_TO_BATCH_ND", x, [2, 3], [[2, 2], [3, 5]])
+    return g.op("BATCH_TO_SPACE_ND", conv(g, apart, padding=VALID), [2, 3], [[0, 0], [0, 2]])
+
+
+def by_own_shape(g, x):
+    extents = g.op("SHAPE", x, options="Shape", outType=2, results=["int32"])
+    first = g.op(
+        "STRIDED_SLICE", extents, [1], [2], [1], options="StridedSlice", shrinkAxisMask=1, results=["int32"]
+    )
+    return g.op("RESHAPE", x, g.op("PACK", first, -1, options="Pack", valuesCount=2, results=["int32"]))
+
+
+def positive(g, x):
+    return g.op("EXP", x)
+
+
+def compared(name):
+    return lambda g, x: g.op("SELECT_V2", g.op(name, x, g.normal(6), results=FLAG), x, 2.0)
+
+
+UNARY = "ABS CEIL COS ELU EXP FLOOR HARD_SWISH LOGISTIC NEG RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND SIGN SIN SQUARE TANH LOG_SOFTMAX ZEROS_LIKE"
+BINARY = "ADD SUB MUL DIV MAXIMUM MINIMUM PRELU SQUARED_DIFFERENCE FLOOR_DIV FLOOR_MOD"
+# Each follows a convolution, whose result is [1, 8, 10, 6].
+CASES = {
+    **{name: lambda g, x, name=name: g.op(name, x) for name in UNARY.split()},
+    **{name: lambda g, x, name=name: g.op(name, x, g.normal(10, 6)) for name in BINARY.split()},
+    **{name: lambda g, x, name=name: g.op(name, positive(g, x)) for name in ("LOG", "SQRT", "RSQRT")},
+    **{name: compared(name) for name in ("LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL", "EQUAL")},
+    **{
+        f"{name}-{keeps}": lambda g, x, name=name, keeps=keeps: g.op(name, x, [-1, 1], options="Reducer", keepDims=keeps)
+        for name in ("SUM", "MEAN", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD")
+        for keeps in (False, True)
+    },
+    "pow": lambda g, x: g.op("POW", positive(g, x), 1.5),
+    "fused-clamp": lambda g, x: g.op("L2_NORMALIZATION", g.op("ADD", x, x, options="Add", fusedActivationFunction=2), options="L2Norm"),
+    "leaky": lambda g, x: g.op("LEAKY_RELU", x, options="LeakyRelu", alpha=0.3),
+    "gelu": lambda g, x: g.op("GELU", x, options="Gelu", approximate=True),
+    "softmax": lambda g, x: g.op("SOFTMAX", x, options="Softmax", beta=0.5),
+    "mean-of-image": lambda g, x: g.op("MEAN", x, [1, 2], options="Reducer"),
+    "arg-max": lambda g, x: g.op("ARG_MAX", x, 3, options="ArgMax", outputType=2, results=["int32"]),
+    "arg-min": lambda g, x: g.op("ARG_MIN", x, 1, options="ArgMin", outputType=4, results=["int64"]),
+    "cum-sum": lambda g, x: g.op("CUMSUM", x, 2, options="Cumsum", exclusive=True, reverse=True),
+    "add-n": lambda g, x: g.op("ADD_N", x, x, positive(g, x)),
+    "conv-strided": lambda g, x: conv(g, x, strideH=2, strideW=3, fusedActivationFunction=3),
+    "conv-dilated": lambda g, x: conv(g, x, dilationHFactor=2, padding=VALID),
+    "conv-grouped": lambda g, x: conv(g, x, inputs=2, outputs=9),
+    "conv-in-batches": dilated,
+    "depthwise": lambda g, x: depthwise(g, x, strideW=2),
+    "depthwise-doubled": lambda g, x: depthwise(g, x, 2, dilationWFactor=2),
+    "spread-same": lambda g, x: spread(g, x, SAME, 16, 29),
+    "spread-valid": lambda g, x: spread(g, x, VALID, 18, 31),
+    "max-pool": pool("MAX_POOL_2D", 3, 4, SAME),
+    "mean-pool": pool("AVERAGE_POOL_2D", 3, 4, SAME),
+    "whole-pool": pool("AVERAGE_POOL_2D", 8, 10, VALID),
+    **{
+        f"{name}-{flag}": resize(name, **({flag: True} if flag else {}))
+        for name in ("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")
+        for flag in ("", "alignCorners", "halfPixelCenters")
+    },
+    "dense": lambda g, x: g.op("FULLY_CONNECTED", x, g.normal(5, 480), None, options="FullyConnected"),
+    "dense-rows": lambda g, x: g.op("FULLY_CONNECTED", x, g.normal(5, 6), g.normal(5), options="FullyConnected", keepNumDims=True),
+    "batch-matmul": lambda g, x: g.op("BATCH_MATMUL", x, x, options="BatchMatMul", adjX=True),
+    "batch-matmul-turned": lambda g, x: g.op("BATCH_MATMUL", x, x, options="BatchMatMul", adjY=True),
+    "reshape": lambda g, x: g.op("RESHAPE", x, [-1, 4, 15]),
+    "own-shape": by_own_shape,
+    "squeeze": lambda g, x: g.op("SQUEEZE", g.op("EXPAND_DIMS", x, -2), options="Squeeze"),
+    "transpose": lambda g, x: g.op("TRANSPOSE", x, [2, 0, 3, 1]),
+    "concat": lambda g, x: g.op("CONCATENATION", x, g.normal(1, 8, 2, 6), options="Concatenation", axis=-2),
+    "pack": lambda g, x: g.op("PACK", x, positive(g, x), options="Pack", valuesCount=2, axis=2),
+    "unpack": lambda g, x: g.op("UNPACK", x, options="Unpack", num=6, axis=3, results=["float32"] * 6)[4],
+    "split": lambda g, x: g.op("SPLIT", 2, x, options="Split", numSplits=2, results=["float32"] * 2)[1],
+    "split-v": lambda g, x: g.op("SPLIT_V", x, [1, -1, 2], 3, options="SplitV", numSplits=3, results=["float32"] * 3)[1],
+    "slice": lambda g, x: g.op("SLICE", x, [0, 1, 2, 3], [1, -1, 4, 2]),
+    "strided": strided([0, 7, -2, 1], [0, 0, 0, 5], [1, -2, 1, 2], endMask=3, shrinkAxisMask=4),
+    "strided-ellipsis": strided([0, 0, 1], [0, 0, 4], [1, 1, 1], ellipsisMask=1, newAxisMask=2),
+    "reverse": lambda g, x: g.op("REVERSE_V2", x, [2]),
+    "pad": lambda g, x: g.op("PAD", x, [[0, 0], [1, 2], [0, 1], [0, 3]]),
+    "pad-value": lambda g, x: g.op("PADV2", x, [[0, 0], [1, 2], [0, 1], [0, 3]], 1.5),
+    **{
+        f"mirror-{mode}": lambda g, x, mode=mode: g.op("MIRROR_PAD", x, [[0, 0], [1, 1], [0, 1], [0, 0]], options="MirrorPad", mode=mode)
+        for mode in (0, 1)
+    },
+    "gather": lambda g, x: g.op("GATHER", x, [[3, 1], [0, 3]], options="Gather", axis=2),
+    "gather-nd": lambda g, x: g.op("GATHER_ND", x, [[0, 3], [0, 1]]),
+    "tile": lambda g, x: g.op("TILE", x, [1, 2, 1, 3]),
+    "broadcast": lambda g, x: g.op("BROADCAST_TO", x, [3, 8, 10, 6]),
+    "top-k": lambda g, x: g.op("TOPK_V2", x, 2, results=["float32", "int32"])[0],
+    "to-depth": lambda g, x: g.op("SPACE_TO_DEPTH", x, options="SpaceToDepth", blockSize=2),
+    "to-space": lambda g, x: g.op("DEPTH_TO_SPACE", conv(g, x, outputs=8), options="DepthToSpace", blockSize=2),
+    "halves": lambda g, x: g.op("MUL", x, g.op("DEQUANTIZE", g.normal(6).astype(np.float16))),
+}
+
+
+def assert_reads(g, model, tolerance=1e-4):
+    """The interpreter, and the file that we write, compute what LiteRT does."""
+    expected = run_lite(model, g.feeds, g.output_names, delegates=False)
+    assert_close(interpret(model, g.feeds), expected, tolerance)
+    opt(model, "-o", "copy.tflite")
+    assert_close(run_lite("copy.tflite", g.feeds, expected), expected, tolerance)
+    return expected
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_op(case):
+    g = LiteGraph()
+    model = g.save(CASES[case](g, conv(g, g.input(1, 8, 10, 3), 3)))
+    assert "net.composite" not in opt(model)
+    assert_reads(g, model)
+
+
+def build_classifier(g, **fields):
+    image = conv(g, g.input(1, 8, 8, 3, **fields), 3, 16, fusedActivationFunction=1)
+    rows = g.op("RESHAPE", conv(g, image, 16, 16, strideH=2, strideW=2), [-1, 256])
+    return g.op("FULLY_CONNECTED", rows, g.normal(10, 256) / 16, None, options="FullyConnected")
+
+
+def save_samples(g):
+    np.savez("samples.npz", **{name: g.normal(32, *x.shape) for name, x in g.feeds.items()})
+    return "samples.npz"
+
+
+def test_open_batch_stays_open_and_needs_no_transpose():
+    g = LiteGraph()
+    model = g.save(build_classifier(g, shapeSignature=[-1, 8, 8, 3]))
+    result = quantize(model, save_samples(g), output="small.tflite")
+    assert set(count_ops(result)) == {"QUANTIZE", "CONV_2D", "RESHAPE", "FULLY_CONNECTED", "DEQUANTIZE"}
+    batch = g.normal(3, 8, 8, 3)
+    interpreter = open_interpreter(result)
+    interpreter.resize_tensor_input(0, batch.shape, strict=True)
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(0, batch)
+    interpreter.invoke()
+    actual = interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+    assert worst_sqnr({"": actual}, interpret(model, {"t0": batch})) > 25
+
+
+def test_file_becomes_onnx():
+    g = LiteGraph()
+    model = g.save(build_classifier(g))
+    exported = quantize(model, save_samples(g))
+    assert b"litert" not in exported.read_bytes()
+    assert worst_sqnr(run_ort(exported, g.feeds), run_lite(model, g.feeds, g.output_names)) > 25
+
+
+def test_sparse_weights():
+    g = LiteGraph()
+    dense = np.zeros((4, 8), np.float32)
+    dense[0, 4:], dense[2, :4], dense[2, 4:] = g.normal(3, 4)
+    vectors = {"arraySegmentsType": 3, "arrayIndicesType": 2}
+    blocks = schema.DimensionMetadataT(1, **vectors)
+    blocks.arraySegments = schema.Uint8VectorT([0, 1, 1, 3, 3])
+    blocks.arrayIndices = schema.Uint16VectorT([1, 0, 1])
+    levels = [schema.DimensionMetadataT(0, 4), blocks, schema.DimensionMetadataT(0, 4)]
+    weights = g.constant(dense[dense != 0], sparsity=schema.SparsityParametersT([0, 1, 2], [1], levels))
+    g.graph.tensors[weights].shape = [4, 8]
+    product = g.op("FULLY_CONNECTED", g.input(2, 8), g.op("DENSIFY", weights), None, options="FullyConnected")
+    (actual,) = assert_reads(g, g.save(product)).values()
+    np.testing.assert_allclose(actual, g.feeds["t1"] @ dense.T, atol=1e-5)
+
+
+def test_branch_and_loop():
+    g = LiteGraph()
+    x = g.input(2, 3)
+    indices = []
+    for name in ("ADD", "MUL"):
+        branch = LiteGraph(g.model)
+        indices.append(branch.finish(branch.op(name, branch.input(2, 3), 3.0, results=[branch.tensor([2, 3])])))
+    is_positive = g.op("GREATER", g.op("SUM", x, [0, 1], options="Reducer"), 0.0, results=FLAG)
+    chosen = g.op("IF", is_positive, x, options="If", thenSubgraphIndex=indices[0], elseSubgraphIndex=indices[1])
+    test, trip = LiteGraph(g.model), LiteGraph(g.model)
+    counts = [each.input(value=np.zeros((), np.int32)) for each in (test, trip)]
+    test.input(2, 3)
+    test.finish(test.op("LESS", counts[0], 4, results=FLAG))
+    trip.finish(trip.op("ADD", counts[1], 1, results=["int32"]), trip.op("SIN", trip.input(2, 3), results=[trip.tensor([2, 3])]))
+    options = {"condSubgraphIndex": test.index, "bodySubgraphIndex": trip.index}
+    model = g.save(g.op("WHILE", 0, chosen, options="While", results=["int32", "float32"], **options)[1])
+    for sign in (1, -1):
+        g.feeds["t0"] = sign * np.abs(g.feeds["t0"])
+        assert_reads(g, model)
+
+
+def test_fused_lstm_is_run_and_written_back():
+    g = LiteGraph()
+    weights = [g.normal(5, size) for size in (4,) * 4 + (5,) * 4]
+    biases = [g.normal(5) + 2 for _ in range(4)]
+    states = [g.tensor([2, 5], isVariable=True) for _ in range(2)]
+    operands = [g.input(2, 9, 4), *weights, *[None] * 3, *biases, None, None, *states, *[None] * 4]
+    options = {"fusedActivationFunction": 4, "cellClip": 1.5}
+    model = g.save(g.op("UNIDIRECTIONAL_SEQUENCE_LSTM", *operands, options="UnidirectionalSequenceLSTM", **options))
+    expected = assert_reads(g, model)
+    assert count_ops("copy.tflite") == {"UNIDIRECTIONAL_SEQUENCE_LSTM": 1}
+    assert sum(tensor.isVariable for tensor in lite.load("copy.tflite").subgraphs[0].tensors) == 2
+    opt(model, "--configure", "-o", "model.onnx")
+    assert_close(run_ort("model.onnx", g.feeds), expected)
+
+
+def test_unknown_ops_pass_through():
+    g = LiteGraph()
+    image = conv(g, conv(g, g.input(1, 8, 8, 3), 3), outputs=8)
+    image = g.op("LOCAL_RESPONSE_NORMALIZATION", image, options="LocalResponseNormalization", radius=2, bias=1.5, alpha=0.3, beta=0.7)
+    spectrum = g.op("RFFT2D", image, [8, 8], results=["complex64"])
+    model = g.save(g.op("COMPLEX_ABS", spectrum))
+    result = quantize(model, save_samples(g), output="small.tflite")
+    assert lite.list_layer_types(result) == [("int8", "int8")] * 2
+    assert worst_sqnr(*(run_lite(path, g.feeds, "y") for path in (result, model))) > 25
+
+    g.finish(g.op("Mine", image, custom=b"\0\1\xff", results=[g.tensor([1, 7])]))
+    written = lite.load(quantize(lite.save(g.model), "samples.npz", output="small.tflite"))
+    last = written.subgraphs[0].operators[-1]
+    assert (lite.name_op(written, last), bytes(last.customOptions)) == ("Mine", b"\0\1\xff")
+
+
+def sign(g, key, *names):
+    ports = [schema.TensorMapT(*each) for each in zip(names, [*g.graph.inputs, *g.graph.outputs], strict=True)]
+    g.model.signatureDefs.append(schema.SignatureDefT(ports[:1], ports[1:], key, g.index))
+
+
+def test_names_signatures_metadata_and_labels_survive():
+    first = LiteGraph()
+    first.save(build_classifier(first))
+    second = LiteGraph(first.model)
+    second.finish(second.op("TANH", second.input(3), results=[second.tensor([3])]))
+    sign(first, "classify", "photo", "scores")
+    sign(second, "squash", "raw", "squashed")
+    first.model.description = "A test"
+    for name in ("TFLITE_METADATA", "OfflineMemoryAllocation"):
+        first.model.metadata.append(schema.MetadataT(name, first.buffer(b"\0\xfe" + name.encode())))
+    model = lite.save(first.model)
+    with zipfile.ZipFile(model, "a") as packed:
+        packed.writestr("labels.txt", "cat\ndog\n")
+        packed.writestr("more.txt", "bird\n")
+
+    np.save("photos.npy", first.normal(16, 8, 8, 3))
+    assert "'entry'" in refusal("quant-opt", model, "--quantize-pipeline=data=photos.npy", "-o", "small.tflite")
+    opt(model, "--quantize-pipeline=data=photos.npy entry=classify repair=false", "-o", "half.mlir")
+    opt("half.mlir", "-o", "small.tflite")
+    assert lite.list_layer_types("small.tflite") == [("int8", "int8")] * 3
+    ours, theirs = open_interpreter("small.tflite"), open_interpreter(model)
+    assert ours.get_signature_list() == theirs.get_signature_list()
+    for ports in (lambda each: each.get_input_details(), lambda each: each.get_output_details()):
+        assert [port["name"] for port in ports(ours)] == [port["name"] for port in ports(theirs)]
+    raw = second.normal(3)
+    np.testing.assert_allclose(ours.get_signature_runner("squash")(raw=raw)["squashed"], np.tanh(raw), 1e-5)
+    written = lite.load("small.tflite")
+    assert written.description == b"A test"
+    assert {each.name: bytes(written.buffers[each.buffer].data) for each in written.metadata} == {
+        b"TFLITE_METADATA": b"\0\xfeTFLITE_METADATA"
+    }
+    data = Path("small.tflite").read_bytes()
+    with zipfile.ZipFile(io.BytesIO(data)) as packed:
+        assert [packed.read(name) for name in packed.namelist()] == [b"cat\ndog\n", b"bird\n"]
+    # Python's reader forgives offsets that count from elsewhere, but others do not.
+    assert data[int.from_bytes(data[-6:-2], "little") :].startswith(b"PK\1\2")
+
+
+def test_schema_has_the_fields_of_the_runtime():
+    source = (ROOT / "lib/Target/LiteRT/Schema.cpp").read_text()
+    table = source[source.index("kOps[] = {") : source.index("};")]
+    rows = re.findall(r'"(.*?)"', re.sub(r'"\s+"', "", table))
+    kinds = {code: name for name, code in vars(schema.BuiltinOptions).items() if isinstance(code, int)}
+    assert len(rows) > 160
+    for code, (name, *options) in enumerate(row.split(" ") for row in rows):
+        assert name in ("", lite.OP_NAMES[code])
+        for place, field in enumerate(options[1:]):
+            if field != "-":
+                calls = []
+                recorder = type("", (), {"__getattr__": lambda _, call, calls=calls: lambda *all: calls.append((call, *all))})()
+                key, letter, absent = re.fullmatch(r"(\w+):?(\w?)=?(\d*)", field).groups()
+                adder = kinds[int(options[0])] + "Add" + key.title().replace("_", "")
+                getattr(schema, adder)(recorder, 0)
+                types = {"b": "Int8|Bool", "": "Int32", "g": "Int32", "l": "Int64", "f": "Float32"}
+                assert re.fullmatch(f"Prepend({types.get(letter, 'UOffsetTRelative')})Slot", calls[0][0]), adder
+                assert calls[0][1::2] == (place, int(absent or 0)), adder
+
+
+def test_bad_files_are_refused():
+    g = LiteGraph()
+    whole = g.save(build_classifier(g)).read_bytes()
+    for data, cause in (
+        (whole[: len(whole) // 2], "damaged"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+    ):
+        Path("bad.tflite").write_bytes(data)
+        message = refusal("quant-opt", "bad.tflite", "-o", "out.tflite")
+        assert "bad.tflite" in message
+        assert cause in message
+    g.op("CALL_ONCE", options="CallOnce", results=())
+    assert "states as inputs" in refusal("quant-opt", lite.save(g.model), "-o", "out.tflite")
+    assert not Path("out.tflite").exists()
+
+
+def test_damaged_files_never_crash():
+    g = LiteGraph()
+    x = conv(g, g.input(1, 8, 10, 1), 1, size=1)
+    whole = g.save(*(CASES[name](g, x) for name in ("strided", "split-v", "own-shape", "pad", "max-pool"))).read_bytes()
+    for _ in range(40):
+        data = np.frombuffer(whole, np.uint8).copy()
+        data[g.random.integers(8, len(data), 3)] = g.random.choice([0, 1, 2, 255], 3)
+        Path("bad.tflite").write_bytes(data)
+        command = [BUILD / "bin/quant-opt", "bad.tflite", "-o", "out.tflite"]
+        assert subprocess.run(command, capture_output=True, check=False).returncode in (0, 1)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("dtln_model_1", "face_detection_short_range", "face_landmark", "pretrainedResnet"),
+        *("selfie_segmentation", "trained_lstm", "vww_96_float", "vww_96_int8"),
+    ],
+)
+def test_real_file(data, name):
+    model = data / f"models/litert/{name}.tflite"
+    random = np.random.default_rng(0)
+    feeds = {
+        f"input{index}": (random.random(port["shape"]) * (100 if "int8" in name else 1)).astype(port["dtype"])
+        for index, port in enumerate(open_interpreter(model).get_input_details())
+    }
+    names = re.findall(r'%arg\d+: [^{]*\{[^%]*?net.name = "([^"]+)"', opt(model, "--mlir-elide-resource-strings-if-larger=0"))
+    ours = interpret(model, dict(zip(names, feeds.values(), strict=True)))
+    expected = run_lite(model, feeds, ours)
+    assert worst_sqnr(ours, expected) > (35 if "int8" in name else 70)
+    opt(model, "-o", "copy.tflite")
+    assert worst_sqnr(run_lite("copy.tflite", feeds, ours), expected) > (35 if "int8" in name else 70)
+    assert "TRANSPOSE" not in count_ops("copy.tflite")
