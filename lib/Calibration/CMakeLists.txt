@@ -9,7 +9,6 @@ quantopt_add_library(QuantOptCalibration
   Entropy.cpp
   ExactSum.cpp
   FakeQuantizer.cpp
-  FitGain.cpp
   Histogram.cpp
   LookupTable.cpp
   NormalEquations.cpp

@@ -14,7 +14,7 @@ import quant_opt
 from benchmarks import language, peer
 from benchmarks.decoders import HEAD, write_decoder
 from harness import interpret, opt, quantize, refusal, run
-from oracles import assert_close
+from oracles import assert_close, assert_valid
 
 VOCABULARY = 200
 
@@ -112,16 +112,26 @@ def test_layer_that_does_most_harm_gets_eight_bits(model):
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
-def test_halves_keep_their_ports(model, dtype):
+def test_halves_keep_their_types(model, dtype):
     half = write_decoder(Path("half.onnx"), 2, 64, VOCABULARY, dtype)
     result = quantize(half, make_tokens())
     graphs = [onnx.load(path).graph for path in (half, result)]
     for ports in zip(*([*graph.input, *graph.output] for graph in graphs), strict=True):
         assert ports[0].type.tensor_type.elem_type == ports[1].type.tensor_type.elem_type
-    peer.open_session(result)
-    feeds = {"input_ids": make_tokens(1, seed=1)}
-    ours, floats = (interpret(path, feeds)["logits"] for path in (result, model))
+    assert_valid(result)
+    graph = onnx.shape_inference.infer_shapes(onnx.load(result)).graph
+    types = {each.name: each.type.tensor_type.elem_type for each in graph.value_info}
+    read = {types.get(node.input[0]) for node in graph.node if node.op_type in ("MatMul", "MatMulNBits")}
+    assert read - {None} == {graphs[0].output[0].type.tensor_type.elem_type}
+    tokens = make_tokens(1, seed=1)
+    ours, floats = (interpret(path, {"input_ids": tokens})["logits"] for path in (result, model))
     assert peer.measure_sqnr(ours, floats) > 28
+    # The runtime has kernels for bf16 only on a GPU, for the float model as for ours.
+    if dtype == np.float16:
+        session = peer.open_session(result)
+        feed = language.make_feed(session, tokens[0], {}, HEAD)
+        feed = {name: x.astype(dtype) if x.dtype.kind == "f" else x for name, x in feed.items()}
+        assert peer.measure_sqnr(session.run(None, feed)[0].astype(np.float32), floats) > 28
 
 
 def test_tokens_alone_give_what_whole_samples_give(model):

@@ -13,6 +13,7 @@ from benchmarks import (
     estimates,
     kernels,
     language,
+    litert,
     repair,
     runtime,
     scale,
@@ -91,6 +92,7 @@ def main() -> None:
     parser.add_argument(
         "--language", action="store_true", help=f"decoders, of {', '.join(language.MODELS)}"
     )
+    parser.add_argument("--litert", action="store_true", help=f".tflite files, of {', '.join(litert.CASES)}")
     parser.add_argument(
         "--grades", action="store_true", help="the check's grades beside the loss on each task"
     )
@@ -113,7 +115,8 @@ def main() -> None:
         parser.error("name the data folder with --data or QUANT_OPT_DATA; see docs/Benchmarks.md")
     trials = list_trials(args.data) if args.grades else {}
     workloads = estimates.MODELS if args.costs else WORKLOADS
-    known = list(trials or (language.MODELS if args.language else workloads))
+    others = litert.CASES if args.litert else language.MODELS if args.language else workloads
+    known = list(trials or others)
     if unknown := set(args.models) - set(known):
         parser.error(f"unknown models: {', '.join(sorted(unknown))}; there are {', '.join(known)}")
 
@@ -123,6 +126,10 @@ def main() -> None:
             return
         if args.costs:
             estimates.print_estimates(args.models, args.data, Path(scratch))
+            return
+        if args.litert:
+            rows = print_table(litert.measure_cases(args.models, args.data, Path(scratch)))
+            print(f"\n{litert.describe_lead(rows)}")
             return
         if args.language:
             for measure in (language.measure_gguf, language.measure_onnx):

@@ -168,17 +168,15 @@ private:
     std::vector<float> noise = estimateInputNoise(encoding.block.blockSize);
     std::unique_ptr<Grid> probe = makeProbe(matrix, encoding, config);
     probe->choose(importance);
-    double ofWeights = std::numeric_limits<float>::min();
-    double ofInput = 0;
+    double error = std::numeric_limits<float>::min();
     for (int64_t row : llvm::seq(probe->weights.rows))
       for (int64_t column : llvm::seq(matrix.depth)) {
         float value = probe->weights.getRow(row)[column];
         double miss = probe->round(row, column, value) - value;
-        ofWeights +=
-            miss * miss * (importance.empty() ? 1 : importance[column]);
-        ofInput += importance.empty() ? 0 : value * value * noise[column];
+        error += importance.empty() ? miss * miss
+                                    : miss * miss * importance[column] +
+                                          value * value * noise[column];
       }
-    double error = ofWeights + ofInput;
     unsigned bits = encoding.element.bits;
     // The estimates allow for the bits by themselves.
     return {.precision = describe(encoding, config.weights.blockSize,
@@ -186,8 +184,7 @@ private:
             .kind = PlacementKind::Dynamic,
             .weightBits = bits,
             .own = {.time = getTime(encoding), .bytes = countBytes(encoding)},
-            .weightShare = std::ldexp(error, 2 * static_cast<int>(bits)),
-            .fittableShare = ofWeights / error};
+            .weightShare = std::ldexp(error, 2 * static_cast<int>(bits))};
   }
 
   const Members &members;

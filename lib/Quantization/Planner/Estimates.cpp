@@ -254,21 +254,6 @@ void Estimates::learn(const Mix &mix, ArrayRef<RoundingSite> sites,
       fitGuesses(other.mix, other.noise);
 }
 
-void Estimates::allowForFit(ArrayRef<RoundingSite> sites) {
-  std::vector<double> before(units.size()), after(units.size());
-  for (const RoundingSite &site : sites)
-    for (size_t unit : findUnits(site)) {
-      before[unit] += site.effect;
-      after[unit] += site.effect * site.fitShare;
-    }
-  for (auto [index, unit] : llvm::enumerate(units))
-    for (Option &option : unit.options)
-      if (before[index] > 0)
-        option.weightNoise *=
-            std::lerp(1.0, after[index] / before[index], option.fittableShare);
-  updateNoises();
-}
-
 void Estimates::correct(const Mix &mix, const Totals &totals) {
   Totals predicted = sum(mix);
   std::erase_if(tried, [&](const auto &entry) { return entry.mix == mix; });

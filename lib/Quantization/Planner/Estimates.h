@@ -61,8 +61,6 @@ public:
   /// Takes in how the `noise` of `mix` is shared among its roundings.
   void learn(const Mix &mix, ArrayRef<RoundingSite> sites, double noise);
 
-  /// Lessens the noise of blocks by what a fit should take off those `sites`.
-  void allowForFit(ArrayRef<RoundingSite> sites);
   /// Makes each option on integers take `factor` times as long.
   void scaleIntegerTimes(double factor);
   /// Rules out fewer bits than the configured ones, and keeps all indices.

@@ -31,9 +31,6 @@ struct Option {
   double inputShare = 0;
   /// The share that blocks keep of the noise that weights of its bits have.
   double weightShare = 1;
-  /// The share of the noise of blocks that a fit can lessen. The rest comes
-  /// from rounding the input.
-  double fittableShare = 0;
 
   bool usesIntegers() const {
     return kind == net::PlacementKind::Quantized ||

@@ -241,8 +241,6 @@ Error Verifier::blame(Attempt &attempt) {
       });
   estimates.learn(attempt.mix, sites, attempt.totals.noise);
   estimates.correct(attempt.mix, attempt.totals);
-  if (objective.trustsEstimates)
-    estimates.allowForFit(sites);
   return Error::success();
 }
 

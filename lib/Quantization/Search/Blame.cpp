@@ -9,8 +9,6 @@
 #include "Analysis/Costs.h"
 #include "State/Parts.h"
 #include "State/Threads.h"
-#include "quantopt/Calibration/FitGain.h"
-#include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Interpreter/Interpreter.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Support/Parallel.h"
@@ -87,7 +85,6 @@ namespace {
 struct Squares {
   /// The channels' products are squared either after or before they are added.
   double together = 0, apart = 0;
-  double fitShare = 1;
 
   /// The first sum is right on average, but varies much over few `draws`. The
   /// second is steady, but misses errors that the channels have in common. So
@@ -136,7 +133,7 @@ public:
   }
 
   Squares square() const {
-    Squares squares{.fitShare = fitShare};
+    Squares squares;
     for (const std::vector<float> &channels : sums) {
       double total = 0;
       for (double sum : channels)
@@ -148,8 +145,6 @@ public:
     }
     return squares;
   }
-
-  double fitShare = 1;
 
 private:
   std::vector<std::vector<float>> sums;
@@ -184,13 +179,11 @@ public:
           return Error::success();
         }));
     for (auto [index, site] : llvm::enumerate(sites)) {
-      Squares sum{.fitShare = 0};
+      Squares sum;
       for (const std::vector<Squares> &each : effects) {
         sum.together += each[index].together;
         sum.apart += each[index].apart;
-        sum.fitShare += each[index].fitShare;
       }
-      site.fitShare = sum.fitShare / static_cast<double>(effects.size());
       site.effect = sum.estimate(numDirections * effects.size()) /
                     static_cast<double>(numDirections);
     }
@@ -293,14 +286,10 @@ private:
   Expected<std::vector<Squares>> measure(size_t index, const Sample &start) {
     std::vector<Products> products(simulation.sites.size());
     auto visit = [&](const NodeRun &run) {
-      return simulation.forEachError(
-          run, keepsWeights ? &cache : nullptr,
-          [&](size_t site, const auto &...tensors) {
-            products[site].add(tensors...);
-            if (awaitsFit && isa<MatMulOp>(run.node) &&
-                simulation.sites[site].isWeights)
-              products[site].fitShare = estimateFitShare(run.operands.front());
-          });
+      return simulation.forEachError(run, keepsWeights ? &cache : nullptr,
+                                     [&](size_t site, const auto &...tensors) {
+                                       products[site].add(tensors...);
+                                     });
     };
     BackwardPass pass(cache, budget, visit);
     std::mt19937_64 engine(index);
@@ -343,9 +332,6 @@ private:
   /// of a stream depend on each other, and count as one start.
   size_t numDirections =
       examples.starts->size() < kMostSamples && keepsWeights ? 4 : 2;
-  /// Whether the weights are blocks that will be fitted once the plan is made.
-  bool awaitsFit = state.getConfig().node.hasDynamicBlocks() &&
-                   state.getConfig().effort == QuantConfig::Effort::High;
   /// Whether an output of the quantized network has another shape.
   bool changesShape = false;
   /// What a unit of each part's error counts.

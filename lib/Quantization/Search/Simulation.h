@@ -25,8 +25,6 @@ struct RoundingSite {
   double localNoise = 0;
   /// What it adds to the outputs, as a share of what all sites add.
   double effect = 0;
-  /// The share of that effect which should be left once the weights are fitted.
-  double fitShare = 1;
 };
 
 /// Finds the roundings of a quantized network, and tells what each would do to

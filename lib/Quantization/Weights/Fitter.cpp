@@ -33,6 +33,7 @@
 #include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Support/Job.h"
+#include "quantopt/Support/Memory.h"
 #include "quantopt/Support/Parallel.h"
 #include "quantopt/Support/StridedLoop.h"
 
@@ -134,6 +135,9 @@ public:
       if (shared.wantsFit(op)) {
         QO_TRY(runPending());
         QO_TRY(fitReaders(op));
+        // The inputs of a wide layer would leave gigabytes in the heap.
+        if (!shared.runsFloats)
+          trimHeap();
       } else if (isa<IfOp>(op) && holdsFit(op)) {
         QO_TRY(runPending());
         QO_TRY(fitBranches(cast<IfOp>(op)));
