@@ -232,8 +232,8 @@ Placed LiteRtBuilder::elementwise(StringRef name, ArrayRef<Placed> operands,
 }
 
 Placed LiteRtBuilder::concat(ArrayRef<Placed> parts, int64_t axis) {
-  // TFLite Micro joins no more than this at once.
-  constexpr size_t kMostParts = 10;
+  // XNNPACK joins no more than this at once.
+  constexpr size_t kMostParts = 5;
   if (parts.size() == 1)
     return parts.front();
   if (parts.size() > kMostParts) {
@@ -288,6 +288,38 @@ Placed LiteRtBuilder::slice(const Placed &input, int64_t axis, int64_t start,
   SmallVector<Span> spans(input.getRank());
   spans[axis] = {start, count};
   return slice(input, spans);
+}
+
+Placed LiteRtBuilder::pick(const Placed &input, int64_t axis,
+                           ShapeRef indices) {
+  // Unlike a gather, a few slices run in XNNPACK, and on any type in TFLite
+  // Micro.
+  constexpr size_t kMostRuns = 32;
+  SmallVector<Span> runs;
+  for (int64_t index : indices) {
+    Span *last = runs.empty() ? nullptr : &runs.back();
+    if (last && last->count == 1 && index != last->start)
+      last->step = index - last->start;
+    if (last && index == last->start + last->count * last->step)
+      ++last->count;
+    else
+      runs.push_back({index, 1});
+  }
+  if (!runs.empty() && runs.size() <= kMostRuns)
+    return concat(llvm::map_to_vector(runs,
+                                      [&](Span run) {
+                                        SmallVector<Span> spans(
+                                            input.getRank());
+                                        spans[axis] = run;
+                                        return slice(input, spans);
+                                      }),
+                  axis);
+  Shape picked = input.getShape();
+  picked[axis] = std::ssize(indices);
+  return {create("GATHER", {arrange(input), createInts(indices)},
+                 permute(picked, input.order), getElementType(input),
+                 makeInt("axis", input.locate(axis))),
+          input.order};
 }
 
 Placed LiteRtBuilder::pad(const Placed &input, ShapeRef amounts,

@@ -67,6 +67,8 @@ public:
   Placed concat(ArrayRef<Placed> parts, int64_t axis);
   Placed slice(const Placed &input, ArrayRef<Span> spans);
   Placed slice(const Placed &input, int64_t axis, int64_t start, int64_t count);
+  /// Takes the slices at constant `indices`, which are not negative.
+  Placed pick(const Placed &input, int64_t axis, ShapeRef indices);
   /// `amounts` are those of `net.pad`. It mirrors if `value` is unset.
   Placed pad(const Placed &input, ShapeRef amounts,
              std::optional<double> value);
@@ -86,6 +88,8 @@ public:
     return fail("its shape is open; fix the inputs with 'input_shapes'");
   }
   std::string failure;
+  /// Otherwise the ops are spelled so that XNNPACK takes them.
+  bool isForMicro = false;
 
 private:
   Shape mergeAxes(llvm::MutableArrayRef<mlir::Value> operands, ShapeRef shape);

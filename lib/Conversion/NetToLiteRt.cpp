@@ -86,6 +86,7 @@ public:
   GraphWriter(Conversion &conversion, const Twine &name)
       : conversion(conversion), file(conversion.network.getContext()) {
     file.loc = conversion.network.getLoc();
+    file.isForMicro = conversion.isForMicro;
     function = func::FuncOp::create(file.loc, name.str(),
                                     file.builder.getFunctionType({}, {}));
     function.setPrivate();

@@ -111,13 +111,16 @@ private:
                                   file.elementwise("MUL", {sum, decay})})});
   }
 
+  /// XNNPACK lacks most functions on integers, but makes one table of a float
+  /// function between two casts.
   std::optional<Placed> writeUnary() {
     // TFLite Micro's functions go wrong on a tensor that is all but zero.
     constexpr float kLeastScale = 1e-7F;
     node.useIntegersIf(node.isOnIntegers() && hasOneWidth(op) &&
                        NodeWriter::getScale(op->getOperand(0)) > kLeastScale &&
                        (isa<SigmoidOp, SiluOp, TanhOp>(op) ||
-                        (isa<HardSwishOp>(op) && getBits(node.element) == 8)));
+                        (isa<HardSwishOp>(op) && file.isForMicro &&
+                         getBits(node.element) == 8)));
     Placed x = node.read(0U);
     if (StringRef name = findSame(kUnaryOps, op); !name.empty())
       return isa<SigmoidOp, TanhOp>(op)
@@ -257,10 +260,11 @@ private:
       return file.elementwise(name,
                               {node.readAsResult(0), node.readAsResult(1)});
     }
-    node.useIntegersIf(hasOneWidth(op) &&
-                       (isa<PReluOp>(op) ? getBits(node.element) == 8
-                                         : isa<AddOp, MulOp, SubOp>(op) &&
-                                               hasFittingScales()));
+    node.useIntegersIf(
+        hasOneWidth(op) &&
+        (isa<PReluOp>(op)
+             ? file.isForMicro && getBits(node.element) == 8
+             : isa<AddOp, MulOp, SubOp>(op) && hasFittingScales()));
     Placed lhs = node.read(0U);
     if (std::optional<double> power =
             isa<PowOp>(op) ? getSplat(op->getOperand(1)) : std::nullopt;
@@ -277,8 +281,21 @@ private:
     return combine(name, lhs, rhs, sum ? sum.getFusedClamp() : Clamp());
   }
 
+  /// The delegate for GPUs, and TensorFlow's tools, take the slopes only
+  /// without a batch.
   Placed writePRelu(const Placed &input, const Placed &slopes) {
-    return file.elementwise("PRELU", {input, slopes}, node.element);
+    if (input.getRank() != 4 || slopes.getRank() == 0 ||
+        ShapeRef(input.getShape()) != node.getResultShape())
+      return file.elementwise("PRELU", {input, slopes}, node.element);
+    SmallVector<Value> values;
+    Shape order = file.arrangeAlike({input, slopes}, values);
+    if (ShapeRef shape = getTensorType(values[1]).getShape();
+        shape.front() == 1)
+      values[1] = file.straighten(
+          file.reshape(Placed::of(values[1]), shape.drop_front()));
+    return {file.create("PRELU", values, getTensorType(values[0]).getShape(),
+                        node.element),
+            order};
   }
 
   Placed write(CompareOp compare) {

@@ -70,39 +70,6 @@ private:
     return file.slice(input, spans);
   }
 
-  /// Takes the slices at constant `indices`, which are not negative.
-  Placed pick(const Placed &input, int64_t axis, ShapeRef indices) {
-    // Unlike a gather, a few slices run in XNNPACK, and on any type in TFLite
-    // Micro.
-    constexpr size_t kMostRuns = 32;
-    SmallVector<Span> runs;
-    for (int64_t index : indices) {
-      Span *last = runs.empty() ? nullptr : &runs.back();
-      if (last && last->count == 1 && index != last->start)
-        last->step = index - last->start;
-      if (last && index == last->start + last->count * last->step)
-        ++last->count;
-      else
-        runs.push_back({index, 1});
-    }
-    if (!runs.empty() && runs.size() <= kMostRuns)
-      return file.concat(llvm::map_to_vector(runs,
-                                             [&](Span run) {
-                                               SmallVector<Span> spans(
-                                                   input.getRank());
-                                               spans[axis] = run;
-                                               return file.slice(input, spans);
-                                             }),
-                         axis);
-    Shape picked = input.getShape();
-    picked[axis] = std::ssize(indices);
-    return {
-        file.create("GATHER", {file.arrange(input), file.createInts(indices)},
-                    permute(picked, input.order), file.getElementType(input),
-                    file.makeInt("axis", input.locate(axis))),
-        input.order};
-  }
-
   Placed write(GatherOp op) {
     Placed input = node.read(0U);
     auto axis = static_cast<int64_t>(op.getAxis());
@@ -112,7 +79,7 @@ private:
       Shape indices = llvm::map_to_vector<6>(
           constant.toVector<int64_t>(),
           [&](int64_t index) { return index < 0 ? index + extent : index; });
-      return file.reshapeStatically(pick(input, axis, indices), shape);
+      return file.reshapeStatically(file.pick(input, axis, indices), shape);
     }
     return Placed::of(file.create(
         "GATHER", {file.straighten(input), file.straighten(node.read(1))},
@@ -165,7 +132,7 @@ private:
         continue;
       if (isDynamic(extents[axis]))
         return file.failForOpenShape();
-      input = pick(input, axis, op.getSources(axis, extents, amounts));
+      input = file.pick(input, axis, op.getSources(axis, extents, amounts));
     }
     return input;
   }
@@ -282,6 +249,31 @@ private:
     });
   }
 
+  static bool isRepetition(const BlendTable &table, int64_t extent) {
+    int64_t count = std::ssize(table.indices) / extent;
+    return count * extent == std::ssize(table.indices) &&
+           llvm::all_of(llvm::enumerate(table.indices), [&](auto entry) {
+             return entry.value() ==
+                    static_cast<int64_t>(entry.index()) / count;
+           });
+  }
+
+  /// Takes each element `count` times in a row. XNNPACK has no resize for that.
+  Placed repeat(const Placed &input, size_t axis, int64_t count) {
+    Shape extents = permute(input.getShape(), input.order);
+    int64_t at = input.locate(static_cast<int64_t>(axis));
+    Placed rows = file.reshapeStatically(
+        Placed::of(file.arrange(input)),
+        {getNumElements(ShapeRef(extents).take_front(at + 1)),
+         getNumElements(ShapeRef(extents).drop_front(at + 1))});
+    if (!file.failure.empty())
+      return input;
+    extents[at] *= count;
+    return {
+        file.reshape(file.concat(SmallVector(count, rows), 1), extents).value,
+        input.order};
+  }
+
   Placed write(ResizeOp op) {
     ShapeRef from = op.getInput().getType().getShape();
     if (!isStatic(from.drop_front()) || !isStatic(shape.drop_front()) ||
@@ -293,6 +285,15 @@ private:
                      llvm::all_of(llvm::make_first_range(tables),
                                   [](size_t axis) { return axis >= 2; }) &&
                      op.getMode() != ResizeMode::Cubic && !op.getAntialias();
+    if (isNearest && !file.isForMicro &&
+        llvm::all_of(tables, [&](const auto &entry) {
+          return isRepetition(entry.second, from[entry.first]);
+        })) {
+      Placed result = node.read(0U);
+      for (const auto &[axis, table] : tables)
+        result = repeat(result, axis, std::ssize(table.indices) / from[axis]);
+      return result;
+    }
     for (auto [alignsCorners, centers] :
          {std::pair(false, false), {false, true}, {true, false}}) {
       if (!isOfImage || !llvm::all_of(tables, [&](const auto &entry) {
@@ -313,8 +314,9 @@ private:
     node.useIntegersIf(isNearest);
     Placed input = node.read(0U);
     for (const auto &[axis, table] : tables)
-      input = isNearest ? pick(input, static_cast<int64_t>(axis), table.indices)
-                        : blend(input, static_cast<int64_t>(axis), table);
+      input = isNearest
+                  ? file.pick(input, static_cast<int64_t>(axis), table.indices)
+                  : blend(input, static_cast<int64_t>(axis), table);
     return input;
   }
 
@@ -330,7 +332,7 @@ private:
       Shape along(input.getRank() - axis, 1);
       along.front() = std::ssize(weights);
       Placed term = file.elementwise(
-          "MUL", {pick(input, axis, indices),
+          "MUL", {file.pick(input, axis, indices),
                   Placed::of(Tensor::copyOf<float>(along, weights))});
       sum = sum ? file.elementwise("ADD", {*sum, term}) : term;
     }

@@ -111,7 +111,22 @@ private:
       amounts[shape.size() + 2 + index] =
           std::max<int64_t>(axis.getOverhang(), 0);
     }
-    return file.pad(input, amounts, fill).value;
+    // XNNPACK pads only with zeros, and a copy of the edge changes no maximum.
+    if (fill == 0 || file.isForMicro || !hasPoolKernel() ||
+        llvm::any_of(window, [](const WindowAxis &axis) {
+          return std::max(axis.padBefore, axis.getOverhang()) >= axis.kernel;
+        }))
+      return file.pad(input, amounts, fill).value;
+    for (auto [index, axis] : llvm::enumerate(window))
+      input = file.pick(
+          input, static_cast<int64_t>(2 + index),
+          llvm::map_to_vector(
+              llvm::seq(-axis.padBefore,
+                        axis.input + amounts[shape.size() + 2 + index]),
+              [&](int64_t at) {
+                return std::clamp<int64_t>(at, 0, axis.input - 1);
+              }));
+    return file.arrange(input, order);
   }
 
   Placed create(StringRef name, ArrayRef<Value> operands, Type element,

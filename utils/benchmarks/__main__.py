@@ -97,7 +97,7 @@ def main() -> None:
         "--grades", action="store_true", help="the check's grades beside the loss on each task"
     )
     parser.add_argument("--costs", action="store_true", help="the expected speed beside the real")
-    parser.add_argument("--fit-costs", action="store_true", help="a target's prices for this CPU")
+    parser.add_argument("--fit-costs", action="store_true", help="a target's prices for this CPU; LiteRT's with --litert")
     parser.add_argument("--iree", action="store_true", help="integer TOSA beside float, in IREE")
     args = parser.parse_args()
     if not args.grades:
@@ -109,7 +109,7 @@ def main() -> None:
         return
     if args.fit_costs:
         with tempfile.TemporaryDirectory() as scratch:
-            print(costs.fit_costs(Path(scratch)))
+            print(costs.fit_costs(Path(scratch), "litert" if args.litert else "onnxruntime"))
         return
     if not args.data:
         parser.error("name the data folder with --data or QUANT_OPT_DATA; see docs/Benchmarks.md")

@@ -1,4 +1,4 @@
-"""Fits a target's prices to the times that ONNX Runtime takes on this machine."""
+"""Fits a target's prices to the times that ONNX Runtime or LiteRT takes on this machine."""
 
 import json
 import re
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks import timing
+from benchmarks.files import QUANT_OPT
 from benchmarks.networks import FAMILIES, Network
 from benchmarks.peer import Array
 from benchmarks.quantizers import quant_opt
@@ -114,7 +115,7 @@ def list_plans(net: Network) -> Iterator[dict[str, Any]]:
         yield {"activations": {"dynamic": True}, "weights": blocks}
 
 
-def make_case(seed: int, scratch: Path) -> Case:
+def make_case(seed: int, scratch: Path, target: str) -> Case:
     net = Network(seed)
     FAMILIES[seed % len(FAMILIES)](net)
     model, samples, config = (scratch / f"{seed}{end}" for end in (".onnx", ".npz", ".json"))
@@ -122,10 +123,17 @@ def make_case(seed: int, scratch: Path) -> Case:
     feed = {"input": net.random.standard_normal(net.shape, np.float32)}
     np.savez(samples, input=feed["input"])
     files = [File(model, {})]
+    keys = f"target={target} cpu={timing.get_cpu_class()}"
+    if target == "litert":
+        keys += f" channels_last input_shapes={'x'.join(map(str, net.shape))}"
+        files[0].path = model.with_suffix(".tflite")
+        subprocess.run([QUANT_OPT, model, f"--configure={keys}", "-o", files[0].path], check=True)
     for plan in list_plans(net):
+        if target == "litert" and "weights" in plan:
+            continue
         config.write_text(json.dumps(plan))
-        output = scratch / f"{seed}-{len(files)}.onnx"
-        options = f"config='{config}' cpu={timing.get_cpu_class()} {QUICK}"
+        output = scratch / f"{seed}-{len(files)}{files[0].path.suffix}"
+        options = f"config='{config}' {keys} {QUICK}"
         command = [*quant_opt(options)(model, samples, output), "--print-costs"]
         text = subprocess.run(command, check=True, capture_output=True, text=True).stdout
         files[0].work = {"total": parse_work(text.splitlines()[-1])}
@@ -186,10 +194,13 @@ def describe_fit(cases: list[Case]) -> str:
     return "\n".join(lines)
 
 
-def fit_costs(scratch: Path) -> str:
-    cases = [make_case(seed, scratch) for seed in range(NETWORKS_PER_FAMILY * len(FAMILIES))]
+def fit_costs(scratch: Path, target: str) -> str:
+    seeds = range(NETWORKS_PER_FAMILY * len(FAMILIES))
+    cases = [make_case(seed, scratch, target) for seed in seeds]
     # A shared machine has slow spells that outlast any one measurement.
     for case in cases * SWEEPS:
         case.measure()
-        case.profile()
+        # XNNPACK shows the whole graph as one op.
+        if target != "litert":
+            case.profile()
     return describe_fit(cases)

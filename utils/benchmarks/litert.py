@@ -33,8 +33,8 @@ def from_photos(size: int, scale: float, shift: float = 0) -> Maker:
 
 
 @functools.cache
-def find_faces(data: Path) -> list[Image.Image]:
-    """UltraFace cuts them out of its own photos."""
+def find_faces(data: Path, margin: float) -> list[Image.Image]:
+    """UltraFace finds them in its own photos. A crop is `margin` times as wide as its face."""
     run = peer.open_runner(WORKLOADS["ultraface"].get_model(data))
     faces = []
     for path in sorted((data / "models/ultraface/inputs").glob("*.jpg")):
@@ -43,15 +43,15 @@ def find_faces(data: Path) -> list[Image.Image]:
         scores, boxes = (each[0] for each in run(np.moveaxis((pixels - 127) / 128, 2, 0)[None]))
         for index in np.argsort(-scores[:, 1])[:40:4]:
             corners = boxes[index].reshape(2, 2) * photo.size
-            middle, half = corners.mean(0), 0.75 * np.ptp(corners, axis=0).max()
+            middle, half = corners.mean(0), margin / 2 * np.ptp(corners, axis=0).max()
             faces.append(photo.crop((*(middle - half), *(middle + half))))
     return faces
 
 
-def from_faces(size: int, scale: float, shift: float = 0) -> Maker:
+def from_faces(size: int, margin: float, scale: float, shift: float = 0) -> Maker:
     def make(data: Path, split: str, index: int) -> Array:
         # The halves come from different photos.
-        faces = find_faces(data)
+        faces = find_faces(data, margin)
         face = faces[index + (len(faces) // 2 if split == "eval" else 0)]
         pixels = np.asarray(photos.resize(face, size, size), np.float32)
         return np.asarray(pixels * scale + shift, np.float32)
@@ -100,9 +100,9 @@ CASES = {
     for case in (
         Case("vww_96_float", from_photos(96, 1 / 255), fits_micro=True),
         Case("pretrainedResnet", from_photos(32, 1), fits_micro=True),
-        Case("face_detection_short_range", from_faces(128, 1 / 127.5, -1), fits_micro=True),
-        Case("face_landmark", from_faces(192, 1 / 255)),
-        Case("selfie_segmentation", from_faces(256, 1 / 255)),
+        Case("face_detection_short_range", from_faces(128, 2.5, 1 / 127.5, -1), fits_micro=True),
+        Case("face_landmark", from_faces(192, 1.5, 1 / 255)),
+        Case("selfie_segmentation", from_faces(256, 2.5, 1 / 255)),
         Case("trained_lstm", lambda *where: photos.make_mnist(*where)[0]),
         Case("dtln_model_1", lambda data, split, index: list_spectra(data, split)[index]),
         from_workload("mobilenetv3", "1x3x224x224"),
@@ -162,13 +162,16 @@ def measure(case: Case, data: Path, scratch: Path) -> Row:
     stacked = {name: np.stack([feed[name] for feed in calibration]) for name in calibration[0]}
     samples = scratch / "samples.npz"
     np.savez(samples, allow_pickle=False, **stacked)
-    # The peer reads neither ONNX nor f16 weights, so it gets our float file.
+    # The peer reads neither ONNX nor f16 weights, so it gets our float file of such a model.
     floats = convert(case, data, scratch / "float.tflite")
+    original = floats if case.locate else case.get_model(data)
+    is_plain = original.stat().st_size > 0.9 * floats.stat().st_size
+    write = functools.partial(write_peer, original if is_plain else floats, samples)
     quantize = f"--quantize-pipeline=data={samples}"
     files = {
         "ours": convert(case, data, scratch / "ours.tflite", quantize),
-        "peer": cached(f"{case.name}-peer.tflite", functools.partial(write_peer, floats, samples)),
-        "float": floats if case.locate else case.get_model(data),
+        "peer": cached(f"{case.name}-peer.tflite", write),
+        "float": original,
     }
     runs = {name: run for name, path in files.items() if (run := try_to_open(path))}
     expected = run_all(runs["float"], unseen)

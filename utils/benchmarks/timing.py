@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnxruntime as ort
 
 from benchmarks.peer import Array
@@ -50,6 +51,16 @@ def open_openvino(model: Path | bytes) -> Run:
     return lambda feed: request.infer(feed, share_inputs=True, share_outputs=True)
 
 
+def open_litert(model: Path) -> Run:
+    """It ignores the feed, whose layout may differ, since no kernel's time depends on that."""
+    from benchmarks.lite_runtime import open_interpreter
+
+    interpreter = open_interpreter(model)
+    for port in interpreter.get_input_details():
+        interpreter.set_tensor(port["index"], np.ones(port["shape"], port["dtype"]))
+    return lambda _: interpreter.invoke()
+
+
 def time_interleaved(
     runs: Mapping[str, Run],
     feeds: Feeds,
@@ -76,12 +87,13 @@ def time_interleaved(
 def time_files(
     files: Iterable[Path], feed: dict[str, Array], seconds_per_file: float
 ) -> list[float]:
-    """The seconds of each in ONNX Runtime.
+    """The seconds of each in ONNX Runtime, or in LiteRT if it is a .tflite file.
 
     Other programs interrupt every long run, so that is timed by the thread's own clock. That clock
     sometimes loses microseconds, which rules it out for short runs.
     """
-    runs = {str(path): open_onnx_runtime(path) for path in files}
+    openers = {".tflite": open_litert}
+    runs = {str(path): openers.get(path.suffix, open_onnx_runtime)(path) for path in files}
     times = time_interleaved(runs, [feed], seconds_per_file)
     if max(times.values()) > LONG_SECONDS:
         times = time_interleaved(runs, [feed], seconds_per_file, time.thread_time)

@@ -99,6 +99,8 @@ struct Target {
   /// Whether it would dequantize the weights of a float layer in each run, but
   /// folds a cast and a product when it loads the model.
   bool expandsWeights = false;
+  /// Whether all its kernels take their channels last, and any bytes.
+  bool hasUniformKernels = false;
   /// Whether long attention is faster stretched than in float.
   bool stretchesAttention = true;
 

@@ -50,8 +50,9 @@ static bool passesTransposes(Operation *op) {
              SliceOp, SoftmaxOp>(op);
 }
 
-static bool startsWithTranspose(Operation *op) {
-  return isa<TransposeOp>(op) || (isa<ConvOp>(op) && hasIntegerKernel(op));
+static bool startsWithTranspose(Operation *op, const Target &target) {
+  return isa<TransposeOp>(op) ||
+         (isa<ConvOp>(op) && hasIntegerKernel(op, target));
 }
 
 /// Returns the operands of `op` that may have an order of their own.
@@ -76,7 +77,8 @@ Layouts::Layouts(const QuantizeState &state, func::FuncOp network,
                  const SeenShapes &seen, Spelling spelling)
     : target(state.getTarget()), seen(seen),
       // A block fills one register, of AVX-512 or of AVX2.
-      block(llvm::StringSwitch<int64_t>(state.getConfig().cpu)
+      block(llvm::StringSwitch<int64_t>(
+                target.hasUniformKernels ? "" : state.getConfig().cpu)
                 .Case("vnni", 16)
                 .Case("avx2", 8)
                 .Default(0)),
@@ -87,7 +89,7 @@ Layouts::Layouts(const QuantizeState &state, func::FuncOp network,
       isSource && notes && notes.contains("overridable_weights");
   SmallVector<Operation *> ops = getAllOps(network.front());
   for (Operation *op : llvm::reverse(ops))
-    if (startsWithTranspose(op) ||
+    if (startsWithTranspose(op, target) ||
         (passesTransposes(op) && leadToTransposes.contains(op->getResult(0))))
       leadToTransposes.insert_range(getData(op));
 }
@@ -122,6 +124,8 @@ bool Layouts::hasFixedWeights(Operation *layer) const {
 bool Layouts::isSpelledOut(Operation *op) const {
   constexpr int64_t kFirstWithLayerNorm = 17;
   constexpr int64_t kFirstWithGelu = 20;
+  if (target.hasUniformKernels)
+    return false;
   if (isa<HardSwishOp, HardSigmoidOp>(op))
     return isSource && getFusedNames(op).size() > 1;
   if (!isa<GeluOp, LayerNormOp>(op))
@@ -139,7 +143,7 @@ OpLayout Layouts::placeLayer(Operation *op) {
   auto conv = dyn_cast<ConvOp>(op);
   if (!conv)
     return {};
-  if (hasIntegerKernel(op))
+  if (hasIntegerKernel(op, target))
     return {Order::ChannelsLast, Order::ChannelsLast};
   if (!hasFixedWeights(op) || !fitsBlocks(op, block))
     return {};
@@ -250,8 +254,8 @@ bool Layouts::gainsFromChannelsLast(Operation *op) const {
       continue;
     }
     hasAny = true;
-    if (llvm::all_of(operand.getUsers(), [](Operation *user) {
-          return passesTransposes(user) || startsWithTranspose(user);
+    if (llvm::all_of(operand.getUsers(), [&](Operation *user) {
+          return passesTransposes(user) || startsWithTranspose(user, target);
         }))
       added -= weigh(operand);
   }
@@ -259,9 +263,27 @@ bool Layouts::gainsFromChannelsLast(Operation *op) const {
          getTensorType(result).getRank() >= 3;
 }
 
+/// Only the transposes that do not just move the channels are left in such a
+/// file.
+static OpLayout placeUniformly(Operation *op) {
+  if (auto transpose = dyn_cast<TransposeOp>(op)) {
+    ShapeRef order = transpose.getPermutation();
+    return {.isFused = order == ShapeRef({0, 2, 3, 1}) ||
+                       order == ShapeRef({0, 3, 1, 2})};
+  }
+  Value result = op->getResult(0);
+  bool isImage = isHeld(result.getType()) &&
+                 getTensorType(result).getRank() == 4 &&
+                 !isa<MatMulOp, SoftmaxOp>(op);
+  return isImage ? OpLayout{Order::ChannelsLast, Order::ChannelsLast}
+                 : OpLayout();
+}
+
 OpLayout Layouts::place(Operation *op) {
   OpLayout layout;
-  if (isa<WeightedOpInterface, RecurrentOp>(op))
+  if (target.hasUniformKernels)
+    layout = placeUniformly(op);
+  else if (isa<WeightedOpInterface, RecurrentOp>(op))
     layout = placeLayer(op);
   else if (std::optional<OpLayout> moved = placeTranspose(op))
     layout = *moved;

@@ -59,7 +59,10 @@ static bool becomesUnsignedBytes(Value value) {
                                value.user_begin()->hasOneUse());
 }
 
-bool quantopt::hasIntegerKernel(Operation *layer) {
+bool quantopt::hasIntegerKernel(Operation *layer, const Target &target) {
+  if (target.hasUniformKernels)
+    return isa<WeightedOpInterface>(layer) &&
+           holdsBytes(layer->getOperand(0)) && holdsBytes(layer->getResult(0));
   if (!isa<ConvOp, MatMulOp>(layer))
     return false;
   Value weights = layer->getOperand(1);
@@ -146,6 +149,8 @@ private:
 
   /// Adds a layer that computes in float, with the casts of its operands.
   void countFloatLayer(Operation *op, Work &work) const {
+    // Uniform kernels need no patches for any usual number of channels.
+    constexpr int64_t kUniformBlock = 4;
     Value input = op->getOperand(0);
     Value weights = op->getOperand(1);
     bool hasFixedWeights = layouts.hasFixedWeights(op);
@@ -166,7 +171,7 @@ private:
       for (size_t left = getFusedNames(op).size(); left != 0; --left)
         countPass(op, work);
     countLayer(op, /*onIntegers=*/false, hasFixedWeights, seen, work,
-               layouts.getBlock());
+               target.hasUniformKernels ? kUniformBlock : layouts.getBlock());
   }
 
   void countWeighted(Operation *op, Work &work) {
@@ -180,7 +185,7 @@ private:
     if (matmul && format.block.blockSize && isDynamic) {
       countBlockMatMul(op, format.element.bits, format.block.blockSize, seen,
                        work);
-    } else if (isDynamic || hasIntegerKernel(op)) {
+    } else if (isDynamic || hasIntegerKernel(op, target)) {
       // The layers that read one tensor round it once.
       if (isDynamic && rounded.insert(skipDynamicRounding(input)).second)
         for (Kind kind : {Kind::Reduce, Kind::Quantize})
@@ -190,7 +195,7 @@ private:
     } else {
       countFloatLayer(op, work);
     }
-    if (!matmul)
+    if (!matmul || target.hasUniformKernels)
       return;
     // A bias joins a static kernel only if the rows can be made one matrix.
     RankedTensorType type = matmul.getType();
@@ -226,8 +231,8 @@ private:
   /// Each tensor changes its order once, for all readers.
   void countReordering(Value value, Order order, Work &work) {
     Order own = layouts.getOrder(value);
-    if (own == order || isFixed(value) || count(value) == 0 ||
-        getTensorType(value).getRank() < 3)
+    if (target.hasUniformKernels || own == order || isFixed(value) ||
+        count(value) == 0 || getTensorType(value).getRank() < 3)
       return;
     Shape shape = getSeenShape(value, seen);
     bool moves =
@@ -265,11 +270,12 @@ private:
       countUnweighted(op, layout.operands, seen, work);
     work.add(Kind::Node, 1);
     // The runtime gives each reader a cast of its own.
-    if (isa<DequantizeOp>(op))
+    if (isa<DequantizeOp>(op) && !target.hasUniformKernels)
       for (double &amount : work.amounts)
         amount *= op->getResult(0).getNumUses();
-    if (auto sum = dyn_cast<AddOp>(op);
-        sum && sum.getClampAttr() && isF32Tensor(sum))
+    if (auto sum = dyn_cast<AddOp>(op); sum && sum.getClampAttr() &&
+                                        isF32Tensor(sum) &&
+                                        !target.hasUniformKernels)
       countPass(op, work);
     for (Value value : llvm::concat<Value>(op->getOperands().take_front(),
                                            op->getResults().take_front()))

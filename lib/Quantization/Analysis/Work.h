@@ -15,6 +15,8 @@
 
 namespace quantopt {
 
+struct Target;
+
 class QuantizeState;
 
 /// Float convolutions work on blocks of channels, and integer ones with the
@@ -54,7 +56,7 @@ llvm::MapVector<mlir::Operation *, Work> countWork(const QuantizeState &state,
 
 /// Whether a runtime on a CPU has an integer kernel for `layer`, whose input is
 /// quantized. Otherwise it dequantizes the operands, and computes in float.
-bool hasIntegerKernel(mlir::Operation *layer);
+bool hasIntegerKernel(mlir::Operation *layer, const Target &target);
 
 /// Whether `op` reads a convolution that computes in float, or an activation
 /// function of one.

@@ -76,7 +76,8 @@ public:
   Timer(std::vector<Unit> &units, const QuantizeState &state,
         const QuantizeState &start, const SeenShapes &seen,
         const Leeway &leeway)
-      : units(units), seen(seen), leeway(leeway), costs(*CostModel::of(state)),
+      : units(units), seen(seen), leeway(leeway), target(state.getTarget()),
+        costs(*CostModel::of(state)),
         floatWork(countWork(state, state.getNetwork(), seen, Spelling::Ours)),
         startWork(countWork(start, start.getNetwork(), seen, Spelling::Ours)),
         times(units.size()) {
@@ -230,7 +231,7 @@ private:
   }
 
   bool hasKernelAtStart(const Unit &unit) const {
-    return hasIntegerKernel(twinOf.lookup(unit.nodes.front()));
+    return hasIntegerKernel(twinOf.lookup(unit.nodes.front()), target);
   }
 
   std::vector<Link> findCrossings() const {
@@ -264,6 +265,7 @@ private:
   std::vector<Unit> &units;
   const SeenShapes &seen;
   const Leeway &leeway;
+  const Target &target;
   CostModel costs;
   llvm::MapVector<Operation *, Work> floatWork, startWork;
   /// This holds the nodes of both networks.

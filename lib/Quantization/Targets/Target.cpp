@@ -87,7 +87,8 @@ Expected<Target> Target::parse(StringRef text, StringRef file) {
   if (target.isIntegerOnly)
     target.hasDynamicActivations = target.expandsWeights = false;
   if (target.expandsWeights &&
-      !llvm::is_contained(target.runtimes, Runtime::OnnxRuntime))
+      !llvm::is_contained(target.runtimes, Runtime::OnnxRuntime) &&
+      !llvm::is_contained(target.runtimes, Runtime::LiteRt))
     return makeError("{0}: 'weights.expand_at_load' needs 'onnxruntime' among "
                      "the 'runtimes'; add that, or set the key to false",
                      file);

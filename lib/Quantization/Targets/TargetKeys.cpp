@@ -193,10 +193,14 @@ static void visitBehaviourKeys(KeyVisitor &visitor, Target &target) {
              "transposed weights. If false, and with `floats: false`, it gets "
              "[another spelling](#other-spellings).")
       .field("weights/expand_at_load", Flag(), target.expandsWeights,
-             "Set it if the runtime would dequantize the weights of a float "
-             "layer in every run. The file then has a Cast and a Mul instead, "
-             "which the runtime folds when it loads the model. It needs "
-             "`onnxruntime` among the `runtimes`.")
+             "Whether the runtime turns the small weights of a float layer "
+             "into floats once, when it loads the model. An ONNX file has a "
+             "Cast and a Mul for that. It needs `onnxruntime` or `litert` "
+             "among the `runtimes`.")
+      .field("uniform_kernels", Flag(), target.hasUniformKernels,
+             "Whether its float and integer kernels all take their channels "
+             "last, and signed bytes. Its [costs](#costs) then count no change "
+             "of layout.")
       .field("gathers_plain_integers", Flag(), target.gathersPlainIntegers,
              "Whether an embedding gathers integer rows and then scales them. "
              "If false, its whole table is dequantized first.")

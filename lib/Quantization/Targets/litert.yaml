@@ -3,10 +3,10 @@ version: 3
 runtimes: [litert]
 domains: [litert, litert.custom]
 activations: {types: [int8], dynamic: true}
-weights: {types: [int8, int4], zero_point: false}
-blocks: {types: [int8], sizes: [1048576]}
+weights: {types: [int8, int4], zero_point: false, expand_at_load: true}
 channel_outputs: false
 stretches_attention: false
+uniform_kernels: true
 ops:
   conv: {except: [3d]}
   conv_transpose: {except: [3d, dilated, grouped]}
@@ -16,8 +16,11 @@ ops:
   avg_pool: {except: [3d, lopsided]}
   clamp: {result_scale: input}
   concat:
+  elu:
+  gelu:
   global_avg_pool:
   hard_sigmoid:
+  hard_swish:
   leaky_relu:
   mul:
   reduce: {except: [max, min, prod]}
@@ -37,57 +40,53 @@ ops:
   squeeze:
   transpose:
   unsqueeze:
-# Nanoseconds on one thread. `utils/bench --fit-costs` prints a class.
+# Nanoseconds on one thread. `utils/bench --fit-costs --litert` prints a class.
 costs:
   # These were measured on a Zen 5.
-  # The speed over float is off by 7% in the median, and 26% or less nine times in ten.
+  # The speed over float is off by 6% in the median, and 32% or less nine times in ten.
   vnni:
     measured: true
-    block_matmul: 0.00615
-    block_scale: 0
-    call: 3890
-    copy: 0.0202
-    dequantize: 0.114
-    direct_result: 0.0619
-    far_byte: 0.0268
-    float_conv: 0.00985
-    float_depthwise: 0.0112
-    float_edge: 0.482
-    float_element: 0.128
-    float_load: 0.0608
-    float_matmul: 0.011
-    float_pack: 0.000642
-    float_patch: 0.145
-    float_pointwise: 0.00884
-    float_pool: 0.159
-    float_result: 0.0313
-    function: 0.485
-    gate: 2.01
-    group: 53
-    integer_conv: 0.00256
-    integer_depthwise: 0.015
-    integer_element: 0.0962
-    integer_matmul: 0.00264
-    integer_patch: 0.0327
-    integer_pool: 0.919
-    integer_result: 0.278
-    integer_run: 5.69
-    integer_tap: 1.1
-    node: 381
-    norm: 0.441
-    odd_depthwise: 0.0724
-    quantize: 0.0862
-    reduce: 0.126
-    reorder: 0.105
-    resize: 0.679
-    row: 5.3
-    scalar: 0.539
-    sigmoid: 0.24
-    silu: 0.15
-    softmax: 0.345
-    step_byte: 0.00263
-    table: 0.282
-    transpose: 0.0674
-    unsigned_matmul: 0.00622
-    vector_pool: 0.0286
-    weight_byte: 0.00907
+    call: 501
+    copy: 0.023
+    dequantize: 0.0352
+    direct_result: 0.0996
+    far_byte: 0.00254
+    float_conv: 0
+    float_depthwise: 0.0414
+    float_edge: 0.157
+    float_element: 0.0281
+    float_load: 0.145
+    float_matmul: 0.00781
+    float_pack: 0.0104
+    float_patch: 0.0362
+    float_pointwise: 0
+    float_pool: 0.202
+    float_result: 0.0551
+    function: 0.0863
+    gate: 2.2
+    group: 2.15
+    integer_conv: 0.00217
+    integer_depthwise: 0.0281
+    integer_element: 0.0492
+    integer_matmul: 0.00172
+    integer_patch: 0
+    integer_pool: 0.293
+    integer_result: 0.103
+    integer_run: 0
+    integer_tap: 0
+    node: 15.5
+    norm: 1.04
+    odd_depthwise: 0.029
+    quantize: 0.0185
+    reduce: 0.0792
+    resize: 0.176
+    row: 1.31
+    scalar: 0.0258
+    sigmoid: 0.211
+    silu: 0.159
+    softmax: 0.404
+    step_byte: 0.0385
+    table: 0.0365
+    transpose: 0.00502
+    vector_pool: 0.0404
+    weight_byte: 0.00608

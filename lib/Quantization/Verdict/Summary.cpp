@@ -41,16 +41,17 @@ static double countOtherMultiplyAdds(func::FuncOp network) {
   return count;
 }
 
-/// A target without costs for a CPU runs on integers whatever it quantizes.
-static bool runsOnIntegers(Operation *op, bool isOnCpu) {
+/// `cpu` is null for a target without costs for one, which runs on integers
+/// whatever it quantizes.
+static bool runsOnIntegers(Operation *op, const Target *cpu) {
   if (auto composite = dyn_cast<CompositeOp>(op))
     return llvm::any_of(composite.getBody().getOps(), [](Operation &inner) {
       return countMultiplyAdds(&inner) > 0 &&
-             runsOnIntegers(&inner, /*isOnCpu=*/false);
+             runsOnIntegers(&inner, /*cpu=*/nullptr);
     });
   return roundsDynamically(op) ||
-         (isOnCpu ? hasIntegerKernel(op)
-                  : isQuantized(op->getOperand(0).getType()));
+         (cpu ? hasIntegerKernel(op, *cpu)
+              : isQuantized(op->getOperand(0).getType()));
 }
 
 Summary Summary::of(func::FuncOp network,
@@ -70,7 +71,8 @@ Summary Summary::of(func::FuncOp network,
         seen != multiplyAdds.end())
       count = seen->second;
     all += count;
-    summary.integerShare += runsOnIntegers(op, isOnCpu) ? count : 0;
+    summary.integerShare +=
+        runsOnIntegers(op, isOnCpu ? &*target : nullptr) ? count : 0;
   }
   summary.integerShare /= std::max(all, 1.0);
   return summary;
