@@ -263,6 +263,16 @@ static Error checkCanDeploy(ModuleOp module) {
   return Error::success();
 }
 
+static Error checkKeepsLayout(const FileFormat &format, ModuleOp module) {
+  auto keys = module->getAttrOfType<DictionaryAttr>(net::kConfigAttr);
+  if (&format == &kLiteRt || !keys ||
+      keys.get("channels_last") != BoolAttr::get(module.getContext(), true))
+    return Error::success();
+  return makeError("a {0} file keeps the layout of its inputs and outputs; "
+                   "drop 'channels_last', or write a .tflite file",
+                   format.extensions.split(' ').first);
+}
+
 Error quantopt::checkCanHold(const FileFormat &format, OpPassManager &passes) {
   if (format.isMlir())
     return Error::success();
@@ -293,8 +303,10 @@ Error quantopt::checkCanHold(const FileFormat &format, OpPassManager &passes) {
 
 Error quantopt::addPassesBeforeWriting(const FileFormat &format,
                                        ModuleOp module, OpPassManager &passes) {
-  if (!format.isMlir())
+  if (!format.isMlir()) {
     QO_TRY(checkCanDeploy(module));
+    QO_TRY(checkKeepsLayout(format, module));
+  }
   return format.addPasses ? format.addPasses(format, module, passes)
                           : Error::success();
 }

@@ -3,7 +3,7 @@ add_library(QuantOptFuzzing OBJECT EXCLUDE_FROM_ALL Exercise.cpp Fuzzing.cpp)
 quantopt_configure_target(QuantOptFuzzing)
 target_link_libraries(QuantOptFuzzing PUBLIC QuantOptPipelines)
 
-foreach(subject Array Config Gguf Interpreter Onnx Statistics Tosa)
+foreach(subject Array Config Gguf Interpreter LiteRt Onnx Statistics Tosa)
   string(TOLOWER quantopt-${subject}-fuzzer name)
   quantopt_add_executable(${name} ${subject}Fuzzer.cpp PRIVATE QuantOptFuzzing)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer

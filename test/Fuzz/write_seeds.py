@@ -62,6 +62,10 @@ def add_random_graphs():
         g = RandomGraph(seed)
         forms = ["--quantize-pipeline"], ["--quantize-pipeline=target=tosa form=integer"]
         add_model(f"random{seed}", onnx.load(g.save(*g.outputs)), forms[seed % 2])
+        passes = ["--quantize-pipeline=data=random"] * (seed % 2)
+        command = [QUANT_OPT, g.save(*g.outputs), *passes, "-o", "model.tflite"]
+        if subprocess.run(command, capture_output=True, check=False).returncode == 0:
+            add("litert", str(seed), Path("model.tflite").read_bytes())
 
 
 def add_arrays():

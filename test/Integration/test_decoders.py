@@ -121,7 +121,9 @@ def test_halves_keep_their_types(model, dtype):
     assert_valid(result)
     graph = onnx.shape_inference.infer_shapes(onnx.load(result)).graph
     types = {each.name: each.type.tensor_type.elem_type for each in graph.value_info}
-    read = {types.get(node.input[0]) for node in graph.node if node.op_type in ("MatMul", "MatMulNBits")}
+    read = {
+        types.get(node.input[0]) for node in graph.node if node.op_type in ("MatMul", "MatMulNBits")
+    }
     assert read - {None} == {graphs[0].output[0].type.tensor_type.elem_type}
     tokens = make_tokens(1, seed=1)
     ours, floats = (interpret(path, {"input_ids": tokens})["logits"] for path in (result, model))

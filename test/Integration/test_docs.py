@@ -101,6 +101,12 @@ def test_guide_to_ethos_u():
     assert re.search(r"NPU operators = \d+ \(100.0%\)", printed)
 
 
+def test_guide_to_litert():
+    printed = run_snippets("docs/LiteRT.md", "sh", ["bash", "-ec"], COPY)
+    assert float(re.search(r"logits: SQNR ([\d.]+)", printed)[1]) > 25
+    assert re.search(r"NPU operators = \d+ \(100.0%\)", printed)
+
+
 def test_guide_to_qnn():
     page = "docs/guides/OnnxToQnn.md"
     assert "logits: SQNR" in run_snippets(page, "sh", ["bash", "-ec"], COPY)

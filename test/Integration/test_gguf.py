@@ -248,7 +248,7 @@ def test_a_cut_file_is_refused():
             "cannot run the files of target 'gguf'",
         ),
         ("model.gguf", "target=onnxruntime", "out.gguf", "for the target 'gguf'"),
-        ("model.gguf", "", "out.onnx", "target=onnxruntime"),
+        ("model.gguf", "target=gguf", "out.onnx", "target=onnxruntime"),
         ("small.gguf", "", "out.gguf", "has weights in Q8_0 already"),
         (EXAMPLE / "model.onnx", "", "out.gguf", "only a model that was read from GGUF"),
         (EXAMPLE / "model.onnx", "weights.format=Q4_K", "out.onnx", "has no weights in Q4_K"),

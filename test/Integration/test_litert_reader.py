@@ -50,7 +50,9 @@ def resize(name, **fields):
 
 
 def strided(starts, ends, steps, **masks):
-    return lambda g, x: g.op("STRIDED_SLICE", x, starts, ends, steps, options="StridedSlice", **masks)
+    return lambda g, x: g.op(
+        "STRIDED_SLICE", x, starts, ends, steps, options="StridedSlice", **masks
+    )
 
 
 def dilated(g, x):
@@ -61,9 +63,18 @@ def dilated(g, x):
 def by_own_shape(g, x):
     extents = g.op("SHAPE", x, options="Shape", outType=2, results=["int32"])
     first = g.op(
-        "STRIDED_SLICE", extents, [1], [2], [1], options="StridedSlice", shrinkAxisMask=1, results=["int32"]
+        "STRIDED_SLICE",
+        extents,
+        [1],
+        [2],
+        [1],
+        options="StridedSlice",
+        shrinkAxisMask=1,
+        results=["int32"],
     )
-    return g.op("RESHAPE", x, g.op("PACK", first, -1, options="Pack", valuesCount=2, results=["int32"]))
+    return g.op(
+        "RESHAPE", x, g.op("PACK", first, -1, options="Pack", valuesCount=2, results=["int32"])
+    )
 
 
 def positive(g, x):
@@ -74,27 +85,45 @@ def compared(name):
     return lambda g, x: g.op("SELECT_V2", g.op(name, x, g.normal(6), results=FLAG), x, 2.0)
 
 
-UNARY = "ABS CEIL COS ELU EXP FLOOR HARD_SWISH LOGISTIC NEG RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND SIGN SIN SQUARE TANH LOG_SOFTMAX ZEROS_LIKE"
+UNARY = (
+    "ABS CEIL COS ELU EXP FLOOR HARD_SWISH LOGISTIC NEG RELU RELU6 RELU_0_TO_1 "
+    "RELU_N1_TO_1 ROUND SIGN SIN SQUARE TANH LOG_SOFTMAX ZEROS_LIKE"
+)
 BINARY = "ADD SUB MUL DIV MAXIMUM MINIMUM PRELU SQUARED_DIFFERENCE FLOOR_DIV FLOOR_MOD"
 # Each follows a convolution, whose result is [1, 8, 10, 6].
 CASES = {
     **{name: lambda g, x, name=name: g.op(name, x) for name in UNARY.split()},
     **{name: lambda g, x, name=name: g.op(name, x, g.normal(10, 6)) for name in BINARY.split()},
-    **{name: lambda g, x, name=name: g.op(name, positive(g, x)) for name in ("LOG", "SQRT", "RSQRT")},
-    **{name: compared(name) for name in ("LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL", "EQUAL")},
     **{
-        f"{name}-{keeps}": lambda g, x, name=name, keeps=keeps: g.op(name, x, [-1, 1], options="Reducer", keepDims=keeps)
+        name: lambda g, x, name=name: g.op(name, positive(g, x))
+        for name in ("LOG", "SQRT", "RSQRT")
+    },
+    **{
+        name: compared(name) for name in ("LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL", "EQUAL")
+    },
+    **{
+        f"{name}-{keeps}": lambda g, x, name=name, keeps=keeps: g.op(
+            name, x, [-1, 1], options="Reducer", keepDims=keeps
+        )
         for name in ("SUM", "MEAN", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD")
         for keeps in (False, True)
     },
     "pow": lambda g, x: g.op("POW", positive(g, x), 1.5),
-    "fused-clamp": lambda g, x: g.op("L2_NORMALIZATION", g.op("ADD", x, x, options="Add", fusedActivationFunction=2), options="L2Norm"),
+    "fused-clamp": lambda g, x: g.op(
+        "L2_NORMALIZATION",
+        g.op("ADD", x, x, options="Add", fusedActivationFunction=2),
+        options="L2Norm",
+    ),
     "leaky": lambda g, x: g.op("LEAKY_RELU", x, options="LeakyRelu", alpha=0.3),
     "gelu": lambda g, x: g.op("GELU", x, options="Gelu", approximate=True),
     "softmax": lambda g, x: g.op("SOFTMAX", x, options="Softmax", beta=0.5),
     "mean-of-image": lambda g, x: g.op("MEAN", x, [1, 2], options="Reducer"),
-    "arg-max": lambda g, x: g.op("ARG_MAX", x, 3, options="ArgMax", outputType=2, results=["int32"]),
-    "arg-min": lambda g, x: g.op("ARG_MIN", x, 1, options="ArgMin", outputType=4, results=["int64"]),
+    "arg-max": lambda g, x: g.op(
+        "ARG_MAX", x, 3, options="ArgMax", outputType=2, results=["int32"]
+    ),
+    "arg-min": lambda g, x: g.op(
+        "ARG_MIN", x, 1, options="ArgMin", outputType=4, results=["int64"]
+    ),
     "cum-sum": lambda g, x: g.op("CUMSUM", x, 2, options="Cumsum", exclusive=True, reverse=True),
     "add-n": lambda g, x: g.op("ADD_N", x, x, positive(g, x)),
     "conv-strided": lambda g, x: conv(g, x, strideH=2, strideW=3, fusedActivationFunction=3),
@@ -113,19 +142,38 @@ CASES = {
         for name in ("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")
         for flag in ("", "alignCorners", "halfPixelCenters")
     },
-    "dense": lambda g, x: g.op("FULLY_CONNECTED", x, g.normal(5, 480), None, options="FullyConnected"),
-    "dense-rows": lambda g, x: g.op("FULLY_CONNECTED", x, g.normal(5, 6), g.normal(5), options="FullyConnected", keepNumDims=True),
+    "dense": lambda g, x: g.op(
+        "FULLY_CONNECTED", x, g.normal(5, 480), None, options="FullyConnected"
+    ),
+    "dense-rows": lambda g, x: g.op(
+        "FULLY_CONNECTED",
+        x,
+        g.normal(5, 6),
+        g.normal(5),
+        options="FullyConnected",
+        keepNumDims=True,
+    ),
     "batch-matmul": lambda g, x: g.op("BATCH_MATMUL", x, x, options="BatchMatMul", adjX=True),
-    "batch-matmul-turned": lambda g, x: g.op("BATCH_MATMUL", x, x, options="BatchMatMul", adjY=True),
+    "batch-matmul-turned": lambda g, x: g.op(
+        "BATCH_MATMUL", x, x, options="BatchMatMul", adjY=True
+    ),
     "reshape": lambda g, x: g.op("RESHAPE", x, [-1, 4, 15]),
     "own-shape": by_own_shape,
     "squeeze": lambda g, x: g.op("SQUEEZE", g.op("EXPAND_DIMS", x, -2), options="Squeeze"),
     "transpose": lambda g, x: g.op("TRANSPOSE", x, [2, 0, 3, 1]),
-    "concat": lambda g, x: g.op("CONCATENATION", x, g.normal(1, 8, 2, 6), options="Concatenation", axis=-2),
+    "concat": lambda g, x: g.op(
+        "CONCATENATION", x, g.normal(1, 8, 2, 6), options="Concatenation", axis=-2
+    ),
     "pack": lambda g, x: g.op("PACK", x, positive(g, x), options="Pack", valuesCount=2, axis=2),
-    "unpack": lambda g, x: g.op("UNPACK", x, options="Unpack", num=6, axis=3, results=["float32"] * 6)[4],
-    "split": lambda g, x: g.op("SPLIT", 2, x, options="Split", numSplits=2, results=["float32"] * 2)[1],
-    "split-v": lambda g, x: g.op("SPLIT_V", x, [1, -1, 2], 3, options="SplitV", numSplits=3, results=["float32"] * 3)[1],
+    "unpack": lambda g, x: g.op(
+        "UNPACK", x, options="Unpack", num=6, axis=3, results=["float32"] * 6
+    )[4],
+    "split": lambda g, x: g.op(
+        "SPLIT", 2, x, options="Split", numSplits=2, results=["float32"] * 2
+    )[1],
+    "split-v": lambda g, x: g.op(
+        "SPLIT_V", x, [1, -1, 2], 3, options="SplitV", numSplits=3, results=["float32"] * 3
+    )[1],
     "slice": lambda g, x: g.op("SLICE", x, [0, 1, 2, 3], [1, -1, 4, 2]),
     "strided": strided([0, 7, -2, 1], [0, 0, 0, 5], [1, -2, 1, 2], endMask=3, shrinkAxisMask=4),
     "strided-ellipsis": strided([0, 0, 1], [0, 0, 4], [1, 1, 1], ellipsisMask=1, newAxisMask=2),
@@ -133,7 +181,9 @@ CASES = {
     "pad": lambda g, x: g.op("PAD", x, [[0, 0], [1, 2], [0, 1], [0, 3]]),
     "pad-value": lambda g, x: g.op("PADV2", x, [[0, 0], [1, 2], [0, 1], [0, 3]], 1.5),
     **{
-        f"mirror-{mode}": lambda g, x, mode=mode: g.op("MIRROR_PAD", x, [[0, 0], [1, 1], [0, 1], [0, 0]], options="MirrorPad", mode=mode)
+        f"mirror-{mode}": lambda g, x, mode=mode: g.op(
+            "MIRROR_PAD", x, [[0, 0], [1, 1], [0, 1], [0, 0]], options="MirrorPad", mode=mode
+        )
         for mode in (0, 1)
     },
     "gather": lambda g, x: g.op("GATHER", x, [[3, 1], [0, 3]], options="Gather", axis=2),
@@ -142,7 +192,9 @@ CASES = {
     "broadcast": lambda g, x: g.op("BROADCAST_TO", x, [3, 8, 10, 6]),
     "top-k": lambda g, x: g.op("TOPK_V2", x, 2, results=["float32", "int32"])[0],
     "to-depth": lambda g, x: g.op("SPACE_TO_DEPTH", x, options="SpaceToDepth", blockSize=2),
-    "to-space": lambda g, x: g.op("DEPTH_TO_SPACE", conv(g, x, outputs=8), options="DepthToSpace", blockSize=2),
+    "to-space": lambda g, x: g.op(
+        "DEPTH_TO_SPACE", conv(g, x, outputs=8), options="DepthToSpace", blockSize=2
+    ),
     "halves": lambda g, x: g.op("MUL", x, g.op("DEQUANTIZE", g.normal(6).astype(np.float16))),
 }
 
@@ -179,7 +231,13 @@ def test_open_batch_stays_open_and_needs_no_transpose():
     g = LiteGraph()
     model = g.save(build_classifier(g, shapeSignature=[-1, 8, 8, 3]))
     result = quantize(model, save_samples(g), output="small.tflite")
-    assert set(count_ops(result)) == {"QUANTIZE", "CONV_2D", "RESHAPE", "FULLY_CONNECTED", "DEQUANTIZE"}
+    assert set(count_ops(result)) == {
+        "QUANTIZE",
+        "CONV_2D",
+        "RESHAPE",
+        "FULLY_CONNECTED",
+        "DEQUANTIZE",
+    }
     batch = g.normal(3, 8, 8, 3)
     interpreter = open_interpreter(result)
     interpreter.resize_tensor_input(0, batch.shape, strict=True)
@@ -207,9 +265,13 @@ def test_sparse_weights():
     blocks.arraySegments = schema.Uint8VectorT([0, 1, 1, 3, 3])
     blocks.arrayIndices = schema.Uint16VectorT([1, 0, 1])
     levels = [schema.DimensionMetadataT(0, 4), blocks, schema.DimensionMetadataT(0, 4)]
-    weights = g.constant(dense[dense != 0], sparsity=schema.SparsityParametersT([0, 1, 2], [1], levels))
+    weights = g.constant(
+        dense[dense != 0], sparsity=schema.SparsityParametersT([0, 1, 2], [1], levels)
+    )
     g.graph.tensors[weights].shape = [4, 8]
-    product = g.op("FULLY_CONNECTED", g.input(2, 8), g.op("DENSIFY", weights), None, options="FullyConnected")
+    product = g.op(
+        "FULLY_CONNECTED", g.input(2, 8), g.op("DENSIFY", weights), None, options="FullyConnected"
+    )
     (actual,) = assert_reads(g, g.save(product)).values()
     np.testing.assert_allclose(actual, g.feeds["t1"] @ dense.T, atol=1e-5)
 
@@ -220,16 +282,30 @@ def test_branch_and_loop():
     indices = []
     for name in ("ADD", "MUL"):
         branch = LiteGraph(g.model)
-        indices.append(branch.finish(branch.op(name, branch.input(2, 3), 3.0, results=[branch.tensor([2, 3])])))
+        indices.append(
+            branch.finish(branch.op(name, branch.input(2, 3), 3.0, results=[branch.tensor([2, 3])]))
+        )
     is_positive = g.op("GREATER", g.op("SUM", x, [0, 1], options="Reducer"), 0.0, results=FLAG)
-    chosen = g.op("IF", is_positive, x, options="If", thenSubgraphIndex=indices[0], elseSubgraphIndex=indices[1])
+    chosen = g.op(
+        "IF",
+        is_positive,
+        x,
+        options="If",
+        thenSubgraphIndex=indices[0],
+        elseSubgraphIndex=indices[1],
+    )
     test, trip = LiteGraph(g.model), LiteGraph(g.model)
     counts = [each.input(value=np.zeros((), np.int32)) for each in (test, trip)]
     test.input(2, 3)
     test.finish(test.op("LESS", counts[0], 4, results=FLAG))
-    trip.finish(trip.op("ADD", counts[1], 1, results=["int32"]), trip.op("SIN", trip.input(2, 3), results=[trip.tensor([2, 3])]))
+    trip.finish(
+        trip.op("ADD", counts[1], 1, results=["int32"]),
+        trip.op("SIN", trip.input(2, 3), results=[trip.tensor([2, 3])]),
+    )
     options = {"condSubgraphIndex": test.index, "bodySubgraphIndex": trip.index}
-    model = g.save(g.op("WHILE", 0, chosen, options="While", results=["int32", "float32"], **options)[1])
+    model = g.save(
+        g.op("WHILE", 0, chosen, options="While", results=["int32", "float32"], **options)[1]
+    )
     for sign in (1, -1):
         g.feeds["t0"] = sign * np.abs(g.feeds["t0"])
         assert_reads(g, model)
@@ -242,7 +318,14 @@ def test_fused_lstm_is_run_and_written_back():
     states = [g.tensor([2, 5], isVariable=True) for _ in range(2)]
     operands = [g.input(2, 9, 4), *weights, *[None] * 3, *biases, None, None, *states, *[None] * 4]
     options = {"fusedActivationFunction": 4, "cellClip": 1.5}
-    model = g.save(g.op("UNIDIRECTIONAL_SEQUENCE_LSTM", *operands, options="UnidirectionalSequenceLSTM", **options))
+    model = g.save(
+        g.op(
+            "UNIDIRECTIONAL_SEQUENCE_LSTM",
+            *operands,
+            options="UnidirectionalSequenceLSTM",
+            **options,
+        )
+    )
     expected = assert_reads(g, model)
     assert count_ops("copy.tflite") == {"UNIDIRECTIONAL_SEQUENCE_LSTM": 1}
     assert sum(tensor.isVariable for tensor in lite.load("copy.tflite").subgraphs[0].tensors) == 2
@@ -253,7 +336,15 @@ def test_fused_lstm_is_run_and_written_back():
 def test_unknown_ops_pass_through():
     g = LiteGraph()
     image = conv(g, conv(g, g.input(1, 8, 8, 3), 3), outputs=8)
-    image = g.op("LOCAL_RESPONSE_NORMALIZATION", image, options="LocalResponseNormalization", radius=2, bias=1.5, alpha=0.3, beta=0.7)
+    image = g.op(
+        "LOCAL_RESPONSE_NORMALIZATION",
+        image,
+        options="LocalResponseNormalization",
+        radius=2,
+        bias=1.5,
+        alpha=0.3,
+        beta=0.7,
+    )
     spectrum = g.op("RFFT2D", image, [8, 8], results=["complex64"])
     model = g.save(g.op("COMPLEX_ABS", spectrum))
     result = quantize(model, save_samples(g), output="small.tflite")
@@ -267,7 +358,10 @@ def test_unknown_ops_pass_through():
 
 
 def sign(g, key, *names):
-    ports = [schema.TensorMapT(*each) for each in zip(names, [*g.graph.inputs, *g.graph.outputs], strict=True)]
+    ports = [
+        schema.TensorMapT(*each)
+        for each in zip(names, [*g.graph.inputs, *g.graph.outputs], strict=True)
+    ]
     g.model.signatureDefs.append(schema.SignatureDefT(ports[:1], ports[1:], key, g.index))
 
 
@@ -287,7 +381,9 @@ def test_names_signatures_metadata_and_labels_survive():
         packed.writestr("more.txt", "bird\n")
 
     np.save("photos.npy", first.normal(16, 8, 8, 3))
-    assert "'entry'" in refusal("quant-opt", model, "--quantize-pipeline=data=photos.npy", "-o", "small.tflite")
+    assert "'entry'" in refusal(
+        "quant-opt", model, "--quantize-pipeline=data=photos.npy", "-o", "small.tflite"
+    )
     opt(model, "--quantize-pipeline=data=photos.npy entry=classify repair=false", "-o", "half.mlir")
     opt("half.mlir", "-o", "small.tflite")
     assert lite.list_layer_types("small.tflite") == [("int8", "int8")] * 3
@@ -296,7 +392,9 @@ def test_names_signatures_metadata_and_labels_survive():
     for ports in (lambda each: each.get_input_details(), lambda each: each.get_output_details()):
         assert [port["name"] for port in ports(ours)] == [port["name"] for port in ports(theirs)]
     raw = second.normal(3)
-    np.testing.assert_allclose(ours.get_signature_runner("squash")(raw=raw)["squashed"], np.tanh(raw), 1e-5)
+    np.testing.assert_allclose(
+        ours.get_signature_runner("squash")(raw=raw)["squashed"], np.tanh(raw), 1e-5
+    )
     written = lite.load("small.tflite")
     assert written.description == b"A test"
     assert {each.name: bytes(written.buffers[each.buffer].data) for each in written.metadata} == {
@@ -313,19 +411,31 @@ def test_schema_has_the_fields_of_the_runtime():
     source = (ROOT / "lib/Target/LiteRT/Schema.cpp").read_text()
     table = source[source.index("kOps[] = {") : source.index("};")]
     rows = re.findall(r'"(.*?)"', re.sub(r'"\s+"', "", table))
-    kinds = {code: name for name, code in vars(schema.BuiltinOptions).items() if isinstance(code, int)}
+    kinds = {
+        code: name for name, code in vars(schema.BuiltinOptions).items() if isinstance(code, int)
+    }
     assert len(rows) > 160
     for code, (name, *options) in enumerate(row.split(" ") for row in rows):
         assert name in ("", lite.OP_NAMES[code])
         for place, field in enumerate(options[1:]):
             if field != "-":
                 calls = []
-                recorder = type("", (), {"__getattr__": lambda _, call, calls=calls: lambda *all: calls.append((call, *all))})()
+                recorder = type(
+                    "",
+                    (),
+                    {
+                        "__getattr__": lambda _, call, calls=calls: (
+                            lambda *all: calls.append((call, *all))
+                        )
+                    },
+                )()
                 key, letter, absent = re.fullmatch(r"(\w+):?(\w?)=?(\d*)", field).groups()
                 adder = kinds[int(options[0])] + "Add" + key.title().replace("_", "")
                 getattr(schema, adder)(recorder, 0)
                 types = {"b": "Int8|Bool", "": "Int32", "g": "Int32", "l": "Int64", "f": "Float32"}
-                assert re.fullmatch(f"Prepend({types.get(letter, 'UOffsetTRelative')})Slot", calls[0][0]), adder
+                assert re.fullmatch(
+                    f"Prepend({types.get(letter, 'UOffsetTRelative')})Slot", calls[0][0]
+                ), adder
                 assert calls[0][1::2] == (place, int(absent or 0)), adder
 
 
@@ -348,7 +458,9 @@ def test_bad_files_are_refused():
 def test_damaged_files_never_crash():
     g = LiteGraph()
     x = conv(g, g.input(1, 8, 10, 1), 1, size=1)
-    whole = g.save(*(CASES[name](g, x) for name in ("strided", "split-v", "own-shape", "pad", "max-pool"))).read_bytes()
+    whole = g.save(
+        *(CASES[name](g, x) for name in ("strided", "split-v", "own-shape", "pad", "max-pool"))
+    ).read_bytes()
     for _ in range(40):
         data = np.frombuffer(whole, np.uint8).copy()
         data[g.random.integers(8, len(data), 3)] = g.random.choice([0, 1, 2, 255], 3)
@@ -368,13 +480,20 @@ def test_real_file(data, name):
     model = data / f"models/litert/{name}.tflite"
     random = np.random.default_rng(0)
     feeds = {
-        f"input{index}": (random.random(port["shape"]) * (100 if "int8" in name else 1)).astype(port["dtype"])
+        f"input{index}": (random.random(port["shape"]) * (100 if "int8" in name else 1)).astype(
+            port["dtype"]
+        )
         for index, port in enumerate(open_interpreter(model).get_input_details())
     }
-    names = re.findall(r'%arg\d+: [^{]*\{[^%]*?net.name = "([^"]+)"', opt(model, "--mlir-elide-resource-strings-if-larger=0"))
+    names = re.findall(
+        r'%arg\d+: [^{]*\{[^%]*?net.name = "([^"]+)"',
+        opt(model, "--mlir-elide-resource-strings-if-larger=0"),
+    )
     ours = interpret(model, dict(zip(names, feeds.values(), strict=True)))
     expected = run_lite(model, feeds, ours)
     assert worst_sqnr(ours, expected) > (35 if "int8" in name else 70)
     opt(model, "-o", "copy.tflite")
-    assert worst_sqnr(run_lite("copy.tflite", feeds, ours), expected) > (35 if "int8" in name else 70)
+    assert worst_sqnr(run_lite("copy.tflite", feeds, ours), expected) > (
+        35 if "int8" in name else 70
+    )
     assert "TRANSPOSE" not in count_ops("copy.tflite")

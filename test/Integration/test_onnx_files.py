@@ -166,5 +166,5 @@ def test_model_in_a_folder_is_written_by_the_extension():
     opt(model, "-o", "direct.tosa")
     opt("source", "-o", "out.tosa")
     assert Path("out.tosa").read_bytes() == Path("direct.tosa").read_bytes()
-    assert "TensorFlow Lite" in refusal("quant-opt", "source", "-o", "out.tflite")
-    assert not Path("out.tflite").exists()
+    assert "TensorFlow" in refusal("quant-opt", "source", "-o", "out.keras")
+    assert not Path("out.keras").exists()

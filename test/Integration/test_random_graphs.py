@@ -138,7 +138,9 @@ def test_random_graph_in_litert(seed):
     options = FOR_LITERT[seed % len(FOR_LITERT)]
     opt(model, f"--quantize-pipeline=data=samples.npz {options}", "-o", "quantized.mlir")
     if "micro" in options and "CONV_3D" in count_ops("float.tflite"):
-        assert "TFLite Micro has no CONV_3D" in refusal("quant-opt", "quantized.mlir", "-o", "x.tflite")
+        assert "TFLite Micro has no CONV_3D" in refusal(
+            "quant-opt", "quantized.mlir", "-o", "x.tflite"
+        )
         return
     opt("quantized.mlir", "-o", "quantized.tflite")
     ours = interpret("quantized.mlir", g.feeds)

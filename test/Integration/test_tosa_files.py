@@ -190,7 +190,7 @@ def test_python_saves_the_same_file():
     assert Path("python.tosa").read_bytes() == tool.read_bytes()
 
 
-@pytest.mark.parametrize("name", ["model.tflite", "model.PT", "model.vmfb", "model.npz"])
+@pytest.mark.parametrize("name", ["model.keras", "model.PT", "model.vmfb", "model.npz"])
 def test_format_that_we_do_not_write(name):
     assert "neither reads nor writes" in refusal("quant-opt", EXAMPLE / "model.onnx", "-o", name)
     assert not Path(name).exists()

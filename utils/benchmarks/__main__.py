@@ -92,12 +92,18 @@ def main() -> None:
     parser.add_argument(
         "--language", action="store_true", help=f"decoders, of {', '.join(language.MODELS)}"
     )
-    parser.add_argument("--litert", action="store_true", help=f".tflite files, of {', '.join(litert.CASES)}")
+    parser.add_argument(
+        "--litert", action="store_true", help=f".tflite files, of {', '.join(litert.CASES)}"
+    )
     parser.add_argument(
         "--grades", action="store_true", help="the check's grades beside the loss on each task"
     )
     parser.add_argument("--costs", action="store_true", help="the expected speed beside the real")
-    parser.add_argument("--fit-costs", action="store_true", help="a target's prices for this CPU; LiteRT's with --litert")
+    parser.add_argument(
+        "--fit-costs",
+        action="store_true",
+        help="a target's prices for this CPU; LiteRT's with --litert",
+    )
     parser.add_argument("--iree", action="store_true", help="integer TOSA beside float, in IREE")
     args = parser.parse_args()
     if not args.grades:

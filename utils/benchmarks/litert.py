@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from PIL import Image
@@ -131,19 +132,19 @@ def write_peer(floats: Path, samples: Path, path: Path) -> None:
     """The file is empty if the converter fails."""
     script = Path(__file__).with_name("tensorflow_peer.py")
     path.write_bytes(b" ")
-    command = [get_peer_python(), "-I", script, floats, samples, path]
+    command: list[str | Path] = [get_peer_python(), "-I", script, floats, samples, path]
     subprocess.run(command, capture_output=True, check=False)
 
 
 def convert(case: Case, data: Path, output: Path, *passes: str) -> Path:
     fixing = [f"--configure=input_shapes={case.shapes}"] if case.shapes else []
-    command = [QUANT_OPT, case.get_model(data), *fixing, *passes, "-o", output]
+    command: list[str | Path] = [QUANT_OPT, case.get_model(data), *fixing, *passes, "-o", output]
     subprocess.run(command, check=True, capture_output=True)
     return output
 
 
 def run_all(run: Runner, feeds: list[dict[str, Array]]) -> list[Array]:
-    return [np.stack(each) for each in zip(*(run(list(feed.values())) for feed in feeds), strict=True)]
+    return peer.run_feeds(lambda feed: run(list(cast("dict[str, Array]", feed).values())), feeds)
 
 
 def try_to_open(path: Path) -> Runner | None:
@@ -176,7 +177,7 @@ def measure(case: Case, data: Path, scratch: Path) -> Row:
     runs = {name: run for name, path in files.items() if (run := try_to_open(path))}
     expected = run_all(runs["float"], unseen)
     seconds = timing.time_interleaved(
-        {name: lambda feed, run=run: run(list(feed.values())) for name, run in runs.items()},  # type: ignore[misc]
+        {name: lambda feed, run=run: run(list(feed.values())) for name, run in runs.items()},
         unseen[:1],
         seconds_per_file=0.3,
     )
@@ -186,7 +187,9 @@ def measure(case: Case, data: Path, scratch: Path) -> Row:
 
     row = {
         "Model": case.name,
-        "Worst output, dB": compare(lambda name: f"{peer.measure_worst_sqnr(run_all(runs[name], unseen), expected):.1f}"),
+        "Worst output, dB": compare(
+            lambda name: f"{peer.measure_worst_sqnr(run_all(runs[name], unseen), expected):.1f}"
+        ),
         "Speed over float": compare(lambda name: f"{seconds['float'] / seconds[name]:.2f}"),
         "Size in kB": compare(lambda name: f"{files[name].stat().st_size / 1e3:.0f}"),
         "Ops outside XNNPACK": compare(lambda name: str(len(list_undelegated(files[name])))),

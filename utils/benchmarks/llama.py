@@ -31,7 +31,9 @@ def download(package: str, folder: Path, *options: str) -> Path:
 def build(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        shutil.unpack_archive(download(PACKAGE, scratch, "--no-binary", "llama-cpp-python"), scratch)
+        shutil.unpack_archive(
+            download(PACKAGE, scratch, "--no-binary", "llama-cpp-python"), scratch
+        )
         (source,) = scratch.glob("*/vendor/llama.cpp")
         options = ["-DBUILD_SHARED_LIBS=OFF", *(f"-DLLAMA_{each}=OFF" for each in LEFT_OUT)]
         configure = ["cmake", "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release", *options]

@@ -9,6 +9,7 @@
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/IndexOps.h"
+#include "quantopt/Dialect/Net/IR/RecurrentOps.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Interpreter/Evaluator.h"
@@ -67,24 +68,33 @@ static void addExtents(Value value, Shape shape) {
   value.setType(type.clone(shape));
 }
 
-/// Gives the result every extent that the operands now imply.
+/// Gives `result` the static extents of `shape`, or fails if they conflict.
+static Error refineResult(Value result, ShapeRef shape) {
+  QO_TRY(checkShape(shape));
+  RankedTensorType type = getTensorType(result);
+  if (!areCompatible(shape, type.getShape()))
+    return makeError("the result has shape {0}, but the operands give {1}",
+                     formatShape(type.getShape()), formatShape(shape));
+  addExtents(result, Shape(shape));
+  return Error::success();
+}
+
+/// Gives the results every extent that the operands now imply.
 static Error refineShape(Operation *op) {
   Shape shape;
   if (auto node = dyn_cast<NodeOpInterface>(op)) {
     QO_ASSIGN(shape, node.inferShape(ShapeQuery()));
+  } else if (auto recurrent = dyn_cast<RecurrentOp>(op)) {
+    QO_ASSIGN(shape, recurrent.inferSequenceShape(ShapeQuery()));
+    for (Value state : op->getResults().drop_front())
+      QO_TRY(refineResult(state, ShapeRef(shape).drop_front()));
   } else if (isa<QuantizeOp, DequantizeOp, RequantizeOp, StorageCastOp,
                  ObserveOp, RoundDynamicOp>(op)) {
     shape = ShapeQuery().getShape(op->getOperand(0));
   } else {
     return Error::success();
   }
-  QO_TRY(checkShape(shape));
-  RankedTensorType type = getTensorType(op->getResult(0));
-  if (!areCompatible(shape, type.getShape()))
-    return makeError("the result has shape {0}, but the operands give {1}",
-                     formatShape(type.getShape()), formatShape(shape));
-  addExtents(op->getResult(0), shape);
-  return Error::success();
+  return refineResult(op->getResult(0), shape);
 }
 
 /// Makes a transpose of a transpose read from before both.

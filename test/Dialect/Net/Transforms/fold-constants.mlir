@@ -65,3 +65,12 @@ func.func @growth() -> tensor<512x1024xi64> {
   %0 = net.tile %c, %r : (tensor<1x2xi64>, tensor<2xi64>) -> tensor<512x1024xi64>
   return %0 : tensor<512x1024xi64>
 }
+
+// -----
+// CHECK-LABEL: @extents_of_a_recurrent_layer
+// CHECK: net.recurrent {{.*}} -> (tensor<5x1x2x1xf32>, tensor<1x2x1xf32>)
+func.func @extents_of_a_recurrent_layer(%x: tensor<5x2x1xf32>, %w: tensor<1x1x1xf32>) -> tensor<1x?x1xf32> {
+  %0:2 = net.recurrent rnn forward %x, %w, %w {activations = ["Tanh"]}
+      : (tensor<5x2x1xf32>, tensor<1x1x1xf32>, tensor<1x1x1xf32>) -> (tensor<?x1x?x1xf32>, tensor<1x?x1xf32>)
+  return %0#1 : tensor<1x?x1xf32>
+}
