@@ -44,10 +44,8 @@ static void printHelp(llvm::raw_ostream &os,
                           ->getPassDescription());
   }
   os << "\n--quantize runs these, which can also run one by one, as can "
-        "--legalize-for-target:\n  --"
-     << llvm::join(getQuantizePassNames(), " --")
-     << "\nAfter any of them, --print-quantization-plan says how each node "
-        "will be quantized.\n";
+        "--legalize-for-target and --print-quantization-plan:\n  --"
+     << llvm::join(getQuantizePassNames(), " --") << "\n";
   os << "\nOPTIONS:\n";
   line("-o FILE", "Write " + listModelExtensions());
   for (const cl::Option *option : options)

@@ -183,27 +183,39 @@ void quantopt::roundAgainst(LayerInputs inputs, Grid &grid, int64_t group,
     llvm::copy(sums, shifts.begin() + group * outputs);
 }
 
-/// Appends each input that is not all zeros. The first token of a text is often
-/// hundreds of times as large as the others, and would drown them, so no input
-/// may be far longer than the usual one.
-static void appendRows(ArrayRef<float> inputs, size_t depth,
+/// Appends each of the rows from `first` on, at most `most`, that is not all
+/// zeros. Its error follows if `sums` has room for that. The first token of a
+/// text is often hundreds of times as large as the others, and would drown
+/// them, so no row may be far longer than the usual one.
+static void appendRows(const InputMoments::Input &input, int64_t first,
+                       int64_t most, const NormalEquations &sums,
                        std::vector<float> &rows) {
   constexpr float kLongest = 4;
+  int64_t depth = sums.depth;
+  int64_t width = sums.width;
+  int64_t end = std::min(first + most, input.actual.getNumElements() / depth);
+  const Tensor &reference = width > depth ? input.reference : input.actual;
   size_t start = rows.size();
   std::vector<float> lengths;
-  for (; !inputs.empty(); inputs = inputs.drop_front(depth)) {
-    rows.resize(rows.size() + depth);
-    float *to = &rows[rows.size() - depth];
+  for (int64_t row = first; row < end; ++row) {
+    const float *ours = input.actual.getData<float>() + row * depth;
+    const float *theirs = reference.getData<float>() + row * depth;
+    rows.resize(rows.size() + width);
+    float *to = &rows[rows.size() - width];
     float power = 0;
-    for (float value : inputs.take_front(depth)) {
-      *to = std::isfinite(value) ? value : 0;
-      power += *to * *to;
-      ++to;
+    for (int64_t k = 0; k < depth; ++k) {
+      float miss = theirs[k] - ours[k];
+      if (!std::isfinite(miss))
+        continue;
+      to[k] = ours[k];
+      if (width > depth)
+        to[depth + k] = miss;
+      power += ours[k] * ours[k];
     }
     if (power > 0)
       lengths.push_back(std::sqrt(power));
     else
-      rows.resize(rows.size() - depth);
+      rows.resize(rows.size() - width);
   }
   std::vector<float> sorted = lengths;
   llvm::sort(sorted);
@@ -211,7 +223,7 @@ static void appendRows(ArrayRef<float> inputs, size_t depth,
     if (float factor = kLongest * sorted[sorted.size() / 2] / length;
         factor < 1)
       for (float &value :
-           llvm::MutableArrayRef(rows).slice(start + row * depth, depth))
+           llvm::MutableArrayRef(rows).slice(start + row * width, width))
         value *= factor;
 }
 
@@ -228,21 +240,20 @@ static void mirror(NormalEquations &sums, unsigned threads) {
                     });
 }
 
-void InputMoments::add(ArrayRef<Tensor> inputs) {
+void InputMoments::add(ArrayRef<Input> inputs) {
   constexpr int64_t kChunk = 512;
   std::vector<float> rows;
   auto flush = [&] {
-    int64_t size = std::ssize(rows) / sums.depth;
+    int64_t size = std::ssize(rows) / sums.width;
     sums.addMoments(rows.data(), size, 0, 1);
     count += size;
     rows.clear();
   };
-  for (const Tensor &input : inputs)
-    for (ArrayRef<float> rest = input.getValues<float>(); !rest.empty();) {
-      ArrayRef<float> chunk = rest.take_front(kChunk * sums.depth);
-      rest = rest.drop_front(chunk.size());
-      appendRows(chunk, sums.depth, rows);
-      if (std::ssize(rows) >= kChunk * sums.depth)
+  for (const Input &input : inputs)
+    for (int64_t first = 0; first * sums.depth < input.actual.getNumElements();
+         first += kChunk) {
+      appendRows(input, first, kChunk, sums, rows);
+      if (std::ssize(rows) >= kChunk * sums.width)
         flush();
     }
   if (!rows.empty())
@@ -250,24 +261,30 @@ void InputMoments::add(ArrayRef<Tensor> inputs) {
   mirror(sums, threads);
 }
 
-void InputMoments::chooseCaution(Grid &probe, ArrayRef<Tensor> inputs) {
-  constexpr size_t kEnoughRows = 1024;
+void InputMoments::chooseCaution(Grid &probe, ArrayRef<Input> inputs) {
+  // The last differs from another only in its correction.
+  static constexpr Caution kCautions[] = {
+      {1, 0.5F}, {3, 0.5F}, {HUGE_VALF, 0}, {3, 1}};
+  constexpr int64_t kEnoughRows = 1024;
   int64_t depth = sums.depth;
   int64_t outputs = probe.weights.rows;
   std::vector<float> rows;
-  for (const Tensor &input : inputs)
-    appendRows(
-        input.getValues<float>().take_front(kEnoughRows * depth - rows.size()),
-        depth, rows);
-  int64_t size = std::ssize(rows) / depth;
+  for (const Input &input : inputs)
+    appendRows(input, 0, kEnoughRows - std::ssize(rows) / sums.width, sums,
+               rows);
+  int64_t size = std::ssize(rows) / sums.width;
   if (size == 0 || isEmpty())
     return;
-  std::vector<float> changes(outputs * depth);
+  std::vector<float> inherited(size * outputs), changes(outputs * depth);
+  if (countsErrors())
+    addProduct({&rows[depth], sums.width},
+               {probe.weights.getRow(0), depth, /*isTransposed=*/true}, size,
+               outputs, depth, -1, inherited.data(), outputs);
   double least = HUGE_VAL;
-  for (float tried : {1.0F, 3.0F, HUGE_VALF}) {
+  for (Caution tried : ArrayRef(kCautions).drop_back(countsErrors() ? 0 : 1)) {
     round(probe, tried, changes);
-    std::vector<float> errors(size * outputs);
-    addProduct({rows.data(), depth},
+    std::vector<float> errors = inherited;
+    addProduct({rows.data(), sums.width},
                {changes.data(), depth, /*isTransposed=*/true}, size, outputs,
                depth, 1, errors.data(), outputs);
     double power =
@@ -279,7 +296,7 @@ void InputMoments::chooseCaution(Grid &probe, ArrayRef<Tensor> inputs) {
 
 void InputMoments::round(Grid &grid) const { round(grid, caution, {}); }
 
-void InputMoments::round(Grid &grid, float tried,
+void InputMoments::round(Grid &grid, Caution tried,
                          llvm::MutableArrayRef<float> changes) const {
   int64_t depth = sums.depth;
   std::vector<float> powers(depth);
@@ -293,7 +310,7 @@ void InputMoments::round(Grid &grid, float tried,
     ThreadShare workers(getNumWorkers(threads, SIZE_MAX));
     grid.choose(powers);
   };
-  if (std::isinf(tried)) {
+  if (std::isinf(tried.damping)) {
     float mean = llvm::sum_of(powers) / static_cast<float>(depth);
     for (float &power : powers)
       power += mean;
@@ -317,7 +334,21 @@ void InputMoments::round(Grid &grid, float tried,
     for (int64_t j = i; j < depth; ++j)
       *system.at(i, j) = share * from[order[j]];
   });
-  system.factorize(count, tried, /*hasErrors=*/false);
+  constexpr int64_t kTile = 256;
+  auto addErrors = [&](size_t tile, unsigned) {
+    int64_t begin = static_cast<int64_t>(tile) * kTile;
+    int64_t end = std::min(begin + kTile, depth);
+    std::vector<float> misses;
+    for (int64_t i = begin; i < end; ++i)
+      llvm::append_range(misses, ArrayRef(sums.at(order[i], depth), depth));
+    addProduct({misses.data(), depth},
+               {grid.weights.getRow(0), depth, /*isTransposed=*/true},
+               end - begin, grid.weights.rows, depth, share * tried.correction,
+               system.at(begin, depth), system.width);
+  };
+  if (countsErrors())
+    forEachInParallel(llvm::divideCeil(depth, kTile), threads, addErrors);
+  system.factorize(count, tried.damping, countsErrors());
 
   // An error counts only as far as the other inputs cannot make up for it.
   for (int64_t k : llvm::seq(depth))

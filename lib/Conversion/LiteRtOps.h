@@ -7,6 +7,8 @@
 #ifndef QUANTOPT_LIB_CONVERSION_LITERTOPS_H
 #define QUANTOPT_LIB_CONVERSION_LITERTOPS_H
 
+#include "quantopt/Dialect/Net/IR/BinaryOps.h"
+#include "quantopt/Dialect/Net/IR/UnaryOps.h"
 #include "quantopt/Kernels/Elementwise.h"
 
 #include "llvm/ADT/StringRef.h"
@@ -18,26 +20,33 @@ struct SameOp {
   StringRef net, litert;
 };
 
-inline constexpr SameOp kUnaryOps[] = {{"net.abs", "ABS"},
-                                       {"net.ceil", "CEIL"},
-                                       {"net.cos", "COS"},
-                                       {"net.elu", "ELU"},
-                                       {"net.exp", "EXP"},
-                                       {"net.floor", "FLOOR"},
-                                       {"net.hard_swish", "HARD_SWISH"},
-                                       {"net.log", "LOG"},
-                                       {"net.neg", "NEG"},
-                                       {"net.round", "ROUND"},
-                                       {"net.sigmoid", "LOGISTIC"},
-                                       {"net.sign", "SIGN"},
-                                       {"net.sin", "SIN"},
-                                       {"net.sqrt", "SQRT"},
-                                       {"net.tanh", "TANH"}};
+template <typename Op>
+constexpr SameOp pairWith(StringRef litert) {
+  return {Op::getOperationName(), litert};
+}
+
+inline constexpr SameOp kUnaryOps[] = {pairWith<net::AbsOp>("ABS"),
+                                       pairWith<net::CeilOp>("CEIL"),
+                                       pairWith<net::CosOp>("COS"),
+                                       pairWith<net::EluOp>("ELU"),
+                                       pairWith<net::ExpOp>("EXP"),
+                                       pairWith<net::FloorOp>("FLOOR"),
+                                       pairWith<net::HardSwishOp>("HARD_SWISH"),
+                                       pairWith<net::LogOp>("LOG"),
+                                       pairWith<net::NegOp>("NEG"),
+                                       pairWith<net::RoundOp>("ROUND"),
+                                       pairWith<net::SigmoidOp>("LOGISTIC"),
+                                       pairWith<net::SignOp>("SIGN"),
+                                       pairWith<net::SinOp>("SIN"),
+                                       pairWith<net::SqrtOp>("SQRT"),
+                                       pairWith<net::TanhOp>("TANH")};
 
 inline constexpr SameOp kBinaryOps[] = {
-    {"net.add", "ADD"},     {"net.div", "DIV"},       {"net.max", "MAXIMUM"},
-    {"net.min", "MINIMUM"}, {"net.mod", "FLOOR_MOD"}, {"net.mul", "MUL"},
-    {"net.pow", "POW"},     {"net.prelu", "PRELU"},   {"net.sub", "SUB"}};
+    pairWith<net::AddOp>("ADD"),       pairWith<net::DivOp>("DIV"),
+    pairWith<net::MaxOp>("MAXIMUM"),   pairWith<net::MinOp>("MINIMUM"),
+    pairWith<net::ModOp>("FLOOR_MOD"), pairWith<net::MulOp>("MUL"),
+    pairWith<net::PowOp>("POW"),       pairWith<net::PReluOp>("PRELU"),
+    pairWith<net::SubOp>("SUB")};
 
 /// By `net::Predicate`, and by `net::ReduceKind`.
 inline constexpr StringRef kComparisons[] = {"EQUAL", "NOT_EQUAL", "LESS",

@@ -182,8 +182,8 @@ static void addBinary(OpConversions &all) {
     });
   };
   llvm::for_each(kBinaryOps, addSame);
-  addSame({"net.min", "LOGICAL_AND"});
-  addSame({"net.max", "LOGICAL_OR"});
+  addSame(pairWith<MinOp>("LOGICAL_AND"));
+  addSame(pairWith<MaxOp>("LOGICAL_OR"));
   for (auto [index, name] : llvm::enumerate(kComparisons))
     add(name, [predicate = static_cast<Predicate>(index)](
                   const Placed &a, const Placed &b, NetBuilder &net) {

@@ -112,10 +112,14 @@ def test_the_matrix_that_does_harm_gets_the_bits():
         tensors["blk.1.ffn_down.weight"] /= 100
 
     write_model(width=256, edit=silence)
-    quantize(f"goal.size=0.55 {SHORT}")
+    quantize(f"goal.size=0.55 goal.speed=false {SHORT}")
     types = read_types("small.gguf")
     assert types["blk.1.ffn_up.weight"] == "Q2_K"
     assert types["blk.0.ffn_up.weight"] in ("Q5_K", "Q6_K")
+    # By default, it gets the widest format that llama.cpp runs quickly.
+    quantize(f"goal.size=0.55 {SHORT}")
+    types = read_types("small.gguf")
+    assert (types["blk.1.ffn_up.weight"], types["blk.0.ffn_up.weight"]) == ("Q2_K", "Q4_K")
 
 
 def test_a_plan_replays_on_any_number_of_threads():

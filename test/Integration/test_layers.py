@@ -18,7 +18,7 @@ def find_includes(path):
 
 def test_layers_use_only_earlier_ones():
     layers = re.findall(r"^\| ([\w/]+) \|.*\|( no)? \|$", read_section("Layers"), re.MULTILINE)
-    assert len(layers) == 12
+    assert len(layers) == 13
     for index, (layer, lacks_mlir) in enumerate(layers):
         allowed = tuple(f"quantopt/{name}/" for name, _ in layers[: index + 1])
         allowed += () if lacks_mlir else ("mlir/",)

@@ -102,8 +102,8 @@ TEST(Blocks, GainBySearchingAndByFitting) {
   Tensor weights = makeNormal({kRows, kDepth}, 3);
   Tensor white = makeNormal({2000, kDepth}, 4);
   Tensor inputs = correlate(white);
-  InputMoments moments(kDepth, 1);
-  moments.add(inputs);
+  InputMoments moments(kDepth, /*countsErrors=*/true, 1);
+  moments.add(InputMoments::Input{inputs, inputs});
 
   for (bool hasZeroPoints : {false, true}) {
     EncodedTensor packed = allocate(4, hasZeroPoints);
@@ -150,8 +150,8 @@ TEST(Blocks, GainOnAUniformGridByEitherAccountOfTheInputs) {
                  /*group=*/0, /*correction=*/1, /*threads=*/1, /*shifts=*/{});
   });
   double byMoments = measure([&](Grid &grid) {
-    InputMoments moments(kDepth, 1);
-    moments.add(inputs);
+    InputMoments moments(kDepth, /*countsErrors=*/false, 1);
+    moments.add(InputMoments::Input{inputs, {}});
     moments.round(grid);
   });
   EXPECT_LT(byRows, nearest / 2);

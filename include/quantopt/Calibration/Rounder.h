@@ -12,7 +12,8 @@
 
 // The rounder takes one column at a time, and lets the others make up for its
 // error, as GPTQ does. It works on any grid, and has two ways to learn about
-// the inputs. From the inputs themselves it can undo their error too.
+// the inputs. Given the float model's inputs too, it undoes their error as
+// well.
 
 namespace quantopt {
 
@@ -35,32 +36,48 @@ void roundAgainst(LayerInputs inputs, Grid &grid, int64_t group,
 /// samples, and all layers that read one tensor can share them.
 class InputMoments {
 public:
-  InputMoments(int64_t depth, unsigned threads)
-      : sums(depth, 0, threads), threads(threads) {}
+  /// Row-major f32 tensors, whose last extent is the depth. `reference` is what
+  /// the float model has in place of `actual`, and null unless errors count.
+  struct Input {
+    Tensor actual, reference;
+  };
 
-  /// Adds row-major f32 tensors, whose last extent is the depth.
-  void add(ArrayRef<Tensor> inputs);
+  InputMoments(int64_t depth, bool countsErrors, unsigned threads)
+      : sums(depth, countsErrors ? depth : 0, threads), threads(threads) {}
+
+  void add(ArrayRef<Input> inputs);
 
   bool isEmpty() const { return count == 0; }
 
   /// Finds how far to trust the moments so far, by what they make of the few
   /// rows of `probe` on `inputs` of another kind.
-  void chooseCaution(Grid &probe, ArrayRef<Tensor> inputs);
+  void chooseCaution(Grid &probe, ArrayRef<Input> inputs);
 
   /// Chooses the parameters of `grid` for these inputs, and rounds its rows.
   void round(Grid &grid) const;
 
 private:
+  struct Caution {
+    /// The factor on the damping. With an infinite one, nothing is fitted.
+    float damping;
+    /// The share of the inputs' error to undo.
+    float correction;
+  };
+
+  bool countsErrors() const { return sums.width > sums.depth; }
+
   /// It puts the change of each weight into `changes`, unless that is empty.
-  void round(Grid &grid, float tried,
+  void round(Grid &grid, Caution tried,
              llvm::MutableArrayRef<float> changes) const;
 
-  /// These fill both sides of the diagonal.
+  /// The moments of the inputs with themselves, on both sides of the diagonal,
+  /// and with their errors.
   NormalEquations sums;
   int64_t count = 0;
   unsigned threads;
-  /// The factor on the damping. With an infinite one, nothing is fitted.
-  float caution = 1;
+  /// Undoing all of the inputs' error learns the samples: on text of another
+  /// kind, the widest layers then do worse than without a fit.
+  Caution caution{1, 0.5F};
 };
 
 } // namespace quantopt

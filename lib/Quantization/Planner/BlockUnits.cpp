@@ -67,6 +67,11 @@ Expected<Precisions> quantopt::narrowTables(const QuantizeState &state) {
   return precisions;
 }
 
+static bool mindsFormatTimes(const QuantizeState &state) {
+  return !state.getTarget().formatTimes.empty() &&
+         state.getConfig().goal.speed != false;
+}
+
 namespace {
 
 /// The nodes that must have one encoding.
@@ -138,7 +143,9 @@ private:
   double getTime(const Encoding &encoding) const {
     const auto &times = state.getTarget().formatTimes;
     auto found = times.find(encoding.layout);
-    return found == times.end() ? 0 : found->second * members.multiplyAdds;
+    return found == times.end() || !mindsFormatTimes(state)
+               ? 0
+               : found->second * members.multiplyAdds;
   }
 
   double countBytes(const Encoding &encoding) const {
@@ -227,7 +234,7 @@ static void turnTimesIntoTolls(MutableArrayRef<Unit> units,
                                ArrayRef<Members> groups,
                                const QuantizeState &state) {
   const Target &target = state.getTarget();
-  if (target.formatTimes.empty() || units.empty())
+  if (!mindsFormatTimes(state) || units.empty())
     return;
   double multiplyAdds = 0;
   double weights = 0;

@@ -5,8 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 // All samples advance from one layer to the next together, twice: in float, and
-// as the quantized network will compute them.
-// Packed weights need only the latter.
+// as the quantized network will compute them. The packed weights of a large
+// model get only the latter.
 //
 // 1. Find the ops that lead to a layer which wants a fit. No other op is run.
 // 2. At each such layer, run the ops since the last one on each sample. So
@@ -345,11 +345,13 @@ private:
 
     Read read = planRead(first->getOpOperand(0));
     read.isDynamic = false;
-    std::vector<Tensor> actual(runs.size()), reference(runs.size());
+    std::vector<Tensor> actual(runs.size()),
+        reference(shared.runsFloats ? runs.size() : 0);
     forEachInParallel(
         runs.size(), getNumThreads(state), [&](size_t sample, unsigned) {
           actual[sample] = readActual(read, runs[sample].actual);
-          reference[sample] = runs[sample].reference.lookup(read.source);
+          if (shared.runsFloats)
+            reference[sample] = runs[sample].reference.lookup(read.source);
         });
     if (!actual.front())
       return Error::success();
@@ -407,11 +409,17 @@ Error quantopt::fitLayers(ModelWeights &weights, std::vector<Sample> samples,
   func::FuncOp network = state.getNetwork();
   Shared shared{weights, state, findUnrunnable(network),
                 Host::get(*network.getContext()).progress};
+  // The float side doubles the time and the memory, which is too much past
+  // this.
+  constexpr int64_t kManyWeights = 500'000'000;
+  int64_t numWeights = 0;
   for (Operation *op : getAllOps(network.front()))
     if (shared.wantsFit(op)) {
       ++shared.numLayers;
+      numWeights += getTensorType(op->getOperand(1)).getNumElements();
       shared.runsFloats |= !weights.isPacked(op);
     }
+  shared.runsFloats |= numWeights < kManyWeights;
   std::vector<Run> runs, others;
   for (const Sample &sample : samples) {
     Run run;

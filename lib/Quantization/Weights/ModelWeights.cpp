@@ -218,16 +218,25 @@ Error ModelWeights::quantize(Entry &entry, WeightContext context,
 /// Gathers the moments of the samples. The last `numOther` first tell how far
 /// the rest can be trusted, by what those do for some rows of `layer`.
 static InputMoments gatherMoments(Operation *layer, const Encoding &encoding,
-                                  ArrayRef<Tensor> inputs, size_t numOther,
+                                  ArrayRef<Tensor> actual,
+                                  ArrayRef<Tensor> reference, size_t numOther,
                                   const QuantizeState &state) {
   Matrix matrix(layer);
-  InputMoments moments(matrix.depth, getNumThreads(state));
-  auto rows = llvm::map_to_vector<0>(inputs, [](const Tensor &input) {
-    return input.convertTo(Layout::RowMajor);
-  });
-  moments.add(ArrayRef(rows).drop_back(numOther));
-  if (ArrayRef<Tensor> others = ArrayRef(rows).take_back(numOther);
-      !others.empty()) {
+  InputMoments moments(matrix.depth, /*countsErrors=*/!reference.empty(),
+                       getNumThreads(state));
+  auto collect = [&](size_t first, size_t end) {
+    std::vector<InputMoments::Input> inputs;
+    for (size_t sample : llvm::seq(first, end))
+      if (reference.empty())
+        inputs.push_back({actual[sample].convertTo(Layout::RowMajor), {}});
+      else if (actual[sample].getShape() == reference[sample].getShape())
+        inputs.push_back({actual[sample].convertTo(Layout::RowMajor),
+                          reference[sample].convertTo(Layout::RowMajor)});
+    return inputs;
+  };
+  size_t numOwn = actual.size() - numOther;
+  moments.add(collect(0, numOwn));
+  if (auto others = collect(numOwn, actual.size()); !others.empty()) {
     moments.chooseCaution(
         *makeProbe(matrix, encoding, state.getNodeConfig(layer->getResult(0))),
         others);
@@ -266,8 +275,8 @@ Error ModelWeights::fit(ArrayRef<Operation *> layers,
     }
     Matrix matrix(layer);
     if (!moments)
-      moments.emplace(
-          gatherMoments(layer, *entry.packed, actual, numOther, state));
+      moments.emplace(gatherMoments(layer, *entry.packed, actual, reference,
+                                    numOther, state));
     if (moments->isEmpty())
       continue;
     entry.wantsFit = false;

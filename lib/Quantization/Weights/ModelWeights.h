@@ -50,9 +50,9 @@ public:
   bool isPacked(mlir::Operation *layer) const;
 
   /// Fits `layers`, which all read one tensor. `actual` holds that on each
-  /// sample after the quantized layers, and `reference` in float, which packed
-  /// weights do without. The last `numOther` samples are of a kind that the
-  /// others lack.
+  /// sample after the quantized layers, and `reference` in float, which may be
+  /// empty for packed weights. The last `numOther` samples are of a kind that
+  /// the others lack.
   Error fit(ArrayRef<mlir::Operation *> layers,
             const std::vector<Tensor> &actual,
             const std::vector<Tensor> &reference, size_t numOther,
