@@ -10,6 +10,7 @@
 #include "quantopt/Support/Limits.h"
 
 #include "mlir/IR/BuiltinTypes.h"
+#include "llvm/ADT/Sequence.h"
 #include "llvm/Support/Endian.h"
 
 using namespace mlir;
