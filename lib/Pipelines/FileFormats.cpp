@@ -69,7 +69,8 @@ static constexpr FileFormat kGguf{
     .write = [](ModuleOp module, raw_ostream &os,
                 CompanionWriter) { return exportGguf(module, os); },
     .form = Form::Quantized,
-    .checkSource = checkCameFromGguf};
+    .checkSource = checkCameFromGguf,
+    .isReadRaw = true};
 
 static Expected<OwningOpRef<ModuleOp>> readLiteRt(Buffer file, StringRef path,
                                                   MLIRContext &context,
@@ -94,7 +95,9 @@ static constexpr FileFormat kLiteRt{
     },
     .write = [](ModuleOp module, raw_ostream &os,
                 CompanionWriter) { return exportLiteRt(module, os); },
-    .form = Form::Quantized};
+    .form = Form::Quantized,
+    .isReadRaw = true,
+    .movesChannels = true};
 
 static Error addPassesToTosa(const FileFormat &, ModuleOp module,
                              OpPassManager &passes) {
@@ -230,9 +233,8 @@ void quantopt::selectDefaultTarget(const FileFormat &format, ModuleOp module) {
 Expected<ModelFile> quantopt::readModelFile(StringRef path) {
   QO_ASSIGN(const FileFormat *format, getFileFormat(path));
   QO_TRY(claimFile(path, "the model"));
-  QO_ASSIGN(Buffer file, format == &kGguf || format == &kLiteRt
-                             ? readBinaryFile(path)
-                             : readFile(path));
+  QO_ASSIGN(Buffer file,
+            format->isReadRaw ? readBinaryFile(path) : readFile(path));
   // The first release wrote text under TOSA's extension.
   if (format == &kTosa && !file->getBuffer().contains('\0'))
     format = &kText;
@@ -265,7 +267,7 @@ static Error checkCanDeploy(ModuleOp module) {
 
 static Error checkKeepsLayout(const FileFormat &format, ModuleOp module) {
   auto keys = module->getAttrOfType<DictionaryAttr>(net::kConfigAttr);
-  if (&format == &kLiteRt || !keys ||
+  if (format.movesChannels || !keys ||
       keys.get("channels_last") != BoolAttr::get(module.getContext(), true))
     return Error::success();
   return makeError("a {0} file keeps the layout of its inputs and outputs; "

@@ -43,6 +43,10 @@ struct FileFormat {
   /// Fails if no pass could make `module` fit for `write`. It may be null.
   Error (*checkSource)(mlir::ModuleOp module) = nullptr;
   bool isBytecode = false;
+  /// Whether its reader needs no zero after the bytes, so any file is mapped.
+  bool isReadRaw = false;
+  /// Whether its writer can give inputs and outputs their channels last.
+  bool movesChannels = false;
   /// Whether a folder may stand for the one such file that it holds.
   bool isPublishedInFolders = false;
   /// Lists the files in which a model keeps weights. It may be null.

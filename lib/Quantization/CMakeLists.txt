@@ -128,6 +128,7 @@ quantopt_add_library(QuantOptQuantization
   Planner/Announce.cpp
   Planner/BlockUnits.cpp
   Planner/Estimates.cpp
+  Planner/FormatTimes.cpp
   Planner/HostTimes.cpp
   Planner/MinCut.cpp
   Planner/Objective.cpp

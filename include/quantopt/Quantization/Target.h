@@ -103,6 +103,8 @@ struct Target {
   bool hasUniformKernels = false;
   /// Whether long attention is faster stretched than in float.
   bool stretchesAttention = true;
+  /// Whether a fair result is repaired only as far as that is cheap.
+  bool acceptsFair = false;
 
   /// Nanoseconds for each unit of work, by the kind of work.
   struct Costs {

@@ -13,6 +13,7 @@
 #include "Analysis/Costs.h"
 #include "Analysis/Roles.h"
 #include "Analysis/Taps.h"
+#include "Planner/FormatTimes.h"
 #include "State/Threads.h"
 #include "Transforms/Transforms.h"
 #include "Weights/PackedRows.h"
@@ -65,11 +66,6 @@ Expected<Precisions> quantopt::narrowTables(const QuantizeState &state) {
           config.weights.blockSize, table->getContext());
   }
   return precisions;
-}
-
-static bool mindsFormatTimes(const QuantizeState &state) {
-  return !state.getTarget().formatTimes.empty() &&
-         state.getConfig().goal.speed != false;
 }
 
 namespace {
@@ -143,9 +139,7 @@ private:
   double getTime(const Encoding &encoding) const {
     const auto &times = state.getTarget().formatTimes;
     auto found = times.find(encoding.layout);
-    return found == times.end() || !mindsFormatTimes(state)
-               ? 0
-               : found->second * members.multiplyAdds;
+    return found == times.end() ? 0 : found->second * members.multiplyAdds;
   }
 
   double countBytes(const Encoding &encoding) const {
@@ -205,56 +199,42 @@ private:
 
 } // namespace
 
-/// Returns the time of the quickest mix of two formats that has so many bits
-/// for each weight. Two bits would ruin any mix that can do without them.
-static double getQuickestTime(const Target &target, double bits) {
-  SmallVector<std::pair<double, double>> points;
-  for (auto [type, time] : target.formatTimes)
-    if (const BlockFormat &format = BlockFormat::get(type);
-        format.bits > 2 || target.formatTimes.size() == 1)
-      points.emplace_back(8 * static_cast<double>(format.bytes) /
-                              static_cast<double>(format.size),
-                          time);
-  llvm::sort(points);
-  bits = std::clamp(bits, points.front().first, points.back().first);
-  double least = HUGE_VAL;
-  for (auto [fewer, first] : points)
-    for (auto [more, second] : points)
-      if (fewer <= bits && bits <= more)
-        least = std::min(
-            least, more == fewer ? first
-                                 : std::lerp(first, second,
-                                             (bits - fewer) / (more - fewer)));
-  return least;
-}
-
 /// Leaves each option what it adds to a plan's time. That is 1 for the slowest
 /// plan that is allowed at the size that is asked for.
 static void turnTimesIntoTolls(MutableArrayRef<Unit> units,
                                ArrayRef<Members> groups,
-                               const QuantizeState &state) {
-  const Target &target = state.getTarget();
-  if (!mindsFormatTimes(state) || units.empty())
-    return;
+                               const QuantizeState &state,
+                               const QuantizeState &start) {
+  const Goal &goal = state.getConfig().goal;
+  int64_t vocabulary = 0;
+  for (const Members &members : groups)
+    if (Operation *node = members.nodes.front(); isEmbedding(node))
+      vocabulary = std::max(vocabulary, Matrix(node).rows);
+
+  std::vector<FormatLoad> loads;
   double multiplyAdds = 0;
-  double weights = 0;
-  double bytes = 0;
+  double bytes =
+      goal.size ? *goal.size * 1e6 - countGoalBytes(start.getNetwork()) : 0;
   for (auto [unit, members] : llvm::zip_equal(units, groups)) {
     Matrix matrix(members.nodes.back());
+    loads.push_back({matrix.depth,
+                     static_cast<double>(members.matrices.size() * matrix.rows *
+                                         matrix.depth),
+                     members.multiplyAdds, matrix.rows == vocabulary});
     multiplyAdds += members.multiplyAdds;
-    weights += static_cast<double>(members.matrices.size() * matrix.rows *
-                                   matrix.depth);
     bytes += unit.options.front().own.bytes;
   }
-  std::optional<double> size = state.getConfig().goal.size;
+  bool isFree = goal.speed == false || multiplyAdds == 0 ||
+                !state.getTarget().hasOnlyFormats() ||
+                state.getTarget().formatTimes.empty();
   double allowed =
-      Objective::kFormatSlack *
-      getQuickestTime(target, 8 * (size ? *size * 1e6 : bytes) / weights);
+      isFree ? 0 : findAllowedTime(loads, bytes, state.getTarget());
   for (auto [unit, members] : llvm::zip_equal(units, groups))
     for (Option &option : unit.options)
-      option.own.time = Objective::kFormatToll *
-                        (option.own.time / allowed - members.multiplyAdds) /
-                        std::max(multiplyAdds, 1.0);
+      option.own.time = isFree ? 0
+                               : Objective::kFormatToll *
+                                     (option.own.time / allowed -
+                                      members.multiplyAdds / multiplyAdds);
 }
 
 std::vector<Unit> quantopt::listBlockUnits(const QuantizeState &state,
@@ -301,6 +281,6 @@ std::vector<Unit> quantopt::listBlockUnits(const QuantizeState &state,
             BlockLister(groups.begin()[index].second, state).run(leeway);
       });
   turnTimesIntoTolls(units, llvm::to_vector(llvm::make_second_range(groups)),
-                     state);
+                     state, start);
   return units;
 }

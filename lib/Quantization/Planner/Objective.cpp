@@ -172,7 +172,9 @@ Expected<std::optional<Objective>> Objective::of(QuantizeState &state) {
     objective.isThrifty =
         config.effort == QuantConfig::Effort::Fast && !config.repairs;
     objective.maxTrials = kRepairTrials;
-    if (objective.leeway.mindsSpeed || goal.isSet())
+    bool isLenient = state.getTarget().acceptsFair && !choosesScheme(state);
+    objective.acceptsFair = isLenient && !config.repairs && !goal.isSet();
+    if (objective.leeway.mindsSpeed || goal.isSet() || isLenient)
       objective.aim = kGoodScore;
     else if (objective.leeway.allowsFloat &&
              (!choosesScheme(state) || hasDecoderDefaults(config)))
@@ -241,6 +243,8 @@ void Objective::start(const Totals &totals, bool hasOnlyClasses) {
   isThrifty = isThrifty && hasOnlyClasses;
   if (repairs && totals.getScore() >= kGoodScore)
     bands = kTieBands;
+  else if (acceptsFair && totals.getScore() >= kPoorScore)
+    std::tie(aim, bands) = std::tuple(kPoorScore, ArrayRef(kRepairBands));
 }
 
 double Objective::rate(const Totals &totals, bool reachesAim) const {

@@ -85,6 +85,8 @@ public:
   std::optional<double> mostBytes;
   /// Whether a result that the check would not call good is to be mended.
   bool repairs = false;
+  /// Whether the aim falls to a fair result if the configured plan has one.
+  bool acceptsFair = false;
   /// Whether the user has set a goal for accuracy or size.
   bool hasGoal = false;
   /// The share of the 4-bit weights that may get 8 bits.
@@ -136,8 +138,7 @@ public:
   /// The time of GGUF's formats counts by this share, so a tenth more of it
   /// must gain about 0.1 dB.
   static constexpr double kFormatToll = 0.05;
-  /// A file may take this many times as long as the quickest of its size, about
-  /// as llama.cpp's own mixes do.
+  /// A file may take this many times as long as llama.cpp's of its size.
   static constexpr double kFormatSlack = 1.13;
 
   /// One dB is worth `price` up to the score `end`.

@@ -212,6 +212,8 @@ Expected<Attempt> Verifier::begin() {
                                                  return each.kind ==
                                                         OutputKind::Classes;
                                                }));
+  if (objective.acceptsFair)
+    attempt.reachesAim = attempt.totals.getScore() >= *objective.aim;
   return attempt;
 }
 

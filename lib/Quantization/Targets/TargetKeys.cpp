@@ -201,6 +201,10 @@ static void visitBehaviourKeys(KeyVisitor &visitor, Target &target) {
              "Whether its float and integer kernels all take their channels "
              "last, and signed bytes. Its [costs](#costs) then count no change "
              "of layout.")
+      .field("accepts_fair", Flag(), target.acceptsFair,
+             "Whether the default [repairs](Accuracy.md#repair) a fair result "
+             "only "
+             "as far as that is cheap, and a poor one until it is good.")
       .field("gathers_plain_integers", Flag(), target.gathersPlainIntegers,
              "Whether an embedding gathers integer rows and then scales them. "
              "If false, its whole table is dequantized first.")

@@ -10,6 +10,7 @@ activations:
   zero_point_bits: [8]
 weights: {types: [int8, int4], zero_point: false}
 channel_outputs: false
+accepts_fair: true
 except: [over_five_axes]
 ops:
   conv: {except: [3d]}

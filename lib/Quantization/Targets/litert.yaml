@@ -5,6 +5,7 @@ domains: [litert, litert.custom]
 activations: {types: [int8], dynamic: true}
 weights: {types: [int8, int4], zero_point: false, expand_at_load: true}
 channel_outputs: false
+accepts_fair: true
 stretches_attention: false
 uniform_kernels: true
 ops:
