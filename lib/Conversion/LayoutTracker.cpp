@@ -22,6 +22,11 @@ Shape quantopt::permute(ShapeRef values, ShapeRef order) {
                                 [&](int64_t axis) { return values[axis]; });
 }
 
+Shape quantopt::dropUnitAxes(ShapeRef shape) {
+  return llvm::filter_to_vector<6>(shape,
+                                   [](int64_t extent) { return extent != 1; });
+}
+
 static Shape invert(ShapeRef order) {
   Shape inverse(order.size());
   for (auto [position, axis] : llvm::enumerate(order))
@@ -148,6 +153,10 @@ Placed LayoutTracker::reshape(const Placed &placed, ShapeRef shape) {
       getNumElements(ShapeRef(from).drop_front()) ==
           getNumElements(shape.drop_front()))
     from[0] = to[0] = 2;
+  // So is each open axis, if only axes of extent 1 come and go.
+  if (dropUnitAxes(from) == dropUnitAxes(to))
+    for (Shape *each : {&from, &to})
+      llvm::replace(*each, kDynamic, int64_t(2));
   if (getNumElements(from) > 0 && getNumElements(from) == getNumElements(to)) {
     SmallVector<AxisGroup> groups = groupAxes(from, to);
     std::ranges::sort(groups, {}, [&](const AxisGroup &group) {

@@ -40,6 +40,8 @@ struct Placed {
 Shape getIdentity(size_t rank);
 /// `values[order[0]], values[order[1]], ...`
 Shape permute(ShapeRef values, ShapeRef order);
+/// Returns the extents that are not 1.
+Shape dropUnitAxes(ShapeRef shape);
 
 /// One dialect wants its channels first, and the other last. Each tensor stays
 /// in the order that it was computed in until an op needs another, so no

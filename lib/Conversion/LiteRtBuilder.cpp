@@ -24,6 +24,8 @@ using namespace quantopt::net;
 static int64_t getVersion(StringRef name, ArrayRef<Value> operands) {
   if (name == "BROADCAST_TO")
     return 2;
+  if (name == "DEQUANTIZE" && getElementTypeOrSelf(operands.front()).isF16())
+    return 3;
   if (llvm::none_of(operands, [](Value operand) {
         return operand && isQuantized(operand.getType());
       }))
@@ -40,20 +42,10 @@ static int64_t getVersion(StringRef name, ArrayRef<Value> operands) {
 
 ValueRange LiteRtBuilder::create(StringRef name, ArrayRef<Value> operands,
                                  TypeRange results, Options options) {
-  SmallVector<Value> present;
-  Shape absent;
-  for (auto [position, operand] : llvm::enumerate(operands))
-    if (operand)
-      present.push_back(operand);
-    else
-      absent.push_back(static_cast<int64_t>(position));
-  return CompositeOp::create(
-             builder, loc, results, present, kLiteRtDomain, name,
-             getVersion(name, operands),
-             options.empty() ? nullptr : builder.getDictionaryAttr(options),
-             absent.empty() ? nullptr : builder.getDenseI64ArrayAttr(absent),
-             /*absent_outputs=*/nullptr, /*captures=*/nullptr,
-             /*weighted=*/false, /*node_name=*/nullptr, /*fused=*/nullptr)
+  return createOpaque(
+             builder, loc,
+             {kLiteRtDomain, name, getVersion(name, operands), options},
+             operands, results)
       .getResults();
 }
 
@@ -98,16 +90,41 @@ Value LiteRtBuilder::createTranspose(Value value, ShapeRef permutation) {
                 getElementTypeOrSelf(value));
 }
 
+/// A reshape may leave only one extent open, but these ops keep any number.
+Value LiteRtBuilder::changeUnitAxes(Value value, ShapeRef shape) {
+  Shape present(getTensorType(value).getShape());
+  if (dropUnitAxes(present) != dropUnitAxes(shape)) {
+    std::ignore = failForOpenShape();
+    return create("ZEROS_LIKE", value, shape, getElementTypeOrSelf(value));
+  }
+  for (int64_t axis = 0; ShapeRef(present) != shape;) {
+    bool isThere = axis < std::ssize(present);
+    if (isThere && axis < std::ssize(shape) && present[axis] == shape[axis]) {
+      ++axis;
+    } else if (isThere && present[axis] == 1) {
+      present.erase(present.begin() + axis);
+      value = create(
+          "SQUEEZE", value, present, getElementTypeOrSelf(value),
+          NamedAttribute("squeeze_dims", builder.getDenseI64ArrayAttr(axis)));
+    } else {
+      present.insert(present.begin() + axis, 1);
+      value = create("EXPAND_DIMS", {value, createInts(axis)}, present,
+                     getElementTypeOrSelf(value));
+    }
+  }
+  return value;
+}
+
 Value LiteRtBuilder::createReshape(Value value, ShapeRef shape) {
   if (getTensorType(value).getShape() == shape)
     return value;
   if (isConstant(value))
     return createLike(value, getConstant(value).reshape(shape), *this);
+  if (llvm::count_if(shape, isDynamic) > 1)
+    return changeUnitAxes(value, shape);
   if (auto earlier = value.getDefiningOp<CompositeOp>();
       earlier && earlier.getOpType() == "RESHAPE")
     value = earlier.getOperand(0);
-  if (llvm::count_if(shape, isDynamic) > 1)
-    std::ignore = failForOpenShape();
   return getTensorType(value).getShape() == shape
              ? value
              : create("RESHAPE", {value, createInts(shape)}, shape,
@@ -165,6 +182,10 @@ Placed LiteRtBuilder::convert(const Placed &input, Type element) {
       cast && cast.getOpType() == "DEQUANTIZE" && isQuantized(element) &&
       !isConstant(cast.getOperand(0)))
     return convert({cast.getOperand(0), input.order}, element);
+  // A dense layer may prefer the tensor from before a reshape.
+  auto source = input.source
+                    ? std::make_shared<Placed>(convert(*input.source, element))
+                    : nullptr;
   Value &converted = conversions[{input.value, element}];
   if (!converted)
     converted =
@@ -172,7 +193,7 @@ Placed LiteRtBuilder::convert(const Placed &input, Type element) {
                : isQuantized(from)  ? "DEQUANTIZE"
                                     : "CAST",
                input.value, getTensorType(input.value).getShape(), element);
-  return {converted, input.order};
+  return {converted, input.order, {}, source};
 }
 
 Placed LiteRtBuilder::makeScalar(double number, Type element) {
@@ -333,8 +354,10 @@ Placed LiteRtBuilder::pad(const Placed &input, ShapeRef amounts,
     pairs.append({std::max<int64_t>(before, 0), std::max<int64_t>(after, 0)});
     if (before == 0 && after == 0)
       continue;
-    if (isDynamic(shape[axis]))
+    if (isDynamic(shape[axis]) && std::min(before, after) < 0)
       return failForOpenShape();
+    if (isDynamic(shape[axis]))
+      continue;
     kept[axis] = {std::max<int64_t>(-before, 0),
                   shape[axis] + std::min<int64_t>(before, 0) +
                       std::min<int64_t>(after, 0)};

@@ -93,6 +93,7 @@ public:
 
 private:
   Shape mergeAxes(llvm::MutableArrayRef<mlir::Value> operands, ShapeRef shape);
+  mlir::Value changeUnitAxes(mlir::Value value, ShapeRef shape);
   mlir::Value createTranspose(mlir::Value value, ShapeRef permutation) override;
   mlir::Value createReshape(mlir::Value value, ShapeRef shape) override;
 

@@ -30,8 +30,14 @@ Filter::Filter(Value weights, size_t axis, LiteRtBuilder &file) {
   if (!decode && !isQuantized(weights.getType()))
     return;
   params = findQuantParams(weights);
-  // Wider weights were chosen for their accuracy, which floats keep.
+  // Wider weights were chosen for their accuracy, which floats keep. Halves do
+  // too, unless a channel's weights are too small or too large for them.
   if (params && params->type.bits > 8) {
+    constexpr float kLeastScale = 1e-8F, kMostScale = 1;
+    isHalved =
+        !file.isForMicro && llvm::all_of(params->scales, [](float scale) {
+          return scale >= kLeastScale && scale <= kMostScale;
+        });
     elements =
         Placed::of(dequantize(stored, *std::exchange(params, std::nullopt)));
     return;
@@ -50,6 +56,12 @@ Filter::Filter(Value weights, size_t axis, LiteRtBuilder &file) {
 
 Value Filter::finish(size_t axis, bool readsIntegers,
                      LiteRtBuilder &file) const {
+  if (isHalved) {
+    Tensor floats = elements.getConstant(getIdentity(elements.getRank()));
+    return file.create("DEQUANTIZE",
+                       file.createConstant(floats.convertTo(ElementType::F16)),
+                       floats.getShape(), file.builder.getF32Type());
+  }
   if (!params)
     return file.straighten(elements);
   QuantParams own = *params;

@@ -35,6 +35,8 @@ public:
 
   Placed elements;
   std::optional<QuantParams> params;
+  /// Whether its floats are stored in 16 bits.
+  bool isHalved = false;
 };
 
 } // namespace quantopt::litert

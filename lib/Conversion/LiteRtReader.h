@@ -35,6 +35,8 @@ public:
   std::optional<Shape> getInts(size_t index);
   /// Such an operand, as axes of operand `of` that are not negative.
   std::optional<Shape> getAxes(size_t index, size_t of = 0);
+  /// The same for an operand that must name just one.
+  std::optional<int64_t> getAxis(size_t index, size_t of = 0);
   static std::optional<int64_t> toAxis(int64_t axis, size_t rank);
 
   int64_t getInt(StringRef option, int64_t absent = 0);

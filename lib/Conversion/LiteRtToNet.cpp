@@ -75,6 +75,12 @@ std::optional<Shape> OpReader::getAxes(size_t index, size_t of) {
   return axes && !llvm::is_contained(*axes, -1) ? axes : std::nullopt;
 }
 
+std::optional<int64_t> OpReader::getAxis(size_t index, size_t of) {
+  std::optional<Shape> axes = getAxes(index, of);
+  return axes && axes->size() == 1 ? std::optional(axes->front())
+                                   : std::nullopt;
+}
+
 int64_t OpReader::getInt(StringRef option, int64_t absent) {
   auto value = op.getParameters()
                    ? op.getParameters()->getAs<IntegerAttr>(option)

@@ -62,18 +62,18 @@ static Converted convertReduction(ReduceKind kind, OpReader &op) {
 }
 
 static Converted convertArgMax(bool findsSmallest, OpReader &op) {
-  std::optional<Shape> axes = op.getAxes(1);
-  if (!axes || axes->size() != 1)
+  std::optional<int64_t> axis = op.getAxis(1);
+  if (!axis)
     return {};
   Placed input = op.read(0);
   SmallVector<NamedAttribute> attributes{
-      op.net.makeInt("axis", input.locate(axes->front()))};
+      op.net.makeInt("axis", input.locate(*axis))};
   if (findsSmallest)
     attributes.push_back(op.makeFlag("smallest"));
   Value indices =
       op.net.create(ArgMaxOp::getOperationName(), op.net.arrange(input),
                     attributes, op.net.builder.getI64Type());
-  return op.dropAxes({indices, input.order}, *axes);
+  return op.dropAxes({indices, input.order}, *axis);
 }
 
 static Converted convertSoftmax(bool isLog, OpReader &op) {
@@ -103,12 +103,12 @@ static Converted convertL2Normalization(OpReader &op) {
 }
 
 static Converted convertCumSum(OpReader &op) {
-  std::optional<Shape> axes = op.getAxes(1);
-  if (!axes || axes->size() != 1)
+  std::optional<int64_t> axis = op.getAxis(1);
+  if (!axis)
     return {};
   Placed input = op.read(0);
   SmallVector<NamedAttribute> attributes{
-      op.net.makeInt("axis", input.locate(axes->front()))};
+      op.net.makeInt("axis", input.locate(*axis))};
   for (StringRef flag : {"exclusive", "reverse"})
     if (op.getInt(flag) != 0)
       attributes.push_back(op.makeFlag(flag));

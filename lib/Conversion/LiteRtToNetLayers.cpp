@@ -25,6 +25,9 @@ using namespace quantopt;
 using namespace quantopt::litert;
 using namespace quantopt::net;
 
+/// The places of the states among the operands of an LSTM.
+static constexpr size_t kLstmHidden = 18, kLstmCell = 19;
+
 namespace {
 
 /// The weights or the bias of a layer. Quantized ones keep their integers.
@@ -273,6 +276,32 @@ static Converted convertBatchMatMul(OpReader &op) {
           : op.net.create<MatMulOp>(operands))};
 }
 
+/// Our stand-in for the integer kernel is the float one, between casts.
+static Converted convertStoredLstm(OpReader &op) {
+  if (op.op.getNumResults() != 1 ||
+      llvm::none_of(op.op.getOperandTypes(), isQuantized))
+    return {};
+  SmallVector<Value> operands(op.getNumOperands());
+  for (auto [index, operand] : llvm::enumerate(operands)) {
+    if (!op.getOperand(index))
+      continue;
+    Placed floats = op.read(index);
+    // The integers of a state start at its zero point.
+    if (floats.constant && (index == kLstmHidden || index == kLstmCell))
+      floats = Placed::of(Tensor::copyOf<float>(
+          floats.getShape(),
+          std::vector<float>(floats.constant.getNumElements())));
+    operand = op.net.straighten(floats);
+  }
+  CompositeOp copy = createOpaque(
+      op.net.builder, op.net.loc, {kLiteRtDomain, op.op.getOpType()}, operands,
+      getTensorType(op.op.getResult(0)).clone(op.net.builder.getF32Type()));
+  copy.setParametersAttr(op.op.getParametersAttr());
+  copy->setDiscardableAttrs(op.op->getDiscardableAttrDictionary());
+  addBody(copy);
+  return {Placed::of(copy.getResult(0))};
+}
+
 void litert::addLayers(OpConversions &conversions) {
   conversions["CONV_2D"] = {2, std::bind_front(convertConv, false)};
   conversions["DEPTHWISE_CONV_2D"] = {2, std::bind_front(convertConv, true)};
@@ -290,6 +319,7 @@ void litert::addLayers(OpConversions &conversions) {
       2, std::bind_front(convertResize, ResizeMode::Nearest)};
   conversions["FULLY_CONNECTED"] = {2, convertFullyConnected};
   conversions["BATCH_MATMUL"] = {2, convertBatchMatMul};
+  conversions["UNIDIRECTIONAL_SEQUENCE_LSTM"] = {1, convertStoredLstm};
 }
 
 //===----------------------------------------------------------------------===//
@@ -317,13 +347,12 @@ static Converted describeTransposeBias(OpReader &op) {
 static Converted describeLstm(OpReader &op) {
   // Each of the first three has one operand for each gate: input, forget, cell
   // and output.
-  constexpr size_t kWeights = 1, kRecurrence = 5, kBias = 12, kHidden = 18,
-                   kCell = 19;
+  constexpr size_t kWeights = 1, kRecurrence = 5, kBias = 12;
   constexpr int64_t kMostSteps = 1024;
-  for (size_t index : llvm::seq(std::max(op.getNumOperands(), kCell + 1)))
+  for (size_t index : llvm::seq(std::max(op.getNumOperands(), kLstmCell + 1)))
     if (bool(op.getOperand(index)) !=
         (index < kRecurrence + 4 || (index >= kBias && index < kBias + 4) ||
-         index == kHidden || index == kCell))
+         index == kLstmHidden || index == kLstmCell))
       return {};
   NetBuilder &net = op.net;
   Placed input = op.read(0);
@@ -331,8 +360,8 @@ static Converted describeLstm(OpReader &op) {
   if (input.getRank() != 3 || input.getShape()[time] < 1 ||
       input.getShape()[time] > kMostSteps ||
       op.getInt(kActivationOption) != std::ssize(kActivations) ||
-      op.read(kRecurrence).getRank() != 2 || op.read(kHidden).getRank() != 2 ||
-      op.read(kCell).getRank() != 2)
+      op.read(kRecurrence).getRank() != 2 ||
+      op.read(kLstmHidden).getRank() != 2 || op.read(kLstmCell).getRank() != 2)
     return {};
   auto join = [&](size_t first) {
     return net.create<ConcatOp>(
@@ -353,8 +382,8 @@ static Converted describeLstm(OpReader &op) {
   Value sums = net.create<MatMulOp>(
       {net.straighten(input), join(kWeights), join(kBias)}, transposed);
   Value recurrence = join(kRecurrence);
-  Value hidden = unsqueeze(net.straighten(op.read(kHidden)));
-  Value cell = unsqueeze(net.straighten(op.read(kCell)));
+  Value hidden = unsqueeze(net.straighten(op.read(kLstmHidden)));
+  Value cell = unsqueeze(net.straighten(op.read(kLstmCell)));
   int64_t size = op.read(kRecurrence).getShape()[0];
   SmallVector<Value> steps;
   for (int64_t step : llvm::seq(isDynamic(size) ? 0 : input.getShape()[time])) {

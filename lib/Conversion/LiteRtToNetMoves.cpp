@@ -213,13 +213,6 @@ static Converted split(const Placed &input, std::optional<int64_t> axis,
   return parts;
 }
 
-static std::optional<int64_t> getSoleAxis(size_t index, size_t of,
-                                          OpReader &op) {
-  std::optional<Shape> axes = op.getAxes(index, of);
-  return axes && axes->size() == 1 ? std::optional(axes->front())
-                                   : std::nullopt;
-}
-
 static Converted convertUnpack(OpReader &op) {
   Placed input = op.read(0);
   std::optional<int64_t> axis =
@@ -399,15 +392,14 @@ void litert::addMoves(OpConversions &conversions) {
   for (StringRef name : {"PAD", "PADV2", "MIRROR_PAD"})
     conversions[name] = {2, convertPad};
   conversions["SPLIT"] = {2, [](OpReader &op) {
-                            return split(op.read(1), getSoleAxis(0, 1, op), {},
-                                         op);
+                            return split(op.read(1), op.getAxis(0, 1), {}, op);
                           }};
-  conversions["SPLIT_V"] = {
-      3, [](OpReader &op) {
-        std::optional<Shape> sizes = op.getInts(1);
-        return sizes ? split(op.read(0), getSoleAxis(2, 0, op), *sizes, op)
-                     : Converted();
-      }};
+  conversions["SPLIT_V"] = {3, [](OpReader &op) {
+                              std::optional<Shape> sizes = op.getInts(1);
+                              return sizes ? split(op.read(0), op.getAxis(2, 0),
+                                                   *sizes, op)
+                                           : Converted();
+                            }};
   conversions["GATHER"] = {
       2, [](OpReader &op) {
         Placed input = op.read(0);

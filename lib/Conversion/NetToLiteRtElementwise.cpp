@@ -321,9 +321,8 @@ private:
                                                : "REDUCE_ANY";
     Placed result = file.reduce(name, node.read(0U), reduce.getAxes(),
                                 picks ? Type() : node.element);
-    return reduce.getKeepDims()
-               ? result
-               : file.reshapeStatically(result, node.getResultShape());
+    return reduce.getKeepDims() ? result
+                                : file.reshape(result, node.getResultShape());
   }
 
   /// Returns `input` with `axis` last in memory.

@@ -27,7 +27,9 @@ public:
 
   std::optional<Placed> write() {
     return llvm::TypeSwitch<Operation *, std::optional<Placed>>(node.op)
-        .Case<FlattenOp, ReshapeOp, SqueezeOp, UnsqueezeOp>(
+        .Case<SqueezeOp, UnsqueezeOp>(
+            [&](auto) { return file.reshape(node.read(0U), shape); })
+        .Case<FlattenOp, ReshapeOp>(
             [&](auto) { return file.reshapeStatically(node.read(0U), shape); })
         .Case([&](TransposeOp op) {
           return node.read(0U).transpose(op.getPermutation());
@@ -191,7 +193,7 @@ private:
                                 {file.arrange(input), createScalar(axis)},
                                 dropped, file.builder.getI32Type(),
                                 file.makeInt("output_type", kInt32Type));
-    Placed result = file.reshapeStatically(Placed::of(indices), kept);
+    Placed result = file.reshape(Placed::of(indices), kept);
     return file.failure.empty() ? Placed{file.straighten(result), input.order}
                                 : result;
   }

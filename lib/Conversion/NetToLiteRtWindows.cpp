@@ -20,13 +20,22 @@ using namespace quantopt::net;
 
 /// Whether LiteRT's padding for an output of the same size is that of `axis`.
 static bool hasSamePadding(const WindowAxis &axis) {
+  if (isDynamic(axis.input))
+    return axis.stride == 1 && axis.padBefore == (axis.getSpan() - 1) / 2 &&
+           axis.padAfter == axis.getSpan() / 2;
   return axis.output == llvm::divideCeilSigned(axis.input, axis.stride) &&
          axis.padBefore ==
              std::max<int64_t>(axis.padBefore + axis.getOverhang(), 0) / 2;
 }
 
+/// Returns as much of the padding after the input as a window may reach.
+static int64_t getUsedPadAfter(const WindowAxis &axis) {
+  return isDynamic(axis.input) ? axis.padAfter
+                               : std::max<int64_t>(axis.getOverhang(), 0);
+}
+
 static bool needsNoPadding(const WindowAxis &axis) {
-  return axis.padBefore == 0 && axis.getOverhang() <= 0;
+  return axis.padBefore == 0 && getUsedPadAfter(axis) == 0;
 }
 
 namespace {
@@ -43,9 +52,14 @@ public:
       return writeMean();
     if (!isa<AvgPoolOp, ConvOp, ConvTransposeOp, MaxPoolOp>(node.op))
       return std::nullopt;
-    if (!isStatic(
-            getTensorType(node.op->getOperand(0)).getShape().drop_front()) ||
-        !isStatic(ShapeRef(shape).drop_front()))
+    isOpen = !isStatic(
+        getTensorType(node.op->getOperand(0)).getShape().drop_front(2));
+    auto autoPad = node.op->getAttrOfType<AutoPadAttr>("auto_pad");
+    padsAtRunTime = isOpen && autoPad;
+    if (isDynamic(shape[1]) ||
+        (isOpen &&
+         (isa<ConvTransposeOp>(node.op) || node.op->hasAttr("ceil_mode") ||
+          (autoPad && autoPad.getValue() != AutoPad::SameUpper))))
       return file.failForOpenShape();
     if (shape.size() == 5 && isa<ConvTransposeOp>(node.op))
       return file.fail("LiteRT has it only for images");
@@ -93,14 +107,21 @@ private:
                         axis.dilation)});
   }
 
+  bool isUnpadded() const {
+    return !padsAtRunTime && llvm::all_of(window, needsNoPadding);
+  }
+
+  bool isPaddedAsSame() const {
+    return padsAtRunTime || llvm::all_of(window, hasSamePadding);
+  }
+
   /// Returns the input with its channels last. If the op cannot pad it, that is
   /// done here, with `fill`.
   Value readInput(double fill, bool mayPadItself = true) {
     Placed input = lift(node.read(0U));
     input = {file.arrange(input, order), order};
-    bool isValid = llvm::all_of(window, needsNoPadding);
-    bool isSame =
-        !isValid && mayPadItself && llvm::all_of(window, hasSamePadding);
+    bool isValid = isUnpadded();
+    bool isSame = !isValid && mayPadItself && isPaddedAsSame();
     options.push_back(
         file.makeInt("padding", isSame ? kSamePadding : kValidPadding));
     if (isValid || isSame)
@@ -108,11 +129,10 @@ private:
     Shape amounts(2 * shape.size(), 0);
     for (auto [index, axis] : llvm::enumerate(window)) {
       amounts[2 + index] = axis.padBefore;
-      amounts[shape.size() + 2 + index] =
-          std::max<int64_t>(axis.getOverhang(), 0);
+      amounts[shape.size() + 2 + index] = getUsedPadAfter(axis);
     }
     // XNNPACK pads only with zeros, and a copy of the edge changes no maximum.
-    if (fill == 0 || file.isForMicro || !hasPoolKernel() ||
+    if (fill == 0 || isOpen || file.isForMicro || !hasPoolKernel() ||
         llvm::any_of(window, [](const WindowAxis &axis) {
           return std::max(axis.padBefore, axis.getOverhang()) >= axis.kernel;
         }))
@@ -269,6 +289,8 @@ private:
   /// Combines a slice for each tap by the elementwise op `name`, along one axis
   /// after the other.
   Placed poolByTaps(StringRef name, double fill) {
+    if (isOpen)
+      return file.failForOpenShape();
     Placed result{readInput(fill, /*mayPadItself=*/false), order};
     for (auto [index, axis] : llvm::enumerate(window)) {
       Placed whole = result;
@@ -299,17 +321,24 @@ private:
 
   Placed write(AvgPoolOp op) {
     setWindow(cantFail(op.getWindow(ShapeQuery())));
-    WindowTaps taps(window);
-    auto size = static_cast<float>(taps.getNumTaps());
+    auto size = static_cast<float>(getNumElements(op.getKernel()));
     std::vector<float> corrections;
-    bool skipsPadding = hasPoolKernel() && llvm::all_of(window, hasSamePadding);
-    for (int64_t pixel : llvm::seq(taps.getNumOutputPixels())) {
-      int64_t divisor = taps.getDivisor(pixel, op.getCountPadding());
-      corrections.push_back(size / static_cast<float>(divisor));
-      skipsPadding &=
-          divisor == taps.getDivisor(pixel, /*countsPadding=*/false);
+    bool skipsPadding = hasPoolKernel() && isPaddedAsSame();
+    bool isEven = isUnpadded() || op.getCountPadding();
+    if (isOpen) {
+      skipsPadding &= !op.getCountPadding();
+      if (!skipsPadding && (!isEven || padsAtRunTime))
+        return file.failForOpenShape();
+    } else {
+      WindowTaps taps(window);
+      for (int64_t pixel : llvm::seq(taps.getNumOutputPixels())) {
+        int64_t divisor = taps.getDivisor(pixel, op.getCountPadding());
+        corrections.push_back(size / static_cast<float>(divisor));
+        skipsPadding &=
+            divisor == taps.getDivisor(pixel, /*countsPadding=*/false);
+      }
+      isEven = llvm::count(corrections, 1.0F) == std::ssize(corrections);
     }
-    bool isEven = llvm::count(corrections, 1.0F) == std::ssize(corrections);
     node.useIntegersIf(keepsWidth() && window.size() == 2 &&
                        (isEven || skipsPadding));
     // Unlike the pool, a depthwise convolution can change the scale, and
@@ -339,6 +368,8 @@ private:
   /// memory.
   Shape shape, order;
   Window window;
+  /// Whether a spatial extent is open, and whether the padding depends on it.
+  bool isOpen = false, padsAtRunTime = false;
   SmallVector<NamedAttribute> options;
 };
 

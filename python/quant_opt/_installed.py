@@ -120,8 +120,12 @@ def _open_litert(model: bytes | str, is_optimized: bool) -> Session:
             kinds.AUTO if is_optimized else kinds.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         ),
     )
-    interpreter.allocate_tensors()
-    shapes = {port["index"]: tuple(port["shape"]) for port in interpreter.get_input_details()}
+    shapes = {
+        port["index"]: tuple(port["shape_signature"]) for port in interpreter.get_input_details()
+    }
+    # The file has 1 for an open extent, which may be too small for its windows.
+    if all(-1 not in shape for shape in shapes.values()):
+        interpreter.allocate_tensors()
     outputs = [port["index"] for port in interpreter.get_output_details()]
     lock = threading.Lock()
 

@@ -122,6 +122,16 @@ def test_the_matrix_that_does_harm_gets_the_bits():
     assert (types["blk.1.ffn_up.weight"], types["blk.0.ffn_up.weight"]) == ("Q2_K", "Q4_K")
 
 
+def test_rows_that_fit_no_quick_format_set_no_limit_on_the_time():
+    # At this size, llama.cpp itself gives such rows the slow Q5_0.
+    write_model(width=96)
+    quantize("weights.format=Q5_1", output="plain.gguf")
+    size = f"goal.size={Path('plain.gguf').stat().st_size / 1e6} {SHORT}"
+    quantize(size)
+    quantize(f"{size} goal.speed=false", output="free.gguf")
+    assert measure_divergence("small.gguf") < 1.1 * measure_divergence("free.gguf")
+
+
 def test_a_plan_replays_on_any_number_of_threads():
     write_model()
     quantize(f"goal.size=0.051 {SHORT} goal.save_path=plan.json threads=1")

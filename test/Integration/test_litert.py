@@ -8,10 +8,11 @@ import pytest
 from tflite_micro import runtime as micro
 
 import quant_opt
+from ai_edge_litert.interpreter import Interpreter
 from benchmarks.lite_runtime import list_undelegated, open_interpreter
-from harness import EXAMPLE, command, example_images, interpret, opt, quantize_example, refusal, run
+from harness import EXAMPLE, Graph, command, quantize, example_images, interpret, opt, quantize_example, refusal, run
 from lite import count_ops, list_layer_types, run_lite, run_micro
-from oracles import worst_sqnr
+from oracles import assert_close, run_ort, worst_sqnr
 
 MODEL = EXAMPLE / "model.onnx"
 DATA = f"data={EXAMPLE / 'calibration.npz'}"
@@ -62,6 +63,91 @@ def test_ports_of_integers_with_channels_last(target):
         return {"logits": (results["logits"].astype(np.float32) - zero) * scale}
 
     assert measure(path, run_on_integers) > 28
+
+
+WINDOWS = {
+    "valid": lambda g, x: g.Conv(x, g.weights(4, 4, 3, 3)),
+    "same": lambda g, x: g.conv(x, 4, 4),
+    "strided": lambda g, x: g.Conv(x, g.weights(4, 4, 3, 3), strides=[2, 2], pads=[1] * 4),
+    "auto": lambda g, x: g.Conv(x, g.weights(4, 4, 3, 3), strides=[2, 2], auto_pad="SAME_UPPER"),
+    "max": lambda g, x: g.MaxPool(x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4),
+    "mean": lambda g, x: g.AveragePool(x, kernel_shape=[3, 3], pads=[1] * 4),
+    "mean with zeros": lambda g, x: g.AveragePool(
+        x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4, count_include_pad=1
+    ),
+    "sequence": lambda g, x: g.Conv(
+        g.ReduceMean(x, axes=[2], keepdims=0), g.weights(4, 4, 4), pads=[1, 2]
+    ),
+}
+
+
+def run_resized(path, image):
+    interpreter = Interpreter(str(path))
+    port = interpreter.get_input_details()[0]["index"]
+    interpreter.resize_tensor_input(port, image.shape, strict=True)
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(port, image)
+    interpreter.invoke()
+    return {"y": interpreter.get_tensor(interpreter.get_output_details()[0]["index"])}
+
+
+@pytest.mark.parametrize("case", WINDOWS)
+def test_extents_stay_open(case):
+    g = Graph()
+    x = g.input(1, 3, 12, 12, declared=["n", 3, "h", "w"])
+    model = g.save(WINDOWS[case](g, g.conv(x, 3, 4)))
+    opt(model, "-o", "float.tflite")
+    quantize("float.tflite", g.samples(), output="small.tflite")
+    for image in (g.normal(2, 3, 9, 14), g.normal(1, 3, 10, 7)):
+        expected = {"y": next(iter(run_ort(model, {"x": image}).values()))}
+        assert_close(run_resized("float.tflite", image), expected)
+        assert worst_sqnr(run_resized("small.tflite", image), expected) > 25
+
+
+def test_check_resizes_before_it_allocates(monkeypatch):
+    monkeypatch.delenv("QUANT_OPT_CHECK_RUNTIME")
+    g = Graph()
+    model = g.save(g.Conv(g.input(1, 3, 12, 12, declared=[1, 3, "h", "w"]), g.weights(4, 3, 5, 5)))
+    passes = f"--quantize-pipeline=data={g.samples(32)}"
+    assert "the file is good" in command("quant-opt", model, passes, "-o", "model.tflite")
+
+
+def test_wide_weights_take_two_bytes():
+    g = Graph()
+    model = g.save(g.conv(g.input(1, 64, 4, 4), 64, 64, name="layer"))
+    config = {"layer_overrides": {"layer": {"weight_only": True, "weight_bits": 16}}}
+    path = quantize(model, g.samples(), output="model.tflite", config=config)
+    assert path.stat().st_size == pytest.approx(2 * 64 * 64 * 9, rel=0.05)
+    expected = run_ort(model, g.feeds)
+    assert worst_sqnr(run_lite(path, g.feeds, expected), expected) > 65
+
+
+def save_model_with_outlier(size):
+    """One input is `size` times as large as those that count, which coarsens their steps."""
+    g = Graph()
+    weights = g.weights(32, 32, 3, 3)
+    weights[:, 0] = 0
+    model = g.save(g.Conv(g.input(1, 32, 16, 16), weights, pads=[1] * 4))
+    samples = g.normal(32, 1, 32, 16, 16)
+    samples[:, :, 0] = size * np.sign(samples[:, :, 0])
+    np.save("samples.npy", samples)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("size", "options", "grade", "kind"),
+    [
+        (42, "", "only fair", "int8"),
+        (42, "repair=true", "good", "float32"),
+        (100, "", "good", "float32"),
+        (100, "target=litert-micro", "good", "int16"),
+    ],
+)
+def test_only_a_poor_result_is_worth_any_time(size, options, grade, kind):
+    passes = f"--quantize-pipeline=data=samples.npy cross_layer=false {options}"
+    said = run("quant-opt", save_model_with_outlier(size), passes, "-o", "model.tflite").stderr
+    assert f"the result is {grade}" in said
+    assert [types[0] for types in list_layer_types("model.tflite")] == [kind]
 
 
 def test_other_formats_refuse_channels_last():

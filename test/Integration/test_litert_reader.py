@@ -248,6 +248,15 @@ def test_open_batch_stays_open_and_needs_no_transpose():
     assert worst_sqnr({"": actual}, interpret(model, {"t0": batch})) > 25
 
 
+def test_float_layer_after_integers_needs_no_transpose():
+    g = LiteGraph()
+    model = g.save(build_classifier(g))
+    result = quantize(model, save_samples(g), "float_node_list=t10", "small.tflite")
+    assert lite.list_layer_types(result)[1:] == [("int8", "int8"), ("float32", "float32")]
+    assert "TRANSPOSE" not in count_ops(result)
+    assert worst_sqnr(run_lite(result, g.feeds, g.output_names), interpret(model, g.feeds)) > 25
+
+
 def test_file_becomes_onnx():
     g = LiteGraph()
     model = g.save(build_classifier(g))
@@ -331,6 +340,32 @@ def test_fused_lstm_is_run_and_written_back():
     assert sum(tensor.isVariable for tensor in lite.load("copy.tflite").subgraphs[0].tensors) == 2
     opt(model, "--configure", "-o", "model.onnx")
     assert_close(run_ort("model.onnx", g.feeds), expected)
+
+
+def test_lstm_on_integers():
+    def stored(scale, zero=0):
+        return {"quantization": schema.QuantizationParametersT(scale=[scale], zeroPoint=[zero])}
+
+    g = LiteGraph()
+    sizes = (4,) * 4 + (5,) * 4
+    weights = [g.constant(np.int8(30 * g.normal(5, size)), **stored(0.02)) for size in sizes]
+    biases = [g.constant(np.int32(1000 * g.normal(5)), **stored(0.02 * 0.03)) for _ in range(4)]
+    hidden = g.tensor([2, 5], "int8", isVariable=True, **stored(0.009, 12))
+    cell = g.tensor([2, 5], "int16", isVariable=True, **stored(2**-11))
+    x = g.op("QUANTIZE", g.input(2, 9, 4), results=[g.tensor([], "int8", **stored(0.03, -3))])
+    y = g.op(
+        "UNIDIRECTIONAL_SEQUENCE_LSTM",
+        *[x, *weights, *[None] * 3, *biases, None, None, hidden, cell, *[None] * 4],
+        options="UnidirectionalSequenceLSTM",
+        results=[g.tensor([], "int8", **stored(0.009, 12))],
+        fusedActivationFunction=4,
+    )
+    g.graph.operators[-1].intermediates = [g.tensor([0], "int8", **stored(0.009, 12))] * 5
+    model = g.save(g.op("DEQUANTIZE", y))
+    expected = run_lite(model, g.feeds, g.output_names, delegates=False)
+    assert worst_sqnr(interpret(model, g.feeds), expected) > 30
+    opt(model, "-o", "copy.tflite")
+    assert worst_sqnr(run_lite("copy.tflite", g.feeds, expected), expected) > 30
 
 
 def test_unknown_ops_pass_through():

@@ -172,7 +172,9 @@ Expected<std::optional<Objective>> Objective::of(QuantizeState &state) {
     objective.isThrifty =
         config.effort == QuantConfig::Effort::Fast && !config.repairs;
     objective.maxTrials = kRepairTrials;
-    bool isLenient = state.getTarget().acceptsFair && !choosesScheme(state);
+    bool isLenient =
+        state.getTarget().acceptsFair && !choosesScheme(state) &&
+        (objective.leeway.mindsSpeed || state.getTarget().isIntegerOnly);
     objective.acceptsFair = isLenient && !config.repairs && !goal.isSet();
     if (objective.leeway.mindsSpeed || goal.isSet() || isLenient)
       objective.aim = kGoodScore;

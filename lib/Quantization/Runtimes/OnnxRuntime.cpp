@@ -103,20 +103,10 @@ struct KernelBuilder {
     constexpr int64_t kOnnxOpset = 13;
     while (!operands.back())
       operands = operands.drop_back();
-    SmallVector<Value> present;
-    Shape absent;
-    for (auto [position, operand] : llvm::enumerate(operands))
-      if (operand)
-        present.push_back(operand);
-      else
-        absent.push_back(static_cast<int64_t>(position));
-    return CompositeOp::create(
-        rewriter, layer->getLoc(), results, present, domain, opType,
-        domain.empty() ? kOnnxOpset : 1,
-        parameters.empty() ? nullptr : rewriter.getDictionaryAttr(parameters),
-        absent.empty() ? nullptr : rewriter.getDenseI64ArrayAttr(absent),
-        /*absent_outputs=*/nullptr, /*captures=*/nullptr, /*weighted=*/false,
-        deriveName(layer), /*fused=*/nullptr);
+    return createOpaque(
+        rewriter, layer->getLoc(),
+        {domain, opType, domain.empty() ? kOnnxOpset : 1, parameters}, operands,
+        results, deriveName(layer));
   }
 
   NamedAttribute integer(StringRef key, int64_t value) {

@@ -16,20 +16,25 @@
 using namespace mlir;
 using namespace quantopt;
 
+bool quantopt::hasManyWeights(func::FuncOp network) {
+  constexpr int64_t kManyWeights = 500'000'000;
+  int64_t numWeights = 0;
+  network.walk([&](net::ConstantOp constant) {
+    numWeights += constant.getType().getNumElements();
+  });
+  return numWeights >= kManyWeights;
+}
+
 static int64_t countWantedTokens(const QuantizeState &state) {
   // A plan needs less text than a fit, and a large model gets half as much.
   constexpr int64_t kTokensToPlan = 4096, kTokensToFit = 16384;
-  constexpr int64_t kManyWeights = 500'000'000;
   const QuantConfig &config = state.getConfig();
   if (config.ownText)
     return *config.ownText;
   if (config.effort != QuantConfig::Effort::High)
     return config.goal.isSet() ? kTokensToPlan : 0;
-  int64_t numWeights = 0;
-  getFloatNetwork(state).walk([&](net::ConstantOp constant) {
-    numWeights += constant.getType().getNumElements();
-  });
-  return numWeights < kManyWeights ? kTokensToFit : kTokensToFit / 2;
+  return hasManyWeights(getFloatNetwork(state)) ? kTokensToFit / 2
+                                                : kTokensToFit;
 }
 
 bool quantopt::wantsOwnText(const QuantizeState &state) {

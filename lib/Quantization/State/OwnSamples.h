@@ -28,6 +28,9 @@ Expected<const OwnSamples *> getOwnSamples(QuantizeState &state);
 
 bool isOfOtherKind(const Sample &sample, const QuantizeState &state);
 
+/// Whether a model is so large that it gets less text and a cheaper fit.
+bool hasManyWeights(mlir::func::FuncOp network);
+
 } // namespace quantopt
 
 #endif // QUANTOPT_LIB_QUANTIZATION_STATE_OWNSAMPLES_H

@@ -3,7 +3,8 @@ version: 3
 runtimes: [litert]
 domains: [litert, litert.custom]
 activations: {types: [int8], dynamic: true}
-weights: {types: [int8, int4], zero_point: false, expand_at_load: true}
+# Weights of 16 bits are written as halves, for layers that compute in float.
+weights: {types: [int8, int4, int16], zero_point: false, expand_at_load: true}
 channel_outputs: false
 accepts_fair: true
 stretches_attention: false

@@ -409,23 +409,21 @@ Error quantopt::fitLayers(ModelWeights &weights, std::vector<Sample> samples,
   func::FuncOp network = state.getNetwork();
   Shared shared{weights, state, findUnrunnable(network),
                 Host::get(*network.getContext()).progress};
-  // The float side doubles the time and the memory, which is too much past
-  // this.
-  constexpr int64_t kManyWeights = 500'000'000;
-  int64_t numWeights = 0;
   for (Operation *op : getAllOps(network.front()))
     if (shared.wantsFit(op)) {
       ++shared.numLayers;
-      numWeights += getTensorType(op->getOperand(1)).getNumElements();
       shared.runsFloats |= !weights.isPacked(op);
     }
-  shared.runsFloats |= numWeights < kManyWeights;
+  // The float side doubles the time and the memory.
+  shared.runsFloats |= !hasManyWeights(network);
   std::vector<Run> runs, others;
   for (const Sample &sample : samples) {
     Run run;
     run.isOfOtherKind = isOfOtherKind(sample, state);
     for (auto [input, tensor] : llvm::zip_equal(network.getArguments(), sample))
-      run.reference[input] = run.actual[input] = tensor;
+      run.actual[input] = tensor;
+    if (shared.runsFloats)
+      run.reference = run.actual;
     (run.isOfOtherKind ? others : runs).push_back(std::move(run));
   }
   llvm::move(others, std::back_inserter(runs));

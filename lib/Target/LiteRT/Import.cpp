@@ -176,23 +176,17 @@ private:
     auto at = op.get<uint32_t>(kOpCode);
     if (at >= model.codes.size())
       return refuseDamaged("an op has no code");
-    Values operands;
-    Shape absent;
-    for (auto [position, index] :
-         llvm::enumerate(op.getVector<int32_t>(kOpInputs))) {
-      if (index == -1) {
-        absent.push_back(static_cast<int64_t>(position));
-        continue;
-      }
-      QO_ASSIGN(operands.emplace_back(), getValue(index));
+    Values inputs;
+    for (int32_t index : op.getVector<int32_t>(kOpInputs)) {
+      QO_ASSIGN(inputs.emplace_back(),
+                index == -1 ? Expected<Value>(Value()) : getValue(index));
     }
     ArrayRef<int32_t> outputs = op.getVector<int32_t>(kOpOutputs);
     SmallVector<Type> types;
     for (int32_t index : outputs) {
       QO_ASSIGN(types.emplace_back(), getType(index));
     }
-    QO_ASSIGN(Values results,
-              createOp(op, model.codes[at], operands, absent, types));
+    QO_ASSIGN(Values results, createOp(op, model.codes[at], inputs, types));
     if (results.size() != outputs.size())
       return refuseDamaged("a subgraph has the wrong number of outputs");
     for (auto [index, result] : llvm::zip_equal(outputs, results))
@@ -212,9 +206,12 @@ private:
     return states;
   }
 
+  /// Those of the `inputs` that the op leaves out are null.
   Expected<Values> createOp(const TableReader &op, const TableReader &entry,
-                            ValueRange operands, ShapeRef absent,
-                            TypeRange types) {
+                            ArrayRef<Value> inputs, TypeRange types) {
+    Values present(inputs);
+    llvm::erase(present, Value());
+    ValueRange operands = present;
     int32_t code = std::max<int32_t>(entry.get<int8_t>(kCodeShort),
                                      entry.get<int32_t>(kCodeLong));
     // Such an op only names a subgraph, for a delegate to know it by.
@@ -248,7 +245,8 @@ private:
     }
 
     if (!op.getVector<int32_t>(kOpIntermediates).empty() &&
-        isQuantized(types.front()))
+        isQuantized(types.front()) &&
+        !(schema && schema->name == "UNIDIRECTIONAL_SEQUENCE_LSTM"))
       return makeError(
           "'{0}' is a recurrent layer on integers; start from the float model",
           name);
@@ -260,16 +258,12 @@ private:
     else if (options && op.get<uint8_t>(kOpOptionsKind) == schema->optionsKind)
       for (const Field &field : schema->fields)
         parameters.set(field.name, readField(options, field));
-    auto composite = CompositeOp::create(
-        builder, loc, types, operands,
-        schema ? kLiteRtDomain : kLiteRtCustomDomain,
-        schema ? schema->name : entry.getText(kCodeCustom),
-        std::max(entry.get<int32_t>(kCodeVersion), 1),
-        parameters.empty() ? nullptr
-                           : parameters.getDictionary(builder.getContext()),
-        absent.empty() ? nullptr : builder.getDenseI64ArrayAttr(absent),
-        /*absent_outputs=*/nullptr, /*captures=*/nullptr, /*weighted=*/false,
-        builder.getStringAttr(name), /*fused=*/nullptr);
+    CompositeOp composite = createOpaque(
+        builder, loc,
+        {schema ? kLiteRtDomain : kLiteRtCustomDomain,
+         schema ? schema->name : entry.getText(kCodeCustom),
+         std::max(entry.get<int32_t>(kCodeVersion), 1), parameters.getAttrs()},
+        inputs, types, builder.getStringAttr(name));
     if (Shape states = findStates(op); !states.empty())
       setLiteRtHint(composite, kStatesHint,
                     builder.getDenseI64ArrayAttr(states));

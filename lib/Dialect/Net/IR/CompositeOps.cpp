@@ -87,3 +87,23 @@ void net::openComposite(CompositeOp op) {
       inheritNames(&node, op);
   replaceByBody(op);
 }
+
+CompositeOp net::createOpaque(OpBuilder &builder, Location loc,
+                              const ForeignOp &op, ArrayRef<Value> operands,
+                              TypeRange results, StringAttr name) {
+  SmallVector<Value> present;
+  Shape absent;
+  for (auto [position, operand] : llvm::enumerate(operands))
+    if (operand)
+      present.push_back(operand);
+    else
+      absent.push_back(static_cast<int64_t>(position));
+  return CompositeOp::create(
+      builder, loc, results, present, op.domain, op.type, op.version,
+      op.parameters.empty() ? nullptr
+                            : builder.getDictionaryAttr(op.parameters),
+      absent.empty() ? nullptr : builder.getDenseI64ArrayAttr(absent),
+      /*absent_outputs=*/nullptr, /*captures=*/nullptr, /*weighted=*/false,
+      name,
+      /*fused=*/nullptr);
+}

@@ -16,6 +16,18 @@ namespace quantopt::net {
 
 bool isOpaque(mlir::Operation *op);
 
+/// What an opaque composite stands for.
+struct ForeignOp {
+  StringRef domain, type;
+  int64_t version = 1;
+  ArrayRef<mlir::NamedAttribute> parameters;
+};
+
+/// A null operand is an input that the op leaves out.
+CompositeOp createOpaque(mlir::OpBuilder &builder, mlir::Location loc,
+                         const ForeignOp &op, ArrayRef<mlir::Value> operands,
+                         mlir::TypeRange results, mlir::StringAttr name = {});
+
 /// "com.acme.Warp" or "RoiAlign" for a composite, and else the op's own name.
 std::string getKindName(mlir::Operation *op);
 
