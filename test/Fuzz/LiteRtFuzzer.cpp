@@ -6,7 +6,9 @@
 
 #include "Fuzzing.h"
 
+#include "mlir/Pass/PassManager.h"
 #include "quantopt/Conversion/LiteRt.h"
+#include "quantopt/Conversion/Passes.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Target/LiteRT/LiteRtFile.h"
 
@@ -18,6 +20,11 @@ void fuzz::tryInput(StringRef bytes) {
   if (!network)
     return;
   consumeError(exportLiteRt(**module, llvm::nulls()));
-  if (!errorToBool(convertLiteRtToNet(*network)))
-    exercise(**module);
+  if (errorToBool(convertLiteRtToNet(*network)))
+    return;
+  exercise(**module);
+  mlir::PassManager passes((*module)->getContext());
+  passes.addPass(createConvertNetToLiteRtPass());
+  if (succeeded(passes.run(**module)))
+    consumeError(exportLiteRt(**module, llvm::nulls()));
 }

@@ -5,12 +5,23 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ai_edge_litert.interpreter import Interpreter
 from tflite_micro import runtime as micro
 
 import quant_opt
-from ai_edge_litert.interpreter import Interpreter
 from benchmarks.lite_runtime import list_undelegated, open_interpreter
-from harness import EXAMPLE, Graph, command, quantize, example_images, interpret, opt, quantize_example, refusal, run
+from harness import (
+    EXAMPLE,
+    Graph,
+    command,
+    example_images,
+    interpret,
+    opt,
+    quantize,
+    quantize_example,
+    refusal,
+    run,
+)
 from lite import count_ops, list_layer_types, run_lite, run_micro
 from oracles import assert_close, run_ort, worst_sqnr
 
@@ -140,6 +151,7 @@ def save_model_with_outlier(size):
         (42, "", "only fair", "int8"),
         (42, "repair=true", "good", "float32"),
         (100, "", "good", "float32"),
+        (100, "check.kind=embeddings", "good", "float32"),
         (100, "target=litert-micro", "good", "int16"),
     ],
 )

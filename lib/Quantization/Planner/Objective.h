@@ -123,6 +123,9 @@ public:
   static constexpr double kDropStep = 6;
   /// Samples that calibration has not seen do this many dB worse.
   static constexpr double kUnseenMargin = 0.5;
+  /// A fair result is not accepted if an output has fewer dB than this, since
+  /// users may read more of it than the check has weighed.
+  static constexpr double kLeastFairSqnr = 20;
   /// A repair goes on until the score is this much better than good.
   static constexpr double kRepairMargin = 1;
   /// A matmul on tokens keeps this share of its input's noise if it is dynamic.

@@ -207,6 +207,8 @@ Expected<Attempt> Verifier::begin() {
                           attempt.totals.noise, getShapes(), objective.leeway));
   attempt.mix.resize(estimates.units.size());
   measureCosts(attempt);
+  objective.acceptsFair &=
+      attempt.verdict.getPlainSqnr() >= Objective::kLeastFairSqnr;
   objective.start(attempt.totals, llvm::all_of(attempt.verdict.findings,
                                                [](const Finding &each) {
                                                  return each.kind ==
