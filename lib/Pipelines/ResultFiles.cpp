@@ -15,23 +15,22 @@
 
 using namespace quantopt;
 
-/// What the output at `index` is, once the results of all samples are joined.
-static Expected<TensorDesc> describeJoined(ArrayRef<Outputs> results,
-                                           size_t index,
+/// What the output `name` is, once the `parts` of all samples are joined.
+static Expected<TensorDesc> describeJoined(StringRef name,
+                                           ArrayRef<TensorDesc> parts,
                                            const SampleSource &samples) {
-  const NamedTensor &first = results.front()[index];
-  TensorDesc desc = first.tensor.getDesc();
-  if (results.size() == 1)
+  TensorDesc desc = parts.front();
+  if (parts.size() == 1)
     return desc;
-  for (const Outputs &sample : results)
-    if (sample[index].tensor.getShape() != first.tensor.getShape())
+  for (const TensorDesc &part : parts)
+    if (part.shape != desc.shape)
       return makeError(
           "output '{0}' differs in shape from sample to sample; name a "
           "folder as --output",
-          first.name);
+          name);
   if (!samples.isSlicedBatch() || desc.shape.empty())
     desc.shape.insert(desc.shape.begin(), 1);
-  desc.shape[0] *= std::ssize(results);
+  desc.shape[0] *= std::ssize(parts);
   return desc;
 }
 
@@ -41,7 +40,10 @@ Expected<Outputs> quantopt::joinResults(ArrayRef<Outputs> results,
     return results.front();
   Outputs joined;
   for (auto [index, first] : llvm::enumerate(results.front())) {
-    QO_ASSIGN(TensorDesc desc, describeJoined(results, index, samples));
+    auto parts = llvm::map_to_vector(results, [&](const Outputs &sample) {
+      return sample[index].tensor.getDesc();
+    });
+    QO_ASSIGN(TensorDesc desc, describeJoined(first.name, parts, samples));
     QO_ASSIGN(Tensor all, Tensor::allocate(desc));
     char *next = all.getData();
     for (const Outputs &sample : results)
@@ -78,21 +80,32 @@ Error quantopt::writeResultsInto(StringRef folder, const SampleSource &samples,
   return writeNpz(path, results);
 }
 
-Error quantopt::printResults(ArrayRef<Outputs> results,
+static constexpr int64_t kMaxValues = 32;
+
+Previews quantopt::preview(const Outputs &results) {
+  Previews previews;
+  for (const auto &[name, tensor] : results) {
+    TensorDesc start{tensor.getElementType(),
+                     {std::min(tensor.getNumElements(), kMaxValues)}};
+    previews.push_back(
+        {name, tensor.getDesc(),
+         Tensor::borrow(start, tensor.getData()).toVector<double>()});
+  }
+  return previews;
+}
+
+Error quantopt::printResults(ArrayRef<Previews> results,
                              const SampleSource &samples,
                              llvm::raw_ostream &os) {
-  constexpr int64_t kMaxValues = 32;
   for (auto [index, first] : llvm::enumerate(results.front())) {
-    QO_ASSIGN(TensorDesc desc, describeJoined(results, index, samples));
+    SmallVector<TensorDesc> parts;
     std::vector<double> values;
-    for (const Outputs &sample : results) {
-      const Tensor &part = sample[index].tensor;
-      int64_t count =
-          std::min(part.getNumElements(), kMaxValues - std::ssize(values));
-      llvm::append_range(
-          values, Tensor::borrow({desc.elementType, {count}}, part.getData())
-                      .toVector<double>());
+    for (const Previews &sample : results) {
+      parts.push_back(sample[index].desc);
+      llvm::append_range(values, ArrayRef(sample[index].values)
+                                     .take_front(kMaxValues - values.size()));
     }
+    QO_ASSIGN(TensorDesc desc, describeJoined(first.name, parts, samples));
     os << escapeName(first.name) << ": " << formatShape(desc.shape) << ' '
        << getName(desc.elementType) << " [";
     llvm::interleaveComma(values, os, [&](double x) {

@@ -28,9 +28,18 @@ Error writeResults(StringRef path, const Outputs &results);
 Error writeResultsInto(StringRef folder, const SampleSource &samples,
                        size_t index, const Outputs &results);
 
+/// As much of one result as is printed.
+struct Preview {
+  std::string name;
+  TensorDesc desc;
+  std::vector<double> values;
+};
+using Previews = std::vector<Preview>;
+Previews preview(const Outputs &results);
+
 /// Prints the name, type and first values of each array that `joinResults`
 /// would make.
-Error printResults(ArrayRef<Outputs> results, const SampleSource &samples,
+Error printResults(ArrayRef<Previews> results, const SampleSource &samples,
                    llvm::raw_ostream &os);
 
 } // namespace quantopt

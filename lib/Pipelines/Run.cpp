@@ -99,6 +99,7 @@ public:
         each->sessions = std::vector(workers, Session(*each->interpreter));
     outcomes.resize(samples->size());
     results.resize(samples->size());
+    previews.resize(samples->size());
     QO_TRY(forEachSample(*samples, {threads, "Running", request.progress},
                          std::bind_front(&Runner::runSample, this)));
     return finish();
@@ -187,10 +188,13 @@ private:
   }
 
   bool keepsResults() const {
-    if (!request.output.empty())
-      return !isResultFolder(request.output);
-    return request.reference.empty() && request.labels.empty() &&
-           request.dumpNodes.empty() && !request.measuresPerplexity;
+    return !request.output.empty() && !isResultFolder(request.output);
+  }
+
+  bool printsResults() const {
+    return request.output.empty() && request.reference.empty() &&
+           request.labels.empty() && request.dumpNodes.empty() &&
+           !request.measuresPerplexity;
   }
 
   TokenMetrics measureTokens(const Sample &sample, const Tensor &ours,
@@ -350,7 +354,9 @@ private:
     } else if (judgesTokens) {
       outcome.tokens = measureTokens(sample, reals[*scores].tensor, {});
     }
-    if (keepsResults())
+    if (printsResults())
+      previews[index] = preview(ours);
+    else if (keepsResults())
       results[index] = std::move(ours);
     else if (!request.output.empty())
       return writeResultsInto(request.output, *samples, index, ours);
@@ -395,8 +401,8 @@ private:
   Error finish() {
     if (!request.dumpNodes.empty())
       QO_TRY(writeNpz(request.dumpNodes, nodes));
-    if (keepsResults() && request.output.empty()) {
-      QO_TRY(printResults(results, *samples, report));
+    if (printsResults()) {
+      QO_TRY(printResults(previews, *samples, report));
     } else if (keepsResults()) {
       QO_ASSIGN(Outputs joined, joinResults(results, *samples));
       QO_TRY(writeResults(request.output, joined));
@@ -430,6 +436,7 @@ private:
   Labels labels;
   std::vector<Outcome> outcomes;
   std::vector<Outputs> results;
+  std::vector<Previews> previews;
   Outputs nodes;
 };
 
