@@ -28,15 +28,16 @@ from benchmarks.workloads import WORKLOADS, Workload
 Table = Callable[[Workload, Path, Path], Iterator[Row]]
 
 SMALL = ["mnist", "ultraface", "espcn", "ppocr"]
-TIMED = ["resnet18", "resnet50", "vit", "distilbert", "minilm", "ultraface", "ppocr"]
+THIN = ["ultraface", "ppocr", "efficientnet", "mobilenetv3", "picodet"]
+TIMED = ["resnet18", "resnet50", "vit", "distilbert", "minilm", *THIN]
 COMPARED = [
     *SMALL,
     *("resnet18", "resnet50", "minilm", "silero", "distilbert", "distilgpt2", "whisper", "vit"),
 ]
 # Each with its default models, and what it shows.
 TABLES: dict[str, tuple[Table, list[str], str]] = {
-    "speed": (speed.time_settings, TIMED, "the time and memory to quantize; the default"),
-    "peer-speed": (speed.time_peers, TIMED, "the same beside the peers"),
+    "speed": (speed.time_default, TIMED, "the time and memory to quantize; the default"),
+    "settings": (speed.time_settings, TIMED, "the same for other settings, and for NNCF"),
     "growth": (speed.measure_growth, TIMED, "what more threads gain, and more samples cost"),
     "forms": (
         speed.time_forms,
@@ -151,7 +152,7 @@ def main() -> None:
                 for model in args.models or models
                 for row in table(WORKLOADS[model], args.data, Path(scratch))
             )
-            if table is speed.time_settings:
+            if table is speed.time_default:
                 print(f"\n{speed.describe_mean(rows)}")
 
 

@@ -17,7 +17,7 @@ from benchmarks.workloads import Workload
 
 REPEATS = 3
 SAMPLES = 250
-MAIN_COLUMN = "`repair=false`"
+MAIN_COLUMN = "Ratio"
 PADDED = ", padded"
 QUANT_RUN = QUANT_OPT.with_name("quant-run")
 
@@ -70,39 +70,46 @@ def run_forward(model: Path, samples: Path) -> Command:
     return [sys.executable, "-m", "benchmarks.peer", model, samples]
 
 
-def describe(cost: Cost | None, forward: Cost) -> str:
-    return f"{cost.seconds / forward.seconds:.2f}x, {cost.megabytes:.0f} MB" if cost else "-"
+def describe(cost: Cost, forward: Cost) -> str:
+    return f"{cost.seconds / forward.seconds:.2f}x, {cost.megabytes:.0f} MB"
 
 
-def time_settings(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+def time_default(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+    """Beside ONNX Runtime's quantizer, which is the fastest peer."""
     for name, variant in list_variants(workload).items():
         files = get_files(replace(variant, make_full_sample=None), data, scratch)
-        commands = {"forward": run_forward(*files[:2]), "ours": quant_opt("repair=false")(*files)}
-        forward, ours = alternate(commands, scratch).values()
+        commands = {
+            "forward": run_forward(*files[:2]),
+            "ours": quant_opt()(*files),
+            "peer": [*PEER_LIMITS, *PEERS["MinMax"](*files)],
+        }
+        forward, ours, peer = alternate(commands, scratch).values()
         yield {
             "Model": name,
             "Forward pass": f"{forward.seconds:.2f} s",
-            MAIN_COLUMN: describe(ours, forward),
-            "Default": describe(measure(quant_opt()(*files), scratch), forward),
-            "`effort=high`": describe(measure(quant_opt("effort=high")(*files), scratch), forward),
+            "quant-opt": describe(ours, forward),
+            "`quantize_static`": describe(peer, forward),
+            MAIN_COLUMN: f"{ours.seconds / peer.seconds:.2f}",
         }
 
 
 def describe_mean(rows: list[Row]) -> str:
-    ratios = [float(row[MAIN_COLUMN].split("x")[0]) for row in rows if PADDED not in row["Model"]]
+    ratios = [float(row[MAIN_COLUMN]) for row in rows if PADDED not in row["Model"]]
     mean = statistics.geometric_mean(ratios)
-    return f"The geometric mean of {MAIN_COLUMN}, without the padded rows, is {mean:.2f}x."
+    return f"The geometric mean of the ratios, without the padded rows, is {mean:.2f}."
 
 
-def time_peers(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
-    """Each runs once, as they take long and are far from a tie."""
+def time_settings(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
+    """Each runs once, as some take long."""
     files = get_files(workload, data, scratch)
     forward = measure(run_forward(*files[:2]), scratch)
-    row = {"quant-opt": describe(measure(quant_opt()(*files), scratch), forward)}
-    for title, name in {"ONNX Runtime": "MinMax", "NNCF": "NNCF"}.items():
-        row[title] = "-"
-        with contextlib.suppress(subprocess.CalledProcessError):
-            row[title] = describe(measure([*PEER_LIMITS, *PEERS[name](*files)], scratch), forward)
+    row = {
+        f"`{keys}`": describe(measure(quant_opt(keys)(*files), scratch), forward)
+        for keys in ("repair=false", "effort=high")
+    }
+    row["NNCF"] = "-"
+    with contextlib.suppress(subprocess.CalledProcessError):
+        row["NNCF"] = describe(measure([*PEER_LIMITS, *PEERS["NNCF"](*files)], scratch), forward)
     yield row
 
 
