@@ -141,7 +141,7 @@ class Result:
         return check
 
     def save(self, path: FilePath) -> None:
-        """Writes `.onnx`, `.gguf`, `.tosa`, `.mlir` or `.mlirbc`, or a folder if it read one."""
+        """Writes the format that the extension names, or a folder if it read one."""
         if not self._folder:
             self._model.do(lambda: self._model.native.save(os.fspath(path)))
             return

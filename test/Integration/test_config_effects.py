@@ -1,4 +1,4 @@
-"""Each key changes the result as docs/Configuration.md says."""
+"""Each key changes the result as docs/reference/Keys.md says."""
 
 import re
 from pathlib import Path

@@ -132,6 +132,6 @@ def test_reference_lists_exactly_the_keys():
     options = set(re.findall(r"^ +--([\w.]+)=", section[1], re.MULTILINE))
     file_only = {"custom_quantization_configs", "layer_overrides", "output_int32", "float"}
     file_only.update({"backend", "sensitive"})
-    reference = (ROOT / "docs/Configuration.md").read_text().split("\n## Keys")[1].split("\n## ")[0]
+    reference = (ROOT / "docs/reference/Keys.md").read_text()
     rows = re.findall(r"^\| (`.*?`) \|", reference, re.MULTILINE)
     assert {key for row in rows for key in re.findall(r"`([\w.]+)`", row)} == options | file_only

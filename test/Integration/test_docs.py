@@ -16,6 +16,7 @@ from oracles import worst_sqnr
 
 DOCS = ROOT / "docs"
 TOOL_FOLDERS = [BUILD / "bin", Path(sys.executable).parent, arm.TOOLS]
+KEY_PAGES = ["Keys.md", "TargetFile.md"]
 COPY = Path("docs/examples/fashion-mnist")
 
 
@@ -23,12 +24,14 @@ def test_reference_is_current():
     files = [path for path in (BUILD / "reference").iterdir() if path.suffix != ".d"]
     generated = {path.name: path.read_text() for path in files}
     committed = {path.name: path.read_text() for path in (DOCS / "reference").iterdir()}
+    for name in ["Fields.md", *KEY_PAGES]:
+        del committed[name]
     assert generated == committed, "run utils/reference"
 
 
-@pytest.mark.parametrize("page", ["Configuration.md", "Targets.md"])
+@pytest.mark.parametrize("page", KEY_PAGES)
 def test_tables_of_keys_are_current(page):
-    text = (DOCS / page).read_text()
+    text = (DOCS / "reference" / page).read_text()
     emptied = re.sub(r"^\| Key \|.*\n(\|.*\n)+", "", text, flags=re.MULTILINE)
     assert emptied != text
     Path(page).write_text(emptied)
@@ -37,26 +40,33 @@ def test_tables_of_keys_are_current(page):
 
 def test_each_op_and_pass_has_a_lit_test():
     lit = [path for path in (ROOT / "test").rglob("*") if path.suffix in (".mlir", ".test")]
-    text = "".join(path.read_text() for path in lit)
+    # Only code and RUN lines count, since any other comment can name what it does not test.
+    text = re.sub(r"//(?! RUN:).*", "", "".join(path.read_text() for path in lit))
     reference = "".join(path.read_text() for path in (DOCS / "reference").iterdir())
     names = re.findall(r"^### `(net\.\w+|-[\w-]+)`", reference, re.MULTILINE)
     assert len(names) > 50
     assert [name for name in names if not re.search(rf"{name}\b", text)] == []
 
 
-def get_wording(line):
-    """Figures differ between CPUs, and so do the layers that a message names."""
+NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]\d+)?"
+
+
+def split_line(line):
+    """Returns the words and the figures. The layers that a repair picks differ between CPUs."""
     line = re.sub(r"'[^' ]*'( \(\d+%\))?", "NAME", line)
     line = re.sub(r"NAME(, NAME)*( and \d+ more)?", "NAMES", line)
-    return re.sub(r"-?\d[\d.]*(e[-+]\d+)?", "N", line).split()
+    figures = [] if "repaired NAMES" in line else re.findall(NUMBER, line)
+    return re.sub(NUMBER, "N", line).split(), list(map(float, figures))
 
 
 def assert_shown_is_printed(text, language, printed):
     """A text block right after a snippet shows its output, where `...` stands for any lines."""
-    lines = [get_wording(line) for line in printed.splitlines()]
+    lines = [split_line(line) for line in printed.splitlines()]
     for shown in re.findall(rf"```{language}\n[^`]*```\n\n```text\n([^`]*)```", text):
         for line in shown.splitlines():
-            assert line == "..." or get_wording(line) in lines, line
+            words, figures = split_line(line)
+            # Another CPU rounds a few values the other way.
+            assert line == "..." or (words, pytest.approx(figures, rel=0.1)) in lines, line
 
 
 def run_snippets(page, language, command, folder):
@@ -75,16 +85,18 @@ def run_snippets(page, language, command, folder):
     return result.stdout
 
 
-@pytest.mark.parametrize(
-    ("page", "folder"), [("README.md", "."), ("docs/Tutorial.md", COPY), ("docs/Accuracy.md", COPY)]
-)
-def test_commands_run(page, folder):
-    assert "logits: SQNR" in run_snippets(page, "sh", ["bash", "-ec"], folder)
+def test_readme_runs():
+    run_snippets("README.md", "sh", ["bash", "-ec"], ".")
+    assert (COPY / "model.int8.onnx").exists()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/Python.md"])
-def test_python_snippets_run(page):
-    run_snippets(page, "python", [sys.executable, "-c"], COPY)
+@pytest.mark.parametrize("page", ["docs/Tutorial.md", "docs/Accuracy.md"])
+def test_commands_run(page):
+    assert "logits: SQNR" in run_snippets(page, "sh", ["bash", "-ec"], COPY)
+
+
+def test_python_snippets_run():
+    run_snippets("docs/Python.md", "python", [sys.executable, "-c"], COPY)
     assert (COPY / "report.html").exists()
 
 
@@ -128,7 +140,7 @@ def test_demo_runs():
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *DOCS.rglob("*.md")]:
+    for page in [*ROOT.glob("*.md"), *DOCS.rglob("*.md")]:
         for path, anchor in re.findall(r"(?<!\[)\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), (page, path)

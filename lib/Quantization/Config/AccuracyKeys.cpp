@@ -32,7 +32,7 @@ static ConfigKey makeRuntimeKey() {
       .name = "check.runtime",
       .scope = Transient,
       .help = "Also [runs and times the file in its "
-              "runtime](Check.md#in-the-real-runtime). It is `auto`, which "
+              "runtime](../Check.md#in-the-real-runtime). It is `auto`, which "
               "does so if the runtime can be found, `true`, which fails if it "
               "cannot, `false`, or the path of ONNX Runtime's library.",
       .needs = {NoLayer},
@@ -55,11 +55,11 @@ std::vector<ConfigKey> quantopt::makeAccuracyKeys() {
   return {
       makeField("check", Transient, QO_FIELD(check), CheckMode(), {NoLayer},
                 "[Compares the outputs with the float "
-                "model's](Check.md). It is `true`, `false`, or "
+                "model's](../Check.md). It is `true`, `false`, or "
                 "`error`, which fails on a poor result."),
       makeField("check.kind", Transient, QO_FIELD(checkKinds), ListOf<Text>(),
                 {NoLayer, CheckOn},
-                "Tells the check [what kind of output](Check.md#kinds-of-"
+                "Tells the check [what kind of output](../Check.md#kinds-of-"
                 "output) it judges. Each entry is `KIND` for all outputs, or "
                 "`OUTPUT:KIND`. The kinds are `classes`, `tokens`, "
                 "`detections`, `sound`, `embeddings` and `numbers`.")
@@ -67,7 +67,8 @@ std::vector<ConfigKey> quantopt::makeAccuracyKeys() {
       makeRuntimeKey(),
       makeField(
           "repair", Transient, QO_FIELD(repairs), OptionalOf<Flag>(), {},
-          "[Gives more precision](Accuracy.md#repair) to the layers that spoil "
+          "[Gives more precision](../Accuracy.md#repair) to the layers that "
+          "spoil "
           "the outputs. By default it is on, unless you chose a scheme that is "
           "coarse on purpose, such as 4 bits, or a goal for accuracy or size. "
           "It needs `check`. `false` also turns the default of `goal.speed` "
@@ -81,7 +82,7 @@ std::vector<ConfigKey> quantopt::makeAccuracyKeys() {
                 QO_FIELD(node.refine.weightScales), Flag(), {Weights},
                 "Searches for the weight scales with the least error. This and "
                 "the next three keys each switch one of the [default "
-                "refinements](Accuracy.md#the-default)."),
+                "refinements](../Accuracy.md#the-default)."),
       makeField("refine.rounding", Anywhere, QO_FIELD(node.refine.rounding),
                 Flag(), {Weights, NoDynamicBlocks},
                 "Rounds the weights so that the errors of a filter cancel."),
@@ -94,16 +95,17 @@ std::vector<ConfigKey> quantopt::makeAccuracyKeys() {
       makeField("saturation_guard", Anywhere, QO_FIELD(node.guardsSaturation),
                 Flag(), {Weights, Activations, NoDynamicBlocks, Saturation},
                 "Keeps the model accurate on [x86 CPUs without "
-                "VNNI](Targets.md#onnx-runtime). It does so by widening the "
+                "VNNI](../Targets.md#onnx-runtime). It does so by widening the "
                 "scales of weights."),
-      makeField("wide_share", ModelOnly, QO_FIELD(wideShare), Number{0, 1},
-                {FourBitBlocks},
-                "The largest share of a language model's 4-bit weights that "
-                "[get 8 bits](LanguageModels.md#a-decoder). It needs samples."),
+      makeField(
+          "wide_share", ModelOnly, QO_FIELD(wideShare), Number{0, 1},
+          {FourBitBlocks},
+          "The largest share of a language model's 4-bit weights that "
+          "[get 8 bits](../LanguageModels.md#a-decoder). It needs samples."),
       makeField("own_text", ModelOnly, QO_FIELD(ownText),
                 OptionalOf{Integer{0, 1 << 24}}, {DynamicBlocks, OwnText},
                 "How many tokens of [its own "
-                "text](LanguageModels.md#its-own-text) a decoder "
+                "text](../LanguageModels.md#its-own-text) a decoder "
                 "writes and adds to the samples. By default it writes some for "
                 "`effort=high` and for a goal.")
           .withDefault("auto"),
@@ -128,7 +130,7 @@ std::vector<ConfigKey> quantopt::makeAccuracyKeys() {
       makeField(
           "goal.speed", ModelOnly, QO_FIELD(goal.speed), OptionalOf<Flag>(), {},
           "Runs on integers [only the layers that become "
-          "faster](Speed.md#quantizing-only-what-pays). By default it is on "
+          "faster](../Speed.md#quantizing-only-what-pays). By default it is on "
           "if there are real samples, the target has costs, and you have "
           "chosen "
           "no scheme. `false` asks for integers wherever accuracy allows.")

@@ -69,7 +69,7 @@ struct ConfigKey {
 
   StringRef name;
   Scope scope;
-  /// This Markdown is the key's entry in docs/Configuration.md. `--help` shows
+  /// This Markdown is the key's entry in docs/reference/Keys.md. `--help` shows
   /// the first sentence, which must fit on a line.
   StringRef help;
   SmallVector<Need, 4> needs;
@@ -83,7 +83,7 @@ struct ConfigKey {
 
   /// The docs show this in place of what `get` returns for the defaults.
   StringRef defaultText;
-  /// The table of docs/Configuration.md that lists the key.
+  /// The table of docs/reference/Keys.md that lists the key.
   StringRef table;
 
   bool isPerNode() const { return scope <= Scope::NodeOnly; }
@@ -134,7 +134,8 @@ inline constexpr StringRef kCustomConfigsKey = "custom_quantization_configs";
 inline constexpr StringRef kLayerOverridesKey = "layer_overrides";
 /// These two keys hold further keys, so the parser reads them itself.
 inline constexpr StringRef kOverridesHelp =
-    "The overrides. Each maps [patterns](#selecting-nodes) to keys, and both "
+    "The overrides. Each maps [patterns](../Configuration.md#selecting-nodes) "
+    "to keys, and both "
     "accept every per-node key. They work only in a file.";
 
 } // namespace quantopt

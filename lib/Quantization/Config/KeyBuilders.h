@@ -34,7 +34,7 @@ ConfigKey makeField(StringRef name, ConfigKey::Scope scope, Access access,
 
 #define QO_FIELD(path) [](auto &config) -> auto & { return config.path; }
 
-// Each function defines the keys of one table in docs/Configuration.md.
+// Each function defines the keys of one table in docs/reference/Keys.md.
 std::vector<ConfigKey> makeModelKeys();
 std::vector<ConfigKey> makeSchemeKeys();
 std::vector<ConfigKey> makeAccuracyKeys();

@@ -25,7 +25,7 @@ static Error checkVersion(QuantConfig &, const Setting &setting) {
 static ConfigKey makeCpuKey() {
   ConfigKey key = makeField(
       "cpu", ModelOnly, QO_FIELD(cpu), CpuClass(), {Costs},
-      "The class of CPU to plan for [speed](Speed.md) on: `vnni`, `avx2`, "
+      "The class of CPU to plan for [speed](../Speed.md) on: `vnni`, `avx2`, "
       "`arm` or `host`. `host` is the class of this machine, and also times "
       "the best plans on it.");
   key.set = [setClass = key.set](QuantConfig &config, const Setting &setting) {
@@ -47,22 +47,25 @@ std::vector<ConfigKey> quantopt::makeModelKeys() {
        "`config` can read. This key works only on the command line."},
       {.name = "version",
        .scope = ModelOnly,
-       .help = "The version of the configuration [format](Formats.md).",
+       .help = "The version of the configuration [format](../Formats.md).",
        .needs = {NoLayer},
        .set = checkVersion,
        .get = [](const QuantConfig &) { return kVersion; },
        .schema = describe(Integer{1, kVersion})},
       makeField("preset", ModelOnly, QO_FIELD(preset), Text(),
                 {Activations, StaticOrBlocks},
-                "A [preset](#presets), which is a group of settings for one "
+                "A [preset](../Configuration.md#presets), which is a group of "
+                "settings for one "
                 "kind of model. It is `classification`, `detection`, "
                 "`transformer`, `llm_int8` or `llm_int4`."),
       makeField(
           "target", ModelOnly, QO_FIELD(target), TargetName(),
           {LayerOrLowering},
-          "The [runtime or chip](Targets.md) to quantize for, or the path of a "
+          "The [runtime or chip](../Targets.md) to quantize for, or the path "
+          "of a "
           "target file. The built-in targets are `onnxruntime`, `openvino`, "
-          "`tensorrt`, `qnn`, `gguf`, `tosa`, `ethos-u55` and `ethos-u85`."),
+          "`tensorrt`, `qnn`, `gguf`, `litert`, `litert-micro`, `tosa`, "
+          "`ethos-u55` and `ethos-u85`."),
       makeCpuKey(),
       makeField("strict", ModelOnly, QO_FIELD(isStrict), Flag(), {NoLayer},
                 "If true, a node that the target cannot run on integers is an "
@@ -97,16 +100,16 @@ std::vector<ConfigKey> quantopt::makeModelKeys() {
                 "with the first three nodes, unless you set this to false."),
       makeField("entry", Action, QO_FIELD(entry), Text(), {},
                 "The function to quantize, in a [module that has "
-                "several](Modules.md)."),
-      makeField("inputs", ModelOnly, QO_FIELD(inputs), ListOf<Text>(),
-                {NoLayer},
-                "[Cuts the model](Tools.md#cutting-a-model), so that it starts "
-                "at these tensors.")
+                "several](../API.md#inside-a-larger-module)."),
+      makeField(
+          "inputs", ModelOnly, QO_FIELD(inputs), ListOf<Text>(), {NoLayer},
+          "[Cuts the model](../Tools.md#cutting-a-model), so that it starts "
+          "at these tensors.")
           .withDefault("the model's own"),
-      makeField("outputs", ModelOnly, QO_FIELD(outputs), ListOf<Text>(),
-                {NoLayer},
-                "[Cuts the model](Tools.md#cutting-a-model), so that it ends "
-                "at these tensors.")
+      makeField(
+          "outputs", ModelOnly, QO_FIELD(outputs), ListOf<Text>(), {NoLayer},
+          "[Cuts the model](../Tools.md#cutting-a-model), so that it ends "
+          "at these tensors.")
           .withDefault("the model's own"),
       makeField("opset", ModelOnly, QO_FIELD(opset),
                 OptionalOf{Integer{13, 29}}, {NoLayer},
@@ -117,9 +120,10 @@ std::vector<ConfigKey> quantopt::makeModelKeys() {
                 ListOf<Text>(), {NoLayer},
                 "Makes dynamic extents static. Give a shape such as "
                 "`1x3x224x224` for each input in order, or give `NAME:SHAPE`."),
-      makeField("float_node_list", ModelOnly, QO_FIELD(floatNodes),
-                ListOf<Text>(), {NoLayer},
-                "The [nodes](#selecting-nodes) to keep in float."),
+      makeField(
+          "float_node_list", ModelOnly, QO_FIELD(floatNodes), ListOf<Text>(),
+          {NoLayer},
+          "The [nodes](../Configuration.md#selecting-nodes) to keep in float."),
   };
 }
 
@@ -127,7 +131,7 @@ std::vector<ConfigKey> quantopt::makeSampleKeys() {
   return {
       makeField(
           "data", Transient, QO_FIELD(data), Path(), {NoLayer, SampleRun},
-          "The file or folder of [samples](Tools.md#samples), or `random`. "
+          "The file or folder of [samples](../Tools.md#samples), or `random`. "
           "That asks for 16 random ones, which serve a smoke test only.")
           .withDefault("the module's attribute `net.samples`"),
       makeField(
@@ -150,7 +154,7 @@ std::vector<ConfigKey> quantopt::makeSampleKeys() {
                 "`input_shapes` is refused."),
       makeField("statistics.keep_samples", Transient, QO_FIELD(keepsSamples),
                 Flag(), {CheckOn},
-                "Stores the [samples of the check](Check.md) in "
+                "Stores the [samples of the check](../Check.md) in "
                 "statistics and calibrated modules."),
       makeField(
           "statistics.layers_only", Transient, QO_FIELD(observesLayersOnly),
@@ -164,11 +168,11 @@ std::vector<ConfigKey> quantopt::makeSampleKeys() {
           "For a model that keeps a state, a list of `OUTPUT:INPUT` pairs. "
           "That output of one step is fed to that input in the next step.")
           .withDefault("found by the [usual "
-                       "names](LanguageModels.md#a-streaming-network)"),
+                       "names](../LanguageModels.md#a-streaming-network)"),
       makeField("state.encoder", Transient, QO_FIELD(state.encoder), Path(),
                 {NoLayer, Steps},
                 "The encoder that [belongs to this "
-                "decoder](LanguageModels.md#an-encoder-with-a-decoder).")
+                "decoder](../LanguageModels.md#an-encoder-with-a-decoder).")
           .withDefault("`encoder_model.onnx` beside the model"),
       makeField("state.start_tokens", Transient, QO_FIELD(state.startTokens),
                 ListOf{Integer{0, INT32_MAX}}, {NoLayer, Steps},

@@ -138,7 +138,7 @@ std::vector<ConfigKey> quantopt::makeSchemeKeys() {
       makeField("weights.format", Anywhere, QO_FIELD(node.weights.format),
                 Choice<BlockType>{kBlockTypeNames}, {Weights},
                 "For the target `gguf`, one of [its "
-                "formats](Gguf.md#the-formats), such as `Q4_K`. "
+                "formats](../Gguf.md#the-formats), such as `Q4_K`. "
                 "It takes the place of `weights.bits`."),
       makeField("weight_only", Anywhere, QO_FIELD(node.weightOnly), Flag(), {},
                 "Quantizes only the weights, and leaves the activations in "
@@ -146,7 +146,8 @@ std::vector<ConfigKey> quantopt::makeSchemeKeys() {
       makeField(
           "activations.dynamic", Anywhere, QO_FIELD(node.isDynamic), Flag(), {},
           "Matmuls choose the [scale of their input at run "
-          "time](Speed.md#dynamic-activations). This needs no `--calibrate`. "
+          "time](../Speed.md#dynamic-activations). This needs no "
+          "`--calibrate`. "
           "It and `weight_only` exclude each other, so setting one turns off "
           "the other if a weaker source had set that."),
       makeField(
@@ -154,7 +155,7 @@ std::vector<ConfigKey> quantopt::makeSchemeKeys() {
           Choice<QuantScheme::AccPrecision>{QuantScheme::kAccPrecisionNames},
           {Weights},
           "The width of the sums in a convolution or matmul: `full` or `half`. "
-          "`half` gives [16-bit sums](Numerics.md#accumulators)."),
+          "`half` gives [16-bit sums](../Numerics.md#accumulators)."),
       makeField("min_weight_sqnr", Anywhere, QO_FIELD(node.minWeightSqnr),
                 Number{0, 200}, {Weights, HalfSums},
                 "The least SQNR, in dB, that 16-bit sums may leave a node's "
@@ -166,11 +167,12 @@ std::vector<ConfigKey> quantopt::makeSchemeKeys() {
           {Activations, StaticActivations},
           "With `propagate`, a node's result stays quantized. With `inhibit`, "
           "the node returns floats."),
-      makeField("cross_layer", Anywhere, QO_FIELD(node.crossLayer), Flag(),
-                {Activations},
-                "[Equalizes channels, and lets neighbouring tensors share a "
-                "scale](Numerics.md#across-layers). If false, each activation "
-                "gets its scale from its own statistics."),
+      makeField(
+          "cross_layer", Anywhere, QO_FIELD(node.crossLayer), Flag(),
+          {Activations},
+          "[Equalizes channels, and lets neighbouring tensors share a "
+          "scale](../Numerics.md#across-layers). If false, each activation "
+          "gets its scale from its own statistics."),
       makeField("output_int32", NodeOnly, QO_FIELD(node.outputInt32), Flag(),
                 {}, "The convolution or matmul returns its 32-bit sums."),
       makeField("float", NodeOnly, QO_FIELD(node.staysFloat), Flag(), {},
@@ -181,7 +183,8 @@ std::vector<ConfigKey> quantopt::makeSchemeKeys() {
       makeField(
           "backend", NodeOnly, QO_FIELD(node.backend), Text(), {},
           "The back end that runs the node. Unless that is the target, the "
-          "node is [external](Targets.md#nested-nets-and-external-nodes) and "
+          "node is [external](../Targets.md#nested-nets-and-external-nodes) "
+          "and "
           "stays in float."),
   };
 }
@@ -190,7 +193,7 @@ std::vector<ConfigKey> quantopt::makeIntegerKeys() {
   return {
       makeField("rounding", ModelOnly, QO_FIELD(rounding),
                 OptionalOf{Choice<Rounding>{kRoundingNames}}, {NoLayer},
-                "How a change of scale [rounds](Integer.md#rounding): "
+                "How a change of scale [rounds](../Integer.md#rounding): "
                 "`single`, `double` or `shift`.")
           .withDefault("the target's"),
       makeField("keep_signature", ModelOnly, QO_FIELD(keepsSignature),
@@ -201,7 +204,7 @@ std::vector<ConfigKey> quantopt::makeIntegerKeys() {
           .withDefault("by the form"),
       makeField(
           "channels_last", ModelOnly, QO_FIELD(hasChannelsLast), Flag(), {},
-          "The images that a [`.tflite` file](LiteRT.md) takes and returns "
+          "The images that a [`.tflite` file](../LiteRT.md) takes and returns "
           "have their channels last, wherever the original model has them."),
       makeField("leaky_relu_uses_udf", Anywhere,
                 QO_FIELD(node.leakyReluUsesTable), Flag(), {LeakyRelu},
@@ -221,7 +224,8 @@ std::vector<ConfigKey> quantopt::makeIntegerKeys() {
           "clustering_methods", ModelOnly, QO_FIELD(tables.methods),
           ListOf{Choice<ClusteringMethod>{kClusteringMethodNames}},
           {LayerOrLowering},
-          "The [ways to find similar tables](Integer.md#sharing-tables). They "
+          "The [ways to find similar tables](../Integer.md#sharing-tables). "
+          "They "
           "are one or more of `Scale`, `Scale2D`, `ReparameterizedL2`, "
           "`SubgraphIoU`, `DomainAwareL2`, `OverlapWeightedL2` and `Fast`.")
           .withDefault("all"),

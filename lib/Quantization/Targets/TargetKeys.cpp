@@ -64,14 +64,14 @@ static void visitGeneralKeys(KeyVisitor &visitor, Target &target,
                              TargetFile &file) {
   visitor
       .field("version", Integer{1, INT32_MAX}, file.version,
-             "The version of the [format](Formats.md).", "3")
+             "The version of the [format](../Formats.md).", "3")
       .field("name", Text(), target.name,
              "The name that messages use, and that the key `backend` is "
              "compared with.",
              "the file's name, without its extension")
       .field("base", Text(), file.base, "The built-in target to start from.")
       .section("ops",
-               "The [ops](reference/Ops.md) that run on integers. It is a "
+               "The [ops](Ops.md) that run on integers. It is a "
                "list, or a map from each op to `true`, `false` or [keys of its "
                "own](#the-keys-of-an-op). Listing `shape` means that the "
                "extents of a quantized tensor can be read without a cast.",
@@ -82,7 +82,8 @@ static void visitGeneralKeys(KeyVisitor &visitor, Target &target,
              "none")
       .field("runtimes", ListOf{Choice<Runtime>{kRuntimeNames}},
              target.runtimes,
-             "The [runtimes](#runtimes) that its files are written for and "
+             "The [runtimes](../Targets.md#runtimes) that its files are "
+             "written for and "
              "checked in: any of `onnxruntime`, `openvino` and `qnn` for ONNX, "
              "or `litert` or `litert-micro`.",
              "`onnxruntime`")
@@ -122,10 +123,10 @@ static void visitTypeKeys(KeyVisitor &visitor, Target &target) {
              "all")
       .field("activations/dynamic", Flag(), target.hasDynamicActivations,
              "Whether the target can [choose scales at run "
-             "time](Speed.md#dynamic-activations).")
-      .field(
-          "activations/dynamic_lstm", Flag(), target.hasDynamicLstm,
-          "Whether it can do so in an [LSTM](Speed.md#recurrent-layers) too.")
+             "time](../Speed.md#dynamic-activations).")
+      .field("activations/dynamic_lstm", Flag(), target.hasDynamicLstm,
+             "Whether it can do so in an [LSTM](../Speed.md#recurrent-layers) "
+             "too.")
       .field("weights/zero_point", Flag(), target.hasWeightZeroPoints,
              "Whether weights may have a zero point.")
       .field("weights/zero_point_in_kernels", Flag(),
@@ -139,12 +140,13 @@ static void visitTypeKeys(KeyVisitor &visitor, Target &target) {
              "A shorter list of types for weights in blocks.", "any")
       .field("blocks/sizes", ListOf{Integer{2, 1 << 20}}, target.blockSizes,
              "The allowed sizes of a block.", "any")
-      .field("blocks/formats", ListOf{Choice<BlockType>{kBlockTypeNames}},
-             target.formats,
-             "The [formats of GGUF](Gguf.md#the-formats) that it has. A target "
-             "that lists any takes no other scheme, and its graph is not "
-             "cleaned up.",
-             "none")
+      .field(
+          "blocks/formats", ListOf{Choice<BlockType>{kBlockTypeNames}},
+          target.formats,
+          "The [formats of GGUF](../Gguf.md#the-formats) that it has. A target "
+          "that lists any takes no other scheme, and its graph is not "
+          "cleaned up.",
+          "none")
       .section("blocks/times",
                "A map from each of those formats to the time that its weights "
                "take, in any one unit. The planner prefers the quick ones.",
@@ -168,12 +170,12 @@ static void visitTypeKeys(KeyVisitor &visitor, Target &target) {
              "parameters stay in float.")
       .field("rounding", ListOf{Choice<Rounding>{kRoundingNames}},
              target.roundings,
-             "The allowed [ways to round](Integer.md#rounding), out of "
+             "The allowed [ways to round](../Integer.md#rounding), out of "
              "`single`, `double` and `shift`. The first is the default.",
              "all three")
       .field("tables", Flag(), target.hasTables,
              "Whether any elementwise function can run as a [lookup "
-             "table](Integer.md#lookup-tables).")
+             "table](../Integer.md#lookup-tables).")
       .field("max_tables", OptionalOf{Integer{1, 1 << 20}}, target.maxTables,
              "The number of lookup tables that the target holds. It needs "
              "`tables`.",
@@ -201,20 +203,23 @@ static void visitBehaviourKeys(KeyVisitor &visitor, Target &target) {
              "Whether its float and integer kernels all take their channels "
              "last, and signed bytes. Its [costs](#costs) then count no change "
              "of layout.")
-      .field("accepts_fair", Flag(), target.acceptsFair,
-             "Whether the default [repairs](Accuracy.md#repair) a fair result "
-             "only "
-             "as far as that is cheap, and a poor one until it is good.")
+      .field(
+          "accepts_fair", Flag(), target.acceptsFair,
+          "Whether the default [repairs](../Accuracy.md#repair) a fair result "
+          "only "
+          "as far as that is cheap, and a poor one until it is good.")
       .field("gathers_plain_integers", Flag(), target.gathersPlainIntegers,
              "Whether an embedding gathers integer rows and then scales them. "
              "If false, its whole table is dequantized first.")
       .field(
           "stretches_attention", Flag(), target.stretchesAttention,
-          "Whether [long attention](Numerics.md#transformers-and-control-flow) "
+          "Whether [long "
+          "attention](../Numerics.md#transformers-and-control-flow) "
           "is rescaled so that it can run on integers. If false, its product "
           "of probabilities and values stays in float.")
       .field("saturates_pairs", Flag(), target.saturatesPairs,
-             "Whether its kernels need the [saturation guard](#onnx-runtime).")
+             "Whether its kernels need the [saturation "
+             "guard](../Targets.md#onnx-runtime).")
       .field("pairs_within_taps", Flag(), target.padsTaps,
              "Whether those kernels pair products only within one *tap*, which "
              "is one position of a filter's window. The guard then covers "

@@ -26,7 +26,7 @@ struct TargetFile {
 Error readTargetSetting(const Setting &setting, Target &target,
                         TargetFile &file);
 
-/// A row of a table in docs/Targets.md.
+/// A row of a table in docs/reference/TargetFile.md.
 struct TargetKey {
   /// Slashes join its levels.
   StringRef name;
