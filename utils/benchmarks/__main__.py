@@ -37,7 +37,7 @@ COMPARED = [
 # Each with its default models, and what it shows.
 TABLES: dict[str, tuple[Table, list[str], str]] = {
     "speed": (speed.time_default, TIMED, "the time and memory to quantize; the default"),
-    "settings": (speed.time_settings, TIMED, "the same for other settings, and for NNCF"),
+    "peer-speed": (speed.time_settings, TIMED, "the same for NNCF, and for other settings"),
     "growth": (speed.measure_growth, TIMED, "what more threads gain, and more samples cost"),
     "forms": (
         speed.time_forms,
