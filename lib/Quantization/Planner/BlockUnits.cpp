@@ -206,13 +206,23 @@ static void turnTimesIntoTolls(MutableArrayRef<Unit> units,
                                const QuantizeState &state,
                                const QuantizeState &start) {
   const Goal &goal = state.getConfig().goal;
+  const Target &target = state.getTarget();
+  double multiplyAdds = llvm::sum_of(
+      llvm::map_range(groups, std::mem_fn(&Members::multiplyAdds)), 0.0);
+  if (goal.speed == false || multiplyAdds == 0 || !target.hasOnlyFormats() ||
+      target.formatTimes.empty()) {
+    for (Unit &unit : units)
+      for (Option &option : unit.options)
+        option.own.time = 0;
+    return;
+  }
+
   int64_t vocabulary = 0;
   for (const Members &members : groups)
     if (Operation *node = members.nodes.front(); isEmbedding(node))
       vocabulary = std::max(vocabulary, Matrix(node).rows);
 
   std::vector<FormatLoad> loads;
-  double multiplyAdds = 0;
   double bytes =
       goal.size ? *goal.size * 1e6 - countGoalBytes(start.getNetwork()) : 0;
   for (auto [unit, members] : llvm::zip_equal(units, groups)) {
@@ -221,20 +231,14 @@ static void turnTimesIntoTolls(MutableArrayRef<Unit> units,
                      static_cast<double>(members.matrices.size() * matrix.rows *
                                          matrix.depth),
                      members.multiplyAdds, matrix.rows == vocabulary});
-    multiplyAdds += members.multiplyAdds;
     bytes += unit.options.front().own.bytes;
   }
-  bool isFree = goal.speed == false || multiplyAdds == 0 ||
-                !state.getTarget().hasOnlyFormats() ||
-                state.getTarget().formatTimes.empty();
-  double allowed =
-      isFree ? 0 : findAllowedTime(loads, bytes, state.getTarget());
+  double allowed = findAllowedTime(loads, bytes, target);
   for (auto [unit, members] : llvm::zip_equal(units, groups))
     for (Option &option : unit.options)
-      option.own.time = isFree ? 0
-                               : Objective::kFormatToll *
-                                     (option.own.time / allowed -
-                                      members.multiplyAdds / multiplyAdds);
+      option.own.time =
+          Objective::kFormatToll *
+          (option.own.time / allowed - members.multiplyAdds / multiplyAdds);
 }
 
 std::vector<Unit> quantopt::listBlockUnits(const QuantizeState &state,
