@@ -6,13 +6,18 @@ from pathlib import Path
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
 
 from benchmarks.lite_runtime import open_litert, open_micro
+from harness import interpret, opt
+from oracles import assert_close
 
 TYPES = {
     "float32": 0, "float16": 1, "int32": 2, "uint8": 3, "int64": 4, "bool": 6, "int16": 7,
     "complex64": 8, "int8": 9,
 }  # fmt: skip
+SAME, VALID = 0, 1
+FLAG = ("bool",)
 OP_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 
 
@@ -56,6 +61,31 @@ def run_lite(path, feeds, names, **options):
 
 def run_micro(path, feeds, names):
     return dict(zip(names, open_micro(path)(list(feeds.values())), strict=True))
+
+
+def run_resized(path, image):
+    interpreter = Interpreter(str(path))
+    port = interpreter.get_input_details()[0]["index"]
+    interpreter.resize_tensor_input(port, image.shape, strict=True)
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(port, image)
+    interpreter.invoke()
+    return {"y": interpreter.get_tensor(interpreter.get_output_details()[0]["index"])}
+
+
+def assert_reads(g, model, tolerance=1e-4):
+    """The interpreter, and the file that we write, compute what LiteRT does."""
+    expected = run_lite(model, g.feeds, g.output_names, delegates=False)
+    assert_close(interpret(model, g.feeds), expected, tolerance)
+    opt(model, "-o", "copy.tflite")
+    assert_close(run_lite("copy.tflite", g.feeds, expected), expected, tolerance)
+    return expected
+
+
+def conv(g, x, inputs=6, outputs=6, size=3, **options):
+    weights = g.normal(outputs, size, size, inputs) / (size * inputs**0.5)
+    options = {"strideW": 1, "strideH": 1} | options
+    return g.op("CONV_2D", x, weights, g.normal(outputs), options="Conv2D", **options)
 
 
 class LiteGraph:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ai_edge_litert.interpreter import Interpreter
 from tflite_micro import runtime as micro
 
 import quant_opt
@@ -22,7 +21,7 @@ from harness import (
     refusal,
     run,
 )
-from lite import count_ops, list_layer_types, run_lite, run_micro
+from lite import count_ops, list_layer_types, run_lite, run_micro, run_resized
 from oracles import assert_close, run_ort, worst_sqnr
 
 MODEL = EXAMPLE / "model.onnx"
@@ -90,16 +89,6 @@ WINDOWS = {
         g.ReduceMean(x, axes=[2], keepdims=0), g.weights(4, 4, 4), pads=[1, 2]
     ),
 }
-
-
-def run_resized(path, image):
-    interpreter = Interpreter(str(path))
-    port = interpreter.get_input_details()[0]["index"]
-    interpreter.resize_tensor_input(port, image.shape, strict=True)
-    interpreter.allocate_tensors()
-    interpreter.set_tensor(port, image)
-    interpreter.invoke()
-    return {"y": interpreter.get_tensor(interpreter.get_output_details()[0]["index"])}
 
 
 @pytest.mark.parametrize("case", WINDOWS)
