@@ -18,7 +18,7 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// The values whose elements a weighted op has had a part in.
+/// Returns the values whose elements depend on the result of a weighted op.
 static DenseSet<Value> findProducts(ArrayRef<Operation *> ops) {
   DenseSet<Value> products;
   for (Operation *op : ops)
@@ -94,8 +94,8 @@ bool quantopt::readsLongRows(Operation *op, const QuantizeState &state) {
   if (*llvm::max_element(softmax.getType().getShape().take_back(2)) >=
       kLeastStretchedTokens)
     return true;
-  // Each row sums to 1, so the mean tells the length. The sum has rounded, so a
-  // row of just that length may seem a little shorter.
+  // Each row sums to 1, so its length is the reciprocal of the mean. The half
+  // token allows for the rounding of the sum.
   const TensorStatistics *rows = state.findStatistics(softmax);
   return rows && !rows->getRange().isEmpty() &&
          rows->getTotal().getMean() * (kLeastStretchedTokens - 0.5) <= 1;

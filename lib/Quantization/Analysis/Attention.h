@@ -13,33 +13,33 @@
 
 namespace quantopt {
 
-/// A softmax over products, some of which a mask rules out.
+/// Describes a softmax over scores, some of which a mask rules out.
 struct MaskedAttention {
   mlir::Value probabilities;
-  /// Before any mask.
+  /// These are the scores before any mask is applied.
   mlir::Value scores;
-  /// The sums and selections between the two.
+  /// These values lie between the scores and the softmax, the last one first.
   SmallVector<mlir::Value, 2> masked;
-  /// The masks, and all that their elements come from.
+  /// This set holds the masks, and every value that they are computed from.
   llvm::SmallSetVector<mlir::Value, 8> masks;
 };
 
 std::vector<MaskedAttention> findMaskedAttention(mlir::func::FuncOp network);
-/// The same, with a maximum in place of the softmax. Any sum with an input may
-/// look like that, so only the statistics tell a real mask.
+/// Finds masked scores that a maximum reads in place of a softmax. Any sum with
+/// an input may look like a mask, so the caller must check the statistics.
 std::vector<MaskedAttention> findMaskedMaxima(mlir::func::FuncOp network);
 
 /// From this many tokens on, the mean probability is under half a step of 8
 /// bits.
 inline constexpr int64_t kLeastStretchedTokens = 512;
 
-/// Whether `op` multiplies probabilities by values, over that many tokens by
-/// its type or by the statistics.
+/// Whether `op` multiplies probabilities by values over at least
+/// `kLeastStretchedTokens` tokens, judged by the shape or by the statistics.
 bool readsLongRows(mlir::Operation *op, const QuantizeState &state);
 
 /// Makes `samples` show real tokens only, if an input is a padding mask.
-/// Padding at the end goes where the length is dynamic. Elsewhere copies of the
-/// real tokens take its place, and stay masked.
+/// Padding at the end is cut off if the length is dynamic. Other padding is
+/// replaced by copies of the real tokens, which stay masked.
 Expected<SampleSourcePtr> hidePadding(SampleSourcePtr samples,
                                       mlir::func::FuncOp network,
                                       Interpreter &interpreter,

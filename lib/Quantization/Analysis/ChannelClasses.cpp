@@ -16,7 +16,7 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// Where a weighted op that writes or reads `value` has its channels.
+/// Returns the channel axis of a weighted op that writes or reads `value`.
 static std::optional<size_t> findWeightedAxis(Value value) {
   size_t rank = getTensorType(value).getRank();
   if (auto producer = value.getDefiningOp<WeightedOpInterface>())
@@ -36,7 +36,7 @@ void ChannelClasses::track(Value value, const DenseSet<Operation *> &adapters) {
     return;
   ShapeRef shape = getTensorType(value).getShape();
   std::optional<size_t> axis = findWeightedAxis(value);
-  // An adapter has taken the readers that told the axis.
+  // Weighted readers that stand behind an adapter tell the axis too.
   for (Operation *user : value.getUsers())
     if (!axis && adapters.contains(user))
       axis = findWeightedAxis(user->getResult(0));
@@ -74,8 +74,8 @@ bool ChannelClasses::passesFactors(OpOperand &use) const {
                             use.getOperandNumber());
 }
 
-/// Joins the classes that `node` links, and notes what it cannot rescale.
-/// Returns false if that is everything.
+/// Joins the classes that `node` links, and adds the tensors that it cannot
+/// rescale to `toPin`. Returns false if it can rescale none of its tensors.
 bool ChannelClasses::connect(Operation *node, SmallVector<Value> &toPin) {
   if (node->hasTrait<ReadsShapeOnly>())
     return true;

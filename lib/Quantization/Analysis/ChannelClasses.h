@@ -24,12 +24,13 @@ public:
       mlir::func::FuncOp network,
       const llvm::DenseSet<mlir::Operation *> &adapters = {});
 
-  /// Whether the reader hands a factor on, or takes it into its weights.
+  /// Whether the owner of `use` passes a channel's factor on to its result, or
+  /// absorbs the factor into its weights.
   bool passesFactors(mlir::OpOperand &use) const;
 
-  /// Unset if `value` has no channel axis of static extent.
+  /// Returns the channel axis of `value`, if it has one of static extent.
   std::optional<size_t> getAxis(mlir::Value value) const;
-  /// The class of each channel; empty if there is no axis.
+  /// Returns the class of each channel, or nothing if `value` has no such axis.
   SmallVector<unsigned, 0> getClasses(mlir::Value value) const;
 
   size_t size() const { return pinned.size(); }

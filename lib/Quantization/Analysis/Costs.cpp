@@ -35,7 +35,8 @@ using namespace quantopt::net;
 
 Shape quantopt::getSeenShape(Value value, const SeenShapes &seen) {
   Shape shape(getTensorType(value).getShape());
-  // Casts and adapters came after the run, and have their operand's shape.
+  // Casts and adapters were added after the run, and have their operand's
+  // shape.
   while (!isStatic(shape)) {
     value = getOrigin(value);
     if (auto found = seen.find(getTensorName(value));
@@ -161,7 +162,7 @@ private:
 };
 } // namespace
 
-/// Leaves out the constants whose values are `counted` already.
+/// Counts the bytes of the constants whose values are not in `counted`.
 static double countNewBytes(func::FuncOp network, DenseSet<Attribute> counted) {
   std::optional<bool> isPacking;
   auto packs = [&] {
@@ -196,7 +197,7 @@ double quantopt::countBytes(func::FuncOp network) {
 }
 
 double quantopt::countGoalBytes(func::FuncOp network) {
-  // No tensor takes more for its name, its entry and its padding.
+  // This bounds the bytes of a GGUF tensor's name, table entry and padding.
   constexpr double kBytesPerTensor = 128;
   double bytes = countBytes(network);
   auto rest = network->getParentOp()->getAttrOfType<ElementsAttr>(kGgufAttr);
@@ -220,7 +221,7 @@ static ElementsAttr findElements(Operation *op) {
 static int64_t countHeldBytes(Operation *constant, ElementsAttr value) {
   if (!isPlain(value.getElementType()))
     return 0;
-  // The IR gives a byte to each number that a quantized file packs.
+  // The IR spends a byte on each 4-bit number, but the source file packs them.
   if (auto own = dyn_cast<ConstantOp>(constant)) {
     DecodeOp decode = findDecoding(own);
     if (decode && decode.getData() != own.getResult())

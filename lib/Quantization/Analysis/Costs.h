@@ -12,32 +12,35 @@
 
 namespace quantopt {
 
-/// What tensors were like in some run, by name.
+/// Maps the name of each tensor to the shape that it had in one run.
 using SeenShapes = llvm::StringMap<Shape>;
 
-/// As it was in that run. Dynamic extents that were not seen count as 1.
+/// Returns the shape of `value` in `seen`. Dynamic extents that were not seen
+/// count as 1.
 Shape getSeenShape(mlir::Value value, const SeenShapes &seen);
 
-/// The elements of that shape; none unless `value` is a ranked tensor.
+/// Counts the elements of the seen shape, or returns 0 if `value` is no ranked
+/// tensor.
 double countElements(mlir::Value value, const SeenShapes &seen);
 
-/// Of a node of any kind.
 double countMultiplyAdds(mlir::Operation *node, const SeenShapes &seen = {});
 
-/// Whether the file gives quantized weights of under 8 bits half a byte each,
-/// in the module around `op`. Otherwise they take a whole one.
+/// Whether the module around `op` stores weights of at most 4 bits in half a
+/// byte each. Otherwise each takes a whole byte.
 bool packsWeights(mlir::Operation *op);
 
 /// Returns the bytes that a file needs for the constants and their scales.
 double countBytes(mlir::func::FuncOp network);
-/// Returns what `goal.size` limits: those, and for GGUF the rest of the file.
+/// Returns the size that `goal.size` limits, which is `countBytes` plus, for
+/// GGUF, the rest of the file.
 double countGoalBytes(mlir::func::FuncOp network);
 
 /// Notes on `network` how many bytes its constants hold now.
 void recordSourceBytes(mlir::func::FuncOp network);
 
-/// Returns that note. Version 2 has none, so its bytes are counted, without the
-/// transposed copies that the clean-up makes of a tied table.
+/// Returns the bytes that `recordSourceBytes` has noted. A module of version 2
+/// has no such note, so its constants are counted, without the transposed
+/// copies that the clean-up makes of a tied table.
 double getSourceBytes(mlir::func::FuncOp network);
 
 } // namespace quantopt

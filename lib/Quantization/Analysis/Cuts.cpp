@@ -42,7 +42,8 @@ public:
     }
   }
 
-  /// Drops `avoided`, and all that comes after them or all that comes before.
+  /// Returns the cut that drops `avoided`, together with the ops after them if
+  /// `dropsTail` is set, and otherwise with the ops before them.
   Cut find(ArrayRef<Operation *> avoided, bool dropsTail) const {
     llvm::SetVector<Operation *> dropped(avoided.begin(), avoided.end());
     for (size_t next = 0; next < dropped.size(); ++next) {
@@ -80,7 +81,7 @@ public:
 
 private:
   Block &body;
-  /// Of the ops that depend on an input.
+  /// Each op that depends on an input has an entry, with its name for a cut.
   DenseMap<Operation *, StringRef> names;
   llvm::StringMap<SmallVector<Operation *>> namesakes;
 };

@@ -16,12 +16,12 @@ class Operation;
 
 namespace quantopt {
 
-/// As "[-1, 2.5]".
+/// Returns a text such as "[-1, 2.5]".
 std::string formatRange(Range range);
 
-/// As "12.5 dB", "exact" or "not finite".
+/// Returns a text such as "12.5 dB", "exact" or "not finite".
 std::string formatSqnr(double sqnr);
-/// As "uint8 with scale 0.5 and zero point 3".
+/// Returns a text such as "uint8 with scale 0.5 and zero point 3".
 std::string formatParams(const QuantParams &params);
 
 /// Returns the name that the op of `node` has in ONNX, such as "CumSum". An op

@@ -22,7 +22,8 @@
 using namespace mlir;
 using namespace quantopt;
 
-/// The batch is the first axis of an input, or one that is named so.
+/// Whether an input has a dynamic first axis, or an axis with "batch" in its
+/// name.
 static bool hasOpenBatch(func::FuncOp network) {
   for (BlockArgument input : network.getArguments()) {
     ShapeRef shape = net::getTensorType(input).getShape();
@@ -38,7 +39,7 @@ static bool hasOpenBatch(func::FuncOp network) {
   return false;
 }
 
-/// Whether no row of an embedding table is far larger than the usual one.
+/// Whether no row of an embedding table peaks far above the median row.
 static bool hasEvenRows(Operation *embedding) {
   constexpr float kMaxRatio = 4;
   Matrix table(embedding);
@@ -64,11 +65,13 @@ bool quantopt::mixesBatch(Operation *layer, const QuantizeState &state) {
       continue;
     if (!op || (isEmbedding(op) && !hasEvenRows(op)))
       return true;
-    // A fused op that ends in a normalization has its scale and offset.
+    // These ops bound each row. A fused op that ends in a normalization is
+    // known by its scale and offset.
     if (isa<net::LayerNormOp, net::RecurrentOp, net::SoftmaxOp>(op) ||
         (value == op->getResult(0) && !findAffineOperands(op).empty()))
       continue;
-    // Integers are indices, shapes or masks, unless they are pixels or sound.
+    // Wide integers are indices, shapes or masks. Narrow ones may be pixels or
+    // sound, so the search follows them.
     for (Value operand : op->getOperands())
       if (Type type = getElementTypeOrSelf(operand);
           !type.isInteger(32) && !type.isInteger(64))

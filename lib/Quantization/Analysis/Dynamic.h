@@ -16,15 +16,15 @@ namespace quantopt {
 /// each row.
 bool mixesBatch(mlir::Operation *layer, const QuantizeState &state);
 
-/// Whether the planner may set `activations.dynamic` for `node`, which lacks
-/// it.
+/// Whether `node` lacks `activations.dynamic`, and the planner may set it.
 bool takesDynamic(mlir::Operation *node, const QuantizeState &state);
 
-/// Whether its input holds tokens, whose peaks no samples foretell, or has a
-/// range that differs much between samples.
+/// Whether the input of `node` holds tokens, whose peaks no samples foretell,
+/// or has a range that differs much between samples.
 bool mayGainByDynamic(mlir::Operation *node, const QuantizeState &state);
 
-/// The share of its input's rounding noise that `node` would keep then.
+/// Returns the share of its input's rounding noise that `node` would keep with
+/// dynamic scales.
 double estimateDynamicNoise(mlir::Operation *node, const QuantizeState &state);
 
 } // namespace quantopt

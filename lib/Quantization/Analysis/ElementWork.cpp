@@ -105,7 +105,7 @@ private:
     constexpr double kRowsOnBytes = 3;
     double rows = order == Order::Blocked ? 1 : countBroadcastRows();
     work.add(Kind::Row, rows * (onBytes ? kRowsOnBytes : 1));
-    // The unit is the traffic of a function, which reads one tensor.
+    // One `FloatElement` is the traffic of a unary op: one read and one write.
     double reads = countElements(op->getOperand(0), seen) +
                    countElements(op->getOperand(1), seen);
     if (onBytes)
@@ -119,7 +119,7 @@ private:
   }
 
   void countUnary() {
-    // These are the plain steps in one call of the C library.
+    // One call of the C library takes about this many scalar operations.
     constexpr double kCallSteps = 2;
     constexpr double kSoftplusSteps = 20;
     if (onBytes)
@@ -157,8 +157,8 @@ private:
     work.add(Kind::Row, 3 * countRowsAlong(axis));
     if (axis == last)
       return;
-    // The kernel swaps any other axis with the last, and back. It has a fast
-    // way only for neighbours.
+    // The kernel swaps any other axis with the last, and back. The swap is fast
+    // only if the two axes are neighbours.
     constexpr double kSwapSteps = 4;
     work.add(Kind::Transpose, 2 * countBytes());
     work.add(Kind::Scalar, axis == last - 1 ? 0 : 2 * kSwapSteps * results);
@@ -271,8 +271,8 @@ bool quantopt::followsFloatConv(Operation *op) {
 }
 
 bool quantopt::poolsBytes(Operation *op) {
-  // The runtime moves a cast from after a max pool to before it. The file keeps
-  // it from that only after a convolution.
+  // The runtime moves a cast from after a max pool to before it. The exported
+  // file prevents that move only after a float convolution.
   return holdsBytes(op->getResult(0)) ||
          (isa<MaxPoolOp>(op) && op->hasOneUse() &&
           isa<QuantizeOp>(*op->user_begin()) &&

@@ -26,7 +26,7 @@ static constexpr uint64_t kLeastRows = 32;
 static constexpr StringRef kHardlyReached =
     "too few calibration rows reached it to tell its range";
 
-/// How often the net `block` has run. It is unset if nothing there is observed.
+/// Returns how often the net `block` has run, if any tensor in it is observed.
 static std::optional<uint64_t> countRuns(Block &block,
                                          const QuantizeState &state) {
   std::optional<uint64_t> runs;
@@ -58,7 +58,7 @@ static void addBranches(ArrayRef<Operation *> ops, uint64_t numSamples,
   }
 }
 
-/// A row holds one value for each channel of `value`.
+/// Counts the observed rows of `value`. A row holds one value for each channel.
 static uint64_t countRows(Value value, const TensorStatistics &statistics) {
   ShapeRef shape = getTensorType(value).getShape();
   uint64_t width = statistics.getLayout().count;
@@ -67,8 +67,8 @@ static uint64_t countRows(Value value, const TensorStatistics &statistics) {
   return statistics.getTotal().count / std::max<uint64_t>(width, 1);
 }
 
-/// An expert's rows are picked by the data, so no size of the inputs tells
-/// their number.
+/// Adds the experts that have seen too few rows. The data picks an expert's
+/// rows, so an expert is known by a shape that fixed input sizes leave open.
 static void addExperts(ArrayRef<Operation *> ops, uint64_t numSamples,
                        const QuantizeState &state, Reasons &reasons) {
   NodeSet behindChoice = findBehind(
@@ -91,7 +91,8 @@ static void addExperts(ArrayRef<Operation *> ops, uint64_t numSamples,
       continue;
     uint64_t rows = countRows(value, *statistics);
     uint64_t seen = statistics->getNumSamples();
-    // Where the probe has failed, only a sample without rows shows a choice.
+    // If the probe has failed, an open shape proves nothing. Then only a sample
+    // that gave the node no rows shows that the data picks them.
     bool isChosen = probe.fits() || seen < numSamples;
     if (seen == 0)
       reasons.try_emplace(op, kUnreached);

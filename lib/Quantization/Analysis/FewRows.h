@@ -11,10 +11,9 @@
 
 namespace quantopt {
 
-/// Finds the nodes whose statistics rest on no rows or on a handful, because
-/// the data has sent the others elsewhere, with the reason for each. These are
-/// branches and experts. A node that has seen all there was is never among
-/// them, however few the samples are.
+/// Finds the nodes in branches and experts whose statistics rest on few rows or
+/// none, because the data sent most rows elsewhere, with the reason for each. A
+/// node that has seen every row is never found, however few the samples are.
 llvm::DenseMap<mlir::Operation *, StringRef>
 findStarvedNodes(const QuantizeState &state);
 

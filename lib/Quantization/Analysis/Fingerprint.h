@@ -11,8 +11,8 @@
 
 namespace quantopt {
 
-/// A hash of the graph and the weights that ignores how constants are named,
-/// ordered or shared.
+/// Hashes the graph and the weights, however the constants are named, ordered
+/// or shared.
 std::string computeFingerprint(mlir::func::FuncOp network);
 
 } // namespace quantopt

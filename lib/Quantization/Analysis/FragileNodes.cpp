@@ -18,15 +18,16 @@ using namespace quantopt::net;
 
 using Reasons = DenseMap<Operation *, std::string>;
 
-/// Closer to zero than this share of its peak, a value is a few steps of 8
-/// bits.
+/// A value that is below this share of its tensor's peak spans only a few steps
+/// of 8 bits.
 static constexpr float kNearZero = 1.0F / 64;
 /// With angles up to this, a step of 8 bits is a quarter of a radian.
 static constexpr float kLargeAngle = 32;
-/// A sum of more elements averages their errors. Two make a complex number.
+/// A sum of more elements than this averages their errors out. A smaller sum,
+/// such as that of the two parts of a complex number, does not.
 static constexpr int64_t kMaxSummed = 4;
 
-/// The operands whose elements the result is made of.
+/// Returns the computed operands whose elements make up the result of `op`.
 static SmallVector<Value> getDataOperands(Operation *op) {
   SmallVector<Value> operands;
   if (op->hasTrait<ReadsShapeOnly>())
@@ -42,13 +43,13 @@ static SmallVector<Value> getDataOperands(Operation *op) {
 
 namespace {
 
-/// What an op does to a small error in its operand.
+/// Tells what an op does to a small error in its operand.
 enum class Passage : uint8_t {
-  /// It hands it on, much as it is.
+  /// The op passes the error on almost unchanged.
   Linear,
-  /// A power or a magnitude, which is zero only where the operand is.
+  /// The op is a power or a magnitude, which is zero only where its operand is.
   Power,
-  /// An activation function, or a sum of many elements.
+  /// The op absorbs the error, as an activation function or a long sum does.
   Barrier,
 };
 
@@ -97,7 +98,8 @@ static bool hasClamp(Operation *op) {
   return clampable && !clampable.getFusedClamp().isIdentity();
 }
 
-/// A floor such as `max(x, 1e-10)` guards a pole, but leaves it as steep.
+/// Whether `op` is a floor such as `max(x, 1e-10)`. A floor avoids the pole of
+/// its reader, but the reader stays just as steep near zero.
 static bool isGuard(Operation *op) {
   auto unary = dyn_cast<UnaryOpInterface>(op);
   if (!unary)
@@ -124,8 +126,9 @@ public:
   }
 
 private:
-  /// Those behind an activation function that follows a weighted op. What comes
-  /// before is a front end: fixed arithmetic, such as a spectrogram.
+  /// Finds the values that come after both a weighted op and an activation
+  /// function. Earlier values may belong to a front end of fixed arithmetic,
+  /// such as a spectrogram.
   void findLearnedValues() {
     DenseSet<Value> products;
     for (Operation *op : ops) {
@@ -162,14 +165,14 @@ private:
           isSafe(origin, fragility))
         continue;
       protect(origin, fragility);
-      // Where a layer gives a small divisor, the dividend's errors grow as
-      // much.
+      // A small divisor from a layer amplifies the errors of the dividend too.
       if (fragility == Fragility::Pole && index == 1 && isLayerResult(origin))
         protect(getOrigin(op->getOperand(0)), fragility);
     }
   }
 
-  /// Whether `value` is that of a weighted op, give or take a guard or a shape.
+  /// Whether `value` comes from a weighted op through only guards and linear
+  /// ops.
   static bool isLayerResult(Value value) {
     while (Operation *op = value.getDefiningOp()) {
       SmallVector<Value> operands = getDataOperands(op);
@@ -183,7 +186,7 @@ private:
     return false;
   }
 
-  /// Keeps in float all that hands its rounding errors to `operand`.
+  /// Keeps in float each node whose rounding errors reach `operand`.
   void protect(Value operand, Fragility fragility) {
     static constexpr StringRef kNeeds[] = {
         "", "a root, which needs the sign of values near zero",
@@ -193,7 +196,8 @@ private:
     std::string reason =
         ("it feeds " + kNeeds[static_cast<size_t>(fragility)]).str();
     bool isRoot = fragility == Fragility::Root;
-    // Each with whether a learned layer there would feed the operand directly.
+    // The flag tells whether the value reaches `operand` with no layer or power
+    // between. Only then is a learned value protected.
     SmallVector<std::pair<Value, bool>> pending{{operand, true}};
     while (!pending.empty()) {
       auto [value, isDirect] = pending.pop_back_val();
@@ -206,7 +210,7 @@ private:
       Passage passage =
           isGuard(op) && !isRoot ? Passage::Linear : findPassage(op);
       bool isWeighted = isa<WeightedOpInterface>(op);
-      // A root only minds the sign, which these settle.
+      // A root needs only the right sign, which a layer or a power settles.
       if (passage == Passage::Barrier ||
           (isRoot && (isWeighted || passage == Passage::Power)))
         continue;
@@ -216,7 +220,8 @@ private:
     }
   }
 
-  /// Positions go past those of calibration once a sequence is longer.
+  /// Keeps the readers of positions in float, because a longer sequence exceeds
+  /// the calibrated range.
   void protectPositions() {
     DenseSet<Value> positions;
     for (Value input : state.getNetwork().getArguments())
@@ -268,7 +273,8 @@ private:
     }
   }
 
-  /// As a mask is, or a sine.
+  /// Whether `value` holds floats in [-1, 1], as a mask or a sine does. Floats
+  /// without statistics count as bounded.
   bool isBounded(Value value) const {
     const TensorStatistics *statistics = state.findStatistics(value);
     return isF32Tensor(value) &&

@@ -119,11 +119,12 @@ public:
     double outputs = roundUp(filters.outputs, block);
     work.add(filters.taps == 1 ? Kind::FloatPointwise : Kind::FloatConv,
              reads * outputs);
-    // It reads each input once for up to four blocks of outputs.
+    // The kernel reads each input once for up to four blocks of outputs.
     double loads = reads * roundUp(filters.outputs, 4 * block) / (4 * size);
     work.add(Kind::FloatLoad, loads);
     work.add(Kind::FloatEdge, loads * getEdgeShare(window.back()));
-    // With few inputs, it adds to its results once for each.
+    // With fewer inputs than a block, the kernel updates its results once for
+    // each input.
     work.add(Kind::FloatResult,
              readsPlain ? pixels * groups * outputs * inputs : 0);
   }
@@ -142,14 +143,14 @@ public:
     work.add(Kind::Group, groups * static_cast<double>(shape.front()));
     if (!hasPatches)
       return;
-    // A stride makes it copy the elements one by one.
+    // With a stride, the kernel copies the elements one by one.
     work.add(Kind::FloatPatch, elements * (conv.getStrides() ? 3 : 1));
     work.add(Kind::Scalar, pixels == 0 ? 0 : 4 * elements * getRows() / pixels);
   }
 
 private:
-  /// The op's own method would refuse the extents of 1 that stand in for those
-  /// that were not seen.
+  /// The op's own `getWindow` would refuse the extents of 1 that stand in for
+  /// unseen dynamic extents.
   Window getWindow() {
     ShapeRef kernel = conv.getWeights().getType().getShape().drop_front(2);
     Window window;
@@ -220,8 +221,8 @@ private:
   Work &work;
   FilterLayout filters;
   Shape input, shape;
-  /// The pixels of the result, the groups, the positions in all windows, the
-  /// input channels of a group, and the elements of the result.
+  /// These count the pixels of the result, the groups, the positions in all
+  /// windows, the input channels of a group, and the elements of the result.
   double pixels, groups, taps, inputs, results;
   int64_t width;
   bool hasPatches;
@@ -262,7 +263,7 @@ static void countScattering(WeightedOpInterface layer, const SeenShapes &seen,
   work.add(Kind::Group, static_cast<double>(filters.groups));
 }
 
-/// Returns the multiply-adds of `matmul`, with its rows filled up to the lanes.
+/// Returns the multiply-adds of `matmul`, with its columns padded to `kLanes`.
 static double countPaddedProducts(Operation *matmul, const SeenShapes &seen) {
   Shape shape = getSeenShape(matmul->getResult(0), seen);
   int64_t columns = shape.empty() ? 1 : std::max<int64_t>(shape.back(), 1);

@@ -130,7 +130,8 @@ bool Layouts::isSpelledOut(Operation *op) const {
     return isSource && getFusedNames(op).size() > 1;
   if (!isa<GeluOp, LayerNormOp>(op))
     return false;
-  // These neighbours keep the runtime from recognizing the ops.
+  // An old opset spells these ops out, and the runtime fails to fuse the parts
+  // after certain producers.
   Operation *before = skipAbsent(op->getOperand(0)).getDefiningOp();
   if (isa<GeluOp>(op))
     return opset < kFirstWithGelu && isa_and_nonnull<MulOp>(before);
@@ -263,8 +264,8 @@ bool Layouts::gainsFromChannelsLast(Operation *op) const {
          getTensorType(result).getRank() >= 3;
 }
 
-/// Only the transposes that do not just move the channels are left in such a
-/// file.
+/// Places `op` for a target with uniform kernels. Such a target holds images
+/// with the channels last, so a transpose that only moves the channels is free.
 static OpLayout placeUniformly(Operation *op) {
   if (auto transpose = dyn_cast<TransposeOp>(op)) {
     ShapeRef order = transpose.getPermutation();

@@ -13,12 +13,12 @@ namespace quantopt {
 
 struct Target;
 
-/// How one op runs after the runtime has optimized the graph.
+/// Describes how one op runs after the runtime has optimized the graph.
 struct OpLayout {
-  /// The order in which it reads its operands.
+  /// The op reads its operands in this order.
   MemoryOrder operands = MemoryOrder::Plain;
   MemoryOrder result = MemoryOrder::Plain;
-  /// Whether it has no kernel of its own, as it is a step of its neighbour's.
+  /// A fused op runs inside a neighbour's kernel, and has none of its own.
   bool isFused = false;
 };
 
@@ -32,11 +32,11 @@ public:
   OpLayout place(mlir::Operation *op);
   MemoryOrder getOrder(mlir::Value value) const;
 
-  /// Returns the operand of the op that defines `value` for as long as that op
-  /// is missing from the file.
+  /// Follows `value` back through the ops that the file lacks, such as
+  /// observers.
   mlir::Value skipAbsent(mlir::Value value) const;
 
-  /// The channels in a block, or 0 if the runtime has no blocked order.
+  /// Returns the channels in a block, or 0 if the runtime has no blocked order.
   int64_t getBlock() const { return block; }
   /// Whether the runtime can prepare the float weights of `layer` at load time.
   bool hasFixedWeights(mlir::Operation *layer) const;
@@ -49,7 +49,7 @@ private:
   std::optional<OpLayout> placeTranspose(mlir::Operation *op) const;
   bool gainsFromChannelsLast(mlir::Operation *op) const;
 
-  /// What a float convolution can still take into its kernel.
+  /// Tells which readers a float convolution can still fuse into its kernel.
   enum class Room : uint8_t { None, Activation, SumAndActivation };
   Room getRoom(mlir::Value value) const;
 
@@ -59,7 +59,8 @@ private:
   bool isSource, hasOverridableWeights;
   llvm::DenseMap<mlir::Value, MemoryOrder> orders;
   llvm::DenseMap<mlir::Value, Room> rooms;
-  /// From these values, a transpose can move on to one that may cancel it.
+  /// A transpose of one of these values can move on to a later transpose, which
+  /// may cancel it.
   llvm::DenseSet<mlir::Value> leadToTransposes;
 };
 

@@ -29,7 +29,8 @@ using namespace quantopt::net;
 using Reasons = DenseMap<Operation *, StringRef>;
 
 namespace {
-/// How a range changes with the length. In a sum, the later one prevails.
+/// Tells how a range changes with the length. Where two trends meet in a sum,
+/// the one that is listed later prevails.
 enum class Trend : uint8_t {
   None,
   /// A mean over tokens is bounded, but its spread narrows with their number.
@@ -76,7 +77,7 @@ public:
   }
 
 private:
-  /// Most strides and windows divide it.
+  /// Most strides and window sizes divide this length.
   static constexpr int64_t kLength = 256;
 
   bool isOpen(Value value, int64_t axis) const {
@@ -139,7 +140,7 @@ private:
       return followProduct(op);
     if (isa<DivOp>(op) && !isConstant(op->getOperand(1))) {
       Trend dividend = get(op->getOperand(0));
-      // What a sum is divided by is the count of its terms, or its own size.
+      // The divisor of a growing sum is taken to be its count or its norm.
       return dividend == Trend::Grows
                  ? Trend::Narrows
                  : multiply(dividend, invert(get(op->getOperand(1))));
@@ -164,7 +165,8 @@ private:
         "a sum over an open length may outgrow the range of the samples"};
     Value result = op->getResult(0);
     Trend trend = follow(op);
-    // A mean that is spread over the tokens again is a small part of them.
+    // A mean that is broadcast over the tokens again is only a small part of
+    // the result, and so does not set its range.
     if (trend == Trend::Narrows)
       for (int64_t axis = 1; axis < getTensorType(result).getRank(); ++axis)
         if (isOpen(result, axis))
@@ -177,8 +179,9 @@ private:
       reasons[op] = kReasons[static_cast<size_t>(rounded)];
   }
 
-  /// The scores of attention follow its probabilities into float. Their product
-  /// alone gains less on integers than the casts around it take.
+  /// Keeps the scores of attention in float if its probabilities are. The
+  /// product for the scores alone would gain less on integers than its casts
+  /// cost.
   void addScores(ArrayRef<Operation *> ops) {
     DenseSet<Value> sources;
     for (Operation *op : llvm::reverse(ops)) {

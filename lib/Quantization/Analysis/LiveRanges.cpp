@@ -16,8 +16,8 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// The part of `range` outside of which `function` changes by less than a
-/// fraction of a step of its result.
+/// Returns the part of `range` outside of which `function` changes by less than
+/// a fraction of a step of its result.
 static Range findVaryingRange(const ScalarFunction &function, Range range,
                               int64_t bits, bool isExact) {
   constexpr int kPoints = 512;

@@ -12,8 +12,9 @@
 
 namespace quantopt {
 
-/// The part of `range` outside of which no reader of `value` tells values
-/// apart. Unless `isExact`, it has a margin for the rounding of a zero point.
+/// Returns the part of `range` outside of which every reader of `value` is
+/// flat. Unless `isExact` is set, the part has a margin for a rounded zero
+/// point.
 Range findLiveRange(mlir::Value value, Range range, int64_t bits,
                     bool isExact = false);
 

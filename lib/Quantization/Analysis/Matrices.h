@@ -12,17 +12,16 @@
 
 namespace quantopt {
 
-/// The weights of a matmul with a row for each output, or the table of an
-/// embedding. It reads a few rows at a time, and leaves the rest where they
-/// are.
+/// Views the weights of a matmul with a row for each output, or the table of an
+/// embedding. It reads a few rows at a time, and never copies the whole matrix.
 class Matrix {
 public:
   explicit Matrix(mlir::Operation *layer);
 
-  /// As f32.
+  /// Returns up to `count` rows as f32.
   Tensor readRows(int64_t first, int64_t count) const;
 
-  /// Hints that it will not be read soon.
+  /// Hints that the matrix will not be read soon.
   void release() const;
 
   bool operator==(const Matrix &other) const;
@@ -38,16 +37,18 @@ private:
 /// first.
 SmallVector<BlockType> listFormats(const Target &target, int64_t depth);
 
-/// Returns the packed blocks that `scheme` stands for in rows of `depth`. Where
-/// its format does not fit those, the next larger one takes its place.
+/// Returns the packed encoding that `scheme` stands for in rows of `depth`
+/// elements. If the scheme's format does not divide the rows, the next larger
+/// format takes its place.
 Encoding chooseBlocks(const SchemeSpec &scheme, int64_t depth,
                       const Target &target);
 
 /// Whether `node` is to get its weights in packed blocks.
 bool getsPackedBlocks(mlir::Operation *node, const QuantizeState &state);
 
-/// All such nodes, in groups that can share one matrix: an embedding and the
-/// last layer that is tied to it, or the twins in the branches of a decoder.
+/// Groups the nodes that get packed blocks by the matrix that they can share.
+/// An embedding shares with a tied last layer, and a layer in one branch of a
+/// decoder shares with its copy in the other.
 std::vector<SmallVector<mlir::Operation *, 2>>
 groupBlockLayers(const QuantizeState &state);
 

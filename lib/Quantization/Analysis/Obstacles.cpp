@@ -164,7 +164,8 @@ static bool isUnreached(Operation *node, const QuantizeState &state) {
          statistics->getRange().isEmpty() && statistics->getNumNonFinite() == 0;
 }
 
-/// A nested net with nothing but float nodes is one float node.
+/// The op `holder` stays in float as a whole if other back ends run all its
+/// nodes.
 static std::optional<Obstacle> findNestedObstacle(Operation *holder,
                                                   const QuantizeState &state) {
   if (std::optional<Obstacle> obstacle =
@@ -221,7 +222,7 @@ std::optional<Obstacle> quantopt::findObstacle(Operation *node,
   if (!target.stretchesAttention && !target.isIntegerOnly &&
       !config.outputInt32 && readsLongRows(node, state))
     return byChoice("probabilities over so many tokens would round to zero");
-  // A layer falls back on its weights instead, if the target has floats.
+  // An unreached layer still gets quantized weights, if the target has floats.
   bool fallsBack =
       weighted && isConstant(weighted.getWeights()) && !target.isIntegerOnly;
   if (!config.keepsFloatTensors() && !isEmbedding(node) && !fallsBack &&
@@ -276,7 +277,7 @@ std::string quantopt::findGivenConflict(Operation *node, const Target &target) {
             "' lacks")
         .str();
   };
-  // The integer form moves unsigned integers down.
+  // The integer form shifts unsigned integers into the signed range.
   if (target.isIntegerOnly)
     input.type.isSigned = weights.type.isSigned = true;
   if (!Target::allows(target.types.activations, input.type))

@@ -21,28 +21,28 @@ struct Obstacle {
   bool sparesWeights = false;
 };
 
-/// Why `node` stays in float whatever its neighbours do. In a table, it needs
-/// no kernel of its own.
+/// Returns why `node` stays in float whatever its neighbours do. A node in a
+/// lookup table needs no kernel of its own.
 std::optional<Obstacle> findObstacle(mlir::Operation *node,
                                      const QuantizeState &state,
                                      bool isInTable = false);
 
-/// Why `target` cannot run a layer that the model has quantized itself; empty
-/// if it can.
+/// Returns why `target` cannot run a layer that the model has quantized itself,
+/// or an empty string if it can.
 std::string findGivenConflict(mlir::Operation *node, const Target &target);
 
-/// Why a layer without other obstacles cannot round its input at run time;
-/// empty if it can.
+/// Returns why a layer without other obstacles cannot round its input at run
+/// time, or an empty string if it can.
 StringRef findDynamicObstacle(mlir::Operation *node,
                               const QuantizeState &state);
 
-/// The exception that `support` makes of `node`, at the width in `config`;
-/// empty if it makes none.
+/// Returns the variant of `node` that `support` excludes at the activation
+/// width in `config`, or an empty string.
 StringRef findLackingVariant(const Target::OpSupport &support,
                              mlir::Operation *node, const NodeConfig &config);
 
 /// Whether `target` has the types and the variant that `node` needs under
-/// `config`. The types of weights count only if it `hasWeights`.
+/// `config`. The types of weights count only if `hasWeights` is set.
 bool hasKernel(mlir::Operation *node, const NodeConfig &config,
                const Target &target, bool hasWeights);
 

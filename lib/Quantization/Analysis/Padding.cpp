@@ -17,10 +17,11 @@ using namespace mlir;
 using namespace quantopt;
 
 namespace {
-/// An input of shape `[batch, 1..., length]` that tells tokens from padding.
+/// Names an input of shape `[batch, 1..., length]` that tells tokens from
+/// padding.
 struct PaddingMask {
   size_t input;
-  /// What it holds for a real token.
+  /// The mask holds this value for a real token.
   double real;
 };
 
@@ -46,8 +47,8 @@ public:
   }
 
 private:
-  /// Whether the inputs along the tokens can be shorter, and no other depends
-  /// on their length.
+  /// Whether the inputs `alongTokens` can be shorter, and no other input
+  /// depends on their length.
   bool canShorten(ArrayRef<size_t> alongTokens) const {
     return isDynamic(inputs[mask.input].shape.back()) &&
            llvm::all_of(llvm::seq(inputs.size()), [&](size_t index) {
@@ -111,8 +112,9 @@ private:
 };
 } // namespace
 
-/// Models differ in what marks padding. So this tries a mask with two values,
-/// and sees which tokens the last one ignores.
+/// Finds out whether `input` is a padding mask. Models differ in what marks
+/// padding, so this tries each convention on the second half of the tokens, and
+/// checks that the last token then ignores that half.
 static Expected<std::optional<PaddingMask>> probe(Sample sample, size_t input,
                                                   Value probabilities,
                                                   Interpreter &interpreter) {
@@ -135,13 +137,14 @@ static Expected<std::optional<PaddingMask>> probe(Sample sample, size_t input,
                         ArrayRef(tensor.toVector<double>()).take_back(length);
                 }));
   std::optional<PaddingMask> found;
-  // The real value and the padding's: ones and zeros, the reverse, or a term.
+  // Each pair marks a real token and padding. The last pair is an additive
+  // mask.
   for (auto [real, padding] : {std::pair(1.0, 0.0), {0.0, 1.0}, {0.0, -1e4}}) {
     Tensor marks(sample[input].getDesc().with(ElementType::F64));
     for (auto [at, mark] : llvm::enumerate(marks.getValues<double>()))
       mark = static_cast<int64_t>(at) % length < length / 2 ? real : padding;
     sample[input] = marks.convertTo(sample[input].getElementType());
-    // An input that is no mask may well not take these values.
+    // An input that is no mask may make the run fail with these values.
     if (errorToBool(Session(interpreter)
                         .runUntil(sample, net::getTensorName(probabilities))) ||
         lastRow.empty())
@@ -159,7 +162,7 @@ Expected<SampleSourcePtr> quantopt::hidePadding(SampleSourcePtr samples,
                                                 func::FuncOp network,
                                                 Interpreter &interpreter,
                                                 unsigned threads) {
-  // A fused op holds its softmax and its mask out of sight.
+  // A fused op hides its softmax and its mask, so an opened copy is searched.
   auto isFusedAttention = [](net::CompositeOp op) {
     return op.getBody()
         .walk([](net::SoftmaxOp) { return WalkResult::interrupt(); })

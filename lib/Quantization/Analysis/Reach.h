@@ -12,24 +12,24 @@
 
 namespace quantopt {
 
-/// The ops for which `stops` holds, those behind them, and those in the same
-/// nested nets.
+/// Returns the ops for which `stops` holds, and all ops that depend on them. A
+/// top-level op and the nets that it holds are found together.
 NodeSet findBehind(mlir::func::FuncOp network,
                    llvm::function_ref<bool(mlir::Operation *)> stops);
 
-/// Those that have no evaluator, or are behind one that has none.
+/// Returns the ops that have no evaluator, and all ops that depend on them.
 NodeSet findUnrunnable(mlir::func::FuncOp network);
 
-/// Those, and the opaque composites that no statistic needs, with all behind
-/// them.
+/// Returns the ops that calibration skips: the unrunnable ops, the opaque
+/// composites that no statistic needs, and all ops that depend on either.
 NodeSet findUncalibrated(const QuantizeState &state);
 
-/// Runs as much of `network` as can run.
+/// Creates an interpreter for `network` without its unrunnable ops.
 Expected<std::unique_ptr<Interpreter>>
 interpretRunnable(mlir::func::FuncOp network);
 
-/// The nodes that lack statistics because they are behind an op that is not
-/// ours.
+/// Returns the nodes that lack statistics because they depend on an opaque
+/// composite or on an op of another dialect.
 NodeSet findUnobserved(const QuantizeState &state);
 
 } // namespace quantopt

@@ -28,7 +28,7 @@ static Tensor clip(const Tensor &tensor, std::optional<Range> range) {
   return clipped;
 }
 
-/// Set if the readers of `value` are flat beyond it.
+/// Returns the range beyond which the readers of `value` are flat, if any.
 static std::optional<Range> findReadRange(Value value,
                                           const QuantizeState &state) {
   Operation *adapter = value.getDefiningOp();
@@ -52,7 +52,7 @@ static std::optional<Range> findReadRange(Value value,
                live.max == wide.max ? INFINITY : live.max};
 }
 
-/// The adapter that alone reads `value`, or else null.
+/// Returns the only reader of `value` if it is an adapter, or else null.
 static Operation *findAdapter(Value value) {
   return value.hasOneUse() && isAdapter(*value.user_begin())
              ? *value.user_begin()

@@ -18,19 +18,19 @@ namespace quantopt {
 class QuantizeState;
 
 /// Clips a tensor where its readers are flat, as a hard-swish is below -3. An
-/// error that is measured on that leaves out what no reader can notice.
+/// error that is measured after the clip leaves out what no reader can notice.
 class ReadersView {
 public:
   /// `value` is a result of a node in a float network.
   ReadersView(mlir::Value value, const QuantizeState &state);
 
-  /// Takes the floats of that value, or a null tensor.
+  /// Clips `tensor`, which holds the floats of the value or is null.
   Tensor apply(const Tensor &tensor) const;
 
 private:
-  /// The adapter that stands between the value and its readers, if any.
+  /// This adapter stands between the value and its readers. It may be null.
   mlir::Operation *adapter;
-  /// The values that the readers tell apart, if that is not all.
+  /// The readers are flat outside this range, if it is set.
   std::optional<Range> live;
 };
 

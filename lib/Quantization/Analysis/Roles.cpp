@@ -19,8 +19,8 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// The result of the first `net.quantize` that reads `value`, or null. The
-/// order of the uses is no part of the graph.
+/// Returns the result of the first `net.quantize` in the block that reads
+/// `value`, or null. The order of the use list is no part of the graph.
 static Value findFirstCast(Value value) {
   Operation *first = nullptr;
   for (Operation *user : value.getUsers())
@@ -74,7 +74,7 @@ bool quantopt::boundsResult(Operation *op) {
 }
 
 bool quantopt::isEmbedding(Operation *op) {
-  // A scale for each shorter row would save too little.
+  // With shorter rows, the scale of each row would eat up the saving.
   constexpr int64_t kLeastWidth = 8;
   auto gather = dyn_cast<GatherOp>(op);
   return gather && gather.getAxis() == 0 && isF32Tensor(gather.getInput()) &&
@@ -112,7 +112,7 @@ bool quantopt::castsIntegers(Operation *op) {
 bool quantopt::isAdapter(Operation *op) { return op->hasAttr(kAdapterAttr); }
 
 bool quantopt::holdsTokens(Value value, const TensorStatistics &statistics) {
-  // Fewer rows in a sample are no sequence.
+  // A sample with fewer rows than this is no sequence.
   constexpr uint64_t kLeastTokens = 4;
   return statistics.getLayout().axis == getTensorType(value).getRank() - 1 &&
          statistics.getChannels().front().count >=

@@ -13,18 +13,20 @@
 
 namespace quantopt {
 
-/// How the model itself quantizes `value`, or has just dequantized it.
+/// Returns the parameters with which the model itself quantizes `value`, or has
+/// just dequantized it.
 std::optional<QuantParams> findGivenParams(mlir::Value value);
 bool isGiven(mlir::Value value);
 
-/// How `value` is rounded: by its own op, or for the first of its readers.
+/// Returns the parameters of the type of `value`, or else of its first cast to
+/// integers.
 std::optional<QuantParams> findParams(mlir::Value value);
 
 /// Whether `value` is quantized with one scale, to at most 16 bits.
 bool isPerTensorActivation(mlir::Value value);
 
-/// Whether `op` only moves or picks elements, which keep their scale. It may be
-/// null.
+/// Whether `op` only moves or picks elements, which keep their scale. `op` may
+/// be null.
 bool onlyMovesElements(mlir::Operation *op);
 
 /// Whether the result of `op` stays small, however large its operands are.
@@ -36,15 +38,15 @@ bool isEmbedding(mlir::Operation *op);
 /// Whether each sample has given `value` a sequence of rows of channels.
 bool holdsTokens(mlir::Value value, const TensorStatistics &statistics);
 
-/// The scale and then the offset that `node` ends with, also if it is a fused
-/// op. Empty if it has none.
+/// Returns the scale and then the offset that `node` applies last, even if it
+/// is a fused op. The list is empty if the node has neither.
 SmallVector<mlir::OpOperand *, 2> findAffineOperands(mlir::Operation *node);
 
 /// Whether `op` is a multiplication that `--equalize-channels` has added.
 bool isAdapter(mlir::Operation *op);
 
-/// Whether `op` makes floats of integers or flags. In the integer form, its
-/// readers rescale those instead.
+/// Whether `op` casts integers or booleans to floats. In the integer form, its
+/// readers rescale the integers instead.
 bool castsIntegers(mlir::Operation *op);
 
 } // namespace quantopt

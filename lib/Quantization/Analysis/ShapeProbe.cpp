@@ -41,7 +41,7 @@ Tensor ShapeProbe::getConstant(Value value) const {
 }
 
 void ShapeProbe::infer(NodeOpInterface node) {
-  // A longer vector is data, and no shape.
+  // A vector with more elements than this holds data rather than a shape.
   constexpr int64_t kMaxElements = 8;
   Value result = node->getResult(0);
   Shape shape = getShape(result);

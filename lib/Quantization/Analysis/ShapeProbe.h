@@ -22,7 +22,7 @@ public:
 
   /// An extent is dynamic if it depends on data, or could not be inferred.
   Shape getShape(mlir::Value value) const override;
-  /// This includes the results of arithmetic on shapes.
+  /// The results of arithmetic on shapes count as constants too.
   Tensor getConstant(mlir::Value value) const override;
 
   /// Whether every node has accepted the shapes of its operands.

@@ -19,13 +19,13 @@ using namespace quantopt::net;
 
 using Group = SmallVector<Operation *, 2>;
 
-/// More would take more room in bytes than the one in floats.
+/// More 8-bit copies than this would be larger than the one float original.
 static constexpr size_t kMaxCopies = 4;
 
-/// Copies of fewer are not worth the accuracy that sharing costs.
+/// Sharing smaller weights saves too little for the accuracy that it costs.
 static constexpr int64_t kLeastElements = 256;
 
-/// Null unless `op` is a layer with so many constant float weights.
+/// Returns the constant f32 weights of `op` if they are large enough, or null.
 static Attribute getWeights(Operation *op) {
   auto layer = dyn_cast<WeightedOpInterface>(op);
   auto constant =
@@ -60,7 +60,7 @@ std::vector<Group> quantopt::findSharedWeights(func::FuncOp network) {
         (!op->getParentOfType<IfOp>() && numUses[getWeights(op)] <= kMaxCopies))
       continue;
     Tensor weights = getConstant(layer.getWeights());
-    // The top values are no keys of a map.
+    // The shift avoids the two largest values, which `DenseMap` reserves.
     Group &group = byHash[llvm::xxh3_64bits(StringRef(
                               weights.getData(), weights.getBytes().size())) >>
                           1];

@@ -13,8 +13,8 @@
 namespace quantopt {
 
 /// Groups the layers that use equal weights alike: in both branches of a
-/// `net.if`, as in a merged decoder, or many times over, as in ALBERT. The file
-/// can hold those once only if they are quantized alike.
+/// `net.if`, as in a merged decoder, or many times over, as in ALBERT. A file
+/// can store the weights once only if the whole group is quantized alike.
 std::vector<SmallVector<mlir::Operation *, 2>>
 findSharedWeights(mlir::func::FuncOp network);
 

@@ -16,8 +16,9 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// A sum that remembers n steps has about n times the power of what one step
-/// adds, and takes a new value about every n samples.
+/// Whether `op` accumulates so slowly that calibration has seen few independent
+/// values. A sum that remembers n steps has about n times the power of what one
+/// step adds, and takes a new value about every n samples.
 static bool isSlowSum(Operation *op, const QuantizeState &state) {
   constexpr double kLeastMemory = 8;
   constexpr double kEnoughValues = 64;
@@ -53,7 +54,8 @@ DenseSet<Value> quantopt::findUnsettledValues(const StatePaths &paths,
     auto data = llvm::filter_to_vector(op->getOperands(), [](Value operand) {
       return isF32Tensor(operand) && !isConstant(operand);
     });
-    // Off its path, a state that joins other data is only a part of the result.
+    // Outside the state's path, a result that mixes in other data does not grow
+    // with the state.
     if (isa<NodeOpInterface>(op) && !boundsResult(op) &&
         llvm::any_of(data, follows) &&
         (paths.nodes.contains(op) || llvm::all_of(data, follows)))

@@ -14,9 +14,10 @@ namespace quantopt {
 /// The range of an unsettled tensor is this many times that of the samples.
 inline constexpr float kUnsettledRoom = 2;
 
-/// A state that changes slowly takes only a few independent values during
-/// calibration, so a longer stream goes past them. This finds such states, and
-/// the tensors that grow with them, unless a method for their range is set.
+/// Finds the states that change slowly, and the tensors that grow with them.
+/// Calibration sees only a few independent values of such a state, so a longer
+/// stream exceeds its range. Tensors with their own calibration keys are left
+/// out.
 llvm::DenseSet<mlir::Value> findUnsettledValues(const StatePaths &paths,
                                                 const QuantizeState &state);
 

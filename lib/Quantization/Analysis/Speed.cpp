@@ -42,7 +42,8 @@ double CostModel::getTime(const QuantizeState &state, func::FuncOp network,
 
 std::optional<double> quantopt::estimateSpeed(QuantizeState &state,
                                               const SeenShapes &seen) {
-  // Blocks gain on one token and lose on many, which no price tells.
+  // Packed blocks are faster for one token and slower for many, which the
+  // prices do not model.
   if (state.getConfig().node.hasDynamicBlocks())
     return std::nullopt;
   std::optional<CostModel> costModel = CostModel::of(state);

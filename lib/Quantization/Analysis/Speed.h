@@ -12,10 +12,10 @@
 
 namespace quantopt {
 
-/// A target's prices for the configured class of CPU. Times are in nanoseconds.
+/// Holds a target's prices, in nanoseconds, for the configured class of CPU.
 class CostModel {
 public:
-  /// Unset if the target has no costs for that class.
+  /// Returns nothing if the target has no costs for the configured CPU.
   static std::optional<CostModel> of(const QuantizeState &state);
 
   double getTime(const Work &work) const;
@@ -31,8 +31,7 @@ private:
   bool areMeasured = false;
 };
 
-/// Returns the speed of the quantized network of `state`, over that of its
-/// source.
+/// Estimates how many times faster the quantized network is than its source.
 std::optional<double> estimateSpeed(QuantizeState &state,
                                     const SeenShapes &seen);
 

@@ -1,11 +1,11 @@
-//===- StatePaths.cpp - The way of a state through one step ---------------===//
+//===- StatePaths.cpp - The path of a state through one step --------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-// With an edge from each state's output back to its input, the ways of the
-// states are the cycles of the graph. A way from one state to another, as from
+// With an edge from each state's output back to its input, the paths of the
+// states are the cycles of the graph. A path from one state to another, as from
 // the cache of one layer to that of the next, is no cycle.
 //
 // 1. Find the cycles, with each state as one vertex.
@@ -50,9 +50,10 @@ static bool holdsReals(Value value) {
          !getElementTypeOrSelf(value).isInteger();
 }
 
-/// If the samples are steps of a stream, an output has the values that its
-/// input has one step later. So both have the same power, and reach the very
-/// same extreme. A whole number there may be just a bound that both have.
+/// Whether the statistics suggest that `output` feeds `input`. In a stream, the
+/// input repeats the output one step later, so both have the same power and the
+/// very same extreme. A whole-numbered extreme proves nothing, as it may be a
+/// common bound.
 static bool tookSameValues(Value input, Value output,
                            const QuantizeState &state) {
   constexpr float kExtremeTolerance = 1e-4F;
@@ -143,7 +144,7 @@ static bool hasOpenTrips(Operation *op) {
 
 namespace {
 struct Vertex {
-  /// It is null for a cell.
+  /// The value is null if the vertex is a cell.
   Value value;
   SmallVector<Vertex *, 2> next;
 };
@@ -161,10 +162,10 @@ struct llvm::GraphTraits<Vertex *> {
 };
 
 namespace {
-/// The flow of real numbers through the steps of a stream.
+/// Models the flow of real numbers through the steps of a stream.
 class FlowGraph {
 public:
-  /// With a `probe`, it tells the cells of each state apart.
+  /// With a `probe`, the graph has a vertex for each cell of a state.
   FlowGraph(ArrayRef<Operation *> ops, ArrayRef<Port> ports,
             const ShapeProbe *probe = nullptr)
       : probe(probe), hasStates(!ports.empty()) {
@@ -201,7 +202,8 @@ public:
   }
 
 private:
-  /// The vertex of `value` follows all those that its elements are copies of.
+  /// Returns the vertex of `value`. A new vertex gets an edge from each vertex
+  /// that its elements are copies of.
   size_t getVertex(Value value) {
     auto [found, isNew] = indexOf.try_emplace(value, vertices.size());
     if (!isNew)
@@ -228,7 +230,8 @@ private:
         }
   }
 
-  /// Pairs the values up from their ends.
+  /// Adds an edge from each source to its target, with the lists aligned at
+  /// their ends.
   void pass(ValueRange sources, ValueRange targets) {
     for (auto [source, target] : llvm::zip(sources.take_back(targets.size()),
                                            targets.take_back(sources.size())))
@@ -267,8 +270,8 @@ private:
                : Tensor();
   }
 
-  /// Gives each element of `value` the number of the cell of `input` that it
-  /// has the place of. A cell spans the open axes, along which a cache grows.
+  /// Gives each element of `value` the number of the cell of `input` at the
+  /// same position. A cell spans the open axes, along which a cache grows.
   Tensor numberCells(Value value, Value input, size_t first) const {
     ShapeRef declared = getTensorType(input).getShape();
     Tensor cells = allocate(value, ElementType::I32);
@@ -335,7 +338,7 @@ private:
   bool hasStates;
   std::deque<Vertex> vertices;
   DenseMap<Value, size_t> indexOf;
-  /// The number of the vertex that each element is a copy of.
+  /// Each element holds the number of the vertex that it is a copy of.
   DenseMap<Value, Tensor> origins;
 };
 } // namespace

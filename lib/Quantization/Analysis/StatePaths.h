@@ -1,4 +1,4 @@
-//===- StatePaths.h - The way of a state through one step -----------------===//
+//===- StatePaths.h - The path of a state through one step ----------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -12,15 +12,16 @@
 
 namespace quantopt {
 
-/// A rounding on the way from a state's input to its output is made again in
-/// each step, so the errors add up over a stream.
+/// Describes the paths from each state's input to its output. A rounding on
+/// such a path is repeated in each step, so its errors add up over a stream.
 struct StatePaths {
-  /// Each input that is a state of floats, and the value that feeds it.
+  /// Each port pairs an input that is a float state with the output that feeds
+  /// it.
   SmallVector<std::pair<mlir::Value, mlir::Value>> ports;
-  /// The nodes on those ways, and on those of what a loop carries for an open
-  /// number of trips.
+  /// These nodes lie on the path of a state, or of a value that a loop carries
+  /// for an open number of trips.
   llvm::DenseSet<mlir::Operation *> nodes;
-  /// The layers among them that reach the state only through a gate. Nothing
+  /// These layers on the paths reach the state only through a gate, so nothing
   /// amplifies the error of their weights.
   llvm::DenseSet<mlir::Operation *> gated;
 };

@@ -30,9 +30,10 @@ static bool holdsFloats(Value value) {
 namespace {
 
 struct Descent {
-  /// The values that a weighted op has had a part in.
+  /// These values depend on the result of a weighted op.
   DenseSet<Value> products;
-  /// Those that a choice among products has arranged, with no weights since.
+  /// These values depend on indices that were computed from products, as by a
+  /// top-k, with no weighted op since.
   DenseSet<Value> chosen;
 };
 

@@ -13,36 +13,36 @@
 
 namespace quantopt {
 
-/// An output, or a tensor that stands in for one. It is known by its reader,
-/// whose operands no pass rescales.
+/// Identifies an output, or a tensor that stands in for an output. The tensor
+/// is found through its reader, whose operands no pass rescales.
 struct Tap {
   std::string name;
-  /// The name of the node. Empty for the network's return.
+  /// This is the name of the reading node, or empty for the network's return.
   std::string reader;
   unsigned operand = 0;
-  /// Whether it scores the next token, so that only its probabilities matter.
+  /// The tensor scores the next token, so only its probabilities matter.
   bool scoresTokens = false;
 };
 
-/// The float outputs. After a choice, such as of the best boxes, one row out of
-/// place would look like ruin. So such an output gives way to the floats that
-/// it is chosen from.
+/// Returns a tap for each float output. After a choice, such as of the best
+/// boxes, one misplaced row would look like a huge error. So such an output is
+/// replaced by the floats that it is chosen from.
 std::vector<Tap> findTaps(mlir::func::FuncOp network);
 
-/// The same, but a language model is judged by its tokens, and not its caches.
-/// Their scores come first.
+/// Works like `findTaps`, but for a language model it puts the scores of the
+/// tokens first, and leaves out the caches.
 std::vector<Tap> findTokenTaps(mlir::func::FuncOp network);
 
-/// Returns for each tap what it is a correction to, if it adds the result of
-/// layers to something that no layer has touched, such as an input.
+/// Returns the baseline of each tap that is a residual sum. The baseline is the
+/// operand that no layer has touched, such as an input.
 std::vector<std::optional<Tap>> findBaselines(mlir::func::FuncOp network,
                                               ArrayRef<Tap> taps);
 
-/// A copy of `network` that returns the floats at `taps`, and does no more.
+/// Returns a copy of `network` that computes only the floats at `taps`.
 mlir::OwningOpRef<mlir::func::FuncOp> cutAt(mlir::func::FuncOp network,
                                             ArrayRef<Tap> taps);
 
-/// Each node that holds no others, by the name of its first result.
+/// Maps the name of its first result to each node that holds no nested net.
 llvm::StringMap<mlir::Operation *> indexNodes(mlir::func::FuncOp network);
 
 } // namespace quantopt

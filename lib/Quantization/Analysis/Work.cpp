@@ -48,8 +48,8 @@ bool quantopt::holdsBytes(Value value) {
          getQuantParams(value.getType()).type.bits <= 8;
 }
 
-/// The kernels take unsigned activations. A runtime converts signed ones, but
-/// only for a single reader.
+/// The kernels take unsigned activations. A runtime converts a signed tensor
+/// only if it has a single reader.
 static bool becomesUnsignedBytes(Value value) {
   if (!holdsBytes(value))
     return false;
@@ -141,7 +141,7 @@ private:
     return *(taken == nets.end() ? nets.front() : *taken);
   }
 
-  /// Adds an op of the file that passes once over the result of `op`.
+  /// Adds a separate elementwise op over the result of `op`.
   void countPass(Operation *op, Work &work) const {
     work.add(Kind::Node, 1);
     work.add(Kind::FloatElement, count(op->getResult(0)));
@@ -237,8 +237,8 @@ private:
     Shape shape = getSeenShape(value, seen);
     bool moves =
         shape[1] > 1 && getNumElements(ShapeRef(shape).drop_front(2)) > 1;
-    // The kernel that makes blocks can read the channels last, but the way
-    // between the other orders leads over the plain one.
+    // The kernel that makes blocks can read a tensor with the channels last.
+    // Any other change of order goes through the plain order.
     bool isDirect =
         order == Order::Blocked && value.getDefiningOp<TransposeOp>();
     for (Order side : {own, order}) {

@@ -23,7 +23,7 @@ class QuantizeState;
 /// channels last. The ops between keep that order where they can.
 enum class MemoryOrder : uint8_t { Plain, Blocked, ChannelsLast };
 
-/// An amount of each kind.
+/// Holds an amount for each `WorkKind`.
 struct Work {
   std::array<double, std::size(kWorkNames)> amounts{};
   /// If this is the work of one op, its result has this order.
@@ -38,17 +38,17 @@ struct Work {
   Work &operator+=(const Work &more);
 };
 
-/// What a network is compared as.
+/// Tells in which form the work of a network is counted.
 enum class Spelling : uint8_t {
-  /// As we export it.
+  /// The network counts as we export it.
   Ours,
-  /// As it was before the clean-up and the equalization.
+  /// The network counts as it was before the clean-up and the equalization.
   Source,
 };
 
 /// Returns the work of the ops that one run executes, in topological order.
-/// That includes the changes of layout that each asks for, and the last op has
-/// the work of the call.
+/// Each op pays for the changes of layout that it needs, and the last op pays
+/// for the call.
 llvm::MapVector<mlir::Operation *, Work> countWork(const QuantizeState &state,
                                                    mlir::func::FuncOp network,
                                                    const SeenShapes &seen,

@@ -67,7 +67,7 @@ static Expected<Tensor> compute(Value value, Known &known, NodeCache &cache) {
 
 Expected<SmallVector<Batch>>
 WalkExecutor::run(ValueRange values, ArrayRef<std::pair<Value, Batch>> known) {
-  // Packed weights last for this node alone.
+  // The cache is local, so that packed weights are freed after this node.
   NodeCache cache;
   std::vector results(values.size(), std::vector<Tensor>(numSamples));
   auto runSample = [&](size_t sample, unsigned) -> Error {

@@ -15,15 +15,16 @@
 
 namespace quantopt {
 
-/// The stored elements of one value, for each sample. Null for a constant.
+/// Holds the stored elements of one value for each sample. A constant's batch
+/// is null.
 using Batch = std::shared_ptr<const std::vector<Tensor>>;
 
 /// Runs one node at a time on the calibration samples, in its float form and as
 /// it has been rewritten. The walk carries the results along its edges, and so
-/// holds only those that some node still needs.
+/// holds only the results that some node still needs.
 class WalkExecutor {
 public:
-  /// Makes the float network as it is now the state's reference, and loads as
+  /// Stores a copy of the float network as the state's reference, and loads as
   /// many samples as `memory_budget` has room for.
   static Expected<std::unique_ptr<WalkExecutor>>
   create(QuantizeState &state, SampleSourcePtr samples);
@@ -38,7 +39,7 @@ public:
   /// Hands over the samples of each input.
   SmallVector<Batch> takeInputs() { return std::move(inputs); }
 
-  /// What the float form of `node` computes from these operands.
+  /// Runs the float form of `node` on `operands`.
   Expected<SmallVector<Batch>> runFloat(mlir::Operation *node,
                                         ArrayRef<Batch> operands);
 
@@ -47,7 +48,7 @@ public:
   Expected<SmallVector<Batch>>
   run(mlir::ValueRange values, ArrayRef<std::pair<mlir::Value, Batch>> known);
 
-  /// The floats that `batch`, of a value of `type`, stands for.
+  /// Dequantizes `batch` if `type`, the type of its value, is quantized.
   Batch toReal(const Batch &batch, mlir::Type type) const;
 
 private:

@@ -52,8 +52,8 @@ Expected<Value> NodeRewriter::rewrite(Operation *node, ArrayRef<Wire> inputs) {
   }
   default:
     readFloats(node, inputs);
-    // Their results are no floats, and the integer form lets them read
-    // integers.
+    // An argmax and a comparison return no floats, so they have no placement.
+    // The integer form still needs their float inputs rounded.
     if (state.getTarget().isIntegerOnly && isa<ArgMaxOp, CompareOp>(node))
       for (auto [operand, wire] :
            llvm::zip_equal(node->getOpOperands(), inputs))
@@ -76,8 +76,9 @@ Expected<Value> NodeRewriter::rewriteOutput(const Wire &wire) {
   if (!state.getScaleGroups().contains(wire.source))
     return wire.value;
   NodeConfig config = state.getNodeConfig(wire.source);
-  // Without floats, two outputs have no node to round them: that of a last
-  // layer which the model has quantized itself, and an input that is passed on.
+  // On a target without floats, no node rounds two kinds of output: the result
+  // of a last layer that the model has quantized itself, and an input that is
+  // passed on.
   auto last = wire.source.getDefiningOp<WeightedOpInterface>();
   bool isGivenLayer = last &&
                       state.getPlacement(last).kind == Placement::Kind::Float &&
@@ -118,7 +119,8 @@ Expected<Value> NodeRewriter::addConstant(const Tensor &stored,
   return createConstant(builder, like.getLoc(), stored, name, type);
 }
 
-/// The type that a node with `config` has for the tensor `source`.
+/// Returns the element type in which a node with `config` reads or writes
+/// `source`.
 Expected<Type> NodeRewriter::chooseType(Value source,
                                         const NodeConfig &config) {
   if (!state.getScaleGroups().contains(source))
@@ -165,7 +167,8 @@ Expected<Value> NodeRewriter::readActivation(const Wire &wire,
     QO_ASSIGN(Type type, chooseType(wire.source, config));
     return state.castTo(wire.value, type, builder);
   }
-  // What is only copied rounds once, and a mask's infinity saturates.
+  // A constant that is only copied takes the type of the result, so it is
+  // rounded once, and a mask's infinity saturates.
   if (state.getTarget().isIntegerOnly && reader->hasTrait<CopiesOperands>()) {
     QO_ASSIGN(Type type, chooseType(reader->getResult(0), config));
     QuantParams params = getQuantParams(type);
@@ -226,7 +229,8 @@ Expected<Value> NodeRewriter::rewriteUnweighted(Operation *node,
   Value result = node->getResult(0);
   bool isShared = onlyMovesElements(node);
   Type type = getElementTypeOrSelf(inputs[0].value);
-  // Unless told otherwise, what only moves elements takes them as they come.
+  // A node that only moves elements keeps the type of its input, unless it has
+  // an override.
   if (!isShared || state.hasOverrides(result) || !isQuantized(type) ||
       getQuantParams(type).type.bits > 16) {
     QO_ASSIGN(type, chooseType(result, state.getNodeConfig(result)));
@@ -261,7 +265,8 @@ Expected<Value> NodeRewriter::rewriteInTable(Operation *node,
   bool isLast = node == chain.ops.back();
   Value result;
   if (chain.shared) {
-    // The ops go, and hand the chain's input on to the last.
+    // The table replaces all ops of the chain, so each op but the last just
+    // forwards the chain's input.
     Value input = llvm::find_if(inputs, [](const Wire &wire) {
                     return !isConstant(wire.value);
                   })->value;

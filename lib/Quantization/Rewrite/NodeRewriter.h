@@ -13,13 +13,14 @@
 
 namespace quantopt {
 
-/// What the quantizing walk carries along an edge.
+/// The quantizing walk carries a wire along each edge.
 struct Wire {
-  /// The value in the float graph, which has the name and the scale group.
+  /// This value of the float graph has the name and the scale group.
   mlir::Value source;
-  /// What holds its elements now.
+  /// This value stands for `source` in the rewritten graph.
   mlir::Value value;
-  /// The elements of both, if the walk runs its nodes.
+  /// These hold the elements of `source` and of `value`, if the walk runs
+  /// nodes.
   Batch reference, actual;
 
   bool isQuantized() const { return net::isQuantized(value.getType()); }
@@ -36,13 +37,13 @@ public:
   NodeRewriter(QuantizeState &state, mlir::OpBuilder &builder,
                ModelWeights *weights = nullptr);
 
-  /// Returns what holds the first result, or null if the node still does.
+  /// Returns the value that replaces the first result, or null if it stays.
   Expected<mlir::Value> rewrite(mlir::Operation *node, ArrayRef<Wire> inputs);
 
   /// Returns the floats that the network hands out for `wire`.
   Expected<mlir::Value> rewriteOutput(const Wire &wire);
 
-  /// The wire's elements in the type that they had before the walk.
+  /// Returns the wire's value in the type that it had before the walk.
   mlir::Value restoreType(const Wire &wire);
 
 private:
@@ -65,7 +66,7 @@ private:
                                        ArrayRef<Wire> inputs,
                                        Placement placement);
 
-  // The nodes with weights, in Layers.cpp.
+  // Layers.cpp defines these methods, which rewrite the nodes with weights.
   Error setWeights(mlir::Operation *node, unsigned operand);
   Expected<mlir::Value> rewriteWeighted(net::WeightedOpInterface op,
                                         ArrayRef<Wire> inputs,

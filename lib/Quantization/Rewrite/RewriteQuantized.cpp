@@ -151,7 +151,7 @@ private:
       return Error::success();
     Batch real = executor->toReal(output.actual, output.value.getType());
     ReadersView readers(executor->getTwin(node)->getResult(0), state);
-    // Tenths of a dB do not depend on the order of the samples.
+    // Rounding to tenths of a dB hides the effect of the order of the samples.
     auto measureAgainst = [&](const Batch &reference) {
       return static_cast<float>(
           std::round(measureSqnr(real, reference, readers) * 10) / 10);

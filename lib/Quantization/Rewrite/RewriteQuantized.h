@@ -12,8 +12,8 @@
 namespace quantopt {
 
 /// Carries out the plan, on a network without `net.observe` ops. It takes the
-/// weights that `fitWeights` has left in the state, and runs that if it has
-/// not.
+/// fitted weights from the state, and first runs `fitWeights` if there are
+/// none.
 Error rewriteQuantized(QuantizeState &state);
 
 } // namespace quantopt

@@ -63,8 +63,8 @@ static void addOwnGroup(Value value, const Limits &limits,
   state.getScaleGroups().add(value, std::move(group));
 }
 
-/// Joins the groups of an operand and the result of its reader, if no member's
-/// step grows much by that.
+/// Joins the scale groups of an operand and of its reader's result, unless that
+/// makes the step of any member much coarser.
 static Error joinIfCheap(OpOperand &use, QuantizeState &state) {
   constexpr float kMaxGrowth = 1.06F; // 0.5 dB
   ScaleGroups &groups = state.getScaleGroups();
@@ -90,7 +90,7 @@ static Error joinIfCheap(OpOperand &use, QuantizeState &state) {
   };
   QO_ASSIGN(float finest, getStep(to));
   finest = to.finestStep.value_or(finest);
-  // What is only ever copied into the result has no step of its own to lose.
+  // An operand that is only copied into the result has no finer step to lose.
   if (!use.getOwner()->hasTrait<CopiesOperands>() || !operand.hasOneUse() ||
       from.size != 1) {
     QO_ASSIGN(float step, getStep(from));
@@ -151,8 +151,7 @@ static Error formScaleGroups(QuantizeState &state) {
   });
 }
 
-/// Whether `node`, which only moves elements, takes them in the type that they
-/// come in.
+/// Whether `node`, which only moves elements, keeps the type of its input.
 static bool inheritsType(Operation *node, const QuantizeState &state) {
   Value source = getOrigin(node->getOperand(0));
   return !state.hasOverrides(node->getResult(0)) && source.getDefiningOp() &&
@@ -160,7 +159,8 @@ static bool inheritsType(Operation *node, const QuantizeState &state) {
          !state.getNodeConfig(source).outputInt32;
 }
 
-/// The tensors that `node` reads or writes in its own activation scheme.
+/// Returns the tensors that `node` reads or writes in its own activation
+/// scheme.
 static SmallVector<Value> findRoundedTensors(Operation *node,
                                              QuantizeState &state) {
   Placement placement = state.getPlacement(node);

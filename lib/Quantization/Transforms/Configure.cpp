@@ -27,7 +27,8 @@ using namespace mlir;
 using namespace quantopt;
 using Stage = QuantizeState::Stage;
 
-/// A cast could not reach such a use.
+/// Fails if a region reads a float tensor from outside, because the rewrite
+/// casts only operands.
 static Error checkNoCaptures(func::FuncOp network) {
   for (Operation *op : net::getAllOps(network.front())) {
     llvm::SetVector<Value> captured;
@@ -93,7 +94,7 @@ static void forgetFixedSymbols(func::FuncOp network) {
       network.setResultAttr(index, net::kDimsAttr, update(dims, type));
 }
 
-/// Whether calibrating under either configuration would do the same.
+/// Whether statistics that were gathered under `a` also serve `b`.
 static bool calibratesAlike(const QuantConfig &a, const QuantConfig &b) {
   auto getSampleKeys = [](const QuantConfig &config) {
     return std::tie(config.data, config.image, config.shard,
@@ -174,7 +175,9 @@ static Error dumpConfig(const QuantConfig &config, ArrayRef<Setting> options) {
   return Error::success();
 }
 
-/// The ONNX importer has given its nodes the names of their tensors.
+/// Records the names at which a target without floats may be cut, before the
+/// clean-up merges nodes. The ONNX importer has recorded its tensors' names
+/// already.
 static void rememberCutNames(const QuantizeState &state) {
   if (state.getTarget().hasFloats ||
       llvm::any_of(state.getBody(),
@@ -185,7 +188,8 @@ static void rememberCutNames(const QuantizeState &state) {
     net::setCutName(&op, net::getNodeName(&op));
 }
 
-/// Finds a mistake in what the judge is told, before any sample runs.
+/// Checks the keys for the judge, so that a mistake shows before any sample
+/// runs.
 static Error checkJudgingKeys(const QuantizeState &state) {
   const QuantConfig &config = state.getConfig();
   const Goal &goal = config.goal;
@@ -210,7 +214,8 @@ LogicalResult quantopt::configureNetwork(QuantizeState &state,
     rememberCutNames(state);
     net::promoteHalves(state.getNetwork());
   }
-  // The files of a target with formats stand for a graph that must not change.
+  // A file with block formats, such as GGUF, implies its graph, so the graph
+  // must not change.
   if ((state.getStage() == Stage::Float || *reshaped) &&
       !state.getTarget().hasOnlyFormats() &&
       failed(net::cleanUp(state.getNetwork())))
@@ -225,7 +230,7 @@ LogicalResult quantopt::configureNetwork(QuantizeState &state,
       failed(net::report(loc, attachNodeConfigs(state))) ||
       failed(net::report(loc, placeNodes(state))))
     return failure();
-  // Only the reasons to stay in float are wanted yet.
+  // At this stage, only the reasons to stay in float are kept.
   state.clearPlan();
   bool hasSameGraph =
       state.getStage() == Stage::Calibrated && !*reshaped && !*respelled;

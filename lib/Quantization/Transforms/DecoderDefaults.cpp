@@ -39,7 +39,8 @@ static bool hasPresetOrGoal(const QuantConfig &config) {
          config.goal.speed == true;
 }
 
-/// Whether the target can do `config`, and each override goes with it.
+/// Whether the target supports `config`, and each override is valid on top of
+/// it.
 static bool isFeasible(const QuantConfig &config, const Target &target) {
   if (findConflict(target, target.types, config.node, /*hasWeights=*/true))
     return false;
@@ -54,7 +55,7 @@ static bool isFeasible(const QuantConfig &config, const Target &target) {
       });
 }
 
-/// Gives blocks what `llm_int4` has, as far as the user has left that open.
+/// Sets the keys for blocks as `llm_int4` does, unless the user has set them.
 static void fillInBlockKeys(QuantConfig &config, const Target &target) {
   SchemeSpec &weights = config.node.weights;
   if (config.goal.size && !config.isExplicit("weights.bits") &&
@@ -75,7 +76,7 @@ Error quantopt::chooseDecoderDefaults(QuantizeState &state) {
   const Target &target = state.getTarget();
   if (!config.preset.empty() || !net::isDecoder(state.getNetwork()))
     return Error::success();
-  // Such a target has blocks already.
+  // A target with only block formats needs no preset to get blocks.
   if (!target.hasOnlyFormats()) {
     if (config.goal.isForAccuracy() || config.goal.speed == true ||
         setsNodeKey(config) || config.node != NodeConfig())

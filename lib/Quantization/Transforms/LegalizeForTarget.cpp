@@ -139,7 +139,8 @@ struct Respelling final : RewritePattern {
 
 } // namespace
 
-/// Tries `respell` on each op that we run. Returns whether it changed any.
+/// Tries `respell` on each op that no other back end runs. Returns whether any
+/// op changed.
 static bool respellAll(func::FuncOp network, Respell respell) {
   bool changed = false;
   RewritePatternSet patterns(network.getContext());
@@ -156,7 +157,7 @@ static bool openComposites(func::FuncOp network, const Target &target) {
             (!composite.getDomain().empty() &&
              !llvm::is_contained(target.domains, composite.getDomain())));
   };
-  // A body may hold further ones.
+  // The body of a composite may hold further composites.
   for (bool openedAny = false;; openedAny = true) {
     auto ops = llvm::filter_to_vector(getAllOps(network.front()), isToOpen);
     if (ops.empty())

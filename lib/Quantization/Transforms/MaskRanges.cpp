@@ -14,7 +14,8 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// Each use gets its own copy, as the limit differs from layer to layer.
+/// Raises the constant operands of `op` to at least `lowest`. Each use gets its
+/// own copy, as the limit differs from layer to layer.
 static void clampConstants(Operation *op, float lowest) {
   for (OpOperand &operand : op->getOpOperands()) {
     Tensor values =
@@ -30,8 +31,8 @@ static void clampConstants(Operation *op, float lowest) {
   }
 }
 
-/// Whether the mask puts scores far below all others, where no maximum came
-/// from.
+/// Whether the mask puts some scores far below the others, and no maximum came
+/// from those scores.
 static bool rulesOut(const MaskedAttention &maximum,
                      const QuantizeState &state) {
   constexpr float kFar = 4;
@@ -46,7 +47,7 @@ static bool rulesOut(const MaskedAttention &maximum,
 }
 
 DenseMap<Value, Range> quantopt::limitMasks(QuantizeState &state) {
-  // `exp` of this is too small for 16 bits.
+  // The exponential of this margin rounds to zero even in 16 bits.
   constexpr float kNegligible = -12;
   DenseMap<Value, Range> limits;
   auto limit = [&](Value value, float lowest) {

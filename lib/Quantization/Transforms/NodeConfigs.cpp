@@ -19,7 +19,7 @@
 using namespace mlir;
 using namespace quantopt;
 
-/// The names that lead to `value`: its own, and those fused into its node.
+/// Returns the name of `value`, and the names of the nodes fused into its node.
 static SmallVector<std::string, 2> getNames(Value value) {
   SmallVector<std::string, 2> names{net::getTensorName(value)};
   if (Operation *node = value.getDefiningOp())
@@ -63,7 +63,7 @@ namespace {
 /// Finds what a pattern selects.
 class NodeSelector {
 public:
-  /// Later ones beat earlier ones.
+  /// An override of a later specificity beats one of an earlier specificity.
   enum class Specificity : uint8_t { Kind, Glob, Scope, Name };
 
   struct Selection {
@@ -71,7 +71,7 @@ public:
     SmallVector<Value> values;
   };
 
-  /// `patterns` are those that it will be asked for.
+  /// `patterns` must hold every glob that `select` will be called with.
   NodeSelector(func::FuncOp network, ArrayRef<StringRef> patterns)
       : values(net::getNamedValues(network)) {
     // The arguments of a loop's body have no place for a configuration.
@@ -131,7 +131,7 @@ private:
   SmallVector<Value> values;
   llvm::StringMap<SmallVector<Value>> byName, byScope;
   std::optional<GlobIndex> globs;
-  /// The value of each name in `globs`.
+  /// This list holds the value of each name in `globs`.
   SmallVector<Value> owners;
 };
 
@@ -154,7 +154,8 @@ static Expected<Matches> matchOverrides(const QuantConfig &config,
       QO_ASSIGN(auto selection,
                 inContext(entry.origin, selector.select(pattern)));
       for (Value value : selection.values) {
-        // Sorted, so that the order of the file does not matter.
+        // The matches are sorted, so that their order in the file does not
+        // matter.
         auto rank = [](const Match &match) {
           return std::pair(match.specificity, match.pattern.size());
         };

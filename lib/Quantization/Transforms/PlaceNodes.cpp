@@ -177,7 +177,8 @@ private:
         demanded.insert(getOrigin(operand));
   }
 
-  /// Each edge tells whether its value is quantized.
+  /// Places the nodes of one net. The flag on each edge tells whether its value
+  /// is quantized.
   SmallVector<bool> placeNet(QuantizeState &scope, ArrayRef<bool> arguments) {
     return *traverseNetwork<bool>(
         scope.getBody(), arguments, scope,
@@ -222,7 +223,8 @@ private:
       refusals += "\n  " + describeNode(node) + ": " + obstacle.reason;
   }
 
-  /// Why an op without weights would gain nothing; empty if it would.
+  /// Returns why an op without weights would gain nothing on integers, or an
+  /// empty string if it would gain.
   StringRef findNoGain(Value result, bool hasQuantizedInput,
                        bool isLossless) const {
     if (target.isIntegerOnly)
@@ -237,7 +239,7 @@ private:
            QuantScheme::Propagation::Propagate;
   }
 
-  /// The first op of a chain decides for all.
+  /// The first op of a table chain decides for all its ops.
   void placeInChain(Operation *node, bool hasQuantizedInput) {
     const TableChain &chain = chains[chainOf[node]];
     if (node != chain.ops.front())
@@ -263,14 +265,15 @@ private:
       return true;
     if (demanded.contains(node->getResult(0)))
       return false;
-    // A result that is to be quantized in its own way starts from floats.
+    // A result with its own `output` scheme is quantized from floats.
     if (config.output)
       return config.output != NodeConfig::Output::Layer &&
              (!target.isIntegerOnly || state.isResult(node->getResult(0)));
     return rule == Target::FloatResult::Allowed && !target.isIntegerOnly;
   }
 
-  /// The operand of a sum that bypasses the weighted op whose kernel adds it.
+  /// Returns the index of the residual, if `node` is a sum that the target
+  /// fuses into the weighted op before it.
   std::optional<unsigned> findResidual(Operation *node) const {
     auto sum = dyn_cast<BinaryOpInterface>(node);
     if (!target.fusesResidualAdd || !sum ||
@@ -288,7 +291,7 @@ private:
     return std::nullopt;
   }
 
-  /// For a layer that reads and returns floats.
+  /// Places a layer that reads and returns floats.
   void placeOnFloats(Operation *node, const NodeConfig &config) {
     StringRef obstacle = findDynamicObstacle(node, state);
     if (config.weightOnly || obstacle.empty())
@@ -315,7 +318,7 @@ private:
       return state.setPlacement(node, {Kind::WeightOnly});
     if (std::optional<unsigned> residual = findResidual(node))
       return state.setPlacement(node, {Kind::ResidualAdd, false, *residual});
-    // Moving quantized elements loses nothing, so it need not be asked for.
+    // Moving quantized elements loses nothing, so it needs no quantized reader.
     bool isLossless = onlyMovesElements(node);
     if (StringRef reason = findNoGain(result, hasQuantizedInput, isLossless);
         !reason.empty())
@@ -328,12 +331,12 @@ private:
   RuledNodes ruled;
   NodeSet unobserved;
   DenseMap<Operation *, Obstacle> obstacles;
-  /// The values that some reader would like to have quantized.
+  /// Some reader would like to have each of these values quantized.
   DenseSet<Value> demanded;
   std::vector<TableChain> chains;
   DenseMap<Operation *, size_t> chainOf;
   size_t numTables = 0;
-  /// One line for each node that `strict` refuses.
+  /// This text has a line for each node that `strict` refuses.
   std::string refusals;
 };
 } // namespace

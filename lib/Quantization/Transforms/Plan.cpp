@@ -151,7 +151,8 @@ static Error indexScaleGroups(QuantizeState &state) {
     }
   }
 
-  // No node rounds the rest, unless a person has changed a placement.
+  // No node rounds the remaining tensors, unless a person has edited a
+  // placement.
   for (Operation *op : getAllOps(state.getBody()))
     if (isa<DequantizeOp>(op) && isGiven(op->getResult(0)))
       values.push_back(op->getResult(0));
@@ -213,8 +214,7 @@ Error quantopt::checkPlan(QuantizeState &state) {
   for (Operation *node : getAllOps(state.getBody())) {
     QO_TRY(atNode(
         node, inContext(kPlacementAttr, checkPlacement(node, ruled, state))));
-    // Only a layer with quantized weights can have a reason to compute in
-    // float.
+    // A reason to stay in float is stale unless the node computes in float.
     if (Placement placement = state.getPlacement(node);
         placement.kind != Kind::Float && placement.kind != Kind::WeightOnly)
       node->removeAttr(kFloatReasonAttr);

@@ -11,11 +11,12 @@
 
 namespace quantopt {
 
-// All of these need a network without `net.observe` ops.
+// All these functions need a network without `net.observe` ops.
 
 /// Fills the state's table chains from the placements.
 Error indexTables(QuantizeState &state);
-/// Does that, and fills the state's scale groups from `net.scale_groups`.
+/// Fills the state's table chains, and its scale groups from
+/// `net.scale_groups`.
 Error indexPlan(QuantizeState &state);
 
 /// Writes the state's scale groups to `net.scale_groups`.

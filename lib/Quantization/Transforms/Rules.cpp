@@ -78,7 +78,7 @@ private:
            !getConfig(node).keepsFloatTensors();
   }
 
-  /// The first rule for a node stands, unless a later one is stricter.
+  /// The first rule for a node stands, unless a later rule is stricter.
   void add(Operation *node, Obstacle obstacle) {
     const NodeConfig &config = getConfig(node);
     obstacle.sparesWeights &=

@@ -18,7 +18,7 @@ using RuledNodes = llvm::DenseMap<mlir::Operation *, Obstacle>;
 /// without floats has no such nodes.
 Expected<RuledNodes> findRuledNodes(const QuantizeState &state);
 
-/// The tensors for which an override sets a type or a range. Their own
+/// Returns the tensors for which an override sets a type or a range. Their own
 /// configuration cannot tell, as the override may repeat the default.
 Expected<llvm::DenseSet<mlir::Value>>
 findChosenRanges(const QuantizeState &state);
@@ -27,8 +27,8 @@ findChosenRanges(const QuantizeState &state);
 /// room in the ranges that follow a slow state.
 void fitGroupsToStates(QuantizeState &state);
 
-/// On a target without floats, gives the nodes that carry a state its widest
-/// type, unless an override has chosen theirs.
+/// On a target without floats, gives the nodes that carry a state 16 bits where
+/// it has the kernels, unless an override has chosen their type.
 Error widenStates(QuantizeState &state);
 
 } // namespace quantopt

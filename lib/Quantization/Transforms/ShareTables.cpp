@@ -35,8 +35,8 @@ static Expected<TableLayer> describeLayer(const TableChain &chain,
                     statistics, scheme.isSymmetric()};
 }
 
-/// Makes the neighbours use the shared table's scales, where no other tensor
-/// depends on them. Elsewhere they requantize.
+/// Gives the chain's input and result the shared table's scales, unless other
+/// tensors depend on their scales. In that case the rewrite requantizes them.
 static void adopt(const TableChain &chain, const LookupTable &table,
                   QuantizeState &state) {
   QuantScheme scheme =

@@ -49,9 +49,9 @@ Error quantopt::widenStates(QuantizeState &state) {
   return Error::success();
 }
 
-/// Without floats, a state comes back as integers. With one scale at both ends
-/// and in every copy between them, what a step leaves alone is not rounded
-/// again.
+/// Gives a state one scale at its input, at its output and in every copy
+/// between them. Without floats, the state is fed back as integers, and one
+/// scale keeps its unchanged elements from being rounded again.
 static void joinStates(const StatePaths &paths, QuantizeState &state) {
   ScaleGroups &groups = state.getScaleGroups();
   auto join = [&](Value a, Value b) {

@@ -13,13 +13,13 @@
 namespace quantopt {
 
 /// Prepares witnesses for a state. Their elements are stored only if `config`
-/// asks for that, and with `check=false` not even their hashes are.
+/// asks for that. With `check=false`, their hashes are dropped too.
 std::shared_ptr<const Witnesses> adoptWitnesses(Witnesses witnesses,
                                                 const QuantConfig &config);
 
-/// If the state has only the hashes of its witnesses, reads them again from the
-/// samples. If they cannot be had, the evidence tells why. The network must
-/// have no `net.observe` ops.
+/// Reads the witnesses again from the samples, if the state has only their
+/// hashes. If that fails, `Evidence::whyWitnessesLack` tells why. The network
+/// must have no `net.observe` ops.
 Error recoverWitnesses(QuantizeState &state);
 
 /// Whether the samples are gone from `earlierPath`, and `data` holds them now.

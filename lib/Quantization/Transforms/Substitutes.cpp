@@ -22,7 +22,7 @@ using namespace quantopt;
 using namespace quantopt::net;
 
 namespace {
-/// Each `spell` returns what stands for the op's result, or null.
+/// Each `spell` returns the value that replaces the op's result, or null.
 class Speller {
 public:
   Speller(Operation *op, OpBuilder &builder)
@@ -147,7 +147,8 @@ public:
                            transposed.getClampAttr());
   }
 
-  /// The op that takes over the node's name; null for the last.
+  /// The op of this value takes over the node's name. If it is null, the last
+  /// new op does.
   Value main;
 
 private:
@@ -227,7 +228,8 @@ private:
     return create<ConvOp>(operands, attributes);
   }
 
-  /// `amounts` are those of a padding, and not positive.
+  /// Crops `value`. The `amounts` are laid out as for `pad`, and none is
+  /// positive.
   Value crop(Value value, ShapeRef amounts) {
     Shape starts, ends, axes;
     for (auto [axis, extent] :

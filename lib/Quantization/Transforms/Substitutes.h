@@ -12,8 +12,8 @@
 
 namespace quantopt {
 
-/// Replaces `op` if the target has no floats to run it in, and no integer
-/// kernel for it as it is, but has the ops of another spelling.
+/// Replaces `op` by equivalent ops, if the target has neither floats nor an
+/// integer kernel for it.
 mlir::LogicalResult substitute(mlir::Operation *op, const QuantizeState &state,
                                mlir::PatternRewriter &rewriter);
 

@@ -15,14 +15,14 @@ namespace quantopt {
 
 // Passes.td describes each pass.
 
-/// It emits its own diagnostics.
+/// Does the work of `--configure`, and emits its own diagnostics.
 mlir::LogicalResult configureNetwork(QuantizeState &state,
                                      ArrayRef<Setting> options);
 
 /// Statistics that are `given` take the place of samples.
 Error calibrateNetwork(QuantizeState &state,
                        std::optional<StatisticsFile> given = {});
-/// Gives a copy, whose passes are under way, the statistics of other samples.
+/// Replaces the statistics of a trial's `copy` by those of `samples`.
 Error recalibrate(QuantizeState &copy, SampleSourcePtr samples);
 
 /// Fails on a goal for accuracy if a layer would be quantized where the check
@@ -33,58 +33,61 @@ Error checkGoalIsMeasurable(const QuantizeState &state);
 /// once it is quantized. The conversion itself finds the rarer obstacles.
 Error checkCanBecomeTosa(QuantizeState &state);
 
-/// Whether calibration leaves out the tensors that blocks have no use for.
+/// Whether calibration skips the tensors that layers with blocks do not need.
 bool observesLayersOnly(const QuantConfig &config);
 
 /// Fails if a pass of `--quantize` has built on the configuration and the
 /// statistics, which then cannot change.
 Error checkNoStepHasRun(const QuantizeState &state);
 
-/// Takes back what `chooseDecoderDefaults` has set, so that further keys act as
-/// if they had come with the first.
+/// Takes back what `chooseDecoderDefaults` has set, so that the keys of a
+/// second `--configure` act as if the first had been given them.
 void dropDecoderDefaults(QuantConfig &config);
 
-/// No one range holds for a decoder's activations, whatever the prompt. So it
-/// gets blocks, unless the user has chosen a scheme or the target lacks them.
+/// Gives a decoder blocks with dynamic activations, because no static range
+/// suits every prompt. It does nothing if the user has chosen a scheme, or if
+/// the target lacks blocks.
 Error chooseDecoderDefaults(QuantizeState &state);
 
-/// The key that selects the target's best scheme among those that need no
-/// samples. It is empty if there is none, or if the user asks for ranges.
+/// Returns the key that selects the target's best scheme that needs no samples.
+/// It is empty if there is no such scheme, or if the user's keys need ranges.
 StringRef findSampleFreeKey(const QuantizeState &state);
 
-// The rest need a network without `net.observe` ops.
+// The remaining functions need a network without `net.observe` ops.
 
 /// Returns whether it changed any node. It emits its own diagnostics.
 mlir::FailureOr<bool> legalizeForTarget(QuantizeState &state);
 
 /// Matches the overrides and the float node list to the nodes.
 Error attachNodeConfigs(QuantizeState &state);
-/// The names of the tensors that they match.
+/// Returns the names of the tensors that an override matches, or that have a
+/// configuration of their own.
 Expected<llvm::StringSet<>> findOverriddenNames(const QuantizeState &state);
 
-/// The values that each name, glob or op kind selects.
+/// Returns the values that each name, glob or op kind selects.
 Expected<SmallVector<SmallVector<mlir::Value>>>
 selectValues(const QuantizeState &state, ArrayRef<std::string> patterns);
 
-/// What is left of `config` for a node that has no statistics.
+/// Changes `config` to a scheme that needs no statistics.
 NodeConfig withoutStatistics(NodeConfig config);
 
 /// Gives the layers at which calibration has stopped a scheme that needs no
 /// statistics.
 void fallBackOnWeights(QuantizeState &state);
 
-/// How `node` will run and why, as "in float: the configuration says so".
+/// Says how `node` will run and why, as in "in float: the configuration says
+/// so".
 std::string explainPlacement(mlir::Operation *node, const QuantizeState &state);
 
-/// The scale group that `value` has unless it shares another's.
+/// Returns the scale group that `value` has unless it shares another tensor's.
 ScaleGroups::Group makeOwnGroup(mlir::Value value, const QuantizeState &state);
 
-/// Ranges for the masks and the masked scores, which end where the softmax
-/// gives zero anyway. Constant masks are clamped to theirs.
+/// Returns ranges for the masks and the masked scores, which end where the
+/// softmax gives zero anyway. It also clamps constant masks to such a range.
 llvm::DenseMap<mlir::Value, Range> limitMasks(QuantizeState &state);
 
-/// Warns of each key that was set, and that nothing uses: of those on samples,
-/// or of all others.
+/// Each warns of the keys that were set and have no effect. The first covers
+/// the keys about samples, and the second covers all other keys.
 void warnOfUnusedSampleKeys(QuantizeState &state);
 void warnOfUnusedKeys(QuantizeState &state);
 

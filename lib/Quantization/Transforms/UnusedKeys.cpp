@@ -29,7 +29,7 @@ using Kind = Placement::Kind;
 
 namespace {
 
-/// A node, as it is about to be quantized.
+/// Describes a node that is about to be quantized.
 struct Site {
   Operation *op;
   Kind kind;
@@ -47,7 +47,7 @@ struct Site {
   bool roundsWeights() const {
     return (isLayer() || isEmbedding(op)) && kind != Kind::Float;
   }
-  /// Whether some configuration could quantize it.
+  /// Whether some configuration could quantize the node.
   bool isQuantizable() const {
     return kind != Kind::Float ||
            (isa<QuantizableOpInterface>(op) && isF32Tensor(op->getResult(0)) &&
@@ -59,11 +59,11 @@ struct Site {
   }
 };
 
-/// A need that a node can meet.
+/// Tells whether a node meets one need of a key.
 struct NodeNeed {
   Need need;
   bool (*isMet)(const Site &);
-  /// The reason that a warning gives if no node meets it.
+  /// A warning gives this reason if no node meets the need.
   StringRef lack;
 };
 
@@ -183,7 +183,8 @@ static StringRef findLack(const ConfigKey &field,
   return "";
 }
 
-/// The same for a key that sets several `fields`, of which one is enough.
+/// Returns why none of the `fields` that one key sets has an effect, or
+/// nothing.
 static StringRef findLack(ArrayRef<const ConfigKey *> fields,
                           const SmallVector<const Site *> &sites,
                           bool hasLayerLeft) {
@@ -193,7 +194,7 @@ static StringRef findLack(ArrayRef<const ConfigKey *> fields,
   return llvm::is_contained(lacks, "") ? "" : lacks.front();
 }
 
-/// The fields that the user has set, by the key that was written for them.
+/// Returns the fields that the user has set, under the key that the user wrote.
 static std::map<std::string, SmallVector<const ConfigKey *>>
 listSetFields(const QuantizeState &state) {
   const QuantConfig &config = state.getConfig();
