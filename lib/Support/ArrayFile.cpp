@@ -44,7 +44,7 @@ private:
   uint64_t size;
 };
 
-/// A member of a zip archive. Going back means inflating it from its start.
+/// A member of a zip archive. To seek backwards, it is inflated from its start.
 class ZipStream final : public ArrayReader::Stream {
 public:
   ZipStream(std::shared_ptr<zip_t> archive, uint64_t index, uint64_t size)
@@ -179,7 +179,7 @@ static Error packNpz(ArrayRef<NamedTensor> arrays, zip_source_t *packed) {
     return makeError("out of memory");
   zip_source_keep(packed);
 
-  // libzip reads these only in `zip_close`.
+  // These buffers must stay alive, since libzip reads them only in `zip_close`.
   std::deque<std::pair<std::string, Tensor>> members;
   for (const auto &[name, tensor] : arrays) {
     Tensor stored = toNumPyForm(tensor);

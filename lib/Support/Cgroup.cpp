@@ -14,19 +14,21 @@ using namespace quantopt;
 using llvm::SmallVector;
 using llvm::StringRef;
 
-/// Empty if there is no such file. The kernel's files claim to have no size.
+/// Returns "" if there is no such file. The kernel's files report a size of 0,
+/// so they are read as streams.
 static std::string readKernelFile(const llvm::Twine &path) {
   auto buffer = llvm::MemoryBuffer::getFileAsStream(path);
   return buffer ? (*buffer)->getBuffer().trim().str() : "";
 }
 
-/// Zero for "max" and -1, which mean that there is no limit.
+/// Returns 0 for "max" and -1, which mean that there is no limit.
 static int64_t parseAmount(StringRef text) {
   int64_t amount = 0;
   return text.getAsInteger(10, amount) ? 0 : std::max<int64_t>(amount, 0);
 }
 
-/// A group has the files of one version, and only those of its controllers.
+/// Lowers `limits` to those of the group in `folder`. Any of its files may be
+/// missing, depending on its version and its controllers.
 static void tighten(CgroupLimits &limits, const std::string &folder) {
   auto read = [&](StringRef name) {
     return readKernelFile(folder + "/" + name);
@@ -45,8 +47,8 @@ static void tighten(CgroupLimits &limits, const std::string &folder) {
   }
 }
 
-/// The group of the process in the hierarchy that is mounted with this type
-/// and these options. Each line of `groups` is "ID:CONTROLLERS:PATH".
+/// Returns the group of the process in the hierarchy that is mounted with this
+/// type and these options. Each line of `groups` is "ID:CONTROLLERS:PATH".
 static std::optional<StringRef> findGroup(StringRef groups, StringRef type,
                                           StringRef options) {
   for (StringRef line : llvm::split(groups, '\n')) {

@@ -56,7 +56,8 @@ std::string quantopt::resolveBeside(StringRef file, StringRef path) {
   return result.str().str();
 }
 
-/// `compare_numeric` would put "010" after "11".
+/// Strips the leading zeros of each number in `name`, since `compare_numeric`
+/// would put "010" after "11".
 static std::string dropLeadingZeros(StringRef name) {
   std::string plain;
   for (auto [index, letter] : llvm::enumerate(name))

@@ -13,7 +13,7 @@
 
 using namespace quantopt;
 
-/// The stretches of text that each match of `glob` must hold.
+/// Returns the stretches of text that each match of `glob` must hold.
 static SmallVector<std::string> listLiterals(StringRef glob) {
   SmallVector<std::string> literals(1);
   for (size_t at = 0; at < glob.size(); ++at) {

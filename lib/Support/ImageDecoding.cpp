@@ -27,7 +27,7 @@ static Expected<Tensor> allocatePixels(int64_t height, int64_t width,
   return Tensor::allocate(desc);
 }
 
-/// It may follow the pixels, where libpng reads no further.
+/// Finds the Exif chunk, which libpng misses if it follows the pixels.
 static StringRef findPngExif(StringRef bytes) {
   constexpr size_t kSignatureSize = 8;
   // The length, the type and the checksum.

@@ -12,7 +12,7 @@
 
 using namespace quantopt;
 
-/// From 1, for upright, to 8.
+/// Returns the Exif orientation, from 1, for upright, to 8.
 static unsigned readOrientation(StringRef exif) {
   if (exif.empty())
     return 1;
@@ -23,7 +23,7 @@ static unsigned readOrientation(StringRef exif) {
   // libexif expects the header that the data has in a JPEG file.
   std::string block = (StringRef("Exif\0\0", 6) + exif).str();
   exif_data_load_data(data.get(), StringRef(block).bytes_begin(), block.size());
-  // The other directory describes the thumbnail.
+  // Only the first directory counts, since the second describes the thumbnail.
   const ExifEntry *entry =
       exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
   if (!entry || entry->components == 0 ||

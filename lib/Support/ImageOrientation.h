@@ -11,8 +11,8 @@
 
 namespace quantopt {
 
-/// Turns `[height, width, channels]` pixels as the TIFF structure in `exif`
-/// says. Like viewers, it ignores one that is damaged.
+/// Rotates and flips `[height, width, channels]` pixels as the TIFF structure
+/// in `exif` says. Like image viewers, it ignores a damaged structure.
 Tensor turnUpright(const Tensor &pixels, StringRef exif);
 
 } // namespace quantopt

@@ -19,7 +19,7 @@ struct Size {
   int64_t height, width;
 };
 
-/// What the input asks for. Its size may be dynamic.
+/// The size, channels and layout that an input needs. The size may be dynamic.
 struct ImageInput {
   Size size;
   int64_t channels;
@@ -50,7 +50,7 @@ static Expected<ImageInput> interpret(const InputSpec &input, AxisOrder order) {
       input.name, formatShape(input.shape));
 }
 
-/// Pillow's bilinear and bicubic filters.
+/// Evaluates Pillow's bilinear or bicubic filter.
 static double weigh(double distance, bool isBicubic) {
   double x = std::abs(distance);
   if (!isBicubic)
@@ -107,8 +107,8 @@ static Tensor resample(const Tensor &pixels, size_t axis, int64_t resized,
   return result;
 }
 
-/// A model may have been exported at another size than it was published with.
-/// The same share of the photo is then kept.
+/// Adapts the recipe to a model that was exported at another size than it was
+/// published with, so that the same share of the photo is kept.
 static void fitSizes(ImageRecipe &recipe, Size wanted) {
   if (isDynamic(wanted.height) || isDynamic(wanted.width))
     return;
@@ -255,7 +255,7 @@ Expected<Tensor> quantopt::preprocessImage(const Tensor &pixels,
                                        ? Shape{height, width, channels}
                                        : Shape{channels, height, width}});
   auto divisor = static_cast<float>(isRaw ? 1 : recipe.divisor);
-  // The default stands for white, whatever the depth.
+  // The default divisor maps white to 1, whatever the bit depth.
   if (sized.getElementType() == ElementType::U16 &&
       (isRaw || recipe.divisor == defaults.divisor))
     divisor *= 257;

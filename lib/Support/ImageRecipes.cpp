@@ -184,7 +184,7 @@ private:
       else if (!has(key) || !fromJSON(*fields.get(key), *numbers, root) ||
                numbers->empty())
         return makeError("'{0}' must have a number for each channel", key);
-      // Then they suit a grey input too.
+      // Equal numbers become one, so that they also suit a grey input.
       if (llvm::all_equal(*numbers))
         numbers->resize(1);
     }
@@ -204,7 +204,7 @@ static Expected<std::optional<PublishedRecipe>> readRecipe(StringRef path,
                                                            bool isTimm) {
   QO_ASSIGN(auto file, readFile(path));
   QO_ASSIGN(std::string text, decodeText(file->getBuffer()));
-  // Many programs have a file of this name, and not all write strict JSON.
+  // Many programs have a `config.json`, and not all write strict JSON.
   if (isTimm && !StringRef(text).contains("\"input_size\""))
     return std::nullopt;
   QO_TRY(checkBracketDepth(text, "//"));

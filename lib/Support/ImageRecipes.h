@@ -15,7 +15,7 @@ namespace quantopt {
 
 struct PublishedRecipe {
   ImageRecipe recipe;
-  /// The file that it is from.
+  /// The file that the recipe comes from.
   std::string path;
   /// The keys of that file which ask for a step that we lack.
   std::vector<std::string> ignoredKeys;

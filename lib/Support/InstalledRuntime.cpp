@@ -22,8 +22,8 @@ quantopt::timeInTurn(ArrayRef<RuntimeSession> sessions, const Sample &sample,
   using Clock = std::chrono::steady_clock;
   constexpr int kLeastRounds = 2;
   constexpr int kMostRounds = 50;
-  // A shorter run depends on whether its weights are still in the caches, from
-  // which the other sessions have pushed them.
+  // A run this short depends on whether its weights are in the caches. The
+  // other sessions have evicted them, so it is run twice.
   constexpr double kShortRun = 0.005;
   auto end = Clock::now() + std::chrono::duration<double>(seconds);
   std::vector<double> least(sessions.size(), HUGE_VAL);

@@ -23,10 +23,10 @@ bool quantopt::isClassIndex(double number) {
   return number >= 0 && number <= INT32_MAX && number == std::floor(number);
 }
 
-/// The ends of `path` by which a row and a sample may be matched, the most
-/// telling first: "cat/1.png", "cat/1", "1.png" and "1".
+/// Returns the endings of `path` by which a row and a sample may be matched,
+/// the most specific first: "cat/1.png", "cat/1", "1.png" and "1".
 static SmallVector<std::string> listEndings(StringRef path) {
-  // No file's name tells more, and a long cell would take quadratic time.
+  // The limit keeps a long cell from taking quadratic time.
   constexpr size_t kMaxParts = 16;
   SmallVector<StringRef> parts;
   llvm::SplitString(path, parts, "/\\");
@@ -55,7 +55,7 @@ static SmallVector<std::string> listEndings(StringRef path) {
   return endings;
 }
 
-/// 2 for a header that means the class, 1 for one that may, and else 0.
+/// Returns 2 for a header that names the class, 1 for one that may, and else 0.
 static int rateHeader(StringRef cell) {
   std::string name = cell.lower();
   int rating = 0;
@@ -118,7 +118,7 @@ private:
     return static_cast<int64_t>(*number);
   }
 
-  /// Those that hold mostly numbers, once the words above them have ended.
+  /// Finds the columns that hold mostly numbers, from their first number on.
   void findNumberColumns() {
     std::vector<int64_t> surplus;
     std::set<size_t> started;
@@ -138,7 +138,7 @@ private:
         columns.push_back(column);
   }
 
-  /// pandas numbers the columns that have no names.
+  /// Detects the header 0, 1, 2, ... that pandas writes for unnamed columns.
   bool numbersTheColumns(const TableRow &row) const {
     return row.cells.size() > columns.size() &&
            llvm::all_of(llvm::enumerate(row.cells), [](auto cell) {
@@ -166,7 +166,7 @@ private:
       header = *std::prev(data.begin());
   }
 
-  /// The numbers of a column, if no two are the same.
+  /// Returns the numbers of a column, or none if any number repeats.
   std::set<double> getIfDistinct(size_t column) const {
     std::set<double> numbers;
     for (const TableRow &row : data)
@@ -176,14 +176,15 @@ private:
     return numbers;
   }
 
-  /// pandas writes its index without a header, and names it when it reads that.
+  /// pandas writes its index column without a header, and calls it "Unnamed: 0"
+  /// after reading the file back.
   bool isIndexOfPandas(size_t column) const {
     return header.cells.size() > column + 1 &&
            (header[column].starts_with("Unnamed: ") ||
             (column == 0 && header[column].empty()));
   }
 
-  /// Takes a column of ids for the names, if the files have those numbers.
+  /// Matches rows by a column of ids, if the files are named by those numbers.
   void findNumberedNames() {
     if (columns.size() < 2 || files.empty())
       return;
@@ -277,7 +278,7 @@ private:
 
   using Rows = SmallVector<const TableRow *, 1>;
 
-  /// All of `rows` end as `file` does.
+  /// Picks the row for `file` among `rows`, whose names all match it.
   Expected<const TableRow *> chooseRow(Rows rows, StringRef file) const {
     namespace paths = llvm::sys::path;
     // The folder may have a column of its own.
@@ -311,7 +312,7 @@ private:
           byEnding[ending].push_back(&row);
 
     TableLabels labels{.goByName = true};
-    // The first file that took each row.
+    // This maps each row to the first file that matched it.
     llvm::DenseMap<const TableRow *, StringRef> takers;
     for (const std::string &file : files) {
       SmallVector<std::string> endings = listEndings(file);
@@ -337,10 +338,10 @@ private:
   ArrayRef<std::string> files;
   llvm::StringSet<> fileEndings;
   Table table;
-  /// It has no cells if there is none.
+  /// The header row, which has no cells if the table has no header.
   TableRow header{};
   ArrayRef<TableRow> data;
-  /// Those that may yet hold the classes.
+  /// The columns that may still turn out to hold the classes.
   SmallVector<size_t> columns;
   size_t classColumn = 0;
 };

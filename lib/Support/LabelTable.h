@@ -16,15 +16,16 @@ namespace quantopt {
 
 struct TableLabels {
   std::vector<int64_t> classes;
-  /// Whether they follow the files that the rows name, rather than the rows.
+  /// Whether the classes were matched to files by name, and not by row order.
   bool goByName = false;
 };
 
-/// `files` are the paths of the samples, and empty if those are no files.
+/// Reads the classes from a table. `files` holds the paths of the samples, and
+/// is empty if the samples are not files.
 Expected<TableLabels> readLabelTable(StringRef path,
                                      ArrayRef<std::string> files);
 
-/// It takes floats, as `numpy.savetxt` writes 3 as 3.000e+00.
+/// Accepts whole floats too, since `numpy.savetxt` writes 3 as 3.000e+00.
 bool isClassIndex(double number);
 
 } // namespace quantopt

@@ -54,7 +54,7 @@ size_t Labels::countMatches(ArrayRef<int64_t> predictions) const {
   });
 }
 
-/// A few may match by chance.
+/// Whether `matches` exceeds `usual` by more than chance would explain.
 static bool isFarMore(size_t matches, size_t usual, size_t total) {
   return matches > 2 * usual + total / 4;
 }
@@ -67,7 +67,7 @@ Error Labels::checkOrder(ArrayRef<int64_t> predictions) const {
         size() == predictions.size() + 1 && classes.front() == 0
             ? "if the first 0 is a header, as pandas writes one, remove it"
             : "give one for each");
-  // So few labels fit any order by chance.
+  // Fewer labels than this may fit any order by chance.
   constexpr size_t kLeastLabels = 10;
   if (unnamedFiles.size() != size() || size() < kLeastLabels)
     return Error::success();
@@ -97,7 +97,7 @@ static bool isChance(size_t right, ArrayRef<int64_t> labels,
                      ArrayRef<int64_t> predictions) {
   auto total = static_cast<double>(labels.size());
   double share = static_cast<double>(right) / total;
-  // Shuffling would change nothing.
+  // If all labels are equal, a shuffle tells nothing, so half must be right.
   if (llvm::all_equal(labels))
     return share < 0.5;
 

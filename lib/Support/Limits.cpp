@@ -27,13 +27,13 @@ struct LimitInfo {
   StringRef name;
   const char *complaint;
   int64_t unit;
-  /// In units. Zero stands for the memory of the machine or the container.
+  /// The default, in units. Zero means all memory of the machine or container.
   int64_t initial;
   int64_t max = int64_t(1) << 40;
 };
 } // namespace
 
-/// Parallel to `Limit`.
+/// The rows are in the order of `Limit`.
 static constexpr LimitInfo kLimits[] = {
     {"tensor_mb", "a tensor needs {0} MB", kMegabyte, 16384},
     {"rank", "a tensor has rank {0}", 1, 32, 1024},
@@ -101,7 +101,7 @@ Error quantopt::checkLimits(const TensorDesc &desc) {
   return Error::success();
 }
 
-/// What follows the string that `text` is inside of.
+/// Returns what follows the closing quote, given a `text` inside a string.
 static StringRef skipString(StringRef text) {
   while (true) {
     auto [inside, rest] = text.split('"');

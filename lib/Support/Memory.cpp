@@ -62,7 +62,8 @@ void quantopt::trimHeap() {
 void quantopt::keepFreedMemory() {
 #ifdef __GLIBC__
   mallopt(M_TOP_PAD, 16 << 20);
-  // Any setting ends the adaptation of these two, which could take them so far.
+  // Any call to `mallopt` stops glibc from adapting these two thresholds, so
+  // they are set to the highest values that it would reach.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
 #endif

@@ -15,7 +15,7 @@ using namespace quantopt;
 
 static constexpr llvm::StringLiteral kMagic = "\x93NUMPY";
 
-/// NumPy's code for a type without the byte order, such as "f4".
+/// Returns numPy's code for a type without the byte order, such as "f4".
 static std::string getTypeCode(ElementType type) {
   char kind = 'i';
   if (isFloat(type))
@@ -27,7 +27,7 @@ static std::string getTypeCode(ElementType type) {
   return kind + std::to_string(getByteWidth(type));
 }
 
-/// The text after "'key':" in the header, which is a Python dictionary.
+/// Returns the text after "'key':" in the header, which is a Python dictionary.
 static StringRef findField(StringRef header, StringRef key) {
   return header.split(key).second.split(':').second.ltrim();
 }
@@ -58,7 +58,8 @@ static Expected<Shape> parseTuple(StringRef text) {
 }
 
 Error ArrayReader::readHeader() {
-  // Magic, version, and a header length of 2 bytes in version 1, else 4.
+  // The prefix holds the magic, the version and the header's length, which
+  // takes 2 bytes in version 1 and otherwise 4.
   char prefix[12];
   if (stream->getSize() >= sizeof(prefix))
     QO_TRY(stream->read(0, prefix));

@@ -107,7 +107,8 @@ public:
   const std::string path, place;
 
 private:
-  /// `create` fails if the path is taken.
+  /// Calls `create` on temporary names until one is free. `create` must fail if
+  /// its path is taken.
   std::error_code
   takeName(llvm::function_ref<std::error_code(const std::string &)> create) {
     static std::atomic<unsigned> attempt = 0;

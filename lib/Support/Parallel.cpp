@@ -41,7 +41,7 @@ Error quantopt::runInParallel(size_t numItems, unsigned numWorkers,
 
   bool hasEnded = false;
   JobScope caller(getCurrentJob());
-  // A lone worker passes its threads on to its items.
+  // A lone worker lets its items use the caller's share of the threads.
   unsigned threadsEach = numWorkers > 1 ? 1 : numSharing;
   auto work = [&](unsigned worker) {
     JobScope scope(&caller);
@@ -74,7 +74,7 @@ Error quantopt::runInParallel(size_t numItems, unsigned numWorkers,
 void quantopt::forEachInParallel(
     size_t count, unsigned threads,
     llvm::function_ref<void(size_t, unsigned)> visit) {
-  // Only an allocation can fail, and the caller is to see that as it was.
+  // Only an allocation can fail, so the caller gets that exception again.
   if (errorToBool(runInParallel(count, getNumWorkers(threads, count),
                                 [&](size_t index) {
                                   return [=](unsigned worker) {
@@ -88,7 +88,7 @@ void quantopt::forEachInParallel(
 Error quantopt::tryShareRange(
     int64_t count, int64_t cost,
     llvm::function_ref<Error(int64_t, int64_t)> work) {
-  // About 20 microseconds. For less, it does not pay to call on a thread.
+  // This much takes about 20 microseconds. Less is not worth another thread.
   constexpr int64_t kLeastCost = 1 << 15;
   int64_t least = kLeastCost / std::clamp<int64_t>(cost, 1, kLeastCost);
   int64_t parts = std::min<int64_t>(numSharing, count / least);

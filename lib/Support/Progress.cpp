@@ -37,7 +37,7 @@ ProgressCallback quantopt::makeProgressBar(llvm::raw_ostream &os) {
       os << llvm::formatv("\r{0} [{1}] {2}/{3}", escapeName(activity), bar,
                           done, total)
                 .str();
-      // Any sooner, it would be a guess.
+      // An earlier estimate of the remaining time would be a guess.
       constexpr double kLeastSeconds = 2;
       if (seconds > kLeastSeconds) {
         int64_t left =

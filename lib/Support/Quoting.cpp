@@ -13,14 +13,15 @@
 using namespace quantopt;
 using llvm::StringRef;
 
-/// The controls of C0 and C1, and those that turn the direction of the text.
+/// Detects the C0 and C1 controls, and those that change the text's direction.
 static bool isControl(llvm::UTF32 point) {
   return point < 0x20 || (point >= 0x7F && point < 0xA0) ||
          (point >= 0x202A && point <= 0x202E) ||
          (point >= 0x2066 && point <= 0x2069);
 }
 
-/// Writes escapes as YAML reads them, for `more` and all controls but `kept`.
+/// Escapes, in YAML's syntax, the characters in `more` and all controls that
+/// are not in `kept`.
 static std::string escape(StringRef text, StringRef kept, StringRef more = "") {
   std::string result;
   while (!text.empty()) {
@@ -49,10 +50,11 @@ std::string quantopt::escapeText(StringRef text) {
 
 std::string quantopt::escapeName(StringRef name) { return escape(name, ""); }
 
-/// Pass options stand in double quotes, where a shell still reads these.
+/// Pass options stand in double quotes, where these characters are still
+/// special to the shell or to the option parser.
 static constexpr StringRef kUnquotable = "'\"\\$`!";
 
-/// Whether it reads back the same from between single quotes, in a list.
+/// Whether `value` reads back unchanged from a list in single quotes.
 static bool isQuotable(StringRef value) {
   return value == escape(value, "", kUnquotable) && value == value.trim() &&
          !value.contains(',') && !value.starts_with("[");

@@ -15,7 +15,7 @@ using namespace quantopt;
 
 Expected<std::vector<size_t>>
 quantopt::matchInputs(ArrayRef<StringRef> keys, ArrayRef<InputSpec> inputs) {
-  // With one of each there is no doubt, whatever the array is called.
+  // A lone array feeds a lone required input, whatever the array is called.
   auto needed =
       llvm::filter_to_vector(llvm::seq(inputs.size()), [&](size_t index) {
         return !inputs[index].isOptional;

@@ -25,7 +25,7 @@ static SmallVector<StringRef> getKeys(ArrayRef<ArrayReader> readers) {
   });
 }
 
-/// The inputs that the file has an array for, and those arrays.
+/// Pairs each input for which the file has an array with that array's reader.
 static Expected<std::vector<std::pair<InputSpec, ArrayReader>>>
 openInputs(StringRef path, ArrayRef<InputSpec> inputs) {
   QO_ASSIGN(std::vector<ArrayReader> readers, openArrays(path));
@@ -43,8 +43,8 @@ openInputs(StringRef path, ArrayRef<InputSpec> inputs) {
   return matched;
 }
 
-/// Such an array may be meant for an input that is filled in without it. Each
-/// name is told once. A file that cannot be read fails when it is needed.
+/// Warns, once for each name, of arrays that no input takes, since they may be
+/// meant for an optional input. A file that cannot be read fails later.
 static void warnOfIdleArrays(ArrayRef<std::string> paths,
                              ArrayRef<InputSpec> inputs,
                              const SampleFileOptions &options) {
@@ -92,7 +92,8 @@ static std::string describeDefaultRecipe(ArrayRef<InputSpec> inputs) {
       takesBytes ? "255" : "1 and no mean or std");
 }
 
-/// The keys if there are any, and else what the model was published with.
+/// Returns the recipe of the `image` keys if any is set, and otherwise the
+/// recipe that the model was published with.
 static Expected<PublishedRecipe>
 chooseRecipe(ArrayRef<InputSpec> inputs, const SampleFileOptions &options) {
   if (options.hasImageKeys)
@@ -118,7 +119,7 @@ chooseRecipe(ArrayRef<InputSpec> inputs, const SampleFileOptions &options) {
 
 namespace {
 
-/// One sample at each path.
+/// Reads one sample from each path.
 class FileSamples final : public SampleSource {
 public:
   FileSamples(std::vector<std::string> paths, ArrayRef<InputSpec> inputs,
@@ -143,7 +144,8 @@ private:
     return isTestData(path) ? readTestData(path) : readNeededArrays(path);
   }
 
-  /// The others may hold anything, such as file names.
+  /// Reads only the arrays that inputs take. The other arrays may hold
+  /// anything, such as file names.
   Expected<std::vector<NamedTensor>> readNeededArrays(StringRef path) const {
     QO_ASSIGN(auto readers, openInputs(path, inputs));
     std::vector<NamedTensor> arrays;
@@ -181,7 +183,7 @@ private:
     for (const InputSpec &input : inputs) {
       QO_ASSIGN(NamedTensor array,
                 readTensorProto(getTestInputPath(folder, arrays.size())));
-      // Many of these files go by position alone.
+      // Many of these files have no usable name, and are matched by position.
       if (llvm::none_of(inputs,
                         [&](auto &in) { return in.name == array.name; }))
         array.name = input.name;
@@ -196,7 +198,7 @@ private:
   PublishedRecipe image;
 };
 
-/// All samples along the first axis of one file's arrays.
+/// Reads the samples that are stacked along the first axis of a file's arrays.
 class StackedSamples final : public SampleSource {
 public:
   StackedSamples(StringRef path, ArrayRef<InputSpec> inputs)
@@ -205,7 +207,7 @@ public:
   /// Adds the array of the next input.
   Error addArray(const InputSpec &input, ArrayReader reader) {
     ShapeRef shape = reader.getDesc().shape;
-    // Such as a sample rate.
+    // A scalar input, such as a sample rate, is shared by all samples.
     if (shape.empty() && input.shape.empty()) {
       QO_ASSIGN(Tensor scalar, reader.readAll());
       scalars.push_back({input.name, scalar});
@@ -272,7 +274,7 @@ private:
   std::string path;
   std::vector<InputSpec> inputs;
   std::vector<Column> columns;
-  /// They hold for all samples.
+  /// All samples share these scalar inputs.
   std::vector<NamedTensor> scalars;
   size_t count = 0;
   bool isSliced = true;

@@ -85,7 +85,7 @@ Expected<std::vector<std::string>> quantopt::findSamples(StringRef folder) {
   }
   auto unread = llvm::filter_to_vector(paths, isOtherImage);
   llvm::erase_if(paths, std::not_fn(isSample));
-  // A stray one leaves the samples as they were meant.
+  // A few stray images in other formats are skipped without an error.
   if (10 * unread.size() > paths.size())
     return makeError(
         "'{0}' holds {1} that we can read, and {2} in another format, such "
@@ -110,7 +110,7 @@ Expected<std::vector<std::string>> quantopt::findSamples(StringRef folder) {
   return paths;
 }
 
-/// The cell may have Windows' separators.
+/// Resolves a path relative to the list, even with Windows' separators.
 static std::string resolveListed(StringRef list, StringRef cell) {
   std::string path = resolveBeside(list, cell);
   if (!cell.contains('\\') || llvm::sys::fs::exists(path))
@@ -127,7 +127,8 @@ static bool looksLikePath(StringRef list, StringRef cell) {
           llvm::sys::fs::is_directory(resolveListed(list, folder)));
 }
 
-/// For a list whose files are all missing, so that the error can name one.
+/// Guesses the column of paths in a list whose files are all missing, so that
+/// the error can name a file.
 static size_t findPathColumn(StringRef list, const Table &table) {
   for (const TableRow &row : table.rows)
     for (auto [column, cell] : llvm::enumerate(row.cells))
@@ -136,7 +137,7 @@ static size_t findPathColumn(StringRef list, const Table &table) {
   return 0;
 }
 
-/// Each cell that is probed takes a call to the system.
+/// Only this many rows are probed, since each cell takes a system call.
 static constexpr size_t kProbedRows = 100;
 
 Expected<bool> quantopt::isPathList(StringRef path) {

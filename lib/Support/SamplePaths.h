@@ -14,20 +14,21 @@ namespace quantopt {
 bool isImage(StringRef path);
 bool isArrayFile(StringRef path);
 bool isSound(StringRef path);
-/// Whether it is that of an array, an image or a sound, readable or not.
+/// Whether `path` has the extension of an array, an image or a sound, even in a
+/// format that we cannot read.
 bool hasSampleExtension(StringRef path);
 
 /// Whether `path` is an ONNX test-data folder.
 bool isTestData(StringRef path);
 std::string getTestInputPath(StringRef folder, size_t index);
 
-/// The samples in `folder` and its subfolders. Fails if there are none.
+/// Returns the samples in `folder` and below, and fails if there are none.
 Expected<std::vector<std::string>> findSamples(StringRef folder);
 
 /// Whether the text file seems to list paths, and not to hold sentences.
 Expected<bool> isPathList(StringRef path);
 
-/// The samples that a text file lists. Fails if there are none.
+/// Returns the samples that a text file lists, and fails if there are none.
 Expected<std::vector<std::string>> readPathList(StringRef list);
 
 } // namespace quantopt

@@ -14,7 +14,7 @@ namespace fs = llvm::sys::fs;
 
 namespace {
 
-/// Samples in a file that has no name, so that nothing is ever left behind.
+/// Keeps samples in a file without a name, so that nothing is ever left behind.
 class Spool {
 public:
   Spool() = default;

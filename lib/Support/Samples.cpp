@@ -56,7 +56,7 @@ public:
 private:
   static Expected<Tensor> generate(const InputSpec &input,
                                    std::mt19937_64 &engine) {
-    // Divisible by the total stride of the usual image networks.
+    // The total stride of the usual image networks divides this extent.
     constexpr int64_t kDefaultExtent = 64;
     Shape shape = input.shape;
     for (auto [axis, extent] : llvm::enumerate(shape))

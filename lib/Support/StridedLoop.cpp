@@ -98,14 +98,14 @@ StridedCopy::StridedCopy(ShapeRef shape, ElementType type,
     loop = inSourceOrder;
     targetIndex = 1;
   }
-  // A box's corners are not worth a call each.
+  // Tiny rows, such as a box's corners, are not worth a call each.
   constexpr int64_t kTinyRow = 4;
   if (loop.getRowLength() <= kTinyRow)
     loop.lengthenRows();
 }
 
-/// Copies `length` elements of the rows from `first` up to `end`. `to` is the
-/// array of the loop with the index `toIndex`, and `from` the other.
+/// Copies `length` elements of each row from `first` up to `end`. `toIndex` is
+/// the position of `to` among the loop's two arrays.
 template <typename T>
 static void copyRows(const StridedLoop &loop, int64_t first, int64_t end,
                      int64_t length, const char *from, char *to,
@@ -113,8 +113,8 @@ static void copyRows(const StridedLoop &loop, int64_t first, int64_t end,
   constexpr int64_t kWidth = sizeof(T);
   int64_t toStep = loop.getRowStride(toIndex) * kWidth;
   int64_t fromStep = loop.getRowStride(1 - toIndex) * kWidth;
-  // In a transpose, neighbouring rows read the same cache lines. So a square of
-  // them goes through a buffer, which uses each line whole before it is lost.
+  // In a transpose, neighbouring rows read the same cache lines. So square
+  // tiles go through a buffer, which uses a whole line before it is evicted.
   constexpr int64_t kTile = 16;
   SmallVector<std::pair<char *, const char *>, kTile> rows;
   auto flush = [&rows, length, toStep, fromStep] {
@@ -173,7 +173,8 @@ void StridedCopy::run(const Tensor &source, const Tensor &target) const {
          source.getData() + from * byteWidth, target.getData() + to * byteWidth,
          targetIndex);
   };
-  // A few rows may be a photo's channels, which share their cache lines.
+  // A few rows may be a photo's channels, which share their cache lines, so the
+  // threads split the columns instead.
   if (constexpr int64_t kFewRows = 16; rows < kFewRows)
     shareRange(length, rows, [&](int64_t first, int64_t end) {
       copyPart(0, rows, first, end);

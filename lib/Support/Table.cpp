@@ -16,7 +16,7 @@
 using namespace quantopt;
 
 std::optional<double> quantopt::parseNumber(StringRef cell) {
-  // A whole number with a decimal comma. Three zeros would be a thousand.
+  // A whole number may have a decimal comma, but ",000" means thousands.
   if (!cell.consume_back(",0"))
     cell.consume_back(",00");
   double number = 0;
@@ -45,7 +45,7 @@ public:
   RowParser(const RowParser &) = delete;
   ~RowParser() { csv_free(&parser); }
 
-  /// It goes line by line, as libcsv knows neither comments nor line numbers.
+  /// Parses line by line, since libcsv knows neither comments nor line numbers.
   void parse(StringRef text) {
     size_t number = 0;
     for (StringRef line : llvm::split(text, '\n')) {
@@ -61,13 +61,13 @@ public:
     }
   }
 
-  /// The line of a quote that is never closed.
+  /// Returns the line of a quote that is never closed.
   std::optional<size_t> findOpenQuote() const {
     return isInRow ? std::optional(row.line) : std::nullopt;
   }
 
-  /// How many rows have the usual number of cells, and that number. Both are
-  /// zero if most rows are not split.
+  /// Returns how many rows have the most common number of cells, and that
+  /// number. Both are zero if that number is 1.
   std::pair<size_t, size_t> measureRegularity() const {
     std::pair<size_t, size_t> usual;
     for (auto [width, count] : widths)
@@ -125,7 +125,7 @@ static void splitOffClass(TableRow &row,
                  text.substr(gap + 1).str()};
 }
 
-/// Returns how many samples the column names.
+/// Sets `table.nameColumn`, and returns how many samples that column names.
 static size_t findNameColumn(Table &table,
                              llvm::function_ref<bool(StringRef)> namesSample,
                              size_t numProbed) {
@@ -159,7 +159,7 @@ quantopt::readTable(StringRef path,
     Table table{parser.takeRows()};
     for (TableRow &row : table.rows)
       splitOffClass(row, namesSample);
-    // Names and titles hold spaces too, so regular ones prove nothing.
+    // Names and titles hold spaces too, so regular spaces prove nothing.
     std::tuple fit(findNameColumn(table, namesSample, numProbed),
                    separator == ' ' ? std::pair<size_t, size_t>()
                                     : parser.measureRegularity(),

@@ -16,19 +16,19 @@
 namespace quantopt {
 
 struct TableRow {
-  /// Where it starts in the file, from 1.
+  /// The line of the file on which the row starts, counted from 1.
   size_t line;
-  /// The last one is not empty.
+  /// The last cell is never empty.
   std::vector<std::string> cells;
 
-  /// Empty past the last cell.
+  /// Returns "" past the last cell.
   StringRef operator[](size_t column) const {
     return column < cells.size() ? StringRef(cells[column]) : "";
   }
 };
 
 struct Table {
-  /// Titles and headers are among them, but no comments or empty rows.
+  /// The rows include titles and headers, but no comments or empty lines.
   std::vector<TableRow> rows;
   /// The column that names the most samples, if any does.
   std::optional<size_t> nameColumn;

@@ -140,7 +140,8 @@ static To convertElement(From value) {
   }
 }
 
-/// Without instructions for them, each half would take a call.
+/// Converts f16 to f32 by a table, since without CPU support each element would
+/// take a library call.
 static void widenHalves(const Tensor &source, const Tensor &target) {
   static const std::vector<float> table = [] {
     std::vector<float> all;

@@ -17,17 +17,17 @@
 
 namespace quantopt {
 
-/// Threads that help whoever asks. Unlike LLVM's pool, it never makes a caller
-/// wait for work that has not begun, so calls can nest.
+/// A pool whose threads help any caller. Unlike LLVM's pool, it never makes a
+/// caller wait for work that has not begun, so calls can nest.
 class ThreadPool {
 public:
   ThreadPool() = default;
   ThreadPool(const ThreadPool &) = delete;
   ~ThreadPool();
 
-  /// Calls `work(0)`, and meanwhile `work(1)` and so on up to `numWorkers` on
-  /// other threads. Those may not come, so any one call must be able to do all
-  /// that is left.
+  /// Calls `work(0)`, and meanwhile `work(1)` up to `work(numWorkers - 1)` on
+  /// other threads. Those threads may never join, so any one call must be able
+  /// to do all the remaining work.
   void run(unsigned numWorkers, llvm::function_ref<void(unsigned)> work);
 
 private:
@@ -46,10 +46,10 @@ private:
   std::mutex mutex;
   std::condition_variable changed;
   std::vector<std::thread> threads;
-  /// Those that have room for a helper.
+  /// The requests that still have room for a helper.
   std::vector<Request *> requests;
   std::atomic<bool> hasRequests = false, isEnding = false;
-  /// The helpers that all running calls have asked for.
+  /// The number of helpers that all running calls have asked for.
   size_t numWanted = 0;
 };
 

@@ -15,7 +15,7 @@ namespace quantopt {
 /// that memory does not depend on the size of the file. Not thread-safe.
 class ArrayReader {
 public:
-  /// Bytes that are cheapest to read in increasing order.
+  /// A source of bytes, which is cheapest to read from start to end.
   class Stream {
   public:
     virtual ~Stream() = default;
@@ -27,11 +27,11 @@ public:
   static Expected<ArrayReader> open(std::unique_ptr<Stream> stream,
                                     std::string name, std::string place);
 
-  /// The key in a .npz file; empty for a .npy file.
+  /// Returns the array's key in a .npz file, or "" for a .npy file.
   const std::string &getName() const { return name; }
   const TensorDesc &getDesc() const { return desc; }
 
-  /// Fails if it holds no numbers. The element type then has no meaning.
+  /// Fails if the array is not numeric. Its element type then has no meaning.
   Error checkReadable() const;
 
   Expected<Tensor> readAll();
@@ -46,7 +46,7 @@ private:
   std::string name;
   std::string place;
   TensorDesc desc;
-  /// Why it cannot be read, which matters only if it is needed.
+  /// The reason why the array cannot be read. It is reported only on a read.
   std::string refusal;
   uint64_t dataOffset = 0;
   bool isByteSwapped = false;
@@ -55,13 +55,13 @@ private:
   Tensor reordered;
 };
 
-/// Opens each array of a .npy or .npz file, which its content tells apart.
+/// Opens each array of a .npy or .npz file. The content decides the format.
 Expected<std::vector<ArrayReader>> openArrays(StringRef path);
 
 /// Reads each array of a .npy or .npz file.
 Expected<std::vector<NamedTensor>> readArrays(StringRef path);
 
-/// The .npy header, after which the row-major elements follow.
+/// Returns the .npy header, after which the row-major elements follow.
 std::string encodeNpyHeader(const TensorDesc &desc);
 
 Error writeNpy(StringRef path, const Tensor &tensor);

@@ -22,7 +22,7 @@ struct CgroupLimits {
 
   /// `root` is the folder that holds `proc` and the groups' mounts.
   static CgroupLimits read(llvm::StringRef root);
-  /// Those of this process, when they were first asked for.
+  /// Returns the limits of this process, which are read only once.
   static const CgroupLimits &get();
 };
 

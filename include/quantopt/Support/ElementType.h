@@ -18,7 +18,7 @@ namespace quantopt {
 
 using Half = _Float16;
 
-/// The upper half of an f32. Not all compilers have such a type.
+/// A bfloat16, which is the upper half of an f32. Some compilers lack the type.
 class BFloat {
 public:
   BFloat() = default;

@@ -15,7 +15,7 @@
 namespace quantopt {
 
 /// Keeps an output from replacing an input of another kind, or another output.
-/// Every read and write is entered. A claim ahead of those gives the file a
+/// Every read and write is recorded. Claiming a file in advance gives it a
 /// kind, and finds a clash before any work is done.
 class FileLedger {
 public:
@@ -30,7 +30,7 @@ public:
     bool operator==(const Claim &) const = default;
   };
 
-  /// `place` is where the bytes lie, as `findPlace` tells it, and `path` names
+  /// `place` is the file's canonical path, from `findPlace`, and `path` names
   /// the file in messages.
   Error claim(StringRef place, StringRef path, Claim next);
   std::vector<Claim> getClaims(StringRef place);
@@ -43,8 +43,8 @@ private:
   llvm::StringMap<std::vector<Claim>> claims;
 };
 
-/// The one absolute path that all spellings of a file share, even if the file
-/// does not exist yet.
+/// Returns the one absolute path that all spellings of a file share, even if
+/// the file does not exist yet.
 std::string findPlace(StringRef path);
 
 /// Whether `path` is "-", a pipe, a device or a folder, which no output

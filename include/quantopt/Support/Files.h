@@ -15,13 +15,14 @@ namespace quantopt {
 
 /// Maps or reads a file; "-" is standard input.
 Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(StringRef path);
-/// The same, but no zero need follow the bytes, so any large file is mapped.
+/// Works like `readFile`, but needs no zero after the bytes, so that any large
+/// file can be mapped.
 Expected<std::unique_ptr<llvm::MemoryBuffer>> readBinaryFile(StringRef path);
 
 using FileFiller = llvm::function_ref<Error(llvm::raw_ostream &)>;
 
-/// Writes a second file beside one that is being written. Its name is that of
-/// the first and `suffix`, and is returned.
+/// Writes a second file beside the one that is being written, and returns its
+/// name, which is the first file's name followed by `suffix`.
 using CompanionWriter =
     llvm::function_ref<Expected<std::string>(StringRef suffix, FileFiller)>;
 
@@ -37,14 +38,14 @@ bool hasExtension(StringRef path, StringRef extension);
 /// Takes `path` relative to the folder that holds `file`.
 std::string joinBeside(StringRef file, StringRef path);
 
-/// The same, as an absolute path.
+/// Works like `joinBeside`, but returns an absolute path.
 std::string resolveBeside(StringRef file, StringRef path);
 
-/// The paths in a folder, without hidden files. They are sorted by name, with
-/// the numbers in names by their value.
+/// Returns the paths in a folder, without hidden files. They are sorted by
+/// name, and numbers within names compare by value.
 Expected<std::vector<std::string>> listFolder(StringRef folder);
 
-/// UTF-8 without a byte order mark, from that or from UTF-16.
+/// Decodes UTF-8 or UTF-16 text to UTF-8 without a byte order mark.
 Expected<std::string> decodeText(StringRef bytes);
 
 } // namespace quantopt

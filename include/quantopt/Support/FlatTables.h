@@ -15,14 +15,15 @@
 
 namespace quantopt {
 
-/// Where a table keeps its field at `index`.
+/// Returns the offset in a table's vtable of the field at `index`.
 constexpr flatbuffers::voffset_t slot(size_t index) {
   return static_cast<flatbuffers::voffset_t>(4 + 2 * index);
 }
 
-/// The bytes of a file, and whether all that was read of them lay within it.
+/// Holds the bytes of a file, and records whether every read was in bounds.
 struct FlatFile {
-  /// A table has at least 4 bytes, and is read a few times.
+  /// The file's size limits the number of table reads, since a table has at
+  /// least 4 bytes and is read only a few times.
   explicit FlatFile(StringRef bytes)
       : verifier(bytes.bytes_begin(), bytes.size(), 64,
                  static_cast<uint32_t>(bytes.size())) {}
@@ -33,7 +34,7 @@ struct FlatFile {
   bool check(bool holds) { return isSound = isSound && holds; }
 };
 
-/// Checks each field as it reads it. One that is absent or damaged is empty.
+/// Checks each field as it reads it. An absent or damaged field reads as empty.
 class TableReader {
 public:
   TableReader(const void *start, FlatFile &source) : source(&source) {

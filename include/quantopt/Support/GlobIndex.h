@@ -18,11 +18,11 @@ namespace quantopt {
 /// text, so that the time does not grow with globs times names.
 class GlobIndex {
 public:
-  /// The text of `names` must outlive it.
+  /// The text of `names` must outlive the index.
   GlobIndex(std::vector<StringRef> names, ArrayRef<StringRef> globs);
 
-  /// The indices of the names that match, in order. It is slower for a glob
-  /// that the constructor has not seen.
+  /// Returns the indices of the names that match, in order. A glob that the
+  /// constructor has not seen takes longer.
   Expected<std::vector<size_t>> match(StringRef glob) const;
 
 private:

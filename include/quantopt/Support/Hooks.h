@@ -14,9 +14,9 @@
 
 namespace quantopt {
 
-/// Which run a hook is called from.
+/// Describes the run from which a hook is called.
 struct RunInfo {
-  /// Calls with the same index never overlap.
+  /// The worker's index. Calls with the same index never overlap.
   unsigned worker = 0;
   /// The name of the sample, for messages.
   StringRef sample;

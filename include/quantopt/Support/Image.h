@@ -11,7 +11,7 @@
 
 namespace quantopt {
 
-/// docs/Configuration.md explains each field, under `image`.
+/// docs/reference/Keys.md explains each field, under its `image` key.
 struct ImageOptions {
   enum class ChannelOrder : uint8_t { RGB, BGR };
   enum class AxisOrder : uint8_t { Auto, NCHW, NHWC };
@@ -36,20 +36,20 @@ struct ImageOptions {
   bool operator==(const ImageOptions &) const = default;
 };
 
-/// The options, and what only the files beside a model can ask for.
+/// Adds the settings that only a model's published preprocessor files can give.
 struct ImageRecipe : ImageOptions {
   bool isBicubic = false;
-  /// Unless it is 0, it bounds the long side when the short one is resized.
+  /// Bounds the long side when the short side is resized. Zero means no bound.
   int64_t longestSide = 0;
-  /// Where a crop has no exact middle, it starts at the pixel before, rather
-  /// than at the even one.
+  /// Whether a centre crop rounds its offset down, rather than to even.
   bool cropsEarly = false;
-  /// The sizes and the scaling give way to an input that fixes its own.
+  /// Whether the model's input overrides the recipe: a fixed input size changes
+  /// the sizes, and a uint8 input drops the mean and the std.
   bool yieldsToInput = false;
 };
 
-/// Decodes a JPEG or PNG, which its content tells apart, to uint8 RGBA of shape
-/// `[height, width, 4]`. A 16-bit grey PNG gives uint16.
+/// Decodes a JPEG or PNG to uint8 RGBA of shape `[height, width, 4]`. The
+/// content decides the format. A 16-bit grey PNG gives uint16.
 Expected<Tensor> decodeImage(StringRef bytes);
 
 /// Turns decoded pixels into the tensor for `input`, whose number of channels

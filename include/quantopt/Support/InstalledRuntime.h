@@ -16,9 +16,9 @@ namespace quantopt {
 
 /// A model, in the format of the runtime that is to load it.
 struct RuntimeFile {
-  /// One of the two is empty.
+  /// The model is given either as a path or as bytes, and the other is empty.
   StringRef path, bytes;
-  /// Without it, the runtime computes each op as the file spells it.
+  /// If this is false, the runtime runs each op as written, and fuses none.
   bool isOptimized = true;
 };
 
@@ -27,24 +27,24 @@ struct RuntimeFile {
 struct RuntimeSession {
   /// Takes all inputs and returns all outputs, in the order of the file.
   std::function<Expected<std::vector<Tensor>>(const Sample &)> run;
-  /// Runs once and returns the seconds that took, without those of any copying.
+  /// Runs once and returns the seconds taken, without any copying of tensors.
   std::function<Expected<double>(const Sample &)> time;
 };
 
 struct InstalledRuntime {
-  /// As target files spell it, such as "onnxruntime".
+  /// The name in target files, such as "onnxruntime".
   std::string name;
-  /// As messages spell it, such as "ONNX Runtime".
+  /// The name in messages, such as "ONNX Runtime".
   std::string title;
   std::string version;
-  /// The session does not need the file once this has returned.
+  /// Loads a model. The session does not need the file afterwards.
   std::function<Expected<RuntimeSession>(const RuntimeFile &)> open;
-  /// The extension of the files that it opens.
+  /// The extension of the files that the runtime opens.
   std::string extension = ".onnx";
 };
 
-/// Returns the runtime of that name, or says why it cannot be had. `library` is
-/// empty, or the path that the user has given for it.
+/// Returns the runtime called `name`, or says why it is not available.
+/// `library` is the path that the user has given for it, or is empty.
 using RuntimeFinder = std::function<Expected<InstalledRuntime>(
     StringRef name, StringRef library)>;
 

@@ -21,35 +21,37 @@ struct InstalledRuntime;
 class MediaReader;
 class ThreadPool;
 
-/// It holds for the work of one thread, and of the threads that this starts.
+/// The limits and services that apply to one thread's work, and to the threads
+/// that help with it.
 struct Job {
-  /// Any thread may set it. The work then fails at the next sample or node.
+  /// Any thread may set this flag, and the work fails at the next sample or
+  /// node.
   std::atomic<bool> isCancelled = false;
 
   Limits limits;
 
-  /// If set, it is told as each pass ends how many decisions of each kind that
-  /// has made.
+  /// If set, this is called after each pass with the number of decisions of
+  /// each kind that the pass has made.
   std::function<void(StringRef pass, ArrayRef<std::pair<StringRef, size_t>>)>
       takeCounts;
-  /// If set, no output may replace a file that the work uses otherwise.
+  /// If set, this ledger keeps outputs from replacing files with other uses.
   std::shared_ptr<FileLedger> files;
   /// Whether weights stay mapped from their files. That saves memory, but is
   /// safe only in a process that ends with the work, since the files may
   /// change.
   bool mapsWeights = false;
-  /// Without it, text and sound are refused as samples.
+  /// Reads text and sound. If it is null, such samples are refused.
   const MediaReader *media = nullptr;
   /// Finds the runtimes that only Python can load. It may be null.
   Expected<InstalledRuntime> (*findPackage)(StringRef runtime) = nullptr;
 };
 
-/// Makes `job` that of the calling thread, while this lives. The outermost
-/// scope owns the threads that help, so that none is left to hang a fork.
+/// Makes `job` the calling thread's job until the scope ends. The outermost
+/// scope owns the helper threads, so that none is left to hang a fork.
 class JobScope {
 public:
   explicit JobScope(const Job &job);
-  /// For a thread that helps in the scope `other`.
+  /// Lets a helper thread join the scope `other`.
   explicit JobScope(const JobScope *other);
   JobScope(const JobScope &) = delete;
   ~JobScope();
@@ -64,7 +66,7 @@ private:
   std::shared_ptr<ThreadPool> threads;
 };
 
-/// The defaults, outside of any scope.
+/// Returns the calling thread's job, or a default job outside any scope.
 const Job &getCurrentJob();
 
 Error checkNotCancelled();

@@ -16,14 +16,14 @@ class Value;
 
 namespace quantopt {
 
-/// The shortest text that reads back as `number`.
+/// Returns the shortest text that reads back as `number`.
 std::string formatNumber(double number);
 
-/// Names may hold any bytes, which JSON and Python may not.
+/// Replaces invalid UTF-8, which names may hold but JSON and Python refuse.
 std::string toValidUtf8(llvm::StringRef text);
 
-/// Indented, with sorted keys. LLVM's own printer would write 0.9999 with 17
-/// digits.
+/// Prints indented JSON with sorted keys. LLVM's own printer would write 0.9999
+/// with 17 digits.
 std::string formatJson(const llvm::json::Value &json);
 
 } // namespace quantopt

@@ -17,9 +17,9 @@ namespace quantopt {
 /// Class indices, in the order of the samples. All errors name the file.
 class Labels {
 public:
-  /// Reads an array of integers, or a table with a column of classes. Its rows
-  /// go by the samples' file names if it has those. The number of samples must
-  /// be known.
+  /// Reads an array of integers, or a table with a column of classes. If the
+  /// table names the samples' files, its rows are matched by name. The number
+  /// of samples must be known.
   static Expected<Labels> load(StringRef path, const SampleSource &samples);
 
   size_t size() const { return classes.size(); }
@@ -29,13 +29,14 @@ public:
   /// far better with the files in another order.
   Error checkOrder(ArrayRef<int64_t> predictions) const;
 
-  /// Fails also if the float model's predictions are no better than guesses.
+  /// Works like `checkOrder`, but also fails if the labels are off by one, or
+  /// if the float model's predictions are no better than guesses.
   Error checkTellsAccuracy(ArrayRef<int64_t> predictions) const;
 
 private:
   std::string path;
   std::vector<int64_t> classes;
-  /// The files of the samples, if the labels go by their position.
+  /// The samples' files. The list is empty if the labels are matched by name.
   std::vector<std::string> unnamedFiles;
 };
 

@@ -16,7 +16,7 @@ namespace quantopt {
 
 struct TensorDesc;
 
-/// docs/Guarantees.md explains each. Amounts of memory are in bytes.
+/// docs/Guarantees.md explains each limit. Amounts of memory are in bytes.
 enum class Limit : uint8_t {
   TensorSize,
   Rank,
@@ -27,14 +27,15 @@ enum class Limit : uint8_t {
   Memory,
 };
 
-/// No limit allows more, as each level takes stack in every pass.
+/// Users cannot raise the nesting limit above this, since each level takes
+/// stack space in every pass.
 inline constexpr int64_t kMaxNestingDepth = 256;
 
 class Limits {
 public:
   Limits();
 
-  /// Reads "name=value,name=value". The others keep their defaults.
+  /// Reads "name=value,name=value". Other limits keep their defaults.
   static Expected<Limits> parse(StringRef text);
 
   int64_t get(Limit limit) const { return values[static_cast<size_t>(limit)]; }
@@ -43,15 +44,16 @@ private:
   std::array<int64_t, static_cast<size_t>(Limit::Memory) + 1> values{};
 };
 
-// These apply the limits of the current job, and fail with the remedy.
+// These functions apply the current job's limits. Their errors say how to raise
+// the limit.
 
 Error checkLimit(Limit limit, int64_t amount);
 
-/// Of the rank and the size. Dynamic extents count as 1.
+/// Checks the rank and the size of a tensor. Dynamic extents count as 1.
 Error checkLimits(const TensorDesc &desc);
 
-/// Spares recursive parsers a text whose brackets would exhaust the stack.
-/// `comment` starts one that lasts to the end of the line.
+/// Refuses a text whose brackets nest so deeply that a recursive parser would
+/// exhaust the stack. `comment` is the marker that starts a line comment.
 Error checkBracketDepth(StringRef text, StringRef comment);
 
 } // namespace quantopt

@@ -13,15 +13,15 @@
 
 namespace quantopt {
 
-/// Hints that a large array will not be read soon. If a file backs it, it then
-/// takes no memory until it is. Its content stays.
+/// Hints that a large array will not be read soon. If a file backs the array,
+/// it takes no memory until its next read. Its content does not change.
 void markCold(llvm::ArrayRef<char> bytes);
 
-/// Copies `bytes` to a temporary file and maps that, read-only, so that they
-/// take memory only while they are read. Null if there is no room.
+/// Copies `bytes` to a temporary file and maps it read-only, so that they take
+/// memory only while they are read. Returns null if there is no room.
 std::shared_ptr<void> spillToFile(llvm::ArrayRef<char> bytes);
 
-/// Returns what has been freed, but is still held for the threads that used it.
+/// Gives the system the freed memory that the allocator still holds.
 void trimHeap();
 
 /// Makes the heap keep some freed memory for the next sample or layer, since
@@ -32,7 +32,8 @@ void keepFreedMemory();
 /// may map it in a few large pages.
 void markDense(llvm::ArrayRef<char> bytes);
 
-/// For work on a thread, which an exception must not leave.
+/// Runs `work`, and turns `std::bad_alloc` into an error, since no exception
+/// may leave a worker thread.
 Error catchOutOfMemory(llvm::function_ref<Error()> work);
 
 } // namespace quantopt

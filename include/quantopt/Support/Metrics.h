@@ -18,16 +18,16 @@ struct Closeness {
   double product = 0;
   double error = 0;
 
-  /// The tensors have one shape.
+  /// Compares two tensors, which must have the same shape.
   static Closeness measure(const Tensor &actual, const Tensor &reference);
   Closeness &operator+=(const Closeness &other);
 
-  /// The reference's power over the error's, in dB.
+  /// Returns the reference's power over the error's, in dB.
   double getSqnr() const;
   double getCosine() const;
 };
 
-/// The index of the largest score for each index of the first axis.
+/// Returns the index of the largest score for each index of the first axis.
 std::vector<int64_t> findTopClasses(const Tensor &scores);
 
 } // namespace quantopt

@@ -31,7 +31,7 @@ private:
 std::string formatNames(ArrayRef<StringRef> names, size_t limit = 8);
 
 /// Returns "; did you mean 'x'?" with the `count` candidates nearest to `name`,
-/// or nothing if there are no candidates.
+/// or "" if there are no candidates.
 std::string suggestNearest(StringRef name, ArrayRef<StringRef> candidates,
                            size_t count = 1);
 

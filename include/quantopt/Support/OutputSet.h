@@ -17,24 +17,25 @@ namespace quantopt {
 /// through such a set, and so through the ledger of the job.
 class OutputSet {
 public:
-  /// With a `folder`, which must exist, all files lie in that. A link in it is
-  /// then replaced, since it may lead to the original of a copied folder.
-  /// Otherwise the file that a link names is replaced.
+  /// If `folder` is given, it must exist and hold all the files. A link in it
+  /// is then replaced, since it may lead to the original of a copied folder.
+  /// Otherwise the file that a link points to is replaced.
   explicit OutputSet(StringRef folder = "");
   ~OutputSet();
 
-  /// Where the bytes for `path` will lie. It is empty for a stream or a device,
-  /// which is written at once.
+  /// Returns the canonical path at which `path` will be written, or "" for a
+  /// stream or a device, which is written at once.
   std::string locate(StringRef path) const;
 
-  /// Announces a write to the ledger, and fails if that cannot succeed.
+  /// Announces a write to the ledger, and fails if the write cannot succeed.
   Error claim(StringRef path, StringRef kind, StringRef writer) const;
 
-  /// The file gets the permissions of the one that it replaces. With a
-  /// `pattern`, it gets none that this file lacks.
+  /// Writes a file, which keeps the permissions of the file that it replaces.
+  /// If `pattern` names a file, the new one gets no permission that `pattern`
+  /// lacks, except that its owner may write it.
   Error write(StringRef path, FileFiller fill, StringRef pattern = "");
 
-  /// Gives the files their names. Without this call, nothing is left of them.
+  /// Moves the files into place. Without this call, they are discarded.
   Error commit();
 
 private:

@@ -14,17 +14,17 @@
 
 namespace quantopt {
 
-/// The threads to use for `numItems` items when `requested` were asked for,
-/// where 0 means every core that the process may use.
+/// Returns how many threads to use for `numItems` items. A `requested` of 0
+/// means every core that the process may use.
 unsigned getNumWorkers(unsigned requested, size_t numItems);
 
-/// What is left of an item's work once it has been claimed.
+/// The part of an item's work that may run in parallel with other items.
 using WorkItem = std::function<Error(unsigned worker)>;
 
 /// Calls `claim` for each index in increasing order, on one thread at a time,
 /// and runs the items that it returns in parallel. Stops at a failure, and
-/// returns that of the lowest index, whatever the number of threads. A null
-/// item ends the work early.
+/// returns the error of the lowest index, whatever the number of threads. A
+/// null item ends the work early.
 Error runInParallel(size_t numItems, unsigned numWorkers,
                     llvm::function_ref<WorkItem(size_t index)> claim);
 
@@ -34,8 +34,8 @@ void forEachInParallel(
     size_t count, unsigned threads,
     llvm::function_ref<void(size_t index, unsigned worker)> visit);
 
-/// While this lives, `shareRange` on the calling thread may use that many
-/// threads. Otherwise it uses that thread alone.
+/// Lets `shareRange` on the calling thread use `threads` threads, until this
+/// object is destroyed. Otherwise `shareRange` uses the calling thread alone.
 class ThreadShare {
 public:
   explicit ThreadShare(unsigned threads);
@@ -52,7 +52,7 @@ private:
 /// on the threads, so the result must not depend on the ranges.
 void shareRange(int64_t count, int64_t cost,
                 llvm::function_ref<void(int64_t first, int64_t end)> work);
-/// The same for work that may fail. It returns the failure of the first range.
+/// Works like `shareRange`, but returns the first failing range's error.
 Error tryShareRange(int64_t count, int64_t cost,
                     llvm::function_ref<Error(int64_t first, int64_t end)> work);
 

@@ -14,15 +14,15 @@
 
 namespace quantopt {
 
-/// Called by one thread at a time. The last call has `done == total`, unless
-/// the job fails; then it has `total == 0`.
+/// Reports progress, from one thread at a time. The last call has
+/// `done == total`, or `total == 0` if the job fails.
 using ProgressCallback =
     std::function<void(llvm::StringRef activity, size_t done, size_t total)>;
 
 /// Draws a bar on one line of `os`, and erases it when the job ends.
 ProgressCallback makeProgressBar(llvm::raw_ostream &os);
 
-/// A bar on standard error if that is a terminal, else nothing.
+/// Returns a bar on standard error if that is a terminal, and otherwise null.
 ProgressCallback makeTerminalProgressBar();
 
 } // namespace quantopt

@@ -27,29 +27,29 @@ struct QuantType {
   int64_t getMax() const {
     return (int64_t(1) << (isSigned ? bits - 1 : bits)) - 1;
   }
-  /// The type in memory. Widths under 8 bits take one byte each.
+  /// Returns the type in memory. Widths under 8 bits take one byte each.
   ElementType getStorageType() const;
 
-  /// Spelled as "int8", "uint4" or "int8_narrow".
+  /// Returns a name such as "int8", "uint4" or "int8_narrow".
   std::string str() const;
   static std::optional<QuantType> parse(StringRef text);
 
   auto operator<=>(const QuantType &) const = default;
 };
 
-/// Which elements of a tensor share one scale and zero point.
+/// Describes which elements of a tensor share one scale and zero point.
 struct Granularity {
-  /// Unset: the whole tensor shares them.
+  /// If there is no axis, the whole tensor is one group.
   std::optional<size_t> axis;
-  /// Zero: each index along `axis` has its own. Otherwise each run of this
-  /// many elements along `axis` has, separately for every other index.
+  /// If this is 0, each index along `axis` is a group. Otherwise each block of
+  /// this many elements along `axis` is, for every index of the other axes.
   int64_t blockSize = 0;
 
-  /// The shape of the scales of a tensor of `shape`.
+  /// Returns the shape of the scales of a tensor of `shape`.
   Shape getGroupShape(ShapeRef shape) const;
 
-  /// Adjacent elements that are all in `group` if `groupStride` is 0, or in
-  /// successive groups from it if that is 1.
+  /// A run of adjacent elements. Its element `i` belongs to the group
+  /// `group + i * groupStride`, where the stride is 0 or 1.
   struct Run {
     int64_t offset;
     int64_t length;
@@ -72,7 +72,8 @@ struct QuantParams {
 
   bool isPerTensor() const { return !granularity.axis; }
 
-  /// With each scale raised to a power of two, so that no range shrinks.
+  /// Returns a copy whose scales are rounded up to powers of two, so that no
+  /// range shrinks.
   QuantParams withPowersOfTwo() const;
 
   /// Rounds to nearest, ties to even, and saturates. NaN counts as zero.

@@ -14,18 +14,18 @@
 
 namespace quantopt {
 
-/// Spells as `\x1B` the bytes that a terminal would obey rather than show, and
-/// those that are no UTF-8. Line feeds and tabs stay.
+/// Escapes control characters and invalid UTF-8, as in `\x1B`, so that a
+/// terminal shows them rather than obeys them. Line feeds and tabs stay.
 std::string escapeText(llvm::StringRef text);
 
-/// The same for a name, which must also stay on its line.
+/// Works like `escapeText`, but also escapes line feeds and tabs.
 std::string escapeName(llvm::StringRef name);
 
-/// Returns "key=value" for users to paste among the options of a pass. If a
-/// shell would read the value even in quotes, it is a whole `--configure`.
+/// Returns "key=value" for users to paste among the options of a pass. If
+/// quotes cannot protect the value, it returns a whole `--configure` option.
 std::string quoteSetting(llvm::StringRef key, llvm::StringRef value);
 
-/// The same for a key that takes a list.
+/// Works like `quoteSetting`, for a key that takes a list.
 std::string quoteListSetting(llvm::StringRef key,
                              llvm::ArrayRef<llvm::StringRef> values);
 

@@ -20,12 +20,13 @@ struct SampleFileOptions {
   /// Treats a file whose arrays fit the inputs as they stand as one sample,
   /// even where its first axis could count several.
   bool preferWholeFile = false;
-  /// If false, the files beside the first of `models` that has any say how
-  /// photos are prepared.
+  /// Whether the user has set an `image` key. If not, photos are prepared by
+  /// the first recipe that is found beside one of `models`.
   bool hasImageKeys = true;
   /// Tokenizers and preprocessors are looked for beside these files.
   std::vector<std::string> models;
-  /// If set, they are told what is assumed or left out, and what is followed.
+  /// If set, `warn` is told what is assumed or ignored, and `remark` which
+  /// recipe is followed.
   std::function<void(const std::string &message)> warn, remark;
 };
 
@@ -40,9 +41,10 @@ Expected<SampleSourcePtr> openSamples(StringRef path,
                                       ArrayRef<InputSpec> inputs,
                                       const SampleFileOptions &options = {});
 
-/// How to come by the inputs that only running a model can give.
+/// Says how to produce the inputs that only a run of a model can give, such as
+/// a recurrent state. The fields are the `state` keys.
 struct StateOptions {
-  /// Each is "OUTPUT:INPUT".
+  /// Each link is "OUTPUT:INPUT", and feeds that output to the next step.
   std::vector<std::string> links;
   std::string encoder;
   std::vector<int64_t> startTokens;
@@ -51,10 +53,10 @@ struct StateOptions {
   bool operator==(const StateOptions &) const = default;
 };
 
-/// Stands for the key of an optional input that has none.
+/// `matchInputs` gives this index to an optional input that has no array.
 inline constexpr size_t kAbsentInput = SIZE_MAX;
 
-/// For each input, the index of the key that names its array.
+/// Returns, for each input, the index of the key that names its array.
 Expected<std::vector<size_t>> matchInputs(ArrayRef<StringRef> keys,
                                           ArrayRef<InputSpec> inputs);
 

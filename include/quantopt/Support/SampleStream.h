@@ -13,17 +13,18 @@
 
 namespace quantopt {
 
-/// One thread at a time calls these, but not always the same.
+/// One thread at a time calls these functions, but not always the same thread.
 struct SampleCallbacks {
-  /// The arrays of the next sample, which must own their memory. Unset at the
-  /// end.
+  /// Returns the arrays of the next sample, which must own their memory, or
+  /// `std::nullopt` at the end.
   std::function<Expected<std::optional<std::vector<NamedTensor>>>()> next;
-  /// Starts again. Without it, samples that are needed twice go to a temporary
-  /// file.
+  /// Restarts the stream. If this is null, samples that are needed twice are
+  /// kept in a temporary file.
   std::function<Error()> rewind;
 };
 
-/// Holds only the samples that are running, and the first few for a report.
+/// Makes samples from callbacks. Only the samples that are running stay in
+/// memory, and the first few for a report.
 SampleProvider streamSamples(SampleCallbacks callbacks);
 
 /// Reads a stream to its end, so that its size is known.

@@ -13,15 +13,15 @@
 
 namespace quantopt {
 
-/// What a network expects of one input.
+/// Describes what a network expects of one input.
 struct InputSpec {
   std::string name;
   ElementType elementType = ElementType::F32;
-  /// May hold `kDynamic`.
+  /// The shape may hold `kDynamic`.
   Shape shape;
-  /// The integers stand for reals, so floats are bound too, as f32.
+  /// Whether the input is quantized, so that a sample may also give it as f32.
   bool takesFloats = false;
-  /// A sample may lack it, and then holds a null tensor.
+  /// Whether a sample may lack this input, and hold a null tensor in its place.
   bool isOptional = false;
 };
 
@@ -49,8 +49,9 @@ public:
   virtual size_t size() const = 0;
   /// Names a sample in messages.
   virtual std::string getName(size_t index) const = 0;
-  /// Called by one thread at a time, mostly with increasing indices. Slow work
-  /// belongs in the loader. Null past the end of a stream.
+  /// Returns the loader of a sample, or null past the end of a stream. One
+  /// thread at a time calls this, mostly with increasing indices, so slow work
+  /// belongs in the loader.
   virtual Loader fetch(size_t index) = 0;
 
   /// Whether the samples are slices of a batch, so that results belong side by
@@ -61,10 +62,10 @@ public:
   /// how they are needed again.
   virtual void announce(size_t limit, Rereads rereads) {}
 
-  /// How many of the first samples can be fetched once more.
+  /// Returns how many of the first samples can be fetched again.
   virtual size_t getNumRereadable() const { return size(); }
 
-  /// Whether `ImageOptions` have a part in making the samples.
+  /// Whether `ImageOptions` affect the samples.
   virtual bool readsImages() const { return false; }
 
   /// Whether a model is run to make the samples.
@@ -77,18 +78,18 @@ using SampleSourcePtr = std::shared_ptr<SampleSource>;
 using SampleProvider =
     std::function<Expected<SampleSourcePtr>(ArrayRef<InputSpec> inputs)>;
 
-/// Samples that are in memory already. Without `names`, they are numbered.
+/// Wraps samples that are in memory. Without `names`, they are numbered.
 SampleSourcePtr makeMemorySamples(std::vector<Sample> samples,
                                   std::vector<std::string> names = {});
 
-/// Seeded noise: standard normal floats, and zeros and ones for other types.
+/// Makes seeded noise: standard normal floats, or 0 and 1 for other types.
 SampleSourcePtr makeRandomSamples(ArrayRef<InputSpec> inputs, size_t count);
 
-/// Every `step`-th sample of `source` from `first`, up to the index `end`.
+/// Returns every `step`-th sample of `source` from `first` up to `end`.
 SampleSourcePtr sliceSamples(SampleSourcePtr source, size_t first, size_t end,
                              size_t step);
 
-/// The first samples of `source`, up to `count`.
+/// Returns the first samples of `source`, up to `count`.
 inline SampleSourcePtr takeSamples(SampleSourcePtr source, size_t count) {
   return sliceSamples(std::move(source), 0, count, 1);
 }

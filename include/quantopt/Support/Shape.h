@@ -27,19 +27,19 @@ inline constexpr int64_t kMaxElements = int64_t(1) << 40;
 inline bool isDynamic(int64_t extent) { return extent == kDynamic; }
 bool isStatic(ShapeRef shape);
 
-/// Whether the two can be equal at run time.
+/// Whether the two extents can be equal at run time.
 inline bool areCompatible(int64_t a, int64_t b) {
   return a == b || isDynamic(a) || isDynamic(b);
 }
 bool areCompatible(ShapeRef a, ShapeRef b);
 
-/// The product of the extents, or `kDynamic`. Saturates.
+/// Returns the product of the extents, or `kDynamic`. The product saturates.
 int64_t getNumElements(ShapeRef shape);
 
 /// Refuses negative extents and more than `kMaxElements` elements.
 Error checkShape(ShapeRef shape);
 
-/// The NumPy broadcast of two shapes.
+/// Returns the NumPy broadcast of two shapes.
 Expected<Shape> broadcastShapes(ShapeRef a, ShapeRef b);
 
 /// Prepends extents of 1 until `shape` has `rank`.

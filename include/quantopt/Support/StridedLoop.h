@@ -12,13 +12,13 @@
 
 namespace quantopt {
 
-/// Visits the elements of several strided arrays of one shape, as few and as
-/// long rows as their strides allow, in the memory order of the first array.
+/// Visits the elements of several strided arrays of one shape, in the memory
+/// order of the first array. The rows are as long as the strides allow.
 class StridedLoop {
 public:
   StridedLoop(ShapeRef shape, ArrayRef<Shape> strides);
 
-  /// Makes rows of the last axis but one, if that is longer.
+  /// Runs the rows along the second-last axis, if that is longer than the last.
   void lengthenRows();
 
   int64_t getRowLength() const { return axes.back().extent; }
@@ -30,7 +30,7 @@ public:
   void forEachRow(llvm::function_ref<void(ShapeRef offsets)> visit) const;
 
   int64_t getNumRows() const;
-  /// The same for the rows from `first` up to `end`.
+  /// Visits only the rows from `first` up to `end`.
   void forEachRow(int64_t first, int64_t end,
                   llvm::function_ref<void(ShapeRef offsets)> visit) const;
 
@@ -42,7 +42,7 @@ private:
   SmallVector<Axis, 4> axes;
 };
 
-/// Where the elements of a shape lie within a tensor's memory.
+/// Says where the elements of a shape lie within a tensor's memory.
 struct StridedView {
   Shape strides;
   int64_t offset = 0;

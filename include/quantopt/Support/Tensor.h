@@ -30,7 +30,7 @@ struct AxisSplit {
   int64_t inner = 1;
 };
 
-/// All that there is to know about a tensor but its elements.
+/// Describes everything about a tensor except its elements.
 struct TensorDesc {
   ElementType elementType = ElementType::F32;
   Shape shape;
@@ -42,11 +42,11 @@ struct TensorDesc {
     return getNumElements() * getByteWidth(elementType);
   }
 
-  /// The axes from slowest to fastest in memory.
+  /// Returns the axes from slowest to fastest in memory.
   Shape getMemoryOrder() const;
-  /// The distance in elements between neighbours along each axis.
+  /// Returns the distance in elements between neighbours along each axis.
   Shape getStrides() const;
-  /// Strides that read this tensor as if it were broadcast to `rank` axes.
+  /// Returns strides that broadcast this tensor to `rank` axes.
   Shape getBroadcastStrides(size_t rank) const;
   AxisSplit splitAt(size_t axis) const;
   /// Whether all layouts order the elements alike.
@@ -71,7 +71,8 @@ public:
       : desc(std::move(desc)), storage(std::move(storage)) {}
 
   static Expected<Tensor> allocate(TensorDesc desc);
-  /// Room for several tensors, to which the limit on one does not apply.
+  /// Allocates room for several tensors, so the limit on one tensor's size does
+  /// not apply.
   static Expected<Tensor> allocateBytes(size_t size);
   /// Refers to memory that the caller keeps alive.
   static Tensor borrow(TensorDesc desc, const void *data);
@@ -107,7 +108,7 @@ public:
     return {getData(), desc.getByteSize()};
   }
 
-  /// The same memory under another description.
+  /// Returns the same memory under another description.
   Tensor viewAs(TensorDesc other) const { return {std::move(other), storage}; }
   Tensor reshape(ShapeRef shape) const {
     return viewAs({desc.elementType, Shape(shape)});
@@ -119,7 +120,7 @@ public:
   /// Shares memory if the layout already fits.
   Tensor convertTo(Layout layout) const;
 
-  /// The elements in row-major order, converted to `T`.
+  /// Returns the elements in row-major order, converted to `T`.
   template <typename T>
   std::vector<T> toVector() const {
     Tensor plain = convertTo(Layout::RowMajor).convertTo(getElementTypeOf<T>());
@@ -138,7 +139,7 @@ void convertElements(const Tensor &source, const Tensor &target);
 /// Copies `source` into `target`, which has the same shape and type.
 void convertLayout(const Tensor &source, const Tensor &target);
 
-/// Row-major, and f32 in place of bf16, which NumPy lacks.
+/// Converts to row-major order, and from bf16, which NumPy lacks, to f32.
 Tensor toNumPyForm(const Tensor &tensor);
 
 /// An array with the name that a model or a file knows it by.
