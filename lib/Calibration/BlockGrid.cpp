@@ -12,8 +12,8 @@
 
 using namespace quantopt;
 
-/// The weighted sums from which the error of any line through the same numbers
-/// follows.
+/// The weighted sums over one group, from which the error of any line follows
+/// as long as the stored numbers stay the same.
 struct BlockGrid::Sums {
   float weight, value, level, levelSquared, product;
 
@@ -114,13 +114,13 @@ BlockGrid::Sums BlockGrid::sumUp(Line line, const float *values,
 BlockGrid::Line BlockGrid::chooseLine(const float *values,
                                       const float *importance) const {
   auto [least, most] = std::ranges::minmax(ArrayRef(values, format.groupSize));
-  // The mins of a block's groups have one sign.
+  // If the groups' mins are multiples of their block's, they share one sign.
   bool hasSignedMin = format.scaleBits == 0;
   least = hasSignedMin ? least : std::min(least, 0.0F);
   float peak = -least > most ? least : most;
   float top = levels.back();
-  // The far end of the levels is the lowest, so the sign of the scale puts the
-  // peak there. Kernels for 8 bits cannot take that level.
+  // The lowest level has the largest magnitude, so the sign of the scale puts
+  // the peak there. Kernels for 8 bits cannot take that level.
   Line best = format.isAffine
                   ? Line{(most - least) / top, -least}
                   : Line{peak / (format.bits < 8 ? levels[0] : top)};
@@ -136,7 +136,7 @@ BlockGrid::Line BlockGrid::chooseLine(const float *values,
     if (float error = sums.getError(line); error < lowestError)
       std::tie(lowestError, best) = std::tie(error, line);
   };
-  // The tries move the ends of the range by these many of the widest steps.
+  // Each try moves an end of the range by this share of the outermost step.
   static constexpr float kShifts[] = {0,    -0.6F, -0.4F, -0.2F, 0.2F,
                                       0.4F, 0.6F,  0.8F,  1.1F};
   for (float shift : kShifts) {
@@ -175,7 +175,7 @@ void BlockGrid::chooseBlock(int64_t index, const float *values,
              importance + group * size);
 }
 
-/// Moves the line of `group` to a near one that its block can store.
+/// Moves the line of `group` to a nearby line that its block can store.
 void BlockGrid::snapLine(int64_t group, const float *values,
                          const float *importance) {
   const Parameters &block = blocks[group / (format.size / format.groupSize)];
@@ -220,7 +220,8 @@ void BlockGrid::chooseAgain(int64_t row, int64_t column, const float *values) {
 }
 
 void BlockGrid::choose(ArrayRef<float> importance) {
-  // Their mean becomes 1, so that the sums stay far from the ends of a float.
+  // The importances are scaled to a mean of 1, so that the sums neither
+  // overflow nor underflow.
   shares = importance;
   float mean = llvm::sum_of(shares) / static_cast<float>(weights.depth);
   for (float &share : shares)

@@ -55,7 +55,7 @@ static Error addBatch(TensorStatistics &statistics, const Tensor &tensor,
 
 void Calibrator::observe(const Tensor &tensor, const RunInfo &info) {
   // Workers share statistics to save memory, unless the tensor is so much
-  // larger than those that they would wait long for each other.
+  // larger than its statistics that they would wait long for each other.
   bool isLarge = static_cast<size_t>(tensor.getNumElements()) >=
                  512 * (channelLayout.count + 64);
   unsigned workersPerShare = isLarge ? 1 : 4;
@@ -73,7 +73,7 @@ void Calibrator::observe(const Tensor &tensor, const RunInfo &info) {
   lock.lock();
   if (error)
     failure = toString(std::move(error));
-  // A mask is infinite in every sample, and memory must not grow with them.
+  // A mask is infinite in every sample, so the list of names is bounded.
   constexpr size_t kMaxNamedSamples = 16;
   if (statistics.getNumNonFinite() != nonFinite)
     nonFiniteSamples.insert(info.sample.str());

@@ -28,7 +28,7 @@ void ChannelHistograms::raise(size_t channel, uint32_t top) {
 
 LLVM_ATTRIBUTE_ALWAYS_INLINE void
 ChannelHistograms::count(size_t channel, float value, uint64_t times) {
-  // A branch would be a coin toss after a ReLU.
+  // A branch would be unpredictable after a ReLU, so this multiplies instead.
   addSaturating(counts[getBin(channel, value)],
                 times * isInWindow(value, tops[channel]));
 }
@@ -41,8 +41,8 @@ void ChannelHistograms::raise(const ChannelSummary &summary) {
 }
 
 void ChannelHistograms::add(const ThinnedValues &values) {
-  // The bins are seldom in a cache. So a few channels take all their pixels
-  // at once, while the bins of the next few are on their way.
+  // The bins are seldom in a cache. So a few channels at a time count all their
+  // pixels, while the bins of the next few channels are prefetched.
   constexpr size_t kGroup = 16;
   size_t channels = tops.size();
   bool prefetches = values.pixels.size() >= 4 * channels;

@@ -55,7 +55,8 @@ Moments Distribution::getAbove(double x) const {
          getBelow(std::nextafter(x, std::numeric_limits<double>::infinity()));
 }
 
-/// The least float in `[low, high]` for which `holds`, which is monotonic.
+/// Returns the least float in `[low, high]` for which the monotonic predicate
+/// `holds` is true.
 template <typename Predicate>
 static double bisect(double low, double high, Predicate holds) {
   if (holds(low))

@@ -13,7 +13,7 @@ using namespace quantopt;
 using Family = CalibrationConfig::Family;
 using std::numbers::sqrt2;
 
-/// E[max(|x| - clip, 0)^2] at unit variance.
+/// Returns E[max(|x| - clip, 0)^2] at unit variance.
 static double getClippingError(Family family, double clip) {
   if (family == Family::Laplace)
     return std::exp(-sqrt2 * clip);
@@ -21,7 +21,8 @@ static double getClippingError(Family family, double clip) {
          sqrt2 * std::numbers::inv_sqrtpi * clip * std::exp(-clip * clip / 2);
 }
 
-/// The clip, in deviations, that `steps` steps from the centre serve best.
+/// Returns the clip of least error, in standard deviations, for a grid with
+/// `steps` steps on each side of the centre.
 static double findBestClip(Family family, double steps) {
   auto getError = [&](double clip) {
     double step = clip / steps;

@@ -39,8 +39,9 @@ public:
     }
   }
 
-  /// KL(P || Q), where P has the clipped values in its outermost bins, and Q
-  /// spreads each level's unclipped values over the occupied bins it covers.
+  /// Returns KL(P || Q), where P has the clipped values in its outermost bins,
+  /// and Q spreads each level's unclipped values over the occupied bins it
+  /// covers.
   double get(int64_t first, int64_t end) const {
     int64_t numBins = end - first;
     double total = mass.back();
@@ -62,7 +63,7 @@ public:
       double clipped = (from == first ? below : 0) + (to == end ? above : 0);
       if (own + clipped <= 0)
         continue;
-      // Values that are clipped into an empty level cost much, not everything.
+      // This floor keeps the cost of clipping into an empty level finite.
       constexpr double kLeastCount = 1e-4;
       double density = std::max(own, kLeastCount) /
                        std::max(occupied[to] - occupied[from], 1.0);

@@ -25,7 +25,7 @@ llvm::MutableArrayRef<uint64_t> Histogram::getPage(uint32_t page) {
 
 void Histogram::addEach(ArrayRef<float> values, uint64_t times) {
   // Half of a ReLU's values are zero, and counting them in one bin would chain
-  // each increment to the last. So they are packed away, a few at a time.
+  // each increment to the last. So the zeros are filtered out in chunks.
   constexpr size_t kChunk = 1024;
   uint32_t packed[kChunk + kPackSlack];
   uint64_t *all = counts.data();

@@ -12,7 +12,7 @@
 
 using namespace quantopt;
 
-/// The stored value that index 0 stands for.
+/// Returns the stored value that index 0 stands for.
 static int64_t getLowest(QuantType type) {
   return QuantType{std::max(type.bits, 8U), type.isSigned}.getMin();
 }
@@ -22,7 +22,7 @@ LookupTable LookupTable::create(const ScalarFunction &function,
   auto min = static_cast<double>(output.type.getMin());
   auto max = static_cast<double>(output.type.getMax());
   int64_t origin = input.zeroPoints[0] - getLowest(input.type);
-  // In steps of the output, before rounding.
+  // The result is in steps of the output, and is not rounded yet.
   auto evaluate = [&](int64_t index) {
     double y = function(static_cast<double>(index - origin) * input.scales[0]) /
                output.scales[0];

@@ -12,14 +12,14 @@
 
 namespace quantopt {
 
-/// What a method may look at.
+/// Holds everything that a calibration method may read.
 struct MethodInput {
   const TensorStatistics &statistics;
   const QuantScheme &scheme;
   const CalibrationConfig &config;
 };
 
-// docs/Numerics.md defines each.
+// docs/Numerics.md defines each of these methods.
 Range findPercentileRange(const MethodInput &input);
 Range findBinnedPercentileRange(const MethodInput &input);
 Range findLeastErrorRange(const MethodInput &input);
@@ -36,9 +36,9 @@ public:
 
   int64_t size() const { return numBins; }
   double getEdge(int64_t index) const;
-  /// The position of `value`, in bins from the first edge.
+  /// Returns the position of `value`, in bins from the first edge.
   double locate(double value) const;
-  /// The values that the bins from `first` up to `end` cover.
+  /// Returns the values that the bins from `first` up to `end` cover.
   Range getRange(int64_t first, int64_t end) const;
 
   /// Tries `num_search` edges on each side of zero, and returns the window of

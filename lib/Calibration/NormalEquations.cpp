@@ -71,8 +71,8 @@ void NormalEquations::settle(int64_t first, int64_t count, Visitor round,
       return llvm::MutableArrayRef(changes).slice((from - begin) * count,
                                                   (to - from) * count);
     };
-    // Takes what the inputs from `from` to `to` have changed off some rows of
-    // Y.
+    // Subtracts the effect of the changes of the inputs from `from` up to `to`
+    // from some rows of Y.
     auto subtract = [&](int64_t row, int64_t rows, int64_t from, int64_t to) {
       addProduct({at(row, from), width}, {getChanges(from, to).data(), count},
                  rows, count, to - from, -1, at(row, column), width);

@@ -51,8 +51,8 @@ PackedGrid::Block PackedGrid::cover(float min, float max, float share) const {
       middle};
 }
 
-/// Moves the scale to where it best suits the numbers that it gives. Returns
-/// how much of the values' weighted power those numbers then explain.
+/// Refits the scale by least squares to the numbers that the values round to.
+/// Returns how much of the values' weighted power those numbers explain.
 float PackedGrid::refit(Block &block, ArrayRef<float> values,
                         ArrayRef<float> importance) const {
   // Fixed lanes give the same sums on every CPU.

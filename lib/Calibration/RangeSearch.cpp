@@ -61,7 +61,7 @@ Range BinGrid::search(llvm::function_ref<double(int64_t, int64_t)> cost) const {
     return chosen != start;
   };
 
-  // The two ends hardly interact, so taking turns soon settles.
+  // The two ends hardly interact, so improving them in turn soon converges.
   constexpr int kMaxRounds = 4;
   double zero = locate(0);
   improve(end, numBins, zero);
@@ -117,7 +117,7 @@ struct Levels {
 
 } // namespace
 
-/// The error of what is clipped counts `clipWeight` times.
+/// Finds the range of least error, where clipping counts `clipWeight` times.
 static Range findLeastWeightedErrorRange(const MethodInput &input,
                                          double clipWeight) {
   Distribution values(input.statistics);
@@ -149,11 +149,12 @@ Range quantopt::findLeastErrorRange(const MethodInput &input) {
 }
 
 Range quantopt::findHeadroomRange(const MethodInput &input) {
-  // With steps this fine, the least clipping would be all of the error. The
-  // histogram is too coarse to tell that.
+  // With steps this fine, any clipping would dominate the error, and the
+  // histogram is too coarse to measure it.
   if (input.scheme.qType.bits > 8)
     return input.statistics.getRange();
-  // Clipping falls on the values that matter most, and all to one side.
+  // Clipping weighs more than rounding, since it hits the values that matter
+  // most, and its errors do not cancel.
   constexpr double kClipWeight = 16;
   CalibrationConfig coarse = input.config;
   coarse.histogram.numSearch = 48;

@@ -91,15 +91,15 @@ static void gatherMoments(NormalEquations &system, const LayerInputs &inputs,
   system.factorize(count);
 }
 
-/// Rounds the rows from `firstRow` on that `system` is about. Its inputs stand
-/// in `order`, which keeps each run of `runLength` columns together unless that
-/// is 0. It calls `visit(output, column, value, rounded)` for each weight.
+/// Rounds the rows of `grid` from `firstRow` on, one for each output of
+/// `system`. The inputs of `system` are in `order`, which keeps each run of
+/// `runLength` columns together unless that is 0. It calls
+/// `visit(output, column, value, rounded)` for each weight.
 template <typename Visit>
 static void settle(NormalEquations &system, ArrayRef<int64_t> order,
                    int64_t runLength, Grid &grid, int64_t firstRow,
                    Visit visit) {
-  // The outputs do not depend on each other, and threads take so many at a
-  // time.
+  // The outputs are independent, so each thread takes a tile of them at a time.
   constexpr int64_t kTile = 256;
   int64_t outputs = system.width - system.depth;
   auto settleTile = [&](size_t tile, unsigned) {
@@ -127,8 +127,8 @@ static void settle(NormalEquations &system, ArrayRef<int64_t> order,
         visit(first + output, order[k], value, rounded);
       }
     };
-    // A scale is chosen for how well it happens to hit its values, which the
-    // earlier runs have moved.
+    // A run's scale is chosen again, because the errors of earlier runs have
+    // moved the values that it was fitted to.
     auto foresee = [&](int64_t k, llvm::MutableArrayRef<float> changes) {
       fetch(k + runLength - 1);
       int64_t start = order[k] / runLength * runLength;
@@ -145,8 +145,8 @@ static void settle(NormalEquations &system, ArrayRef<int64_t> order,
                     settleTile);
 }
 
-/// Orders the runs of `length` inputs by their strongest, and the inputs within
-/// each.
+/// Orders the runs of `length` inputs by their strongest input, and the inputs
+/// within each run by their power.
 static std::vector<int64_t> orderByRuns(ArrayRef<float> powers,
                                         int64_t length) {
   std::vector<float> peaks;
@@ -183,10 +183,10 @@ void quantopt::roundAgainst(LayerInputs inputs, Grid &grid, int64_t group,
     llvm::copy(sums, shifts.begin() + group * outputs);
 }
 
-/// Appends each of the rows from `first` on, at most `most`, that is not all
-/// zeros. Its error follows if `sums` has room for that. The first token of a
-/// text is often hundreds of times as large as the others, and would drown
-/// them, so no row may be far longer than the usual one.
+/// Appends up to `most` rows from `first` on, and skips rows of zeros. Each row
+/// is followed by its error if `sums` counts errors. The first token of a text
+/// is often hundreds of times as large as the others and would drown them, so a
+/// row is scaled down to at most `kLongest` times the median length.
 static void appendRows(const InputMoments::Input &input, int64_t first,
                        int64_t most, const NormalEquations &sums,
                        std::vector<float> &rows) {
@@ -262,7 +262,8 @@ void InputMoments::add(ArrayRef<Input> inputs) {
 }
 
 void InputMoments::chooseCaution(Grid &probe, ArrayRef<Input> inputs) {
-  // The last differs from another only in its correction.
+  // The last candidate differs from the second only in its correction, so it is
+  // skipped unless errors count.
   static constexpr Caution kCautions[] = {
       {1, 0.5F}, {3, 0.5F}, {HUGE_VALF, 0}, {3, 1}};
   constexpr int64_t kEnoughRows = 1024;

@@ -68,7 +68,7 @@ static ChannelSummary summarizeFinite(llvm::MutableArrayRef<float> values,
 void TensorStatistics::addToHistograms(ArrayRef<float> values, AxisSplit split,
                                        const ChannelSummary &summary,
                                        bool byChannel) {
-  // Of fewer values, too few would be left for a percentile.
+  // A smaller tensor is not thinned, since a percentile needs enough values.
   constexpr size_t kLeastThinned = 1 << 15;
   bool isThinned = values.size() >= kLeastThinned;
   if (!isThinned)
@@ -182,7 +182,8 @@ void TensorStatistics::setMeanExtremes(Range extremes) {
   sumOfMaxes.add(extremes.max);
 }
 
-/// Per-sample extremes are not kept by channel, so they follow the range.
+/// Scales the mean extremes of `source` as its range was scaled, since the
+/// extremes of each sample are not kept by channel.
 void TensorStatistics::scaleExtremesOf(const TensorStatistics &source) {
   Range from = source.getRange();
   Range to = getRange();
@@ -197,7 +198,8 @@ void TensorStatistics::scaleExtremesOf(const TensorStatistics &source) {
       {follow(mean.min, from.min, to.min), follow(mean.max, from.max, to.max)});
 }
 
-/// Fills this with as many channels of `source` as there are `factors`.
+/// Fills these statistics with the channels of `source` from `first` on, each
+/// multiplied by its entry in `factors`.
 void TensorStatistics::addScaledChannels(const TensorStatistics &source,
                                          size_t first,
                                          ArrayRef<float> factors) {
@@ -218,9 +220,9 @@ void TensorStatistics::addScaledChannels(const TensorStatistics &source,
         toFiniteFloat(from.sumOfSquares.get() * factor * factor));
     whole.widen(into.range);
   }
-  // Each coarse bin spreads evenly over the fine ones that it covers. These
-  // hold where the density changes, from the largest magnitude down, for each
-  // sign.
+  // Each coarse bin spreads evenly over the fine bins that it covers. For each
+  // sign, `changes` holds the steps of the density, from the largest magnitude
+  // down.
   constexpr uint32_t kDepth = 24 * 128;
   uint32_t top = getKey(whole.getMagnitude());
   std::array changes{std::vector<double>(kDepth + 1),

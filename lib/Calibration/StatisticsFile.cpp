@@ -88,7 +88,7 @@ Error StatisticsFile::merge(StatisticsFile other) {
     return makeError("the statistics are stale: they come from another graph, "
                      "other weights or other input shapes; calibrate again");
   for (Shard shard : other.shards) {
-    // Whole runs may have had different samples.
+    // An unsharded run may be given twice, since each may have other samples.
     if (shard.count > 1 && llvm::is_contained(shards, shard))
       return makeError("shard {0}/{1} is given twice", shard.index,
                        shard.count);

@@ -24,8 +24,8 @@ static bool haveOneType(const LookupTable &a, const LookupTable &b) {
 
 namespace {
 
-/// Merges the two nearest clusters, again and again. Their distance is that of
-/// their farthest members.
+/// Merges the two nearest clusters, again and again. The distance of two
+/// clusters is that of their farthest members.
 class Agglomerator {
 public:
   Agglomerator(ArrayRef<TableLayer> layers, const TableFitter &fitter,
@@ -36,7 +36,7 @@ public:
       result.members.push_back(fitter.getAlone(layer));
       clusters[layer] = {layer};
     }
-    // Equal entries are one table already.
+    // Layers with equal entries already share a table.
     for (size_t layer : llvm::seq(layers.size())) {
       const LookupTable &table = layers[layer].table;
       size_t first =
@@ -102,7 +102,8 @@ private:
           link(a, b);
   }
 
-  /// In the order of the input scales, so that the widest gaps are cut.
+  /// Links only neighbours in the order of the input scales, so that the
+  /// clusters end at the widest gaps.
   void linkNeighbours() {
     auto order = llvm::to_vector(llvm::make_first_range(clusters));
     std::ranges::sort(order, {}, [&](size_t layer) {
@@ -138,7 +139,8 @@ private:
       result.members[layer] = std::move(member);
   }
 
-  /// Stops at the first merge that costs too much, as later ones are farther.
+  /// Stops at the first merge that costs too much, since the later pairs are
+  /// farther apart.
   void mergeWithin(double tolerance) {
     while (!distances.empty()) {
       Pair pair = findNearest();
@@ -156,17 +158,17 @@ private:
 
   ArrayRef<TableLayer> layers;
   const TableFitter &fitter;
-  /// By their first layers.
+  /// The layers of each cluster, keyed by its first layer.
   std::map<size_t, std::vector<size_t>> clusters;
-  /// Of the clusters that may merge.
+  /// The distance of each pair of clusters that may merge.
   std::map<Pair, double> distances;
   Clustering result;
 };
 
 } // namespace
 
-/// Less is better. A tolerance asks for few tables, and a budget for little
-/// error.
+/// Ranks a clustering, where less is better. Within the tolerance, fewer tables
+/// win. Otherwise, or on a tie, less noise wins.
 static std::pair<size_t, double> rank(const Clustering &clustering,
                                       const ClusteringOptions &options) {
   double noise = 0;

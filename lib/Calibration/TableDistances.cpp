@@ -12,7 +12,7 @@ using namespace quantopt;
 
 static constexpr int kGridSize = 256;
 
-/// The middle of cell `index`, in [0, 1].
+/// Returns the middle of cell `index`, in [0, 1].
 static double getGridPoint(int index) { return (index + 0.5) / kGridSize; }
 
 static double interpolate(Range range, double fraction) {
@@ -25,7 +25,7 @@ static double getWidth(Range range) {
 
 namespace {
 
-/// What a table computes, as a function of reals. It saturates outside its
+/// The function of reals that a table computes. It saturates outside its
 /// domain.
 struct Curve {
   explicit Curve(const TableLayer &layer)
@@ -36,12 +36,12 @@ struct Curve {
         table.lookUp(table.input.quantize(static_cast<float>(x))));
   }
 
-  /// Zero outside the domain.
+  /// Returns the curve's value, or zero outside the domain.
   double getHeight(double x) const {
     return x < domain.min || x > domain.max ? 0 : (*this)(x);
   }
 
-  /// With the domain and the range both mapped to [0, 1].
+  /// Returns the curve's value, with its domain and range mapped to [0, 1].
   double getUnitValue(double fraction) const {
     auto [low, high] = std::ranges::minmax(table.entries);
     double stored = table.lookUp(table.input.quantize(
@@ -61,7 +61,7 @@ static Range getUnion(const Curve &a, const Curve &b) {
   return range;
 }
 
-/// Relative to the curves' own size, so that it lies in [0, 1].
+/// Returns the L2 distance relative to the curves' size, which lies in [0, 1].
 static double measureL2(const Curve &a, const Curve &b, Range domain) {
   double error = 0;
   double size = 0;
@@ -94,7 +94,7 @@ static double measureSubgraphIoU(const Curve &a, const Curve &b) {
 }
 
 static double measureOverlapWeightedL2(const Curve &a, const Curve &b) {
-  // Every domain holds zero, so they meet.
+  // Every domain holds zero, so the two domains always intersect.
   Range common{std::max(a.domain.min, b.domain.min),
                std::min(a.domain.max, b.domain.max)};
   double overlap = getWidth(common) / getWidth(getUnion(a, b));

@@ -35,7 +35,8 @@ TableFitter::TableFitter(ArrayRef<TableLayer> layers, bool powersOfTwo)
       double upTo = cell + 1 == kNumCells
                         ? values.getAll().count
                         : values.getBelow(range.min + (cell + 1) * width).count;
-      // A regular grid would beat against the steps of the input.
+      // The points are jittered, since a regular grid would alias with the
+      // steps of the input.
       add(range.min + (cell + std::fmod(cell * std::numbers::phi, 1)) * width,
           upTo - std::exchange(below, upTo));
     }
@@ -115,8 +116,8 @@ QuantParams TableFitter::cover(Range range, const QuantParams &like,
   return powersOfTwo ? params.withPowersOfTwo() : params;
 }
 
-/// The candidates are each function of the cluster, over the union of its
-/// layers' ranges.
+/// Tries each function of the cluster as the shared table, over the union of
+/// the ranges of the layers that compute that function.
 std::vector<Member> TableFitter::fit(ArrayRef<size_t> cluster) const {
   bool isSymmetric = llvm::any_of(
       cluster, [&](size_t layer) { return layers[layer].isSymmetric; });

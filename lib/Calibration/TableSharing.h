@@ -11,16 +11,16 @@
 
 namespace quantopt {
 
-/// The real values that `params` can hold.
+/// Returns the real values that `params` can hold.
 inline Range getSpan(const QuantParams &params) {
   return {params.dequantize(params.type.getMin()),
           params.dequantize(params.type.getMax())};
 }
 
-/// Whether the two layers compute one function, at whatever scales.
+/// Whether the two layers compute the same function, at whatever scales.
 bool haveOneFunction(const TableLayer &a, const TableLayer &b);
 
-/// Between 0, for equal tables, and a few hundred.
+/// Returns a distance between 0, for equal tables, and a few hundred.
 double measureDistance(ClusteringMethod method, const TableLayer &a,
                        const TableLayer &b);
 
@@ -29,19 +29,20 @@ class TableFitter {
 public:
   TableFitter(ArrayRef<TableLayer> layers, bool powersOfTwo);
 
-  /// The layer with a table of its own.
+  /// Returns the result for a layer that keeps its own table.
   const Clustering::Member &getAlone(size_t layer) const {
     return alone[layer];
   }
 
-  /// The first layer that has the function of `layer`.
+  /// Returns the first layer that has the function of `layer`.
   size_t getFunction(size_t layer) const { return functions[layer]; }
 
-  /// One member for each of `cluster`.
+  /// Fits one table to the layers in `cluster`, and returns a member for each.
   std::vector<Clustering::Member> fit(ArrayRef<size_t> cluster) const;
 
 private:
-  /// A value of a layer's input, the share that it stands for, and its result.
+  /// An input value of a layer, the number of values that it stands for, and
+  /// the function's result.
   struct Point {
     float x;
     double weight;

@@ -18,11 +18,11 @@
 
 using namespace quantopt;
 
-/// About this many values make a part, which stays in a cache meanwhile.
+/// A part has about this many values, so that it stays in a cache.
 static constexpr size_t kPartSize = 1 << 16;
 static constexpr size_t kLanes = 16;
 
-/// The values within so many standard deviations of their mean.
+/// Returns the range within `deviations` standard deviations of the mean.
 static Range findBulk(float sum, float sumOfSquares, size_t count,
                       float deviations) {
   float mean = sum / static_cast<float>(count);
@@ -32,8 +32,8 @@ static Range findBulk(float sum, float sumOfSquares, size_t count,
   return {mean - reach, mean + reach};
 }
 
-/// Leaves at least 8 pixels, and more where those have few values. An odd step
-/// does not line up with an image's columns.
+/// Chooses how many pixels one picked pixel stands for. About 8 pixels or more
+/// are picked, and an odd step does not line up with an image's columns.
 static uint32_t chooseStep(size_t length, size_t channels) {
   size_t most =
       length * channels >= 251 * 1024 && length >= 251 * 16 ? 251 : 61;
@@ -72,8 +72,9 @@ public:
   }
 
 private:
-  /// A range is cut in the tail of the tensor or, once its channels are
-  /// rescaled, in the top octave of one of them.
+  /// Chooses the bounds beyond which values are counted exactly. Calibrators
+  /// clip in the tail of the tensor or, once its channels are rescaled, in the
+  /// top octave of one channel.
   void chooseBounds(const ChannelSummary &summary) {
     Range whole =
         findBulk(llvm::sum_of(summary.sum), llvm::sum_of(summary.sumOfSquares),
@@ -92,7 +93,7 @@ private:
     }
   }
 
-  /// The bounds repeat along `run`.
+  /// Adds the outliers of `run`, along which `low` and `high` repeat.
   template <typename GetChannel>
   static void list(ArrayRef<float> run, ArrayRef<float> low,
                    ArrayRef<float> high, ThinnedValues &thinned,
@@ -161,9 +162,9 @@ private:
   const size_t channels, inner, length;
   const uint32_t step, start;
   const size_t width;
-  /// In pixels.
+  /// The number of pixels in one part.
   const size_t partLength;
-  /// Of the values that are no outliers.
+  /// Values outside these bounds of their channel are outliers.
   std::vector<float> lows, highs;
 };
 } // namespace

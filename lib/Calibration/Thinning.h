@@ -22,12 +22,12 @@ struct ThinnedValues {
   /// Every `step`th pixel, with zeros in place of its outliers.
   std::vector<float> pixels;
   uint32_t step = 1;
-  /// Whether the whole tensor has any.
+  /// Whether the whole tensor has a negative value.
   bool hasNegatives = false;
 };
 
 /// Hands the finite `values` to `count` in parts, one at a time and in no
-/// order. What is picked depends on the values alone.
+/// order. Which values are picked depends only on the values.
 void thinOut(const float *values, AxisSplit split,
              const ChannelSummary &summary,
              llvm::function_ref<void(const ThinnedValues &)> count);

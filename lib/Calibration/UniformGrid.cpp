@@ -33,7 +33,8 @@ struct Steps {
         max(static_cast<float>(params.type.getMax() -
                                params.zeroPoints[index])) {}
 
-  /// Returns the expected squared error, in steps.
+  /// Rounds one filter into `steps`, so that the errors of its taps tend to
+  /// cancel. Returns the expected squared error, in steps.
   float roundFilter(const float *values, int64_t taps, float inverseScale,
                     float *steps) const {
     float sum = 0;
@@ -125,7 +126,8 @@ void UniformGrid::forEachFilter(int64_t length, Visit visit) const {
 
 void UniformGrid::choose(ArrayRef<float> importance) {
   const float *values = weights.getRow(0);
-  // With many bits clipping never pays, but a few weights can land on steps.
+  // With many bits clipping never pays, but if a scale has few weights, a
+  // slightly larger scale may put them closer to its steps.
   bool clips = params.type.bits <= 4;
   constexpr int64_t kFew = 128;
   if (!clips && weights.rows * weights.depth > kFew * std::ssize(params.scales))

@@ -126,7 +126,7 @@ void Witnesses::storeSamples(bool stores) {
     witness.isStored = stores && witness.sample;
 }
 
-/// The flags that follow the number of samples. Without the second, each
+/// These flags follow the number of samples. Without `kMayLackElements`, each
 /// witness is stored with its elements.
 static constexpr uint64_t kIsGenerated = 1;
 static constexpr uint64_t kMayLackElements = 2;

@@ -11,9 +11,9 @@
 
 namespace quantopt {
 
-/// Serves every `BlockFormat`. It first finds the best real scale and min of
-/// each group. If the format has two levels of scales, it then rounds those to
-/// the multiples of the block's own that suit the group best.
+/// The grid of every `BlockFormat`. It first finds the best real scale and min
+/// of each group. If the format has two levels of scales, it then rounds both
+/// to the best multiples of the block's scale and min.
 class BlockGrid final : public Grid {
 public:
   /// `weights` are the rows of `whole` from `firstRow` on, so that several
@@ -35,7 +35,7 @@ private:
   };
   struct Sums;
 
-  /// `level` need not be one that the format has.
+  /// Returns the stored number whose level is nearest to `level`.
   uint8_t findNumber(float level) const;
   Sums sumUp(Line line, const float *values, const float *importance) const;
   Line chooseLine(const float *values, const float *importance) const;
@@ -50,14 +50,15 @@ private:
   std::vector<float> levels;
   /// The importance of each column.
   std::vector<float> shares;
-  /// For uneven levels, the nearest number in each half of a unit.
+  /// If the levels are uneven, this maps each half unit to the nearest number.
   std::vector<uint8_t> nearest;
 
   struct Parameters {
     Half step, lift;
   };
   std::vector<Parameters> blocks;
-  /// These have an entry for each group. The lines follow from the rest.
+  /// These vectors have an entry for each group. A group's line follows from
+  /// its scale, its min and its block's parameters.
   std::vector<uint8_t> scales, mins;
   std::vector<Line> lines;
   std::vector<uint8_t> numbers;

@@ -31,7 +31,7 @@ public:
     bytes += text;
   }
 
-  /// A zero is followed by the number of further zeros.
+  /// Writes `counts`, and follows each zero by the number of further zeros.
   template <typename Count>
   void writeSparse(llvm::ArrayRef<Count> counts) {
     for (const Count *next = counts.begin(); next != counts.end();) {
@@ -72,7 +72,7 @@ public:
     uint64_t value = read();
     return require(value <= max) ? value : 0;
   }
-  /// The number of items to come, each of which takes at least a byte.
+  /// Reads a number of items, and fails unless a byte remains for each item.
   size_t readCount() {
     uint64_t count = read();
     return require(count <= bytes.size()) ? count : 0;
@@ -90,7 +90,7 @@ public:
     return text;
   }
 
-  /// `counts` holds zeros.
+  /// Reads what `writeSparse` wrote into `counts`, which must hold zeros.
   template <typename Count>
   void readSparse(llvm::MutableArrayRef<Count> counts) {
     for (size_t i = 0; i < counts.size() && valid; ++i) {

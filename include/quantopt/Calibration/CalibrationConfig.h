@@ -13,15 +13,15 @@
 
 namespace quantopt {
 
-/// docs/Configuration.md explains each field, under its key.
+/// docs/reference/Keys.md explains each field, under its key.
 struct CalibrationConfig {
   enum class Mode : uint8_t { Max, MaxPercentile, Histogram };
   enum class Search : uint8_t { Percentile, MSE, KL };
   enum class Family : uint8_t { Gaussian, Laplace, Auto };
 
-  /// Unset selects the `headroom` calibrator.
+  /// If there is no mode, the `headroom` calibrator is used.
   std::optional<Mode> mode = Mode::Max;
-  /// A fraction.
+  /// The percentile is given as a fraction.
   double maxPercentile = 0.9999;
 
   struct HistogramOptions {
@@ -32,21 +32,21 @@ struct CalibrationConfig {
     bool operator==(const HistogramOptions &) const = default;
   } histogram;
 
-  /// Takes the place of `mode`.
+  /// If `apply` is set, a fitted distribution overrides `mode`.
   struct FastDistOptions {
     bool apply = false;
     Family distribution = Family::Auto;
     bool operator==(const FastDistOptions &) const = default;
   } fastDist;
 
-  /// A name in the `CalibratorRegistry`. Takes the place of all the above.
+  /// A name in the `CalibratorRegistry`, which overrides `mode` and `fastDist`.
   std::string calibrator;
 
   double minClipRatio = 0;
   /// The least step size.
   double scaleMin = 1e-12;
 
-  /// The name of the calibrator that the fields select.
+  /// Returns the name of the calibrator that the fields select.
   std::string getCalibratorName() const;
 
   bool operator==(const CalibrationConfig &) const = default;

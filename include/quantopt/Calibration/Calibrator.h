@@ -45,26 +45,26 @@ public:
 
   /// Removes the hook and hands over what it gathered, for a later `update`.
   Expected<TensorStatistics> takeStatistics();
-  /// The samples in which the hook saw a NaN or an infinity.
+  /// Returns the first few, by name, of the samples that had a NaN or infinity.
   const std::set<std::string> &getNonFiniteSamples() const {
     return nonFiniteSamples;
   }
 
   /// Sets the step size and the zero point, and removes the hook.
   Error update();
-  /// The same, from statistics that were gathered earlier.
+  /// Works like `update()`, but from statistics that were gathered earlier.
   Error update(const TensorStatistics &statistics);
 
-  /// Sets them from bounds that have the quantizer's shape, by the formulas of
-  /// `QuantScheme::computeQParams`. An affine quantizer needs `min`.
+  /// Sets the step size and the zero point by `QuantScheme::computeQParams`,
+  /// from bounds of the quantizer's shape. An affine quantizer needs `min`.
   Error updateWithMaxMin(const Tensor &max,
                          const std::optional<Tensor> &min = {});
 
-  /// `computeRange`, but no tighter than `minClipRatio` allows.
+  /// Returns the result of `computeRange`, widened as `minClipRatio` demands.
   Range chooseRange(const TensorStatistics &statistics) const;
 
 protected:
-  /// The values to keep. `statistics` holds at least one.
+  /// Returns the range to keep. `statistics` holds at least one finite value.
   virtual Range computeRange(const TensorStatistics &statistics) const = 0;
 
   const QuantScheme &getScheme() const { return quantizer.getScheme(); }
@@ -80,7 +80,8 @@ private:
   TensorStatistics::Detail detail = TensorStatistics::Detail::ChannelHistograms;
 
   std::mutex mutex;
-  /// One worker, or a few in turn, fill each of these outside the lock above.
+  /// The statistics of one worker, or of a few. Each share has its own lock, so
+  /// that the workers do not all wait for `mutex`.
   struct Share {
     explicit Share(ChannelLayout layout) : statistics(layout) {}
     std::mutex mutex;
@@ -91,7 +92,7 @@ private:
   std::string failure;
 };
 
-/// Calibrators by name. It starts with those of docs/Numerics.md.
+/// Holds calibrators by name, at first the built-in ones of docs/Numerics.md.
 class CalibratorRegistry {
 public:
   using Factory = std::function<std::unique_ptr<Calibrator>(
@@ -125,7 +126,7 @@ public:
 
 private:
   llvm::StringMap<Factory> factories;
-  /// The names of those that read only a tensor's totals.
+  /// The names of the calibrators that read no histogram.
   llvm::StringSet<> readTotals;
 };
 

@@ -14,16 +14,16 @@ namespace quantopt {
 
 struct ThinnedValues;
 
-/// For each channel, counts by sign in bins that are at most 12.5% wide, over
-/// the eight octaves below its peak. What is smaller counts as zero. The order
-/// of the samples cannot change it.
+/// Counts each channel's values by sign, in bins that are at most 12.5% wide,
+/// over the eight octaves below the channel's peak. Smaller values count as
+/// zero. The order of the samples cannot change the counts.
 class ChannelHistograms {
 public:
   explicit ChannelHistograms(size_t channels)
       : tops(channels, kWindow), counts(channels * kBins) {}
 
-  /// Adds one sample of finite values. The tails are counted exactly. Of the
-  /// rest, a large tensor has only every few elements looked at.
+  /// Adds one sample of finite values. The tails are counted exactly, and the
+  /// rest of a large tensor is subsampled.
   void add(const float *values, AxisSplit split, const ChannelSummary &summary);
   void merge(const ChannelHistograms &other);
 
@@ -55,13 +55,13 @@ private:
   }
   void raise(size_t channel, uint32_t top);
   void raise(const ChannelSummary &summary);
-  /// `raise` must have seen their sample.
+  /// Counts `values`, after `raise` has seen the summary of their sample.
   void add(const ThinnedValues &values);
   void count(size_t channel, float value, uint64_t times);
 
   /// The key of each channel's last bin.
   std::vector<uint32_t> tops;
-  /// As `[channel][sign][key modulo the window]`. They saturate.
+  /// The counts, indexed as `[channel][sign][key % kWindow]`. They saturate.
   std::vector<uint32_t> counts;
 };
 

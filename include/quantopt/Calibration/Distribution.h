@@ -38,22 +38,22 @@ public:
   Range getRange() const { return range; }
   double getNumZeros() const { return numZeros; }
 
-  // These leave the zeros out.
+  // The bins and the moments leave the zeros out.
   ArrayRef<Bin> getBins() const { return bins; }
   Moments getAll() const { return cumulative.back(); }
   Moments getBelow(double x) const;
   Moments getAbove(double x) const;
 
-  /// The value that `fraction` of all values do not exceed.
+  /// Returns the value that `fraction` of all values do not exceed.
   double getQuantile(double fraction) const;
-  /// The same, of their magnitudes.
+  /// Returns the magnitude that `fraction` of all magnitudes do not exceed.
   double getMagnitudeQuantile(double fraction) const;
 
 private:
   Range range;
   double numZeros = 0;
   std::vector<Bin> bins;
-  /// Of all bins before each, and last of all bins.
+  /// Entry `i` holds the moments of the first `i` bins.
   std::vector<Moments> cumulative;
 };
 

@@ -11,7 +11,7 @@
 
 namespace quantopt {
 
-/// How one layer's result is quantized.
+/// Describes how one layer's result is quantized.
 struct LayerConfig {
   QuantScheme scheme;
   CalibrationConfig calibration;
@@ -27,12 +27,12 @@ public:
   using Layers = std::map<std::string, TensorStatistics, std::less<>>;
 
   Error collect(StringRef layerName, const Tensor &tensor);
-  /// The extremes so far. Unset if the layer has shown no finite value.
+  /// Returns the extremes so far, or nothing if the layer had no finite value.
   std::optional<Range> getRange(StringRef layerName) const;
   void reset() { layers.clear(); }
 
-  /// For each layer, `defaultConfig` with the scale and the zero point that the
-  /// layer's statistics give under it.
+  /// Returns, for each layer, a copy of `defaultConfig` with the scale and the
+  /// zero point that are calibrated from the layer's statistics.
   Expected<std::map<std::string, LayerConfig>>
   finalize(const LayerConfig &defaultConfig,
            const CalibratorRegistry &calibrators = {}) const;
@@ -41,7 +41,7 @@ public:
   Error merge(StringRef layerName, TensorStatistics statistics);
   Error merge(DynamicRangeCalibrator other);
 
-  /// Null if the layer is unknown.
+  /// Returns null if the layer is unknown.
   const TensorStatistics *find(StringRef layerName) const;
   const Layers &getLayers() const { return layers; }
   Layers &getLayers() { return layers; }

@@ -29,7 +29,7 @@ public:
 private:
   void negate();
 
-  /// Two's complement, lowest first, in units of 2^-149.
+  /// The sum in two's complement, lowest limb first, in units of 2^-149.
   std::array<uint64_t, 5> limbs = {};
 };
 

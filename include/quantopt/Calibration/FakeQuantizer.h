@@ -11,15 +11,15 @@
 
 namespace quantopt {
 
-/// Holds the step size and zero point of one named tensor, and simulates what
-/// they do to it. A `Calibrator` sets them.
+/// Holds the step size and zero point of one named tensor, and simulates its
+/// quantization. A `Calibrator` sets both parameters.
 class FakeQuantizer {
 public:
-  /// With one step size for the whole tensor.
+  /// Makes a quantizer with one step size for the whole tensor.
   FakeQuantizer(std::string tensorName, QuantScheme scheme)
       : tensorName(std::move(tensorName)),
         scheme(scheme.setLevel(QuantScheme::Level::Tensor)) {}
-  /// With one step size for each of `channels` along `axis`.
+  /// Makes a quantizer with one step size for each of `channels` along `axis`.
   FakeQuantizer(std::string tensorName, QuantScheme scheme, size_t axis,
                 int64_t channels)
       : tensorName(std::move(tensorName)),
@@ -29,7 +29,7 @@ public:
   const std::string &getTensorName() const { return tensorName; }
   const QuantScheme &getScheme() const { return scheme; }
   const Granularity &getGranularity() const { return granularity; }
-  /// Of the step size and the zero point: a scalar, or one for each channel.
+  /// Returns the shape of the parameters: a scalar, or one for each channel.
   ShapeRef getShape() const { return shape; }
 
   bool isCalibrated() const { return !params.scales.empty(); }

@@ -11,7 +11,7 @@
 
 namespace quantopt {
 
-/// This and the next function have a form that vectorises.
+/// Clamps in a form that vectorises. NaN becomes `min`.
 inline float clampWithin(float x, float min, float max) {
   x = x > min ? x : min;
   return x < max ? x : max;
@@ -23,8 +23,8 @@ inline float roundWithin(float x, float min, float max) {
   return clampWithin(x, min, max) + kShift - kShift;
 }
 
-/// Float weights with a row for each output, in which the taps of each input
-/// are neighbours.
+/// Float weights with a row for each output. Within a row, the taps (kernel
+/// positions) of each input channel are adjacent.
 struct WeightMatrix {
   int64_t rows = 0;
   int64_t depth = 0;
@@ -66,15 +66,15 @@ public:
   /// Returns how many neighbours in a row share parameters that `chooseAgain`
   /// can move, or 0 if it can move none. It divides the depth.
   virtual int64_t getRunLength() const { return 0; }
-  /// Suits the parameters of the run from `column` to the `values` that it is
-  /// about to round, which differ from its weights.
+  /// Refits the parameters of the run that starts at `column` to `values`,
+  /// which are its weights as the errors of earlier runs have moved them.
   virtual void chooseAgain(int64_t row, int64_t column, const float *values) {}
 
   /// Gives one weight the number that is nearest to `value`, and returns what
   /// that number stands for. Threads may round different rows at once.
   virtual float round(int64_t row, int64_t column, float value) = 0;
 
-  /// Gives all weights their numbers, where nothing is known of the inputs.
+  /// Rounds all weights at once, for a layer whose inputs are unknown.
   virtual void roundAll() = 0;
 
   /// Returns the numbers and the parameters as they are stored.

@@ -29,7 +29,7 @@ public:
 
   Histogram() { pageStarts.fill(kNoPage); }
 
-  /// Leaves the zeros out.
+  /// Counts the values other than zero.
   void add(llvm::ArrayRef<float> values) { addEach(values, 1); }
   void addEach(llvm::ArrayRef<float> values, uint64_t times);
   void add(float value, uint64_t times);
@@ -49,7 +49,7 @@ private:
   static constexpr size_t kNumPages = 512;
   static constexpr uint32_t kNoPage = UINT32_MAX;
 
-  /// The counts for one sign and exponent.
+  /// Returns the counts for one sign and exponent, which start as zeros.
   llvm::MutableArrayRef<uint64_t> getPage(uint32_t page);
 
   /// The position of each page within `counts`.

@@ -17,7 +17,7 @@ using ScalarFunction = std::function<double(double)>;
 
 /// Maps stored integers to stored integers, as `net.table` does.
 struct LookupTable {
-  /// Per tensor. Both are stored in 8 bits, or both in 16.
+  /// Both are per tensor. Their types both take 8 bits, or both 16.
   QuantParams input, output;
   /// `kTableSize8` values, or `kTableSize16` to interpolate between.
   std::vector<int32_t> entries;

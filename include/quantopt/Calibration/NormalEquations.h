@@ -33,26 +33,27 @@ public:
     return &values[row * width + column];
   }
 
-  /// Adds `factor * A'B` to the part from row and column `first`. `A` and `B`
-  /// are the same `count` rows, as wide as this is.
+  /// Adds `factor * X'X` to the part from row and column `first` on, where X is
+  /// the `count` rows of `width` elements at `rows`.
   void addMoments(const float *rows, int64_t count, int64_t first,
                   float factor) {
     addMoments(rows, count, first, width, factor);
   }
 
-  /// The moments are the means of `count` observations. `caution` multiplies
-  /// the damping, which keeps the weights near their own values. Unless it
-  /// `hasErrors`, G is zero and stays so.
+  /// Damps H, and turns `[H | G]` into `[R | Y]`. The moments must be the means
+  /// of `count` observations. `caution` multiplies the damping, which keeps the
+  /// weights near their float values. Without `hasErrors`, G must be zero.
   void factorize(int64_t count, float caution = 1, bool hasErrors = true);
 
   using Visitor = llvm::function_ref<void(
       int64_t input, llvm::MutableArrayRef<float> changes)>;
 
-  /// Calls `round` for each input, the last first, with the best change of the
-  /// weight of each of `count` outputs from `first` on. It puts the changes
-  /// that it has made in their place. Unless `runLength` is 0, `foresee` comes
-  /// before each such run of inputs. It gets the first, and the changes as
-  /// `[input][output]` that would be best if the run needed no rounding.
+  /// Solves for the `count` outputs from `first` on. It calls `round` for each
+  /// input, the last first, with the best change of each output's weight, and
+  /// `round` overwrites these with the changes that it has made. Unless
+  /// `runLength` is 0, `foresee` is called before each run of that many inputs.
+  /// It gets the run's first input, and the changes as `[input][output]` that
+  /// would be best if the run needed no rounding.
   void settle(int64_t first, int64_t count, Visitor round, int64_t runLength,
               Visitor foresee);
 
@@ -66,7 +67,7 @@ private:
   std::vector<float> values;
 };
 
-/// The order of the inputs, in which the strongest go last.
+/// Returns the indices of the inputs in the order of increasing power.
 std::vector<int64_t> orderByPower(llvm::ArrayRef<float> powers);
 
 } // namespace quantopt

@@ -41,7 +41,7 @@ private:
   EncodedTensor whole;
   int64_t firstRow, blockSize, blocksPerRow;
   bool searchesScales;
-  /// `top` is the largest number.
+  /// `top` is the largest number that can be stored.
   float leastScale, top;
   /// The importance of each column.
   std::vector<float> shares;

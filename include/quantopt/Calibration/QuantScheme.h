@@ -24,7 +24,8 @@ struct GroupRanges {
   Granularity granularity;
 };
 
-/// A value type. The default is symmetric int8 with one scale for the tensor.
+/// Describes how a tensor is quantized. The default is symmetric int8 with one
+/// scale for the tensor.
 struct QuantScheme {
   enum class Level : uint8_t { Tensor, Channel, Block };
   enum class Mode : uint8_t { Symmetric, Affine };
@@ -39,7 +40,7 @@ struct QuantScheme {
   Level level = Level::Tensor;
   Mode mode = Mode::Symmetric;
   QuantType qType;
-  /// For `Level::Block`.
+  /// Only `Level::Block` reads the block size.
   int64_t blockSize = 32;
   AccPrecision accPrecision = AccPrecision::Full;
   Propagation propagation = Propagation::Propagate;
@@ -57,19 +58,19 @@ struct QuantScheme {
 
   bool isSymmetric() const { return mode == Mode::Symmetric; }
 
-  /// How this scheme groups a tensor whose channels or blocks run along `axis`.
+  /// Returns the groups of a tensor whose channels or blocks run along `axis`.
   Granularity getGranularity(size_t axis) const;
 
-  /// The range that `calibration` chooses for each group of `tensor`.
+  /// Returns the range that `calibration` chooses for each group of `tensor`.
   /// Non-finite values are left out.
   Expected<GroupRanges> computeRange(const Tensor &tensor,
                                      const CalibrationConfig &calibration,
                                      size_t axis = 0) const;
 
-  /// Affine: the range is widened to include 0, the step is (max - min) /
-  /// (qmax - qmin), and the zero point qmin - round(min / step). Symmetric: the
-  /// step is the largest magnitude / qmax, and the zero point 0. No step is
-  /// less than `scaleMin`.
+  /// In affine mode, the range is widened to include 0, the step is (max - min)
+  /// / (qmax - qmin), and the zero point is qmin - round(min / step). In
+  /// symmetric mode, the step is the largest magnitude / qmax, and the zero
+  /// point is 0. No step is less than `scaleMin`.
   QuantParams
   computeQParams(const GroupRanges &groups,
                  double scaleMin = CalibrationConfig().scaleMin) const;

@@ -12,7 +12,7 @@
 
 namespace quantopt {
 
-/// Empty until it has been widened.
+/// A closed interval. The default is empty, so that `widen` can start from it.
 struct Range {
   float min = std::numeric_limits<float>::infinity();
   float max = -std::numeric_limits<float>::infinity();

@@ -10,10 +10,10 @@
 #include "quantopt/Calibration/Grid.h"
 #include "quantopt/Calibration/NormalEquations.h"
 
-// The rounder takes one column at a time, and lets the others make up for its
-// error, as GPTQ does. It works on any grid, and has two ways to learn about
-// the inputs. Given the float model's inputs too, it undoes their error as
-// well.
+// The rounder rounds one column at a time, and lets the other columns make up
+// for its error, as GPTQ does. It works on any grid. `roundAgainst` takes the
+// inputs themselves, and `InputMoments` keeps only their moments. Given the
+// float model's inputs too, both also undo the error that the inputs carry.
 
 namespace quantopt {
 
@@ -25,9 +25,9 @@ struct LayerInputs {
   std::vector<float> reference;
 };
 
-/// Rounds one group of rows of a grid whose parameters are chosen. The weights
-/// undo the share `correction` of the inputs' error. Unless `shifts` is empty,
-/// it gets what to add to the bias of each of those rows.
+/// Rounds one group of rows of a grid whose parameters are already chosen. The
+/// weights undo the share `correction` of the inputs' error. Unless `shifts` is
+/// empty, it receives the amount to add to each row's bias.
 void roundAgainst(LayerInputs inputs, Grid &grid, int64_t group,
                   float correction, unsigned threads,
                   llvm::MutableArrayRef<float> shifts);
@@ -36,8 +36,8 @@ void roundAgainst(LayerInputs inputs, Grid &grid, int64_t group,
 /// samples, and all layers that read one tensor can share them.
 class InputMoments {
 public:
-  /// Row-major f32 tensors, whose last extent is the depth. `reference` is what
-  /// the float model has in place of `actual`, and null unless errors count.
+  /// Both tensors are row-major f32, with the depth last. `reference` is the
+  /// float model's input, and is read only if `countsErrors`.
   struct Input {
     Tensor actual, reference;
   };
@@ -49,8 +49,8 @@ public:
 
   bool isEmpty() const { return count == 0; }
 
-  /// Finds how far to trust the moments so far, by what they make of the few
-  /// rows of `probe` on `inputs` of another kind.
+  /// Chooses the damping and the correction with which the few rows of `probe`
+  /// do best on `inputs`, which should be of another kind than those added.
   void chooseCaution(Grid &probe, ArrayRef<Input> inputs);
 
   /// Chooses the parameters of `grid` for these inputs, and rounds its rows.
@@ -58,7 +58,7 @@ public:
 
 private:
   struct Caution {
-    /// The factor on the damping. With an infinite one, nothing is fitted.
+    /// The factor on the damping. If it is infinite, weights round to nearest.
     float damping;
     /// The share of the inputs' error to undo.
     float correction;
@@ -66,7 +66,7 @@ private:
 
   bool countsErrors() const { return sums.width > sums.depth; }
 
-  /// It puts the change of each weight into `changes`, unless that is empty.
+  /// Also stores the change of each weight in `changes`, unless that is empty.
   void round(Grid &grid, Caution tried,
              llvm::MutableArrayRef<float> changes) const;
 
@@ -75,8 +75,8 @@ private:
   NormalEquations sums;
   int64_t count = 0;
   unsigned threads;
-  /// Undoing all of the inputs' error learns the samples: on text of another
-  /// kind, the widest layers then do worse than without a fit.
+  /// Undoing all of the inputs' error overfits: on text of another kind, the
+  /// widest layers then do worse than without a fit.
   Caution caution{1, 0.5F};
 };
 

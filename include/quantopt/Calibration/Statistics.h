@@ -21,7 +21,7 @@ struct ChannelStatistics {
   uint64_t count = 0;
   ExactSum sum;
   ExactSum sumOfSquares;
-  /// Of each sample's largest magnitude.
+  /// The sum of each sample's largest magnitude.
   ExactSum sumOfPeaks;
 
   void merge(const ChannelStatistics &other);
@@ -29,12 +29,13 @@ struct ChannelStatistics {
   double getMeanSquare() const;
 };
 
-/// How `TensorStatistics` tells a tensor's channels apart.
+/// Says how `TensorStatistics` splits a tensor into channels.
 struct ChannelLayout {
-  /// Unset: the whole tensor is one channel.
+  /// If there is no axis, the whole tensor is one channel.
   std::optional<size_t> axis;
   size_t count = 1;
-  /// Needed to rescale the channels later, or to clip each on its own.
+  /// Whether each channel has a histogram, which is needed to rescale the
+  /// channels later or to clip each on its own.
   bool hasHistograms = false;
 
   bool operator==(const ChannelLayout &) const = default;
@@ -45,8 +46,8 @@ struct ChannelLayout {
 /// order of the samples nor how they are split and merged changes a bit.
 class TensorStatistics {
 public:
-  /// How much `add` gathers. Each includes those before it, and the histograms
-  /// that it leaves out stay empty.
+  /// Says how much `add` gathers. Each level includes the earlier levels, and
+  /// the histograms that a level leaves out stay empty.
   enum class Detail : uint8_t { Totals, Histogram, ChannelHistograms };
 
   explicit TensorStatistics(ChannelLayout layout = {});
@@ -60,31 +61,32 @@ public:
   /// Adds the values of another tensor, and forgets about channels.
   void pool(const TensorStatistics &other);
 
-  /// Those of any tensor with the same elements. They still merge exactly.
+  /// Returns the statistics with all channels joined, which are valid for any
+  /// tensor with the same elements. They still merge exactly.
   TensorStatistics withoutChannels() const;
 
-  /// What the statistics would be had each channel been multiplied by its
-  /// positive factor, to the resolution of the channel histograms, which it
-  /// needs and drops.
+  /// Returns the statistics as if each channel had been multiplied by its
+  /// positive factor. This needs the channel histograms, and is only as fine as
+  /// they are. The result has none.
   TensorStatistics rescale(ArrayRef<float> factors) const;
   /// Moves the values outside `range`, which holds zero, to its ends. The means
   /// and mean squares stay.
   void clip(Range range);
-  /// The statistics of one channel alone. Needs the channel histograms.
+  /// Returns the statistics of one channel. This needs the channel histograms.
   TensorStatistics extractChannel(size_t channel) const;
 
   const ChannelLayout &getLayout() const { return layout; }
   ArrayRef<ChannelStatistics> getChannels() const { return channels; }
-  /// All channels together.
+  /// Returns the statistics of all channels together.
   ChannelStatistics getTotal() const;
   Range getRange() const;
-  /// The means of each sample's minimum and maximum.
+  /// Returns the means of each sample's minimum and maximum.
   Range getMeanExtremes() const;
-  /// The mean of each sample's largest magnitude in a channel, as gathered:
-  /// pooled and rescaled statistics do not keep it.
+  /// Returns the mean of each sample's largest magnitude in a channel. The
+  /// value is not valid after `pool` or `rescale`.
   double getMeanPeak(size_t channel) const;
-  /// Holds the finite values but the zeros. In a large tensor the tails are
-  /// counted exactly, and the rest is estimated from every few values.
+  /// Returns the histogram of the finite values other than zero. In a large
+  /// tensor the tails are counted exactly, and the rest is subsampled.
   const Histogram &getHistogram() const { return histogram; }
   uint64_t getNumNonFinite() const { return numNonFinite; }
   uint64_t getNumSamples() const { return numSamples; }
@@ -106,7 +108,7 @@ private:
   Histogram histogram;
   std::optional<ChannelHistograms> channelHistograms;
   uint64_t numNonFinite = 0;
-  /// Samples that had a finite value.
+  /// The number of samples that had a finite value.
   uint64_t numSamples = 0;
   ExactSum sumOfMins;
   ExactSum sumOfMaxes;

@@ -20,27 +20,27 @@ struct Shard {
   auto operator<=>(const Shard &) const = default;
 };
 
-/// docs/Formats.md describes the bytes.
+/// The content of a statistics file. docs/Formats.md describes its bytes.
 struct StatisticsFile {
   /// Identifies the graph and the weights that were run.
   std::string fingerprint;
-  /// What has been merged into the statistics.
+  /// The shards that have been merged into the statistics.
   std::vector<Shard> shards;
   DynamicRangeCalibrator statistics;
-  /// A file of version 1 has none.
+  /// A file of version 1 has no witnesses.
   std::optional<Witnesses> witnesses;
 
   static Expected<StatisticsFile> load(StringRef path);
   Error save(StringRef path) const;
 
-  /// Whether `bytes` start as such a file does.
+  /// Whether `bytes` start with the magic of a statistics file.
   static bool hasMagic(StringRef bytes);
   static Expected<StatisticsFile> deserialize(StringRef bytes);
   std::string serialize() const;
 
   /// Fails if `other` is of another model, or repeats a shard.
   Error merge(StatisticsFile other);
-  /// The first shard of a split that has not been merged, if any.
+  /// Returns a shard that the merged shards still lack, if there is any.
   std::optional<Shard> findMissingShard() const;
 };
 

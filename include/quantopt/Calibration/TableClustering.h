@@ -12,7 +12,7 @@
 
 namespace quantopt {
 
-/// How to tell which tables are alike. docs/Integer.md defines each.
+/// A way to tell which tables are alike. docs/Integer.md defines each method.
 enum class ClusteringMethod : uint8_t {
   Scale,
   Scale2D,
@@ -31,44 +31,44 @@ inline constexpr StringRef kClusteringMethodNames[] = {
 /// A layer that needs a table.
 struct TableLayer {
   ScalarFunction function;
-  /// The table that it would have alone.
+  /// The table that the layer would have if it shared none.
   LookupTable table;
-  /// Of its input.
+  /// The statistics of the layer's input.
   const TensorStatistics *statistics = nullptr;
-  /// Whether its zero points must stay 0.
+  /// Whether the layer's zero points must stay 0.
   bool isSymmetric = false;
 };
 
 struct ClusteringOptions {
-  /// Beats `tolerance`.
+  /// The most tables allowed. This limit is met even if it breaks `tolerance`.
   std::optional<int64_t> maxTables;
   /// Tables are shared as long as no layer loses more dB than this.
   std::optional<double> tolerance;
-  /// Empty for all. Of their results, the best is kept.
+  /// The methods to try, or all if the list is empty. The best result is kept.
   std::vector<ClusteringMethod> methods;
 };
 
 struct Clustering {
   struct Member {
-    /// The entries of its cluster, and the scales that suit them best.
+    /// The cluster's entries, with the scales that suit this layer best.
     LookupTable table;
     size_t cluster = 0;
-    /// The power of its error over that of its result, alone and as it is now.
+    /// The layer's noise-to-signal ratio with its own table, and with `table`.
     double ownNoise = 0;
     double noise = 0;
 
-    /// In dB.
+    /// Returns how many dB the layer loses by sharing.
     double getLoss() const;
   };
 
   ClusteringMethod method = ClusteringMethod::Fast;
   size_t numTables = 0;
-  /// One for each layer.
+  /// There is one member for each layer.
   std::vector<Member> members;
 };
 
-/// Fails if `maxTables` cannot be met, as tables of different types cannot be
-/// one. `powersOfTwo` keeps adjusted scales to those.
+/// Fails if `maxTables` cannot be met, since tables of different types cannot
+/// merge. With `powersOfTwo`, the adjusted scales are powers of two.
 Expected<Clustering> clusterTables(ArrayRef<TableLayer> layers,
                                    const ClusteringOptions &options,
                                    bool powersOfTwo = false);

@@ -17,8 +17,8 @@ namespace quantopt {
 /// before and after `choose`.
 class UniformGrid final : public Grid {
 public:
-  /// How the f32 weights are laid out: `[groups, outputs, inputs, taps]`, or
-  /// with the two middle axes swapped if `isInputMajor`.
+  /// The layout of the f32 weights is `[groups, outputs, inputs, taps]`, with
+  /// the two middle axes swapped if `isInputMajor`.
   struct Filters {
     int64_t groups, outputs, inputs, taps;
     bool isInputMajor = false;
@@ -28,10 +28,10 @@ public:
   UniformGrid(const Tensor &real, Filters filters, QuantParams params,
               float leastScale);
 
-  /// Raises the scales, and keeps `choose` from lowering them, until no two
-  /// neighbouring products exceed `share` of 16 bits. Each input channel stays
-  /// within its entry in `peaks`, and neighbours are as in a channels-last
-  /// kernel, which starts its pairs anew at each tap if it `mayPadTaps`.
+  /// Raises the scales, and keeps `choose` from lowering them, until no sum of
+  /// two adjacent products exceeds `share` of the int16 range. `peaks` bounds
+  /// each input channel. Products pair up as in a channels-last kernel, which
+  /// may also start its pairs anew at each tap if `mayPadTaps`.
   void preventSaturation(ArrayRef<float> peaks, float share, bool mayPadTaps);
 
   void choose(ArrayRef<float> importance) override;
@@ -39,7 +39,7 @@ public:
   void roundAll() override;
   EncodedTensor pack() const override;
 
-  /// Returns the weight that a number stands for, once it is rounded.
+  /// Returns the real value of a weight after it has been rounded.
   float getRounded(int64_t row, int64_t column) const {
     return steps[row * weights.depth + column] *
            params.scales[getScaleIndex(row, column)];
@@ -62,7 +62,8 @@ private:
   Shape shape;
   /// The least value of each scale.
   std::vector<float> floors;
-  /// The scale of each weight. It is empty if the rows take the scales in turn.
+  /// The index of each weight's scale. It is empty if the rows take the scales
+  /// in turn.
   std::vector<int32_t> scaleIndices;
   /// Each weight's number minus its zero point.
   std::vector<float> steps;

@@ -14,17 +14,19 @@
 
 namespace quantopt {
 
-/// Of a sample's elements, whatever its name or place.
+/// Hashes the bytes of a sample's tensors, and ignores their shapes.
 uint64_t hashSample(const Sample &sample);
 
-/// The calibration samples of lowest hash, and what is known of all of them.
-/// Neither their order nor how they are split and merged changes a bit. Their
-/// elements are the user's data, so only their hashes are stored by default.
+/// Keeps the calibration samples of lowest hash, with the count and the ranges
+/// of all samples. The result does not depend on the samples' order, or on how
+/// they are split and merged. The elements are the user's data, so only their
+/// hashes are stored by default.
 class Witnesses {
 public:
   static constexpr size_t kMaxCount = 8192, kMaxBytes = 16 << 20;
-  /// The first few may take more room, and one is kept whatever its size. Their
-  /// hashes alone are stored, which is enough to know the samples again.
+  /// The first `kFewCount` witnesses may take more room, and one is kept
+  /// whatever its size. Unless the elements are stored, only the hashes of
+  /// these few are, which is enough to recognize the samples again.
   static constexpr size_t kFewCount = 8, kMaxBytesOfFew = 128 << 20;
 
   /// Takes in one sample. Without `keep`, only its ranges are remembered.
@@ -34,11 +36,11 @@ public:
   bool isEmpty() const { return kept.empty(); }
   /// Whether there are witnesses, and the elements of each are at hand.
   bool hasSamples() const;
-  /// Those that are at hand, in the order of their hashes.
+  /// Returns the witnesses whose elements are at hand, ordered by hash.
   std::vector<Sample> getSamples() const;
-  /// Takes the elements of the witnesses that `other` has too.
+  /// Copies the elements from `other` for each witness that both hold.
   void fillFrom(const Witnesses &other);
-  /// Takes the witnesses of `other` in place of its own.
+  /// Replaces the witnesses with those of `other`, and keeps the ranges.
   void replaceSamples(const Witnesses &other);
   /// Says whether `serialize` writes the elements.
   void storeSamples(bool stores);
@@ -46,11 +48,11 @@ public:
   std::string serialize() const;
   static Expected<Witnesses> deserialize(StringRef bytes);
 
-  /// All that calibration has run.
+  /// The number of samples that calibration has run.
   uint64_t numSamples = 0;
-  /// The finite values of each input.
+  /// The range of each input's finite values.
   std::vector<Range> inputRanges;
-  /// Whether noise stood in for some of them.
+  /// Whether any of the samples were generated noise.
   bool areGenerated = false;
 
 private:
@@ -66,7 +68,8 @@ private:
 
   std::map<uint64_t, Witness> kept;
   uint64_t keptBytes = 0;
-  /// A later sample of higher hash must go too, even if it would fit.
+  /// The lowest hash that was dropped. Later samples of a higher hash are
+  /// dropped even if they would fit, so that their order does not matter.
   uint64_t lowestDropped = UINT64_MAX;
 };
 
