@@ -32,24 +32,18 @@ public:
                ClusteringMethod method)
       : layers(layers), fitter(fitter) {
     result.method = method;
+    // Layers with equal entries already share a table.
+    std::map<std::tuple<QuantType, QuantType, std::vector<int32_t>>, size_t>
+        firstLayers;
     for (size_t layer : llvm::seq(layers.size())) {
       result.members.push_back(fitter.getAlone(layer));
-      clusters[layer] = {layer};
-    }
-    // Layers with equal entries already share a table.
-    for (size_t layer : llvm::seq(layers.size())) {
       const LookupTable &table = layers[layer].table;
-      size_t first =
-          llvm::find_if(layers,
-                        [&](const TableLayer &other) {
-                          return haveOneType(table, other.table) &&
-                                 table.entries == other.table.entries;
-                        }) -
-          layers.begin();
-      if (first != layer) {
-        clusters[first].push_back(layer);
-        clusters.erase(layer);
-      }
+      auto first =
+          firstLayers
+              .try_emplace({table.input.type, table.output.type, table.entries},
+                           layer)
+              .first;
+      clusters[first->second].push_back(layer);
     }
     if (method == ClusteringMethod::Fast)
       linkNeighbours();

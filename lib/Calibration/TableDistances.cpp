@@ -29,7 +29,8 @@ namespace {
 /// domain.
 struct Curve {
   explicit Curve(const TableLayer &layer)
-      : table(layer.table), domain(getSpan(table.input)) {}
+      : table(layer.table), domain(getSpan(table.input)),
+        extremes(std::ranges::minmax(table.entries)) {}
 
   double operator()(double x) const {
     return table.output.dequantize(
@@ -43,7 +44,7 @@ struct Curve {
 
   /// Returns the curve's value, with its domain and range mapped to [0, 1].
   double getUnitValue(double fraction) const {
-    auto [low, high] = std::ranges::minmax(table.entries);
+    auto [low, high] = extremes;
     double stored = table.lookUp(table.input.quantize(
         static_cast<float>(interpolate(domain, fraction))));
     return (stored - low) / std::max(high - low, 1);
@@ -51,6 +52,7 @@ struct Curve {
 
   const LookupTable &table;
   Range domain;
+  std::ranges::minmax_result<int32_t> extremes;
 };
 
 } // namespace
