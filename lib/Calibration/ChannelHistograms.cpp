@@ -7,10 +7,6 @@
 #include "quantopt/Calibration/ChannelHistograms.h"
 
 #include "Thinning.h"
-#include "llvm/Support/MathExtras.h"
-#include <array>
-#include <cmath>
-#include <numeric>
 
 using namespace quantopt;
 

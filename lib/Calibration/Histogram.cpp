@@ -6,7 +6,6 @@
 
 #include "quantopt/Calibration/Histogram.h"
 #include "quantopt/Kernels/Scan.h"
-#include <cstring>
 
 using namespace quantopt;
 

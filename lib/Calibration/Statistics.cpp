@@ -12,7 +12,6 @@
 
 #include <cfloat>
 #include <cmath>
-#include <cstring>
 
 using namespace quantopt;
 
@@ -85,10 +84,6 @@ void TensorStatistics::addToHistograms(ArrayRef<float> values, AxisSplit split,
       histogram.addEach(some.pixels, some.step);
     }
   });
-}
-
-Error TensorStatistics::add(const Tensor &tensor) {
-  return add(tensor, Detail::ChannelHistograms);
 }
 
 Error TensorStatistics::add(const Tensor &tensor, Detail detail) {

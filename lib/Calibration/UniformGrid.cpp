@@ -18,12 +18,6 @@ using namespace quantopt;
 /// The correlation of the pixels under one filter.
 static constexpr float kCorrelation = 0.6F;
 
-/// Rounds to nearest even, in a form that vectorises without SSE4.
-static float roundSmall(float x) {
-  constexpr float kShift = 3 << 22;
-  return x + kShift - kShift;
-}
-
 namespace {
 /// The steps from a zero point that a type allows.
 struct Steps {

@@ -9,7 +9,6 @@
 #include "quantopt/Support/Files.h"
 #include "quantopt/Support/Limits.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 
 #include <deque>
 #include <zip.h>

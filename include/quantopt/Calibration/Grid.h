@@ -17,10 +17,15 @@ inline float clampWithin(float x, float min, float max) {
   return x < max ? x : max;
 }
 
+/// Rounds a magnitude below 2^22 to nearest even, in a form that vectorises.
+inline float roundSmall(float x) {
+  constexpr float kShift = 3 << 22;
+  return x + kShift - kShift;
+}
+
 /// Returns the nearest whole number within bounds.
 inline float roundWithin(float x, float min, float max) {
-  constexpr float kShift = 3 << 22;
-  return clampWithin(x, min, max) + kShift - kShift;
+  return roundSmall(clampWithin(x, min, max));
 }
 
 /// Float weights with a row for each output. Within a row, the taps (kernel

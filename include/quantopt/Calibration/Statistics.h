@@ -54,8 +54,7 @@ public:
 
   /// Adds one sample of the tensor. Non-finite values are counted, and
   /// otherwise left out.
-  Error add(const Tensor &tensor);
-  Error add(const Tensor &tensor, Detail detail);
+  Error add(const Tensor &tensor, Detail detail = Detail::ChannelHistograms);
   /// Adds the samples that `other` has seen of the same tensor.
   Error merge(const TensorStatistics &other);
   /// Adds the values of another tensor, and forgets about channels.
