@@ -129,8 +129,9 @@ bool ChannelClasses::connect(Operation *node, SmallVector<Value> &toPin) {
 }
 
 ChannelClasses::ChannelClasses(func::FuncOp network,
-                               const DenseSet<Operation *> &adapters)
-    : sharesWeights(findWeightSharers(network)) {
+                               const DenseSet<Operation *> &adapters) {
+  for (ArrayRef<Operation *> group : findSharedWeights(network))
+    sharesWeights.insert_range(group);
   for (Value value : getNamedValues(network))
     track(value, adapters);
   SmallVector<Value> toPin;

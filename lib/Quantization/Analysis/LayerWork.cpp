@@ -149,7 +149,7 @@ public:
   }
 
 private:
-  /// The op's own `getWindow` would refuse the extents of 1 that stand in for
+  /// The op's own method would refuse the extents of 1 that stand in for
   /// unseen dynamic extents.
   Window getWindow() {
     ShapeRef kernel = conv.getWeights().getType().getShape().drop_front(2);

@@ -76,10 +76,3 @@ std::vector<Group> quantopt::findSharedWeights(func::FuncOp network) {
       groups.push_back(std::move(group));
   return groups;
 }
-
-DenseSet<Operation *> quantopt::findWeightSharers(func::FuncOp network) {
-  DenseSet<Operation *> sharers;
-  for (const Group &group : findSharedWeights(network))
-    sharers.insert_range(group);
-  return sharers;
-}

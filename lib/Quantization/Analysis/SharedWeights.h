@@ -18,9 +18,6 @@ namespace quantopt {
 std::vector<SmallVector<mlir::Operation *, 2>>
 findSharedWeights(mlir::func::FuncOp network);
 
-/// The layers of all those groups.
-llvm::DenseSet<mlir::Operation *> findWeightSharers(mlir::func::FuncOp network);
-
 } // namespace quantopt
 
 #endif // QUANTOPT_LIB_QUANTIZATION_ANALYSIS_SHAREDWEIGHTS_H

@@ -6,8 +6,6 @@
 
 #include "Analysis/Speed.h"
 
-#include "Analysis/Taps.h"
-
 #include <numeric>
 
 using namespace mlir;

@@ -172,7 +172,6 @@ private:
       holder = holder->getOperand(0).getDefiningOp();
     holder->setAttr(kSqnrAttr,
                     DenseF32ArrayAttr::get(node->getContext(), figures));
-
     return Error::success();
   }
 
