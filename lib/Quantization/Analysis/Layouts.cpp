@@ -238,7 +238,7 @@ std::optional<OpLayout> Layouts::placeTranspose(Operation *op) const {
   return std::nullopt;
 }
 
-bool Layouts::gainsFromChannelsLast(Operation *op) const {
+bool Layouts::gainsFromChannelsLast(Operation *op) {
   if (!passesTransposes(op))
     return false;
   // The runtime weighs a transpose by the number of axes that it moves.
@@ -255,9 +255,12 @@ bool Layouts::gainsFromChannelsLast(Operation *op) const {
       continue;
     }
     hasAny = true;
-    if (llvm::all_of(operand.getUsers(), [&](Operation *user) {
-          return passesTransposes(user) || startsWithTranspose(user, target);
-        }))
+    auto [allPass, isNew] = readersPassTransposes.try_emplace(operand);
+    if (isNew)
+      allPass->second = llvm::all_of(operand.getUsers(), [&](Operation *user) {
+        return passesTransposes(user) || startsWithTranspose(user, target);
+      });
+    if (allPass->second)
       added -= weigh(operand);
   }
   return hasAny && (added < 0 || isPool(op)) &&

@@ -47,7 +47,7 @@ private:
   OpLayout placeLayer(mlir::Operation *op);
   std::optional<OpLayout> placeInBlocks(mlir::Operation *op);
   std::optional<OpLayout> placeTranspose(mlir::Operation *op) const;
-  bool gainsFromChannelsLast(mlir::Operation *op) const;
+  bool gainsFromChannelsLast(mlir::Operation *op);
 
   /// Tells which readers a float convolution can still fuse into its kernel.
   enum class Room : uint8_t { None, Activation, SumAndActivation };
@@ -62,6 +62,8 @@ private:
   /// A transpose of one of these values can move on to a later transpose, which
   /// may cancel it.
   llvm::DenseSet<mlir::Value> leadToTransposes;
+  /// Caches whether all readers of a value pass on or cancel a transpose.
+  llvm::DenseMap<mlir::Value, bool> readersPassTransposes;
 };
 
 } // namespace quantopt

@@ -88,16 +88,22 @@ SmallVector<StateLink> quantopt::findStates(const QuantizeState &state) {
     llvm::erase_if(links, [](StateLink link) { return link.input == 0; });
   // A streaming network has a frame and a result besides its states.
   size_t numPorts = std::min<size_t>(network.getNumArguments(), outputs.size());
-  for (unsigned input : llvm::seq(network.getNumArguments()))
-    for (unsigned output : llvm::seq<unsigned>(outputs.size()))
-      if (links.size() + 1 < numPorts &&
-          llvm::none_of(links,
-                        [&](StateLink link) {
-                          return link.input == input ||
-                                 outputs[link.output] == outputs[output];
-                        }) &&
-          tookSameValues(network.getArgument(input), outputs[output], state))
-        links.push_back({output, input});
+  DenseSet<Value> linkedInputs, linkedOutputs;
+  for (StateLink link : links) {
+    linkedInputs.insert(network.getArgument(link.input));
+    linkedOutputs.insert(outputs[link.output]);
+  }
+  for (BlockArgument input : network.getArguments()) {
+    if (linkedInputs.contains(input) || links.size() + 1 >= numPorts)
+      continue;
+    for (auto [index, output] : llvm::enumerate(outputs))
+      if (!linkedOutputs.contains(output) &&
+          tookSameValues(input, output, state)) {
+        links.push_back({static_cast<unsigned>(index), input.getArgNumber()});
+        linkedOutputs.insert(output);
+        break;
+      }
+  }
   return links;
 }
 

@@ -74,13 +74,13 @@ static void joinStates(const StatePaths &paths, QuantizeState &state) {
   };
   for (auto [input, output] : paths.ports)
     join(input, output);
+  DenseSet<Value> inputs(llvm::from_range, llvm::make_first_range(paths.ports));
   for (Operation *node : getAllOps(state.getBody()))
     if (paths.nodes.contains(node) &&
         (onlyMovesElements(node) || node->hasTrait<CopiesOperands>()))
       for (Value operand : node->getOperands())
         if (paths.nodes.contains(getOrigin(operand).getDefiningOp()) ||
-            llvm::is_contained(llvm::make_first_range(paths.ports),
-                               getOrigin(operand)))
+            inputs.contains(getOrigin(operand)))
           join(operand, node->getResult(0));
 }
 

@@ -69,20 +69,27 @@ Error quantopt::stretchAttention(QuantizeState &state) {
       support->floatResult == Target::FloatResult::Never)
     return Error::success();
   IRRewriter rewriter(state.getModule().getContext());
-  auto &layers = state.getStatistics().getLayers();
+  SmallVector<std::pair<MatMulOp, Value>> stretched;
   for (Operation *op : getAllOps(state.getBody())) {
     auto product = dyn_cast<MatMulOp>(op);
     if (!product || !readsLongRows(product, state) ||
         !state.findStatistics(product.getInput()))
       continue;
-    NodeConfig config = state.getNodeConfig(product);
+    const NodeConfig &config = state.getNodeConfig(product);
     if (config.outputInt32 || config.keepsFloatTensors() ||
         findObstacle(op, state))
       continue;
-    Value quotient = stretchProbabilities(product, rewriter);
-    if (!quotient)
-      continue;
-    assignNodeNames(state.getNetwork());
+    if (Value quotient = stretchProbabilities(product, rewriter))
+      stretched.emplace_back(product, quotient);
+  }
+  if (stretched.empty())
+    return Error::success();
+
+  // Statistics are kept by name, so the new nodes need their final names first.
+  assignNodeNames(state.getNetwork());
+  auto &layers = state.getStatistics().getLayers();
+  for (auto [product, quotient] : stretched) {
+    NodeConfig config = state.getNodeConfig(product);
     state.setNodeConfig(quotient, config);
     if (auto found = layers.find(getTensorName(product));
         found != layers.end()) {
