@@ -66,7 +66,7 @@ static bool combineAs(BinaryKind kind, const StridedLoop &loop, const T *lhs,
         return hn::IfThenElse(hn::Lt(x, zero), hn::Mul(x, y), x);
       });
   } else {
-    // On floats these would drop a NaN.
+    // Highway's `Min` and `Max` would drop a NaN, so floats do not use them.
     if (kind == BinaryKind::Min)
       return run([](auto x, auto y) HWY_ATTR { return hn::Min(x, y); });
     if (kind == BinaryKind::Max)

@@ -40,7 +40,8 @@ HWY_INLINE T combineBits(BitOperation kind, T x, T y) {
   llvm_unreachable("unknown operation");
 }
 
-/// Each of `kind` and the steps may be a constant, for a loop of its own.
+/// `kind` and the steps may be compile-time constants, which specialise the
+/// loop.
 template <typename T, typename Kind, typename LhsStep, typename RhsStep>
 HWY_INLINE void combineRow(Kind kind, const T *lhs, LhsStep lhsStep,
                            const T *rhs, RhsStep rhsStep,
@@ -71,7 +72,8 @@ static void combineRows(Kind kind, const StridedLoop &loop, const Tensor &lhs,
 static void combineTensors(BitOperation kind, const StridedLoop &loop,
                            const Tensor &lhs, const Tensor &rhs,
                            const Tensor &result) {
-  // These fill the integer form of softmax and layer norm.
+  // The integer forms of softmax and layer norm use these four heavily, so each
+  // gets a loop of its own.
   auto tryAs = [&]<BitOperation... Kinds>() {
     return (
         (kind == Kinds &&

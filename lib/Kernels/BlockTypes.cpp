@@ -44,8 +44,8 @@ struct Fields {
       block.lift = -negated;
   }
 
-  /// `width` bits of each of `count` values, from the bit `shift` on, lie in as
-  /// many bytes from `at` on, at their bit `bit`.
+  /// Moves `width` bits of each of `count` values, from the value's bit `shift`
+  /// on. Value `i` lies in the byte `at + i`, from its bit `bit` on.
   void run(auto *__restrict values, int count, int at, int bit, int width,
            int shift = 0) {
     int mask = (1 << width) - 1;
@@ -56,8 +56,8 @@ struct Fields {
         values[i] |= (bytes[at + i] >> bit & mask) << shift;
   }
 
-  /// Runs of `length` values fill `length` bytes from their low bits upwards,
-  /// and then the next such bytes.
+  /// Moves runs of `length` values. Successive runs share `length` bytes, from
+  /// the low bits upwards, until those bytes are full.
   void runs(auto *values, int count, int at, int length, int width,
             int shift = 0) {
     int perByte = 8 / width;

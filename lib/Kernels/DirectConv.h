@@ -13,9 +13,10 @@
 
 namespace quantopt {
 
-/// Copies a few rows of the input at a time into zeros, where each window is
-/// then the same segments. The layout of the weights does not depend on the
-/// input's size. A matrix product is a convolution with no spatial axes.
+/// Convolves by copying a band of input rows into a padded buffer, in which all
+/// windows consist of the same segments. The layout of the weights does not
+/// depend on the input's size. A matrix product is a convolution with no
+/// spatial axes.
 template <typename Arithmetic>
 class DirectConv {
 public:
@@ -25,21 +26,21 @@ public:
 
   explicit DirectConv(const ConvGeometry &geometry);
 
-  // In operands.
+  // These sizes count elements, not bytes.
   size_t getPackedSize() const;
   size_t getScratchSize() const;
 
   bool isDepthwise() const { return groups > 1 && inputs == 1 && outputs == 1; }
 
-  /// `weights` are row-major, in the order that the geometry states. Each loses
-  /// the entry of its output channel in `zeroPoints`, which may be empty.
+  /// `weights` are row-major, in the order that the geometry states. Packing
+  /// subtracts each output channel's entry in `zeroPoints`, which may be empty.
   template <typename Weight>
   void pack(const Weight *weights, ArrayRef<int32_t> zeroPoints,
             Packed *packed) const;
 
-  /// `input` and `result` are channels-last, and `scratch` may be null. Bytes
-  /// have no room to lose `zeroPoint`, so they are only made unsigned, and the
-  /// bias must make up for it.
+  /// `input` and `result` are channels-last, and `scratch` may be null.
+  /// Subtracting `zeroPoint` would overflow a byte, so bytes are only made
+  /// unsigned, and the bias must account for the zero point.
   template <typename Input>
   void run(const Input *input, int32_t zeroPoint, const Packed *packed,
            const Sum *bias, Clamp clamp, Sum *result, Operand *scratch) const;
@@ -48,7 +49,8 @@ private:
   /// How one axis is laid out in the copy.
   struct Axis {
     int64_t input = 1, output = 1, kernel = 1, dilation = 1;
-    /// Between windows, between inputs, and before the first input.
+    /// Windows lie `stride` apart and inputs `spread` apart, and the first
+    /// input is at `origin`.
     int64_t stride = 1, spread = 1, origin = 0;
 
     int64_t getExtent(int64_t outputs) const {
@@ -64,15 +66,15 @@ private:
   static constexpr bool kHasBytes = sizeof(Operand) == 1;
 
   int64_t batch, groups;
-  /// Channels in each group.
+  /// Each group has this many input and output channels.
   int64_t inputs, outputs;
   bool isTransposed;
   std::array<Axis, kMaxSpatialRank> axes;
-  /// The output rows that one copy serves.
+  /// One copy of the input serves this many output rows.
   int64_t bandHeight;
   std::vector<int64_t> rows;
   std::vector<Segment> segments;
-  /// Where each tap's first input is along the depth.
+  /// Each tap's first input channel lies at this offset along the depth.
   std::vector<size_t> tapStarts;
   PanelLayout<Arithmetic> panels;
 };
@@ -117,7 +119,7 @@ DirectConv<Arithmetic>::DirectConv(const ConvGeometry &geometry)
       for (int64_t x = 0; x < wide.kernel; x += adjacent) {
         for (int64_t tap = 0; tap < adjacent; ++tap)
           tapStarts.push_back(panels.depth + tap * inputs);
-        // A segment may end in a few more elements, which meet zeros.
+        // A segment may read a few elements too many, whose weights are zero.
         segments.push_back(
             {(z * high.getExtent(bandHeight) + y * high.dilation) * line +
                  x * wide.dilation * pixel,

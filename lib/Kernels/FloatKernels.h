@@ -11,7 +11,7 @@
 
 namespace quantopt {
 
-/// Does what the members of `FloatLinear` of the same names promise.
+/// Implements the members of `FloatLinear` that have the same names.
 class FloatLinear::Impl {
 public:
   virtual ~Impl() = default;
@@ -26,13 +26,14 @@ public:
 
 using FloatKernel = std::shared_ptr<const FloatLinear::Impl>;
 
-/// Null unless Winograd's F(4x4, 3x3) fits the convolution, and pays.
+/// Returns null unless Winograd's F(4x4, 3x3) fits the convolution and is
+/// faster.
 FloatKernel tryWinograd(const ConvGeometry &geometry, Clamp clamp);
 
 Expected<FloatKernel> createOneDnnConv(const ConvGeometry &geometry,
                                        bool hasBias, Clamp clamp);
 
-/// It reads `rhs` as it is.
+/// The kernel reads `rhs` unpacked.
 Expected<FloatKernel> createOneDnnMatMul(ShapeRef lhs, ShapeRef rhs,
                                          ShapeRef result, bool transposeRhs,
                                          bool hasBias, Clamp clamp);

@@ -37,7 +37,8 @@ HWY_INLINE V multiplyAdd(D, V a, V b, V sum) {
     return hn::MulAdd(a, b, sum);
 }
 
-// Highway leaves its target with VNNI out by default, and wants more of a CPU.
+// Highway's own target for VNNI is off by default and needs further CPU
+// features, so the AVX-512 target checks for VNNI at run time.
 constexpr bool kMayHaveVnni = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3;
 
 static bool hasVnni() {
@@ -124,7 +125,7 @@ HWY_INLINE V finish(D d, V sum, Clamp clamp) {
 // Two sums for each row must fit the registers, of which AVX-512 has 32.
 constexpr size_t kTileRows = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3 ? 10 : 6;
 
-/// A few rows by one or two vectors, over part of the depth.
+/// A tile covers a few rows by one or two vectors, over part of the depth.
 template <typename Arithmetic>
 struct Tile {
   using Operand = typename Arithmetic::Operand;
@@ -133,15 +134,15 @@ struct Tile {
   const Operand *lhs[kTileRows];
   ArrayRef<Segment> segments;
   const typename Arithmetic::Weight *rhs;
-  /// Weights that are needed next, and how far to go for each step of the
-  /// depth.
+  /// The weights at `ahead` are prefetched, and the pointer advances by
+  /// `aheadStep` for each step of the depth.
   const char *ahead;
   size_t aheadStep;
   const Sum *initial;
   size_t initialStride;
   Sum *result;
   size_t resultStride;
-  /// The lanes of the last vector that the result has.
+  /// The result fills this many lanes of the last vector.
   size_t lastLanes;
   Clamp clamp;
 };
@@ -225,8 +226,8 @@ template <typename Arithmetic>
 static void multiplyPanels(const Product<Arithmetic> &product) {
   using Operand = typename Arithmetic::Operand;
   using Sum = typename Arithmetic::Sum;
-  // A slice of a block of rows stays in the second cache, while the panels pass
-  // by.
+  // A slice of a block of rows stays in the L2 cache while all panels are
+  // multiplied with it.
   constexpr int64_t kSliceDepth = 3072 / sizeof(Operand);
   constexpr size_t kBlockBytes = 288 << 10;
   static constexpr Sum kZeros[2 * HWY_LANES(Sum)] = {};
@@ -249,7 +250,7 @@ static void multiplyPanels(const Product<Arithmetic> &product) {
 
   for (size_t first = 0; first < numRows; first += blockRows) {
     size_t end = std::min(numRows, first + blockRows);
-    // Tiles of like size, as one of few rows would wait for its own sums.
+    // The tiles get similar sizes, since a tile of few rows stalls on its sums.
     size_t numTiles = llvm::divideCeil(end - first, kTileRows);
     size_t tileRows = llvm::divideCeil(end - first, numTiles);
     size_t done = 0;

@@ -21,7 +21,8 @@ struct FloatArithmetic {
   static constexpr size_t kInterleave = 1;
 };
 
-/// Only for a CPU that `multipliesBytes`, and never depthwise.
+/// This arithmetic needs a CPU that `multipliesBytes`, and has no depthwise
+/// form.
 struct ByteArithmetic {
   using Operand = uint8_t;
   using Weight = int8_t;
@@ -32,7 +33,8 @@ struct ByteArithmetic {
 /// Whether the CPU has AVX-512 with VNNI.
 bool multipliesBytes();
 
-/// oneDNN's 8-bit kernels saturate on CPUs without VNNI, and these never do.
+/// oneDNN's 8-bit kernels saturate on CPUs without VNNI, and products of 16-bit
+/// operands never do.
 struct NarrowArithmetic {
   using Operand = int16_t;
   using Weight = int16_t;
@@ -40,11 +42,11 @@ struct NarrowArithmetic {
   static constexpr size_t kInterleave = 2;
 };
 
-/// Whether the CPU multiplies those faster than floats.
+/// Whether the CPU multiplies pairs of 16-bit integers faster than floats.
 bool multipliesPairsFaster();
 
-/// For integers that do not fit those. Doubles hold them exactly up to 2^53,
-/// and multiply faster than 64-bit integers.
+/// This arithmetic serves integers that `NarrowArithmetic` cannot hold. Doubles
+/// hold them exactly up to 2^53, and multiply faster than 64-bit integers.
 struct WideArithmetic {
   using Operand = double;
   using Weight = double;
@@ -52,13 +54,13 @@ struct WideArithmetic {
   static constexpr size_t kInterleave = 1;
 };
 
-/// The bytes of the two vectors that a panel is wide, on this CPU.
+/// Returns the width of a panel in bytes, which is two vectors of this CPU.
 size_t getPanelBytes();
 
 /// A right-hand matrix, stored as panels of columns.
 template <typename Arithmetic>
 struct PanelLayout {
-  /// A multiple of `kInterleave`.
+  /// The depth is a multiple of `kInterleave`.
   size_t depth = 0;
   size_t columns = 0;
   size_t width = getPanelBytes() / sizeof(typename Arithmetic::Sum);
@@ -92,11 +94,11 @@ struct Product {
   ArrayRef<Segment> segments;
   const typename Arithmetic::Weight *rhs;
   size_t columns;
-  /// May be null.
+  /// The bias may be null.
   const Sum *bias;
   Sum *result;
   size_t resultStride;
-  /// For floats only.
+  /// Only float sums are clamped.
   Clamp clamp;
 };
 

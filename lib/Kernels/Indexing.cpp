@@ -15,8 +15,8 @@
 
 using namespace quantopt;
 
-/// Calls `visit` with the offsets of each element of `tensors[0]`, and of the
-/// others' that broadcast to it.
+/// Calls `visit` for each element of `tensors[0]`, with its offset and those of
+/// the elements that the other tensors broadcast to it.
 template <size_t Count, typename Visit>
 static void forEachBroadcast(std::array<const Tensor *, Count> tensors,
                              Visit visit) {
@@ -97,8 +97,7 @@ void quantopt::findTop(const Tensor &input, size_t axis, bool wantsSmallest,
                        bool prefersLast, const Tensor &indices) {
   AxisSplit split = input.getDesc().splitAt(axis);
   int64_t count = indices.getShape()[axis];
-  // Wide enough for any i64, and cheaper to compile than one sort for each
-  // type.
+  // A `long double` holds any i64, and saves compiling a sort for each type.
   std::vector<long double> keys(split.extent);
   std::vector<int64_t> order(split.extent);
   for (int64_t line = 0; line < split.outer * split.inner; ++line) {

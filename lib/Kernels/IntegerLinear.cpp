@@ -41,8 +41,8 @@ public:
     bias.resize(geometry.outputChannels);
   }
 
-  /// Bytes have no room to lose their zero point, so the bias makes up for it.
-  /// The sums may wrap on the way, and still end up right.
+  /// Folds the input's zero point into the bias, since subtracting it would
+  /// overflow a byte. The sums may wrap on the way, and still end up right.
   void subtractFromInputs(uint32_t zeroPoint, const ConvGeometry &geometry) {
     for (auto [term, sum] : llvm::zip_equal(bias, sumWeights(geometry)))
       term = static_cast<Sum>(term - zeroPoint * sum);
@@ -65,7 +65,7 @@ public:
   }
 
 private:
-  /// For each output channel, its result on a window of ones.
+  /// Returns each output channel's result on a window of ones.
   std::vector<Sum> sumWeights(ConvGeometry geometry) const {
     geometry.batch = 1;
     geometry.isTransposed = false;
@@ -86,8 +86,8 @@ private:
 };
 } // namespace
 
-/// The largest distance of a value from its zero point. It covers the whole
-/// storage type, as nothing keeps stored values to a narrower range.
+/// Returns the largest distance of a value from its zero point. It covers the
+/// whole storage type, as nothing keeps stored values to a narrower range.
 static int64_t getMaxMagnitude(const QuantParams &params) {
   QuantType storage{std::max(params.type.bits, 8U), params.type.isSigned};
   auto [low, high] = std::ranges::minmax(params.zeroPoints);

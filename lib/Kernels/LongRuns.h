@@ -13,8 +13,8 @@
 namespace quantopt {
 
 /// Covers a tensor with runs, as `Granularity::forEachRun` does. A few channels
-/// would make them too short for vectors, so a run may span several pixels. The
-/// groups then count in the parameters that `repeat` returns.
+/// would make them too short for vectors, so a run may span several pixels. A
+/// run's groups then index the parameters that `repeat` returns.
 class LongRuns {
 public:
   LongRuns(const Granularity &groups, const TensorDesc &desc)

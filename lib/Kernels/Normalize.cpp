@@ -17,7 +17,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace quantopt::HWY_NAMESPACE {
 
-/// The sum of `(x - center)^Power`. Blocks keep long rows accurate.
+/// Returns the sum of `(x - center)^Power`. Blocks keep long rows accurate.
 template <int Power>
 static double sumAround(const float *row, size_t length, float center) {
   constexpr size_t kBlock = 1024;

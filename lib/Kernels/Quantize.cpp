@@ -33,13 +33,15 @@ HWY_INLINE auto loadParams(D d, const T *first, bool varies, size_t i) {
   return varies ? hn::LoadU(d, first + i) : hn::Set(d, *first);
 }
 
-/// The compiler narrows lanes in fewer steps than Highway does.
+/// This is a plain loop, since the compiler narrows lanes in fewer steps than
+/// Highway does.
 template <typename T, bool Varies>
 HWY_NOINLINE static void quantizeSmall(const float *HWY_RESTRICT real,
                                        T *HWY_RESTRICT stored, int64_t count,
                                        const float *scales,
                                        const int32_t *zeros, QuantType type) {
-  // Adding this rounds to nearest even, and leaves the integer in the low bits.
+  // Adding this number rounds to nearest even, and leaves the integer in the
+  // low bits.
   constexpr float kShift = 3 << 22;
   auto min = static_cast<int32_t>(type.getMin());
   auto max = static_cast<int32_t>(type.getMax());

@@ -31,7 +31,8 @@ static void accumulate(const Tensor &input, const Tensor &totals,
     const T *in = input.getData<T>() + offsets[0];
     double *total = totals.getData<double>() + offsets[1];
     int64_t i = 0;
-    // One total would make each element wait for the one before.
+    // Several partial totals keep each element from waiting for the previous
+    // one.
     if (constexpr int64_t kLanes = 8; stride == 0 && length >= 2 * kLanes) {
       std::array<double, kLanes> lanes;
       lanes.fill(initial);

@@ -18,7 +18,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace quantopt::HWY_NAMESPACE {
 
-/// `FixedPoint::apply`, with its constants worked out.
+/// Holds the precomputed constants of `FixedPoint::apply` for each ratio.
 struct Ratios {
   std::vector<int32_t> multipliers;
   std::vector<int64_t> shifts, halves, nudges;

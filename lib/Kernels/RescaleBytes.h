@@ -11,7 +11,8 @@
 
 namespace quantopt {
 
-/// `applyRescale` among i8, i16 and i32. Returns false for other types.
+/// Does `applyRescale` among i8, i16 and i32. Returns false for other types,
+/// and for an i32 input with a zero point.
 bool tryRescaleBytes(const Tensor &input, const RescaleParams &params,
                      const Tensor &output);
 

@@ -23,18 +23,18 @@
 HWY_BEFORE_NAMESPACE();
 namespace quantopt::HWY_NAMESPACE {
 
-/// The length that each row and column is scaled to. No element then leaves 16
-/// bits, and by the Cauchy-Schwarz inequality no sum leaves 32.
+/// Each row and column is scaled to this Euclidean length. Each element then
+/// fits 16 bits, and by the Cauchy-Schwarz inequality each sum fits 32.
 constexpr float kLength = 32000;
 
-/// Zero for a vector that cannot be scaled: not finite, or too small to square.
+/// Returns 0 for a vector that is not finite, or is too small to square.
 static float chooseStep(float sumOfSquares) {
   return sumOfSquares > 1e-25F && std::isfinite(sumOfSquares)
              ? std::sqrt(sumOfSquares) / kLength
              : 0;
 }
 
-/// The sum of the squares of what `load(d, i)` gives for `count` lanes.
+/// Returns the sum of the squares of what `load(d, i)` gives for `count` lanes.
 template <typename Load>
 HWY_INLINE float sumSquares(size_t count, Load load) {
   const hn::ScalableTag<float> d;
@@ -67,7 +67,7 @@ HWY_INLINE void roundScaled(const float *from, size_t count, int16_t *to,
   });
 }
 
-/// Returns the step.
+/// Rounds a row to 16 bits, and returns its scale.
 static float roundRow(const float *row, size_t count, int16_t *rounded) {
   float step = chooseStep(sumSquares(
       count, [=](auto d, size_t i) HWY_ATTR { return hn::LoadU(d, row + i); }));
@@ -93,7 +93,8 @@ static void roundColumns(const float *matrix, int64_t rows, int64_t columns,
                     HWY_ATTR { return hn::LoadU(d, all + i); });
 }
 
-/// Turns sums into floats. Returns whether they stand clear of the rounding.
+/// Turns sums into floats. Returns whether they exceed the rounding noise by
+/// `kLeastSqnr`.
 static bool finishRow(const int32_t *sums, size_t count, float step,
                       const float *steps, const float *bias, Clamp clamp,
                       float *result) {
@@ -106,7 +107,8 @@ static bool finishRow(const int32_t *sums, size_t count, float step,
     hn::StoreU(clampVector(d, real, clamp.min, clamp.max), d, result + i);
     return sum;
   });
-  // Each side adds a twelfth of the other's squared length.
+  // Rounding either factor adds noise of a twelfth of the other's squared
+  // length.
   static const float kLeastPower =
       kLength * kLength / 6 * std::pow(10.0F, RoundedLinear::kLeastSqnr / 10);
   return power >= kLeastPower * static_cast<float>(count);
@@ -188,7 +190,7 @@ void RoundedLinear::runRows(const float *input, int64_t rows, const float *bias,
       return HWY_DYNAMIC_DISPATCH(roundRow)(input + start, depth,
                                             &narrow[start]);
     });
-    // Each float takes the place of its sum.
+    // The sums are written into the output, and converted in place.
     auto *sums = reinterpret_cast<int32_t *>(output);
     multiply(Product<NarrowArithmetic>{narrow.data(), starts, whole,
                                        rounded.getData<int16_t>(), width,

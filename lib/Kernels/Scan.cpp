@@ -21,7 +21,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace quantopt::HWY_NAMESPACE {
 
-/// Few enough rows for the prefetcher to follow, and for accurate sums.
+/// This many rows are few enough for the prefetcher, and for accurate sums.
 constexpr size_t kRowsAtOnce = 16;
 
 /// Calls `visit(first, count)` for groups of rows. The count of a full group is
@@ -153,8 +153,8 @@ static void mergeColumn(const ChannelSummary &from, size_t column,
   into.sumOfSquares[channel] += from.sumOfSquares[column];
 }
 
-/// The same, by parts that threads can share. Their size is fixed, and so are
-/// the sums.
+/// Does `scanColumns` in parts that threads share. The parts have a fixed size,
+/// so the sums do not depend on the number of threads.
 static ChannelSummary scanColumnsInParts(const float *values, size_t count,
                                          size_t width) {
   size_t size = width * std::max<size_t>((1 << 18) / width, 256);

@@ -12,12 +12,12 @@
 
 namespace quantopt {
 
-/// The multiply-adds that take as long as an element takes to copy, for the
-/// cost that `shareRange` asks for.
+/// This many multiply-adds take as long as copying one element, which is the
+/// unit of cost in `shareRange`.
 inline constexpr int64_t kProductsPerCopy = 16;
 
-/// The working memory for a range of `shareRange`. The first range takes what
-/// the caller has brought, if anything, and each other one allocates its own.
+/// The working memory for a range of `shareRange`. The first range uses the
+/// caller's buffer, if there is one, and each other range allocates its own.
 template <typename T>
 class Scratch {
 public:

@@ -14,8 +14,8 @@ using namespace quantopt;
 using Complex = std::complex<double>;
 using std::numbers::pi;
 
-/// The forward transform, for a power of two. `roots` holds the first half of
-/// the roots of unity.
+/// Computes the forward FFT of a length that is a power of two. `roots` holds
+/// the first half of the roots of unity.
 static void transform(std::vector<Complex> &values, ArrayRef<Complex> roots) {
   size_t size = values.size();
   for (size_t index = 1, mirrored = 0; index < size; ++index) {

@@ -18,7 +18,7 @@ using namespace quantopt;
 void quantopt::multiplyStreamed(const Tensor &input, const RowReader &readRows,
                                 const float *bias, Clamp clamp,
                                 const Tensor &result) {
-  // So many rows stay in the second cache, and fill whole tiles on any CPU.
+  // This many rows stay in the L2 cache, and fill whole tiles on any CPU.
   constexpr int64_t kRows = 90;
   int64_t depth = input.getShape().back();
   int64_t outputs = result.getShape().back();

@@ -77,7 +77,7 @@ static void tanhRow(const float *in, float *out, size_t count) {
   });
 }
 
-/// The normal distribution function, within 2e-7 (Abramowitz and
+/// Returns the normal distribution function, within 2e-7 (Abramowitz and
 /// Stegun, 7.1.26).
 template <typename D, typename V>
 HWY_INLINE V normalVector(D d, V x) {

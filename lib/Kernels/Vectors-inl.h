@@ -20,7 +20,7 @@ namespace quantopt::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 /// Calls `body(tag, index)` to cover `count` lanes of `T`, with ever narrower
-/// vectors towards the end, so that no access passes it.
+/// vectors towards the end, so that no access goes out of bounds.
 template <typename T = float, typename Body>
 HWY_INLINE void forEachVector(size_t count, const Body &body) {
   size_t i = 0;
@@ -43,7 +43,7 @@ HWY_INLINE void forEachVector(size_t count, const Body &body) {
 template <typename D, typename V>
 HWY_INLINE V clampVector(D d, V x, float min, float max) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
-  // These return their second operand if either is NaN.
+  // On x86, `Min` and `Max` return their second operand if either is NaN.
   return hn::Min(hn::Set(d, max), hn::Max(hn::Set(d, min), x));
 #else
   x = hn::IfThenElse(hn::Lt(x, hn::Set(d, min)), hn::Set(d, min), x);

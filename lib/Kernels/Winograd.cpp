@@ -21,8 +21,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace quantopt::HWY_NAMESPACE {
 
-// The polynomials are evaluated at 0, +-kA, +-kB and infinity. These two round
-// far less than 1 and 2.
+// The polynomials are evaluated at 0, +-kA, +-kB and infinity. These two points
+// give far less rounding error than the usual 1 and 2.
 constexpr float kA = 0.625F;
 constexpr float kB = 1.5F;
 
@@ -31,7 +31,8 @@ HWY_INLINE V addScaled(D d, V x, float factor, V y) {
   return hn::MulAdd(hn::Set(d, factor), y, x);
 }
 
-// Each transforms along one axis, from `in(index)` to `out(index, value)`.
+// Each of these functions transforms one axis, from `in(index)` to `out(index,
+// value)`.
 
 template <typename D, typename In, typename Out>
 HWY_INLINE void transformInputs(D d, In in, Out out) {
@@ -147,8 +148,8 @@ public:
         down(llvm::divideCeilSigned(high.output, 4)),
         numTiles(geometry.batch * down * across),
         panels{static_cast<size_t>(inputs), static_cast<size_t>(outputs)} {
-    // A block's transforms should stay in cache, but each reads all weights
-    // again.
+    // A block's transforms should stay in cache, but each block reads all
+    // weights again.
     int64_t most = inputs * outputs > 64 * 64 ? 60 : 18;
     int64_t count = llvm::divideCeilSigned(
         numTiles, llvm::divideCeilSigned(numTiles, most));
@@ -221,12 +222,12 @@ private:
     }
   }
 
-  /// An odd number of cache lines keeps the points in different sets.
+  /// An odd number of cache lines keeps the points in different cache sets.
   size_t getStride(int64_t channels) const {
     return (llvm::divideCeil(rows.size() * channels, 16) | 1) * 16;
   }
 
-  /// The pixels that a tile reads if `Side` is 6, or writes if it is 4.
+  /// Returns the pixels that a tile reads if `Side` is 6, or writes if it is 4.
   template <int64_t Side, typename T>
   std::array<T *, Side * Side> findPixels(int64_t tile, T *images,
                                           int64_t channels, T *outside) const {
@@ -250,7 +251,7 @@ private:
   Clamp clamp;
   int64_t inputs, outputs, across, down, numTiles;
   PanelLayout<FloatArithmetic> panels;
-  /// Of one block of tiles.
+  /// These are the offsets of the tiles within one block's transformed inputs.
   std::vector<int64_t> rows;
 };
 } // namespace

@@ -55,16 +55,16 @@ struct WeightBlock {
   std::array<uint8_t, kMostWeights> numbers;
 };
 
-/// What tells one format from another.
+/// Describes the sizes and the arithmetic of one format.
 struct BlockFormat {
   static const BlockFormat &get(BlockType type);
 
-  /// The weights of a block, its bytes, and the weights of a group.
+  /// A block has `size` weights in `bytes` bytes, in groups of `groupSize`.
   int64_t size, bytes, groupSize;
-  /// The bits of a number, and the number whose level is zero.
+  /// A number has `bits` bits, and the number `zero` has the level 0.
   int bits, zero;
-  /// The bits of a group's scale and min, which are 1 without any, and the
-  /// stored scale that stands for zero.
+  /// A group's scale and min have `scaleBits` bits each, and both count as 1 if
+  /// that is 0. The stored scale `scaleZero` stands for 0.
   int scaleBits = 0, scaleZero = 0;
   /// Whether `lift` and the mins exist.
   bool isAffine = false;

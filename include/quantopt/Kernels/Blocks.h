@@ -11,8 +11,8 @@
 
 namespace quantopt {
 
-/// Rounds each block of each row to the int8 that covers its magnitude, and
-/// writes the floats that those stand for.
+/// Rounds each block of each row to int8, with a symmetric scale of its own,
+/// and writes the dequantized floats.
 void roundInBlocks(const Tensor &real, int64_t blockSize,
                    const Tensor &rounded);
 

@@ -25,7 +25,7 @@ struct Encoding {
   /// Other data has the shape of the weights.
   bool isPacked = false;
   ElementType scaleType = ElementType::F32;
-  /// Without one, the zero point is the middle of the element's range.
+  /// With `Offset::None`, the zero point is the middle of the element's range.
   Offset offset = Offset::None;
   /// With one of GGUF's formats, each block holds its own parameters, so the
   /// data is the only part. The other fields then follow from the format.
@@ -54,10 +54,10 @@ struct Encoding {
 // NOLINTNEXTLINE(readability-identifier-naming): LLVM finds it by this name.
 llvm::hash_code hash_value(const Encoding &encoding);
 
-/// Weights as they are stored.
+/// Holds weights in their stored form.
 struct EncodedTensor {
   Encoding encoding;
-  /// The shape of the weights.
+  /// This is the shape of the decoded weights.
   Shape shape;
   /// The tensors that `Encoding::describeParts` lists.
   SmallVector<Tensor, 3> parts;

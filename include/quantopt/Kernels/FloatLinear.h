@@ -23,7 +23,7 @@ public:
 
   /// All tensors are row-major, and all shapes have one rank of at least 2.
   /// With `transposeRhs`, memory holds the last two axes of `rhs` swapped.
-  /// `packRhs` is worth it when the same `rhs` is used many times.
+  /// `packRhs` pays when the same `rhs` is used many times.
   static Expected<FloatLinear> createMatMul(ShapeRef lhs, ShapeRef rhs,
                                             ShapeRef result, bool transposeRhs,
                                             bool packRhs, bool hasBias,
@@ -31,7 +31,7 @@ public:
 
   /// Whether weights that `other` packed are fit for this kernel too.
   bool packsLike(const FloatLinear &other) const;
-  /// Zero if `run` takes the weights as they are.
+  /// Returns 0 if `run` takes the weights unpacked.
   size_t getPackedSize() const;
   size_t getScratchSize() const;
 

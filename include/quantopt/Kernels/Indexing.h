@@ -9,8 +9,8 @@
 
 #include "quantopt/Kernels/Elementwise.h"
 
-// These are rarely hot, so they are plain loops. Unless it broadcasts, each
-// takes row-major tensors. A negative index counts from the end.
+// These kernels are rarely hot, so they are plain loops. Those that do not
+// broadcast take row-major tensors. A negative index counts from the end.
 namespace quantopt {
 
 enum class Comparison : uint8_t { Equal, NotEqual, Less, LessOrEqual };
@@ -18,7 +18,7 @@ enum class Comparison : uint8_t { Equal, NotEqual, Less, LessOrEqual };
 /// Broadcasts two tensors of one type.
 void applyCompare(Comparison kind, const Tensor &lhs, const Tensor &rhs,
                   const Tensor &result);
-/// Broadcasts all three.
+/// Broadcasts the condition and both choices.
 void applySelect(const Tensor &condition, const Tensor &chosen,
                  const Tensor &otherwise, const Tensor &result);
 
@@ -40,22 +40,24 @@ void applyBitwise(BitOperation kind, const Tensor &lhs, const Tensor &rhs,
 void applyCumSum(const Tensor &input, size_t axis, bool isExclusive,
                  bool isReversed, const Tensor &output);
 
-/// Fills the i64 `indices` with the best along `axis` of `input`, in order.
+/// Fills the i64 `indices` with the positions of the largest or smallest
+/// elements along `axis` of `input`, the most extreme first.
 void findTop(const Tensor &input, size_t axis, bool wantsSmallest,
              bool prefersLast, const Tensor &indices);
 
 Tensor findNonZero(const Tensor &input);
 
-/// Runs of elements within a tensor.
+/// Lists contiguous ranges of one length within a tensor.
 struct Slices {
   std::vector<int64_t> starts;
   int64_t length = 1;
 };
 
-/// For each index, the element with its own position but for `axis`.
+/// Locates the element that each index names: it replaces the coordinate on
+/// `axis` in the index's own position.
 Expected<Slices> locateElements(ShapeRef shape, const Tensor &indices,
                                 size_t axis);
-/// For each tuple along the last axis of `indices`, the slice that it names.
+/// Locates the slice that each tuple along the last axis of `indices` names.
 Expected<Slices> locateSlices(ShapeRef shape, const Tensor &indices,
                               size_t batchAxes);
 

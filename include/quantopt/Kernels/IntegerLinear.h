@@ -13,12 +13,12 @@
 namespace quantopt {
 
 /// Packed integer weights that convolve or multiply without rounding or
-/// saturation. A matrix product is a convolution with no spatial axes.
-/// Immutable, and fit for any batch and spatial sizes of the input.
+/// saturation. A matrix product is a convolution with no spatial axes. An
+/// instance is immutable, and suits any batch and spatial sizes of the input.
 class IntegerLinear {
 public:
-  /// The type of `run`'s sums: i32 where even the worst case fits, else i64.
-  /// `depth` counts the products in one sum.
+  /// Returns the type of `run`'s sums: i32 where even the worst case fits, else
+  /// i64. `depth` counts the products in one sum.
   static ElementType getSumType(const QuantParams &input,
                                 const QuantParams &weights, int64_t depth,
                                 int64_t maxBias);
@@ -30,7 +30,8 @@ public:
   create(const ConvGeometry &geometry, const Tensor &weights,
          const QuantParams &weightParams, ArrayRef<int32_t> bias,
          ElementType sumType);
-  /// A kernel for inputs of `inputParams` alone, which may be faster.
+  /// Returns a kernel that takes only inputs with `inputParams`, and may be
+  /// faster.
   static std::shared_ptr<const IntegerLinear>
   create(const ConvGeometry &geometry, const Tensor &weights,
          const QuantParams &weightParams, ArrayRef<int32_t> bias,

@@ -16,7 +16,7 @@ enum class PoolKind : uint8_t {
   Max,
   /// Divides by the number of input elements in the window.
   Average,
-  /// Divides by that number plus the padding in the window.
+  /// Divides by the size of the window, including any padding in it.
   AverageWithPadding,
 };
 

@@ -16,18 +16,18 @@ namespace quantopt {
 void quantizeInto(const Tensor &real, const QuantParams &params,
                   const Tensor &stored);
 
-/// The inverse of `quantizeInto`. `stored` may have any integer type.
+/// Reverses `quantizeInto`. `stored` may have any integer type.
 void dequantizeInto(const Tensor &stored, const QuantParams &params,
                     const Tensor &real);
 
 Tensor quantize(const Tensor &real, const QuantParams &params);
 Tensor dequantize(const Tensor &stored, const QuantParams &params);
 
-/// Rounds to the uint8 that covers the values of `real` and zero, as ONNX's
-/// DynamicQuantizeLinear does, and writes the floats that those stand for.
+/// Rounds to uint8 with a range that covers `real` and zero, as ONNX's
+/// DynamicQuantizeLinear does, and writes the dequantized floats.
 void roundDynamically(const Tensor &real, const Tensor &rounded);
 
-/// Converts floats of any width to f32, with the CPU's instructions for that.
+/// Converts floats of any width to f32, and uses vector instructions for f16.
 void widenInto(const Tensor &stored, const Tensor &real);
 
 } // namespace quantopt

@@ -11,7 +11,7 @@
 
 namespace quantopt {
 
-/// In `gatherAlong`, the index that stands for the fill value.
+/// This index makes `gatherAlong` write the fill value.
 inline constexpr int64_t kFillIndex = -1;
 
 /// Copies the slices of `input` at `indices` along `axis`: a gather, pad or
@@ -20,14 +20,14 @@ inline constexpr int64_t kFillIndex = -1;
 void gatherAlong(const Tensor &input, size_t axis, ShapeRef indices,
                  const Tensor &output, const Tensor &fill = {});
 
-/// For each output index, `width` input indices and their weights.
+/// Holds `width` input indices and their weights for each output index.
 struct BlendTable {
   size_t width = 1;
   std::vector<int64_t> indices;
   std::vector<float> weights;
 };
 
-/// Keys' cubic convolution kernel, with coefficient `a`.
+/// Evaluates Keys' cubic convolution kernel with the coefficient `a`.
 inline float getCubicWeight(float distance, float a) {
   if (distance <= 1)
     return ((a + 2) * distance - (a + 3)) * distance * distance + 1;

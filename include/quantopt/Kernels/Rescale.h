@@ -19,11 +19,12 @@ struct FixedPoint {
   int32_t multiplier = 1;
   int shift = 0;
 
-  /// The nearest one whose multiplier fits a signed integer of `bits`.
+  /// Returns the nearest ratio whose multiplier fits a signed integer of
+  /// `bits`.
   static FixedPoint approximate(double ratio, unsigned bits);
 
-  /// TOSA's `apply_scale`: rounds ties upwards. Rounding twice first rounds to
-  /// a shift of 31, with ties away from zero.
+  /// Computes TOSA's `apply_scale`, which rounds ties upwards. Rounding twice
+  /// first rounds to a shift of 31, with ties away from zero.
   int64_t apply(int64_t value, bool roundsTwice) const {
     int64_t half = int64_t(1) << (shift - 1);
     if (roundsTwice && shift > 31)
@@ -38,13 +39,13 @@ struct FixedPoint {
 };
 
 struct RescaleParams {
-  /// One for the tensor, or one for each index of `axis`.
+  /// There is one ratio for the tensor, or one for each index of `axis`.
   std::vector<FixedPoint> ratios;
   std::optional<size_t> axis;
   bool roundsTwice = false;
   int64_t inputZeroPoint = 0;
   int64_t outputZeroPoint = 0;
-  /// The bounds of the result.
+  /// The result is clamped to these bounds.
   int64_t min = 0;
   int64_t max = 0;
 };
@@ -55,7 +56,7 @@ void applyRescale(const Tensor &input, const RescaleParams &params,
 
 inline constexpr int64_t kTableSize8 = 256;
 inline constexpr int64_t kTableSize16 = 513;
-/// The bits of a 16-bit index that lie between two entries.
+/// This many low bits of a 16-bit index interpolate between two entries.
 inline constexpr int kTableFractionBits = 7;
 
 /// Interpolates at `index`, which counts from the lowest 16-bit value. The

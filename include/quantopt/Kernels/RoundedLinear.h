@@ -23,7 +23,8 @@ class RoundedLinear {
 public:
   static constexpr float kLeastSqnr = 48;
 
-  /// Whether this is faster than `FloatLinear` for such weights, on this CPU.
+  /// Whether this kernel is faster than `FloatLinear` for such weights, on this
+  /// CPU.
   static bool pays(int64_t depth, int64_t columns);
 
   /// `weights` are f32, as `[depth][columns]` or else `[columns][depth]`.
@@ -32,10 +33,10 @@ public:
       : weights(std::move(weights)), depth(depth), columns(columns),
         isDepthMajor(isDepthMajor) {}
 
-  /// Call it once, before `run`.
+  /// Rounds and packs the weights. It must be called once, before `run`.
   void pack();
 
-  /// `bias` may be null. Several threads may call it at once.
+  /// `bias` may be null. Several threads may call `run` at once.
   void run(const float *input, int64_t rows, const float *bias, Clamp clamp,
            float *output) const;
 
@@ -47,10 +48,10 @@ private:
   Tensor weights;
   int64_t depth, columns;
   bool isDepthMajor;
-  /// Null if a column cannot be scaled.
+  /// The packed 16-bit weights are null if a column cannot be scaled.
   Tensor rounded;
   std::vector<float> steps;
-  /// Packed when the first row needs them.
+  /// The float weights are packed only once a row needs them.
   mutable Tensor exact;
   mutable std::once_flag exactOnce;
 };

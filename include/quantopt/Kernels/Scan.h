@@ -27,7 +27,8 @@ ChannelSummary summarizeChannels(const float *values, AxisSplit split);
 size_t findOutliers(const float *values, size_t rows, size_t width,
                     const float *lows, const float *highs, uint32_t *positions);
 
-/// That and `packNonZero` may write this many elements past their result.
+/// `findOutliers` and `packNonZero` may write this many elements past the end
+/// of their results.
 inline constexpr size_t kPackSlack = 64;
 
 /// Copies the bits of the values that are not zero, and returns their number.

@@ -11,8 +11,8 @@
 
 namespace quantopt {
 
-/// Transforms each row of `[..., length, 2]` row-major f64, in time
-/// `length * log(length)` for any length.
+/// Computes the Fourier transform of each row of a row-major f64 tensor `[...,
+/// length, 2]`, in time `length * log(length)` for any length.
 void applyFourier(const Tensor &input, bool isInverse, const Tensor &output);
 
 /// Fills f32 `output` with numbers that are uniform in [0, 1), or standard

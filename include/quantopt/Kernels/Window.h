@@ -24,11 +24,11 @@ struct WindowAxis {
   int64_t padBefore = 0;
   int64_t padAfter = 0;
 
-  /// The distance that the dilated kernel covers.
+  /// Returns the distance that the dilated kernel covers.
   int64_t getSpan() const { return (kernel - 1) * dilation + 1; }
 
-  /// How far the last window reaches past the input; negative if it stops
-  /// short.
+  /// Returns how far the last window reaches past the input, which is negative
+  /// if it stops short.
   int64_t getOverhang() const {
     return (output - 1) * stride + getSpan() - padBefore - input;
   }
@@ -44,8 +44,8 @@ struct ConvGeometry {
   int64_t outputChannels = 1;
   int64_t groups = 1;
   Window window;
-  /// Weights are `[input][output / groups][kernel...]` if so, and else
-  /// `[output][input / groups][kernel...]`.
+  /// Transposed weights are `[input][output / groups][kernel...]`, and others
+  /// are `[output][input / groups][kernel...]`.
   bool isTransposed = false;
 
   int64_t getNumTaps() const {
@@ -79,11 +79,11 @@ public:
         }
   }
 
-  /// How many taps lie on the input or its declared padding. The last window
-  /// of a pool in ceil mode can reach beyond both.
+  /// Returns how many taps lie on the input or its declared padding. The last
+  /// window of a pool in ceil mode can reach beyond both.
   int64_t countPaddedTaps(int64_t outputPixel) const;
 
-  /// What an average pool divides the sum of this window by. At least 1.
+  /// Returns what an average pool divides this window's sum by, at least 1.
   int64_t getDivisor(int64_t outputPixel, bool countsPadding) const;
 
 private:
@@ -96,7 +96,7 @@ private:
   std::array<ShapeRef, kMaxSpatialRank> getSources(int64_t outputPixel) const;
 
   std::array<WindowAxis, kMaxSpatialRank> axes;
-  /// For each axis, the input index at `[output][tap]`.
+  /// Each axis has a table of input indices, laid out as `[output][tap]`.
   std::array<std::vector<int64_t>, kMaxSpatialRank> sources;
 };
 
