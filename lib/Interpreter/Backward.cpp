@@ -41,7 +41,7 @@ bool quantopt::takesGradient(Value value) {
   return (isa<FloatType>(type) || isQuantized(type)) && !isFixed(value);
 }
 
-/// Returns the net that gives the results of `node`, if it runs just one, once.
+/// Returns the net that `node` runs exactly once for its results, or null.
 static Block *findOnlyRun(Operation *node, ArrayRef<Tensor> operands) {
   if (!isa<CompositeOp, IfOp, SubgraphOp>(node) || node->getRegion(0).empty())
     return nullptr;
@@ -126,7 +126,7 @@ private:
   Error evaluate(Operation *node) {
     QO_ASSIGN(SmallVector<Tensor> operands, readOperands(node));
     Results results;
-    // A plan keeps few of a net's tensors at once.
+    // A nested net runs through a plan, which keeps few of its tensors at once.
     if (Block *body = findOnlyRun(node, operands)) {
       QO_ASSIGN(
           results,
@@ -143,7 +143,8 @@ private:
   NodeCache &cache;
   DenseMap<Value, Tensor> tensors;
   DenseMap<Value, size_t> lastReaders;
-  /// The first node of each stretch that is kept or dropped as a whole.
+  /// Each stretch of nodes starts at one of these, and is kept or dropped
+  /// whole.
   SmallVector<size_t> starts{0};
 };
 

@@ -10,7 +10,7 @@
 
 using namespace quantopt;
 
-/// A few blocks of floats fit the second cache of any CPU.
+/// A few blocks of floats fit the L2 cache of any CPU.
 static constexpr int64_t kBlockElements = 1 << 14;
 
 std::shared_ptr<const BlockChain>
@@ -60,7 +60,8 @@ BlockChain::Source BlockChain::absorb(const BlockChain &other) {
 /// each of the others.
 bool BlockChain::chooseBlocks() {
   order = desc.getMemoryOrder();
-  // A lone kernel hands nothing on, and its blocks are only for the threads.
+  // A single kernel has no intermediate results, so its blocks serve only to
+  // share the work among threads.
   int64_t room = stages.size() == 1 ? 8 * kBlockElements : kBlockElements;
   block = desc.shape;
   for (int64_t axis : order) {

@@ -11,31 +11,31 @@
 
 namespace quantopt {
 
-/// Elementwise kernels whose results have one shape and layout. All of them run
-/// on one block of the elements before the next, so what they hand to each
-/// other stays in a cache, and threads can share the blocks.
+/// Chains elementwise kernels whose results have one shape and layout. All of
+/// them run on one block of the elements before the next, so intermediate
+/// results stay in the cache, and threads can share the blocks.
 class BlockChain {
 public:
-  /// What a kernel reads: the result of a chain, or else a slot of the plan.
+  /// A kernel reads the result of `chain` if that is set, and else `slot`.
   struct Operand {
     Slot slot;
     TensorDesc desc;
     const BlockChain *chain = nullptr;
   };
 
-  /// Null if the result is too small for blocks, or if they would not be
-  /// contiguous in each operand. No block divides `wholeAxis`.
+  /// Returns null if the result is too small for blocks, or if they would not
+  /// be contiguous in each operand. No block divides `wholeAxis`.
   static std::shared_ptr<const BlockChain>
   create(ArrayRef<Operand> operands, const TensorDesc &desc,
          PlanBuilder::BlockKernel kernel, std::optional<size_t> wholeAxis);
 
-  /// The slots that `run` reads.
+  /// Returns the slots that `run` reads.
   ArrayRef<Slot> getReads() const { return reads; }
 
   Error run(const Frame &frame, const Tensor &result) const;
 
 private:
-  /// One of the `reads`, or the result of an earlier stage.
+  /// A source is one of the `reads`, or the result of an earlier stage.
   struct Source {
     bool isStage;
     size_t index;
@@ -53,14 +53,14 @@ private:
 
   TensorDesc desc;
   SmallVector<Slot> reads;
-  /// With the rank and the layout of the result.
+  /// These describe the `reads` with the rank and the layout of the result.
   std::vector<TensorDesc> readDescs;
   std::vector<Stage> stages;
   SmallVector<size_t, 1> wholeAxes;
 
-  /// The axes from slowest to fastest in memory.
+  /// The axes are listed from slowest to fastest in memory.
   Shape order;
-  /// The shape of all blocks but those at the ends.
+  /// All blocks have this shape, except at the ends of the tensor.
   Shape block;
 };
 

@@ -93,7 +93,7 @@ runLoop(LoopOp op, Program &body, ArrayRef<Tensor> operands,
       scan.push_back(part);
       keptBytes += std::ssize(part.getBytes());
     }
-    // Stacking them takes as much again.
+    // Stacking the kept results will double their memory.
     QO_TRY(checkLimit(Limit::Memory, 2 * keptBytes));
   }
   auto results = Results(ArrayRef(arguments).slice(2, numCarried));

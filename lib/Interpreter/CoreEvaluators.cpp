@@ -46,7 +46,8 @@ static Error planDecode(DecodeOp op, PlanBuilder &builder) {
   return Error::success();
 }
 
-/// A result type may know more than its operand's, and scales depend on it.
+/// A result type may have static extents that the operand's type lacks. They
+/// must hold, since per-channel scales depend on them.
 static Error checkResultShape(Operation *op, const PlanBuilder &builder) {
   Shape shape = builder.getShape(op->getOperand(0));
   ShapeRef declared = getTensorType(op->getResult(0)).getShape();

@@ -15,8 +15,8 @@ using namespace quantopt::net;
 
 using RowFunction = std::function<void(const float *, float *, size_t)>;
 
-/// The vectorised form of an op that is hot in real networks, and else a loop
-/// over its scalar function.
+/// Returns a vectorised kernel for the ops that are hot in real networks, and a
+/// loop over the scalar function for the rest.
 static RowFunction getRowFunction(UnaryOpInterface unary) {
   Operation *op = unary;
   if (isa<ExpOp>(op))
@@ -52,7 +52,7 @@ static RowFunction getRowFunction(UnaryOpInterface unary) {
   };
 }
 
-/// The type that arithmetic on `value` is done in: f32, f64 or i64.
+/// Returns the type that arithmetic on `value` is done in: f32, f64 or i64.
 static ElementType getComputeType(Value value) {
   ElementType storage = getStorageType(value.getType());
   if (isQuantized(value.getType()) || isHalf(storage))
@@ -84,7 +84,7 @@ static Error planUnary(UnaryOpInterface op, PlanBuilder &builder) {
 static Error planBinary(BinaryOpInterface op, PlanBuilder &builder) {
   BinaryKind kind = op.getBinaryKind();
   ElementType type = getComputeType(op->getResult(0));
-  // These give the same at any width, and the integer form is full of them.
+  // These ops wrap alike in i32 and i64, and the integer form is full of them.
   if (type == ElementType::I64 &&
       getStorageType(op->getResult(0).getType()) == ElementType::I32 &&
       llvm::is_contained({BinaryKind::Add, BinaryKind::Sub, BinaryKind::Mul,

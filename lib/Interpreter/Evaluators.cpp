@@ -17,7 +17,7 @@ using namespace quantopt;
 
 void quantopt::registerNetEvaluators(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, net::NetDialect *) {
-    // Now, as threads may ask for it later.
+    // The registry is created now, since threads could race to create it later.
     EvaluatorRegistry::get(*context);
     attachCoreEvaluators(*context);
     attachElementwiseEvaluators(*context);

@@ -22,8 +22,8 @@ void attachShapeEvaluators(mlir::MLIRContext &context);
 void attachSignalEvaluators(mlir::MLIRContext &context);
 void attachSpatialEvaluators(mlir::MLIRContext &context);
 
-/// Channels-last if one of `slots` that has `rank` axes is, since that is what
-/// the next convolution will want.
+/// Returns channels-last if a slot with `rank` axes has that layout, since the
+/// next convolution will need it.
 Layout chooseLayout(const PlanBuilder &builder, ArrayRef<Slot> slots,
                     size_t rank);
 

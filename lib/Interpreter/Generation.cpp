@@ -72,7 +72,7 @@ Expected<std::shared_ptr<Generator>>
 Generator::create(std::shared_ptr<Stepper> decoder, StringRef path,
                   const StateOptions &options, const PartLoader &loadPart,
                   MLIRContext &context) {
-  // With an encoder, the prompt is no sample of the decoder, so it takes more.
+  // An encoder's prompt is no sample of the decoder, so more steps are needed.
   constexpr int64_t kStepsWithEncoder = 16;
   constexpr int64_t kStepsAlone = 1;
   auto self = std::make_shared<Generator>();
@@ -218,7 +218,7 @@ Error Generator::write(Pool context, std::vector<int64_t> tokens,
   return Error::success();
 }
 
-/// One for each row of the batch, without its padding.
+/// Splits a prompt into the rows of its batch, and drops their padding.
 static std::vector<Pool> splitRows(const Pool &prompt,
                                    ArrayRef<InputSpec> inputs) {
   Tensor main = prompt.lookup(inputs.front().name);

@@ -12,7 +12,7 @@
 
 namespace quantopt {
 
-/// Lets a decoder write its likeliest tokens, and keeps what it has read.
+/// Lets a decoder write its likeliest tokens, and keeps its inputs as samples.
 class Generator {
 public:
   /// Finds the other parts of the model beside `path`, if it needs any.
@@ -21,10 +21,11 @@ public:
          const StateOptions &options, const PartLoader &loadPart,
          mlir::MLIRContext &context);
 
-  /// The inputs of the encoder, if there is one.
+  /// Returns the inputs of the encoder, if there is one.
   ArrayRef<InputSpec> getEncoderInputs() const;
 
-  /// Whether `prompt` is only the start, rather than a sample of the decoder.
+  /// Whether `prompt` must be continued, as it is no full sample of the
+  /// decoder.
   bool mustContinue(const Pool &prompt) const;
 
   Expected<std::vector<Sample>> generate(const Pool &prompt);
@@ -38,11 +39,12 @@ private:
               std::vector<Sample> &samples);
 
   std::shared_ptr<Stepper> decoder, encoder;
-  /// For the first step, if the decoder cannot do without a cache.
+  /// This model runs the first step, if the decoder cannot start without a
+  /// cache.
   std::shared_ptr<Stepper> opener;
   bool needsEncoder = false, needsOpener = false;
   std::vector<int64_t> startTokens, endTokens;
-  /// Those that must follow the first, such as the language to write in.
+  /// These tokens must follow the start token, such as a choice of language.
   std::vector<int64_t> forcedTokens;
   int64_t numSteps = 0;
 };

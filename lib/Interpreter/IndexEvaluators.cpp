@@ -54,7 +54,7 @@ static Error gather(Expected<Slices> slices, Operands in, const Tensor &out) {
 
 static Error scatter(Expected<Slices> slices, std::optional<ReduceKind> kind,
                      Operands in, const Tensor &out) {
-  // By `ReduceKind`. The verifier rules the mean out.
+  // `ReduceKind` indexes this table. The verifier rules the mean out.
   static constexpr BinaryKind kKinds[] = {BinaryKind::Add, BinaryKind::Add,
                                           BinaryKind::Min, BinaryKind::Max,
                                           BinaryKind::Mul};
@@ -88,7 +88,8 @@ static Error compute(ScatterNDOp op, Operands in, const Tensor &out) {
 
 using Taps = SmallVector<std::pair<int64_t, float>, 8>;
 
-/// The pixels along one axis that a coordinate reads, with their weights.
+/// Returns the pixels along one axis that a coordinate reads, with their
+/// weights.
 static Taps getTaps(GridSampleOp op, float coordinate, int64_t extent) {
   auto last = static_cast<float>(extent - 1);
   float low = op.getAlignCorners() ? 0 : -0.5F;

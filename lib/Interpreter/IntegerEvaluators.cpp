@@ -159,7 +159,7 @@ Error quantopt::planIntegerConv(WeightedOpInterface op,
   return Error::success();
 }
 
-/// The matrix at `index` of a batch, with the last `rank` axes of `batch`.
+/// Views the matrix at `index` of `batch`, which spans its last `rank` axes.
 static Tensor getMatrix(const Tensor &batch, int64_t index, size_t rank) {
   TensorDesc desc{batch.getElementType(),
                   Shape(batch.getShape().take_back(rank))};

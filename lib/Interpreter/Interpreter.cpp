@@ -31,7 +31,8 @@ Interpreter::Interpreter(func::FuncOp network, NodeSet skipped)
 
 Expected<std::unique_ptr<Interpreter>> Interpreter::create(func::FuncOp network,
                                                            NodeSet skipped) {
-  // By kind, the first node and what the importer has said of it.
+  // This maps each unknown kind of op to its first node and the importer's
+  // note.
   std::map<std::string, std::string> unknown;
   for (Operation *op : net::getAllOps(network.front()))
     if (!op->hasTrait<OpTrait::IsTerminator>() && !skipped.contains(op) &&

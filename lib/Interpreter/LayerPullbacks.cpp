@@ -228,7 +228,7 @@ static Expected<Pullback> pullPool(Op op, const Operand &at) {
         source += pixel / numPixels * taps.getNumInputPixels();
         float *sum = sums.getData<float>() + source * channels;
         const float *values = input.getData<float>() + source * channels;
-        // The first of equal maxima takes all.
+        // The first of equal maxima gets the whole gradient.
         for (int64_t i = 0; i < channels; ++i)
           if (std::is_same_v<Op, AvgPoolOp>)
             sum[i] += share * left[i];

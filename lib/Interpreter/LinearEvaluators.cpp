@@ -93,7 +93,7 @@ static Expected<Slot> packWeights(WeightedOpInterface op,
 
 namespace {
 
-/// A part of a layer's work, with the elements that its tensors start at.
+/// A tile is a part of a layer's work, with its offset into each tensor.
 struct Tile {
   FloatLinear kernel;
   int64_t input = 0, weights = 0, result = 0;
@@ -143,7 +143,8 @@ static bool mayRound(WeightedOpInterface op, int64_t depth, int64_t columns,
          cache.mayRepack(op, depth * columns * sizeof(int16_t));
 }
 
-/// For a layer that multiplies the last axis of its input by one matrix.
+/// Plans a `RoundedLinear`, which multiplies the input's last axis by one
+/// matrix.
 static Error planRounded(WeightedOpInterface op, int64_t depth, int64_t columns,
                          bool isDepthMajor, Layout layout,
                          PlanBuilder &builder) {
@@ -182,7 +183,7 @@ static Error planRounded(WeightedOpInterface op, int64_t depth, int64_t columns,
   return Error::success();
 }
 
-/// oneDNN would leave the result unwritten.
+/// Rejects an empty input, for which oneDNN would leave the result unwritten.
 static Error checkNotEmpty(WeightedOpInterface op, const PlanBuilder &builder) {
   Shape shape = builder.getShape(op.getInput());
   if (getNumElements(shape) == 0)
@@ -211,13 +212,13 @@ static Error planConv(Op op, PlanBuilder &builder) {
   return planFloat(op, {{kernel}}, Layout::ChannelsLast, builder);
 }
 
-/// oneDNN has no f64, and no empty sums.
+/// Plans a plain loop, since oneDNN has neither f64 nor empty sums.
 static Error planPlainMatMul(MatMulOp op, PlanBuilder &builder) {
   auto reads = llvm::map_to_vector(op.getOperands(), [&](Value operand) {
     return builder.getReal(operand, ElementType::F64);
   });
   TensorDesc desc{ElementType::F64, builder.getShape(op)};
-  // All three as `[batch..., rows, columns, depth]`.
+  // The loop sees all three tensors as `[batch..., rows, columns, depth]`.
   Shape shape = desc.shape;
   shape.push_back(builder.getShape(op.getInput()).back());
   SmallVector<Shape> strides{
@@ -258,8 +259,8 @@ static Error planPlainMatMul(MatMulOp op, PlanBuilder &builder) {
   return Error::success();
 }
 
-/// Returns how to read a matrix that each run would otherwise make as a whole,
-/// from halves or from packed blocks.
+/// Returns a reader for the rows of weights that are halves or packed blocks,
+/// so that no run expands the whole matrix. It is null for other weights.
 static RowReader findRowReader(Value weights, const PlanBuilder &builder) {
   if (builder.getConstant(weights) || !isFixed(weights))
     return nullptr;
@@ -295,8 +296,8 @@ static Error planStreamed(MatMulOp op, RowReader readRows,
   return Error::success();
 }
 
-/// Threads share a long product on oneDNN by tiles. These are the same for any
-/// number of threads, and so are the sums.
+/// Threads share a long product on oneDNN by tiles. The tiles do not depend on
+/// the number of threads, so neither do the sums.
 static constexpr int64_t kTileRows = 256;
 
 static Error planMatMul(MatMulOp op, PlanBuilder &builder) {

@@ -12,7 +12,7 @@
 
 namespace quantopt {
 
-// For ops whose input is quantized.
+// These plan the ops whose input is quantized.
 Error planIntegerConv(net::WeightedOpInterface op, const ConvGeometry &geometry,
                       PlanBuilder &builder);
 Error planIntegerMatMul(net::MatMulOp op, PlanBuilder &builder);

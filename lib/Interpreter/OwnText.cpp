@@ -44,7 +44,7 @@ namespace {
 enum class Kind : uint8_t { Prose, Code, Chat };
 } // namespace
 
-/// The rows take these kinds in turn. The last is kept apart.
+/// The rows take these kinds in turn. `isOfOtherKind` marks those with code.
 static constexpr Kind kKinds[] = {Kind::Prose, Kind::Chat, Kind::Prose,
                                   Kind::Code};
 
@@ -112,7 +112,8 @@ static Expected<Openers> findOpeners(func::FuncOp decoder, int64_t vocabulary) {
   return openers;
 }
 
-/// The engine's own numbers are the same with any standard library.
+/// Samples a token. It avoids the standard distributions, whose numbers differ
+/// between libraries.
 static int64_t drawToken(ArrayRef<float> scores, std::mt19937_64 &engine) {
   std::vector<float> shares(scores.size());
   for (auto [share, score] : llvm::zip_equal(shares, scores))

@@ -22,7 +22,7 @@ public:
       sizes.push_back(size);
       return sizes.size() - 1;
     }
-    // The smallest that fits, or else the one that has to grow least.
+    // This picks the smallest buffer that fits, or else the largest.
     auto best = idle.lower_bound(size);
     if (best == idle.end())
       --best;
@@ -33,11 +33,12 @@ public:
   }
 
   void release(size_t buffer) {
-    // Ahead of its equals, as it is the likeliest to be in cache.
+    // The buffer goes before others of its size, as it is likeliest to be
+    // cached.
     idle.emplace_hint(idle.lower_bound(sizes[buffer]), sizes[buffer], buffer);
   }
 
-  /// The start of each buffer, and then the total size.
+  /// Returns the start of each buffer, and then the total size.
   std::vector<size_t> getOffsets() const {
     std::vector<size_t> offsets{0};
     for (size_t size : sizes)

@@ -109,7 +109,7 @@ Slot PlanBuilder::reshape(Slot slot, ShapeRef shape) {
                  {describe(slot).elementType, Shape(shape)});
 }
 
-/// The axis that no block may divide, as the scales run along it.
+/// Returns the axis that no block may divide, as the scales run along it.
 static std::optional<size_t> getWholeAxis(const QuantParams &params) {
   return params.granularity.blockSize ? 0 : params.granularity.axis;
 }
@@ -147,8 +147,8 @@ void PlanBuilder::setReal(Value result, Slot slot) {
 }
 
 Error PlanBuilder::runNow(ArrayRef<Slot> writes, const Kernel &kernel) {
-  // Only such a node reads packed weights. Other nodes leave the packing to all
-  // threads.
+  // Only a weighted op reads packed weights. For other nodes the packing stays
+  // deferred, so that all threads can share it.
   if (isa_and_nonnull<net::WeightedOpInterface>(current))
     QO_TRY(cache.finishDeferred());
   for (Slot slot : writes) {
@@ -365,7 +365,8 @@ Error PlanBuilder::planNode(Operation *node) {
     return makeError("has no evaluator");
   if (!evaluator)
     return planExternal(node);
-  // A nested net is planned as it runs anyway.
+  // A node that holds nets is not deferred, since those are planned at run
+  // time.
   if (!isa<net::NestingOpInterface>(node) &&
       llvm::any_of(node->getOperands(), [&](Value v) { return isDynamic(v); }))
     return defer(node);

@@ -37,7 +37,7 @@ Expected<Plan> Program::buildPlan(ArrayRef<TensorDesc> descs) {
 
 Expected<std::shared_ptr<const Plan>>
 Program::getPlan(ArrayRef<TensorDesc> descs) {
-  // Bounds the memory when samples come in many shapes.
+  // This limit bounds the memory when samples come in many shapes.
   constexpr size_t kMaxPlans = 8;
   std::scoped_lock lock(mutex);
   auto found = llvm::find_if(
@@ -73,7 +73,7 @@ std::shared_ptr<Program> quantopt::getProgram(Block &body, NodeCache &cache) {
 Error Executor::adopt(std::shared_ptr<const Plan> next, const RunInfo &info) {
   unsigned worker = info.worker;
   plan = nullptr;
-  // Each of the workers before it has an arena too.
+  // Each worker with a lower index has an arena of this size too.
   if (Error error = checkLimit(
           Limit::Memory, static_cast<int64_t>(next->arenaSize) * (worker + 1)))
     return worker == 0 ? std::move(error)

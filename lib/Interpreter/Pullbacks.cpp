@@ -106,7 +106,7 @@ findSlopes(const Tensor &input, float unit,
   });
   QO_ASSIGN(Tensor above, evaluate(combine(BinaryKind::Add, input, steps)));
   QO_ASSIGN(Tensor below, evaluate(combine(BinaryKind::Sub, input, steps)));
-  // A pole or a root has no slope to follow.
+  // The slope counts as 0 at a pole, and at the edge of the domain.
   return mapFloats(
       combine(BinaryKind::Div, combine(BinaryKind::Sub, above, below), steps),
       [](float twice) { return std::isfinite(twice) ? twice / 2 : 0; });
@@ -119,7 +119,8 @@ static Pullback scaleBy(const Tensor &slopes, const Operand &at) {
   };
 }
 
-/// A function with no scale of its own still steps this far from zero.
+/// A function with no natural scale steps by a share of its input. This unit
+/// keeps the step from vanishing at zero.
 static constexpr float kLeastUnit = 1e-20;
 
 static Expected<Pullback> pullUnary(UnaryOpInterface op, const Operand &at) {
@@ -131,7 +132,7 @@ static Expected<Pullback> pullUnary(UnaryOpInterface op, const Operand &at) {
   float unit = isa<AbsOp, LeakyReluOp, LogOp, ReciprocalOp, SignOp, SqrtOp>(*op)
                    ? kLeastUnit
                    : 1;
-  // An angle needs as fine a step when it is large.
+  // Angles are wrapped, so that a large angle still gets a fine step.
   Tensor input = at.get();
   if (isa<SinOp, CosOp, TanOp>(*op))
     input = mapFloats(input, [](float angle) {
@@ -286,7 +287,7 @@ static Pullback pullCumSum(CumSumOp op) {
   };
 }
 
-/// The transposed transform is the opposite one, but for its factor.
+/// The transpose of a Fourier transform is its inverse, up to a factor.
 static Pullback pullFourier(FourierOp op) {
   return [isInverse = op.getInverse()](const Tensor &gradient) {
     Tensor input =

@@ -15,8 +15,8 @@ namespace quantopt {
 /// Whether `value` holds floats that are no constants.
 bool takesGradient(mlir::Value value);
 
-/// The operand at `index` in one run of a node. As a query, it knows all
-/// operands of that run. The tensors that it returns are f32.
+/// The operand at `index` in one run of a node. As a `ShapeQuery`, it answers
+/// for all operands of that run. The tensors that it returns are f32.
 struct Operand final : net::ShapeQuery {
   Operand(const NodeRun &run, size_t index, NodeCache &cache)
       : run(run), index(index), cache(cache) {}
@@ -45,7 +45,7 @@ struct Operand final : net::ShapeQuery {
 /// Turns one tensor of a result's gradient into that of an operand.
 using Pullback = std::function<Expected<Tensor>(const Tensor &)>;
 
-/// Knows the layers, the pools and the reductions, and is null for other ops.
+/// Returns the pullback of a layer, a pool or a reduction, and else null.
 Expected<Pullback> findLayerPullback(const Operand &at);
 
 // This arithmetic is on f32 tensors of any layout.

@@ -112,7 +112,7 @@ public:
                              ArrayRef(hidden).slice(state, size),
                              ArrayRef(cell).slice(state, size)});
         QO_TRY(advance(direction, x, h, state, fromReset));
-        // The last gate of such a GRU multiplies the state after its reset.
+        // If a GRU resets first, its last gate multiplies the reset state.
         if (keepsSteps && resetsFirst())
           llvm::copy(fromReset.result, history.back().h.end() - size);
         std::copy_n(&hidden[state], size,
@@ -127,8 +127,9 @@ public:
     Floats input, sequence, hidden, cell;
   };
 
-  /// Runs one direction, and takes each of `all` from its last step to its
-  /// first. The states' slopes are then those by their initial values.
+  /// Runs one direction, and carries each of `all` back from the last step to
+  /// the first. `hidden` and `cell` then hold the derivatives by the initial
+  /// states.
   Error pullBack(int64_t direction, MutableArrayRef<Slopes> all) {
     keepsSteps = true;
     history.clear();
@@ -244,8 +245,8 @@ private:
     return Error::success();
   }
 
-  /// Undoes `advance` for the derivatives by the states, and writes those by
-  /// the products of the input to `byX`.
+  /// Carries the derivatives by the states back through `advance`, and writes
+  /// the derivatives by the input's products to `byX`.
   void retreat(int64_t direction, const Step &step, float *byX, float *byHidden,
                float *byCell) {
     auto *functions = &activations[direction * activations.size() / directions];

@@ -76,7 +76,8 @@ static Reduction getReduction(ReduceKind kind) {
 static Error planReduce(ReduceOp op, PlanBuilder &builder) {
   bool isSingle = isF32Tensor(op) || isQuantized(op.getType());
   ElementType type = isSingle ? ElementType::F32 : ElementType::F64;
-  // The integer form is full of these, so the kernel reads them as they are.
+  // The integer form often reduces i8 and i32, so those are not converted
+  // first.
   ElementType stored = getStorageType(op.getInput().getType());
   bool isRead =
       !isSingle && (stored == ElementType::I8 || stored == ElementType::I32);
@@ -112,8 +113,9 @@ static Error planSoftmax(SoftmaxOp op, PlanBuilder &builder) {
   return Error::success();
 }
 
-/// ONNX Runtime rounds such an extent first, and ONNX's reference does not. A
-/// model with constant factors has been tried in the former.
+/// Whether run-time factors give a fractional extent with `align_corners`. ONNX
+/// Runtime rounds that extent first, and ONNX's reference does not. Constant
+/// factors follow ONNX Runtime, where the model has been tested.
 static bool isDisputed(ResizeOp op, const PlanBuilder &builder) {
   if (op.getCoordinates() != Coordinates::AlignCorners ||
       !isF32Tensor(op.getTarget()) || !isa<BlockArgument>(op.getTarget()))

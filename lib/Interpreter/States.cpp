@@ -135,7 +135,7 @@ private:
   }
 
   SampleSourcePtr given;
-  /// Those of `given`.
+  /// These describe the inputs of the `given` samples.
   std::vector<InputSpec> specs;
   std::shared_ptr<Stepper> stepper;
   std::shared_ptr<Generator> generator;
@@ -146,7 +146,7 @@ private:
   std::optional<std::string> earlyFailure;
 
   SampleSourcePtr stream;
-  /// The next of `given` to run.
+  /// This is the index of the next given sample to run.
   size_t position = 0;
   Pool states;
   std::deque<Sample> ready;

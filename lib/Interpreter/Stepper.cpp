@@ -17,9 +17,9 @@
 using namespace mlir;
 using namespace quantopt;
 
-/// The names that the output which feeds `input` may have.
+/// Lists the names that the output which feeds `input` may have.
 static SmallVector<std::string> listFeeders(StringRef input) {
-  // An affix of the input, and the one that takes its place.
+  // Each pair is an affix of the input's name, and the output's in its place.
   static constexpr std::pair<StringRef, StringRef> kPrefixes[] = {
       {"past_key_values", "present"},
       {"past", "present"},
@@ -65,7 +65,7 @@ void Stepper::findUsualLinks() {
     });
     if (found != names.end())
       usual[input.name] = *found;
-    // Another part of the model may give it.
+    // A cache without such an output may come from another part of the model.
     else if (readsTokens && net::isCacheInput(input.name))
       usual[input.name] = names.front();
   }
@@ -107,7 +107,8 @@ Stepper::create(func::FuncOp network, ArrayRef<InputSpec> inputs,
   auto stepper = std::make_shared<Stepper>();
   stepper->inputs = inputs;
   stepper->outputNames = net::getOutputNames(network);
-  // Without its last layer a decoder has no scores, but its cache tells it.
+  // Without its last layer a decoder has no scores, but its cache identifies
+  // it.
   std::optional<size_t> scores = net::findScores(network);
   stepper->readsTokens =
       stepper->findInput(kTokensInput) &&
@@ -211,7 +212,8 @@ bool Stepper::grows(const InputSpec &cache) const {
                  .end()[-2] != length;
 }
 
-/// Adds the masks and the positions that `pool` lacks. It has its caches.
+/// Adds the masks and the positions that `pool` lacks. The caches must be
+/// there.
 Error Stepper::describeTokens(Pool &pool) const {
   Shape shape(pool.at(kTokensInput).getShape());
   if (shape.size() != 2 || getNumElements(shape) == 0)
@@ -257,7 +259,8 @@ Error Stepper::describeTokens(Pool &pool) const {
   return Error::success();
 }
 
-/// Unlike a decoder's, each token of an encoder would attend to the padding.
+/// Rejects tokens that seem padded. Without a mask, each token of an encoder
+/// would attend to the padding.
 static Error checkUnpadded(const Tensor &tokens) {
   std::vector<int64_t> ids = tokens.toVector<int64_t>();
   int64_t length = tokens.getRank() == 2 ? tokens.getShape()[1] : 0;
@@ -301,7 +304,8 @@ Expected<Sample> Stepper::complete(const Pool &given) const {
   return bindSample(arrays, inputs);
 }
 
-/// The rest of the network may hold ops that cannot run.
+/// Returns the ops that neither a state nor the main output needs. They are
+/// skipped, since some of them may have no evaluator.
 NodeSet Stepper::findUnneeded() const {
   Block &body = network.get().front();
   DenseSet<Value> needed;

@@ -14,7 +14,7 @@
 
 namespace quantopt {
 
-/// What is known at one step, by the name of the input that takes it.
+/// Maps the names of inputs to the tensors that are known at one step.
 using Pool = llvm::StringMap<Tensor>;
 
 inline constexpr StringRef kTokensInput = "input_ids";
@@ -31,7 +31,7 @@ public:
 
   const InputSpec *findInput(StringRef name) const;
 
-  /// Whether `complete` can do without it.
+  /// Whether `complete` can fill in `input` by itself.
   bool isImplied(const InputSpec &input) const;
 
   /// Fills in what `pool` lacks. States start as zeros, and caches empty.
@@ -48,14 +48,16 @@ public:
   void rest();
 
   std::vector<InputSpec> inputs;
-  /// For each input that is a state, the name of the output that feeds it.
+  /// Maps each input that is a state to the name of the output that feeds it.
   llvm::StringMap<std::string> feeders;
-  /// The position of the one other output that the next step depends on: the
-  /// scores of a decoder, or the result of an encoder.
+  /// Besides the states, the next step depends only on the output at this
+  /// index: the scores of a decoder, or the result of an encoder.
   std::optional<size_t> mainOutput;
-  /// Whether it reads tokens, and can be given a mask and positions for them.
+  /// Whether the network is a decoder, whose mask and positions can be filled
+  /// in.
   bool readsTokens = false;
-  /// Whether it encodes tokens. Only its mask can be filled in.
+  /// Whether the network is a text encoder, of which only the mask is filled
+  /// in.
   bool encodesTokens = false;
 
 private:

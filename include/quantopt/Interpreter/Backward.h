@@ -16,16 +16,16 @@ class Block;
 
 namespace quantopt {
 
-/// A *direction* weighs each element of a network's results, and so makes one
-/// number of them. A gradient holds the derivatives of that number by a tensor,
-/// as one f32 tensor for each direction. It is empty if they are all zero.
+/// A *direction* weighs each element of a network's results, and sums them to
+/// one number. A gradient holds the derivatives of that number by a tensor, as
+/// one f32 tensor for each direction. It is empty if they are all zero.
 using Gradient = SmallVector<Tensor, 0>;
 using Gradients = SmallVector<Gradient, 2>;
 
-/// Adds `more` to `sum`, and writes to the elements of neither.
+/// Adds `more` to `sum` in new tensors, since the old ones may be shared.
 void addGradient(Gradient &sum, const Gradient &more);
 
-/// One run of a node. The gradients of the operands hold only what passes
+/// Holds one run of a node. The gradients of the operands hold only what passes
 /// through this node.
 struct NodeRun {
   mlir::Operation *node = nullptr;

@@ -12,7 +12,7 @@
 namespace quantopt {
 
 /// Whether `operand` is an encoded table of which its gather decodes only the
-/// rows that it picks. The gather reads the constants and never the operand, so
+/// rows that it picks. The gather reads the encoded constants directly, so
 /// `evaluateNode` takes a null tensor for it.
 bool isDecodedByRows(mlir::OpOperand &operand);
 

@@ -21,19 +21,19 @@ class Operation;
 namespace quantopt {
 
 /// Runs opaque composites, and the ops of other dialects, which need not even
-/// be registered. Each context has one. `attachEvaluator` is the way for ops
-/// that must be fast.
+/// be registered. Each context has one registry. Ops that must be fast use
+/// `attachEvaluator` instead.
 class EvaluatorRegistry {
 public:
-  /// Gets row-major operands, which it must not change. It may be called from
-  /// several threads at once.
+  /// An evaluator gets row-major operands, which it must not change. It may be
+  /// called from several threads at once.
   using Evaluator = std::function<Expected<Results>(mlir::Operation *op,
                                                     ArrayRef<Tensor> operands)>;
 
-  /// Change it only while nothing runs in the context.
+  /// The registry may be changed only while nothing runs in the context.
   static EvaluatorRegistry &get(mlir::MLIRContext &context);
 
-  /// A composite goes by its domain and type, as in "com.acme.Warp".
+  /// A composite is named by its domain and type, as in "com.acme.Warp".
   void add(StringRef opName, Evaluator evaluator) {
     evaluators[opName] = std::move(evaluator);
   }
@@ -44,13 +44,12 @@ public:
     fallback = std::move(lookUp);
   }
 
-  /// Null if `op` has no evaluator.
+  /// Returns null if `op` has no evaluator.
   Evaluator find(mlir::Operation *op) const;
 
-  /// Fails unless `op` works on tensors that we can hold.
+  /// Fails unless all results of `op` are ranked tensors of supported elements.
   static Error checkTypes(mlir::Operation *op);
 
-  /// Calls the evaluator of `op`.
   Expected<Results> evaluate(mlir::Operation *op,
                              ArrayRef<Tensor> operands) const;
 

@@ -21,21 +21,21 @@ namespace quantopt {
 /// The network must not change while this exists.
 class Interpreter {
 public:
-  /// Fails, naming them all, if some ops have no evaluator. It leaves out the
-  /// `skipped` nodes, which must hold all readers of theirs. Their results are
-  /// empty, and their hooks never called.
+  /// Fails with a list of the ops that have no evaluator, if there are any. The
+  /// `skipped` nodes are not run, so their readers must be skipped too. Their
+  /// results are empty, and their hooks are never called.
   static Expected<std::unique_ptr<Interpreter>>
   create(mlir::func::FuncOp network, NodeSet skipped = NodeSet());
 
   ArrayRef<InputSpec> getInputs() const { return inputs; }
 
-  /// Hooks go by the name of an input or a node.
+  /// A hook is registered under the name of an input or a node.
   HookRegistry &getHooks() { return hooks; }
 
   Program &getProgram() { return program; }
 
-  /// Plans for inputs like these and packs the weights on `threads`, which a
-  /// lone run would do on its own thread.
+  /// Plans for inputs like `sample`, and packs the weights on `threads`.
+  /// Otherwise the first run would pack them on its own thread.
   Error prepare(ArrayRef<Tensor> sample, unsigned threads);
 
 private:
@@ -58,7 +58,7 @@ public:
   Expected<std::vector<Tensor>> run(ArrayRef<Tensor> inputs,
                                     const RunInfo &info = {});
 
-  /// Runs no further than the hooks of the tensor `name`.
+  /// Stops once the hooks of the tensor `name` have been called.
   Error runUntil(ArrayRef<Tensor> inputs, StringRef name);
 
 private:
@@ -67,7 +67,7 @@ private:
 };
 
 struct RunOptions {
-  /// 0 uses every core.
+  /// The value 0 uses every core.
   unsigned threads = 0;
   StringRef activity = "Running";
   ProgressCallback progress;

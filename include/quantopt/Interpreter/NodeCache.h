@@ -23,7 +23,7 @@ class Operation;
 
 namespace quantopt {
 
-/// What evaluators keep for a node across plans, such as packed weights.
+/// Holds what evaluators keep for a node across plans, such as packed weights.
 class NodeCache {
 public:
   /// Returns an entry of `node` that `fits`, or else adds what `create` makes.
@@ -45,23 +45,24 @@ public:
     entries.erase(node);
   }
 
-  /// Whether `node` may keep a second copy of its weights. The first to ask
-  /// may, up to a total that keeps a large model from doubling in memory.
+  /// Whether `node` may keep a second copy of its weights. Nodes may in the
+  /// order in which they ask, up to a total that keeps a large model from
+  /// doubling in memory.
   bool mayRepack(mlir::Operation *node, size_t bytes);
 
-  /// For weights that run only once, which a second copy cannot pay for.
+  /// Forbids second copies, which do not pay for weights that run only once.
   void forbidRepacking() { repackBudget = 0; }
 
-  /// Lets wide layers multiply as `RoundedLinear` does, which is enough for
-  /// statistics. Call it before any plan is built.
+  /// Lets wide layers multiply as `RoundedLinear` does, which is accurate
+  /// enough for statistics. This must be called before any plan is built.
   void allowRounding() { isRoundingAllowed = true; }
   bool allowsRounding() const { return isRoundingAllowed; }
 
   /// Leaves the filling of an entry to the threads that are about to run, which
-  /// would otherwise all wait for the one that plans.
+  /// would otherwise all wait for the thread that plans.
   void defer(std::function<Error()> fill);
 
-  /// Helps with what was deferred, and returns once all of it is done.
+  /// Runs deferred work, and returns once all threads have finished theirs.
   Error finishDeferred();
   Error finishDeferred(unsigned threads);
 

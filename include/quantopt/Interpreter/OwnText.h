@@ -19,8 +19,8 @@ bool canWriteOwnText(mlir::func::FuncOp network);
 /// Each row has the shape `[1, length]`.
 struct OwnText {
   std::vector<Tensor> rows;
-  /// These rows are of a kind that the rest lack, if the vocabulary tells kinds
-  /// apart.
+  /// Marks the rows that are meant to be code. Fitting uses them to test how
+  /// well the other rows generalize.
   std::vector<bool> isOfOtherKind;
 };
 

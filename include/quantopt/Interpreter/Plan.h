@@ -27,7 +27,7 @@ struct Slot {
 /// The stored elements of the results of a node or a net.
 using Results = SmallVector<Tensor, 1>;
 
-/// What a run hands on to the nets that are nested in it.
+/// Holds what a run passes to the nets that are nested in it.
 struct RunContext {
   const HookRegistry *hooks = nullptr;
   RunInfo info;
@@ -52,44 +52,44 @@ private:
   const RunContext &context;
 };
 
-/// Must be safe to call from several threads, each with its own frame.
+/// A kernel must be safe to call from several threads, each with its own frame.
 using Kernel = std::function<Error(Frame)>;
 
 /// The steps that run a network on inputs of fixed shapes, and where each
-/// tensor lives. Immutable once built, and shared by all sessions.
+/// tensor lives. A plan is immutable once built, and is shared by all sessions.
 struct Plan {
   enum class Storage : uint8_t {
     Input,
     Constant,
-    /// At `offset` in the session's arena, which slots take turns to use.
+    /// The slot lies at `offset` in the session's arena, which slots share.
     Arena,
-    /// The memory of `root`, under another description.
+    /// The slot is the memory of `root`, with another shape or layout.
     View,
-    /// Allocated by its step, as its shape depends on data.
+    /// The slot's step allocates it, because its shape depends on data.
     Dynamic,
   };
 
   struct SlotInfo {
     Storage storage;
     TensorDesc desc;
-    /// The slot that owns the memory: itself, unless this is a view.
+    /// This slot owns the memory. Only a view has another slot as its root.
     Slot root;
     size_t offset = 0;
   };
 
   struct Step {
-    /// The op to blame for a failure.
+    /// An error message names this op.
     mlir::Operation *node;
     SmallVector<Slot, 4> uses;
-    /// If unset, the step shows `uses[0]` to the hooks of `tensorName`.
+    /// A step without a kernel passes `uses[0]` to the hooks of `tensorName`.
     Kernel kernel;
     std::string tensorName;
-    /// The dynamic slots that no later step uses.
+    /// These dynamic slots are freed after the step, which is their last use.
     SmallVector<Slot, 0> releases;
   };
 
   std::vector<SlotInfo> slots;
-  /// The frame that each run starts from, which holds the constants.
+  /// Each run starts from this frame, which holds only the constants.
   std::vector<Tensor> constants;
   std::vector<Step> steps;
   SmallVector<Slot> inputs;

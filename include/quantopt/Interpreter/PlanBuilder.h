@@ -48,13 +48,14 @@ public:
   // For evaluators
   //===--------------------------------------------------------------------===//
 
-  /// Static for each operand, and for the result of a `NodeOpInterface`.
+  /// The shape is static for each operand, and for the result of a
+  /// `NodeOpInterface`.
   Shape getShape(mlir::Value value) const override;
   Tensor getConstant(mlir::Value value) const override;
 
-  /// The elements of an operand as they are stored, in any layout.
+  /// Returns an operand's stored elements, in any layout.
   Slot getStored(mlir::Value value) const { return slotOf.at(value); }
-  /// The numbers that an operand stands for, dequantized if need be.
+  /// Returns an operand's real values, dequantized if need be.
   Slot getReal(mlir::Value value, ElementType type = ElementType::F32);
   void setStored(mlir::Value result, Slot slot) { slotOf[result] = slot; }
   /// Converts or quantizes `slot` to the type of `result`.
@@ -67,7 +68,7 @@ public:
   Slot reshape(Slot slot, ShapeRef shape);
 
   Slot addConstant(Tensor tensor);
-  /// A tensor for exactly one step to write.
+  /// Adds a tensor that exactly one step must write.
   Slot addTensor(TensorDesc desc);
   void addStep(ArrayRef<Slot> reads, ArrayRef<Slot> writes, Kernel kernel);
 
@@ -90,12 +91,13 @@ public:
       std::function<Error(ArrayRef<Tensor> operands, const Tensor &result)>;
   /// Adds a step that computes each element from those at the same place of the
   /// broadcast `reads`, or from their whole rows along `wholeAxis`. The kernel
-  /// may be called on blocks of the tensors, in turn with the node's other such
-  /// steps.
+  /// may be called on blocks of the tensors, interleaved with the node's other
+  /// elementwise steps.
   Slot addElementwise(ArrayRef<Slot> reads, TensorDesc desc, BlockKernel kernel,
                       std::optional<size_t> wholeAxis = {});
 
-  /// The same for `fn(input, output)`, whose output has elements of `type`.
+  /// Does `addElementwise` for `fn(input, output)`, whose output has elements
+  /// of `type`.
   template <typename Fn>
   Slot addElementwiseMap(Slot input, ElementType type, Fn fn,
                          std::optional<size_t> wholeAxis = {}) {
@@ -111,10 +113,12 @@ public:
   using OpaqueKernel = std::function<Expected<Results>(
       ArrayRef<Tensor> operands, const RunContext &)>;
   /// Adds a step that takes the node's operands and allocates its results, for
-  /// shapes that depend on data. Unless the types tell them, readers are slow.
+  /// shapes that depend on data. If a result's type has no static shape, its
+  /// readers are planned again in each run.
   Error addOpaqueStep(OpaqueKernel kernel);
 
-  /// Makes a net of the current node compute that node's results, in this plan.
+  /// Inlines `body` into this plan, to compute the results of the node that
+  /// holds it.
   Error inlineNet(mlir::Block &body);
 
   NodeCache &getCache() const { return cache; }
@@ -140,13 +144,13 @@ private:
   llvm::DenseMap<mlir::Value, Slot> slotOf;
   mlir::Operation *current = nullptr;
   Shape resultShape;
-  /// Of the results of the steps that ran at once.
+  /// Counts the bytes that constant folding has allocated.
   int64_t foldedBytes = 0;
-  /// The first failure of such a step, or of a limit.
+  /// Holds the first error from constant folding or from a limit.
   std::optional<std::string> failure;
-  /// By the slot that they write, until that is read.
+  /// Late steps wait here, keyed by the slot that they write, until it is read.
   llvm::DenseMap<unsigned, Plan::Step> lateSteps;
-  /// The late steps of the current node that its next ones may absorb.
+  /// The current node's later elementwise steps may absorb these chains.
   llvm::DenseMap<unsigned, std::shared_ptr<const BlockChain>> chains;
 };
 

@@ -13,14 +13,14 @@
 
 namespace quantopt {
 
-/// The plans of one net, for the shapes that it has last been run on.
+/// Caches the plans of one net for the most recent input shapes.
 class Program {
 public:
-  /// The `skipped` nodes, which no other may read, give empty tensors.
+  /// The `skipped` nodes, which no other node may read, give empty tensors.
   Program(mlir::Block &body, NodeCache &cache, NodeSet skipped = {})
       : body(body), cache(cache), skipped(std::move(skipped)) {}
 
-  /// Builds the plan for these arguments, or finds it. Thread-safe.
+  /// Finds or builds the plan for these arguments. This is thread-safe.
   Expected<std::shared_ptr<const Plan>> getPlan(ArrayRef<TensorDesc> descs);
   Expected<std::shared_ptr<const Plan>> getPlanFor(ArrayRef<Tensor> arguments);
 
@@ -33,7 +33,7 @@ private:
   NodeCache &cache;
   NodeSet skipped;
   std::mutex mutex;
-  /// The most recently used first.
+  /// The most recently used plan comes first.
   std::list<std::pair<std::vector<TensorDesc>, std::shared_ptr<const Plan>>>
       plans;
 };
@@ -46,15 +46,15 @@ std::shared_ptr<Program> getProgram(mlir::Block &body, NodeCache &cache);
 class Executor {
 public:
   explicit Executor(Program &program) : program(program) {}
-  /// Starts with the memory of an earlier one. Fresh pages can cost as much as
+  /// Reuses an earlier executor's arena, since fresh pages can cost as much as
   /// a run.
   Executor(Program &program, Tensor arena)
       : program(program), arena(std::move(arena)) {}
   Tensor takeArena() && { return std::move(arena); }
 
-  /// Takes and returns stored elements. The results are row-major and own
-  /// their memory. With `lastTensor`, it ends after that tensor's hooks, and
-  /// has no results.
+  /// Takes and returns stored elements. The results are row-major and own their
+  /// memory. With `lastTensor`, the run ends after that tensor's hooks, and has
+  /// no results.
   Expected<Results> run(ArrayRef<Tensor> arguments, const RunContext &context,
                         StringRef lastTensor = {});
 

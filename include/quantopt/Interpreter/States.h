@@ -34,8 +34,8 @@ class Writer {
 public:
   explicit Writer(mlir::func::FuncOp decoder) : decoder(decoder) {}
 
-  /// Hands each of up to `numSteps` steps after `start` to `consume`. It ends
-  /// early once a token repeats, as the end token does.
+  /// Generates up to `numSteps` steps after `start`, and passes each to
+  /// `consume`. It ends early once a token repeats, as the end token does.
   Error goOn(const Sample &start, size_t numSteps,
              llvm::function_ref<void(const Sample &)> consume);
 
@@ -44,8 +44,8 @@ private:
   std::shared_ptr<Stepper> stepper;
 };
 
-/// Opens samples that may lack what follows from the model, and fills that in:
-/// a decoder's masks, positions and caches, the state that one frame leaves for
+/// Opens samples, and fills in the inputs that follow from the model: a
+/// decoder's masks, positions and caches, the state that one frame leaves for
 /// the next, and the tokens that an encoder and its decoder write. It keeps a
 /// copy of `network`, whose inputs are `inputs`. docs/LanguageModels.md has the
 /// names that it knows.
