@@ -21,15 +21,15 @@
 
 using namespace quantopt;
 
-/// The limits of the grades, as the odds that a row changes. Among a few
-/// classes, about every second change costs accuracy. Among a thousand, most
-/// changes are between two that are equally likely, or equally wrong.
+/// These are the limits of the grades, as the odds that a row changes. Among a
+/// few classes, about every second change costs accuracy. Among a thousand,
+/// most changes are between two that are equally likely, or equally wrong.
 static constexpr double kGoodChangeOfFew = 0.015, kGoodChangeOfMany = 0.04;
 static constexpr double kPoorChange = 0.085;
-/// The same for the rows of one rare class.
+/// These are the limits for the rows of one rare class.
 static constexpr double kGoodClassChange = 0.1, kPoorClassChange = 0.18;
 
-/// A class that trails by more than this is masked.
+/// A class whose logit trails the top one by more than this is masked.
 static constexpr float kMaskedBelow = -1000;
 
 static constexpr int64_t kMaxKept = 1 << 18;
@@ -241,7 +241,7 @@ private:
   static void mindRareClasses(const Comparisons &runs, Figures &figures) {
     constexpr double kMaxRareShare = 0.2;
     constexpr double kLeastRows = 3, kEnoughRareRows = 16;
-    // A speck in a map of classes is no object.
+    // A class that covers less than this share of a map is too small to count.
     constexpr double kSpeck = 0.02;
     struct Counts {
       double rows = 0, lost = 0, gained = 0;
@@ -262,7 +262,7 @@ private:
           rows - own.rows < std::min(kEnoughRareRows, kMaxRareShare * rows);
       if (own.rows < kLeastRows || own.rows > kMaxRareShare * rows)
         continue;
-      // The first change may be chance.
+      // One changed row may be chance, so it is not counted.
       double score =
           lossToScore((std::max(own.lost, own.gained) - 1) / (own.rows + slack),
                       kGoodClassChange, kPoorClassChange);

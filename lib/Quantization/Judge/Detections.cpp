@@ -19,7 +19,8 @@ using namespace quantopt;
 
 /// Applications take a cell for an object from about this score on.
 static constexpr float kConfident = 0.3;
-/// The limits of the grades, for the share of cells lost and for the SQNR.
+/// These are the limits of the grades, for the share of cells lost and for the
+/// SQNR.
 static constexpr double kGoodLoss = 0.04, kPoorLoss = 0.12;
 static constexpr double kGoodSqnr = 24, kPoorSqnr = 18;
 static constexpr int64_t kMaxKept = 1 << 20;

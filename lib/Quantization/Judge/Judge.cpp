@@ -131,7 +131,7 @@ Expected<Readings> Judge::read(func::FuncOp cut, NodeCache &cache,
 // Comparing
 //===----------------------------------------------------------------------===//
 
-/// The count of a part that the runner lacks.
+/// A tally has this count if the runner lacks its part.
 static constexpr double kAbsent = -1;
 
 Error Judge::tally(const Runner &runner, const Scenario &scenario, size_t first,
@@ -241,7 +241,7 @@ Error Judge::extend(Judgement &judgement, const Runner &runner, size_t end) {
 }
 
 /// A use that does far worse than single samples shows only the start of a
-/// trend. So it gets none of the allowance that its kind of output may have.
+/// trend. So embeddings then lose their lenient limits.
 static void mindDrift(Judgement &judgement) {
   constexpr double kLeastFall = 6, kLeastSqnr = 18;
   for (Finding &finding : judgement.findings) {
@@ -300,7 +300,7 @@ Expected<Judgement> Judge::judge(func::FuncOp network, size_t numSamples) {
 /// Returns how many samples the next round should have run, if `most` are
 /// affordable.
 static size_t countWanted(const Judgement &judgement, size_t most) {
-  // What a few samples tell is good to about this much.
+  // The score of a few samples may be off by about this much.
   constexpr double kDoubt = 3;
   // An alarm or an object that few samples show is worth a longer search.
   constexpr size_t kRareFactor = 8;
@@ -312,7 +312,7 @@ static size_t countWanted(const Judgement &judgement, size_t most) {
 Expected<Judgement> Judge::judgeAsUsed(func::FuncOp network,
                                        std::optional<size_t> numSamples) {
   constexpr size_t kFirstSamples = 4;
-  // A network this cheap runs all that it can afford at once.
+  // If more samples than this are affordable, they all run at once.
   constexpr size_t kManySamples = 64;
   size_t size = singles.starts->size();
   QO_TRY(readReference(singles, std::min(kFirstSamples, size)));
@@ -433,7 +433,8 @@ Expected<double> Judge::measureStability() {
 
 Expected<Scenario> Judge::pickExamples(const Judgement &judgement,
                                        size_t numSamples) const {
-  // Another use takes longer to run, so it must be worse by this much.
+  // Other uses take longer than single samples, so they must be this much
+  // worse.
   constexpr double kLeastGap = 3;
   numSamples = std::min(numSamples, judgement.numSamples);
   if (judgement.findings.empty())

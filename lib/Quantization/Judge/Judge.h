@@ -31,7 +31,8 @@ public:
     Plain
   };
 
-  /// `network` is the float one, which it runs only as far as it is asked.
+  /// `network` is the float network. It runs only on the samples that are
+  /// judged.
   Judge(const QuantizeState &state, mlir::func::FuncOp network,
         SampleSourcePtr samples, Mode mode = Mode::ByKind);
 
@@ -45,13 +46,13 @@ public:
   /// as many samples as the work allows, or fewer if those leave no doubt.
   Expected<Judgement> judgeAsUsed(mlir::func::FuncOp network,
                                   std::optional<size_t> numSamples = {});
-  /// These run the samples that `other` rests on. A runner has no stand-ins, so
-  /// those are left out.
+  /// These judge on the same samples as `other`. A `ModelRunner` returns only
+  /// the outputs, so the tensors that stand in for outputs are left out.
   Expected<Judgement> judgeLike(mlir::func::FuncOp network,
                                 const Judgement &other);
   Expected<Judgement> judgeLike(const ModelRunner &run, const Judgement &other);
 
-  /// Returns what the first single samples of `judgement` alone tell.
+  /// Returns the judgement on only the first `numSamples` single samples.
   Judgement narrow(const Judgement &judgement, size_t numSamples) const;
 
   /// Scores `network` and the float one with the user's function, if there is
@@ -79,7 +80,7 @@ public:
   // The rest is known once a sample has been judged.
 
   ArrayRef<OutputPart> getParts() const { return parts; }
-  /// Returns those of each node, by name, for the first sample.
+  /// Returns the multiply-adds of each node, by name, for the first sample.
   const llvm::StringMap<double> &getMultiplyAdds() const {
     return multiplyAdds;
   }
@@ -90,8 +91,8 @@ public:
   size_t countAffordable() const;
 
 private:
-  /// Returns the taps, then the states, and for the float network the
-  /// baselines. A tap that it lacks is null.
+  /// A runner returns the taps, then the states, and for the float network the
+  /// baselines. A tap that it cannot compute is null.
   struct Runner {
     std::function<Expected<std::vector<Tensor>>(const Sample &, const RunInfo &,
                                                 const HookRegistry *)>
@@ -132,9 +133,9 @@ private:
 
   std::vector<Tap> taps;
   SmallVector<StateLink> links;
-  /// For each tap, the place of its baseline among the float network's results.
+  /// Each tap's baseline has this index among the float network's results.
   std::vector<std::optional<size_t>> baselines;
-  /// The first of these are the whole taps, with their plain measure.
+  /// The first parts are the whole taps, with their plain measure.
   std::vector<OutputPart> parts;
   bool reachesAll = true;
   bool isSurveyed = false, hasScenarios = false;
@@ -142,7 +143,8 @@ private:
   mlir::OwningOpRef<mlir::func::FuncOp> floats;
   Scenario singles;
   std::vector<Scenario> scenarios;
-  /// As `[part][0]`, once a part that needs it has been judged.
+  /// These compare the float network with itself on a nudged input, as
+  /// `[part][0]`. They are empty until `readNudged` has run.
   std::vector<std::vector<Tally>> nudged;
   llvm::StringMap<double> multiplyAdds;
   SeenShapes shapes;

@@ -97,7 +97,8 @@ void Judgement::sortFindings() {
   std::ranges::sort(findings, {}, [](const Finding &each) {
     return std::tuple(each.hasSameShape, each.score, each.use, each.part);
   });
-  // What a decoder writes has far more tokens than its single steps.
+  // A decoder's own text has far more tokens than its single steps, so that
+  // finding leads among those of the same grade.
   auto written = llvm::find_if(findings, [&](const Finding &each) {
     return each.kind == OutputKind::Tokens && each.use == Use::Stream &&
            each.getGrade() == findings.front().getGrade();

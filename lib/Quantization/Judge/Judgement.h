@@ -16,7 +16,7 @@ StringRef getGradeName(Grade grade);
 
 /// The figures of one part of an output, in one use of the model.
 struct Finding : Figures {
-  /// Its place among the judge's parts.
+  /// This is the part's index in `Judge::getParts`.
   size_t part = 0;
   /// The name of the part, and that of the tap which holds it.
   std::string name, tap;
@@ -25,13 +25,13 @@ struct Finding : Figures {
   StringRef relation;
   OutputKind kind = OutputKind::Numbers;
   Use use = Use::Samples;
-  /// The runs behind the figures, such as "64 unseen samples".
+  /// Describes the runs behind the figures, as in "64 unseen samples".
   std::string scope;
   /// Rounding may change a shape that depends on data.
   bool hasSameShape = true;
 
   Grade getGrade() const;
-  /// As "output 'y' has 31.5 dB on 64 samples".
+  /// Returns a text such as "output 'y' has 31.5 dB on 64 samples".
   std::string describe() const;
 };
 
@@ -45,18 +45,18 @@ struct Evaluation {
 };
 
 struct Judgement {
-  /// The worst comes first.
+  /// The worst finding comes first.
   std::vector<Finding> findings;
   /// These have the plain SQNR of each whole tap, on single samples.
   std::vector<Finding> plain;
-  /// If this is set, the score and the grade follow it.
+  /// An evaluation overrules the findings in the score and the grade.
   std::optional<Evaluation> evaluation;
 
-  /// The single samples that were run, and the other uses.
+  /// The judge has run this many single samples, and these other uses.
   size_t numSamples = 0;
   SmallVector<Use, 2> uses;
   bool isAsUsed = false;
-  /// As `[part][sample]`.
+  /// The tallies are indexed as `[part][sample]`.
   std::vector<std::vector<Tally>> tallies;
   /// The top class of each row of the first tap.
   std::vector<int64_t> classes;
@@ -72,7 +72,7 @@ struct Judgement {
   double getPlainSqnr() const;
   /// Returns the sum of the parts' noises.
   double getNoise() const;
-  /// Tells the worst finding or the evaluation, and how it was judged.
+  /// Describes the worst finding or the evaluation, and how it was judged.
   std::string describe() const;
 
   void sortFindings();

@@ -53,7 +53,7 @@ static Operation *findMaker(Value value) {
 
 namespace {
 
-/// What the values of a part are like along one axis.
+/// Summarises the rows that a part has along one axis.
 struct Rows {
   bool sumToOne = true;
   /// The mean probability of the top class, and its mean lead over the next.
@@ -259,7 +259,8 @@ private:
     if (rows.count < kRowsToVary && width < kLeastEmbedding &&
         rows.confidence < kSure)
       return false;
-    // Numbers with an offset always have the same largest one.
+    // Plain numbers with fixed offsets have their maximum in the same place in
+    // all rows, and classes do not.
     return least < 0 && !hasBaseline && rows.lead > kLeastLead * randomLead &&
            rows.confidence > kLeastPeak + 1 / static_cast<double>(width) &&
            !rows.findBackground(countRows() == 1 ? kMostRows : kNearlyAllRows);
@@ -272,7 +273,7 @@ private:
   bool isEmbeddings() const {
     if (shape.size() > 3 || shape.back() < kLeastEmbedding)
       return false;
-    // The Div is that by a vector's length.
+    // A Div by a computed value normalizes a vector to unit length.
     return isNamedEmbedding() ||
            isa_and_nonnull<LayerNormOp, GlobalAvgPoolOp, ReduceOp>(maker) ||
            (isa_and_nonnull<DivOp>(maker) && !isConstant(maker->getOperand(1)));

@@ -28,22 +28,24 @@ enum class OutputKind : uint8_t {
 inline constexpr StringRef kOutputKindNames[] = {
     "classes", "tokens", "detections", "sound", "embeddings", "numbers"};
 
-/// A *score* puts all measures on one scale, on which 6 more stand for half the
-/// noise. A result is good from the first score on, and poor under the second.
+/// A *score* puts all measures on one scale, on which 6 more points stand for
+/// half the noise's amplitude. A result is good from `kGoodScore` on, and poor
+/// under `kPoorScore`.
 inline constexpr double kGoodScore = 25;
 inline constexpr double kPoorScore = 20;
 
-/// Returns the score of a figure in dB that has these limits of its own.
+/// Maps a figure in dB to a score, given its own limits for good and poor.
 double toScore(double decibels, double good, double poor);
-/// Does the same for a loss that grows in proportion to the noise.
+/// Does `toScore` for a loss that grows in proportion to the noise.
 double lossToScore(double loss, double good, double poor);
 
-/// What a measure keeps of one part of an output, after one run.
+/// A reading is what a measure keeps of one part of an output, after one run.
 struct Reading {
   Shape shape;
   std::vector<float> values;
-  /// The float network's reading may name the tokens that all others look at,
-  /// or hold what each of its values is a correction to.
+  /// Only the float network's reading has these. `draws` are the tokens on
+  /// which all networks are compared, and `baseline` is what `values` are a
+  /// correction to.
   std::vector<int32_t> draws;
   std::vector<float> baseline;
   /// The top class of each row.
@@ -52,13 +54,13 @@ struct Reading {
 
 /// The sums from comparing two readings.
 struct Tally {
-  /// The rows, elements or frames that were compared. It is zero if rounding
-  /// has changed the shape.
+  /// Counts the rows, elements or frames that were compared. It is zero if
+  /// rounding has changed the shape.
   double count = 0;
   /// The error grows with the square of the noise. It is not finite after a new
   /// NaN or infinity.
   double error = 0, power = 0;
-  /// The decisions that the float network makes, and those that have changed.
+  /// These count the float network's decisions, and how many have changed.
   double decisions = 0, changed = 0;
   /// The KL divergences and the absolute errors, for the kinds that have them.
   double divergence = 0, distance = 0;
@@ -74,23 +76,23 @@ double estimateDoubt(ArrayRef<Tally> tallies);
 
 /// The runs of one use of a model, for one part.
 struct Comparisons {
-  /// Their sum is finite.
+  /// The sum of the tallies' errors is finite.
   std::vector<Tally> tallies;
   /// The float network's reading for each tally.
   std::vector<const Reading *> expected;
-  /// Its readings of single samples, which tell better what is usual.
+  /// The float network's readings of single samples show best what is usual.
   std::vector<const Reading *> usual;
   /// For sound, this compares the float network with itself on an input that is
   /// off in its 16th bit.
   Tally nudged;
 };
 
-/// What a measure concludes from many runs.
+/// Holds what a measure concludes from many runs.
 struct Figures {
-  /// This is taken at the worse end of what the samples allow.
+  /// The score allows for the sampling error, and so is pessimistic.
   double score = HUGE_VAL;
-  /// The error's power over the signal's. It moves less by chance than the
-  /// score, so it serves to rank networks.
+  /// The noise is the error's power over the signal's. It varies less by chance
+  /// than the score, so it serves to rank networks.
   double noise = 0;
   /// Whether the runs hold too few of the rare cases that the output is for.
   bool lacksCases = false;
@@ -103,7 +105,7 @@ struct Figures {
   std::string lead, aside;
 };
 
-/// Each kind of output has one of these.
+/// Compares one kind of output with that of the float network.
 class Measure {
 public:
   virtual ~Measure() = default;
@@ -122,7 +124,7 @@ public:
                      llvm::MutableArrayRef<float> signs) const = 0;
 };
 
-/// How the scores of classes stand in a tensor.
+/// Describes how a tensor holds the scores of classes.
 struct ClassLayout {
   enum class Form : uint8_t { Logits, Probabilities };
 
@@ -131,7 +133,7 @@ struct ClassLayout {
   Form form = Form::Logits;
 };
 
-/// This measures the plain SQNR, with masks and offsets.
+/// Measures the plain SQNR, in which masks and offsets count as signal.
 std::unique_ptr<Measure> measurePlainly();
 std::unique_ptr<Measure> measureNumbers();
 std::unique_ptr<Measure> measureEmbeddings();

@@ -37,8 +37,9 @@ static void hideMask(std::vector<float> &values) {
       value = NAN;
 }
 
-/// Returns how many values lie between two that share a mean. Each element has
-/// its own if the samples are alike in shape, or else each channel.
+/// Returns the distance between values that share a mean, or 0 if there are too
+/// few. Each element has its own mean if the samples have one shape, and else
+/// each channel does.
 static size_t findPeriod(ArrayRef<const Reading *> usual,
                          ArrayRef<const Reading *> all) {
   constexpr size_t kLeastRows = 8;
@@ -91,7 +92,7 @@ static double measureVariation(const Comparisons &runs,
   });
   double power = 0;
   visit(runs.expected, [&](size_t slot, double value) {
-    // A sample is nearer to a mean that it is a part of.
+    // Bessel's correction allows for the sample's own part in the mean.
     if (double count = counts[slot]; count > 1)
       power += std::pow(value - sums[slot] / count, 2) * count / (count - 1);
   });
@@ -143,7 +144,8 @@ protected:
 
 class Numbers final : public Plain {
 public:
-  /// The limits of the grades, in dB of what varies.
+  /// `good` and `poor` are the limits of the grades, as the SQNR of what
+  /// varies.
   Numbers(double good, double poor) : good(good), poor(poor) {}
 
   Reading read(const Tensor &part, const Tensor &baseline,
@@ -200,7 +202,7 @@ std::unique_ptr<Measure> quantopt::measureNumbers() {
   return std::make_unique<Numbers>(22.5, 18);
 }
 
-// Only their directions count, and the cosine is still 0.95 at 10 dB.
+// Only an embedding's direction counts, and the cosine is still 0.95 at 10 dB.
 std::unique_ptr<Measure> quantopt::measureEmbeddings() {
   return std::make_unique<Numbers>(22.5, 8);
 }

@@ -18,7 +18,7 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// More operands than this are the steps of a sequence.
+/// A Concat of more operands than this joins a sequence, and is not split.
 static constexpr size_t kMaxParts = 8;
 
 namespace {

@@ -15,10 +15,11 @@ namespace quantopt {
 
 struct QuantConfig;
 
-/// A whole tap, or what one operand of its last Concat has put there.
+/// A part is a whole tap, or what one operand of its last Concat has put there.
 struct OutputPart {
   size_t tap = 0;
-  /// The range along `axis`. It is empty for the whole tap.
+  /// The part spans `begin` to `end` along `axis`. A whole tap has an empty
+  /// range.
   size_t axis = 0;
   int64_t begin = 0, end = 0;
   /// The tap's name, with the range if there is one, as in "y[:, 4:7]".
@@ -35,14 +36,14 @@ struct OutputPart {
 std::vector<std::pair<OutputPart, mlir::Value>>
 splitOutput(const OutputPart &whole, mlir::Value value);
 
-/// What the graph and the float network's first runs tell of a part.
+/// Holds what the graph and the float network's first runs reveal of a part.
 struct KindClues {
   mlir::Value source;
-  /// The op that chooses among the part's values, if it is a stand-in.
+  /// If the part stands in for an output, this op chooses that output from it.
   mlir::Operation *chooser = nullptr;
-  /// Whether the part is a correction to something.
+  /// Whether the part is a correction to another tensor, such as an input.
   bool hasBaseline = false;
-  /// These are f32.
+  /// These are the part's f32 values on the surveyed samples.
   std::vector<Tensor> values;
 };
 

@@ -24,9 +24,10 @@ using namespace quantopt;
 using namespace quantopt::net;
 
 /// Work is counted in multiply-adds, of which a core does some 30 in each
-/// nanosecond. Single samples get this much for free, and each other use too.
+/// nanosecond. The first budget is always granted to single samples, and the
+/// second to each other use.
 static constexpr double kFreeWork = 1.5e9, kFreeWorkOfUse = 6e9;
-/// The check runs at most one sample for this many of calibration.
+/// The check may also run one sample for this many that calibration has run.
 static constexpr size_t kCalibratedPerJudged = 8;
 
 Judge::Judge(const QuantizeState &state, func::FuncOp network,
@@ -35,7 +36,7 @@ Judge::Judge(const QuantizeState &state, func::FuncOp network,
       threads(getNumThreads(state)),
       taps(mode == Mode::Plain ? findTaps(network) : findTokenTaps(network)),
       singles{.starts = std::move(samples)} {
-  // The statistics that tell a state belong to the float network.
+  // The statistics that identify a state belong to the float network.
   const auto &origin = state.getParts().subject.origin;
   links = findStates(origin ? *origin : state);
   NodeSet unrunnable = findUnrunnable(network);
@@ -157,8 +158,7 @@ Error Judge::findParts(ArrayRef<std::vector<Tensor>> surveyed) {
 
 Error Judge::survey(const Runner &runner, size_t end) {
   constexpr size_t kFirstSamples = 4, kSamplesIfCheap = 64;
-  // These are what a node, an element and a byte of weights take beside the
-  // products.
+  // A node, an element and a byte of weights each cost this many multiply-adds.
   constexpr double kPerNode = 3e4, kPerElement = 16, kPerByte = 2;
   isSurveyed = true;
   // A decoder's scores are too large to keep, and their kind is known.
@@ -229,7 +229,7 @@ Error Judge::readReference(Scenario &scenario, size_t end) {
              });
 }
 
-/// A use that the float network itself refuses is none of this model's.
+/// Keeps a scenario only if the float network can run it.
 Error Judge::addScenario(Expected<std::optional<Scenario>> made) {
   if (!made) {
     consumeError(made.takeError());
@@ -297,7 +297,7 @@ Error Judge::findScenarios() {
       length /= 2;
     }
   }
-  // Its reference waits for a network that rounds dynamically.
+  // The float network runs the batches only once a network rounds dynamically.
   constexpr size_t kMaxRows = 32;
   if (std::optional<Scenario> batches =
           makeBatches(samples, inputs, std::min(countAffordable(), kMaxRows)))

@@ -46,7 +46,8 @@ static Sample dropStates(Sample sample, ArrayRef<StateLink> links) {
 // Streams
 //===----------------------------------------------------------------------===//
 
-/// A few sums of a sample's states, which are near where the states are.
+/// A sketch is a few sums of a sample's states. Similar states have similar
+/// sketches.
 using Sketch = std::array<float, 8>;
 
 static Sketch sketchStates(const Sample &sample, ArrayRef<StateLink> links) {
@@ -153,7 +154,7 @@ static Tensor join(ArrayRef<const Sample *> samples, size_t input,
   return joined;
 }
 
-/// Returns the one open axis that is not the batch. A photo has two.
+/// Returns the dynamic axis besides the batch, if there is exactly one.
 static std::optional<size_t> findLengthAxis(const InputSpec &input) {
   if (input.shape.size() < 2 ||
       llvm::count(ShapeRef(input.shape).drop_front(), kDynamic) != 1)

@@ -19,17 +19,17 @@ enum class Use : uint8_t { Samples, Stream, LongInput, Batch };
 inline constexpr StringRef kUseNames[] = {"samples", "stream", "long_input",
                                           "batch"};
 
-/// As `[run][part]`.
+/// Readings are indexed as `[run][part]`.
 using Readings = std::vector<std::vector<Reading>>;
 
-/// Some runs of a model, and what the float network has made of them.
+/// Holds the inputs of some runs, and the float network's readings of them.
 struct Scenario {
   Use use = Use::Samples;
   SampleSourcePtr starts;
   /// A stream has the steps that follow each start. Each network fills in their
   /// states from its own last step.
   std::vector<std::vector<Sample>> sequels;
-  /// The verdict names the runs so, unless they are single samples.
+  /// The verdict describes the runs in these words, except for single samples.
   std::string scope;
   Readings reference;
 
@@ -41,7 +41,7 @@ struct Scenario {
 using StateRunner =
     llvm::function_ref<Expected<std::vector<Tensor>>(const Sample &)>;
 
-/// Hands `states` on to `next`. An empty one keeps its value from `last`.
+/// Copies `states` into `next`. An empty state keeps its value from `last`.
 void carryStates(ArrayRef<StateLink> links, ArrayRef<Tensor> states,
                  const Sample &last, Sample &next);
 
@@ -53,7 +53,7 @@ Expected<std::optional<Scenario>> makeStream(ArrayRef<Sample> frames,
                                              ArrayRef<StateLink> links,
                                              size_t numSteps, StateRunner run);
 
-/// Lets a float decoder go on from its samples, for about `numTokens` in all.
+/// Lets a float decoder continue its samples, for about `numTokens` in all.
 Expected<std::optional<Scenario>> makeWriting(ArrayRef<Sample> samples,
                                               mlir::func::FuncOp decoder,
                                               ArrayRef<StateLink> links,

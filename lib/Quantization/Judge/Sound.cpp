@@ -23,10 +23,10 @@ static constexpr int64_t kFrame = 1024, kHop = 256, kBands = 80;
 static constexpr int64_t kMaxFrames = 2048;
 /// Levels this far under the loudest one are not heard, in dB.
 static constexpr float kAudibleRange = 80;
-/// The limits of the grades, as the mean distance in dB.
+/// These are the limits of the grades, as the mean distance in dB.
 static constexpr double kGoodDistance = 1.5, kPoorDistance = 2.5;
 
-/// Returns the bin at which a band starts to rise, and the one before it peaks.
+/// Returns the bin at which `band` starts to rise and the previous band peaks.
 /// No model states its sampling rate, so this assumes a usual one.
 static double findEdge(int64_t band) {
   constexpr double kHighest = 11025, kKnee = 700;

@@ -20,11 +20,11 @@ using namespace quantopt;
 
 static constexpr int64_t kDraws = 256;
 static constexpr int64_t kMaxPositions = 512;
-/// A KL divergence counts as noise of this many times less than the signal. So
-/// one of 0.03, which adds about 3% to the perplexity, is just good.
+/// A KL divergence is divided by this factor to give a relative noise. So a
+/// divergence of 0.03, which adds about 3% to the perplexity, is just good.
 static constexpr double kDivergencePerNoise = 9.5;
 
-/// Draws at even steps along the sum of the probabilities.
+/// Draws tokens at even steps along the cumulative probability.
 static void draw(ArrayRef<float> logs, int64_t position,
                  std::vector<int32_t> &tokens) {
   // The golden ratio starts each position elsewhere.
@@ -70,7 +70,7 @@ public:
   }
 
   Tally compare(const Reading &actual, const Reading &expected) const override {
-    // This keeps one rare draw from deciding all.
+    // This cap keeps one rare draw from dominating the estimate.
     constexpr double kMaxGain = 8;
     if (actual.shape != expected.shape)
       return {};
@@ -78,7 +78,7 @@ public:
     for (auto [ours, theirs] : llvm::zip(actual.values, expected.values)) {
       if (!std::isfinite(theirs))
         continue;
-      // The first term has a mean of zero, and cancels most of the chance in
+      // The first term has a mean of zero, and cancels most of the variance of
       // the second.
       double gain = std::min<double>(ours - theirs, kMaxGain);
       tally.error += std::isfinite(gain) ? std::expm1(gain) - gain : HUGE_VAL;

@@ -70,13 +70,13 @@ Expected<Precisions> quantopt::narrowTables(const QuantizeState &state) {
 
 namespace {
 
-/// The nodes that must have one encoding.
+/// Holds a group of nodes that must share one encoding.
 struct Members {
   SmallVector<Operation *, 1> nodes;
   Encoding encoding;
   /// There are several matrices in a stack of experts.
   llvm::SmallDenseSet<Attribute> matrices;
-  /// What the first plan has given a table.
+  /// A table has this precision in the first plan.
   PrecisionAttr precision;
   double multiplyAdds = 0;
 };
@@ -179,7 +179,8 @@ private:
                                           value * value * noise[column];
       }
     unsigned bits = encoding.element.bits;
-    // The estimates allow for the bits by themselves.
+    // The estimates scale the noise by the bits, so `weightShare` leaves that
+    // out.
     return {.precision = describe(encoding, config.weights.blockSize,
                                   layer->getContext()),
             .kind = PlacementKind::Dynamic,
@@ -199,8 +200,8 @@ private:
 
 } // namespace
 
-/// Leaves each option what it adds to a plan's time. That is 1 for the slowest
-/// plan that is allowed at the size that is asked for.
+/// Rescales each option's time to what it adds to a plan's time. A plan has the
+/// time 1 if it is as slow as the requested size allows.
 static void turnTimesIntoTolls(MutableArrayRef<Unit> units,
                                ArrayRef<Members> groups,
                                const QuantizeState &state,

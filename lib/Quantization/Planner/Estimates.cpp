@@ -185,8 +185,8 @@ static bool isLike(const Option &a, const Option &b) {
          a.weightShare == b.weightShare;
 }
 
-/// What dynamic layers spare is a guess until they are blamed. So they take the
-/// difference from the real `noise` first, as far as that is plausible.
+/// The input noise of dynamic layers is a guess until they are blamed. So it
+/// absorbs the difference from the real `noise` first, within plausible bounds.
 void Estimates::fitGuesses(const Mix &mix, double noise) {
   constexpr double kLeastShare = 0.01;
   SmallVector<Option *> guessed;

@@ -16,19 +16,20 @@ namespace quantopt {
 /// One node, or several that share their weights and so get one precision.
 struct Unit {
   SmallVector<mlir::Operation *, 1> nodes;
-  /// The first is the configured one.
+  /// The first option is the configured one.
   SmallVector<Option, 2> options;
-  /// The links that it is part of.
+  /// These index the links that the unit is part of.
   SmallVector<size_t, 2> links;
 };
 
-/// The units that write and read one tensor.
+/// A link joins the units that write and read one tensor.
 struct Link {
   std::string name;
   SmallVector<size_t, 2> units;
   /// The tensor is rounded if any unit is narrow.
   double noise = 0;
-  /// It needs a cast or another layout if some are narrow and some are not.
+  /// The tensor needs a cast or another layout if some are narrow and some are
+  /// not.
   double time = 0;
 
   Totals getTotals(size_t numNarrow) const {
@@ -37,14 +38,15 @@ struct Link {
   }
 };
 
-/// The index of an option, for each unit.
+/// A mix holds the index of the chosen option for each unit.
 using Mix = std::vector<uint8_t>;
 
 /// Predicts what any mix would give, as a sum over its options and its links.
 class Estimates {
 public:
-  /// `state` has the float network, and `start` what its configuration makes of
-  /// that. Until `learn` is called, the noise of `start` is spread by a guess.
+  /// `state` has the float network, and `start` the network as its
+  /// configuration quantizes it. Until `learn` is called, the noise of `start`
+  /// is spread by a guess.
   static Expected<Estimates> of(const QuantizeState &state,
                                 QuantizeState &start, double noise,
                                 const SeenShapes &seen, const Leeway &leeway);
@@ -53,12 +55,14 @@ public:
     return units[unit].options[mix[unit]];
   }
   size_t countNarrow(const Mix &mix, const Link &link) const;
-  /// Returns the sum, with the error that it had for the nearest tried mix.
+  /// Sums over `mix`, and adds the error that this sum had for the nearest
+  /// tried mix.
   Totals predict(const Mix &mix) const;
 
-  /// Takes in the `totals` that `mix` really has.
+  /// Corrects the estimates by the measured `totals` of `mix`.
   void correct(const Mix &mix, const Totals &totals);
-  /// Takes in how the `noise` of `mix` is shared among its roundings.
+  /// Learns from `sites` how the `noise` of `mix` is shared among its
+  /// roundings.
   void learn(const Mix &mix, ArrayRef<RoundingSite> sites, double noise);
 
   /// Makes each option on integers take `factor` times as long.
@@ -87,12 +91,12 @@ private:
   void fitGuesses(const Mix &mix, double noise);
 
   llvm::StringMap<size_t> unitOf, roundingOf;
-  /// What no option changes.
+  /// No option changes this part of the totals.
   Totals fixed;
   struct Tried {
     Mix mix;
     double noise;
-    /// Its real time and bytes, less the predicted ones.
+    /// Holds the real time and bytes, less the predicted ones.
     Totals error;
   };
   std::vector<Tried> tried;

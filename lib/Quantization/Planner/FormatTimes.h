@@ -15,7 +15,7 @@ namespace quantopt {
 struct FormatLoad {
   int64_t depth = 0;
   double weights = 0, multiplyAdds = 0;
-  /// Whether they are an embedding table, or the layer that scores the tokens.
+  /// Whether the matrices are an embedding table, or score the tokens.
   bool facesTokens = false;
 };
 

@@ -39,7 +39,7 @@ private:
 
   std::vector<Edge> edges;
   std::vector<uint32_t> firstEdges = {kNone, kNone};
-  /// The distance from the source, over edges that have room.
+  /// A vertex's level is its distance from the source, over edges with room.
   std::vector<uint32_t> levels;
 };
 

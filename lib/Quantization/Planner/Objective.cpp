@@ -44,9 +44,9 @@ static constexpr Band kWideBands[] = {{kBestScore, 0.046}};
 
 /// Twice the bytes are as bad as this share of the time.
 static constexpr double kSizePrice = 0.3;
-/// Unless speed counts, a repair adds no more than this to the time of 1.
+/// Unless speed counts, a repair may add this much to the plan's time of 1.
 static constexpr double kRepairBudget = 0.4;
-/// These outweigh all prices, and a size outweighs an aim.
+/// These penalties outweigh all prices, and a size outweighs an aim.
 static constexpr double kBudgetWeight = 10, kAimWeight = 100, kSizeWeight = 1e4;
 
 static constexpr size_t kRepairTrials = 8, kGoalTrials = 12;
@@ -102,7 +102,8 @@ static bool knowsRealShapes(const QuantizeState &state) {
 }
 
 static bool canMindSpeed(const QuantizeState &state) {
-  // Blocks gain on one token and lose on many, which no price tells.
+  // Blocks gain on one token and lose on many, which the cost model cannot
+  // express.
   return !state.getTarget().isIntegerOnly && CostModel::of(state) &&
          !state.getConfig().node.hasDynamicBlocks();
 }
@@ -117,7 +118,7 @@ static Leeway findLeeway(const QuantizeState &state, bool repairs) {
   leeway.raises = repairs || goal.isSet();
   leeway.packsWeights =
       config.packsWeights || goal.size || state.getTarget().hasTables;
-  // Where each takes a byte, 4-bit weights are neither smaller nor faster.
+  // If each weight takes a byte, 4-bit weights are neither smaller nor faster.
   leeway.lowersWeights =
       goal.isSet() && (leeway.packsWeights || !leeway.mindsSpeed);
   leeway.allowsFloat = !state.getTarget().isIntegerOnly &&

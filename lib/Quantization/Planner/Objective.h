@@ -14,10 +14,10 @@ namespace quantopt {
 
 /// The three quantities that the planner trades against each other.
 struct Totals {
-  /// The power of the outputs' error, over that of the outputs.
+  /// The noise is the power of the outputs' error, over that of the outputs.
   double noise = 0;
-  /// This is in nanoseconds if speed counts. Otherwise the configured plan has
-  /// 1, and each step away from its integers adds to that.
+  /// The time is in nanoseconds if speed counts. Otherwise the configured plan
+  /// has the time 1, and each changed node adds a toll.
   double time = 0;
   double bytes = 0;
 
@@ -46,10 +46,10 @@ struct Leeway {
   bool overridesUser = false;
 };
 
-/// What the user has asked for, as one rating of any plan.
+/// Rates any plan by what the user has asked for.
 class Objective {
 public:
-  /// What a trial is judged on.
+  /// Names the samples that a trial is judged on.
   enum class Test : uint8_t { None, FewSamples, AsUsed, AllSamples };
 
   /// Returns nothing if the configuration leaves nothing to plan.
@@ -59,10 +59,10 @@ public:
   static Objective forReport(const QuantizeState &state,
                              const Precisions &ours);
 
-  /// Takes in what the configured plan has shown.
+  /// Adapts the prices and the aim to the results of the configured plan.
   void start(const Totals &totals, bool hasOnlyClasses);
 
-  /// More is better, and 0.01 is worth a hundredth of the time.
+  /// A higher rating is better, and 0.01 is worth 1% of the time.
   double rate(const Totals &totals, bool reachesAim) const;
   double rate(const Totals &totals) const {
     return rate(totals, !aim || totals.getScore() >= *aim);
@@ -73,14 +73,14 @@ public:
   /// Returns what one byte takes off the rating.
   double getBytePrice() const { return sizePrice / startBytes; }
 
-  /// Returns the cheapest plan's objective that reaches `score`, or the most
-  /// accurate one's that fits into `bytes`.
+  /// These return an objective that seeks the cheapest plan that reaches
+  /// `score`, or the most accurate plan that fits into `bytes`.
   Objective withAim(double score) const;
   Objective withSize(double bytes) const;
 
   Leeway leeway;
   Test test = Test::None;
-  /// The score that is worth any price.
+  /// Reaching this score is worth any time.
   std::optional<double> aim;
   std::optional<double> mostBytes;
   /// Whether a result that the check would not call good is to be mended.
@@ -89,32 +89,34 @@ public:
   bool acceptsFair = false;
   /// Whether the user has set a goal for accuracy or size.
   bool hasGoal = false;
-  /// The share of the 4-bit weights that may get 8 bits.
+  /// This share of the 4-bit weights may get 8 bits.
   double wideShare = 0;
   /// Whether the first estimates choose the plan. A decoder's weights are
   /// fitted afterwards, so a trial would say little, and their bytes are known.
   bool trustsEstimates = false;
-  /// The most plans to try after the configured one.
+  /// At most this many plans are tried after the configured one.
   size_t maxTrials = 0;
 
   /// A plan must promise this much more than the best to be worth a trial.
   static constexpr double kLeastGain = 0.02;
-  /// The costs cannot tell a smaller gain from none. So a good plan that is
-  /// faster than float is left only for this much.
+  /// The cost model cannot resolve a smaller gain than this. So a good plan
+  /// that is faster than float is given up only for at least this gain.
   static constexpr double kLeastSpeedGain = 0.06;
   /// Integer kernels and casts count as this much slower than their costs say,
   /// so that the more accurate float wins where the two are nearly equal.
   static constexpr double kIntegerDoubt = 1.04;
-  /// The time of a change between integers and floats is the least sure.
+  /// A change between integers and floats counts as this much slower, since its
+  /// time is the least certain.
   static constexpr double kCrossingDoubt = 1.3;
-  /// With `cpu=host`, the best plans if integers took this long are timed too.
+  /// With `cpu=host`, the planner also times the plans that would be best if
+  /// the integer kernels' times were scaled by these factors.
   static constexpr double kHostDoubts[] = {0.7, 1.4};
-  /// An estimate must pass the aim by this many dB, the more the more often one
-  /// has failed.
+  /// An estimate must exceed the aim by one of these margins in dB. Each miss
+  /// moves on to the next margin.
   static constexpr double kMargins[] = {0.5, 1, 2, 4, 10, 100};
   /// An estimate that is off by this many dB needs a new blame.
   static constexpr double kSurprise = 2;
-  /// One that is off by this many has failed.
+  /// An estimate that is off by this many dB has failed.
   static constexpr double kFailure = 6;
   /// Outputs under this score hide one fault behind another. So the next plan
   /// aims just this much higher, and is blamed again.
@@ -133,8 +135,9 @@ public:
   /// With a scale for each block, it keeps these shares of the noise of its
   /// input and of its weights.
   static constexpr double kBlockNoise = 0.03, kBlockWeightNoise = 0.4;
-  /// Where speed does not count, a node adds these shares of its multiply-adds
-  /// to the time, and any changed nodes together add the last.
+  /// Where speed does not count, a changed node adds its share of all
+  /// multiply-adds to the time, times the toll of its new kind. `kChangeToll`
+  /// is spread over all nodes, so that no change is free.
   static constexpr double kFloatToll = 1, kWideToll = 0.5, kDynamicToll = 0.02,
                           kChangeToll = 0.1;
 
@@ -152,7 +155,7 @@ public:
 private:
   ArrayRef<Band> bands;
   bool isThrifty = false;
-  /// What as many bytes again as the configured plan has take off the rating.
+  /// Doubling the configured plan's bytes takes this much off the rating.
   double sizePrice = 0;
   double startBytes = 1;
   double mostTime = HUGE_VAL;

@@ -119,7 +119,7 @@ private:
   }
 
   void addDynamic() {
-    // It would leave the user's method for ranges without effect.
+    // A dynamic layer would ignore the calibrator that the user has chosen.
     if (config.calibration != NodeConfig().calibration &&
         !leeway.triesAllDynamic)
       return;
@@ -180,7 +180,8 @@ private:
   void add(PlacementKind kind, unsigned weightBits, unsigned activationBits = 0,
            int64_t blockSize = 0, double inputShare = 0) {
     bool isFloat = kind == PlacementKind::Float;
-    // A recurrent layer is dynamic, and a table has only weights, unasked.
+    // A recurrent layer or a table gets its placement from the node's
+    // configured kind, so the precision restates that kind.
     PlacementKind stated = kind;
     if (kind == start.kind && isa<RecurrentOp, GatherOp>(node) && hasWeights &&
         weightBits <= 8)

@@ -14,22 +14,23 @@ namespace quantopt {
 
 /// One way to run a node.
 struct Option {
-  /// This is null for the way that the configuration says.
+  /// The precision is null for the configured option.
   net::PrecisionAttr precision;
   net::PlacementKind kind = net::PlacementKind::Float;
   /// This is 32 for float weights, and 0 if there are no constant ones.
   unsigned weightBits = 0;
-  /// Whether it reads and writes tensors as the configured integers. Two
+  /// Whether the node reads and writes tensors as the configured integers. Two
   /// neighbours that differ in this need a cast between them.
   bool isNarrow = false;
 
-  /// What it adds by itself. Its noise is the sum of the next two.
+  /// The option adds these totals by itself. Their noise is the sum of
+  /// `weightNoise` and `inputNoise`.
   Totals own;
   double weightNoise = 0, inputNoise = 0;
-  /// The share that it keeps of the noise which its tensors have if they are
-  /// narrow. This becomes 0 once `inputNoise` is measured.
+  /// The option keeps this share of the noise that its tensors would have if
+  /// they were narrow. The share becomes 0 once `inputNoise` is measured.
   double inputShare = 0;
-  /// The share that blocks keep of the noise that weights of its bits have.
+  /// Blocks keep this share of the noise that is usual for `weightBits`.
   double weightShare = 1;
 
   bool usesIntegers() const {

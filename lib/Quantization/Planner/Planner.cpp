@@ -83,7 +83,8 @@ private:
     });
   }
 
-  /// Each copy holds quantized weights, so only the best is kept beside it.
+  /// Tries `mix`. Each copy holds quantized weights, so of the earlier copies
+  /// only the best is kept.
   Error verify(Mix mix) {
     for (Attempt *best = &getBest(); Attempt &each : tried)
       if (&each != best)
@@ -101,7 +102,8 @@ private:
     return Error::success();
   }
 
-  /// Nothing can be steered by a network whose own outputs are not stable.
+  /// Whether the float network's own outputs are too unstable to guide a
+  /// search.
   Expected<bool> isUnstable() {
     if (!objective.repairs || objective.hasGoal)
       return false;
@@ -113,7 +115,8 @@ private:
             llvm::any_of(verdict.findings, std::mem_fn(&Finding::isUnsteady)));
   }
 
-  /// No trial could show what integers do to it, so the default has none.
+  /// No trial can show what integers do to an unstable network. So if speed
+  /// counts, this settles on float arithmetic.
   Error playSafe() {
     if (Mix floats = findFloats();
         objective.leeway.mindsSpeed && !hasTried(floats))
@@ -135,9 +138,9 @@ private:
     return findFastest(view);
   }
 
-  /// Returns that mix if it should be tried before `mix`. It should if it is
-  /// cheaper and stands a chance, or if the estimates have failed although
-  /// nothing was ruined, as they do for speech.
+  /// Returns the mix of `findFloats` if it should be tried before `mix`. It
+  /// should if it is cheaper and stands a chance, or if the estimates have
+  /// failed although nothing was ruined, as they do for speech.
   std::optional<Mix> findRetreat(const Mix &mix) const {
     if (!objective.leeway.mindsSpeed || !objective.repairs || objective.hasGoal)
       return std::nullopt;
@@ -153,8 +156,9 @@ private:
     return retreat;
   }
 
-  /// The last layer of a convolutional network is not worth a trial, so this
-  /// does nothing unless it concerns a quarter of the work.
+  /// Makes narrow layers dynamic where they can be. It does nothing unless they
+  /// have a quarter of the work, since the last layer of a convolutional
+  /// network is not worth a trial.
   void makeDynamic(Mix &mix) const {
     Mix dynamic = mix;
     double changed = 0;
@@ -211,7 +215,8 @@ private:
     return hasTried(floats) ? Error::success() : verify(std::move(floats));
   }
 
-  /// Nothing tells which score loses how many points, so this bisects.
+  /// Bisects for the score that meets a goal in points of accuracy, since no
+  /// formula links the two.
   double findAimForDrop() const {
     double passed = HUGE_VAL;
     double failed = -HUGE_VAL;
@@ -348,8 +353,9 @@ private:
                      goal.size ? " within 'goal.size'" : "", reached);
   }
 
-  /// Adds the plans that would be best if the costs were off, and gives all
-  /// that are as good as the best their real times.
+  /// Adds the plans that would be best if the cost model were off. Then it
+  /// times the best plan and the latest that meet the goals in the real
+  /// runtime.
   Error raceOnHost() {
     QO_ASSIGN(bool isAtHand, canTimeOnHost(state));
     if (!isAtHand || !objective.leeway.mindsSpeed)
@@ -374,7 +380,7 @@ private:
           return each == best ||
                  (each->reachesAim && objective.fits(each->totals));
         });
-    // The latest ones were chosen to differ.
+    // The latest attempts are kept, since they were chosen to differ.
     if (rivals.size() > kMostRivals) {
       llvm::erase(rivals, &getBest());
       rivals.erase(rivals.begin(), rivals.end() - (kMostRivals - 1));
@@ -407,9 +413,9 @@ private:
   Verifier verifier;
   Objective &objective;
   Estimates &estimates;
-  /// The first is the configured plan.
+  /// The first attempt is the configured plan.
   std::deque<Attempt> tried;
-  /// The trials that were far worse than their estimates.
+  /// Counts the trials that were far worse than their estimates.
   size_t numFailures = 0;
 };
 } // namespace

@@ -19,12 +19,12 @@ void announcePlan(const Verifier &verifier, const Attempt &start,
                   const Attempt &chosen, const QuantizeState &state);
 
 /// Returns the time of each attempt in the target's runtime, in nanoseconds.
-/// The result is empty if that is not at hand.
+/// The result is empty if the runtime cannot run them.
 Expected<std::vector<double>> timeOnHost(ArrayRef<Attempt *> attempts,
                                          Verifier &verifier,
                                          QuantizeState &state);
 
-/// Whether `cpu=host` asks for that, and the runtime is there.
+/// Whether `cpu=host` is set, and the target's runtime is installed.
 Expected<bool> canTimeOnHost(const QuantizeState &state);
 
 } // namespace quantopt

@@ -49,7 +49,9 @@ Mix quantopt::solve(const Estimates &estimates, const Totals &price) {
       graph.addEdge(MinCut::kSource, vertex, least[false] - least[true]);
   }
   for (const Link &link : estimates.links) {
-    // Units differ if any is narrow and any is not, and one of those holds.
+    // The crossing is charged once if any unit is narrow, and once if any is
+    // not. So every mix pays it once, and a mix whose units differ pays it
+    // twice.
     double crossing = link.time * price.time;
     size_t anyNarrow = graph.addVertex();
     size_t allNarrow = graph.addVertex();
@@ -117,7 +119,8 @@ private:
   }
 
   void traceCurve() {
-    // All the configured plan's noise is first worth next to no time.
+    // At the first price, all the configured plan's noise is worth almost no
+    // time.
     constexpr double kFirstPrice = 1e-5, kLastPrice = 1e12;
     double step = objective.mostBytes && !objective.trustsEstimates ? 4 : 1.4;
     double noise = std::max(bestTotals.noise, Totals::toNoise(HUGE_VAL));

@@ -42,7 +42,8 @@ double quantopt::estimateTime(const QuantizeState &state,
   return time;
 }
 
-/// Another runtime may need the integers, so each step from them has its toll.
+/// Gives each option a toll in place of a time, since another runtime may need
+/// the configured integers.
 static void chargeTolls(std::vector<Unit> &units, const SeenShapes &seen) {
   auto getWork = [&](const Unit &unit) {
     double work = 0;
@@ -117,9 +118,10 @@ public:
 
 private:
   struct Times {
-    /// Of its own nodes, as configured and in float.
+    /// The unit's own nodes take these times, as configured and in float.
     double own = 0, inFloat = 0;
-    /// Of the ops that are there for it, and of the adapters among those.
+    /// The casts and other ops that serve the unit take `around`, of which
+    /// adapters take `adapters`.
     double around = 0, adapters = 0;
   };
 
@@ -168,8 +170,8 @@ private:
     }
   }
 
-  /// A float op between integer convolutions keeps their layout, and so has a
-  /// side as they do.
+  /// A float op between integer convolutions keeps their layout, so it gets a
+  /// narrow option and one that is not, as they have.
   void followLayout(size_t index) {
     Unit &unit = units[index];
     Option &start = unit.options.front();
@@ -182,7 +184,8 @@ private:
     unit.options.back().isNarrow = false;
   }
 
-  /// What any other float op takes longer is due to the integers before it.
+  /// Charges the extra time of any other float op to the integer unit before
+  /// it.
   void passOnExtra(size_t index) {
     const Unit &unit = units[index];
     if (usesIntegers(index) || unit.options.front().isNarrow)
@@ -268,7 +271,7 @@ private:
   const Target &target;
   CostModel costs;
   llvm::MapVector<Operation *, Work> floatWork, startWork;
-  /// This holds the nodes of both networks.
+  /// Maps the nodes of both networks to their units.
   DenseMap<Operation *, size_t> unitOf;
   DenseMap<Operation *, Operation *> twinOf;
   std::vector<Times> times;

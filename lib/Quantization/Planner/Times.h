@@ -18,7 +18,7 @@ std::vector<Link> estimateTimes(std::vector<Unit> &units,
                                 const QuantizeState &start,
                                 const SeenShapes &seen, const Leeway &leeway);
 
-/// Returns the time of the whole network of `state`, in the same terms.
+/// Returns the time of the whole network of `state`, in nanoseconds.
 double estimateTime(const QuantizeState &state, const SeenShapes &seen);
 
 } // namespace quantopt

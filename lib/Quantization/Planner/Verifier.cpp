@@ -199,7 +199,8 @@ Expected<Attempt> Verifier::begin() {
     attempt.recipe.precisions->merge(tables);
   }
   QO_TRY(assess(attempt));
-  // A good result may have stopped after few samples, which a worse one cannot.
+  // Later mixes use the same samples, unless a good result has let the judge
+  // stop after too few.
   if (!pattern && attempt.verdict.getScore() < kGoodScore)
     pattern = attempt.verdict;
   QO_ASSIGN(estimates,

@@ -21,7 +21,7 @@ struct Attempt {
   Judgement verdict;
   Totals totals;
   bool reachesAim = true;
-  /// Whether samples that its ranges have not seen have had their say.
+  /// Whether `Verifier::confirm` has checked the attempt on unseen samples.
   bool isConfirmed = false;
   /// This is the quantized copy, for as long as it is kept.
   std::unique_ptr<Trial> trial;
@@ -30,14 +30,14 @@ struct Attempt {
 /// Quantizes and judges mixes, and corrects the estimates by what they give.
 class Verifier {
 public:
-  /// Without a `judge`, it makes the one that the objective asks for.
+  /// Without a `judge`, the verifier makes the one that the objective asks for.
   Verifier(Search &search, Objective objective, Judge *judge = nullptr)
       : objective(objective), search(search), state(search.state),
         judge(judge) {}
 
   /// Tries the configured plan, and makes the estimates from that.
   Expected<Attempt> begin();
-  /// Has all mixes judged on the samples that `verdict` rests on.
+  /// Makes later mixes use the same samples as `verdict`.
   void judgeLike(const Judgement &verdict) { pattern = verdict; }
   Expected<Attempt> verify(Mix mix, bool packsWeights = false);
   Recipe makeRecipe(const Mix &mix, bool packsWeights = false) const;
@@ -51,7 +51,7 @@ public:
   /// Gives the attempt's copy its verdict, so that the check need not run it.
   Error leaveCheck(Attempt &attempt);
 
-  /// This is null if nothing is judged.
+  /// Returns null if the objective judges nothing.
   Judge *getJudge() const { return judge; }
   const SeenShapes &getShapes() const {
     return judge ? judge->getShapes() : shapes;

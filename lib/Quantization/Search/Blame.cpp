@@ -39,7 +39,7 @@ static double sumOver(ArrayRef<RoundingSite> sites,
 }
 
 /// A changed shape shows that a decision has changed, such as the length of a
-/// sound. The sites that no gradient reaches then share one whole error.
+/// sound. The sites that no gradient reaches then share an effect of 1.
 static void blameUnreached(MutableArrayRef<RoundingSite> sites) {
   double local = 0;
   for (const RoundingSite &site : sites)
@@ -88,7 +88,7 @@ struct Squares {
 
   /// The first sum is right on average, but varies much over few `draws`. The
   /// second is steady, but misses errors that the channels have in common. So
-  /// the first counts as far as chance cannot explain their ratio.
+  /// the first counts only as far as chance cannot explain their ratio.
   double estimate(size_t draws) const {
     // Chance alone gives more evidence than this once in a hundred times.
     constexpr double kChance = 7;
@@ -324,7 +324,7 @@ private:
   Simulation simulation;
   NodeCache cache;
   Program program;
-  /// The bytes that one worker may keep.
+  /// Each worker may keep this many bytes of tensors.
   size_t budget;
   /// Whether there is room for the rounded weights beside the float ones.
   bool keepsWeights;
@@ -334,7 +334,7 @@ private:
       examples.starts->size() < kMostSamples && keepsWeights ? 4 : 2;
   /// Whether an output of the quantized network has another shape.
   bool changesShape = false;
-  /// What a unit of each part's error counts.
+  /// Maps each part to the weight of one unit of its error.
   std::map<size_t, double> weights;
 };
 

@@ -16,14 +16,15 @@ namespace quantopt {
 /// so their effects are just their shares of the local noise.
 std::vector<RoundingSite> listRoundings(QuantizeState &state);
 
-/// Returns those roundings with their effects. `judgement` is that network's,
-/// and tells which samples to run and which outputs matter. Each sample takes
-/// as long as about ten runs, however deep the network is.
+/// Returns the roundings with their measured effects. `judgement` is that of
+/// the quantized network, and tells which samples to run and which outputs
+/// matter. Each sample takes as long as about ten runs, however deep the
+/// network is.
 Expected<std::vector<RoundingSite>> blameRoundings(QuantizeState &state,
                                                    const Judge &judge,
                                                    const Judgement &judgement);
 
-/// Does the same on up to `numSamples` samples.
+/// Does `blameRoundings` on up to `numSamples` samples.
 Expected<std::vector<RoundingSite>> blameOnSamples(QuantizeState &state,
                                                    const Judge &judge,
                                                    const Judgement &judgement,

@@ -77,7 +77,7 @@ static Error findCulprits(QuantizeState &state, const Judge &judge,
             blameOnSamples(state, judge, result.verdict, kSamples));
   std::map<std::string, double> effects;
   for (const RoundingSite &site : sites) {
-    // Users know the layers that do the work.
+    // The effect is charged to a layer that multiplies, since users know those.
     auto layer =
         std::ranges::max_element(site.nodes, {}, [&](const std::string &name) {
           return std::pair(name == site.name &&
@@ -117,10 +117,12 @@ static void markUnseen(CheckResult &result) {
 }
 
 /// Weights have a third of their usual error on the samples that they were
-/// fitted to. So those count only for a fault that the others are too few for.
+/// fitted to. So those samples count only if they show a fault that the few
+/// unfitted ones miss.
 static Expected<CheckResult> checkFitted(QuantizeState &state,
                                          SampleSourcePtr witnesses) {
-  // A network that runs this many samples for free may have rare cases.
+  // A network with less work than this is also checked on the fitted samples,
+  // which may hold rare cases.
   constexpr double kCheapWork = 1e7;
   QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
             interpretRunnable(*state.getReference()));
@@ -138,7 +140,7 @@ static Expected<CheckResult> checkFitted(QuantizeState &state,
 }
 
 /// Quantizes a copy with ranges from all `samples` but those from `first` to
-/// `end`. It is null if the others leave a range unknown.
+/// `end`. Returns null if the other samples leave a range unknown.
 static Expected<std::unique_ptr<Trial>>
 quantizeWithout(Search &origin, Recipe recipe, SampleSource &samples,
                 size_t first, size_t end) {
@@ -172,7 +174,8 @@ Error quantopt::crossValidate(Search &origin, const Recipe &recipe,
       result.verdict.getGrade() == Grade::Poor)
     return Error::success();
   constexpr size_t kFolds = 4;
-  // Ranges from many samples hold for others, so only few are worth much work.
+  // Ranges from many samples hold for others, so much work is spent only if
+  // there are few samples.
   constexpr double kLittleWork = 4e9, kMaxWorkIfFew = 4e11;
   uint64_t numCalibrated = quantized.getParts().evidence.witnesses->numSamples;
   size_t size = result.samples->size();

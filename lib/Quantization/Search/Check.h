@@ -13,24 +13,25 @@
 
 namespace quantopt {
 
-/// Ranges from fewer samples than this fit those far better than any others.
+/// Ranges from fewer samples than this overfit those samples.
 inline constexpr uint64_t kEnoughSamples = 32;
 
 struct CheckResult {
-  /// What the network itself gave on `samples`.
+  /// This is the judgement of the network itself on `samples`.
   Judgement measured;
   SampleSourcePtr samples;
-  /// This decides the grade. It is `measured`, unless other samples tell more.
+  /// The verdict decides the grade. It is `measured`, unless unseen samples
+  /// tell more.
   Judgement verdict;
-  /// How many samples of the verdict neither ranges nor weights were fitted to.
+  /// This many samples of the verdict had no part in the ranges or the weights.
   size_t numUnseen = 0;
   /// Whether there are too few samples, and none that the ranges have not seen.
   bool isFlattered = false;
-  /// Whether `crossValidate` has had its turn.
+  /// Whether `crossValidate` has been called.
   bool isValidated = false;
-  /// The outputs that are behind an op that cannot run.
+  /// These outputs depend on an op that cannot run.
   std::vector<std::string> unreached;
-  /// This is `Judge::measureStability`, where that is poor.
+  /// Holds the result of `Judge::measureStability`, if it is poor.
   std::optional<double> instability;
   llvm::StringMap<double> multiplyAdds;
   SeenShapes shapes;
@@ -39,7 +40,7 @@ struct CheckResult {
   /// A poor result names the layers most at fault, with their share of the
   /// error.
   std::vector<std::pair<std::string, double>> culprits;
-  /// What a real runtime has made of the file, or null if none has run.
+  /// Holds the results of running the file in a real runtime, or null.
   llvm::json::Value runtime = nullptr;
 
   /// `state` has the quantized network.
@@ -48,19 +49,20 @@ struct CheckResult {
   Grade getGrade() const;
 };
 
-/// Leaves the result in the state of a network that was just quantized, unless
-/// there is nothing to check it on. `quantize` takes a copy through the passes.
+/// Checks a network that was just quantized, and stores the result in `state`.
+/// It does nothing if there is nothing to check on. `quantize` takes a copy
+/// through the passes.
 Error checkNetwork(QuantizeState &state, Trial::Work quantize);
 
-/// The ranges are best made from all samples, which leaves none unseen. So this
-/// has `origin` follow `recipe` with ranges from three quarters of them, and
-/// judges that copy on the rest. If that is cheap, each quarter has its turn.
-/// `result` is that of the network of `quantized`.
+/// Judges on unseen samples, although the real ranges come from all samples.
+/// `origin` quantizes a copy by `recipe` with ranges from three quarters of the
+/// samples, and that copy is judged on the rest. If this is cheap, each quarter
+/// is held out in turn. `result` belongs to the network of `quantized`.
 Error crossValidate(Search &origin, const Recipe &recipe,
                     QuantizeState &quantized, CheckResult &result);
 
-/// Returns nothing unless the outputs are ruined and the float network is
-/// unstable.
+/// Returns the float network's stability if it is poor and the outputs are
+/// ruined.
 Expected<std::optional<double>> findInstability(Judge &judge,
                                                 const Judgement &judgement);
 

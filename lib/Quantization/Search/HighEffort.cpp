@@ -17,21 +17,21 @@ using namespace quantopt;
 using namespace quantopt::net;
 
 /// The statistics have seen the samples, which flatters ranges that clip. So
-/// those of least error must win by 2 dB.
+/// the ranges of the histogram calibrator must win by 2 dB.
 static constexpr double kClippingHandicap = 1.6;
-/// Each candidate runs them all, and more seldom change the order.
+/// Each candidate runs up to this many samples. More seldom change the ranking.
 static constexpr size_t kMaxJudgingSamples = 32;
 
 namespace {
 struct Candidate {
   Recipe recipe;
-  /// By how much its noise must be less.
+  /// The candidate's noise is multiplied by this factor before it is compared.
   double handicap = 1;
 };
 } // namespace
 
-/// The given configuration first, and then other ways to set what is still at
-/// its default.
+/// Returns the given configuration, followed by other calibrators if the user
+/// has chosen none.
 static std::vector<Candidate> listCandidates(const QuantConfig &config) {
   using Mode = CalibrationConfig::Mode;
   std::vector<Candidate> candidates{{{config}}};
@@ -73,12 +73,13 @@ Error quantopt::tryHighEffort(Search &search) {
                 "random samples; use --calibrate=data=PATH");
     return Error::success();
   }
-  // They have no ranges to choose, and always gain.
+  // Dynamic blocks have no ranges to choose, and always gain from a fit.
   if (state.getConfig().node.hasDynamicBlocks())
     return search.settleOn({state.getConfig(), /*fitsWeights=*/true});
   QO_ASSIGN(SampleSplit samples, splitForFitting(state));
   std::vector<Candidate> candidates = listCandidates(state.getConfig());
-  // Those set aside come first. Until weights are fitted, others can judge too.
+  // The samples that are set aside come first. Until weights are fitted, the
+  // other samples can judge too.
   size_t numSetAside = samples.setAside->size();
   Judge judge(state, state.getNetwork(),
               takeSamples(samples.all, candidates.size() == 1

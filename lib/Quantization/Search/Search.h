@@ -20,7 +20,7 @@ struct Recipe {
   std::optional<Precisions> precisions;
 };
 
-/// What the searching passes share. The network has no `net.observe` ops.
+/// Holds what the searching passes share. The network has no `net.observe` ops.
 class Search {
 public:
   /// `quantize` takes a configured copy through all the later passes.
@@ -30,8 +30,8 @@ public:
   /// Quantizes a copy.
   Expected<std::unique_ptr<Trial>> tryOut(const Recipe &recipe);
 
-  /// Leaves `recipe` for the later passes. If `outcome` is what it gave, they
-  /// need not run again.
+  /// Applies `recipe` for the later passes. They need not run again if
+  /// `outcome` is the copy that `recipe` has produced.
   Error settleOn(const Recipe &recipe,
                  std::unique_ptr<Trial> outcome = nullptr);
 

@@ -29,14 +29,15 @@ static bool isCast(Operation *op) {
   return isa_and_nonnull<QuantizeOp, DequantizeOp, RequantizeOp>(op);
 }
 
-/// Such an op works on floats until the lowering makes it part of a table.
+/// Whether `op` works on floats until the lowering makes it part of a table.
 static bool isInTable(Operation *op) {
   return isa_and_nonnull<UnaryOpInterface, BinaryOpInterface>(op) &&
          isF32Tensor(op->getResult(0)) && !op->hasAttr(kFloatReasonAttr) &&
          !isAdapter(op);
 }
 
-/// The nodes that make or read the integers of `quantized`, wherever they move.
+/// Returns the nodes that make or read the integers of `quantized`, wherever
+/// they move.
 static std::vector<std::string> findRounders(Value quantized, bool hasTables) {
   llvm::SetVector<Operation *> nodes;
   if (!isCast(quantized.getDefiningOp()))
@@ -192,8 +193,8 @@ void Simulation::addWeights(Operation *node, Operation *twin) {
   bool isTable = isEmbedding(node);
   if (!isTable && !isa<WeightedOpInterface, RecurrentOp>(twin))
     return;
-  // These are a table, the weights and any bias, or a recurrent layer's two
-  // matrices.
+  // The constants are a table, or the weights and any bias, or a recurrent
+  // layer's two matrices.
   unsigned first = isTable ? 0 : 1;
   ValueRange constants = twin->getOperands().drop_front(first).take_front(
       isTable || hasPackedWeights(twin) ? 1 : 2);

@@ -19,11 +19,12 @@ struct RoundingSite {
   std::string name;
   bool isWeights = false;
   unsigned bits = 0;
-  /// The nodes that would all need more bits for this rounding to go.
+  /// The rounding goes away only if all these nodes get more bits.
   std::vector<std::string> nodes;
-  /// Its error's power over that of the values. Later layers may amplify it.
+  /// This is the error's power over that of the values. Later layers may
+  /// amplify it.
   double localNoise = 0;
-  /// What it adds to the outputs, as a share of what all sites add.
+  /// This is the site's share of the outputs' error.
   double effect = 0;
 };
 
@@ -34,7 +35,7 @@ public:
   /// `state` has the quantized network, and its statistics.
   Simulation(mlir::func::FuncOp floats, const QuantizeState &state);
 
-  /// In topological order.
+  /// The sites are in topological order.
   std::vector<RoundingSite> sites;
 
   using ErrorVisitor =
@@ -46,14 +47,14 @@ public:
                      ErrorVisitor visit) const;
 
 private:
-  /// What one site does at one node.
+  /// Describes what one site does at one node.
   struct Change {
     size_t site = 0;
-    /// The operand that is rounded to `params`, or else the result is.
+    /// This operand is rounded to `params`. If it is unset, the result is.
     std::optional<unsigned> operand;
     QuantParams params;
-    /// If this is set, it replaces the node. It takes the operands that are no
-    /// constants.
+    /// A variant replaces the node, and takes its operands that are not
+    /// constant.
     mlir::func::FuncOp variant;
   };
 
@@ -69,7 +70,7 @@ private:
   const QuantizeState &state;
   llvm::DenseMap<mlir::Operation *, SmallVector<Change, 0>> changes;
   std::vector<mlir::OwningOpRef<mlir::func::FuncOp>> variants;
-  /// From each cast of the quantized network to its site.
+  /// Maps each cast of the quantized network to its site.
   llvm::DenseMap<mlir::Operation *, size_t> siteOf;
 };
 

@@ -20,7 +20,7 @@ public:
 
   /// The copy has the configuration, the statistics and the samples of `base`.
   static Expected<std::unique_ptr<Trial>> run(QuantizeState &base, Work work);
-  /// A copy that lasts as long as its state is held.
+  /// Returns the state of a new copy, which keeps that copy alive.
   static Expected<std::shared_ptr<QuantizeState>> snapshot(QuantizeState &base);
 
   Trial(const Trial &) = delete;
@@ -41,7 +41,7 @@ private:
 
   mlir::OwningOpRef<mlir::ModuleOp> module;
   QuantizeState state;
-  /// The resources that `base` has too.
+  /// The original holds these resources too, so the copy must not release them.
   llvm::DenseSet<mlir::Attribute> inherited;
   net::PassLog::Recording decisions;
 };

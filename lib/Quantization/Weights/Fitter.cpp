@@ -86,11 +86,11 @@ namespace {
 /// The tensors of one sample.
 struct Run {
   Tensors reference, actual;
-  /// The samples of a kind that the others lack come last.
+  /// Samples of another kind than the rest, such as code, are sorted last.
   bool isOfOtherKind = false;
 };
 
-/// What the fitters of a network and of its branches share.
+/// Holds what the fitters of a network and of its branches share.
 struct Shared {
   ModelWeights &weights;
   QuantizeState &state;

@@ -84,7 +84,7 @@ bool LayerGrid::mayShiftBias() const {
     return false;
   if (op->getNumOperands() == 3)
     return isConstant(op->getOperand(2)) && isF32Tensor(op->getOperand(2));
-  // A new bias costs a matmul a step of its own, so it has to matter.
+  // A new bias adds an op to a matmul, so the inputs' means must be large.
   double means = 0;
   double powers = 0;
   for (const ChannelStatistics &channel : channels) {
@@ -104,7 +104,8 @@ std::vector<LayerInputs> LayerGrid::observe(int64_t firstGroup,
   int64_t perSample =
       llvm::divideCeilSigned(wanted, std::ssize(*context.actual));
   int64_t numChannels = filters.groups * filters.inputs;
-  // The positions that each sample has, and the first row that it fills.
+  // Each sample has this many window positions, and fills rows from its start
+  // on.
   std::vector<int64_t> positions, starts{0};
   for (auto [actual, reference] :
        llvm::zip_equal(*context.actual, *context.reference)) {

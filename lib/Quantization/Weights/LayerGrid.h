@@ -24,7 +24,7 @@ public:
   /// Returns better parameters than those that only cover the weights.
   QuantParams chooseParams();
 
-  /// Rounds with the parameters of `weights`, and sets its other fields.
+  /// Rounds with `weights.params`, and sets the other fields of `weights`.
   void round(QuantizedWeights &weights);
 
 private:
@@ -39,7 +39,7 @@ private:
   const NodeConfig &config;
   net::FilterLayout filters;
   UniformGrid grid;
-  /// The statistics of each input channel, or nothing if they are not known.
+  /// Each input channel has an entry, unless the statistics are unknown.
   ArrayRef<ChannelStatistics> channels;
 };
 

@@ -53,7 +53,7 @@ static bool isInControlFlow(Operation *op) {
   return holder && (!holder.runsBodyOnce() || isInControlFlow(holder));
 }
 
-/// Returns the blocks of `layer`, which have 8 bits if it `isWideTable`.
+/// Returns the encoding of `layer`, which has 8 bits if `isWideTable` is set.
 static Encoding chooseLayerBlocks(Operation *layer, bool isWideTable,
                                   const QuantizeState &state) {
   // Beside 4-bit layers an 8-bit table adds no error that counts, and larger
@@ -139,11 +139,12 @@ void ModelWeights::addPacked(ArrayRef<Operation *> layers, Encoding encoding,
   auto getOperand = [](Operation *layer) {
     return isEmbedding(layer) ? 0U : 1;
   };
-  // A table is read row by row, so it has no input to suit. A narrow one suits
-  // that of the layer which is tied to it, as that suffers far more.
+  // A table is read row by row, so it has no input to be fitted to. A narrow
+  // table is fitted for the layer that is tied to it, which suffers far more.
   bool isWideTable =
       llvm::any_of(layers, isEmbedding) && encoding.element.bits >= 8;
-  // The matrix suits the input of the first layer that has seen enough rows.
+  // The matrix is fitted to the input of the first layer that has seen enough
+  // rows.
   Operation *first =
       *std::ranges::min_element(layers, {}, [&](Operation *layer) {
         return std::pair(isEmbedding(layer) != isWideTable,
@@ -215,8 +216,8 @@ Error ModelWeights::quantize(Entry &entry, WeightContext context,
   return Error::success();
 }
 
-/// Gathers the moments of the samples. The last `numOther` first tell how far
-/// the rest can be trusted, by what those do for some rows of `layer`.
+/// Gathers the moments of the samples. The last `numOther` samples first test,
+/// on some rows of `layer`, how well a fit to the others generalizes.
 static InputMoments gatherMoments(Operation *layer, const Encoding &encoding,
                                   ArrayRef<Tensor> actual,
                                   ArrayRef<Tensor> reference, size_t numOther,
@@ -245,7 +246,7 @@ static InputMoments gatherMoments(Operation *layer, const Encoding &encoding,
   return moments;
 }
 
-/// Past the first layers, the packed weights of a large model wait in files.
+/// Spills packed weights to a file, once a large model has too many in memory.
 void ModelWeights::store(EncodedTensor &weights) {
   constexpr size_t kMostHeld = 256 << 20;
   Tensor &data = weights.parts.front();

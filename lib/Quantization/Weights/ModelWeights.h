@@ -15,9 +15,9 @@ namespace quantopt {
 /// One quantized matrix, filter or table.
 struct LayerWeights {
   EncodedTensor tensor;
-  /// What to add to the bias of each output; may be empty.
+  /// Each output's bias is corrected by its entry, if there are any.
   std::vector<float> biasShifts;
-  /// The parts of `tensor` in the IR, once a layer reads them.
+  /// These attributes hold the parts of `tensor`, once a layer reads them.
   SmallVector<mlir::ElementsAttr, 3> constants;
 
   bool isDone() const { return !tensor.parts.empty(); }
@@ -26,8 +26,8 @@ struct LayerWeights {
   Tensor correctBias(mlir::Operation *layer) const;
 };
 
-/// Returns the parameters that a node with `config` rounds `value` to, if that
-/// is in a scale group.
+/// Returns the parameters that a node with `config` rounds `value` to, if
+/// `value` is in a scale group.
 std::optional<QuantParams> predictParams(mlir::Value value,
                                          const NodeConfig &config,
                                          QuantizeState &state);
@@ -39,9 +39,9 @@ public:
   /// Which layers are fitted to their inputs on samples.
   enum class Fit : uint8_t { None, Packed, All };
 
-  /// This needs the placements and the scale groups. A packed table gets 8
-  /// bits, and so does a layer that is tied to it, unless they are among the
-  /// nodes that an override or the planner has `narrowed`.
+  /// The state must have the placements and the scale groups. A packed table
+  /// gets 8 bits, and so does a layer that is tied to it, unless they are among
+  /// the nodes that an override or the planner has `narrowed`.
   ModelWeights(QuantizeState &state,
                const llvm::DenseSet<mlir::Operation *> &narrowed, Fit fit);
 
@@ -49,17 +49,17 @@ public:
   bool wantsFit(mlir::Operation *layer) const;
   bool isPacked(mlir::Operation *layer) const;
 
-  /// Fits `layers`, which all read one tensor. `actual` holds that on each
-  /// sample after the quantized layers, and `reference` in float, which may be
-  /// empty for packed weights. The last `numOther` samples are of a kind that
-  /// the others lack.
+  /// Fits `layers`, which all read one tensor. `actual` holds that tensor for
+  /// each sample in the quantized network, and `reference` in the float one.
+  /// `reference` may be empty for packed weights. The last `numOther` samples
+  /// are of a kind that the others lack.
   Error fit(ArrayRef<mlir::Operation *> layers,
             const std::vector<Tensor> &actual,
             const std::vector<Tensor> &reference, size_t numOther,
             const QuantizeState &state);
 
-  /// Rounds, in parallel, the weights on uniform grids that are not done. Until
-  /// `isFinal` it leaves those that want a fit.
+  /// Rounds, in parallel, the weights on uniform grids that are not done.
+  /// Unless `isFinal`, it skips those that want a fit.
   void roundUniform(const QuantizeState &state, bool isFinal);
   /// Rounds the packed weights that are not done.
   Error roundPacked(const QuantizeState &state);
@@ -67,16 +67,16 @@ public:
   /// Returns the weights for an operand of `layer`, or null if none are done.
   const LayerWeights *find(mlir::Operation *layer, unsigned operand) const;
 
-  /// Returns the weights for an operand of `layer`, whose input has the
-  /// parameters `input`, or none if it is float. Weights that have failed, or
-  /// were made for another input, are quantized anew.
+  /// Returns the weights for an operand of `layer`. `input` holds the
+  /// parameters of its input, and is empty for floats. Weights that have
+  /// failed, or were made for another input, are quantized anew.
   Expected<LayerWeights *> get(mlir::Operation *layer, unsigned operand,
                                const QuantParams &input,
                                const QuantizeState &state);
 
 private:
   struct Entry {
-    /// The first layer that reads these weights, and its operand that has them.
+    /// This is the first layer that reads the weights, and the operand's index.
     mlir::Operation *layer;
     unsigned operand;
     /// This is set if the weights are to be packed in blocks.
@@ -99,10 +99,11 @@ private:
   std::vector<Entry> entries;
   llvm::DenseMap<std::pair<mlir::Operation *, unsigned>, size_t> entryOf;
   std::vector<SmallVector<mlir::Operation *>> sharedGroups;
-  /// The layers whose statistics rest on too few rows to round by.
+  /// These layers have seen too few rows for their statistics to guide
+  /// rounding.
   llvm::DenseSet<mlir::Operation *> starved;
-  /// Whether packed blocks get f16 scales where those can hold them. They take
-  /// a seventh of a 4-bit decoder otherwise.
+  /// Whether packed blocks get f16 scales where those can hold them. As f32,
+  /// the scales take a seventh of a 4-bit decoder.
   bool hasShortScales = false;
   size_t packedBytes = 0;
 };

@@ -13,12 +13,12 @@
 namespace quantopt {
 
 /// Lets `round` work on a grid with up to `count` rows of `matrix`, and packs
-/// those into `whole`.
+/// those rows into `whole`.
 Error roundRows(const Matrix &matrix, const EncodedTensor &whole, int64_t first,
                 int64_t count, const NodeConfig &config,
                 llvm::function_ref<void(Grid &)> round);
 
-/// Returns a grid with a few rows from all over `matrix`, to try things on.
+/// Returns a grid with a few rows from all over `matrix`, for cheap trials.
 std::unique_ptr<Grid> makeProbe(const Matrix &matrix, const Encoding &encoding,
                                 const NodeConfig &config);
 

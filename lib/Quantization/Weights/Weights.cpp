@@ -73,7 +73,8 @@ static void shareZeroPoint(QuantParams &params, const GroupRanges &groups,
   }
 }
 
-/// Leaves half of the 32 bits' range to the products.
+/// Widens scales until the bias needs at most half of the 32-bit range, which
+/// leaves the rest to the products.
 static void widenForBias(QuantParams &params, ArrayRef<float> bias,
                          float inputScale) {
   constexpr double kMaxBias = 1 << 30;
@@ -216,7 +217,7 @@ static Expected<QuantizedWeights> quantizeWeights(WeightedOpInterface op,
     widenForBias(params, bias.getValues<float>(), input->scales[0]);
   params = config.finishScales(params);
   QuantizedWeights weights{params};
-  // The proof for 16-bit sums rounds to nearest.
+  // The bound on 16-bit sums assumes weights that are rounded to nearest.
   bool hasHalfSums =
       input && scheme.accPrecision == QuantScheme::AccPrecision::Half;
   if (grid && !hasHalfSums)
@@ -229,7 +230,7 @@ static Expected<QuantizedWeights> quantizeWeights(WeightedOpInterface op,
   return weights;
 }
 
-/// Tables and gates are symmetric, with 8 bits or more.
+/// Returns symmetric parameters of at least 8 bits for a table or for gates.
 static Expected<QuantParams> coverRows(const Tensor &real, size_t axis,
                                        const NodeConfig &config) {
   QuantScheme scheme = QuantScheme().setQType(
