@@ -19,10 +19,10 @@ using namespace quantopt::gguf;
 
 namespace {
 
-/// Which channels of a head turn into each other.
+/// Says which channels of a head the rotary embedding pairs.
 enum class Pairs : uint8_t { None, Neighbours, Halves };
 
-/// What differs between architectures, and no key or tensor tells.
+/// Holds the traits of an architecture that no key or tensor of a file states.
 struct Family {
   StringRef name;
   Pairs pairs;
@@ -35,7 +35,8 @@ struct Family {
   bool isGemma = false;
 };
 
-/// Reads the keys of one architecture. A fault waits for `takeError`.
+/// Reads the keys of one architecture, and keeps the first error for
+/// `takeError`.
 class Keys {
 public:
   Keys(const Container &file, StringRef family) : file(file), family(family) {}
@@ -63,7 +64,7 @@ public:
     return 1;
   }
 
-  /// A factor of 0 stands for none.
+  /// Returns `otherwise` if the factor is absent or 0.
   float readFactor(StringRef key, double otherwise = 1) {
     double value = readNumber(key, 0);
     return static_cast<float>(value == 0 ? otherwise : value);
@@ -113,8 +114,8 @@ static std::vector<double> listFrequencies(double base, int64_t turned) {
   return frequencies;
 }
 
-/// Slows the frequencies down for a longer context, and returns the factor that
-/// the turned channels then get.
+/// Lowers the frequencies for a longer context, and returns the factor that
+/// scales the rotated channels.
 static double stretch(std::vector<double> &frequencies, double base,
                       Keys &keys) {
   // llama.cpp takes the short factors unless its context is longer than that of
@@ -139,8 +140,8 @@ static double stretch(std::vector<double> &frequencies, double base,
                       ? 1
                       : keys.readFactor("rope.scaling.factor",
                                         keys.readFactor("rope.scale_linear"));
-  // YaRN leaves the pairs that turn often in the context of the training as
-  // they are, and slows only those that hardly turn.
+  // YaRN keeps the frequencies that make many turns within the training
+  // context, and lowers only the slow ones.
   double context = keys.readNumber("rope.scaling.original_context_length",
                                    keys.readNumber("context_length", 1));
   auto count = static_cast<double>(frequencies.size());
@@ -243,8 +244,8 @@ Expected<Architecture> Architecture::read(const Container &file) {
                                          : "attention.layer_norm_epsilon"));
   model.hasWindow.resize(model.numLayers);
 
-  // llama.cpp knows the one Gemma that scales its attention by another width by
-  // its number of layers.
+  // The largest Gemma scales its attention by another width. llama.cpp
+  // recognizes that model by its number of layers.
   constexpr int64_t kLayersOfLargestGemma = 62;
   model.attentionScale =
       1 / std::sqrt(static_cast<float>(

@@ -11,16 +11,16 @@
 
 namespace quantopt::gguf {
 
-/// How the positions turn the queries and the keys. Each vector has an entry
-/// for each channel of a head.
+/// Describes the rotary embedding of the queries and the keys. Each vector has
+/// an entry for each channel of a head.
 struct Rotation {
   std::vector<float> frequencies, cosineFactors, sineFactors;
-  /// The channel that each one turns into.
+  /// This gives the other channel of each channel's pair.
   std::vector<int64_t> partners;
 };
 
-/// The figures of a decoder. Which optional tensors it has, such as biases,
-/// further norms and experts, the file tells by itself.
+/// Holds the hyperparameters of a decoder. Optional parts, such as biases,
+/// further norms and experts, follow from the tensors that the file has.
 struct Architecture {
   static Expected<Architecture> read(const Container &file);
 
@@ -34,10 +34,10 @@ struct Architecture {
   bool joinsGate = false;
   float embeddingScale = 1, attentionScale = 1, residualScale = 1,
         logitScale = 1;
-  /// Unless it is 0, a tanh keeps the logits within this.
+  /// Unless this cap is 0, a tanh keeps the logits within it.
   float logitCap = 0;
 
-  /// This is empty if a table gives the positions.
+  /// This is empty if the model has learned position embeddings.
   Rotation rotation;
   /// The layers that see only the last `window` tokens have their own rotation.
   std::vector<bool> hasWindow;

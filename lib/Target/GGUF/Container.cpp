@@ -19,7 +19,7 @@ static constexpr uint32_t kUInt32 = 4, kText = 8, kArray = 9;
 
 namespace {
 
-/// A type of tensor, with the numbers that the format gives it.
+/// Gives the codes that GGUF has for one type of tensor.
 struct TensorType {
   uint32_t code, fileType;
   BlockType blocks;

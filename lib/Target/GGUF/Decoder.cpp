@@ -26,18 +26,18 @@ using namespace quantopt;
 using namespace quantopt::gguf;
 using namespace quantopt::net;
 
-/// A reshape keeps the extent of an axis with this, and works one out with
-/// that.
+/// In a reshape, `kSame` keeps the extent of an axis, and `kRest` infers it.
 static constexpr int64_t kSame = 0, kRest = -1;
 
 namespace {
 
-/// What the layers that see the same tokens share.
+/// Holds the mask and the rotation that all layers with the same window share.
 struct Positions {
   Value mask, cosines, sines, partners;
 };
 
-/// After a failure, each method returns a value of no meaning.
+/// Builds the graph. After a failure, each method returns a meaningless value,
+/// and `run` reports the error.
 class DecoderBuilder {
 public:
   DecoderBuilder(const Container &file, const Architecture &model,
@@ -208,7 +208,7 @@ private:
     if (tensor->type != BlockType::None)
       return createDecode(builder, loc, Encoding::getBlocks(tensor->type),
                           shape, elements);
-    // Halves stay as they are, and are widened where they are read.
+    // Weights of 16 bits stay as they are, and are widened where they are read.
     return ConstantOp::create(
         builder, loc, RankedTensorType::get(shape, builder.getF32Type()),
         elements);
@@ -370,7 +370,7 @@ private:
                : op<SiluOp>(input);
   }
 
-  /// Returns what the last matrix of a feed-forward layer reads.
+  /// Returns the input of a feed-forward layer's down projection.
   Value widen(Value input, StringRef suffix, size_t rank = 2) {
     Value up = project("ffn_up" + suffix, input, rank);
     if (has(("ffn_gate" + suffix).str()))
@@ -383,9 +383,9 @@ private:
         {activate(slice(up, 2, 0, half)), slice(up, 2, half, half)});
   }
 
-  /// Every expert runs on every token, so that no shape depends on the data.
-  /// Its last matrix reads zeros for the tokens that are not its own, and is
-  /// thus fitted to its own alone.
+  /// Every expert runs on every token, so that no shape depends on the data. An
+  /// expert's down projection reads zeros for the tokens that are not routed to
+  /// it, so its weights are fitted only to its own tokens.
   Value mixExperts(Value input) {
     Value scores = project("ffn_gate_inp", input);
     if (getWidth(scores) != model.numExperts ||

@@ -14,7 +14,8 @@
 
 namespace quantopt::gguf {
 
-/// The node that scores the tokens, and the table that it may be tied to.
+/// These name the node that scores the tokens, and the embedding table that it
+/// may be tied to.
 inline constexpr StringRef kHead = "output", kTable = "token_embd";
 
 /// Adds the decoder of `file` to `module`, with the inputs and outputs that

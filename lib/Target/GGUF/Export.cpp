@@ -114,7 +114,7 @@ static Error checkIsSameGraph(func::FuncOp network, const Container &file) {
   return Error::success();
 }
 
-/// Programs show the format that most weights have.
+/// Records the format that most weights have, which other programs display.
 static void describeFormats(Container &file) {
   std::map<BlockType, int64_t> counts;
   for (const StoredTensor &tensor : file.getTensors())
@@ -146,7 +146,7 @@ Error quantopt::exportGguf(ModuleOp module, raw_ostream &os) {
   QO_ASSIGN(func::FuncOp network, findNetwork(module));
   QO_TRY(addTensors(network, file));
   QO_TRY(checkIsSameGraph(network, file));
-  // A file that is only copied keeps the name of its mix.
+  // A file that is only copied keeps its `general.file_type`.
   if (module->hasAttr(kStageAttr))
     describeFormats(file);
   file.write(os);

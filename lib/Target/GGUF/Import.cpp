@@ -84,7 +84,8 @@ static net::Openers findOpeners(const Container &file) {
   return openers;
 }
 
-/// Returns a file with all that the graph does not hold.
+/// Returns a GGUF file with the metadata and the tensors that the graph does
+/// not hold.
 static Expected<Tensor> keepRest(const Container &file,
                                  const llvm::StringSet<> &used) {
   Container rest;

@@ -22,7 +22,7 @@ using namespace quantopt::onnx;
 
 namespace {
 
-/// The entries of a `net.onnx` attribute, of which empty ones are left out.
+/// Holds the entries of a `net.onnx` attribute, and leaves out empty ones.
 struct Notes {
   MLIRContext *context;
   NamedAttrList entries;
@@ -92,7 +92,7 @@ DictionaryAttr onnx::readPort(const ValueInfoProto &port, Type type) {
   auto actual = dyn_cast<RankedTensorType>(type);
   if (!actual && port.has_type())
     notes.entries.set("type", toBytesAttr(port.type(), type.getContext()));
-  // The type may tell the extents already.
+  // The declared extents are kept only where they add something to the type.
   if (actual && std::ssize(shape) == actual.getRank() &&
       (!isStatic(shape) || shape != actual.getShape()))
     attributes.set(net::kDimsAttr, builder.getArrayAttr(dims));
@@ -172,7 +172,7 @@ void onnx::readAnnotations(const ModelProto &model, ModuleOp module) {
   llvm::StringSet<> weights;
   for (const TensorProto &tensor : graph.initializer())
     weights.insert(tensor.name());
-  // Each goes under its position, in digits that sort.
+  // A foreign input's key is its position, padded so that the keys sort.
   int position = 0;
   for (const ValueInfoProto &input : graph.input()) {
     if (weights.contains(input.name()))
@@ -183,7 +183,8 @@ void onnx::readAnnotations(const ModelProto &model, ModuleOp module) {
     ++position;
   }
   notes.add("foreign_inputs", inputs);
-  // A runtime must then expect other weights in each run, and optimizes less.
+  // If most weights are also inputs, a runtime must expect them to change in
+  // each run, and optimizes less.
   if (model.ir_version() >= 4 &&
       2 * (graph.input_size() - position) > graph.initializer_size())
     notes.entries.set("overridable_weights", builder.getUnitAttr());

@@ -12,17 +12,18 @@
 
 namespace quantopt::onnx {
 
-/// The extents that `type` declares; `kDynamic` for symbols.
+/// Returns the extents that `type` declares, with `kDynamic` for symbols.
 Shape readExtents(const TypeProto &type);
 
-/// A ranked or unranked tensor, or else `none`.
+/// Returns a ranked or unranked tensor type, or `none` if `type` is no tensor
+/// of a supported element type.
 Expected<mlir::Type> readType(const TypeProto &type,
                               mlir::MLIRContext *context);
 
-/// The attributes of an argument or a result of this `type`.
+/// Returns the attributes for the argument or result that `port` becomes.
 mlir::DictionaryAttr readPort(const ValueInfoProto &port, mlir::Type type);
 
-/// The way back. `attrs` may be null.
+/// Fills in `port` from the attributes that `readPort` made, which may be null.
 void describePort(ValueInfoProto &port, StringRef name, mlir::Type type,
                   mlir::DictionaryAttr attrs = nullptr);
 
@@ -33,11 +34,12 @@ bool isForeignInput(const ValueInfoProto &input);
 /// `model`.
 void readAnnotations(const ModelProto &model, mlir::ModuleOp module);
 
-/// The names of the inputs that only `module`'s annotations hold.
+/// Returns the names of the foreign inputs, which are no arguments of the
+/// network.
 std::vector<std::string> getForeignInputs(mlir::ModuleOp module);
 
-/// The way back, but for the opsets. `model` has its nodes and other inputs
-/// already.
+/// Restores all that `readAnnotations` kept, except the opsets. `model` must
+/// have its nodes and its other inputs already.
 void writeAnnotations(mlir::ModuleOp module, ModelProto &model);
 
 } // namespace quantopt::onnx

@@ -77,7 +77,8 @@ Value onnx::rotate(Value x, Value cos, Value sin, Value width,
   return c.concat({result, c.slice(x, 3, width, c.ints(INT64_MAX))}, 3);
 }
 
-/// Gives each of the query's heads its own copy.
+/// Repeats the heads of grouped keys or values, so that each head of the query
+/// has a copy.
 static Value repeatHeads(Value x, Value query, Composer &c) {
   int64_t own = net::getTensorType(x).getDimSize(1);
   if (own == 1 ||
@@ -133,7 +134,8 @@ Value Attention::computeScores() {
   if (!isHalf(net::getStorageType(query.getType())))
     return c.op<net::MulOp>(
         {c.op<net::MatMulOp>({query, keys}), c.castLike(factor, query)});
-  // Halves may overflow before they are scaled.
+  // In 16 bits the unscaled product may overflow, so both sides are scaled
+  // first.
   factor = c.castLike(c.op<net::SqrtOp>(factor), query);
   return c.op<net::MatMulOp>(
       {c.op<net::MulOp>({query, factor}), c.op<net::MulOp>({keys, factor})});

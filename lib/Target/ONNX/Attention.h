@@ -14,21 +14,22 @@ namespace quantopt::onnx {
 /// Reads a number of heads, which must be positive.
 Expected<int64_t> getHeads(NodeReader &node, StringRef attribute);
 
-/// ONNX Runtime's ops take a scale of 0 for none.
+/// Reads `scale`. In ONNX Runtime's ops, 0 selects the default.
 std::optional<float> getScale(NodeReader &node);
 
 /// Splits the last axis into three parts of these lengths.
 std::array<Value, 3> splitThree(Value x, ShapeRef lengths, Composer &c);
 
-/// From `[batch, time, heads * size]` to `[batch, time, heads, size]`.
+/// Reshapes `[batch, time, heads * size]` to `[batch, time, heads, size]`.
 Value splitHeads(Value x, int64_t heads, Composer &c);
 
-/// The same, and on to `[batch, heads, time, size]`.
+/// Converts between `[batch, time, heads * size]` and
+/// `[batch, heads, time, size]`.
 Value toHeads(Value x, int64_t heads, Composer &c);
 Value fromHeads(Value x, Composer &c);
 
-/// Turns the pairs among the first `width` elements of the last of four axes.
-/// `cos` and `sin` broadcast to half of those.
+/// Applies a rotary embedding to the first `width` elements of the last of four
+/// axes. `cos` and `sin` broadcast to `width / 2` elements.
 Value rotate(Value x, Value cos, Value sin, Value width, bool isInterleaved,
              Composer &c);
 
@@ -40,29 +41,29 @@ public:
 
   /// Adds a term to the scores.
   void addBias(Value term);
-  /// Adds `penalty` where a key is not seen.
+  /// Adds `penalty` to the scores where `isSeen` is false.
   void allow(Value isSeen, double penalty = -INFINITY);
-  /// Lets each query see so many keys before and after its own position, or all
-  /// for -1. The queries start at `offset`: null for 0, or a vector of one
-  /// entry or of one for each batch.
+  /// Lets each query see `before` earlier and `after` later keys, where -1
+  /// means all. `offset` is the first query's position, in a vector with one
+  /// entry or one for each batch. Null means 0.
   void allowWindow(Value offset, int64_t before, int64_t after);
   /// Hides the keys from each batch's length on.
   void allowLengths(Value lengths, double penalty = -INFINITY);
 
-  /// ONNX Runtime's causal mask hides no key from the last query, even where
-  /// there are more keys than queries. `allowWindow` then does the same.
+  /// If set, `allowWindow` hides no later key from the last query, even where
+  /// there are more keys than queries. ONNX Runtime's causal mask works so.
   bool lastSeesAll = false;
-  /// A query that may see no key then gives zeros, not NaN.
+  /// If set, a query whose keys are all hidden gives zeros, not NaN.
   bool mayHideAll = false;
-  /// Unset, it is the inverse root of the size.
+  /// The scale defaults to `1 / sqrt(size)`.
   std::optional<float> scale;
   float cap = 0;
-  /// If set, a score that takes part in each softmax but has no value.
+  /// If set, this score takes part in each softmax, but selects no value.
   Value sink;
 
   Value attend(Value value);
-  /// The scores as they are, after the cap and after the bias, and the
-  /// probabilities.
+  /// `attend` leaves four values here: the raw scores, the capped scores, the
+  /// biased scores and the probabilities.
   SmallVector<Value, 4> stages;
 
 private:

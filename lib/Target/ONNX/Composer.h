@@ -14,8 +14,8 @@
 
 namespace quantopt::onnx {
 
-/// Builds expressions without a check at each step. After a failure every
-/// method returns a value of no meaning, and `finish` reports it. Shape
+/// Builds expressions without a check at each step. After a failure, every
+/// method returns a meaningless value, and `finish` reports the error. Shape
 /// arithmetic folds wherever the extents are static.
 class Composer {
 public:
@@ -29,7 +29,7 @@ public:
            mlir::Type elementType = {}) {
     return op(Op::getOperationName(), operands, attributes, elementType);
   }
-  /// The same, for the op that takes the node's name.
+  /// Creates the op that takes the node's name.
   Value mainOp(StringRef opName, ArrayRef<Value> operands,
                ArrayRef<NamedAttribute> attributes = {},
                mlir::Type elementType = {});
@@ -39,28 +39,29 @@ public:
                mlir::Type elementType = {}) {
     return mainOp(Op::getOperationName(), operands, attributes, elementType);
   }
-  /// Without a `mainOp`, the op of `result` takes the node's name.
+  /// Returns `result`, or the first error. If `mainOp` was never called, the op
+  /// of `result` takes the node's name.
   Expected<Value> finish(Value result);
 
-  /// Fails if a step has.
+  /// Returns the first error, if there was one.
   Error check() const {
     return failure ? llvm::createStringError(*failure) : Error::success();
   }
 
-  /// A binary op with a scalar on the right.
+  /// Creates a binary op with a scalar on the right.
   template <typename Op>
   Value withScalar(Value lhs, double rhs) {
     return op<Op>({lhs, node.createScalar(rhs, lhs)});
   }
   Value compare(Value lhs, net::Predicate predicate, Value rhs);
   Value select(Value condition, Value chosen, Value otherwise);
-  /// The main op. Integers go through f64.
+  /// Creates a matmul as the main op. Integers are multiplied as f64.
   Value matmul(Value lhs, Value rhs);
   Value cast(Value value, ElementType type);
   Value castLike(Value value, Value like) {
     return cast(value, net::getStorageType(like.getType()));
   }
-  /// Halves become f32, in which sums of them do not overflow.
+  /// Casts 16-bit floats to f32, so that their sums do not overflow.
   Value widen(Value value) {
     return isHalf(net::getStorageType(value.getType()))
                ? cast(value, ElementType::F32)
@@ -75,7 +76,7 @@ public:
                bool keepDims = true);
 
   Value ints(ShapeRef values) { return node.createInts(values); }
-  /// The extents of axes `first` to before `end`, as a vector.
+  /// Returns the extents of the axes in `[first, end)`, as a vector.
   Value extents(Value value, int64_t first, int64_t end);
   Value extent(Value value, int64_t axis) {
     return extents(value, axis, axis + 1);
@@ -83,7 +84,7 @@ public:
   Value product(Value vector) {
     return reduce(vector, net::ReduceKind::Prod, 0);
   }
-  /// `[0, ..., count - 1]`, for a vector of one count.
+  /// Returns `[0, ..., count - 1]`. `count` is a vector of one element.
   Value countTo(Value count) {
     return op<net::RangeOp>({ints(0), count, ints(1)});
   }
@@ -94,15 +95,15 @@ public:
                                       node.makeInt("axis", 0));
   }
   Value concat(ArrayRef<Value> parts, int64_t axis);
-  /// To the shape that the vectors `parts` make together.
+  /// Reshapes `value` to the concatenation of the vectors `parts`.
   Value reshape(Value value, ArrayRef<Value> parts);
   Value reshapeLike(Value value, Value like) {
     return reshape(value, extents(like, 0, getRank(like)));
   }
   Value transpose(Value value, ShapeRef permutation);
   Value unsqueeze(Value value, ShapeRef axes);
-  /// Makes a vector broadcast along the axis that has `numAfter` others behind
-  /// it.
+  /// Appends `numAfter` axes of extent 1, so that the vector broadcasts along
+  /// an earlier axis.
   Value alignVector(Value vector, int64_t numAfter);
   Value squeeze(Value value, ShapeRef axes);
   Value slice(Value value, int64_t axis, Value start, Value end,

@@ -24,24 +24,26 @@ inline constexpr llvm::StringLiteral kInputDomain = "quant_opt";
 
 mlir::Attribute toBytesAttr(const google::protobuf::MessageLite &message,
                             mlir::MLIRContext *context);
-/// Leaves `message` empty unless `bytes` are such an attribute.
+/// Parses an attribute from `toBytesAttr`. Any other leaves `message` empty.
 void fromBytesAttr(mlir::Attribute bytes,
                    google::protobuf::MessageLite &message);
 
-/// Sets all that a composite carries of `node`, but for its version and
-/// captures.
+/// Adds the attributes that describe `node` to a composite, except for its
+/// version and its captures.
 void describeComposite(const NodeProto &node, mlir::OperationState &state);
 
-/// The body of a composite reads four-bit integers as bytes. These keep and
-/// tell which of its constant operands the file must hold in four bits.
+/// The body of a composite reads four-bit integers as bytes. These functions
+/// record and query which constant operands the file must hold in four bits.
 void noteFourBitOperands(ShapeRef positions, mlir::OperationState &state);
 bool isFourBitOperand(mlir::OpOperand &operand);
 
-/// The way back. `inputs` and `outputs` name the operands and the results.
+/// Rebuilds the node that `op` stands for. `inputs` and `outputs` name the
+/// operands and the results.
 NodeProto restoreNode(net::CompositeOp op, ArrayRef<std::string> inputs,
                       ArrayRef<std::string> outputs);
 
-/// A model of `op` alone, whose inputs are the operands that are no constants.
+/// Returns a serialized model that holds only `op`. Its inputs are the operands
+/// that are not constants.
 std::string exportAlone(net::CompositeOp op);
 
 } // namespace quantopt::onnx

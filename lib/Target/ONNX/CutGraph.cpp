@@ -62,7 +62,7 @@ Error onnx::cutGraph(GraphProto &graph, ArrayRef<std::string> inputs,
     return Error::success();
   QO_TRY(checkNames(graph, "inputs", inputs));
   QO_TRY(checkNames(graph, "outputs", outputs));
-  // An unnamed node goes by its position, which is about to change.
+  // An unnamed node is named after its position, which is about to change.
   for (int index : llvm::seq(graph.node_size()))
     graph.mutable_node(index)->set_name(getNodeName(graph, index));
 

@@ -75,7 +75,8 @@ Error quantopt::exportOnnx(ModuleOp module, raw_ostream &os,
       stage && stage == "integer")
     return makeError("ONNX cannot express the integer form; export before "
                      "--lower-to-integer, or write a .mlir file");
-  // ONNX has no plain nesting. The copy shares the weights.
+  // ONNX has no plain nested graphs, so a copy is flattened. It shares the
+  // weights.
   OwningOpRef<ModuleOp> copy = module.clone();
   QO_ASSIGN(func::FuncOp network, findNetwork(*copy));
   QO_TRY(flattenNetwork(network));

@@ -23,7 +23,7 @@ namespace {
 struct FunctionWriter : OpWriter {
   ElementType type;
 
-  /// The node that takes the op's name.
+  /// Adds the node that takes the op's name.
   NodeWriter addMain(StringRef opType, ArrayRef<std::string> operands) {
     return writer.addNode(opType, name, operands);
   }
@@ -106,7 +106,8 @@ struct FunctionWriter : OpWriter {
                : addHelper("Add", {scaled.getOutput(), inputs[2]});
   }
 
-  /// An instance or a group norm has come to us as a norm of rows.
+  /// The importer turns instance and group norms into layer norms of rank 3.
+  /// This writes such a norm as one node, which old opsets can express.
   std::optional<NodeWriter> writeInstanceNorm(LayerNormOp op) {
     ShapeRef shape = op.getType().getShape();
     if (op.getRms() || inputs.size() > 1 || shape.size() != 3 ||

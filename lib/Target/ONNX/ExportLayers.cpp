@@ -75,8 +75,8 @@ struct LayerWriter : OpWriter {
         .setFloat("epsilon", op.getEpsilon().convertToFloat());
   }
 
-  /// Whether `ceil_mode` adds a window. Before opset 22, ONNX's shape inference
-  /// also counts one that starts in the padding.
+  /// Returns whether `ceil_mode` adds a window. Before opset 22, ONNX's shape
+  /// inference also counts a window that starts in the padding.
   template <typename Op>
   bool roundsUp(Op op) {
     if (!op.getCeilMode() || op.getAutoPad())
@@ -123,7 +123,7 @@ struct LayerWriter : OpWriter {
   NodeWriter write(ResizeOp op) {
     if (op.getCoordinates() == Coordinates::HalfPixelSymmetric)
       writer.requireOpset(19);
-    // The node gets no region, and with sizes no scales either.
+    // The input `roi` stays empty, and so does `scales` if the op has sizes.
     inputs.insert(inputs.begin() + 1, isF32Tensor(op.getTarget()) ? 1 : 2, "");
     NodeWriter node = add("Resize");
     if (op.getAntialias()) {

@@ -13,32 +13,33 @@
 
 namespace quantopt::onnx {
 
-/// Writes what `op` computes, without its fused clamp, from `inputs`: the
-/// float tensors for quantized operands. Returns the results' names, or none
+/// Writes what `op` computes, without its fused clamp. For a quantized operand,
+/// `inputs` names the dequantized tensor. Returns the results' names, or none
 /// if ONNX cannot express the op.
 Names writeOp(GraphWriter &writer, mlir::Operation *op, StringRef name,
               ArrayRef<std::string> inputs);
 
-/// What the nodes of one op are made from.
+/// Holds the name and the inputs of the op that is being written.
 struct OpWriter {
   GraphWriter &writer;
   StringRef name;
   SmallVector<std::string> inputs;
 
-  /// The node that takes the op's name and its inputs.
+  /// Adds the node that takes the op's name and its inputs.
   NodeWriter add(StringRef opType, size_t numOutputs = 1) {
     return writer.addNode(opType, name, inputs, "_output", numOutputs);
   }
 };
 
-// The parts of `writeOp`. Each returns no names for the ops of another.
+// `writeOp` tries these in turn. Each returns no names for an op that it does
+// not handle.
 
-/// Convolutions, products, pools and the other layers.
+/// Writes convolutions, matmuls, pools and the other layers.
 Names writeLayer(const OpWriter &start, mlir::Operation *op);
-/// The norms and activation functions that older opsets must spell out.
+/// Writes the norms and activation functions that older opsets must spell out.
 Names writeFunction(const OpWriter &start, mlir::Operation *op);
 
-/// The type that ONNX computes `value` in.
+/// Returns the element type that ONNX computes `value` in.
 ElementType getRealType(mlir::Value value);
 
 /// Writes a Relu or Clip on elements of `type`.

@@ -47,7 +47,7 @@ Exported &ExportedValues::lookUp(Value value, const Twine &useName) {
       (decode ? Value(decode.getData()) : value).getDefiningOp<ConstantOp>();
   if (!constant)
     return values[value];
-  // Equal constants are one, whether or not CSE has run.
+  // Equal constants share one initializer, whether or not CSE has run.
   Type type = getElementTypeOrSelf(value);
   if (std::optional<QuantParams> params = findQuantParams(value);
       params && decode)
@@ -76,7 +76,8 @@ std::string ExportedValues::readStored(Value value, const Twine &useName) {
 
 std::string ExportedValues::readReal(Value value, const Twine &useName) {
   Exported &exported = lookUp(value, useName);
-  // The exporter refuses a decoding that has no parameters for a cast.
+  // A `net.decode` without parameters also ends here, but `exportOp` refuses
+  // it.
   if (!isQuantized(value.getType()) && !findQuantParams(value))
     return exported.stored;
   if (exported.real.empty())

@@ -12,13 +12,14 @@
 
 namespace quantopt::onnx {
 
-/// How one value appears in the graph.
+/// Holds the names of the ONNX tensors that stand for one value.
 struct Exported {
-  /// What the names of its tensors start with.
+  /// The names of the value's tensors start with this.
   std::string baseName;
-  /// The plain elements, or the stored integers.
+  /// This tensor holds the plain elements, or the quantized integers.
   std::string stored;
-  /// What ops read: `stored`, or its DequantizeLinear once that is needed.
+  /// This tensor holds the floats of a quantized value. It is empty until a
+  /// node needs them.
   std::string real;
   std::string scale, zeroPoint;
   bool isFourBit = false;
@@ -36,7 +37,8 @@ public:
   void define(mlir::Value result, llvm::StringRef baseName, std::string tensor,
               Clamp clamp = {});
 
-  /// Constants are written at their first use, and named after it.
+  /// Returns the tensors of `value`. A constant is written at its first use,
+  /// and is named after that use.
   Exported &lookUp(mlir::Value value, const llvm::Twine &useName);
   std::string readStored(mlir::Value value, const llvm::Twine &useName);
   std::string readReal(mlir::Value value, const llvm::Twine &useName);

@@ -84,7 +84,8 @@ private:
         unknown.insert(op.getName().getStringRef());
   }
 
-  /// The net reads what it is passed under the names of the graph around it.
+  /// Exports a nested graph, which reads the values that it is passed under
+  /// their names in the outer graph.
   GraphProto exportNested(Block &body, const Twine &name) {
     GraphProto nested;
     nested.set_name(name.str());
@@ -186,7 +187,8 @@ private:
                                         name + "_dequantized", rounded, "")});
   }
 
-  /// The node passes floats on, so a quantized result keeps its integers.
+  /// The barrier's node works on floats, so a quantized result shares the
+  /// integers of its input.
   void exportBarrier(BarrierOp op, StringRef name) {
     SmallVector<std::string> inputs{
         values.readReal(op.getInput(), name + ".constant")};
@@ -210,14 +212,15 @@ private:
     // A constant is written when it is first read.
     if (isa<ConstantOp>(op))
       return true;
-    // ONNX rounds neither blocks nor a hidden state in each run.
+    // ONNX has no op that quantizes a hidden state or blocks dynamically.
     if (auto cell = dyn_cast<RecurrentOp>(op); cell && cell.getRoundsHidden())
       return false;
     if (auto rounding = dyn_cast<RoundDynamicOp>(op)) {
       exportRounding(rounding);
       return !rounding.getBlock();
     }
-    // Ops that merely pass a tensor on would take the integers for the floats.
+    // Ops that only pass a tensor on would forward the integers, not the
+    // floats.
     if (auto decode = dyn_cast<DecodeOp>(op))
       return findQuantParams(decode) &&
              llvm::all_of(op->getUsers(), [](Operation *user) {

@@ -103,7 +103,8 @@ Expected<SmallVector<Value>> GraphImporter::tryKnown(NodeProto &node,
       }))
     return unsupported(
         "an operand is of unknown type, or is no tensor of numbers");
-  // Importing a graph takes its weights out of it.
+  // Importing a nested graph takes its weights out of it. The original must
+  // stay whole, in case the node is passed through.
   std::optional<NodeProto> copy;
   if (!getGraphs(node).empty())
     copy = node;
@@ -140,7 +141,7 @@ Error GraphImporter::importNode(NodeProto &node, const std::string &name) {
       QO_ASSIGN(inputs.back(), lookUp(input));
     }
   }
-  // What a failed try has built is dead, and goes with all else that is.
+  // The ops that a failed attempt leaves behind are dead, and are erased later.
   Expected<SmallVector<Value>> results = tryKnown(node, name, inputs);
   if (results.errorIsA<Unsupported>())
     results = passThrough(node, name, inputs, toString(results.takeError()));

@@ -38,7 +38,7 @@ private:
   Error importNode(NodeProto &node, const std::string &name);
   Expected<SmallVector<Value>>
   tryKnown(NodeProto &node, const std::string &name, ArrayRef<Value> inputs);
-  /// `reason` says why the node is not read.
+  /// Keeps the node as an opaque composite. `reason` says why.
   Expected<SmallVector<Value>> passThrough(NodeProto &node,
                                            const std::string &name,
                                            SmallVector<Value> inputs,
@@ -52,7 +52,8 @@ private:
   llvm::StringMap<TensorProto *> initializers;
   llvm::StringMap<Value> values;
   llvm::StringMap<const TypeProto *> declared;
-  /// The tensors that a node or an output names.
+  /// This holds the names of the tensors that a node reads or the graph
+  /// returns.
   llvm::StringSet<> read;
 };
 

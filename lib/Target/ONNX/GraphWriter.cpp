@@ -64,7 +64,8 @@ void GraphWriter::addForeignNode(NodeProto node, const llvm::Twine &name,
   node.set_name(nodeNames.claim(name));
   for (const std::string &output : node.output())
     renamed.try_emplace(output);
-  // ONNX Runtime's op in ONNX's domain has the version of its own.
+  // `kMisplacedOp` has the version of ONNX Runtime's domain, not that of
+  // ONNX's.
   bool isStandard = node.domain().empty() && node.op_type() != kMisplacedOp;
   if (!node.domain().empty())
     source[node.domain()] = version;
@@ -82,7 +83,8 @@ static uint64_t hashElements(const Tensor &tensor) {
       StringRef(tensor.getData(), tensor.getBytes().size()));
 }
 
-/// The branches of a merged decoder, and tied layers, hold the same weights.
+/// Stores equal weights once. The branches of a merged decoder, and tied
+/// layers, hold the same weights.
 void GraphWriter::shareWeights() {
   constexpr size_t kLeastSize = 256;
   llvm::DenseSet<const TensorProto *> outermost(
@@ -119,7 +121,7 @@ void GraphWriter::shareWeights() {
   llvm::erase_if(weights, [](const auto &entry) { return !entry.first; });
 }
 
-/// Makes `graph` start with a node that computes `copy` from `shared`.
+/// Appends a node that computes `copy` from `shared`.
 static void addLocalCopy(const TensorProto &copy, const std::string &shared,
                          GraphProto &graph) {
   NodeProto &node = *graph.add_node();
@@ -165,7 +167,8 @@ void GraphWriter::applyCastDomain(NodeProto &node) {
   source.try_emplace(castDomain.str(), 1);
 }
 
-/// Our own nodes are spelled for the lowest opset.
+/// Applies the final names to `each`, and upgrades its nodes to the final
+/// opset. Our own nodes are spelled for the lowest opset.
 Error GraphWriter::respell(GraphProto &each,
                            std::optional<int64_t> foreignOpset) {
   llvm::SaveAndRestore scope(graph, &each);
@@ -213,8 +216,9 @@ Error GraphWriter::respell(GraphProto &each,
   return Error::success();
 }
 
-/// The file is named after its content, so that it cannot replace the weights
-/// of an earlier model before that is replaced itself.
+/// Moves the large weights to a second file. Its name has a hash of its
+/// content, so that it cannot overwrite the weights of an earlier model that is
+/// still in place.
 Error GraphWriter::writeExternalData(CompanionWriter writeCompanion) {
   // Runtimes read small tensors while they infer shapes, and map aligned ones.
   constexpr size_t kLeastSize = 1024;
@@ -267,7 +271,7 @@ Expected<Opsets> GraphWriter::finish(CompanionWriter writeCompanion,
   size_t size = graph->ByteSizeLong();
   for (const Tensor &tensor : llvm::make_second_range(weights))
     size += tensor.getBytes().size();
-  // It leaves room for the rest of the model.
+  // The margin leaves room for the rest of the model.
   constexpr size_t kMaxSize = INT_MAX - (1 << 26);
   if (size > kMaxSize) {
     if (!writeCompanion)

@@ -19,15 +19,14 @@ namespace quantopt::onnx {
 /// nodes need.
 class GraphWriter {
 public:
-  /// `ceiling` is the opset up to which ops may ask for one to be spelled
-  /// briefly.
+  /// An op may raise the opset up to `ceiling` just to get a shorter spelling.
   GraphWriter(GraphProto &graph, Opsets source, int ceiling)
       : graph(&graph), source(std::move(source)), ceiling(ceiling) {}
 
   /// Makes new nodes go to `next`.
   void switchTo(GraphProto &next) { graph = &next; }
 
-  /// Keeps generated tensors off the name of an input or output.
+  /// Keeps generated tensors from taking this name.
   void reserveTensorName(StringRef name) { tensorNames.reserve(name); }
   std::string claimTensorName(const llvm::Twine &name) {
     return tensorNames.claim(name);
@@ -37,7 +36,7 @@ public:
   void requireOpset(int version);
   /// Requires `version` and returns true, unless that is over the ceiling.
   bool preferOpset(int version);
-  /// The same for the ceiling itself, if that is under `version`.
+  /// Requires `version` or the ceiling, whichever is lower.
   void approachOpset(int version) { requireOpset(std::min(version, ceiling)); }
 
   /// Adds a node that is spelled for this `version` of its domain.
@@ -47,7 +46,7 @@ public:
   NodeWriter addNode(StringRef opType, const llvm::Twine &name,
                      ArrayRef<std::string> inputs,
                      StringRef outputSuffix = "_output", size_t numOutputs = 1);
-  /// The same for one output and no attributes. Returns that output.
+  /// Adds a node with one output and no attributes, and returns that output.
   std::string apply(StringRef opType, const llvm::Twine &name,
                     ArrayRef<std::string> inputs,
                     StringRef outputSuffix = "_output") {
@@ -70,7 +69,7 @@ public:
   /// weights do not fit one file, they go to a companion.
   Expected<Opsets> finish(CompanionWriter writeCompanion,
                           std::optional<int> wanted);
-  /// After `finish`.
+  /// Returns the elements of the initializers. Call `finish` first.
   LooseWeights getLooseWeights() const {
     return {weights.begin(), weights.end()};
   }
@@ -90,13 +89,17 @@ private:
   GraphProto *graph;
   NameUniquer nodeNames;
   NameUniquer tensorNames;
-  /// The node outputs, each with its new name if it is a graph output.
+  /// This maps each node output to its final name, which is empty unless it is
+  /// a graph output. It also maps duplicate weights to their shared
+  /// initializer.
   llvm::StringMap<std::string> renamed;
-  /// The weights that inner graphs copy from these of the outermost.
+  /// This maps an inner graph's weights to the shared initializer that the
+  /// graph copies them from.
   llvm::StringMap<std::string> hoisted;
   /// The initializers whose elements are still to be written.
   std::vector<std::pair<TensorProto *, Tensor>> weights;
-  /// The opset of ONNX that each foreign node, and all in it, is spelled for.
+  /// This holds the opset that each foreign node and its graphs are spelled
+  /// for.
   llvm::DenseMap<const NodeProto *, int64_t> foreign;
   Opsets source;
   int ceiling;

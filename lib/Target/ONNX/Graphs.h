@@ -11,7 +11,7 @@
 
 namespace quantopt::onnx {
 
-/// `llvm::erase_if` for a repeated field.
+/// Works like `llvm::erase_if` on a repeated field.
 template <typename Field, typename Predicate>
 void eraseIf(Field &field, Predicate predicate) {
   field.erase(llvm::remove_if(field, predicate), field.end());
@@ -19,27 +19,29 @@ void eraseIf(Field &field, Predicate predicate) {
 
 bool isStandardDomain(StringRef domain);
 
-/// The key of a node in the importer table.
+/// Returns the key of a node in the importer table.
 std::string getQualifiedType(const NodeProto &node);
 
 std::string getNodeName(const GraphProto &graph, int index);
 
-/// The graphs among the attributes of `node`.
+/// Returns the graphs among the attributes of `node`.
 SmallVector<GraphProto *> getGraphs(NodeProto &node);
 
-/// The tensors that the graphs in `node` read from outside.
+/// Returns the tensors that the graphs in `node` read from outside.
 SmallVector<std::string> getCaptures(const NodeProto &node);
 
-/// Those, and its inputs.
+/// Returns the captures and the inputs of `node`.
 SmallVector<std::string> getReads(const NodeProto &node);
 
-/// Makes `outputs`, unless there are none, those of `graph`, and drops the
-/// nodes that they do not need. Each of `inputs` whose type the graph declares
-/// becomes an input. The others keep their producers, which tell their types.
+/// Replaces the graph's outputs with `outputs`, if any are given, and drops the
+/// nodes that are then dead. Each of `inputs` whose shape the graph declares
+/// becomes an input. The others keep their producers, so that the importer can
+/// infer their types.
 Error cutGraph(GraphProto &graph, ArrayRef<std::string> inputs,
                ArrayRef<std::string> outputs);
 
-/// The file's own order wherever that is topological, as it should be.
+/// Returns the nodes' indices in topological order. A file that is sorted
+/// already keeps its order.
 Expected<std::vector<int>> sortNodes(const GraphProto &graph);
 
 /// Makes the sparse initializers and constants dense, in nested graphs too.

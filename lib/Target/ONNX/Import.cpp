@@ -71,7 +71,8 @@ static Expected<Type> readInputType(const TypeProto &declared,
   return readType(declared, context);
 }
 
-/// Before version 4, the format had to list all weights as inputs.
+/// Before IR version 4, a model had to list all weights as inputs, so older
+/// models get no remark.
 static void remarkOnFrozenInputs(const ModelProto &model,
                                  const GraphImporter &importer, Location loc) {
   SmallVector<StringRef> frozen;

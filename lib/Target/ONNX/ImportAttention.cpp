@@ -18,7 +18,7 @@ static void addMasks(NodeReader &node, Value query, Value key,
       given = c.select(given, node.createScalar(0, query),
                        node.createScalar(-INFINITY, query));
     given = c.castLike(given, query);
-    // From opset 24, it may stop short of the keys.
+    // From opset 24, the mask may be shorter than the keys.
     attention.addBias(node.getOpset() >= 24
                           ? c.resize(given, getRank(node.getInput(3)) - 1,
                                      c.extent(key, 2), -INFINITY)
@@ -40,7 +40,7 @@ static void addMasks(NodeReader &node, Value query, Value key,
 }
 
 static Expected<Value> importAttention(NodeReader &node) {
-  // We always compute it in f32.
+  // The interpreter always computes a softmax in f32.
   node.ignore("softmax_precision");
   Composer c(node);
   SmallVector<Value> operands(node.getInputs().take_front(3));

@@ -54,11 +54,11 @@ static Expected<SmallVector<Value>> importRegion(GraphProto &graph,
   return outputs;
 }
 
-/// Creates the op, and passes it what its nets read from outside.
+/// Creates the op, and passes in the outer values that its regions read.
 static Expected<Value> createIsolated(NodeReader &node, OperationState &state) {
   state.addAttribute("node_name", node.builder.getStringAttr(node.getName()));
   Operation *op = node.builder.create(state);
-  // The graphs around it have no op yet, which MLIR's region utilities need.
+  // MLIR's region utilities need the enclosing ops, which do not exist yet.
   llvm::SetVector<Value> captured;
   auto forEachOuterUse = [&](Region &region, auto visit) {
     for (Operation &user : region.front())
@@ -82,7 +82,7 @@ static Expected<Value> createIsolated(NodeReader &node, OperationState &state) {
   return node.takeOutputs(op->getResults());
 }
 
-/// The type that holds both; null if their ranks differ.
+/// Returns a type that fits both values, or null if their ranks differ.
 static RankedTensorType unite(Value a, Value b) {
   Shape shape(getTensorType(a).getShape());
   if (getRank(a) != getRank(b))
@@ -93,7 +93,7 @@ static RankedTensorType unite(Value a, Value b) {
   return getTensorType(a).clone(shape);
 }
 
-/// Whether all that `graph` does is one kind of op.
+/// Whether `graph` holds only nodes of `opType`, besides constants.
 static bool onlyDoes(const GraphProto &graph, StringRef opType) {
   auto count = [&](StringRef type) {
     return llvm::count_if(graph.node(), [&](const NodeProto &node) {
@@ -104,9 +104,9 @@ static bool onlyDoes(const GraphProto &graph, StringRef opType) {
          count(opType) + count("Constant") == graph.node_size();
 }
 
-/// Whether the model is meant to run with other extents than 1 on the axis that
-/// an If tests. That is so for an open batch, and where the If gives an output.
-/// Elsewhere, the layers that follow need the one rank.
+/// Whether the axis that an If tests is meant to have other extents than 1.
+/// That is so for an open batch, and where the If gives an output of the model.
+/// Elsewhere, the layers that follow need a fixed rank.
 static bool testsOpenExtent(NodeReader &node) {
   Value extent = node.getInput(0);
   while (isa_and_nonnull<net::CastOp, net::CompareOp, net::ReshapeOp,
@@ -130,13 +130,13 @@ static bool testsOpenExtent(NodeReader &node) {
 }
 
 /// PyTorch squeezes an axis only if its extent is 1, but our ranks are static.
-/// Returns whether to squeeze. Any other extent is then an error when it runs.
+/// Returns whether to squeeze. If so, any other extent is an error at run time.
 static Expected<bool> decideSqueeze(NodeReader &node) {
   if (!testsOpenExtent(node))
     return true;
   if (!node.context.options.readInput)
     return unsupported("the rank of its result depends on an open extent");
-  // The model is only read to be run, so its input can tell.
+  // The model is imported only to be run, so the actual input decides.
   std::optional<Tensor> holds =
       llvm::expectedToOptional(node.getConstantInput(0, "cond"));
   return !holds || holds->toVector<double>() != std::vector<double>{0};

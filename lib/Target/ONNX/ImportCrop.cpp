@@ -13,8 +13,8 @@ using namespace quantopt;
 using namespace quantopt::onnx;
 using namespace quantopt::net;
 
-/// Resamples one axis of `x` to `length`, between the shares `from` and `to` of
-/// its extent. Returns where that is inside.
+/// Resamples one axis of `x` to `length`, between the fractions `from` and `to`
+/// of its extent. Returns a mask of the positions that lie inside the input.
 static Value cropAxis(NodeReader &node, Value &x, int64_t axis, Value from,
                       Value to, Value length, Composer &c) {
   auto toReal = [&](Value value) { return c.cast(value, ElementType::F32); };

@@ -13,8 +13,8 @@ using namespace quantopt;
 using namespace quantopt::onnx;
 
 namespace {
-/// A tensor with a letter for each axis. The axes of an ellipsis have digits,
-/// which end in '9'.
+/// A term is a tensor with a letter for each axis. The axes of an ellipsis get
+/// digits that end in '9', so that they line up from the right.
 struct Term {
   Value value;
   std::string labels;

@@ -139,7 +139,7 @@ static Expected<Value> importGelu(NodeReader &node) {
 }
 
 static Expected<Value> importCast(NodeReader &node) {
-  // Both apply only to 8-bit floats.
+  // These attributes apply only to 8-bit floats.
   node.ignore("saturate");
   node.ignore("round_mode");
   QO_ASSIGN(ElementType type, node.getInput(1)

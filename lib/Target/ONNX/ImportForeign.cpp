@@ -36,7 +36,8 @@ static OperationState describe(ImportContext &context, const NodeProto &node,
   return state;
 }
 
-/// A result of `op` for each output of `node`, or null.
+/// Returns the result of `op` for each output of `node`, or null if the output
+/// is absent.
 static SmallVector<Value> spreadResults(Operation *op, const NodeProto &node) {
   SmallVector<Value> results;
   unsigned next = 0;
@@ -66,7 +67,7 @@ static Expected<SmallVector<Value>> expandIntoBody(ImportContext &context,
                                                    NodeProto node,
                                                    const std::string &name,
                                                    ArrayRef<Value> inputs) {
-  // Longer constants are data, which tell no shape.
+  // Short constants are copied into the body, since they may determine shapes.
   constexpr int64_t kMaxCopied = 64;
   OpBuilder &builder = context.builder;
   auto body = std::make_unique<Region>();
@@ -143,12 +144,13 @@ Expected<SmallVector<Value>> onnx::importKnown(ImportContext &context,
   Expected<SmallVector<Value>> results = import();
   if (results || context.knowsAllForms(node))
     return results;
-  // Ops gain forms from release to release, so one that does not fit is no
-  // fault of the model.
+  // Ops gain forms from release to release, so a node that the importer rejects
+  // may still be valid.
   return unsupported("{0}", toString(results.takeError()));
 }
 
-/// The file that we write has none of the source's beside it.
+/// Inlines the external data of `node`, since the exported model will not lie
+/// beside the source's data files.
 static Error loadAllExternalData(NodeProto &node, StringRef modelPath) {
   for (AttributeProto &attribute : *node.mutable_attribute()) {
     if (attribute.has_t())
@@ -247,7 +249,7 @@ Value onnx::createForeignInput(ImportContext &context, StringRef name) {
       createOne(context, node, name.str(), {}, context.builder.getNoneType()));
 }
 
-/// The rank of the input of a layer with such weights, or 0 if that is open.
+/// Returns the input rank that a layer with these weights implies, or 0.
 static int64_t findInputRank(const ImportContext &context, StringRef kind,
                              Value weights, Type result) {
   if (llvm::is_contained({"Conv", "ConvTranspose", "com.microsoft.FusedConv"},

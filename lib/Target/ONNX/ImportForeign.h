@@ -11,24 +11,25 @@
 
 namespace quantopt::onnx {
 
-/// Creates an opaque composite. `inputs` are the node's, with null for absent
-/// ones, and then its captures. `types` are those of the outputs that it has.
-/// Returns a value or null for each output.
+/// Creates an opaque composite. `inputs` holds the node's inputs, with null for
+/// absent ones, and then its captures. `types` has an entry for each output
+/// that is present. Returns a value or null for each output.
 Expected<SmallVector<Value>>
 createOpaque(ImportContext &context, NodeProto &node, const std::string &name,
              ArrayRef<Value> inputs, ArrayRef<mlir::Type> types,
              StringRef reason);
 
-/// For a tensor of a type that we lack. It takes the elements out of `tensor`.
+/// Creates an opaque constant for a tensor of an unsupported type. This takes
+/// the elements out of `tensor`.
 Expected<Value> createForeignConstant(ImportContext &context,
                                       TensorProto &tensor);
 
-/// For an input that is no tensor of numbers.
+/// Creates the composite that stands for an input that is no tensor of numbers.
 Value createForeignInput(ImportContext &context, StringRef name);
 
-/// Saves the weights of a layer whose input has no known type. Mostly the layer
-/// tells that type, which this then sets. A MatMul may not, so this builds it
-/// on flattened rows, and returns its result.
+/// Lets a layer be quantized although its input has no known type. Most layers
+/// imply the input's rank, so this sets the type and returns null. A MatMul may
+/// not, so this builds it on flattened rows, and returns its result.
 Expected<Value> importOnUnknown(ImportContext &context, const NodeProto &node,
                                 const std::string &name, ArrayRef<Value> inputs,
                                 mlir::Type result);

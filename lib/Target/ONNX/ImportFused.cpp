@@ -147,8 +147,8 @@ static Expected<Value> importFusedGemm(NodeReader &node) {
   return activate(node, product, parameters, c);
 }
 
-/// A depthwise convolution over the input and the frames before it, of which
-/// the state keeps as many as the next step needs.
+/// Imports a depthwise convolution over the past frames and the input. The new
+/// state holds the frames that the next step needs.
 static Expected<Value> importCausalConv(NodeReader &node) {
   node.require("ndim", 1);
   node.require("state_channels_last", -1);

@@ -17,8 +17,8 @@ using namespace quantopt;
 using namespace quantopt::onnx;
 using net::Predicate;
 
-/// A vector starts with the number of each batch's keys. Other masks hold 0 for
-/// a hidden key.
+/// A mask of rank 1 starts with the number of keys in each batch. Other masks
+/// hold 0 for a hidden key.
 static void addPaddingMask(NodeReader &node, Value mask, Attention &attention,
                            Composer &c) {
   float penalty = node.getFloat("mask_filter_value", -10000);
@@ -48,7 +48,7 @@ static Expected<Value> importMultiHead(NodeReader &node) {
     return makeError("the query needs rank 3");
   Value start = c.ints(0);
   for (auto [index, operand] : llvm::enumerate(operands)) {
-    // Keys and values that come by heads have their bias already.
+    // Keys and values that are split into heads have their bias already.
     if (getRank(operand) == 3 && node.getInput(3)) {
       Value end = c.op<net::AddOp>({start, c.extent(operand, 2)});
       operand =
@@ -77,11 +77,11 @@ static Expected<Value> importMultiHead(NodeReader &node) {
   return c.finish(fromHeads(attention.attend(operands[2]), c));
 }
 
-/// A vector with two entries for each batch goes on with where the keys start,
-/// which a MultiHeadAttention cannot take.
+/// Converts the mask for a MultiHeadAttention. A mask of rank 1 may hold the
+/// keys' start positions after their ends, which that op cannot take.
 static Value readMask(NodeReader &node, Composer &c) {
   Value mask = node.getInput(3);
-  // A sum of a mask's rows has no starts.
+  // A mask that was summed over its rows holds no start positions.
   if (!mask || getRank(mask) != 1 ||
       isa_and_nonnull<net::CompositeOp, net::ReduceOp>(
           node.context.outerValues.lookup_or(mask, mask).getDefiningOp()))
@@ -103,7 +103,8 @@ static Value readMask(NodeReader &node, Composer &c) {
       ElementType::I32);
 }
 
-/// It opens into three matmuls and a MultiHeadAttention, which stays fused.
+/// Expands the node into three matmuls and a MultiHeadAttention, which stays
+/// fused.
 static Expected<Value> importAttention(NodeReader &node) {
   node.require("do_rotary", 0);
   node.require("past_present_share_buffer", 0);

@@ -14,8 +14,8 @@ using namespace quantopt;
 using namespace quantopt::onnx;
 using net::Predicate;
 
-/// Turns `x` by the angles of `[batch or 1, time]` positions. Its heads run
-/// along `headAxis`.
+/// Applies the rotary embedding for the `[batch or 1, time]` positions. The
+/// heads of `x` run along `headAxis`.
 static Value rotateAt(Value x, Value positions, Value cos, Value sin,
                       int64_t headAxis, bool isInterleaved, Composer &c) {
   cos = c.unsqueeze(c.gather(cos, positions), headAxis);
@@ -24,7 +24,8 @@ static Value rotateAt(Value x, Value positions, Value cos, Value sin,
                 isInterleaved, c);
 }
 
-/// `starts` has one entry, or one for each batch.
+/// Returns `length` consecutive positions from each of `starts`, which has one
+/// entry, or one for each batch.
 static Value countFrom(Value starts, Value length, Composer &c) {
   return c.op<net::AddOp>(
       {c.reshape(starts, c.ints({-1, 1})), c.countTo(length)});
@@ -99,8 +100,8 @@ static Value appendToCache(Value past, Value fresh, Value kept, Value length,
   return pickEntries(c.concat({past, fresh}, 2), sources, node, c);
 }
 
-/// How many of `total` tokens a windowed cache still holds. Whenever it is
-/// full, it drops all that the next query's window does not reach.
+/// Returns how many of `total` tokens a windowed cache still holds. A full
+/// cache drops all tokens that the next query's window does not reach.
 static Value countResident(Value total, Value capacity, int64_t window,
                            Composer &c) {
   Value gap = c.op<net::SubOp>({capacity, c.ints(window - 1)});
@@ -109,7 +110,8 @@ static Value countResident(Value total, Value capacity, int64_t window,
   return c.op<net::SubOp>({total, c.op<net::MulOp>({drops, gap})});
 }
 
-/// The query, the key and the value, each as `[batch, time, heads * size]`.
+/// Returns the query, the key and the value, each as
+/// `[batch, time, heads * size]`.
 static Expected<std::array<Value, 3>>
 readProjections(NodeReader &node, int64_t heads, int64_t groups, Composer &c) {
   std::array<Value, 3> operands{node.getInput(0), node.getInput(1),
@@ -127,11 +129,12 @@ readProjections(NodeReader &node, int64_t heads, int64_t groups, Composer &c) {
   return operands;
 }
 
-/// The position of the weights of the query's norm. The key's follow.
+/// This input holds the weights of the query's norm, and the next those of the
+/// key's norm.
 static constexpr size_t kNormInput = 14;
 
-/// It opens into the norms and an attention that stays fused. ONNX Runtime runs
-/// that form on a CPU too, and fuses it again for a GPU.
+/// Expands the node into the norms and an attention that stays fused. ONNX
+/// Runtime runs that form on a CPU too, and fuses it again for a GPU.
 static Expected<Value> importWithNorms(NodeReader &node,
                                        std::array<Value, 3> projections,
                                        Composer &c) {
@@ -167,7 +170,7 @@ static Expected<Value> importWithNorms(NodeReader &node,
 }
 
 static Expected<Value> importGroupQuery(NodeReader &node) {
-  // They are the scales of a quantized cache.
+  // These inputs are the scales of a quantized cache.
   node.requireAbsent(12, kNormInput);
   QO_ASSIGN(int64_t heads, getHeads(node, "num_heads"));
   QO_ASSIGN(int64_t groups, getHeads(node, "kv_num_heads"));
@@ -177,7 +180,7 @@ static Expected<Value> importGroupQuery(NodeReader &node) {
     return importWithNorms(node, projections, c);
 
   node.require("qk_output", 0);
-  // These go with the inputs that are absent.
+  // These attributes apply only to inputs that are absent here.
   for (StringRef name : {"k_quant_type", "v_quant_type", "kv_cache_bit_width",
                          "k_norm_epsilon", "q_norm_epsilon", "qk_norm_epsilon"})
     node.ignore(name);

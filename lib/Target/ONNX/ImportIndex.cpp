@@ -93,7 +93,7 @@ static Expected<Value> importArgMax(NodeReader &node) {
 }
 
 static Expected<Value> importTopK(NodeReader &node) {
-  // Sorted is one of the orders that it allows.
+  // The result is always sorted, which `sorted = 0` allows too.
   node.ignore("sorted");
   Composer c(node);
   NamedAttribute axis = node.makeInt("axis", node.getAxis(-1));

@@ -49,8 +49,8 @@ static Value alignParams(Value params, int64_t numAfter, Composer &c) {
   return getRank(params) == 1 ? c.alignVector(params, numAfter) : params;
 }
 
-/// The bytes less their zero point, as the 16-bit quantized type of scale 1
-/// that our exact kernels take.
+/// Subtracts the zero point from the bytes. The result has a 16-bit quantized
+/// type of scale 1, which the exact integer kernels take.
 static Value center(NodeReader &node, Value bytes, Value zeroPoint,
                     int64_t numAfter, Composer &c) {
   Value wide = c.cast(bytes, ElementType::I16);
@@ -63,8 +63,8 @@ static Value center(NodeReader &node, Value bytes, Value zeroPoint,
       node.builder, node.getLoc(), net::getTensorType(wide).clone(steps), wide);
 }
 
-/// The i32 sums of a convolution or a matmul. `at` gives the positions of the
-/// weights and of the two zero points.
+/// Creates the i32 sums of a convolution or a matmul. `at` gives the positions
+/// of the weights and of the two zero points.
 static Expected<Value> createSums(NodeReader &node, std::array<size_t, 3> at,
                                   Composer &c) {
   Value lhs = node.getInput(0);
@@ -101,8 +101,8 @@ static Expected<Value> importQLinear(NodeReader &node) {
                           node.getInput(7), c));
 }
 
-/// `[rows, count]` floats from rows of bytes that hold numbers of `bits`, the
-/// lowest first.
+/// Unpacks bytes into `[rows, count]` floats. Each number takes `bits` bits,
+/// starting from the low end of a byte.
 static Value unpack(NodeReader &node, Value bytes, int64_t bits, int64_t rows,
                     int64_t count, Composer &c) {
   std::vector<float> numbers;
@@ -144,7 +144,7 @@ static Value tryDecode(NodeReader &node, int64_t bits, int64_t blockSize,
       net::EncodingAttr::get(node.builder.getContext(), encoding));
 }
 
-/// The floats of a table in any layout of GatherBlockQuantized.
+/// Dequantizes a table in any layout of GatherBlockQuantized.
 static Value expandTable(NodeReader &node, int64_t bits, int64_t block,
                          int64_t axis, Composer &c) {
   // Bytes pack their numbers along the last axis, and are centered by default.

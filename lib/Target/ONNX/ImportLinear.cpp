@@ -13,7 +13,8 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::onnx;
 
-/// The weights' spatial extents, which make `kernel_shape` redundant.
+/// Returns the weights' spatial extents, and checks `kernel_shape` against
+/// them.
 static Expected<ShapeRef> getKernel(NodeReader &node, size_t weightsIndex = 1) {
   ShapeRef weights = net::getTensorType(node.getInput(weightsIndex)).getShape();
   const char *complaint =

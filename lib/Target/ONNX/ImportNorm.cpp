@@ -29,7 +29,8 @@ static Expected<Value> importBatchNorm(NodeReader &node) {
       node.makeFloat("epsilon", node.getFloat("epsilon", 1e-5F)));
 }
 
-/// The optional outputs of a layer norm. They go again if nothing reads them.
+/// Adds the optional outputs of a layer norm. Clean-up erases them if nothing
+/// reads them.
 static void addMoments(NodeReader &node, Composer &c, ShapeRef axes,
                        float epsilon) {
   Value x = c.cast(node.getInput(0), ElementType::F32);
@@ -77,7 +78,8 @@ Expected<Value> onnx::importLayerNorm(NodeReader &node) {
       node.getInput(2) ? c.op<net::AddOp>({result, node.getInput(2)}) : result);
 }
 
-/// An instance norm has a group for each channel.
+/// Imports a group norm, or an instance norm, which has a group for each
+/// channel.
 static Expected<Value> importGroupNorm(NodeReader &node) {
   node.ignore("stash_type");
   Value x = node.getInput(0);
@@ -116,7 +118,7 @@ static Expected<Value> importLpNorm(NodeReader &node) {
                ReduceKind::Sum, node.getAxis(-1));
   if (order == 2)
     norm = c.op<net::SqrtOp>(norm);
-  // A row of zeros stays so.
+  // A row of zeros is divided by 1, so that it does not become NaN.
   Value isZero =
       c.compare(norm, net::Predicate::Equal, node.createScalar(0, x));
   return c.finish(

@@ -30,7 +30,8 @@ static Expected<QuantType> getQuantType(NodeReader &node, Value stored) {
                       node.context.fourBitValues.contains(stored));
 }
 
-/// The quantized tensor type that the node's scale and zero point describe.
+/// Returns the quantized tensor type that the node's scale and zero point
+/// describe.
 static Expected<RankedTensorType> readQuantizedType(NodeReader &node,
                                                     QuantType type) {
   RankedTensorType input = getTensorType(node.getInput(0));
@@ -61,7 +62,8 @@ static bool hasFixedParams(NodeReader &node) {
                       [](Value input) { return !input || isConstant(input); });
 }
 
-/// The scale or the zero point at `index`, as f32 that broadcasts to the input.
+/// Returns the scale or the zero point at `index`, as f32 that broadcasts to
+/// the input.
 static Value spreadParams(NodeReader &node, size_t index, Composer &c) {
   Value x = node.getInput(0);
   int64_t axis = node.getAxis(1);
@@ -105,7 +107,7 @@ readFloatType(NodeReader &node, StringRef attribute, ElementType fallback) {
 }
 
 static Expected<Value> importQuantize(NodeReader &node) {
-  // It applies only to 8-bit floats.
+  // This attribute applies only to 8-bit floats.
   node.ignore("saturate");
 
   QuantType type{8, false};

@@ -31,7 +31,7 @@ static Expected<Attributes> readAttributes(NodeReader &node, net::Cell kind) {
     activations.push_back(kind != net::Cell::Rnn && index % perDirection == 0
                               ? "Sigmoid"
                               : "Tanh");
-  // An RNN's default lists two, whatever its direction.
+  // An RNN's default lists two activations, whatever its direction.
   activations.truncate(std::min(count, activations.size()));
   for (StringRef name : activations)
     if (!llvm::is_contained({"Sigmoid", "Tanh", "Relu", "HardSigmoid"}, name))
@@ -55,12 +55,12 @@ static Expected<Attributes> readAttributes(NodeReader &node, net::Cell kind) {
     attributes.push_back(node.makeFloat("clip", *clip));
   for (StringRef flag : {"linear_before_reset", "input_forget"})
     node.addFlag(attributes, flag, node.getInt(flag, 0));
-  // The weights tell it.
+  // The shape of the weights gives the hidden size.
   node.ignore("hidden_size");
   return attributes;
 }
 
-/// The floats of a matrix of DynamicQuantizeLSTM, in the layout of ONNX's op.
+/// Dequantizes a matrix of DynamicQuantizeLSTM into the layout of ONNX's LSTM.
 static Value expandGates(NodeReader &node, size_t index, Composer &c) {
   auto read = [&](size_t at) {
     Value params = c.cast(node.getInput(at), ElementType::F32);

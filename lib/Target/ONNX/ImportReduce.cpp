@@ -14,7 +14,7 @@ using namespace quantopt::onnx;
 using net::ReduceKind;
 
 namespace {
-/// `after(reduce(before(x)))`.
+/// A reduction computes `after(reduce(before(x)))`.
 struct Reduction {
   StringRef onnxName;
   ReduceKind kind;
@@ -54,7 +54,8 @@ static Expected<Value> importReduce(NodeReader &node,
     x = c.widen(x);
   Value peak;
   if (reduction.before == net::ExpOp::getOperationName()) {
-    // It keeps the powers finite. An infinite peak would turn them into NaN.
+    // Subtracting the maximum keeps the exponentials finite. It is clamped,
+    // since an infinite maximum would turn them into NaN.
     peak = c.withScalar<net::MinOp>(
         c.withScalar<net::MaxOp>(c.reduce(x, ReduceKind::Max, axes), -3e38),
         3e38);

@@ -168,7 +168,8 @@ static Expected<Value> importSlice(NodeReader &node) {
   return node.create<SliceOp>({input, starts, ends}, attributes);
 }
 
-/// For sizes, or an extent, that only a run can tell.
+/// Imports a Split whose sizes, or whose input's extent, are known only at run
+/// time.
 static Expected<Value> importDynamicSplit(NodeReader &node, int64_t axis) {
   Composer c(node);
   Value input = node.getInput(0);
@@ -221,7 +222,7 @@ static Expected<Value> importSplit(NodeReader &node) {
   return node.takeOutputs(parts);
 }
 
-/// Extends amounts that cover only the axes of input 3 to all axes.
+/// Extends `pads`, which cover only the axes that input 3 lists, to all axes.
 static Expected<Value> spreadPads(NodeReader &node) {
   int64_t rank = getRank(node.getInput(0));
   QO_ASSIGN(Shape axes, node.getIntsFromEither("axes", 3));

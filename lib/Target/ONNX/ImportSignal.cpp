@@ -15,7 +15,7 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::onnx;
 
-/// A scalar of any integer type, as a vector of one i64.
+/// Converts a scalar of any integer type to a vector of one i64.
 static Value readLength(Value scalar, Composer &c) {
   return c.reshape(c.cast(scalar, ElementType::I64), c.ints(1));
 }
@@ -34,11 +34,12 @@ static Value transform(Value rows, bool isOneSided,
                      c.withScalar<net::DivOp>(c.extent(rows, axis), 2), 1));
 }
 
-/// The real signal of this `length` whose spectrum starts with `half`.
+/// Returns the real signal of this `length` whose spectrum starts with `half`.
 static Value invertOneSided(NodeReader &node, Value half, Value length,
                             Composer &c) {
   int64_t axis = getRank(half) - 2;
-  // Each bin counts for its mirror image too, unless it is its own.
+  // Each bin also stands for its mirror image, so it counts twice, unless the
+  // two coincide.
   Value doubled = c.withScalar<net::MulOp>(c.countTo(length), 2);
   Value counts = c.op<net::AddOp>(
       {c.cast(c.compare(doubled, net::Predicate::LessOrEqual, length),
@@ -111,7 +112,7 @@ static Expected<Value> importStft(NodeReader &node) {
   return c.finish(transform(frames, node.getInt("onesided", 1) != 0, {}, c));
 }
 
-/// A sum of cosines, with these factors.
+/// Imports a window that is a sum of cosines with these factors.
 static Expected<Value> importWindow(NodeReader &node,
                                     ArrayRef<double> factors) {
   QO_ASSIGN(ElementType type,
@@ -133,8 +134,8 @@ static Expected<Value> importWindow(NodeReader &node,
   return c.finish(c.cast(sum, type));
 }
 
-/// No runtime's numbers can be matched, so we take our own, which the node's
-/// seed or else its name fixes.
+/// A runtime's random numbers cannot be reproduced, so we generate our own from
+/// the node's seed, or else from its name.
 static Expected<Value> importRandom(NodeReader &node) {
   Composer c(node);
   Value like = node.getInput(0);

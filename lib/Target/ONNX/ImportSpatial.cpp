@@ -42,8 +42,8 @@ static Expected<Value> importPool(NodeReader &node) {
   attributes.push_back(node.makeInts("kernel", kernel));
   node.addFlag(attributes, "ceil_mode", node.getInt("ceil_mode", 0));
   if (node.getOpType() == "MaxPool") {
-    // It orders the indices. If anything reads them, the node is passed
-    // through.
+    // This attribute affects only the indices. If anything reads them, the node
+    // is passed through.
     node.ignore("storage_order");
     return node.create<MaxPoolOp>(node.getInputs(), attributes);
   }
@@ -97,7 +97,7 @@ static Expected<NamedAttribute> readEnum(NodeReader &node, StringRef onnxName,
   return makeError("{0} '{1}' is not supported", onnxName, text);
 }
 
-/// Upsample, and Resize at opset 10.
+/// Imports an Upsample, or a Resize of opset 10.
 static Expected<Value> importOldResize(NodeReader &node) {
   Value scales = node.getInput(1);
   if (std::optional<ArrayRef<float>> given = node.findFloats("scales"))
@@ -111,7 +111,7 @@ static Expected<Value> importOldResize(NodeReader &node) {
         {x, by}, {mode, node.makeEnum("coordinates", Coordinates::Asymmetric),
                   node.makeEnum("rounding", rounding)});
   };
-  // It rounds up on the axes that shrink, and down on those that grow.
+  // These ops round up on the axes that shrink, and down on those that grow.
   std::vector<float> smaller, larger;
   if (Tensor values = getConstant(scales))
     for (float factor : values.toVector<float>()) {
@@ -141,7 +141,7 @@ static Expected<Value> importResize(NodeReader &node) {
 
   if (node.getString("keep_aspect_ratio_policy", "stretch") != "stretch")
     return unsupported("'keep_aspect_ratio_policy' must be 'stretch'");
-  // This and the region apply only to tf_crop_and_resize.
+  // This attribute and the input `roi` apply only to tf_crop_and_resize.
   node.ignore("extrapolation_value");
 
   Value target = node.getInput(node.hasElements(3) ? 3 : 2);
@@ -158,7 +158,8 @@ static Expected<Value> importResize(NodeReader &node) {
   QO_ASSIGN(NamedAttribute rounding,
             readEnum<NearestMode>(node, "nearest_mode", "round_prefer_floor",
                                   "rounding"));
-  // Opset 13 has dropped this mapping, whose usual form has an equal there.
+  // Opset 13 dropped tf_half_pixel_for_nn. Its usual forms equal half_pixel
+  // with another rounding.
   if (node.getString("coordinate_transformation_mode", "") ==
           "tf_half_pixel_for_nn" &&
       node.getString("mode", "nearest") == "nearest" &&

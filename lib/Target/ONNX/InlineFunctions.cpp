@@ -125,7 +125,7 @@ private:
                     (node.name().empty()
                          ? node.op_type() + "_" + std::to_string(index)
                          : node.name()));
-    // An output may be an input, or be named twice.
+    // Each output gets an Identity, since it may be an input or be named twice.
     for (auto [actual, formal] : llvm::zip(call.output(), function.output())) {
       if (actual.empty())
         continue;
@@ -144,7 +144,7 @@ private:
   }
 
   std::map<std::array<std::string, 3>, const FunctionProto *> functions;
-  /// The chain of calls that leads here.
+  /// These functions are being inlined, from the outermost call inwards.
   SmallVector<const FunctionProto *> active;
   int64_t numNodes = 0;
 };

@@ -28,7 +28,8 @@ using google::protobuf::io::CodedInputStream;
 
 static bool merge(StringRef bytes, MessageLite &message) {
   CodedInputStream stream(bytes.bytes_begin(), static_cast<int>(bytes.size()));
-  // Each level is a graph, a node and an attribute.
+  // Each level of nesting takes three messages: a graph, a node and an
+  // attribute.
   stream.SetRecursionLimit(3 * kMaxNestingDepth + 15);
   return message.MergeFromCodedStream(&stream) &&
          stream.ConsumedEntireMessage();
@@ -76,7 +77,8 @@ static bool tryToParse(StringRef bytes, ModelProto &model, unsigned threads) {
                    }))
     return false;
 
-  // On this thread's heap, where later steps can reuse the memory.
+  // Allocating here puts the weights on this thread's heap, where later steps
+  // can reuse the memory.
   for (auto &[copy, elements] : weights)
     copy->reserve(elements.size());
   forEachInParallel(weights.size(), threads, [&](size_t index, unsigned) {

@@ -14,7 +14,7 @@ using namespace quantopt;
 using namespace quantopt::onnx;
 using google::protobuf::internal::WireFormatLite;
 
-/// What comes before the `size` bytes of a field.
+/// Returns the tag and the length that precede a field of `size` bytes.
 static std::string makeHeader(int field, size_t size) {
   std::string bytes;
   llvm::raw_string_ostream os(bytes);
@@ -25,7 +25,7 @@ static std::string makeHeader(int field, size_t size) {
   return bytes;
 }
 
-/// The fields of a message that come before `field`, and those after it.
+/// Splits a serialized message at the place where `field` belongs.
 static std::pair<StringRef, StringRef> splitAt(StringRef bytes, int field) {
   google::protobuf::io::CodedInputStream stream(bytes.bytes_begin(),
                                                 static_cast<int>(bytes.size()));

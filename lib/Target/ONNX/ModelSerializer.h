@@ -13,12 +13,12 @@
 
 namespace quantopt::onnx {
 
-/// The elements that initializers of the outermost graph do not hold
-/// themselves.
+/// Holds the elements of the outermost graph's initializers outside the model,
+/// which saves a copy.
 using LooseWeights = llvm::DenseMap<const TensorProto *, Tensor>;
 
-/// Writes the bytes that protobuf would, if the model held them. It uses
-/// `model` up.
+/// Writes the bytes that protobuf would write if `model` held `weights` itself.
+/// This destroys the graph of `model`.
 Error serializeModel(ModelProto &model, const LooseWeights &weights,
                      llvm::raw_ostream &os);
 

@@ -42,7 +42,8 @@ Shape onnx::wrapAxes(ShapeRef axes, int64_t rank) {
       axes, [&](int64_t axis) { return wrapAxis(axis, rank); });
 }
 
-/// Computes `value` from the inputs of the network. Null if it cannot.
+/// Computes `value` from the inputs of the network. Returns null if that is not
+/// possible.
 static Expected<Tensor> deriveFromInputs(Value value, InputReader readInput,
                                          DenseMap<Value, Tensor> &known,
                                          int depth = 0) {

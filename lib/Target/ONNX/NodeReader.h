@@ -23,14 +23,14 @@ class GraphImporter;
 class NodeReader;
 
 struct OpImporter {
-  /// The inputs that must be present, and all that may be.
+  /// The first `minInputs` inputs must be present, and the rest are optional.
   size_t minInputs = 0;
   size_t maxInputs = 0;
   std::function<Expected<Value>(NodeReader &)> import;
   /// Whether the ops become the body of a composite, so that the node is
   /// written back as it came.
   bool isComposite = false;
-  /// For a composite, the input that holds weights to quantize.
+  /// For a composite, this is the index of the input with weights to quantize.
   std::optional<size_t> weights;
 };
 
@@ -45,7 +45,7 @@ inline constexpr size_t kVariadic = std::numeric_limits<size_t>::max();
 
 using ImporterTable = llvm::StringMap<OpImporter>;
 
-/// What lasts while one model is imported.
+/// Holds the state that all nodes of one imported model share.
 struct ImportContext {
   mlir::OpBuilder builder;
   mlir::Location loc;
@@ -53,17 +53,18 @@ struct ImportContext {
   int64_t opset = 0;
   ImporterTable importers;
   ImportOptions options;
-  /// The opset of each other domain.
+  /// This holds the opset of each domain.
   llvm::StringMap<int64_t> versions;
-  /// The innermost graph.
+  /// This is the innermost graph that is being imported.
   GraphImporter *scope = nullptr;
-  /// Bytes that stand for ONNX's four-bit integers.
+  /// These tensors of bytes stand for ONNX's four-bit integers.
   llvm::DenseSet<Value> fourBitValues;
-  /// The operand that each argument of a composite's body stands for.
+  /// This maps each input of a composite's body to the operand that it stands
+  /// for.
   llvm::DenseMap<Value, Value> outerValues = llvm::DenseMap<Value, Value>();
 
-  /// Whether we know every form that `node` may take. That holds only for
-  /// ONNX's own ops, up to the newest opset that we know.
+  /// Whether the importer knows every form that `node` may take. That holds
+  /// only for ONNX's own ops, up to `kNewestOpset`.
   bool knowsAllForms(const NodeProto &node) const;
 
   Expected<Value> importTensor(TensorProto &proto, mlir::Location loc,
@@ -90,7 +91,7 @@ public:
   mlir::Location getLoc() const { return loc; }
 
   ArrayRef<Value> getInputs() const { return inputs; }
-  /// Null if an optional input is absent.
+  /// Returns null if an optional input is absent.
   Value getInput(size_t index) const {
     return index < inputs.size() ? inputs[index] : Value();
   }
@@ -102,31 +103,35 @@ public:
   bool holdsFourBits(size_t index) const;
   Expected<Tensor> getConstantInput(size_t index, StringRef what) const;
 
-  /// Null if absent. One of another type fails `checkAttributes`.
+  /// Returns null if the attribute is absent. If it has another type than
+  /// `type`, `checkAttributes` fails later.
   AttributeProto *
   find(StringRef attribute,
        AttributeProto::AttributeType type = AttributeProto::UNDEFINED);
   std::optional<float> findFloat(StringRef attribute);
   std::optional<ArrayRef<float>> findFloats(StringRef attribute);
   void ignore(StringRef attribute) { find(attribute); }
-  /// Any other value fails `checkAttributes`, as unsupported.
+  /// Makes `checkAttributes` fail as `Unsupported` if the attribute has any
+  /// other value.
   void require(StringRef attribute, int64_t only);
-  /// The same for the inputs from `first` to before `end`.
+  /// Makes `checkAttributes` fail as `Unsupported` if an input in
+  /// `[first, end)` is present.
   void requireAbsent(size_t first, size_t end);
   int64_t getInt(StringRef attribute, int64_t fallback);
   float getFloat(StringRef attribute, float fallback);
   StringRef getString(StringRef attribute, StringRef fallback);
-  /// The first of `choices` if absent. Any other text fails `checkAttributes`.
+  /// The default is the first of `choices`. A text that is not among them makes
+  /// `checkAttributes` fail.
   StringRef getChoice(StringRef attribute, ArrayRef<StringRef> choices);
-  /// Attribute `axis` of input 0, counted from the front.
+  /// Returns the attribute `axis`, counted from the front of input 0.
   int64_t getAxis(int64_t fallback);
-  /// Empty if absent.
+  /// Returns an empty list if the attribute is absent.
   Shape getInts(StringRef attribute);
   /// Reads a list that older opsets hold in an attribute and newer ones in a
-  /// constant input. Empty if absent.
+  /// constant input. The list is empty if both are absent.
   Expected<Shape> getIntsFromEither(StringRef attribute, size_t index);
   Expected<Value> getTensor(AttributeProto &attribute);
-  /// Fails if one was malformed, or was not read.
+  /// Fails if an attribute was malformed or was never read.
   Error checkAttributes() const;
 
   NamedAttribute makeInt(StringRef key, int64_t value);
@@ -153,7 +158,7 @@ public:
                          mlir::Type elementType = {}) {
     return create(Op::getOperationName(), operands, attributes, elementType);
   }
-  /// As `create`, for the other ops that a node expands to.
+  /// Works like `create`, for the other ops that a node expands to.
   Expected<Value> createHelper(StringRef opName, ArrayRef<Value> operands,
                                ArrayRef<NamedAttribute> attributes = {},
                                mlir::Type elementType = {});
@@ -168,9 +173,11 @@ public:
   /// Leaves the node, which has one output, to another importer.
   Expected<Value> importAs(const OpImporter &importer);
 
-  /// A node of this domain that takes over all attributes but `own`.
+  /// Returns a new node of this domain, with all of this node's attributes
+  /// except `own`.
   NodeProto handOn(StringRef opType, ArrayRef<StringRef> own);
-  /// Imports `inner` as a part of this node. It needs no inputs or outputs.
+  /// Imports `inner` as a part of this node. This names the inputs and outputs
+  /// of `inner` itself.
   Expected<SmallVector<Value>> createInner(NodeProto inner,
                                            const llvm::Twine &innerName,
                                            ArrayRef<Value> operands,
@@ -178,12 +185,12 @@ public:
 
   Value createConstant(const Tensor &tensor);
   Value createInts(ShapeRef values);
-  /// A scalar with the element type of `like`.
+  /// Creates a scalar with the element type of `like`.
   Value createScalar(double value, Value like);
 
-  /// For a node with several outputs: those after the one that is returned.
+  /// An importer returns the node's first output, and leaves the others here.
   SmallVector<Value> moreOutputs;
-  /// Keeps all but the first of `outputs` there, and returns the first.
+  /// Returns the first of `outputs`, and puts the others into `moreOutputs`.
   Value takeOutputs(mlir::ValueRange outputs);
   ImportContext &context;
   mlir::OpBuilder &builder;
@@ -241,7 +248,7 @@ Expected<SmallVector<Value>>
 importKnown(ImportContext &context, const OpImporter &importer, NodeProto &node,
             const std::string &name, ArrayRef<Value> inputs);
 
-// What several files share.
+// Importers in several files share the following functions.
 Expected<Attributes> readConv(NodeReader &node, size_t weightsIndex = 1);
 Expected<Value> createSwish(NodeReader &node, float alpha);
 Expected<Value> importCropAndResize(NodeReader &node);

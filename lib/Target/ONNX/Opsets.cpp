@@ -45,7 +45,7 @@ void onnx::declareOpsets(const Opsets &opsets, ModelProto &model) {
       opset.set_domain(domain);
     opset.set_version(opsets.contains(domain) ? opsets.at(domain) : 1);
   }
-  // The first opset that needs each version of the file format from 8 on.
+  // These are the first opsets that need IR version 8, 9, and so on.
   constexpr int64_t kFirstOpsets[] = {15, 19, 21, 23, 24, 25, 28};
   model.set_ir_version(7 + llvm::count_if(kFirstOpsets, [&](int64_t first) {
                          return first <= opsets.at("");

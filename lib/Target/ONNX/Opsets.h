@@ -13,32 +13,34 @@
 
 namespace quantopt::onnx {
 
-/// The first with per-axis quantization. We write none before it.
+/// This is the first opset with per-axis quantization, and the oldest that we
+/// write.
 inline constexpr int kLowestOpset = 13;
 inline constexpr int kNewestOpset = 29;
 
-/// By domain. ONNX's own is the empty one.
+/// Maps each domain to its version. ONNX's own domain is the empty string.
 using Opsets = std::map<std::string, int64_t>;
 
-/// Those of the model, and of its functions.
+/// Returns the opsets that the model and its functions import.
 Opsets readOpsets(const ModelProto &model);
 
-/// Those of the file that `module` was imported from, if any.
+/// Returns the opsets of the file that `module` was imported from, if any.
 Opsets readSourceOpsets(mlir::ModuleOp module);
 
-/// Imports those that the nodes of `model` use, and sets its IR version.
+/// Declares the opsets that the nodes of `model` use, and sets its IR version.
 void declareOpsets(const Opsets &opsets, ModelProto &model);
 
-/// An opset in which `node` means what it does in `spelledFor`. Runtimes lag
-/// behind the latest opsets, so it is one of those only if the op needs that.
+/// Returns an opset in which `node` means the same as in `spelledFor`. Runtimes
+/// lag behind ONNX, so the result is a recent opset only if that revised the
+/// op.
 int64_t findNeededOpset(NodeProto &node, int64_t spelledFor);
 
-/// What `upgradeNode` needs of the graph that it writes to.
+/// Gives `upgradeNode` access to the graph that it writes to.
 struct UpgradeContext {
   /// Returns the name of a new initializer.
   llvm::function_ref<std::string(const llvm::Twine &, const Tensor &)>
       addConstant;
-  /// Null unless a tensor of that name is an initializer.
+  /// Returns the initializer of that name, or null.
   llvm::function_ref<Tensor(StringRef)> findConstant;
   /// Adds a node of one output.
   llvm::function_ref<NodeProto &(StringRef opType, const llvm::Twine &name,

@@ -20,7 +20,7 @@ struct SimpleOp {
   llvm::StringLiteral onnxName;
   llvm::StringLiteral netName;
   size_t numInputs;
-  /// The opset that export needs, if that is above its lowest.
+  /// Export needs this opset. It is 0 if `kLowestOpset` is enough.
   int opset = 0;
 
   template <typename Op>

@@ -38,7 +38,7 @@ static constexpr std::pair<int, ElementType> kDataTypes[] = {
 };
 
 bool onnx::isForeignType(int64_t dataType) {
-  // It leaves room for the types of later versions.
+  // This bound leaves room for the types of later versions.
   constexpr int64_t kLastType = 63;
   return dataType > 0 && dataType <= kLastType &&
          !isFourBit(static_cast<int>(dataType)) &&
@@ -81,9 +81,9 @@ static Expected<Tensor> adoptBytes(const TensorDesc &desc, StringRef bytes,
   return tensor;
 }
 
-/// Whether a link leads from `file` out of the model's folder. A download cache
-/// makes links of both files, so the folder that the model's own leads to
-/// counts too.
+/// Whether a symbolic link leads from `file` out of the model's folder. A
+/// download cache makes links of both files, so the folder of the model's link
+/// target is allowed too.
 static bool leavesFolder(StringRef file, StringRef modelPath) {
   return llvm::none_of(
       std::array{modelPath.str(), findPlace(modelPath)}, [&](StringRef model) {
@@ -95,7 +95,8 @@ static bool leavesFolder(StringRef file, StringRef modelPath) {
 
 static constexpr uint64_t kUnknownLength = UINT64_MAX;
 
-/// `length` counts unless `proto` states one.
+/// Maps the external data of `proto`. `length` applies unless `proto` states
+/// its own.
 static Expected<std::shared_ptr<llvm::MemoryBuffer>>
 mapExternalData(const TensorProto &proto, uint64_t length,
                 StringRef modelPath) {
@@ -153,8 +154,8 @@ mapExternalData(const TensorProto &proto, uint64_t length,
 }
 
 std::set<std::string> quantopt::listExternalData(StringRef bytes) {
-  // Each use has the same bytes for its key and the tag of its value, wherever
-  // the tensor stands. Searching for them spares a copy of the inline weights.
+  // Every "location" entry starts with these bytes, wherever its tensor stands.
+  // Searching for them avoids parsing, which would copy the inline weights.
   constexpr StringRef kKey = "\x0a\x08location\x12";
   std::set<std::string> files;
   for (size_t at = bytes.find(kKey); at != StringRef::npos;

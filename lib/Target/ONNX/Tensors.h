@@ -12,7 +12,7 @@
 
 namespace quantopt::onnx {
 
-// Data types that are newer than the schema that we build with.
+// These data types are newer than the schema that we build with.
 inline constexpr int kUInt4 = 21;
 inline constexpr int kInt4 = 22;
 
@@ -20,8 +20,8 @@ inline bool isFourBit(int dataType) {
   return dataType == kUInt4 || dataType == kInt4;
 }
 
-/// The failure to read something that is valid ONNX. A node that fails so is
-/// passed through.
+/// This error marks valid ONNX that the importer cannot model. A node that
+/// fails with it is passed through.
 struct Unsupported final : llvm::ErrorInfo<Unsupported, llvm::StringError> {
   // NOLINTNEXTLINE(readability-identifier-naming): LLVM looks it up by name.
   static inline char ID = 0;
@@ -35,7 +35,7 @@ Error unsupported(const char *format, Args &&...args) {
       llvm::formatv(format, std::forward<Args>(args)...).str());
 }
 
-/// Whether it is a type of ONNX's that we have no tensors of, such as text.
+/// Whether `dataType` is an ONNX type that `Tensor` cannot hold, such as text.
 bool isForeignType(int64_t dataType);
 
 /// Moves the external data of `proto`, if it has any, into it.
@@ -52,7 +52,8 @@ inline Tensor makeScalar(double value, ElementType type) {
   return Tensor::copyOf<double>({}, value).convertTo(type);
 }
 
-/// Sets the type and the shape of `proto`, and returns the bytes for it.
+/// Sets the type and the shape of `proto`, and returns the bytes that belong in
+/// its raw data.
 Tensor describeTensor(const Tensor &tensor, bool asFourBit, TensorProto &proto);
 
 } // namespace quantopt::onnx

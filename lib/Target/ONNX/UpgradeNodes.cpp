@@ -61,7 +61,8 @@ public:
       upgradeBatchNorm();
     if ((changes("Upsample", 10) || changes("Resize", 11)) && !upgradeResize())
       return refuse();
-    // The type of a mask, and the outputs of training, have changed too.
+    // Dropout's mask and BatchNormalization's training outputs have changed
+    // too.
     if ((changes("Dropout", 10) || changes("BatchNormalization", 14)) &&
         llvm::any_of(llvm::drop_begin(node.output()),
                      [](StringRef name) { return !name.empty(); }))
@@ -121,7 +122,7 @@ private:
 
   void moveToInput(const Move &move) {
     std::optional<AttributeProto> moved = take(move.attribute);
-    // The default of a padding suits any type.
+    // A fill value of 0 is left out, since the default suits any element type.
     if (!moved || (move.attribute == "value" && moved->f() == 0))
       return;
     Tensor value;
@@ -157,7 +158,7 @@ private:
     back.set_input(0, node.output(0));
   }
 
-  /// It used to run over all axes from `axis` on.
+  /// Before opset 13, these ops ran over all axes from `axis` on.
   void upgradeSoftmax() {
     if (int64_t axis = takeInt("axis", 1); axis != -1)
       flattenAround(axis);
@@ -176,7 +177,7 @@ private:
   }
 
   /// The old ops round up where they shrink, and down where they enlarge.
-  /// Returns false if that cannot be said with one mode.
+  /// Returns false if one `nearest_mode` cannot express that.
   bool upgradeResize() {
     if (node.input_size() != 2)
       return false;
@@ -203,7 +204,7 @@ private:
   }
 
   NodeProto &node;
-  /// The one that it came with.
+  /// This is the node's type before the upgrade.
   std::string opType;
   int64_t from, to;
   const UpgradeContext &context;

@@ -34,7 +34,8 @@ static Expected<DenseElementsAttr> getElements(ElementsAttr value) {
 
 namespace {
 
-/// The fields of a table, which must all exist before it starts.
+/// Collects the fields of a table, since FlatBuffers needs a table's children
+/// to be written before the table starts.
 class TableWriter {
 public:
   explicit TableWriter(flatbuffers::FlatBufferBuilder &file) : file(file) {}
@@ -95,7 +96,8 @@ public:
       names.try_emplace(result, name = uniquer.claim(name));
     for (Operation &op : network.front().without_terminator())
       QO_TRY(atNode(&op, writeOp(&op)));
-    // A tensor has only one name.
+    // A tensor has only one name, so an output that needs another gets an
+    // identity.
     for (auto [result, name] : llvm::zip_equal(results, outputs))
       if (names.at(result) != name) {
         QO_TRY(declare(name, result));
@@ -161,7 +163,7 @@ private:
         .setInts(kTensorShape, type.getShape())
         .set(kTensorType, encodeType(type.getElementType()));
     if (data) {
-      // Leaves room for the tables.
+      // The margin leaves room for the tables.
       constexpr int64_t kMaxSize = int64_t(15) << 27;
       if (file.GetSize() +
               type.getNumElements() * type.getElementTypeBitWidth() / 8 >
@@ -211,8 +213,9 @@ private:
     return fields.finish();
   }
 
-  /// A node's name helps with the messages of other tools. The format has no
-  /// other place than this for the attributes of the ports.
+  /// Returns the text of an op's location. It holds the node's name, for other
+  /// tools' messages. The first op's location also holds the attributes of the
+  /// ports, since the format has no other place for them.
   std::string describe(Location loc) {
     Builder builder(network.getContext());
     auto name = loc->findInstanceOf<NameLoc>();
@@ -279,7 +282,7 @@ private:
 static void reportPorts(func::FuncOp network) {
   std::string lines;
   auto add = [&](StringRef name, Type type, DictionaryAttr attrs) {
-    // `findNetwork` has checked them.
+    // `findNetwork` has checked the parameters of the ports.
     if (std::optional<QuantParams> params =
             cantFail(getPortParams(type, attrs)))
       lines += llvm::formatv("\n  '{0}': scale {1:$[, ]@[e8]}, zero point {2}",

@@ -57,7 +57,7 @@ public:
 private:
   struct Declaration {
     Type type;
-    /// Of the constant that gives it, if one does.
+    /// These describe the elements, if a constant defines the tensor or shape.
     ShapedType dataType;
     ArrayRef<uint8_t> data;
   };
@@ -131,7 +131,7 @@ private:
     llvm_unreachable("unknown kind of field");
   }
 
-  /// Other writers' texts need not be locations.
+  /// Parses an op's location. Other tools may have written any text there.
   Location readLocation(StringRef text) {
     if (!text.starts_with("loc(") || errorToBool(checkBracketDepth(text, "//")))
       return loc;

@@ -12,8 +12,8 @@
 using namespace mlir;
 using namespace quantopt;
 
-/// By code, from 1: each op and its attributes. The gaps are custom ops,
-/// control flow and variables.
+/// Lists each op and its attributes, in the order of their codes from 1. The
+/// gaps are custom ops, control flow and variables.
 static constexpr StringRef kOps[] = {
     "argmax axis nan_mode",
     "avg_pool2d kernel stride pad acc_type",
@@ -122,7 +122,7 @@ tosa_file::FieldKind tosa_file::getFieldKind(StringRef attribute) {
       .Default(FieldKind::Flag);
 }
 
-/// By code.
+/// Returns the element types in the order of their codes.
 static SmallVector<Type, 10> listTypes(MLIRContext *context) {
   Builder builder(context);
   SmallVector<Type, 10> types{nullptr};
@@ -144,7 +144,7 @@ Type tosa_file::decodeType(uint32_t code, MLIRContext *context) {
   return code < types.size() ? types[code] : nullptr;
 }
 
-/// By code, from 1.
+/// Returns the values of `attribute` in the order of their codes, from 1.
 static SmallVector<Attribute, 3> listModes(StringRef attribute,
                                            MLIRContext *context) {
   using namespace tosa;

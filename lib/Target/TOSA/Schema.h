@@ -11,16 +11,18 @@
 #include "quantopt/Support/Error.h"
 #include "quantopt/Support/FlatTables.h"
 
-// The standard's schema, as data: one writer and one reader serve all ops.
+// This file holds the standard's schema as data, so that one writer and one
+// reader serve all ops.
 namespace quantopt::tosa_file {
 
 inline constexpr const char *kIdentifier = "TOSA";
 
-// The fields of each table that version 1.0 needs.
+// These are the fields of each table that version 1.0 needs.
 inline constexpr auto kGraphVersion = slot(0), kGraphRegions = slot(1);
 inline constexpr auto kMajor = slot(0), kMinor = slot(1), kPatch = slot(2),
                       kDraft = slot(3);
-/// Of a region, a block, a tensor or a shape; and the text of a location.
+/// This field names a region, a block, a tensor or a shape. It also holds the
+/// text of a location.
 inline constexpr auto kName = slot(0);
 inline constexpr auto kRegionBlocks = slot(1);
 inline constexpr auto kBlockOps = slot(1), kBlockTensors = slot(2),
@@ -37,29 +39,30 @@ inline constexpr auto kOpCode = slot(0), kOpAttributeKind = slot(1),
 /// attributes of the inputs and of the outputs.
 inline constexpr StringRef kInputsKey = "inputs", kOutputsKey = "outputs";
 
-/// The code of an op, which is also that of its attributes; 0 if it has none.
+/// Returns the code of an op, which also tags its attributes, or 0 if the op
+/// has none.
 uint32_t getOpCode(StringRef opName);
-/// Empty for a code that we do not know.
+/// Returns an empty string for an unknown code.
 std::string getOpName(uint32_t code);
-/// The names of its attributes, in the order of their fields.
+/// Returns the names of an op's attributes, in the order of their fields.
 SmallVector<StringRef> getAttributeNames(uint32_t code);
 
 enum class FieldKind : uint8_t { Flag, Axis, Ints, Bytes, Type, Mode };
 FieldKind getFieldKind(StringRef attribute);
 
-/// 0 for a type that version 1.0 lacks.
+/// Returns 0 for a type that version 1.0 lacks.
 uint32_t encodeType(mlir::Type type);
-/// Null for a code that we do not know.
+/// Returns null for an unknown code.
 mlir::Type decodeType(uint32_t code, mlir::MLIRContext *context);
 
 uint32_t encodeMode(mlir::Attribute mode);
-/// Null for a code that `attribute` does not have.
+/// Returns null for a code that `attribute` does not have.
 mlir::Attribute decodeMode(StringRef attribute, uint32_t code,
                            mlir::MLIRContext *context);
 
-/// Little-endian, with two i4 in a byte, and a byte for each flag.
+/// Packs elements in little-endian order, with two i4 or one i1 in a byte.
 std::vector<uint8_t> packElements(mlir::DenseElementsAttr elements);
-/// Null if there are too few bytes.
+/// Returns null if there are too few bytes.
 mlir::DenseElementsAttr unpackElements(ArrayRef<uint8_t> bytes,
                                        mlir::ShapedType type);
 

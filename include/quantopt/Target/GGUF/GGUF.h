@@ -14,8 +14,8 @@
 
 namespace quantopt {
 
-/// Builds the decoder that the file describes. Its weights stay in `file`. If
-/// that is one part of a split model, the others must lie beside `path`.
+/// Builds the decoder that the file describes, without copying its weights. If
+/// `file` is one part of a split model, the other parts must lie beside `path`.
 Expected<mlir::OwningOpRef<mlir::ModuleOp>>
 importGguf(std::unique_ptr<llvm::MemoryBuffer> file, StringRef path,
            mlir::MLIRContext &context);
@@ -23,7 +23,8 @@ importGguf(std::unique_ptr<llvm::MemoryBuffer> file, StringRef path,
 /// Fails unless `module` came from `importGguf`.
 Error checkCameFromGguf(mlir::ModuleOp module);
 
-/// Fails if more than the weights has changed since `importGguf`.
+/// Writes the weights of a module that came from `importGguf`. Fails if its
+/// sequence of ops has changed, since a GGUF file holds no graph.
 Error exportGguf(mlir::ModuleOp module, llvm::raw_ostream &os);
 
 } // namespace quantopt

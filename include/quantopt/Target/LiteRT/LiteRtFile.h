@@ -12,8 +12,8 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 
-// Both only translate. In the module, each op of the file is an opaque
-// `net.composite`, as Conversion/LiteRt.h describes.
+// The reader and the writer only translate. In the module, each op of the file
+// is an opaque `net.composite`, as Conversion/LiteRt.h describes.
 
 namespace quantopt {
 

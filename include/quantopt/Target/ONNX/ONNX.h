@@ -16,17 +16,18 @@
 
 namespace quantopt {
 
-/// Tells the value that the input at `index` will always have.
+/// Returns the value that the input at `index` will have in every run.
 using InputReader = llvm::function_ref<Expected<Tensor>(
     ArrayRef<InputSpec> inputs, size_t index)>;
 
 struct ImportOptions {
-  /// Axes and the like must be constants, or follow from the inputs that this
-  /// tells.
+  /// Operands such as axes must be constants. With this callback, they may also
+  /// be computed from the network's inputs.
   InputReader readInput;
-  /// The tensors to cut the graph at, before any node is looked at.
+  /// The graph is cut at these tensors before any node is imported.
   std::vector<std::string> inputs, outputs;
-  /// Tells the types that the model leaves open.
+  /// This runtime infers the result types of passed-through nodes, where the
+  /// model declares none.
   OnnxRunner runner;
 };
 
@@ -37,19 +38,21 @@ Expected<mlir::OwningOpRef<mlir::ModuleOp>>
 importOnnx(StringRef bytes, StringRef path, mlir::MLIRContext &context,
            const ImportOptions &options = {});
 
-/// The files that a serialized model keeps weights in, relative to its folder.
+/// Returns the files that a serialized model keeps weights in, relative to its
+/// folder.
 std::set<std::string> listExternalData(StringRef bytes);
 
 /// Makes `runner` evaluate the opaque composites of `context` that have no
 /// evaluator of their own.
 void runForeignOpsWith(OnnxRunner runner, mlir::MLIRContext &context);
 
-/// Those of other domains have theirs in front.
+/// Returns the ops that have an importer. An op outside ONNX's own domain has
+/// its domain as a prefix.
 std::vector<std::string> getSupportedOnnxOps();
 
-/// Writes the float form as it is, and the quantized form as QDQ, at the
-/// configured opset, or else the lowest from 13 that can express it. Weights of
-/// over 2 GB need `writeCompanion`. It only translates, so run
+/// Writes the float form as it is, and the quantized form as QDQ. The opset is
+/// the configured one, or else the lowest from 13 that can express the model.
+/// Weights of over 2 GB need `writeCompanion`. This only translates, so run
 /// `--spell-for-runtime` first, as `saveModel` does.
 Error exportOnnx(mlir::ModuleOp module, llvm::raw_ostream &os,
                  CompanionWriter writeCompanion = nullptr);

@@ -18,11 +18,11 @@ struct OnnxSession {
   /// The type of each output, where the runtime can tell it. Extents may be
   /// `kDynamic`.
   std::vector<std::optional<TensorDesc>> outputs;
-  /// It may be called from several threads at once.
+  /// This function may be called from several threads at once.
   std::function<Expected<std::vector<Tensor>>(ArrayRef<Tensor> inputs)> run;
 };
 
-/// Loads a serialized model. Unset if the runtime cannot run it.
+/// Loads a serialized model. Returns nothing if the runtime cannot run it.
 using OnnxRunner = std::function<std::optional<OnnxSession>(StringRef model)>;
 
 } // namespace quantopt

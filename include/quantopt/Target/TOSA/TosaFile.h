@@ -17,7 +17,7 @@ namespace quantopt {
 /// A remark tells what the integers of its inputs and outputs stand for.
 Error exportTosa(mlir::ModuleOp module, llvm::raw_ostream &os);
 
-/// Reads such a file into the TOSA dialect. `path` names it in locations.
+/// Reads a .tosa file into the TOSA dialect. `path` names it in locations.
 Expected<mlir::OwningOpRef<mlir::ModuleOp>>
 importTosa(StringRef bytes, StringRef path, mlir::MLIRContext &context);
 
