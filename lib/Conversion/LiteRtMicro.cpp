@@ -57,6 +57,7 @@ namespace {
 /// A tensor that the ops from `first` to `last` need.
 struct Stay {
   int64_t bytes, first, last, offset = 0;
+  bool isPlaced = false;
 };
 
 } // namespace
@@ -72,22 +73,43 @@ static int64_t countBytes(Value value) {
   return static_cast<int64_t>(llvm::alignTo(bytes, kAlignment));
 }
 
-/// Gives the largest tensor the lowest free place first, as TFLite Micro does.
-static int64_t packTensors(MutableArrayRef<Stay> stays) {
-  std::ranges::sort(stays, {}, [](const Stay &stay) {
-    return std::pair(-stay.bytes, -stay.first);
+/// Gives the largest tensor the lowest free offset first, as TFLite Micro does,
+/// and returns the size of the arena. `stays` must be sorted by `first`.
+static int64_t packTensors(MutableArrayRef<Stay> stays, int64_t numOps) {
+  // This segment tree holds the placed tensors. Leaf `numOps + i` and its
+  // ancestors list those that are live at op `i`.
+  std::vector<SmallVector<const Stay *, 1>> live(2 * numOps);
+  auto bySize = llvm::to_vector(llvm::make_pointer_range(stays));
+  std::ranges::sort(bySize, {}, [](const Stay *stay) {
+    return std::pair(-stay->bytes, -stay->first);
   });
   int64_t size = 0;
-  for (auto [index, stay] : llvm::enumerate(stays)) {
+  for (Stay *stay : bySize) {
     SmallVector<std::pair<int64_t, int64_t>> taken;
-    for (const Stay &other : stays.take_front(index))
-      if (other.first <= stay.last && stay.first <= other.last)
-        taken.emplace_back(other.offset, other.offset + other.bytes);
+    auto avoid = [&](const Stay *other) {
+      if (other->isPlaced)
+        taken.emplace_back(other->offset, other->offset + other->bytes);
+    };
+    // A tensor overlaps those that are live when it starts, and those that
+    // start while it is live.
+    for (int64_t node = numOps + stay->first; node > 0; node /= 2)
+      llvm::for_each(live[node], avoid);
+    for (const Stay *later = stay + 1;
+         later != stays.end() && later->first <= stay->last; ++later)
+      avoid(later);
     llvm::sort(taken);
     for (auto [begin, end] : taken)
-      if (stay.offset + stay.bytes > begin)
-        stay.offset = std::max(stay.offset, end);
-    size = std::max(size, stay.offset + stay.bytes);
+      if (stay->offset + stay->bytes > begin)
+        stay->offset = std::max(stay->offset, end);
+    stay->isPlaced = true;
+    for (int64_t begin = numOps + stay->first, end = numOps + stay->last + 1;
+         begin < end; begin /= 2, end /= 2) {
+      if (begin % 2 != 0)
+        live[begin++].push_back(stay);
+      if (end % 2 != 0)
+        live[--end].push_back(stay);
+    }
+    size = std::max(size, stay->offset + stay->bytes);
   }
   return size;
 }
@@ -120,5 +142,5 @@ int64_t litert::estimateArena(Block &body) {
     ++time;
   }
   auto all = llvm::to_vector(llvm::make_second_range(stays));
-  return records + packTensors(all);
+  return records + packTensors(all, time);
 }

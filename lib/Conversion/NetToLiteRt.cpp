@@ -77,20 +77,30 @@ struct Conversion {
   bool isForMicro;
   /// The nodes that have no form in LiteRT, each with the reason.
   SmallVector<std::pair<Operation *, std::string>> refusals;
+  SymbolTable symbols{network->getParentOp()};
+  /// The next suffix to try for each name of a subgraph.
+  llvm::StringMap<unsigned> suffixes;
 };
 
 /// Writes one subgraph.
 class GraphWriter {
 public:
   /// The new function comes last in the module.
-  GraphWriter(Conversion &conversion, const Twine &name)
+  GraphWriter(Conversion &conversion, StringRef name)
       : conversion(conversion), file(conversion.network.getContext()) {
     file.loc = conversion.network.getLoc();
     file.isForMicro = conversion.isForMicro;
-    function = func::FuncOp::create(file.loc, name.str(),
+    auto isTaken = [&](StringRef wanted) {
+      return conversion.symbols.lookup(wanted) != nullptr;
+    };
+    SmallString<32> unique(name);
+    if (isTaken(name))
+      unique = SymbolTable::generateSymbolName<32>(name, isTaken,
+                                                   conversion.suffixes[name]);
+    function = func::FuncOp::create(file.loc, unique,
                                     file.builder.getFunctionType({}, {}));
     function.setPrivate();
-    SymbolTable(conversion.network->getParentOp()).insert(function);
+    conversion.symbols.insert(function);
     file.builder.setInsertionPointToEnd(function.addEntryBlock());
   }
 

@@ -130,15 +130,16 @@ static Expected<Result> convertOrFold(Operation *op, NetBuilder &net) {
 
 /// Norms and softmaxes are only recognized along the axis that they were on.
 static bool isReducedAlongRows(Value value) {
-  return llvm::any_of(value.getUsers(), [&](Operation *user) {
+  auto sumsRows = [&](Operation *user) {
     return user->getName().getStringRef() == "tosa.reduce_sum" &&
            user->getAttrOfType<IntegerAttr>("axis").getInt() ==
-               getTensorType(value).getRank() - 1 &&
-           llvm::any_of(value.getUsers(), [](Operation *other) {
-             return other->getName().getStringRef() == "tosa.sub" ||
-                    other->getName().getStringRef() == "tosa.mul";
-           });
-  });
+               getTensorType(value).getRank() - 1;
+  };
+  return llvm::any_of(value.getUsers(), sumsRows) &&
+         llvm::any_of(value.getUsers(), [](Operation *user) {
+           return user->getName().getStringRef() == "tosa.sub" ||
+                  user->getName().getStringRef() == "tosa.mul";
+         });
 }
 
 static Error convertBody(Block &body, NetBuilder &net) {
