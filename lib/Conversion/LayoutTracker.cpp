@@ -17,6 +17,12 @@ Shape quantopt::getIdentity(size_t rank) {
   return llvm::to_vector<6>(llvm::seq(static_cast<int64_t>(rank)));
 }
 
+Shape quantopt::getChannelsLast(size_t rank) {
+  Shape order = getIdentity(rank);
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
+}
+
 Shape quantopt::permute(ShapeRef values, ShapeRef order) {
   return llvm::map_to_vector<6>(order,
                                 [&](int64_t axis) { return values[axis]; });
@@ -49,6 +55,19 @@ Shape Placed::getShape() const {
 
 Placed Placed::transpose(ShapeRef permutation) const {
   return {value, permute(invert(permutation), order), constant};
+}
+
+Placed Placed::swapLastAxes() const {
+  Shape swapped = getIdentity(getRank());
+  std::swap(swapped.end()[-1], swapped.end()[-2]);
+  return transpose(swapped);
+}
+
+Shape Placed::getOrderWithLast(int64_t axis) const {
+  Shape moved = order;
+  llvm::erase(moved, axis);
+  moved.push_back(axis);
+  return moved;
 }
 
 Tensor Placed::getConstant(ShapeRef wanted) const {
@@ -169,6 +188,13 @@ Placed LayoutTracker::reshape(const Placed &placed, ShapeRef shape) {
           after,
           {},
           placed.source ? placed.source : std::make_shared<Placed>(placed)};
+}
+
+Placed LayoutTracker::liftTo2D(const Placed &placed) {
+  Shape shape = placed.getShape();
+  if (shape.size() == 3)
+    shape.insert(shape.begin() + 2, 1);
+  return reshape(placed, shape);
 }
 
 Shape LayoutTracker::arrangeAlike(ArrayRef<Placed> operands,

@@ -33,11 +33,17 @@ struct Placed {
   }
   /// Costs nothing. Result axis `i` is axis `permutation[i]`.
   Placed transpose(ShapeRef permutation) const;
+  /// Transposes each matrix of a batch.
+  Placed swapLastAxes() const;
+  /// Returns `order` with `axis` moved to its end.
+  Shape getOrderWithLast(int64_t axis) const;
   /// The elements of a constant, with the axes in this order.
   Tensor getConstant(ShapeRef wanted) const;
 };
 
 Shape getIdentity(size_t rank);
+/// Returns `[0, 2, 3, ..., 1]`.
+Shape getChannelsLast(size_t rank);
 /// `values[order[0]], values[order[1]], ...`
 Shape permute(ShapeRef values, ShapeRef order);
 /// Returns the extents that are not 1.
@@ -67,6 +73,9 @@ public:
   /// For a value that nothing reads any more.
   void forget(mlir::Value original) { converted.erase(original); }
 
+  mlir::NamedAttribute makeInt(StringRef key, int64_t value) {
+    return {key, builder.getI64IntegerAttr(value)};
+  }
   mlir::NamedAttribute makeInts(StringRef key, ShapeRef values) {
     return {key, builder.getDenseI64ArrayAttr(values)};
   }
@@ -88,6 +97,9 @@ public:
 
   /// Moves no element if the axes that merge are neighbours already.
   Placed reshape(const Placed &placed, ShapeRef shape);
+  /// Adds a height of 1 to a tensor with one spatial axis, since neither TOSA
+  /// nor LiteRT has 1-D windows.
+  Placed liftTo2D(const Placed &placed);
 
   /// Gives all operands one rank and the order of the largest, and returns it.
   Shape arrangeAlike(ArrayRef<Placed> operands,

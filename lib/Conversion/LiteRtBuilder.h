@@ -45,9 +45,6 @@ public:
   mlir::Value createStored(const Tensor &stored, const QuantParams &params);
   /// LiteRT takes extents and axes as i32, and -1 for an open one.
   mlir::Value createInts(ShapeRef values);
-  mlir::NamedAttribute makeInt(StringRef key, int64_t value) {
-    return {key, builder.getI64IntegerAttr(value)};
-  }
 
   /// Returns the type in which LiteRT holds elements of `type`. Its bytes are
   /// signed.

@@ -39,6 +39,12 @@ public:
   std::optional<int64_t> getAxis(size_t index, size_t of = 0);
   static std::optional<int64_t> toAxis(int64_t axis, size_t rank);
 
+  /// Returns null if the file leaves the option out.
+  template <typename Attr>
+  Attr getOption(StringRef option) {
+    mlir::DictionaryAttr all = op.getParametersAttr();
+    return all ? all.getAs<Attr>(option) : nullptr;
+  }
   int64_t getInt(StringRef option, int64_t absent = 0);
   float getFloat(StringRef option);
 

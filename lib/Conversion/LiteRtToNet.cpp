@@ -82,15 +82,12 @@ std::optional<int64_t> OpReader::getAxis(size_t index, size_t of) {
 }
 
 int64_t OpReader::getInt(StringRef option, int64_t absent) {
-  auto value = op.getParameters()
-                   ? op.getParameters()->getAs<IntegerAttr>(option)
-                   : nullptr;
+  auto value = getOption<IntegerAttr>(option);
   return value ? value.getInt() : absent;
 }
 
 float OpReader::getFloat(StringRef option) {
-  auto value = op.getParameters() ? op.getParameters()->getAs<FloatAttr>(option)
-                                  : nullptr;
+  auto value = getOption<FloatAttr>(option);
   return value ? static_cast<float>(value.getValueAsDouble()) : 0;
 }
 

@@ -24,13 +24,6 @@ static Placed invertRoot(const Placed &input, NetBuilder &net) {
   return net.elementwise<ReciprocalOp>(net.elementwise<SqrtOp>(input));
 }
 
-static Placed compare(Predicate predicate, const Placed &lhs, const Placed &rhs,
-                      NetBuilder &net) {
-  return net.elementwise(CompareOp::getOperationName(), {lhs, rhs},
-                         net.makeEnum("predicate", predicate),
-                         net.builder.getI1Type());
-}
-
 /// The `axes` keep extent 1.
 static Placed reduce(const Placed &input, ReduceKind kind, Shape axes,
                      OpReader &op) {
@@ -155,7 +148,7 @@ static void addUnary(OpConversions &all) {
   add("RSQRT",
       [](const Placed &x, OpReader &op) { return invertRoot(x, op.net); });
   add("LOGICAL_NOT", [](const Placed &x, OpReader &op) {
-    return compare(Predicate::Equal, x, op.net.scalarLike(0, x), op.net);
+    return op.net.compare(Predicate::Equal, x, op.net.scalarLike(0, x));
   });
   add("LEAKY_RELU", [](const Placed &x, OpReader &op) {
     return op.net.elementwise<LeakyReluOp>(
@@ -187,12 +180,12 @@ static void addBinary(OpConversions &all) {
   for (auto [index, name] : llvm::enumerate(kComparisons))
     add(name, [predicate = static_cast<Predicate>(index)](
                   const Placed &a, const Placed &b, NetBuilder &net) {
-      return compare(predicate, a, b, net);
+      return net.compare(predicate, a, b);
     });
   for (auto [name, predicate] : {std::pair("GREATER", Predicate::Less),
                                  {"GREATER_EQUAL", Predicate::LessOrEqual}})
     add(name, [predicate](const Placed &a, const Placed &b, NetBuilder &net) {
-      return compare(predicate, b, a, net);
+      return net.compare(predicate, b, a);
     });
   add("SQUARED_DIFFERENCE",
       [](const Placed &a, const Placed &b, NetBuilder &net) {

@@ -265,10 +265,8 @@ static Converted convertBatchMatMul(OpReader &op) {
   Stored rhs(op, 1, SIZE_MAX);
   if (lhs.getRank() < 2)
     return {};
-  if (Shape order = getIdentity(lhs.getRank()); op.getInt("adj_x") != 0) {
-    std::swap(order.back(), order.end()[-2]);
-    lhs = lhs.transpose(order);
-  }
+  if (op.getInt("adj_x") != 0)
+    lhs = lhs.swapLastAxes();
   SmallVector<Value> operands{op.net.straighten(lhs), rhs.finish(0, op.net)};
   return {Placed::of(
       op.getInt("adj_y") != 0
@@ -329,9 +327,7 @@ void litert::addLayers(OpConversions &conversions) {
 /// MediaPipe's op has three ints for options: its padding and its strides.
 static Converted describeTransposeBias(OpReader &op) {
   constexpr int32_t kSame = 1;
-  auto bytes = op.op.getParameters()
-                   ? op.op.getParameters()->getAs<StringAttr>("options")
-                   : nullptr;
+  auto bytes = op.getOption<StringAttr>("options");
   if (!bytes || bytes.size() != 3 * sizeof(int32_t) || !op.getOperand(0) ||
       !op.getOperand(1))
     return {};

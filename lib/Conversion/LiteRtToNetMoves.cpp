@@ -50,10 +50,7 @@ static Placed insertAxis(const Placed &input, int64_t axis, NetBuilder &net) {
 
 static Converted convertSqueeze(OpReader &op) {
   Placed input = op.read(0);
-  auto given =
-      op.op.getParameters()
-          ? op.op.getParameters()->getAs<DenseI64ArrayAttr>("squeeze_dims")
-          : nullptr;
+  auto given = op.getOption<DenseI64ArrayAttr>("squeeze_dims");
   Shape axes;
   for (int64_t axis : given ? given.asArrayRef() : ShapeRef())
     axes.push_back(OpReader::toAxis(axis, input.getRank()).value_or(-1));

@@ -9,6 +9,7 @@
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/IndexOps.h"
 #include "quantopt/Dialect/Net/IR/IntegerOps.h"
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/Verify.h"
@@ -75,6 +76,12 @@ Placed NetBuilder::cast(const Placed &input, Type elementType) {
 Placed NetBuilder::bitwise(BitwiseKind kind, const Placed &lhs,
                            const Placed &rhs) {
   return elementwise<BitwiseOp>({lhs, rhs}, makeEnum("kind", kind));
+}
+
+Placed NetBuilder::compare(Predicate predicate, const Placed &lhs,
+                           const Placed &rhs) {
+  return elementwise(CompareOp::getOperationName(), {lhs, rhs},
+                     makeEnum("predicate", predicate), builder.getI1Type());
 }
 
 Placed NetBuilder::clampIntegers(const Placed &input, int64_t min,

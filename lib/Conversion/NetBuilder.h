@@ -30,9 +30,6 @@ public:
   mlir::Value createInts(ShapeRef values) {
     return createConstant(Tensor::vectorOf(values));
   }
-  mlir::NamedAttribute makeInt(StringRef key, int64_t value) {
-    return {key, builder.getI64IntegerAttr(value)};
-  }
   template <typename Enum>
   mlir::NamedAttribute makeEnum(StringRef key, Enum value) {
     return {key, builder.getI32IntegerAttr(static_cast<int32_t>(value))};
@@ -51,6 +48,8 @@ public:
   /// As `net.cast` does. A constant stays one.
   Placed cast(const Placed &input, mlir::Type elementType);
   Placed bitwise(net::BitwiseKind kind, const Placed &lhs, const Placed &rhs);
+  Placed compare(net::Predicate predicate, const Placed &lhs,
+                 const Placed &rhs);
   Placed clampIntegers(const Placed &input, int64_t min, int64_t max);
 
   /// The integers of `stored`, quantized with a scale of 1.

@@ -325,18 +325,12 @@ private:
                                 : file.reshape(result, node.getResultShape());
   }
 
-  /// Returns `input` with `axis` last in memory.
-  Placed putLast(const Placed &input, int64_t axis) {
-    Shape order = input.order;
-    llvm::erase(order, axis);
-    order.push_back(axis);
-    return {file.arrange(input, order), order};
-  }
-
   Placed write(SoftmaxOp softmax) {
     node.useIntegersIf(hasOneWidth(op) && !softmax.getLog());
-    Placed input =
-        putLast(node.read(0U), static_cast<int64_t>(softmax.getAxis()));
+    Placed input = node.read(0U);
+    Shape order =
+        input.getOrderWithLast(static_cast<int64_t>(softmax.getAxis()));
+    input = {file.arrange(input, order), order};
     return softmax.getLog()
                ? file.elementwise("LOG_SOFTMAX", input)
                : applyBounded(

@@ -21,10 +21,7 @@ using namespace quantopt::net;
 static Placed multiply(const Placed &input, const Filter &filter, Value bias,
                        bool isDynamic, Clamp bounds, NodeWriter &node) {
   LiteRtBuilder &file = node.file;
-  Shape order = input.order;
-  int64_t last = std::ssize(order) - 1;
-  llvm::erase(order, last);
-  order.push_back(last);
+  Shape order = input.getOrderWithLast(std::ssize(input.order) - 1);
   Value rows = file.arrange(input, order);
   Shape shape(getTensorType(rows).getShape());
   shape.back() = filter.elements.getShape().front();
@@ -70,11 +67,8 @@ static Placed writeMatMul(MatMulOp op, NodeWriter &node) {
   Placed rhs = node.read(1);
   // The kernel takes its second matrix either way round.
   bool isTransposed = op.getTransposed();
-  if (size_t rank = rhs.getRank();
-      rhs.order[rank - 1] + 2 == std::ssize(rhs.order)) {
-    Shape swapped = getIdentity(rank);
-    std::swap(swapped[rank - 1], swapped[rank - 2]);
-    rhs = rhs.transpose(swapped);
+  if (rhs.order.back() + 2 == std::ssize(rhs.order)) {
+    rhs = rhs.swapLastAxes();
     isTransposed = !isTransposed;
   }
   Placed product = Placed::of(file.create(

@@ -65,8 +65,7 @@ public:
       return file.fail("LiteRT has it only for images");
     if (shape.size() == 3)
       shape.insert(shape.begin() + 2, 1);
-    order = getIdentity(shape.size());
-    std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+    order = getChannelsLast(shape.size());
     Placed result = llvm::TypeSwitch<Operation *, Placed>(node.op)
                         .Case<AvgPoolOp, ConvOp, ConvTransposeOp, MaxPoolOp>(
                             [&](auto op) { return write(op); });
@@ -86,13 +85,6 @@ private:
     return file.reduce("MEAN", node.read(0U),
                        ShapeRef(getIdentity(shape.size())).drop_front(2),
                        node.element);
-  }
-
-  Placed lift(const Placed &tensor) {
-    Shape lifted = tensor.getShape();
-    if (lifted.size() == 3)
-      lifted.insert(lifted.begin() + 2, 1);
-    return file.reshape(tensor, lifted);
   }
 
   void setWindow(Window given) {
@@ -118,7 +110,7 @@ private:
   /// Returns the input with its channels last. If the op cannot pad it, that is
   /// done here, with `fill`.
   Value readInput(double fill, bool mayPadItself = true) {
-    Placed input = lift(node.read(0U));
+    Placed input = file.liftTo2D(node.read(0U));
     input = {file.arrange(input, order), order};
     bool isValid = isUnpadded();
     bool isSame = !isValid && mayPadItself && isPaddedAsSame();
@@ -183,7 +175,7 @@ private:
   /// `filter` has the axes of our weights.
   Placed convolve(Filter filter, Value bias, int64_t groups, Clamp bounds) {
     Value input = readInput(0);
-    filter.elements = lift(filter.elements);
+    filter.elements = file.liftTo2D(filter.elements);
     bool isDepthwise = groups > 1 && filter.elements.getShape()[1] == 1;
     if (window.size() == 3)
       return convolveVolume({input, order}, filter, bias, groups, bounds);
@@ -249,8 +241,8 @@ private:
     node.useIntegersIf(filter.suitsIntegerKernel(op));
     if (!file.failure.empty())
       return file.fail("");
-    filter.elements = lift(filter.elements).transpose({1, 2, 3, 0});
-    Value input = file.arrange(lift(node.read(0U)), order);
+    filter.elements = file.liftTo2D(filter.elements).transpose({1, 2, 3, 0});
+    Value input = file.arrange(file.liftTo2D(node.read(0U)), order);
     if (isDynamic(shape[0]))
       return file.failForOpenShape();
     // Unless its own padding fits, it computes all pixels, and those are

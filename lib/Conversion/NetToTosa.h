@@ -40,12 +40,6 @@ std::optional<Placed> convertLogic(mlir::Operation *op, TosaBuilder &tosa);
 /// reads, as TOSA's windows must fit exactly.
 Placed fitWindow(Placed input, Window &window, TosaBuilder &tosa);
 
-/// Gives a tensor with one spatial axis a second, as TOSA has no 1-D windows.
-Placed liftTo2D(const Placed &input, TosaBuilder &tosa);
-
-/// `[0, 2, 3, ..., 1]`.
-Shape getChannelsLast(size_t rank);
-
 /// One field of each axis of `window`, or two in turn.
 Shape listFields(const Window &window, int64_t WindowAxis::*first,
                  int64_t WindowAxis::*second = nullptr);

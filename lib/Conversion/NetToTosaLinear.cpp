@@ -13,12 +13,6 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-Shape quantopt::getChannelsLast(size_t rank) {
-  Shape order = getIdentity(rank);
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return order;
-}
-
 Shape quantopt::listFields(const Window &window, int64_t WindowAxis::*first,
                            int64_t WindowAxis::*second) {
   Shape values;
@@ -28,13 +22,6 @@ Shape quantopt::listFields(const Window &window, int64_t WindowAxis::*first,
       values.push_back(axis.*second);
   }
   return values;
-}
-
-Placed quantopt::liftTo2D(const Placed &input, TosaBuilder &tosa) {
-  Shape shape = input.getShape();
-  if (shape.size() == 3)
-    shape.insert(shape.begin() + 2, 1);
-  return tosa.reshape(input, shape);
 }
 
 Placed quantopt::fitWindow(Placed input, Window &window, TosaBuilder &tosa) {
@@ -88,8 +75,8 @@ public:
                    : cast<ConvTransposeOp>(*op).getGeometry(ShapeQuery()));
     if (geometry.window.size() == 1)
       geometry.window.insert(geometry.window.begin(), WindowAxis());
-    input = liftTo2D(input, tosa);
-    weights = liftTo2D(weights, tosa);
+    input = tosa.liftTo2D(input);
+    weights = tosa.liftTo2D(weights);
     return conv ? convertConv(geometry) : convertTransposed(geometry);
   }
 
@@ -321,11 +308,8 @@ private:
     if (inputType != weightType || (sumType.isInteger(48) && !bias.empty()))
       return makeError("TOSA's MATMUL needs operands of one width, and at 16 "
                        "bits no bias; set its 'activation_bits' to 8");
-    if (matmul.getTransposed()) {
-      Shape swapped = getIdentity(weights.getRank());
-      std::swap(swapped.back(), swapped[swapped.size() - 2]);
-      weights = weights.transpose(swapped);
-    }
+    if (matmul.getTransposed())
+      weights = weights.swapLastAxes();
     ShapeRef result = matmul.getType().getShape();
     int64_t batch = getNumElements(result.drop_back(2));
     auto flatten = [&](const Placed &operand) {

@@ -67,9 +67,7 @@ struct LogicConverter {
       input = tosa.gather(input, axis,
                           llvm::to_vector(llvm::reverse(llvm::seq(extent))));
     // Some chips only reduce the last axis of one batch.
-    Shape order = input.order;
-    llvm::erase(order, axis);
-    order.push_back(axis);
+    Shape order = input.getOrderWithLast(axis);
     Shape shape = permute(op.getType().getShape(), order);
     Shape rows{1, 1, getNumElements(shape)};
     Placed ordered = Placed::of(tosa.arrange(input, order));

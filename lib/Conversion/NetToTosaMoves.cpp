@@ -190,7 +190,7 @@ struct MoveConverter {
       window.insert(window.begin(), WindowAxis());
     Shape order = getChannelsLast(4);
     Value value =
-        tosa.arrange(fitWindow(liftTo2D(input, tosa), window, tosa), order);
+        tosa.arrange(fitWindow(tosa.liftTo2D(input), window, tosa), order);
     Value pooled = tosa.create(
         "tosa.max_pool2d", value,
         {shape[0], window[0].output, window[1].output, shape[1]}, type,

@@ -208,11 +208,7 @@ Placed TosaBuilder::clamp(const Placed &input, double min, double max) {
 Placed TosaBuilder::rescale(const Placed &input, ArrayRef<FixedPoint> ratios,
                             int64_t axis, const RescaleParams &params,
                             Type type) {
-  Shape order = input.order;
-  if (ratios.size() > 1) {
-    llvm::erase(order, axis);
-    order.push_back(axis);
-  }
+  Shape order = ratios.size() > 1 ? input.getOrderWithLast(axis) : input.order;
   Value value = arrange(input, order);
   Type from = getElementTypeOrSelf(value);
   std::vector<double> multipliers, shifts;

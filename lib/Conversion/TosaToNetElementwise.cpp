@@ -78,7 +78,7 @@ struct ElementwiseReader : TosaReader {
     if (name == "tosa.logical_or")
       return net.elementwise<MaxOp>(readAll());
     if (name == "tosa.logical_not")
-      return compare(read(0), Predicate::Equal, net.scalarLike(0, read(0)));
+      return net.compare(Predicate::Equal, read(0), net.scalarLike(0, read(0)));
     if (name == "tosa.bitwise_not")
       return net.bitwise(BitwiseKind::Xor, read(0),
                          net.scalarLike(-1, read(0)));
@@ -88,29 +88,21 @@ struct ElementwiseReader : TosaReader {
     return std::nullopt;
   }
 
-  Placed compare(const Placed &lhs, Predicate predicate, const Placed &rhs) {
-    return net.elementwise(CompareOp::getOperationName(), {lhs, rhs},
-                           net.makeEnum("predicate", predicate),
-                           net.builder.getI1Type());
-  }
-
   Result convertCompare() {
     SmallVector<Placed> sides = readBroadcast();
     if (!name.starts_with("tosa.greater"))
-      return compare(sides[0],
-                     name == "tosa.equal" ? Predicate::Equal
-                                          : Predicate::NotEqual,
-                     sides[1]);
-    return compare(sides[1],
-                   name == "tosa.greater" ? Predicate::Less
-                                          : Predicate::LessOrEqual,
-                   sides[0]);
+      return net.compare(name == "tosa.equal" ? Predicate::Equal
+                                              : Predicate::NotEqual,
+                         sides[0], sides[1]);
+    return net.compare(name == "tosa.greater" ? Predicate::Less
+                                              : Predicate::LessOrEqual,
+                       sides[1], sides[0]);
   }
 
   Result convertCast() {
     Placed input = read(0);
     if (getResultType().isInteger(1))
-      return compare(input, Predicate::NotEqual, net.scalarLike(0, input));
+      return net.compare(Predicate::NotEqual, input, net.scalarLike(0, input));
     // TOSA rounds where we truncate.
     if (holdsFloats() && getResultType().isInteger())
       input = net.elementwise<RoundOp>(input);
