@@ -15,8 +15,8 @@
 
 namespace quantopt {
 
-/// One row of the table. Code asks a row what it needs to know, and never which
-/// row it is.
+/// Describes one format of model files. Callers test its fields, and never
+/// which format it is.
 struct FileFormat {
   using Form = QuantizationOptions::Form;
 
@@ -43,11 +43,12 @@ struct FileFormat {
   /// Fails if no pass could make `module` fit for `write`. It may be null.
   Error (*checkSource)(mlir::ModuleOp module) = nullptr;
   bool isBytecode = false;
-  /// Whether its reader needs no zero after the bytes, so any file is mapped.
+  /// Whether the reader needs no terminating zero, so that a file of any size
+  /// can be mapped.
   bool isReadRaw = false;
-  /// Whether its writer can give inputs and outputs their channels last.
+  /// Whether the writer can move the channels of inputs and outputs last.
   bool movesChannels = false;
-  /// Whether a folder may stand for the one such file that it holds.
+  /// Whether a folder that holds such files may be named as the model.
   bool isPublishedInFolders = false;
   /// Lists the files in which a model keeps weights. It may be null.
   std::set<std::string> (*listDataFiles)(StringRef bytes) = nullptr;
@@ -60,11 +61,11 @@ struct FileFormat {
 /// Returns the format that the extension of `path` names, or else null.
 const FileFormat *findFileFormat(StringRef path);
 
-/// The same, but a path without a known extension is MLIR text. Fails for the
-/// extension of a format that we neither read nor write.
+/// Returns the format of `path`, which is MLIR text for an unknown extension.
+/// Fails for the extension of a format that we neither read nor write.
 Expected<const FileFormat *> getFileFormat(StringRef path);
 
-/// Serves the functions that are named after ONNX, whatever the path.
+/// Returns ONNX's format, for functions that write ONNX whatever the path.
 const FileFormat &getOnnxFormat();
 
 /// Whether `path` ends in one of `extensions`, which spaces separate.
@@ -75,23 +76,25 @@ struct ModelFile {
   std::unique_ptr<llvm::MemoryBuffer> buffer;
 };
 
-/// Text comes without a byte order mark, and is safe to parse.
+/// Reads the file at `path`. MLIR text loses its byte order mark, and is
+/// refused if its brackets nest too deeply for the parser.
 Expected<ModelFile> readModelFile(StringRef path);
 
-/// Makes the target of `format` that of `module`, unless a pass has run on
-/// that. The user's own choice comes on top.
+/// Records the default target of `format` in `module`, unless the module has a
+/// stage already. The options of the passes can still override it.
 void selectDefaultTarget(const FileFormat &format, mlir::ModuleOp module);
 
 /// Fails if what `passes` leave cannot be written in `format`.
 Error checkCanHold(const FileFormat &format, mlir::OpPassManager &passes);
 
-/// Adds the passes that make `module` ready for `format.write`. Fails if it
-/// must not become a runtime's file: it is only calibrated, or has ranges from
-/// random samples that nobody asked for.
+/// Adds the passes that make `module` ready for `format.write`. Fails if the
+/// module must not become a runtime's file, because it is only calibrated, or
+/// has ranges from random samples that nobody asked for.
 Error addPassesBeforeWriting(const FileFormat &format, mlir::ModuleOp module,
                              mlir::OpPassManager &passes);
 
-/// Runs those passes on a copy of `module`, and writes the copy.
+/// Runs the passes of `addPassesBeforeWriting` on a copy of `module`, and
+/// writes the copy.
 Error writeCopy(const FileFormat &format, mlir::ModuleOp module,
                 llvm::raw_ostream &os, CompanionWriter writeCompanion);
 

@@ -59,7 +59,7 @@ Expected<LoadedModel> LoadedModel::create(OwningOpRef<ModuleOp> module) {
   net::assignNodeNames(model.network);
   QO_ASSIGN(model.interpreter, Interpreter::create(model.network));
   model.outputNames = net::getOutputNames(model.network);
-  // `findNetwork` has checked them.
+  // `findNetwork` has checked the parameters of the ports.
   for (auto [index, type] : llvm::enumerate(model.network.getArgumentTypes()))
     model.inputParams.push_back(cantFail(
         net::getPortParams(type, model.network.getArgAttrDict(index))));

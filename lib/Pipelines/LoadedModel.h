@@ -15,11 +15,12 @@
 
 namespace quantopt {
 
-/// Reads a model in the form that is to be run.
+/// Implements `Host::loadPart`: it reads a model in the form that is to be run.
 Expected<mlir::OwningOpRef<mlir::ModuleOp>>
 loadPart(StringRef path, mlir::MLIRContext &context);
 
-/// It runs on as many threads as it has sessions.
+/// A model with its interpreter. Each thread that runs it needs a session,
+/// which the caller adds.
 struct LoadedModel {
   static Expected<LoadedModel> load(StringRef path, mlir::MLIRContext &context,
                                     const ImportOptions &options,
@@ -27,7 +28,8 @@ struct LoadedModel {
   static Expected<LoadedModel> create(mlir::OwningOpRef<mlir::ModuleOp> module);
 
   std::optional<size_t> findInput(StringRef name) const;
-  /// Quantizes the floats that are given for integer inputs.
+  /// Runs one sample, and first quantizes any floats that it gives for integer
+  /// inputs.
   Expected<Outputs> run(Sample sample, const RunInfo &info);
   Outputs toReal(Outputs results) const;
 
@@ -40,7 +42,8 @@ struct LoadedModel {
   std::vector<Session> sessions;
 };
 
-/// Finds the network, and makes its TOSA ops ours. `entry` may be empty.
+/// Selects the network, and converts its TOSA ops to `net` ops. `entry` may be
+/// empty.
 Expected<mlir::func::FuncOp> openEntry(mlir::ModuleOp module, StringRef entry);
 
 } // namespace quantopt

@@ -18,13 +18,15 @@ Expected<mlir::OwningOpRef<mlir::ModuleOp>>
 parseMlir(std::unique_ptr<llvm::MemoryBuffer> file, StringRef path,
           mlir::MLIRContext &context);
 
-/// Returns advice on MLIR that did not parse, if it is another compiler's.
+/// Returns advice on MLIR that did not parse, if another compiler seems to have
+/// written it.
 StringRef explainUnparsed(StringRef contents);
 
-/// Returns the attributes that describe each network in `module`.
+/// Returns the record of each network in `module`, which is the attributes of
+/// its module, or its `net.parked`.
 SmallVector<mlir::DictionaryAttr> listRecords(mlir::ModuleOp module);
 
-/// Returns the `net.stage` of such a record, which may be empty.
+/// Returns the `net.stage` of a record, or "" if it has none.
 StringRef getStage(mlir::DictionaryAttr record);
 
 /// Removes the locations that name the file which a quantized model was read

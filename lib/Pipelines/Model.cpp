@@ -142,15 +142,15 @@ struct Model::Impl {
     return openSamples(samples, *state);
   }
 
-  /// Notes where `data` lies, if the samples come from there.
+  /// Records the absolute path of `data`, if the samples come from that key.
   void noteSamplesPath(const SampleProvider &samples) {
     const QuantConfig &config = state->getConfig();
     bool readsFiles = !samples && !config.data.empty() && !config.wantsNoise();
     samplesPath = readsFiles ? resolveBeside("", config.data) : "";
   }
 
-  /// The file or the folder that it was loaded from, and that of its samples.
-  /// They are absolute, since the caller may change its working folder.
+  /// The paths of the model and of its samples are absolute, since the caller
+  /// may change its working folder.
   std::string source, samplesPath;
   std::string entry;
   std::vector<std::string> errors;

@@ -125,8 +125,8 @@ static bool isCheckpoint(StringRef name, StringRef bytes) {
                             ".data _data") ||
       name.starts_with("openvino_"))
     return true;
-  // Voices and tokenizers use this extension too. PyTorch's archives start with
-  // a pickle.
+  // Voices and tokenizers use `.bin` too. PyTorch's archives start with a
+  // pickle.
   constexpr size_t kHeaderSize = 256;
   return hasExtension(name, ".bin") &&
          (name.contains_insensitive("model") ||
@@ -134,8 +134,8 @@ static bool isCheckpoint(StringRef name, StringRef bytes) {
           bytes.take_front(kHeaderSize).contains("data.pkl"));
 }
 
-/// Whether the file holds statistics, a module or a report. Those describe the
-/// float model, and may hold samples.
+/// Whether the file holds statistics, a module or a report. Such files describe
+/// the float model, and may hold samples.
 static bool isOurOutput(StringRef name, StringRef bytes) {
   return StatisticsFile::hasMagic(bytes) ||
          (findFileFormat(name) && !isFolderModel(name)) ||

@@ -11,22 +11,22 @@
 
 namespace quantopt {
 
-/// As `findModelFiles`, but fails if there are several.
+/// Calls `findModelFiles`, and fails if there are several files.
 Expected<std::string> findModelFile(StringRef path);
 
-/// Returns the path of a file in `folder` as it is seen from there.
+/// Returns `path` relative to `folder`, which must be a prefix of it.
 StringRef getNameWithin(StringRef folder, StringRef path);
 
-/// Whether the model at `source` is to be written as a folder too.
+/// Whether `source` is a folder, and `output` is to be written as a folder too.
 bool isFolderOutput(StringRef source, StringRef output);
 
 /// The other files of a model's folder, by their paths within it.
 struct FolderFiles {
-  /// What loaders may need: tokenizers, configurations, and further models with
+  /// Loaders may need these tokenizers, configurations, and further models with
   /// their data.
   std::vector<std::string> needed;
-  /// Checkpoints, variants of the models, samples, the job's own inputs, and
-  /// what quant-opt has written.
+  /// These are checkpoints, variants of the models, samples, the job's own
+  /// inputs, and files that quant-opt has written.
   std::vector<std::string> omitted;
 };
 

@@ -34,7 +34,8 @@ std::string ModelOutput::placeInFolder(StringRef name) const {
 Error ModelOutput::open() {
   std::string path = paths.front();
   if (!isFolderOutput(source, path)) {
-    // Such a file holds samples, whether or not the job reads them.
+    // A NumPy file holds samples, so it must not be overwritten even if the job
+    // does not read it.
     if ((hasExtension(path, ".npy") || hasExtension(path, ".npz")) &&
         fs::exists(path))
       QO_TRY(claimFile(path, "the samples"));
@@ -111,14 +112,16 @@ ModelOutput::writeCompanion(StringRef path, StringRef suffix, FileFiller fill) {
   return filename(companion).str();
 }
 
-/// The ledger must not take this for a read of an input.
+/// Lists the data files of `model`. It bypasses the ledger, which would take
+/// the read for that of an input.
 static std::set<std::string> peekExternalData(StringRef model) {
   auto file = llvm::MemoryBuffer::getFile(model);
   return file ? listExternalData((*file)->getBuffer())
               : std::set<std::string>();
 }
 
-/// The data files that we wrote for the model which now lies at `place`.
+/// Returns the data files that we wrote for the model which now lies at
+/// `place`.
 static std::set<std::string> findOwnData(StringRef place) {
   llvm::Regex ours("^" + llvm::Regex::escape(filename(place)) +
                    "\\.[0-9a-f]{8}\\.data$");
@@ -133,8 +136,8 @@ static std::set<std::string> findOwnData(StringRef place) {
   return names;
 }
 
-/// Removes those of the data files `names` that no model beside `place` reads,
-/// as a copy of the earlier one would.
+/// Removes the data files `names`, unless a model beside `place` still reads
+/// them, as a copy of the replaced model would.
 static void removeUnreadData(StringRef place, std::set<std::string> names) {
   if (names.empty())
     return;

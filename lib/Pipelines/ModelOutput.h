@@ -13,9 +13,9 @@
 
 namespace quantopt {
 
-/// A model's file with its external data, or a folder with its models and
-/// copies of what their loaders need. They replace the earlier files together,
-/// or not at all.
+/// Writes a model's file with its external data, or a folder with its models
+/// and copies of what their loaders need. The new files replace the earlier
+/// ones together, or not at all.
 class ModelOutput {
 public:
   using Filler =
@@ -31,20 +31,20 @@ public:
   /// Claims the models' files, and makes the folder if there is to be one. Call
   /// this first.
   Error open();
-  /// The file of each model, in the order of `findModelFiles`.
+  /// Returns the output file of each model, in the order of `findModelFiles`.
   ArrayRef<std::string> getPaths() const { return paths; }
 
-  /// Claims the copies. Call it once the other files of the job are claimed, to
-  /// find a clash before the work.
+  /// Claims the files that are copied from the model's folder. Call this once
+  /// the job's other files are claimed, to find a clash before the work.
   Error claimCopies();
 
-  /// Writes the model for one of those paths.
+  /// Writes the model for `path`, which is one of `getPaths`.
   Error write(StringRef path, Filler fill);
-  /// Adds the copies, and gives all files their names.
+  /// Writes the copies, and moves all files to their final names.
   Error commit();
 
-  /// Names the files that a written folder lacks. It is empty if there are
-  /// none.
+  /// Returns a remark that names the files which were not copied, or "" if
+  /// there are none.
   std::string describeOmitted() const;
 
 private:
@@ -56,7 +56,7 @@ private:
   std::string source;
   std::vector<std::string> paths;
   std::string writer;
-  /// It is empty if only a file is written.
+  /// The folder is empty if the output is a single model's file.
   std::string folder;
   bool isFolderNew = false;
   FolderFiles others;

@@ -22,7 +22,8 @@ using namespace quantopt;
 
 namespace {
 
-/// Any of the runtime's objects. As a status, null means success.
+/// A handle points to any of the runtime's objects. A null status means
+/// success.
 using Handle = struct Opaque *;
 
 template <size_t Position, typename Signature>
@@ -68,10 +69,10 @@ constexpr Slot<96, void(Handle)> kReleaseValue;
 constexpr Slot<99, void(Handle)> kReleaseTensorTypeAndShapeInfo;
 constexpr Slot<100, void(Handle)> kReleaseSessionOptions;
 
-/// The runtime would print each error that it also returns.
+/// At a lower level, the runtime would print each error that it also returns.
 constexpr int kLogOnlyFatal = 4;
 
-/// What `OrtGetApiBase` points to.
+/// `OrtGetApiBase` returns a pointer to this.
 struct ApiBase {
   void *const *(*getApi)(uint32_t version);
   const char *(*getVersionString)();
@@ -118,18 +119,19 @@ private:
   template <typename Count, typename Name>
   Expected<std::vector<std::string>> readNames(Count count, Name name) const;
   Expected<Tensor> copyOut(Handle value, StringRef name) const;
-  /// Returns the seconds of the run, and fills `results` unless that is null.
+  /// Returns the seconds that the run took, and fills `results` if it is not
+  /// null.
   Expected<double> run(const Sample &sample, std::vector<Tensor> *results);
 
   Api api;
-  /// The session must be released first.
+  /// The session is declared last, since it must be released first.
   Owned environment, memory, session;
   std::vector<std::string> inputNames, outputNames;
 };
 
 } // namespace
 
-/// The element types, at their numbers in ONNX.
+/// Pairs each element type with its number in ONNX.
 static constexpr std::pair<int, ElementType> kTypes[] = {
     {1, ElementType::F32},  {2, ElementType::U8},   {3, ElementType::I8},
     {4, ElementType::U16},  {5, ElementType::I16},  {6, ElementType::I32},
@@ -186,7 +188,8 @@ Expected<double> LibrarySession::run(const Sample &sample,
   if (sample.size() != inputNames.size())
     return makeError("it takes {0} inputs, but a sample has {1}",
                      inputNames.size(), sample.size());
-  // The runtime borrows the elements of these.
+  // The runtime borrows the elements of these tensors, which must outlive the
+  // run.
   std::vector<Tensor> plain;
   std::vector<Handle> inputs, outputs(outputNames.size());
   llvm::scope_exit release([&] {

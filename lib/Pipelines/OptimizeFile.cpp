@@ -31,7 +31,8 @@ using Form = FileFormat::Form;
 
 namespace {
 
-/// A pipeline drops its analyses when it ends.
+/// Copies the `QuantizeState` out of a pipeline, which drops its analyses when
+/// it ends.
 class KeepStatePass final
     : public PassWrapper<KeepStatePass, OperationPass<ModuleOp>> {
 public:
@@ -49,14 +50,16 @@ private:
   std::optional<QuantizeState> &kept;
 };
 
-/// `MlirOptMain` can only parse and print MLIR. So it gets an empty module, and
-/// this pass around the user's pipeline fills that and empties it again.
+/// Reads and writes the formats that `MlirOptMain` lacks. For such an input,
+/// `MlirOptMain` gets an empty module, which this pass fills before it runs the
+/// user's pipeline. For such an output, this pass writes the file and empties
+/// the module.
 class FileAdaptorPass final
     : public PassWrapper<FileAdaptorPass, OperationPass<ModuleOp>> {
 public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(FileAdaptorPass)
 
-  /// A side that is MLIR is left to `MlirOptMain`.
+  /// An input or an output in MLIR is left to `MlirOptMain`.
   FileAdaptorPass(StringRef input, const FileFormat &from,
                   const OpPassManager &pipeline, const FileFormat &to,
                   raw_ostream &output, CompanionWriter writeCompanion)
@@ -148,7 +151,8 @@ private:
 
 } // namespace
 
-/// The check runs the file in its runtime before any byte of it is written.
+/// Tells the check about the input and the output, and fails before any work if
+/// it needs a runtime that cannot be found.
 static Error prepareRuntime(PassManager &passes, StringRef input,
                             const FileFormat &to) {
   if (llvm::none_of(passes.getPasses(), [](Pass &pass) {
@@ -164,7 +168,7 @@ static Error prepareRuntime(PassManager &passes, StringRef input,
 }
 
 /// Takes the model `input` through the passes, and writes it to `path`, which
-/// is one of those of `destination`.
+/// is one of the paths of `destination`.
 static Error optimizeModel(StringRef source, const std::string &input,
                            ModelOutput &destination, StringRef path,
                            DialectRegistry &registry,

@@ -16,7 +16,8 @@
 
 using namespace quantopt;
 
-/// What the output `name` is, once the `parts` of all samples are joined.
+/// Returns the type and shape of the output `name`, once the `parts` of all
+/// samples are joined.
 static Expected<TensorDesc> describeJoined(StringRef name,
                                            ArrayRef<TensorDesc> parts,
                                            const SampleSource &samples) {

@@ -28,7 +28,7 @@ Error writeResults(StringRef path, const Outputs &results);
 Error writeResultsInto(StringRef folder, const SampleSource &samples,
                        size_t index, const Outputs &results);
 
-/// As much of one result as is printed.
+/// A preview holds as much of one result as is printed.
 struct Preview {
   std::string name;
   TensorDesc desc;

@@ -32,7 +32,7 @@ using namespace quantopt;
 
 namespace {
 
-/// What is kept of one sample.
+/// The figures that were measured on one sample.
 struct Outcome {
   std::vector<Closeness> closeness;
   std::vector<int64_t> classes;
@@ -40,7 +40,8 @@ struct Outcome {
   TokenMetrics tokens;
 };
 
-/// A state as the last step of each model has left it.
+/// The value of one recurrent state after the last step, in the model (`ours`)
+/// and in the reference (`theirs`).
 struct CarriedState {
   StateLink link;
   Tensor ours, theirs;
@@ -59,7 +60,8 @@ public:
     QO_TRY(claimOutput(request.dumpNodes, "the results", "--dump-nodes"));
     if (!request.config.empty())
       QO_TRY(config.applyOptions(Setting{"config", {request.config}}));
-    // The importer may need an input before there is a module to tell.
+    // The importer may need a sample before there is a module to take these
+    // options from.
     fileOptions = {config.image, readOnnxTensor, !splitsFile()};
     auto readInput = std::bind_front(&Runner::readFixedInput, this);
     ImportOptions options{readInput, config.inputs, config.outputs};
@@ -154,8 +156,10 @@ private:
     return Error::success();
   }
 
-  /// The samples hold the states of one model. Where those go on from its last
-  /// step, the other model gets its own. Elsewhere a new stream starts.
+  /// Lets each model follow its own states. The samples hold the states of only
+  /// one model. If a state continues that model's last step, the other model
+  /// gets its own last result. Otherwise a new stream starts, and both get the
+  /// sample's state.
   void continueStates(Sample &ours, Sample &theirs) const {
     constexpr double kSameSqnr = 80;
     for (const CarriedState &state : states) {
@@ -207,7 +211,8 @@ private:
                                  read("attention_mask"));
   }
 
-  /// No model is fitted to what it computes for padding.
+  /// Drops the rows of padding tokens, since no model is fitted to what it
+  /// computes for them.
   Tensor dropPadding(const Tensor &output, const Sample &sample) const {
     std::optional<size_t> mask = model.findInput("attention_mask");
     if (!mask || output.getRank() != 3 ||
@@ -218,7 +223,8 @@ private:
     for (auto [token, mark] : llvm::enumerate(marks))
       if (mark == 1)
         real.push_back(static_cast<int64_t>(token));
-    // A mask of other values is a term that the scores get.
+    // A mask with other values than 0 and 1 is added to the scores, and marks
+    // no padding.
     if (real.empty() || real.size() + llvm::count(marks, 0) != marks.size() ||
         real.size() == marks.size())
       return output;
@@ -256,7 +262,8 @@ private:
     return Error::success();
   }
 
-  /// For an input that ONNX lets vary but we do not, such as a list of axes.
+  /// Reads the value of an input that ONNX lets vary but we need as a constant,
+  /// such as a list of axes.
   Expected<Tensor> readFixedInput(ArrayRef<InputSpec> inputs, size_t index) {
     QO_ASSIGN(SampleSourcePtr source, openInput(inputs));
     Tensor first;
@@ -376,7 +383,8 @@ private:
     return Error::success();
   }
 
-  /// A decoder has dozens of caches, which share one line.
+  /// Prints a line for each output. A decoder's dozens of caches share one
+  /// line.
   void reportCloseness() {
     auto print = [&](StringRef name, const Closeness &total) {
       report << name
@@ -423,11 +431,11 @@ private:
   QuantConfig config;
   SampleFileOptions fileOptions;
   LoadedModel model;
-  /// Has no interpreter unless one was asked for.
+  /// The reference has no interpreter unless `--reference` was given.
   LoadedModel reference;
   /// Whether the states in the samples are the reference's, or the model's.
   bool followsReference = false;
-  /// It is empty unless two models step through a stream.
+  /// There are no states unless two models step through a stream.
   std::vector<CarriedState> states;
   bool judgesTokens = false;
   /// The position of the output that scores tokens.

@@ -24,7 +24,8 @@ Error quantopt::writeUnfinished(const FileFormat &format, ModuleOp module,
     if (each->getAttr(net::kStageAttr) ==
         StringAttr::get(each.getContext(), "calibrated"))
       each->removeAttr(net::kStageAttr);
-    // Its callers have samples for the ports of the float model.
+    // The callers have samples for the ports of the float model, so the ports
+    // must not change.
     if (auto keys = each->getAttrOfType<DictionaryAttr>(net::kConfigAttr)) {
       NamedAttrList kept(keys);
       for (StringRef key : {"keep_signature", "channels_last"})

@@ -14,18 +14,19 @@
 
 namespace quantopt {
 
-/// Writes `module` as ONNX, with the bytes that saving it would give. It may
-/// also be a float or quantized copy on which the passes have not finished.
+/// Writes `module` in `format`, with the ports of the float model. Unlike
+/// `writeCopy`, it also takes a module on which the passes have not finished.
 Error writeUnfinished(const FileFormat &format, mlir::ModuleOp module,
                       llvm::raw_ostream &os, CompanionWriter writeCompanion);
 
-/// Writes it so and calls `use` on the file, which lasts only for that call. It
-/// lies in memory, unless the weights need a file of their own.
+/// Writes `module` with `writeUnfinished`, and calls `use` on the file, which
+/// lasts only for that call. The file lies in memory, unless the weights need a
+/// file of their own.
 Error withRuntimeFile(mlir::ModuleOp module, const InstalledRuntime &runtime,
                       llvm::function_ref<void(const RuntimeFile &)> use);
 
-/// Offers the file that the float model came from as the measure of speed, if a
-/// runtime can read it.
+/// Records the file that the float model came from, so that the check can time
+/// it in a runtime as the baseline.
 void noteFloatFile(StringRef path, mlir::MLIRContext &context);
 
 } // namespace quantopt

@@ -27,7 +27,7 @@ static bool isTrusted(StringRef folder) {
   return path::is_absolute(folder) && !fs::equivalent(folder, ".");
 }
 
-/// The folders in an environment variable.
+/// Returns the absolute folders that an environment variable lists.
 static Paths readFolders(StringRef variable) {
   std::string value = llvm::sys::Process::GetEnv(variable).value_or("");
   Paths folders;
@@ -37,7 +37,8 @@ static Paths readFolders(StringRef variable) {
   return folders;
 }
 
-/// The entries of `folder` whose names start so, with the highest number first.
+/// Lists the entries of `folder` whose names begin with `start`, with the
+/// highest version first.
 static Paths listNewestFirst(const std::string &folder, StringRef start) {
   Paths found = llvm::expectedToOptional(listFolder(folder)).value_or(Paths());
   std::erase_if(found, [&](StringRef entry) {
@@ -47,11 +48,12 @@ static Paths listNewestFirst(const std::string &folder, StringRef start) {
   return found;
 }
 
-/// The folders that hold `bin` and `lib` of the user's Python.
+/// Lists the folders that hold `bin` and `lib` of the user's Python.
 static Paths listPythonPrefixes() {
   Paths prefixes = readFolders("VIRTUAL_ENV");
   llvm::append_range(prefixes, readFolders("CONDA_PREFIX"));
-  // The link is not followed, since that would leave a virtual environment.
+  // The link to Python is not followed, since it leads out of a virtual
+  // environment.
   for (StringRef folder : readFolders("PATH")) {
     if (!fs::can_execute(folder + "/python3") &&
         !fs::can_execute(folder + "/python"))
@@ -61,7 +63,7 @@ static Paths listPythonPrefixes() {
       return prefixes;
     break;
   }
-  // pip installs there for a Python that is no virtual environment.
+  // Outside a virtual environment, pip installs into these two prefixes.
   for (const std::string &home : readFolders("HOME"))
     prefixes.push_back(home + "/.local");
   prefixes.emplace_back("/usr/local");
@@ -89,7 +91,8 @@ static Paths listSystemFolders() {
   return folders;
 }
 
-/// The folders that may hold the library, with the most deliberate ones first.
+/// Lists the folders that may hold the library. The folders that the user has
+/// chosen come before those of the system.
 static Paths listLibraryFolders() {
   Paths folders = readFolders("LD_LIBRARY_PATH");
   Paths prefixes = listPythonPrefixes();

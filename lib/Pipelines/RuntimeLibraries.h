@@ -16,7 +16,8 @@ namespace quantopt {
 Expected<InstalledRuntime> findRuntimeLibrary(StringRef name,
                                               StringRef library);
 
-/// `path` is absolute. The library stays loaded until the process ends.
+/// Loads the library at the absolute `path`. It stays loaded until the process
+/// ends.
 Expected<InstalledRuntime> loadOnnxRuntime(const std::string &path);
 
 } // namespace quantopt

@@ -34,7 +34,8 @@ TokenMetrics TokenMetrics::measure(const Tensor &scores,
       tokens && tokens.getShape() == ShapeRef{batch, length}
           ? tokens.toVector<int64_t>()
           : std::vector<int64_t>();
-  // The mask covers the cache too.
+  // The mask covers the cached tokens too, so only its last columns belong to
+  // these scores.
   int64_t masked = mask && mask.getRank() == 2 && mask.getShape()[0] == batch
                        ? mask.getShape()[1]
                        : 0;

@@ -11,14 +11,14 @@
 
 namespace quantopt {
 
-/// Sums over the tokens that are no padding.
+/// Holds sums over the tokens that are not padding.
 struct TokenMetrics {
   int64_t numRows = 0, numAgreeing = 0, numPredicted = 0;
-  /// In nats.
+  /// These sums are in nats.
   double divergence = 0, loss = 0, referenceLoss = 0;
 
-  /// The scores are `[batch, length, vocabulary]`, and `tokens` are what they
-  /// follow. All but `scores` may be null.
+  /// `scores` and `reference` have the shape `[batch, length, vocabulary]`, and
+  /// `tokens` are the inputs that gave them. All but `scores` may be null.
   static TokenMetrics measure(const Tensor &scores, const Tensor &reference,
                               const Tensor &tokens, const Tensor &mask);
 

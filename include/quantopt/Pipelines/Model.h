@@ -16,7 +16,8 @@
 
 namespace quantopt {
 
-/// A float or quantized form of a model, for one thread at a time.
+/// Runs the float or the quantized form of a model. Use it on one thread at a
+/// time.
 class RunnableModel {
 public:
   virtual ~RunnableModel() = default;
@@ -26,8 +27,9 @@ public:
   virtual Expected<std::string> toOnnx() const = 0;
 };
 
-/// One model, with a context of its own. Several may work at once, but each on
-/// one thread at a time. After a step has failed, load the model again.
+/// Holds one model in an MLIR context of its own. Different models may work in
+/// parallel, but each on one thread at a time. After a step has failed, load
+/// the model again.
 class Model {
 public:
   /// A warning or a remark. Errors are returned instead.
@@ -41,15 +43,15 @@ public:
   using Evaluator = std::function<Expected<double>(RunnableModel &)>;
 
   struct LoadOptions {
-    /// Those that `configure` will get. `inputs` and `outputs` act while an
-    /// ONNX model is read.
+    /// These are the keys that `configure` will get. Loading needs them early,
+    /// since `entry`, `inputs` and `outputs` select what is read.
     std::map<std::string, std::string> keys;
     /// Runs the ops that we lack.
     OnnxRunner runner;
     /// Takes the place of the search for a runtime's library, unless the key
     /// `check.runtime` names one.
     std::function<Expected<InstalledRuntime>(StringRef name)> findRuntime;
-    /// If it is set, the grade and the goals follow its scores.
+    /// If this function is set, the grade and the goals follow its scores.
     Evaluator evaluate;
   };
   /// Reads what `loadModel` reads.
@@ -60,31 +62,32 @@ public:
   Model(Model &&) noexcept;
   ~Model();
 
-  // The steps, in this order.
+  // Call these steps in this order.
 
   /// `keys` are spelled as pass options.
   Error configure(const std::map<std::string, std::string> &keys = {});
-  /// Fails now, and not at the end of `quantize`, if `check.runtime` asks for a
-  /// runtime that cannot be had. It may be left out.
+  /// Fails if `check.runtime` asks for a runtime that cannot be found. This
+  /// step is optional, since `quantize` would fail in the same way at its end.
   Error checkRuntimeIsFound();
-  /// Without `samples`, it reads those of the key `data`. Without either, it
-  /// chooses a scheme that needs none, if the target has one.
+  /// Runs `samples`, or else the samples that the key `data` names. Without
+  /// either, it chooses a scheme that needs no samples, if the target has one.
   Error calibrate(const SampleProvider &samples = nullptr);
   /// Takes statistics in place of a run. Some settings need `samples` too.
   Error calibrate(StatisticsFile statistics,
                   const SampleProvider &samples = nullptr);
   Error quantize();
 
-  /// What `quantize` has found on checking its result; null if nothing.
+  /// Returns the result of the check in `quantize`, or null if nothing was
+  /// checked.
   llvm::json::Value getCheck() const;
-  /// Of a calibrated model.
+  /// Fails unless the model is calibrated and not yet quantized.
   Expected<StatisticsFile> getStatistics();
-  /// Of a calibrated or quantized one. Without `samples`, on those of
-  /// calibration.
+  /// Builds the report of a calibrated or quantized model. Without `samples`,
+  /// it measures on the calibration samples.
   Expected<llvm::json::Value>
   buildReport(const SampleProvider &samples = nullptr, size_t maxSamples = 32);
 
-  /// The samples at `path`, with images prepared as configured.
+  /// Returns the samples at `path`, with images prepared as configured.
   SampleProvider readSamples(StringRef path) const;
   std::vector<InputSpec> getInputs() const;
   Expected<std::vector<NamedTensor>> run(ArrayRef<NamedTensor> inputs);
@@ -96,7 +99,7 @@ public:
                        StringRef source);
   Expected<std::string> toOnnx() const;
 
-  /// What has been said since the last call.
+  /// Returns the warnings and remarks since the last call.
   std::vector<Message> takeMessages();
 
 private:

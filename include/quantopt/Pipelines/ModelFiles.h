@@ -30,15 +30,15 @@ Expected<std::vector<std::string>> findModelFiles(StringRef path);
 /// for the models themselves.
 Error checkNoFileIsShared(StringRef folder, StringRef writer);
 
-/// Reads ONNX, TOSA's flatbuffer, MLIR text, MLIR bytecode, or the one model in
-/// a folder. `options` apply to ONNX.
+/// Reads a file in the format that its extension names, or the only model in a
+/// folder. `options` apply to ONNX.
 Expected<mlir::OwningOpRef<mlir::ModuleOp>>
 loadModel(StringRef source, mlir::MLIRContext &context,
           const ImportOptions &options = {});
 
-/// Writes ONNX to `.onnx`, TOSA's flatbuffer to `.tosa`, bytecode to `.mlirbc`,
-/// and else text. The extension of another known format is an error.
-/// If the model's `source` was a folder, `path` may name a folder too.
+/// Writes the format that the extension names, or MLIR text for an unknown
+/// extension. The extension of a format that we cannot write is an error. If
+/// the model's `source` was a folder, `path` may name a folder too.
 Error saveModel(mlir::ModuleOp module, StringRef path, StringRef source = "");
 
 /// Writes the folder `path`, with `modules` in the places of the files that
@@ -55,11 +55,10 @@ Error listNodes(StringRef input, StringRef output,
                 mlir::DialectRegistry &registry,
                 const mlir::MlirOptMainConfig &config);
 
-/// Does what `mlir-opt` does, but reads and writes `.onnx` and `.tosa` files
-/// too, writes bytecode to `.mlirbc`, and never leaves a partial output. Each
-/// model of a folder goes through the passes in its turn.
-/// Failures of the passes go to MLIR's diagnostics, and come back as an error
-/// with no message.
+/// Does what `mlir-opt` does, but chooses the formats by their extensions, and
+/// never leaves a partial output. Each model of a folder goes through the
+/// passes in its turn. Failures of the passes go to MLIR's diagnostics, and
+/// come back as an error with no message.
 Error optimizeFile(StringRef source, StringRef output,
                    mlir::DialectRegistry &registry,
                    mlir::MlirOptMainConfig config);

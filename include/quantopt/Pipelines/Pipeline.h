@@ -18,13 +18,13 @@ namespace quantopt {
 struct QuantizationOptions {
   enum class Form : uint8_t { Quantized, Integer, Tosa };
 
-  /// Such as `{{"target", "tosa"}, {"config", "settings.yaml"}}`.
+  /// The keys are spelled as pass options, as in `{{"target", "tosa"}}`.
   ConfigOptions keys;
   /// Takes the place of the key `data`. See `Support/SampleStream.h`.
   SampleProvider samples;
-  /// Where the pipeline ends.
+  /// The pipeline ends in this form.
   Form form = Form::Quantized;
-  /// Where to write the report, if at all.
+  /// The report is written to this path, unless the path is empty.
   std::string report;
 };
 
@@ -33,7 +33,8 @@ struct QuantizationOptions {
 Error buildQuantizationPipeline(mlir::OpPassManager &passes,
                                 const QuantizationOptions &options);
 
-/// As `--quantize-pipeline`. `registerQuantOptPasses` calls it.
+/// Registers that pipeline as `--quantize-pipeline`. `registerQuantOptPasses`
+/// calls this function.
 void registerQuantizationPipeline();
 
 } // namespace quantopt

@@ -23,7 +23,7 @@ void registerQuantOpt(mlir::DialectRegistry &registry,
 /// Makes our passes known to pipeline strings and command lines.
 void registerQuantOptPasses();
 
-/// Such as "1.2.3".
+/// Returns the version of quant-opt, such as "1.2.3".
 const char *getVersion();
 
 } // namespace quantopt

@@ -11,8 +11,8 @@
 
 namespace quantopt {
 
-/// Says which `inputs` or `outputs` leave the most layers of `network` and none
-/// of `avoided`, which are ops of its body.
+/// Returns advice on the keys `inputs` or `outputs` that keep the most layers
+/// of `network` and cut off all of `avoided`, which are ops of its body.
 std::string suggestCut(mlir::func::FuncOp network,
                        llvm::ArrayRef<mlir::Operation *> avoided);
 

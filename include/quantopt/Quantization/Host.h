@@ -20,42 +20,48 @@ class MLIRContext;
 
 namespace quantopt {
 
-/// What the passes use but no pass option can hold. Each context has one.
+/// Holds what the passes need but no pass option can carry, such as callbacks.
+/// Each context has one host.
 struct Host {
   CalibratorRegistry calibrators;
-  /// Without it, calibration is silent.
+  /// If this is null, the passes show no progress.
   ProgressCallback progress;
-  /// Whether the remarks go to a person, who wants few. A program gets all.
+  /// Whether a person reads the remarks, so that they should be few. A program
+  /// gets all of them.
   bool printsRemarks = false;
-  /// Without it, ONNX test-data folders are refused.
+  /// If this is null, ONNX test-data folders are refused as samples.
   TensorProtoReader readTensorProto;
-  /// Without it, samples cannot be prompts for an encoder.
+  /// Loads another part of the model, such as a decoder's encoder. If this is
+  /// null, samples cannot be prompts for an encoder.
   std::function<Expected<mlir::OwningOpRef<mlir::ModuleOp>>(
       StringRef path, mlir::MLIRContext &)>
       loadPart;
   /// Scores a float or quantized module on the user's own task, where more is
-  /// better. If it is set, the grade and the goals follow it.
+  /// better. If this is set, the grade and the goals follow its scores.
   std::function<Expected<double>(mlir::ModuleOp)> evaluate;
 
   /// What the check needs to run a model in a real runtime.
   struct Deployment {
-    /// Without it, no runtime can be found.
+    /// If this is null, no runtime can be found.
     RuntimeFinder findRuntime;
-    /// Writes a module as the runtime's file, which lasts for one call.
+    /// Writes a module as a file for the runtime, which lasts only while `use`
+    /// runs.
     std::function<Error(mlir::ModuleOp, const InstalledRuntime &,
                         llvm::function_ref<void(const RuntimeFile &)> use)>
         withFile;
-    /// Whether the result may be written as such a file. If not, the runtime is
-    /// used only on request.
+    /// Whether the result may be written as a runtime's file. If not, the check
+    /// uses a runtime only on request.
     bool isExpected = false;
     /// The path of the float model, if it was read from a file.
     std::string floatFile;
-    /// Timing takes a share of the time that has passed since.
+    /// The check times the runtime for a small share of the time that has
+    /// passed since this moment.
     std::chrono::steady_clock::time_point start =
         std::chrono::steady_clock::now();
   } deployment;
 
-  /// Change it only while no pass runs in the context.
+  /// Returns the host of `context`. Change the host only while no pass runs
+  /// there.
   static Host &get(mlir::MLIRContext &context);
 };
 

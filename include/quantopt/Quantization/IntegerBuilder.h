@@ -16,9 +16,9 @@ namespace quantopt {
 /// Integers that stand for reals. Keeping the scale aside lets one rescale, at
 /// the end, do the work of several.
 struct Scaled {
-  /// i32, i64 or quantized.
+  /// The elements are i32, i64 or of a quantized type.
   mlir::Value integers;
-  /// One, or one for each index of `axis`.
+  /// There is one scale, or one for each index of `axis`.
   SmallVector<double, 1> scales;
   /// No integer lies further than this from the zero point.
   double bound = 0;
@@ -36,17 +36,19 @@ public:
 
   mlir::OpBuilder &getBuilder() { return builder; }
 
-  /// `value` is quantized, without blocks.
+  /// Reads a quantized value, which must not have blocks.
   Scaled read(mlir::Value value);
   /// Rounds `reals` to multiples of `scale`.
   Scaled constantAt(const Tensor &reals, double scale);
-  /// The same, at the finest power of two that keeps within `maxBound`.
+  /// Rounds `reals` at the finest power of two that keeps the integers within
+  /// `maxBound`.
   Scaled constant(const Tensor &reals, double maxBound);
   mlir::Value integer(int64_t value);
 
-  /// As i32 at another scale, at which it must stay under 2^29.
+  /// Converts `value` to i32 at `scale`, where it must stay under 2^29.
   Scaled rescale(const Scaled &value, double scale);
-  /// As i32, without as few low bits as keeps it within `maxBound`.
+  /// Converts `value` to i32, and drops the fewest low bits that bring it
+  /// within `maxBound`.
   Scaled narrow(const Scaled &value, double maxBound);
 
   /// Applies `AddOp`, `SubOp`, `MinOp` or `MaxOp` at a scale that suits both.
@@ -80,7 +82,7 @@ public:
                              mlir::Type quantizedType = {});
   mlir::Value reduce(net::ReduceKind kind, mlir::Value integers, ShapeRef axes,
                      bool keepDims = true);
-  /// `indices` is a vector.
+  /// Gathers along `axis`. `indices` must have rank 1.
   mlir::Value gather(mlir::Value integers, size_t axis, const Tensor &indices);
 
 private:
@@ -100,7 +102,7 @@ private:
   Rounding rounding;
 };
 
-/// The largest distance of a stored integer from its zero point.
+/// Returns the largest distance of a stored integer from its zero point.
 double getBound(const QuantParams &params);
 
 } // namespace quantopt

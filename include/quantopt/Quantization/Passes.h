@@ -16,8 +16,9 @@
 
 namespace quantopt {
 
-/// `--calibrate` with these options. `samples` takes the place of `data`. With
-/// `mayDoWithoutSamples`, it starts with `chooseSampleFreeScheme`.
+/// Creates `--calibrate` with these options. `samples` takes the place of
+/// `data`. With `mayDoWithoutSamples`, the pass first calls
+/// `chooseSampleFreeScheme`.
 Expected<std::unique_ptr<mlir::Pass>>
 createCalibratePass(const ConfigOptions &options, SampleProvider samples,
                     bool mayDoWithoutSamples = false);
@@ -30,18 +31,19 @@ Error claimPassFiles(mlir::OpPassManager &passes);
 void buildQuantizePipeline(mlir::OpPassManager &passes);
 void registerQuantizePipeline();
 
-/// What the options of `passes` will configure, for the keys that act while the
-/// model is loaded. Mistakes in them are left for the passes to report.
+/// Returns the configuration that the options of `passes` will set, since some
+/// keys act while the model is loaded. Mistakes in the options are left for the
+/// passes to report.
 QuantConfig peekConfig(mlir::OpPassManager &passes);
 
-/// Tells calibration what follows it in `passes`, which must be complete. It
-/// then gathers only the statistics that are needed, and does not start if the
-/// result is to become TOSA but cannot. `writesTosa` says that it is converted
-/// after these passes.
+/// Tells `--calibrate` which passes follow it in `passes`, which must be
+/// complete. Calibration then gathers only the statistics that are needed, and
+/// does not start if the result is to become TOSA but cannot. `writesTosa` says
+/// that the result is converted to TOSA after these passes.
 void informCalibration(mlir::OpPassManager &passes, bool writesTosa);
 
-/// The stage to which `pass` takes a network, if it calibrates, quantizes or
-/// lowers one.
+/// Returns the stage to which `pass` takes a network, if the pass calibrates,
+/// quantizes or lowers.
 std::optional<QuantizeState::Stage> findStageAfter(mlir::Pass &pass);
 
 #define GEN_PASS_DECL

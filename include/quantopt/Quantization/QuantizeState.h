@@ -19,21 +19,24 @@
 
 namespace quantopt {
 
-/// How one node will run. It is what the node's `#net.placement` says.
+/// Says how one node will run. It mirrors the node's `#net.placement`.
 struct Placement {
   using Kind = net::PlacementKind;
   Kind kind = Kind::Float;
-  /// Whether its readers get a quantized value.
+  /// Whether the node's readers get a quantized value.
   bool hasQuantizedResult = false;
-  /// It numbers a table, or the operand that a residual sum rounds.
+  /// This is the index of the node's table chain, or of the operand that a
+  /// residual sum rounds.
   size_t index = 0;
 };
 
-/// The analysis that the passes hand on to each other. What must last it also
-/// writes into the module, and `load` rebuilds it from there, so passes may be
-/// split over processes.
+/// The MLIR analysis that the passes hand on to each other. It writes whatever
+/// must last into the module too, and `load` rebuilds it from there, so passes
+/// may be split over processes.
 ///
-/// A state stands for one net. Its copies and children share all else.
+/// A state stands for one net, which is the network's body or a nested block. A
+/// copy of a state, and the state of a nested net, share all other data with
+/// the original.
 class QuantizeState {
 public:
   enum class Stage : uint8_t {
@@ -46,34 +49,38 @@ public:
 
   explicit QuantizeState(mlir::Operation *module);
 
-  /// Call this first. It does nothing the second time.
+  /// Reads the state from the module. Call this first. A second call does
+  /// nothing.
   Error load();
 
-  /// Turns to the function of that name, and loads what is known of it.
+  /// Selects the function `name` as the network, and loads its state. An empty
+  /// name keeps the current network.
   Error loadEntry(StringRef name);
 
-  /// The module that holds the network, which may be a nested one.
+  /// Returns the module that holds the network, which may be a nested module.
   mlir::ModuleOp getModule() const;
   mlir::func::FuncOp getNetwork() const;
   Stage getStage() const;
-  /// Records the stage, and as much of the configuration as it needs.
+  /// Records the stage in the module, with the configuration that later passes
+  /// still need.
   void setStage(Stage next);
 
   //===--------------------------------------------------------------------===//
   // The walk
   //===--------------------------------------------------------------------===//
 
-  /// The state for `nested`, which is a net of one of this net's nodes.
+  /// Returns the state for `nested`, which is a block of one of this net's
+  /// nodes.
   QuantizeState enterNetScope(mlir::Block &nested) const;
   mlir::Block &getBody() const { return body ? *body : getNetwork().front(); }
-  /// What the names of this net's nodes start with, such as "MLA_1/".
+  /// Returns the prefix of the names of this net's nodes, such as "MLA_1/".
   std::string getScope() const;
 
   /// Takes the body, the configuration and the statistics of a quantized copy.
   void takeNetwork(QuantizeState &copy);
 
-  /// The float network that the walk started from, with its channels equalized.
-  /// It is null unless `--quantize` has run on this state.
+  /// Returns the float network that the rewrite started from, with its channels
+  /// equalized. It is null unless `--quantize` has run on this state.
   mlir::OwningOpRef<mlir::func::FuncOp> &getReference();
 
   /// Whether the network returns `value`.
@@ -88,34 +95,37 @@ public:
   Rounding getRounding() const {
     return getConfig().rounding.value_or(getTarget().roundings.front());
   }
-  /// What nodes override stays, on top of the new configuration.
+  /// Replaces the model's configuration. The nodes keep their overrides.
   Error setConfig(QuantConfig next);
 
-  /// The configuration of the node or input that `value` comes from.
+  /// Returns the configuration of the node or input that `value` comes from.
   const NodeConfig &getNodeConfig(mlir::Value value) const;
   bool hasOverrides(mlir::Value value) const;
   void setNodeConfig(mlir::Value value, const NodeConfig &node);
 
-  /// Where the samples are: `data`, else `net.samples`, else empty.
+  /// Returns the key `data`, or else the module's `net.samples`, or else "".
   std::string getSamplesPath() const;
-  /// Null until a caller hands samples over, or a pass opens them.
+  /// The samples are null until a caller hands them over, or a pass opens them.
   SampleSourcePtr &getGivenSamples();
 
   //===--------------------------------------------------------------------===//
   // The plan
   //===--------------------------------------------------------------------===//
 
-  // The plan stands in the network's attributes. These read and write them.
+  // The plan is stored in the network's attributes, which these methods read
+  // and write.
 
   Placement getPlacement(mlir::Operation *node) const;
   void setPlacement(mlir::Operation *node, Placement placement);
   /// Records why `node` computes in float.
   void keepInFloat(mlir::Operation *node, const llvm::Twine &reason);
-  /// Removes all of the plan but those reasons.
+  /// Removes the placements, shared tables and scale groups, but keeps each
+  /// `net.float_reason`.
   void clearPlan();
 
-  /// The plan's tables and scale groups, with their tensors looked up. A pass
-  /// fills them by `indexPlan`, and they are dropped when it ends.
+  /// Return the plan's tables and scale groups, with their names resolved to
+  /// values. A pass fills them with `indexPlan`, and they are dropped when the
+  /// pass ends.
   std::vector<TableChain> &getTableChains();
   ScaleGroups &getScaleGroups();
 
@@ -124,40 +134,41 @@ public:
   //===--------------------------------------------------------------------===//
 
   DynamicRangeCalibrator &getStatistics();
-  /// Whether a caller has handed them over, in place of samples.
+  /// Whether a caller has handed statistics over, in place of samples.
   bool &hasImportedStatistics() const;
-  /// Null if `value` was not observed.
+  /// Returns null if `value` was not observed.
   const TensorStatistics *findStatistics(mlir::Value value) const;
   /// Writes the statistics into the network, as `net.observe` ops.
   void insertObservers();
-  /// Takes those ops out again. The statistics stay here.
+  /// Removes the `net.observe` ops. The statistics stay in the state.
   void removeObservers();
 
-  /// The cast of `value` to `elementType`, which is f32 or quantized. Each is
-  /// created once, so the builder must only ever move forward.
+  /// Casts `value` to `elementType`, which is f32 or quantized. Each cast is
+  /// created once and then reused, so the builder must only ever move forward.
   mlir::Value castTo(mlir::Value value, mlir::Type elementType,
                      mlir::OpBuilder &builder);
 
-  /// What the state is made of. Only the library itself knows their layout.
+  /// The parts hold the state's data. Their layout is private to the library.
   struct Parts;
   Parts &getParts() const { return *parts; }
 
 private:
   std::shared_ptr<Parts> parts;
-  /// Null for the network itself.
+  /// This is the nested net, or null for the network itself.
   mlir::Block *body = nullptr;
 };
 
-/// Opens samples for the network, with the configuration's `image` keys.
+/// Opens the files at `path` as samples for the network, with the
+/// configuration's `image` keys.
 Expected<SampleSourcePtr> openSamples(StringRef path,
                                       const QuantizeState &state);
 
-/// The same, for any samples. Both fill in the inputs that follow from the
-/// model.
+/// Opens any samples for the network. Both overloads fill in the inputs that
+/// follow from the model, such as its states.
 Expected<SampleSourcePtr> openSamples(const SampleProvider &open,
                                       const QuantizeState &state);
 
-/// The files at `path`, as they are.
+/// Returns a provider of the files at `path`, which fills in no inputs.
 SampleProvider readSamples(StringRef path, const QuantizeState &state);
 
 } // namespace quantopt

@@ -14,25 +14,25 @@
 namespace quantopt {
 
 struct ReportOptions {
-  /// Null for the calibration samples.
+  /// If this is null, the report uses the calibration samples.
   SampleSourcePtr samples;
   size_t maxSamples = 32;
 };
 
-/// Runs the float and the quantized network side by side. `state` is one that
-/// `quantize` has just run on, or a calibrated one, of which a copy is
-/// quantized. docs/Accuracy.md lists the fields.
+/// Runs the float and the quantized network side by side. Either `quantize` has
+/// just run on `state`, or `state` is calibrated, and a copy is quantized.
+/// docs/Accuracy.md lists the fields.
 Expected<llvm::json::Value> buildReport(QuantizeState &state,
                                         const ReportOptions &options = {});
 
-/// One page that needs no other file.
+/// Returns the report as one HTML page that needs no other file.
 std::string renderReport(const llvm::json::Value &report);
 
 /// Fails if `writeReport` could not write to `path`, so that no work is wasted.
 Error claimReport(StringRef path);
 
-/// Writes JSON to a `.json` path. Any other gets the page, and the JSON beside
-/// it.
+/// Writes JSON to a `.json` path. Any other path gets the page, with the JSON
+/// in a file beside it.
 Error writeReport(const llvm::json::Value &report, StringRef path);
 
 } // namespace quantopt

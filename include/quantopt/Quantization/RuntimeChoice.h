@@ -20,15 +20,15 @@ namespace quantopt {
 
 struct ChosenRuntime {
   InstalledRuntime runtime;
-  /// Whether the file is written for it. If not, it stands in for a runtime
-  /// that is not at hand, and its speed and its faults say nothing of that one.
+  /// Whether this is one of the target's own runtimes. If not, it is a
+  /// stand-in, whose speed and faults say nothing about the target.
   bool isTargets = false;
-  /// Whether the user has asked for it, and it was not just found.
+  /// Whether the user has asked for the runtime, rather than leaving `auto`.
   bool isRequested = false;
 };
 
-/// Finds the runtime that `check.runtime` selects for `target`. Unset if there
-/// is none to use, and an error if the key demands one.
+/// Finds the runtime that `check.runtime` selects for `target`. If there is
+/// none, it returns nothing, or fails if the key demands a runtime.
 Expected<std::optional<ChosenRuntime>>
 chooseRuntime(const QuantConfig &config, const Target &target,
               mlir::MLIRContext &context);

@@ -12,8 +12,9 @@
 
 namespace quantopt {
 
-/// Takes the model's file from the location of `module`. Each warning and
-/// remark is emitted there once, however often the samples are opened.
+/// Returns the options for reading sample files for `module`, whose location
+/// names the model's file. Each warning and remark is emitted at that location
+/// once, however often the samples are opened.
 SampleFileOptions getSampleFileOptions(mlir::ModuleOp module,
                                        const QuantConfig &config);
 

@@ -22,28 +22,29 @@ public:
   struct Group {
     /// Names the group in messages.
     std::string name;
-    /// Of all members together. Null if the tensor was never observed.
+    /// The statistics cover all members. They are null if no member was
+    /// observed.
     std::shared_ptr<const TensorStatistics> statistics;
-    /// Of the node that the tensor comes from: it sets the method and the
-    /// floor.
+    /// The configuration of the tensor's producer sets the calibrator and the
+    /// smallest scale.
     NodeConfig config;
-    /// The range is [0, 1), or [-1, 1) if it is signed, whatever the statistics
-    /// say.
+    /// A unit interval is [0, 1), or [-1, 1) if it is signed, whatever the
+    /// statistics say.
     bool isUnitInterval = false, isSigned = false;
-    /// Takes the place of the statistics.
+    /// If this range is set, it takes the place of the statistics.
     std::optional<Range> range;
-    /// What the model itself has chosen, for any scheme.
+    /// Parameters that came with the model hold for every scheme.
     std::optional<QuantParams> given;
-    /// The smallest step that any member would have had on its own.
+    /// This is the smallest step that any member would have had on its own.
     std::optional<float> finestStep;
     unsigned size = 1;
     std::map<QuantScheme, QuantParams> chosen;
-    /// A shared table may not change its parameters.
+    /// Whether `--share-tables` must leave the group's parameters alone.
     bool isPinned = false;
 
     bool isFixed() const { return isUnitInterval || range || given; }
 
-    /// The parameters for `scheme`, which are chosen on first use.
+    /// Returns the parameters for `scheme`, and chooses them on first use.
     Expected<QuantParams> getParams(const QuantScheme &scheme,
                                     const CalibratorRegistry &calibrators);
     void setParams(const QuantScheme &scheme, QuantParams params);
@@ -51,7 +52,7 @@ public:
 
   /// Puts `value` into a group of its own.
   void add(mlir::Value value, Group group);
-  /// Puts `value` into the group of `member`, and leaves its statistics alone.
+  /// Puts `value` into the group of `member`, whose statistics do not change.
   void follow(mlir::Value value, mlir::Value member);
   /// Replaces the groups of `a` and `b` by `joined`.
   void join(mlir::Value a, mlir::Value b, Group joined);
@@ -65,7 +66,7 @@ private:
   }
 
   llvm::DenseMap<mlir::Value, size_t> indexOf;
-  /// Only the entry of each class's leader counts.
+  /// Of a set of joined groups, only the leader's entry is valid.
   std::deque<Group> groups;
   llvm::IntEqClasses joinedGroups;
 };

@@ -10,45 +10,47 @@
 #include "quantopt/Calibration/StatisticsFile.h"
 #include "quantopt/Quantization/QuantizeState.h"
 
-// Each takes a loaded state, and leaves it ready for the next.
+// Each function takes a loaded state, and leaves it ready for the next step.
 
 namespace quantopt {
 
-/// `--configure`, with its options.
+/// Runs `--configure` with `options`.
 mlir::LogicalResult configure(QuantizeState &state, ArrayRef<Setting> options);
 
-/// `--calibrate`, on a configured network. If `samples` is given, it takes the
-/// place of those that the configuration names.
+/// Runs `--calibrate` on a configured network. If `samples` is given, it takes
+/// the place of the samples that the configuration names.
 mlir::LogicalResult calibrate(QuantizeState &state,
                               SampleSourcePtr samples = nullptr);
 
-/// The same, but without `samples` it does nothing if only weights are
-/// quantized, and the configuration names no samples either.
+/// Calls `calibrate`, unless only weights are quantized and neither the caller
+/// nor the configuration gives samples.
 mlir::LogicalResult calibrateIfNeeded(QuantizeState &state,
                                       const SampleProvider &samples);
 
-/// If the configuration of a configured network names no samples and leaves the
-/// scheme of activations open, turns to the target's best that needs none.
+/// Switches a configured network to the target's best scheme that needs no
+/// samples, if the configuration names no samples and leaves the scheme of
+/// activations open.
 mlir::LogicalResult chooseSampleFreeScheme(QuantizeState &state);
 
-/// The statistics of a calibrated network, which merge with those that other
-/// samples gave.
+/// Returns the statistics of a calibrated network. They can be merged with
+/// statistics from other samples.
 StatisticsFile exportStatistics(QuantizeState &state);
 
-/// Takes the place of `calibrate`. Fails if they are of another network.
+/// Calibrates from `file` in place of samples. Fails if the statistics belong
+/// to another network.
 mlir::LogicalResult importStatistics(QuantizeState &state, StatisticsFile file);
 
-/// The passes that `--quantize` runs, in order.
+/// Returns the names of the passes that `--quantize` runs, in order.
 SmallVector<StringRef> getQuantizePassNames();
 
-/// The pass named `pass`, such as "choose-scales", and before it those passes
-/// of `--quantize` that have not run.
+/// Runs the pass named `pass`, such as "choose-scales", after any earlier
+/// passes of `--quantize` that have not run.
 mlir::LogicalResult quantizeUpTo(QuantizeState &state, StringRef pass);
 
-/// `--quantize`.
+/// Runs `--quantize`.
 mlir::LogicalResult quantize(QuantizeState &state);
 
-/// `--lower-to-integer`, with its options.
+/// Runs `--lower-to-integer` with `options`.
 mlir::LogicalResult lowerToInteger(QuantizeState &state,
                                    ArrayRef<Setting> options = {});
 

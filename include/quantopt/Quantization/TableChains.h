@@ -15,31 +15,35 @@ namespace quantopt {
 /// Ops that together apply one function to each element of one tensor.
 struct TableChain {
   mlir::Value source;
-  /// In topological order. Only the last has readers outside.
+  /// The ops are in topological order. Only the last has readers outside the
+  /// chain.
   SmallVector<mlir::Operation *, 1> ops;
-  /// The table that it shares with other layers, if it does.
+  /// This is set if the chain shares its table with other layers.
   std::optional<LookupTable> shared;
 
-  /// Unset unless `ops`, which tables can compute, form such a chain.
+  /// Returns the chain that `ops` form, if they form one. The caller has
+  /// checked that a table can compute each op.
   static std::optional<TableChain> of(ArrayRef<mlir::Operation *> ops);
 
   mlir::Value getResult() const { return ops.back()->getResult(0); }
-  /// Quantized types inside saturate, but do not round.
+  /// Returns the function that the chain computes. Quantized types inside the
+  /// chain saturate, but do not round.
   ScalarFunction getFunction() const;
 };
 
 enum class TableUse : uint8_t {
   Never,
-  /// It may join a chain, but needs no table for itself.
+  /// The op may join a chain, but needs no table for itself.
   Joins,
   Needs,
 };
 
-/// What `op` is to a table, as far as its kind and its operands tell.
+/// Returns whether `op` needs a table or may join one, as far as its kind and
+/// its operands tell.
 TableUse getTableUse(mlir::Operation *op, bool leakyReluUsesTable);
 
-/// The longest chains of `body` in which some op needs a table. `isEnd` tells
-/// which values a chain may start from and end in.
+/// Returns the longest chains of `body` in which some op needs a table. `isEnd`
+/// tells which values a chain may start from and end in.
 std::vector<TableChain>
 findTableChains(mlir::Block &body,
                 llvm::function_ref<TableUse(mlir::Operation *)> getUse,

@@ -12,12 +12,12 @@
 
 namespace quantopt {
 
-/// What `quantize` has found on checking its result, or null if it has checked
-/// nothing. docs/Accuracy.md lists the fields.
+/// Returns the result of the check in `quantize`, or null if nothing was
+/// checked. docs/Accuracy.md lists the fields.
 llvm::json::Value describeCheck(const QuantizeState &state);
 
-/// With the summary, or if the file has grown, a remark on the sizes of the
-/// files that a quantized model was read from and written to.
+/// Emits a remark on the sizes of the files that a quantized model was read
+/// from and written to, if the summary is shown or the file has grown.
 void reportFileSizes(QuantizeState &state, uint64_t before, uint64_t after);
 
 } // namespace quantopt

@@ -64,7 +64,8 @@ printText(QuantizeState &state,
 
 namespace {
 
-/// Runs some work on the state, and keeps that for the next pass.
+/// Loads the `QuantizeState`, calls `run` on it, and preserves it for the next
+/// pass.
 template <typename Base>
 class StatePass : public Base {
 public:
@@ -92,13 +93,13 @@ private:
   }
 };
 
-/// Has an option for each configuration key. The key table is the one list of
-/// them, so they are not in ODS.
+/// Gives a pass an option for each configuration key. The options are not in
+/// ODS, so that the table of keys stays their only list.
 template <typename Base, KeyFilter Takes = takesAnyKey>
 class ConfigurablePass : public StatePass<Base> {
 public:
   ConfigurablePass() { addOptions(); }
-  // MLIR copies the values itself.
+  // MLIR copies the values of the options itself.
   ConfigurablePass(const ConfigurablePass &other) : StatePass<Base>(other) {
     addOptions();
   }
@@ -136,7 +137,8 @@ public:
   Error claimOwnFiles() const override {
     QuantConfig config;
     config.peekOptions(getSettings());
-    // An earlier pass may write an input, and only a ledger would know.
+    // An earlier pass may write an input file, which only a ledger would know.
+    // So without a ledger, inputs are not checked yet.
     if (!getCurrentJob().files)
       for (const KeyFile &file : listFiles(config))
         if (!file.isOutput)
@@ -224,7 +226,8 @@ private:
     if ((state.getStage() != Stage::Configured || !settings.empty()) &&
         failed(configure(state, settings)))
       return failure();
-    // That form is for chips, whose speed the costs of a CPU say nothing of.
+    // The integer form and TOSA are for chips, whose speed does not follow from
+    // the costs of a CPU.
     if ((endsInTosa || isLowered) && !state.getConfig().goal.speed &&
         !state.getTarget().costs.empty() &&
         failed(configure(state, Setting{"goal.speed", {"false"}})))

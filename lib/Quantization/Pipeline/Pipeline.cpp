@@ -7,15 +7,16 @@
 // `--quantize` stands for the list of passes in `addAllPasses`. The passes that
 // run one after the other form a *series*:
 //
-// 1. The first opens it, and takes the statistics out of the module, since it
-//    would be slow to write them back after each pass.
-// 2. Each does its work, and records its name in `net.last_step`.
-// 3. The rewrite finishes it. A pass that is named alone first runs those
-// before
-//    it. It then suspends the series, or runs the rest if that cannot wait.
+// 1. The first pass opens the series. It takes the statistics out of the
+//    module, since writing them back after each pass would be slow.
+// 2. Each pass does its work, and records its name in `net.last_step`.
+// 3. The rewrite finishes the series.
+//
+// A pass that is named alone first runs the earlier passes that are missing.
+// Then it suspends the series, or, from `--fit-weights` on, runs the rest.
 //
 // A search quantizes copies, by running the later passes on them. If it settles
-// on one, the later passes take over what they have made of that copy.
+// on a copy, the later passes reuse their results from that copy.
 
 #include "Pipeline/Pipeline.h"
 #include "Pipeline/Progress.h"
@@ -59,8 +60,8 @@ using namespace quantopt::net;
 using Stage = QuantizeState::Stage;
 
 static constexpr StringRef kFirstTransform = "stretch-attention";
-/// From this pass on, the module alone is not enough for the next one: it holds
-/// neither the fitted weights, nor the float network for the check.
+/// From this pass on, the module alone is not enough for the next pass, since
+/// it holds neither the fitted weights nor the float network for the check.
 static constexpr StringRef kFit = "fit-weights";
 static constexpr StringRef kRewrite = "rewrite-quantized";
 
@@ -80,7 +81,7 @@ static Error checkIsPass(StringRef name) {
                    suggestNearest(name, names));
 }
 
-/// The number of passes that have run.
+/// Returns the number of passes that have run, or `SIZE_MAX` if all have.
 static Expected<size_t> countDone(const QuantizeState &state) {
   if (state.getStage() >= Stage::Quantized)
     return state.getParts().progress.awaitsCheck ? findPass(kRewrite) + 1
@@ -221,7 +222,8 @@ static Expected<bool> runInSeries(QuantizeState &state, StringRef name,
   return opens || isChanged;
 }
 
-/// Runs the series that ends in the pass `name`. `run` runs those before it.
+/// Runs the series that ends in the pass `name`. `run` gets the number of
+/// passes that are done, and runs the missing ones.
 static Error runSeriesUpTo(QuantizeState &state, StringRef name,
                            function_ref<Error(size_t done)> run) {
   QO_ASSIGN(size_t done, countDone(state));
@@ -243,7 +245,8 @@ namespace {
 template <typename Base, Work DoWork>
 class SeriesPass : public Base {
 public:
-  /// Whether the passes around it in the list stand around it here too.
+  /// Whether the pass was added together with its neighbours in the list. If
+  /// not, it was named alone, and must run them itself.
   bool isListed = false;
 
 private:
@@ -265,7 +268,7 @@ private:
     StringRef name = this->getArgument();
     if (isListed) {
       QO_ASSIGN(bool isChanged, runInSeries(state, name, DoWork));
-      // This also spares the verifier a run.
+      // Preserving all analyses also spares the verifier a run.
       if (!isChanged)
         this->markAllAnalysesPreserved();
       return Error::success();
@@ -332,7 +335,7 @@ struct RewriteQuantizedPass final
 struct CheckQuantizedPass final
     : SeriesPass<impl::CheckQuantizedPassBase<CheckQuantizedPass>, check> {};
 
-/// Takes a part of the list.
+/// Adds only the passes of the list whose positions are in `[begin, end)`.
 class PassRange {
 public:
   PassRange(OpPassManager &passes, size_t begin, size_t end)

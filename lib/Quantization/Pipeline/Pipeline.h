@@ -19,21 +19,23 @@ namespace quantopt {
 void addQuantizePasses(mlir::OpPassManager &passes);
 /// Whether `pass` is the first that `addQuantizePasses` has added.
 bool startsWholePipeline(mlir::Pass &pass);
-/// Whether `pass` is one of the last, which always run together.
+/// Whether `pass` is one of the last three, which always run together.
 bool endsQuantized(mlir::Pass &pass);
 SmallVector<StringRef> listPasses();
 
-/// Each of the planner's objectives has a name that leads to it.
+/// These flags are other names of `--choose-precision`.
 inline constexpr StringRef kPlannerNames[] = {"repair-layers", "widen-layers",
                                               "choose-regions"};
 
-// These run the passes that have not run, in a pass manager of their own.
+// These functions run the passes that have not run yet, in a pass manager of
+// their own.
 
 Error runAllPasses(QuantizeState &state);
-/// It stops after `last`, and leaves all that a later pass needs in the module.
+/// Stops after the pass `last`, and leaves all that a later pass needs in the
+/// module.
 Error runPassesUpTo(QuantizeState &state, StringRef last);
-/// It stops before the rewrite, and leaves the plan indexed and the network
-/// without `net.observe` ops.
+/// Stops before the weights are fitted, and leaves the plan indexed and the
+/// network without `net.observe` ops.
 Error completePlan(QuantizeState &copy);
 
 /// Takes a copy, on which the searches have run, through the later passes.

@@ -21,8 +21,8 @@ using namespace quantopt::net;
 
 using Stage = QuantizeState::Stage;
 
-/// Some networks need no statistics. Only a try tells, and it is too late to
-/// calibrate once a pass has run.
+/// Fails if the network needs statistics. Only a trial on a copy can tell, and
+/// it is too late to calibrate once a pass has run.
 static Error checkNeedsNoStatistics(QuantizeState &state) {
   return Trial::run(state,
                     [](QuantizeState &copy) -> Error {

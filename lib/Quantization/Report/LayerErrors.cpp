@@ -32,7 +32,7 @@ struct Recorder {
     return Error::success();
   }
 
-  /// Keeps the reals of `value` under `key`.
+  /// Keeps the dequantized tensor of `value` under `key`.
   Error watch(Value value, Value key) {
     std::optional<QuantParams> params;
     if (isQuantized(value.getType()))
@@ -57,7 +57,8 @@ struct Recorder {
 };
 } // namespace
 
-/// Masks hold infinities, and a shape may depend on data.
+/// Returns an empty result for tensors that cannot be compared, as when a mask
+/// holds infinities or a shape depends on data.
 static Closeness compare(const Tensor &actual, const Tensor &reference) {
   if (!actual || !reference || actual.getShape() != reference.getShape())
     return {};
@@ -100,7 +101,8 @@ static void accumulate(NetworkErrors &total, const NetworkErrors &part) {
   }
 }
 
-/// Each holds all tensors of both networks, so `memory_budget` limits them.
+/// Each worker holds all tensors of both networks, so `memory_budget` limits
+/// the number of workers.
 static Expected<unsigned> countWorkers(QuantizeState &state,
                                        SampleSource &samples) {
   if (samples.size() == 0)
@@ -147,7 +149,8 @@ Expected<NetworkErrors> quantopt::measureErrors(QuantizeState &state,
                             .readers = ReadersView(value, state)});
   }
 
-  // That would be a second packed copy.
+  // The cache holds a second packed copy of the weights, so it is used only if
+  // there is room.
   bool keepsWeights = 4 * countBytes(reference) <=
                       static_cast<double>(state.getConfig().memoryBudget << 20);
   NodeCache cache;

@@ -17,13 +17,14 @@ struct LayerError {
   /// The same tensor in the float network and in the quantized one.
   mlir::Value reference, actual;
   Closeness accumulated;
-  /// Against the float op on the inputs that the layer really got.
+  /// This compares the layer with its float op on the inputs that the layer
+  /// really got, so it leaves out the errors of earlier layers.
   Closeness own;
   ReadersView readers;
 };
 
 struct NetworkErrors {
-  /// In topological order.
+  /// The layers are in topological order.
   std::vector<LayerError> layers;
   SmallVector<Closeness> outputs;
 };

@@ -42,7 +42,7 @@ Expected<std::string> quantopt::describeCosts(QuantizeState &state) {
   for (const auto &[op, work] :
        countWork(state, state.getNetwork(), seen, Spelling::Ours)) {
     total += work;
-    // A cast goes by the tensor that it converts.
+    // A cast has no name, so it is listed under the tensor that it converts.
     Value named = op->getResult(0);
     while (net::getTensorName(named).empty() && named.getDefiningOp() &&
            named.getDefiningOp()->getNumOperands() != 0)

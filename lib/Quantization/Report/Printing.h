@@ -11,10 +11,10 @@
 
 namespace quantopt {
 
-/// The text of `--print-quantization-plan`. The module does not change.
+/// Returns the text of `--print-quantization-plan`. The module does not change.
 Expected<std::string> describePlan(QuantizeState &state);
 
-/// The text of `--print-costs`.
+/// Returns the text of `--print-costs`.
 Expected<std::string> describeCosts(QuantizeState &state);
 
 } // namespace quantopt

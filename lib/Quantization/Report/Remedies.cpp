@@ -26,7 +26,8 @@ using namespace quantopt::net;
 namespace json = llvm::json;
 
 static constexpr size_t kMaxRemedies = 5;
-/// Rounding anew moves a figure by about this many dB.
+/// A remedy must gain this many dB, since any new rounding moves the figure by
+/// about as much.
 static constexpr double kLeastGain = 0.2;
 /// The curve of speed has the fastest plans that gain this many dB over ours.
 static constexpr double kScoreSteps[] = {-HUGE_VAL, -4, 4, 12, 35};
@@ -36,7 +37,8 @@ static constexpr double kSizeSteps[] = {0, 0.8, 1.3};
 namespace {
 class Explorer {
 public:
-  /// `base` is the float network without our plan, which `ours` holds.
+  /// `base` is the float network without any plan, and `ours` is the plan that
+  /// the report is about.
   Explorer(QuantizeState &base, Recipe ours, Judge &judge,
            const Judgement &verdict, Remedies &remedies)
       : search(base, quantizeTrial),
@@ -52,7 +54,8 @@ public:
     addPlan(ours, quantized, verdict)["grade"] = getGradeName(grade);
     if (!ours.precisions->empty()) {
       addPlan(start.recipe, start.trial->getState(), start.verdict);
-      // The roundings that our plan has done away with shape the curve too.
+      // The curves also need the errors of the roundings that our plan has
+      // removed.
       QO_TRY(verifier.blame(start));
     }
     start.trial.reset();
@@ -155,7 +158,7 @@ private:
       Mix more = all;
       for (auto [together, needed, now] : llvm::zip_equal(more, alone, mix))
         together = together == now ? needed : together;
-      // The remedy for a larger effect may have done away with this one.
+      // The remedy for a larger effect may have removed this rounding already.
       if (site->effect <= 0 || more == all)
         continue;
       if (numTried++ == kMaxRemedies)

@@ -13,7 +13,8 @@
 namespace quantopt {
 
 struct Remedies {
-  /// What each tensor's rounding, and each node's weights, add to the error.
+  /// Maps a name to the share of the error that the rounding of its tensor and
+  /// its weights causes.
   llvm::StringMap<double> effects;
   /// The fields `worst`, `plans` and `remedy` of the report.
   llvm::json::Array worst, plans;
@@ -21,8 +22,8 @@ struct Remedies {
 };
 
 /// Has the planner try remedies for the worst roundings, and plans along the
-/// curves of speed and size. `verdict` is that of the quantized network of
-/// `state`, and `grade` is what the report calls that.
+/// curves of speed and size. `verdict` judges the quantized network of `state`,
+/// and `grade` is the grade that the report gives it.
 Expected<Remedies> findRemedies(QuantizeState &state, Judge &judge,
                                 const Judgement &verdict, Grade grade);
 

@@ -120,7 +120,7 @@ static Expected<json::Value> describe(QuantizeState &state,
   Judge judge(state, *state.getReference(), samples);
   QO_ASSIGN(Judgement verdict,
             judge.judgeAsUsed(state.getNetwork(), samples->size()));
-  // On the samples of calibration, the check has had the last word.
+  // On the calibration samples, the report repeats the verdict of the check.
   const auto &check = state.getParts().subject.check;
   CheckResult measured =
       check && !areOwn ? *check : CheckResult::of(state, judge, verdict);
@@ -209,7 +209,8 @@ std::string quantopt::renderReport(const json::Value &report) {
       ;
   auto [head, tail] = kPage.split("REPORT_JSON");
   std::string page = head.str();
-  // Without these, no name can end the script or open a comment.
+  // With these characters escaped, no name can end the script or open a
+  // comment.
   for (char letter : llvm::formatv("{0}", report).str())
     if (llvm::is_contained({'<', '>', '&'}, letter))
       page += llvm::formatv("\\u{0:x-4}", static_cast<unsigned>(letter));
@@ -218,7 +219,8 @@ std::string quantopt::renderReport(const json::Value &report) {
   return page + tail.str();
 }
 
-/// It is `path` itself if there is no page, or no place beside that.
+/// Returns the path of the JSON file. That is `path` itself if it ends in
+/// `.json`, or is a special file such as a pipe.
 static std::string getFiguresPath(StringRef path) {
   SmallString<128> figures = path;
   if (!hasExtension(path, ".json") && !isSpecialFile(path))

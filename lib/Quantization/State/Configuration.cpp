@@ -184,8 +184,8 @@ QuantConfig Configuration::spellOut(QuantConfig keys,
                                     : precisions.find(getTensorName(value));
     if (found == precisions.end())
       continue;
-    // The entry replaces any of the user's for this name, and beats a
-    // pattern's.
+    // The entry replaces any override of the user's for this name, and takes
+    // precedence over patterns.
     keys.layerOverrides.erase(found->first);
     keys.customConfigs[found->first] = {
         "", toSettings(found->second, cantFail(readNode(value)), config.node,

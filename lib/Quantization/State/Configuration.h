@@ -13,17 +13,17 @@
 
 namespace quantopt {
 
-/// The keys of the model, its target, and what single nodes override. It keeps
-/// the `net.config` of nodes and inputs in step.
+/// Holds the keys of the model, its target, and the overrides of single nodes.
+/// It keeps the `net.config` of nodes and inputs up to date.
 class Configuration {
 public:
   /// Reads what the module of `network` records.
   Error load(mlir::func::FuncOp network);
   /// Writes the model's keys and its target into the module.
   void record();
-  /// The same for a quantized model, which forgets the keys for samples, and
-  /// those of its nodes that their types now tell. Until it is lowered, a node
-  /// keeps the keys that the lowering reads.
+  /// Records the configuration of a quantized model. It drops the keys for
+  /// samples, and the keys of nodes that their types now imply. Until the model
+  /// is lowered, a node keeps the keys that the lowering reads.
   void recordFinal(bool isLowered);
   /// Takes the keys of `copy`, whose nodes have become those of the network.
   void take(Configuration &copy);
@@ -32,7 +32,7 @@ public:
   const Target &getTarget() const { return target; }
   Error set(QuantConfig next);
 
-  /// Null if `value` overrides nothing.
+  /// Returns null if `value` overrides nothing.
   const NodeConfig *findOverrides(mlir::Value value) const;
   void setNode(mlir::Value value, const NodeConfig &node);
 

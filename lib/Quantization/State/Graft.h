@@ -11,9 +11,9 @@
 
 namespace quantopt {
 
-/// Gives `own` the contents of `copy`, a rewritten clone of it. A node that
-/// both have keeps the op of `own`, so that a caller's handles to it stay
-/// valid.
+/// Moves the contents of `copy`, which is a rewritten clone of `own`, into
+/// `own`. A node that both blocks have keeps its original op, so that a
+/// caller's handles stay valid.
 void graft(mlir::Block &own, mlir::Block &copy);
 
 } // namespace quantopt

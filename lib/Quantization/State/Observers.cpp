@@ -29,7 +29,8 @@ static SmallVector<ObserveOp> getObservers(func::FuncOp network) {
 Expected<TensorStatistics>
 quantopt::makeEvenStatistics(ArrayRef<Clamp> ranges,
                              std::optional<size_t> axis) {
-  // Fewer would leave steps of 8 bits empty, which a search could exploit.
+  // With fewer points, some steps of an 8-bit type would be empty, which a
+  // search for the range could exploit.
   constexpr int64_t kPoints = 1025;
   Shape shape(axis.value_or(0), 1);
   shape.append({std::ssize(ranges), kPoints});
@@ -69,7 +70,7 @@ static Error readWitnesses(QuantizeState &state) {
 Expected<bool> quantopt::readObservers(QuantizeState &state) {
   QO_TRY(inContext(kWitnessesAttr, readWitnesses(state)));
   SmallVector<ObserveOp> observers = getObservers(state.getNetwork());
-  // Statistics are kept by name, which a person may have left out.
+  // Statistics are kept by name, and a hand-written module may have no names.
   if (llvm::any_of(observers, std::mem_fn(&ObserveOp::isWritten))) {
     assignNodeNames(state.getNetwork());
     if (auto &witnesses = state.getParts().evidence.witnesses; !witnesses)

@@ -12,12 +12,12 @@
 
 namespace quantopt {
 
-/// Adds the statistics of the network's observers, in either form, to `state`.
-/// Returns whether there were any.
+/// Adds the statistics of the network's `net.observe` ops, whether measured or
+/// hand-written, to `state`. Returns whether there were any such ops.
 Expected<bool> readObservers(QuantizeState &state);
 
-/// Those of one sample whose values are spread evenly over each channel's
-/// range.
+/// Returns the statistics of one sample whose values are spread evenly over
+/// each channel's range.
 Expected<TensorStatistics> makeEvenStatistics(ArrayRef<Clamp> ranges,
                                               std::optional<size_t> axis = {});
 

@@ -14,16 +14,19 @@
 namespace quantopt {
 
 struct OwnSamples {
-  /// Statistics need only the first few.
+  /// `toCalibrate` is the first few of `all`, since statistics need no more.
   SampleSourcePtr all, toCalibrate;
-  /// The hashes of those of a kind that the others lack.
+  /// These are the hashes of the samples of a kind of text, such as code, that
+  /// the other samples lack.
   std::set<uint64_t> otherKind;
 };
 
-/// Whether the configuration asks for such text, and the network can write it.
+/// Whether the configuration asks for a decoder's own text, and the network can
+/// write it.
 bool wantsOwnText(const QuantizeState &state);
 
-/// Lets the network write, unless it has. The state keeps the result.
+/// Lets the network write its text on the first call. The state keeps the
+/// result.
 Expected<const OwnSamples *> getOwnSamples(QuantizeState &state);
 
 bool isOfOtherKind(const Sample &sample, const QuantizeState &state);

@@ -21,7 +21,8 @@ class Trial;
 
 /// The module that the passes work on.
 struct Subject {
-  /// The one that the passes run on, and the one that holds the network.
+  /// The passes run on `root`. `module` holds the network, and may be nested in
+  /// `root`.
   mlir::ModuleOp root, module = root;
   mlir::func::FuncOp network;
   QuantizeState::Stage stage = QuantizeState::Stage::Float;
@@ -38,28 +39,30 @@ struct Subject {
 struct Evidence {
   DynamicRangeCalibrator statistics;
   bool areStatisticsImported = false;
-  /// Whether nothing but `--quantize` will read the statistics, under the
-  /// configuration that they are gathered with.
+  /// Whether only `--quantize` will read the statistics, and with the same
+  /// configuration, so that calibration can skip the rest.
   bool hasOneUse = false;
-  /// Null without statistics, and for those of version 1. Behind those that a
-  /// person wrote there is no sample.
+  /// The witnesses are null without statistics, and for statistics of version
+  /// 1. Hand-written statistics have witnesses without samples.
   std::shared_ptr<const Witnesses> witnesses;
   /// Why the witnesses could not be read again, if that was tried and failed.
   std::string whyWitnessesLack;
   SampleSourcePtr samples;
   /// Whether `samples` are noise.
   bool areSamplesGenerated = false;
-  /// Set once a decoder has written its own text.
+  /// This is set once a decoder has written its own text.
   std::shared_ptr<const OwnSamples> ownSamples;
-  /// Set once `splitForFitting` has read the samples.
+  /// This is set once `splitForFitting` has read the samples.
   std::optional<SampleSplit> split;
   /// The samples that the weights of the quantized network were not fitted to.
   SampleSourcePtr unfitted;
-  /// What the user's function makes of the float network. Copies share it.
+  /// This caches the score that `Host::evaluate` gives the float network.
+  /// Copies of the network share it.
   std::shared_ptr<std::optional<double>> floatScore =
       std::make_shared<std::optional<double>>();
 
-  /// Statistics of version 1 come without a count, and written ones with zero.
+  /// Statistics of version 1 have no count of samples, and hand-written ones
+  /// have a count of zero.
   bool ranRealSamples() const {
     return witnesses ? witnesses->numSamples > 0 && !witnesses->areGenerated
                      : !statistics.getLayers().empty();
@@ -71,26 +74,27 @@ struct PipelineProgress {
   /// Whether the passes are under way. The statistics are then in the state
   /// alone, and the network has no `net.observe` ops.
   bool isOpen = false;
-  /// Whether they will stop before the rewrite.
+  /// Whether the passes will stop before the rewrite.
   bool endsEarly = false;
   /// Whether the network is a copy, of which nothing is reported.
   bool isCopy = false;
   /// Whether a search will judge the copy, which therefore keeps the
   /// configuration of its nodes after the rewrite.
   bool isTrial = false;
-  /// The trial that the remaining passes would reproduce. They take over its
-  /// results in place of computing them.
+  /// This is the trial that the remaining passes would reproduce. They take
+  /// over its results in place of computing them.
   std::shared_ptr<Trial> outcome;
-  /// For a trial that may become the outcome, the module after each pass that
-  /// has changed it.
+  /// A trial that may become the outcome keeps a copy of the module after each
+  /// pass that has changed it.
   std::optional<llvm::StringMap<mlir::OwningOpRef<mlir::ModuleOp>>> snapshots;
   bool awaitsCheck = false;
   bool areWeightsFitted = false;
-  /// If it is set, a pass that fails leaves its error here and emits none.
+  /// If this is set, a pass that fails leaves its error here and emits no
+  /// diagnostic.
   Error *failure = nullptr;
 };
 
-/// What lasts for one pass.
+/// Holds the data that lasts for only one pass.
 struct Scratch {
   std::vector<TableChain> tableChains;
   ScaleGroups scaleGroups;

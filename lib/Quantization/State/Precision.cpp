@@ -71,7 +71,8 @@ std::vector<Setting> quantopt::toSettings(PrecisionAttr precision,
                                           const NodeConfig &model,
                                           const Target &target) {
   NodeConfig planned = applyPrecision(precision, own, target);
-  // An override loses a zero point that the target lacks by itself.
+  // The mode stays out of the override, since configuring drops a zero point
+  // that the target lacks anyway.
   planned.activations.mode = own.activations.mode;
   std::map<std::string, std::string> values;
   for (const NodeConfig *base : {&own, &model}) {
@@ -83,7 +84,8 @@ std::vector<Setting> quantopt::toSettings(PrecisionAttr precision,
           value.getAsString() ? value.getAsString()->str()
                               : llvm::formatv("{0}", value).str();
   }
-  // A table has under 8 bits only if its own override says so.
+  // The width is always spelled out, since an embedding table gets under 8 bits
+  // only if its own override says so.
   if (StringAttr format = precision.getFormat())
     values["weights.format"] = format.str();
   else if (precision.getWeightBits() != 0)

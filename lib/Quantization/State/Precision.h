@@ -28,7 +28,8 @@ NodeConfig applyPrecision(net::PrecisionAttr precision, NodeConfig node,
                           const Target &target);
 
 /// Returns an override that has the effect of `precision` on a node with the
-/// settings `own`, whether it is put on top of those or of the `model`'s.
+/// settings `own`. It has that effect whether it is applied on top of `own` or
+/// of `model`.
 std::vector<Setting> toSettings(net::PrecisionAttr precision,
                                 const NodeConfig &own, const NodeConfig &model,
                                 const Target &target);

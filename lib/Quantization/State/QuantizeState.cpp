@@ -93,7 +93,8 @@ void QuantizeState::setStage(Stage next) {
   module->setAttr(net::kStageAttr,
                   StringAttr::get(module.getContext(),
                                   kStageNames[static_cast<size_t>(next)]));
-  // From here on, only the float reference has a use for it.
+  // From here on, only the float reference needs the size of the source's
+  // weights.
   if (next >= Stage::Quantized)
     getNetwork()->removeAttr(net::kSourceBytesAttr);
   if (next < Stage::Quantized)

@@ -14,7 +14,8 @@ using namespace mlir;
 using namespace quantopt;
 
 static constexpr StringRef kKey = "check.runtime";
-/// It takes the place of `auto`, for all the jobs of a machine or a test suite.
+/// This environment variable decides what `auto` means, for all the jobs of a
+/// machine or a test suite.
 static constexpr StringRef kVariable = "QUANT_OPT_CHECK_RUNTIME";
 
 namespace {
@@ -22,7 +23,7 @@ struct Request {
   bool isOn = false;
   bool isDemand = false;
   std::string library;
-  /// Where it was made, for messages.
+  /// Messages name this key or variable as the source of the request.
   std::string origin;
 };
 } // namespace
@@ -71,8 +72,7 @@ quantopt::chooseRuntime(const QuantConfig &config, const Target &target,
     return deployment.findRuntime(kRuntimeNames[static_cast<size_t>(runtime)],
                                   request.library);
   };
-  // No other runtime reads LiteRT's files, and it stands in for a
-  // microcontroller.
+  // Only LiteRT reads `.tflite` files, so it also stands in for LiteRT Micro.
   if (bool isTargets = llvm::is_contained(target.runtimes, Runtime::LiteRt);
       isTargets || llvm::is_contained(target.runtimes, Runtime::LiteRtMicro)) {
     Expected<InstalledRuntime> found = find(Runtime::LiteRt);
@@ -85,7 +85,8 @@ quantopt::chooseRuntime(const QuantConfig &config, const Target &target,
                      "[litert], or set 'check.runtime=false'",
                      request.origin, reason);
   }
-  // A target that has only integers is a chip, whichever file reaches it.
+  // A target that has only integers is a chip, so any runtime is only a
+  // stand-in for it.
   if (!target.isIntegerOnly)
     for (Runtime own : target.runtimes)
       if (auto found = llvm::expectedToOptional(find(own)))

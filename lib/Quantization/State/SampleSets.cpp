@@ -89,7 +89,8 @@ static Expected<SampleSourcePtr> openNamedSamples(QuantizeState &state) {
   return generate();
 }
 
-/// All that the configuration names. The state keeps them.
+/// Returns all given samples, and on first use opens those that the
+/// configuration names. The state keeps them.
 static Expected<SampleSourcePtr> findSamples(QuantizeState &state) {
   if (!state.getGivenSamples()) {
     QO_ASSIGN(state.getGivenSamples(), openNamedSamples(state));
@@ -177,8 +178,9 @@ private:
 };
 } // namespace
 
-/// The steps that a decoder takes for one clip or sentence are alike, and all
-/// read the same result of the encoder. Returns the input that takes that.
+/// Returns the input of a decoder that takes the encoder's result. It
+/// identifies the steps of one clip or sentence, which are too alike to judge
+/// each other.
 static std::optional<size_t> findEncodedInput(const QuantizeState &state) {
   std::optional<size_t> found;
   for (auto [index, input] :
@@ -237,8 +239,9 @@ Expected<SampleSourcePtr> quantopt::collectSamples(QuantizeState &state) {
   return samples;
 }
 
-/// Fitting 8-bit weights gains about 1 dB, which takes many samples to tell
-/// from chance. Convolutions can spare them, as each has many positions.
+/// Whether more samples should be set aside for judging. Fitting 8-bit weights
+/// gains about 1 dB, which takes many samples to tell from chance. Convolutions
+/// can spare those samples, since each sample has many positions.
 static bool needsMoreJudging(QuantizeState &state) {
   int64_t surplus = 0;
   for (Operation *node : net::getAllOps(state.getBody())) {
@@ -262,7 +265,8 @@ static size_t countSetAside(QuantizeState &state, size_t size) {
   constexpr size_t kMaxSetAside = 32;
   if (!state.getConfig().node.hasDynamicBlocks())
     return std::min(size / (needsMoreJudging(state) ? 2 : 5), kMaxSetAside);
-  // Only the check needs these, and each prompt has many tokens.
+  // Only the check needs samples set aside, and a few prompts give it many
+  // tokens.
   constexpr size_t kLeastSamples = 4, kParts = 16, kMostPrompts = 8;
   if (size < kLeastSamples ||
       state.getConfig().check == QuantConfig::Check::Off)

@@ -14,16 +14,17 @@ namespace quantopt {
 /// Returns the network as it is before the rewrite.
 mlir::func::FuncOp getFloatNetwork(const QuantizeState &state);
 
-/// The samples that calibration runs. They may be a stream of unknown size.
+/// Returns the samples that calibration runs. They may be a stream of unknown
+/// size.
 Expected<SampleSourcePtr> streamCalibrationSamples(QuantizeState &state);
 
-/// The same, with their size known.
+/// Returns the samples that calibration runs, and counts them first.
 Expected<SampleSourcePtr> openCalibrationSamples(QuantizeState &state);
 
-/// False if noise stands in for them.
+/// Returns false if noise stands in for the calibration samples.
 Expected<bool> hasRealSamples(QuantizeState &state);
-/// The few real samples that the statistics name for the check. Null unless
-/// they are at hand.
+/// Returns the few real samples that the statistics keep for the check, or null
+/// if they are not at hand.
 SampleSourcePtr getWitnesses(const QuantizeState &state);
 
 /// Reads as many calibration samples as fit into memory, with any text of the
@@ -31,16 +32,18 @@ SampleSourcePtr getWitnesses(const QuantizeState &state);
 /// result depends on the order in which they were given.
 Expected<SampleSourcePtr> collectSamples(QuantizeState &state);
 
-/// Those that are set aside come first among `all`.
+/// Divides samples into those that weights are fitted to, and those that are
+/// set aside to judge the fit, which come first in `all`. If none can be
+/// spared, `setAside` is `all`.
 struct SampleSplit {
   SampleSourcePtr all, toFit, setAside;
 
-  /// Returns those that are not among `toFit`, without holding on to the rest.
-  /// It is null if there are none.
+  /// Copies the samples that are not in `toFit`, so that the rest can be freed.
+  /// Returns null if there are none.
   SampleSourcePtr copyUnfitted() const;
 };
 
-/// The split that `effort=high` fits weights to. The state keeps it.
+/// Returns the split that `effort=high` fits weights to. The state keeps it.
 Expected<SampleSplit> splitForFitting(QuantizeState &state);
 
 } // namespace quantopt

@@ -11,7 +11,7 @@
 using namespace mlir;
 using namespace quantopt;
 
-/// Steps of a power of two, which is what softmax kernels assume.
+/// The step is a power of two, as softmax kernels assume.
 static QuantParams getUnitIntervalParams(const QuantScheme &scheme,
                                          bool isSigned) {
   QuantType type = scheme.qType;
@@ -22,7 +22,7 @@ static QuantParams getUnitIntervalParams(const QuantScheme &scheme,
   return {type, {1 / static_cast<float>(levels)}, {static_cast<int32_t>(zero)}};
 }
 
-/// The fields of `scheme` that its parameters depend on.
+/// Returns `scheme` with only the fields that its parameters depend on.
 static QuantScheme getKey(const QuantScheme &scheme) {
   return QuantScheme().setMode(scheme.mode).setQType(scheme.qType);
 }

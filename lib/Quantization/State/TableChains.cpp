@@ -18,7 +18,8 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// The number that a constant of one element stands for.
+/// Returns the real number that `value` stands for, if it is a constant of one
+/// element.
 static std::optional<double> getScalar(Value value) {
   if (auto cast = value.getDefiningOp<DequantizeOp>())
     value = cast.getInput();
@@ -71,8 +72,9 @@ TableUse quantopt::getTableUse(Operation *op, bool leakyReluUsesTable) {
   return isCurved ? TableUse::Needs : TableUse::Joins;
 }
 
-/// Takes in producers as long as nothing else reads them, and keeps the last
-/// state in which only one tensor came in.
+/// Grows a chain backwards from `root`, through producers that nothing outside
+/// the chain reads. Returns the longest such chain that reads a single tensor
+/// and needs a table.
 static std::optional<TableChain>
 growChain(Operation *root, function_ref<TableUse(Operation *)> getUse,
           function_ref<bool(Value)> isEnd) {
@@ -139,7 +141,7 @@ std::optional<TableChain> TableChain::of(ArrayRef<Operation *> ops) {
 }
 
 namespace {
-/// One op of a chain, apart from the IR.
+/// A step computes one op of a chain, and holds no reference to the IR.
 struct Step {
   SmallVector<size_t, 2> operands;
   std::function<double(double, double)> apply = [](double x, double) {

@@ -11,11 +11,11 @@
 
 namespace quantopt {
 
-/// How many samples to run at once, where 0 means one for each core.
+/// Returns how many samples to run at once, where 0 means one for each core.
 unsigned getNumThreads(const QuantizeState &state);
 
-/// How many layers to work on at once, each of which takes a few copies of its
-/// weights.
+/// Returns how many layers to work on at once. Large layers get fewer threads,
+/// since each thread holds a few copies of its layer's weights.
 unsigned getNumWeightThreads(const QuantizeState &state);
 
 } // namespace quantopt

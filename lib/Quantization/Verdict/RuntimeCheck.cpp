@@ -45,11 +45,12 @@ static const Finding *findLike(const Finding &finding, const Judgement &other) {
   return found == other.findings.end() ? nullptr : &*found;
 }
 
-/// Returns a finding of `actual` that is not good, and clearly worse than the
-/// same one of `expected`. A shape that depends on data may differ.
+/// Returns a finding of `actual` that is not good, and clearly worse than its
+/// counterpart in `expected`. Outputs of another shape are skipped, since a
+/// shape may depend on data.
 static const Finding *findStray(const Judgement &actual,
                                 const Judgement &expected) {
-  // The noise doubles in amplitude.
+  // Both limits mean that the noise has doubled in amplitude.
   constexpr double kScoreGap = 6, kNoiseRatio = 4;
   for (const Finding &finding : actual.findings) {
     const Finding *like = findLike(finding, expected);
@@ -61,7 +62,8 @@ static const Finding *findStray(const Judgement &actual,
   return nullptr;
 }
 
-/// The user's function has no part in it, since that cannot score a session.
+/// Returns the grade of the worst finding. It ignores the user's `evaluate`,
+/// which cannot score a runtime's session.
 static Grade getOwnGrade(const Judgement &judgement) {
   return judgement.findings.empty() ? Grade::Good
                                     : judgement.findings.front().getGrade();
@@ -95,10 +97,10 @@ static bool dropsSaturationGuard(const QuantizeState &state) {
 
 namespace {
 
-/// What a session has made of the check's samples.
+/// The result of running the check's samples in one session.
 struct Outcome {
   Judgement judgement;
-  /// The runtime's own words, if it has refused the file or a sample.
+  /// This is the runtime's message, if it has refused the file or a sample.
   std::string failure;
 };
 
@@ -132,9 +134,9 @@ private:
   QuantizeState &state;
   ChosenRuntime chosen;
   std::shared_ptr<const CheckResult> check;
-  /// What the interpreter has found. The runtime repeats its runs.
+  /// This is the interpreter's judgement, whose runs the runtime repeats.
   Judgement expected;
-  /// It is unset if there are no samples.
+  /// There is no judge if there are no samples.
   std::optional<Judge> judge;
   std::optional<RuntimeSession> floats;
   std::string floatFailure;
@@ -210,7 +212,8 @@ Expected<bool> RuntimeCheck::isChance(const RuntimeSession &session,
   return false;
 }
 
-/// Says why a fault here need not be one where the file will be used.
+/// Returns why a fault in this runtime may not occur where the file will be
+/// used, or "" if there is no such reason.
 StringRef RuntimeCheck::findExcuse() const {
   if (!chosen.isTargets)
     return "the file is meant for another runtime, so try it there";
@@ -238,7 +241,8 @@ Expected<std::string> RuntimeCheck::suggestRemedy() {
          "'float_node_list'";
 }
 
-/// Records the result, and returns its sentence.
+/// Records the runtime's result in the check, and returns the sentence that
+/// reports it.
 std::string RuntimeCheck::say(StringRef grade, const llvm::Twine &words) {
   const InstalledRuntime &runtime = chosen.runtime;
   std::string verdict = llvm::formatv(
@@ -259,7 +263,8 @@ std::string RuntimeCheck::say(StringRef grade, const llvm::Twine &words) {
   return verdict;
 }
 
-/// The user runs the file, so what it does there has the last word.
+/// Replaces the check's verdict with the runtime's worse one, since the user
+/// will run the file and not the interpreter.
 void RuntimeCheck::lowerVerdict(Judgement actual) {
   auto result = std::make_shared<CheckResult>(*state.getParts().subject.check);
   for (Finding &finding : actual.findings)
@@ -308,8 +313,9 @@ Error RuntimeCheck::judgeOutcome(const RuntimeSession &session,
   Grade grade = getOwnGrade(actual);
   const Finding *stray = findStray(actual, expected);
   bool isWorse = grade < getOwnGrade(expected);
-  // The check may know more than these samples tell, from unseen ones or from
-  // the user's function. So the runtime can lower its grade, but not raise it.
+  // The check may know more than these samples tell, from unseen samples or
+  // from the user's function. So the runtime can lower the check's grade, but
+  // not raise it.
   StringRef gradeName =
       getGradeName(stray || isWorse ? std::min(grade, check->getGrade())
                                     : check->getGrade());

@@ -11,9 +11,9 @@
 
 namespace quantopt {
 
-/// Runs the file that a checked network will be written as in the runtime that
-/// `check.runtime` selects, reports the result and adds it to that of the
-/// check. Fails if the file does not work there, though the float model does.
+/// Writes a checked network as a file, runs that in the runtime that
+/// `check.runtime` selects, and reports and records the result. Fails if the
+/// file does not work there, though the float model does.
 Error checkInRuntime(QuantizeState &state);
 
 } // namespace quantopt

@@ -30,7 +30,8 @@ openModule(const QuantizeState &state, ModuleOp module,
   // The runtime holds each weight several times over while it loads.
   trimHeap();
   llvm::scope_exit trim(trimHeap);
-  // The writer will say all this again, of the file that the user gets.
+  // The writer will emit the same diagnostics again for the file that the user
+  // gets.
   ScopedDiagnosticHandler silence(module.getContext(), [](Diagnostic &) {});
   std::optional<Expected<RuntimeSession>> session;
   consumeError(getDeployment(state).withFile(

@@ -19,16 +19,17 @@ Expected<std::optional<RuntimeSession>>
 openQuantized(QuantizeState &state, const ChosenRuntime &chosen,
               bool isOptimized);
 
-/// Loads the user's own file if the runtime can read that and it has the same
-/// inputs and outputs, or else our export of the float network.
+/// Loads the user's own file, if the runtime can read it and no key cuts the
+/// network. Otherwise it loads our export of the float network.
 Expected<RuntimeSession> openFloat(QuantizeState &state,
                                    const ChosenRuntime &chosen);
 
-/// Whether the machine has the memory for both, beside all that the job holds.
+/// Whether the machine has the memory for both sessions, beside all that the
+/// job holds.
 bool hasRoomForSessions(QuantizeState &state);
 
-/// Returns the time of `floats` over that of `quantized`. Measuring it takes a
-/// small share of the time that the job has taken.
+/// Returns how many times as fast as `floats` the session `quantized` is.
+/// Measuring takes a small share of the time that the job has taken.
 Expected<double> measureSpeed(const QuantizeState &state,
                               const RuntimeSession &quantized,
                               const RuntimeSession &floats,

@@ -30,7 +30,8 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// Those of the module's other functions, which no pass touches.
+/// Counts the multiply-adds of the module's other functions, which no pass
+/// touches.
 static double countOtherMultiplyAdds(func::FuncOp network) {
   double count = 0;
   for (auto other : network->getParentOfType<ModuleOp>().getOps<func::FuncOp>())
@@ -41,8 +42,8 @@ static double countOtherMultiplyAdds(func::FuncOp network) {
   return count;
 }
 
-/// `cpu` is null for a target without costs for one, which runs on integers
-/// whatever it quantizes.
+/// `cpu` is the target if that is a CPU with costs. If it is null, every
+/// quantized op counts as running on integers.
 static bool runsOnIntegers(Operation *op, const Target *cpu) {
   if (auto composite = dyn_cast<CompositeOp>(op))
     return llvm::any_of(composite.getBody().getOps(), [](Operation &inner) {
@@ -92,13 +93,15 @@ static bool showsSummary(const QuantizeState &state) {
 
 void quantopt::reportFileSizes(QuantizeState &state, uint64_t before,
                                uint64_t after) {
-  // Small models always gain more in nodes than they lose in weights.
+  // A small file always grows, since the new nodes take more bytes than the
+  // weights save.
   constexpr uint64_t kSmallFile = 100'000;
   if (state.getStage() < QuantizeState::Stage::Quantized ||
       !state.getReference() ||
       !(showsSummary(state) || (after > before && before > kSmallFile)))
     return;
-  // A file that cannot hold the weights has its data elsewhere.
+  // A file that is too small for the weights has external data, so its size
+  // says nothing.
   if (static_cast<double>(std::min(before, after)) <
           countBytes(state.getNetwork()) / 2 &&
       countBytes(state.getNetwork()) > kSmallFile)

@@ -31,7 +31,7 @@ inline constexpr size_t kFewNames = 3;
 void reportFloatNodes(ArrayRef<mlir::Operation *> nodes, StringRef reason,
                       size_t maxNames = kFewNames);
 
-/// The remarks that end `--quantize`. Fails if `check=error` is not met.
+/// Emits the remarks that end `--quantize`. Fails if `check=error` is not met.
 Error reportOutcome(QuantizeState &state);
 
 } // namespace quantopt

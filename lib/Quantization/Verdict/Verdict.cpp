@@ -25,11 +25,13 @@ using namespace quantopt::net;
 
 namespace json = llvm::json;
 
-/// A decoder has dozens of inputs and outputs.
+/// Messages list no more items, since a decoder has dozens of inputs and
+/// outputs.
 static constexpr size_t kMaxListed = 4;
 
 json::Value quantopt::toDecibels(double sqnr) {
-  // Float kernels differ in the last place.
+  // Above this SQNR a result counts as exact, since float kernels differ in the
+  // last place.
   constexpr double kExact = 120;
   return std::isfinite(sqnr) && sqnr < kExact
              ? json::Value(std::round(sqnr * 10) / 10)

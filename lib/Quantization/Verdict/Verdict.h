@@ -12,21 +12,24 @@
 
 namespace quantopt {
 
-/// The one sentence that the summary, the report and Python all give.
+/// Returns the one sentence that the summary, the report and Python all give.
 std::string describeVerdict(const CheckResult &check);
-/// "good", "fair", "poor", or "unchecked" if no output could be reached.
+/// Returns "good", "fair" or "poor", or "unchecked" if no output could be
+/// reached.
 StringRef getGrade(const CheckResult &check);
 
 /// Prints the verdict, after the other figures if `isVerbose`. With
 /// `check=error` it fails on a poor result, and where nothing was checked.
 Error reportCheck(const QuantizeState &state, bool isVerbose);
 
-/// Null stands for no error at all, or for a figure that is no number.
+/// Rounds `sqnr` for JSON. Returns null for an exact result, or for a figure
+/// that is not finite.
 llvm::json::Value toDecibels(double sqnr);
 
-/// Null unless the first output scores tokens.
+/// Returns the KL divergence of the tokens, or null if no output scores tokens.
 llvm::json::Value describeDivergence(const CheckResult &check);
-/// Null unless the first output is a matrix or scores tokens.
+/// Returns how often the top token or class agrees with float. It is null
+/// unless an output scores tokens, or the first output is a matrix.
 llvm::json::Value describeAgreement(const CheckResult &check);
 
 } // namespace quantopt
