@@ -18,14 +18,14 @@ static QuantScheme parseScheme(const std::string &json) {
   return check(QuantScheme::fromJson(check(llvm::json::parse(json))));
 }
 
-/// `config` is as for the option of that name.
+/// `config` is a path or JSON, as for the pass option of that name.
 static CalibrationConfig parseCalibration(const std::string &config) {
   QuantConfig parsed;
   check(parsed.applyOptions(Setting{"config", {config}}));
   return parsed.node.calibration;
 }
 
-/// The stored integers, the scales and the zero points.
+/// Returns the stored integers, the scales and the zero points.
 static nb::tuple quantizeArray(const std::string &json, nb::handle array,
                                size_t axis, const std::string &config) {
   QuantScheme scheme = parseScheme(json);

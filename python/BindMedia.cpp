@@ -41,7 +41,8 @@ private:
   std::vector<std::string> names;
 };
 
-/// It imports `_media` only on use, since NumPy would slow every command down.
+/// Reads text and sound through `_media`. It imports that module only on use,
+/// since loading NumPy would slow every command down.
 class PythonMediaReader final : public MediaReader {
 public:
   /// `tokenizer` is the user's own, or None. The caller keeps it alive.

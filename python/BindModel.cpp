@@ -58,8 +58,8 @@ static OnnxRunner toRunner(nb::handle runtime) {
   return [runtime](StringRef model) {
     return llvm::expectedToOptional(
         callPython<Expected<OnnxSession>>([&]() -> Expected<OnnxSession> {
-          // The runtime holds the session, which no thread of ours could
-          // release.
+          // `runtime` owns the session, since our threads lack the GIL to
+          // release it.
           nb::handle opened = runtime.attr("open")(toBytes(model));
           if (opened.is_none())
             return makeError("ONNX Runtime cannot run it");

@@ -23,7 +23,7 @@ namespace quantopt::python {
 
 namespace nb = nanobind;
 
-/// Becomes `quant_opt.Error`.
+/// Python sees this exception as `quant_opt.Error`.
 struct Failure : std::runtime_error {
   using runtime_error::runtime_error;
 };
@@ -46,7 +46,8 @@ auto compute(Work work) {
   return check(work());
 }
 
-/// Runs Python code for a thread of ours, through which nothing may be thrown.
+/// Calls Python code with the GIL. An exception becomes an error, since none
+/// may unwind through the library.
 template <typename Result, typename Call>
 Result callPython(Call call) {
   nb::gil_scoped_acquire acquire;
@@ -59,7 +60,7 @@ Result callPython(Call call) {
 
 using SharedObject = std::shared_ptr<nb::object>;
 
-/// Any thread may drop the last reference.
+/// Wraps `object` so that any thread may drop the last reference.
 inline SharedObject share(nb::object object) {
   return {new nb::object(std::move(object)), [](nb::object *held) {
             nb::gil_scoped_acquire acquire;
@@ -67,8 +68,8 @@ inline SharedObject share(nb::object object) {
           }};
 }
 
-/// As `callPython`, but the error has the exception's own words, and no
-/// traceback.
+/// Works like `callPython`, but the error has only the exception's message,
+/// without a traceback.
 template <typename T, typename Call>
 Expected<T> callBriefly(Call call) {
   return callPython<Expected<T>>([&]() -> Expected<T> {
@@ -89,7 +90,7 @@ nb::object toArray(const Tensor &tensor);
 /// Copies a dict of such arrays.
 std::vector<NamedTensor> toTensors(nb::handle arrays);
 
-/// This is `_arrays.Inputs`.
+/// This type mirrors `_arrays.Inputs`.
 using Inputs = std::vector<std::tuple<std::string, std::vector<int64_t>, bool>>;
 Inputs describe(ArrayRef<InputSpec> specs);
 

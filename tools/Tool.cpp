@@ -20,7 +20,8 @@
 using namespace quantopt;
 namespace cl = llvm::cl;
 
-/// Neither allocates nor unwinds. Outputs have no name until they are complete.
+/// Exits without allocating or unwinding. No clean-up is needed, since outputs
+/// have no name until they are complete.
 [[noreturn]] static void exitWithError(const char *message) {
   std::fprintf(stderr, "error: %s\n", message);
   std::_Exit(1);

@@ -136,7 +136,7 @@ int quantopt::runQuantOpt(Tool &tool, int argc, char **argv) {
     return toExitStatus(fillPage(input, output));
   if (listsNodes)
     return toExitStatus(listNodes(input, output, registry, config));
-  // These list something and read no input.
+  // These two options print a list, and read no input.
   if (config.shouldShowDialects() || config.shouldListPasses())
     return mlir::asMainReturnCode(mlir::MlirOptMain(
         llvm::outs(), llvm::MemoryBuffer::getMemBuffer(""), registry, config));

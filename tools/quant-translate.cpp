@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-// It has the command line of `mlir-translate`, but not its driver, which
+// This tool has the command line of `mlir-translate`, but not its driver, which
 // empties the output file before it starts.
 
 #include "Tool.h"

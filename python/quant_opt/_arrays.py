@@ -18,7 +18,7 @@ Inputs = list[tuple[str, list[int], bool]]
 def to_array(value: Any) -> Array:
     if hasattr(value, "detach"):
         value = value.detach().cpu()
-        # NumPy has no such type.
+        # NumPy has no bfloat16.
         if str(value.dtype) == "torch.bfloat16":
             value = value.float()
     array = np.asarray(value)
@@ -26,7 +26,7 @@ def to_array(value: Any) -> Array:
 
 
 def _fits(array: Array, shape: list[int]) -> bool:
-    """The array may lack the batch axis, or have a batch of another size."""
+    """Whether `array` has `shape`, apart from a batch axis that it may lack or differ in."""
     if not shape or array.ndim not in (len(shape), len(shape) - 1):
         return array.ndim == len(shape)
     extents = zip(array.shape[::-1], shape[:0:-1], strict=False)
@@ -44,8 +44,8 @@ def _list_needed(inputs: Inputs) -> Inputs:
 def holds_several(item: Any, inputs: Inputs, least: int) -> bool:
     """Whether `item` is a list of samples, and not one sample with its labels.
 
-    It takes `least` arrays with a batch axis to count as that, since two may be a pair of an
-    input and its target.
+    Arrays with a batch axis count as samples only if there are `least` of them, since two may be
+    an input and its label.
     """
     if not isinstance(item, tuple | list) or len(item) < 2 or not inputs:
         return False
@@ -74,7 +74,7 @@ def holds_several(item: Any, inputs: Inputs, least: int) -> bool:
 
 
 def _name_short_tuple(values: Sequence[Any], inputs: Inputs) -> dict[str, Array]:
-    """Takes fewer entries than there are inputs, of which some may be left out."""
+    """Matches a tuple that is shorter than `inputs`, some of which are optional."""
     needed = _list_needed(inputs)
     named = {name: to_array(value) for (name, _, _), value in zip(needed, values, strict=False)}
     optional = [each for each in inputs if each[0] not in named]
@@ -101,11 +101,11 @@ def _could_fill(array: Array, name: str, shape: list[int]) -> bool:
 
 
 def name_arrays(sample: Any, inputs: Inputs) -> dict[str, Array]:
-    """What the model does not take, such as the labels from a DataLoader, is left out."""
+    """Returns the arrays by input name, without extras such as the labels from a DataLoader."""
     names = [name for name, _, _ in inputs]
     needed = [name for name, _, is_optional in inputs if not is_optional]
     if isinstance(sample, Mapping):
-        # Unless all are there, the message should list what was given.
+        # If an input is missing, all keys are passed on, so that the error lists them.
         keys = [name for name in names if name in sample]
         if not keys or not set(needed) <= set(keys):
             keys = list(sample)

@@ -71,7 +71,7 @@ class Statistics:
 
     @classmethod
     def load(cls, path: FilePath) -> "Statistics":
-        """The format is that of `statistics.save_path`."""
+        """Reads a file that `save` or the key `statistics.save_path` has written."""
         return cls._wrap(_core.Statistics.load(os.fspath(path)))
 
     def save(self, path: FilePath) -> None:
@@ -82,13 +82,13 @@ class Statistics:
         return self._native.names()
 
     def get_range(self, name: str) -> tuple[float, float] | None:
-        """None if the tensor has shown no finite value."""
+        """Returns the least and the greatest value, or None if the tensor has no finite one."""
         return self._native.get_range(name)
 
     def finalize(
         self, scheme: QuantScheme | None = None, config: Config | None = None
     ) -> dict[str, QParams]:
-        """The parameters of each tensor. `config` may choose other ranges than min-max."""
+        """Returns each tensor's parameters. `config` may choose other ranges than min-max."""
         text = (scheme or QuantScheme()).to_json()
         params = self._native.finalize(text, to_option(config or {"mode": "Max"}))
         return {name: QParams(*pair) for name, pair in params.items()}

@@ -22,7 +22,7 @@ def _simplify(value: object) -> object:
 
 
 def to_option(config: Config | None) -> str:
-    """The value of the option `config`: a path, or JSON."""
+    """Returns the value for the pass option `config`, which is a path or JSON."""
     if config is None or isinstance(config, Mapping):
         return json.dumps(dict(config or {}), default=_simplify, ensure_ascii=False, indent=1)
     return os.fspath(config)

@@ -20,7 +20,7 @@ class RunnableModel:
         self._native: _core.RunnableModel | None = native
         self._make_job = make_job
         self._inputs = native.get_inputs()
-        # The lock of the whole model is held by the work that waits for this score.
+        # This needs its own lock, since the work that waits for the score holds the model's.
         self._lock = threading.Lock()
 
     def run(self, inputs: Any) -> dict[str, Array]:
@@ -32,7 +32,7 @@ class RunnableModel:
         return self.run(inputs)
 
     def to_onnx(self) -> bytes:
-        """For an `InferenceSession` of your own."""
+        """Returns the model as ONNX, for an `InferenceSession` of your own."""
         return self._do(lambda native: native.to_onnx())
 
     def _do(self, work: Callable[[_core.RunnableModel], T]) -> T:

@@ -58,7 +58,7 @@ def import_onnx_runtime() -> Any:
 
 
 def _import_openvino() -> Any:
-    """It would report the import, through a package that it can do without."""
+    """Hides the optional telemetry package, through which OpenVINO would report the import."""
     modules: dict[str, ModuleType | None] = sys.modules  # type: ignore[assignment]
     if "openvino_telemetry" in modules:
         return importlib.import_module("openvino")
@@ -92,7 +92,7 @@ def _find_openvino() -> Runtime:
     openvino = _import_openvino()
 
     def open_model(model: bytes | str, is_optimized: bool) -> Session:
-        # On some CPUs it would compute the floats in 16 bits, of either model.
+        # Without the hint, OpenVINO computes floats in 16 bits on some CPUs.
         settings = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32"}
         if not is_optimized:
             settings["LP_TRANSFORMS_MODE"] = "NO"
@@ -154,7 +154,7 @@ FINDERS = {"onnxruntime": _find_onnx_runtime, "openvino": _find_openvino, "liter
 
 
 def find(name: str) -> Runtime:
-    """The native side passes the message of any exception on."""
+    """Imports the runtime `name`. The native side reports the message of any exception."""
     if name not in FINDERS:
         raise LookupError(f"quant_opt cannot run {name}")
     return FINDERS[name]()

@@ -71,7 +71,7 @@ class _Model:
             try:
                 result = task.run()
             finally:
-                # The native model holds these, which must not hold it in turn.
+                # The native model holds these objects, so keeping the task would make a cycle.
                 for each in served:
                     each.task = None
             messages = self.native.take_messages()
@@ -127,7 +127,7 @@ class Result:
 
     @property
     def remarks(self) -> list[str]:
-        """Among them, what stays in float and why."""
+        """The remarks of the passes, which include what stays in float and why."""
         return [
             f"{name}: {remark}" if self._folder else remark
             for name, model in self._models.items()
@@ -141,7 +141,7 @@ class Result:
         return check
 
     def save(self, path: FilePath) -> None:
-        """Writes the format that the extension names, or a folder if it read one."""
+        """Writes the format that the extension names, or a folder if the source was a folder."""
         if not self._folder:
             self._model.do(lambda: self._model.native.save(os.fspath(path)))
             return
@@ -150,7 +150,7 @@ class Result:
         models[0].do(lambda: _core.save_all(natives, os.fspath(path), self._folder))
 
     def to_onnx(self) -> bytes:
-        """For `onnx.load_from_string`, or an `InferenceSession`."""
+        """Returns the model as ONNX, for `onnx.load_from_string` or an `InferenceSession`."""
         return self._model.do(self._model.native.to_onnx)
 
     def run(self, inputs: Any) -> dict[str, Array]:
@@ -208,7 +208,7 @@ def quantize(
     If `model` is a folder, each model in it is quantized.
     `config` is a dict of configuration keys, or the path of a file of them.
     `evaluate` scores a `RunnableModel` on your own task, where more is better.
-    `limits` changes those on input, as in `{"tensor_mb": 32768}`.
+    `limits` changes the limits on input, as in `{"tensor_mb": 32768}`.
     """
     files = _core.find_model_files(os.fspath(model)) if isinstance(model, str | os.PathLike) else []
     sources = {os.path.basename(files[0]) if files else "": model}

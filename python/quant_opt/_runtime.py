@@ -19,7 +19,7 @@ DTYPES = {"float": "float32", "double": "float64"} | {n: n for n in ("float16", 
 
 
 def _make_empty(port: Any) -> Array | None:
-    """None unless the port is a tensor of numbers that NumPy has."""
+    """Returns an empty array of the port's type, or None if NumPy has no such type."""
     name = port.type.removeprefix("tensor(").removesuffix(")")
     return np.empty(0, DTYPES[name]) if name in DTYPES else None
 
@@ -29,7 +29,7 @@ def _get_extents(port: Any) -> list[int | None]:
 
 
 class Session:
-    """A model of one node."""
+    """Runs an ONNX model of one node."""
 
     def __init__(self, model: bytes) -> None:
         onnxruntime = import_onnx_runtime()
@@ -69,12 +69,12 @@ class Runtime:
         self._lock = threading.Lock()
 
     def open(self, model: bytes) -> Session | None:
-        """None if ONNX Runtime has no kernel for the node either."""
+        """Returns the cached session of `model`, or None if ONNX Runtime cannot run it either."""
         key = hashlib.sha256(model).digest()
         with self._lock:
             if key not in self._sessions:
                 self._sessions[key] = None
-                # Its errors have no common base class.
+                # ONNX Runtime's errors have no common base class.
                 with contextlib.suppress(Exception):
                     self._sessions[key] = Session(model)
             return self._sessions[key]

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 @runtime_checkable
 class Reader(Protocol):
-    """Such as ONNX Runtime's CalibrationDataReader."""
+    """A source of samples in the style of ONNX Runtime's CalibrationDataReader."""
 
     def get_next(self) -> Any: ...
 
@@ -25,7 +25,7 @@ Samples = Iterable[Any] | Reader | str | os.PathLike[str]
 
 
 def split_batch(arrays: dict[str, Array], inputs: Inputs) -> Iterator[dict[str, Array]]:
-    """Cuts a batch into those that a model with a fixed batch size takes."""
+    """Cuts a batch into smaller batches of the model's fixed batch size."""
     shapes = {name: shape for name, shape, _ in inputs}
     sizes = {
         (len(array), shapes[name][0]) if 0 < array.ndim == len(shapes.get(name, [])) else (0, 0)
@@ -40,7 +40,7 @@ def split_batch(arrays: dict[str, Array], inputs: Inputs) -> Iterator[dict[str, 
 
 
 def _cut_rows(stacked: Mapping[str, Any] | Array, inputs: Inputs) -> Iterator[dict[str, Array]]:
-    """The first axis counts samples, as in a file."""
+    """Cuts stacked arrays into samples along their first axis, as a .npz file is cut."""
     arrays = name_arrays(stacked, inputs)
     # A scalar, such as a sample rate, holds for all samples.
     scalars = {name: arrays.pop(name) for name in list(arrays) if arrays[name].ndim == 0}

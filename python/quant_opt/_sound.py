@@ -11,12 +11,12 @@ from quant_opt._arrays import Array, Inputs, to_array
 from quant_opt._core import Error
 from quant_opt._extras import import_extra
 
-# Whisper hears no more, and the memory of other models grows with the square of the length.
+# Whisper takes no longer sound, and other models' memory grows with the square of the length.
 LONGEST_SECONDS = 30
 
 
 def _load_extractor(path: str) -> Any:
-    # It would advise installing PyTorch, which features do not need.
+    # transformers would advise installing PyTorch, which features do not need.
     os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
     loader = import_extra("sound", "transformers").AutoFeatureExtractor
     try:
@@ -45,7 +45,7 @@ class Preprocessor:
         self._length = shape[1] if len(shape) == 2 and shape[1] > 0 else None
 
     def cut(self, path: str) -> list[tuple[int, int]]:
-        """Returns the first and the last frame of equal pieces that the model can take."""
+        """Cuts the file into equal pieces that the model can take. Returns their frame ranges."""
         try:
             info = self._soundfile.info(path)
         except RuntimeError as error:

@@ -11,7 +11,7 @@ from quant_opt import _core
 T = TypeVar("T")
 Answer = TypeVar("Answer")
 
-# A signal that another thread receives does not end a wait.
+# Waits must poll, since a signal that another thread receives does not end them.
 POLL_SECONDS = 0.1
 
 
@@ -26,7 +26,7 @@ class Task(Generic[T]):
         self._is_abandoned = False
 
     def ask(self, request: Callable[[], Answer]) -> Answer:
-        """For the work: calls `request` on the caller's thread, to which a loader may be tied."""
+        """Lets the work call `request` on the caller's thread, to which a loader may be tied."""
         answer: Future[Answer] = Future()
         self._requests.put((request, answer))
         while not self._is_abandoned:

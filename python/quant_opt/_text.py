@@ -28,7 +28,7 @@ def is_text(item: Any) -> bool:
 
 
 def list_texts(item: Any) -> Iterator[str]:
-    """Leaves out blank lines, the ends of lines, and labels."""
+    """Yields the strings of `item`, without blank lines, line ends and labels."""
     if not isinstance(item, str | bytes):
         for each in item.flat if isinstance(item, np.ndarray) else filter(is_text, item):
             yield from list_texts(each)
@@ -75,7 +75,7 @@ class PublishedTokenizer:
         self._tokenizer.enable_truncation(self._length)
 
     def split(self, text: str) -> list[Callable[[], Any]]:
-        """Each function returns the tokens of one window. Most texts need no work until then."""
+        """Returns a function for each window of `text`. Short texts are tokenized only on call."""
         most_added = 8
         if not self._keeps_rest or len(text.encode()) + most_added <= self._length:
             return [partial(self._tokenizer.encode, text)]
@@ -108,7 +108,7 @@ def _tokenize(encode: Callable[[], Any], inputs: Inputs) -> dict[str, Array]:
             raise Error(f"the tokenizer returns {list(fields)}, but no 'input_ids'")
     else:
         fields = {"input_ids": getattr(tokens, "ids", tokens)}
-        # A tokenizer that pads says where it has.
+        # A tokenizer that pads marks the padding in its mask.
         if hasattr(tokens, "attention_mask"):
             fields["attention_mask"] = tokens.attention_mask
     ids = to_array(fields["input_ids"]).reshape(1, -1)

@@ -8,12 +8,12 @@ from quant_opt import _core
 
 
 def _run(name: str) -> int:
-    # Python's handler would wait for the tool to end.
+    # Python's handler of Ctrl-C would wait for the tool to end.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     # Our threads each prepare a sample of their own, and those of NumPy would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # The check looks there for the library of ONNX Runtime.
+    # The check searches PYTHONPATH for the library of ONNX Runtime.
     os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
     return _core.run_tool(name, [os.fsencode(argument) for argument in sys.argv])
 
