@@ -11,7 +11,8 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// The extents of the window of a convolution or a pool; empty for other ops.
+/// Returns the kernel shape of a convolution or a pool, and an empty shape for
+/// other ops.
 static ShapeRef getKernel(Operation *op) {
   if (auto kernel = op->getAttrOfType<DenseI64ArrayAttr>("kernel"))
     return kernel;

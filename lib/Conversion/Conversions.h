@@ -20,10 +20,11 @@ struct Target;
 
 /// Converts the body, and leaves the function's type as it was.
 Error convertNetToTosa(mlir::func::FuncOp network, const Target &target);
-/// Makes that type and the body agree again, and converts the wrapper.
+/// Updates the function's type after `convertNetToTosa`, and converts the
+/// network's wrapper.
 Error finishSignature(mlir::func::FuncOp network, bool keepsSignature);
 
-/// Why the target's chip cannot run the TOSA op; empty if it can.
+/// Returns why the target's chip cannot run `op`, or an empty string if it can.
 std::string explainUnsupported(mlir::Operation *op, const Target &target);
 
 /// Whether `op`, a `tosa.resize`, picks the nearest element.
@@ -61,7 +62,7 @@ inline constexpr SameOp kSameOps[] = {
     SameOp::of<net::TanhOp>("tosa.tanh"),
 };
 
-/// By `net::BitwiseKind`.
+/// `net::BitwiseKind` indexes this table.
 inline constexpr llvm::StringLiteral kBitwiseOps[] = {
     "tosa.bitwise_and",
     "tosa.bitwise_or",

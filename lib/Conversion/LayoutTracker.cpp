@@ -126,7 +126,9 @@ struct AxisGroup {
 };
 } // namespace
 
-/// Leaves out the axes of extent 1. The shapes are static and not empty.
+/// Splits two shapes into the smallest groups of axes that hold the same
+/// elements, and leaves out axes of extent 1. The shapes must be static and not
+/// empty.
 static SmallVector<AxisGroup> groupAxes(ShapeRef from, ShapeRef to) {
   SmallVector<AxisGroup> groups;
   int64_t have = 1;
@@ -145,7 +147,7 @@ static SmallVector<AxisGroup> groupAxes(ShapeRef from, ShapeRef to) {
   return groups;
 }
 
-/// The axes of the groups in turn, with those of extent 1 in their own places.
+/// Lists the axes of each group in turn. Axes of extent 1 keep their positions.
 static Shape listAxes(ArrayRef<AxisGroup> groups, Shape AxisGroup::*side,
                       ShapeRef shape) {
   Shape order;
@@ -172,7 +174,8 @@ Placed LayoutTracker::reshape(const Placed &placed, ShapeRef shape) {
       getNumElements(ShapeRef(from).drop_front()) ==
           getNumElements(shape.drop_front()))
     from[0] = to[0] = 2;
-  // So is each open axis, if only axes of extent 1 come and go.
+  // Any open axis can be treated as static, if only axes of extent 1 come and
+  // go.
   if (dropUnitAxes(from) == dropUnitAxes(to))
     for (Shape *each : {&from, &to})
       llvm::replace(*each, kDynamic, int64_t(2));
@@ -208,8 +211,8 @@ Shape LayoutTracker::arrangeAlike(ArrayRef<Placed> operands,
             : reshape(operand, expandToRank(operand.getShape(), rank)));
   Shape order =
       std::ranges::max(expanded, {}, [](const Placed &operand) {
-        // Dynamic extents count as large. Among equals, one that is out of
-        // order has come from a layer.
+        // Dynamic extents count as large. A tie goes to a permuted operand,
+        // since a layer has chosen its order.
         Shape shape = operand.getShape();
         llvm::replace(shape, kDynamic, int64_t(1) << 10);
         return std::tuple(operand.value != nullptr, getNumElements(shape),

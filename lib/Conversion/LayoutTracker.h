@@ -14,12 +14,12 @@ namespace quantopt {
 
 /// A tensor whose axes may lie in another order.
 struct Placed {
-  /// Null for a constant.
+  /// The value is null if the tensor is a constant.
   mlir::Value value;
   /// Axis `i` of `value` or `constant` is axis `order[i]` of the tensor.
   Shape order;
   Tensor constant;
-  /// What it was before it was reshaped.
+  /// The tensor before it was reshaped, if it is the result of a reshape.
   std::shared_ptr<const Placed> source;
 
   static Placed of(mlir::Value value);
@@ -27,31 +27,33 @@ struct Placed {
 
   size_t getRank() const { return order.size(); }
   Shape getShape() const;
-  /// Where `axis` of the tensor lies.
+  /// Returns the position of the tensor's `axis` in memory order.
   int64_t locate(int64_t axis) const {
     return llvm::find(order, axis) - order.begin();
   }
-  /// Costs nothing. Result axis `i` is axis `permutation[i]`.
+  /// Changes only `order`, and creates no op. Result axis `i` is axis
+  /// `permutation[i]`.
   Placed transpose(ShapeRef permutation) const;
   /// Transposes each matrix of a batch.
   Placed swapLastAxes() const;
   /// Returns `order` with `axis` moved to its end.
   Shape getOrderWithLast(int64_t axis) const;
-  /// The elements of a constant, with the axes in this order.
+  /// Returns the elements of a constant, with its axes in the order `wanted`.
   Tensor getConstant(ShapeRef wanted) const;
 };
 
 Shape getIdentity(size_t rank);
 /// Returns `[0, 2, 3, ..., 1]`.
 Shape getChannelsLast(size_t rank);
-/// `values[order[0]], values[order[1]], ...`
+/// Returns `values[order[0]], values[order[1]], ...`.
 Shape permute(ShapeRef values, ShapeRef order);
 /// Returns the extents that are not 1.
 Shape dropUnitAxes(ShapeRef shape);
 
-/// One dialect wants its channels first, and the other last. Each tensor stays
-/// in the order that it was computed in until an op needs another, so no
-/// transposes come between layers.
+/// Puts transposes off during a conversion. The `net` dialect has its channels
+/// first, while TOSA and LiteRT have them last. Each tensor stays in the order
+/// that it was computed in until an op needs another order, so no transposes
+/// come between layers.
 class LayoutTracker {
 public:
   explicit LayoutTracker(mlir::MLIRContext *context)
@@ -64,13 +66,13 @@ public:
     loc = op->getLoc();
   }
 
-  /// What stands for a value of the graph that is being converted.
+  /// Returns the replacement of a value of the graph that is being converted.
   Placed lookUp(mlir::Value original) const;
   void define(mlir::Value original, Placed placed) {
     converted[original] = std::move(placed);
   }
 
-  /// For a value that nothing reads any more.
+  /// Frees the replacement of a value that nothing reads any more.
   void forget(mlir::Value original) { converted.erase(original); }
 
   mlir::NamedAttribute makeInt(StringRef key, int64_t value) {
@@ -81,16 +83,16 @@ public:
   }
 
   mlir::Type getElementType(const Placed &placed) const;
-  /// A constant of rank 0 in the element type of `like`.
+  /// Returns a constant of rank 0 in the element type of `like`.
   Placed scalarLike(double number, const Placed &like) const;
 
-  /// The tensor with its axes in `order`.
+  /// Returns the tensor with its axes in `order`, and transposes it if needed.
   mlir::Value arrange(const Placed &placed, ShapeRef order);
   mlir::Value arrange(const Placed &placed) {
     return arrange(placed, placed.order);
   }
 
-  /// The tensor with its axes in their own order.
+  /// Returns the tensor with its axes in their logical order.
   mlir::Value straighten(const Placed &placed) {
     return arrange(placed, getIdentity(placed.getRank()));
   }
@@ -101,15 +103,18 @@ public:
   /// nor LiteRT has 1-D windows.
   Placed liftTo2D(const Placed &placed);
 
-  /// Gives all operands one rank and the order of the largest, and returns it.
+  /// Appends the operands to `values`, with one rank and in the memory order of
+  /// the largest operand. Returns that order.
   Shape arrangeAlike(ArrayRef<Placed> operands,
                      SmallVector<mlir::Value> &values);
 
-  /// If `rows` were flattened from axes in another order, reorders the columns
-  /// of the constant `weights`, `[outputs, depth]`, instead.
+  /// Saves a transpose if `rows` were flattened from permuted axes, by
+  /// permuting the columns of the constant `weights`, `[outputs, depth]`, to
+  /// match.
   void matchDepthOrder(Placed &rows, Placed &weights);
 
-  /// Makes an op that is not converted read its operands in their own order.
+  /// Makes an unconverted op read the replacements of its operands, in their
+  /// logical order.
   void keep(mlir::Operation *op);
 
   mlir::OpBuilder builder;

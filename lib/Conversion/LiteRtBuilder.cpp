@@ -20,7 +20,8 @@ using namespace quantopt;
 using namespace quantopt::litert;
 using namespace quantopt::net;
 
-/// By the version, an old runtime knows that it lacks the kernel for int8.
+/// Returns the version of an op, by which an old runtime can tell that it lacks
+/// the kernel for these types.
 static int64_t getVersion(StringRef name, ArrayRef<Value> operands) {
   if (name == "BROADCAST_TO")
     return 2;
@@ -90,7 +91,8 @@ Value LiteRtBuilder::createTranspose(Value value, ShapeRef permutation) {
                 getElementTypeOrSelf(value));
 }
 
-/// A reshape may leave only one extent open, but these ops keep any number.
+/// Adds and drops axes of extent 1. RESHAPE allows only one open extent, but
+/// SQUEEZE and EXPAND_DIMS keep any number.
 Value LiteRtBuilder::changeUnitAxes(Value value, ShapeRef shape) {
   Shape present(getTensorType(value).getShape());
   if (dropUnitAxes(present) != dropUnitAxes(shape)) {
@@ -204,9 +206,9 @@ Placed LiteRtBuilder::makeScalar(double number, Type element) {
                  element);
 }
 
-/// Some kernels broadcast over four axes at most, and TFLite Micro's go wrong
-/// without a word. So neighbouring axes that broadcast alike become one.
-/// Returns the new shape of the result.
+/// Merges neighbouring axes that broadcast alike, and returns the new shape of
+/// the result. Some kernels broadcast over four axes at most, and TFLite
+/// Micro's silently give wrong results beyond that.
 Shape LiteRtBuilder::mergeAxes(MutableArrayRef<Value> operands,
                                ShapeRef shape) {
   if (shape.size() <= 4 || !isStatic(shape) ||
@@ -392,7 +394,7 @@ Placed LiteRtBuilder::reduce(StringRef name, const Placed &input, ShapeRef axes,
           input.order};
 }
 
-/// Drops the bounds that no element of that type can pass.
+/// Drops the bounds that no value of type `element` can exceed.
 static Clamp loosen(Clamp bounds, Type element) {
   if (!isQuantized(element))
     return bounds;

@@ -21,12 +21,13 @@ struct Target;
 
 namespace quantopt::litert {
 
-/// The work of `--convert-net-to-litert`. `isFloat` tells that no pass has
-/// cleaned the network up.
+/// Runs `--convert-net-to-litert` on one network. With `isFloat`, no pass has
+/// cleaned the network up yet, so this function does.
 Error convertNetwork(mlir::func::FuncOp network, const QuantConfig &config,
                      const Target &target, bool isFloat);
 
-/// The part of one axis that a slice takes. A count that is open takes all.
+/// The part of one axis that a slice takes. A `count` of `kDynamic` takes the
+/// whole axis.
 struct Span {
   int64_t start = 0, count = kDynamic, step = 1;
 };
@@ -46,16 +47,16 @@ public:
   /// LiteRT takes extents and axes as i32, and -1 for an open one.
   mlir::Value createInts(ShapeRef values);
 
-  /// Returns the type in which LiteRT holds elements of `type`. Its bytes are
-  /// signed.
+  /// Returns the type in which LiteRT holds elements of `type`. Quantized bytes
+  /// become signed.
   mlir::Type getOwnType(mlir::Type type);
-  /// Quantizes, dequantizes or casts. A constant stays one.
+  /// Quantizes, dequantizes or casts, and folds a constant.
   Placed convert(const Placed &input, mlir::Type element);
 
   /// The result has the type of the first operand, unless `element` is given.
   Placed elementwise(StringRef name, ArrayRef<Placed> operands,
                      mlir::Type element = {}, Options options = {});
-  /// The second operand is a number.
+  /// Applies a binary op to `input` and a scalar.
   Placed elementwise(StringRef name, const Placed &input, double number) {
     return elementwise(name,
                        {input, makeScalar(number, getElementType(input))});
@@ -66,17 +67,18 @@ public:
   Placed slice(const Placed &input, int64_t axis, int64_t start, int64_t count);
   /// Takes the slices at constant `indices`, which are not negative.
   Placed pick(const Placed &input, int64_t axis, ShapeRef indices);
-  /// `amounts` are those of `net.pad`. It mirrors if `value` is unset.
+  /// `amounts` are ordered as for `net.pad`. Without a `value`, the input is
+  /// mirrored.
   Placed pad(const Placed &input, ShapeRef amounts,
              std::optional<double> value);
   /// The `axes` keep extent 1.
   Placed reduce(StringRef name, const Placed &input, ShapeRef axes,
                 mlir::Type element = {});
   Placed clamp(const Placed &input, Clamp bounds);
-  /// Returns the option that applies `bounds` to a result of type `element`, as
-  /// far as one can, and leaves the rest in `bounds`.
+  /// Returns the fused activation that applies as much of `bounds` as possible
+  /// to a result of type `element`, and leaves the rest in `bounds`.
   mlir::NamedAttribute fuse(Clamp &bounds, mlir::Type element);
-  /// As `reshape`, but fails where the shape would be known only at run time.
+  /// Reshapes, but fails if the shape would be known only at run time.
   Placed reshapeStatically(const Placed &input, ShapeRef shape);
 
   /// Notes why the present node cannot be converted, and returns a stand-in.
@@ -85,7 +87,7 @@ public:
     return fail("its shape is open; fix the inputs with 'input_shapes'");
   }
   std::string failure;
-  /// Otherwise the ops are spelled so that XNNPACK takes them.
+  /// Whether the ops are spelled for TFLite Micro rather than for XNNPACK.
   bool isForMicro = false;
 
 private:
@@ -97,19 +99,18 @@ private:
   llvm::DenseMap<std::pair<mlir::Value, mlir::Type>, mlir::Value> conversions;
 };
 
-/// One node of ours, on its way to LiteRT's ops. It runs on integers if it does
-/// in our form and LiteRT has the kernel. Otherwise it runs in float, between
-/// casts.
+/// Converts one `net` node to LiteRT's ops. A quantized node stays on integers
+/// if LiteRT has the kernel, and otherwise runs in float, between casts.
 class NodeWriter {
 public:
   NodeWriter(mlir::Operation *op, LiteRtBuilder &file);
 
-  /// Call this before `read`.
+  /// Falls back to float unless `hasKernel`. Call this before `read`.
   void useIntegersIf(bool hasKernel);
   bool isOnIntegers() const;
   Placed read(mlir::Value operand);
   Placed read(unsigned index) { return read(op->getOperand(index)); }
-  /// For the ops whose operands must have the scale of their result.
+  /// Reads an operand in the type of the result, for ops that cannot rescale.
   Placed readAsResult(unsigned index) {
     return file.convert(read(index), element);
   }
@@ -119,15 +120,16 @@ public:
 
   mlir::Operation *op;
   LiteRtBuilder &file;
-  /// The type that it computes its result in.
+  /// The element type in which the node computes its result.
   mlir::Type element;
 };
 
-// Each returns the first result, or nothing for an op of another family.
+// Each function returns the first result, or nothing for an op of another
+// family.
 std::optional<Placed> writeElementwise(NodeWriter &node);
 std::optional<Placed> writeMove(NodeWriter &node);
 std::optional<Placed> writeWindow(NodeWriter &node);
-/// This one defines any further results itself.
+/// `writeLayer` also defines the further results of a recurrent layer.
 std::optional<Placed> writeLayer(NodeWriter &node);
 
 } // namespace quantopt::litert

@@ -78,7 +78,7 @@ Value Filter::finish(size_t axis, bool readsIntegers,
 }
 
 bool Filter::suitsIntegerKernel(Operation *layer) const {
-  // XNNPACK fails the whole model past this.
+  // XNNPACK refuses the whole model if a layer rescales by this much or more.
   constexpr float kLargestRescale = 256;
   Value input = layer->getOperand(0);
   Value result = layer->getResult(0);

@@ -11,7 +11,8 @@
 
 namespace quantopt::litert {
 
-/// The weights of a layer. They keep their integers if they have any.
+/// The weights of a layer. Quantized weights of up to 8 bits keep their
+/// integers.
 class Filter {
 public:
   /// Any scales for each channel must run along `axis`.
@@ -35,7 +36,7 @@ public:
 
   Placed elements;
   std::optional<QuantParams> params;
-  /// Whether its floats are stored in 16 bits.
+  /// Whether the file stores the weights as f16.
   bool isHalved = false;
 };
 

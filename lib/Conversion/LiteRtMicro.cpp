@@ -40,7 +40,7 @@ bool litert::runsOnMicro(CompositeOp op) {
       !llvm::is_contained({ElementType::I8, ElementType::F32},
                           getStorageType(op.getType(0))))
     return false;
-  // These would broadcast wrongly.
+  // TFLite Micro's arithmetic broadcasts wrongly over more than four axes.
   if (llvm::is_contained({"ADD", "DIV", "MUL", "PRELU", "SUB"},
                          op.getOpType()) &&
       isHeld(op.getType(0)) && getTensorType(op.getResult(0)).getRank() > 4 &&
@@ -54,7 +54,8 @@ bool litert::runsOnMicro(CompositeOp op) {
 
 namespace {
 
-/// A tensor that the ops from `first` to `last` need.
+/// The lifetime of a tensor, from op `first` to op `last`, and its place in the
+/// arena.
 struct Stay {
   int64_t bytes, first, last, offset = 0;
   bool isPlaced = false;

@@ -48,14 +48,15 @@ inline constexpr SameOp kBinaryOps[] = {
     pairWith<net::PowOp>("POW"),       pairWith<net::PReluOp>("PRELU"),
     pairWith<net::SubOp>("SUB")};
 
-/// By `net::Predicate`, and by `net::ReduceKind`.
+/// `net::Predicate` indexes the first table, and `net::ReduceKind` the second.
 inline constexpr StringRef kComparisons[] = {"EQUAL", "NOT_EQUAL", "LESS",
                                              "LESS_EQUAL"};
 inline constexpr StringRef kReductions[] = {"SUM", "MEAN", "REDUCE_MIN",
                                             "REDUCE_MAX", "REDUCE_PROD"};
 
 inline constexpr StringRef kActivationOption = "fused_activation_function";
-/// By the value of that option, whose next value is tanh.
+/// The option's value indexes this table. The value just past its end means
+/// tanh.
 inline constexpr Clamp kActivations[] = {{}, {.min = 0}, {-1, 1}, {0, 6}};
 
 inline constexpr int64_t kSamePadding = 0, kValidPadding = 1;

@@ -35,8 +35,8 @@ struct ConvertNetToLiteRtPass final
 
   Error convertAll() {
     ModuleOp module = getOperation();
-    // The functions of a .tflite file are signatures, and any others' are parts
-    // of one network.
+    // Each function from a .tflite file is a signature. In any other module,
+    // the functions are parts of one network.
     if (module->hasAttr(net::kLiteRtAttr)) {
       for (func::FuncOp network : net::listFunctions(module)) {
         net::selectEntry(module, network);

@@ -23,19 +23,20 @@ class OpReader {
 public:
   OpReader(net::CompositeOp op, NetBuilder &net);
 
-  /// Null if the op leaves it out.
+  /// Returns null for an operand that the op leaves out.
   mlir::Value getOperand(size_t index) const {
     return index < operands.size() ? operands[index] : nullptr;
   }
   size_t getNumOperands() const { return operands.size(); }
 
-  /// Returns the floats of a quantized operand, and any other as it is.
+  /// Returns an operand, dequantized if it is quantized.
   Placed read(size_t index);
-  /// The elements of a constant operand that holds integers.
+  /// Returns the elements of an operand, if it is a constant of integers.
   std::optional<Shape> getInts(size_t index);
-  /// Such an operand, as axes of operand `of` that are not negative.
+  /// Returns a constant operand as non-negative axes of operand `of`, if all
+  /// are in range.
   std::optional<Shape> getAxes(size_t index, size_t of = 0);
-  /// The same for an operand that must name just one.
+  /// Works like `getAxes`, for an operand that must name exactly one axis.
   std::optional<int64_t> getAxis(size_t index, size_t of = 0);
   static std::optional<int64_t> toAxis(int64_t axis, size_t rank);
 
@@ -51,9 +52,9 @@ public:
   /// Applies the activation that the op has fused.
   Converted activate(const Placed &result);
   Placed clamp(const Placed &input, Clamp bounds);
-  /// Fails unless `shape` has room for just the elements of `input`.
+  /// Returns nothing unless `shape` holds as many elements as `input`.
   Converted reshape(const Placed &input, Shape shape);
-  /// The `axes` have extent 1.
+  /// Drops `axes`, which must have extent 1.
   Converted dropAxes(const Placed &input, ShapeRef axes);
   /// Creates an op that keeps the order of the axes of `input`.
   template <typename Op>
@@ -75,7 +76,7 @@ private:
 };
 
 struct OpConversion {
-  /// So many operands must be there.
+  /// The op stays unconverted unless this many leading operands are present.
   size_t numOperands;
   std::function<Converted(OpReader &)> convert;
 };
@@ -85,7 +86,7 @@ void addElementwise(OpConversions &conversions);
 void addMoves(OpConversions &conversions);
 void addLayers(OpConversions &conversions);
 
-/// Gives an op that stays as it is a body, if we know what it computes.
+/// Gives an unconverted op a body, if we know what the op computes.
 void addBody(net::CompositeOp op);
 
 } // namespace quantopt::litert

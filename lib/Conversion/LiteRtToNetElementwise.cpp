@@ -111,7 +111,7 @@ static Converted convertCumSum(OpReader &op) {
 static Converted convertSelect(OpReader &op) {
   Placed condition = op.read(0);
   Placed chosen = op.read(1);
-  // The older op lets a vector choose along the first axis.
+  // SELECT, unlike SELECT_V2, lets a vector choose along the first axis.
   if (op.op.getOpType() == "SELECT" && condition.getRank() == 1 &&
       chosen.getRank() > 1) {
     Shape shape = condition.getShape();
@@ -133,7 +133,7 @@ static void addUnary(OpConversions &all) {
     add(same.litert, [=](const Placed &x, OpReader &op) {
       return op.net.elementwise(same.net, x);
     });
-  // The result gets its type from the caller.
+  // `convertOp` casts each result to its type, so these ops need nothing more.
   for (StringRef name : {"CAST", "DENSIFY", "DEQUANTIZE", "QUANTIZE"})
     add(name, [](const Placed &x, OpReader &) { return x; });
   for (auto [name, bounds] : {std::pair<StringRef, Clamp>("RELU", {.min = 0}),

@@ -32,7 +32,8 @@ namespace {
 
 /// The weights or the bias of a layer. Quantized ones keep their integers.
 struct Stored {
-  /// Its scales may run along `axis`.
+  /// Reads operand `index`, which is dequantized if its scales run along
+  /// another axis than `axis`.
   Stored(OpReader &op, size_t index, size_t axis) {
     Value operand = op.getOperand(index);
     if (isConstant(operand) && isQuantized(operand.getType()))
@@ -42,7 +43,8 @@ struct Stored {
     elements = params ? Placed::of(getConstant(operand)) : op.read(index);
   }
 
-  /// `axis` is where the scales now run.
+  /// Creates the operand. `axis` is the axis of the scales after any transposes
+  /// of `elements`.
   Value finish(size_t axis, NetBuilder &net) {
     Value value = net.straighten(elements);
     if (!params)
@@ -62,7 +64,8 @@ struct Stored {
 
 } // namespace
 
-/// Appends the bias at `index`, if there is one. `weights` are operand 1.
+/// Appends the bias at operand `index`, if there is one. Operand `input` is the
+/// layer's input, and operand 1 its weights.
 static void addBias(size_t index, size_t input, OpReader &op,
                     SmallVector<Value> &operands) {
   if (!op.getOperand(index))
@@ -70,7 +73,7 @@ static void addBias(size_t index, size_t input, OpReader &op,
   Stored bias(op, index, 0);
   Type inputType = op.getOperand(input).getType();
   Type weightsType = op.getOperand(1).getType();
-  // A layer on 16 bits has plain sums for its bias.
+  // The bias of a 16-bit layer is plain i64, at the scale of the layer's sums.
   if (Tensor sums = bias.elements.constant;
       sums && sums.getElementType() == ElementType::I64 &&
       isQuantized(inputType) && isQuantized(weightsType)) {
@@ -84,7 +87,7 @@ static void addBias(size_t index, size_t input, OpReader &op,
   operands.push_back(bias.finish(0, op.net));
 }
 
-/// Reads the options with these names, with the height's first.
+/// Reads the options `height` and `width` into the attribute `key`.
 static NamedAttribute readPair(StringRef key, StringRef height, StringRef width,
                                OpReader &op) {
   return op.net.makeInts(key, {op.getInt(height, 1), op.getInt(width, 1)});
@@ -98,7 +101,7 @@ static SmallVector<NamedAttribute> readWindow(OpReader &op) {
   return attributes;
 }
 
-/// Returns null unless the operand has rank 4.
+/// Returns an operand with its channels first, or null if its rank is not 4.
 static Value readImage(size_t index, OpReader &op) {
   Placed input = op.read(index);
   return input.getRank() == 4
@@ -152,7 +155,8 @@ static Converted convertConv3D(OpReader &op) {
                          .transpose({0, 2, 3, 4, 1}));
 }
 
-/// The weights are operand 1.
+/// Converts a transposed convolution. `input` and `bias` are operand numbers,
+/// and the weights are operand 1.
 static Converted spread(size_t input, size_t bias,
                         std::array<int64_t, 2> strides, bool isSame,
                         OpReader &op) {
@@ -274,7 +278,8 @@ static Converted convertBatchMatMul(OpReader &op) {
           : op.net.create<MatMulOp>(operands))};
 }
 
-/// Our stand-in for the integer kernel is the float one, between casts.
+/// Replaces an integer LSTM by the float LSTM between casts, which approximates
+/// it.
 static Converted convertStoredLstm(OpReader &op) {
   if (op.op.getNumResults() != 1 ||
       llvm::none_of(op.op.getOperandTypes(), isQuantized))
@@ -338,11 +343,12 @@ static Converted describeTransposeBias(OpReader &op) {
   return spread(0, 2, {read(2), read(1)}, read(0) == kSame, op);
 }
 
-/// Unrolls the plain LSTM. Ours has no bound on its cell, and no state that
-/// lasts from one run to the next, so this one stays LiteRT's.
+/// Unrolls a plain LSTM into a body. The op stays a composite, because
+/// `net.recurrent` has no bound on its cell, and no state that lasts from one
+/// run to the next.
 static Converted describeLstm(OpReader &op) {
-  // Each of the first three has one operand for each gate: input, forget, cell
-  // and output.
+  // The weights, the recurrence and the bias each have one operand for each
+  // gate has one operand for each gate: input, forget, cell and output.
   constexpr size_t kWeights = 1, kRecurrence = 5, kBias = 12;
   constexpr int64_t kMostSteps = 1024;
   for (size_t index : llvm::seq(std::max(op.getNumOperands(), kLstmCell + 1)))

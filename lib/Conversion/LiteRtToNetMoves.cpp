@@ -16,13 +16,15 @@ using namespace quantopt;
 using namespace quantopt::litert;
 using namespace quantopt::net;
 
-/// Returns an operand that holds extents or indices, as our ops take those.
+/// Returns an operand that holds extents or indices as i64, which `net` ops
+/// expect.
 static Value readIndices(size_t index, OpReader &op) {
   return op.net.straighten(
       op.net.cast(op.read(index), op.net.builder.getI64Type()));
 }
 
-/// For an op whose second operand may be computed at run time.
+/// Creates an op whose second operand is a vector that may be computed at run
+/// time.
 template <typename Op>
 static Converted moveByVector(const Placed &input, Value vector, OpReader &op) {
   if (getTensorType(vector).getRank() != 1)
@@ -292,8 +294,8 @@ static Converted convertBlocks(bool spreads, OpReader &op) {
                    {batch, height, width, size * size * depth}, op);
 }
 
-/// Converters spell a dilated convolution with these two ops around a plain
-/// one.
+/// Converts SPACE_TO_BATCH_ND or BATCH_TO_SPACE_ND. Converters spell a dilated
+/// convolution as a plain convolution between these two ops.
 static Converted convertBatchBlocks(bool isToBatch, OpReader &op) {
   Placed input = op.read(0);
   std::optional<Shape> blocks = op.getInts(1);

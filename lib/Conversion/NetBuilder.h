@@ -16,8 +16,8 @@ class NetBuilder final : public LayoutTracker {
 public:
   using LayoutTracker::LayoutTracker;
 
-  /// Creates a node by default with the element type of operand 0, and infers
-  /// its shape. If the operands do not suit it, `takeError` tells why.
+  /// Creates a node and infers its shape. The element type defaults to that of
+  /// operand 0. If the operands do not suit the op, `takeError` tells why.
   mlir::Value create(StringRef opName, mlir::ValueRange operands,
                      ArrayRef<mlir::NamedAttribute> attributes = {},
                      mlir::Type elementType = {});
@@ -45,19 +45,19 @@ public:
   }
   Placed concat(ArrayRef<Placed> parts, int64_t axis);
 
-  /// As `net.cast` does. A constant stays one.
+  /// Converts as `net.cast` does, and folds a constant.
   Placed cast(const Placed &input, mlir::Type elementType);
   Placed bitwise(net::BitwiseKind kind, const Placed &lhs, const Placed &rhs);
   Placed compare(net::Predicate predicate, const Placed &lhs,
                  const Placed &rhs);
   Placed clampIntegers(const Placed &input, int64_t min, int64_t max);
 
-  /// The integers of `stored`, quantized with a scale of 1.
+  /// Returns a quantized type with the storage type `stored` and a scale of 1.
   mlir::Type getStepType(mlir::Type stored, double zeroPoint);
   /// Turns plain integers into quantized ones, or back.
   mlir::Value viewAs(mlir::Value value, mlir::Type elementType);
 
-  /// As `keep`, and the operands get back the element types that they had.
+  /// Calls `keep`, after widening the f64 operands that were narrowed to f32.
   void keepAsTyped(mlir::Operation *op);
 
   Error takeError();

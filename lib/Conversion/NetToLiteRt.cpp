@@ -42,15 +42,16 @@ static bool isLiteRtOp(Operation *op) {
                                          composite.getDomain());
 }
 
-/// A state is the only effect that these ops have.
+/// Erases the ops without readers. That is safe, since no op has an effect
+/// beyond its own state.
 static void eraseUnread(Block &body) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
     if (op.use_empty() && !isa<func::ReturnOp>(op))
       op.erase();
 }
 
-/// Whether the first op that minds the layout of `value` wants its channels
-/// first.
+/// Whether `value` reaches a convolution through tensors of rank 4 and without
+/// a transpose, which shows that its channels come first.
 static bool isReadAsImage(Value value) {
   llvm::SetVector<Value> pending;
   pending.insert(value);
@@ -70,7 +71,7 @@ static bool isReadAsImage(Value value) {
 
 namespace {
 
-/// What the functions of one network share.
+/// The state that all subgraphs of one network share.
 struct Conversion {
   func::FuncOp network;
   const QuantConfig &config;
@@ -218,7 +219,8 @@ private:
     }
   }
 
-  /// Stand-ins for its results let the later nodes be checked too.
+  /// Records why `op` failed, and defines stand-ins for its results, so that
+  /// later nodes are checked too.
   void refuse(Operation *op) {
     conversion.refusals.emplace_back(op, std::exchange(file.failure, ""));
     for (Value result : op->getResults())
@@ -356,7 +358,7 @@ private:
   Conversion &conversion;
   LiteRtBuilder file;
   func::FuncOp function;
-  /// The new tensors for those that hold no numbers.
+  /// The replacements of the values that hold no numbers, such as strings.
   DenseMap<Value, Value> untyped;
 };
 

@@ -62,8 +62,8 @@ public:
   }
 
 private:
-  /// The kernels of these functions have one scale for their result, with which
-  /// it covers [0, 1) or [-1, 1).
+  /// Applies LOGISTIC, SOFTMAX or TANH. Their integer kernels have a fixed
+  /// result scale, which covers [0, 1) or [-1, 1).
   Placed applyBounded(StringRef name, const Placed &input,
                       LiteRtBuilder::Options options = {}) {
     unsigned bits = getBits(file.getElementType(input));
@@ -79,7 +79,7 @@ private:
         options);
   }
 
-  /// This form does not overflow.
+  /// Computes `max(x, 0) + log(1 + exp(-|x|))`, which cannot overflow.
   Placed softplus(const Placed &x) {
     Placed tail = file.elementwise(
         "EXP", file.elementwise("NEG", file.elementwise("ABS", x)));

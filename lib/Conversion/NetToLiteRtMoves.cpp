@@ -150,7 +150,7 @@ private:
         file.getElementType(input)));
   }
 
-  /// Neither XNNPACK nor TFLite Micro has the op itself.
+  /// Tiles by concatenating, since neither XNNPACK nor TFLite Micro has TILE.
   Placed write(TileOp op) {
     Tensor repeats = getConstant(op.getRepeats());
     if (!repeats)
@@ -260,7 +260,8 @@ private:
            });
   }
 
-  /// Takes each element `count` times in a row. XNNPACK has no resize for that.
+  /// Repeats each element `count` times along `axis`, since XNNPACK has no
+  /// nearest resize.
   Placed repeat(const Placed &input, size_t axis, int64_t count) {
     Shape extents = permute(input.getShape(), input.order);
     int64_t at = input.locate(static_cast<int64_t>(axis));

@@ -18,7 +18,7 @@ using namespace quantopt;
 using namespace quantopt::litert;
 using namespace quantopt::net;
 
-/// Whether LiteRT's padding for an output of the same size is that of `axis`.
+/// Whether `axis` is padded just as LiteRT's SAME padding would pad it.
 static bool hasSamePadding(const WindowAxis &axis) {
   if (isDynamic(axis.input))
     return axis.stride == 1 && axis.padBefore == (axis.getSpan() - 1) / 2 &&
@@ -40,8 +40,8 @@ static bool needsNoPadding(const WindowAxis &axis) {
 
 namespace {
 
-/// LiteRT's windows have two axes, or three in a convolution, so a single one
-/// gets a second.
+/// Writes convolutions and pools. LiteRT's windows have two axes, or three in a
+/// convolution, so a 1-D window gets a second axis.
 class WindowWriter {
 public:
   explicit WindowWriter(NodeWriter &node)
@@ -107,8 +107,8 @@ private:
     return padsAtRunTime || llvm::all_of(window, hasSamePadding);
   }
 
-  /// Returns the input with its channels last. If the op cannot pad it, that is
-  /// done here, with `fill`.
+  /// Returns the input with its channels last, padded with `fill` if LiteRT's
+  /// op cannot do the padding.
   Value readInput(double fill, bool mayPadItself = true) {
     Placed input = file.liftTo2D(node.read(0U));
     input = {file.arrange(input, order), order};
@@ -151,7 +151,7 @@ private:
         bounds);
   }
 
-  /// LiteRT has this only in float, and without groups.
+  /// LiteRT's CONV_3D works only in float, and has no groups.
   Placed convolveVolume(const Placed &input, Filter filter, Value bias,
                         int64_t groups, Clamp bounds) {
     filter.elements = filter.elements.transpose({2, 3, 4, 1, 0});
@@ -172,7 +172,7 @@ private:
     return file.concat(parts, 1);
   }
 
-  /// `filter` has the axes of our weights.
+  /// `filter` is laid out as the weights of `net.conv` are.
   Placed convolve(Filter filter, Value bias, int64_t groups, Clamp bounds) {
     Value input = readInput(0);
     filter.elements = file.liftTo2D(filter.elements);
@@ -200,8 +200,8 @@ private:
                                 : file.fail("");
   }
 
-  /// Returns float weights for one group and no dilation, with zeros where the
-  /// others had none.
+  /// Expands grouped or dilated weights to dense float weights, with zeros in
+  /// the gaps.
   static Tensor spreadOut(ConvTransposeOp op, const Tensor &weights,
                           const Window &window) {
     FilterLayout layout = *op.getFilterLayout();
@@ -245,8 +245,8 @@ private:
     Value input = file.arrange(file.liftTo2D(node.read(0U)), order);
     if (isDynamic(shape[0]))
       return file.failForOpenShape();
-    // Unless its own padding fits, it computes all pixels, and those are
-    // cropped.
+    // If SAME padding does not fit, the op computes all pixels, and the result
+    // is cropped.
     bool isSame = llvm::all_of(window, [](WindowAxis axis) {
       std::swap(axis.input, axis.output);
       return hasSamePadding(axis);

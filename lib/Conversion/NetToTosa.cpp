@@ -66,11 +66,12 @@ static void definePlaceholders(Operation *op, TosaBuilder &tosa) {
                               TosaBuilder::getElementType(result.getType()))));
 }
 
-/// Why each node cannot run.
+/// Maps each node that the chip cannot run to the reason.
 using Refusals = llvm::MapVector<Operation *, std::string>;
 
-/// Converts each op in turn. A chip's refusals are collected, and others end
-/// it.
+/// Converts each op in turn, and adds those that the chip cannot run to
+/// `refusals`. A node without a TOSA form is an error at once if the target has
+/// floats, and otherwise a refusal too.
 static Error convertOps(Block &body, TosaBuilder &tosa, const Target &target,
                         Refusals &refusals) {
   PendingSums pending;
@@ -116,8 +117,8 @@ static Error refuse(func::FuncOp network, const Target &target,
                    suggestCut(network, ops), lines);
 }
 
-/// Its casts join the caller's types to the network's, so they may leave
-/// TOSA's.
+/// The wrapper's casts convert between the caller's types and the network's, so
+/// they may use types that TOSA lacks.
 static Error convertWrapper(func::FuncOp wrapper) {
   Target anyChip;
   TosaBuilder tosa(wrapper.getContext(), anyChip);

@@ -12,10 +12,10 @@
 
 namespace quantopt {
 
-/// The result of a weighted op, before anything moves it: TOSA can do nothing
-/// with 48-bit sums but rescale them.
+/// The accumulators of a weighted op, before any reshape or slice. Those steps
+/// wait, because TOSA can do nothing with 48-bit sums but rescale them.
 struct Sums {
-  /// One for each group of channels.
+  /// Each group of channels has one part.
   SmallVector<Placed, 1> parts;
   int64_t channelAxis = 0;
   /// Turns the joined parts into the op's result.
@@ -25,22 +25,24 @@ struct Sums {
 /// The sums that only rescales read.
 using PendingSums = llvm::DenseMap<mlir::Value, Sums>;
 
-/// Defines the results of `op`, which is ours, in `tosa`.
+/// Converts the `net` op `op`, and defines its results in `tosa`.
 Error convertNode(mlir::Operation *op, TosaBuilder &tosa, PendingSums &pending);
 
 Expected<Sums> convertWeighted(net::WeightedOpInterface op, TosaBuilder &tosa);
 
-/// For the ops that move or pick elements. Unset for others.
+/// Converts an op that moves or picks elements, and returns nothing for others.
 std::optional<Placed> convertMove(mlir::Operation *op, TosaBuilder &tosa);
 
-/// For the ops that compare, choose or work on bits. Unset for others.
+/// Converts a comparison, a selection or a bitwise op, and returns nothing for
+/// others.
 std::optional<Placed> convertLogic(mlir::Operation *op, TosaBuilder &tosa);
 
 /// Crops the end of each axis of `input`, or its padding, to what `window`
 /// reads, as TOSA's windows must fit exactly.
 Placed fitWindow(Placed input, Window &window, TosaBuilder &tosa);
 
-/// One field of each axis of `window`, or two in turn.
+/// Lists the field `first` of each axis of `window`, each followed by the field
+/// `second` if that is given.
 Shape listFields(const Window &window, int64_t WindowAxis::*first,
                  int64_t WindowAxis::*second = nullptr);
 

@@ -37,7 +37,7 @@ Placed quantopt::fitWindow(Placed input, Window &window, TosaBuilder &tosa) {
 }
 
 namespace {
-/// The operands of one weighted op, as TOSA wants them.
+/// Converts one convolution or matmul.
 class WeightedConverter {
 public:
   WeightedConverter(WeightedOpInterface op, TosaBuilder &tosa)
@@ -95,7 +95,7 @@ private:
     return nibbles ? nibbles : tosa.arrange(filters, order);
   }
 
-  /// Computes `channels` outputs, from the one at `first`.
+  /// Computes `channels` output channels, starting at channel `first`.
   Placed createConv(StringRef opName, const Placed &from, Value filters,
                     int64_t first, int64_t channels, const Window &window,
                     SmallVector<NamedAttribute> attributes) {
@@ -131,8 +131,8 @@ private:
                const Placed &sums) { return tosa.reshape(sums, shape); };
   }
 
-  /// Where a stride is too long for the chip, it computes more pixels than are
-  /// needed, and `sums` then picks from them.
+  /// Shortens each stride that is too long for the chip. The convolution then
+  /// computes extra pixels, which `sums.finish` drops.
   void shortenStrides(Window &window, Sums &sums) {
     std::optional<int64_t> longest =
         tosa.target.getTosaOp("tosa.depthwise_conv2d").maxStride;
@@ -231,9 +231,9 @@ private:
     return sums;
   }
 
-  /// TOSA's transposed convolution has no dilation, so the gaps become weights.
-  /// So does the rest of the last stride, which upstream cannot lower at 16
-  /// bits.
+  /// TOSA's transposed convolution has no dilation, so the gaps become zero
+  /// weights. The kernel is also padded to a multiple of the stride, since
+  /// upstream cannot lower it otherwise at 16 bits. Returns the new extent.
   int64_t dilateWeights(int64_t axis, const WindowAxis &along) {
     Tensor dense = weights.getConstant(getIdentity(4));
     TensorDesc desc = dense.getDesc();
@@ -286,7 +286,8 @@ private:
     return sums;
   }
 
-  /// A 1x1 convolution, as TOSA's MATMUL takes no bias and no mixed widths.
+  /// A dense layer becomes a 1x1 convolution, as TOSA's MATMUL takes no bias
+  /// and no mixed widths.
   Sums convertDense(MatMulOp matmul) {
     if (!matmul.getTransposed())
       weights = weights.transpose({1, 0});

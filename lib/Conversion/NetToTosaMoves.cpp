@@ -15,7 +15,8 @@ using namespace quantopt;
 using namespace quantopt::net;
 
 namespace {
-/// Each returns nothing if a parameter is not a constant.
+/// Each `convert` returns nothing if TOSA has no form for the op, as when a
+/// parameter is not a constant.
 struct MoveConverter {
   TosaBuilder &tosa;
   Placed input;
@@ -111,7 +112,7 @@ struct MoveConverter {
     return input;
   }
 
-  /// TOSA's own op, for each pixel repeated a whole number of times.
+  /// Repeats each pixel a whole number of times, with `tosa.resize`.
   Placed repeatPixels(int64_t down, int64_t across) {
     Shape order = getChannelsLast(4);
     Value value = tosa.arrange(input, order);
@@ -148,7 +149,7 @@ struct MoveConverter {
     return input;
   }
 
-  /// Any window, one axis and one tap at a time.
+  /// Takes the maximum over any window, one axis and one tap at a time.
   Placed poolByTaps(const Window &window, Type type) {
     input =
         tosa.cast(input, type.isInteger() ? tosa.builder.getI32Type() : type);
@@ -156,7 +157,7 @@ struct MoveConverter {
       SmallVector<Shape> taps(axis.kernel);
       WindowTaps along({axis});
       for (int64_t output : llvm::seq(axis.output)) {
-        // A tap in the padding repeats another.
+        // A tap in the padding repeats a real tap, which changes no maximum.
         Shape sources;
         along.forEachTap(output, [&](int64_t, int64_t source) {
           sources.push_back(source);

@@ -30,7 +30,8 @@ static Error lackForm() {
       "TOSA has no such op; quantize it, with --configure=target=tosa");
 }
 
-/// Gives one value for each group of `params` the rank of `type`.
+/// Returns `values`, one for each scale of `params`, as a constant that
+/// broadcasts to `type`.
 template <typename T>
 static Placed spread(ArrayRef<T> values, const QuantParams &params,
                      RankedTensorType type) {

@@ -65,7 +65,7 @@ struct ConvertNetToTosaPass final
     QO_TRY(convertNetToTosa(network, target));
     QO_TRY(validate(network));
     QO_TRY(finishSignature(network, state.getConfig().keepsSignature == true));
-    // No pass of ours can go on from here.
+    // Quantization cannot resume from TOSA, so its records are dropped.
     for (StringRef name :
          {net::kStageAttr, net::kSamplesAttr, net::kTargetAttr,
           net::kLastStepAttr, net::kFitWeightsAttr, net::kScaleGroupsAttr,
@@ -76,8 +76,8 @@ struct ConvertNetToTosaPass final
   }
 
   /// Leaves the limits of the standard, such as on ranks and kernels, to
-  /// upstream's validator. It sees a copy of the network, without the module's
-  /// other functions.
+  /// upstream's validator. The validator sees a copy of the network, without
+  /// the module's other functions.
   Error validate(func::FuncOp network) {
     using tosa::Extension;
     auto builder = OpBuilder::atBlockEnd(getOperation().getBody());

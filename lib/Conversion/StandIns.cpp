@@ -12,19 +12,19 @@ using namespace mlir;
 using namespace quantopt;
 
 namespace {
-/// Indices with a constant step.
+/// An arithmetic sequence of indices.
 struct Run {
   int64_t start, step, count;
 };
 } // namespace
 
-/// Covers every `period`-th index from the one at `phase`.
+/// Splits every `period`-th index, from position `phase` on, into runs.
 static SmallVector<Run> findRuns(ShapeRef indices, size_t phase,
                                  size_t period) {
   SmallVector<Run> runs;
   for (size_t at = phase; at < indices.size(); at += period) {
     Run *last = runs.empty() ? nullptr : &runs.back();
-    // A repeated index is a run of its own, and so leaves the next one whole.
+    // A repeated index starts a new run, since a step must be positive.
     if (last && last->count == 1 && indices[at] > last->start)
       last->step = indices[at] - last->start;
     if (last && indices[at] == last->start + last->count * last->step)
@@ -81,7 +81,8 @@ Placed quantopt::gatherBySlices(const Placed &input, int64_t axis,
   }
   if (period == 1)
     return phases.front();
-  // In the order in which they lie, so that the new axis needs no transpose.
+  // The phases are interleaved in their memory order, so that the new axis
+  // needs no transpose.
   Shape order = phases.front().order;
   int64_t position = phases.front().locate(axis);
   Shape shape = permute(phases.front().getShape(), order);

@@ -9,22 +9,24 @@
 
 #include "TosaBuilder.h"
 
-// Each gives the very bits of the op that it stands in for.
+// Each function gives bit for bit the result of the op that it replaces.
 namespace quantopt {
 
 Placed gatherBySlices(const Placed &input, int64_t axis, ShapeRef indices,
                       TosaBuilder &tosa);
 
-/// A 16-bit table, from 8-bit ones.
+/// Looks `input` up in a 16-bit table, using only 8-bit tables.
 Placed interpolateByBytes(const Tensor &entries, const Placed &input,
                           TosaBuilder &tosa);
 
-/// Null unless an axis, or all but the two shortest of more than three, have
-/// more than `limit` elements.
+/// Transposes the two halves of `value` apart, if it is too large for the chip,
+/// and otherwise returns null. The product of all extents but the two shortest,
+/// and any one extent, may be at most `limit`.
 mlir::Value transposeInParts(mlir::Value value, ShapeRef permutation,
                              int64_t limit, TosaBuilder &tosa);
 
-/// For a constant condition, and integers.
+/// Selects by multiplying. The condition must be a constant, and the choices
+/// must be integers.
 Placed selectByProducts(const Placed &condition, const Placed &chosen,
                         const Placed &otherwise, TosaBuilder &tosa);
 

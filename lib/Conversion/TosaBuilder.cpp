@@ -29,7 +29,8 @@ int64_t TosaBuilder::getOffset(Type type) {
 
 Type TosaBuilder::getElementType(Type type) {
   Type plain = net::getPlainType(type.getContext(), net::getStorageType(type));
-  // TOSA has no i64. What is left of them here are indices.
+  // TOSA has no i64. The only i64 values left by now are indices, which fit
+  // i32.
   if (plain.isInteger(64))
     return IntegerType::get(type.getContext(), 32);
   return plain.isUnsignedInteger()
@@ -82,7 +83,7 @@ Value TosaBuilder::createConstant(const Tensor &tensor) {
   auto type = RankedTensorType::get(
       tensor.getShape(),
       net::getPlainType(builder.getContext(), tensor.getElementType()));
-  // Not all of upstream can read a resource.
+  // Some upstream passes cannot read a resource, so the attribute is dense.
   return createDense(
       tensor.getElementType() == ElementType::Bool
           ? DenseElementsAttr::get(type,
@@ -281,7 +282,7 @@ Placed TosaBuilder::reduce(StringRef opName, Placed input, ShapeRef axes) {
 }
 
 Placed TosaBuilder::concat(ArrayRef<Placed> parts, int64_t axis) {
-  // The longest list that TOSA's 8K level takes.
+  // TOSA's 8K level allows at most this many operands.
   constexpr size_t kMaxParts = 64;
   if (parts.size() == 1)
     return parts.front();

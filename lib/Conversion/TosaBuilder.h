@@ -13,36 +13,40 @@
 
 namespace quantopt {
 
-/// Its ops take and return tensors by their own axes, in whatever order those
-/// lie. TOSA has no unsigned types, so their integers are moved down by half
-/// their range.
+/// Builds TOSA ops. An `axis` parameter is a logical axis, whatever the
+/// tensor's memory order. TOSA has no unsigned types, so unsigned integers are
+/// shifted down by half their range.
 class TosaBuilder final : public LayoutTracker {
 public:
   TosaBuilder(mlir::MLIRContext *context, const Target &target)
       : LayoutTracker(context), target(target) {}
 
-  /// What is subtracted from the stored integers of `type`.
+  /// Returns what is subtracted from the stored integers of `type` to make them
+  /// signed.
   static int64_t getOffset(mlir::Type type);
-  /// The element type that holds `type`, which is plain or quantized.
+  /// Returns the TOSA element type that holds `type`, which is plain or
+  /// quantized.
   static mlir::Type getElementType(mlir::Type type);
   using LayoutTracker::getElementType;
-  /// The one zero point of `type`, less its offset; 0 for a plain type.
+  /// Returns the zero point of `type` less its offset, or 0 for a plain type.
   static Expected<int64_t> getZeroPoint(mlir::Type type);
-  /// The stored elements of a constant, less their offset.
+  /// Returns the stored elements of a constant, less their offset.
   static Tensor toSigned(const Tensor &stored);
 
   mlir::Value create(StringRef opName, mlir::ValueRange operands,
                      ShapeRef shape, mlir::Type elementType,
                      ArrayRef<mlir::NamedAttribute> attributes = {});
   mlir::Value createConstant(const Tensor &tensor) override;
-  /// A vector of any type that TOSA has, i4 and i48 too.
+  /// Creates a constant vector of any TOSA type, including i4 and i48.
   mlir::Value createVector(ArrayRef<double> values, mlir::Type elementType);
   mlir::Value createShape(ShapeRef values);
-  /// Null unless all of `weights` fit TOSA's i4, which lacks -8.
+  /// Creates an i4 constant, or returns null if a weight lies outside TOSA's
+  /// range of -7 to 7.
   mlir::Value tryCreateNibbles(const Tensor &weights);
   mlir::NamedAttribute makeNearestMode();
 
-  /// Broadcasts. The element type is that of the last operand unless given.
+  /// Broadcasts the operands. The element type defaults to that of the last
+  /// operand.
   Placed elementwise(StringRef opName, ArrayRef<Placed> operands,
                      mlir::Type elementType = {},
                      ArrayRef<mlir::NamedAttribute> attributes = {});
@@ -52,14 +56,14 @@ public:
   /// play no part.
   Placed rescale(const Placed &input, ArrayRef<FixedPoint> ratios, int64_t axis,
                  const RescaleParams &params, mlir::Type type);
-  /// Divides an i32 by `2^shift` into a type that it then fits. Unlike a cast,
-  /// each chip has that.
+  /// Divides an i32 by `2^shift`, into a `type` that the result must fit. This
+  /// uses a rescale, since some chips have no cast.
   Placed narrow(const Placed &input, mlir::Type type, int shift = 0);
   /// The result has 7 more bits if the input has 16.
   Placed lookUpIn(const Tensor &entries, const Placed &input);
   Placed select(const Placed &condition, const Placed &chosen,
                 const Placed &otherwise);
-  /// Keeps the axes.
+  /// The reduced axes stay, with extent 1.
   Placed reduce(StringRef opName, Placed input, ShapeRef axes);
   Placed concat(ArrayRef<Placed> parts, int64_t axis);
   Placed slice(const Placed &input, int64_t axis, int64_t start, int64_t count);

@@ -11,10 +11,10 @@
 
 namespace quantopt {
 
-/// One TOSA op that is being converted, and its operands as they are by now.
+/// Reads the attributes and the converted operands of one TOSA op.
 class TosaReader {
 public:
-  /// Unset if the op has to stay.
+  /// The result is unset if the op cannot be converted.
   using Result = std::optional<Placed>;
 
   TosaReader(mlir::Operation *op, NetBuilder &net);
@@ -22,25 +22,26 @@ public:
 protected:
   Placed read(unsigned operand) const;
   SmallVector<Placed> readAll() const;
-  /// Empty unless the `!tosa.shape` is a constant.
+  /// Returns a `!tosa.shape` operand, or an empty shape if it is not a
+  /// constant.
   Shape readShape(unsigned operand) const;
-  /// Unset unless the operand is a constant.
+  /// Returns the operand's value if it is a constant of one element.
   std::optional<double> readNumber(unsigned operand) const;
-  /// An operand of one element, as an i64 of rank 0.
+  /// Returns an operand of one element, as an i64 of rank 0.
   Placed readWideScalar(unsigned operand) const;
-  /// As i64, less the zero point that is the operand at `zeroPoint`.
+  /// Returns an operand as i64, less the zero point in operand `zeroPoint`.
   Placed readCentered(unsigned operand, unsigned zeroPoint) const;
 
   ShapeRef getInts(StringRef key) const;
   bool getFlag(StringRef key) const;
   int64_t getAxis() const;
   ShapeRef getResultShape() const;
-  /// The element type that the first result gets.
+  /// Returns the element type that the first result has after the conversion.
   mlir::Type getResultType() const;
   bool holdsFloats() const;
 
-  /// Adds the zero point that is the operand at `zeroPoint` to an i64 value,
-  /// and saturates it to the result's type.
+  /// Adds the zero point in operand `zeroPoint` to an i64 value, and saturates
+  /// it to the result's type.
   Placed saturate(const Placed &centered, unsigned zeroPoint) const;
 
   mlir::Operation *op;
@@ -50,26 +51,29 @@ protected:
 private:
   mlir::Type chooseType(mlir::Value value) const;
 
-  /// Whether all its f64 operands are f32 values or constants.
+  /// Whether the op computes in f32 instead of f64, because its f64 operands
+  /// are widened f32 values or constants.
   bool staysNarrow = false;
 };
 
-// Each takes one family of ops.
+// Each function converts one family of ops, and returns nothing for others.
 TosaReader::Result readElementwise(const TosaReader &reader);
 TosaReader::Result readLayer(const TosaReader &reader);
 TosaReader::Result readMove(const TosaReader &reader);
 TosaReader::Result readResize(const TosaReader &reader);
 
-/// Makes `tosa.cond_if` and `tosa.while_loop` ours. Their bodies stay TOSA.
+/// Turns `tosa.cond_if` and `tosa.while_loop` into `net.if` and `net.loop`.
+/// Their bodies stay TOSA.
 void adoptControlFlow(mlir::Operation *root);
 
-/// `[0, rank - 1, 1, 2, ...]`.
+/// Returns `[0, rank - 1, 1, 2, ...]`.
 Shape getChannelsFirst(size_t rank);
 
-/// TOSA lists the two ends of each axis together, and we all starts first.
+/// Reorders pads from TOSA's pairs, one for each axis, to all starts followed
+/// by all ends.
 Shape splitEnds(ShapeRef pairs);
 
-/// The type that holds the elements of `type` here, as we lack i4 and i48.
+/// Returns the element type that holds `type` in `net`, which lacks i4 and i48.
 mlir::Type getHeldType(mlir::Type type);
 
 } // namespace quantopt

@@ -65,7 +65,7 @@ static bool isWorthFolding(Operation *op, const NetBuilder &net) {
          (type.getElementType().isInteger() || type.getNumElements() <= limit);
 }
 
-/// Converts `op` aside, and runs what that gives.
+/// Folds `op` by converting it into a scratch block and evaluating that block.
 static Expected<Result> fold(Operation *op, const NetBuilder &net) {
   Block nodes;
   NetBuilder aside(op->getContext());
@@ -128,7 +128,8 @@ static Expected<Result> convertOrFold(Operation *op, NetBuilder &net) {
   return result;
 }
 
-/// Norms and softmaxes are only recognized along the axis that they were on.
+/// Whether `value` may feed a norm or a softmax along its last axis. Such a
+/// value must keep its logical order, or the pattern would not be recognized.
 static bool isReducedAlongRows(Value value) {
   auto sumsRows = [&](Operation *user) {
     return user->getName().getStringRef() == "tosa.reduce_sum" &&
@@ -143,7 +144,7 @@ static bool isReducedAlongRows(Value value) {
 }
 
 static Error convertBody(Block &body, NetBuilder &net) {
-  // Folded indices can be large, so each goes after its last reader.
+  // Folded indices can be large, so each value is freed after its last reader.
   DenseMap<Value, unsigned> unread;
   for (Operation &op : body) {
     net.enter(&op);

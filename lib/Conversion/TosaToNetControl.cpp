@@ -15,7 +15,8 @@ using namespace quantopt;
 using namespace quantopt::net;
 
 /// Copies the ops of `region` to where `builder` is, and returns what they
-/// yield. Constants from outside come along, as our nets see nothing of it.
+/// yield. Captured constants are copied too, since the regions of `net` ops are
+/// isolated from above.
 static SmallVector<Value> copyRegion(Region &region, ValueRange arguments,
                                      IRMapping mapping, OpBuilder &builder) {
   llvm::SetVector<Value> captured;

@@ -52,7 +52,8 @@ struct ElementwiseReader : TosaReader {
     return (this->*method)();
   }
 
-  /// Converters often spell a number out in the full shape.
+  /// Reads all operands, and shrinks splat constants to scalars. Converters
+  /// often spell a number out in the full shape.
   SmallVector<Placed> readBroadcast() {
     SmallVector<Placed> operands = readAll();
     if (llvm::any_of(operands, [&](const Placed &operand) {
@@ -167,7 +168,7 @@ struct ElementwiseReader : TosaReader {
     return net.cast(Placed::of(indices), getResultType());
   }
 
-  /// The same bits, as unsigned integers if the flag `key` says so.
+  /// Reads an operand, as unsigned integers if the flag `key` is set.
   Placed readAsFlagged(unsigned operand, StringRef key) {
     Placed stored = read(operand);
     unsigned bits = net.getElementType(stored).getIntOrFloatBitWidth();

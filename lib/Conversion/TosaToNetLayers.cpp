@@ -57,7 +57,7 @@ struct LayerReader : TosaReader {
                                 operand.getConstant(order), "weights", steps);
   }
 
-  /// One value for each channel, where TOSA may have one for all.
+  /// Returns a bias for each channel, where TOSA may have one for all channels.
   Placed readBias() {
     Placed bias = read(2);
     int64_t channels = getResultShape().back();
@@ -130,7 +130,7 @@ struct LayerReader : TosaReader {
   Result convertTransposedConv() {
     Shape pads = splitEnds(getInts("out_pad"));
     ShapeRef strides = getInts("stride");
-    // What the op itself cannot add to its result.
+    // `margins` holds the padding that `net.conv_transpose` cannot add itself.
     Shape margins(8, 0);
     Shape extras;
     for (size_t axis : {0, 1}) {
@@ -159,7 +159,7 @@ struct LayerReader : TosaReader {
   Result convertMatMul() {
     Placed rows = read(0);
     Placed weights = read(1);
-    // Only a matrix has channels.
+    // Weights need rank 2 to be quantized for each channel.
     if (Shape shape = weights.getShape(); !weights.value && shape[0] == 1) {
       weights = net.reshape(weights, {shape[1], shape[2]}).transpose({1, 0});
       net.matchDepthOrder(rows, weights);
@@ -188,7 +188,7 @@ struct LayerReader : TosaReader {
                   order};
   }
 
-  /// The number of inputs in each window along spatial `axis`.
+  /// Returns the number of inputs in each window along spatial `axis`.
   Shape countTaps(size_t axis) {
     Shape counts;
     for (int64_t index : llvm::seq(getResultShape()[axis + 1])) {
@@ -235,7 +235,8 @@ struct LayerReader : TosaReader {
         net.bitwise(BitwiseKind::RoundRight, product, byPixel(shifts)), 2);
   }
 
-  /// Both results: the real part, and the imaginary one.
+  /// Returns the real part, and defines the imaginary part as the second
+  /// result.
   Result convertFourier() {
     Placed real = read(0);
     Shape shape = real.getShape();

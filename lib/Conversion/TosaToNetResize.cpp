@@ -16,7 +16,8 @@ using namespace quantopt::net;
 
 namespace {
 struct ResizeReader : TosaReader {
-  /// Where each output index along spatial `axis` lies on the input.
+  /// Returns the position in the input of each output index along spatial
+  /// `axis`.
   std::vector<double> locateOutputs(size_t axis, bool isNearest) {
     Shape scale = readShape(1);
     auto last = static_cast<double>(read(0).getShape()[axis + 1] - 1);
@@ -49,7 +50,8 @@ struct ResizeReader : TosaReader {
     return true;
   }
 
-  /// Bilinear, for any positions. Integers gain the factor of both numerators.
+  /// Interpolates bilinearly at any positions. As in TOSA, an integer result is
+  /// multiplied by the numerators of both scales.
   Placed blend() {
     Shape order = getChannelsFirst(4);
     Placed result = net.cast(read(0), getResultType());
@@ -89,7 +91,8 @@ struct ResizeReader : TosaReader {
     if (name != "tosa.resize" || readShape(1).empty() || readShape(2).empty() ||
         !isStatic(read(0).getShape()) || !isStatic(getResultShape()))
       return std::nullopt;
-    // TOSA's verifier does not check that these stay.
+    // TOSA's verifier does not check that the batch and the channels are
+    // unchanged.
     for (size_t axis : {0, 3})
       if (read(0).getShape()[axis] != getResultShape()[axis])
         return std::nullopt;

@@ -48,20 +48,21 @@ inline constexpr StringRef kDescriptionHint = "description",
                            kMetadataHint = "metadata",
                            kPackedFilesHint = "packed_files",
                            kArenaHint = "arena";
-/// A function has this if the file gave it no signature.
+/// Marks a function that had no signature in the file.
 inline constexpr StringRef kUnsignedHint = "no_signature";
-/// The name of a port's tensor, where its signature has another one.
+/// Holds the name of a port's tensor, if the signature calls the port something
+/// else.
 inline constexpr StringRef kTensorHint = "tensor";
-/// A constant has this if it is a bias that is stored in 64 bits.
+/// Marks a constant as a bias that the file stores in 64 bits.
 inline constexpr StringRef kWideHint = "wide";
-/// The operands of a composite in which it keeps a state from run to run. They
-/// are constants, and give only the type of that state.
+/// Lists the operands in which a composite keeps a state from run to run. These
+/// operands are constants, and give only the type of the state.
 inline constexpr StringRef kStatesHint = "states";
-/// A composite has this if a result is `none` for want of a type. It lists the
-/// code of each result's type, followed by its shape.
+/// Lists the type code and the shape of each result of a composite. Only a
+/// composite with a `none` result has this hint, since `none` tells neither.
 inline constexpr StringRef kResultsHint = "results";
 
-/// The work of `--convert-litert-to-net`, on one function.
+/// Runs `--convert-litert-to-net` on one function.
 Error convertLiteRtToNet(mlir::func::FuncOp network);
 
 } // namespace quantopt

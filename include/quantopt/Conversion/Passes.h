@@ -1,4 +1,4 @@
-//===- Passes.h - To and from TOSA ------------------------------*- C++ -*-===//
+//===- Passes.h - The conversion passes -------------------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //

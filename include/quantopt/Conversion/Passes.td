@@ -1,4 +1,4 @@
-//===- Passes.td - To and from TOSA ------------------------*- tablegen -*-===//
+//===- Passes.td - The conversion passes -------------------*- tablegen -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //

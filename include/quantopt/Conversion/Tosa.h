@@ -12,7 +12,8 @@
 
 namespace quantopt {
 
-/// The work of `--convert-tosa-to-net`. The `net` dialect must be loaded.
+/// Runs `--convert-tosa-to-net` on one function. The `net` dialect must be
+/// loaded.
 Error convertTosaToNet(mlir::func::FuncOp network);
 
 } // namespace quantopt

@@ -31,8 +31,8 @@ Value quantopt::viewStorage(OpBuilder &builder, Location loc, Value quantized) {
       quantized);
 }
 
-/// Makes `use` read its value in `type`. The change moves up through the ops
-/// that only pick elements, as long as nothing else reads them.
+/// Makes `use` read its value in `type`. The conversion moves up through ops
+/// that only move elements, as long as their results have no other reader.
 static void convertUse(OpOperand &use, Type type) {
   OpOperand *top = &use;
   while (top->get().hasOneUse() && getElementTypeOrSelf(top->get()) != type &&
@@ -50,7 +50,8 @@ static void convertUse(OpOperand &use, Type type) {
         quantize(dequantize(stored, getQuantParams(value.getType())),
                  getQuantParams(type)),
         "requantized", type));
-  // These take any type, and their operands follow in their turn.
+  // These ops can give any type. `placeRequantizes` converts the operands of a
+  // concat or a select when it reaches that op.
   if (value.hasOneUse() &&
       isa_and_nonnull<ConcatOp, QuantizeOp, SelectOp>(value.getDefiningOp()))
     return setElementType(value, type);
@@ -78,7 +79,8 @@ void quantopt::placeRequantizes(Block &body) {
   }
 }
 
-/// Of the casts that read an input, the one with the most bits takes its place.
+/// Gives `input` the integers of the widest cast that reads it. The other casts
+/// become requantizations.
 static void makeIntegerInput(func::FuncOp network, BlockArgument input) {
   SmallVector<QuantizeOp> casts;
   for (Operation *user : input.getUsers()) {

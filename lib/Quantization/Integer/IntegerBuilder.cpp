@@ -21,7 +21,8 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// What TOSA's RESCALE may be asked to compute from 32 bits, and from 48.
+/// These are the largest results that TOSA's RESCALE may compute from a 32-bit
+/// and from a 48-bit input.
 static constexpr double kMaxRescaled = 1 << 29;
 static constexpr double kMaxRescaledWide = INT32_MAX - (1 << 17);
 
@@ -29,7 +30,7 @@ static bool holds(const Scaled &value, unsigned bits) {
   return getElementTypeOrSelf(value.integers).isInteger(bits);
 }
 
-/// Products of f32 scales are not exact.
+/// Allows a small error, since products of f32 scales are not exact.
 static bool isPowerOfTwo(double ratio) {
   return std::abs(std::remainder(std::log2(ratio), 1)) < 1e-9;
 }
@@ -133,7 +134,8 @@ Value IntegerBuilder::createRescale(Scaled value, ArrayRef<double> scales,
                                     Type elementType, ShapeRef bounds) {
   std::vector<double> ratios = divide(value.scales, scales);
   if (rounding == Rounding::Shift && !isPowerOfTwo(ratios.front())) {
-    // Such a factor is part of the op, as in a mean, so it is multiplied in.
+    // A ratio that is no power of two comes from the op itself, as in a mean,
+    // so the integers are multiplied by it.
     int exponent = 0;
     double factor = std::ldexp(std::frexp(ratios.front(), &exponent), 14);
     value = narrow(value, 1 << 16).times(1 / factor);
@@ -240,7 +242,8 @@ Scaled IntegerBuilder::saturate(Scaled value, ArrayRef<Clamp> reals,
   return value;
 }
 
-/// For a result that needs no rounding: the sums themselves, or floats.
+/// Finishes a result that needs no rounding, because it is either the 32-bit
+/// sums themselves or floats.
 Expected<Value> IntegerBuilder::finishSums(Scaled value, Clamp clamp,
                                            Type elementType) {
   if (isQuantized(elementType) && value.bound > kMaxRescaledWide &&

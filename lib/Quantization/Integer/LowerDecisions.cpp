@@ -16,7 +16,8 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// Null unless `floats` are dequantized from at most 16 bits and one scale.
+/// Returns the integers that `floats` are dequantized from, if they have one
+/// scale and at most 16 bits, and otherwise null.
 static Value findIntegers(Value floats) {
   auto cast = floats.getDefiningOp<DequantizeOp>();
   return cast && isPerTensorActivation(cast.getInput()) ? Value(cast.getInput())
@@ -34,7 +35,8 @@ static void lowerCompare(CompareOp op, IntegerBuilder &math) {
       continue;
     QuantParams params = getQuantParams(integers.getType());
     largest = std::max(largest, getBound(params) * params.scales[0]);
-    // Such fine steps leave a constant on its side of each coarse one.
+    // The common scale is so fine that rounding a constant to it hardly changes
+    // which quantized values lie below the constant.
     scale =
         std::max(scale, std::ldexp(double(params.scales[0]),
                                    static_cast<int>(params.type.bits) - 24));

@@ -15,7 +15,7 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// Null unless `value` is a constant.
+/// Dequantizes a constant, and returns a null tensor for other values.
 static Tensor getReals(Value value) {
   Tensor stored = getConstant(value);
   return stored ? dequantize(stored, getQuantParams(value.getType())) : stored;
@@ -97,7 +97,7 @@ Expected<Scaled> quantopt::lower(BinaryOpInterface op, IntegerBuilder &math) {
   }
 }
 
-/// int16 parameters that hold each value of `params` exactly.
+/// Returns int16 parameters that hold each value of `params` exactly.
 static QuantParams toInt16(QuantParams params) {
   if (params.type.bits <= 8)
     return {{16, true}, {params.scales[0] / 128}, {0}};
@@ -111,7 +111,7 @@ static Error replaceChain(const TableChain &chain) {
   Value result = chain.getResult();
   QuantParams input = getQuantParams(chain.source.getType());
   QuantParams output = getQuantParams(result.getType());
-  // A table keeps its storage type.
+  // A table's input and output must have the same storage type.
   if (input.type.getStorageType() != output.type.getStorageType()) {
     input = toInt16(input);
     output = toInt16(output);
@@ -144,7 +144,8 @@ LogicalResult quantopt::lowerTables(QuantizeState &state) {
   auto isEnd = [](Value value) { return isQuantized(value.getType()); };
   std::vector<TableChain> chains =
       findTableChains(state.getBody(), getUse, isEnd);
-  // Later chains go first, as an earlier one may end in their source.
+  // Later chains are replaced first, since the result of an earlier chain may
+  // be their source.
   for (const TableChain &chain : llvm::reverse(chains))
     if (failed(report(chain.getResult().getLoc(), replaceChain(chain))))
       return failure();

@@ -24,7 +24,8 @@ Expected<int64_t> quantopt::countAlong(Value value, ShapeRef axes) {
   return std::max<int64_t>(getNumElements(extents), 1);
 }
 
-/// The largest magnitude that a partial sum of `op` can have, for any input.
+/// Returns the largest magnitude that a partial sum of `op` can have, for any
+/// input.
 static Expected<double> boundAccumulator(WeightedOpInterface op) {
   QuantParams input = getQuantParams(op.getInput().getType());
   QuantizedWeights weights{getQuantParams(op.getWeights().getType()),
@@ -81,7 +82,7 @@ Expected<Scaled> quantopt::lower(WeightedOpInterface op, IntegerBuilder &math) {
   return exposeSums(copy);
 }
 
-/// What each sum of `window` is multiplied by, in the result's rank.
+/// Returns the reciprocal of each window's divisor, in the rank of the result.
 static Tensor getInverseCounts(const Window &window, bool countsPadding) {
   WindowTaps taps(window);
   std::vector<double> inverses;

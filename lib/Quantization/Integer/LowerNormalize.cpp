@@ -45,13 +45,13 @@ static Value add(Value value, int64_t term, IntegerBuilder &math) {
   return math.create<AddOp>({value, math.integer(term)});
 }
 
-/// How far a positive `value` can move to the left.
+/// Returns how many bits a positive `value` can shift left without overflow.
 static Value countHeadroom(Value value, IntegerBuilder &math) {
   return add(math.create<LeadingZerosOp>(value), -1, math);
 }
 
-/// The coefficients, from the lowest power up, of the polynomial that meets `f`
-/// at Chebyshev's nodes within `reach` of zero.
+/// Returns the coefficients, from the lowest power up, of the polynomial that
+/// meets `f` at Chebyshev's nodes within `reach` of zero.
 static std::vector<double> interpolate(function_ref<double(double)> f,
                                        double reach, int degree) {
   std::vector<double> nodes, differences;
@@ -72,8 +72,8 @@ static std::vector<double> interpolate(function_ref<double(double)> f,
   return coefficients;
 }
 
-/// `f(t)` with 15 bits of fraction, for a `t` with 14 that is at most `reach`.
-/// `f` stays under 2.
+/// Approximates `f(t)` with 15 fraction bits. `t` has 14 fraction bits and a
+/// magnitude of at most `reach`, and `f` must stay under 2.
 static Value approximate(function_ref<double(double)> f, Value t, double reach,
                          int degree, IntegerBuilder &math) {
   std::vector<double> coefficients = interpolate(f, reach, degree);
@@ -87,8 +87,8 @@ static Value approximate(function_ref<double(double)> f, Value t, double reach,
   return sum;
 }
 
-/// `exp(-x)` with `bits` of fraction, from 15 to 22, for an i32 `x` that is not
-/// negative. The whole part of the binary exponent is a shift.
+/// Computes `exp(-x)` with `bits` fraction bits, from 15 to 22, for a
+/// non-negative i32 `x`. The whole part of the binary exponent becomes a shift.
 static Value decay(Scaled x, int bits, int degree, IntegerBuilder &math) {
   constexpr double kNegligible = 30 * std::numbers::ln2;
   x.scales[0] = std::min(x.getScale(), kNegligible);
@@ -123,7 +123,7 @@ Expected<Scaled> quantopt::lower(SoftmaxOp op, IntegerBuilder &math) {
                2 * x.bound};
   bool isFine =
       !isQuantized(op.getType()) || getQuantParams(op.getType()).type.bits > 8;
-  // In a long row, many small powers add up to much.
+  // A long row needs more bits, since its many small powers add up.
   int bits = isFine || count > 1 << 8 ? 22 : 15;
   Value powers = decay(below, bits, isFine ? 4 : 3, math);
 
@@ -131,7 +131,7 @@ Expected<Scaled> quantopt::lower(SoftmaxOp op, IntegerBuilder &math) {
   Value sum =
       math.reduce(ReduceKind::Sum, shiftRight(powers, dropped, math), axis);
   Value headroom = countHeadroom(sum, math);
-  // The sum moves to between 1 and 2.
+  // A shift normalizes the sum to between 1 and 2.
   Value t = add(shiftRight(shiftLeft(sum, headroom, math), 15, math),
                 -(3 << 14), math);
   Value inverse = approximate([](double at) { return 2 / (3 + at); }, t, 1,
@@ -147,14 +147,16 @@ Expected<Scaled> quantopt::lower(SoftmaxOp op, IntegerBuilder &math) {
 }
 
 namespace {
-/// Each row less its mean, and the largest magnitude in it, in 23 bits.
+/// `values` holds each row less its mean, and `peaks` the largest magnitude in
+/// each row. Both fit 23 bits.
 struct Deviations {
   Scaled values;
   Value peaks;
 };
 } // namespace
 
-/// At a scale at which `least` has at most 22 bits.
+/// Computes the deviations, at a scale at which both the input and `least` fit
+/// 22 bits.
 static Deviations center(LayerNormOp op, int64_t count, double least,
                          IntegerBuilder &math) {
   int64_t axis = op.getType().getRank() - 1;
@@ -199,7 +201,8 @@ Expected<Scaled> quantopt::lower(LayerNormOp op, IntegerBuilder &math) {
   int64_t epsilon =
       std::max<int64_t>(std::llround(leastDeviation / x.getScale()), 1);
 
-  // Moving each row up to 15 bits gives quiet rows as many as loud ones.
+  // Each row is normalized to 15 bits, so that rows of small values keep as
+  // much precision as the others.
   Value headroom = countHeadroom(add(peaks, epsilon, math), math);
   auto lift = [&](Value value) {
     return shiftRight(shiftLeft(value, headroom, math), 16, math);
@@ -217,7 +220,7 @@ Expected<Scaled> quantopt::lower(LayerNormOp op, IntegerBuilder &math) {
   Scaled floorSquared{math.create<MulOp>({floor, floor}), {weight}, 1 << 30};
   square = math.create<AddOp>({square, math.rescale(floorSquared, 1).integers});
 
-  // An even shift moves it to between 1 and 4.
+  // An even shift normalizes `square` to between 1 and 4.
   Value halves =
       shiftRight(add(math.create<LeadingZerosOp>(square), -2, math), 1, math);
   Value moved = shiftLeft(square, math.create<AddOp>({halves, halves}), math);

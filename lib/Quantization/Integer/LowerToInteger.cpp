@@ -54,7 +54,8 @@ static void skipFloats(Block &body) {
     }
 }
 
-/// With a cast of its own, each reader can take that into a table.
+/// Gives each reader of a dequantize a copy of its own, which can then become
+/// part of the reader's table.
 static void separateDequantizes(Block &body) {
   for (DequantizeOp cast : llvm::to_vector(body.getOps<DequantizeOp>()))
     for (OpOperand &use : llvm::make_early_inc_range(cast->getUses()))
@@ -69,7 +70,8 @@ static void mergeDequantizes(Block &body) {
       cast.replaceAllUsesWith(found->second);
 }
 
-/// A nearest resize stays, but its factors are floats.
+/// Replaces the float factors of a nearest resize by integer extents, so that
+/// the op needs no floats.
 static void dropFactors(ResizeOp op, IntegerBuilder &math) {
   if (!isF32Tensor(op.getTarget()) || !isConstant(op.getTarget()) ||
       !op.getInput().getType().hasStaticShape() ||
@@ -83,7 +85,8 @@ static void dropFactors(ResizeOp op, IntegerBuilder &math) {
             return a.first == b.first && a.second.indices == b.second.indices;
           }))
     return;
-  // The extents do not tell a fractional factor.
+  // With a fractional factor, the extents alone may pick other pixels, so
+  // gathers replace the resize.
   Value picked = op.getInput();
   for (const auto &[axis, table] : before)
     picked =
@@ -138,7 +141,8 @@ static Clamp getOwnClamp(Operation *op) {
   return clampable ? clampable.getFusedClamp() : Clamp();
 }
 
-/// Follows the casts that alone read `result`, and keeps their saturation.
+/// Returns the end of the chain of casts that are the only readers of `result`,
+/// and narrows `clamp` to the ranges of the skipped types.
 static Value skipCasts(Value result, Clamp &clamp) {
   while (result.hasOneUse() &&
          isa<QuantizeOp, RequantizeOp>(*result.user_begin())) {
@@ -192,7 +196,7 @@ static Error lowerNode(Operation *op, Rounding rounding,
   return Error::success();
 }
 
-/// Those that `--quantize` has not reported already.
+/// Reports the float nodes that `--quantize` has not reported already.
 static Error listFloatNodes(QuantizeState &state) {
   SmallVector<Operation *> nodes;
   constexpr StringRef kReason = "its operands or its result are not quantized";

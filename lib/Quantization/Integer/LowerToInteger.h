@@ -11,7 +11,7 @@
 
 namespace quantopt {
 
-/// The work of `--lower-to-integer`. It emits its own diagnostics.
+/// Runs `--lower-to-integer`, and emits any diagnostics.
 mlir::LogicalResult lowerNetwork(QuantizeState &state,
                                  ArrayRef<Setting> options);
 

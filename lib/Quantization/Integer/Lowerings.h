@@ -16,8 +16,8 @@
 
 namespace quantopt {
 
-// Each computes a quantized node's result, before its clamp and its rounding.
-// docs/Integer.md tells how.
+// Each overload computes a quantized node's result, before its clamp and its
+// rounding. docs/Integer.md tells how.
 Expected<Scaled> lower(net::WeightedOpInterface op, IntegerBuilder &math);
 Expected<Scaled> lower(net::AvgPoolOp op, IntegerBuilder &math);
 Expected<Scaled> lower(net::GlobalAvgPoolOp op, IntegerBuilder &math);
@@ -28,26 +28,28 @@ Expected<Scaled> lower(net::LeakyReluOp op, IntegerBuilder &math);
 Expected<Scaled> lower(net::SoftmaxOp op, IntegerBuilder &math);
 Expected<Scaled> lower(net::LayerNormOp op, IntegerBuilder &math);
 
-/// The plain integers that `quantized` stores.
+/// Returns the plain integers that `quantized` stores.
 mlir::Value viewStorage(mlir::OpBuilder &builder, mlir::Location loc,
                         mlir::Value quantized);
 
-/// Whether `op` copies elements from several places, which must have the type
-/// of its result.
+/// Whether `op` copies elements from several sources, which must all have the
+/// type of its result.
 bool mergesElements(mlir::Operation *op);
 
-/// The least or the largest integers along `axes`, in the type that they have.
+/// Returns the minimum or the maximum along `axes`, in the integers' own type.
 Scaled findExtremes(net::ReduceKind kind, mlir::Value quantized, ShapeRef axes,
                     bool keepDims, IntegerBuilder &math);
 
-/// The result of `op` where integers decide it, as none of them is infinite.
-/// That is how the guard of a softmax goes. Otherwise null.
+/// Returns the result of a comparison, a reduction or a select if it is known
+/// because no integer is infinite, and otherwise null. This removes the guard
+/// that a softmax has against fully masked rows.
 mlir::Value findKnownDecision(mlir::Operation *op, IntegerBuilder &math);
 
 /// Makes a comparison or an argmax of dequantized values read the integers.
 void lowerDecision(mlir::Operation *op, IntegerBuilder &math);
 
-/// The number of elements of `value` along `axes`, which must be static.
+/// Returns the number of elements of `value` along `axes`, which must be
+/// static.
 Expected<int64_t> countAlong(mlir::Value value, ShapeRef axes);
 
 /// Replaces each chain of elementwise functions by a `net.table`.

@@ -96,7 +96,7 @@ struct KernelBuilder {
                                ArrayRef<int64_t>(order));
   }
 
-  /// Adds one node, for which a null operand is an input that is left out.
+  /// Adds one node. A null operand is an input that is left out.
   CompositeOp addNode(StringRef domain, StringRef opType, TypeRange results,
                       ArrayRef<Value> operands,
                       ArrayRef<NamedAttribute> parameters = {}) {
@@ -113,7 +113,8 @@ struct KernelBuilder {
     return {key, rewriter.getI64IntegerAttr(value)};
   }
 
-  /// Also erases the roundings and the decodings that only the layer read.
+  /// Replaces the layer, and erases the roundings and the decodings that only
+  /// the layer read.
   LogicalResult replaceBy(ValueRange results) {
     logDecision("kernels", layer->getResult(0),
                 "gets a kernel for its weights");
@@ -167,7 +168,8 @@ static ValueRange quantizeDynamically(Value input, KernelBuilder &builder) {
   return node.getResults();
 }
 
-/// The optimizer fuses just this order of nodes into its dynamic kernel.
+/// ONNX Runtime's optimizer fuses only this exact order of nodes into its
+/// dynamic kernel.
 static LogicalResult useMatMulInteger(MatMulOp op, PatternRewriter &rewriter) {
   std::optional<FilterLayout> filters = op.getFilterLayout();
   if (!roundsWholeInput(op) || !filters || !isF32Tensor(op))
@@ -268,7 +270,8 @@ static Value readScales(DecodeOp blocks, KernelBuilder &builder) {
       getTensorType(scales).clone(builder.rewriter.getF32Type()), scales);
 }
 
-/// Adds a node that reads the parts of `blocks`, and describes them to it.
+/// Adds a node that reads the data, the scales and the zero points of `blocks`,
+/// with attributes that give their format.
 static Value addBlockKernel(KernelBuilder &builder, StringRef opType, Type type,
                             DecodeOp blocks, ArrayRef<Value> operands,
                             SmallVector<NamedAttribute> parameters) {
@@ -414,9 +417,10 @@ void quantopt::addOnnxRuntimeRewrites(RuntimeRewrites &rewrites) {
   MLIRContext *context = rewrites.module.getContext();
   rewrites.patterns.add<SpellFloatLayer>(context, rewrites.target,
                                          rewrites.isQuantizedHere());
-  // It fails to fuse weights that a branch reads from an outer graph.
+  // ONNX Runtime fails to fuse weights that a branch reads from an outer graph.
   setOnnxHint(rewrites.module, kLocalWeightsHint, UnitAttr::get(context));
-  // It has no kernels for the casts of opset 28, but its own do the same.
+  // ONNX Runtime has no kernels for the casts of opset 28, but the casts of its
+  // own domain do the same.
   if (llvm::is_contained(rewrites.target.domains, kOwnDomain))
     setOnnxHint(rewrites.module, kCastDomainHint,
                 StringAttr::get(context, kOwnDomain));

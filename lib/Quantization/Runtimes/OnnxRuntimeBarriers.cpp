@@ -80,7 +80,7 @@ static LogicalResult keepMaxPoolInFloat(MaxPoolOp op,
   return success();
 }
 
-/// The optimizer moves casts past these, towards a layer.
+/// Whether the optimizer moves casts past `op`, towards a layer.
 static bool passesCasts(Operation *op) {
   return isa<ClampOp, FlattenOp, MaxPoolOp, ReshapeOp, SliceOp, SqueezeOp,
              TransposeOp, UnsqueezeOp>(op);
@@ -110,7 +110,7 @@ static LogicalResult keepLayerInFloat(Layer op, PatternRewriter &rewriter) {
   return failure();
 }
 
-/// Returns the integers that the file dequantizes `value` from, if any.
+/// Returns the integer type that the file dequantizes `value` from, if any.
 static std::optional<QuantType> findSourceType(Value value) {
   if (auto cast = value.getDefiningOp<DequantizeOp>())
     value = cast.getInput();
@@ -192,7 +192,8 @@ static LogicalResult keepCubicResizeInFloat(ResizeOp op,
       isa_and_nonnull<AvgPoolOp, BarrierOp>(op.getInput().getDefiningOp()))
     return failure();
   StringRef name = deriveName(op, ".unfused");
-  // It would move a padding into that pool, and refuse the result.
+  // The optimizer would move a padding into the barrier's pool, and then refuse
+  // the result.
   if (op.getInput().getDefiningOp<PadOp>())
     addBarrier(op.getInputMutable(), BarrierKind::Max, name, rewriter);
   addBarrier(op.getInputMutable(), BarrierKind::Pool, name, rewriter);

@@ -21,7 +21,7 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// OpenVINO drops a maximum of one operand, so this one has two.
+/// OpenVINO drops a maximum of one operand, so a fence has two operands.
 static void addFence(OpOperand &use, PatternRewriter &rewriter) {
   addBarrier(use, BarrierKind::MaxWithLowest,
              getNodeName(use.get().getDefiningOp()) + ".fence", rewriter);
@@ -68,7 +68,8 @@ static bool hasDeferredScales(Value value) {
     if (isa<WeightedOpInterface>(op) &&
         isQuantized(op->getOperand(0).getType()))
       return true;
-    // It takes the factors of a batch norm beside a cast for scales too.
+    // OpenVINO also treats the factors of a batch norm as scales, if a cast
+    // reads its result.
     if (isa<BatchNormOp>(op) &&
         llvm::any_of(op->getUsers(), llvm::IsaPred<QuantizeOp>))
       return true;

@@ -18,26 +18,27 @@ namespace quantopt {
 /// else those of `defaultTarget`.
 Error spellForRuntime(mlir::ModuleOp root, StringRef defaultTarget);
 
-/// What the file of a runtime works with. One walk applies the first of
-/// `patterns` that matches to each op, in the order of the network. A pattern
-/// must not match its own result.
+/// The patterns of one runtime, and what they need to know. One walk applies
+/// the first of `patterns` that matches to each op, in the order of the
+/// network. A pattern must not match its own result.
 struct RuntimeRewrites {
   mlir::RewritePatternSet patterns;
   const Target &target;
   /// The module of the network, which takes the hints for the whole file.
   mlir::ModuleOp module;
 
-  /// A model that is only converted keeps the spelling of its weights.
+  /// Whether quant-opt quantized the model. A model that is only converted
+  /// keeps the spelling of its weights.
   bool isQuantizedHere() const;
 };
 
-/// These come first, because the runtimes' patterns must see the nodes that
-/// they make.
+/// The patterns for embeddings come first, because the runtimes' patterns must
+/// see the nodes that they create.
 void addEmbeddingRewrites(RuntimeRewrites &rewrites);
 void addOnnxRuntimeRewrites(RuntimeRewrites &rewrites);
 void addOpenVinoRewrites(RuntimeRewrites &rewrites);
 void addQnnRewrites(RuntimeRewrites &rewrites);
-/// These help in any runtime, and come last.
+/// The common patterns help in any runtime, and come last.
 void addCommonRewrites(RuntimeRewrites &rewrites);
 
 /// Puts a barrier of this `name` between `use` and the value that it reads.

@@ -109,7 +109,7 @@ public:
   }
 
 private:
-  /// Equal bytes are stored once. They must outlive the writer.
+  /// Stores equal buffers once. `bytes` must outlive the writer.
   uint32_t addBuffer(StringRef bytes) {
     constexpr size_t kAlignment = 16;
     auto [entry, isNew] = bufferOf.try_emplace(bytes, buffers.size());
@@ -185,7 +185,7 @@ private:
     return Shape(own.asArrayRef());
   }
 
-  /// `name` is that of a port's tensor, and else empty.
+  /// `name` is empty unless the tensor is a port.
   Expected<int32_t> addTensor(Value value, StringRef name = "",
                               bool isState = false) {
     if (auto found = tensorOf.find(value); found != tensorOf.end() && !isState)
@@ -369,7 +369,7 @@ private:
   ModuleOp module;
   flatbuffers::FlatBufferBuilder file;
   std::vector<Offset> buffers, codes;
-  /// These belong to the subgraph that is being written.
+  /// `tensors` and `names` belong to the subgraph that is being written.
   std::vector<Offset> tensors;
   NameUniquer names;
 

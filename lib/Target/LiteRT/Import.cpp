@@ -45,7 +45,7 @@ static std::string toName(StringRef text) {
 
 namespace {
 
-/// What all subgraphs share.
+/// The state that all subgraphs share.
 struct ModelReader {
   ModelReader(StringRef bytes, const TableReader &root, ModuleOp module)
       : bytes(bytes), codes(root.getTables(kModelCodes)),
@@ -206,7 +206,7 @@ private:
     return states;
   }
 
-  /// Those of the `inputs` that the op leaves out are null.
+  /// `inputs` holds null for each input that the op leaves out.
   Expected<Values> createOp(const TableReader &op, const TableReader &entry,
                             ArrayRef<Value> inputs, TypeRange types) {
     Values present(inputs);
@@ -214,7 +214,8 @@ private:
     ValueRange operands = present;
     int32_t code = std::max<int32_t>(entry.get<int8_t>(kCodeShort),
                                      entry.get<int32_t>(kCodeLong));
-    // Such an op only names a subgraph, for a delegate to know it by.
+    // A STABLEHLO_COMPOSITE only gives a subgraph a name that delegates can
+    // recognize, so it is inlined.
     if (code == kCompositeCode)
       return model.inlineGraph(
           op.getTable(kOpLaterOptions).get<uint32_t>(kCompositeGraph),
@@ -411,7 +412,8 @@ static Error readFunction(const TableReader &signature, StringRef name,
 
 static void readMetadata(const TableReader &root, ModelReader &model,
                          ModuleOp module) {
-  // These describe the ops and the tensors, which change.
+  // These entries describe the ops and the tensors, so a conversion makes them
+  // stale.
   static constexpr StringRef kOutdated[] = {"",
                                             "min_runtime_version",
                                             "OfflineMemoryAllocation",

@@ -14,9 +14,10 @@ using namespace llvm::support::endian;
 namespace {
 
 struct Directory {
-  /// Where each offset stands in the bytes: that of the directory first.
+  /// The positions of the zip's offset fields: first the central directory's,
+  /// and then each file's.
   SmallVector<size_t> offsets;
-  /// What to add to an offset to get a position in the bytes.
+  /// An offset plus `shift` is a position in the bytes.
   int64_t shift = 0;
 };
 

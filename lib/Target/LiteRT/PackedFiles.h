@@ -19,7 +19,8 @@ namespace quantopt::litert_file {
 /// Returns the zip at the end of `bytes` as a file of its own, or nothing.
 std::string takePackedFiles(StringRef bytes);
 
-/// Returns `zip` as it must be after `position` other bytes.
+/// Returns `zip` with its offsets moved, so that it can follow `position` other
+/// bytes.
 std::string placePackedFiles(StringRef zip, uint32_t position);
 
 } // namespace quantopt::litert_file

@@ -11,8 +11,9 @@
 using namespace quantopt;
 using namespace quantopt::litert_file;
 
-/// By code: each op, the kind of its options, and their fields. A field is an
-/// int unless a letter gives its `Field::Kind`, and 0 by default. The gaps are
+/// The op code indexes this table. An entry has the op's name, the kind of its
+/// options, and their fields. A field is an int unless a letter gives its
+/// `Field::Kind`, and its default is 0 unless `=` gives another. The gaps are
 /// custom ops, and ops that keep resources from one run to the next.
 // NOLINTBEGIN(bugprone-suspicious-missing-comma)
 static constexpr StringRef kOps[] = {

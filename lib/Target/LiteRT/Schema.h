@@ -10,7 +10,7 @@
 #include "quantopt/Support/ElementType.h"
 #include "quantopt/Support/FlatTables.h"
 
-// The schema, as data: one writer and one reader serve all ops.
+// The schema is data, so that one writer and one reader serve all ops.
 
 namespace quantopt::litert_file {
 
@@ -39,7 +39,7 @@ inline constexpr auto kOpCode = slot(0), kOpInputs = slot(1),
                       kOpIntermediates = slot(8), kOpLaterOptions = slot(12);
 inline constexpr auto kBufferData = slot(0), kBufferOffset = slot(1),
                       kBufferSize = slot(2);
-/// These serve both an entry of the metadata and a port of a signature.
+/// A metadata entry and a signature's port have the same two fields.
 inline constexpr auto kEntryName = slot(0), kEntryIndex = slot(1);
 inline constexpr auto kSignatureInputs = slot(0), kSignatureOutputs = slot(1),
                       kSignatureKey = slot(2), kSignatureGraph = slot(4);
@@ -51,7 +51,7 @@ inline constexpr auto kLevelIsSparse = slot(0), kLevelExtent = slot(1),
 inline constexpr auto kCompositeGraph = slot(1);
 
 inline constexpr int32_t kCustomCode = 32, kCompositeCode = 206;
-/// The older field of a code holds no more than this.
+/// `kCodeShort`, the older field for an op code, holds at most this value.
 inline constexpr int32_t kLongestShortCode = 127;
 inline constexpr int8_t kInt4Type = 17;
 
@@ -63,7 +63,7 @@ struct Field {
   StringRef name;
   flatbuffers::voffset_t place;
   Kind kind;
-  /// What an integer is where the file leaves it out.
+  /// The default of an integer field that the file leaves out.
   int32_t absent;
 };
 
@@ -75,11 +75,12 @@ struct OpSchema {
   SmallVector<Field> fields;
 };
 
-/// Both return null for an op that we do not know.
+/// Both overloads return null for an op that we do not know.
 const OpSchema *findOp(int32_t code);
 const OpSchema *findOp(StringRef name);
 
-/// Unset for strings, complex numbers, resources and types of under 8 bits.
+/// Returns nothing for strings, complex numbers, resources and types of under 8
+/// bits.
 std::optional<ElementType> decodeType(int8_t code);
 int8_t encodeType(ElementType type);
 

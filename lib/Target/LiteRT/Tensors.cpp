@@ -51,7 +51,7 @@ Expected<Type> litert_file::readType(const TableReader &tensor,
       llvm::all_of(params.scales, [](float scale) { return scale == 0; }))
     return RankedTensorType::get(shape, net::getPlainType(context, *stored));
   ArrayRef<int64_t> zeros = table.getVector<int64_t>(kParamsZeroPoints);
-  // Some writers do not align these.
+  // Some writers do not align the zero points.
   for (size_t index : llvm::seq(params.scales.size()))
     params.zeroPoints.push_back(
         zeros.empty() ? 0
@@ -69,8 +69,8 @@ namespace {
 /// One axis of a sparse tensor, or of its blocks, in the order of storage.
 struct Level {
   int64_t extent = 0, stride = 0;
-  /// Unless it is dense, each parent has a run of `indices`, between two
-  /// `segments`.
+  /// In a sparse level, each entry of the level before owns the run of
+  /// `indices` between two neighbouring `segments`.
   bool isSparse = false;
   std::vector<int64_t> segments, indices;
 };
@@ -127,8 +127,9 @@ static std::vector<Level> readLevels(const TableReader &sparsity,
   return levels;
 }
 
-/// Spreads the next of `values` over the part of `dense` from `offset`, which
-/// belongs to the entry `parent` of the level before. Returns whether they fit.
+/// Copies the next elements of `values` into `dense`, from `offset` on, for the
+/// entry `parent` of the level before. Returns false if the indices or the
+/// values do not fit.
 static bool scatter(ArrayRef<Level> levels, int64_t parent, int64_t offset,
                     ArrayRef<uint8_t> &values, const Tensor &dense) {
   if (levels.empty()) {

@@ -15,10 +15,10 @@
 
 namespace quantopt::litert_file {
 
-/// The extents of a tensor, with `kDynamic` for each open one.
+/// Returns the extents of a tensor, with `kDynamic` for each open one.
 Shape readShape(const TableReader &tensor);
 
-/// Returns `none` for a tensor whose elements are no numbers of ours.
+/// Returns `none` for a tensor whose element type `net` lacks, such as strings.
 Expected<mlir::Type> readType(const TableReader &tensor,
                               mlir::MLIRContext *context);
 
