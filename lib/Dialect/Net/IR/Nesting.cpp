@@ -121,17 +121,25 @@ public:
     return Error::success();
   }
 
-  /// Those that something else still calls stay, and so do the public ones
-  /// beside a network that was asked for by name.
+  /// Erases the expanded callees. A callee stays if something still calls it,
+  /// or if it is public and the network is marked as the entry.
   void eraseCallees() {
-    for (bool erased = true; erased;)
+    for (bool erased = true; erased && !callees.empty();) {
+      // One walk serves all callees. It fails if unknown ops may hide uses.
+      auto uses = SymbolTable::getSymbolUses(&symbols.getOp()->getRegion(0));
+      if (!uses)
+        return;
+      DenseSet<StringAttr> used;
+      for (const SymbolTable::SymbolUse &use : *uses)
+        used.insert(use.getSymbolRef().getRootReference());
       erased = callees.remove_if([&](func::FuncOp callee) {
-        if (!callee.symbolKnownUseEmpty(symbols.getOp()) ||
+        if (used.contains(callee.getNameAttr()) ||
             (callee.isPublic() && active.front()->hasAttr(kEntryAttr)))
           return false;
         symbols.erase(callee);
         return true;
       });
+    }
   }
 
 private:
@@ -197,7 +205,7 @@ private:
   }
 
   SymbolTable symbols;
-  /// The chain of calls that leads here.
+  /// Holds the chain of functions that are being expanded, outermost first.
   SmallVector<func::FuncOp> active;
   llvm::SetVector<func::FuncOp> callees;
   int64_t numCopied = 0;

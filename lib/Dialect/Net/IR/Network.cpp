@@ -16,7 +16,7 @@
 using namespace mlir;
 using namespace quantopt;
 
-// The inherent attributes that `Net_Node` gives each op.
+// `Net_Node` gives each op these inherent attributes.
 static constexpr StringLiteral kNodeNameAttr = "node_name";
 static constexpr StringLiteral kFusedAttr = "fused";
 
@@ -108,18 +108,25 @@ SmallVector<StringRef> net::getFusedNames(Operation *node) {
   return llvm::to_vector(names.getAsValueRange<StringAttr>());
 }
 
-void net::addFusedName(Operation *node, StringRef name) {
-  if (name.empty() || name == getNodeName(node))
+/// Adds all names at once, because each change copies the whole list.
+static void addFusedNames(Operation *node, SmallVector<StringRef> names) {
+  llvm::erase(names, StringRef());
+  llvm::erase(names, net::getNodeName(node));
+  if (names.empty())
     return;
-  SmallVector<StringRef> names = getFusedNames(node);
-  names.push_back(name);
-  node->setAttr(kFusedAttr, Builder(node->getContext()).getStrArrayAttr(names));
+  SmallVector<StringRef> all = net::getFusedNames(node);
+  all.append(names);
+  node->setAttr(kFusedAttr, Builder(node->getContext()).getStrArrayAttr(all));
+}
+
+void net::addFusedName(Operation *node, StringRef name) {
+  addFusedNames(node, {name});
 }
 
 void net::inheritNames(Operation *survivor, Operation *absorbed) {
-  addFusedName(survivor, getNodeName(absorbed));
-  for (StringRef name : getFusedNames(absorbed))
-    addFusedName(survivor, name);
+  SmallVector<StringRef> names{getNodeName(absorbed)};
+  names.append(getFusedNames(absorbed));
+  addFusedNames(survivor, std::move(names));
 }
 
 static void assignNames(Block &body, const std::string &scope,
