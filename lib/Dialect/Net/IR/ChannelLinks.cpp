@@ -48,7 +48,7 @@ Links AddOp::getChannelLinks(size_t axis) {
 
 /// The factor passes through the side that is not a constant or a gate.
 Links MulOp::getChannelLinks(size_t axis) {
-  // In a gated layer, only the side without the activation can take it.
+  // In a gated layer, only the side without the activation can take a factor.
   bool prefersRight = getRhs().getDefiningOp<MatMulOp>() &&
                       getLhs().getDefiningOp<UnaryOpInterface>();
   for (unsigned side : {prefersRight, !prefersRight})

@@ -23,7 +23,8 @@ void NetDialect::registerCompositeOps() {
       >();
 }
 
-/// `numPresent` counts the others.
+/// Checks the positions of absent inputs or outputs, beside `numPresent`
+/// present ones.
 static Error checkAbsent(std::optional<ShapeRef> positions, size_t numPresent) {
   ShapeRef absent = positions.value_or(ShapeRef());
   if (llvm::is_sorted(absent) &&

@@ -14,8 +14,9 @@ using namespace mlir;
 using namespace quantopt;
 
 std::optional<size_t> net::findScores(func::FuncOp network) {
-  // A table of positions can be as long as a hidden state, which is its width.
-  // One of attention biases is as wide as there are heads.
+  // A table of positions can have as many rows as a hidden state has elements,
+  // so a vocabulary must be longer than it is wide. A table of attention biases
+  // has only a column for each head, so a vocabulary must not be narrow.
   SmallVector<int64_t> vocabularies;
   network.walk([&](GatherOp gather) {
     ShapeRef table = gather.getInput().getType().getShape();

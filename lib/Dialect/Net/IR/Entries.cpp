@@ -58,7 +58,8 @@ func::FuncOp net::findWrapper(func::FuncOp network) {
   return nullptr;
 }
 
-/// With the names of the modules between `module` and the function.
+/// Returns the name of `function`, qualified by the modules between it and
+/// `module`.
 static std::string getPath(func::FuncOp function, ModuleOp module) {
   std::string path = function.getName().str();
   for (auto holder = function->getParentOfType<ModuleOp>(); holder != module;
@@ -123,7 +124,8 @@ StringRef net::explainRouteToTosa(StringRef dialect) {
       .Default("");
 }
 
-/// No part of the verifier, which may run on threads outside of the job.
+/// The verifier cannot check the limits, because it may run on threads that do
+/// not belong to the job.
 static Error checkAllLimits(ModuleOp module) {
   auto checkTypes = [](TypeRange types) -> Error {
     for (Type type : types)

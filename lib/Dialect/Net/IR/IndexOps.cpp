@@ -68,7 +68,8 @@ Expected<Shape> CumSumOp::inferShape(const ShapeQuery &query) {
   return shape;
 }
 
-/// `shape` with `count` of the elements along `axis`.
+/// Returns `shape` with the extent `count` along `axis`, if the axis is that
+/// long.
 static Expected<Shape> pickAlong(Shape shape, int64_t axis, int64_t count) {
   QO_TRY(checkAxes(axis, shape.size()));
   if (!isDynamic(count) &&

@@ -31,7 +31,8 @@ static bool hasWideInput(RescaleOp op) {
   return getStorageType(op.getInput().getType()) == ElementType::I64;
 }
 
-/// The power of two that stands in for an absent multiplier.
+/// Returns the exponent of the power of two that stands in for an absent
+/// multiplier.
 static int getUnitShift(RescaleOp op) { return hasWideInput(op) ? 14 : 30; }
 
 Expected<Shape> RescaleOp::inferShape(const ShapeQuery &query) {

@@ -44,7 +44,7 @@ getConvFilters(ShapeRef weights, int64_t groups, bool isTransposed) {
   return filters;
 }
 
-/// All of the geometry but the window.
+/// Returns the geometry of a convolution, without its window.
 template <typename Op>
 static Expected<ConvGeometry> getChannels(Op op, const ShapeQuery &query) {
   Shape input = query.getShape(op.getInput());

@@ -88,7 +88,7 @@ Type net::getPlainType(MLIRContext *context, ElementType type) {
   }
 }
 
-/// Keeps a zero point that is out of range out of range.
+/// Saturates, so that a zero point that is out of range stays out of range.
 static int32_t narrowZeroPoint(int64_t value) {
   return static_cast<int32_t>(std::clamp<int64_t>(value, INT32_MIN, INT32_MAX));
 }
@@ -148,7 +148,8 @@ static Error checkParams(const QuantParams &params, ShapeRef shape) {
   return Error::success();
 }
 
-/// Upstream's sub-channel type, with blocks of 1 along all other axes.
+/// Builds upstream's sub-channel type, with blocks of 1 along all axes but the
+/// quantized one.
 static Type getBlockedType(unsigned flags, IntegerType storage, Type expressed,
                            const QuantParams &params, ShapeRef shape) {
   Shape groups = params.granularity.getGroupShape(shape);

@@ -23,7 +23,8 @@ static ParseResult parseBound(OpAsmParser &parser, float &bound) {
   return success();
 }
 
-/// The shortest text that reads back, with the point that MLIR insists on.
+/// Returns the shortest text that reads back as `bound`, with the decimal point
+/// that MLIR insists on.
 static std::string formatBound(float bound) {
   char digits[32];
   std::string text(digits, std::to_chars(digits, std::end(digits), bound).ptr);

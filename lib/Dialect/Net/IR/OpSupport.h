@@ -44,14 +44,14 @@ mlir::LogicalResult reportInvalid(mlir::Operation *op, Error error);
 /// Applies `checkTensorType` to each operand and result.
 Error checkTensorTypes(mlir::Operation *op);
 
-/// Checks that the one block of `body` takes and yields such types.
+/// Checks that the one block of `body` takes `arguments` and yields `results`.
 Error checkBody(mlir::Region &body, mlir::TypeRange arguments,
                 mlir::TypeRange results);
 
 /// Checks that the axes are distinct and below `rank`.
 Error checkAxes(ShapeRef axes, size_t rank);
 
-/// The attributes of a sliding window. Empty lists take their defaults.
+/// Holds the attributes of a sliding window. Empty lists take their defaults.
 struct WindowSpec {
   ShapeRef kernel, strides, dilations, pads;
   std::optional<AutoPad> autoPad;
@@ -67,11 +67,12 @@ struct WindowSpec {
   /// Checks the attributes against an input of shape `[N, C, spatial...]`, and
   /// returns the axes without their output extents.
   Expected<Window> getAxes(ShapeRef input) const;
-  /// As `getAxes`, with the output extents and `autoPad` resolved.
+  /// Works as `getAxes` does, but also resolves `autoPad` and the output
+  /// extents.
   Expected<Window> slideOver(ShapeRef input) const;
 };
 
-/// `[batch, channels, output extents...]`.
+/// Returns `[batch, channels, output extents...]`.
 Shape getWindowedShape(int64_t batch, int64_t channels, const Window &window);
 
 } // namespace quantopt::net

@@ -101,7 +101,8 @@ static bool canStandOn(PlacementKind kind, Operation *op) {
          (kind != PlacementKind::ResidualAdd || isa<BinaryOpInterface>(op));
 }
 
-/// A dictionary is what version 2 has stored. `upgradePlan` verifies it.
+/// Version 2 stored these attributes as dictionaries, which `upgradePlan`
+/// verifies.
 template <typename Attr>
 static bool isCurrentOrOld(Attribute attr) {
   return isa<Attr, DictionaryAttr>(attr);

@@ -20,8 +20,8 @@ struct ResizeAxis {
   int64_t output;
   float factor;
 
-  /// Where output `index` lies on the input axis. ONNX Runtime computes this in
-  /// f32, which decides the ties of `nearest`.
+  /// Returns where output `index` lies on the input axis. ONNX Runtime computes
+  /// this in f32, which decides the ties of `nearest`.
   float locate(int64_t index, Coordinates coordinates) const {
     auto x = static_cast<float>(index);
     auto from = static_cast<float>(input);
@@ -125,7 +125,8 @@ ResizeOp::getTables(const ShapeQuery &query) {
   return tables;
 }
 
-/// Where position `index`, which may lie outside `[0, extent)`, reads from.
+/// Returns the index that position `index`, which may lie outside
+/// `[0, extent)`, reads from.
 static int64_t getPadSource(int64_t index, int64_t extent, PadMode mode) {
   if (index >= 0 && index < extent)
     return index;

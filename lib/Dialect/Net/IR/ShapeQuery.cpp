@@ -23,7 +23,7 @@ class IntegerTracer {
 public:
   explicit IntegerTracer(const ShapeQuery &query) : query(query) {}
 
-  /// Unset unless `value` is a short scalar or vector of integers.
+  /// Returns nothing unless `value` is a scalar or a short vector of integers.
   std::optional<Shape> trace(Value value) {
     if (!isa<RankedTensorType>(value.getType()) ||
         !getTensorType(value).getElementType().isInteger())
@@ -35,7 +35,8 @@ public:
 
     Shape elements;
     if (Tensor constant = query.getConstant(value)) {
-      // The lowest integer is a legal slice bound, and clamps like the next.
+      // The lowest integer is a legal slice bound, but would read as
+      // `kDynamic`. The next integer gives the same slice.
       for (int64_t element : constant.toVector<int64_t>())
         elements.push_back(std::max(element, kDynamic + 1));
     } else if (Operation *op = value.getDefiningOp(); op && budget-- > 0) {
@@ -95,7 +96,8 @@ private:
   }
 
   const ShapeQuery &query;
-  /// How many more ops to follow, which bounds time and recursion.
+  /// The tracer follows at most this many more ops, to bound time and
+  /// recursion.
   int budget = 128;
 };
 

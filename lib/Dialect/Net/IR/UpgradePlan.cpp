@@ -74,7 +74,7 @@ static Expected<Attribute> upgradeGroup(DictionaryAttr fields) {
       getType(fields, "given"), fields.contains("pinned"));
 }
 
-/// Leaves any other attribute than those of an old plan as it is.
+/// Returns `value` unchanged unless it is part of an old plan.
 static Expected<Attribute> upgradeValue(StringRef name, Attribute value) {
   auto fields = dyn_cast<DictionaryAttr>(value);
   if (fields && name == kPlacementAttr)

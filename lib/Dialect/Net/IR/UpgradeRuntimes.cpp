@@ -25,8 +25,9 @@ static void removeFence(MaxOp op) {
     lowest.getDefiningOp()->erase();
 }
 
-/// The presets for language models implied the key `statistics.layers_only`.
-/// Without it, another scheme would trust statistics that lack most tensors.
+/// In version 2, the presets for language models implied the key
+/// `statistics.layers_only`. Without that key, another scheme would trust
+/// statistics that lack most tensors.
 static void addImpliedKey(NamedAttrList &record) {
   auto stage = dyn_cast_or_null<StringAttr>(record.get(kStageAttr));
   NamedAttrList config(

@@ -23,8 +23,9 @@ static StringRef tellIfByTensor(Value operand) {
   return isConstant(operand) ? "" : "by_tensor";
 }
 
-/// Each filter reads one channel, and either each of several groups has several
-/// filters, or there is one group and the result is one element wide.
+/// A convolution is thin if each filter reads one channel, and either each of
+/// several groups has several filters, or there is one group and the result is
+/// one element wide.
 static bool isThin(ConvOp op) {
   ArrayRef<int64_t> weights = op.getWeights().getType().getShape();
   auto groups = static_cast<int64_t>(op.getGroups());
@@ -55,26 +56,20 @@ StringRef net::getVariant(Operation *op) {
   return varied ? varied.getVariant() : "";
 }
 
-static bool isDilated(const Window &window) {
-  return llvm::any_of(window,
-                      [](const WindowAxis &axis) { return axis.dilation > 1; });
+static bool exceeds(std::optional<ShapeRef> values, int64_t bound) {
+  return llvm::any_of(values.value_or(ShapeRef()),
+                      [&](int64_t value) { return value > bound; });
 }
 
 static void addVariants(ConvOp op, SmallVector<StringRef> &variants) {
   // "3d" covers "3d_grouped" and "3d_thin" too.
   variants.push_back(countSpatialAxes(op));
-  if (op.getType().getRank() == 5 &&
-      llvm::any_of(op.getDilations().value_or(ShapeRef()),
-                   [](int64_t dilation) { return dilation > 1; }))
+  if (op.getType().getRank() == 5 && exceeds(op.getDilations(), 1))
     variants.push_back("3d_dilated");
 }
 
 static void addVariants(ConvTransposeOp op, SmallVector<StringRef> &variants) {
   ShapeRef strides = op.getStrides().value_or(ShapeRef());
-  auto exceeds = [](std::optional<ShapeRef> values, int64_t bound) {
-    return llvm::any_of(values.value_or(ShapeRef()),
-                        [&](int64_t value) { return value > bound; });
-  };
   if (exceeds(strides, 1))
     variants.push_back("strided");
   if (exceeds(strides, 2) || !llvm::all_equal(strides))
@@ -113,7 +108,7 @@ template <typename Pool>
 static void addPoolVariants(Pool op, SmallVector<StringRef> &variants) {
   Window window =
       llvm::expectedToOptional(op.getWindow(ShapeQuery())).value_or(Window());
-  if (isDilated(window))
+  if (exceeds(op.getDilations(), 1))
     variants.push_back("dilated");
   if (llvm::any_of(window, [&](const WindowAxis &axis) {
         if (isDynamic(axis.input))

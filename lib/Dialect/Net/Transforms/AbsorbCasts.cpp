@@ -47,7 +47,8 @@ static bool isTrainedBias(Value value) {
          getQuantParams(stored.getType()).type.bits == 32;
 }
 
-/// ONNX's MatMul has no bias, so training leaves that to an Add.
+/// Merges the Add of a trained bias into `product`. ONNX's MatMul has no bias,
+/// so training leaves the bias to an Add.
 static void absorbBias(MatMulOp product, RewriterBase &rewriter) {
   auto sum = dyn_cast_or_null<AddOp>(getSoleUser(product));
   std::optional<FilterLayout> filters = product.getFilterLayout();
@@ -65,8 +66,9 @@ static void absorbBias(MatMulOp product, RewriterBase &rewriter) {
   absorbUser(product, sum, rewriter);
 }
 
-/// Only a layer on integers reads 32 bits, and only at the scale of its sums.
-/// All other readers get floats. Returns whether `node` was one of those.
+/// Replaces the trained biases that `node` still reads by float constants, and
+/// returns whether there were any. Only a layer on integers can read 32 bits,
+/// and only at the scale of its sums.
 static bool foldTrainedBiases(Operation *node, RewriterBase &rewriter) {
   bool changed = false;
   for (OpOperand &operand : node->getOpOperands()) {
@@ -122,7 +124,7 @@ static bool foldQuantize(Operation *op, RewriterBase &rewriter) {
   return true;
 }
 
-/// Moves a transpose of dequantized weights into them.
+/// Folds a transpose of dequantized weights into the quantized constant.
 static bool foldTranspose(TransposeOp op, RewriterBase &rewriter) {
   Value weights = skipDequantize(op.getInput());
   if (weights == op.getInput() || !isConstant(weights))
@@ -161,7 +163,7 @@ static void shortenCast(Operation *op, RewriterBase &rewriter) {
 
 void net::absorbCasts(func::FuncOp network) {
   PassLog log("net-absorb-casts", network.getLoc());
-  // A dead reader would hide that a value has only one.
+  // A dead reader would keep a value from having a sole user.
   eraseDeadNodes(network.front());
   rewriteNodes(network.front(), [](Operation *node, RewriterBase &rewriter) {
     if (auto transpose = dyn_cast<TransposeOp>(node);

@@ -18,7 +18,8 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// The value of shape arithmetic that happens to involve no dynamic extent.
+/// Returns the elements of `result` if it is shape arithmetic that involves no
+/// dynamic extent, and else a null tensor.
 static Tensor foldIntegers(Value result) {
   auto known = llvm::expectedToOptional(ShapeQuery().getIntegers(result));
   if (!known || !isStatic(*known))
@@ -97,7 +98,7 @@ static Error refineShape(Operation *op) {
   return refineResult(op->getResult(0), shape);
 }
 
-/// Makes a transpose of a transpose read from before both.
+/// Makes a transpose of a transpose read the input of the inner one.
 static void composeTransposes(TransposeOp outer, RewriterBase &rewriter) {
   auto inner = outer.getInput().getDefiningOp<TransposeOp>();
   if (!inner)
@@ -169,7 +170,8 @@ struct FoldingLimit {
 
 } // namespace
 
-/// The weights tell an extent that a reshape to -1 has left open.
+/// Takes the number of input channels from the weights, since a reshape to -1
+/// may have left it dynamic.
 static void refineInput(WeightedOpInterface op) {
   std::optional<FilterLayout> filters = op.getFilterLayout();
   Value input = op.getInput();
@@ -214,8 +216,7 @@ static Error simplify(Operation *op, const FoldingLimit &limit,
 
 static LogicalResult foldNet(Block &body, const FoldingLimit &limit);
 
-/// Gives `value` the extents that the tensor which it passes on is known to
-/// have.
+/// Gives `value` the static extents of the value that it passes on.
 static void refinePassed(Value value) {
   if (Value passed = getPassedValue(value))
     addExtents(value, ShapeQuery().getShape(passed));

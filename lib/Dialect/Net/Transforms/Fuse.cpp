@@ -22,7 +22,8 @@ static ChannelAffine makeIdentity(int64_t channels) {
   return {std::vector<double>(channels, 1), std::vector<double>(channels, 0)};
 }
 
-/// The values of a constant that varies along `axis` of `input` at most.
+/// Returns the value of `constant` for each channel, if it varies along no axis
+/// of `input` but `axis`.
 static std::optional<std::vector<double>>
 getPerChannel(Value constant, Value input, size_t axis, int64_t channels) {
   Tensor values = getConstant(constant);
@@ -37,7 +38,7 @@ getPerChannel(Value constant, Value input, size_t axis, int64_t channels) {
   return result;
 }
 
-/// What `user` does to each channel of `input`, if that is affine.
+/// Returns what `user` does to each channel of `input`, if that is affine.
 static std::optional<ChannelAffine>
 getChannelAffine(Operation *user, Value input, size_t axis, int64_t channels) {
   if (auto norm = dyn_cast<BatchNormOp>(user)) {
@@ -83,8 +84,9 @@ static bool isFinite(const ChannelAffine &affine) {
                       [](double value) { return std::isfinite(value); });
 }
 
-/// Moves a reshape that keeps the rows of `op` behind its one reader, if that
-/// is a clamp or arithmetic with a constant.
+/// If the result of `op` goes through a reshape that keeps the last axis, and
+/// then into a clamp or arithmetic with a constant, swaps those two so that
+/// `op` can absorb the second.
 static void hoistOverReshapes(Operation *op, RewriterBase &rewriter) {
   Value result = op->getResult(0);
   int64_t channels = getTensorType(result).getShape().back();
@@ -232,7 +234,8 @@ static void foldPadding(ConvOp conv, RewriterBase &rewriter) {
   bypassProducer(conv, rewriter);
 }
 
-/// TOSA's windows must fit exactly, so its exporters crop what none reads.
+/// Removes slices that crop only what `conv` never reads. Exporters of TOSA add
+/// them, because its windows must fit the input exactly.
 static void dropCrops(ConvOp conv, RewriterBase &rewriter) {
   while (auto slice = conv.getInput().getDefiningOp<SliceOp>()) {
     RankedTensorType whole = slice.getInput().getType();

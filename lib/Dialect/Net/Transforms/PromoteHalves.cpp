@@ -31,7 +31,7 @@ static Value createCast(OpBuilder &builder, Value value, Type elementType) {
                         nullptr);
 }
 
-/// Gives the readers of `value`, which keeps its type, f32.
+/// Casts `value` to f32 for all its readers. `value` keeps its type.
 static void widenAfter(Value value) {
   OpBuilder builder(value.getContext());
   builder.setInsertionPointAfterValue(value);
@@ -39,8 +39,8 @@ static void widenAfter(Value value) {
   value.replaceAllUsesExcept(wide, wide.getDefiningOp());
 }
 
-/// The body of an opaque op is unknown, and other bodies may name their
-/// result's type in an attribute.
+/// An opaque op keeps its halves because its body is unknown. An op of ONNX's
+/// own domain keeps them because an attribute may name its result's type.
 static bool keepsHalves(Operation *op, bool keepsCasts) {
   if (isa<CastOp>(op))
     return keepsCasts && holdsHalves(op->getResult(0));
@@ -83,7 +83,8 @@ static void promoteNet(Block &body, bool keepsCasts, bool sparesMatrices) {
   }
 }
 
-/// Returns the half that all floats of `op` have, or else f32.
+/// Returns f16 or bf16 if all floats of `op` have that type, or else f32.
+/// Returns null if `op` has no floats.
 static Type findSourceType(Operation *op) {
   Type found;
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))

@@ -27,7 +27,8 @@ static bool isNear(double value, double expected) {
 
 namespace {
 
-/// A binary op of a tensor and a constant scalar that does not broadcast it.
+/// Describes a binary op of a tensor and a constant scalar that does not
+/// broadcast the tensor.
 struct ScalarOp {
   Value tensor;
   double scalar;
@@ -45,7 +46,7 @@ struct ScalarOp {
   }
 };
 
-/// `factor * x + term`.
+/// Stands for `factor * x + term`.
 struct Affine {
   Value x;
   double factor = 1;
@@ -56,8 +57,8 @@ struct Affine {
   }
 };
 
-/// Matches the expression that ends in one op. Ops inside it must have no other
-/// readers, so that all of them can go.
+/// Matches the expression that ends in one op. The ops inside the expression
+/// must have no other readers, so that all of them can be erased.
 class Matcher {
 public:
   Matcher(Operation *root, RewriterBase &rewriter)
@@ -250,7 +251,7 @@ private:
       replace<ClampOp>(input, {{"bounds", toAttr(root->getContext(), bounds)}});
   }
 
-  /// `max(x, alpha * x)`.
+  /// Rewrites `max(x, alpha * x)`.
   void rewriteMaxOfSlopes() {
     for (unsigned side : {0, 1}) {
       inside.clear();
@@ -261,7 +262,7 @@ private:
     }
   }
 
-  /// `max(x, 0) + alpha * min(x, 0)`.
+  /// Rewrites `max(x, 0) + alpha * min(x, 0)`.
   void rewriteSumOfSides() {
     for (unsigned side : {0, 1}) {
       inside.clear();
@@ -277,9 +278,9 @@ private:
     }
   }
 
-  /// `x > 0 ? x : slopes * x`, and `x > 20 ? x : log(exp(x) + 1)`.
+  /// Rewrites `x > 0 ? x : slopes * x`, and `x > 20 ? x : log(exp(x) + 1)`.
   void rewriteSelect(SelectOp select) {
-    // From here on, softplus is the identity in f32.
+    // Above this value, softplus is the identity in f32.
     constexpr double kLinearFrom = 15;
     Value x = select.getChosen();
     auto test = enter<CompareOp>(select.getCondition());
@@ -332,7 +333,7 @@ private:
 
   Operation *root;
   RewriterBase &rewriter;
-  /// The matched ops below the root, readers first.
+  /// Holds the matched ops other than the root, with readers first.
   SmallVector<Operation *> inside;
 };
 

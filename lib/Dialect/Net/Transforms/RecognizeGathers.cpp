@@ -35,8 +35,8 @@ static bool isFlatGather(Operation *op) {
              gather.getInput().getType().getDimSize(gather.getAxis());
 }
 
-/// The ops that are a function of `source`, in order. None of them has a kink,
-/// which a probe could miss.
+/// Returns the ops that compute from `source` and constants alone, in order. It
+/// leaves out ops such as a clamp, whose kink a probe could miss.
 static SmallVector<Operation *> findRegion(Value source) {
   constexpr size_t kMaxOps = 128;
   llvm::SetVector<Value> values;
@@ -66,7 +66,8 @@ public:
       : source(source), from(getTensorType(source).getShape()), region(region),
         builder(source.getContext()) {}
 
-  /// Returns the value that stands for a part of the region; null if none does.
+  /// Replaces a part of the region, and returns the replacement. Returns null
+  /// if no op matches.
   Value rewrite() {
     Tensor probe({ElementType::F32, Shape(from)});
     // NOLINTNEXTLINE(bugprone-random-generator-seed): results must repeat.
@@ -105,8 +106,8 @@ private:
                        : Tensor();
   }
 
-  /// Positions are computed in f32, and so are off by a part in 2^23 of the
-  /// extent.
+  /// Whether `candidate` gives the same numbers as the root. The tolerance
+  /// grows with the extent, because positions are computed in f32.
   bool givesRoot(Value candidate) {
     Tensor ours = run(candidate.getDefiningOp());
     if (!ours || ours.getShape() != to)
@@ -121,7 +122,8 @@ private:
         });
   }
 
-  /// The ops that are tried in vain are dead, and go with the others.
+  /// Creates a candidate. If it does not match, it is erased later as dead
+  /// code.
   template <typename Op, typename... Args>
   Value create(ShapeRef shape, Args... args) {
     return Op::create(builder, root->getLoc(),
@@ -157,7 +159,7 @@ private:
     for (size_t axis : llvm::seq<size_t>(2, rank))
       if (to[axis] < from[axis])
         return nullptr;
-    // Equal amounts on both sides, or all of them on one.
+    // The padding is either equal on both sides, or all on one side.
     for (int64_t halves : {1, 2, 0}) {
       for (size_t axis : llvm::seq(rank)) {
         pads[axis] = (to[axis] - from[axis]) * halves / 2;
@@ -172,7 +174,8 @@ private:
     return nullptr;
   }
 
-  /// The line through each channel of `normalized` that gives the root's.
+  /// Fits the factor and the term that map each channel of `normalized` to that
+  /// channel of the root.
   ChannelAffine fitChannels(const Tensor &normalized) {
     ChannelAffine affine;
     int64_t pixels = getNumElements(from.drop_front(2));

@@ -18,7 +18,8 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// The operands of a commutative `Op` in both orders.
+/// Returns the operands of the commutative `Op` that defines `value`, in both
+/// orders.
 template <typename Op>
 static SmallVector<std::pair<Value, Value>, 2> getOrders(Value value) {
   if (auto op = getPlain<Op>(value))
@@ -26,7 +27,8 @@ static SmallVector<std::pair<Value, Value>, 2> getOrders(Value value) {
   return {};
 }
 
-/// What `value` reduces along `axes` alone, keeping them.
+/// Returns the input of the reduction that defines `value`, if that is of this
+/// `kind`, reduces exactly `axes`, and keeps them.
 static Value matchReduce(Value value, ReduceKind kind, ShapeRef axes) {
   auto reduce = getPlain<ReduceOp>(value);
   return reduce && reduce.getKind() == kind && reduce.getKeepDims() &&
@@ -58,7 +60,7 @@ static Value matchPower(Value value, double exponent) {
              : nullptr;
 }
 
-/// Each way to read `value` as `a / b^exponent`.
+/// Returns each pair `(a, b)` for which `value` is `a / b^exponent`.
 static SmallVector<std::pair<Value, Value>, 2> matchQuotients(Value value,
                                                               double exponent) {
   SmallVector<std::pair<Value, Value>, 2> ways;
@@ -75,7 +77,7 @@ static SmallVector<std::pair<Value, Value>, 2> matchQuotients(Value value,
   return ways;
 }
 
-/// The `x` of `x - reduce(x)`.
+/// Returns `x` if `value` is `x - reduce(x)`, and else null.
 static Value matchLess(Value value, ReduceKind kind, ShapeRef axes) {
   auto difference = getPlain<SubOp>(value);
   return difference && matchReduce(difference.getRhs(), kind, axes) ==
@@ -84,7 +86,8 @@ static Value matchLess(Value value, ReduceKind kind, ShapeRef axes) {
              : nullptr;
 }
 
-/// Whether no element of `value` can be infinite, as that of a mask may be.
+/// Whether `value` is known to be finite. An attention mask may hold
+/// infinities.
 static bool isFinite(Value value, unsigned depth = 8) {
   if (Tensor constant = getConstant(value))
     return llvm::all_of(constant.toVector<float>(),
@@ -114,7 +117,7 @@ static bool hasOpenRows(Value scores) {
 }
 
 namespace {
-/// `mean(deviation^2) + epsilon`, along the last axes.
+/// Stands for `mean(deviation^2) + epsilon`, along the last axes.
 struct Variance {
   Value deviation;
   double epsilon = 0;
@@ -138,8 +141,8 @@ struct Variance {
   }
 };
 
-/// Matches the expression that ends in one op. Unlike an activation, it may
-/// share ops with other readers, which then stay.
+/// Matches the expression that ends in one op. Unlike that of an activation,
+/// the expression may share ops with other readers, and those ops stay.
 class Matcher {
 public:
   Matcher(Operation *root, RewriterBase &rewriter)
@@ -152,7 +155,7 @@ public:
   }
 
 private:
-  /// TOSA reduces one axis at a time.
+  /// Merges two reductions in a row, since TOSA reduces one axis at a time.
   bool mergeReductions() {
     auto outer = dyn_cast<ReduceOp>(root);
     auto inner = outer ? getPlain<ReduceOp>(outer.getInput()) : nullptr;
@@ -213,8 +216,9 @@ private:
     return false;
   }
 
-  /// PyTorch makes a row zero where all its scores are minus infinity. In ONNX
-  /// it asks for NaNs instead.
+  /// Removes PyTorch's guard from a softmax that does not need it. The guard
+  /// zeroes a row whose scores are all minus infinity. Its ONNX form tests the
+  /// result for NaNs instead.
   bool dropGuard() {
     auto guard = dyn_cast<SelectOp>(root);
     auto softmax = guard ? getPlain<SoftmaxOp>(guard.getOtherwise()) : nullptr;
@@ -250,7 +254,7 @@ private:
     return false;
   }
 
-  /// TensorFlow's `x * gain + (offset - mean * gain)`, with
+  /// Rewrites TensorFlow's `x * gain + (offset - mean * gain)`, with
   /// `gain = scale / sqrt(variance)`.
   bool rewriteFoldedNorm() {
     for (auto [scaled, shift] : getOrders<AddOp>(result))

@@ -24,7 +24,7 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-/// A constant that was folded in f32 may have outgrown the halves.
+/// A constant that was folded in f32 may exceed the range of f16.
 static bool overflows(Value value, Type half) {
   constexpr float kLargestF16 = 65504;
   if (!half.isF16() || !isF32Tensor(value) || !isConstant(value) ||
@@ -36,13 +36,15 @@ static bool overflows(Value value, Type half) {
       });
 }
 
-/// Returns the type that `op` is to compute in, once its operands have theirs.
+/// Returns the type that `op` is to compute in. Its operands must have been
+/// retyped already.
 static Type chooseType(Operation *op) {
   Type type = Float32Type::get(op->getContext());
   if (auto source = op->removeAttr(kSourceTypeAttr))
     type = cast<TypeAttr>(source).getValue();
-  // The passes have made this op. A norm may stand for ops in f32, whose
-  // squares would overflow, and a runtime's kernel may take nothing but f32.
+  // An op without a source type was made by a pass, and follows its operands.
+  // But a norm may stand for ops in f32, whose squares would overflow, and a
+  // runtime's kernel may take nothing but f32.
   else if (isNode(op) && !isa<CastOp, CompositeOp, LayerNormOp, ResizeOp>(op))
     for (Value operand : op->getOperands())
       if (Type own = getElementTypeOrSelf(operand); own.isF16() || own.isBF16())
@@ -57,8 +59,8 @@ namespace {
 
 class Restorer {
 public:
-  /// The floats that the body returns get `resultType`, or keep theirs if that
-  /// is null.
+  /// Converts the floats that `body` returns to `resultType`, or to their
+  /// original types if that is null.
   void run(Block &body, Type resultType) {
     for (Operation &op : llvm::make_early_inc_range(body)) {
       if (auto cast = dyn_cast<CastOp>(op))
@@ -72,7 +74,7 @@ public:
   }
 
 private:
-  /// Whether `value` was f32 before this began.
+  /// Whether `value` was f32 before any narrowing.
   bool wasWide(Value value) const {
     return isF32Tensor(value) || narrowed.contains(value);
   }
@@ -98,7 +100,7 @@ private:
       }
   }
 
-  /// Removes a cast that has nothing left to do.
+  /// Removes a cast whose input has been narrowed to the type of its result.
   void bypass(CastOp cast) {
     if (cast.getInput().getType() != cast.getType() ||
         !narrowed.contains(cast.getInput()))
@@ -131,7 +133,7 @@ private:
   }
 
   DenseSet<Value> narrowed;
-  /// The uses that read halves all along.
+  /// Holds the uses that read f16 or bf16 even in the promoted network.
   DenseSet<OpOperand *> keepers;
   DenseMap<std::pair<Value, Type>, Value> conversions;
 };

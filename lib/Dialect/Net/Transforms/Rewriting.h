@@ -19,13 +19,13 @@
 
 namespace quantopt::net {
 
-/// Such a node is left as it is, and merges with no other.
+/// A node with its own back end is left as it is, and merges with no other.
 inline bool hasOwnBackend(mlir::Operation *op) {
   return op->hasAttr(kBackendAttr);
 }
 
-/// Applies a rewrite that cannot fail to each node, in nested nets too, then
-/// drops dead ones.
+/// Applies a rewrite that cannot fail to each node, in nested nets too, and
+/// then erases the dead nodes.
 inline void rewriteNodes(
     mlir::Block &body,
     llvm::function_ref<void(mlir::Operation *, mlir::RewriterBase &)> rewrite) {
@@ -40,15 +40,16 @@ inline void rewriteNodes(
   eraseDeadNodes(body);
 }
 
-/// The op that defines `value`, if it is an `Op` that may merge and has no
-/// fused clamp.
+/// Returns the op that defines `value`, if it is an `Op` that may merge and has
+/// no fused clamp.
 template <typename Op>
 Op getPlain(mlir::Value value) {
   Op op = value ? value.getDefiningOp<Op>() : nullptr;
   return op && !hasOwnBackend(op) && !op->hasAttr("clamp") ? op : nullptr;
 }
 
-/// The number in a constant that adds no axis to `beside`.
+/// Returns the number in `constant`, if that has one element and no more axes
+/// than `beside`.
 inline std::optional<double> getScalar(mlir::Value constant,
                                        mlir::Value beside) {
   mlir::RankedTensorType type = getTensorType(constant);
@@ -58,8 +59,8 @@ inline std::optional<double> getScalar(mlir::Value constant,
              : std::nullopt;
 }
 
-/// Names `replacement` after `root`, and logs that `root` is a `what`: by
-/// default, the kind of `replacement`.
+/// Names `replacement` after `root`, and logs that `root` was recognized as
+/// `what`, which defaults to the kind of `replacement`.
 inline void noteRecognized(mlir::Operation *root, mlir::Operation *replacement,
                            StringRef what = "") {
   if (!getNodeName(root).empty())
@@ -68,16 +69,17 @@ inline void noteRecognized(mlir::Operation *root, mlir::Operation *replacement,
               what.empty() ? replacement->getName().getStringRef() : what);
 }
 
-/// The one op that reads `value`, if it does so once and may merge. Otherwise
-/// null.
+/// Returns the op that holds the only use of `value`, if that op may merge.
+/// Otherwise returns null.
 inline mlir::Operation *getSoleUser(mlir::Value value) {
   return value.hasOneUse() && !hasOwnBackend(*value.user_begin())
              ? *value.user_begin()
              : nullptr;
 }
 
-/// Makes `reader` take its first operand from before the op that computes it.
-/// If nothing else reads that op, it goes.
+/// Makes `reader` skip the op that defines its first operand, and read that
+/// op's first operand instead. The skipped op is erased if nothing else reads
+/// it.
 inline void bypassProducer(mlir::Operation *reader,
                            mlir::RewriterBase &rewriter) {
   mlir::Operation *producer = reader->getOperand(0).getDefiningOp();
@@ -88,7 +90,7 @@ inline void bypassProducer(mlir::Operation *reader,
   }
 }
 
-/// Makes a reshape of a reshape read from before both.
+/// Makes a reshape of a reshape read the input of the inner one.
 void composeReshapes(ReshapeOp outer, mlir::RewriterBase &rewriter);
 
 /// Removes `user`, whose work `node` has taken over.

@@ -15,7 +15,8 @@ using namespace quantopt;
 using namespace quantopt::net;
 
 namespace {
-/// Converts between what the callers have at a port and what the network has.
+/// Converts between the callers' type and the network's type at one input or
+/// output.
 class PortBridge {
 public:
   PortBridge(Type outer, Type inner, DictionaryAttr attrs, OpBuilder &builder)
@@ -66,7 +67,8 @@ private:
 };
 } // namespace
 
-/// A function of the type that `network` has now, which its callers turn to.
+/// Adds a function with the current type of `network`, and makes all callers
+/// call it instead.
 static func::FuncOp insertWrapper(func::FuncOp network) {
   Operation *module = network->getParentOp();
   auto wrapper = func::FuncOp::create(network.getLoc(),

@@ -16,22 +16,26 @@ namespace quantopt::net {
 
 bool isOpaque(mlir::Operation *op);
 
-/// What an opaque composite stands for.
+/// Identifies the op of ONNX or of a runtime that an opaque composite stands
+/// for.
 struct ForeignOp {
   StringRef domain, type;
   int64_t version = 1;
   ArrayRef<mlir::NamedAttribute> parameters;
 };
 
-/// A null operand is an input that the op leaves out.
+/// Creates a composite without a body. A null entry of `operands` is an
+/// optional input that the op leaves out.
 CompositeOp createOpaque(mlir::OpBuilder &builder, mlir::Location loc,
                          const ForeignOp &op, ArrayRef<mlir::Value> operands,
                          mlir::TypeRange results, mlir::StringAttr name = {});
 
-/// "com.acme.Warp" or "RoiAlign" for a composite, and else the op's own name.
+/// Returns the name that messages use for the kind of `op`. That is the foreign
+/// name of a composite, such as "com.acme.Warp", or else the MLIR name.
 std::string getKindName(mlir::Operation *op);
 
-/// Replaces `op` by the nodes of its body, to which its name then leads.
+/// Replaces `op` by the nodes of its body. Each of them lists the name of `op`
+/// as fused, so that overrides for that name still apply.
 void openComposite(CompositeOp op);
 
 } // namespace quantopt::net

@@ -21,7 +21,8 @@ mlir::ElementsAttr makeElementsAttr(mlir::MLIRContext *context,
 /// Fails unless `attr` is dense or a complete resource, of a plain type.
 Error checkElementsAttr(mlir::ElementsAttr attr);
 
-/// The elements of `attr`. They may be the context's own: do not write to them.
+/// Returns the elements of `attr`. The tensor may borrow the context's memory,
+/// so do not write to it.
 Expected<Tensor> readElementsAttr(mlir::ElementsAttr attr);
 
 /// Creates a `net.constant`. If `quantizedType` is given, `tensor` holds its
@@ -30,25 +31,27 @@ mlir::Value createConstant(mlir::OpBuilder &builder, mlir::Location loc,
                            const Tensor &tensor, const llvm::Twine &name = "",
                            mlir::Type quantizedType = {});
 
-/// The resources that the constants within `root` hold.
+/// Returns the resources that the constants within `root` hold.
 llvm::DenseSet<mlir::Attribute> getResources(mlir::Operation *root);
 
-/// Frees the elements. No op anywhere may still hold the resource.
+/// Frees the elements of `resource`, which no op may use any more.
 void releaseResource(mlir::Attribute resource);
 
 bool isConstant(mlir::Value value);
 
-/// The stored elements of a `net.constant`, or a null tensor for other values.
+/// Returns the stored elements of a `net.constant`, or a null tensor for any
+/// other value.
 Tensor getConstant(mlir::Value value);
 
-/// Whether `value` is an f32 constant that holds halves. `getConstant` makes a
-/// copy of those.
+/// Whether `value` is an f32 constant that is stored as f16 or bf16. For such a
+/// constant, `getConstant` returns a copy in f32.
 bool isWidened(mlir::Value value);
 
-/// As `getConstant`, but leaves halves as they are.
+/// Works as `getConstant` does, but does not convert f16 or bf16 to f32.
 Tensor getHeldElements(mlir::Value value);
 
-/// The one number that all elements of a plain constant equal, if any.
+/// Returns the number that all elements of `value` equal, if `value` is a
+/// constant that is not quantized and has such a number.
 std::optional<double> getSplat(mlir::Value value);
 
 } // namespace quantopt::net

@@ -93,9 +93,11 @@ def Net_ObserveOp : Net_Op<"observe", [AllTypesMatch<["input", "result"]>]> {
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;
   let extraClassDeclaration = [{
-    /// Whether it holds ranges that a person wrote, rather than bytes.
+    /// Whether the op holds ranges that a person wrote, rather than the bytes
+    /// of `TensorStatistics`.
     bool isWritten() { return getStatistics().getElementType().isF32(); }
-    /// Of the written form. The axis is unset if there are no channels.
+    /// These two need `isWritten()`. The axis is unset if no ranges were
+    /// written for channels.
     ::std::optional<size_t> getChannelAxis();
     ::llvm::SmallVector<Clamp> getChannelRanges();
   }];

@@ -9,14 +9,15 @@
 
 #include "mlir/IR/Operation.h"
 
-// Passes merge and split nodes, but `inputs` and `outputs` name the tensors of
-// the model as it came. An op's location remembers the tensor that it leads to.
+// Passes merge and split nodes, but the keys `inputs` and `outputs` name the
+// tensors of the original model. So an op's location records its *cut name*,
+// which is the name of the original tensor that the op helps to compute.
 namespace quantopt::net {
 
-/// Empty if it has none.
+/// Returns an empty name if the location of `op` records none.
 llvm::StringRef getCutName(mlir::Operation *op);
 
-/// An empty name changes nothing.
+/// Does nothing if `name` is empty.
 void setCutName(mlir::Operation *op, llvm::StringRef name);
 
 } // namespace quantopt::net

@@ -11,9 +11,9 @@
 
 namespace quantopt::net {
 
-/// The position of the output that scores tokens: it has rank 3, and ends in an
-/// axis with an entry for each row of an embedding table. Of several, it is
-/// the one named "logits", or else the first.
+/// Returns the position of the output that holds the logits of tokens. Such an
+/// output has rank 3, and its last axis is as long as an embedding table. If
+/// several qualify, the one named "logits" wins, or else the first.
 std::optional<size_t> findScores(mlir::func::FuncOp network);
 
 /// These are the names that exporters give to the keys and values of attention,
@@ -25,7 +25,8 @@ inline bool isCacheOutput(llvm::StringRef name) {
   return name.starts_with("present");
 }
 
-/// Whether it scores tokens and returns a cache, to write one token at a time.
+/// Whether `network` returns logits and a cache, as a model that writes one
+/// token at a time does.
 bool isDecoder(mlir::func::FuncOp network);
 
 } // namespace quantopt::net

@@ -24,7 +24,7 @@ makeElementsAttrs(mlir::MLIRContext *context, const EncodedTensor &weights,
                   const llvm::Twine &name);
 
 /// Creates a `net.decode` and its constants. Layers that share weights pass the
-/// same `parts`, so that those are stored once.
+/// same `parts`, so that the weights are stored once.
 mlir::Value createDecode(mlir::OpBuilder &builder, mlir::Location loc,
                          const Encoding &encoding, ShapeRef shape,
                          ArrayRef<mlir::ElementsAttr> parts);
@@ -48,11 +48,13 @@ std::optional<QuantParams> findQuantParams(mlir::Value value);
 /// `net.round_dynamic` as its input.
 bool roundsDynamically(mlir::Operation *layer);
 
-/// Makes such a layer round its input and any hidden state in each run, as the
-/// kernel for its weights does, or makes it stop.
+/// Sets whether a matmul or a recurrent layer rounds its input and any hidden
+/// state in each run, as the kernel for its weights does. Other ops stay as
+/// they are.
 void setRoundsDynamically(mlir::Operation *layer, bool rounds);
 
-/// Returns what `value` is rounded from in each run, or else `value`.
+/// Returns the input of the `net.round_dynamic` that defines `value`, or else
+/// `value`.
 mlir::Value skipDynamicRounding(mlir::Value value);
 
 } // namespace quantopt::net

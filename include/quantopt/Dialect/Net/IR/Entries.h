@@ -12,49 +12,52 @@
 #include "quantopt/Support/Error.h"
 
 // A module may hold several networks. The passes work on one of them, the
-// entry, and the attributes of its module describe it. The attributes of each
-// other one wait on its function.
+// *entry*, which the attributes of its module describe. Each other network
+// keeps those attributes on its function, under `net.parked`.
 namespace quantopt::net {
 
-/// The functions with a body, in nested modules too, but for our wrappers.
+/// Returns the functions that have a body, in nested modules too. The wrappers
+/// that `updateSignature` adds are left out.
 SmallVector<mlir::func::FuncOp> listFunctions(mlir::ModuleOp module);
 
 mlir::ModuleOp getOutermostModule(mlir::func::FuncOp function);
 
-/// Whether `function` holds an op of that dialect.
+/// Whether `function` holds an op of `dialect`.
 bool usesDialect(mlir::func::FuncOp function, StringRef dialect);
 
-/// Whether `function` holds ops of ours, or TOSA's.
+/// Whether `function` holds an op of the net or the TOSA dialect.
 bool holdsNodes(mlir::func::FuncOp function);
 
 /// Makes `network` the entry of `module`, which holds it.
 void selectEntry(mlir::ModuleOp module, mlir::func::FuncOp network);
 
-/// The same, by a name such as "forward" or "inner::forward". An empty name
-/// changes nothing.
+/// Selects the entry by a name such as "forward" or "inner::forward". An empty
+/// name changes nothing.
 Error selectEntry(mlir::ModuleOp module, StringRef name);
 
-/// Keeps `findNetwork` at `network`, whatever becomes of the other functions.
+/// Marks `network` as the entry if there are other functions, so that
+/// `findNetwork` still finds it when those change.
 void pinEntry(mlir::func::FuncOp network);
 
-/// Makes each network that is quantized the entry in its turn, and last the one
-/// that is the entry now, and calls `work` for each.
+/// Makes each quantized network the entry in turn, and calls `work` for it. The
+/// current entry comes last, so that it is still the entry afterwards.
 mlir::LogicalResult
 forEachQuantized(mlir::ModuleOp module,
                  llvm::function_ref<mlir::LogicalResult()> work);
 
-/// The function through which its callers reach `network`; null if they call it
-/// themselves.
+/// Returns the wrapper through which other functions call `network`, or null if
+/// there is no wrapper.
 mlir::func::FuncOp findWrapper(mlir::func::FuncOp network);
 
 /// Whether another function of its module refers to `network`.
 bool hasCallers(mlir::func::FuncOp network);
 
-/// Tells how to get TOSA, if `dialect` is one that other compilers keep
-/// networks in. Otherwise empty.
+/// Returns advice on how to convert a network in `dialect` to TOSA. The text is
+/// empty unless `dialect` is in `kOtherNetworkDialects`.
 StringRef explainRouteToTosa(StringRef dialect);
 
-/// The dialects that `explainRouteToTosa` knows, the highest first.
+/// Other compilers keep networks in these dialects, which are listed from the
+/// highest level to the lowest.
 inline constexpr StringRef kOtherNetworkDialects[] = {"torch", "stablehlo",
                                                       "vhlo", "linalg"};
 

@@ -13,9 +13,8 @@ include "quantopt/Dialect/Net/IR/NetEnums.td"
 def Net_Indices : RankedTensorOf<[I32, I64]>;
 def Net_BoolTensor : RankedTensorOf<[I1]>;
 
-class Net_SameElements<list<string> names> : AllElementTypesMatch<names>;
-
-def Net_CompareOp : Net_Node<"compare", [Net_SameElements<["lhs", "rhs"]>]> {
+def Net_CompareOp : Net_Node<"compare",
+    [AllElementTypesMatch<["lhs", "rhs"]>]> {
   let summary = "Compares two broadcast tensors";
   let description = [{
     On i1, `net.min` is and, `net.max` is or, and `ne` is exclusive or.
@@ -36,7 +35,7 @@ def Net_SelectOp : Net_Node<"select", [
 }
 
 def Net_RangeOp : Net_Node<"range",
-    [Net_Counts, Net_SameElements<["start", "limit", "step", "result"]>]> {
+    [Net_Counts, AllElementTypesMatch<["start", "limit", "step", "result"]>]> {
   let summary = "Counts from `start` to before `limit`";
   let nodeArguments = (ins Net_PlainTensor:$start, Net_PlainTensor:$limit,
                            Net_PlainTensor:$step);
@@ -44,7 +43,7 @@ def Net_RangeOp : Net_Node<"range",
 }
 
 def Net_CumSumOp : Net_Node<"cum_sum",
-    [Net_Counts, Net_SameElements<["input", "result"]>]> {
+    [Net_Counts, AllElementTypesMatch<["input", "result"]>]> {
   let summary = "Running sums, without each element itself if `exclusive`";
   let nodeArguments = (ins Net_PlainTensor:$input, Net_Axis:$axis,
                            UnitAttr:$exclusive, UnitAttr:$reverse);
@@ -98,7 +97,7 @@ def Net_NonMaxSuppressionOp : Net_Node<"non_max_suppression"> {
 }
 
 class Net_IndexingOp<string mnemonic, dag parameters, list<string> data>
-    : Net_Node<mnemonic, [Net_SameElements<data>]> {
+    : Net_Node<mnemonic, [AllElementTypesMatch<data>]> {
   let nodeArguments = !con((ins Net_PlainTensor:$input, Net_Indices:$indices),
                            parameters);
   let results = (outs Net_PlainTensor:$result);
@@ -133,7 +132,7 @@ def Net_ScatterNDOp : Net_IndexingOp<"scatter_nd",
 }
 
 def Net_GridSampleOp : Net_Node<"grid_sample",
-    [Net_Fragile, Net_SameElements<["input", "result"]>]> {
+    [Net_Fragile, AllElementTypesMatch<["input", "result"]>]> {
   let summary = "Interpolates at the points of a grid, as ONNX's op does";
   let description = [{
     `grid` is `[batch, extents..., coordinates]`, with the last axis's

@@ -16,7 +16,7 @@ namespace quantopt::net {
 mlir::Attribute toAttr(mlir::MLIRContext *context,
                        const llvm::json::Value &json);
 
-/// The inverse of `toAttr`. Other attributes become null.
+/// Inverts `toAttr`. An attribute that JSON cannot express becomes null.
 llvm::json::Value toJson(mlir::Attribute attr);
 
 } // namespace quantopt::net

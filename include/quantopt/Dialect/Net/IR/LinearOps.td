@@ -119,8 +119,8 @@ def Net_BatchNormOp : Net_Node<"batch_norm"> {
   let results = (outs Net_FloatTensor:$result);
   let hasVerifier = 1;
   let extraClassDeclaration = [{
-    /// The same function as a factor and a term for each channel, given the
-    /// values of the four parameters.
+    /// Returns the factor and the term that the op applies to each channel,
+    /// given the values of its four parameters.
     ChannelAffine getAffine(::llvm::ArrayRef<Tensor> parameters);
   }];
 }

@@ -12,18 +12,19 @@
 
 namespace quantopt::net {
 
-/// The number of nodes around `op`.
+/// Returns the number of nodes whose regions enclose `op`.
 unsigned getNestingDepth(mlir::Operation *op);
 
-/// The nets that `op` holds. The regions of other dialects' ops are not nets.
+/// Returns the nets that `op` holds. The regions of composites and of other
+/// dialects' ops do not count as nets.
 SmallVector<mlir::Block *, 2> getNestedNets(mlir::Operation *op);
 
-/// The ops of `body` and of the nets nested in it, in topological order, with
-/// their terminators. An op comes before those that it holds.
+/// Returns the ops of `body` and of the nets nested in it, terminators
+/// included, in topological order. An op comes before the ops that it holds.
 SmallVector<mlir::Operation *> getAllOps(mlir::Block &body);
 
-/// What an argument of a nested net, or a result of a subgraph, merely passes
-/// on. Null for any other value.
+/// Returns the value that an argument of a nested net, or a result of a
+/// subgraph, passes on unchanged. Returns null for any other value.
 mlir::Value getPassedValue(mlir::Value value);
 
 /// Follows `getPassedValue` to where the tensor is computed.
@@ -39,11 +40,11 @@ Error expandCalls(mlir::func::FuncOp network);
 void sinkConstants(mlir::Operation *op);
 
 /// Replaces each `net.subgraph` by its nodes, under their scoped names. With
-/// `keepFloat`, those that have a `net.float_reason` stay.
+/// `keepFloat`, a subgraph that has a `net.float_reason` stays.
 void inlineSubgraphs(mlir::func::FuncOp network, bool keepFloat = false);
 
-/// Leaves no call and no `net.subgraph` in `network`, for a file that has
-/// neither.
+/// Inlines each call and each `net.subgraph` of `network`, for a file format
+/// that has neither.
 Error flattenNetwork(mlir::func::FuncOp network);
 
 /// Replaces an op that runs its one block once by the ops of that block.

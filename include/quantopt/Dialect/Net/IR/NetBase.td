@@ -124,7 +124,7 @@ class Net_Trait<string name> : NativeOpTrait<name> {
   let cppNamespace = "::quantopt::net";
 }
 
-// The op has these arguments.
+// An op with this trait has the `Net_NameArguments`.
 def Net_Named : Net_Trait<"Named">;
 defvar Net_NameArguments = (ins
   OptionalAttr<StrAttr>:$node_name, OptionalAttr<StrArrayAttr>:$fused);
@@ -132,14 +132,14 @@ defvar Net_NameArguments = (ins
 class Net_Op<string mnemonic, list<Trait> traits = []>
     : Op<Net_Dialect, mnemonic, traits # [NoMemoryEffect]>;
 
-// A named op with one result. Its assembly format is put together from the
-// fields below.
+// A node is a named op with one result. Its assembly format is put together
+// from the fields below.
 class Net_Node<string mnemonic, list<Trait> traits = []>
     : Net_Op<mnemonic, [
         Net_Named, DeclareOpInterfaceMethods<Net_NodeOpInterface>] # traits> {
   dag nodeArguments = (ins);
   string operandFormat = "operands";
-  // Optional clauses, each followed by `|`.
+  // Each of these optional clauses is followed by `|`.
   string clauses = "";
   string typeFormat = "functional-type(operands, results)";
 
@@ -151,8 +151,8 @@ class Net_Node<string mnemonic, list<Trait> traits = []>
 defvar Net_ClampClause = "`clamp` custom<Bounds>($clamp) |";
 defvar Net_UnaryTypes = "custom<UnaryTypes>(type($input), type($result))";
 
-// Where the scale of a quantized result comes from: its own statistics,
-// operand 0, or either, as the op's `getScaleRule` says.
+// These traits tell where the scale of a quantized result comes from: from its
+// own statistics, from operand 0, or from what the op's `getScaleRule` says.
 def Net_FreeScale : TraitList<[Net_QuantizableOpInterface]>;
 def Net_SharedScale : TraitList<[Net_QuantizableOpInterface,
                                  Net_Trait<"SharedScale">]>;

@@ -16,54 +16,55 @@
 
 namespace quantopt::net {
 
-/// What is known of operands when a shape is inferred. This class knows what
-/// the IR says; the interpreter knows more.
+/// Tells shape inference what is known of the operands. This class knows only
+/// what the IR says, and the interpreter overrides it with the values of a run.
 class ShapeQuery {
 public:
   virtual ~ShapeQuery() = default;
 
   virtual Shape getShape(mlir::Value value) const;
-  /// Null if the elements are not known.
+  /// Returns a null tensor if the elements are not known.
   virtual Tensor getConstant(mlir::Value value) const;
 
-  /// The elements of a short integer vector of static length, with `kDynamic`
-  /// for each that is not known. It sees through shape arithmetic.
+  /// Returns the elements of a short integer vector of static length, with
+  /// `kDynamic` for each unknown element. It sees through shape arithmetic.
   Expected<Shape> getIntegers(mlir::Value value) const;
 };
 
 enum class OperandRole : uint8_t {
-  /// Data that flows through the network.
+  /// The operand is data that flows through the network.
   Activation,
   Weight,
   Bias,
-  /// Never quantized: a shape, an index, a resize factor.
+  /// The operand is a shape, an index or the like, and is never quantized.
   Parameter,
 };
 
 enum class ScaleRule : uint8_t {
-  /// Chosen from the result's own statistics.
+  /// The scale is chosen from the result's own statistics.
   Free,
-  /// That of operand 0, as the op only moves or picks its elements.
+  /// The scale is that of operand 0, as the op only moves or picks elements.
   Shared,
-  /// Fixed to cover [0, 1).
+  /// The scale is fixed to cover [0, 1).
   UnitInterval,
 };
 
 enum class Fragility : uint8_t {
   None,
-  /// The result is not a number below zero.
+  /// The result is NaN if the operand is below zero.
   Root,
   /// The result is infinite at zero.
   Pole,
-  /// The result repeats, so a large operand needs as fine a step as a small
-  /// one.
+  /// The function is periodic, so a large operand needs as fine a scale as a
+  /// small one.
   Angle,
   /// The operand says where to read.
   Coordinate,
 };
 
-/// Weights seen as `[groups][outputs][inputs][taps]`, or with `inputs` before
-/// `outputs` if `isInputMajor`. Both count the channels of one group.
+/// Describes weights as `[groups][outputs][inputs][taps]`, or with `inputs`
+/// before `outputs` if `isInputMajor`. Both count the channels of one group. A
+/// *tap* is one position of a filter's window.
 struct FilterLayout {
   int64_t groups = 1;
   int64_t outputs = 1;
@@ -71,12 +72,13 @@ struct FilterLayout {
   int64_t taps = 1;
   bool isInputMajor = false;
 
-  /// The axis of the weights that per-channel scales run along.
+  /// Returns the axis of the weights that per-channel scales run along.
   size_t getOutputAxis() const { return isInputMajor ? 1 : 0; }
 
-  /// Whether that axis has an entry for several output channels.
+  /// Whether each index of the output axis serves several output channels.
   bool sharesScales() const { return isInputMajor && groups > 1; }
-  /// Whether axis 0 has an entry for each output channel, in its place.
+  /// Whether each group has one input and one output, in weights that share
+  /// scales. Axis 0 then has an index for each output channel.
   bool hasGroupPerOutput() const {
     return sharesScales() && inputs == 1 && outputs == 1;
   }
@@ -98,7 +100,7 @@ struct FilterLayout {
   }
 };
 
-/// y = x * factor + term, for each channel.
+/// Stands for `y = x * factor + term`, with one pair for each channel.
 struct ChannelAffine {
   std::vector<double> factors;
   std::vector<double> terms;
@@ -139,7 +141,7 @@ struct Rearranges : mlir::OpTrait::TraitBase<ConcreteOp, Rearranges> {};
 
 /// Whether clamping commutes with scaling by a positive factor.
 bool isScaleFree(Clamp clamp);
-/// The reals that the per-tensor `params` can hold.
+/// Returns the range of real numbers that the per-tensor `params` can hold.
 Clamp getRepresentable(const QuantParams &params);
 
 bool isValidClamp(mlir::Attribute bounds);
@@ -149,18 +151,19 @@ mlir::DenseF32ArrayAttr toAttr(mlir::MLIRContext *context, Clamp clamp);
 
 OperandRole getDefaultRole(mlir::Operation *op, unsigned index);
 
-/// What sets this use of an op apart for a target, such as "cubic" for a
-/// resize. Empty for most. docs/Targets.md lists them.
+/// Returns the name by which a target can exclude this form of an op, such as
+/// "cubic" for a resize. Most ops have none. docs/reference/TargetFile.md lists
+/// the names.
 StringRef getVariant(mlir::Operation *op);
 
-/// That variant, and each further thing that sets the op apart.
+/// Returns the result of `getVariant`, and all further variants that `op` has.
 SmallVector<StringRef> getVariants(mlir::Operation *op);
 
 /// Checks that a quantizable op has a legal combination of element types.
 Error checkElementTypes(mlir::Operation *op);
 
-/// The parameters of the integer sums, and so of the bias, of a weighted op
-/// whose `channels` outputs run along `axis`.
+/// Returns the parameters of the integer sums, and so of the bias, of a
+/// weighted op whose `channels` outputs run along `axis`.
 QuantParams getSumParams(const QuantParams &input, const QuantParams &weights,
                          int64_t channels, size_t axis);
 

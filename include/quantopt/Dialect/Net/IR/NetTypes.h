@@ -13,7 +13,7 @@
 
 namespace quantopt::net {
 
-// These accept an element type or a tensor of it.
+// These functions accept an element type or a tensor of it.
 
 /// Whether `type` is one of upstream's uniform quantized types.
 bool isQuantized(mlir::Type type);
@@ -22,19 +22,20 @@ bool isPlain(mlir::Type type);
 /// Whether `type` is a ranked tensor of plain or quantized elements.
 bool isHeld(mlir::Type type);
 
-/// Whether `type` is `none` or an unranked tensor, as only opaque composites
-/// take and give.
+/// Whether `type` is `none` or an unranked tensor. Only the operands and
+/// results of opaque composites may have such a type.
 bool isUnknown(mlir::Type type);
 
-/// How a plain or quantized type is held in memory.
+/// Returns the element type in which a plain or quantized type is stored.
 ElementType getStorageType(mlir::Type type);
-/// The parameters of a quantized type.
+/// Requires a quantized `type`.
 QuantParams getQuantParams(mlir::Type type);
 
 mlir::Type getPlainType(mlir::MLIRContext *context, ElementType type);
 
-/// The one way to build a quantized element type. Upstream accepts parameters
-/// that make no sense; this checks them against a tensor of `shape`.
+/// Builds a quantized element type, after checking `params` against a tensor of
+/// `shape`. Use it instead of upstream's builders, which accept parameters that
+/// make no sense.
 Expected<mlir::Type> getQuantizedType(mlir::MLIRContext *context,
                                       const QuantParams &params,
                                       ShapeRef shape);

@@ -13,12 +13,13 @@
 
 namespace quantopt::net {
 
-/// The function that is marked as the entry, or else the only network in the
-/// module and those within it, or the one named `main`, or the only one that
-/// nothing calls. Checks that it is one block on tensors that we can hold.
+/// Returns the function that is marked as the entry, or else the only network
+/// in the module and its nested modules, or the function named `main`, or the
+/// only function that nothing calls. Fails unless it passes `checkSignature`.
 Expected<mlir::func::FuncOp> findNetwork(mlir::ModuleOp module);
 
-/// The checks of `findNetwork`.
+/// Checks that `network` is one block, and that its inputs and outputs are
+/// tensors of supported types with distinct names.
 Error checkSignature(mlir::func::FuncOp network);
 
 std::vector<InputSpec> getInputSpecs(mlir::func::FuncOp network);
@@ -28,43 +29,47 @@ std::vector<std::string> getOutputNames(mlir::func::FuncOp network);
 /// dialect that is no constant.
 bool isNode(mlir::Operation *op);
 
-/// The names of the nodes around `op`, each followed by a slash.
+/// Returns the names of the nodes around `op`, each followed by a slash.
 std::string getScope(mlir::Operation *op);
 
-/// The name of a node within its scope; empty if it has none.
+/// Returns the name of `node` within its scope, which may be empty.
 StringRef getNodeName(mlir::Operation *node);
 void setNodeName(mlir::Operation *node, const llvm::Twine &name);
 
-/// The names of the nodes that were merged into `node`.
+/// Returns the names of the nodes that were merged into `node`.
 SmallVector<StringRef> getFusedNames(mlir::Operation *node);
 void addFusedName(mlir::Operation *node, StringRef name);
-/// Makes the names of `absorbed`, which is about to go, lead to `survivor`.
+/// Adds all names of `absorbed`, which is about to be erased, to the fused
+/// names of `survivor`.
 void inheritNames(mlir::Operation *survivor, mlir::Operation *absorbed);
 
 /// Gives each node a name that no other node or input has. The first holder
 /// of a name keeps it.
 void assignNodeNames(mlir::func::FuncOp network);
 
-/// The scoped name of the input or node that `value` comes from, with ":1" and
-/// so on for its later results. Empty if it has none, or is merely passed on.
+/// Returns the scoped name of the input or node that defines `value`, with ":1"
+/// and so on for later results. The name is empty if the node has none, or if
+/// `value` only passes another value on.
 std::string getTensorName(mlir::Value value);
 
-/// The values that have a name once the nodes do, in topological order.
+/// Returns the values that have a name after `assignNodeNames`, in topological
+/// order.
 SmallVector<mlir::Value> getNamedValues(mlir::func::FuncOp network);
 
-/// The `net.backend` of `op` or of a node around it; empty if there is none.
+/// Returns the `net.backend` of `op` or of a node around it, or an empty name.
 StringRef getBackend(mlir::Operation *op);
 
-/// "node 'conv1' (net.conv)", for messages.
+/// Returns a text such as "node 'conv1' (net.conv)", for messages.
 std::string describeNode(mlir::Operation *node);
 
-/// Names `node` in the message of a failure, which `report` then emits there.
+/// Adds the name and the location of `node` to a failure. `report` then emits
+/// the message at that location.
 Error atNode(mlir::Operation *node, Error error);
 
 /// Emits the message of a failure at `loc`.
 mlir::LogicalResult report(mlir::Location loc, Error error);
 
-/// Records the current format version, of which each earlier one is a part.
+/// Records the current format version, which includes all earlier ones.
 void stampVersion(mlir::ModuleOp module);
 
 } // namespace quantopt::net

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QUANTOPT_INCLUDE_QUANTOPT_DIALECT_NET_IR_OPENERS_H
-#define QUANTOPT_INCLUDE_QUANTOPT_DIALECT_NET_IR_OPENERS_H
+#ifndef QUANTOPT_DIALECT_NET_IR_OPENERS_H
+#define QUANTOPT_DIALECT_NET_IR_OPENERS_H
 
 #include "mlir/IR/BuiltinAttributes.h"
 
@@ -14,11 +14,11 @@ namespace quantopt::net {
 /// The tokens with which a decoder starts texts of several kinds. Each list is
 /// sorted, and may be empty.
 struct Openers {
-  /// Any attribute is taken, and gives the lists that it has.
+  /// Reads the lists from a dictionary. Any other attribute gives empty lists.
   static Openers fromAttr(mlir::Attribute attr);
   mlir::DictionaryAttr toAttr(mlir::MLIRContext *context) const;
 
-  /// Keeps a token of the vocabulary if its spelling opens a kind of text.
+  /// Adds `token` to `chat` or `code` if its `spelling` starts such a text.
   void offer(llvm::StringRef spelling, int64_t token);
 
   /// `first` holds the token that the tokenizer puts before every text.
@@ -27,4 +27,4 @@ struct Openers {
 
 } // namespace quantopt::net
 
-#endif // QUANTOPT_INCLUDE_QUANTOPT_DIALECT_NET_IR_OPENERS_H
+#endif // QUANTOPT_DIALECT_NET_IR_OPENERS_H

@@ -13,13 +13,13 @@
 
 namespace quantopt::net {
 
-/// Takes the decisions that this thread logs while it lives. Each is counted,
-/// and is an optimization remark in the category `pass`, which
-/// `--remarks-filter=PASS` shows. LLVM's own statistics and debug output would
-/// need a build with assertions.
+/// Collects the decisions that this thread logs during the object's lifetime.
+/// Each decision is counted, and becomes an optimization remark in the category
+/// `pass`, which `--remarks-filter=PASS` shows. LLVM's own statistics and debug
+/// output would need a build with assertions.
 class PassLog {
 public:
-  /// `pass` and each `kind` are literals.
+  /// The log does not copy `pass` or any `kind`, so they must be literals.
   PassLog(StringRef pass, mlir::Location loc);
   PassLog(const PassLog &) = delete;
   /// Hands the counts to the current `Job`, and to a last remark.
@@ -29,16 +29,16 @@ public:
     return !counts.empty() || !pass.decisions.empty();
   }
 
-  /// Without a log on this thread, it does nothing.
+  /// Adds a decision to this thread's innermost log, if there is one.
   static void add(StringRef kind, mlir::Location loc,
                   llvm::function_ref<std::string()> describe);
 
-  /// Holds back the logs that are opened during `record`. A search plays back
-  /// those of the copy that it keeps.
+  /// Holds back the logs that are opened during `record`. A search records each
+  /// copy of the network that it tries, and plays back the copy that it keeps.
   class Recording {
   public:
     Error record(llvm::function_ref<Error()> work);
-    /// Logs what the pass of that name has logged.
+    /// Logs again what the pass called `name` logged during `record`.
     void playBack(StringRef name) const;
 
   private:
@@ -63,10 +63,11 @@ private:
   Recording *recording;
 };
 
-/// Its tensor's name in quotes, or else the kind of its op.
+/// Returns the name of `value` in quotes, or else the kind of its op.
 std::string describeValue(mlir::Value value);
 
-/// Logs a decision of this `kind` about `value`, which the text follows.
+/// Logs a decision of this `kind`. Its text is the name of `value`, followed by
+/// the formatted `args`.
 template <typename... Args>
 void logDecision(StringRef kind, mlir::Value value, const char *format,
                  const Args &...args) {

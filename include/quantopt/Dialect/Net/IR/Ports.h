@@ -12,12 +12,13 @@
 
 namespace quantopt::net {
 
-/// What the integers of a network's input or output stand for, by its type or
-/// its attributes. Unset if they are plain numbers.
+/// Returns the quantization parameters of a network's input or output, from its
+/// type or its attributes. They are unset if the port holds plain numbers.
 Expected<std::optional<QuantParams>> getPortParams(mlir::Type type,
                                                    mlir::DictionaryAttr attrs);
 
-/// `attrs`, which may be null, with `params` as `net.scale` and its kin.
+/// Returns `attrs`, which may be null, with `params` added as `net.scale`,
+/// `net.zero_point` and `net.scale_axis`.
 mlir::DictionaryAttr addPortParams(mlir::MLIRContext *context,
                                    mlir::DictionaryAttr attrs,
                                    const QuantParams &params);

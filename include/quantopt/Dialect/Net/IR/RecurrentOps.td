@@ -10,7 +10,8 @@
 include "quantopt/Dialect/Net/IR/NetBase.td"
 include "quantopt/Dialect/Net/IR/NetEnums.td"
 
-// Bytecode stores properties by position, and version 2 lacks this one.
+// Bytecode stores properties by position, so a flag that version 2 lacks must
+// not be read from its files.
 def Net_FlagOfVersion3 : ConfinedProp<UnitProp, TruePred> {
   let readFromMlirBytecode = [{
     if (isVersionAtLeast($_reader, 3) && failed($_reader.readBool($_storage)))

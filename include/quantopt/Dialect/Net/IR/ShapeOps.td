@@ -17,7 +17,7 @@ class Net_MoveOp<string mnemonic, dag parameters,
   let results = (outs Net_Tensor:$result);
 }
 
-// For those whose parameters are all attributes.
+// This class is for ops whose parameters are all attributes.
 class Net_StaticMoveOp<string mnemonic, dag parameters, string format,
                        list<Trait> traits = [Net_SharedScale]>
     : Net_MoveOp<mnemonic, parameters, traits> {
@@ -93,7 +93,7 @@ def Net_SliceOp : Net_MoveOp<"slice", (ins Net_IndexVector:$starts,
   let operandFormat = "operands `axes` $axes";
   let clauses = "`steps` custom<Ints>($steps) |";
   let extraClassDeclaration = [{
-    /// What is taken along each axis of the input.
+    /// Describes the elements that the slice takes along one axis of the input.
     struct Range {
       int64_t start, count, step;
     };
@@ -118,8 +118,8 @@ def Net_PadOp : Net_MoveOp<"pad", (ins Net_IndexVector:$pads, Net_PadMode:$mode,
   }];
   let operandFormat = "operands $mode";
   let extraClassDeclaration = [{
-    /// The input index that each index along `axis` of the result reads, or
-    /// `kFillIndex`.
+    /// Returns, for each index along `axis` of the result, the input index that
+    /// it reads, or `kFillIndex`.
     Shape getSources(size_t axis, ShapeRef inputShape, ShapeRef pads);
   }];
 }

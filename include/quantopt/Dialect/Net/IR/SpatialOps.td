@@ -91,8 +91,9 @@ def Net_ResizeOp : Net_Node<"resize",
     `antialias` $antialias |
   }];
   let extraClassDeclaration = [{
-    /// How each axis that changes is resampled, innermost first. For `nearest`
-    /// a table has width 1. `query` must know the shapes and the target.
+    /// Returns a table for each axis that changes, innermost first. For
+    /// `nearest` a table has width 1. `query` must know the shapes and the
+    /// target.
     SmallVector<::std::pair<size_t, BlendTable>> getTables(
         const ShapeQuery &query);
   }];

@@ -12,8 +12,8 @@
 
 namespace quantopt {
 
-/// The order and the edges of a network as they stood when it was created,
-/// kept valid through the rewrites that it listens to. See `traverseNetwork`.
+/// Records the order and the edges of a network for `traverseNetwork`. It
+/// listens to the rewriter, so that the record stays valid through rewrites.
 class NetworkSchedule final : public mlir::RewriterBase::Listener {
 public:
   /// An edge carries the result for one value. Edge 0 carries nothing, and the
@@ -22,7 +22,7 @@ public:
   static constexpr Edge kNoEdge = 0;
 
   struct Node {
-    /// Null once erased.
+    /// This becomes null when the op is erased.
     mlir::Operation *op;
     llvm::SmallVector<Edge, 3> inputs;
     llvm::SmallVector<Edge, 1> outputs;
@@ -32,10 +32,10 @@ public:
 
   size_t getNumEdges() const { return edges.size(); }
   llvm::ArrayRef<Node> getNodes() const { return nodes; }
-  /// What the terminator reads.
+  /// Returns the edges that the terminator reads.
   llvm::ArrayRef<Edge> getOutputs() const { return outputs; }
 
-  /// The edge whose result `edge` carries, after replacements.
+  /// Returns the edge that has taken the place of `edge`, or else `edge`.
   Edge resolve(Edge edge) const;
   bool hasReaders(Edge edge) const { return edges[edge].readers != 0; }
   /// Notes that a reader of the resolved `edge` is done.
@@ -60,7 +60,7 @@ private:
   std::vector<EdgeInfo> edges;
   llvm::SmallVector<Edge> outputs;
   llvm::DenseMap<mlir::Value, Edge> edgeOf;
-  /// The nodes that are still to be visited.
+  /// Maps each op that is still to be visited to its index in `nodes`.
   llvm::DenseMap<mlir::Operation *, size_t> pending;
 };
 
@@ -123,15 +123,15 @@ traverseNetwork(mlir::Block &body, llvm::ArrayRef<Result> inputs, State &state,
   return read(schedule.getOutputs());
 }
 
-/// `traverseNetwork` for a visitor that carries nothing along the edges.
+/// Traverses `body` with a visitor that carries nothing along the edges.
 mlir::LogicalResult traverseNetwork(
     mlir::Block &body,
     llvm::function_ref<mlir::LogicalResult(mlir::Operation *node,
                                            mlir::RewriterBase &rewriter)>
         visit);
 
-/// The same, for a visitor that leaves its failure to the caller to report. It
-/// enters nested nets too, before it visits the node that holds them.
+/// Traverses `body` until a visit fails, and returns that error. It visits the
+/// ops of nested nets too, before the node that holds them.
 llvm::Error
 tryEachNode(mlir::Block &body,
             llvm::function_ref<llvm::Error(mlir::Operation *node,

@@ -16,9 +16,9 @@ class Operation;
 namespace quantopt::net {
 
 /// Rewrites the forms that earlier versions of the format have stored, in
-/// `root` and all that it holds, into those of today. Whatever reads a module
-/// calls this first. It goes by what it finds, since a person may have left the
-/// version out, and changes nothing the second time.
+/// `root` and all that it holds, into the current forms. Each reader of a
+/// module calls this first. It looks at the forms themselves, since a person
+/// may have left the version out. A second call changes nothing.
 Error upgradeModule(mlir::Operation *root);
 
 } // namespace quantopt::net

@@ -19,7 +19,8 @@ namespace quantopt::net {
 /// because its gather may yet run on integers.
 void encodeWeights(mlir::Operation *root, bool isFinal);
 
-/// Replaces `net.unpack`, `net.dynamic` and the forms above within `root`.
+/// Replaces `net.unpack` and `net.dynamic` within `root`, and then calls
+/// `encodeWeights`.
 void upgradeWeights(mlir::Operation *root);
 
 } // namespace quantopt::net

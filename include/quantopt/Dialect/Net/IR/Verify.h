@@ -15,9 +15,9 @@ namespace quantopt::net {
 /// Runs the verifier, and returns its complaint instead of emitting it.
 llvm::Error verifyQuietly(mlir::Operation *op);
 
-/// Creates a node whose result has the shape that follows from its operands,
-/// and the elements of the first unless `elementType` is given. If there is no
-/// such shape, `failure` gets the reason, unless it has one.
+/// Creates a node, and infers the shape of its result. The result has
+/// `elementType`, or else that of the first operand. If inference fails, the
+/// reason goes to `failure`, unless that already holds an earlier reason.
 mlir::Value createInferred(mlir::OpBuilder &builder, mlir::Location loc,
                            llvm::StringRef opName, mlir::ValueRange operands,
                            llvm::ArrayRef<mlir::NamedAttribute> attributes,

@@ -13,11 +13,12 @@
 
 namespace quantopt::net {
 
-// Passes.td describes each of these. Those that can fail emit a diagnostic.
+// Passes.td describes each of these functions. A function that fails emits a
+// diagnostic.
 mlir::LogicalResult cleanUp(mlir::func::FuncOp network);
 mlir::LogicalResult foldConstants(mlir::func::FuncOp network);
-/// The same, however large the results are, for a target that cannot compute
-/// them.
+/// Folds constants with the higher limit on size that weights have, for a
+/// target that cannot compute them.
 mlir::LogicalResult foldAllConstants(mlir::func::FuncOp network);
 void recognizeActivations(mlir::func::FuncOp network);
 void recognizeNormalizations(mlir::func::FuncOp network);
@@ -25,15 +26,17 @@ void recognizeGathers(mlir::func::FuncOp network);
 void fuse(mlir::func::FuncOp network);
 void absorbCasts(mlir::func::FuncOp network);
 
-/// Makes all that is f16 or bf16 inside the network f32. Its inputs and results
-/// stay.
+/// Turns all f16 and bf16 inside the network into f32. The inputs and results
+/// keep their types.
 void promoteHalves(mlir::func::FuncOp network);
 
-/// The same, but its own casts to halves still round, as in ONNX Runtime.
+/// Works as `promoteHalves` does, but the network's own casts to f16 or bf16
+/// still round, as they do in ONNX Runtime.
 void promoteBetweenCasts(mlir::func::FuncOp network);
 
 /// Undoes `promoteHalves` for the ops that still compute on floats. A network
-/// with static integer kernels stays in f32, which those read and write.
+/// with static integer kernels stays in f32, because those kernels read and
+/// write f32.
 void restoreHalves(mlir::func::FuncOp network);
 
 /// Creates a constant that equals the result of `node`, if that is known and
@@ -41,8 +44,8 @@ void restoreHalves(mlir::func::FuncOp network);
 Expected<mlir::Value> tryFold(mlir::Operation *node, int64_t maxElements,
                               mlir::OpBuilder &builder);
 
-/// Makes the function's type follow its arguments and what it returns. Its
-/// callers then go through a wrapper of the type that they know.
+/// Makes the function's type follow its arguments and what it returns. Any
+/// callers then go through a wrapper that has the old type.
 void updateSignature(mlir::func::FuncOp network);
 
 } // namespace quantopt::net

@@ -14,8 +14,8 @@ namespace quantopt::net {
 
 using NamedValue = std::pair<std::string, mlir::Value>;
 
-/// Makes these values the first inputs, and drops the nodes and the other
-/// inputs that nothing needs then.
+/// Makes the given values the first inputs, and then drops the nodes and the
+/// other inputs that nothing needs.
 Error replaceInputs(mlir::func::FuncOp network, ArrayRef<NamedValue> inputs);
 
 /// Does what `--net-cut` describes. Returns whether that changed anything.

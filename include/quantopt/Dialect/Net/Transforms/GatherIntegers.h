@@ -16,8 +16,9 @@ namespace quantopt::net {
 /// integers of 8 bits or more, with one scale for each row or for all.
 bool canGatherIntegers(GatherOp op);
 
-/// Makes such an `op` gather the integers, and scales the rows afterwards. A
-/// back end would otherwise decode the whole table in each run.
+/// Makes an `op` that passes `canGatherIntegers` gather the integers, and
+/// scales the rows afterwards. A back end would otherwise decode the whole
+/// table in each run.
 void gatherIntegers(GatherOp op, mlir::RewriterBase &rewriter);
 
 } // namespace quantopt::net
