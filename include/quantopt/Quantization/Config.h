@@ -18,33 +18,36 @@
 
 namespace quantopt {
 
-/// One key and its value, as a user wrote them.
+/// Holds one key and its value, as a user wrote them.
 struct Setting {
-  /// In snake_case, with dots between the levels.
+  /// The key is in snake_case, with dots between the levels.
   std::string key;
   SmallVector<std::string, 1> values;
   bool isList = false;
-  /// "file:line" or the like, for messages.
+  /// Messages cite this place, such as "file:line".
   std::string origin;
-  /// The file that paths are relative to; empty for the working directory.
+  /// Paths are relative to this file, or to the working directory if it is
+  /// empty.
   std::string file;
 };
 
-/// Settings for the nodes that a name, a glob or an op kind selects.
+/// Holds the settings for the nodes that a name, a glob or an op kind selects.
 struct Override {
   std::string origin;
   std::vector<Setting> settings;
 };
 using Overrides = std::map<std::string, Override>;
 
-/// What one source of configuration says: a preset, a file, or pass options.
+/// Holds what one source of configuration says. A source is a preset, a file,
+/// or the pass options.
 struct ConfigLevel {
   std::vector<Setting> settings;
   Overrides customConfigs;
   Overrides layerOverrides;
 };
 
-/// A scheme whose sign and range follow its mode unless they are given.
+/// Describes a scheme whose sign and range follow its mode unless they are
+/// given.
 struct SchemeSpec {
   QuantScheme::Level level;
   QuantScheme::Mode mode;
@@ -56,7 +59,7 @@ struct SchemeSpec {
   std::optional<double> scaleMin16;
   BlockType format = BlockType::None;
 
-  /// Follows from the target, which may have no unsigned type.
+  /// This is set if the target has no unsigned type for activations.
   bool prefersSigned = false;
 
   double getScaleMin(unsigned width) const {
@@ -65,7 +68,7 @@ struct SchemeSpec {
   bool operator==(const SchemeSpec &) const = default;
 };
 
-/// All that can differ from node to node.
+/// Holds the settings that can differ from node to node.
 struct NodeConfig {
   enum class Output : uint8_t { Layer, Ch, Sigmoid };
 
@@ -90,14 +93,15 @@ struct NodeConfig {
     bool operator==(const Refinements &) const = default;
   } refine;
   std::string backend;
-  /// Like `staysFloat`, but its weights may still take channel factors.
+  /// A sensitive node stays in float, but equalization may still rescale its
+  /// weights.
   bool isSensitive = false;
-  /// Follows from the rounding.
+  /// This is set if the rounding is `shift`.
   bool hasPowerOfTwoScales = false;
   /// Matmuls take the scales of their inputs at run time.
   bool isDynamic = false;
 
-  /// Whether its tensors are stored as floats, and so need no ranges.
+  /// Whether the node's activations stay floats, and so need no ranges.
   bool keepsFloatTensors() const { return weightOnly || isDynamic; }
 
   /// Whether matmuls have packed blocks, and round their inputs block by block.
@@ -114,12 +118,12 @@ struct NodeConfig {
   bool operator==(const NodeConfig &) const = default;
 };
 
-/// What mixed precision has to reach.
+/// Holds the goals that mixed precision has to reach.
 struct Goal {
   std::optional<double> sqnr, topOneDrop, size;
   std::string labels, savePath;
-  /// Whether only the layers that gain time run on integers. Unset, the planner
-  /// decides by the samples, the target and the scheme.
+  /// Whether only the layers that gain time run on integers. If this is unset,
+  /// the planner decides by the samples, the target and the scheme.
   std::optional<bool> speed;
 
   bool isForAccuracy() const { return sqnr || topOneDrop; }
@@ -127,24 +131,25 @@ struct Goal {
   bool isSet() const { return isForAccuracy() || size; }
 };
 
-/// The origin of the settings that a module records.
+/// The settings that a module records have this origin.
 inline constexpr StringRef kRecordedOrigin = "net.config";
 
-/// The value of `data` that asks for random samples.
+/// This value of `data` asks for random samples.
 inline constexpr StringRef kRandomData = "random";
 
 struct QuantConfig {
   enum class Effort : uint8_t { Fast, High };
   enum class Check : uint8_t { Off, Warn, Fail };
   std::string target = "onnxruntime";
-  /// The class of CPU whose costs count, as the target names it.
+  /// The planner uses the target's costs for this class of CPU.
   std::string cpu = "vnni";
-  /// Whether it was named as `host`, which no file records.
+  /// Whether the user gave `cpu=host`. No file records this.
   bool isForHost = false;
   std::string preset;
-  /// The function to quantize; empty for the one that `findNetwork` finds.
+  /// This names the function to quantize. If it is empty, `findNetwork`
+  /// chooses.
   std::string entry;
-  /// The tensors to cut the model at.
+  /// The model is cut at these tensors.
   std::vector<std::string> inputs, outputs;
   std::vector<std::string> inputShapes;
   std::optional<int64_t> opset;
@@ -153,15 +158,15 @@ struct QuantConfig {
   Effort effort = Effort::Fast;
   Goal goal;
   Check check = Check::Warn;
-  /// Each is "KIND" or "OUTPUT:KIND".
+  /// Each entry is "KIND" or "OUTPUT:KIND".
   std::vector<std::string> checkKinds;
-  /// "auto", "true", "false", or the path of the runtime's library.
+  /// This is "auto", "true", "false", or the path of the runtime's library.
   std::string checkRuntime = "auto";
-  /// Unset, it is on unless the scheme is coarse.
+  /// If this is unset, the repair is on unless the scheme is coarse.
   std::optional<bool> repairs;
-  /// The share of the weights in 4-bit blocks that may get 8 bits.
+  /// This share of the weights in 4-bit blocks may get 8 bits.
   double wideShare = 0;
-  /// How many tokens a decoder writes for itself.
+  /// A decoder writes this many tokens of its own text.
   std::optional<int64_t> ownText;
   bool packsWeights = false;
   bool showsSummary = false;
@@ -169,23 +174,23 @@ struct QuantConfig {
   bool isStrict = false;
   std::optional<Rounding> rounding;
   ClusteringOptions tables;
-  /// Whether the ports keep their float types. Unset, the file's format
-  /// decides.
+  /// Whether the inputs and outputs keep their float types. If this is unset,
+  /// the file's format decides.
   std::optional<bool> keepsSignature;
   bool hasChannelsLast = false;
   bool measuresError = false;
-  /// In MiB.
+  /// The budget is in MiB.
   int64_t memoryBudget = 1024;
 
-  /// For each node that overrides nothing.
+  /// These settings hold for each node that no override selects.
   NodeConfig node;
   std::vector<std::string> floatNodes;
   Overrides customConfigs;
   Overrides layerOverrides;
 
-  // These say how to come by the statistics, and a quantized model omits them.
-  // Paths are kept as they were typed, after the folder of the file that they
-  // were typed in.
+  // The fields below say how to get the statistics, and a quantized model omits
+  // them. A relative path is kept as it was typed, but with the folder of its
+  // configuration file in front.
   std::string data;
   ImageOptions image;
   StateOptions state;
@@ -193,15 +198,16 @@ struct QuantConfig {
   Shard shard;
   std::string savePath;
   std::vector<std::string> loadPaths;
-  /// Whether stored statistics hold the elements of the witnesses.
+  /// Whether stored statistics hold the samples that the check runs.
   bool keepsSamples = false;
   bool observesLayersOnly = false;
   std::vector<double> percentiles;
   int64_t percentileIndex = 0;
 
-  /// Where each key was last set.
+  /// Maps each key to the place where it was last set.
   llvm::StringMap<std::string> origins;
-  /// The key that each field was last set through, such as a shorthand.
+  /// Maps each key to the key through which it was last set, such as a
+  /// shorthand.
   llvm::StringMap<std::string> spellings;
 
   /// Whether `data` asks for random samples. A file of that name comes first.
@@ -218,34 +224,36 @@ struct QuantConfig {
   /// Applies the pass options, after the file and the preset that they name.
   Error applyOptions(ArrayRef<Setting> options);
 
-  /// The same, as a look ahead: it skips pipes, and leaves faults for later.
+  /// Looks ahead at what `applyOptions` would set. It skips a configuration
+  /// that comes through a pipe, and leaves errors for `applyOptions` to report.
   void peekOptions(ArrayRef<Setting> options);
 
-  /// Reads back through `parseConfig` and `apply`.
+  /// Returns JSON that `parseConfig` and `apply` read back.
   llvm::json::Value toJson(bool withSampleKeys) const;
 };
 
 /// Whether the user has chosen a scheme that gives up accuracy on purpose.
 bool isCoarse(const QuantConfig &config);
 
-/// A file that a key names.
+/// Describes a file that a key names.
 struct KeyFile {
   StringRef key;
-  /// What it holds, as the ledger of files calls that.
+  /// The ledger of files calls the contents by this name, such as "the
+  /// samples".
   StringRef kind;
   std::string *path;
   bool isOutput = false;
 };
 
-/// The files that `config` names, with the inputs first.
+/// Returns the files that `config` names, with the inputs first.
 SmallVector<KeyFile> listFiles(QuantConfig &config);
 
-/// Enters those files in the ledger, with the ones that `options` name besides.
-/// It fails if one that a user has just named cannot be read or written.
+/// Enters the files that `config` and `options` name in the ledger of files.
+/// Fails if a file that the user has just named cannot be read or written.
 Error claimFiles(QuantConfig config, ArrayRef<Setting> options = {});
 
-/// Writes a configuration file, whose paths lead from its own folder to the
-/// same files.
+/// Writes a configuration file. Relative paths are rewritten so that they lead
+/// from its folder to the same files.
 Error writeConfig(QuantConfig config, StringRef path);
 
 /// Parses JSON or YAML. `file` names it in messages, and anchors its paths.
@@ -259,24 +267,25 @@ Error applyOverride(const Override &entry, NodeConfig &node);
 Error checkNodeConfig(const NodeConfig &node,
                       llvm::function_ref<std::string(StringRef key)> locate);
 
-/// The keys in which `node` differs from `base`, and the way back.
+/// Returns the keys in which `node` differs from `base`. `addDifference`
+/// applies them to `base` again.
 llvm::json::Value getDifference(const NodeConfig &node, const NodeConfig &base);
 Expected<NodeConfig> addDifference(const NodeConfig &base,
                                    const llvm::json::Value &difference);
 
-/// Keys of the configuration, with their values spelled as in pass options.
+/// Maps keys of the configuration to their values, spelled as in pass options.
 using ConfigOptions = std::map<std::string, std::string>;
 
 /// Reads "key=value key=value".
 Expected<ConfigOptions> parseOptions(StringRef text);
 
-/// Fails on a key that is no option.
+/// Fails on a key that cannot be a pass option.
 Expected<std::vector<Setting>> toSettings(const ConfigOptions &options);
 
-/// The name and a line of help for each key that is also a pass option.
+/// Returns the name and a line of help for each key that is also a pass option.
 std::vector<std::pair<StringRef, StringRef>> getOptionKeys();
 
-/// A JSON Schema for configuration files.
+/// Returns a JSON Schema for configuration files.
 llvm::json::Value getConfigSchema();
 
 /// Returns a `page` of the docs with its tables of keys written anew. Each

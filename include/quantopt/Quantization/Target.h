@@ -14,11 +14,11 @@
 
 namespace quantopt {
 
-/// How the integer form changes scale.
+/// Tells how the integer form rounds when it changes a scale.
 enum class Rounding : uint8_t { Single, Double, Shift };
 inline constexpr StringRef kRoundingNames[] = {"single", "double", "shift"};
 
-/// Each has a file of rewrite patterns in lib/Quantization/Runtimes.
+/// Each runtime has a file of rewrite patterns in lib/Quantization/Runtimes.
 enum class Runtime : uint8_t {
   OnnxRuntime,
   OpenVino,
@@ -29,8 +29,9 @@ enum class Runtime : uint8_t {
 inline constexpr StringRef kRuntimeNames[] = {"onnxruntime", "openvino", "qnn",
                                               "litert", "litert-micro"};
 
-/// Plain data: the ops describe themselves, and this says which ones a back end
-/// has integer kernels for. TargetKeys.cpp explains each field, under its key.
+/// Tells which ops and types a back end has integer kernels for. It is plain
+/// data, since the ops describe themselves. TargetKeys.cpp explains each field,
+/// under its key.
 struct Target {
   enum class FloatResult : uint8_t { Never, Allowed, Always };
   enum class ResultScale : uint8_t { Free, Input, Fixed };
@@ -54,10 +55,10 @@ struct Target {
   };
 
   std::string name;
-  /// The text of its file; empty for a built-in target.
+  /// This is the text of the target's file, or empty for a built-in target.
   std::string source;
   Types types;
-  /// The widths at which activations may have a zero point.
+  /// Activations may have a zero point at these bit widths.
   std::vector<int64_t> zeroPointBits = {2, 4, 8, 16};
   bool hasWeightZeroPoints = true;
   bool hasFloatBias = false;
@@ -65,91 +66,96 @@ struct Target {
   bool isIntegerOnly = false;
   bool hasTables = false;
   std::optional<int64_t> maxTables;
-  /// The first is the default.
+  /// The first rounding is the default.
   std::vector<Rounding> roundings = {Rounding::Single, Rounding::Double,
                                      Rounding::Shift};
   bool fusesClamp = true;
   bool fusesResidualAdd = false;
   bool fusesBatchedBias = true;
-  /// By op name. Other ops stay in float.
+  /// Maps the name of an op to its support. Ops that are not listed stay in
+  /// float.
   std::map<std::string, OpSupport, std::less<>> ops;
   std::vector<Runtime> runtimes = {Runtime::OnnxRuntime};
-  /// The domains whose composites it runs, besides ONNX's own.
+  /// The back end runs the composites of these domains, besides ONNX's own.
   std::vector<std::string> domains;
-  /// The rules for weights with and without blocks. An empty list allows any.
+  /// These lists restrict weights with and without blocks. An empty list allows
+  /// anything.
   std::vector<QuantType> blockTypes, unblockedTypes;
   std::vector<int64_t> blockSizes;
-  /// If there are any, all weights must have one of these, or stay in float.
+  /// If this lists any formats, all weights have one of them, or stay in float.
   std::vector<BlockType> formats;
-  /// The time that a weight of each format takes, in any one unit.
+  /// Maps each format to the time that one weight takes, in an arbitrary unit.
   std::map<BlockType, double> formatTimes;
   bool hasPartialBlocks = true;
   bool hasBlockKernels = false;
-  /// Whether its kernels pair products within each tap, in transposed
-  /// convolutions too.
+  /// Whether the kernels pair products only within one position of a filter's
+  /// window, in transposed convolutions too.
   bool padsTaps = false;
   bool hasChannelOutputs = true;
   /// Whether the rows of a table can be gathered and cast as plain integers.
   bool gathersPlainIntegers = true;
-  /// Whether its integer kernels take weights with a zero point.
+  /// Whether the integer kernels take weights with a zero point.
   bool multipliesAffineWeights = true;
-  /// Whether it takes the scales of activations at run time.
+  /// Whether the back end can choose the scales of activations at run time.
   bool hasDynamicActivations = false;
   bool hasDynamicLstm = false;
-  /// Whether it would dequantize the weights of a float layer in each run, but
-  /// folds a cast and a product when it loads the model.
+  /// Whether the back end would dequantize the weights of a float layer in each
+  /// run, but folds a cast and a product when it loads the model.
   bool expandsWeights = false;
-  /// Whether all its kernels take their channels last, and any bytes.
+  /// Whether all kernels take their channels last, and signed bytes.
   bool hasUniformKernels = false;
   /// Whether long attention is faster stretched than in float.
   bool stretchesAttention = true;
   /// Whether a fair result is repaired only as far as that is cheap.
   bool acceptsFair = false;
 
-  /// Nanoseconds for each unit of work, by the kind of work.
+  /// Holds the nanoseconds that one unit of each kind of work takes.
   struct Costs {
     std::map<std::string, double, std::less<>> prices;
     bool areMeasured = false;
   };
-  /// By the class of CPU.
+  /// Maps each class of CPU to its costs.
   std::map<std::string, Costs, std::less<>> costs;
 
-  /// Whether a node may stay in float, or must be cut off.
+  /// Whether a node may stay in float. If not, the user must cut such a node
+  /// off.
   bool hasFloats = true;
   /// Whether all constant operands are quantized as activations are.
   bool quantizesConstants = false;
 
-  /// What a chip takes of one TOSA op.
+  /// Describes the limits of a chip on one TOSA op.
   struct TosaSupport {
     bool exists = true;
-    /// The widths of its first operand. An empty list allows any.
+    /// The op's first operand may have these widths. An empty list allows any.
     std::vector<int64_t> bits;
     /// Whether a 1x1 convolution is faster on one image than on a batch of
     /// single pixels.
     bool prefersImages = false;
-    /// The factors of a resize. An empty list allows any.
+    /// A resize may have these factors. An empty list allows any.
     std::vector<int64_t> factors;
     std::optional<int64_t> maxStride, maxKernelHeight, maxKernelArea,
         maxKernelDepth, maxExtent;
   };
-  /// By op name. It takes all that the standard allows of the other ops.
+  /// Maps the name of a TOSA op to its limits. An op that is not listed may do
+  /// all that the standard allows.
   std::map<std::string, TosaSupport, std::less<>> tosaOps;
 
-  /// Whether its files hold weights in GGUF's formats, and no graph.
+  /// Whether the target's files hold weights in GGUF's formats, and no graph.
   bool hasOnlyFormats() const { return !formats.empty(); }
 
   const TosaSupport &getTosaOp(StringRef opName) const;
-  /// Whether it has the TOSA op for operands of that width.
+  /// Whether the target has this TOSA op for operands of `bits` bits.
   bool hasTosaOp(StringRef opName, int64_t bits) const;
 
-  /// Null if the op stays in float.
+  /// Returns null if the op stays in float.
   const OpSupport *find(StringRef opName) const;
   /// Whether `type`, narrow or not, is among `allowed`.
   static bool allows(ArrayRef<QuantType> allowed, QuantType type);
 
   /// Whether `target` is a path rather than the name of a built-in one.
   static bool isFile(StringRef target);
-  /// Takes either. Fails, with the nearest name, if there is no such target.
+  /// Takes a path or the name of a built-in target. The error for an unknown
+  /// name suggests the nearest one.
   static Expected<Target> load(StringRef target);
   /// Reads JSON or YAML. `file` names it in messages.
   static Expected<Target> parse(StringRef text, StringRef file);

@@ -57,7 +57,8 @@ public:
   /// Makes a level that tunes a method select it too, so that no key is
   /// ignored.
   Error applyImplications() {
-    // Each of the two takes the place of what an earlier level has set.
+    // `weight_only` and `activations.dynamic` exclude each other, so setting
+    // one turns off the other if an earlier level has set that.
     NodeConfig &node = config.node;
     if (has("weight_only") && node.weightOnly && !has("activations.dynamic"))
       node.isDynamic = false;
@@ -229,7 +230,7 @@ static Error applyPreset(const Setting &setting, QuantConfig &config) {
   return config.apply(parsePreset(getPresets()[index]));
 }
 
-/// Checks what only the levels together decide.
+/// Checks the combinations of keys that only all levels together decide.
 static Error checkResolved(const QuantConfig &config) {
   QO_TRY(checkNodeConfig(config.node,
                          [&](StringRef key) { return config.locate(key); }));
@@ -302,7 +303,8 @@ void QuantConfig::peekOptions(ArrayRef<Setting> options) {
 /// Puts `value` into nested objects, by the parts of `key`.
 static void insertNested(json::Object &root, StringRef key, json::Value value) {
   auto [section, rest] = key.split('.');
-  // A section that is also a key, as `check` is, has no room for others.
+  // A section that is also a key, as `check` is, holds that key's value, so the
+  // keys within it stay flat.
   if (rest.empty() || llvm::any_of(getConfigKeys(), [&](const ConfigKey &each) {
         return each.name == section;
       })) {
@@ -335,7 +337,8 @@ json::Value QuantConfig::toJson(bool withSampleKeys) const {
     bool isKept = (key.isRecorded() && key.scope != Scope::NodeOnly) ||
                   (key.scope == Scope::Transient && withSampleKeys &&
                    key.get(*this) != key.get(defaults));
-    // Even a default keeps the files beside the model from preparing photos.
+    // A key for photos is kept even at its default, because setting it keeps
+    // the files beside the model from deciding how photos are prepared.
     isKept |=
         withSampleKeys && key.has(Need::Photos) && origins.contains(key.name);
     if (isKept && key.get && key.get(*this) != nullptr)

@@ -51,7 +51,8 @@ Error quantopt::claimFiles(QuantConfig config, ArrayRef<Setting> options) {
                          "'dump_config'"));
   for (const KeyFile &file : listFiles(config)) {
     std::string key = "'" + file.key.str() + "'";
-    // What an earlier command has recorded may be gone, and not be needed.
+    // A file that an earlier command has recorded may be gone and not be
+    // needed, so it is not checked.
     if (!config.isExplicit(file.key))
       QO_TRY(claimFile(*file.path, file.kind, file.isOutput ? key : ""));
     else

@@ -61,7 +61,7 @@ Expected<const ConfigKey *> quantopt::findConfigKey(const Setting &setting) {
 }
 
 std::vector<std::pair<StringRef, StringRef>> quantopt::getOptionKeys() {
-  // A pass option does not own its help.
+  // A pass option does not copy its help, so the texts must be static.
   static const auto summaries =
       llvm::map_to_vector(getConfigKeys(), [](const ConfigKey &key) {
         return StringRef(key.getPlainHelp()).split(". ").first.rtrim('.').str();

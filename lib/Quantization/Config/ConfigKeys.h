@@ -12,13 +12,14 @@
 
 namespace quantopt {
 
-/// What a key needs in order to have an effect. UnusedKeys.cpp tests each need,
-/// and warns of the first that is not met. Unless its needs say otherwise, a
-/// key also needs a layer that can be quantized.
+/// Tells what a key needs in order to have an effect. UnusedKeys.cpp tests each
+/// need, and warns of the first that is not met. Unless its needs say
+/// otherwise, a key also needs a layer that can be quantized.
 enum class Need : uint8_t {
   /// The key has an effect even if no layer is left to quantize.
   NoLayer,
-  /// The same, if the target is integer-only, since the integer form reads it.
+  /// The key needs no layer if the target is integer-only, because the lowering
+  /// to the integer form reads it.
   LayerOrLowering,
 
   // One node must meet all the needs of this group that the key has.
@@ -43,7 +44,7 @@ enum class Need : uint8_t {
   Distribution,
   LeakyRelu,
 
-  // Calibration must meet these.
+  // Calibration must meet the needs of this group.
   OwnText,
   Photos,
   Steps,
@@ -52,7 +53,7 @@ enum class Need : uint8_t {
   CheckOn,
 };
 
-/// A key is a field of `QuantConfig`, or a shorthand for some.
+/// A key sets a field of `QuantConfig`, or is a shorthand for other keys.
 struct ConfigKey {
   enum class Scope : uint8_t {
     /// The key is for the whole model, or for some nodes.
@@ -78,16 +79,17 @@ struct ConfigKey {
   std::function<llvm::json::Value(const QuantConfig &)> get;
   std::function<Expected<Expansion>(const Setting &)> expand;
 
-  /// The JSON Schema of its values; null for text.
+  /// This is the JSON Schema of the key's values, or null if the key works only
+  /// on the command line.
   llvm::json::Value schema = nullptr;
 
   /// The docs show this in place of what `get` returns for the defaults.
   StringRef defaultText;
-  /// The table of docs/reference/Keys.md that lists the key.
+  /// This table of docs/reference/Keys.md lists the key.
   StringRef table;
 
   bool isPerNode() const { return scope <= Scope::NodeOnly; }
-  /// Whether a quantized model records it.
+  /// Whether a quantized model records the key.
   bool isRecorded() const { return scope <= Scope::ModelOnly; }
   bool has(Need need) const { return llvm::is_contained(needs, need); }
   /// Returns `help` without its links and backticks.
@@ -104,18 +106,18 @@ Expected<std::vector<Setting>> parseSettings(StringRef text, StringRef file);
 
 ArrayRef<ConfigKey> getConfigKeys();
 
-/// Fails with the nearest valid key.
+/// The error for an unknown key suggests the nearest valid key.
 Expected<const ConfigKey *> findConfigKey(const Setting &setting);
 
-/// The origin of the settings that a preset makes.
+/// The settings that a preset makes have this origin.
 inline constexpr StringRef kPresetOrigin = "preset";
 
-/// A named group of settings. Nothing else follows from choosing one.
+/// A preset is a named group of settings. Choosing it has no other effect.
 struct Preset {
   StringRef name;
-  /// The text of a configuration file.
+  /// The settings are written as in a configuration file.
   StringRef settings;
-  /// Whether a decoder gets it if the user has chosen no scheme.
+  /// Whether a decoder gets this preset if the user has chosen no scheme.
   bool isDecoderDefault = false;
 };
 

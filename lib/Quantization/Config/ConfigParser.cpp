@@ -173,7 +173,7 @@ private:
                           .origin = origin,
                           .file = file.str()};
           bool isTopLevel = &settings == &level.settings;
-          // It is for editors.
+          // The key `$schema` is for editors, so its value is skipped.
           if (isTopLevel && setting.key == "$schema")
             return parseValues(value, setting);
           if (isTopLevel && setting.key == kCustomConfigsKey)
@@ -204,7 +204,6 @@ private:
 
 /// Spells the `//` comments that editors allow in JSON as YAML does.
 static void respellComments(std::string &text) {
-
   bool isQuoted = false;
   for (size_t index = 0; index < text.size(); ++index) {
     bool startsLine = index == 0 || text[index - 1] == '\n';

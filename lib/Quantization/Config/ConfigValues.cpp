@@ -103,7 +103,7 @@ Expected<Shard> ShardOf::parse(StringRef text) const {
       count.getAsInteger(10, shard.count) || shard.count == 0 ||
       shard.index > shard.count)
     return makeError("must be i/n with i from 0 to n, not '{0}'", text);
-  // So shards may be counted from 0 or from 1.
+  // Shards may be counted from 0 or from 1, so shard n/n is shard 0/n.
   shard.index %= shard.count;
   return shard;
 }

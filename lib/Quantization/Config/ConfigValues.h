@@ -20,7 +20,7 @@ struct Flag {
   llvm::json::Value print(bool value) const { return value; }
 };
 
-/// A flag, or "error".
+/// Reads a flag, or "error".
 struct CheckMode {
   Expected<QuantConfig::Check> parse(StringRef text) const;
   llvm::json::Value print(QuantConfig::Check value) const;
@@ -42,7 +42,7 @@ struct BitWidth : Integer {
   Expected<int64_t> parse(StringRef text) const;
 };
 
-/// Read as a fraction or a percentage, and kept as a fraction.
+/// Reads a fraction or a percentage, and keeps it as a fraction.
 struct Percentile : Number {
   Expected<double> parse(StringRef text) const;
 };
@@ -52,14 +52,14 @@ struct Text {
   llvm::json::Value print(const std::string &value) const;
 };
 
-/// Made absolute, so that it outlasts the file and the process.
+/// A relative path starts from the folder of the file that gives it.
 struct Path : Text {};
 
-/// A name, or else a path.
+/// Reads the name of a built-in target, or the path of a target file.
 struct TargetName : Text {};
 
-/// "host" reads as the class of this machine, so that a record repeats
-/// anywhere.
+/// Reads "host" as the class of this machine, so that the recorded
+/// configuration gives the same result on any machine.
 struct CpuClass : Text {
   Expected<std::string> parse(StringRef text) const;
 };
@@ -73,7 +73,7 @@ struct ShardOf {
   llvm::json::Value print(Shard shard) const;
 };
 
-/// One extent, or height and width.
+/// Reads one extent, or a height and a width.
 struct Size {
   Expected<Shape> parse(StringRef text) const;
   llvm::json::Value print(const Shape &size) const;
@@ -115,7 +115,7 @@ struct ListOf {
   }
 };
 
-// The JSON Schema of the usual spellings of each codec's values.
+// These return the JSON Schema of the usual spellings of each codec's values.
 llvm::json::Object describe(const Flag &codec);
 llvm::json::Object describe(const CheckMode &codec);
 llvm::json::Object describe(const Integer &codec);
@@ -152,12 +152,13 @@ llvm::json::Object describe(const ListOf<Inner> &codec) {
                                        {"items", describe(codec.inner)}}}}};
 }
 
-/// The one value of a setting. A list of extents counts as one.
+/// Returns the one value of a setting. With `joinsExtents`, a list is joined
+/// into a shape such as "3x4".
 Expected<std::string> getScalar(const Setting &setting, bool joinsExtents);
-/// The entries of a list, or of a scalar with commas between them.
+/// Returns the entries of a list, or of a scalar with commas between them.
 SmallVector<StringRef> getEntries(const Setting &setting);
-/// The same, but a comma within the path of a file that exists separates
-/// nothing.
+/// Works as `getEntries` does, but does not split at a comma within the path of
+/// a file that exists.
 SmallVector<StringRef> getPaths(const Setting &setting);
 
 std::string resolvePath(const Setting &setting, StringRef path);

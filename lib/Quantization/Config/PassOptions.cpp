@@ -14,7 +14,8 @@ static char getClosing(char opening) {
   return opening == '"' || opening == '\'' ? opening : 0;
 }
 
-/// Takes from `text` all up to a space that is outside quotes and braces.
+/// Removes the first option from `text`, and returns it. It ends at a space
+/// outside of quotes and braces.
 static StringRef takeOption(StringRef &text) {
   SmallVector<char> open;
   size_t end = 0;

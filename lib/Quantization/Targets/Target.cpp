@@ -17,7 +17,7 @@
 using namespace quantopt;
 using namespace quantopt::codec;
 
-/// Each name with the text of its file in Targets/.
+/// Pairs the name of each built-in target with the text of its file.
 static constexpr std::pair<StringRef, StringRef> kBuiltIn[] = {
 #include "BuiltInTargets.inc"
 };
@@ -83,7 +83,8 @@ Expected<Target> Target::parse(StringRef text, StringRef file) {
     if (!target.formatTimes.empty() && !target.formatTimes.contains(format))
       return makeError("{0}: 'blocks.times' lacks {1}; give it a time", file,
                        getName(format));
-  // Both need floats, which a target may have dropped from its base.
+  // Both features need floats, and an integer-only target may have inherited
+  // them from its base.
   if (target.isIntegerOnly)
     target.hasDynamicActivations = target.expandsWeights = false;
   if (target.expandsWeights &&

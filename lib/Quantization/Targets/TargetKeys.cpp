@@ -15,8 +15,8 @@ using namespace quantopt;
 using namespace quantopt::codec;
 
 namespace {
-/// Collects the keys that it is shown, and reads a setting into the field of
-/// one of them.
+/// Collects the keys that it visits. If it has a setting, it also reads that
+/// into the field of the matching key.
 class KeyVisitor {
 public:
   KeyVisitor() = default;
@@ -301,7 +301,7 @@ std::vector<TargetKey> quantopt::listTargetKeys(StringRef table) {
   return visitor.keys;
 }
 
-/// An op is of our dialect unless it names another.
+/// An op belongs to the net dialect unless its name has a prefix.
 static std::string qualify(StringRef op) {
   return op.contains('.') ? op.str() : ("net." + op).str();
 }

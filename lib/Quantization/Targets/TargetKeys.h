@@ -13,12 +13,12 @@ namespace quantopt {
 
 inline constexpr int64_t kTargetVersion = 3;
 
-/// What a target file says that is no field of its `Target`.
+/// Holds the keys of a target file that are no fields of `Target`.
 struct TargetFile {
-  /// It is 0 if the file has none. Such a file may be of any version.
+  /// The version is 0 if the file has none. Such a file may be of any version.
   int64_t version = 0;
   std::string base;
-  /// The variants that the target lacks of every op.
+  /// The target cannot run these variants of any op.
   std::vector<std::string> exceptions;
 };
 
@@ -26,9 +26,9 @@ struct TargetFile {
 Error readTargetSetting(const Setting &setting, Target &target,
                         TargetFile &file);
 
-/// A row of a table in docs/reference/TargetFile.md.
+/// Describes a row of a table in docs/reference/TargetFile.md.
 struct TargetKey {
-  /// Slashes join its levels.
+  /// Slashes join the levels of the name.
   StringRef name;
   StringRef help, defaultText;
 };

@@ -88,7 +88,8 @@ void quantopt::dropZeroPointIfLacking(const Target &target, NodeConfig &node) {
     node.activations.mode = Mode::Symmetric;
 }
 
-/// Checks those of `ops` that are of `dialect`, if that is loaded.
+/// Checks that each of `ops` that belongs to `dialect` exists, if that dialect
+/// is loaded.
 template <typename Ops>
 static Error checkOpNames(const Target &target, const Ops &ops,
                           StringRef dialect, StringRef noun,

@@ -16,13 +16,14 @@ class Operation;
 
 namespace quantopt {
 
-/// What a target lacks, and the key that asks for it.
+/// Tells what a target lacks, and which key asks for it.
 struct TargetConflict {
   StringRef key;
   std::string message;
 };
 
-/// Checks `node` against `types` and the target's rules for zero points.
+/// Returns the first setting of `node` that `target` cannot run, if it allows
+/// only `types`.
 std::optional<TargetConflict> findConflict(const Target &target,
                                            const Target::Types &types,
                                            const NodeConfig &node,

@@ -29,8 +29,8 @@ static bool hasKey(ArrayRef<Setting> settings, const llvm::Twine &key) {
   });
 }
 
-/// Gives each kind of work that was split from another the price of that one,
-/// if the file does not know of the split.
+/// Gives each kind of work that was split from a broader kind the price of the
+/// broader kind, if the file prices only that.
 static void priceSplitWork(ArrayRef<Setting> settings, Target &target) {
   for (auto &[cpu, costs] : target.costs)
     for (auto [part, whole] : kSplitWork) {
@@ -67,15 +67,17 @@ Error quantopt::upgradeTarget(ArrayRef<Setting> settings, int64_t version,
   if (version >= kFirstWithRuntimes)
     return Error::success();
 
-  // A file without a version may have the keys of today, which then count.
+  // A file without a version may have the keys of version 3, which then win.
   auto has = [&](StringRef key) { return hasKey(settings, key); };
-  // This domain stood for two kernels of ONNX Runtime too.
+  // In earlier versions, this domain also implied ONNX Runtime's kernels for
+  // blocks and for dynamic LSTMs.
   bool hasKernels = llvm::is_contained(target.domains, "com.microsoft");
   if (has("domains") && !has("blocks/kernels"))
     target.hasBlockKernels = hasKernels;
   if (has("domains") && !has("activations/dynamic_lstm"))
     target.hasDynamicLstm = hasKernels;
-  // Each of these asked for the spelling of ONNX Runtime.
+  // In earlier versions, each of these features implied ONNX Runtime's
+  // patterns.
   if (!has("runtimes") &&
       (hasKernels || target.hasDynamicActivations || target.expandsWeights))
     setRuntime(target, Runtime::OnnxRuntime, true);

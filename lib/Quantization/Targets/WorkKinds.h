@@ -11,7 +11,7 @@
 
 namespace quantopt {
 
-/// docs/reference/TargetFile.md gives the unit of each.
+/// docs/reference/TargetFile.md gives the unit of each kind.
 enum class WorkKind : uint8_t {
   Call,
   Node,
