@@ -20,8 +20,6 @@
 using namespace mlir;
 using namespace quantopt;
 
-static constexpr StringRef kEncoded = "encoder_hidden_states";
-
 static std::string findBeside(StringRef model, StringRef name) {
   std::string path = model.empty() ? "" : resolveBeside(model, name);
   return llvm::sys::fs::is_regular_file(path) ? path : "";
@@ -78,14 +76,14 @@ Generator::create(std::shared_ptr<Stepper> decoder, StringRef path,
   auto self = std::make_shared<Generator>();
   self->needsEncoder =
       llvm::any_of(decoder->inputs, [](const InputSpec &input) {
-        return input.name == kEncoded ||
+        return input.name == kEncodedInput ||
                (net::isCacheInput(input.name) &&
                 StringRef(input.name).contains("encoder"));
       });
   ShapeRef tokens = decoder->findInput(kTokensInput)->shape;
   self->needsOpener =
       !decoder->feeders.empty() &&
-      (self->needsEncoder ? !decoder->findInput(kEncoded)
+      (self->needsEncoder ? !decoder->findInput(kEncodedInput)
                           : !tokens.empty() && tokens.back() == 1);
   self->numSteps = options.steps.value_or(
       self->needsEncoder || self->needsOpener ? kStepsWithEncoder
@@ -119,7 +117,7 @@ ArrayRef<InputSpec> Generator::getEncoderInputs() const {
 
 bool Generator::mustContinue(const Pool &prompt) const {
   if (llvm::any_of(prompt.keys(), [](StringRef name) {
-        return name == kEncoded || name == kBranchInput ||
+        return name == kEncodedInput || name == kBranchInput ||
                net::isCacheInput(name);
       }))
     return false;
@@ -130,7 +128,7 @@ Expected<Pool> Generator::encode(const Pool &prompt) {
   if (!encoder)
     return makeError("has no array for input '{0}'; put 'encoder_model.onnx' "
                      "beside the model, or name the encoder in 'state.encoder'",
-                     kEncoded);
+                     kEncodedInput);
   if (startTokens.empty())
     return makeError(
         "the decoder's first token is not known; put 'config.json' beside the "
@@ -140,7 +138,7 @@ Expected<Pool> Generator::encode(const Pool &prompt) {
             inContext("the encoder", encoder->run(sample)));
   if (results.empty())
     return makeError("the encoder has no output");
-  return Pool{{kEncoded, results.front().tensor}};
+  return Pool{{kEncodedInput, results.front().tensor}};
 }
 
 static Tensor toRow(ArrayRef<int64_t> tokens) {

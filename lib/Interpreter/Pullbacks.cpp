@@ -22,6 +22,7 @@
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
 #include "quantopt/Interpreter/PlanBuilder.h"
+#include "quantopt/Kernels/Indexing.h"
 #include "quantopt/Kernels/Reduce.h"
 #include "quantopt/Kernels/Signal.h"
 #include "quantopt/Support/StridedLoop.h"
@@ -272,17 +273,8 @@ static Expected<Gradient> probe(const Operand &at,
 static Pullback pullCumSum(CumSumOp op) {
   return [op](const Tensor &gradient) mutable {
     Tensor sums(gradient.getDesc());
-    auto [outer, extent, inner] = gradient.getDesc().splitAt(op.getAxis());
-    for (int64_t line : llvm::seq(outer * inner)) {
-      float sum = 0;
-      for (int64_t step : llvm::seq(extent)) {
-        int64_t place = op.getReverse() ? step : extent - 1 - step;
-        place = (line / inner * extent + place) * inner + line % inner;
-        float before =
-            std::exchange(sum, sum + gradient.getData<float>()[place]);
-        sums.getData<float>()[place] = op.getExclusive() ? before : sum;
-      }
-    }
+    applyCumSum(gradient, op.getAxis(), op.getExclusive(), !op.getReverse(),
+                sums);
     return sums;
   };
 }

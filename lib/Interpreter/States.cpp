@@ -167,7 +167,7 @@ static std::vector<InputSpec> listGivenInputs(const Stepper &stepper,
       specs.push_back(input);
   for (InputSpec &spec : specs) {
     spec.isOptional = hasEncoder || stepper.isImplied(spec) ||
-                      (generator && spec.name == "encoder_hidden_states");
+                      (generator && spec.name == kEncodedInput);
     // A prompt may be longer than one step.
     if (generator && spec.name == kTokensInput && spec.shape.size() == 2 &&
         spec.shape[1] == 1 && !stepper.feeders.empty())

@@ -227,7 +227,7 @@ Error Stepper::describeTokens(Pool &pool) const {
     if (tensor.getRank() < 3)
       continue;
     int64_t length = tensor.getShape().end()[-2];
-    if (name == "encoder_hidden_states" ||
+    if (name == kEncodedInput ||
         (net::isCacheInput(name) && name.contains("encoder")))
       encoded = std::max(encoded, length);
     else if (input && grows(*input))

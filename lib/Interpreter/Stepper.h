@@ -19,6 +19,7 @@ using Pool = llvm::StringMap<Tensor>;
 
 inline constexpr StringRef kTokensInput = "input_ids";
 inline constexpr StringRef kMaskInput = "attention_mask";
+inline constexpr StringRef kEncodedInput = "encoder_hidden_states";
 inline constexpr StringRef kBranchInput = "use_cache_branch";
 
 /// One network, and the outputs that feed its inputs.

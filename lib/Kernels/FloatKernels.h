@@ -30,8 +30,8 @@ using FloatKernel = std::shared_ptr<const FloatLinear::Impl>;
 /// faster.
 FloatKernel tryWinograd(const ConvGeometry &geometry, Clamp clamp);
 
-Expected<FloatKernel> createOneDnnConv(const ConvGeometry &geometry,
-                                       bool hasBias, Clamp clamp);
+Expected<FloatKernel> createOneDnnTransposedConv(const ConvGeometry &geometry,
+                                                 bool hasBias, Clamp clamp);
 
 /// The kernel reads `rhs` unpacked.
 Expected<FloatKernel> createOneDnnMatMul(ShapeRef lhs, ShapeRef rhs,

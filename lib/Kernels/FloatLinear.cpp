@@ -118,7 +118,8 @@ Expected<FloatLinear> FloatLinear::createConv(const ConvGeometry &geometry,
     return FloatLinear(std::make_shared<DirectKernel>(geometry, clamp));
   if (UpsamplingKernel::fits(geometry))
     return FloatLinear(std::make_shared<UpsamplingKernel>(geometry, clamp));
-  QO_ASSIGN(FloatKernel kernel, createOneDnnConv(geometry, hasBias, clamp));
+  QO_ASSIGN(FloatKernel kernel,
+            createOneDnnTransposedConv(geometry, hasBias, clamp));
   return FloatLinear(kernel);
 }
 

@@ -164,8 +164,9 @@ struct OneDnnKernel final : FloatLinear::Impl {
 };
 } // namespace
 
-Expected<FloatKernel> quantopt::createOneDnnConv(const ConvGeometry &geometry,
-                                                 bool hasBias, Clamp clamp) {
+Expected<FloatKernel>
+quantopt::createOneDnnTransposedConv(const ConvGeometry &geometry, bool hasBias,
+                                     Clamp clamp) {
   int64_t groups = geometry.groups;
   Shape input{geometry.batch, geometry.inputChannels};
   Shape output{geometry.batch, geometry.outputChannels};
@@ -189,19 +190,11 @@ Expected<FloatKernel> quantopt::createOneDnnConv(const ConvGeometry &geometry,
     impl->output = describe(output, Layout::ChannelsLast);
     if (hasBias)
       impl->bias = describe({geometry.outputChannels});
-    if (geometry.isTransposed) {
-      impl->plainWeights = describeSwapped(weights, groups > 1 ? 1 : 0);
-      impl->create<dnnl::deconvolution_forward>(
-          clamp, kInference, dnnl::algorithm::deconvolution_direct, impl->input,
-          describeAnyLayout(weights), impl->bias, impl->output, strides, gaps,
-          before, after);
-    } else {
-      impl->plainWeights = describe(weights);
-      impl->create<dnnl::convolution_forward>(
-          clamp, kInference, dnnl::algorithm::convolution_direct, impl->input,
-          describeAnyLayout(weights), impl->bias, impl->output, strides, gaps,
-          before, after);
-    }
+    impl->plainWeights = describeSwapped(weights, groups > 1 ? 1 : 0);
+    impl->create<dnnl::deconvolution_forward>(
+        clamp, kInference, dnnl::algorithm::deconvolution_direct, impl->input,
+        describeAnyLayout(weights), impl->bias, impl->output, strides, gaps,
+        before, after);
   }));
   return impl;
 }

@@ -8,16 +8,12 @@
 
 using namespace quantopt;
 
-WindowTaps::WindowTaps(const Window &window, bool isTransposed) {
+WindowTaps::WindowTaps(const Window &window) {
   llvm::copy(window, axes.end() - window.size());
   for (auto [axis, table] : llvm::zip_equal(axes, sources)) {
     for (int64_t out = 0; out < axis.output; ++out) {
       for (int64_t tap = 0; tap < axis.kernel; ++tap) {
         int64_t in = out * axis.stride - axis.padBefore + tap * axis.dilation;
-        if (isTransposed) {
-          int64_t spread = out + axis.padBefore - tap * axis.dilation;
-          in = spread % axis.stride == 0 ? spread / axis.stride : kInPadding;
-        }
         if (in >= 0 && in < axis.input)
           table.push_back(in);
         else

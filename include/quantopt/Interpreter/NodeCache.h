@@ -39,15 +39,8 @@ public:
     return value;
   }
 
-  /// For a node that has changed.
-  void forget(mlir::Operation *node) {
-    std::scoped_lock lock(mutex);
-    entries.erase(node);
-  }
-
-  /// Whether `node` may keep a second copy of its weights. Nodes may in the
-  /// order in which they ask, up to a total that keeps a large model from
-  /// doubling in memory.
+  /// Whether `node` may keep a second copy of its weights. Requests are granted
+  /// in order, up to a total that keeps a large model from doubling in memory.
   bool mayRepack(mlir::Operation *node, size_t bytes);
 
   /// Forbids second copies, which do not pay for weights that run only once.

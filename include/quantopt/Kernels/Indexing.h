@@ -36,7 +36,7 @@ enum class BitOperation : uint8_t {
 void applyBitwise(BitOperation kind, const Tensor &lhs, const Tensor &rhs,
                   const Tensor &result);
 
-/// Both tensors have one type.
+/// Both tensors have one type and one layout, which need not be row-major.
 void applyCumSum(const Tensor &input, size_t axis, bool isExclusive,
                  bool isReversed, const Tensor &output);
 

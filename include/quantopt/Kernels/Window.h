@@ -59,7 +59,7 @@ struct ConvGeometry {
 /// Finds the input pixels under the kernel, for each output pixel.
 class WindowTaps {
 public:
-  explicit WindowTaps(const Window &window, bool isTransposed = false);
+  explicit WindowTaps(const Window &window);
 
   int64_t getNumInputPixels() const { return product(&WindowAxis::input); }
   int64_t getNumOutputPixels() const { return product(&WindowAxis::output); }
