@@ -49,18 +49,18 @@ static PrecisionAttr describe(const Encoding &encoding, int64_t configuredSize,
 Expected<Precisions> quantopt::narrowTables(const QuantizeState &state) {
   QO_ASSIGN(llvm::StringSet<> overridden, findOverriddenNames(state));
   SmallVector<Operation *> ops = getAllOps(state.getBody());
+  auto pinned = llvm::filter_to_vector(ops, [&](Operation *op) {
+    auto product = dyn_cast<MatMulOp>(op);
+    return product && isOverridden(op, overridden) &&
+           product.getFilterLayout() && !getConstantWeights(op).empty();
+  });
   Precisions precisions;
   for (Operation *table : llvm::make_filter_range(ops, isEmbedding)) {
     const NodeConfig &config = state.getNodeConfig(table->getResult(0));
     Matrix matrix(table);
-    auto pinsTable = [&](Operation *op) {
-      auto product = dyn_cast<MatMulOp>(op);
-      return product && isOverridden(op, overridden) &&
-             product.getFilterLayout() && !getConstantWeights(op).empty() &&
-             Matrix(op) == matrix;
-    };
+    auto pinsTable = [&](Operation *op) { return Matrix(op) == matrix; };
     if (config.hasDynamicBlocks() && matrix.depth >= config.weights.blockSize &&
-        !isOverridden(table, overridden) && llvm::none_of(ops, pinsTable))
+        !isOverridden(table, overridden) && llvm::none_of(pinned, pinsTable))
       precisions[getTensorName(table->getResult(0))] = describe(
           chooseBlocks(config.weights, matrix.depth, state.getTarget()),
           config.weights.blockSize, table->getContext());

@@ -140,7 +140,7 @@ private:
       return totals;
     for (size_t at : estimates.units[unit].links) {
       const Link &link = estimates.links[at];
-      size_t count = estimates.countNarrow(best, link);
+      size_t count = numNarrow[at];
       totals.add(link.getTotals(next.isNarrow ? count + 1 : count - 1))
           .add(link.getTotals(count), -1);
     }
@@ -150,6 +150,9 @@ private:
   /// Makes the single changes that gain, the largest first.
   bool polish() {
     constexpr double kLeastGain = 1e-7;
+    numNarrow.clear();
+    for (const Link &link : estimates.links)
+      numNarrow.push_back(estimates.countNarrow(best, link));
     std::vector<std::tuple<double, size_t, size_t>> changes;
     double rating = rate(bestTotals);
     for (auto [unit, each] : llvm::enumerate(estimates.units))
@@ -160,8 +163,12 @@ private:
     llvm::sort(changes);
     for (auto [loss, unit, index] : changes)
       if (Totals totals = getTotalsWith(unit, index);
-          rate(totals) > rate(bestTotals) + kLeastGain)
+          rate(totals) > rate(bestTotals) + kLeastGain) {
+        bool wasNarrow = estimates.get(best, unit).isNarrow;
         std::tie(best[unit], bestTotals) = std::pair(index, totals);
+        for (size_t at : estimates.units[unit].links)
+          numNarrow[at] += estimates.get(best, unit).isNarrow - wasNarrow;
+      }
     return !changes.empty();
   }
 
@@ -170,6 +177,8 @@ private:
   double leastNoise;
   Mix best;
   Totals bestTotals;
+  /// While `polish` runs, this counts the narrow units of each link in `best`.
+  std::vector<size_t> numNarrow;
 };
 } // namespace
 

@@ -330,11 +330,11 @@ private:
   Error fitReaders(Operation *first) {
     Value input = first->getOperand(0);
     SmallVector<Operation *> layers{first};
-    for (Operation *user : input.getUsers())
-      if (user != first && shared.weights.isPacked(first) &&
-          shared.weights.isPacked(user) && shared.wantsFit(user) &&
-          user->getOperand(0) == input)
-        layers.push_back(user);
+    if (shared.weights.isPacked(first))
+      for (Operation *user : input.getUsers())
+        if (user != first && shared.weights.isPacked(user) &&
+            shared.wantsFit(user) && user->getOperand(0) == input)
+          layers.push_back(user);
     // The order of the uses is no part of the graph.
     llvm::sort(layers, std::mem_fn(&Operation::isBeforeInBlock));
     if (shared.progress)

@@ -71,6 +71,11 @@ static Encoding chooseLayerBlocks(Operation *layer, bool isWideTable,
   return chooseBlocks(scheme, depth, state.getTarget());
 }
 
+/// Returns the index of the operand that holds the table or the weights.
+static unsigned getWeightIndex(Operation *layer) {
+  return isEmbedding(layer) ? 0 : 1;
+}
+
 /// Orders encodings by their width.
 static std::pair<BlockType, unsigned> getRank(const Encoding &encoding) {
   return {encoding.layout, encoding.element.bits};
@@ -92,9 +97,9 @@ ModelWeights::ModelWeights(QuantizeState &state,
   // that were asked to be narrower.
   for (const auto &group : groupBlockLayers(state)) {
     std::array<SmallVector<Operation *, 2>, 2> parts;
+    auto widest = getRank(getWidest(group));
     for (Operation *layer : group)
-      parts[narrowed.contains(layer) &&
-            getRank(getBlocks(layer)) < getRank(getWidest(group))]
+      parts[narrowed.contains(layer) && getRank(getBlocks(layer)) < widest]
           .push_back(layer);
     for (ArrayRef<Operation *> part : parts)
       if (!part.empty())
@@ -136,9 +141,6 @@ ModelWeights::ModelWeights(QuantizeState &state,
 
 void ModelWeights::addPacked(ArrayRef<Operation *> layers, Encoding encoding,
                              Fit fit) {
-  auto getOperand = [](Operation *layer) {
-    return isEmbedding(layer) ? 0U : 1;
-  };
   // A table is read row by row, so it has no input to be fitted to. A narrow
   // table is fitted for the layer that is tied to it, which suffers far more.
   bool isWideTable =
@@ -153,13 +155,13 @@ void ModelWeights::addPacked(ArrayRef<Operation *> layers, Encoding encoding,
   if (hasShortScales && encoding.layout == BlockType::None &&
       suitsShortScales(Matrix(first)))
     encoding.scaleType = ElementType::F16;
-  Entry &entry = getEntry(first, getOperand(first));
+  Entry &entry = getEntry(first, getWeightIndex(first));
   entry.packed = encoding;
   entry.isShared = isEmbedding(first);
   entry.wantsFit =
       fit != Fit::None && !entry.isShared && !starved.contains(first);
   for (Operation *layer : layers)
-    entryOf[{layer, getOperand(layer)}] = entries.size() - 1;
+    entryOf[{layer, getWeightIndex(layer)}] = entries.size() - 1;
 }
 
 ModelWeights::Entry &ModelWeights::getEntry(Operation *layer,
@@ -297,9 +299,8 @@ Error ModelWeights::fit(ArrayRef<Operation *> layers,
 /// integers provides them, because its scales meet the most constraints.
 void ModelWeights::share(ArrayRef<Operation *> group,
                          const QuantizeState &state) {
-  auto getOperand = [](Operation *op) { return isEmbedding(op) ? 0U : 1; };
   auto done = llvm::filter_to_vector(group, [&](Operation *op) {
-    return !isPacked(op) && find(op, getOperand(op));
+    return !isPacked(op) && find(op, getWeightIndex(op));
   });
   if (done.empty())
     return;
@@ -314,7 +315,8 @@ void ModelWeights::share(ArrayRef<Operation *> group,
   for (Operation *op : done)
     if (op != leader && getScheme(op) == getScheme(leader) &&
         getScheme(op).second)
-      getEntry(op, getOperand(op)).result = *find(leader, getOperand(leader));
+      getEntry(op, getWeightIndex(op)).result =
+          *find(leader, getWeightIndex(leader));
 }
 
 void ModelWeights::roundUniform(const QuantizeState &state, bool isFinal) {
