@@ -101,10 +101,15 @@ void QuantizeState::insertObservers() {
       });
 
   OpBuilder builder(getModule().getContext());
+  Value previous;
   for (auto [value, bytes] : llvm::zip_equal(observed, serialized)) {
     const TensorStatistics *tensor = findStatistics(value);
-    builder.setInsertionPointAfterValue(value);
-    // Behind the observers of the values before it.
+    // The observers of one op's results, or of one block's arguments, stand in
+    // their order, so the builder stays behind the previous observer.
+    if (!previous || value.getDefiningOp() != previous.getDefiningOp() ||
+        value.getParentBlock() != previous.getParentBlock())
+      builder.setInsertionPointAfterValue(value);
+    previous = value;
     while (isa<ObserveOp>(*builder.getInsertionPoint()))
       builder.setInsertionPointAfter(&*builder.getInsertionPoint());
     Range range =
