@@ -75,11 +75,8 @@ static OnnxRunner toRunner(nb::handle runtime) {
           }
           session.run = [opened](ArrayRef<Tensor> inputs) {
             return callPython<Tensors>([&] {
-              nb::list arrays;
-              for (const Tensor &input : inputs)
-                arrays.append(toArray(input));
               std::vector<Tensor> outputs;
-              for (nb::handle array : opened.attr("run")(arrays))
+              for (nb::handle array : opened.attr("run")(toArrays(inputs)))
                 outputs.push_back(toTensor(array));
               return outputs;
             });
@@ -191,7 +188,7 @@ void python::bindModel(nb::module_ &module) {
           nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),
           nb::keep_alive<0, 3>())
       .def("configure",
-           [](Model &self, const std::map<std::string, std::string> &keys) {
+           [](Model &self, const Keys &keys) {
              compute([&] { return self.configure(keys); });
            })
       .def(

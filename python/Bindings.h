@@ -87,6 +87,7 @@ Expected<T> callBriefly(Call call) {
 /// Copies a NumPy array that is contiguous, and in native byte order.
 Tensor toTensor(nb::handle array);
 nb::object toArray(const Tensor &tensor);
+nb::list toArrays(ArrayRef<Tensor> tensors);
 /// Copies a dict of such arrays.
 std::vector<NamedTensor> toTensors(nb::handle arrays);
 

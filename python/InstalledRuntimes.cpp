@@ -9,13 +9,6 @@
 using namespace quantopt;
 using namespace quantopt::python;
 
-static nb::list toArrays(const Sample &sample) {
-  nb::list arrays;
-  for (const Tensor &input : sample)
-    arrays.append(toArray(input));
-  return arrays;
-}
-
 /// `session` is an `_installed.Session`.
 static RuntimeSession toSession(const SharedObject &session) {
   auto run = [session](const Sample &sample) {

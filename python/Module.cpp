@@ -39,6 +39,13 @@ nb::object python::toArray(const Tensor &tensor) {
       .attr("reshape")(plain.getShape().vec());
 }
 
+nb::list python::toArrays(ArrayRef<Tensor> tensors) {
+  nb::list arrays;
+  for (const Tensor &tensor : tensors)
+    arrays.append(toArray(tensor));
+  return arrays;
+}
+
 std::vector<NamedTensor> python::toTensors(nb::handle arrays) {
   std::vector<NamedTensor> tensors;
   for (auto [name, array] : nb::cast<nb::dict>(arrays))

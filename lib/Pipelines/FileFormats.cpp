@@ -102,8 +102,7 @@ static constexpr FileFormat kLiteRt{
 static Error addPassesToTosa(const FileFormat &, ModuleOp module,
                              OpPassManager &passes) {
   QO_ASSIGN(func::FuncOp network, net::findNetwork(module));
-  if (network->getParentOp()->getAttr(net::kStageAttr) ==
-      StringAttr::get(module.getContext(), "quantized"))
+  if (getStage(network->getParentOp()->getAttrDictionary()) == "quantized")
     passes.addPass(createLowerToIntegerPass());
   if (net::usesDialect(network, net::NetDialect::getDialectNamespace()))
     passes.addPass(createConvertNetToTosaPass());

@@ -156,9 +156,7 @@ private:
 static Error prepareRuntime(PassManager &passes, StringRef input,
                             const FileFormat &to) {
   if (llvm::none_of(passes.getPasses(), [](Pass &pass) {
-        return llvm::is_contained(
-            {"fit-weights", "rewrite-quantized", "check-quantized"},
-            pass.getArgument());
+        return findStageAfter(pass) == QuantizeState::Stage::Quantized;
       }))
     return Error::success();
   MLIRContext &context = *passes.getContext();

@@ -6,6 +6,7 @@
 
 #include "RuntimeFiles.h"
 #include "FileFormats.h"
+#include "MlirFiles.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Quantization/Host.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -21,8 +22,7 @@ Error quantopt::writeUnfinished(const FileFormat &format, ModuleOp module,
   // The copy shares the weights.
   OwningOpRef<ModuleOp> copy = module.clone();
   copy->walk([](ModuleOp each) {
-    if (each->getAttr(net::kStageAttr) ==
-        StringAttr::get(each.getContext(), "calibrated"))
+    if (getStage(each->getAttrDictionary()) == "calibrated")
       each->removeAttr(net::kStageAttr);
     // The callers have samples for the ports of the float model, so the ports
     // must not change.

@@ -55,11 +55,6 @@ Expected<mlir::Value> createTable(mlir::OpBuilder &builder,
                                   const TableChain &chain,
                                   const LookupTable &table, mlir::Value input);
 
-/// The entries of `table`, as `net.table` takes them.
-mlir::Value createTableEntries(mlir::OpBuilder &builder, mlir::Location loc,
-                               const LookupTable &table,
-                               const llvm::Twine &name);
-
 } // namespace quantopt
 
 #endif // QUANTOPT_QUANTIZATION_TABLECHAINS_H

@@ -111,8 +111,6 @@ void Configuration::record(bool withSampleKeys) {
     module->setAttr(kTargetAttr, StringAttr::get(context, target.source));
 }
 
-void Configuration::record() { record(/*withSampleKeys=*/true); }
-
 void Configuration::recordFinal(bool isLowered) {
   config.target = target.name;
   record(/*withSampleKeys=*/false);

@@ -20,7 +20,7 @@ public:
   /// Reads what the module of `network` records.
   Error load(mlir::func::FuncOp network);
   /// Writes the model's keys and its target into the module.
-  void record();
+  void record(bool withSampleKeys = true);
   /// Records the configuration of a quantized model. It drops the keys for
   /// samples, and the keys of nodes that their types now imply. Until the model
   /// is lowered, a node keeps the keys that the lowering reads.
@@ -46,7 +46,6 @@ private:
   Expected<Target> findTarget(const QuantConfig &next) const;
   Expected<NodeConfig> readNode(mlir::Value value) const;
   Error loadNodes();
-  void record(bool withSampleKeys);
 
   mlir::func::FuncOp network;
   mlir::Operation *module = nullptr;

@@ -194,15 +194,6 @@ ScalarFunction TableChain::getFunction() const {
   };
 }
 
-Value quantopt::createTableEntries(OpBuilder &builder, Location loc,
-                                   const LookupTable &table,
-                                   const Twine &name) {
-  return createConstant(builder, loc,
-                        Tensor::vectorOf<int32_t>(table.entries)
-                            .convertTo(table.input.type.getStorageType()),
-                        name + ".entries");
-}
-
 Expected<Value> quantopt::createTable(OpBuilder &builder,
                                       const TableChain &chain,
                                       const LookupTable &table, Value input) {
@@ -211,7 +202,10 @@ Expected<Value> quantopt::createTable(OpBuilder &builder,
                                         like.getShape()));
   Operation *last = *llvm::find_if(llvm::reverse(chain.ops), isNode);
   Value entries =
-      createTableEntries(builder, last->getLoc(), table, getNodeName(last));
+      createConstant(builder, last->getLoc(),
+                     Tensor::vectorOf<int32_t>(table.entries)
+                         .convertTo(table.input.type.getStorageType()),
+                     getNodeName(last) + ".entries");
   auto op =
       TableOp::create(builder, last->getLoc(), like.clone(type), input, entries,
                       builder.getStringAttr(getNodeName(last)), nullptr);

@@ -20,6 +20,7 @@
 #include "Search/Check.h"
 #include "State/Parts.h"
 #include "Verdict/RuntimeSessions.h"
+#include "Verdict/Verdict.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Support/Job.h"
 #include "quantopt/Support/Json.h"
@@ -298,7 +299,6 @@ Error RuntimeCheck::blameFailure(StringRef verb, StringRef failure) {
 
 Error RuntimeCheck::judgeOutcome(const RuntimeSession &session,
                                  const Judgement &actual) {
-  const QuantConfig &config = state.getConfig();
   std::string pace =
       speed ? llvm::formatv("; it runs at {0:f2} times the speed of float, on "
                             "one thread",
@@ -339,7 +339,7 @@ Error RuntimeCheck::judgeOutcome(const RuntimeSession &session,
       grade < check->getGrade())
     lowerVerdict(actual);
   if (!stray) {
-    if (isWorse || config.showsSummary || !config.isExplicit("summary"))
+    if (isWorse || showsGoodVerdict(state.getConfig()))
       emitRemark(getLoc(), verdict);
     return Error::success();
   }
@@ -377,8 +377,7 @@ Error RuntimeCheck::run() {
   if (!judge) {
     std::string verdict =
         say("unchecked", "the file loads, but no sample was at hand to run");
-    const QuantConfig &config = state.getConfig();
-    if (config.showsSummary || !config.isExplicit("summary"))
+    if (showsGoodVerdict(state.getConfig()))
       emitRemark(getLoc(), verdict);
     return Error::success();
   }

@@ -76,14 +76,11 @@ static void reportFigures(const QuantizeState &state,
   emitRemark(loc) << "calibrated on " << witnesses->numSamples
                   << (witnesses->numSamples == 1 ? " sample" : " samples")
                   << ", with " << joinFirst(ranges);
-  // The verdict itself tells the worst.
-  for (const Finding &finding : ArrayRef(check.verdict.findings)
-                                    .take_front(kMaxListed)
-                                    .drop_while([&](const Finding &each) {
-                                      return !check.verdict.evaluation &&
-                                             &each ==
-                                                 check.verdict.findings.data();
-                                    }))
+  auto findings = ArrayRef(check.verdict.findings).take_front(kMaxListed);
+  // The verdict names the worst finding, unless the user's score decides it.
+  if (!check.verdict.evaluation && !findings.empty())
+    findings = findings.drop_front();
+  for (const Finding &finding : findings)
     emitRemark(loc, finding.describe());
 }
 
@@ -147,6 +144,10 @@ static std::string nameFirstUnrunnable(const QuantizeState &state) {
   return "";
 }
 
+bool quantopt::showsGoodVerdict(const QuantConfig &config) {
+  return config.showsSummary || !config.isExplicit("summary");
+}
+
 Error quantopt::reportCheck(const QuantizeState &state, bool isVerbose) {
   const QuantConfig &config = state.getConfig();
   if (config.check == QuantConfig::Check::Off)
@@ -188,8 +189,7 @@ Error quantopt::reportCheck(const QuantizeState &state, bool isVerbose) {
   else if (grade == Grade::Fair)
     emitRemark(loc) << describeVerdict(*check)
                     << "; measure it on your task, or see --quant-report";
-  else if (getGrade(*check) == "good" &&
-           (config.showsSummary || !config.isExplicit("summary")))
+  else if (getGrade(*check) == "good" && showsGoodVerdict(config))
     emitRemark(loc, describeVerdict(*check));
   return Error::success();
 }

@@ -18,6 +18,9 @@ std::string describeVerdict(const CheckResult &check);
 /// reached.
 StringRef getGrade(const CheckResult &check);
 
+/// Whether a good verdict is printed. Only `summary=false` hides it.
+bool showsGoodVerdict(const QuantConfig &config);
+
 /// Prints the verdict, after the other figures if `isVerbose`. With
 /// `check=error` it fails on a poor result, and where nothing was checked.
 Error reportCheck(const QuantizeState &state, bool isVerbose);
