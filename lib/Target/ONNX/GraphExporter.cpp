@@ -18,6 +18,7 @@
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/OnnxHints.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -46,8 +47,10 @@ public:
     std::vector<std::string> outputNames = getOutputNames(network);
     for (const std::string &name : outputNames)
       writer.reserveTensorName(name);
+    llvm::StringSet<> inputNames;
     for (BlockArgument input : network.getArguments()) {
       std::string name = getTensorName(input);
+      inputNames.insert(name);
       writer.reserveTensorName(name);
       describePort(*graph.add_input(), name, input.getType(),
                    network.getArgAttrDict(input.getArgNumber()));
@@ -66,9 +69,7 @@ public:
                          "cannot express; dequantize it",
                          name);
       std::string tensor = values.readStored(result, name);
-      if (tensor != name &&
-          llvm::any_of(graph.input(),
-                       [&name = name](auto &in) { return in.name() == name; }))
+      if (tensor != name && inputNames.contains(name))
         return makeError("an input and an output are both named '{0}'", name);
       writer.addOutput(tensor, name);
       describePort(*graph.add_output(), name, result.getType(),

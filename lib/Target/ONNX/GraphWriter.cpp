@@ -130,9 +130,26 @@ static void addLocalCopy(const TensorProto &copy, const std::string &shared,
   node.add_output(copy.name());
   NodeWriter(node).setInts(
       "perm", llvm::to_vector(llvm::seq<int64_t>(copy.dims_size())));
-  auto &nodes = *graph.mutable_node();
-  std::rotate(nodes.pointer_begin(), nodes.pointer_end() - 1,
+}
+
+/// Drops the initializers that `shareWeights` has replaced, and starts `each`
+/// with its local copies. Only pointers move, since `weights` and `foreign`
+/// hold the addresses of the messages.
+void GraphWriter::dropSharedWeights(GraphProto &each) {
+  auto &all = *each.mutable_initializer();
+  auto &nodes = *each.mutable_node();
+  int numNodes = nodes.size();
+  for (const TensorProto &copy : all)
+    if (hoisted.contains(copy.name()))
+      addLocalCopy(copy, hoisted.at(copy.name()), each);
+  std::rotate(nodes.pointer_begin(), nodes.pointer_begin() + numNodes,
               nodes.pointer_end());
+  int numKept = 0;
+  for (int index : llvm::seq(all.size()))
+    if (StringRef name = all[index].name();
+        !hoisted.contains(name) && !renamed.contains(name))
+      all.SwapElements(index, numKept++);
+  all.DeleteSubrange(numKept, all.size() - numKept);
 }
 
 Error GraphWriter::upgrade(NodeProto &node, int64_t from) {
@@ -140,10 +157,9 @@ Error GraphWriter::upgrade(NodeProto &node, int64_t from) {
     return addInitializer(name, tensor);
   };
   auto findConstant = [&](StringRef name) {
-    auto found = llvm::find_if(weights, [&](const auto &entry) {
-      return entry.first->name() == name;
-    });
-    return found == weights.end() ? Tensor() : found->second;
+    for (size_t next = weightsByName.size(); next < weights.size(); ++next)
+      weightsByName[weights[next].first->name()] = weights[next].second;
+    return weightsByName.lookup(name);
   };
   auto addHelper = [&](StringRef opType, const llvm::Twine &name,
                        ArrayRef<std::string> inputs) -> NodeProto & {
@@ -176,14 +192,7 @@ Error GraphWriter::respell(GraphProto &each,
     if (std::string name = renamed.lookup(tensor); !name.empty())
       tensor = name;
   };
-  auto &initializers = *each.mutable_initializer();
-  for (int index = initializers.size(); index-- > 0;) {
-    const TensorProto &copy = initializers[index];
-    if (hoisted.contains(copy.name()))
-      addLocalCopy(copy, hoisted.at(copy.name()), each);
-    if (hoisted.contains(copy.name()) || renamed.contains(copy.name()))
-      initializers.DeleteSubrange(index, 1);
-  }
+  dropSharedWeights(each);
   auto &nodes = *each.mutable_node();
   int numNodes = nodes.size();
   for (int index : llvm::seq(numNodes)) {

@@ -84,6 +84,7 @@ private:
   Error upgrade(NodeProto &node, int64_t from);
   void applyCastDomain(NodeProto &node);
   void shareWeights();
+  void dropSharedWeights(GraphProto &each);
   Error writeExternalData(CompanionWriter writeCompanion);
 
   GraphProto *graph;
@@ -98,6 +99,8 @@ private:
   llvm::StringMap<std::string> hoisted;
   /// The initializers whose elements are still to be written.
   std::vector<std::pair<TensorProto *, Tensor>> weights;
+  /// `upgrade` fills this index of `weights` on demand.
+  llvm::StringMap<Tensor> weightsByName;
   /// This holds the opset that each foreign node and its graphs are spelled
   /// for.
   llvm::DenseMap<const NodeProto *, int64_t> foreign;
