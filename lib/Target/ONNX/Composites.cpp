@@ -195,8 +195,7 @@ std::string onnx::exportAlone(net::CompositeOp op) {
     if (Tensor constant = net::getConstant(operand)) {
       TensorProto &tensor = *graph.add_initializer();
       tensor.set_name(inputs.back());
-      describeTensor(constant, /*asFourBit=*/false, tensor);
-      tensor.set_raw_data(constant.getData(), constant.getBytes().size());
+      storeTensor(constant, /*asFourBit=*/false, tensor);
     } else {
       describePort(*graph.add_input(), inputs.back(), operand.getType());
     }

@@ -103,8 +103,6 @@ struct LayerWriter : OpWriter {
         .setInt("ceil_mode", roundsUp(op));
   }
 
-  NodeWriter write(GlobalAvgPoolOp) { return add("GlobalAveragePool"); }
-
   NodeWriter write(AvgPoolOp op) {
     if (op.getDilations())
       writer.requireOpset(19);
@@ -176,8 +174,7 @@ Names onnx::writeLayer(const OpWriter &start, Operation *op) {
   LayerWriter layers{start};
   return llvm::TypeSwitch<Operation *, Names>(op)
       .Case<AvgPoolOp, BatchNormOp, ConvOp, ConvTransposeOp, DepthToSpaceOp,
-            GlobalAvgPoolOp, MatMulOp, MaxPoolOp, RecurrentOp, ResizeOp,
-            SoftmaxOp>(
+            MatMulOp, MaxPoolOp, RecurrentOp, ResizeOp, SoftmaxOp>(
           [&](auto typed) { return layers.write(typed).getOutputs(); })
       .Default(Names());
 }

@@ -75,10 +75,9 @@ Expected<Value> GraphImporter::lookUp(StringRef name) {
                  : makeError("nothing produces tensor '{0}'", name);
   OpBuilder::InsertionGuard guard(context.builder);
   context.builder.setInsertionPointToEnd(block);
-  QO_ASSIGN(Value value,
-            isForeignType(initializer->data_type())
-                ? createForeignConstant(context, *initializer)
-                : context.importTensor(*initializer, context.loc, name));
+  QO_ASSIGN(Value value, isForeignType(initializer->data_type())
+                             ? createForeignConstant(context, *initializer)
+                             : context.importTensor(*initializer, name));
   return values[name] = value;
 }
 

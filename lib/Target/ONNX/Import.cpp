@@ -19,8 +19,6 @@
 #include "quantopt/Support/Names.h"
 #include "quantopt/Target/ONNX/ONNX.h"
 
-#include <map>
-
 using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::onnx;

@@ -49,8 +49,7 @@ static SmallVector<Value> spreadResults(Operation *op, const NodeProto &node) {
 static Expected<SmallVector<Value>>
 expand(ImportContext &context, const OpImporter &importer, NodeProto &node,
        const std::string &name, ArrayRef<Value> inputs) {
-  NodeReader reader(context, node, name, context.loc,
-                    SmallVector<Value>(inputs));
+  NodeReader reader(context, node, name, SmallVector<Value>(inputs));
   QO_ASSIGN(Value first, importer.import(reader));
   QO_TRY(reader.checkAttributes());
   SmallVector<Value> results{first};
@@ -191,10 +190,8 @@ onnx::createOpaque(ImportContext &context, NodeProto &node,
     if (!context.fourBitValues.contains(operand) || !net::isConstant(operand))
       continue;
     TensorProto packed;
-    Tensor bytes =
-        describeTensor(net::getConstant(operand), /*asFourBit=*/true, packed);
+    storeTensor(net::getConstant(operand), /*asFourBit=*/true, packed);
     packed.set_name(name + ".constant");
-    packed.set_raw_data(bytes.getData(), bytes.getBytes().size());
     QO_ASSIGN(operand, createForeignConstant(context, packed));
   }
   OperationState state = describe(context, node, name, operands);
@@ -283,7 +280,7 @@ Expected<Value> onnx::importOnUnknown(ImportContext &context,
     return Value();
 
   NodeProto plain = makeNode("MatMul", 2);
-  NodeReader reader(context, plain, name, context.loc, {});
+  NodeReader reader(context, plain, name, {});
   Composer c(reader);
   ShapeRef extents = weights.getShape();
   QO_ASSIGN(Value rows, createOne(context, makeNode("Reshape", 2),

@@ -27,7 +27,7 @@ bool ImportContext::knowsAllForms(const NodeProto &node) const {
          opset <= kNewestOpset;
 }
 
-Expected<Value> ImportContext::importTensor(TensorProto &proto, Location loc,
+Expected<Value> ImportContext::importTensor(TensorProto &proto,
                                             StringRef name) {
   QO_ASSIGN(Tensor tensor,
             inContext("tensor '" + name + "'", takeTensor(proto, modelPath)));
@@ -180,8 +180,7 @@ Expected<Shape> NodeReader::getIntsFromEither(StringRef attribute,
 Expected<Value> NodeReader::getTensor(AttributeProto &attribute) {
   if (isForeignType(attribute.t().data_type()))
     return fromDataType(attribute.t().data_type()).takeError();
-  return context.importTensor(*attribute.mutable_t(), loc,
-                              node.output_size() ? node.output(0) : name);
+  return context.importTensor(*attribute.mutable_t(), node.output(0));
 }
 
 Error NodeReader::checkAttributes() const {
@@ -226,7 +225,7 @@ Expected<Value> NodeReader::createNamed(const Twine &nodeName, StringRef opName,
                                         Type elementType) {
   if (!elementType)
     elementType = net::getTensorType(operands.front()).getElementType();
-  OperationState state(loc, opName,
+  OperationState state(getLoc(), opName,
                        llvm::filter_to_vector(operands, llvm::identity()),
                        RankedTensorType::get({}, elementType), attributes);
   state.addAttribute("node_name", builder.getStringAttr(nodeName));
@@ -293,7 +292,7 @@ Expected<SmallVector<Value>> NodeReader::createInner(NodeProto inner,
 }
 
 Value NodeReader::createConstant(const Tensor &tensor) {
-  return net::createConstant(builder, loc, tensor, name);
+  return net::createConstant(builder, getLoc(), tensor, name);
 }
 
 Value NodeReader::createInts(ShapeRef values) {

@@ -67,8 +67,7 @@ struct ImportContext {
   /// only for ONNX's own ops, up to `kNewestOpset`.
   bool knowsAllForms(const NodeProto &node) const;
 
-  Expected<Value> importTensor(TensorProto &proto, mlir::Location loc,
-                               StringRef name);
+  Expected<Value> importTensor(TensorProto &proto, StringRef name);
 };
 
 /// Reads one ONNX node and builds its ops. It notes which attributes were read,
@@ -76,9 +75,9 @@ struct ImportContext {
 class NodeReader {
 public:
   NodeReader(ImportContext &context, NodeProto &node, std::string name,
-             mlir::Location loc, SmallVector<Value> inputs)
+             SmallVector<Value> inputs)
       : context(context), builder(context.builder), node(node),
-        name(std::move(name)), loc(loc), inputs(std::move(inputs)) {}
+        name(std::move(name)), inputs(std::move(inputs)) {}
 
   StringRef getName() const { return name; }
   int64_t getOpset() const { return context.opset; }
@@ -88,7 +87,7 @@ public:
   }
   StringRef getOutputName(int index) const { return node.output(index); }
   size_t getNumOutputs() const { return node.output_size(); }
-  mlir::Location getLoc() const { return loc; }
+  mlir::Location getLoc() const { return context.loc; }
 
   ArrayRef<Value> getInputs() const { return inputs; }
   /// Returns null if an optional input is absent.
@@ -203,7 +202,6 @@ private:
 
   NodeProto &node;
   std::string name;
-  mlir::Location loc;
   SmallVector<Value> inputs;
   llvm::StringSet<> readAttributes;
   std::string complaint;

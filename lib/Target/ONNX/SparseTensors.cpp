@@ -46,9 +46,7 @@ static Error expand(SparseTensorProto &sparse, StringRef modelPath,
                 all.getData() + position * width);
   }
   dense.set_name(sparse.values().name());
-  Tensor bytes =
-      describeTensor(all, isFourBit(sparse.values().data_type()), dense);
-  dense.set_raw_data(bytes.getData(), bytes.getBytes().size());
+  storeTensor(all, isFourBit(sparse.values().data_type()), dense);
   return Error::success();
 }
 

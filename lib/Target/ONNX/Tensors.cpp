@@ -267,3 +267,9 @@ Tensor onnx::describeTensor(const Tensor &tensor, bool asFourBit,
     packed[index / 2] |= (byte & 15) << (index % 2 * 4);
   return Tensor::vectorOf<uint8_t>(packed);
 }
+
+void onnx::storeTensor(const Tensor &tensor, bool asFourBit,
+                       TensorProto &proto) {
+  Tensor bytes = describeTensor(tensor, asFourBit, proto);
+  proto.set_raw_data(bytes.getData(), bytes.getBytes().size());
+}

@@ -56,6 +56,9 @@ inline Tensor makeScalar(double value, ElementType type) {
 /// its raw data.
 Tensor describeTensor(const Tensor &tensor, bool asFourBit, TensorProto &proto);
 
+/// Sets the type, the shape and the raw data of `proto`.
+void storeTensor(const Tensor &tensor, bool asFourBit, TensorProto &proto);
+
 } // namespace quantopt::onnx
 
 #endif // QUANTOPT_LIB_TARGET_ONNX_TENSORS_H

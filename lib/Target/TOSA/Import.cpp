@@ -11,6 +11,7 @@
 #include "mlir/IR/Verifier.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Support/Limits.h"
 
 using namespace mlir;
@@ -47,8 +48,7 @@ public:
     SmallVector<StringRef> outputs = block.getTexts(kBlockOutputs);
     QO_ASSIGN(SmallVector<Value> results, lookUp(outputs));
     func::ReturnOp::create(builder, loc, results);
-    network.setType(builder.getFunctionType(body->getArgumentTypes(),
-                                            ValueRange(results).getTypes()));
+    updateSignature(network);
     network.setAllArgAttrs(getPortAttrs(kInputsKey, inputs));
     network.setAllResultAttrs(getPortAttrs(kOutputsKey, outputs));
     return Error::success();
