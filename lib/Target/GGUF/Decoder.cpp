@@ -19,7 +19,6 @@
 #include "quantopt/Dialect/Net/IR/SpatialOps.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
 #include "quantopt/Dialect/Net/IR/Verify.h"
-#include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Support/Limits.h"
 
 using namespace mlir;
@@ -74,7 +73,9 @@ public:
 
     func::ReturnOp::create(builder, loc,
                            llvm::to_vector(llvm::make_second_range(results)));
-    updateSignature(network);
+    network.setType(builder.getFunctionType(
+        network.front().getArgumentTypes(),
+        network.front().getTerminator()->getOperandTypes()));
     network.setAllArgAttrs(inputNames);
     network.setAllResultAttrs(llvm::map_to_vector(
         results, [&](const auto &result) { return namePort(result.first); }));

@@ -11,7 +11,6 @@
 #include "mlir/IR/Verifier.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
-#include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Support/Limits.h"
 
 using namespace mlir;
@@ -48,7 +47,8 @@ public:
     SmallVector<StringRef> outputs = block.getTexts(kBlockOutputs);
     QO_ASSIGN(SmallVector<Value> results, lookUp(outputs));
     func::ReturnOp::create(builder, loc, results);
-    updateSignature(network);
+    network.setType(builder.getFunctionType(body->getArgumentTypes(),
+                                            ValueRange(results).getTypes()));
     network.setAllArgAttrs(getPortAttrs(kInputsKey, inputs));
     network.setAllResultAttrs(getPortAttrs(kOutputsKey, outputs));
     return Error::success();
