@@ -81,7 +81,7 @@ configure_build() {
   ((${#options[@]} == 0)) || cmake -S "$ROOT" -B "$BUILD" --log-level=WARNING "${options[@]}"
 }
 
-# The same, with the Python module for the pinned environment.
+# Configures the build with the Python module, for the pinned environment.
 configure_full_build() {
   configure_build
   make_venv
@@ -91,7 +91,7 @@ configure_full_build() {
       -DQUANTOPT_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$VENV/bin/python"
 }
 
-# configure_preset name [options...]: makes that sanitizer build the one to work on.
+# configure_preset name [options...]: configures that sanitizer build, and points BUILD at it.
 configure_preset() {
   install_packages "${BUILD_PACKAGES[@]}" libclang-rt-22-dev llvm-22
   make_venv
@@ -99,7 +99,7 @@ configure_preset() {
   cmake -S "$ROOT" --preset "$1" --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
     -DCMAKE_{EXE,MODULE,SHARED}_LINKER_FLAGS=-fuse-ld=lld "${@:2}" >/dev/null
   # MLIR is not instrumented, so it would not undo the poisoning that its headers do.
-  # The status tells a report from a refusal.
+  # Exit status 99 tells a sanitizer's report from the tool's own refusal.
   export ASAN_OPTIONS=allow_user_poisoning=0:allocator_may_return_null=1:exitcode=99
   export UBSAN_OPTIONS=print_stacktrace=1:exitcode=99
 }

@@ -34,7 +34,7 @@ COMPARED = [
     *SMALL,
     *("resnet18", "resnet50", "minilm", "silero", "distilbert", "distilgpt2", "whisper", "vit"),
 ]
-# Each with its default models, and what it shows.
+# Each table has its function, its default models and its help text.
 TABLES: dict[str, tuple[Table, list[str], str]] = {
     "speed": (speed.time_default, TIMED, "the time and memory to quantize; the default"),
     "peer-speed": (speed.time_settings, TIMED, "the same for NNCF, and for other settings"),
@@ -108,7 +108,7 @@ def main() -> None:
     parser.add_argument("--iree", action="store_true", help="integer TOSA beside float, in IREE")
     args = parser.parse_args()
     if not args.grades:
-        # No peer runs its file, so that is no part of the time to quantize.
+        # No peer runs the file that it writes, so our time must not include such a run either.
         os.environ.setdefault("QUANT_OPT_CHECK_RUNTIME", "false")
     if args.iree:
         with tempfile.TemporaryDirectory() as scratch:

@@ -36,7 +36,7 @@ def walk(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
 
 
 def count_quantized(model: Path) -> str:
-    """The share of convolutions and matmuls that read two quantized operands."""
+    """Returns the share of convolutions and matmuls that read two quantized operands."""
     nodes = list(walk(onnx.load(model).graph))
     quantized = {node.output[0] for node in nodes if node.op_type == "DequantizeLinear"}
     heavy = [quantized >= set(node.input[:2]) for node in nodes if node.op_type in HEAVY_OPS]
@@ -53,7 +53,7 @@ class Scorer:
         self.chooses_boxes = any(node.op_type == "NonMaxSuppression" for node in nodes)
 
     def get_sqnr(self, model: Path, *, fused: bool = False) -> float:
-        """It is NaN for a detector, whose chosen boxes cannot be compared row by row."""
+        """Returns NaN for a detector, whose chosen boxes cannot be compared row by row."""
         if self.chooses_boxes:
             return math.nan
         outputs = peer.run_samples(model, self.samples, fused=fused)
@@ -114,7 +114,7 @@ def score_task(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
 
 
 def score_low_bits(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
-    """A transformer gets blocks. Others get W4A8, with 8 bits in the first and the last layer."""
+    """A transformer gets blocks. Other models get W4A8, with 8 bits in the outer layers."""
     if not workload.task:
         return
     model = workload.get_model(data)
@@ -142,7 +142,7 @@ def score_low_bits(workload: Workload, data: Path, scratch: Path) -> Iterator[Ro
 
 
 def open_meter(workload: Workload, data: Path, scratch: Path) -> Callable[[str], float]:
-    """From our options to the SQNR in fused kernels. A repair would hide what they do."""
+    """Returns a map from options to the fused SQNR. The repair would hide their effect."""
     scorer, output = Scorer(workload, data), scratch / "quantized.onnx"
     return lambda options: scorer.get_sqnr(
         run_ours(workload, data, output, f"repair=false {options}"), fused=True
@@ -159,7 +159,7 @@ def ablate(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
 
 
 def ablate_effort(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
-    """Turns on one more algorithm at each step. Naming the default ranges ends their choice."""
+    """Turns on one more algorithm at each step. Naming a calibrator stops the search for one."""
     measure = open_meter(workload, data, scratch)
     steps = {
         "Second-order rounding": "effort=high calibrator=headroom refine.bias=false",

@@ -21,7 +21,7 @@ def read_half(data: Path, split: str) -> Array:
 
 
 def stream(run: Runner, sound: Array) -> tuple[list[dict[str, Array]], Array]:
-    """The feed of each frame, with the state fed back, and its probability of speech."""
+    """Returns each frame's feed, with the state fed back, and its probability of speech."""
     feeds, probabilities = [], []
     state = np.zeros((2, 1, 128), np.float32)
     for start in range(0, len(sound) - FRAME - CONTEXT, FRAME):
@@ -62,7 +62,7 @@ def make_gtcrn(data: Path, split: str, index: int) -> Feed:
 
 
 def make_mel_bank(hertz: Array) -> Array:
-    """The weight of each frequency in 80 bands that reach up to 8 kHz."""
+    """Returns the weight of each frequency in 80 bands that reach up to 8 kHz."""
     # Slaney's scale is linear up to 1 kHz, which is 15 mel.
     mels = np.linspace(0, 15 + 27 * np.log(8) / np.log(6.4), 82)
     edges = np.where(mels < 15, mels * 200 / 3, 1000 * 6.4 ** ((mels - 15) / 27))
@@ -71,7 +71,7 @@ def make_mel_bank(hertz: Array) -> Array:
 
 
 def to_whisper_features(sound: Array) -> Array:
-    """The log-mel spectrogram that Whisper reads."""
+    """Returns the log-mel spectrogram that Whisper reads."""
     frames = np.lib.stride_tricks.sliding_window_view(np.pad(sound, 200, "reflect"), 400)[:-1:160]
     power = np.abs(np.fft.rfft(frames * np.hanning(401)[:-1])) ** 2
     logs = np.log10(np.maximum(make_mel_bank(np.arange(201) * 40) @ power.T, 1e-10))
@@ -79,7 +79,7 @@ def to_whisper_features(sound: Array) -> Array:
 
 
 def make_clip(data: Path, split: str, index: int) -> Array:
-    """It has 30 seconds, looped, from another start and at another gain."""
+    """Loops the recording for 30 seconds. The start and the gain vary with the index."""
     sound = np.resize(np.roll(read_half(data, split), 37_000 * index), 30 * RATE)
     return np.asarray(sound / (1 + index % 3))
 

@@ -12,7 +12,7 @@ from benchmarks.files import QUANT_OPT, cached, get_torch_python
 from benchmarks.markdown import Row
 from benchmarks.timing import get_cpu_class
 
-# IREE refuses the f64 in the encoder's float TOSA, so that goes through linalg.
+# IREE refuses the f64 in the encoder's float TOSA, so that model goes through linalg.
 MODELS = {
     "mobilenetv2_100": ("1x3x224x224", "tosa"),
     "encoder": ("1x128x384", "linalg-on-tensors"),
@@ -44,7 +44,7 @@ def compile_with_iree(model: Path, flags: list[str], binary: Path) -> None:
 
 
 def time_with_iree(binary: Path, sample: str) -> float:
-    """On one thread, and with the allocator that IREE recommends."""
+    """Runs on one thread, and with the allocator that IREE recommends."""
     options = ["--device=local-sync", "--device_allocator=caching", "--benchmark_format=json"]
     call = [f"--module={binary}", "--function=main", f"--input={sample}"]
     printed = subprocess.check_output([IREE / "iree-benchmark-module", *options, *call])

@@ -21,13 +21,13 @@ NETWORKS_PER_FAMILY = 30
 SWEEPS = 4
 SECONDS_PER_FILE = 0.005
 RATIO_WEIGHT = 2
-# A row that is further off than this has less and less say.
+# The fit gives less weight to a measurement whose relative error is larger than this.
 TYPICAL_ERROR = 0.15
 # The accuracy of these files does not matter, and nothing may change their plans.
 QUICK = "check=false repair=false mode=Max refine.rounding=false refine.weight_scales=false"
 LAYERS = ("Conv", "ConvTranspose", "MatMul", "LSTM", "GRU")
 
-# Many kinds of work come together, so only a profile parts them. Each entry has our ops, and a
+# Many kinds of work occur together, so only a profile separates them. Each entry has our ops and a
 # pattern for the runtime's ops that do their work. The changes of layout count as transposes.
 PROFILED = {
     "conv conv_transpose matmul recurrent": ".*(Conv|Gemm|MatMul|LSTM|GRU).*|DynamicQuantizeLinear",
@@ -56,10 +56,10 @@ Row = tuple[Work, float]
 @dataclass
 class File:
     path: Path
-    # The work of each kind of op. The float file has only a total.
+    # This holds the work of each kind of op, or only a total for the float file.
     work: dict[str, Work]
     nanoseconds: float = np.inf
-    # The least microseconds of each node, by its kind and its name.
+    # This holds each node's shortest time in microseconds, by its op type and its name.
     nodes: dict[tuple[str, str], int] = field(default_factory=dict)
 
     def list_parts(self) -> Iterator[Row]:
@@ -94,7 +94,7 @@ def parse_work(line: str) -> Work:
 
 
 def parse_ops(text: str) -> dict[str, Work]:
-    """The work of each kind of op, from the output of `--print-costs`."""
+    """Returns the work of each kind of op, from the output of `--print-costs`."""
     ops: dict[str, Work] = defaultdict(Work)
     for op, amounts in re.findall(r"\((\w+)\): (.*)", text):
         for kind, amount in parse_work(amounts).items():
@@ -103,7 +103,7 @@ def parse_ops(text: str) -> dict[str, Work]:
 
 
 def list_plans(net: Network) -> Iterator[dict[str, Any]]:
-    """The configurations put all layers on integers, or some, or round in each run."""
+    """Yields configurations with all layers on integers, with some, and with dynamic scales."""
     yield {}
     layers = [node.name for node in net.nodes if node.op_type in LAYERS]
     share = net.pick(0.3, 0.6)
@@ -142,7 +142,7 @@ def make_case(seed: int, scratch: Path, target: str) -> Case:
 
 
 def solve_nonnegative(rows: Array, wanted: Array, prices: Array) -> None:
-    """Improves `prices` towards the least squares, one at a time."""
+    """Moves `prices` towards the nonnegative least squares, by coordinate descent."""
     products, sums = rows.T @ rows, rows.T @ wanted
     for _ in range(400):
         for kind, row in enumerate(products):
@@ -150,7 +150,7 @@ def solve_nonnegative(rows: Array, wanted: Array, prices: Array) -> None:
 
 
 def solve(shares: Array, pairs: Array) -> Array:
-    """The prices that bring the sum of each row nearest to 1, by the logarithm.
+    """Returns the prices that bring the sum of each row nearest to 1, on a log scale.
 
     Each of `pairs` names two rows whose files ran in turns, so that their ratio is surer than
     either time.
@@ -170,7 +170,7 @@ def solve(shares: Array, pairs: Array) -> Array:
 
 
 def describe_fit(cases: list[Case]) -> str:
-    """The lines for `costs` in a target file."""
+    """Returns the lines for `costs` in a target file."""
     rows: list[Row] = []
     pairs: list[tuple[int, int]] = []
     for case in cases:

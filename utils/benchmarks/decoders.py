@@ -57,7 +57,7 @@ class Builder:
 def write_decoder(
     path: Path, layers: int, width: int, vocabulary: int, dtype: Any = np.float32
 ) -> Path:
-    """Its embedding is tied to its last layer."""
+    """Writes a decoder whose embedding is tied to its last layer."""
     b, random = Builder(path, dtype), np.random.default_rng(0)
     fused: dict[str, Any] = {"domain": "com.microsoft"}
     heads = width // HEAD

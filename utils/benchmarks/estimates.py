@@ -36,7 +36,7 @@ def list_plans(model: Path) -> dict[str, dict[str, Any]]:
 
 
 def compare(workload: Workload, data: Path, scratch: Path) -> dict[str, tuple[float, float]]:
-    """The expected and the measured speed of each plan."""
+    """Returns the expected and the measured speed of each plan."""
     model, config = workload.get_model(data), scratch / "plan.json"
     files, expected = [model], {}
     for name, plan in list_plans(model).items():

@@ -22,14 +22,14 @@ class FirstOutput(torch.nn.Module):
 
 
 def load(repository: str) -> tuple[Any, dict[str, Any], dict[int, str], dict[str, bool]]:
-    """The model, example inputs, their dynamic axes, and further arguments."""
+    """Returns the model, example inputs, their dynamic axes, and further arguments."""
     config = transformers.AutoConfig.from_pretrained(repository)
     model = getattr(transformers, config.architectures[0]).from_pretrained(repository)
     if config.model_type == "whisper":
         return model.model.encoder, {"input_features": torch.zeros(2, 80, 3000)}, BATCH, {}
     if model.main_input_name == "pixel_values":
         return model, {"pixel_values": torch.zeros(2, 3, 224, 224)}, BATCH, {}
-    # With some padding, so that the mask is not traced away.
+    # The example has some padding, so that the mask is not traced away.
     tokens = {
         "input_ids": torch.ones(2, 9, dtype=torch.int64),
         "attention_mask": torch.ones(2, 9, dtype=torch.int64).tril(7),

@@ -60,7 +60,7 @@ def export_with_torch(repository: str, path: Path) -> None:
 
 
 def export_with_optimum(repository: str, folder: Path) -> None:
-    """It needs older packages than the rest, and so has an environment on top of theirs."""
+    """Optimum needs older packages, so it has its own environment on top of PyTorch's."""
     tool = BUILD / "optimum/bin/optimum-cli"
     if not tool.exists():
         create = ["-m", "venv", "--system-site-packages", str(tool.parents[1])]

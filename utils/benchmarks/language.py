@@ -40,14 +40,14 @@ def get_export(name: str, exporter: str) -> Path:
 
 
 def cut_windows(data: Path, split: str, repository: str, count: int, length: int) -> Array:
-    """Spread over the articles."""
+    """Returns windows of tokens that are spread evenly over WikiText's articles."""
     tokens = text.read_wikitext(data, split, repository)
     starts = np.arange(count) * (len(tokens) // count)
     return np.array([tokens[start : start + length] for start in starts])
 
 
 def make_feed(session: Any, tokens: Array, cache: dict[str, Array], width: int) -> dict[str, Array]:
-    """`width` is that of a head, which GenAI's files leave open."""
+    """`width` is the size of an attention head, which GenAI's files leave open."""
     past = next(iter(cache.values())).shape[2] if cache else 0
     feed = {
         "input_ids": tokens[None],
@@ -64,38 +64,29 @@ def make_feed(session: Any, tokens: Array, cache: dict[str, Array], width: int) 
 
 
 def advance(session: Any, feed: dict[str, Array]) -> tuple[Array, dict[str, Array]]:
-    """The scores, and the cache for the next step."""
+    """Returns the scores, and the cache for the next step."""
     scores, *cache = session.run(None, feed)
     names = [port.name.replace("present", "past_key_values") for port in session.get_outputs()]
     return scores[0], dict(zip(names[1:], cache, strict=True))
 
 
-def take_logs(scores: Array) -> Array:
-    scores = scores - scores.max(1, keepdims=True)
-    return np.asarray(scores - np.log(np.exp(scores).sum(1, keepdims=True)))
-
-
-def measure_losses(scores: Array, following: Array) -> Array:
-    return np.asarray(-take_logs(scores)[np.arange(len(scores)), following])
-
-
 def score(model: Path, windows: Array, width: int) -> tuple[float, float]:
-    """The perplexity on whole windows, and on the start of the first, token by token."""
+    """Returns the perplexity on whole windows, and on the start of the first, token by token."""
     session = peer.open_session(model, fused=True)
     whole = [
-        measure_losses(advance(session, make_feed(session, row, {}, width))[0][:-1], row[1:])
+        text.measure_losses(advance(session, make_feed(session, row, {}, width))[0][:-1], row[1:])
         for row in windows
     ]
     stepwise, row = [], windows[0]
     cache: dict[str, Array] = {}
     for index in range(CONTEXT):
         scores, cache = advance(session, make_feed(session, row[index : index + 1], cache, width))
-        stepwise.append(measure_losses(scores, row[index + 1 : index + 2]))
+        stepwise.append(text.measure_losses(scores, row[index + 1 : index + 2]))
     return float(np.exp(np.mean(whole))), float(np.exp(np.mean(stepwise)))
 
 
 def measure_divergences(model: Path, reference: Path, name: str, data: Path, width: int) -> Row:
-    """On the first windows of each kind of text."""
+    """Returns the KL divergence on the first windows of each kind of text."""
     count, length = 8, 512
     sessions = [peer.open_session(path, fused=True) for path in (model, reference)]
     row = {}
@@ -104,10 +95,10 @@ def measure_divergences(model: Path, reference: Path, name: str, data: Path, wid
         divergences = []
         for window in np.reshape(tokens.ids[: count * length], (count, length)):
             ours, theirs = (
-                take_logs(advance(session, make_feed(session, window, {}, width))[0])
+                peer.log_softmax(advance(session, make_feed(session, window, {}, width))[0])
                 for session in sessions
             )
-            divergences.append((np.exp(theirs) * (theirs - ours)).sum(1).mean())
+            divergences.append(peer.measure_kl(ours, theirs))
         row[kind] = f"{np.mean(divergences):.4f}"
     return row
 
@@ -130,7 +121,7 @@ def time_forward_pass(model: Path, windows: Array, width: int) -> float:
 
 
 def write_peer(model: Path, bits: int, path: Path) -> None:
-    """With the settings of GenAI's builder for a CPU."""
+    """Runs ONNX Runtime's block quantizer with the settings of GenAI's builder for a CPU."""
     logging.disable(logging.INFO)
     quantizer = MatMulNBitsQuantizer(
         onnx.load(model), bits=bits, block_size=32, is_symmetric=True, accuracy_level=4

@@ -9,7 +9,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from benchmarks.peer import Array
 
-# It takes all inputs and returns all outputs, in the order of the file.
+# A runner takes all inputs and returns all outputs, in the order of the file.
 Runner = Callable[[Sequence[Array]], list[Array]]
 
 
@@ -36,7 +36,7 @@ def open_litert(model: Path, *, delegates: bool = True) -> Runner:
 
 
 def list_undelegated(model: Path) -> list[str]:
-    """The ops that XNNPACK leaves to the built-in kernels."""
+    """Returns the ops that XNNPACK leaves to the built-in kernels."""
     interpreter = open_interpreter(model)
     ops = interpreter._get_ops_details()
     writers = {index: op for op in ops for index in op["outputs"]}

@@ -18,14 +18,13 @@ from benchmarks.grades.detection import make_yolov8_crowd
 from benchmarks.lite_runtime import Runner, list_undelegated, open_litert, open_micro
 from benchmarks.markdown import Row
 from benchmarks.peer import Array, Feed
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import WORKLOADS, MakeSample
 
 PEER_PACKAGES = ["tensorflow-cpu==2.22.1", "numpy==2.2.6"]
 SAMPLES = 64
-Maker = Callable[[Path, str, int], Feed]
 
 
-def from_photos(size: int, scale: float, shift: float = 0) -> Maker:
+def from_photos(size: int, scale: float, shift: float = 0) -> MakeSample:
     def make(data: Path, split: str, index: int) -> Array:
         photo = photos.resize(photos.load_photo(data, split, index), size, size)
         return np.asarray(np.asarray(photo, np.float32) * scale + shift, np.float32)
@@ -35,13 +34,12 @@ def from_photos(size: int, scale: float, shift: float = 0) -> Maker:
 
 @functools.cache
 def find_faces(data: Path, margin: float) -> list[Image.Image]:
-    """UltraFace finds them in its own photos. A crop is `margin` times as wide as its face."""
+    """Crops the faces that UltraFace finds in its own photos, to `margin` times their width."""
     run = peer.open_runner(WORKLOADS["ultraface"].get_model(data))
     faces = []
     for path in sorted((data / "models/ultraface/inputs").glob("*.jpg")):
         photo = Image.open(path).convert("RGB")
-        pixels = np.asarray(photos.resize(photo, 240, 320), np.float32)
-        scores, boxes = (each[0] for each in run(np.moveaxis((pixels - 127) / 128, 2, 0)[None]))
+        scores, boxes = (each[0] for each in run(photos.prepare_for_ultraface(photo)[None]))
         for index in np.argsort(-scores[:, 1])[:40:4]:
             corners = boxes[index].reshape(2, 2) * photo.size
             middle, half = corners.mean(0), margin / 2 * np.ptp(corners, axis=0).max()
@@ -49,9 +47,9 @@ def find_faces(data: Path, margin: float) -> list[Image.Image]:
     return faces
 
 
-def from_faces(size: int, margin: float, scale: float, shift: float = 0) -> Maker:
+def from_faces(size: int, margin: float, scale: float, shift: float = 0) -> MakeSample:
     def make(data: Path, split: str, index: int) -> Array:
-        # The halves come from different photos.
+        # The two splits come from different photos.
         faces = find_faces(data, margin)
         face = faces[index + (len(faces) // 2 if split == "eval" else 0)]
         pixels = np.asarray(photos.resize(face, size, size), np.float32)
@@ -77,10 +75,10 @@ def list_spectra(data: Path, split: str) -> list[Feed]:
 @dataclass(frozen=True)
 class Case:
     name: str
-    make_sample: Maker
-    # Without it, the model is among the data's .tflite files.
+    make_sample: MakeSample
+    # If this is None, the model is among the data's .tflite files.
     locate: Callable[[Path], Path] | None = None
-    # These fix the open extents.
+    # This value of `input_shapes` fixes the dynamic extents.
     shapes: str = ""
     fits_micro: bool = False
 
@@ -129,7 +127,7 @@ def get_peer_python() -> Path:
 
 
 def write_peer(floats: Path, samples: Path, path: Path) -> None:
-    """The file is empty if the converter fails."""
+    """If the converter fails, the file holds one blank, so that the failure is cached too."""
     script = Path(__file__).with_name("tensorflow_peer.py")
     path.write_bytes(b" ")
     command: list[str | Path] = [get_peer_python(), "-I", script, floats, samples, path]

@@ -98,7 +98,7 @@ def measure_divergence(model: Path, scores: Path, context: int) -> float:
 
 
 def measure_tokens_a_second(models: list[Path]) -> list[float]:
-    """The best of a few rounds, in each of which the models take turns."""
+    """Returns the best speed of a few rounds, in each of which the models take turns."""
     rounds = 3
     names = [option for model in models * rounds for option in ("-m", model)]
     printed = run("bench", *names, "-p", 0, "-n", 32, "-r", 2, "-t", THREADS, "-o", "json").stdout

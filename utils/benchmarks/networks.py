@@ -39,7 +39,7 @@ class Network:
         return self.x
 
     def weights(self, *shape: int) -> Array:
-        """Their rows differ in size, so that equalization has work."""
+        """Returns weights whose rows differ in magnitude, so that equalization has work."""
         rows = np.exp(self.random.normal(-0.5, 0.7, (shape[0],) + (1,) * (len(shape) - 1)))
         values = self.random.standard_normal(shape) * rows / np.sqrt(np.prod(shape[1:]))
         return np.asarray(values, np.float32)

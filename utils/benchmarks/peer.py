@@ -24,7 +24,7 @@ Array = npt.NDArray[Any]
 Feed = Array | dict[str, Array]
 Runner = Callable[[Feed], list[Array]]
 HEAVY_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
-# The check cannot grade a peer's file, so that counts as good from this SQNR on.
+# The check cannot grade a peer's file, so such a file counts as good from this SQNR on.
 GOOD_SQNR = 25
 
 
@@ -65,7 +65,7 @@ def run_samples(model: Path, samples: Path, *, fused: bool = True) -> list[Array
 
 
 def run_feeds(run: Runner, feeds: Iterable[Feed]) -> list[Array]:
-    """The elements of each output, for all samples. Those of padding are left out."""
+    """Returns the elements of each output for all samples, without the padded tokens."""
 
     def drop_padding(output: Array, feed: Feed) -> Array:
         mask = feed.get("attention_mask") if isinstance(feed, dict) else None
@@ -83,6 +83,16 @@ def measure_sqnr(actual: Array, reference: Array) -> float:
 
 def measure_worst_sqnr(actual: list[Array], reference: list[Array]) -> float:
     return min(map(measure_sqnr, actual, reference))
+
+
+def log_softmax(scores: Array) -> Array:
+    shifted = scores - scores.max(-1, keepdims=True)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)))
+
+
+def measure_kl(actual: Array, reference: Array) -> float:
+    """Returns the mean KL divergence of rows of log-probabilities."""
+    return float((np.exp(reference) * (reference - actual)).sum(-1).mean())
 
 
 class SampleReader(quantization.CalibrationDataReader):
@@ -121,7 +131,7 @@ def flatten_biases(model: onnx.ModelProto) -> None:
 
 
 def prepare(model: Path, prepared: Path) -> None:
-    """The recommended preprocessing, after raising the opset to what per-channel needs."""
+    """Raises the opset to what per-channel scales need, and does the advised preprocessing."""
     proto = onnx.load(model)
     weights = {initializer.name for initializer in proto.graph.initializer}
     inputs = [value for value in proto.graph.input if value.name not in weights]
@@ -139,7 +149,7 @@ def prepare(model: Path, prepared: Path) -> None:
 
 
 def widen_outer_layers(model: Path) -> dict[str, Any]:
-    """The overrides that give the first and the last layer 8-bit weights."""
+    """Returns the overrides that give the first and the last layer 8-bit weights."""
     first, *_, last = (node for node in onnx.load(model).graph.node if node.op_type in HEAVY_OPS)
     wide = {"quant_type": quantization.QuantType.QInt8, "axis": 0}
     return {"TensorQuantOverrides": {node.input[1]: [wide] for node in (first, last)}}
@@ -174,7 +184,7 @@ def quantize(
 
 
 def quantize_dynamic(model: Path, output: Path) -> float:
-    """The reduced range keeps it right without VNNI. Its convolutions are far slower than float."""
+    """Reduces the range for CPUs without VNNI. Convolutions would be slower, so they stay float."""
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:
         prepared = Path(folder) / "prepared.onnx"
@@ -204,7 +214,7 @@ def run_without_vnni(model: Path, samples: Path) -> list[Array]:
 
 
 def time_forward_pass(model: Path, samples: Path) -> float:
-    """The seconds inside `run` alone: no start-up, loading or reading."""
+    """Returns the seconds inside `run` alone, without start-up, loading or reading."""
     run = open_runner(model)
     seconds = 0.0
     for feed in read_feeds(samples):

@@ -19,7 +19,7 @@ IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
 
 
 def read_labels(data: Path) -> dict[str, int]:
-    """The class of each evaluation photo, in the order of their names."""
+    """Returns the class of each evaluation photo, in the order of their names."""
     rows = (data / "imagenet/eval-labels.tsv").read_text().splitlines()
     return {name: int(label) for name, label in sorted(row.split("\t") for row in rows)}
 
@@ -36,6 +36,10 @@ def load_photo(data: Path, split: str, index: int) -> Image.Image:
 
 def resize(photo: Image.Image, height: int, width: int) -> Image.Image:
     return photo.resize((width, height), Image.Resampling.BILINEAR)
+
+
+def to_planes(photo: Image.Image, height: int, width: int) -> Array:
+    return np.moveaxis(np.asarray(resize(photo, height, width), np.float32), 2, 0)
 
 
 def normalize(pixels: Array) -> Array:
@@ -69,9 +73,12 @@ def make_mnist(data: Path, split: str, index: int) -> Array:
     return (pixels.reshape(1, 28, 28) / 255).astype(np.float32)
 
 
+def prepare_for_ultraface(photo: Image.Image) -> Array:
+    return np.asarray((to_planes(photo, 240, 320) - 127) / 128, np.float32)
+
+
 def make_ultraface(data: Path, split: str, index: int) -> Array:
-    pixels = np.asarray(resize(load_photo(data, split, index), 240, 320), np.float32)
-    return np.asarray(np.moveaxis((pixels - 127) / 128, 2, 0), np.float32)
+    return prepare_for_ultraface(load_photo(data, split, index))
 
 
 def make_picodet(data: Path, split: str, index: int) -> Feed:
@@ -89,7 +96,7 @@ def has_like_box(rows: Array, row: Array) -> bool:
 
 
 def score_boxes(model: str, run: Runner, data: Path) -> float:
-    """The share of float's boxes over 0.4 for which `run` has a like box over 0.4."""
+    """Returns the percentage of float's boxes that `run` finds too, at a threshold of 0.4."""
     run_float = open_runner(data / "models" / model)
     kept = []
     for index in range(256):
@@ -105,7 +112,7 @@ def make_espcn(data: Path, split: str, index: int) -> Array:
 
 
 def make_ppocr(data: Path, split: str, index: int) -> Array:
-    """A photo with a few lines of text drawn on it."""
+    """Returns a photo with a few lines of text drawn on it."""
     random = np.random.default_rng([index, split == "eval"])
     photo = resize(load_photo(data, split, index), 320, 320)
     words = ["range", "scale", "Zero", "POINT", "integer", "2048", "kernel", "sample", "of", "the"]

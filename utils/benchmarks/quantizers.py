@@ -1,6 +1,7 @@
-"""The command line of each quantizer. Those of the peers print the seconds that they took."""
+"""The command line of each quantizer. The peers' commands print the seconds that they took."""
 
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Callable
@@ -10,10 +11,10 @@ from benchmarks.files import QUANT_OPT, cached, get_torch_python
 from benchmarks.workloads import Workload
 
 Command = list[str | Path]
-# Takes the model, the samples and the output.
+# A quantizer makes a command from the paths of the model, the samples and the output.
 Quantizer = Callable[[Path, Path, Path], Command]
 
-# The passes that --quantize is made of.
+# These passes of --quantize can each run in a process of their own.
 STEPS = [
     "--choose-precision",
     "--try-high-effort",
@@ -22,7 +23,7 @@ STEPS = [
 ]
 TO_TOSA = ["--lower-to-integer", "--convert-net-to-tosa"]
 
-# A peer that needs more fails, rather than taking the machine down. AdaRound can take over an hour.
+# A peer fails at these limits instead of taking the machine down. AdaRound can take over an hour.
 PEER_LIMITS = ["timeout", "2h", "prlimit", f"--data={10 << 30}"]
 if PEER_SECONDS := os.environ.get("QUANT_OPT_PEER_SECONDS"):
     PEER_LIMITS.append(f"--cpu={PEER_SECONDS}")
@@ -67,8 +68,18 @@ def run_ours(workload: Workload, data: Path, output: Path, options: str = "") ->
     return output
 
 
+def measure_in_interpreter(workload: Workload, data: Path, module: Path) -> float:
+    """Returns the SQNR of the worst output on the unseen samples, as quant-run prints it."""
+    unseen, model = workload.get_samples(data, "eval"), workload.get_model(data)
+    arguments = [f"--input={unseen}", f"--reference={model}"]
+    printed = subprocess.check_output(
+        [QUANT_OPT.with_name("quant-run"), module, *arguments], text=True
+    )
+    return min(map(float, re.findall(r"SQNR (.*?) dB", printed)))
+
+
 def run_peer(workload: Workload, data: Path, name: str) -> Path | None:
-    """The cached file. None if the peer fails or takes too long, which is told and not cached."""
+    """Returns the cached file. If the peer fails, prints why, caches nothing and returns None."""
 
     def write(path: Path) -> None:
         command = PEERS[name](workload.get_model(data), workload.get_samples(data, "calib"), path)

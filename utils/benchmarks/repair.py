@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.accuracy import Scorer, describe_float_score, describe_score
 from benchmarks.files import QUANT_OPT
 from benchmarks.markdown import Row
-from benchmarks.quantizers import quant_opt
+from benchmarks.quantizers import measure_in_interpreter, quant_opt
 from benchmarks.speed import alternate
 from benchmarks.workloads import Workload
 
@@ -43,7 +43,7 @@ def compare_settings(workload: Workload, data: Path, scratch: Path) -> Iterator[
 
 
 def draw_samples(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
-    """The score with each of three other sets of calibration samples."""
+    """Scores the model with each of three other sets of calibration samples."""
     count = workload.num_samples
     pool = workload.get_samples(data, "calib", 4 * count)
     model, output = workload.get_model(data), scratch / "quantized.onnx"
@@ -78,7 +78,7 @@ def time_check(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
 
 
 def score_tosa(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
-    """The integer form, in our interpreter."""
+    """Measures the SQNR of the integer form in our interpreter."""
     model, samples = workload.get_model(data), workload.get_samples(data, "calib")
     shape = "x".join(map(str, (1, *np.load(samples, mmap_mode="r").shape[1:])))
     module, row = scratch / "integer.mlirbc", {}
@@ -86,9 +86,5 @@ def score_tosa(workload: Workload, data: Path, scratch: Path) -> Iterator[Row]:
         keys = f"data='{samples}' target=tosa form=integer input_shapes={shape} {SETTINGS[name]}"
         quantize = [str(QUANT_OPT), str(model), f"--quantize-pipeline={keys}", "-o", str(module)]
         subprocess.run(quantize, check=True, capture_output=True)
-        inputs = [f"--input={workload.get_samples(data, 'eval')}", f"--reference={model}"]
-        printed = subprocess.check_output(
-            [QUANT_OPT.with_name("quant-run"), module, *inputs], text=True
-        )
-        row[name] = f"{min(map(float, re.findall(r'SQNR (.*?) dB', printed))):.1f} dB"
+        row[name] = f"{measure_in_interpreter(workload, data, module):.1f} dB"
     yield row

@@ -26,7 +26,7 @@ def get_float_file(name: str, repository: str) -> Path:
 
 
 def get_their_file(name: str, repository: str, windows: Array, mix: str) -> Path:
-    """Its importance matrix comes from the text of `windows`."""
+    """Returns llama.cpp's file, whose importance matrix comes from the text of `windows`."""
     model = get_float_file(name, repository)
     passages = text.get_tokenizer(repository).decode_batch(windows.tolist())
     calibration = cached(f"{name}-calibration.txt", lambda path: path.write_text("".join(passages)))
@@ -49,7 +49,7 @@ def get_float_scores(name: str, repository: str, data: Path) -> dict[str, Path]:
 
 
 def measure_cost(command: Command) -> str:
-    """The memory is the most that no file backs, since the models are mapped."""
+    """Returns the time and the peak memory, without the pages of the mapped model files."""
     start, pages = time.perf_counter(), 0
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:

@@ -45,7 +45,7 @@ class Figures:
 
 
 def quantize(workload: Workload, data: Path, output: Path, options: str = "") -> str:
-    """Returns the summary. With `cpu=host`, the file could differ from run to run."""
+    """Returns the summary. The CPU's class is named, as `cpu=host` may differ between runs."""
     files = workload.get_model(data), workload.get_samples(data, "calib"), output
     command = quant_opt(f"summary cpu={timing.get_cpu_class()} {options}")(*files)
     return subprocess.run(command, check=True, capture_output=True, text=True).stderr
@@ -70,7 +70,7 @@ def measure_speeds(
     open_file: Callable[[Path], timing.Run],
     feed: dict[str, peer.Array],
 ) -> dict[str, float]:
-    """Over that of "float". A file that the runtime refuses is told, and left out."""
+    """Returns each speed relative to "float". Prints and skips a file that the runtime refuses."""
     runs = {}
     for name, path in files.items():
         try:
@@ -89,7 +89,7 @@ def describe_time(ratio: float) -> str:
 
 
 def compare_with_rivals(figures: Mapping[str, Figures]) -> Row:
-    """The peers' cells, and our default's time over float's and over the fastest good peer's."""
+    """Returns the peers' cells, and our time relative to float and to the fastest good peer."""
     ours, row, rivals = figures["quant-opt"], {}, {}
     for title, names in PEERS.items():
         files = [figures[name] for name in names if name in figures]

@@ -7,7 +7,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from benchmarks.peer import Array, Runner
+from benchmarks.peer import Array, Runner, log_softmax
 
 LENGTH = 128
 PERPLEXITY_WINDOWS = 64
@@ -29,7 +29,7 @@ def read_rows(path: Path) -> list[list[str]]:
 
 
 def make_feed(tokens: list[int], length: int | None = None) -> dict[str, Array]:
-    """Padded to `length`, if that is given."""
+    """Pads or cuts the tokens to `length`, if that is given."""
     ids = np.zeros((1, length or len(tokens)), np.int64)
     ids[0, : len(tokens)] = tokens[:length]
     mask = (np.arange(ids.size) < len(tokens)).astype(np.int64)[None]
@@ -37,7 +37,7 @@ def make_feed(tokens: list[int], length: int | None = None) -> dict[str, Array]:
 
 
 def encode(sentence: str, length: int | None = None) -> dict[str, Array]:
-    """DistilBERT and MiniLM have one vocabulary."""
+    """DistilBERT and MiniLM share a vocabulary, so one tokenizer serves both."""
     return make_feed(get_tokenizer(BERT).encode(sentence).ids, length)
 
 
@@ -59,13 +59,13 @@ def read_wikitext(data: Path, split: str, tokenizer: str = GPT2) -> list[int]:
 
 
 def make_wikitext(data: Path, split: str, index: int) -> dict[str, Array]:
-    """Windows that are spread over the articles."""
+    """The windows are spread over the articles."""
     start = index * 7 * LENGTH
     return make_feed(read_wikitext(data, split)[start : start + LENGTH])
 
 
 def make_full_text(data: Path, split: str, index: int) -> dict[str, Array]:
-    """For DistilBERT and MiniLM, with no padding that could be skipped."""
+    """Returns a sample for DistilBERT or MiniLM that has no padding to skip."""
     start = index * LENGTH
     return make_feed(read_wikitext(data, split, BERT)[start : start + LENGTH])
 
@@ -91,12 +91,13 @@ def score_stsb(run: Runner, data: Path) -> float:
     return float(np.corrcoef(rank(cosines), rank([float(row[2]) for row in rows]))[0, 1])
 
 
+def measure_losses(scores: Array, following: Array) -> Array:
+    return np.asarray(-log_softmax(scores)[np.arange(len(scores)), following])
+
+
 def score_perplexity(run: Runner, data: Path) -> float:
     losses = []
     for index in range(PERPLEXITY_WINDOWS):
         feed = make_wikitext(data, "eval", index)
-        logits = run(feed)[0][0, :-1]
-        logits -= logits.max(1, keepdims=True)
-        right = logits[np.arange(LENGTH - 1), feed["input_ids"][0, 1:]]
-        losses.append(np.log(np.exp(logits).sum(1)) - right)
+        losses.append(measure_losses(run(feed)[0][0, :-1], feed["input_ids"][0, 1:]))
     return float(np.exp(np.mean(losses)))

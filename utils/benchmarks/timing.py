@@ -22,7 +22,7 @@ LONG_SECONDS = 0.002
 
 
 def get_cpu_class() -> str:
-    """As the key `cpu` spells it."""
+    """Returns this machine's class, as the key `cpu` spells it."""
     if platform.machine() in ("aarch64", "arm64"):
         return "arm"
     return "vnni" if "vnni" in Path("/proc/cpuinfo").read_text() else "avx2"
@@ -52,7 +52,7 @@ def open_openvino(model: Path | bytes) -> Run:
 
 
 def open_litert(model: Path) -> Run:
-    """It ignores the feed, whose layout may differ, since no kernel's time depends on that."""
+    """The run ignores its feed, whose layout may differ. No kernel's time depends on values."""
     from benchmarks.lite_runtime import open_interpreter
 
     interpreter = open_interpreter(model)
@@ -67,13 +67,13 @@ def time_interleaved(
     seconds_per_file: float = 1.5,
     clock: Callable[[], float] = time.perf_counter,
 ) -> dict[str, float]:
-    """The seconds of each over all feeds, with the least of several turns for every feed."""
+    """Returns the seconds of each run on all feeds, taking the best round for each feed."""
     least = {name: [float("inf")] * len(feeds) for name in runs}
     end = time.perf_counter() + seconds_per_file * len(runs)
     rounds = 0
     while rounds < LEAST_ROUNDS or time.perf_counter() < end:
         for name, run in runs.items():
-            # The other files have pushed its weights out of the caches.
+            # This warms the caches, from which the other files have pushed these weights.
             if rounds == 0 or least[name][0] < 0.02:
                 run(feeds[0])
             for index, feed in enumerate(feeds):
@@ -87,10 +87,10 @@ def time_interleaved(
 def time_files(
     files: Iterable[Path], feed: dict[str, Array], seconds_per_file: float
 ) -> list[float]:
-    """The seconds of each in ONNX Runtime, or in LiteRT if it is a .tflite file.
+    """Returns the seconds of each file in ONNX Runtime, or in LiteRT for a .tflite file.
 
-    Other programs interrupt every long run, so that is timed by the thread's own clock. That clock
-    sometimes loses microseconds, which rules it out for short runs.
+    Other programs interrupt every long run, so such a run is timed by the thread's own clock. That
+    clock sometimes loses microseconds, which rules it out for short runs.
     """
     openers = {".tflite": open_litert}
     runs = {str(path): openers.get(path.suffix, open_onnx_runtime)(path) for path in files}
@@ -101,7 +101,7 @@ def time_files(
 
 
 def profile_nodes(model: Path, feed: dict[str, Array], repeats: int) -> dict[tuple[str, str], int]:
-    """The least microseconds of each node in ONNX Runtime, by its kind and its name."""
+    """Returns each node's shortest time in microseconds, by its op type and its name."""
     with tempfile.TemporaryDirectory() as folder:
         session = open_one_thread(model, Path(folder) / "profile")
         for _ in range(repeats):
@@ -116,7 +116,7 @@ def profile_nodes(model: Path, feed: dict[str, Array], repeats: int) -> dict[tup
 
 
 def profile(model: Path, feed: dict[str, Array], repeats: int = 8) -> Counter[str]:
-    """The microseconds of each kind of op."""
+    """Returns the microseconds of each kind of op."""
     kinds: Counter[str] = Counter()
     for (kind, _), micros in profile_nodes(model, feed, repeats).items():
         kinds[kind] += micros

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-# It must load its own C++ runtime before ONNX Runtime loads the system's.
+# PyTorch must load its own C++ runtime before ONNX Runtime loads the system's.
 import torch  # isort: skip
 
 import numpy as np
@@ -23,7 +23,7 @@ Feeds = list[dict[str, peer.Array]]
 
 # Accuracy control stops as soon as it meets its goal, and would then miss it on unseen samples.
 SQNR_MARGIN = 1
-# It ranks the layers on its worst samples, and runs all of those again for every layer.
+# Accuracy control ranks the layers on its worst samples, which it runs again for every layer.
 RANKING_SAMPLES = 8
 
 
@@ -53,7 +53,7 @@ def call_nncf(
         try:
             return quantize(copy.deepcopy(model), fast_bias_correction=False, **settings)
         except Exception as error:
-            # It cuts some graphs into pieces that cannot run. A user would then take the fast one.
+            # NNCF cuts some graphs into pieces that cannot run. A user would then fall back too.
             print(f"The full bias correction failed: {error!r}")
     return quantize(model, **settings)
 
@@ -71,7 +71,7 @@ def run_nncf_with_control(
     import nncf
 
     def measure(actual: list[peer.Array], reference: list[peer.Array]) -> float:
-        """NNCF subtracts scores, so this one is finite for float: 1 less the relative error."""
+        """Returns 1 minus the relative error. NNCF subtracts scores, so they must be finite."""
         return float(1 - 10 ** (-peer.measure_worst_sqnr(actual, reference) / 20))
 
     def join(samples: Iterable[list[peer.Array]]) -> list[peer.Array]:

@@ -14,29 +14,32 @@ from benchmarks.files import cached, export_with_torch
 from benchmarks.peer import Feed, Runner, open_runner
 from benchmarks.resnet import export_resnet
 
+# Such a function makes one sample from the data folder, the split and an index.
+MakeSample = Callable[[Path, str, int], Feed]
+
 
 @dataclass(frozen=True)
 class Task:
     score: Callable[[Runner, Path], float]
-    # Formats a score.
+    # This pattern formats a score.
     pattern: str
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
-    # A file in the data folder, or a Hugging Face repository.
+    # The source is a file in the data folder, or a Hugging Face repository.
     source: str
-    make_sample: Callable[[Path, str, int], Feed]
+    make_sample: MakeSample
     task: Task | None = None
     export: Callable[[str, Path], object] = export_with_torch
-    # For calibration, and as many again for the SQNR.
+    # Calibration gets this many samples, and the SQNR is measured on as many others.
     num_samples: int = 64
-    # For each layer. AIMET advises 10,000, which takes hours on all but the smallest model.
+    # AdaRound takes this many steps for each layer. The advised 10,000 take hours on most models.
     adaround_steps: int = 0
     # If the samples are padded, this makes some that are not.
-    make_full_sample: Callable[[Path, str, int], Feed] | None = None
-    # Finds a model that is neither in the data folder nor exported as a single file.
+    make_full_sample: MakeSample | None = None
+    # This finds a model that is neither in the data folder nor exported as a single file.
     locate: Callable[[], Path] | None = None
 
     def get_model(self, data: Path) -> Path:
@@ -47,7 +50,7 @@ class Workload:
         return cached(f"{self.name}.onnx", partial(self.export, self.source))
 
     def get_samples(self, data: Path, split: str, count: int | None = None) -> Path:
-        """The first samples of "calib" or "eval", which do not overlap."""
+        """Returns a path with the first samples of "calib" or "eval", which do not overlap."""
         count = count or self.num_samples
         name = f"{self.make_sample.__name__}-{split}-{count}"
         samples = (self.make_sample(data, split, index) for index in range(count))

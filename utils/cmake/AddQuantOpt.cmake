@@ -40,7 +40,7 @@ function(quantopt_add_library name)
   if(QUANTOPT_STATIC)
     add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
   else()
-    # Shared, so that a program and its plugins have one copy.
+    # The libraries are shared, so that a program and its plugins have one copy.
     add_library(${name} SHARED ${ARG_UNPARSED_ARGUMENTS})
     target_link_options(${name} PRIVATE
       $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-functions>)

@@ -8,7 +8,7 @@ set(CMAKE_C_COMPILER_TARGET ${triple})
 set(CMAKE_CXX_COMPILER_TARGET ${triple})
 set(CMAKE_LIBRARY_ARCHITECTURE ${triple})
 
-# The generators run here, so MLIR's package, which names one, is this machine's.
+# mlir-tblgen must run on this machine, so MLIR's package comes from the host.
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)

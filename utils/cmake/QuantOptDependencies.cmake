@@ -29,7 +29,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(dnnl REQUIRED CONFIG)
 find_package(hwy REQUIRED CONFIG)
-# Newer versions need Abseil, which only their own package knows.
+# Newer versions of protobuf need Abseil, which only their own package finds.
 find_package(Protobuf QUIET CONFIG)
 if(NOT Protobuf_FOUND)
   find_package(Protobuf REQUIRED)
@@ -37,7 +37,7 @@ endif()
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 
-# Only its headers are used, and its own package would want the compiler too.
+# Only the headers of FlatBuffers are used. Its package would also need flatc.
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 
 # Debian's CMake package for libzip insists on the command-line tools too.
@@ -53,7 +53,7 @@ set_target_properties(LibCsv::LibCsv PROPERTIES
   IMPORTED_LOCATION ${LIBCSV_LIBRARY}
   INTERFACE_INCLUDE_DIRECTORIES ${LIBCSV_INCLUDE_DIR})
 
-# Only the schema is used: see docs/Rationale.md.
+# Only ONNX's schema is used: see docs/Rationale.md.
 # conda-forge has it only in the Python package.
 list(TRANSFORM CMAKE_PREFIX_PATH APPEND /lib/python3*/site-packages
   OUTPUT_VARIABLE site_packages)

@@ -7,8 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from benchmarks.grades.figures import log_softmax
-from benchmarks.peer import Array
+from benchmarks.peer import Array, log_softmax
 from benchmarks.photos import has_like_box
 
 Decode = Callable[[list[Array]], tuple[Array, Array]]
@@ -19,7 +18,7 @@ def sigmoid(values: Array) -> Array:
 
 
 def suppress(scores: Array, corners: Array, least: float, classes: Array | int = 0) -> Array:
-    """Keeps the best of each set of like boxes."""
+    """Does non-maximum suppression within each class."""
     rows = np.column_stack([np.broadcast_to(classes, scores.shape), scores, corners])
     rows = rows[scores > least]
     kept = rows[:0]
@@ -30,7 +29,7 @@ def suppress(scores: Array, corners: Array, least: float, classes: Array | int =
 
 
 def list_cells(side: int) -> Array:
-    """The column and the row of each cell of a square map."""
+    """Returns the column and the row of each cell of a square map."""
     return np.indices((side, side))[::-1].reshape(2, -1).T
 
 
@@ -61,7 +60,8 @@ def decode_yolov8(outputs: list[Array]) -> tuple[Array, Array]:
     for output in outputs:
         channels, side, _ = output[0].shape
         cells = output.reshape(channels, -1).T
-        reach = np.exp(log_softmax(cells[:, :64].reshape(-1, 4, 16))) @ np.arange(16)
+        bins = cells[:, :64].reshape(-1, 4, 16).astype(np.float64)
+        reach = np.exp(log_softmax(bins)) @ np.arange(16)
         centers = list_cells(side) + 0.5
         scores.append(sigmoid(cells[:, 64]))
         corners.append(np.hstack([centers - reach[:, :2], centers + reach[:, 2:]]) / side)
@@ -70,7 +70,7 @@ def decode_yolov8(outputs: list[Array]) -> tuple[Array, Array]:
 
 
 def find_regions(mask: Array) -> list[Array]:
-    """The corners of each connected region, which is grown from the runs of each row."""
+    """Returns the corners of each connected region, by joining the runs of adjacent rows."""
     tops, edges = np.nonzero(np.diff(mask, axis=1, prepend=False, append=False))
     runs = np.column_stack([edges[::2], tops[::2], edges[1::2], tops[::2] + 1])
     regions = np.arange(len(runs))

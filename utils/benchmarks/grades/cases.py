@@ -17,7 +17,7 @@ from benchmarks.grades.task import Limit, Loss, Outputs, Task, Trial, get_first,
 from benchmarks.peer import Array, measure_sqnr
 from benchmarks.workloads import Workload
 
-# It takes the first output of the quantized model, and that of the float model.
+# A measure takes the first output of the quantized model, and that of the float model.
 Measure = Callable[[list[Array], list[Array]], float]
 
 
@@ -72,7 +72,7 @@ def measure_agreement(actual: list[Array], reference: list[Array]) -> float:
 
 
 def measure_alarms(actual: list[Array], reference: list[Array]) -> float:
-    """The share of the rarer class that is found again."""
+    """Returns the recall of the rarer class, in percent."""
     found, expected = (np.argmax(each, -1).ravel() for each in (actual, reference))
     rare = np.bincount(expected).argmin()
     return 100 * float(np.mean(found[expected == rare] == rare))

@@ -14,7 +14,6 @@ from benchmarks.grades.task import (
     SCORES,
     Limit,
     Loss,
-    MakeSample,
     Outputs,
     Task,
     make_unseen,
@@ -22,9 +21,10 @@ from benchmarks.grades.task import (
     take_share,
 )
 from benchmarks.peer import Array
+from benchmarks.workloads import MakeSample
 
 BOXES = "<boxes>"
-# The number of photos with faces in each split.
+# Each split has this many photos with faces.
 CROWDS = 8
 
 
@@ -40,22 +40,18 @@ def load_crowd(data: Path, split: str, index: int) -> Image.Image:
     return ImageOps.mirror(photo) if index // CROWDS % 2 else photo
 
 
-def to_planes(photo: Image.Image, height: int, width: int) -> Array:
-    return np.moveaxis(np.asarray(photos.resize(photo, height, width), np.float32), 2, 0)
-
-
 def make_ultraface_crowd(data: Path, split: str, index: int) -> Array:
-    return np.asarray((to_planes(load_crowd(data, split, index), 240, 320) - 127) / 128)
+    return photos.prepare_for_ultraface(load_crowd(data, split, index))
 
 
 def make_yolov8_crowd(data: Path, split: str, index: int) -> Array:
     padded = ImageOps.pad(load_crowd(data, split, index), (640, 640))
-    return to_planes(padded, 640, 640) / 255
+    return photos.to_planes(padded, 640, 640) / 255
 
 
 def make_fastestdet(data: Path, split: str, index: int) -> Array:
     """The model reads blue first."""
-    planes = to_planes(photos.load_photo(data, split, index), 352, 352)
+    planes = photos.to_planes(photos.load_photo(data, split, index), 352, 352)
     return np.ascontiguousarray(planes[::-1] / 255)
 
 

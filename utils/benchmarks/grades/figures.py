@@ -7,9 +7,9 @@ import numpy as np
 
 from benchmarks.audio import make_mel_bank
 from benchmarks.grades.task import SCORES, SOUND, Outputs
-from benchmarks.peer import Array, measure_sqnr
+from benchmarks.peer import Array, log_softmax, measure_kl, measure_sqnr
 
-# An entry of the check's field `parts`.
+# A part is an entry of the check's field `parts`.
 Part = dict[str, Any]
 
 # Piper's voices have this sampling rate.
@@ -28,7 +28,7 @@ def to_rows(samples: list[Array]) -> Array:
 
 
 def measure_centered_sqnr(actual: list[Array], reference: list[Array]) -> float:
-    """The signal is what varies between samples. If their lengths differ, each row is one."""
+    """The signal is what varies between samples. If their shapes differ, rows are samples."""
     join = np.stack if len({each.shape for each in reference}) == 1 else to_rows
     expected = join(reference)
     signal = np.square(expected - expected.mean(0, np.float64).astype(np.float32))
@@ -37,27 +37,22 @@ def measure_centered_sqnr(actual: list[Array], reference: list[Array]) -> float:
         return float(10 * np.log10(signal.sum(dtype=np.float64) / noise.sum(dtype=np.float64)))
 
 
-def log_softmax(scores: Array) -> Array:
-    shifted = scores.astype(np.float64) - scores.max(-1, keepdims=True)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)))
-
-
 def holds_probabilities(sample: Array) -> bool:
     sums_to_one = sample.shape[-1] == 1 or np.allclose(sample.sum(-1), 1, atol=1e-3)
     return bool(sums_to_one and sample.min() >= 0 and sample.max() <= 1)
 
 
 def measure_divergence(actual: list[Array], reference: list[Array]) -> float:
-    """The mean KL divergence of the rows of logits."""
-    rows = [
-        (np.exp(p) * (p - q)).sum(-1).ravel()
-        for p, q in zip(map(log_softmax, reference), map(log_softmax, actual), strict=True)
+    """Returns the mean KL divergence of the rows of logits."""
+    means = [
+        measure_kl(*(log_softmax(each.astype(np.float64)) for each in pair))
+        for pair in zip(actual, reference, strict=True)
     ]
-    return float(np.concatenate(rows).mean())
+    return float(np.average(means, weights=[each[..., 0].size for each in reference]))
 
 
 def measure_logit_sqnr(actual: list[Array], reference: list[Array]) -> float:
-    """Each row counts about its own mean. A single probability stands for two classes."""
+    """Each row is centered on its own mean. A single probability stands for two classes."""
     found, expected = (to_rows(each).astype(np.float64) for each in (actual, reference))
     if holds_probabilities(expected):
         if expected.shape[1] == 1:
@@ -79,7 +74,7 @@ def take_mel_power(sound: Array) -> Array:
 
 
 def measure_distance(actual: Array, reference: Array) -> float:
-    """The mean absolute difference of two log-mel spectrograms, in dB.
+    """Returns the mean absolute difference of two log-mel spectrograms, in dB.
 
     Rounding can change the length of a phoneme, which nobody hears. If the lengths differ, each
     frame of the reference is therefore matched by dynamic time warping.
@@ -116,7 +111,7 @@ def cut_part(outputs: Outputs, name: str, output: str) -> list[Array]:
 
 
 def measure_figure(actual: Outputs, reference: Outputs, part: Part) -> float | None:
-    """None if the part is not among the outputs, or cannot be compared there."""
+    """Returns None if the part is not among the outputs, or cannot be compared there."""
     kind, name, output = part["kind"], part["name"], part["output"]
     if kind == "sound" and SOUND in reference:
         return float(np.mean(list(map(measure_distance, actual[SOUND], reference[SOUND]))))

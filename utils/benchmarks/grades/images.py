@@ -24,7 +24,7 @@ from benchmarks.grades.task import (
 from benchmarks.peer import Array
 
 EXAMPLE = Path(__file__).parents[3] / "docs/examples/fashion-mnist"
-# The digits before these are for calibration.
+# The digits before this index are for calibration.
 FIRST_UNSEEN_DIGIT = 256
 
 

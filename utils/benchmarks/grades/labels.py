@@ -39,7 +39,7 @@ class Classification(Task):
 def compare_orders(
     actual: Sequence[float], reference: Sequence[float], labels: Sequence[float]
 ) -> Loss:
-    """The points of Spearman's correlation that are lost, with an error from a paired bootstrap."""
+    """Returns the lost points of Spearman's correlation, with an error from a paired bootstrap."""
     table = np.array([actual, reference, labels])
 
     def correlate(columns: Array) -> Array:

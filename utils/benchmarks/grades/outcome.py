@@ -9,7 +9,7 @@ from benchmarks.grades.task import Trial
 from benchmarks.grades.truth import Truth
 from benchmarks.markdown import Row
 
-# The field of the check that holds the figure of each kind. The other kinds have an SQNR.
+# These kinds have their figure in another field of the check than the SQNR.
 FIELDS = {"tokens": "divergence", "sound": "distance"}
 PATTERNS = {"divergence": "KL {:.2g}", "distance": "{:.2f} dB apart", "sqnr": "{:.1f} dB"}
 NEAR_DECIBELS = 3
@@ -17,7 +17,7 @@ NEAR_FACTOR = 1.5
 
 
 def pick_part(trial: Trial, check: dict[str, Any]) -> Part:
-    """The worst part, preferably of those that the check ran as the task does. It may be empty."""
+    """Returns the worst part, preferably in the task's use. It is empty if there are no parts."""
     alike = [part for part in check["parts"] if part["use"] == trial.task.use]
     return dict(next(iter(alike or check["parts"]), {}))
 
@@ -43,7 +43,7 @@ class Outcome:
 
     @property
     def figures(self) -> tuple[float | None, float | None]:
-        """The check's figure, and the same one on the unseen samples."""
+        """Returns the check's figure, and the same measure on the unseen samples."""
         return self.part.get(self.field), self.truth.figure
 
     @property
@@ -66,7 +66,7 @@ class Outcome:
 
     @property
     def is_clear(self) -> bool:
-        """Whether the loss is too far from its limit for other samples to be likely to cross it."""
+        """Returns whether the loss is over two standard errors away from its limit."""
         return abs(self.excess) > 2 * (self.truth.loss.error or 0)
 
     def describe_faults(self) -> str:

@@ -38,7 +38,7 @@ class Prediction(Task):
     def compare(self, actual: Outputs, reference: Outputs, data: Path) -> Loss:
         def measure(outputs: Outputs) -> Array:
             pairs = zip(get_first(outputs), self.cut(data), strict=True)
-            return np.array([language.measure_losses(s[:-1], row[1:]).mean() for s, row in pairs])
+            return np.array([text.measure_losses(s[:-1], row[1:]).mean() for s, row in pairs])
 
         expected = measure(reference)
         nats = average(measure(actual) - expected)

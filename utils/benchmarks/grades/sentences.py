@@ -27,7 +27,7 @@ def pick_pair(data: Path, split: str, index: int) -> list[str]:
 
 
 def read_pairs(data: Path) -> list[list[str]]:
-    """Every other pair, which halves the time."""
+    """Returns every other pair, which halves the time."""
     return text.read_rows(data / "stsb/dev.tsv")[::2]
 
 

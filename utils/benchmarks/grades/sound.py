@@ -27,7 +27,7 @@ from benchmarks.grades.task import (
 from benchmarks.peer import Array
 
 PIPER = "rhasspy/piper-voices"
-# The output of basic-pitch that tells which notes sound in each frame.
+# This output of basic-pitch tells which notes sound in each frame.
 NOTES = "StatefulPartitionedCall:1"
 
 
@@ -38,12 +38,12 @@ def get_voice(name: str, suffix: str = ".onnx") -> Path:
 
 @functools.cache
 def read_phoneme_ids() -> dict[str, list[int]]:
-    """Piper's English voices share these."""
+    """All of Piper's English voices have the same phoneme IDs."""
     return dict(json.loads(get_voice("ljspeech", ".onnx.json").read_text())["phoneme_id_map"])
 
 
 def make_phonemes(data: Path, split: str, index: int) -> dict[str, Array]:
-    """The voices were trained on eSpeak's "en". Without their noise, two runs can be compared."""
+    """The voices were trained on eSpeak's "en". Their noise is off, so that runs compare."""
     sentence = pick_pair(data, split, index)[0]
     spelled = subprocess.check_output(
         ["espeak-ng", "-q", "--ipa", "-v", "en", "--stdin"], input=sentence, encoding="utf-8"

@@ -29,7 +29,7 @@ def read_speech_frames(data: Path, split: str) -> Frames:
 
 
 def read_noisy_spectra(data: Path, split: str) -> Frames:
-    """Speech with pink noise that is 10 dB below it."""
+    """Returns the spectra of speech with pink noise that is 10 dB below it."""
     speech = audio.read_half(data, split)
     white = np.fft.rfft(np.random.default_rng(int(split == "eval")).standard_normal(len(speech)))
     noise = np.fft.irfft(white / np.sqrt(np.arange(len(white)) + len(white) / 100), len(speech))

@@ -27,7 +27,7 @@ def quantize(model: Path, samples: Path, config: Config, output: Path) -> dict[s
 
 
 def judge_trial(trial: Trial, data: Path, scratch: Path) -> Iterator[Outcome | str]:
-    """A string tells why a row is missing."""
+    """Yields the outcome of each setting, or a string that tells why there is none."""
     name, model = trial.workload.name, trial.workload.get_model(data)
     if not model.exists():
         yield f"{name}: the data folder lacks models/{trial.workload.source}"

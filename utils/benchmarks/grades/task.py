@@ -11,11 +11,10 @@ import numpy.typing as npt
 
 from benchmarks.peer import Array, Feed, select
 from benchmarks.timing import open_one_thread
-from benchmarks.workloads import Workload
+from benchmarks.workloads import MakeSample, Workload
 
 # Each output has one array for each unseen sample.
 Outputs = dict[str, list[Array]]
-MakeSample = Callable[[Path, str, int], Feed]
 Config = dict[str, Any]
 
 # A task adds these entries to the outputs if its model gives confidences or sound.
@@ -26,7 +25,7 @@ SOUND = "<sound>"
 @dataclass(frozen=True)
 class Loss:
     value: float
-    # The standard error from the choice of unseen samples, where it can be estimated.
+    # This is the standard error from the choice of unseen samples, where it can be estimated.
     error: float | None = None
     note: str = ""
 
@@ -41,7 +40,7 @@ class Limit:
     is_floor: bool = False
 
     def get_excess(self, loss: Loss) -> float:
-        """Positive if the result is not good. An output that is no number is never good."""
+        """Returns a positive number if the result is not good. A loss of NaN is never good."""
         excess = self.value - loss.value if self.is_floor else loss.value - self.value
         return float("inf") if np.isnan(excess) else excess
 
@@ -53,7 +52,7 @@ class Task(ABC):
 
     @abstractmethod
     def run(self, model: Path, data: Path, reference: Outputs | None) -> Outputs:
-        """Runs the unseen samples. `reference` is what the float model gave, unless this is it."""
+        """Runs the unseen samples. `reference` has the float outputs, or is None for float."""
 
     @abstractmethod
     def compare(self, actual: Outputs, reference: Outputs, data: Path) -> Loss: ...
@@ -62,7 +61,7 @@ class Task(ABC):
 @dataclass(frozen=True)
 class Trial:
     workload: Workload
-    # The kind of output, as a user of the model would name it.
+    # This is the kind of output, as a user of the model would name it.
     kind: str
     task: Task
     # Each setting has a title and its keys.
@@ -106,7 +105,7 @@ def average(differences: npt.ArrayLike, note: str = "") -> Loss:
 
 
 def take_share(lost: Sequence[float], totals: Sequence[float], things: str) -> Loss:
-    """In percent. The things of one sample tend to fail together, so the error is over samples."""
+    """Returns a percentage. A sample's items tend to fail together, so the error is by sample."""
     total, count = sum(totals), len(totals)
     share = sum(lost) / total
     residuals = np.array(lost) - share * np.array(totals)

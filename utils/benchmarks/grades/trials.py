@@ -33,7 +33,7 @@ DECODER: dict[str, Config] = {
     "llm_int4": {"preset": "llm_int4"},
     "4 bits": {"weight_bits": 4},
 }
-# Weights alone are what a voice is compared with.
+# For a voice, the file with only its weights quantized is the baseline.
 VOICE: dict[str, Config] = {"weights only": {"weight_only": True}, **NETWORK}
 TIMM = {
     "mobilenetv2": "timm/mobilenetv2_100.ra_in1k",

@@ -24,12 +24,12 @@ from benchmarks.timing import get_cpu_class
 @dataclass(frozen=True)
 class Truth:
     loss: Loss
-    # The figure that the check gives for one part, on the unseen samples.
+    # This is the check's measure for one part, computed on the unseen samples.
     figure: float | None
 
 
 def hash_model(model: Path) -> str:
-    """The kernels count too, since another version or CPU may compute something else."""
+    """Also hashes the runtime's version and the CPU's class, which may change the results."""
     digest = hashlib.sha256(model.read_bytes())
     for weights in sorted(model.parent.glob(f"{model.name}?data")):
         digest.update(weights.read_bytes())

@@ -16,7 +16,6 @@ from benchmarks.grades.sentences import pick_pair
 from benchmarks.grades.task import (
     Limit,
     Loss,
-    MakeSample,
     Outputs,
     Task,
     get_first,
@@ -25,6 +24,7 @@ from benchmarks.grades.task import (
 )
 from benchmarks.peer import Array, select
 from benchmarks.timing import open_one_thread
+from benchmarks.workloads import MakeSample
 
 ENCODER = "encoder_model.onnx"
 DECODER = "decoder_model_merged.onnx"
@@ -72,7 +72,7 @@ T5 = Pair("t5", "google-t5/t5-small", make_translation, (0,), 1)
 
 
 def decode(session: Any, encoded: Array, pair: Pair, forced: Array | None = None) -> Array:
-    """The scores of each step. The next token is the likeliest one, unless `forced` names it."""
+    """Returns each step's scores. The next token is the likeliest, unless `forced` names it."""
     names = [port.name for port in session.get_inputs()]
     feed = {
         port.name: np.zeros((1, port.shape[1], 0, port.shape[3]), np.float32)
@@ -97,7 +97,7 @@ def decode(session: Any, encoded: Array, pair: Pair, forced: Array | None = None
 
 
 def count_edits(actual: list[str], reference: list[str]) -> int:
-    """The least words to insert, delete or replace."""
+    """Returns the edit distance in words."""
     costs = list(range(len(actual) + 1))
     for count, expected in enumerate(reference, 1):
         before, costs = costs, [count]
