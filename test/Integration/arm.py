@@ -19,7 +19,7 @@ def call(tool, *arguments):
 
 
 def run_reference(path, feeds, outputs):
-    """It fails on any step that the standard leaves unpredictable, such as an overflow."""
+    """The reference model fails on any step that TOSA leaves unpredictable, such as an overflow."""
     for index, array in enumerate(feeds.values()):
         np.save(f"arm-input{index}.npy", array)
     job = {

@@ -144,7 +144,7 @@ def read_types(path):
 
 
 def read_tensors(path):
-    """As the package decodes them."""
+    """Returns the tensors as the `gguf` package decodes them."""
     return {
         each.name: np.float32(gguf.quants.dequantize(each.data, each.tensor_type))
         for each in gguf.GGUFReader(path).tensors

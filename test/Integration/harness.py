@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -33,21 +34,38 @@ def opt(*arguments):
     return run("quant-opt", *arguments).stdout
 
 
+def get_environment():
+    return {**os.environ, "PYTHONPATH": str(BUILD / "python")}
+
+
 def command(tool, *arguments, status=0, without="nothing"):
-    """Runs a command as the wheel does, and returns what it says."""
+    """Runs a command as the wheel does, with the module `without` hidden. Returns its stderr."""
     start = f"import sys; sys.modules['{without}'] = None; from quant_opt import _tools"
     program = f"{start}; sys.exit(_tools.{tool.replace('-', '_')}())"
-    environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
     return execute(
-        sys.executable, "-c", program, *map(str, arguments), status=status, env=environment
+        sys.executable, "-c", program, *map(str, arguments), status=status, env=get_environment()
     ).stderr
 
 
 def refusal(tool, *arguments, within=()):
-    """The message of a command that must be refused."""
+    """Returns the message of a command that must be refused."""
     message = run(tool, *arguments, status=1, within=within).stderr
     assert "error:" in message
     return message
+
+
+def read_sqnr(printed, output=""):
+    """Returns the first SQNR that a tool has printed, or the first one of `output`."""
+    return float(re.search(rf"{output}: SQNR ([\d.]+)", printed)[1])
+
+
+def read_speed(said):
+    return float(re.search(r"the expected speed is (\S+) times", said)[1])
+
+
+def read_tree(folder="."):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
 def interpret(model, feeds, *arguments):
@@ -59,7 +77,7 @@ def interpret(model, feeds, *arguments):
 def quantize(model, samples, options="", output="quantized.onnx", config=None):
     """`samples` is a path, or the stacked array for the only input.
 
-    Integers gain no time on most small graphs, so this asks for them unless `options` decide.
+    Integers gain no time on most small graphs, so `goal.speed` is off unless `options` set it.
     """
     if "goal.speed" not in options:
         options += " goal.speed=false"
@@ -79,6 +97,21 @@ def quantize_example(options="", output="quantized.onnx", config=None):
 
 def example_images(count=32):
     return {"image": np.load(EXAMPLE / "test.npz")["image"][:count]}
+
+
+def save_with_data(model, path, location):
+    onnx.save(onnx.load(model), path, save_as_external_data=True, location=location)
+
+
+def rename_tensors(names, path="model.onnx"):
+    """Renames tensors of a saved model. `names` maps old names to new ones."""
+    model = onnx.load(path)
+    for node in model.graph.node:
+        for each in node.input, node.output:
+            each[:] = [names.get(name, name) for name in each]
+    for port in *model.graph.input, *model.graph.output:
+        port.name = names.get(port.name, port.name)
+    onnx.save(model, path)
 
 
 class Graph:
@@ -130,9 +163,10 @@ class Graph:
 
     def save(self, *outputs, path="model.onnx"):
         ports = [helper.make_empty_tensor_value_info(name) for name in outputs]
-        graph = helper.make_graph(self.nodes, "test", self.inputs, ports, self.initializers)
+        nodes = [node for node in self.nodes if node is not None]
+        graph = helper.make_graph(nodes, "test", self.inputs, ports, self.initializers)
         graph.value_info.extend(self.declared)
-        versions = {node.domain: 1 for node in self.nodes} | self.versions | {"": self.opset}
+        versions = {node.domain: 1 for node in nodes} | self.versions | {"": self.opset}
         opsets = [helper.make_opsetid(*entry) for entry in versions.items()]
         onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), path)
         return Path(path)
@@ -142,6 +176,41 @@ class Graph:
         stacked = {name: self.normal(count, *feed.shape) for name, feed in self.feeds.items()}
         np.savez("samples.npz", **stacked)
         return "samples.npz"
+
+
+def nest(g, build, inputs=()):
+    """Returns a subgraph of the nodes that `build` adds. Its weights stay in the outer graph."""
+    first = len(g.nodes)
+    outputs = [helper.make_empty_tensor_value_info(name) for name in build()]
+    graph = helper.make_graph(g.nodes[first:], f"net{first}", inputs, outputs)
+    # Placeholders keep the names of later tensors unique.
+    g.nodes[first:] = [None] * len(graph.node)
+    return graph
+
+
+def list_subgraphs(graph):
+    return [a.g for node in graph.node for a in node.attribute if a.HasField("g")]
+
+
+def find_quantized_matmuls(graph):
+    dequantized = {node.output[0] for node in graph.node if node.op_type == "DequantizeLinear"}
+    products = [node for node in graph.node if node.op_type in ("MatMul", "Gemm")]
+    names = [node.name for node in products if set(node.input) <= dequantized]
+    return names + [
+        name for inner in list_subgraphs(graph) for name in find_quantized_matmuls(inner)
+    ]
+
+
+def echo(path, shape=(1, 4), dtype=np.float32, config=None):
+    """Returns the samples at `path` as a model with such an input sees them."""
+    g = Graph()
+    value = np.zeros([1 if isinstance(n, str) else n for n in shape], dtype)
+    arguments = [g.save(g.Identity(g.input(*shape, value=value))), f"--input={path}"]
+    if config is not None:
+        Path("config.yaml").write_text(config)
+        arguments.append("--config=config.yaml")
+    run("quant-run", *arguments, "--output=seen.npy")
+    return np.load("seen.npy")
 
 
 class Qdq:
@@ -162,14 +231,14 @@ class Qdq:
         return sum(node.op_type == op for node in self.nodes.values())
 
     def operand(self, name, index):
-        """The stored constant (or None), scale and zero point; None for a float operand."""
+        """Returns the stored constant (or None), scale and zero point. A float operand has None."""
         cast = self.producers.get(self.nodes[name].input[index])
         if not cast or cast.op_type != "DequantizeLinear":
             return None
         return tuple(self.constants.get(tensor) for tensor in cast.input)
 
     def stored_weights(self, name):
-        """The integers that a layer's weights are made from, in either spelling; or None."""
+        """Returns the integers that a layer's weights are computed from, or None for floats."""
         tensor = self.nodes[name].input[1]
         while tensor in self.producers:
             tensor = self.producers[tensor].input[0]
@@ -177,7 +246,7 @@ class Qdq:
         return stored if stored is not None and stored.dtype.kind in "iu" else None
 
     def result(self, name):
-        """The scale and zero point of a node or input; None if it is not quantized."""
+        """Returns the scale and zero point of a node or input, or None if it is not quantized."""
         if f"{name}_scale" not in self.constants:
             return None
         return self.constants[f"{name}_scale"], self.constants[f"{name}_zero_point"]

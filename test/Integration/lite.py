@@ -44,7 +44,7 @@ def count_ops(path):
 
 
 def list_layer_types(path):
-    """The types of the input and the weights of each layer, as pairs of NumPy's names."""
+    """Returns the types of each layer's input and weights, as pairs of NumPy's names."""
     model = load(path)
     names = {code: name for name, code in TYPES.items()} | {17: "int4"}
     tensors = model.subgraphs[0].tensors

@@ -9,7 +9,7 @@ from onnx.backend.test.case.node import collect_testcases
 
 
 def to_array(value):
-    """None for a sequence, a map or an optional."""
+    """Returns None for a sequence, a map or an optional."""
     if isinstance(value, onnx.TensorProto):
         return numpy_helper.to_array(value)
     return np.asarray(value) if isinstance(value, np.ndarray | np.generic) else None

@@ -50,7 +50,7 @@ def resize(scales=None, sizes=None, **attributes):
     return lambda g, x: g.Resize(x, "", *target, **attributes)
 
 
-# Each maps 1x6x8x10 to something else. Convolutions go on both sides, so these run
+# Each case reads a 1x6x8x10 tensor. Convolutions go on both sides, so these ops run
 # channels-last, and quantized where the target allows.
 BETWEEN = {
     "max-pool": lambda g, x: g.MaxPool(x, kernel_shape=[3, 2], strides=[2, 2], pads=[1, 0, 1, 1]),

@@ -15,6 +15,7 @@ from benchmarks import peer
 from benchmarks.peer import HEAVY_OPS
 from harness import Qdq, interpret, opt
 
+FLOAT_LAYERS = {"Conv", "FusedConv", "Gemm", "FusedGemm", "MatMul", "FusedMatMul"}
 LIBRARY = next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so.*"))
 
 
@@ -32,13 +33,13 @@ def run_ort(model, feeds, fused=False):
 
 
 def run_each(run, samples):
-    """The outputs of all samples, stacked."""
+    """Returns the outputs of all samples, stacked."""
     results = [run(feeds) for feeds in samples]
     return {name: np.stack([each[name] for each in results]) for name in results[0]}
 
 
 def assert_close(actual, expected, tolerance=1e-4):
-    """Relative to the largest value of each output."""
+    """The tolerance is relative to the largest value of each output."""
     assert list(actual) == list(expected)
     for name, want in expected.items():
         assert (actual[name].shape, actual[name].dtype) == (want.shape, want.dtype), name
@@ -48,6 +49,11 @@ def assert_close(actual, expected, tolerance=1e-4):
 
 def worst_sqnr(actual, expected):
     return peer.measure_worst_sqnr(list(actual.values()), list(expected.values()))
+
+
+def measure_fused(quantized, model, feeds):
+    """Returns the worst SQNR of a file in ONNX Runtime's fused kernels, against the model."""
+    return worst_sqnr(run_ort(quantized, feeds, fused=True), run_ort(model, feeds))
 
 
 def assert_valid(path):
@@ -74,24 +80,33 @@ def assert_heavy_ops_quantized(path):
         assert qdq.operand(name, 1), name
 
 
-def assert_integer_kernels(path):
-    """ONNX Runtime has no integer ConvTranspose."""
+def count_ops(path):
+    return Counter(node.op_type for node in onnx.load(path).graph.node)
+
+
+def count_kernels(path):
+    """Counts the ops of the graph that ONNX Runtime runs, after its fusions."""
     peer.open_session(path, optimized=Path("optimized.onnx"))
-    ops = Counter(node.op_type for node in onnx.load("optimized.onnx").graph.node)
-    assert not {"Conv", "FusedConv", "Gemm", "FusedGemm", "MatMul", "FusedMatMul"} & set(ops), ops
+    return count_ops("optimized.onnx")
+
+
+def assert_integer_kernels(path):
+    """A ConvTranspose may stay in float, since ONNX Runtime has no integer kernel for it."""
+    ops = count_kernels(path)
+    assert not FLOAT_LAYERS & set(ops), ops
     assert ops["QLinearConv"] == Qdq(path).count("Conv")
 
 
 def find_rounded_nodes(mlir):
-    """The names of the nodes whose result is rounded to a quantized type."""
+    """Returns the names of the nodes whose result is rounded to a quantized type."""
     pattern = r'= net\.\w+ "([^"]+)" .*tensor<[\dx?]*!quant.uniform<[iu](?!32)[^ ]* [^ ]*>>$'
     return set(re.findall(pattern, opt(mlir, "--mlir-elide-resource-strings-if-larger=0"), re.M))
 
 
 def assert_within_one_step(mlir, exported, feeds):
-    """Cuts the exported graph after each quantized node, so that all see our inputs.
+    """Cuts the exported graph after each quantized node, so that each node reads our values.
 
-    The two may then differ by a step only where the real value is a tie, or all but one.
+    The two results may then differ by a step only where the real value is at or near a tie.
     Returns our outputs, and those of the cut graph.
     """
     outputs = interpret(mlir, feeds, "--dump-nodes=nodes.npz")
@@ -131,7 +146,7 @@ def assert_within_one_step(mlir, exported, feeds):
 
 
 def run_openvino(model, feeds):
-    """The outputs, and the precisions that its convolutions and matmuls have run in."""
+    """Returns the outputs, and the precisions that the convolutions and matmuls have run in."""
     import openvino
 
     compiled = openvino.Core().compile_model(str(model), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})

@@ -55,7 +55,7 @@ class RandomGraph(Graph):
         return self.between(-len(shape), len(shape) - 1)
 
     def parameter(self, *shape):
-        """A constant, which is often one that another node has too."""
+        """Returns a constant, which is often shared with another node."""
         if shape not in self.shared or self.pick(True, False):
             values = np.asarray(self.normal(*shape) / np.sqrt(math.prod(shape[1:])), np.float32)
             self.shared[shape] = self.constant(values)
@@ -82,13 +82,13 @@ class RandomGraph(Graph):
         return None
 
     def with_axes(self, op, x, axes, since, **attributes):
-        """The axes are an input from some opset on."""
+        """Passes the axes as an input from opset `since` on, and as an attribute before."""
         if self.opset >= since:
             return getattr(self, op)(x, axes, **attributes)
         return getattr(self, op)(x, axes=axes, **attributes)
 
     def window(self, shape, dilates=True):
-        """A kernel that fits, and the other attributes."""
+        """Returns a kernel that fits, and the other attributes."""
         count = len(shape) - 2
         gaps = self.between(1, self.pick(1, 1, 2) if dilates else 1, count)
         kernel = [

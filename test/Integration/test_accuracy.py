@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +23,14 @@ from harness import (
     refusal,
     run,
 )
-from oracles import assert_integer_kernels, assert_valid, run_ort, worst_sqnr
+from oracles import (
+    assert_integer_kernels,
+    assert_valid,
+    count_kernels,
+    measure_fused,
+    run_ort,
+    worst_sqnr,
+)
 
 MODEL = EXAMPLE / "model.onnx"
 
@@ -132,10 +138,7 @@ def test_blocks_run_as_matmul_nbits(effort):
     )
     assert measure(model, g.normal(64, 5, 128), options) > 20
     assert_valid("quantized.onnx")
-    peer.open_session(Path("quantized.onnx"), optimized=Path("optimized.onnx"))
-    assert (
-        Counter(node.op_type for node in onnx.load("optimized.onnx").graph.node)["MatMulNBits"] == 1
-    )
+    assert count_kernels("quantized.onnx")["MatMulNBits"] == 1
 
 
 @pytest.mark.parametrize("goal", [20, 45])
@@ -172,7 +175,7 @@ def test_goal_of_size():
     assert smallest < count_bytes(f"goal.size={budget / 1e6}") <= budget
     assert Path("q.onnx").stat().st_size < quantize_example().stat().st_size - budget / 8
     feeds = example_images()
-    assert worst_sqnr(run_ort(Path("q.onnx"), feeds, fused=True), run_ort(MODEL, feeds)) > 20
+    assert measure_fused(Path("q.onnx"), MODEL, feeds) > 20
     assert "goal.size" in refusal(
         "quant-opt", EXAMPLE / "input.mlir", "--quantize-pipeline=goal.size=0.001"
     )

@@ -81,7 +81,7 @@ def test_fast_dist_fits_a_few_samples(heavy_tails):
         options = f"fast_dist.distribution={family} fast_dist.num_samples={count}"
         return width(heavy_tails(options)) / 2 / heavy_tails.samples[:count].std()
 
-    # The best clips for 8 bits, in standard deviations.
+    # These are the optimal clipping points for 8 bits, in standard deviations.
     assert deviations("Gaussian", 5) == pytest.approx(3.92, abs=0.02)
     assert deviations("Laplace", 40) == pytest.approx(7.0, abs=0.02)
     assert deviations("Auto", 40) == deviations("Laplace", 40)

@@ -5,31 +5,18 @@ import onnx
 import pytest
 from onnx import helper
 
-from harness import Graph, interpret, opt, quantize, refusal, run
-from oracles import assert_close, assert_valid, check_float, run_ort, worst_sqnr
-
-
-def nest(g, build, inputs=()):
-    """A graph of the nodes that `build` adds. Its weights stay outside."""
-    first = len(g.nodes)
-    outputs = [helper.make_empty_tensor_value_info(name) for name in build()]
-    graph = helper.make_graph(g.nodes[first:], f"net{first}", inputs, outputs)
-    # Placeholders keep the names of later tensors unique.
-    g.nodes[first:] = [None] * len(graph.node)
-    return graph
-
-
-def save(g, *outputs):
-    g.nodes = [node for node in g.nodes if node]
-    return g.save(*outputs)
-
-
-def find_quantized_matmuls(graph):
-    dequantized = {node.output[0] for node in graph.node if node.op_type == "DequantizeLinear"}
-    products = [node for node in graph.node if node.op_type in ("MatMul", "Gemm")]
-    names = [node.name for node in products if set(node.input) <= dequantized]
-    nested = [a.g for node in graph.node for a in node.attribute if a.HasField("g")]
-    return names + [name for inner in nested for name in find_quantized_matmuls(inner)]
+from harness import (
+    Graph,
+    find_quantized_matmuls,
+    interpret,
+    list_subgraphs,
+    nest,
+    opt,
+    quantize,
+    refusal,
+    run,
+)
+from oracles import assert_close, assert_valid, check_float, measure_fused, run_ort, worst_sqnr
 
 
 def build_branches():
@@ -40,7 +27,7 @@ def build_branches():
     yes = nest(g, lambda: [g.Relu(g.MatMul(x, shared, name="yes"))])
     no = nest(g, lambda: [g.MatMul(g.Mul(x, 50.0), shared, name="no")])
     chosen = g.If(flag, then_branch=yes, else_branch=no, name="branch")
-    return g, save(g, g.MatMul(chosen, g.weights(8, 4), name="after"))
+    return g, g.save(g.MatMul(chosen, g.weights(8, 4), name="after"))
 
 
 def test_both_branches_are_quantized():
@@ -53,7 +40,7 @@ def test_both_branches_are_quantized():
     names = find_quantized_matmuls(onnx.load("quantized.onnx").graph)
     assert sorted(names) == ["after", "before", "no", "yes"]
     feeds = {**g.feeds, "y": np.array([False])}
-    assert worst_sqnr(run_ort("quantized.onnx", feeds, fused=True), run_ort(model, feeds)) > 25
+    assert measure_fused("quantized.onnx", model, feeds) > 25
     assert worst_sqnr(interpret(quantized, feeds), run_ort("quantized.onnx", feeds)) > 40
 
 
@@ -76,7 +63,7 @@ def build_loop(trips):
         return [g.Identity("go"), state, g.Concat("log", state, axis=0), g.Neg(state)]
 
     body = nest(g, step, [helper.make_tensor_value_info(*port) for port in ports])
-    return g, save(g, *g.Loop(trips, True, x, x, body=body, outputs=3))
+    return g, g.save(*g.Loop(trips, True, x, x, body=body, outputs=3))
 
 
 def test_loop_with_carried_growing_and_stacked_values():
@@ -100,16 +87,15 @@ def test_rank_that_depends_on_the_branch_passes_through():
     g = Graph()
     x = g.input(2, 8)
     flat, same = nest(g, lambda: [g.Reshape(x, [-1])]), nest(g, lambda: [g.Neg(x)])
-    model = save(g, g.If(g.input(1, value=np.array([True])), then_branch=flat, else_branch=same))
+    model = g.save(g.If(g.input(1, value=np.array([True])), then_branch=flat, else_branch=same))
     assert "rank of a result" in refusal("quant-run", model)
     opt(model, "-o", "copy.onnx")
     assert_close(run_ort("copy.onnx", g.feeds), run_ort(model, g.feeds))
 
 
 def count_copies(graph, shape):
-    nested = [a.g for node in graph.node for a in node.attribute if a.HasField("g")]
     own = sum(tuple(tensor.dims) == shape for tensor in graph.initializer)
-    return own + sum(count_copies(inner, shape) for inner in nested)
+    return own + sum(count_copies(inner, shape) for inner in list_subgraphs(graph))
 
 
 @pytest.mark.parametrize("reached", [1, 2])
@@ -127,13 +113,13 @@ def test_weights_of_both_branches_are_stored_once(reached, options):
         )
         for gain in (1.0, 0.3)
     )
-    model = save(g, g.If(flag, then_branch=yes, else_branch=no))
+    model = g.save(g.If(flag, then_branch=yes, else_branch=no))
     np.savez("samples.npz", x=g.normal(64, 2, 32), y=np.arange(64)[:, None] % reached == 0)
     exported = quantize(model, "samples.npz", options)
     assert_valid(exported)
     assert count_copies(onnx.load(exported).graph, (32, 48)) == 1
     for feeds in (g.feeds, g.feeds | {"y": np.array([False])}):
-        assert worst_sqnr(run_ort(exported, feeds, fused=True), run_ort(model, feeds)) > 25
+        assert measure_fused(exported, model, feeds) > 25
 
 
 def test_weights_of_many_layers_are_stored_once():
@@ -143,4 +129,4 @@ def test_weights_of_many_layers_are_stored_once():
         x = g.Tanh(g.MatMul(x, tied))
     exported = quantize(g.save(x), g.samples(64))
     assert count_copies(onnx.load(exported).graph, (32, 32)) == 1
-    assert worst_sqnr(run_ort(exported, g.feeds, fused=True), run_ort("model.onnx", g.feeds)) > 25
+    assert measure_fused(exported, "model.onnx", g.feeds) > 25

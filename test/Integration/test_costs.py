@@ -15,7 +15,7 @@ from harness import Graph, opt
 
 SHAPE = (1, 32, 12, 12)
 FLAGS = Path("/proc/cpuinfo").read_text()
-# The class whose blocks are as wide as those of this machine.
+# This class of CPU has blocks of channels as wide as ONNX Runtime uses on this machine.
 CPU = "vnni" if "avx512f" in FLAGS else "avx2" if "avx2" in FLAGS else "arm"
 
 

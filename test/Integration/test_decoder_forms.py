@@ -44,7 +44,7 @@ def convolve(g, x, is_fused):
 
 
 def build_decoder(form, path="model.onnx"):
-    """One layer. The forms 'fused-norms' and 'norms' have the same weights."""
+    """Builds a decoder of one layer. The forms 'fused-norms' and 'norms' have the same weights."""
     g = Graph(21)
     tokens = add_port(g, "input_ids", TensorProto.INT64, "batch", "length")
     mask = add_port(g, "attention_mask", TensorProto.INT64, "batch", "total")
@@ -83,7 +83,7 @@ def build_decoder(form, path="model.onnx"):
 
 
 def run_texts(path, tokens, output="logits", window=0):
-    """ONNX Runtime's result for each row as a text of its own. A `window` needs that room."""
+    """Runs each row as a separate text in ONNX Runtime. `window` is the size of a fixed cache."""
     session = peer.open_session(Path(path))
     feeds = {"input_ids": tokens, "attention_mask": np.ones_like(tokens)}
     for port in session.get_inputs()[2:]:
@@ -95,12 +95,7 @@ def run_texts(path, tokens, output="logits", window=0):
 
 
 def get_logs(scores):
-    scores = scores.astype(np.float64)
-    return scores - np.log(np.exp(scores).sum(-1, keepdims=True))
-
-
-def measure_divergence(ours, theirs):
-    return (np.exp(get_logs(theirs)) * (get_logs(theirs) - get_logs(ours))).sum(-1).mean()
+    return peer.log_softmax(scores.astype(np.float64))
 
 
 def make_tokens(count, length=24, seed=0, vocabulary=VOCABULARY):
@@ -118,7 +113,7 @@ FORMS = [
 
 
 def build_with_reference(form):
-    """Also returns what runs it in ONNX Runtime, whose CPU kernel lacks the fused norms."""
+    """Returns the model and its oracle, which unfuses the norms for ONNX Runtime's CPU kernel."""
     model = build_decoder(form)
     reference = build_decoder("norms", "reference.onnx") if form == "fused-norms" else model
     window = WINDOW if "window" in form else 0
@@ -151,9 +146,9 @@ def assert_fitted_and_checked(model, run_reference, vocabulary=VOCABULARY, outpu
     source = Path(model, "model.onnx") if Path(model).is_dir() else model
     opt(source, "--quantize-pipeline=preset=llm_int4 own_text=0", "-o", "blind.onnx")
     unseen = make_tokens(16, 48, 1, vocabulary)
-    expected = run_reference(unseen)
+    expected = get_logs(run_reference(unseen))
     fitted, blind = (
-        measure_divergence(run_reference(unseen, path), expected)
+        peer.measure_kl(get_logs(run_reference(unseen, path)), expected)
         for path in (Path(output, "model.onnx") if Path(output).is_dir() else output, "blind.onnx")
     )
     assert fitted < 0.9 * blind
@@ -181,7 +176,7 @@ def exports(tmp_path_factory):
 
 
 def generate(folder, prompt, count):
-    """The likeliest tokens, on the CPU whatever the export is for."""
+    """Returns the greedy tokens. It runs on the CPU, whichever device the export is for."""
     config = genai.Config(str(folder))
     config.clear_providers()
     config.overlay(json.dumps({"search": {"do_sample": False}}))

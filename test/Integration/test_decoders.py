@@ -29,20 +29,19 @@ def model():
 
 
 def get_logs(path, tokens):
-    """ONNX Runtime's logarithms of the probabilities."""
+    """Returns the log-probabilities from ONNX Runtime."""
     session = peer.open_session(Path(path))
     feeds = [language.make_feed(session, row, {}, HEAD) for row in tokens]
     scores = np.array([language.advance(session, feed)[0] for feed in feeds], np.float64)
-    return scores - np.log(np.exp(scores).sum(-1, keepdims=True))
+    return peer.log_softmax(scores)
 
 
-def measure_divergence(path, tokens, reference="model.onnx"):
-    ours, theirs = get_logs(path, tokens), get_logs(reference, tokens)
-    return (np.exp(theirs) * (theirs - ours)).sum(-1).mean()
+def measure_divergence(path, tokens):
+    return peer.measure_kl(get_logs(path, tokens), get_logs("model.onnx", tokens))
 
 
 def get_blocks(path):
-    """The attributes and the inputs of each node that reads blocks."""
+    """Returns the attributes and the inputs of each node that reads blocks."""
     return {
         node.name: {each.name: each.i for each in node.attribute} | {"inputs": node.input}
         for node in onnx.load(path).graph.node
@@ -62,7 +61,7 @@ def test_presets_need_no_samples(model, options, bits):
     assert (table["bits"], head["bits"]) == (8, 8)
     sizes = [np.prod(each.dims) for each in onnx.load("out.onnx").graph.initializer]
     assert sizes.count(VOCABULARY * 64) == 1
-    # Far longer than any sample would be.
+    # These texts are far longer than any calibration sample would be.
     assert measure_divergence("out.onnx", make_tokens(2, 400)) < {8: 1e-3, 4: 0.1}[bits]
 
 
@@ -250,7 +249,7 @@ def test_override_gives_the_table_and_the_head_four_bits(model, preset, names, b
     tokens = make_tokens(1, seed=1)
     assert measure_divergence("quantized.onnx", tokens) < 0.1
     ours = interpret("quantized.onnx", {"input_ids": tokens})["logits"].astype(np.float64)
-    logs = ours - np.log(np.exp(ours).sum(-1, keepdims=True))
+    logs = peer.log_softmax(ours)
     assert peer.measure_sqnr(logs, get_logs("quantized.onnx", tokens)) > 45
 
 

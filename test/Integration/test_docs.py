@@ -11,7 +11,7 @@ import pytest
 
 import arm
 from benchmarks.files import BUILD, get_torch_python
-from harness import EXAMPLE, ROOT, execute, interpret, opt
+from harness import EXAMPLE, ROOT, execute, interpret, opt, read_sqnr
 from oracles import worst_sqnr
 
 DOCS = ROOT / "docs"
@@ -73,7 +73,7 @@ def run_snippets(page, language, command, folder):
     shutil.copytree(EXAMPLE, COPY, dirs_exist_ok=True)
     text = (ROOT / page).read_text()
     snippets = re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
-    # Those are the scripts that run this test.
+    # The scripts in utils/ are skipped, since they would run this test again.
     script = "".join(snippet for snippet in snippets if not snippet.startswith("utils/"))
     assert script
     paths = {
@@ -109,13 +109,13 @@ def test_guide_to_runtimes():
 
 def test_guide_to_ethos_u():
     printed = run_snippets("docs/guides/OnnxToEthosU.md", "sh", ["bash", "-ec"], COPY)
-    assert float(re.search(r"logits: SQNR ([\d.]+)", printed)[1]) > 25
+    assert read_sqnr(printed, "logits") > 25
     assert re.search(r"NPU operators = \d+ \(100.0%\)", printed)
 
 
 def test_guide_to_litert():
     printed = run_snippets("docs/LiteRT.md", "sh", ["bash", "-ec"], COPY)
-    assert float(re.search(r"logits: SQNR ([\d.]+)", printed)[1]) > 25
+    assert read_sqnr(printed, "logits") > 25
     assert re.search(r"NPU operators = \d+ \(100.0%\)", printed)
 
 

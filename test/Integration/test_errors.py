@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
-from harness import EXAMPLE, Graph, opt, refusal
+from harness import EXAMPLE, Graph, opt, refusal, save_with_data
 
 MODEL = EXAMPLE / "model.onnx"
 
@@ -120,18 +120,18 @@ def test_external_data_stays_in_the_models_folder():
 def test_links_to_external_data():
     for folder in "blobs", "snapshot":
         Path(folder).mkdir()
-    onnx.save(onnx.load(MODEL), "blobs/model.onnx", save_as_external_data=True, location="weights")
+    save_with_data(MODEL, "blobs/model.onnx", "weights")
     Path("snapshot/weights").symlink_to("../blobs/weights")
     shutil.copy("blobs/model.onnx", "snapshot/copy.onnx")
     assert "a link leads out of it" in refusal("quant-opt", "snapshot/copy.onnx")
-    # As Hugging Face's cache has them.
+    # Hugging Face's cache links both the model and its weights in this way.
     Path("snapshot/model.onnx").symlink_to("../blobs/model.onnx")
     assert opt("snapshot/model.onnx") == opt(MODEL)
 
 
 @pytest.mark.parametrize("size", [None, 100])
 def test_external_data_is_missing_or_short(size):
-    onnx.save(onnx.load(MODEL), "model.onnx", save_as_external_data=True, location="weights.bin")
+    save_with_data(MODEL, "model.onnx", "weights.bin")
     os.truncate("weights.bin", size) if size else os.remove("weights.bin")
     assert "weights.bin" in refusal("quant-opt", "model.onnx")
 

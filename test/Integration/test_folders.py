@@ -12,15 +12,21 @@ import pytest
 from onnx import TensorProto
 
 import quant_opt
-from harness import EXAMPLE, Graph, execute, opt, quantize_example, refusal, run
+from harness import (
+    EXAMPLE,
+    Graph,
+    execute,
+    opt,
+    quantize_example,
+    read_tree,
+    refusal,
+    run,
+    save_with_data,
+)
 from oracles import run_ort
 
 QUANTIZE = "--quantize-pipeline=data=source/calibration.npz"
 NEEDED = {"config.json", "model.onnx.json", "tokenizer.json", "1_Pooling/config.json", "voices.bin"}
-
-
-def save_with_data(model, path, location):
-    onnx.save(onnx.load(model), path, save_as_external_data=True, location=location)
 
 
 @pytest.fixture(autouse=True)
@@ -32,11 +38,6 @@ def _source():
         Path("source", name).write_text(json.dumps({"file": name}))
     for name in ("pytorch_model.bin", "weights.bin", "model.safetensors"):
         Path("source", name).write_bytes(bytes(100))
-
-
-def read_tree(folder="."):
-    files = (path for path in Path(folder).rglob("*") if path.is_file())
-    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
 def get_mode(path):

@@ -11,13 +11,13 @@ from onnx import TensorProto, helper, numpy_helper
 
 import quant_opt
 from harness import Graph, Qdq, interpret, opt, quantize, refusal, run
-from oracles import assert_close, assert_valid, run_ort, worst_sqnr
+from oracles import assert_close, assert_valid, measure_fused, run_ort, worst_sqnr
 
 QUANTIZE = ("--calibrate=data=samples.npz goal.speed=false", "--quantize", "-o", "quantized.onnx")
 
 
 def sandwich(middle, declared=False, opset=17):
-    """Two convolutions with something between them."""
+    """Builds two convolutions with `middle` between them."""
     g = Graph(opset)
     hidden = middle(g, g.conv(g.input(1, 4, 8, 8), 4, 8, "first"))
     if declared:
@@ -89,10 +89,7 @@ def test_layers_behind_it_keep_small_weights(declared, options):
         "quantized.onnx",
     )
     assert Qdq("quantized.onnx").stored_weights("last").dtype == np.int8
-    assert (
-        worst_sqnr(run_ort(Path("quantized.onnx"), g.feeds, fused=True), run_ort(model, g.feeds))
-        > 30
-    )
+    assert measure_fused(Path("quantized.onnx"), model, g.feeds) > 30
 
 
 def test_matmul_of_unknown_rank_keeps_small_weights():
@@ -144,7 +141,7 @@ def positive(g, *shape):
     return np.abs(g.normal(*shape)) + np.float32(0.5)
 
 
-# The opset, and an op that a later one spells otherwise.
+# Each case has an opset, and an op that later opsets spell differently.
 OLD_OPS = {
     "batch-norm": (
         8,

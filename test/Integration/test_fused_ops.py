@@ -1,6 +1,5 @@
 """ONNX Runtime's fused ops, and the signal and integer ops, against ONNX Runtime."""
 
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 from onnxruntime import quantization
 
 from harness import EXAMPLE, Graph, example_images, interpret, opt, quantize, run
-from oracles import assert_close, run_ort, worst_sqnr
+from oracles import assert_close, count_ops, measure_fused, run_ort, worst_sqnr
 
 MS = {"domain": "com.microsoft"}
 CASES = {}
@@ -310,10 +309,6 @@ def build(name):
     return g, g.save(*([outputs] if isinstance(outputs, str) else outputs))
 
 
-def count_ops(path):
-    return Counter(node.op_type for node in onnx.load(path).graph.node)
-
-
 @pytest.mark.parametrize("name", CASES)
 def test_runs_natively_and_is_written_back(name):
     g, model = build(name)
@@ -357,7 +352,7 @@ def test_weights_are_quantized(name):
     assert large
     assert {tensor.data_type for tensor in large} == {onnx.TensorProto.INT8}
     assert count_ops(exported)["MultiHeadAttention"] == name.startswith("attention")
-    assert worst_sqnr(run_ort(exported, g.feeds, fused=True), run_ort(model, g.feeds)) > 25
+    assert measure_fused(exported, model, g.feeds) > 25
 
 
 def test_weightless_ones_stay_fused_between_quantized_layers():
@@ -369,7 +364,7 @@ def test_weightless_ones_stay_fused_between_quantized_layers():
     exported = quantize(model, g.samples(64))
     ops = count_ops(exported)
     assert (ops["BiasGelu"], ops["SkipLayerNormalization"], ops["QuantizeLinear"]) == (1, 1, 3)
-    assert worst_sqnr(run_ort(exported, g.feeds, fused=True), run_ort(model, g.feeds)) > 30
+    assert measure_fused(exported, model, g.feeds) > 30
 
 
 @pytest.mark.parametrize("name", ["group_query-borrowed", "multi_head-step", "attention-packed"])

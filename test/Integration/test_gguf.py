@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 from benchmarks import llama
+from benchmarks.peer import log_softmax, measure_kl, measure_sqnr
 from gguf_models import VARIANTS, VOCABULARY, read_keys, read_tensors, read_types, write_model
 from harness import EXAMPLE, interpret, opt, refusal, run
 
-# The SQNR in dB that each format must reach on normal weights.
+# Each format must reach this SQNR in dB on normally distributed weights.
 FORMATS = {
     **{"Q2_K": 10, "Q3_K": 16, "IQ4_XS": 22, "Q4_K": 22.5, "IQ4_NL": 22, "Q4_0": 21.5},
     **{"Q4_1": 22.5, "Q5_K": 28.5, "Q5_0": 27.5, "Q5_1": 28.5, "Q6_K": 34.5, "Q8_0": 45},
@@ -26,22 +27,16 @@ def quantize(options, model="model.gguf", output="small.gguf"):
 
 
 def score(model, tokens=TOKENS[:1]):
-    """The logarithms of the probabilities."""
-    logits = np.float64(interpret(model, {"input_ids": tokens})["logits"])
-    return logits - np.log(np.exp(logits).sum(-1, keepdims=True))
+    """Returns the log-probabilities from our interpreter."""
+    return log_softmax(np.float64(interpret(model, {"input_ids": tokens})["logits"]))
 
 
 def measure_divergence(model, reference="model.gguf"):
-    ours, theirs = score(model, TOKENS), score(reference, TOKENS)
-    return (np.exp(theirs) * (theirs - ours)).sum(-1).mean()
-
-
-def measure_sqnr(actual, expected):
-    return 10 * np.log10(np.square(expected).sum() / np.square(actual - expected).sum())
+    return measure_kl(score(model, TOKENS), score(reference, TOKENS))
 
 
 def write_decoded(source, name="llama", width=256):
-    """A float file with the weights that the package reads from `source`."""
+    """Writes a float file with the weights that the package reads from `source`."""
     decoded = read_tensors(source)
     return write_model(name, "decoded.gguf", width, edit=lambda tensors: tensors.update(decoded))
 
@@ -70,7 +65,7 @@ def test_the_package_decodes_each_format(kind, least):
 
 @pytest.mark.parametrize("kind", FORMATS)
 def test_any_bytes_decode_as_in_the_package(kind):
-    """A table is read without rounding anything, and the first cache shows its rows."""
+    """The blocks are in the embedding, whose lookup rounds no input, so the scores are equal."""
     kind = gguf.GGMLQuantizationType[kind]
     size, length = gguf.GGML_QUANT_SIZES[kind]
     blocks = np.random.default_rng(2).integers(0, 256, (40000, length), np.uint8)
@@ -116,7 +111,7 @@ def test_the_matrix_that_does_harm_gets_the_bits():
     types = read_types("small.gguf")
     assert types["blk.1.ffn_up.weight"] == "Q2_K"
     assert types["blk.0.ffn_up.weight"] in ("Q5_K", "Q6_K")
-    # By default, it gets the widest format that llama.cpp runs quickly.
+    # By default, the harmful matrix gets the widest format that llama.cpp runs quickly.
     quantize(f"goal.size=0.55 {SHORT}")
     types = read_types("small.gguf")
     assert (types["blk.1.ffn_up.weight"], types["blk.0.ffn_up.weight"]) == ("Q2_K", "Q4_K")
@@ -302,4 +297,4 @@ def test_llama_runs_what_we_write(name):
     limit = write_model(name, width=256).stat().st_size * 0.35
     quantize(f"goal.size={limit / 1e6} {SHORT}")
     (_, ours), (_, theirs) = ask_llama("small.gguf"), ask_llama("model.gguf")
-    assert (np.exp(theirs) * (theirs - ours)).sum(-1).mean() < 0.05
+    assert measure_kl(ours, theirs) < 0.05

@@ -1,4 +1,4 @@
-"""The main job, from each way to install. Those that are marked build the project again."""
+"""The main job, from each way to install. The tests marked `packaging` are the slow ones."""
 
 import os
 import re
@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from benchmarks.files import BUILD
-from harness import EXAMPLE, ROOT, example_images, execute
+from harness import EXAMPLE, ROOT, example_images, execute, read_sqnr
 from oracles import assert_heavy_ops_quantized, run_ort, worst_sqnr
 from upstream import TOOLS
 
@@ -117,7 +117,7 @@ def test_plugin_example(prefix):
     printed = call(
         prefix / "bin/quant-run", "integer.mlir", "--input=x.npy", "--reference=float.mlir"
     )
-    assert float(re.search(r"SQNR ([\d.]+)", printed)[1]) > 30
+    assert read_sqnr(printed) > 30
 
 
 @pytest.mark.packaging

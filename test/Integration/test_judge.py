@@ -26,7 +26,7 @@ def check(model, samples, **keys):
 
 
 def run_both(model, rows, name="x"):
-    """The first output of the float and the quantized file, for each sample."""
+    """Returns the first output of the float and the quantized file, for each sample."""
     sessions = [open_session(Path(path)) for path in (model, "quantized.onnx")]
     return [
         np.concatenate([each.run(None, {name: row[None]})[0] for row in rows]) for each in sessions
@@ -112,7 +112,7 @@ def test_rare_class_counts():
 
 
 def test_rare_class_is_searched_for():
-    """A wide layer makes each row so dear that an eighth of them would do."""
+    """A wide layer makes the rows so costly that the check would take only an eighth of them."""
     g = Graph()
     rows = g.normal(2000, 2) * np.float32([1000, 0.01])
     rows[::200, 1] = 1
@@ -254,7 +254,7 @@ def test_stream_runs_on_its_own_state_in_any_order():
 
 
 def make_translator(g):
-    """A decoder whose next token depends on its encoder, and on all that it has written."""
+    """Builds a decoder whose next token depends on its encoder, and on all that it has written."""
     g.save(g.Tanh(g.input(1, 3, 32)), path="encoder_model.onnx")
     Path("config.json").write_text(json.dumps({"decoder_start_token_id": 2}))
     g = Graph()

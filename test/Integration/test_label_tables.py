@@ -54,7 +54,7 @@ def test_labels_in_alphabetical_order_are_found_out(pattern):
     assert "but 12 with the files in alphabetical order" in said
 
 
-# Each gives 0.npy, 1.npy and 2.npy the classes 2, 0 and 1.
+# Each table gives 0.npy, 1.npy and 2.npy the classes 2, 0 and 1.
 TABLES = {
     "pandas": ",file,label\n0,2.npy,1\n1,0.npy,2\n2,1.npy,0\n",
     "pandas-twice": ",Unnamed: 0,file,digit\n0,7,2.npy,1\n1,3,0.npy,2\n2,4,1.npy,0\n",

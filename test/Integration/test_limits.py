@@ -14,7 +14,7 @@ from onnx import TensorProto, helper
 from harness import EXAMPLE, IS_SANITIZED, Graph, interpret, opt, refusal, run
 
 MODEL = EXAMPLE / "model.onnx"
-# As `ulimit -v` does. The sanitizers reserve terabytes.
+# This limits the address space, as `ulimit -v` does. The sanitizers need terabytes of it.
 SMALL = () if IS_SANITIZED else (f"--as={1500 << 20}",)
 
 
@@ -89,7 +89,7 @@ def test_lack_of_memory_in_the_parser():
 
 
 def write_nested_ifs(depth):
-    """Bytes, as Python's protobuf would refuse the deepest."""
+    """Writes the bytes by hand, since Python's protobuf would refuse the deepest nesting."""
 
     def field(number, content):
         length, size = b"", len(content)

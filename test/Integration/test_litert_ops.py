@@ -70,7 +70,7 @@ UNARY = (
     "RELU_N1_TO_1 ROUND SIGN SIN SQUARE TANH LOG_SOFTMAX ZEROS_LIKE"
 )
 BINARY = "ADD SUB MUL DIV MAXIMUM MINIMUM PRELU SQUARED_DIFFERENCE FLOOR_DIV FLOOR_MOD"
-# Each follows a convolution, whose result is [1, 8, 10, 6].
+# Each case follows a convolution, whose result is [1, 8, 10, 6].
 CASES = {
     **{name: lambda g, x, name=name: g.op(name, x) for name in UNARY.split()},
     **{name: lambda g, x, name=name: g.op(name, x, g.normal(10, 6)) for name in BINARY.split()},

@@ -4,23 +4,17 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 
 import quant_opt
-from harness import EXAMPLE, opt, refusal
+from harness import EXAMPLE, opt, read_tree, refusal, save_with_data
 
 CALIBRATE = "--calibrate=data=samples.npz"
 
 
 @pytest.fixture(autouse=True)
 def _inputs():
-    onnx.save(
-        onnx.load(EXAMPLE / "model.onnx"),
-        "model.onnx",
-        save_as_external_data=True,
-        location="weights",
-    )
+    save_with_data(EXAMPLE / "model.onnx", "model.onnx", "weights")
     shutil.copy(EXAMPLE / "calibration.npz", "samples.npz")
     Path("net.json").write_text('{"weight_bits": 8}')
     Path("target.yaml").write_text("base: tosa")
@@ -28,10 +22,6 @@ def _inputs():
     Path("folder").mkdir()
     np.save("folder/0.npy", np.load("samples.npz")["image"][0])
     Path("link").symlink_to("samples.npz")
-
-
-def read_all():
-    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize(
@@ -63,9 +53,9 @@ def read_all():
     ],
 )
 def test_quant_opt(arguments, words):
-    before = read_all()
+    before = read_tree()
     assert words in refusal("quant-opt", "model.onnx", *arguments)
-    assert read_all() == before
+    assert read_tree() == before
 
 
 @pytest.mark.parametrize(
@@ -78,28 +68,28 @@ def test_quant_opt(arguments, words):
     ],
 )
 def test_quant_run(arguments):
-    before = read_all()
+    before = read_tree()
     assert "name another file" in refusal(
         "quant-run", "model.onnx", "--input=samples.npz", *arguments
     )
-    assert read_all() == before
+    assert read_tree() == before
 
 
 def test_python():
-    before = read_all()
+    before = read_tree()
     result = quant_opt.quantize("model.onnx", "samples.npz", "net.json")
     with pytest.raises(quant_opt.Error, match="over the configuration"):
         result.report("net.html")
     with pytest.raises(quant_opt.Error, match="over the samples"):
         result.save("samples.npz")
-    assert read_all() == before
+    assert read_tree() == before
 
 
 def test_output_may_replace_an_input_of_its_own_kind():
-    before = read_all()
+    before = read_tree()
     opt("model.onnx", f"{CALIBRATE} statistics.save_path=a,b.stats")
     keys = "config=net.json dump_config=net.json"
     keys += " statistics.load_path=a,b.stats statistics.save_path=a,b.stats"
     opt("model.onnx", f"--calibrate={keys}", "--quantize", "-o", "model.onnx")
-    changed = {str(path) for path, content in read_all().items() if before.get(path) != content}
+    changed = {path for path, content in read_tree().items() if before.get(path) != content}
     assert changed == {"model.onnx", "net.json", "a,b.stats"}

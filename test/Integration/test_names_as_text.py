@@ -9,20 +9,14 @@ import pytest
 
 import quant_opt
 from benchmarks.files import BUILD
-from harness import Graph, execute, opt, quantize, run
+from harness import Graph, execute, opt, quantize, rename_tensors, run
 
 NAME = "a\x1b[2J\x07\r\x9b\u202eé"
 SHOWN = r"a\x1B[2J\x07\x0D\x9B\u202Eé"
 
 
 def save_with_name(g, output, tensor, name):
-    model = onnx.load(g.save(output))
-    for node in model.graph.node:
-        for names in node.input, node.output:
-            names[:] = [name if each == tensor else each for each in names]
-    for port in model.graph.output:
-        port.name = name if port.name == tensor else port.name
-    onnx.save(model, "model.onnx")
+    rename_tensors({tensor: name}, g.save(output))
     g.samples()
 
 

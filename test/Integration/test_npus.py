@@ -45,7 +45,7 @@ CASES = {
     "large-transpose": lambda g: g.Transpose(g.input(2, 3, 300, 300), perm=[0, 2, 3, 1]),
     "attention": attention,
 }
-# Each takes a path of its own at 16 bits.
+# Each of these cases is lowered differently at 16 bits.
 WIDE = ["conv", "deconv", "gemm", "softmax", "layer-norm", "gelu", "chain", "linear", "select-mask"]
 
 
@@ -180,7 +180,7 @@ def shuffle(batch, order):
 
 
 IMAGE = (1, 4, 8, 8)
-# What the provider leaves to the CPU, under the word with which we refuse it.
+# The provider leaves these ops to the CPU. Each key is a word that our refusal must contain.
 NOT_ON_QNN = {
     "input_shapes": lambda g: g.conv(g.input(*IMAGE, declared=["n", 4, 8, 8]), 4, 4),
     "(3d)": lambda g: g.MaxPool(g.input(1, 4, 4, 4, 4), kernel_shape=[2] * 3),

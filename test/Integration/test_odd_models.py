@@ -7,9 +7,8 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from harness import Graph, Qdq, interpret, quantize, refusal
+from harness import Graph, Qdq, interpret, nest, quantize, refusal
 from oracles import assert_close, check_float, run_ort, worst_sqnr
-from test_control_flow import nest, save
 
 
 def build_sparse(indices, place="initializer"):
@@ -42,7 +41,7 @@ def test_sparse_index_out_of_range_is_refused():
 
 
 def squeeze_if_single(g, x, axis):
-    """What PyTorch writes for `x.squeeze(axis)` on an open extent."""
+    """Builds what PyTorch writes for `x.squeeze(axis)` on an open extent."""
     single = g.Equal(g.Gather(g.Shape(x), [axis]), [1])
     less, same = nest(g, lambda: [g.Squeeze(x, [axis])]), nest(g, lambda: [g.Identity(x)])
     return g.If(single, then_branch=less, else_branch=same)
@@ -57,7 +56,7 @@ def test_squeeze_of_an_open_extent_runs_at_any(place):
     y = squeeze_if_single(g, y, shape.index("n"))
     if place == "middle":
         y = g.Softmax(g.MatMul(y, g.weights(8, 8)))
-    model = save(g, y)
+    model = g.save(y)
     exported = quantize(model, g.samples(64))
     assert Qdq(exported).operand("layer", 0)
     for count in 1, 4:
@@ -72,7 +71,7 @@ def test_squeeze_of_an_open_extent_runs_at_any(place):
 def test_squeeze_that_later_layers_need_is_no_obstacle():
     g = Graph()
     frames = g.Conv(g.input(2, 4, 3, declared=["n", 4, "length"]), g.weights(8, 4, 3))
-    model = save(g, g.Gemm(squeeze_if_single(g, frames, 2), g.weights(8, 8), name="last"))
+    model = g.save(g.Gemm(squeeze_if_single(g, frames, 2), g.weights(8, 8), name="last"))
     exported = quantize(model, g.samples())
     assert Qdq(exported).operand("last", 0)
     assert worst_sqnr(run_ort(exported, g.feeds), run_ort(model, g.feeds)) > 30

@@ -15,7 +15,7 @@ from oracles import run_ort
 REFUSED = Path(__file__).with_name("refused_node_tests.txt")
 # ONNX Runtime departs from the expected values just as we do.
 DISPUTED = ["test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"]
-# Their expected values are one draw of random numbers.
+# The expected values of these cases are one draw of random numbers.
 RANDOM = [
     "test_bernoulli_double_expanded",
     "test_bernoulli_expanded",
@@ -30,7 +30,7 @@ def cases():
 
 
 def call(tool, *arguments):
-    """None if it worked."""
+    """Returns "refused", "crashed", or None if the tool succeeded."""
     result = subprocess.run(
         [BUILD / "bin" / tool, *arguments], capture_output=True, text=True, check=False
     )
@@ -100,5 +100,5 @@ def test_those_that_we_cannot_run_pass_through(cases):
     refused = set(REFUSED.read_text().split())
     those = judge_all(copy, [case for case in cases if case.name in refused])
     assert those("crashed") + those("invalid") == []
-    # Old opsets, training modes, and a few shapes that runtimes disagree on.
+    # The refused cases have old opsets, training modes, or a few shapes that runtimes disagree on.
     assert len(those("refused")) <= 20, those("refused")

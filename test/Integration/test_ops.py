@@ -3,10 +3,9 @@
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 
-from harness import Graph, Qdq, interpret, opt, quantize
+from harness import Graph, Qdq, interpret, opt, quantize, save_with_data
 from op_cases import BETWEEN, WEIGHTED
 from oracles import (
     assert_close,
@@ -134,5 +133,5 @@ def test_external_data():
     g = Graph()
     model = g.save(g.conv(g.input(1, 8, 4, 4), 8, 32))
     expected = run_ort(model, g.feeds)
-    onnx.save(onnx.load(model), model, save_as_external_data=True, location="weights.bin")
+    save_with_data(model, model, "weights.bin")
     assert_close(interpret(model, g.feeds), expected)

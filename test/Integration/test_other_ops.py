@@ -29,7 +29,7 @@ def heads(g, x, **attributes):
     return g.Attention(query, kv, -kv, q_num_heads=2, kv_num_heads=1, **attributes)
 
 
-# Each maps 2x4x5, with dynamic extents on the first two axes, to one or more results.
+# Each case maps 2x4x5, with dynamic extents on the first two axes, to one or more results.
 CASES = {
     "functions": lambda g, x: [f(x) for f in (g.Sin, g.Cos, g.Round, g.Sign, g.Softsign, g.Selu)],
     "celu": lambda g, x: g.Celu(x, alpha=2.0),

@@ -7,11 +7,10 @@ import stat
 import subprocess
 from pathlib import Path
 
-import onnx
 import pytest
 
 from benchmarks.files import QUANT_OPT
-from harness import EXAMPLE, opt, refusal
+from harness import EXAMPLE, opt, read_tree, refusal, save_with_data
 
 MODEL = EXAMPLE / "model.onnx"
 CALIBRATE = f"--calibrate=data={EXAMPLE / 'calibration.npz'} max_calib_data_size=2"
@@ -30,17 +29,13 @@ WRITERS = {
 }
 
 
-def read_folder():
-    return {path.name: path.read_bytes() for path in Path().iterdir() if path.is_file()}
-
-
 @pytest.mark.parametrize("name", WRITERS)
 def test_full_disk(name):
     Path(name).write_text("precious")
     assert f"cannot write '{name}" in refusal(*WRITERS[name], within=["--fsize=200"]).replace(
         f"{Path.cwd()}/", ""
     )
-    assert read_folder() == {name: b"precious"}
+    assert read_tree() == {name: b"precious"}
 
 
 def test_full_device():
@@ -51,14 +46,14 @@ def test_error():
     Path("out.onnx").write_text("precious")
     refusal("quant-opt", MODEL, "--calibrate=data=absent", "-o", "out.onnx")
     refusal("quant-translate", "--export-onnx", "out.onnx", "-o", "out.onnx")
-    assert read_folder() == {"out.onnx": b"precious"}
+    assert read_tree() == {"out.onnx": b"precious"}
     assert "no/out.onnx" in refusal("quant-opt", MODEL, "-o", "no/out.onnx")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_signal_while_the_input_is_being_replaced(number):
     shutil.copy(MODEL, "model.onnx")
-    before = read_folder()
+    before = read_tree()
     os.mkfifo("config.yaml")
     command = [QUANT_OPT, "model.onnx", "--configure=config=config.yaml", "-o", "model.onnx"]
     # A shell's background job ignores SIGINT, and so would its children.
@@ -67,15 +62,15 @@ def test_signal_while_the_input_is_being_replaced(number):
     with subprocess.Popen(command) as process, open("config.yaml", "w"):
         process.send_signal(number)
         assert process.wait(timeout=60) == -number
-    assert read_folder() == before
+    assert read_tree() == before
 
 
 def test_input_with_external_data_is_replaced():
-    onnx.save(onnx.load(MODEL), "model.onnx", save_as_external_data=True, location="weights.bin")
-    before = read_folder()
+    save_with_data(MODEL, "model.onnx", "weights.bin")
+    before = read_tree()
     arguments = "model.onnx", CALIBRATE, "--quantize", "-o", "model.onnx"
     refusal("quant-opt", *arguments, within=["--fsize=2000"])
-    assert read_folder() == before
+    assert read_tree() == before
     opt(*arguments)
     opt(MODEL, CALIBRATE, "--quantize", "-o", "expected.onnx")
     assert Path("model.onnx").read_bytes() == Path("expected.onnx").read_bytes()

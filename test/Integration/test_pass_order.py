@@ -40,7 +40,7 @@ def test_again_does_nothing(done, step):
 
 
 def write_graph_that_tempts_upstream():
-    """It has twin nodes, shared and equal constants, a dead node and inverse pairs."""
+    """The graph has twin nodes, shared and equal constants, a dead node and inverse pairs."""
     g = Graph()
     x, weights = g.input(1, 4, 5, 5), g.weights(4, 4, 1, 1)
     twins = [g.Relu(g.Conv(x, weights)) for _ in range(2)]

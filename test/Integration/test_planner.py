@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import EXAMPLE, Graph, Qdq, example_images, refusal, run
-from oracles import LIBRARY, run_ort, worst_sqnr
+from harness import EXAMPLE, Graph, Qdq, example_images, read_speed, refusal, run
+from oracles import LIBRARY, measure_fused, run_ort, worst_sqnr
 
 MODEL = EXAMPLE / "model.onnx"
 DATA = f"data={EXAMPLE / 'calibration.npz'}"
@@ -28,17 +28,9 @@ def quantize(model, samples, options="", config=None):
     return Path("quantized.onnx")
 
 
-def measure(model, feeds, path="quantized.onnx"):
-    return worst_sqnr(run_ort(path, feeds, fused=True), run_ort(model, feeds))
-
-
-def read_speed(said):
-    return float(re.search(r"the expected speed is (\S+) times", said)[1])
-
-
 @pytest.fixture
 def tiny():
-    """Its casts take longer than its layers."""
+    """The model's casts take longer than its layers."""
     g = Graph()
     x = g.Tanh(g.MatMul(g.input(1, 16), g.weights(16, 16), name="first"))
     return g, g.save(g.MatMul(x, g.weights(16, 8), name="second")), g.samples(40)
@@ -64,7 +56,7 @@ def test_default_is_not_slower_than_float_and_keeps_small_weights(tiny):
     qdq = Qdq("quantized.onnx")
     assert qdq.count("QuantizeLinear") == 0
     assert qdq.stored_weights("first").dtype == np.int8
-    assert measure(model, g.feeds) > 35
+    assert measure_fused("quantized.onnx", model, g.feeds) > 35
 
 
 @pytest.mark.parametrize(
@@ -105,7 +97,7 @@ def test_default_pays_any_time_for_a_good_result_but_no_more(noisy):
     assert "the result is poor" in say(model, f"data={samples} repair=false")
     said = say(model, f"data={samples} summary")
     assert "the result is good" in said
-    assert measure(model, g.feeds) > 24
+    assert measure_fused("quantized.onnx", model, g.feeds) > 24
     qdq = Qdq("quantized.onnx")
     assert not qdq.operand("layer0", 0)
     assert qdq.operand("layer3", 0)
@@ -126,7 +118,7 @@ def test_ranges_that_fit_only_their_samples_are_given_up():
     )
     assert "so give more" in say(model, "data=few.npy repair=false")
     assert "the result is good" in say(model, "data=few.npy")
-    assert measure(model, {"x": 10 * g.feeds["x"]}) > 25
+    assert measure_fused("quantized.onnx", model, {"x": 10 * g.feeds["x"]}) > 25
 
 
 def test_weights_that_8_bits_spoil_get_16():
@@ -138,7 +130,7 @@ def test_weights_that_8_bits_spoil_get_16():
     model = g.save(g.MatMul(g.Tanh(g.MatMul(g.input(1, 64), first)), second, name="culprit"))
     assert "the result is good" in say(model, f"data={g.samples(40)}")
     assert Qdq("quantized.onnx").stored_weights("culprit").dtype == np.int16
-    assert measure(model, g.feeds) > 25
+    assert measure_fused("quantized.onnx", model, g.feeds) > 25
 
 
 def read_report(options):
@@ -151,7 +143,7 @@ def test_size_combines_with_accuracy_and_with_speed():
     size = f"goal.size={0.8 * plain / 1e6}"
     images = example_images(200)
     assert read_report(f"{size} goal.sqnr=30")["bytes_after"] <= 0.8 * plain
-    assert measure(MODEL, images) >= 30
+    assert measure_fused("quantized.onnx", MODEL, images) >= 30
     accurate = read_report(f"goal.size={2.2 * plain / 1e6}")
     fast = read_report(f"goal.size={2.2 * plain / 1e6} goal.speed")
     assert max(accurate["bytes_after"], fast["bytes_after"]) <= 2.2 * plain
@@ -204,4 +196,6 @@ def test_each_plan_of_the_report_is_what_its_configuration_gives():
         Path("plan.json").write_text(json.dumps(plan["config"]))
         said = say(MODEL, f"{DATA} config=plan.json summary")
         assert read_speed(said) == plan["speed"]
-        assert min(measure(MODEL, feeds), 80) == pytest.approx(min(plan["sqnr"] or 80, 80), abs=1.5)
+        assert min(measure_fused("quantized.onnx", MODEL, feeds), 80) == pytest.approx(
+            min(plan["sqnr"] or 80, 80), abs=1.5
+        )

@@ -67,13 +67,13 @@ def test_module_finds_its_samples_again(monkeypatch):
     opt("model.onnx", CALIBRATE, "-o", "a.mlir")
     assert figures in finish("a.mlir")
 
-    # They may move together.
+    # The module and its samples may move together.
     Path("moved").mkdir()
     for name in ("a.mlir", "samples.npz"):
         shutil.move(name, "moved")
     assert figures in finish("moved/a.mlir")
 
-    # Or apart, if the user says where to.
+    # They may also move apart, if the user gives the new path.
     Path("moved/samples.npz").rename("renamed.npz")
     monkeypatch.chdir("moved")
     assert "cannot read 'samples.npz'" in finish("a.mlir", "--configure=check=error", status=1)

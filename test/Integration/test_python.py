@@ -17,8 +17,7 @@ import pytest
 
 import quant_opt
 from benchmarks import peer
-from benchmarks.files import BUILD
-from harness import EXAMPLE, ROOT, Graph, example_images, quantize_example
+from harness import EXAMPLE, ROOT, Graph, example_images, get_environment, quantize_example
 from oracles import run_ort, worst_sqnr
 from quant_opt._text import list_tokenizers
 
@@ -186,10 +185,6 @@ def test_statistics_pickle_and_merge():
         quant_opt.quantize(g.save(g.Relu(g.input(2))), statistics=parts[0])
     with pytest.raises(quant_opt.Error, match="statistics cannot stand in"):
         quant_opt.quantize(MODEL, config={"effort": "high"}, statistics=parts[0])
-
-
-def get_environment():
-    return {**os.environ, "PYTHONPATH": str(BUILD / "python")}
 
 
 def test_dask_example():

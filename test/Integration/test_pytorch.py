@@ -17,7 +17,7 @@ from test_npus import check_real_model
 
 pytestmark = pytest.mark.pytorch
 
-# What clean-up must find in each, besides convolutions, products and moves.
+# The clean-up must leave these ops in each model, besides those in COMMON_OPS.
 EXPECTED_OPS = {
     "linear": "",
     "layer-norm": "layer_norm",
@@ -68,7 +68,7 @@ def run_unseen(model, folder):
 
 
 def measure_route(model, folder):
-    """Leaves integer.mlir and tosa.mlir."""
+    """Returns the SQNR of the integer form, and leaves integer.mlir and tosa.mlir behind."""
     upstream.lower(quantize(model, folder / "calibration.npy", "target=tosa strict", "q.mlir"))
     results = run_unseen("integer.mlir", folder)
     if "net.scale" in upstream.get_ports("tosa.mlir")[1][0]:

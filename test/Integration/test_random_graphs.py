@@ -41,9 +41,10 @@ FOR_LITERT = [
 ]
 
 
-def save_samples(g):
+def save_with_samples(g):
     stacked = {name: np.stack([x, *g.normal(7, *x.shape)]) for name, x in g.feeds.items()}
     np.savez("samples.npz", **stacked)
+    return g.save(*g.outputs)
 
 
 def assert_near(actual, expected, share):
@@ -56,7 +57,7 @@ def assert_near(actual, expected, share):
 
 
 def assert_same_pass_by_pass(model, options, expected, *ending):
-    """Each pass reads what the one before has left in the module, and no more."""
+    """Splits the passes over two processes, so the later ones see only what the module holds."""
     opt(model, f"--calibrate=data=samples.npz {options}", *STEPS[:-2], "-o", "planned.mlir")
     output = Path(expected).with_stem("split")
     opt("planned.mlir", *STEPS[-2:], *ending, "-o", output)
@@ -67,8 +68,7 @@ def assert_same_pass_by_pass(model, options, expected, *ending):
 def test_random_graph(seed):
     g = RandomGraph(seed)
     shapes = g.hide_extents() if seed % 3 == 0 else ""
-    model = g.save(*g.outputs)
-    save_samples(g)
+    model = save_with_samples(g)
     expected = run_ort(model, g.feeds)
     assert_near(interpret(model, g.feeds), expected, 1e-4)
 
@@ -104,8 +104,7 @@ def test_random_graph(seed):
 @pytest.mark.parametrize("seed", sorted({*range(COUNT)} - ORACLE_FAULTS))
 def test_random_graph_with_other_keys(seed):
     g = RandomGraph(seed)
-    model = g.save(*g.outputs)
-    save_samples(g)
+    model = save_with_samples(g)
     keys = f"data=samples.npz {OTHER_KEYS[seed % len(OTHER_KEYS)]}"
     opt(model, f"--quantize-pipeline={keys}", "-o", "quantized.onnx")
     assert_valid(Path("quantized.onnx"))
@@ -117,8 +116,7 @@ def test_random_graph_with_other_keys(seed):
 @pytest.mark.parametrize("seed", sorted({*range(COUNT), 230, 648, 654}))
 def test_random_graph_in_openvino(seed):
     g = RandomGraph(seed)
-    model = g.save(*g.outputs)
-    save_samples(g)
+    model = save_with_samples(g)
     opt(model, "--quantize-pipeline=data=samples.npz target=openvino", "-o", "quantized.onnx")
     assert_near(
         run_openvino("quantized.onnx", g.feeds)[0], run_ort("quantized.onnx", g.feeds), 0.05
@@ -128,8 +126,7 @@ def test_random_graph_in_openvino(seed):
 @pytest.mark.parametrize("seed", sorted({*range(COUNT)} - ORACLE_FAULTS))
 def test_random_graph_in_litert(seed):
     g = RandomGraph(seed)
-    model = g.save(*g.outputs)
-    save_samples(g)
+    model = save_with_samples(g)
     expected = run_ort(model, g.feeds)
     opt(model, "-o", "float.tflite")
     assert_near(run_lite("float.tflite", g.feeds, expected), expected, 1e-4)

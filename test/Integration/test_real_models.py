@@ -18,7 +18,7 @@ from oracles import (
     run_ort,
 )
 
-# About 1 dB under the figures of `utils/bench --accuracy`, which vary a little with the CPU.
+# These are about 1 dB under the figures of `utils/bench --accuracy`, which vary with the CPU.
 LEAST_SQNR = {
     "mnist": 43.5,
     "ultraface": 47,

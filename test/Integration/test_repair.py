@@ -11,7 +11,7 @@ import pytest
 import quant_opt
 from benchmarks.peer import measure_sqnr
 from harness import Graph, interpret, opt, quantize, run
-from oracles import run_each, run_ort, worst_sqnr
+from oracles import measure_fused, run_each, run_ort, worst_sqnr
 
 
 @pytest.fixture
@@ -25,10 +25,6 @@ def offset():
     for index in range(3):
         x = g.Relu(g.conv(x, 16, 16, f"later{index}"))
     return g, g.save(x), g.samples(24)
-
-
-def measure(g, model, quantized):
-    return worst_sqnr(run_ort(quantized, g.feeds, fused=True), run_ort(model, g.feeds))
 
 
 def say(model, options, *more, status=0):
@@ -78,7 +74,7 @@ def test_repair_is_cheap_and_can_be_saved(offset):
     assert "repaired 'culprit' with float" in message
     assert "warning" not in message
     assert float(re.search(r"(\S+)% of the multiply-adds are on", message)[1]) > 99
-    assert measure(g, model, "quantized.onnx") > 25
+    assert measure_fused("quantized.onnx", model, g.feeds) > 25
     opt(model, "--calibrate=config=saved.json", "--quantize", "-o", "again.onnx")
     assert Path("again.onnx").read_bytes() == Path("quantized.onnx").read_bytes()
 
@@ -131,7 +127,7 @@ def test_report_offers_what_it_has_tried(offset):
     assert (report["grade"], report["worst"][0]["name"]) == ("poor", "culprit")
     assert report["worst"][0]["effect"] > 0.9
     mended = quantize(model, samples, config=report["remedy"]["config"])
-    assert measure(g, model, mended) == pytest.approx(report["remedy"]["sqnr"], abs=1.5)
+    assert measure_fused(mended, model, g.feeds) == pytest.approx(report["remedy"]["sqnr"], abs=1.5)
 
 
 def test_python_result_has_the_figures(offset):

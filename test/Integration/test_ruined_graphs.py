@@ -5,7 +5,7 @@ import pytest
 from onnx import TensorProto
 
 from harness import Graph, Qdq, quantize
-from oracles import run_ort, worst_sqnr
+from oracles import measure_fused
 
 
 def measure(g, output, draw, unseen=None, options=""):
@@ -15,7 +15,7 @@ def measure(g, output, draw, unseen=None, options=""):
     np.savez("samples.npz", **{k: np.stack([s[i] for s in samples]) for i, k in enumerate(g.feeds)})
     quantized = quantize(model, "samples.npz", f"repair=false {options}")
     feeds = dict(zip(g.feeds, (unseen or draw)(), strict=True))
-    return worst_sqnr(run_ort(quantized, feeds, fused=True), run_ort(model, feeds))
+    return measure_fused(quantized, model, feeds)
 
 
 def test_angles_hold_past_the_calibrated_positions():

@@ -10,22 +10,31 @@ import pytest
 from onnx import helper
 
 from benchmarks import peer
-from harness import Graph, Qdq, opt, quantize, run
-from test_control_flow import find_quantized_matmuls, nest, save
+from harness import (
+    Graph,
+    Qdq,
+    find_quantized_matmuls,
+    nest,
+    opt,
+    quantize,
+    read_sqnr,
+    rename_tensors,
+    run,
+)
 
 
 def sqnr(actual, expected):
-    return peer.measure_worst_sqnr([np.asarray(actual)], [np.asarray(expected)])
+    return peer.measure_sqnr(np.asarray(actual), np.asarray(expected))
 
 
 def compare(path, feeds):
-    """The SQNR of the first output against that of `model.onnx`."""
+    """Returns the SQNR of the first output against `model.onnx`."""
     ours, theirs = (peer.open_session(Path(each)) for each in (path, "model.onnx"))
     return sqnr(*([each.run(None, feed)[0] for feed in feeds] for each in (ours, theirs)))
 
 
 def plan(samples, options=""):
-    """How each node runs, by its name."""
+    """Returns how each node runs, by its name."""
     passes = (
         f"--configure=goal.speed=false {options}",
         f"--calibrate=data={samples}",
@@ -33,16 +42,6 @@ def plan(samples, options=""):
     )
     text = opt("model.onnx", *passes, "-o", "/dev/null")
     return dict(re.findall(r"^(\S+) \(\w+\) runs (.*)$", text, re.MULTILINE))
-
-
-def rename(names):
-    model = onnx.load("model.onnx")
-    for node in model.graph.node:
-        for each in node.input, node.output:
-            each[:] = [names.get(name, name) for name in each]
-    for port in *model.graph.input, *model.graph.output:
-        port.name = names.get(port.name, port.name)
-    onnx.save(model, "model.onnx")
 
 
 def rotation(g, size, radius):
@@ -90,8 +89,8 @@ def build_stream(update, names=("y", "y_out")):
     frame, last = g.input(1, 16), g.input(1, 32)
     state = update(g, g.MatMul(frame, g.weights(16, 32), name="before"), last)
     result = g.MatMul(state, g.weights(32, 8), name="after")
-    save(g, result, state)
-    rename({last: names[0], state: names[1], result: "result"})
+    g.save(result, state)
+    rename_tensors({last: names[0], state: names[1], result: "result"})
     frames = g.normal(2, 2000, 1, 16)
     np.savez("frames.npz", x=frames[0])
     np.savez("unseen.npz", x=frames[1])
@@ -99,7 +98,7 @@ def build_stream(update, names=("y", "y_out")):
 
 
 def stream(path, frames):
-    """The results, and the states that went in."""
+    """Returns the results, and the states that went in."""
     session = peer.open_session(Path(path))
     frame, last = session.get_inputs()
     results, states = [], [np.zeros(last.shape, np.float32)]
@@ -181,7 +180,7 @@ def test_layers_between_the_parts_of_a_packed_state_are_quantized(writer):
     for index, part in enumerate(parts if writer == "ScatterND" else []):
         state = g.ScatterND(state, [[index]], part)
     g.save(g.MatMul(slow, g.weights(16, 8), name="after"), state)
-    rename({state: "y_out"})
+    rename_tensors({state: "y_out"})
     frames = g.normal(2, 600, 1, 16)
     np.savez("frames.npz", x=frames[0])
     quantized = quantize("model.onnx", "frames.npz")
@@ -197,7 +196,7 @@ def test_cache_comes_back_as_it_went_in():
     samples = g.samples()
     arrays = dict(np.load(samples))
     np.savez(samples, x=arrays["x"], past=arrays["y"])
-    rename({past: "past", present: "present"})
+    rename_tensors({past: "past", present: "present"})
     quantized = quantize("model.onnx", samples)
     assert find_quantized_matmuls(onnx.load(quantized).graph) == ["key", "reader"]
     cache = 3 * g.normal(1, 9, 16)
@@ -222,7 +221,7 @@ def test_state_is_wide_without_floats(update, target):
         assert len(ports) == 2
         assert ports[0] == ports[1]
     report = run("quant-run", path, "--reference=model.onnx", "--input=unseen.npz").stdout
-    assert float(re.search(r"result: SQNR (\S+)", report)[1]) > 25
+    assert read_sqnr(report, "result") > 25
 
 
 @pytest.mark.parametrize("threads", [1, 4])
@@ -253,7 +252,7 @@ def test_run_reports_the_caches_in_one_line():
     x = g.input(1, 16)
     outputs = [g.MatMul(x, g.weights(16, 16)) for _ in range(4)]
     g.save(*outputs)
-    rename(dict(zip(outputs, ["y", "present.0", "present.1", "present.2"], strict=True)))
+    rename_tensors(dict(zip(outputs, ["y", "present.0", "present.1", "present.2"], strict=True)))
     quantized = quantize("model.onnx", g.samples())
     report = run("quant-run", quantized, "--reference=model.onnx", "--input=samples.npz").stdout
     figures = dict(re.findall(r"(.*): SQNR (\S+)", report))
@@ -288,12 +287,12 @@ def build_rare_branch():
 
     rare, busy = nest(g, lambda: expert("rare")), nest(g, lambda: expert("busy"))
     flag = g.Greater(g.Gather(g.Reshape(tokens, [-1]), 0), 0.0)
-    save(g, g.If(flag, then_branch=rare, else_branch=busy))
+    g.save(g.If(flag, then_branch=rare, else_branch=busy))
     return g
 
 
 def route(g, count, rare_rows, gain=0.1):
-    """Samples of which only some have a token for the rare layers, and a quiet one."""
+    """Writes samples of which `rare_rows` have one token for the rare layers, scaled by `gain`."""
     samples = g.normal(count, 8, 32)
     samples[..., 0] = -1
     samples[:rare_rows] *= np.float32(gain)

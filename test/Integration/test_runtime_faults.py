@@ -11,7 +11,7 @@ import pytest
 import upstream
 from benchmarks.files import BUILD
 from harness import Graph, Qdq, execute, interpret, opt, quantize, refusal, run
-from oracles import run_openvino, run_ort, worst_sqnr
+from oracles import measure_fused, run_openvino, run_ort, worst_sqnr
 
 
 @pytest.mark.parametrize("keys", [{"float": True}, {"weight_only": True}])
@@ -31,7 +31,7 @@ def test_float_layer_between_integer_ones_stays_in_float(kind, keys):
             x = getattr(g, "Gemm" if kind == "Gemm" else "Conv")(x, weights, name=name)
     config = {"layer_overrides": {"middle": keys}}
     exported = quantize(g.save(x), g.samples(32), "repair=false output=Layer", config=config)
-    assert worst_sqnr(run_ort(exported, g.feeds, fused=True), run_ort(exported, g.feeds)) > 35
+    assert measure_fused(exported, exported, g.feeds) > 35
 
 
 def test_dilated_pool_loads_once_fused():
@@ -40,12 +40,7 @@ def test_dilated_pool_loads_once_fused():
         g.conv(g.input(1, 8, 12, 12), 8, 8, size=1), kernel_shape=[2, 2], dilations=[2, 2]
     )
     model = g.save(g.conv(pooled, 8, 8, size=1))
-    assert (
-        worst_sqnr(
-            run_ort(quantize(model, g.samples(32)), g.feeds, fused=True), run_ort(model, g.feeds)
-        )
-        > 28
-    )
+    assert measure_fused(quantize(model, g.samples(32)), model, g.feeds) > 28
 
 
 @pytest.mark.parametrize("attributes", [{}, {"kernel_shape": [12, 12]}])
@@ -59,7 +54,7 @@ def test_mean_that_is_always_zero_runs_once_fused(attributes):
     samples = g.normal(33, 8, 12, 12)
     samples -= samples.mean((2, 3), keepdims=True)
     exported, feeds = quantize(model, samples[1:], "repair=false"), {"x": samples[:1]}
-    assert worst_sqnr(run_ort(exported, feeds, fused=True), run_ort(model, feeds)) > 25
+    assert measure_fused(exported, model, feeds) > 25
 
 
 @pytest.mark.parametrize(
@@ -79,7 +74,7 @@ def test_documented_option_keeps_activations_exact(options):
 
 
 def test_oldest_supported_onnx_runtime():
-    """utils/test installs it beside the pinned one."""
+    """utils/test installs the oldest version beside the pinned one."""
     folder = BUILD / "oldest-runtime"
     if not folder.exists():
         pytest.skip("run utils/test first")

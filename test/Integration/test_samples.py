@@ -12,7 +12,7 @@ from onnx import numpy_helper
 from PIL import Image
 
 from benchmarks.files import BUILD
-from harness import EXAMPLE, Graph, Qdq, interpret, quantize, refusal, run
+from harness import EXAMPLE, Graph, Qdq, echo, interpret, quantize, refusal, run
 
 
 @pytest.fixture(name="two_inputs")
@@ -111,7 +111,7 @@ def test_a_file_that_fits_runs_whole_unless_told_otherwise():
 
 
 def save_running_sum():
-    """A batch of frames fits it too, as one does silero-vad."""
+    """The model also takes a batch of frames, as silero-vad does."""
     g = Graph()
     g.inputs = [
         onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", 2])
@@ -192,12 +192,7 @@ def make_photo(mode="RGB"):
 
 
 def preprocess(path, shape, config="", dtype=np.float32):
-    g = Graph()
-    value = np.zeros([1 if isinstance(n, str) else n for n in shape], dtype)
-    model = g.save(g.Identity(g.input(*shape, value=value)))
-    Path("config.yaml").write_text(f"image: {{{config}}}")
-    run("quant-run", model, f"--input={path}", "--config=config.yaml", "--output=result.npy")
-    return np.load("result.npy")[0]
+    return echo(path, shape, dtype, f"image: {{{config}}}")[0]
 
 
 @pytest.mark.parametrize(

@@ -9,22 +9,9 @@ import onnx
 import pytest
 from PIL import Image, ImageOps, PngImagePlugin
 
-from harness import EXAMPLE, Graph, interpret, opt, refusal, run
+from harness import EXAMPLE, Graph, echo, interpret, opt, refusal, run
 
 VALUES = np.arange(12, dtype=np.float32).reshape(3, 4) % 5
-
-
-def echo(path, shape=(1, 4), dtype=np.float32):
-    """What the model gets to see of the samples at `path`."""
-    g = Graph()
-    value = np.zeros([1 if isinstance(n, str) else n for n in shape], dtype)
-    run(
-        "quant-run",
-        g.save(g.Identity(g.input(*shape, value=value))),
-        f"--input={path}",
-        "--output=seen.npy",
-    )
-    return np.load("seen.npy")
 
 
 def write_version(version):
@@ -123,7 +110,7 @@ def test_missing_first_path_is_no_header(photos):
 
 
 def score(content, status=0):
-    """The top classes are 3, 0 and 1."""
+    """Scores three samples, whose top classes are 3, 0 and 1, against the labels in `content`."""
     Path("folder").mkdir()
     for name, row in zip("abc", VALUES, strict=True):
         np.save(f"folder/{name}.npy", row)

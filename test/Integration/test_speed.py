@@ -4,30 +4,29 @@ Nothing is timed. The tests look at the kernels that ONNX Runtime chooses.
 """
 
 import json
-import re
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
-from benchmarks import peer, timing
-from harness import Graph, Qdq, interpret, opt, quantize, run
-from oracles import assert_valid, run_openvino, run_ort, worst_sqnr
+from benchmarks import timing
+from harness import Graph, Qdq, interpret, opt, quantize, read_speed, run
+from oracles import (
+    FLOAT_LAYERS,
+    assert_valid,
+    count_kernels,
+    measure_fused,
+    run_openvino,
+    run_ort,
+    worst_sqnr,
+)
 
-FLOAT_LAYERS = {"Conv", "FusedConv", "Gemm", "FusedGemm", "MatMul", "FusedMatMul"}
 GATES = {"LSTM": 4, "GRU": 3, "RNN": 1}
 
 
-def count_kernels(path):
-    peer.open_session(path, optimized=Path("optimized.onnx"))
-    return Counter(node.op_type for node in onnx.load("optimized.onnx").graph.node)
-
-
 def measure(g, quantized, feeds=None):
-    feeds = feeds or g.feeds
-    return worst_sqnr(run_ort(quantized, feeds, fused=True), run_ort("model.onnx", feeds))
+    return measure_fused(quantized, "model.onnx", feeds or g.feeds)
 
 
 def quantize_blind(model, options):
@@ -189,7 +188,7 @@ def build_unequal_halves():
 def read_expected_speed(model, options):
     arguments = [f"--calibrate=data=samples.npz summary {options}", "--quantize"]
     said = run("quant-opt", model, *arguments, "-o", "quantized.onnx").stderr
-    return float(re.search(r"the expected speed is (\S+) times", said)[1]), said
+    return read_speed(said), said
 
 
 def test_goal_for_speed_quantizes_only_what_pays():

@@ -16,23 +16,30 @@ from tokenizers import Tokenizer
 import quant_opt
 from benchmarks import audio, language, peer
 from benchmarks.files import BUILD, cached, export_with_optimum
-from harness import ROOT, Graph, Qdq, command, execute, interpret, opt, quantize, refusal, run
+from harness import (
+    ROOT,
+    Graph,
+    Qdq,
+    command,
+    execute,
+    interpret,
+    opt,
+    quantize,
+    read_sqnr,
+    refusal,
+    rename_tensors,
+    run,
+)
 from oracles import assert_close, run_ort
 
 
 def build_streaming(state, feeder):
-    """Its state grows for many frames, so no single frame tells the range."""
+    """The model's state grows for many frames, so no single frame tells the range."""
     g = Graph()
     frame, last = g.input(1, 16), g.input(1, 16)
     total = g.Add(g.Mul(last, 0.9), g.Abs(frame))
-    model = onnx.load(g.save(g.MatMul(total, g.weights(16, 16), name="out"), total))
-    for old, new in {last: state, total: feeder}.items():
-        for node in model.graph.node:
-            for names in node.input, node.output:
-                names[:] = [new if name == old else name for name in names]
-        for port in *model.graph.input, *model.graph.output:
-            port.name = new if port.name == old else port.name
-    onnx.save(model, "model.onnx")
+    g.save(g.MatMul(total, g.weights(16, 16), name="out"), total)
+    rename_tensors({last: state, total: feeder})
     frames = g.normal(40, 1, 16)
     states = [np.zeros((1, 16), np.float32)]
     for each in frames:
@@ -129,7 +136,7 @@ def test_gtcrn_needs_only_its_frames(data):
     model = data / "models/gtcrn/gtcrn.onnx"
     np.savez("frames.npz", mix=np.load(model.with_name("calibration.npz"))["mix"])
     Path("gtcrn.onnx").write_bytes(model.read_bytes())
-    assert float(re.search(r"enh: SQNR (\S+)", follow_recipe("gtcrn.int8"))[1]) > 25
+    assert read_sqnr(follow_recipe("gtcrn.int8"), "enh") > 25
 
 
 def follow_recipe(mark):
@@ -152,7 +159,7 @@ def link_export(repository, name):
 
 
 def generate(folder, feeds, tokens, count=24):
-    """The likeliest tokens, from ONNX Runtime and through the cache."""
+    """Returns the greedy tokens from ONNX Runtime, which decodes with its cache."""
     end = json.loads(Path(folder, "config.json").read_text())["eos_token_id"]
     encoded = peer.open_session(Path(folder, "encoder_model.onnx")).run(None, feeds)[0]
     decoder = peer.open_session(Path(folder, "decoder_model_merged.onnx"))

@@ -11,20 +11,20 @@ from onnx import helper, numpy_helper
 
 import quant_opt
 from benchmarks import peer
-from harness import Graph, Qdq, run
-from oracles import run_ort
+from harness import Graph, Qdq, list_subgraphs, read_sqnr, run
+from oracles import count_kernels, run_ort
 
 FLOAT_KERNELS = {"Conv", "ConvTranspose", "FusedConv", "Gemm", "MatMul"}
 
 
 def summarize(model, keys):
-    """The remarks, and the figures of the report."""
+    """Returns the remarks, and the figures of the report."""
     pipeline = f"--quantize-pipeline=summary repair=false report=r.json {keys}"
     said = run("quant-opt", model, pipeline, "-o", "q.onnx").stderr
     return said, json.loads(Path("r.json").read_text())
 
 
-# All layers of each of these have the same number of multiply-adds.
+# Within each of these graphs, all layers have the same number of multiply-adds.
 def chain(g):
     return g.conv(g.Relu(g.conv(g.input(1, 8, 6, 6), 8, 8)), 8, 8)
 
@@ -63,8 +63,7 @@ def test_share_on_integers_is_that_of_the_runtime(build, keys, share):
     g = Graph()
     model = g.save(build(g))
     said, report = summarize(model, f"data={g.samples(4)} {keys}")
-    peer.open_session(Path("q.onnx"), optimized=Path("optimized.onnx"))
-    ops = [node.op_type for node in onnx.load("optimized.onnx").graph.node]
+    ops = count_kernels("q.onnx").elements()
     kernels = [op for op in ops if re.search("Conv|Gemm|MatMul", op)]
     assert np.mean([op not in FLOAT_KERNELS for op in kernels]) == share
     assert report["integer_share"] == share
@@ -78,7 +77,7 @@ def test_chip_runs_a_transposed_convolution_on_integers():
 
 
 def count_bytes(graph):
-    nested = [a.g for node in graph.node for a in node.attribute if a.HasField("g")]
+    nested = list_subgraphs(graph)
     return sum(len(tensor.raw_data) for tensor in graph.initializer) + sum(map(count_bytes, nested))
 
 
@@ -163,12 +162,12 @@ def test_only_onnx_runtime_gets_copies_of_shared_weights(target, copies):
     model = g.save(branches(g))
     summarize(model, f"data={g.samples()} target={target}")
     graph = onnx.load("q.onnx").graph
-    inner = [a.g for node in graph.node for a in node.attribute if a.HasField("g")]
+    inner = list_subgraphs(graph)
     matrices = [t.name for t in graph.initializer if numpy_helper.to_array(t).shape == (256, 256)]
     readers = [node.op_type for each in inner for node in each.node if node.input[0] in matrices]
     assert (len(matrices), len(readers), readers.count("Transpose")) == (1, 2, copies)
     actual, expected = (next(iter(run_ort(m, g.feeds).values())) for m in ("q.onnx", model))
-    assert peer.measure_worst_sqnr([actual], [expected]) > 30
+    assert peer.measure_sqnr(actual, expected) > 30
 
 
 def test_clipping_that_a_hard_swish_ignores_is_no_error():
@@ -188,9 +187,9 @@ def test_clipping_that_a_hard_swish_ignores_is_no_error():
     samples = np.load("samples.npz")["x"]
     actual = np.array([run_ort("tapped.onnx", {"x": x})[reader.input[0]] for x in samples])
     expected = samples @ weights
-    assert peer.measure_worst_sqnr([actual], [expected]) < 10
-    truth = peer.measure_worst_sqnr([np.maximum(actual, -3)], [np.maximum(expected, -3)])
-    assert float(re.search(r"'first': SQNR ([\d.]+)", said)[1]) == pytest.approx(truth, abs=0.5)
+    assert peer.measure_sqnr(actual, expected) < 10
+    truth = peer.measure_sqnr(np.maximum(actual, -3), np.maximum(expected, -3))
+    assert read_sqnr(said, "'first'") == pytest.approx(truth, abs=0.5)
     assert report["layers"][0]["accumulated_sqnr"] == pytest.approx(truth, abs=0.5)
 
 

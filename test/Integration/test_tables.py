@@ -8,12 +8,12 @@ import pytest
 
 import upstream
 from benchmarks.tables import METHODS
-from harness import EXAMPLE, Graph, interpret, opt, quantize, refusal, run
+from harness import EXAMPLE, Graph, interpret, opt, quantize, read_sqnr, refusal, run
 from oracles import run_ort, worst_sqnr
 
 
 def build_tower():
-    """Six tables: two functions, each at three scales."""
+    """The model needs six tables, for two functions at three scales each."""
     g = Graph()
     x = g.input(1, 8, 6, 6)
     for index, gain in enumerate([1, 1.1, 3, 3.3, 1.5, 6]):
@@ -23,7 +23,7 @@ def build_tower():
 
 
 def share(g, model, options):
-    """The number of tables, the SQNR and the report."""
+    """Returns the number of tables, the SQNR and the report."""
     configure = f"--configure=target=tosa {options}"
     calibrate = f"--calibrate=data={g.samples(32)}"
     report = run("quant-opt", model, configure, calibrate, "--quantize", "-o", "q.mlir").stderr
@@ -51,7 +51,7 @@ def test_fewer_tables_cost_accuracy():
         printed = run(
             "quant-run", "integer.mlir", f"--input={g.samples(256)}", f"--reference={model}"
         )
-        return count, float(re.search(r"SQNR ([\d.]+)", printed.stdout)[1])
+        return count, read_sqnr(printed.stdout)
 
     counts, sqnrs = zip(*map(measure, ["", "max_tables=2", "max_tables=1"]), strict=True)
     assert counts == (6, 2, 1)
@@ -85,9 +85,7 @@ def test_walk_measures_what_the_finished_model_does(options):
     assert len(figures) >= 7
     assert own[-1] > accumulated[-1] + 3
     printed = run("quant-run", "q.mlir", f"--input={samples}", f"--reference={model}").stdout
-    assert float(re.search(r"SQNR ([\d.]+)", printed)[1]) == pytest.approx(
-        accumulated[-1], abs=0.06
-    )
+    assert read_sqnr(printed) == pytest.approx(accumulated[-1], abs=0.06)
 
 
 def test_memory_budget_limits_the_samples():

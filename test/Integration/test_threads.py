@@ -1,4 +1,4 @@
-"""Each place that starts threads gives the result of one. `utils/sanitize threads` runs these."""
+"""Many threads give the same result as one thread. `utils/sanitize threads` runs these tests."""
 
 from pathlib import Path
 

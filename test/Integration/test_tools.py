@@ -6,12 +6,11 @@ import subprocess
 
 import jsonschema
 import numpy as np
-import onnx
 import pytest
 import yaml
 
 from benchmarks.files import BUILD
-from harness import EXAMPLE, ROOT, Graph, opt, quantize_example, refusal, run
+from harness import EXAMPLE, ROOT, Graph, opt, quantize_example, refusal, rename_tensors, run
 
 
 def test_help_opens_with_an_example_and_our_options():
@@ -86,10 +85,7 @@ def test_comparison_leaves_padding_out():
         g = Graph()
         x, marks = g.input(1, 3, 2), g.input(1, 3, value=mask)
         y = g.Add(x, g.Mul(g.Unsqueeze(g.Sub(1.0, marks), [2]), padding))
-        proto = onnx.load(g.save(y, path=path))
-        proto.graph.input[1].name = "attention_mask"
-        proto.graph.node[0].input[1] = "attention_mask"
-        onnx.save(proto, path)
+        rename_tensors({marks: "attention_mask"}, g.save(y, path=path))
     np.savez("input.npz", **{x: g.feeds[x], "attention_mask": mask})
     said = run("quant-run", "ours.onnx", "--reference=theirs.onnx", "--input=input.npz").stdout
     assert "SQNR inf dB" in said

@@ -14,7 +14,7 @@ from oracles import get_model, run_ort, worst_sqnr
 
 
 def make_extremes(integers, random):
-    """Rows of each end of the range, of both mixed, and of anything."""
+    """Fills the four quarters of each input with maxima, minima, both, and random values."""
     extremes = {}
     for name, array in integers.items():
         limits = np.iinfo(array.dtype)

@@ -45,7 +45,7 @@ def deconv(kind, sums, zero):
     )
 
 
-# The op, its operands, its results and its attributes. An operand without a value is an input.
+# A case is an op, its operands, results and attributes. An operand without a value is an input.
 CASES = [
     *((op, ["3x4xf32"], "3x4xf32", "") for op in ("cos", "sin", "floor", "erf")),
     *((op, ["3x4xf32", "1x4xf32"], "3x4xi1", "") for op in ("equal", "greater", "greater_equal")),
@@ -114,7 +114,7 @@ def draw(kind, random):
 
 
 def write_function(op, operands, results, attributes):
-    """Returns the inputs."""
+    """Writes model.mlir with the one op, and returns its inputs."""
     random = np.random.default_rng(0)
     feeds, lines, ports, types = {}, [], [], []
     for index, operand in enumerate(operands):

@@ -13,6 +13,7 @@ from oracles import (
     assert_heavy_ops_quantized,
     assert_integer_kernels,
     assert_valid,
+    measure_fused,
     run_each,
     run_ort,
     worst_sqnr,
@@ -84,7 +85,7 @@ def test_masks_and_padding_leave_the_scales_alone(style, fill, dynamic):
     assert_valid(exported)
     assert_heavy_ops_quantized(exported)
     assert_integer_kernels(exported)
-    assert worst_sqnr(run_ort(exported, g.feeds, fused=True), run_ort(model, g.feeds)) > 25
+    assert measure_fused(exported, model, g.feeds) > 25
 
 
 @pytest.mark.parametrize("fill", [-10000.0, -np.inf])

@@ -17,7 +17,7 @@ from oracles import run_ort, worst_sqnr
 pytestmark = pytest.mark.packaging
 
 JOB = ["model.onnx", "--quantize-pipeline=data=calibration.npz", "-o"]
-# The guides have enough sentences, and their words are ours.
+# The docs supply the sample sentences, so no third party's text is needed.
 SENTENCES = re.findall(
     r"[A-Z][a-z ,]{40,160}\.", " ".join(map(Path.read_text, ROOT.glob("docs/*.md")))
 )
@@ -54,7 +54,7 @@ def test_wheel_is_small_and_passes_the_audit(abi, architecture):
 
 
 def make_bare_root(folder, release, python, requirement):
-    """Debian with nothing but Python, and then with the wheel."""
+    """Installs the wheel in a Debian with only Python. Returns a function that runs there."""
     in_setup(
         f"list_sources {release} | mmdebstrap --quiet --variant=essential "
         f"--include=python3-venv,libstdc++6 {release} '{folder}' -"
@@ -176,7 +176,7 @@ print(processor.batch_decode(Model.from_pretrained(sys.argv[1]).generate(**featu
 
 @pytest.fixture(scope="module")
 def arm_tools():
-    """The programs of the build that the wheels for Arm come from."""
+    """Builds the programs in the tree that the Arm wheels come from, and returns their folder."""
     (SYSROOT / "proc").mkdir(exist_ok=True)
     # ONNX Runtime reads this, and would find the CPU of this machine.
     (SYSROOT / "proc/cpuinfo").write_text(

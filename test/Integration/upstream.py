@@ -33,7 +33,7 @@ def validate(path, extensions="int16"):
 
 
 def get_ports(path):
-    """The text of each input, and of each output."""
+    """Returns the text of each input, and of each output."""
     signature = re.search(r"func.func @main\((.*)\) -> (.*) \{\n", Path(path).read_text())
     return [re.findall(r"tensor<[^>]*>(?: \{[^}]*\})?", side) for side in signature.groups()]
 
