@@ -1,4 +1,4 @@
-# Without QUANTOPT_BUILD_FUZZERS these are only known to utils/lint.
+# Without QUANTOPT_BUILD_FUZZERS these targets exist only for utils/lint.
 add_library(QuantOptFuzzing OBJECT EXCLUDE_FROM_ALL Exercise.cpp Fuzzing.cpp)
 quantopt_configure_target(QuantOptFuzzing)
 target_link_libraries(QuantOptFuzzing PUBLIC QuantOptPipelines)

@@ -25,7 +25,7 @@ func.func @main(%x: tensor<1x2xf32>) -> tensor<1x2xf32> {
   return %2 : tensor<1x2xf32>
 })mlir";
 
-/// Whether it names a file, which the fuzzer must neither read nor write.
+/// Returns whether `config` names a file, which the fuzzer must not touch.
 static bool namesFile(const QuantConfig &config) {
   return Target::isFile(config.target) || !config.savePath.empty() ||
          !config.loadPaths.empty() || !config.goal.savePath.empty() ||

@@ -15,7 +15,6 @@
 #include "quantopt/Quantization/Passes.h"
 #include "quantopt/Quantization/Steps.h"
 #include "quantopt/Target/ONNX/ONNX.h"
-#include "llvm/Support/xxhash.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -48,7 +47,7 @@ static void interpret(func::FuncOp network) {
         runSamples(**interpreter, *makeSamples(network), {.threads = 1}));
 }
 
-/// Returns whether the step succeeded.
+/// Returns whether the step succeeded. Aborts if it did but left invalid IR.
 static bool check(LogicalResult step, ModuleOp module) {
   if (failed(step))
     return false;

@@ -14,8 +14,8 @@
 using namespace quantopt;
 using namespace quantopt::fuzz;
 
-// libFuzzer links libstdc++ ahead of the runtime. MLIR is not instrumented, so
-// it would not undo the poisoning that its headers do.
+// libFuzzer links libstdc++ ahead of ASan's runtime. MLIR is not instrumented,
+// so it would not undo the poisoning that its headers do.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" const char *__asan_default_options() {
   return "verify_asan_link_order=0:allow_user_poisoning=0:allocator_may_return_"

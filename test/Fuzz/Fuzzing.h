@@ -28,19 +28,20 @@ class ModuleOp;
 
 namespace quantopt::fuzz {
 
-/// Each fuzzer defines it. It runs under small limits.
+/// Tries one input, under small limits. Each fuzzer defines this function.
 void tryInput(StringRef bytes);
 
-/// Refusing is fine. Only crashing is not.
+/// Drops any error, since a fuzzer looks for crashes and not for refusals.
 template <typename T>
 std::optional<T> accept(Expected<T> value) {
   return llvm::expectedToOptional(std::move(value));
 }
 
-/// A path that holds `bytes` until the next call.
+/// Returns a path that holds `bytes` until the next call.
 std::string toFile(StringRef bytes);
 
-/// One that prints nothing. It is replaced now and then, as it only grows.
+/// Returns a context that prints no diagnostics. It is replaced now and then,
+/// since a context never frees memory.
 mlir::MLIRContext &getContext();
 
 /// Runs the module, and takes copies through each pass and format. Aborts if a
@@ -56,7 +57,7 @@ public:
   auto &pick(Range &&range) {
     return range[below(std::size(range))];
   }
-  /// Mostly small, and else at the edge of some type.
+  /// Returns a small integer, or sometimes one at the limit of a type.
   int64_t getInteger();
 
 private:

@@ -22,7 +22,8 @@ void fuzz::tryInput(StringRef bytes) {
 
 // Changing bytes would only try upstream's parser, so this changes tokens.
 
-/// Words, numbers, and each other character. The `x` of a shape is no word.
+/// Splits `text` into words, numbers and single characters. The `x` of a shape
+/// starts no word.
 static std::vector<std::string> splitTokens(StringRef text) {
   std::vector<std::string> tokens;
   while (!text.empty()) {
@@ -43,7 +44,7 @@ static std::vector<std::string> splitTokens(StringRef text) {
   return tokens;
 }
 
-/// Empty if there is nothing like `token`.
+/// Returns a random token of the same kind, or "" if `token` has no known kind.
 static std::string findLike(StringRef token, ArrayRef<std::string> tokens,
                             Random &random) {
   static constexpr StringRef kTypes[] = {"f16", "f32", "f64", "i1",

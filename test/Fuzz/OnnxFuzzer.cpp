@@ -33,7 +33,7 @@ struct Field {
 };
 } // namespace
 
-/// Empty unless `bytes` is a message.
+/// Returns the fields of a message, or none if `bytes` is malformed.
 static std::vector<Field> parseFields(StringRef bytes) {
   std::vector<Field> fields;
   for (ByteReader reader(bytes); !reader.isAtEnd();) {

@@ -74,7 +74,8 @@ TEST(Blocks, RoundEachBlockOfAnInputByItsPeak) {
     }
 }
 
-/// The power of the error in `inputs` times the rows of `weights`.
+/// Returns the squared error that rounding `weights` causes in their product
+/// with `inputs`.
 static double measureError(const Tensor &inputs, const Tensor &weights,
                            const Tensor &rounded) {
   double power = 0;

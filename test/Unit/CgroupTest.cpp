@@ -16,7 +16,7 @@ using namespace quantopt;
 
 namespace {
 
-/// The memory and the cores on a system with these files.
+/// Returns the limits on memory and cores of a system with these files.
 std::pair<int64_t, int64_t>
 readLimits(const std::map<std::string, std::string> &files) {
   namespace fs = llvm::sys::fs;

@@ -211,7 +211,7 @@ TEST(ScanKernel, MatchesPlainLoops) {
 }
 
 TEST(Rescale, FastLoopsMatchTheScalarRule) {
-  // So many that one run spans several rows.
+  // There are so many channels that one run spans several rows.
   constexpr int64_t kChannels = 133;
   using enum ElementType;
   for (auto [from, to] : {std::pair(I32, I8), {I8, I32}, {I16, I32}})

@@ -64,7 +64,7 @@ struct Case {
             geometry.window[1].kernel};
   }
 
-  /// The (input, output, tap) triples that meet along one axis.
+  /// Returns the (input, output, tap) triples that meet along one axis.
   std::vector<std::array<int64_t, 3>>
   getMeetings(const WindowAxis &axis) const {
     std::vector<std::array<int64_t, 3>> meetings;
@@ -189,7 +189,7 @@ protected:
     return result;
   }
 
-  /// Of one row of the result, against plain loops.
+  /// Returns the SQNR of one row of the result, against plain loops.
   double measureSqnr(ArrayRef<float> result, int64_t index) {
     double signal = 0;
     double noise = 0;
@@ -269,7 +269,7 @@ void expectFloatsMatch(Case &test, double tolerance) {
   Tensor bias = test.makeIntegers(test.geometry.outputChannels, {8});
   std::vector<int64_t> expected =
       test.convolve(input, 0, weights, 0, bias.toVector<int32_t>());
-  // Most sums lie between these.
+  // Most sums lie within the clamp's bounds.
   auto max = static_cast<float>(llvm::sum_of(expected)) /
              static_cast<float>(expected.size());
   Clamp clamp{-50, std::ceil(std::abs(max) * 1.2F)};

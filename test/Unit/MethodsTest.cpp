@@ -88,7 +88,7 @@ protected:
     return error;
   }
 
-  /// The least cost over a grid of ranges.
+  /// Returns the least cost over a grid of ranges.
   template <typename Cost>
   double findLeast(Cost cost) const {
     double least = cost(extremes);
@@ -107,7 +107,8 @@ protected:
     return least;
   }
 
-  /// TensorRT's divergence, on bins of the raw values, without running totals.
+  /// Returns TensorRT's KL divergence, computed naively on the raw values'
+  /// bins.
   double measureDivergence(ArrayRef<double> bins, size_t first,
                            size_t end) const {
     size_t levels = scheme.isSymmetric() ? 8 : 16;

@@ -18,7 +18,7 @@ using Level = QuantScheme::Level;
 
 namespace {
 
-/// The default, and one change to each field.
+/// Returns the default scheme, and variants that each change a field.
 std::vector<QuantScheme> makeVariants() {
   return {QuantScheme(),
           QuantScheme().setLevel(Level::Block),

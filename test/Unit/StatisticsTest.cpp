@@ -200,7 +200,7 @@ TEST(Statistics, RescaleAsIfGatheredAfresh) {
   expectRescaleAsIfAfresh(8, {0.001, 0.2, 0.9, 0.999, 0.9999});
 }
 
-// Of a large sample only the tails are counted exactly, and they set the range.
+// Only the tails of a large sample are counted exactly, and they set the range.
 TEST(Statistics, RescaleKeepsTheTailsOfALargeSample) {
   expectRescaleAsIfAfresh(40000, {0.0001, 0.0003, 0.9997, 0.9999});
 }
