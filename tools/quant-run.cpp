@@ -20,7 +20,7 @@ int quantopt::runQuantRun(Tool &tool, int argc, char **argv) {
   cl::OptionCategory &category = tool.getCategory();
   using Path = cl::opt<std::string>;
   Path model(cl::Positional, cl::Required, cl::cat(category),
-             cl::desc("<.mlir, .mlirbc, .onnx, .gguf or .tosa file>"));
+             cl::desc("<.mlir, .mlirbc, .onnx, .tflite, .gguf or .tosa file>"));
   Path input(
       "input", cl::cat(category),
       cl::desc(

@@ -7,6 +7,7 @@
 #include "quantopt/Calibration/UniformGrid.h"
 
 #include "quantopt/Kernels/Quantize.h"
+#include "quantopt/Kernels/Scan.h"
 #include "quantopt/Support/StridedLoop.h"
 
 #include "llvm/ADT/Sequence.h"
@@ -126,31 +127,46 @@ void UniformGrid::choose(ArrayRef<float> importance) {
   constexpr int64_t kFew = 128;
   if (!clips && weights.rows * weights.depth > kFew * std::ssize(params.scales))
     return;
-  std::vector<float> start = params.scales;
-  std::vector<float> least(start.size(), INFINITY);
+  size_t count = clips ? 16 : 32;
+  auto getCandidate = [&](size_t index, size_t candidate) {
+    float change = static_cast<float>(candidate) * (clips ? -0.04F : 0.004F);
+    return std::max(params.scales[index] * (1 + change), floors[index]);
+  };
+  // These have a row for each scale, and a column for each candidate.
+  std::vector<float> inverses(params.scales.size() * count);
+  std::vector<float> errors(inverses.size());
+  for (auto [at, inverse] : llvm::enumerate(inverses))
+    inverse = 1 / getCandidate(at / count, at % count);
   std::vector<float> filter(weights.taps);
-  for (int candidate = 0; candidate < (clips ? 16 : 32); ++candidate) {
-    std::vector<float> scales, inverses, errors(start.size());
-    for (auto [scale, floor] : llvm::zip_equal(start, floors)) {
-      scales.push_back(std::max(scale * (1 + static_cast<float>(candidate) *
-                                                 (clips ? -0.04F : 0.004F)),
-                                floor));
-      inverses.push_back(1 / scales.back());
-    }
-    forEachFilter(weights.taps, [&](int64_t at, int64_t length, int64_t input,
-                                    size_t index) {
-      errors[index] += Steps(params, index)
-                           .roundFilter(values + at, length, inverses[index],
-                                        filter.data()) *
-                       (importance.empty() ? 1 : importance[input]);
-    });
-    for (size_t index : llvm::seq(start.size()))
-      if (float error =
-              errors[index] * std::pow(scales[index] / start[index], 2.0F);
-          error < least[index]) {
-        least[index] = error;
-        params.scales[index] = scales[index];
+  forEachFilter(weights.taps, [&](int64_t at, int64_t length, int64_t input,
+                                  size_t index) {
+    Steps bounds(params, index);
+    float weight = importance.empty() ? 1 : importance[input];
+    const float *inverse = &inverses[index * count];
+    float *__restrict sums = &errors[index * count];
+    if (length == 1)
+      for (size_t i = 0; i < count; ++i) {
+        float exact = values[at] * inverse[i];
+        float error = roundWithin(exact, bounds.min, bounds.max) - exact;
+        sums[i] += error * error * weight;
       }
+    else
+      for (size_t i = 0; i < count; ++i)
+        sums[i] +=
+            bounds.roundFilter(values + at, length, inverse[i], filter.data()) *
+            weight;
+  });
+  for (auto [index, scale] : llvm::enumerate(params.scales)) {
+    float best = scale;
+    float least = INFINITY;
+    for (size_t candidate : llvm::seq(count)) {
+      float tried = getCandidate(index, candidate);
+      if (float error =
+              errors[index * count + candidate] * std::pow(tried / scale, 2.0F);
+          error < least)
+        std::tie(least, best) = std::pair(error, tried);
+    }
+    scale = best;
   }
 }
 
@@ -207,6 +223,27 @@ void UniformGrid::roundAll() {
                          std::max(value * inverse, bounds.min), bounds.max));
                    });
   }
+}
+
+std::vector<float> UniformGrid::sumErrors(ArrayRef<double> inputs) const {
+  std::vector<float> sums(weights.rows);
+  std::vector<float> factors(weights.depth), errors(weights.depth);
+  for (int64_t row = 0; row < weights.rows; ++row) {
+    if (row % weights.groupRows == 0)
+      for (auto [column, factor] : llvm::enumerate(factors))
+        factor = static_cast<float>(
+            inputs[weights.getFirstInput(row) + column / weights.taps]);
+    const float *values = weights.getRow(row);
+    const float *numbers = &steps[row * weights.depth];
+    float scale = params.scales[getScaleIndex(row, 0)];
+    for (int64_t column = 0; column < weights.depth; ++column) {
+      if (!scaleIndices.empty())
+        scale = params.scales[getScaleIndex(row, column)];
+      errors[column] = values[column] - numbers[column] * scale;
+    }
+    sums[row] = sumProducts(errors, factors);
+  }
+  return sums;
 }
 
 EncodedTensor UniformGrid::pack() const {

@@ -14,14 +14,10 @@
 
 using namespace quantopt;
 
-static StringRef viewBytes(const Tensor &tensor) {
-  return {tensor.getData(), tensor.getBytes().size()};
-}
-
 uint64_t quantopt::hashSample(const Sample &sample) {
   uint64_t hash = 0;
   for (const Tensor &tensor : sample)
-    hash = hash * 31 + llvm::xxh3_64bits(viewBytes(tensor));
+    hash = hash * 31 + llvm::xxh3_64bits(tensor.viewBytes());
   return hash;
 }
 
@@ -159,7 +155,7 @@ std::string Witnesses::serialize() const {
       writer.write(tensor.getRank());
       for (int64_t extent : tensor.getShape())
         writer.write(extent);
-      writer.writeString(viewBytes(tensor));
+      writer.writeString(tensor.viewBytes());
     }
   }
   return std::move(writer.bytes);

@@ -21,6 +21,7 @@
 #include "quantopt/Dialect/Net/IR/ShapeOps.h"
 #include "quantopt/Dialect/Net/IR/Traversal.h"
 #include "quantopt/Dialect/Net/IR/UnaryOps.h"
+#include "quantopt/Dialect/Net/IR/Verify.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Kernels/Quantize.h"
 
@@ -219,16 +220,10 @@ Error quantopt::convertLiteRtToNet(func::FuncOp network) {
   network.setType(
       FunctionType::get(network.getContext(), network.getArgumentTypes(),
                         network.front().getTerminator()->getOperandTypes()));
-  std::string complaint;
-  {
-    ScopedDiagnosticHandler capture(
-        network.getContext(),
-        [&](Diagnostic &diagnostic) { complaint = diagnostic.str(); });
-    if (failed(verify(network)))
-      return makeError(
-          "the shapes of its ops do not agree: {0}; export the model again",
-          complaint);
-  }
+  if (Error error = net::verifyQuietly(network))
+    return makeError(
+        "the shapes of its ops do not agree: {0}; export the model again",
+        toString(std::move(error)));
   absorbCasts(network);
   assignNodeNames(network);
   return Error::success();

@@ -277,8 +277,7 @@ private:
       return writePRelu(lhs, rhs);
     if (isa<PowOp, ModOp>(op))
       return file.elementwise(name, {lhs, rhs});
-    auto sum = dyn_cast<ClampableOpInterface>(op);
-    return combine(name, lhs, rhs, sum ? sum.getFusedClamp() : Clamp());
+    return combine(name, lhs, rhs, net::getFusedClamp(op));
   }
 
   /// The delegate for GPUs, and TensorFlow's tools, take the slopes only
@@ -315,10 +314,10 @@ private:
     ReduceKind kind = reduce.getKind();
     node.useIntegersIf(hasOneWidth(op) && kind != ReduceKind::Prod);
     bool picks = kind == ReduceKind::Min || kind == ReduceKind::Max;
-    StringRef name = !node.element.isInteger(1)
-                         ? kReductions[static_cast<size_t>(kind)]
-                     : kind == ReduceKind::Min ? "REDUCE_ALL"
-                                               : "REDUCE_ANY";
+    StringRef name =
+        !node.element.isInteger(1) ? kReductions[static_cast<size_t>(kind)]
+        : kind == ReduceKind::Min || kind == ReduceKind::Prod ? "REDUCE_ALL"
+                                                              : "REDUCE_ANY";
     Placed result = file.reduce(name, node.read(0U), reduce.getAxes(),
                                 picks ? Type() : node.element);
     return reduce.getKeepDims() ? result

@@ -130,11 +130,12 @@ private:
           ArrayRef(all.params->scales).slice(first * size, count * size).vec();
       all.params->zeroPoints.resize(count * size);
     }
-    return {Placed::of(Tensor::borrow(
-                {stored.getElementType(), shape},
-                stored.getData() +
-                    (direction * op.getNumGates() + first) * size * rowBytes)),
-            all.params};
+    Tensor rows = Tensor::borrow({stored.getElementType(), shape},
+                                 stored.getData() +
+                                     (direction * op.getNumGates() + first) *
+                                         size * rowBytes);
+    // Weights that had to be widened or expanded end with `all`.
+    return {Placed::of(rows.clone()), all.params};
   }
 
   /// The biases of the input's gates come first, and then those of the
@@ -142,7 +143,8 @@ private:
   Placed addBias(const Placed &sums, int64_t first, int64_t count) {
     if (!op.getBias())
       return sums;
-    ArrayRef<float> all = getConstant(op.getBias()).getValues<float>();
+    Tensor bias = getConstant(op.getBias());
+    ArrayRef<float> all = bias.getValues<float>();
     return file.elementwise(
         "ADD", {sums, Placed::of(Tensor::vectorOf(all.slice(
                           (2 * direction * op.getNumGates() + first) * size,

@@ -77,7 +77,12 @@ private:
     auto axis = static_cast<int64_t>(op.getAxis());
     int64_t extent = input.getShape()[axis];
     if (Tensor constant = getConstant(op.getIndices());
-        constant && !isDynamic(extent)) {
+        constant && isDynamic(extent)) {
+      // LiteRT does not count from the end.
+      if (llvm::any_of(constant.toVector<int64_t>(),
+                       [](int64_t index) { return index < 0; }))
+        return file.failForOpenShape();
+    } else if (constant) {
       Shape indices = llvm::map_to_vector<6>(
           constant.toVector<int64_t>(),
           [&](int64_t index) { return index < 0 ? index + extent : index; });

@@ -94,8 +94,7 @@ private:
   }
 
   Placed applyClamp(Operation *op, const Placed &placed) {
-    auto clampable = dyn_cast<ClampableOpInterface>(op);
-    Clamp clamp = clampable ? clampable.getFusedClamp() : Clamp();
+    Clamp clamp = net::getFusedClamp(op);
     return clamp.isIdentity() ? placed
                               : tosa.clamp(placed, clamp.min, clamp.max);
   }

@@ -19,7 +19,6 @@
 #include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
-#include "quantopt/Dialect/Net/IR/SourceBytes.h"
 #include "quantopt/Quantization/QuantizeState.h"
 #include "llvm/ADT/ScopeExit.h"
 

@@ -248,8 +248,7 @@ Placed TosaBuilder::lookUpIn(const Tensor &entries, const Placed &input) {
   bool isWide = entries.getElementType() == ElementType::I16;
   if (isWide && !target.hasTosaOp(tosa::TableOp::getOperationName(), 16))
     return interpolateByBytes(entries, input, *this);
-  Value &constant = tables[builder.getStringAttr(
-      StringRef(entries.getData(), entries.getBytes().size()))];
+  Value &constant = tables[builder.getStringAttr(entries.viewBytes())];
   if (!constant)
     constant = createConstant(entries);
   Value value = arrange(input);

@@ -73,15 +73,26 @@ static Error planRoundDynamic(RoundDynamicOp op, PlanBuilder &builder) {
   QO_TRY(checkResultShape(op, builder));
   Slot slot = builder.convert(builder.getReal(op.getInput()), Layout::RowMajor);
   int64_t size = op.getBlock() ? op.getBlockAttr().getInt() : 0;
-  if (builder.describe(slot).getNumElements() != 0)
-    slot = builder.addMap(
-        slot, builder.describe(slot),
-        [size](const Tensor &real, const Tensor &rounded) {
-          if (size == 0)
-            return roundDynamically(real, rounded);
-          roundInBlocks(real, std::min(size, real.getShape().back()), rounded);
-        });
-  builder.setReal(op, slot);
+  if (builder.describe(slot).getNumElements() == 0) {
+    builder.setReal(op, slot);
+    return Error::success();
+  }
+  Slot rounded = builder.addTensor(builder.describe(slot));
+  auto round = [=](Frame frame) {
+    const Tensor &real = frame[slot];
+    if (size == 0)
+      roundDynamically(real, frame[rounded]);
+    else
+      roundInBlocks(real, std::min(size, real.getShape().back()),
+                    frame[rounded]);
+    return Error::success();
+  };
+  // A layer that multiplies bytes does not read the floats.
+  if (builder.getConstant(op.getInput()))
+    builder.addStep(slot, rounded, round);
+  else
+    builder.addLateStep(slot, rounded, round);
+  builder.setReal(op, rounded);
   return Error::success();
 }
 

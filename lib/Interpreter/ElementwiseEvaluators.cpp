@@ -103,8 +103,7 @@ static Error planBinary(BinaryOpInterface op, PlanBuilder &builder) {
     if (builder.describe(operand).getRank() == shape.size())
       operand = builder.convert(operand, layout);
 
-  auto clampable = dyn_cast<ClampableOpInterface>(op.getOperation());
-  Clamp clamp = clampable ? clampable.getFusedClamp() : Clamp();
+  Clamp clamp = net::getFusedClamp(op);
   Slot result = builder.addElementwise(
       operands, {type, shape, layout},
       [=](ArrayRef<Tensor> in, const Tensor &out) {

@@ -6,8 +6,10 @@
 
 #include "LinearEvaluators.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Kernels/IntegerLinear.h"
 #include "quantopt/Kernels/Quantize.h"
+#include "quantopt/Support/Parallel.h"
 #include "quantopt/Support/StridedLoop.h"
 
 using namespace mlir;
@@ -15,6 +17,23 @@ using namespace quantopt;
 using namespace quantopt::net;
 
 using Packed = std::shared_ptr<const IntegerLinear>;
+
+/// Returns what `pack` makes of the weights of `op`, for all plans. It is null
+/// until the threads that are about to run have done that.
+static std::shared_ptr<const Packed>
+packOnce(Operation *op, NodeCache &cache, const std::function<Packed()> &pack) {
+  using Entry = std::shared_ptr<Packed>;
+  return llvm::cantFail(cache.getOrCreate<Entry>(
+      op, [](const Entry &) { return true; },
+      [&] {
+        auto entry = std::make_shared<Packed>();
+        cache.defer([=] {
+          *entry = pack();
+          return Error::success();
+        });
+        return entry;
+      }));
+}
 
 static bool hasIntegerBias(WeightedOpInterface op) {
   return op.getBias() && isQuantized(op.getBias().getType());
@@ -48,14 +67,14 @@ struct IntegerOperands {
     Tensor weightValues = getConstant(op.getWeights());
     bool isOneMatrix = !geometry.window.empty() || op.getFilterLayout();
     if (weightValues && biasValues && isOneMatrix)
-      prepacked = llvm::cantFail(builder.getCache().getOrCreate<Packed>(
-          op, [](const Packed &) { return true; },
-          [&] { return pack(weightValues, biasValues); }));
+      prepacked = packOnce(op, builder.getCache(), [=, *this] {
+        return pack(weightValues, biasValues);
+      });
   }
 
   Packed pack(const Tensor &weightValues, const Tensor &biasValues) const {
     if (prepacked)
-      return prepacked;
+      return *prepacked;
     return IntegerLinear::create(geometry, weightValues, weightParams,
                                  biasValues.getValues<int32_t>(), sumType,
                                  inputParams);
@@ -65,7 +84,7 @@ struct IntegerOperands {
   QuantParams inputParams, weightParams;
   Slot input, weights, bias, sums;
   ElementType sumType;
-  Packed prepacked;
+  std::shared_ptr<const Packed> prepacked;
 };
 
 } // namespace
@@ -91,6 +110,19 @@ static bool saturatesWithin(const QuantParams &params, Clamp clamp) {
     return params.quantize(clamp.min, group) == params.type.getMin() &&
            params.quantize(clamp.max, group) == params.type.getMax();
   });
+}
+
+/// `bias` holds floats, and may be null.
+static Error dequantizeSums(const Tensor &sums, const QuantParams &params,
+                            const Tensor &bias, Clamp clamp,
+                            const Tensor &real) {
+  dequantizeInto(sums, params, real);
+  if (bias)
+    return applyBinary(BinaryKind::Add, real, bias, real, clamp);
+  if (!clamp.isIdentity())
+    applyClamp(real.getData<float>(), real.getData<float>(),
+               real.getNumElements(), clamp);
+  return Error::success();
 }
 
 /// Turns the exact sums into the result's type.
@@ -126,14 +158,9 @@ static void setResult(WeightedOpInterface op, const IntegerOperands &operands,
     reads.push_back(
         builder.reshape(builder.getStored(op.getBias()), perChannel));
   }
-  auto toReal = [=](ArrayRef<Tensor> in, const Tensor &real) -> Error {
-    dequantizeInto(in[0], params, real);
-    if (in.size() > 1)
-      return applyBinary(BinaryKind::Add, real, in[1], real, clamp);
-    if (!clamp.isIdentity())
-      applyClamp(real.getData<float>(), real.getData<float>(),
-                 real.getNumElements(), clamp);
-    return Error::success();
+  auto toReal = [=](ArrayRef<Tensor> in, const Tensor &real) {
+    return dequantizeSums(in[0], params, in.size() > 1 ? in[1] : Tensor(),
+                          clamp, real);
   };
   builder.setReal(result,
                   builder.addElementwise(reads, desc.with(ElementType::F32),
@@ -205,4 +232,70 @@ Error quantopt::planIntegerMatMul(MatMulOp op, PlanBuilder &builder) {
   builder.addStep({with.input, with.weights, with.bias}, with.sums, kernel);
   setResult(op, with, builder);
   return Error::success();
+}
+
+bool quantopt::planDynamicMatMul(MatMulOp op, PlanBuilder &builder) {
+  auto rounding = op.getInput().getDefiningOp<RoundDynamicOp>();
+  auto decode = op.getWeights().getDefiningOp<DecodeOp>();
+  if (!rounding || rounding.getBlock() ||
+      !builder.isBound(rounding.getInput()) || !decode || !isF32Tensor(op) ||
+      decode.getType().getRank() != 2)
+    return false;
+  std::optional<EncodedTensor> weights = decode.readConstants();
+  size_t outputAxis = op.getTransposed() ? 0 : 1;
+  if (!weights || weights->encoding.block.blockSize != 0 ||
+      weights->encoding.block.axis.value_or(outputAxis) != outputAxis)
+    return false;
+  ConvGeometry geometry{.inputChannels = weights->shape[1 - outputAxis],
+                        .outputChannels = weights->shape[outputAxis],
+                        .isTransposed = !op.getTransposed()};
+  // No zero point is further from the other bytes than 0 is.
+  QuantParams anyBytes{{8, /*isSigned=*/false}, {1}, {0}};
+  QuantParams weightParams = weights->getParams();
+  if (IntegerLinear::getSumType(anyBytes, weightParams, geometry.inputChannels,
+                                0) != ElementType::I32)
+    return false;
+  auto kernel = packOnce(op, builder.getCache(), [=] {
+    return IntegerLinear::create(geometry, weights->parts[0], weightParams, {},
+                                 ElementType::I32, anyBytes);
+  });
+
+  Slot input =
+      builder.convert(builder.getReal(rounding.getInput()), Layout::RowMajor);
+  SmallVector<Slot> reads{input};
+  if (op.getBias())
+    reads.push_back(builder.getReal(op.getBias()));
+  Slot result = builder.addTensor({ElementType::F32, builder.getShape(op)});
+  auto run = [=, clamp = getFusedClamp(op)](Frame frame) {
+    // Each band reads all weights again, and its sums should stay in a cache.
+    constexpr int64_t kBandRows = 160;
+    int64_t depth = geometry.inputChannels;
+    int64_t columns = geometry.outputChannels;
+    QuantParams params = findDynamicParams(frame[input]);
+    QuantParams sumParams = getSumParams(params, weightParams, columns, 1);
+    auto runBands = [&](int64_t first, int64_t end) -> Error {
+      for (int64_t left = llvm::divideCeilSigned(end - first, kBandRows);
+           left > 0; --left) {
+        int64_t rows = (end - first) / left;
+        Tensor bytes =
+            quantize(Tensor::borrow({ElementType::F32, {rows, depth}},
+                                    frame.getFloats(input) + first * depth),
+                     params);
+        // Each float takes the place of its sum.
+        Tensor sums = Tensor::borrow({ElementType::I32, {rows, columns}},
+                                     frame.getFloats(result) + first * columns);
+        (*kernel)->run(geometry, bytes, params.zeroPoints[0], sums);
+        QO_TRY(dequantizeSums(
+            sums, sumParams, reads.size() > 1 ? frame[reads[1]] : Tensor(),
+            clamp, sums.viewAs(sums.getDesc().with(ElementType::F32))));
+        first += rows;
+      }
+      return Error::success();
+    };
+    return tryShareRange(frame[result].getNumElements() / columns,
+                         depth + columns, runBands);
+  };
+  builder.addStep(reads, result, run);
+  builder.setReal(op, result);
+  return true;
 }

@@ -134,24 +134,43 @@ static Error planFloat(WeightedOpInterface op, const std::vector<Tile> &tiles,
   return Error::success();
 }
 
-static bool mayRound(WeightedOpInterface op, int64_t depth, int64_t columns,
-                     const PlanBuilder &builder) {
+/// Returns how a `RoundedLinear` gets the floats of the weights, or null if the
+/// layer is not to be one.
+static RoundedLinear::WeightReader findRoundable(WeightedOpInterface op,
+                                                 int64_t depth, int64_t columns,
+                                                 const PlanBuilder &builder) {
+  using Rounding = NodeCache::Rounding;
   NodeCache &cache = builder.getCache();
-  return cache.allowsRounding() && RoundedLinear::pays(depth, columns) &&
-         hasFixedWeights(op, builder) && isF32Tensor(op.getWeights()) &&
-         !roundsDynamically(op) &&
-         cache.mayRepack(op, depth * columns * sizeof(int16_t));
+  if (cache.getRounding() == Rounding::None ||
+      !RoundedLinear::pays(depth, columns))
+    return nullptr;
+  RoundedLinear::WeightReader read;
+  if (auto decode = op.getWeights().getDefiningOp<DecodeOp>()) {
+    // Narrower weights and GGUF's are those of models too large to hold twice.
+    if (auto encoded = decode.readConstants();
+        encoded && encoded->encoding.element.bits == 8 &&
+        encoded->encoding.layout == BlockType::None)
+      read = [=] { return encoded->decode(); };
+  } else if (cache.getRounding() == Rounding::All &&
+             hasFixedWeights(op, builder) && isF32Tensor(op.getWeights()) &&
+             !roundsDynamically(op)) {
+    read = [floats = builder.getConstant(op.getWeights())] { return floats; };
+  }
+  return read && cache.mayRepack(op, depth * columns * sizeof(int16_t))
+             ? read
+             : nullptr;
 }
 
 /// Plans a `RoundedLinear`, which multiplies the input's last axis by one
 /// matrix.
-static Error planRounded(WeightedOpInterface op, int64_t depth, int64_t columns,
-                         bool isDepthMajor, Layout layout,
+static Error planRounded(WeightedOpInterface op,
+                         const RoundedLinear::WeightReader &read, int64_t depth,
+                         int64_t columns, bool isDepthMajor, Layout layout,
                          PlanBuilder &builder) {
   using Entry = std::pair<Value, std::shared_ptr<const RoundedLinear>>;
   auto create = [&] {
-    auto kernel = std::make_shared<RoundedLinear>(
-        builder.getConstant(op.getWeights()), depth, columns, isDepthMajor);
+    auto kernel =
+        std::make_shared<RoundedLinear>(read, depth, columns, isDepthMajor);
     builder.getCache().defer([=] {
       kernel->pack();
       return Error::success();
@@ -202,10 +221,12 @@ static Error planConv(Op op, PlanBuilder &builder) {
                        return axis.kernel == 1 && axis.stride == 1 &&
                               axis.padBefore == 0 && axis.output == axis.input;
                      });
-  if (isPointwise &&
-      mayRound(op, geometry.inputChannels, geometry.outputChannels, builder))
-    return planRounded(op, geometry.inputChannels, geometry.outputChannels,
-                       geometry.isTransposed, Layout::ChannelsLast, builder);
+  if (auto read = isPointwise ? findRoundable(op, geometry.inputChannels,
+                                              geometry.outputChannels, builder)
+                              : nullptr)
+    return planRounded(op, read, geometry.inputChannels,
+                       geometry.outputChannels, geometry.isTransposed,
+                       Layout::ChannelsLast, builder);
   QO_ASSIGN(FloatLinear kernel,
             FloatLinear::createConv(geometry, op.getBias() != nullptr,
                                     getFusedClamp(op)));
@@ -313,13 +334,15 @@ static Error planMatMul(MatMulOp op, PlanBuilder &builder) {
   if (op.getTransposed())
     std::swap(rhs.back(), rhs[rhs.size() - 2]);
   if (rhs.size() == 2) {
+    if (planDynamicMatMul(op, builder))
+      return Error::success();
+    if (auto read = findRoundable(op, rhs[0], rhs[1], builder))
+      return planRounded(op, read, rhs[0], rhs[1], !op.getTransposed(),
+                         Layout::RowMajor, builder);
     if (RowReader readRows = op.getTransposed()
                                  ? findRowReader(op.getWeights(), builder)
                                  : nullptr)
       return planStreamed(op, std::move(readRows), builder);
-    if (mayRound(op, rhs[0], rhs[1], builder))
-      return planRounded(op, rhs[0], rhs[1], !op.getTransposed(),
-                         Layout::RowMajor, builder);
     // One tall matrix is faster than a batch of short ones.
     lhs = {getNumElements(ShapeRef(lhs).drop_back()), lhs.back()};
     result = {lhs.front(), result.back()};

@@ -17,9 +17,9 @@ Error planIntegerConv(net::WeightedOpInterface op, const ConvGeometry &geometry,
                       PlanBuilder &builder);
 Error planIntegerMatMul(net::MatMulOp op, PlanBuilder &builder);
 
-inline Clamp getFusedClamp(mlir::Operation *op) {
-  return llvm::cast<net::ClampableOpInterface>(op).getFusedClamp();
-}
+/// Multiplies the bytes of a `net.round_dynamic` by those of a `net.decode`, as
+/// a runtime does. It returns false, and plans nothing, for other operands.
+bool planDynamicMatMul(net::MatMulOp op, PlanBuilder &builder);
 
 } // namespace quantopt
 

@@ -97,11 +97,10 @@ static Expected<Openers> findOpeners(func::FuncOp decoder, int64_t vocabulary) {
   Operation *module = decoder->getParentOp();
   Attribute known = module ? module->getAttr(net::kOpenersAttr) : nullptr;
   Openers openers = Openers::fromAttr(known);
-  auto model = decoder.getLoc()->findInstanceOf<FileLineColLoc>();
-  if (std::string path =
-          model && !known
-              ? findPublishedFile(model.getFilename(), "tokenizer.json")
-              : "";
+  StringRef model = net::getSourceFile(decoder);
+  if (std::string path = !model.empty() && !known
+                             ? findPublishedFile(model, "tokenizer.json")
+                             : "";
       !path.empty()) {
     QO_ASSIGN(openers, inContext(path, readOpeners(path)));
   }
@@ -144,11 +143,14 @@ public:
         bytes *= std::max<int64_t>(extent, 1);
       perToken += bytes;
     }
-    // A table of positions may end before a row does.
+    // A table of positions may end before a row does. One of a few rows holds
+    // the types of tokens.
+    constexpr int64_t kMostTypes = 3;
     decoder.walk([&](net::GatherOp gather) {
       if (ShapeRef table = gather.getInput().getType().getShape();
           table.size() == 2 && isStatic(table) && table[0] != vocabulary &&
-          gather.getAxis() == 0 && net::isF32Tensor(gather.getInput()))
+          table[0] > kMostTypes && gather.getAxis() == 0 &&
+          net::isF32Tensor(gather.getInput()))
         rowLength = std::clamp<int64_t>(llvm::bit_floor<uint64_t>(table[0]), 2,
                                         rowLength);
     });

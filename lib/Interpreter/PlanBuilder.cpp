@@ -81,7 +81,7 @@ bool PlanBuilder::isDynamic(Value value) const {
 }
 
 Shape PlanBuilder::getShape(Value value) const {
-  if (slotOf.contains(value) && !isDynamic(value))
+  if (isBound(value))
     return describe(getStored(value)).shape;
   if (value.getDefiningOp() == current && isa<net::NodeOpInterface>(current))
     return resultShape;

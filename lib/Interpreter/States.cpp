@@ -212,10 +212,9 @@ Expected<SampleSourcePtr> quantopt::openWithStates(const SampleProvider &open,
 
   std::shared_ptr<Generator> generator;
   if (stepper->readsTokens) {
-    auto file = network.getLoc()->findInstanceOf<FileLineColLoc>();
-    QO_ASSIGN(generator, Generator::create(
-                             stepper, file ? file.getFilename().getValue() : "",
-                             options, loadPart, *network.getContext()));
+    QO_ASSIGN(generator,
+              Generator::create(stepper, net::getSourceFile(network), options,
+                                loadPart, *network.getContext()));
   }
   std::vector<InputSpec> specs = listGivenInputs(*stepper, generator.get());
   QO_ASSIGN(SampleSourcePtr given, open(specs));

@@ -159,7 +159,8 @@ Expected<Tensor> Stepper::startState(const InputSpec &input,
     if (!isDynamic(extent))
       continue;
     // The first open extent counts streams, and any other grows with the steps.
-    extent = result ? cast<ShapedType>(result).getDimSize(axis) : kDynamic;
+    extent = canFeed(result, input) ? cast<ShapedType>(result).getDimSize(axis)
+                                    : kDynamic;
     if (isCache && axis != 0 && axis + 2 == shape.size())
       extent = 0;
     else if (isDynamic(extent))

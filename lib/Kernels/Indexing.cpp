@@ -28,39 +28,64 @@ static void forEachBroadcast(std::array<const Tensor *, Count> tensors,
   std::array<int64_t, Count> steps;
   for (size_t k = 0; k < Count; ++k)
     steps[k] = loop.getRowStride(k);
-  loop.forEachRow([&](ShapeRef offsets) {
-    std::array<int64_t, Count> at;
-    llvm::copy(offsets, at.begin());
-    for (int64_t left = loop.getRowLength(); left > 0; --left) {
-      visit(at);
+  // The last operand is often a scalar, and constant steps let a loop
+  // vectorise.
+  bool isDense = llvm::count(llvm::drop_end(steps), 1) == Count - 1;
+  auto visitRow = [visit, length = loop.getRowLength()](ShapeRef offsets,
+                                                        auto getStep) {
+    std::array<int64_t, Count> first;
+    llvm::copy(offsets, first.begin());
+    auto own = visit;
+    for (int64_t i = 0, end = length; i < end; ++i) {
+      std::array<int64_t, Count> at;
       for (size_t k = 0; k < Count; ++k)
-        at[k] += steps[k];
+        at[k] = first[k] + i * getStep(k);
+      own(at);
     }
+  };
+  loop.forEachRow([&](ShapeRef offsets) {
+    if (isDense && steps.back() == 1)
+      visitRow(offsets, [](size_t) { return 1; });
+    else if (isDense && steps.back() == 0)
+      visitRow(offsets, [](size_t k) { return k + 1 == Count ? 0 : 1; });
+    else
+      visitRow(offsets, [steps](size_t k) { return steps[k]; });
   });
 }
 
 void quantopt::applyCompare(Comparison kind, const Tensor &lhs,
                             const Tensor &rhs, const Tensor &result) {
+  bool inverts = kind == Comparison::NotEqual;
+  bool takesLess = kind == Comparison::Less || kind == Comparison::LessOrEqual;
+  bool takesEqual = kind != Comparison::Less;
   dispatch(lhs.getElementType(), [&]<typename T>(T) {
-    forEachBroadcast<3>({&result, &lhs, &rhs}, [&](const auto &at) {
-      T x = lhs.getData<T>()[at[1]];
-      T y = rhs.getData<T>()[at[2]];
-      const bool outcomes[] = {x == y, x != y, x < y, x <= y};
-      result.getData<bool>()[at[0]] = outcomes[static_cast<size_t>(kind)];
-    });
+    forEachBroadcast<3>(
+        {&result, &lhs, &rhs},
+        [=, out = result.getData<uint8_t>(), x = lhs.getData<T>(),
+         y = rhs.getData<T>()](const auto &at) {
+          bool isLess = x[at[1]] < y[at[2]];
+          bool isEqual = x[at[1]] == y[at[2]];
+          out[at[0]] =
+              ((isLess & takesLess) | (isEqual & takesEqual)) ^ inverts;
+        });
   });
 }
 
 void quantopt::applySelect(const Tensor &condition, const Tensor &chosen,
                            const Tensor &otherwise, const Tensor &result) {
+  // A scalar operand goes last.
+  bool swaps = chosen.getNumElements() < otherwise.getNumElements();
+  const Tensor &first = swaps ? otherwise : chosen;
+  const Tensor &second = swaps ? chosen : otherwise;
   dispatch(result.getElementType(), [&]<typename T>(T) {
-    forEachBroadcast<4>({&result, &condition, &chosen, &otherwise},
-                        [out = result.getData<T>(),
-                         test = condition.getData<bool>(),
-                         yes = chosen.getData<T>(),
-                         no = otherwise.getData<T>()](const auto &at) {
-                          out[at[0]] = test[at[1]] ? yes[at[2]] : no[at[3]];
-                        });
+    forEachBroadcast<4>(
+        {&result, &condition, &first, &second},
+        [swaps, out = result.getData<T>(), test = condition.getData<uint8_t>(),
+         x = first.getData<T>(), y = second.getData<T>()](const auto &at) {
+          T yes = x[at[2]];
+          T no = y[at[3]];
+          out[at[0]] = (test[at[1]] != 0) != swaps ? yes : no;
+        });
   });
 }
 

@@ -39,13 +39,8 @@ public:
       conv.pack(values, params.zeroPoints, packed.getData<Weight>());
     });
     bias.resize(geometry.outputChannels);
-  }
-
-  /// Folds the input's zero point into the bias, since subtracting it would
-  /// overflow a byte. The sums may wrap on the way, and still end up right.
-  void subtractFromInputs(uint32_t zeroPoint, const ConvGeometry &geometry) {
-    for (auto [term, sum] : llvm::zip_equal(bias, sumWeights(geometry)))
-      term = static_cast<Sum>(term - zeroPoint * sum);
+    if constexpr (kHasBytes)
+      weightSums = sumWeights(geometry);
   }
 
   void run(const ConvGeometry &geometry, const Tensor &input, int32_t zeroPoint,
@@ -55,9 +50,16 @@ public:
       sized.batch = sums.getNumElements() / geometry.outputChannels;
     TensorDesc desc = sums.getDesc().with(getElementTypeOf<Sum>());
     Tensor result = desc == sums.getDesc() ? sums : Tensor(desc);
+    // The bias takes the zero point of bytes, since subtracting it would
+    // overflow them. The sums may wrap on the way, and still end up right.
+    std::vector<Sum> terms = bias;
+    uint32_t offset =
+        zeroPoint - (input.getElementType() == ElementType::I8 ? INT8_MIN : 0);
+    for (auto [term, sum] : llvm::zip(terms, weightSums))
+      term = static_cast<Sum>(term - offset * sum);
     withElements<kHasBytes ? 1 : 2>(input, [&](auto *values) {
       DirectConv<Arithmetic>(sized).run(values, zeroPoint,
-                                        packed.getData<Weight>(), bias.data(),
+                                        packed.getData<Weight>(), terms.data(),
                                         {}, result.getData<Sum>(), nullptr);
     });
     if (desc != sums.getDesc())
@@ -82,6 +84,8 @@ private:
   }
 
   std::vector<Sum> bias;
+  /// These are empty unless the operands are bytes.
+  std::vector<Sum> weightSums;
   Tensor packed;
 };
 } // namespace
@@ -132,8 +136,6 @@ IntegerLinear::create(const ConvGeometry &geometry, const Tensor &weights,
       geometry.groups > 1 && geometry.inputChannels < 3 * geometry.groups;
   if (!fitsBytes || isThin || !multipliesBytes())
     return create(geometry, weights, weightParams, bias, sumType);
-  auto kernel = std::make_shared<PackedLinear<ByteArithmetic>>(
-      geometry, weights, weightParams, bias);
-  kernel->subtractFromInputs(inputZero - byte.getMin(), geometry);
-  return kernel;
+  return std::make_shared<PackedLinear<ByteArithmetic>>(geometry, weights,
+                                                        weightParams, bias);
 }

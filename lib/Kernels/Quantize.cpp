@@ -189,19 +189,24 @@ Tensor dequantize(const Tensor &stored, const QuantParams &params) {
   return real;
 }
 
-void roundDynamically(const Tensor &real, const Tensor &rounded) {
+QuantParams findDynamicParams(const Tensor &real) {
   ChannelSummary summary =
       summarizeChannels(real.getData<float>(), {real.getNumElements()});
   float min = std::min(summary.min[0], 0.0F);
-  float scale = (std::max(summary.max[0], 0.0F) - min) / UINT8_MAX;
+  float scale = std::isnan(summary.sum[0])
+                    ? NAN
+                    : (std::max(summary.max[0], 0.0F) - min) / UINT8_MAX;
+  float zero = std::isnormal(scale) ? std::nearbyint(-min / scale) : 0;
+  return {{8, /*isSigned=*/false}, {scale}, {static_cast<int32_t>(zero)}};
+}
+
+void roundDynamically(const Tensor &real, const Tensor &rounded) {
+  QuantParams params = findDynamicParams(real);
   // Zeros are exact, and a NaN must not vanish.
-  if (!std::isnormal(scale) || std::isnan(summary.sum[0])) {
+  if (!std::isnormal(params.scales[0])) {
     std::memmove(rounded.getData(), real.getData(), real.getBytes().size());
     return;
   }
-  QuantParams params{{8, /*isSigned=*/false},
-                     {scale},
-                     {static_cast<int32_t>(std::nearbyint(-min / scale))}};
   dequantizeInto(quantize(real, params), params, rounded);
 }
 

@@ -144,6 +144,7 @@ static Tensor packMatrix(const T *matrix, int64_t depth, int64_t columns,
 }
 
 void RoundedLinear::pack() {
+  Tensor weights = readWeights();
   const float *values = weights.getData<float>();
   if (!std::isfinite(
           summarizeChannels(values, {depth * columns}).sumOfSquares[0]))
@@ -168,7 +169,7 @@ void RoundedLinear::pack() {
 
 const float *RoundedLinear::getExactWeights() const {
   std::call_once(exactOnce, [&] {
-    exact = packMatrix<FloatArithmetic>(weights.getData<float>(), depth,
+    exact = packMatrix<FloatArithmetic>(readWeights().getData<float>(), depth,
                                         columns, isDepthMajor);
   });
   return exact.getData<float>();

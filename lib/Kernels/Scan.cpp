@@ -65,6 +65,47 @@ static void scanRows(const float *values, size_t rows, size_t width,
   });
 }
 
+/// Joins the lanes that `load(d, i)` gives for `count` elements with `join`, to
+/// which zero must be neutral. `joinLanes` does that within one vector.
+template <typename Load, typename Join, typename JoinLanes>
+HWY_INLINE float reduce(size_t count, Load load, Join join,
+                        JoinLanes joinLanes) {
+  const hn::ScalableTag<float> d;
+  const hn::CappedTag<float, 1> one;
+  auto lanes = hn::Zero(d);
+  size_t i = 0;
+  for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d))
+    lanes = join(lanes, load(d, i));
+  auto total = hn::Set(one, i == 0 ? 0 : hn::GetLane(joinLanes(d, lanes)));
+  for (; i < count; ++i)
+    total = join(total, load(one, i));
+  return hn::GetLane(total);
+}
+
+HWY_INLINE auto loadProducts(const float *lhs, const float *rhs) {
+  return [=](auto d, size_t i) HWY_ATTR {
+    return hn::Mul(hn::LoadU(d, lhs + i), hn::LoadU(d, rhs + i));
+  };
+}
+
+static float addProducts(const float *lhs, const float *rhs, size_t count) {
+  return reduce(
+      count, loadProducts(lhs, rhs),
+      [](auto x, auto y) HWY_ATTR { return hn::Add(x, y); },
+      [](auto d, auto x) HWY_ATTR { return hn::SumOfLanes(d, x); });
+}
+
+static void listLargestProducts(ArrayRef<float> matrix, ArrayRef<float> factors,
+                                size_t blockSize, float *largest) {
+  for (size_t row = 0; row < matrix.size(); row += factors.size())
+    for (size_t first = 0; first < factors.size(); first += blockSize)
+      *largest++ = reduce(
+          std::min(blockSize, factors.size() - first),
+          loadProducts(&matrix[row + first], &factors[first]),
+          [](auto x, auto y) HWY_ATTR { return hn::Max(x, y); },
+          [](auto d, auto x) HWY_ATTR { return hn::MaxOfLanes(d, x); });
+}
+
 static size_t listOutliers(const float *values, size_t rows, size_t width,
                            const float *lows, const float *highs,
                            uint32_t *positions) {
@@ -127,6 +168,8 @@ HWY_AFTER_NAMESPACE();
 namespace quantopt {
 
 HWY_EXPORT(scanRows);
+HWY_EXPORT(addProducts);
+HWY_EXPORT(listLargestProducts);
 HWY_EXPORT(packBits);
 HWY_EXPORT(listOutliers);
 
@@ -206,6 +249,20 @@ ChannelSummary summarizeChannels(const float *values, AxisSplit split) {
           }
       });
   return summary;
+}
+
+float sumProducts(ArrayRef<float> lhs, ArrayRef<float> rhs) {
+  return HWY_DYNAMIC_DISPATCH(addProducts)(lhs.data(), rhs.data(), lhs.size());
+}
+
+std::vector<float> findLargestProducts(ArrayRef<float> matrix,
+                                       ArrayRef<float> factors,
+                                       size_t blockSize) {
+  std::vector<float> largest(matrix.size() / factors.size() *
+                             llvm::divideCeil(factors.size(), blockSize));
+  HWY_DYNAMIC_DISPATCH(listLargestProducts)(matrix, factors, blockSize,
+                                            largest.data());
+  return largest;
 }
 
 size_t findOutliers(const float *values, size_t rows, size_t width,

@@ -8,6 +8,7 @@
 
 #include <cmath>
 
+#include <bit>
 #include <numbers>
 
 #undef HWY_TARGET_INCLUDE
@@ -27,19 +28,36 @@ HWY_INLINE void mapFloats(const float *in, float *out, size_t count, Fn fn) {
   });
 }
 
-/// Highway's math converts to integers, which a NaN must not reach.
-template <typename D, typename V, typename Fn>
-HWY_INLINE V applyWithin(D d, V x, float min, float max, Fn fn) {
-  auto isNaN = hn::IsNaN(x);
-  return hn::IfThenElse(
-      isNaN, x, fn(hn::IfThenZeroElse(isNaN, clampVector(d, x, min, max))));
-}
-
-/// Highway's `Exp` holds only up to 104, where f32 has long overflowed.
+/// Computes 2^n * exp(rest), within two units of the last place. Each step of
+/// Highway's `Exp` waits for the one before, so that takes over twice as long.
 template <typename D, typename V>
 HWY_INLINE V expVector(D d, V x) {
-  return applyWithin(d, x, -105, 104,
-                     [&](V safe) HWY_ATTR { return hn::Exp(d, safe); });
+  // Adding this rounds to an integer, and leaves that in the low bits.
+  constexpr float kShift = 3 << 22;
+  // These sum to log(2), and any n times the first is exact.
+  constexpr float kLogHead = 355.0F / 512;
+  constexpr auto kLogTail = static_cast<float>(std::numbers::ln2 - kLogHead);
+  auto all = [d](float number) HWY_ATTR { return hn::Set(d, number); };
+  // Beyond these bounds, f32 has only 0 and infinity.
+  x = clampVector(d, x, -105, 89);
+  V shifted = hn::MulAdd(x, all(std::numbers::log2e_v<float>), all(kShift));
+  V n = hn::Sub(shifted, all(kShift));
+  V rest = hn::NegMulAdd(n, all(kLogTail), hn::NegMulAdd(n, all(kLogHead), x));
+  auto twoTerms = [&](float factorial, float next) HWY_ATTR {
+    return hn::MulAdd(rest, all(1 / next), all(1 / factorial));
+  };
+  V square = hn::Mul(rest, rest);
+  V later = hn::MulAdd(hn::Mul(square, square), twoTerms(720, 5040),
+                       hn::MulAdd(square, twoTerms(24, 120), twoTerms(2, 6)));
+  V series = hn::Add(hn::MulAdd(square, later, rest), all(1));
+  // No float holds 2^n at the ends of the range, so it comes as two factors.
+  const hn::RebindToUnsigned<D> words;
+  auto exponents =
+      hn::Sub(hn::BitCast(words, shifted),
+              hn::Set(words, std::bit_cast<uint32_t>(kShift) - 2 * 127));
+  auto half = hn::ShiftRight<1>(exponents);
+  return hn::Mul(hn::Mul(series, hn::BitCast(d, hn::ShiftLeft<23>(half))),
+                 hn::BitCast(d, hn::ShiftLeft<23>(hn::Sub(exponents, half))));
 }
 
 template <typename D, typename V>
@@ -72,8 +90,10 @@ static void siluRow(const float *in, float *out, size_t count) {
 
 static void tanhRow(const float *in, float *out, size_t count) {
   mapFloats(in, out, count, [](auto d, auto x) HWY_ATTR {
-    return applyWithin(d, x, -20, 20,
-                       [&](auto safe) HWY_ATTR { return hn::Tanh(d, safe); });
+    // Highway converts to integers, which a NaN must not reach.
+    auto isNaN = hn::IsNaN(x);
+    auto safe = hn::IfThenZeroElse(isNaN, clampVector(d, x, -20, 20));
+    return hn::IfThenElse(isNaN, x, hn::Tanh(d, safe));
   });
 }
 

@@ -14,6 +14,7 @@
 #include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/Verify.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
 #include "quantopt/Pipelines/ModelFiles.h"
 #include "quantopt/Quantization/Passes.h"
@@ -320,14 +321,7 @@ Error quantopt::writeCopy(const FileFormat &format, ModuleOp module,
     return format.write(module, os, writeCompanion);
   // The copy shares the weights.
   OwningOpRef<ModuleOp> copy = module.clone();
-  std::string complaint;
-  ScopedDiagnosticHandler capture(
-      module.getContext(), [&](Diagnostic &diagnostic) {
-        bool isError = diagnostic.getSeverity() == DiagnosticSeverity::Error;
-        complaint += isError ? diagnostic.str() : "";
-        return success(isError);
-      });
-  if (failed(passes.run(*copy)))
-    return llvm::createStringError(complaint);
+  QO_TRY(net::captureErrors(module.getContext(),
+                            [&] { return passes.run(*copy); }));
   return format.write(*copy, os, writeCompanion);
 }

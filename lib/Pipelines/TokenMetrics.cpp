@@ -39,8 +39,9 @@ TokenMetrics TokenMetrics::measure(const Tensor &scores,
   int64_t masked = mask && mask.getRank() == 2 && mask.getShape()[0] == batch
                        ? mask.getShape()[1]
                        : 0;
-  std::vector<int64_t> marks =
-      masked >= length ? mask.toVector<int64_t>() : std::vector<int64_t>();
+  std::vector<int64_t> marks = mask && masked >= length
+                                   ? mask.toVector<int64_t>()
+                                   : std::vector<int64_t>();
   auto isReal = [&](int64_t row) {
     return marks.empty() ||
            marks[(row / length + 1) * masked - length + row % length] != 0;

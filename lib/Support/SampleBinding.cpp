@@ -64,7 +64,7 @@ static Expected<Tensor> conformShape(const Tensor &array,
   else if (shape.size() == input.shape.size() + 1 && shape.front() == 1)
     shape.erase(shape.begin());
   if (areCompatible(shape, input.shape))
-    return array.reshape(shape);
+    return array.convertTo(Layout::RowMajor).reshape(shape);
   return makeError(
       "input '{0}' needs shape {1}, but the sample has shape {2}; {3}",
       input.name, formatShape(input.shape), formatShape(array.getShape()),

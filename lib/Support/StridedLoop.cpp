@@ -125,9 +125,13 @@ static void copyRows(const StridedLoop &loop, int64_t first, int64_t end,
         }))
       for (; done + kTile <= length; done += kTile) {
         T square[kTile][kTile];
-        for (int64_t i = 0; i < kTile; ++i)
-          std::memcpy(square[i], rows.front().second + (done + i) * fromStep,
-                      sizeof(square[i]));
+        for (int64_t i = 0; i < kTile; ++i) {
+          const char *source = rows.front().second + (done + i) * fromStep;
+          std::memcpy(square[i], source, sizeof(square[i]));
+          // The next rows will read on from here, a step that no CPU foresees.
+          __builtin_prefetch(source + sizeof(square[i]), /*write=*/0,
+                             /*locality=*/2);
+        }
         for (int64_t row = 0; row < kTile; ++row) {
           char *target = rows[row].first + done * kWidth;
           for (int64_t i = 0; i < kTile; ++i)

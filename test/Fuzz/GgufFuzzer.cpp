@@ -16,5 +16,5 @@ void fuzz::tryInput(StringRef bytes) {
   if (!module)
     return;
   consumeError(exportGguf(**module, llvm::nulls()));
-  exercise(**module, {"own_text: 0"});
+  exercise(**module, {"{own_text: 0}"});
 }

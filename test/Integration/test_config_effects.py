@@ -351,6 +351,17 @@ def test_float_node_list():
     assert qdq.operand(SECOND, 1)
 
 
+@pytest.mark.parametrize("kind", ["ReduceMean", "AveragePool"])
+def test_kinds_go_by_the_names_that_the_summary_prints(kind):
+    g = Graph()
+    pooled = g.AveragePool(g.conv(g.input(1, 4, 8, 8), 4, 8), kernel_shape=[2, 2])
+    model = g.save(g.ReduceMean(g.conv(pooled, 8, 8), axes=[3]))
+    g.samples()
+    plan = opt(model, f"--calibrate=data=samples.npz float_node_list={kind}", "--place-nodes")
+    (line,) = [line for line in plan.splitlines() if "float_node_list'" in line]
+    assert {"ReduceMean": "net.reduce", "AveragePool": "net.avg_pool"}[kind] in line
+
+
 def test_layer_overrides_change_only_their_layer():
     before = Qdq(quantize_example(output="before.onnx"))
     clip = {"max_percentile": {"percentile": 99}}

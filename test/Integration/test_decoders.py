@@ -193,6 +193,16 @@ def test_perplexity_leaves_out_padding(model):
     )
 
 
+def test_classes_of_a_decoder_are_its_tokens(model):
+    def measure(kind):
+        return quant_opt.quantize(model, make_tokens(), {"check.kind": kind}).check["parts"][0]
+
+    assert measure("classes")["agreement"] == pytest.approx(
+        measure("tokens")["agreement"], abs=0.02
+    )
+    assert measure("classes")["agreement"] < 1
+
+
 def test_samples_may_be_strings(model):
     texts = ["The quick brown fox", "jumps over the lazy dog, twice."]
 

@@ -166,3 +166,10 @@ def test_corrupt_archive():
 def test_git_lfs_pointer():
     Path("model.onnx").write_text("version https://git-lfs.github.com/spec/v1\n")
     assert "git lfs pull" in refusal("quant-opt", "model.onnx")
+
+
+def test_crop_along_an_axis_that_is_not_there():
+    g = Graph(opset=19)
+    options = {"coordinate_transformation_mode": "tf_crop_and_resize", "axes": [-(2**40)]}
+    model = g.save(g.Resize(g.input(1, 1, 4, 4), [0.0, 1.0], "", [2], **options))
+    assert "has axes that its input lacks" in refusal("quant-opt", model)

@@ -298,7 +298,7 @@ def test_cut_at_both_ends(declared):
         g.declare(start, 1, 8, 8, 8)
         g.nodes[0].attribute.append(helper.make_attribute("group", 3))
         g.save(g.nodes[-1].output[0])
-    assert "error" in refusal("quant-opt", "model.onnx")
+    assert ("Conv" if declared else "Reshape") in refusal("quant-opt", "model.onnx")
     exported = quantize("model.onnx", "samples.npz", f"inputs={start} outputs={end}")
     assert_valid(exported)
     graph = onnx.load(exported).graph

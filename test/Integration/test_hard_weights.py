@@ -98,3 +98,11 @@ def test_detection_tail_is_left_alone():
     ours, theirs = (list(run_ort(path, g.feeds).values()) for path in (exported, model))
     assert ours[0].shape == theirs[0].shape
     np.testing.assert_allclose(ours[1], theirs[1], atol=0.02)
+
+
+def test_finite_bias_whose_sum_overflows():
+    g = Graph()
+    bias = np.float32([np.finfo(np.float32).min] * 2 + [0] * 6)
+    model = g.save(g.Relu(g.Gemm(g.input(4, 16), g.weights(16, 8), bias)))
+    exported = quantize(model, g.samples())
+    assert not next(iter(run_ort(exported, g.feeds).values()))[:, :2].any()

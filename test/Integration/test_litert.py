@@ -185,3 +185,29 @@ def test_python_writes_the_tools_bytes(monkeypatch):
     result.save("python.tflite")
     assert result.check["runtime"]["name"] == "litert"
     assert Path("python.tflite").read_bytes() == Path("tool.tflite").read_bytes()
+
+
+def test_recurrent_layer_of_equal_weights():
+    g = Graph()
+    constants = [np.full((1, *shape), 0.01, np.float32) for shape in ((120, 32), (120, 40), (240,))]
+    model = g.save(g.GRU(g.input(3, 1, 32), *constants, hidden_size=40))
+    opt(model, "-o", "model.tflite")
+    expected = run_ort(model, g.feeds)
+    assert_close(run_lite("model.tflite", g.feeds, expected), expected)
+
+
+def test_declared_function_is_no_subgraph():
+    Path("model.mlir").write_text("""
+        func.func private @unused()
+        func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+          %y = net.neg "y" %x : tensor<2xf32>
+          return %y : tensor<2xf32>
+        }""")
+    opt("model.mlir", "-o", "model.tflite")
+    assert run_lite("model.tflite", {"x": np.float32([1, -2])}, "y")["y"].tolist() == [-1, 2]
+
+
+def test_last_entry_of_an_open_axis_is_refused():
+    g = Graph()
+    model = g.save(g.Gather(g.input(3, 4, declared=["n", 4]), [0, -1]))
+    assert "'input_shapes'" in refusal("quant-opt", model, "-o", "model.tflite")

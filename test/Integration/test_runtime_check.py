@@ -319,7 +319,8 @@ def test_error_tells_if_the_optimizer_is_at_fault(monkeypatch):
 def test_runtime_older_than_supported_only_warns(monkeypatch):
     spoil_runtime(monkeypatch, shuffle, version="1.9.0")
     with pytest.warns(quant_opt.QuantizationWarning, match="older than 1.24"):
-        quant_opt.quantize(MODEL, IMAGES)
+        check = quant_opt.quantize(MODEL, IMAGES).check
+    assert check["grade"] == "poor"
 
 
 def test_difference_that_a_nudge_of_the_inputs_removes_is_chance(monkeypatch):

@@ -157,7 +157,7 @@ def test_openvino_runs_affine_weights_on_integers(options):
         g.samples(),
         f"target=openvino {options}",
     )
-    assert run_openvino(exported, g.feeds)[1] <= {"u8", "i8"}
+    assert run_openvino(exported, g.feeds)[1] in ({"u8"}, {"i8"}, {"u8", "i8"})
 
 
 def embed(g):
@@ -231,7 +231,9 @@ def test_tosa_past_the_standards_limits_is_refused_by_name(build):
     g = Graph()
     model = g.save(build(g))
     g.samples(2)
-    assert "is past what TOSA 1.0 allows" in refusal("quant-opt", model, TO_TOSA)
+    message = refusal("quant-opt", model, TO_TOSA)
+    assert "is past what TOSA 1.0 allows" in message
+    assert "'past'" in message
 
 
 def test_environment_does_not_lower_the_precision(monkeypatch):

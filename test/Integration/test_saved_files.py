@@ -167,6 +167,14 @@ def test_json_with_comments():
     assert opt(model, "--configure=config=config.json") == opt(model, "--configure=weight_bits=4")
 
 
+@pytest.mark.parametrize("spelled", ["'a //b\"c'", '"a //b\\"c"'])
+def test_slashes_within_quotes_are_no_comment(spelled):
+    g = Graph()
+    model = g.save(g.Neg(g.input(2), name='a //b"c'))
+    Path("config.yaml").write_text(f"float_node_list: [{spelled}] // It's mine.")
+    assert 'float_node_list = ["a //b\\22c"]' in opt(model, "--configure=config=config.yaml")
+
+
 def test_ir_with_a_byte_order_mark():
     g = Graph()
     model = g.save(g.Neg(g.input(2)))

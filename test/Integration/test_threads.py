@@ -7,7 +7,7 @@ import pytest
 from onnx import helper
 from PIL import Image
 
-from harness import EXAMPLE, Graph, run
+from harness import EXAMPLE, Graph, read_tree, run
 
 SAMPLES = f"data={EXAMPLE / 'calibration.npz'} max_calib_data_size=10"
 
@@ -83,5 +83,5 @@ def test_branches_and_changing_shapes():
             f"--output={threads}/",
             f"--num-threads={threads}",
         )
-    for path in Path("1").iterdir():
-        assert path.read_bytes() == Path("6", path.name).read_bytes()
+    assert len(read_tree("1")) == 40
+    assert read_tree("1") == read_tree("6")

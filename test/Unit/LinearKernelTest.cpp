@@ -182,7 +182,7 @@ protected:
   float *row(int64_t index) { return input.getData<float>() + index * kDepth; }
 
   std::vector<float> run(int64_t first, int64_t count) {
-    RoundedLinear kernel(weights, kDepth, kColumns, GetParam());
+    RoundedLinear kernel([&] { return weights; }, kDepth, kColumns, GetParam());
     kernel.pack();
     std::vector<float> result(count * kColumns);
     kernel.run(row(first), count, nullptr, {}, result.data());

@@ -81,20 +81,28 @@ TEST_F(Traversal, StopsAtAFailure) {
 
 TEST_F(Traversal, DropsEachResultAfterItsLastReader) {
   using Token = std::shared_ptr<int>;
+  // The last node then reads neither "a" nor "c".
+  findNode("d")->setOperands(
+      {findNode("b")->getResult(0), network.getArgument(0)});
   std::map<std::string, std::weak_ptr<int>> made;
-  Names alive;
+  auto listAlive = [&] {
+    std::string alive;
+    for (const auto &[name, token] : made)
+      alive += token.expired() ? "" : name;
+    return alive;
+  };
+  Names seen;
   auto outputs = traverseNetwork<Token>(
       network.front(), SmallVector<Token>(2), made,
       [&](Operation *node, ArrayRef<Token>, auto &tokens,
           RewriterBase &) -> FailureOr<SmallVector<Token>> {
+        seen.push_back(listAlive());
         auto token = std::make_shared<int>();
         tokens[net::getNodeName(node).str()] = token;
         return SmallVector<Token>{token};
       });
-  for (const auto &[name, token] : made)
-    if (!token.expired())
-      alive.push_back(name);
-  EXPECT_EQ(alive, (Names{"b", "d"}));
+  EXPECT_EQ(seen, (Names{"", "a", "b", "b"}));
+  EXPECT_EQ(listAlive(), "bd");
 }
 
 TEST_F(Traversal, NeedsNoRecursionForADeepNetwork) {

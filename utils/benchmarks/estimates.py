@@ -43,7 +43,8 @@ def compare(workload: Workload, data: Path, scratch: Path) -> dict[str, tuple[fl
         config.write_text(json.dumps(plan))
         files.append(scratch / f"{name}.onnx")
         options = f"config='{config}' cpu=host"
-        expected[name] = float(runtime.quantize(workload, data, files[-1], options))
+        summary = runtime.quantize(workload, data, files[-1], options)
+        expected[name] = float(runtime.find_in_summary(runtime.EXPECTED_SPEED, summary))
     source, *ours = timing.time_files(files, runtime.read_feed(workload, data), 1)
     return {
         name: (expected[name], source / time) for name, time in zip(expected, ours, strict=True)

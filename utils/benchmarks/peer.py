@@ -82,7 +82,7 @@ def measure_sqnr(actual: Array, reference: Array) -> float:
 
 
 def measure_worst_sqnr(actual: list[Array], reference: list[Array]) -> float:
-    return min(map(measure_sqnr, actual, reference))
+    return float(np.min([measure_sqnr(*pair) for pair in zip(actual, reference, strict=True)]))
 
 
 def log_softmax(scores: Array) -> Array:

@@ -21,6 +21,7 @@ PEERS = {
     "NNCF": ["NNCF", "NNCF-full"],
     "with accuracy control": ["NNCF-control"],
 }
+EXPECTED_SPEED = r"expected speed is ([\d.]+)"
 OURS = {"quant-opt": "", "`goal.speed=false`": "goal.speed=false"}
 SCORED_SAMPLES = 16
 # The table marks our default where it takes more than this many times as long as a rival.
@@ -122,7 +123,7 @@ def compare_runtimes(workload: Workload, data: Path, scratch: Path) -> Iterator[
     grade = r"the result is (?:only )?(good|fair|poor)"
     yield {
         "CPU": timing.get_cpu_class(),
-        "Expected": find_in_summary(r"expected speed is ([\d.]+)", summaries["quant-opt"]),
+        "Expected": find_in_summary(EXPECTED_SPEED, summaries["quant-opt"]),
         **{name: f"{figures[name]}, {find_in_summary(grade, summaries[name])}" for name in OURS},
         **compare_with_rivals(figures),
     }

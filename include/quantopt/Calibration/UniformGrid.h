@@ -39,11 +39,9 @@ public:
   void roundAll() override;
   EncodedTensor pack() const override;
 
-  /// Returns the real value of a weight after it has been rounded.
-  float getRounded(int64_t row, int64_t column) const {
-    return steps[row * weights.depth + column] *
-           params.scales[getScaleIndex(row, column)];
-  }
+  /// Returns what the rounding takes from each row's output, if each input
+  /// channel has its value in `inputs` at all taps.
+  std::vector<float> sumErrors(ArrayRef<double> inputs) const;
 
   QuantParams params;
   /// Whether `roundAll` makes the errors within each filter cancel, which pays

@@ -46,10 +46,17 @@ public:
   /// Forbids second copies, which do not pay for weights that run only once.
   void forbidRepacking() { repackBudget = 0; }
 
-  /// Lets wide layers multiply as `RoundedLinear` does, which is accurate
-  /// enough for statistics. This must be called before any plan is built.
-  void allowRounding() { isRoundingAllowed = true; }
-  bool allowsRounding() const { return isRoundingAllowed; }
+  /// Says which wide layers may multiply as `RoundedLinear` does.
+  enum class Rounding : uint8_t {
+    None,
+    /// The error of weights of 8 bits is over 20 dB larger than this one.
+    EncodedWeights,
+    /// This is accurate enough for statistics.
+    All
+  };
+  /// This must be called before any plan is built.
+  void allowRounding(Rounding allowed) { rounding = allowed; }
+  Rounding getRounding() const { return rounding; }
 
   /// Leaves the filling of an entry to the threads that are about to run, which
   /// would otherwise all wait for the thread that plans.
@@ -63,7 +70,7 @@ private:
   std::mutex mutex;
   llvm::DenseMap<mlir::Operation *, bool> repacks;
   size_t repacked = 0, repackBudget = 512 << 20;
-  bool isRoundingAllowed = false;
+  Rounding rounding = Rounding::None;
   llvm::DenseMap<mlir::Operation *, std::vector<std::any>> entries;
 
   std::mutex deferredMutex;

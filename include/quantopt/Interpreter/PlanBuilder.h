@@ -52,6 +52,10 @@ public:
   /// `NodeOpInterface`.
   Shape getShape(mlir::Value value) const override;
   Tensor getConstant(mlir::Value value) const override;
+  /// Whether `value` can be read as an operand can, although it is none.
+  bool isBound(mlir::Value value) const {
+    return slotOf.contains(value) && !isDynamic(value);
+  }
 
   /// Returns an operand's stored elements, in any layout.
   Slot getStored(mlir::Value value) const { return slotOf.at(value); }
@@ -72,8 +76,9 @@ public:
   Slot addTensor(TensorDesc desc);
   void addStep(ArrayRef<Slot> reads, ArrayRef<Slot> writes, Kernel kernel);
 
-  /// Adds a step that expands constants. It runs in each run, just before its
-  /// first reader, so that few such tensors exist at once.
+  /// Adds a step that runs just before its first reader, and not at all without
+  /// one. It runs in each run even if it only expands constants, so that few
+  /// such tensors exist at once.
   void addLateStep(ArrayRef<Slot> reads, Slot write, Kernel kernel);
 
   /// Adds a step that calls `fn(input, output)`, and returns its output.

@@ -30,8 +30,8 @@ public:
   create(const ConvGeometry &geometry, const Tensor &weights,
          const QuantParams &weightParams, ArrayRef<int32_t> bias,
          ElementType sumType);
-  /// Returns a kernel that takes only inputs with `inputParams`, and may be
-  /// faster.
+  /// Returns a kernel that may be faster. It takes only inputs of the type of
+  /// `inputParams`, with a zero point that this type can hold if theirs is one.
   static std::shared_ptr<const IntegerLinear>
   create(const ConvGeometry &geometry, const Tensor &weights,
          const QuantParams &weightParams, ArrayRef<int32_t> bias,

@@ -23,8 +23,10 @@ void dequantizeInto(const Tensor &stored, const QuantParams &params,
 Tensor quantize(const Tensor &real, const QuantParams &params);
 Tensor dequantize(const Tensor &stored, const QuantParams &params);
 
-/// Rounds to uint8 with a range that covers `real` and zero, as ONNX's
-/// DynamicQuantizeLinear does, and writes the dequantized floats.
+/// Returns the uint8 whose range covers `real` and zero, as ONNX's
+/// DynamicQuantizeLinear does. The scale is NaN if an element is.
+QuantParams findDynamicParams(const Tensor &real);
+/// Rounds with `findDynamicParams`, and writes the dequantized floats.
 void roundDynamically(const Tensor &real, const Tensor &rounded);
 
 /// Converts floats of any width to f32, and uses vector instructions for f16.

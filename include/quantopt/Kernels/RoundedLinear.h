@@ -9,6 +9,7 @@
 
 #include "quantopt/Kernels/Elementwise.h"
 
+#include <functional>
 #include <mutex>
 #include <vector>
 
@@ -27,10 +28,13 @@ public:
   /// CPU.
   static bool pays(int64_t depth, int64_t columns);
 
-  /// `weights` are f32, as `[depth][columns]` or else `[columns][depth]`.
-  RoundedLinear(Tensor weights, int64_t depth, int64_t columns,
+  /// Returns the f32 weights, as `[depth][columns]` or else `[columns][depth]`.
+  /// The kernel does not keep them.
+  using WeightReader = std::function<Tensor()>;
+
+  RoundedLinear(WeightReader readWeights, int64_t depth, int64_t columns,
                 bool isDepthMajor)
-      : weights(std::move(weights)), depth(depth), columns(columns),
+      : readWeights(std::move(readWeights)), depth(depth), columns(columns),
         isDepthMajor(isDepthMajor) {}
 
   /// Rounds and packs the weights. It must be called once, before `run`.
@@ -45,7 +49,7 @@ private:
                float *output) const;
   const float *getExactWeights() const;
 
-  Tensor weights;
+  WeightReader readWeights;
   int64_t depth, columns;
   bool isDepthMajor;
   /// The packed 16-bit weights are null if a column cannot be scaled.

@@ -22,6 +22,15 @@ struct ChannelSummary {
 /// axis. A NaN or infinity makes its channel's `sumOfSquares` non-finite.
 ChannelSummary summarizeChannels(const float *values, AxisSplit split);
 
+/// Returns the dot product of two arrays of one size.
+float sumProducts(llvm::ArrayRef<float> lhs, llvm::ArrayRef<float> rhs);
+
+/// Cuts each row of `matrix` into blocks, and returns the largest product of
+/// each block with the `factors` of its columns. No number may be negative.
+std::vector<float> findLargestProducts(llvm::ArrayRef<float> matrix,
+                                       llvm::ArrayRef<float> factors,
+                                       size_t blockSize);
+
 /// Lists the positions in `values[rows][width]` that lie outside their
 /// column's bounds, in no order, and returns their number.
 size_t findOutliers(const float *values, size_t rows, size_t width,

@@ -107,6 +107,7 @@ public:
   llvm::MutableArrayRef<char> getBytes() const {
     return {getData(), desc.getByteSize()};
   }
+  llvm::StringRef viewBytes() const { return {getData(), desc.getByteSize()}; }
 
   /// Returns the same memory under another description.
   Tensor viewAs(TensorDesc other) const { return {std::move(other), storage}; }

@@ -90,8 +90,7 @@ bool ChannelClasses::connect(Operation *node, SmallVector<Value> &toPin) {
           weighted.getChannelAxis(getTensorType(value).getRank()))
         toPin.push_back(value);
     // `Equalizer` pins the channels that reach the top of a ReLU6.
-    if (!isScaleFree(
-            {.min = cast<ClampableOpInterface>(node).getFusedClamp().min}))
+    if (!isScaleFree({.min = net::getFusedClamp(node).min}))
       toPin.push_back(node->getResult(0));
     return hasScalableWeights(weighted);
   }

@@ -103,10 +103,8 @@ quantopt::groupBlockLayers(const QuantizeState &state) {
     const SchemeSpec &scheme = state.getNodeConfig(node->getResult(0)).weights;
     Matrix matrix(node);
     Tensor start = matrix.readRows(0, 1);
-    std::tuple key{
-        matrix.rows,
-        llvm::xxh3_64bits(StringRef(start.getData(), start.getBytes().size())),
-        matrix.depth, scheme.blockSize};
+    std::tuple key{matrix.rows, llvm::xxh3_64bits(start.viewBytes()),
+                   matrix.depth, scheme.blockSize};
     auto [first, last] = candidates.equal_range(key);
     auto twin = std::find_if(first, last, [&](const auto &entry) {
       return Matrix(groups[entry.second].front()) == matrix;

@@ -100,8 +100,7 @@ std::vector<Tap> quantopt::findTaps(func::FuncOp network) {
               isa<EquivariantOpInterface, NestingOpInterface>(op))))
           continue;
         if (seen.insert(operand) && isComparable(operand))
-          taps.push_back({getTensorName(getOrigin(operand)),
-                          getTensorName(op->getResult(0)),
+          taps.push_back({getTensorName(getOrigin(operand)), getResultName(op),
                           static_cast<unsigned>(position)});
       }
     }
@@ -145,7 +144,7 @@ std::vector<std::optional<Tap>> quantopt::findBaselines(func::FuncOp network,
     for (unsigned position : llvm::seq(isa<AddOp>(op) ? 2U : 1U))
       if (Value operand = op->getOperand(position);
           !descent.products.contains(operand) && !isConstant(operand))
-        baseline = {"", getTensorName(op->getResult(0)), position};
+        baseline = {"", getResultName(op), position};
   }
   return baselines;
 }
@@ -154,7 +153,7 @@ llvm::StringMap<Operation *> quantopt::indexNodes(func::FuncOp network) {
   llvm::StringMap<Operation *> nodes;
   for (Operation *op : getAllOps(network.front()))
     if (isNode(op) && op->getNumResults() > 0 && !isa<NestingOpInterface>(op))
-      nodes[getTensorName(op->getResult(0))] = op;
+      nodes[getResultName(op)] = op;
   return nodes;
 }
 

@@ -204,12 +204,22 @@ private:
 
 /// Spells the `//` comments that editors allow in JSON as YAML does.
 static void respellComments(std::string &text) {
-  bool isQuoted = false;
+  char quote = 0;
   for (size_t index = 0; index < text.size(); ++index) {
     bool startsLine = index == 0 || text[index - 1] == '\n';
     StringRef rest = StringRef(text).substr(index);
-    isQuoted = (isQuoted && !startsLine) != rest.starts_with("\"");
-    if (!isQuoted && rest.starts_with("//") &&
+    if (startsLine)
+      quote = 0;
+    // An apostrophe within a word opens nothing.
+    if (quote == '"' && rest.starts_with("\\"))
+      ++index;
+    else if (quote && rest.front() == quote)
+      quote = 0;
+    else if (!quote && (rest.front() == '"' ||
+                        (rest.front() == '\'' &&
+                         (startsLine || !llvm::isAlnum(text[index - 1])))))
+      quote = rest.front();
+    if (!quote && rest.starts_with("//") &&
         (startsLine || llvm::isSpace(text[index - 1])) &&
         !StringRef(text).take_front(index).rtrim().ends_with(":"))
       text[index] = '#';

@@ -199,8 +199,6 @@ bool Target::isFile(StringRef target) {
 }
 
 /// A configuration may give a class by its position, so new ones come last.
-static constexpr StringRef kCpuClasses[] = {"vnni", "avx2", "host", "arm"};
-
 Expected<std::string> codec::CpuClass::parse(StringRef text) const {
   QO_ASSIGN(size_t index, parseChoice(text, kCpuClasses));
   if (kCpuClasses[index] != "host")

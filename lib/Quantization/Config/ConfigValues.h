@@ -64,6 +64,8 @@ struct CpuClass : Text {
   Expected<std::string> parse(StringRef text) const;
 };
 
+inline constexpr StringRef kCpuClasses[] = {"vnni", "avx2", "host", "arm"};
+
 struct TypeName {
   Expected<QuantType> parse(StringRef text) const;
 };

@@ -30,7 +30,9 @@ static ConfigKey makeCpuKey() {
       "the best plans on it.");
   key.set = [setClass = key.set](QuantConfig &config, const Setting &setting) {
     config.isForHost = llvm::any_of(setting.values, [](StringRef value) {
-      return value.trim().equals_insensitive("host");
+      auto index =
+          llvm::expectedToOptional(parseChoice(value.trim(), kCpuClasses));
+      return index && kCpuClasses[*index] == "host";
     });
     return setClass(config, setting);
   };

@@ -137,8 +137,7 @@ static Expected<Scaled> compute(Operation *op, IntegerBuilder &math) {
 static Clamp getOwnClamp(Operation *op) {
   if (auto clamp = dyn_cast<ClampOp>(op))
     return toClamp(clamp.getBoundsAttr());
-  auto clampable = dyn_cast<ClampableOpInterface>(op);
-  return clampable ? clampable.getFusedClamp() : Clamp();
+  return net::getFusedClamp(op);
 }
 
 /// Returns the end of the chain of casts that are the only readers of `result`,

@@ -51,6 +51,7 @@ struct Workers {
 } // namespace
 
 Judge::Runner Judge::makeRunner(func::FuncOp cut, NodeCache &cache) const {
+  cache.allowRounding(NodeCache::Rounding::EncodedWeights);
   arenas.resize(getNumWorkers(threads, SIZE_MAX));
   auto workers = std::make_shared<Workers>(cut.front(), cache, arenas);
   return {

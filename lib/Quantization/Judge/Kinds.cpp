@@ -114,8 +114,12 @@ public:
                   [](const Tensor &each) {
                     return each.getRank() > 0 && each.getNumElements() > 0;
                   });
-    if (values.empty())
+    if (values.empty()) {
+      // A decoder's scores are not surveyed, and have their classes last.
+      layout.axis =
+          std::max<int64_t>(getTensorType(clues.source).getRank(), 1) - 1;
       return;
+    }
     shape = values.front().getShape();
     summarize();
     findLayout();

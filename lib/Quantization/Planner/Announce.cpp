@@ -84,7 +84,7 @@ void quantopt::announcePlan(const Verifier &verifier, const Attempt &start,
       allWork += work;
       allNarrowBytes += from.weightBits < 8 ? bytes : 0;
       numLayers += work > 0;
-      std::string name = getTensorName(node->getResult(0));
+      std::string name = getResultName(node);
       if (!to.precision || !chosen.recipe.precisions->contains(name))
         continue;
       changes.push_back({name, &from, &to, work, bytes});

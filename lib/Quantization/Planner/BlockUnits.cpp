@@ -31,7 +31,7 @@ using namespace quantopt;
 using namespace quantopt::net;
 
 static bool isOverridden(Operation *node, const llvm::StringSet<> &names) {
-  return names.contains(getTensorName(node->getResult(0)));
+  return names.contains(getResultName(node));
 }
 
 static PrecisionAttr describe(const Encoding &encoding, int64_t configuredSize,
@@ -61,7 +61,7 @@ Expected<Precisions> quantopt::narrowTables(const QuantizeState &state) {
     auto pinsTable = [&](Operation *op) { return Matrix(op) == matrix; };
     if (config.hasDynamicBlocks() && matrix.depth >= config.weights.blockSize &&
         !isOverridden(table, overridden) && llvm::none_of(pinned, pinsTable))
-      precisions[getTensorName(table->getResult(0))] = describe(
+      precisions[getResultName(table)] = describe(
           chooseBlocks(config.weights, matrix.depth, state.getTarget()),
           config.weights.blockSize, table->getContext());
   }
@@ -253,7 +253,7 @@ std::vector<Unit> quantopt::listBlockUnits(const QuantizeState &state,
     if (!(isEmbedding(node) || isa<MatMulOp>(node)) ||
         getConstantWeights(node).empty())
       continue;
-    Operation *twin = twins.lookup(getTensorName(node->getResult(0)));
+    Operation *twin = twins.lookup(getResultName(node));
     auto decode = twin && twin->getName() == node->getName()
                       ? twin->getOperand(isEmbedding(node) ? 0 : 1)
                             .getDefiningOp<DecodeOp>()

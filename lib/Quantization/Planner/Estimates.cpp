@@ -22,10 +22,6 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-static std::string getResultName(Operation *node) {
-  return getTensorName(node->getResult(0));
-}
-
 static double countWeights(Operation *node) {
   return llvm::sum_of(
       llvm::map_range(getConstantWeights(node),

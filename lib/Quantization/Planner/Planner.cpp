@@ -247,7 +247,11 @@ private:
     }
     Mix mix = chooseMix(estimates, strict, ceiling);
     double gain = strict.rate(estimates.predict(mix)) - rate(getBest());
-    if (gain < Objective::kLeastGain || hasTried(mix))
+    bool isGoodEnough = objective.leeway.mindsSpeed && !objective.hasGoal &&
+                        isSettled(getBest());
+    if (gain < (isGoodEnough ? Objective::kLeastSpeedGain
+                             : Objective::kLeastGain) ||
+        hasTried(mix))
       return std::nullopt;
     return getBest().reachesAim ? mix : findRetreat(mix).value_or(mix);
   }

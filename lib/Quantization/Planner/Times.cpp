@@ -89,7 +89,7 @@ public:
     llvm::StringMap<Operation *> twins = indexNodes(start.getNetwork());
     for (auto [index, unit] : llvm::enumerate(units))
       for (Operation *node : unit.nodes) {
-        Operation *twin = twins.lookup(getTensorName(node->getResult(0)));
+        Operation *twin = twins.lookup(getResultName(node));
         twinOf[node] = twin;
         unitOf[node] = unitOf[twin] = index;
         times[index].inFloat += costs.getTime(floatWork.lookup(node));
@@ -128,11 +128,12 @@ private:
   /// Returns the units that `op` leads to, past the ops that belong to none.
   SmallVector<size_t, 2> findReaders(Operation *op) const {
     SmallVector<size_t, 2> readers;
+    SmallPtrSet<Operation *, 8> seen;
     for (SmallVector<Operation *> pending{op}; !pending.empty();)
       for (Operation *user : pending.pop_back_val()->getUsers())
         if (auto found = unitOf.find(user); found != unitOf.end())
           readers.push_back(found->second);
-        else
+        else if (seen.insert(user).second)
           pending.push_back(user);
     llvm::sort(readers);
     return readers;

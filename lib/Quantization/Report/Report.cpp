@@ -102,8 +102,8 @@ static json::Value describeSpeed(QuantizeState &state, const SeenShapes &seen) {
 }
 
 static std::string getModelName(const QuantizeState &state) {
-  auto file = state.getModule()->getLoc()->findInstanceOf<FileLineColLoc>();
-  StringRef name = file ? llvm::sys::path::filename(file.getFilename()) : "";
+  StringRef name =
+      llvm::sys::path::filename(net::getSourceFile(state.getModule()));
   // A module from a pipe or from memory has no file to be named after.
   return (name.contains('.') ? name : state.getNetwork().getName()).str();
 }

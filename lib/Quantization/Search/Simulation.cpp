@@ -70,7 +70,7 @@ static std::vector<std::string> findRounders(Value quantized, bool hasTables) {
   }
   std::vector<std::string> names;
   for (Operation *node : nodes)
-    names.push_back(getTensorName(node->getResult(0)));
+    names.push_back(getResultName(node));
   // The order of the uses is no part of the graph.
   llvm::sort(names);
   return names;
@@ -180,7 +180,7 @@ Operation *Simulation::addVariant(Operation *node, unsigned bits,
   func::ReturnOp::create(builder, node->getLoc(), copy->getResults());
 
   changes[node].push_back({.site = sites.size(), .variant = variant});
-  std::string name = getTensorName(node->getResult(0));
+  std::string name = getResultName(node);
   sites.push_back({name,
                    /*isWeights=*/!constants.empty(),
                    bits,

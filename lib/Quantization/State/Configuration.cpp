@@ -49,11 +49,6 @@ static PrecisionAttr getPrecision(Value value) {
               : nullptr;
 }
 
-static StringRef getFileName(Operation *module) {
-  auto file = module->getLoc()->findInstanceOf<FileLineColLoc>();
-  return file ? file.getFilename().getValue() : "";
-}
-
 Error Configuration::load(func::FuncOp loaded) {
   network = loaded;
   module = network->getParentOp();
@@ -71,7 +66,7 @@ Error Configuration::load(func::FuncOp loaded) {
   // A path is relative to the folder that it was typed in. If the file is not
   // there, it may have moved together with the module.
   for (const KeyFile &file : listFiles(recorded))
-    if (std::string moved = joinBeside(getFileName(module), *file.path);
+    if (std::string moved = joinBeside(getSourceFile(module), *file.path);
         !file.isOutput && !llvm::sys::fs::exists(*file.path) &&
         llvm::sys::fs::exists(moved))
       *file.path = moved;
@@ -196,5 +191,5 @@ std::string Configuration::getSamplesPath() const {
   auto samples = module->getAttrOfType<StringAttr>(kSamplesAttr);
   if (!config.data.empty() || !samples)
     return config.data;
-  return joinBeside(getFileName(module), samples);
+  return joinBeside(getSourceFile(module), samples);
 }

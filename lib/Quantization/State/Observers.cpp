@@ -50,8 +50,7 @@ static Expected<TensorStatistics> readStatistics(ObserveOp observe) {
   if (observe.isWritten())
     return makeEvenStatistics(toClamp(observe.getRangeAttr()));
   QO_ASSIGN(Tensor bytes, readElementsAttr(observe.getStatistics()));
-  return TensorStatistics::deserialize(
-      {bytes.getData(), bytes.getBytes().size()});
+  return TensorStatistics::deserialize(bytes.viewBytes());
 }
 
 static Error readWitnesses(QuantizeState &state) {
@@ -60,8 +59,7 @@ static Error readWitnesses(QuantizeState &state) {
     return Error::success();
   QO_TRY(checkElementsAttr(attr));
   QO_ASSIGN(Tensor bytes, readElementsAttr(attr));
-  QO_ASSIGN(Witnesses witnesses,
-            Witnesses::deserialize({bytes.getData(), bytes.getBytes().size()}));
+  QO_ASSIGN(Witnesses witnesses, Witnesses::deserialize(bytes.viewBytes()));
   state.getParts().evidence.witnesses =
       std::make_shared<Witnesses>(std::move(witnesses));
   return Error::success();

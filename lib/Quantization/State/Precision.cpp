@@ -20,7 +20,7 @@ Precisions quantopt::readPrecisions(func::FuncOp network) {
   Precisions precisions;
   for (Operation *op : getAllOps(network.front()))
     if (auto precision = op->getAttrOfType<PrecisionAttr>(kPrecisionAttr))
-      precisions[getTensorName(op->getResult(0))] = precision;
+      precisions[getResultName(op)] = precision;
   return precisions;
 }
 
@@ -31,7 +31,7 @@ void quantopt::writePrecisions(const Precisions &precisions,
     if (precisions.empty() || !isNode(op) || op->getNumResults() == 0 ||
         isa<NestingOpInterface>(op))
       continue;
-    if (auto found = precisions.find(getTensorName(op->getResult(0)));
+    if (auto found = precisions.find(getResultName(op));
         found != precisions.end())
       op->setDiscardableAttr(kPrecisionAttr, found->second);
   }

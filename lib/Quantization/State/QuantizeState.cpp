@@ -15,7 +15,6 @@
 #include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
-#include "quantopt/Dialect/Net/IR/SourceBytes.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -126,10 +125,17 @@ void QuantizeState::takeNetwork(QuantizeState &copy) {
 }
 
 bool QuantizeState::isResult(Value value) const {
-  return llvm::is_contained(
-      llvm::map_range(getNetwork().front().getTerminator()->getOperands(),
-                      net::getOrigin),
-      value);
+  Operation *end = getNetwork().front().getTerminator();
+  if (llvm::is_contained(value.getUsers(), end))
+    return !net::getPassedValue(value);
+  // A network may have thousands of results, and few values are passed on.
+  return llvm::any_of(value.getUsers(),
+                      [](Operation *user) {
+                        return isa<net::NestingOpInterface>(user) ||
+                               user->hasTrait<OpTrait::IsTerminator>();
+                      }) &&
+         llvm::is_contained(llvm::map_range(end->getOperands(), net::getOrigin),
+                            value);
 }
 
 //===----------------------------------------------------------------------===//

@@ -6,6 +6,7 @@
 
 #include "quantopt/Quantization/SampleOptions.h"
 
+#include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Quantization/Host.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -29,8 +30,8 @@ SampleFileOptions quantopt::getSampleFileOptions(ModuleOp module,
                          llvm::any_of(config.origins.keys(), [](StringRef key) {
                            return key.starts_with("image.");
                          });
-  if (auto file = module.getLoc()->findInstanceOf<FileLineColLoc>())
-    options.models.push_back(file.getFilename().str());
+  if (StringRef model = net::getSourceFile(module); !model.empty())
+    options.models.push_back(model.str());
   options.warn = emitOnce(module.getLoc(), emitWarning);
   options.remark = emitOnce(module.getLoc(), emitRemark);
   return options;

@@ -40,9 +40,9 @@ SampleProvider quantopt::readSamples(StringRef path,
                                      const QuantizeState &state) {
   SampleFileOptions options =
       getSampleFileOptions(state.getModule(), state.getConfig());
-  if (auto model =
-          getFloatNetwork(state).getLoc()->findInstanceOf<FileLineColLoc>())
-    options.models.push_back(model.getFilename().str());
+  if (StringRef model = net::getSourceFile(getFloatNetwork(state));
+      !model.empty())
+    options.models.push_back(model.str());
   return [path = path.str(), options](ArrayRef<InputSpec> inputs) {
     return openSamples(path, inputs, options);
   };

@@ -147,7 +147,7 @@ static Error gatherStatistics(QuantizeState &state, StatisticsFile &file) {
   NodeSet skipped = findUncalibrated(state);
   QO_ASSIGN(std::unique_ptr<Interpreter> interpreter,
             Interpreter::create(network, skipped));
-  interpreter->getProgram().getCache().allowRounding();
+  interpreter->getProgram().getCache().allowRounding(NodeCache::Rounding::All);
   QO_ASSIGN(SampleSourcePtr samples, streamCalibrationSamples(state));
 
   QO_ASSIGN(samples,
@@ -187,9 +187,10 @@ static Error gatherStatistics(QuantizeState &state, StatisticsFile &file) {
                     {getNumThreads(state), "Calibrating", host.progress}));
 
   const SampleSource &given = *state.getGivenSamples();
-  if (auto model = network.getLoc()->findInstanceOf<FileLineColLoc>();
-      model && (given.readsImages() || given.runsModel()))
-    state.getModule()->setAttr(net::kSourceAttr, model.getFilename());
+  if (StringRef model = net::getSourceFile(network);
+      !model.empty() && (given.readsImages() || given.runsModel()))
+    state.getModule()->setAttr(net::kSourceAttr,
+                               StringAttr::get(network.getContext(), model));
   warnOfNonFinite(watchers, network);
   watch.warnOfOutliers();
   file.witnesses = watch.takeWitnesses();

@@ -10,6 +10,7 @@
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Kernels/Scan.h"
 #include "quantopt/Support/Parallel.h"
 #include "quantopt/Support/StridedLoop.h"
 #include <cmath>
@@ -146,15 +147,6 @@ private:
 
 } // namespace
 
-/// The largest product of two arrays without negative values. Their bits order
-/// as integers, which a compiler may compare in any order.
-static float findLargestProduct(const float *values, ArrayRef<float> factors) {
-  int32_t largest = 0;
-  for (float factor : factors)
-    largest = std::max(largest, std::bit_cast<int32_t>(*values++ * factor));
-  return std::bit_cast<float>(largest);
-}
-
 Reader::Reader(WeightedOpInterface op, const Activation &input,
                QuantizeState &state)
     : filters(*op.getFilterLayout()), classes(input.classes),
@@ -217,25 +209,22 @@ Reader::Reader(WeightedOpInterface op, const Activation &input,
 
 double Reader::estimateWeightNoise(ArrayRef<float> factors) const {
   double noise = 0;
-  const float *peak = peaks.data();
   std::vector<float> inverses(filters.inputs);
+  std::vector<double> blockPowers(llvm::divideCeil(filters.inputs, blockSize));
   for (int64_t group = 0; group < filters.groups; ++group) {
-    std::vector<double> blockPowers(
-        llvm::divideCeil(filters.inputs, blockSize));
+    llvm::fill(blockPowers, 0);
     for (auto [index, inverse] : llvm::enumerate(inverses)) {
       size_t channel = group * filters.inputs + index;
       inverse = 1 / factors[classes[channel]];
       blockPowers[index / blockSize] += powers[channel] / (inverse * inverse);
     }
-    for (int64_t output = 0; output < filters.outputs;
-         ++output, peak += filters.inputs)
-      for (auto [block, power] : llvm::enumerate(blockPowers)) {
-        size_t first = block * blockSize;
-        double step =
-            findLargestProduct(
-                peak + first,
-                ArrayRef(inverses).drop_front(first).take_front(blockSize)) /
-            levels;
+    size_t size = filters.outputs * filters.inputs;
+    std::vector<float> largest = findLargestProducts(
+        ArrayRef(peaks).slice(group * size, size), inverses, blockSize);
+    for (const float *peak = largest.data(), *end = peak + largest.size();
+         peak != end;)
+      for (double power : blockPowers) {
+        double step = *peak++ / levels;
         noise += step * step * power;
       }
   }
@@ -304,13 +293,15 @@ void FactorSearch::measure(const Reader &reader) {
        llvm::zip_equal(reader.classes, reader.energies))
     sensitivities[channelClass] += energy * reader.weight;
   const FilterLayout &filters = reader.filters;
-  std::vector<float> ones(filters.inputs, 1), shares(reader.classes.size());
+  std::vector<float> shares(reader.classes.size());
+  std::vector<float> largest = findLargestProducts(
+      reader.peaks, std::vector<float>(filters.inputs, 1), filters.inputs);
   for (int64_t output = 0; output < filters.groups * filters.outputs;
        ++output) {
     const float *peaks = &reader.peaks[output * filters.inputs];
     float *share = &shares[output / filters.outputs * filters.inputs];
-    float inverse = 1 / std::max(findLargestProduct(peaks, ones),
-                                 std::numeric_limits<float>::min());
+    float inverse =
+        1 / std::max(largest[output], std::numeric_limits<float>::min());
     for (int64_t input = 0; input < filters.inputs; ++input)
       share[input] = std::max(share[input], peaks[input] * inverse);
   }

@@ -136,7 +136,7 @@ private:
   /// ReLU6 does. Only those that reach the top must keep their factor.
   void pinClampedChannels(Operation *node, const TensorStatistics &statistics,
                           ChannelClasses &classes) const {
-    float top = cast<ClampableOpInterface>(node).getFusedClamp().max;
+    float top = net::getFusedClamp(node).max;
     for (auto [channelClass, channel] : llvm::zip(
              classes.getClasses(node->getResult(0)), statistics.getChannels()))
       if (std::isfinite(top) &&

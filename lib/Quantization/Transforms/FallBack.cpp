@@ -28,7 +28,7 @@ void quantopt::fallBackOnWeights(QuantizeState &state) {
     if (isa<net::WeightedOpInterface>(op) &&
         net::isConstant(op->getOperand(1)) && !config.keepsFloatTensors() &&
         !config.staysFloat && !state.getTarget().isIntegerOnly)
-      layers.push_back(net::getTensorName(op->getResult(0)));
+      layers.push_back(net::getResultName(op));
     state.setNodeConfig(op->getResult(0), withoutStatistics(config));
   }
   if (layers.empty())

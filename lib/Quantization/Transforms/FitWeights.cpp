@@ -134,7 +134,9 @@ Error quantopt::fitWeights(QuantizeState &state) {
     QO_TRY(fitLayers(*weights, std::move(samples), state));
   }
   QO_TRY(weights->roundPacked(state));
-  trimHeap();
+  // The next trial would only have to fault the memory in again.
+  if (!state.getParts().progress.isTrial || toFit)
+    trimHeap();
   weights->roundUniform(state, /*isFinal=*/true);
   state.getParts().weights = std::move(weights);
   return Error::success();

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Describing.h"
 #include "Analysis/Reach.h"
 #include "Targets/TargetRules.h"
 #include "Transforms/Rules.h"
@@ -31,12 +32,7 @@ static SmallVector<std::string, 2> getNames(Value value) {
 /// Makes "net.max_pool", "max_pool" and ONNX's "MaxPool" equal.
 static std::string simplifyKind(StringRef kind) {
   static constexpr std::pair<StringRef, StringRef> kOnnxNames[] = {
-      {"averagepool", "avgpool"},
-      {"batchnormalization", "batchnorm"},
-      {"clip", "clamp"},
-      {"gemm", "matmul"},
-      {"globalaveragepool", "globalavgpool"},
-      {"relu", "clamp"}};
+      {"clip", "clamp"}, {"gemm", "matmul"}, {"relu", "clamp"}};
   kind.consume_front("net.");
   std::string plain = kind.lower();
   llvm::erase(plain, '_');
@@ -113,11 +109,9 @@ public:
       std::string kind = simplifyKind(pattern);
       selection.values = llvm::filter_to_vector(values, [&](Value value) {
         Operation *node = value.getDefiningOp();
-        if (auto composite = dyn_cast_or_null<net::CompositeOp>(node);
-            composite && (simplifyKind(composite.getOpType()) == kind ||
-                          simplifyKind(net::getKindName(node)) == kind))
-          return true;
-        return node && simplifyKind(node->getName().getStringRef()) == kind;
+        return node && (simplifyKind(node->getName().getStringRef()) == kind ||
+                        simplifyKind(net::getKindName(node)) == kind ||
+                        simplifyKind(getFamiliarName(node)) == kind);
       });
     }
     if (selection.values.empty())

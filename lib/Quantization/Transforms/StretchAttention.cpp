@@ -28,7 +28,7 @@ Value quantopt::stretchProbabilities(MatMulOp product, RewriterBase &rewriter) {
   if (!softmax || softmax.getLog() ||
       static_cast<int64_t>(softmax.getAxis()) != last ||
       !isF32Tensor(softmax) || product.getBias() ||
-      !cast<ClampableOpInterface>(*product).getFusedClamp().isIdentity())
+      !net::getFusedClamp(product).isIdentity())
     return nullptr;
 
   rewriter.setInsertionPoint(product);

@@ -251,7 +251,7 @@ std::string RuntimeCheck::say(StringRef grade, const llvm::Twine &words) {
       chosen.isTargets ? "" : ", which stands in for the target", words);
   if (!check)
     return verdict;
-  auto result = std::make_shared<CheckResult>(*check);
+  auto result = std::make_shared<CheckResult>(*state.getParts().subject.check);
   result->runtime = json::Object{
       {"name", runtime.name},
       {"version", toValidUtf8(runtime.version)},

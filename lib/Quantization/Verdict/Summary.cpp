@@ -68,7 +68,7 @@ Summary Summary::of(func::FuncOp network,
     double count = countMultiplyAdds(op);
     if (count == 0)
       continue;
-    if (auto seen = multiplyAdds.find(getTensorName(op->getResult(0)));
+    if (auto seen = multiplyAdds.find(getResultName(op));
         seen != multiplyAdds.end())
       count = seen->second;
     all += count;
@@ -227,8 +227,8 @@ Error quantopt::reportOutcome(QuantizeState &state) {
     if (!figures || figures.empty())
       continue;
     InFlightDiagnostic remark = emitRemark(node->getLoc());
-    remark << llvm::formatv("'{0}': SQNR {1:f1} dB",
-                            getTensorName(node->getResult(0)), figures[0])
+    remark << llvm::formatv("'{0}': SQNR {1:f1} dB", getResultName(node),
+                            figures[0])
                   .str();
     if (figures.size() > 1)
       remark << llvm::formatv(", and {0:f1} dB with only its own error",

@@ -338,7 +338,7 @@ private:
     // The order of the uses is no part of the graph.
     llvm::sort(layers, std::mem_fn(&Operation::isBeforeInBlock));
     if (shared.progress)
-      shared.progress("Fitting '" + getTensorName(first->getResult(0)) + "'",
+      shared.progress("Fitting '" + getResultName(first) + "'",
                       std::min(shared.numFitted, shared.numLayers - 1),
                       shared.numLayers);
     shared.numFitted += layers.size();

@@ -177,19 +177,10 @@ void LayerGrid::round(QuantizedWeights &weights) {
           roundAgainst(std::move(inputs), grid,
                        first + static_cast<int64_t>(index), correction,
                        getNumThreads(state), weights.biasShifts);
-  } else {
+  } else if (!weights.biasShifts.empty()) {
     // The bias makes up for the mean error of each output.
-    auto means =
-        llvm::map_to_vector(channels, std::mem_fn(&ChannelStatistics::getMean));
-    for (int64_t row : llvm::seq(std::ssize(weights.biasShifts))) {
-      const double *mean = &means[matrix.getFirstInput(row)];
-      const float *values = matrix.getRow(row);
-      double sum = 0;
-      for (int64_t column = 0; column < matrix.depth; ++mean)
-        for (int64_t tap = 0; tap < matrix.taps; ++tap, ++column)
-          sum += *mean * (values[column] - grid.getRounded(row, column));
-      weights.biasShifts[row] = static_cast<float>(sum);
-    }
+    weights.biasShifts = grid.sumErrors(llvm::map_to_vector(
+        channels, std::mem_fn(&ChannelStatistics::getMean)));
   }
   weights.stored = grid.pack().parts.front();
 }

@@ -344,8 +344,7 @@ Error ModelWeights::roundPacked(const QuantizeState &state) {
     QO_TRY(checkNotCancelled());
     Operation *layer = entry.layer;
     if (progress)
-      progress("Rounding '" + getTensorName(layer->getResult(0)) + "'", index,
-               total);
+      progress("Rounding '" + getResultName(layer) + "'", index, total);
     Matrix matrix(layer);
     const NodeConfig &config = state.getNodeConfig(layer->getResult(0));
     const EncodedTensor &whole = entry.result.tensor =

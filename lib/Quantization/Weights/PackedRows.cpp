@@ -82,10 +82,9 @@ std::vector<float> quantopt::findImportance(Operation *layer,
     return {};
   // An input that the samples have left quiet still counts for something.
   constexpr double kDoubt = 0.05;
+  double least = kDoubt * statistics->getTotal().getMeanSquare();
   std::vector<float> powers;
   for (const ChannelStatistics &channel : statistics->getChannels())
-    powers.push_back(
-        static_cast<float>(channel.getMeanSquare() +
-                           kDoubt * statistics->getTotal().getMeanSquare()));
+    powers.push_back(static_cast<float>(channel.getMeanSquare() + least));
   return powers;
 }

@@ -159,7 +159,10 @@ static Error fitHalfAccumulator(WeightedOpInterface op, const Tensor &real,
 Error quantopt::checkFinite(const Tensor &tensor, StringRef what) {
   ChannelSummary summary =
       summarizeChannels(tensor.getData<float>(), {tensor.getNumElements()});
-  if (std::isfinite(summary.sum[0]))
+  // The sum of finite values may overflow.
+  if (std::isfinite(summary.sum[0]) ||
+      llvm::all_of(tensor.getValues<float>(),
+                   [](float x) { return std::isfinite(x); }))
     return Error::success();
   return makeError("{0} hold NaN or infinity; repair them, or add the node to "
                    "'float_node_list'",

@@ -142,7 +142,7 @@ Error quantopt::exportGguf(ModuleOp module, raw_ostream &os) {
   QO_ASSIGN(Container file,
             inContext(kGgufAttr,
                       Container::parse(llvm::MemoryBuffer::getMemBufferCopy(
-                          {bytes.getData(), bytes.getBytes().size()}))));
+                          bytes.viewBytes()))));
   QO_ASSIGN(func::FuncOp network, findNetwork(module));
   QO_TRY(addTensors(network, file));
   QO_TRY(checkIsSameGraph(network, file));

@@ -70,13 +70,19 @@ class ModelWriter {
 public:
   explicit ModelWriter(ModuleOp module) : module(module) {
     addBuffer("");
-    for (func::FuncOp function : module.getOps<func::FuncOp>())
+    for (func::FuncOp function : listGraphs())
       graphOf.try_emplace(function.getName(), graphOf.size());
+  }
+
+  SmallVector<func::FuncOp> listGraphs() {
+    return llvm::filter_to_vector(
+        module.getOps<func::FuncOp>(),
+        [](func::FuncOp each) { return !each.isDeclaration(); });
   }
 
   Error write(raw_ostream &os) {
     std::vector<Offset> graphs, signatures, metadata;
-    for (func::FuncOp function : module.getOps<func::FuncOp>()) {
+    for (func::FuncOp function : listGraphs()) {
       QO_ASSIGN(graphs.emplace_back(), addGraph(function));
       if (function.isPublic() && !getLiteRtHint(function, kUnsignedHint))
         signatures.push_back(addSignature(function));

@@ -14,6 +14,7 @@
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/NestedOps.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Dialect/Net/IR/Verify.h"
 #include "quantopt/Support/Limits.h"
 #include "quantopt/Support/Names.h"
 
@@ -473,10 +474,7 @@ quantopt::importLiteRt(StringRef bytes, StringRef path, MLIRContext &context) {
     return refuseDamaged("a table reaches past its end");
   }
   QO_TRY(std::move(error));
-  std::string complaint;
-  ScopedDiagnosticHandler capture(
-      &context, [&](Diagnostic &diagnostic) { complaint = diagnostic.str(); });
-  if (failed(verify(*module)))
-    return refuseDamaged(complaint);
+  if (Error complaint = net::verifyQuietly(*module))
+    return refuseDamaged(toString(std::move(complaint)));
   return module;
 }

@@ -267,10 +267,8 @@ private:
     }
     Names tensors = holder ? writeControlFlow(op, name, inputs)
                            : writeOp(writer, op, name, inputs);
-    auto clampable = dyn_cast<ClampableOpInterface>(op);
     for (auto [result, tensor] : llvm::zip(op->getResults(), tensors))
-      values.define(result, name, tensor,
-                    clampable ? clampable.getFusedClamp() : Clamp());
+      values.define(result, name, tensor, net::getFusedClamp(op));
     return !tensors.empty();
   }
 

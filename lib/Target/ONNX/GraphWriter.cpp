@@ -79,8 +79,7 @@ void GraphWriter::addForeignNode(NodeProto node, const llvm::Twine &name,
 }
 
 static uint64_t hashElements(const Tensor &tensor) {
-  return llvm::xxh3_64bits(
-      StringRef(tensor.getData(), tensor.getBytes().size()));
+  return llvm::xxh3_64bits(tensor.viewBytes());
 }
 
 /// Stores equal weights once. The branches of a merged decoder, and tied

@@ -70,6 +70,9 @@ Expected<Value> onnx::importCropAndResize(NodeReader &node) {
   Composer c(node);
   Value x = c.cast(node.getInput(0), ElementType::F32);
   Shape axes = wrapAxes(node.getInts("axes"), getRank(x));
+  if (llvm::any_of(
+          axes, [&](int64_t axis) { return axis < 0 || axis >= getRank(x); }))
+    return makeError("has axes that its input lacks");
   if (axes.empty())
     llvm::append_range(axes, llvm::seq(getRank(x)));
   auto entry = [&](Value vector, int64_t at) {

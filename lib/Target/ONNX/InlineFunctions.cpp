@@ -54,11 +54,14 @@ public:
 
 private:
   void bind(GraphProto &graph) {
-    for (auto *ports : {graph.mutable_input(), graph.mutable_output()})
+    for (auto *ports : {graph.mutable_input(), graph.mutable_output(),
+                        graph.mutable_value_info()})
       for (ValueInfoProto &port : *ports)
         port.set_name(rename(port.name()));
     for (TensorProto &tensor : *graph.mutable_initializer())
       tensor.set_name(rename(tensor.name()));
+    for (auto &sparse : *graph.mutable_sparse_initializer())
+      sparse.mutable_values()->set_name(rename(sparse.values().name()));
     bind(*graph.mutable_node());
   }
 

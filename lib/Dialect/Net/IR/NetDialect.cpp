@@ -14,7 +14,6 @@
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/LinearOps.h"
 #include "quantopt/Dialect/Net/IR/RecurrentOps.h"
-#include "quantopt/Dialect/Net/IR/SourceBytes.h"
 
 using namespace mlir;
 using namespace quantopt;

@@ -48,6 +48,11 @@ OperandRole net::getDefaultRole(Operation *op, unsigned index) {
   return OperandRole::Parameter;
 }
 
+Clamp net::getFusedClamp(Operation *op) {
+  auto clampable = dyn_cast<ClampableOpInterface>(op);
+  return clampable ? clampable.getFusedClamp() : Clamp();
+}
+
 QuantParams net::getSumParams(const QuantParams &input,
                               const QuantParams &weights, int64_t channels,
                               size_t axis) {

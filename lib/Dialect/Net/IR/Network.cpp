@@ -92,6 +92,11 @@ static StringRef getNameKey(Operation *node) {
   return node->hasTrait<net::Named>() ? kNodeNameAttr : net::kNameAttr;
 }
 
+StringRef net::getSourceFile(Operation *op) {
+  auto place = op->getLoc()->findInstanceOf<FileLineColLoc>();
+  return place ? place.getFilename().getValue() : "";
+}
+
 StringRef net::getNodeName(Operation *node) {
   auto name = node->getAttrOfType<StringAttr>(getNameKey(node));
   return name ? name.getValue() : StringRef();

@@ -8,6 +8,7 @@
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/IR/PlanAttrs.h"
+#include "quantopt/Dialect/Net/IR/Verify.h"
 #include "quantopt/Support/Names.h"
 
 using namespace mlir;
@@ -26,14 +27,14 @@ static Error checkKeys(DictionaryAttr fields, ArrayRef<StringRef> known) {
 template <typename Attr, typename... Parameters>
 static Expected<Attribute> build(MLIRContext *context,
                                  Parameters... parameters) {
-  std::string complaint;
-  ScopedDiagnosticHandler capture(
-      context, [&](Diagnostic &diagnostic) { complaint = diagnostic.str(); });
   auto emit = [&] { return emitError(UnknownLoc::get(context)); };
-  if (Attribute attr = Attr::getChecked(
-          function_ref<InFlightDiagnostic()>(emit), context, parameters...))
-    return attr;
-  return llvm::createStringError(complaint);
+  Attribute attr;
+  QO_TRY(captureErrors(context, [&] {
+    attr = Attr::getChecked(function_ref<InFlightDiagnostic()>(emit), context,
+                            parameters...);
+    return success(attr != nullptr);
+  }));
+  return attr;
 }
 
 static Type getType(DictionaryAttr fields, StringRef key) {

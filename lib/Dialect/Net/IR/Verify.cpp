@@ -12,14 +12,22 @@
 
 using namespace mlir;
 
-llvm::Error quantopt::net::verifyQuietly(Operation *op) {
+llvm::Error quantopt::net::captureErrors(MLIRContext *context,
+                                         function_ref<LogicalResult()> work) {
   std::string message;
-  ScopedDiagnosticHandler capture(op->getContext(), [&](Diagnostic &complaint) {
-    message = complaint.str();
+  ScopedDiagnosticHandler capture(context, [&](Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
+      return failure();
+    message = diagnostic.str();
+    return success();
   });
-  if (succeeded(verify(op)))
+  if (succeeded(work()))
     return llvm::Error::success();
   return llvm::createStringError(message);
+}
+
+llvm::Error quantopt::net::verifyQuietly(Operation *op) {
+  return captureErrors(op->getContext(), [&] { return verify(op); });
 }
 
 Value quantopt::net::createInferred(OpBuilder &builder, Location loc,

@@ -7,6 +7,7 @@
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
+#include "quantopt/Dialect/Net/IR/EncodedOps.h"
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Dialect/Net/Transforms/Cleanup.h"
@@ -64,6 +65,10 @@ static bool isLargeMatrix(RankedTensorType type) {
 
 static void promoteNet(Block &body, bool keepsCasts, bool sparesMatrices) {
   for (Operation &op : llvm::make_early_inc_range(body)) {
+    // An encoding states the type of its scales.
+    if (isa<ConstantOp>(op) && !op.use_empty() &&
+        llvm::all_of(op.getUsers(), llvm::IsaPred<DecodeOp>))
+      continue;
     if (auto constant = dyn_cast<ConstantOp>(op);
         constant && holdsHalves(constant) &&
         !(sparesMatrices && isLargeMatrix(constant.getType())))

@@ -28,3 +28,18 @@ module {
 module {
   func.func @main(%x: f32) { return }
 }
+
+// -----
+
+// The scales of an encoding keep their type when halves are widened.
+
+// CHECK-LABEL: @half_scales
+// CHECK: net.decode {{.*}} f16, none> : (tensor<2x2xi8>, tensor<2xf16>)
+func.func @half_scales(%x: tensor<1x2xf32>) -> tensor<1x2xf32> {
+  %data = net.constant dense<[[1, 2], [3, 4]]> : tensor<2x2xi8>
+  %scales = net.constant dense<[0.5, 0.25]> : tensor<2xf16>
+  %w = net.decode %data, %scales <int8_narrow, axis 1, f16, none>
+      : (tensor<2x2xi8>, tensor<2xf16>) -> tensor<2x2xf32>
+  %y = net.matmul "y" %x, %w : (tensor<1x2xf32>, tensor<2x2xf32>) -> tensor<1x2xf32>
+  return %y : tensor<1x2xf32>
+}

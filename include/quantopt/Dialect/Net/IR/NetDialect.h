@@ -32,6 +32,7 @@ inline constexpr llvm::StringLiteral kScaleAttr = "net.scale";
 inline constexpr llvm::StringLiteral kZeroPointAttr = "net.zero_point";
 inline constexpr llvm::StringLiteral kScaleAxisAttr = "net.scale_axis";
 inline constexpr llvm::StringLiteral kBackendAttr = "net.backend";
+inline constexpr llvm::StringLiteral kSourceBytesAttr = "net.source_bytes";
 inline constexpr llvm::StringLiteral kSourceTypeAttr = "net.source_type";
 inline constexpr llvm::StringLiteral kSqnrAttr = "net.sqnr";
 inline constexpr llvm::StringLiteral kFloatReasonAttr = "net.float_reason";

@@ -148,6 +148,8 @@ bool isValidClamp(mlir::Attribute bounds);
 /// A null attribute clamps nothing.
 Clamp toClamp(mlir::DenseF32ArrayAttr bounds);
 mlir::DenseF32ArrayAttr toAttr(mlir::MLIRContext *context, Clamp clamp);
+/// Returns the clamp that is fused into `op`, which may be of any kind.
+Clamp getFusedClamp(mlir::Operation *op);
 
 OperandRole getDefaultRole(mlir::Operation *op, unsigned index);
 

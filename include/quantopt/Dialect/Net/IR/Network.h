@@ -51,6 +51,13 @@ void assignNodeNames(mlir::func::FuncOp network);
 /// and so on for later results. The name is empty if the node has none, or if
 /// `value` only passes another value on.
 std::string getTensorName(mlir::Value value);
+/// Returns the name of the first result of `node`.
+inline std::string getResultName(mlir::Operation *node) {
+  return getTensorName(node->getResult(0));
+}
+
+/// Returns the file that the location of `op` names, or an empty string.
+StringRef getSourceFile(mlir::Operation *op);
 
 /// Returns the values that have a name after `assignNodeNames`, in topological
 /// order.

@@ -12,6 +12,11 @@
 
 namespace quantopt::net {
 
+/// Runs `work`. If that fails, this returns the last error that it has emitted.
+/// No handler sees those errors.
+llvm::Error captureErrors(mlir::MLIRContext *context,
+                          llvm::function_ref<mlir::LogicalResult()> work);
+
 /// Runs the verifier, and returns its complaint instead of emitting it.
 llvm::Error verifyQuietly(mlir::Operation *op);
 
