@@ -14,22 +14,28 @@ static void addSaturating(uint32_t &bin, uint64_t times) {
   bin = std::min<uint64_t>(bin + times, UINT32_MAX);
 }
 
+void ChannelHistograms::ownCounts() {
+  if (counts.use_count() > 1)
+    counts = std::make_shared<Counts>(*counts);
+}
+
 void ChannelHistograms::raise(size_t channel, uint32_t top) {
   for (uint32_t key = std::max(tops[channel], top - std::min(top, kWindow)) + 1;
        key <= top; ++key)
     for (size_t sign : {0, 1})
-      counts[channel * kBins + sign * kWindow + key % kWindow] = 0;
+      (*counts)[channel * kBins + sign * kWindow + key % kWindow] = 0;
   tops[channel] = std::max(tops[channel], top);
 }
 
 LLVM_ATTRIBUTE_ALWAYS_INLINE void
 ChannelHistograms::count(size_t channel, float value, uint64_t times) {
   // A branch would be unpredictable after a ReLU, so this multiplies instead.
-  addSaturating(counts[getBin(channel, value)],
+  addSaturating((*counts)[getBin(channel, value)],
                 times * isInWindow(value, tops[channel]));
 }
 
 void ChannelHistograms::raise(const ChannelSummary &summary) {
+  ownCounts();
   for (size_t c = 0; c < tops.size(); ++c)
     if (uint32_t top = getKey(std::max(-summary.min[c], summary.max[c]));
         top > tops[c] && summary.min[c] <= summary.max[c])
@@ -41,6 +47,7 @@ void ChannelHistograms::add(const ThinnedValues &values) {
   // pixels, while the bins of the next few channels are prefetched.
   constexpr size_t kGroup = 16;
   size_t channels = tops.size();
+  uint32_t *all = counts->data();
   bool prefetches = values.pixels.size() >= 4 * channels;
   size_t numBins = values.hasNegatives ? kBins : kWindow;
   for (size_t first = 0; first < channels; first += kGroup) {
@@ -48,7 +55,7 @@ void ChannelHistograms::add(const ThinnedValues &values) {
     for (size_t next = first + kGroup;
          prefetches && next < std::min(channels, first + 2 * kGroup); ++next)
       for (size_t bin = 0; bin < numBins; bin += 64 / sizeof(uint32_t))
-        __builtin_prefetch(&counts[next * kBins + bin], /*write=*/1);
+        __builtin_prefetch(&all[next * kBins + bin], /*write=*/1);
     for (size_t at = first; at < values.pixels.size(); at += channels) {
       uint32_t bins[kGroup], weights[kGroup];
       for (size_t i = 0; i < size; ++i) {
@@ -57,7 +64,7 @@ void ChannelHistograms::add(const ThinnedValues &values) {
         weights[i] = isInWindow(value, tops[first + i]) ? values.step : 0;
       }
       for (size_t i = 0; i < size; ++i)
-        addSaturating(counts[bins[i]], weights[i]);
+        addSaturating(all[bins[i]], weights[i]);
     }
   }
   for (auto [value, channel] :
@@ -73,6 +80,7 @@ void ChannelHistograms::add(const float *values, AxisSplit split,
 }
 
 void ChannelHistograms::merge(const ChannelHistograms &other) {
+  ownCounts();
   for (size_t channel = 0; channel < tops.size(); ++channel) {
     raise(channel, other.tops[channel]);
     other.forEachBin(channel, [&](double low, double, uint64_t times) {
@@ -100,7 +108,7 @@ void ChannelHistograms::forEachBin(size_t channel, BinVisitor visit) const {
        ++key) {
     double inner = std::bit_cast<float>(key << kKeyShift);
     double outer = std::bit_cast<float>(((key + 1) << kKeyShift) - 1);
-    const uint32_t *bin = &counts[channel * kBins + key % kWindow];
+    const uint32_t *bin = &(*counts)[channel * kBins + key % kWindow];
     if (bin[0] != 0)
       visit(inner, outer, bin[0]);
     if (bin[kWindow] != 0)
@@ -111,7 +119,7 @@ void ChannelHistograms::forEachBin(size_t channel, BinVisitor visit) const {
 void ChannelHistograms::write(ByteWriter &writer) const {
   for (uint32_t top : tops)
     writer.write(top);
-  writer.writeSparse(ArrayRef(counts));
+  writer.writeSparse(ArrayRef(*counts));
 }
 
 ChannelHistograms ChannelHistograms::read(ByteReader &reader, size_t channels) {
@@ -119,6 +127,6 @@ ChannelHistograms ChannelHistograms::read(ByteReader &reader, size_t channels) {
   for (size_t channel = 0; channel < channels; ++channel)
     histograms.raise(channel,
                      reader.read(getKey(std::numeric_limits<float>::max())));
-  reader.readSparse(llvm::MutableArrayRef(histograms.counts));
+  reader.readSparse(llvm::MutableArrayRef(*histograms.counts));
   return histograms;
 }

@@ -6,7 +6,6 @@
 
 #include "quantopt/Calibration/UniformGrid.h"
 
-#include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Kernels/Scan.h"
 #include "quantopt/Support/StridedLoop.h"
 
@@ -63,7 +62,7 @@ struct Steps {
 };
 } // namespace
 
-/// Copies 32-bit elements from the layout of `filters` into rows, or back.
+/// Copies elements from the layout of `filters` into rows, or back.
 static Tensor rearrange(const Tensor &from, UniformGrid::Filters filters,
                         bool toRows) {
   if (!filters.isInputMajor)
@@ -117,6 +116,15 @@ void UniformGrid::forEachFilter(int64_t length, Visit visit) const {
         visit(at, length, first + input,
               scaleIndices.empty() ? index : scaleIndices[at]);
   }
+}
+
+/// Calls `visit(offset, count, scaleIndex)` for runs of weights with one scale.
+template <typename Visit>
+void UniformGrid::forEachRun(Visit visit) const {
+  for (int64_t row = 0; row < weights.rows; ++row)
+    for (int64_t column = 0, count = scaleIndices.empty() ? weights.depth : 1;
+         column < weights.depth; column += count)
+      visit(row * weights.depth + column, count, getScaleIndex(row, column));
 }
 
 void UniformGrid::choose(ArrayRef<float> importance) {
@@ -176,6 +184,7 @@ void UniformGrid::preventSaturation(ArrayRef<float> peaks, float share,
   constexpr float kLimit = INT16_MAX - 2 * UINT8_MAX;
   int64_t inputs = weights.depth / weights.taps;
   std::vector<float> products(weights.depth + 1);
+  std::vector<float> pairs(products.size() / 2), ones(pairs.size(), 1);
   for (int64_t row = 0; row < weights.rows; ++row) {
     const float *values = weights.getRow(row);
     const float *peak = &peaks[weights.getFirstInput(row)];
@@ -183,9 +192,9 @@ void UniformGrid::preventSaturation(ArrayRef<float> peaks, float share,
       for (int64_t input = 0; input < inputs; ++input)
         products[tap * inputs + input] =
             values[input * weights.taps + tap] * peak[input];
-    float largest = 0;
-    for (int64_t i = 0; i < weights.depth; i += 2)
-      largest = std::max(largest, std::abs(products[i] + products[i + 1]));
+    for (size_t i = 0; i < pairs.size(); ++i)
+      pairs[i] = std::abs(products[2 * i] + products[2 * i + 1]);
+    float largest = findLargestProducts(pairs, ones, ones.size()).front();
     for (int64_t i = 0; mayPadTaps && i + 1 < weights.depth; ++i)
       if (i % inputs % 2 == 0 && i % inputs + 1 < inputs)
         largest = std::max(largest, std::abs(products[i] + products[i + 1]));
@@ -206,51 +215,57 @@ float UniformGrid::round(int64_t row, int64_t column, float value) {
 
 void UniformGrid::roundAll() {
   int64_t length = balancesFilters ? weights.taps : 1;
-  if (length > 1 || !scaleIndices.empty())
+  if (length > 1)
     return forEachFilter(
         length, [&](int64_t at, int64_t count, int64_t, size_t index) {
           Steps(params, index)
               .roundFilter(weights.getRow(0) + at, count,
                            1 / params.scales[index], &steps[at]);
         });
-  for (int64_t row = 0; row < weights.rows; ++row) {
-    size_t index = getScaleIndex(row, 0);
-    const float *values = weights.getRow(row);
-    std::transform(values, values + weights.depth, &steps[row * weights.depth],
+  forEachRun([&](int64_t first, int64_t count, size_t index) {
+    const float *values = weights.getRow(0) + first;
+    std::transform(values, values + count, &steps[first],
                    [bounds = Steps(params, index),
                     inverse = 1 / params.scales[index]](float value) {
-                     return roundSmall(std::min(
-                         std::max(value * inverse, bounds.min), bounds.max));
+                     return roundWithin(value * inverse, bounds.min,
+                                        bounds.max);
                    });
-  }
+  });
 }
 
 std::vector<float> UniformGrid::sumErrors(ArrayRef<double> inputs) const {
   std::vector<float> sums(weights.rows);
   std::vector<float> factors(weights.depth), errors(weights.depth);
-  for (int64_t row = 0; row < weights.rows; ++row) {
-    if (row % weights.groupRows == 0)
-      for (auto [column, factor] : llvm::enumerate(factors))
+  forEachRun([&](int64_t first, int64_t count, size_t index) {
+    int64_t row = first / weights.depth;
+    int64_t column = first % weights.depth;
+    if (column == 0 && row % weights.groupRows == 0)
+      for (auto [at, factor] : llvm::enumerate(factors))
         factor = static_cast<float>(
-            inputs[weights.getFirstInput(row) + column / weights.taps]);
-    const float *values = weights.getRow(row);
-    const float *numbers = &steps[row * weights.depth];
-    float scale = params.scales[getScaleIndex(row, 0)];
-    for (int64_t column = 0; column < weights.depth; ++column) {
-      if (!scaleIndices.empty())
-        scale = params.scales[getScaleIndex(row, column)];
-      errors[column] = values[column] - numbers[column] * scale;
-    }
-    sums[row] = sumProducts(errors, factors);
-  }
+            inputs[weights.getFirstInput(row) + at / weights.taps]);
+    const float *values = weights.getRow(0) + first;
+    std::transform(values, values + count, &steps[first], errors.data(),
+                   [scale = params.scales[index]](float value, float step) {
+                     return value - step * scale;
+                   });
+    sums[row] += sumProducts(ArrayRef(errors).take_front(count),
+                             ArrayRef(factors).slice(column, count));
+  });
   return sums;
 }
 
 EncodedTensor UniformGrid::pack() const {
-  QuantParams unit = params;
-  llvm::fill(unit.scales, 1);
-  Tensor arranged =
-      rearrange(Tensor::borrow({ElementType::F32, shape}, steps.data()),
-                filters, /*toRows=*/false);
-  return EncodedTensor::get(quantize(arranged, unit), params);
+  Tensor numbers({params.type.getStorageType(), shape});
+  dispatch(numbers.getElementType(), [&]<typename T>(T) {
+    if constexpr (std::is_integral_v<T> && sizeof(T) <= 2)
+      forEachRun([&](int64_t first, int64_t count, size_t index) {
+        std::transform(
+            &steps[first], &steps[first] + count, numbers.getData<T>() + first,
+            [zero = params.zeroPoints[index]](float step) {
+              return static_cast<T>(static_cast<int32_t>(step) + zero);
+            });
+      });
+  });
+  return EncodedTensor::get(rearrange(numbers, filters, /*toRows=*/false),
+                            params);
 }

@@ -32,6 +32,7 @@ Error NodeCache::finishDeferred() {
     ++numFilling;
     lock.unlock();
     Error error = catchOutOfMemory(fill);
+    dropMappedPages();
     lock.lock();
     if (error)
       failure = toString(std::move(error));

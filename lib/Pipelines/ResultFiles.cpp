@@ -96,9 +96,9 @@ Previews quantopt::preview(const Outputs &results) {
   return previews;
 }
 
-Error quantopt::printResults(ArrayRef<Previews> results,
-                             const SampleSource &samples,
-                             llvm::raw_ostream &os) {
+void quantopt::printResults(ArrayRef<Previews> results,
+                            const SampleSource &samples,
+                            llvm::raw_ostream &os) {
   for (auto [index, first] : llvm::enumerate(results.front())) {
     SmallVector<TensorDesc> parts;
     std::vector<double> values;
@@ -107,13 +107,17 @@ Error quantopt::printResults(ArrayRef<Previews> results,
       llvm::append_range(values, ArrayRef(sample[index].values)
                                      .take_front(kMaxValues - values.size()));
     }
-    QO_ASSIGN(TensorDesc desc, describeJoined(first.name, parts, samples));
-    os << escapeName(first.name) << ": " << formatShape(desc.shape) << ' '
-       << getName(desc.elementType) << " [";
+    // Results that cannot be joined are shown by the first of them.
+    auto joined =
+        llvm::expectedToOptional(describeJoined(first.name, parts, samples));
+    TensorDesc desc = joined.value_or(first.desc);
+    if (!joined)
+      values = first.values;
+    os << escapeName(first.name) << (joined ? ": " : " of the first sample: ")
+       << formatShape(desc.shape) << ' ' << getName(desc.elementType) << " [";
     llvm::interleaveComma(values, os, [&](double x) {
       os << llvm::format(isFloat(desc.elementType) ? "%g" : "%.0f", x + 0.0);
     });
     os << (desc.getNumElements() > kMaxValues ? ", ...]\n" : "]\n");
   }
-  return Error::success();
 }

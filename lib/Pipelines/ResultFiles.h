@@ -39,8 +39,8 @@ Previews preview(const Outputs &results);
 
 /// Prints the name, type and first values of each array that `joinResults`
 /// would make.
-Error printResults(ArrayRef<Previews> results, const SampleSource &samples,
-                   llvm::raw_ostream &os);
+void printResults(ArrayRef<Previews> results, const SampleSource &samples,
+                  llvm::raw_ostream &os);
 
 } // namespace quantopt
 

@@ -410,7 +410,7 @@ private:
     if (!request.dumpNodes.empty())
       QO_TRY(writeNpz(request.dumpNodes, nodes));
     if (printsResults()) {
-      QO_TRY(printResults(previews, *samples, report));
+      printResults(previews, *samples, report);
     } else if (keepsResults()) {
       QO_ASSIGN(Outputs joined, joinResults(results, *samples));
       QO_TRY(writeResults(request.output, joined));

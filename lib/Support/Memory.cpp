@@ -13,6 +13,8 @@
 #include "llvm/Support/Alignment.h"
 #include "llvm/Support/Process.h"
 
+#include <mutex>
+
 #if __has_include(<sys/mman.h>)
 #include <sys/mman.h>
 #endif
@@ -20,15 +22,64 @@
 #include <malloc.h>
 #endif
 
+/// A hint on a smaller array is not worth a system call.
+static constexpr size_t kLeastSize = 1 << 20;
+
+/// Gives `advice` on the whole pages, of `pageSize`, that lie within `bytes`.
+[[maybe_unused]] static void
+advise(llvm::ArrayRef<char> bytes, int advice,
+       size_t pageSize = llvm::sys::Process::getPageSizeEstimate()) {
+#if __has_include(<sys/mman.h>)
+  if (bytes.size() < std::max(kLeastSize, 2 * pageSize))
+    return;
+  bytes = bytes.drop_front(
+      llvm::offsetToAlignedAddr(bytes.data(), llvm::Align(pageSize)));
+  madvise(const_cast<char *>(bytes.data()),
+          llvm::alignDown(bytes.size(), pageSize), advice);
+#endif
+}
+
 void quantopt::markCold(llvm::ArrayRef<char> bytes) {
 #ifdef MADV_PAGEOUT
-  constexpr size_t kLeastSize = 1 << 20;
-  if (bytes.size() < kLeastSize)
+  advise(bytes, MADV_PAGEOUT);
+#endif
+}
+
+namespace {
+struct Mappings {
+  static Mappings &get() {
+    static Mappings mappings;
+    return mappings;
+  }
+
+  std::mutex mutex;
+  std::vector<std::pair<std::weak_ptr<const void>, llvm::ArrayRef<char>>> all;
+};
+} // namespace
+
+void quantopt::noteMapping(std::weak_ptr<const void> owner,
+                           llvm::ArrayRef<char> bytes) {
+  Mappings &mappings = Mappings::get();
+  std::scoped_lock lock(mappings.mutex);
+  if (bytes.size() >= kLeastSize)
+    mappings.all.emplace_back(std::move(owner), bytes);
+}
+
+void quantopt::dropMappedPages() {
+#ifdef MADV_DONTNEED
+  constexpr size_t kLarge = 1 << 30;
+  Mappings &mappings = Mappings::get();
+  std::scoped_lock lock(mappings.mutex);
+  std::erase_if(mappings.all,
+                [](const auto &each) { return each.first.expired(); });
+  size_t total = 0;
+  for (const auto &[owner, bytes] : mappings.all)
+    total += bytes.size();
+  if (total < kLarge)
     return;
-  llvm::Align page(llvm::sys::Process::getPageSizeEstimate());
-  bytes = bytes.drop_front(llvm::offsetToAlignedAddr(bytes.data(), page));
-  madvise(const_cast<char *>(bytes.data()),
-          llvm::alignDown(bytes.size(), page.value()), MADV_PAGEOUT);
+  for (const auto &[owner, bytes] : mappings.all)
+    if (std::shared_ptr<const void> held = owner.lock())
+      advise(bytes, MADV_DONTNEED);
 #endif
 }
 
@@ -48,9 +99,10 @@ std::shared_ptr<void> quantopt::spillToFile(llvm::ArrayRef<char> bytes) {
     return nullptr;
   auto region = std::make_shared<fs::mapped_file_region>(
       descriptor, fs::mapped_file_region::readonly, bytes.size(), 0, error);
-  return error ? nullptr
-               : std::shared_ptr<void>(
-                     region, const_cast<char *>(region->const_data()));
+  if (error)
+    return nullptr;
+  noteMapping(region, {region->const_data(), bytes.size()});
+  return {region, const_cast<char *>(region->const_data())};
 }
 
 void quantopt::trimHeap() {
@@ -71,13 +123,7 @@ void quantopt::keepFreedMemory() {
 
 void quantopt::markDense(llvm::ArrayRef<char> bytes) {
 #ifdef MADV_HUGEPAGE
-  constexpr size_t kHugePage = 2 << 20;
-  if (bytes.size() < 2 * kHugePage)
-    return;
-  bytes = bytes.drop_front(
-      llvm::offsetToAlignedAddr(bytes.data(), llvm::Align(kHugePage)));
-  madvise(const_cast<char *>(bytes.data()),
-          llvm::alignDown(bytes.size(), kHugePage), MADV_HUGEPAGE);
+  advise(bytes, MADV_HUGEPAGE, /*pageSize=*/2 << 20);
 #endif
 }
 

@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from pathlib import Path
 
 import jsonschema
 import numpy as np
@@ -100,3 +101,13 @@ def test_run_prints_the_first_values_of_all_samples(options, rows, ending):
     values = ", ".join(map(str, range(min(rows * 5, 32))))
     printed = run("quant-run", g.save(output), "--input=x.npy", *options).stdout
     assert printed == f"{output}: {rows}x5 float32 [{values}{ending}\n"
+
+
+def test_results_of_changing_shapes_are_printed():
+    g = Graph()
+    model = g.save(g.Neg(g.input(2, declared=["n"])))
+    Path("samples").mkdir()
+    for size in 2, 3:
+        np.save(f"samples/{size}.npy", np.arange(size, dtype=np.float32))
+    assert " of the first sample: [2] f32 [0, -1]" in run("quant-run", model, "--input=samples").stdout
+    assert "name a folder" in refusal("quant-run", model, "--input=samples", "--output=all.npz")

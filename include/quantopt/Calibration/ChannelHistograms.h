@@ -10,6 +10,8 @@
 #include "quantopt/Calibration/Histogram.h"
 #include "quantopt/Kernels/Scan.h"
 
+#include <memory>
+
 namespace quantopt {
 
 struct ThinnedValues;
@@ -20,7 +22,8 @@ struct ThinnedValues;
 class ChannelHistograms {
 public:
   explicit ChannelHistograms(size_t channels)
-      : tops(channels, kWindow), counts(channels * kBins) {}
+      : tops(channels, kWindow),
+        counts(std::make_shared<Counts>(channels * kBins)) {}
 
   /// Adds one sample of finite values. The tails are counted exactly, and the
   /// rest of a large tensor is subsampled.
@@ -38,6 +41,8 @@ public:
 
 private:
   friend class TensorStatistics;
+
+  using Counts = std::vector<uint32_t>;
 
   static constexpr unsigned kKeyShift = 20;
   static constexpr uint32_t kWindow = 64;
@@ -58,11 +63,14 @@ private:
   /// Counts `values`, after `raise` has seen the summary of their sample.
   void add(const ThinnedValues &values);
   void count(size_t channel, float value, uint64_t times);
+  /// Each change starts with this, which ends the sharing with any copy.
+  void ownCounts();
 
   /// The key of each channel's last bin.
   std::vector<uint32_t> tops;
   /// The counts, indexed as `[channel][sign][key % kWindow]`. They saturate.
-  std::vector<uint32_t> counts;
+  /// Each trial copies all statistics and changes few, so copies share these.
+  std::shared_ptr<Counts> counts;
 };
 
 } // namespace quantopt

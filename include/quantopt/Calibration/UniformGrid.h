@@ -55,6 +55,8 @@ private:
   }
   template <typename Visit>
   void forEachFilter(int64_t length, Visit visit) const;
+  template <typename Visit>
+  void forEachRun(Visit visit) const;
 
   Filters filters;
   Shape shape;

@@ -21,6 +21,15 @@ void markCold(llvm::ArrayRef<char> bytes);
 /// memory only while they are read. Returns null if there is no room.
 std::shared_ptr<void> spillToFile(llvm::ArrayRef<char> bytes);
 
+/// Tells `dropMappedPages` of `bytes`, which must be a read-only mapping of a
+/// file for as long as `owner` lives.
+void noteMapping(std::weak_ptr<const void> owner, llvm::ArrayRef<char> bytes);
+
+/// If the noted mappings are large, this leaves their pages to the system's
+/// cache of files until their next read. Work that goes through the weights
+/// once calls it after each layer, so that only a few layers are resident.
+void dropMappedPages();
+
 /// Gives the system the freed memory that the allocator still holds.
 void trimHeap();
 

@@ -17,7 +17,6 @@
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Support/Json.h"
-#include "quantopt/Support/Memory.h"
 #include <deque>
 
 using namespace mlir;
@@ -136,7 +135,6 @@ private:
           known.recipe.config.packsWeights == recipe.config.packsWeights)
         return &known;
     showProgress(std::min(outcomes.size() - 1, kMostTrials - 1));
-    trimHeap();
     QO_ASSIGN(Attempt attempt, verifier.verify(next, packsWeights));
     addPlan(attempt.recipe, attempt.trial->getState(), attempt.verdict);
     if (attempt.verdict.getGrade() == Grade::Good)

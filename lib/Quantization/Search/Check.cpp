@@ -19,6 +19,7 @@
 #include "Search/Blame.h"
 #include "State/Parts.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Support/Memory.h"
 #include <cmath>
 
 using namespace mlir;
@@ -195,6 +196,9 @@ Error quantopt::crossValidate(Search &origin, const Recipe &recipe,
                               unseen.numSamples, end));
     if (!trial)
       return Error::success();
+    // The float network is about to run beside both copies.
+    trial->getState().getStatistics() = {};
+    trimHeap();
     QO_TRY(judge.extend(unseen, trial->getNetwork(), end));
   }
   llvm::copy_if(result.measured.findings, std::back_inserter(unseen.findings),

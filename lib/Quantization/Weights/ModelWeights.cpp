@@ -6,6 +6,7 @@
 
 #include "Weights/ModelWeights.h"
 
+#include "Analysis/Costs.h"
 #include "Analysis/FewRows.h"
 #include "Analysis/Matrices.h"
 #include "Analysis/Roles.h"
@@ -83,6 +84,7 @@ static std::pair<BlockType, unsigned> getRank(const Encoding &encoding) {
 
 ModelWeights::ModelWeights(QuantizeState &state,
                            const DenseSet<Operation *> &narrowed, Fit fit) {
+  isLarge = countBytes(state.getNetwork()) > 1 << 30;
   starved.insert_range(llvm::make_first_range(findStarvedNodes(state)));
   hasShortScales = isDecoder(state.getNetwork());
   auto getBlocks = [&](Operation *layer) {
@@ -215,6 +217,8 @@ Error ModelWeights::quantize(Entry &entry, WeightContext context,
             quantizeUniformly(entry.layer, entry.operand, context, state));
   entry.result = {EncodedTensor::get(weights.stored, weights.params),
                   std::move(weights.biasShifts)};
+  store(entry.result.tensor);
+  dropMappedPages();
   return Error::success();
 }
 
@@ -248,12 +252,10 @@ static InputMoments gatherMoments(Operation *layer, const Encoding &encoding,
   return moments;
 }
 
-/// Spills packed weights to a file, once a large model has too many in memory.
-void ModelWeights::store(EncodedTensor &weights) {
-  constexpr size_t kMostHeld = 256 << 20;
+/// The weights of a large model wait in files.
+void ModelWeights::store(EncodedTensor &weights) const {
   Tensor &data = weights.parts.front();
-  packedBytes += data.getBytes().size();
-  if (packedBytes > kMostHeld)
+  if (isLarge)
     if (std::shared_ptr<void> file = spillToFile(data.getBytes()))
       data = Tensor(data.getDesc(), file);
 }

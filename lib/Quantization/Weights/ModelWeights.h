@@ -93,7 +93,7 @@ private:
   Entry &getEntry(mlir::Operation *layer, unsigned operand);
   Error quantize(Entry &entry, WeightContext context,
                  const QuantizeState &state) const;
-  void store(EncodedTensor &weights);
+  void store(EncodedTensor &weights) const;
   void share(ArrayRef<mlir::Operation *> group, const QuantizeState &state);
 
   std::vector<Entry> entries;
@@ -105,7 +105,7 @@ private:
   /// Whether packed blocks get f16 scales where those can hold them. As f32,
   /// the scales take a seventh of a 4-bit decoder.
   bool hasShortScales = false;
-  size_t packedBytes = 0;
+  bool isLarge = false;
 };
 
 /// Runs the samples through the float and the quantized network side by side,

@@ -6,6 +6,7 @@
 
 #include "Tensors.h"
 #include "quantopt/Support/Job.h"
+#include "quantopt/Support/Memory.h"
 #include "llvm/Support/LEB128.h"
 
 #include "quantopt/Support/Files.h"
@@ -150,7 +151,10 @@ mapExternalData(const TensorProto &proto, uint64_t length,
                      buffer.getError().message());
   if (!getCurrentJob().mapsWeights)
     return llvm::MemoryBuffer::getMemBufferCopy((*buffer)->getBuffer());
-  return std::move(*buffer);
+  std::shared_ptr<llvm::MemoryBuffer> data = std::move(*buffer);
+  if (data->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap)
+    noteMapping(data, {data->getBufferStart(), data->getBufferSize()});
+  return data;
 }
 
 std::set<std::string> quantopt::listExternalData(StringRef bytes) {
