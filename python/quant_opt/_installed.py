@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -147,7 +146,9 @@ def _open_litert(model: bytes | str, is_optimized: bool) -> Session:
 
 def _find_litert() -> Runtime:
     importlib.import_module("ai_edge_litert.interpreter")
-    return Runtime("LiteRT", metadata.version("ai-edge-litert"), _open_litert, ".tflite")
+    # This module is slow to import, and only LiteRT needs it.
+    version = importlib.import_module("importlib.metadata").version("ai-edge-litert")
+    return Runtime("LiteRT", version, _open_litert, ".tflite")
 
 
 FINDERS = {"onnxruntime": _find_onnx_runtime, "openvino": _find_openvino, "litert": _find_litert}

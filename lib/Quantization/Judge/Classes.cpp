@@ -117,6 +117,7 @@ public:
     Figures figures{
         // The odds go on growing with the noise, where the share cannot.
         .score = lossToScore(change / (1.001 - change), good, kPoorChange),
+        .fairWidth = 20 * std::log10(kPoorChange / good),
         .noise = noise,
         .sqnr = -10 * std::log10(noise),
         .divergence = std::max(total.divergence, 0.0) / rows,

@@ -71,6 +71,20 @@ static double findWorstSqnr(ArrayRef<Finding> findings) {
   return -10 * std::log10(worst);
 }
 
+double Judgement::getHiddenShortfall() const {
+  if (evaluation)
+    return 0;
+  double most = 0;
+  for (const Finding &each : findings) {
+    double share = (kGoodScore - each.score) / (kGoodScore - kPoorScore);
+    if (share > 0)
+      most = std::max(most, std::min(share, 1.0) * each.fairWidth +
+                                std::max(kPoorScore - each.score, 0.0));
+  }
+  double points = kGoodScore - getScore();
+  return points > 0 && most > points ? most - points : 0;
+}
+
 double Judgement::getSqnr() const { return findWorstSqnr(findings); }
 double Judgement::getPlainSqnr() const { return findWorstSqnr(plain); }
 

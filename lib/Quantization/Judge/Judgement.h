@@ -72,6 +72,8 @@ struct Judgement {
   double getPlainSqnr() const;
   /// Returns the sum of the parts' noises.
   double getNoise() const;
+  /// Returns how many more dB than points the score is short of a good one.
+  double getHiddenShortfall() const;
   /// Describes the worst finding or the evaluation, and how it was judged.
   std::string describe() const;
 

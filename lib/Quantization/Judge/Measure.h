@@ -91,6 +91,9 @@ struct Comparisons {
 struct Figures {
   /// The score allows for the sampling error, and so is pessimistic.
   double score = HUGE_VAL;
+  /// The dB between a poor result and a good one, which the score squeezes into
+  /// the same few points for all kinds.
+  double fairWidth = kGoodScore - kPoorScore;
   /// The noise is the error's power over the signal's. It varies less by chance
   /// than the score, so it serves to rank networks.
   double noise = 0;

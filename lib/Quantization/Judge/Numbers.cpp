@@ -180,6 +180,7 @@ public:
     figures.score = toScore(std::min(figures.score, plain - kUsualOffset) -
                                 10 * std::log10(estimateDoubt(runs.tallies)),
                             good, poor);
+    figures.fairWidth = good - poor;
     if (power < total.power / 2 && total.error > 0)
       figures.aside = aboutInput < aboutMean ? ", in what it adds to its input"
                                              : ", about its mean";

@@ -298,9 +298,11 @@ Error Judge::findScenarios() {
     }
   }
   // The float network runs the batches only once a network rounds dynamically.
-  constexpr size_t kMaxRows = 32;
+  // They repeat samples that have run alone, so they get about half the work.
+  constexpr size_t kFewRows = 16, kMostRows = 32;
   if (std::optional<Scenario> batches =
-          makeBatches(samples, inputs, std::min(countAffordable(), kMaxRows)))
+          makeBatches(samples, inputs,
+                      countAffordable() / 2 > kFewRows ? kMostRows : kFewRows))
     scenarios.push_back(std::move(*batches));
   return Error::success();
 }

@@ -90,8 +90,17 @@ private:
       if (&each != best)
         each.trial.reset();
     QO_ASSIGN(Attempt attempt, verifier.verify(std::move(mix)));
+    noteShortfall(attempt);
     tried.push_back(std::move(attempt));
     return Error::success();
+  }
+
+  /// The estimates follow the attempt that was tried or blamed last.
+  void noteShortfall(const Attempt &attempt) {
+    hiddenShortfall =
+        objective.test == Objective::Test::AsUsed && objective.aim == kGoodScore
+            ? attempt.verdict.getHiddenShortfall()
+            : 0;
   }
 
   Error confirmBest() {
@@ -242,7 +251,8 @@ private:
           estimates.predict(solve(estimates, {1, 0, 0})).getScore() - kSlack;
       // A goal that seems out of reach still gets the most accurate mix.
       strict.aim = most >= aim || goal.isForAccuracy()
-                       ? std::min({aim + margin, most, ceiling - kSlack})
+                       ? std::min({aim + hiddenShortfall + margin, most,
+                                   ceiling - kSlack})
                        : aim;
     }
     Mix mix = chooseMix(estimates, strict, ceiling);
@@ -272,6 +282,7 @@ private:
         break;
       if (suspect) {
         QO_TRY(verifier.blame(*suspect));
+        noteShortfall(*suspect);
         double score = std::exchange(suspect, nullptr)->totals.getScore();
         bool isRuined = score < Objective::kRuinedScore &&
                         (objective.aim || objective.repairs);
@@ -293,12 +304,19 @@ private:
       }
       if (progress)
         progress(kActivity, done, objective.maxTrials);
-      double expected = estimates.predict(*mix).getScore();
+      bool isStep = std::isfinite(ceiling);
+      bool isPolish =
+          !objective.hasGoal && objective.aim && getBest().reachesAim;
+      double expected =
+          estimates.predict(*mix).getScore() - (isStep ? 0 : hiddenShortfall);
       QO_TRY(verify(std::move(*mix)));
       QO_TRY(confirmBest());
       ++done;
       Attempt &latest = tried.back();
-      bool isStep = std::isfinite(ceiling);
+      // Further tries would only pick the plan that chance favours.
+      if (isPolish && &latest != &getBest() &&
+          getBest().totals.getScore() >= kGoodScore)
+        break;
       numFailures +=
           !isStep && latest.totals.getScore() + Objective::kFailure < expected;
       if (isStep ||
@@ -421,6 +439,9 @@ private:
   std::deque<Attempt> tried;
   /// Counts the trials that were far worse than their estimates.
   size_t numFailures = 0;
+  /// The estimates count each point of a score as one dB, so they need this
+  /// many more to reach a good one.
+  double hiddenShortfall = 0;
 };
 } // namespace
 

@@ -357,9 +357,11 @@ quantopt::blameRoundings(QuantizeState &state, const Judge &judge,
   const auto &witnesses = state.getParts().evidence.witnesses;
   double work = std::max(
       llvm::sum_of(llvm::make_second_range(judge.getMultiplyAdds())), 1.0);
+  // An odd sample would leave a core idle.
   size_t numSamples = std::max<size_t>(
       static_cast<size_t>(kFreeMultiplyAdds / work),
-      witnesses ? witnesses->numSamples / kCalibratedPerBlamed : 0);
+      witnesses ? llvm::alignTo(witnesses->numSamples / kCalibratedPerBlamed, 2)
+                : 0);
   return blameOnSamples(state, judge, judgement,
                         std::clamp(numSamples, kLeastSamples, kMostSamples));
 }
