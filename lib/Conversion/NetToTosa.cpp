@@ -69,6 +69,19 @@ static void definePlaceholders(Operation *op, TosaBuilder &tosa) {
 /// Maps each node that the chip cannot run to the reason.
 using Refusals = llvm::MapVector<Operation *, std::string>;
 
+/// TOSA's validator knows only locations, and its complaint must name the node.
+/// A cast goes by the name of the node that it follows.
+static Location locateByName(Operation *op) {
+  Operation *node = op;
+  while (isa<QuantizeOp, DequantizeOp, RequantizeOp, StorageCastOp>(node) &&
+         node->getOperand(0).getDefiningOp())
+    node = node->getOperand(0).getDefiningOp();
+  StringRef name = getNodeName(node);
+  if (name.empty())
+    return op->getLoc();
+  return NameLoc::get(StringAttr::get(op->getContext(), name), op->getLoc());
+}
+
 /// Converts each op in turn, and adds those that the chip cannot run to
 /// `refusals`. A node without a TOSA form is an error at once if the target has
 /// floats, and otherwise a refusal too.
@@ -77,9 +90,7 @@ static Error convertOps(Block &body, TosaBuilder &tosa, const Target &target,
   PendingSums pending;
   for (Operation &op : body) {
     tosa.enter(&op);
-    if (!getNodeName(&op).empty())
-      tosa.loc = NameLoc::get(tosa.builder.getStringAttr(getNodeName(&op)),
-                              op.getLoc());
+    tosa.loc = locateByName(&op);
     Operation *before = op.getPrevNode();
     std::string reason;
     if (!isOurs(&op)) {
@@ -169,6 +180,12 @@ Error quantopt::convertNetToTosa(func::FuncOp network, const Target &target) {
   if (!refusals.empty())
     return refuse(network, target, refusals);
   tosa.enter(body.getTerminator());
+  // The transposes of a result have waited until now.
+  for (OpOperand &result : body.getTerminator()->getOpOperands())
+    if (Operation *node = result.get().getDefiningOp(); node && isOurs(node)) {
+      tosa.loc = locateByName(node);
+      result.set(tosa.straighten(tosa.lookUp(result.get())));
+    }
   tosa.keep(body.getTerminator());
   eraseDeadNodes(body);
   body.eraseArguments(0, numInputs);

@@ -34,6 +34,7 @@ Error quantopt::buildQuantizationPipeline(OpPassManager &passes,
     passes.addPass(createLowerToIntegerPass());
   if (options.form == Form::Tosa)
     passes.addPass(createConvertNetToTosaPass());
+  informCalibration(passes, /*writesTosa=*/false);
   return Error::success();
 }
 

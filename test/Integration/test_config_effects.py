@@ -358,7 +358,7 @@ def test_kinds_go_by_the_names_that_the_summary_prints(kind):
     model = g.save(g.ReduceMean(g.conv(pooled, 8, 8), axes=[3]))
     g.samples()
     plan = opt(model, f"--calibrate=data=samples.npz float_node_list={kind}", "--place-nodes")
-    (line,) = [line for line in plan.splitlines() if "float_node_list'" in line]
+    (line,) = [line for line in plan.splitlines() if "the configuration says so" in line]
     assert {"ReduceMean": "net.reduce", "AveragePool": "net.avg_pool"}[kind] in line
 
 

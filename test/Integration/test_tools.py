@@ -109,5 +109,6 @@ def test_results_of_changing_shapes_are_printed():
     Path("samples").mkdir()
     for size in 2, 3:
         np.save(f"samples/{size}.npy", np.arange(size, dtype=np.float32))
-    assert " of the first sample: [2] f32 [0, -1]" in run("quant-run", model, "--input=samples").stdout
+    printed = run("quant-run", model, "--input=samples").stdout
+    assert printed.endswith(" of the first sample: 2 float32 [0, -1]\n")
     assert "name a folder" in refusal("quant-run", model, "--input=samples", "--output=all.npz")

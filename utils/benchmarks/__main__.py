@@ -11,6 +11,7 @@ from benchmarks import (
     compiled,
     costs,
     estimates,
+    interfaces,
     kernels,
     language,
     litert,
@@ -38,6 +39,11 @@ COMPARED = [
 TABLES: dict[str, tuple[Table, list[str], str]] = {
     "speed": (speed.time_default, TIMED, "the time and memory to quantize; the default"),
     "peer-speed": (speed.time_settings, TIMED, "the same for NNCF, and for other settings"),
+    "interfaces": (
+        interfaces.time_interfaces,
+        ["mnist", "resnet18"],
+        "each feature through the tool, the wheel and Python",
+    ),
     "growth": (speed.measure_growth, TIMED, "what more threads gain, and more samples cost"),
     "forms": (
         speed.time_forms,

@@ -11,6 +11,7 @@ from pathlib import Path
 BUILD = Path(os.environ.get("QUANT_OPT_BUILD", Path(__file__).parents[2] / "build"))
 CACHE = BUILD / "workloads"
 QUANT_OPT = BUILD / "bin/quant-opt"
+QUANT_RUN = BUILD / "bin/quant-run"
 TORCH_PACKAGES = [
     *("aimet-onnx==2.42.0", "nncf==3.4.0", "onnxruntime==1.32.0"),
     *("transformers==5.27.1", "onnx==1.24.0", "onnxscript==0.7.2", "timm==1.0.32"),

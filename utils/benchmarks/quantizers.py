@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.files import QUANT_OPT, cached, get_torch_python
+from benchmarks.files import QUANT_OPT, QUANT_RUN, cached, get_torch_python
 from benchmarks.workloads import Workload
 
 Command = list[str | Path]
@@ -72,9 +72,7 @@ def measure_in_interpreter(workload: Workload, data: Path, module: Path) -> floa
     """Returns the SQNR of the worst output on the unseen samples, as quant-run prints it."""
     unseen, model = workload.get_samples(data, "eval"), workload.get_model(data)
     arguments = [f"--input={unseen}", f"--reference={model}"]
-    printed = subprocess.check_output(
-        [QUANT_OPT.with_name("quant-run"), module, *arguments], text=True
-    )
+    printed = subprocess.check_output([QUANT_RUN, module, *arguments], text=True)
     return min(map(float, re.findall(r"SQNR (.*?) dB", printed)))
 
 

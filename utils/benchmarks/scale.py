@@ -11,10 +11,10 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from benchmarks.decoders import write_decoder
-from benchmarks.files import QUANT_OPT
+from benchmarks.files import QUANT_OPT, QUANT_RUN
 from benchmarks.markdown import Row
 from benchmarks.quantizers import Command, quant_opt
-from benchmarks.speed import QUANT_RUN, alternate, measure
+from benchmarks.speed import alternate, measure
 from benchmarks.workloads import WORKLOADS
 
 EXAMPLE = Path(__file__).parents[2] / "docs/examples/fashion-mnist"

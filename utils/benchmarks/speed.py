@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.files import QUANT_OPT
+from benchmarks.files import QUANT_OPT, QUANT_RUN
 from benchmarks.markdown import Row
 from benchmarks.peer import open_session, read_feeds, select
 from benchmarks.quantizers import PEER_LIMITS, PEERS, Command, quant_opt
@@ -19,7 +19,6 @@ REPEATS = 3
 SAMPLES = 250
 MAIN_COLUMN = "Ratio"
 PADDED = ", padded"
-QUANT_RUN = QUANT_OPT.with_name("quant-run")
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,8 @@ struct Host {
   /// Whether a person reads the remarks, so that they should be few. A program
   /// gets all of them.
   bool printsRemarks = false;
+  /// Whether a pipeline has had `--quant-report`, which reads all statistics.
+  bool expectsReport = false;
   /// If this is null, ONNX test-data folders are refused as samples.
   TensorProtoReader readTensorProto;
   /// Loads another part of the model, such as a decoder's encoder. If this is

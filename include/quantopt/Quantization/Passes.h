@@ -36,10 +36,10 @@ void registerQuantizePipeline();
 /// passes to report.
 QuantConfig peekConfig(mlir::OpPassManager &passes);
 
-/// Tells `--calibrate` which passes follow it in `passes`, which must be
-/// complete. Calibration then gathers only the statistics that are needed, and
-/// does not start if the result is to become TOSA but cannot. `writesTosa` says
-/// that the result is converted to TOSA after these passes.
+/// Tells `--calibrate` which passes follow it in `passes`. Calibration then
+/// gathers only the statistics that are needed, and does not start if the
+/// result is to become TOSA but cannot. `writesTosa` says that the result is
+/// converted to TOSA after these passes.
 void informCalibration(mlir::OpPassManager &passes, bool writesTosa);
 
 /// Returns the stage to which `pass` takes a network, if the pass calibrates,

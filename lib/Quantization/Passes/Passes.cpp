@@ -17,6 +17,7 @@
 #include "quantopt/Dialect/Net/IR/Entries.h"
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
+#include "quantopt/Quantization/Host.h"
 #include "quantopt/Quantization/Report.h"
 #include "quantopt/Quantization/Steps.h"
 #include "quantopt/Support/FileLedger.h"
@@ -78,11 +79,12 @@ protected:
   virtual LogicalResult run(QuantizeState &state) = 0;
   virtual std::string getEntry() const { return ""; }
 
-private:
-  LogicalResult initialize(MLIRContext *context) final {
+  /// A pass manager calls this before it runs any pass.
+  LogicalResult initialize(MLIRContext *context) override {
     return net::report(UnknownLoc::get(context), claimOwnFiles());
   }
 
+private:
   void runOnOperation() final {
     auto &state = this->template getAnalysis<QuantizeState>();
     if (failed(net::report(this->getOperation().getLoc(),
@@ -238,7 +240,8 @@ private:
     if (mayDoWithoutSamples && !endsInTosa && !provideSamples &&
         failed(chooseSampleFreeScheme(state)))
       return failure();
-    state.getParts().evidence.hasOneUse = hasOneUse;
+    state.getParts().evidence.hasOneUse =
+        hasOneUse && !Host::get(getContext()).expectsReport;
     return calibrateIfNeeded(state, provideSamples);
   }
 };
@@ -301,6 +304,12 @@ public:
     return claimReport(output);
   }
 
+protected:
+  LogicalResult initialize(MLIRContext *context) override {
+    Host::get(*context).expectsReport = true;
+    return StatePass::initialize(context);
+  }
+
 private:
   Error write(QuantizeState &state) {
     ReportOptions options{.maxSamples = maxSamples};
@@ -356,13 +365,12 @@ QuantConfig quantopt::peekConfig(OpPassManager &passes) {
 
 void quantopt::informCalibration(OpPassManager &passes, bool writesTosa) {
   auto all = llvm::to_vector(llvm::make_pointer_range(passes.getPasses()));
-  bool reports = llvm::any_of(all, llvm::IsaPred<QuantReportPass>);
   for (auto [index, pass] : llvm::enumerate(all)) {
     auto *calibrate = dyn_cast<CalibratePass>(pass);
     ArrayRef<Pass *> later = ArrayRef(all).drop_front(index + 1);
     if (!calibrate || later.empty())
       continue;
-    calibrate->hasOneUse = !reports && startsWholePipeline(*later.front());
+    calibrate->hasOneUse = startsWholePipeline(*later.front());
     calibrate->isLowered =
         llvm::any_of(later, llvm::IsaPred<LowerToIntegerPass>);
     calibrate->endsInTosa =
