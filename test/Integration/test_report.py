@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Graph, opt
+from harness import EXAMPLE, Graph, opt
 
 NAME = "</script><img src=x onerror=\"document.title='hacked'\">&"
 
@@ -67,3 +67,14 @@ def test_page_renders_and_sorts():
         re.findall(r"<tbody.*?</tbody>", each, re.DOTALL) for each in (dom, render("clicked.html"))
     ]
     assert tables[0] != tables[1]
+
+
+def test_later_report_keeps_the_histograms_that_the_scheme_does_not_need():
+    pipeline = f"--quantize-pipeline=data={EXAMPLE / 'calibration.npz'} activations.dynamic"
+    opt(EXAMPLE / "model.onnx", pipeline, "--quant-report=output=later.json")
+    opt(EXAMPLE / "model.onnx", pipeline.replace("quantize-pipeline", "calibrate"), "-o", "a.mlir")
+    opt("a.mlir", "--quantize", "--quant-report=output=stored.json")
+    later, stored = (json.loads(Path(f"{name}.json").read_text()) for name in ("later", "stored"))
+    histograms = [layer["histogram"] for layer in stored["layers"]]
+    assert histograms
+    assert [layer["histogram"] for layer in later["layers"]] == histograms
