@@ -42,7 +42,7 @@ def compare(workload: Workload, data: Path, scratch: Path) -> dict[str, tuple[fl
     for name, plan in list_plans(model).items():
         config.write_text(json.dumps(plan))
         files.append(scratch / f"{name}.onnx")
-        options = f"config='{config}' cpu=host"
+        options = f"config='{config}'"
         summary = runtime.quantize(workload, data, files[-1], options)
         expected[name] = float(runtime.find_in_summary(runtime.EXPECTED_SPEED, summary))
     source, *ours = timing.time_files(files, runtime.read_feed(workload, data), 1)
