@@ -13,7 +13,7 @@ from onnx import numpy_helper
 import quant_opt
 from benchmarks import language, peer
 from benchmarks.decoders import HEAD, write_decoder
-from harness import interpret, opt, quantize, refusal, run
+from harness import Graph, interpret, opt, quantize, refusal, run
 from oracles import assert_close, assert_valid
 
 VOCABULARY = 200
@@ -269,3 +269,11 @@ def test_override_that_a_table_cannot_follow_is_refused(model):
     message = refusal("quant-opt", model, "--quantize-pipeline=config=config.json")
     assert "'embedding'" in message
     assert "preset=llm_int4" in message
+
+
+def test_perplexity_of_no_tokens_is_refused():
+    g = Graph()
+    g.inputs = [onnx.helper.make_tensor_value_info("input_ids", onnx.TensorProto.INT64, [1, "n"])]
+    model = g.save(g.MatMul(g.Gather(g.normal(9, 4), "input_ids"), g.normal(4, 9)))
+    np.savez("empty.npz", input_ids=np.zeros((1, 0), np.int64))
+    assert "token" in refusal("quant-run", model, "--input=empty.npz", "--perplexity")

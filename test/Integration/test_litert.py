@@ -211,3 +211,14 @@ def test_last_entry_of_an_open_axis_is_refused():
     g = Graph()
     model = g.save(g.Gather(g.input(3, 4, declared=["n", 4]), [0, -1]))
     assert "'input_shapes'" in refusal("quant-opt", model, "-o", "model.tflite")
+
+
+def test_product_of_booleans_needs_all():
+    Path("model.mlir").write_text("""
+        func.func @main(%x: tensor<2x2xi1>) -> tensor<2xi1> {
+          %y = net.reduce "y" %x prod axes [1] : tensor<2x2xi1> -> tensor<2xi1>
+          return %y : tensor<2xi1>
+        }""")
+    opt("model.mlir", "-o", "model.tflite")
+    feeds = {"x": np.array([[True, False], [True, True]])}
+    assert run_lite("model.tflite", feeds, "y")["y"].tolist() == [False, True]

@@ -93,3 +93,21 @@ def test_tensorrt_gets_four_bits_only_in_blocks(weights):
     assert sizes == [64] * (len(weights) == 2)
     if len(weights) == 3:
         assert "only in blocks" in refusal("quant-opt", model, f"--configure={options} strict")
+
+
+def test_sparse_weights_in_a_branch_of_a_function():
+    helper, array = onnx.helper, onnx.numpy_helper.from_array
+    sparse = helper.make_sparse_tensor(array(np.float32([5]), "w"), array(np.int64([1])), [3])
+    nodes, port = (
+        [helper.make_node("Add", ["a", "w"], ["sum"])],
+        helper.make_empty_tensor_value_info,
+    )
+    branch = helper.make_graph(nodes, "branch", [], [port("sum")], sparse_initializer=[sparse])
+    body = [helper.make_node("If", ["c"], ["b"], then_branch=branch, else_branch=branch)]
+    g = Graph()
+    model = onnx.load(g.save(g.Shift(g.input(3), g.input(value=np.array(True)), domain="own")))
+    opsets = [helper.make_opsetid("", 17)]
+    model.functions.append(helper.make_function("own", "Shift", ["a", "c"], ["b"], body, opsets))
+    onnx.save(model, "model.onnx")
+    (result,) = interpret("model.onnx", g.feeds).values()
+    np.testing.assert_array_equal(result, g.feeds["x"] + np.float32([0, 5, 0]))

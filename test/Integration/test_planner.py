@@ -167,6 +167,11 @@ def test_record_of_the_file_makes_it_again(noisy):
     assert quantize(model, samples, "repair=false", record).read_bytes() == first
 
 
+def test_host_by_its_index_times_plans():
+    options = f"{DATA} cpu=2 check.runtime={LIBRARY}"
+    assert " us in " in say(MODEL, options, "--remarks-filter=choose-precision")
+
+
 def test_host_times_plans_and_the_saved_winner_replays():
     options = f"{DATA} cpu=host check.runtime={LIBRARY} goal.save_path=winner.json"
     said = say(MODEL, options, "--remarks-filter=choose-precision")
