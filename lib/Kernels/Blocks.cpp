@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantopt/Kernels/Blocks.h"
+#include "quantopt/Kernels/Rounding.h"
 
 #include <bit>
 #include <cmath>
@@ -13,8 +14,6 @@ using namespace quantopt;
 
 void quantopt::roundInBlocks(const Tensor &real, int64_t blockSize,
                              const Tensor &rounded) {
-  // Adding this number and subtracting it again rounds to nearest even.
-  constexpr float kShift = 3 << 22;
   int64_t depth = real.getShape().back();
   const float *in = real.getData<float>();
   float *out = rounded.getData<float>();
@@ -31,6 +30,6 @@ void quantopt::roundInBlocks(const Tensor &real, int64_t blockSize,
         continue;
       }
       for (int64_t at = first; at < end; ++at)
-        out[at] = (in[at] / scale + kShift - kShift) * scale;
+        out[at] = roundSmall(in[at] / scale) * scale;
     }
 }

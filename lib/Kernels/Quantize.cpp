@@ -7,6 +7,7 @@
 #include "quantopt/Kernels/Quantize.h"
 
 #include "LongRuns.h"
+#include "quantopt/Kernels/Rounding.h"
 #include "quantopt/Kernels/Scan.h"
 
 #include <bit>
@@ -40,9 +41,6 @@ HWY_NOINLINE static void quantizeSmall(const float *HWY_RESTRICT real,
                                        T *HWY_RESTRICT stored, int64_t count,
                                        const float *scales,
                                        const int32_t *zeros, QuantType type) {
-  // Adding this number rounds to nearest even, and leaves the integer in the
-  // low bits.
-  constexpr float kShift = 3 << 22;
   auto min = static_cast<int32_t>(type.getMin());
   auto max = static_cast<int32_t>(type.getMax());
   for (int64_t i = 0; i < count; ++i) {
@@ -54,7 +52,8 @@ HWY_NOINLINE static void quantizeSmall(const float *HWY_RESTRICT real,
     auto high = static_cast<float>(max - zero);
     x = x > low ? x : low;
     x = x < high ? x : high;
-    stored[i] = static_cast<T>(std::bit_cast<int32_t>(x + kShift) + zero);
+    stored[i] =
+        static_cast<T>(std::bit_cast<int32_t>(x + kRoundingShift) + zero);
   }
 }
 

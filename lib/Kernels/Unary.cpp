@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantopt/Kernels/Elementwise.h"
+#include "quantopt/Kernels/Rounding.h"
 
 #include <cmath>
 
@@ -28,20 +29,19 @@ HWY_INLINE void mapFloats(const float *in, float *out, size_t count, Fn fn) {
   });
 }
 
-/// Computes 2^n * exp(rest), within two units of the last place. Each step of
-/// Highway's `Exp` waits for the one before, so that takes over twice as long.
+/// Computes exp(x) as 2^n * exp(rest). Highway's `Exp` has a longer chain of
+/// steps that each wait for the one before.
 template <typename D, typename V>
 HWY_INLINE V expVector(D d, V x) {
-  // Adding this rounds to an integer, and leaves that in the low bits.
-  constexpr float kShift = 3 << 22;
   // These sum to log(2), and any n times the first is exact.
   constexpr float kLogHead = 355.0F / 512;
   constexpr auto kLogTail = static_cast<float>(std::numbers::ln2 - kLogHead);
   auto all = [d](float number) HWY_ATTR { return hn::Set(d, number); };
   // Beyond these bounds, f32 has only 0 and infinity.
   x = clampVector(d, x, -105, 89);
-  V shifted = hn::MulAdd(x, all(std::numbers::log2e_v<float>), all(kShift));
-  V n = hn::Sub(shifted, all(kShift));
+  V shifted =
+      hn::MulAdd(x, all(std::numbers::log2e_v<float>), all(kRoundingShift));
+  V n = hn::Sub(shifted, all(kRoundingShift));
   V rest = hn::NegMulAdd(n, all(kLogTail), hn::NegMulAdd(n, all(kLogHead), x));
   auto twoTerms = [&](float factorial, float next) HWY_ATTR {
     return hn::MulAdd(rest, all(1 / next), all(1 / factorial));
@@ -52,9 +52,9 @@ HWY_INLINE V expVector(D d, V x) {
   V series = hn::Add(hn::MulAdd(square, later, rest), all(1));
   // No float holds 2^n at the ends of the range, so it comes as two factors.
   const hn::RebindToUnsigned<D> words;
-  auto exponents =
-      hn::Sub(hn::BitCast(words, shifted),
-              hn::Set(words, std::bit_cast<uint32_t>(kShift) - 2 * 127));
+  auto exponents = hn::Sub(
+      hn::BitCast(words, shifted),
+      hn::Set(words, std::bit_cast<uint32_t>(kRoundingShift) - 2 * 127));
   auto half = hn::ShiftRight<1>(exponents);
   return hn::Mul(hn::Mul(series, hn::BitCast(d, hn::ShiftLeft<23>(half))),
                  hn::BitCast(d, hn::ShiftLeft<23>(hn::Sub(exponents, half))));

@@ -8,6 +8,7 @@
 #define QUANTOPT_CALIBRATION_GRID_H
 
 #include "quantopt/Kernels/Encoding.h"
+#include "quantopt/Kernels/Rounding.h"
 
 namespace quantopt {
 
@@ -15,12 +16,6 @@ namespace quantopt {
 inline float clampWithin(float x, float min, float max) {
   x = x > min ? x : min;
   return x < max ? x : max;
-}
-
-/// Rounds a magnitude below 2^22 to nearest even, in a form that vectorises.
-inline float roundSmall(float x) {
-  constexpr float kShift = 3 << 22;
-  return x + kShift - kShift;
 }
 
 /// Returns the nearest whole number within bounds.
