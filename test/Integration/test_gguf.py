@@ -50,6 +50,23 @@ def test_a_copy_keeps_everything(name):
     np.testing.assert_equal(read_tensors("copy.gguf"), read_tensors("model.gguf"))
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (" rms :", " rms {epsilon = 0.5 : f32} :"),
+        (r"dense<-1\.0*e\+30>", "dense<-1.0>"),
+        (r'("add_4" (%\d+)), %\d+', r"\1, \2"),
+    ],
+    ids=["attribute", "constant", "operand"],
+)
+def test_an_edit_that_the_file_cannot_hold_is_refused(old, new):
+    text, count = re.subn(old, new, opt(write_model()), count=1)
+    assert count == 1
+    Path("edited.mlir").write_text(text)
+    message = refusal("quant-opt", "edited.mlir", "-o", "edited.gguf")
+    assert "which differs from its architecture" in message
+
+
 @pytest.mark.parametrize(("kind", "least"), FORMATS.items())
 def test_the_package_decodes_each_format(kind, least):
     write_model(width=256)

@@ -11,6 +11,7 @@
 
 #include "Architecture.h"
 #include "Decoder.h"
+#include "mlir/IR/IRMapping.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/EncodedOps.h"
@@ -96,6 +97,38 @@ static Error addTensors(func::FuncOp network, Container &file) {
   return Error::success();
 }
 
+/// Returns the value before it was observed or rounded.
+static Value getSource(Value value) {
+  while (isa_and_nonnull<ObserveOp, RoundDynamicOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
+/// Whether two nodes compute the same, given the same tensors of the file.
+/// `twins` maps our earlier values to theirs.
+static bool isSameNode(Operation *ours, Operation *theirs,
+                       const IRMapping &twins) {
+  if (ours->getName() != theirs->getName() ||
+      ours->getNumOperands() != theirs->getNumOperands())
+    return false;
+  // The only text that a node has is its name, which may differ.
+  for (StringAttr key : ours->getName().getAttributeNames())
+    if (Attribute needed = theirs->getAttr(key);
+        needed != ours->getAttr(key) && !isa_and_nonnull<StringAttr>(needed))
+      return false;
+  for (auto [our, their] :
+       llvm::zip_equal(ours->getOperands(), theirs->getOperands())) {
+    if (llvm::is_contained(getStoredOperands(theirs), their))
+      continue;
+    Tensor given = getConstant(our), needed = getConstant(their);
+    if (given && needed
+            ? given.viewBytes() != needed.viewBytes()
+            : twins.lookupOrNull(getSource(our)) != getSource(their))
+      return false;
+  }
+  return true;
+}
+
 static Error checkIsSameGraph(func::FuncOp network, const Container &file) {
   OwningOpRef<ModuleOp> module = ModuleOp::create(network.getLoc());
   QO_TRY(inContext("the graph is not that of its GGUF file",
@@ -106,11 +139,15 @@ static Error checkIsSameGraph(func::FuncOp network, const Container &file) {
           return !isa<ConstantOp, DecodeOp, RoundDynamicOp, ObserveOp>(op);
         });
   };
+  func::FuncOp rebuilt = cantFail(findNetwork(*module));
+  IRMapping twins;
+  twins.map(network.getArguments(), rebuilt.getArguments());
   for (auto [ours, theirs] :
-       llvm::zip(listNodes(network), listNodes(cantFail(findNetwork(*module)))))
-    if (ours->getName() != theirs->getName() ||
-        ours->getNumOperands() != theirs->getNumOperands())
-      return refuse(ours, "which is no part of its architecture");
+       llvm::zip(listNodes(network), listNodes(rebuilt))) {
+    if (!isSameNode(ours, theirs, twins))
+      return refuse(ours, "which differs from its architecture");
+    twins.map(ours->getResults(), theirs->getResults());
+  }
   return Error::success();
 }
 
