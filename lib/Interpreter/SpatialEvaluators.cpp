@@ -75,10 +75,12 @@ static Reduction getReduction(ReduceKind kind) {
 
 static Error planReduce(ReduceOp op, PlanBuilder &builder) {
   bool isSingle = isF32Tensor(op) || isQuantized(op.getType());
-  ElementType type = isSingle ? ElementType::F32 : ElementType::F64;
+  ElementType stored = getStorageType(op.getInput().getType());
+  ElementType type = isSingle                     ? ElementType::F32
+                     : stored == ElementType::I64 ? stored
+                                                  : ElementType::F64;
   // The integer form often reduces i8 and i32, so those are not converted
   // first.
-  ElementType stored = getStorageType(op.getInput().getType());
   bool isRead =
       !isSingle && (stored == ElementType::I8 || stored == ElementType::I32);
   Slot input = builder.getReal(op.getInput(), isRead ? stored : type);

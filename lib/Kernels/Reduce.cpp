@@ -15,13 +15,11 @@
 
 using namespace quantopt;
 
-static constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-/// Folds `input` into the f64 tensor `totals`.
-template <typename T, typename Fn>
-static void accumulate(const Tensor &input, const Tensor &totals,
-                       double initial, Fn combine) {
-  llvm::fill(totals.getValues<double>(), initial);
+/// Folds `input` into `totals`.
+template <typename T, typename Total, typename Fn>
+static void accumulate(const Tensor &input, const Tensor &totals, Total initial,
+                       Fn combine) {
+  llvm::fill(totals.getValues<Total>(), initial);
   StridedLoop loop(input.getShape(),
                    {input.getDesc().getStrides(),
                     totals.getDesc().getBroadcastStrides(input.getRank())});
@@ -29,51 +27,65 @@ static void accumulate(const Tensor &input, const Tensor &totals,
   int64_t stride = loop.getRowStride(1);
   loop.forEachRow([&](ShapeRef offsets) {
     const T *in = input.getData<T>() + offsets[0];
-    double *total = totals.getData<double>() + offsets[1];
+    Total *total = totals.getData<Total>() + offsets[1];
     int64_t i = 0;
     // Several partial totals keep each element from waiting for the previous
     // one.
     if (constexpr int64_t kLanes = 8; stride == 0 && length >= 2 * kLanes) {
-      std::array<double, kLanes> lanes;
+      std::array<Total, kLanes> lanes;
       lanes.fill(initial);
       for (; i + kLanes <= length; i += kLanes)
         for (int64_t lane = 0; lane < kLanes; ++lane)
-          lanes[lane] = combine(lanes[lane], double(in[i + lane]));
+          lanes[lane] = combine(lanes[lane], Total(in[i + lane]));
       *total = std::accumulate(lanes.begin(), lanes.end(), *total, combine);
     }
     for (; i < length; ++i)
-      total[i * stride] = combine(total[i * stride], double(in[i]));
+      total[i * stride] = combine(total[i * stride], Total(in[i]));
   });
 }
 
-template <typename T>
-static void accumulate(Reduction kind, const Tensor &input,
-                       const Tensor &totals) {
+template <typename T, typename Total = double>
+static Tensor accumulate(Reduction kind, const Tensor &input,
+                         const TensorDesc &output) {
+  using Limits = std::numeric_limits<Total>;
+  // Unsigned integers wrap around, where signed ones would be undefined.
+  using Wrapping = std::conditional_t<Limits::is_integer, uint64_t, Total>;
+  constexpr bool kIsOpen = Limits::has_infinity;
+  Tensor totals(output.with(getElementTypeOf<Total>()));
+  auto fold = [&](Total initial, auto combine) {
+    accumulate<T>(input, totals, initial, combine);
+    return totals;
+  };
   switch (kind) {
   case Reduction::Sum:
   case Reduction::Mean:
-    return accumulate<T>(input, totals, 0, std::plus<>());
+    return fold(0, std::plus<Wrapping>());
   case Reduction::Prod:
-    return accumulate<T>(input, totals, 1, std::multiplies<>());
+    return fold(1, std::multiplies<Wrapping>());
   case Reduction::Min:
-    return accumulate<T>(input, totals, kInfinity, std::ranges::min);
+    return fold(kIsOpen ? Limits::infinity() : Limits::max(), std::ranges::min);
   case Reduction::Max:
-    return accumulate<T>(input, totals, -kInfinity, std::ranges::max);
+    return fold(kIsOpen ? -Limits::infinity() : Limits::min(),
+                std::ranges::max);
   }
+  llvm_unreachable("unknown reduction");
 }
 
 void quantopt::applyReduce(Reduction kind, const Tensor &input,
                            const Tensor &output) {
-  Tensor totals(output.getDesc().with(ElementType::F64));
+  Tensor totals;
   if (input.getElementType() == ElementType::F32)
-    accumulate<float>(kind, input, totals);
+    totals = accumulate<float>(kind, input, output.getDesc());
   else if (input.getElementType() == ElementType::I8)
-    accumulate<int8_t>(kind, input, totals);
+    totals = accumulate<int8_t>(kind, input, output.getDesc());
   else if (input.getElementType() == ElementType::I32)
-    accumulate<int32_t>(kind, input, totals);
+    totals = accumulate<int32_t>(kind, input, output.getDesc());
+  else if (input.getElementType() == ElementType::I64)
+    totals = accumulate<int64_t, int64_t>(kind, input, output.getDesc());
   else
-    accumulate<double>(kind, input, totals);
+    totals = accumulate<double>(kind, input, output.getDesc());
   if (kind == Reduction::Mean) {
+    totals = totals.convertTo(ElementType::F64);
     double count = static_cast<double>(input.getNumElements()) /
                    static_cast<double>(output.getNumElements());
     for (double &total : totals.getValues<double>())

@@ -85,6 +85,15 @@ def test_op(case):
     check_float(g, g.save(*([results] if isinstance(results, str) else results)))
 
 
+@pytest.mark.parametrize("kind", ["Max", "Min", "Sum", "Prod"])
+def test_reduction_of_long_integers_is_exact(kind):
+    rows = np.array([[2**53 + 1, 1, 3], [-(2**53) - 1, 1, 3]])
+    g = Graph(21)
+    model = g.save(getattr(g, "Reduce" + kind)(g.input(value=rows, declared=[2, 3]), [1]))
+    (actual,) = interpret(model, g.feeds).values()
+    assert actual.tolist() == getattr(rows, kind.lower())(1, keepdims=True).tolist()
+
+
 def test_functions_are_inlined_with_their_attributes():
     slope = helper.make_node("LeakyRelu", ["a"], ["b"])
     slope.attribute.add(name="alpha", ref_attr_name="slope", type=onnx.AttributeProto.FLOAT)

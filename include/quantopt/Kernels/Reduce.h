@@ -13,9 +13,9 @@ namespace quantopt {
 
 enum class Reduction : uint8_t { Sum, Mean, Min, Max, Prod };
 
-/// Reduces the f32, f64, i8 or i32 `input` along each axis where `output`,
-/// which has its rank, has extent 1. It computes in f64. The tensors may have
-/// any layouts.
+/// Reduces the f32, f64, i8, i32 or i64 `input` along each axis where `output`,
+/// which has its rank, has extent 1. It computes in f64, unless the input is
+/// i64. The tensors may have any layouts.
 void applyReduce(Reduction kind, const Tensor &input, const Tensor &output);
 
 /// Computes softmax or its logarithm along `axis`, on f32 tensors of one
