@@ -196,6 +196,14 @@ NOT_ON_QNN = {
 }
 
 
+def test_an_added_op_lacks_what_all_ops_of_the_base_lack():
+    Path("npu.yaml").write_text("base: qnn\nops: {erf: true}")
+    g = Graph(19)
+    model = g.save(g.Erf(g.input(1, 2, 2, 2, 2, 3)))
+    passes = f"--quantize-pipeline=target=npu.yaml strict data={g.samples()}"
+    assert "over_five_axes" in refusal("quant-opt", model, passes)
+
+
 @pytest.mark.parametrize("word", NOT_ON_QNN)
 def test_strict_refuses_what_qnn_leaves_to_the_cpu(word):
     g = Graph(19)

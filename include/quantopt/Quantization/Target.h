@@ -58,6 +58,8 @@ struct Target {
   /// This is the text of the target's file, or empty for a built-in target.
   std::string source;
   Types types;
+  /// No op has these variants. The list of each op holds them too.
+  std::vector<std::string> exceptVariants;
   /// Activations may have a zero point at these bit widths.
   std::vector<int64_t> zeroPointBits = {2, 4, 8, 16};
   bool hasWeightZeroPoints = true;

@@ -75,8 +75,9 @@ Expected<Target> Target::parse(StringRef text, StringRef file) {
       QO_TRY(inContext(setting.origin,
                        readTargetSetting(setting, target, header)));
   QO_TRY(upgradeTarget(settings, header.version, target));
+  llvm::append_range(target.exceptVariants, header.exceptions);
   for (OpSupport &op : llvm::make_second_range(target.ops))
-    llvm::append_range(op.exceptVariants, header.exceptions);
+    llvm::append_range(op.exceptVariants, target.exceptVariants);
   if (target.maxTables && !target.hasTables)
     return makeError("{0}: 'max_tables' needs 'tables: true'", file);
   for (BlockType format : target.formats)
