@@ -11,6 +11,7 @@
 
 #include <cmath>
 #include <map>
+#include <set>
 
 using namespace quantopt;
 
@@ -86,7 +87,21 @@ private:
                       result.method != ClusteringMethod::Fast;
     if (!seesCurves && fitter.getFunction(a) != fitter.getFunction(b))
       distance += kLastResort;
-    distances[std::minmax(a, b)] = distance;
+    setDistance(std::minmax(a, b), distance);
+  }
+
+  void setDistance(Pair pair, double distance) {
+    distances[pair] = distance;
+    byDistance.emplace(distance, pair);
+  }
+
+  /// Returns the distance that the pair had, if it was linked.
+  std::optional<double> unlink(Pair pair) {
+    auto link = distances.extract(pair);
+    if (link.empty())
+      return std::nullopt;
+    byDistance.erase({link.mapped(), pair});
+    return link.mapped();
   }
 
   void linkAll() {
@@ -110,21 +125,18 @@ private:
       link(order[i - 1], order[i]);
   }
 
-  Pair findNearest() const {
-    return llvm::min_element(distances, llvm::less_second())->first;
-  }
+  Pair findNearest() const { return byDistance.begin()->second; }
 
   void merge(Pair pair) {
     auto [kept, gone] = pair;
-    distances.erase(pair);
+    unlink(pair);
     llvm::append_range(clusters[kept], clusters[gone]);
     clusters.erase(gone);
     for (size_t other : llvm::make_first_range(clusters)) {
-      auto link = distances.extract(std::minmax(other, gone));
-      if (link.empty())
-        continue;
-      double &distance = distances[std::minmax(other, kept)];
-      distance = std::max(distance, link.mapped());
+      if (std::optional<double> distance = unlink(std::minmax(other, gone))) {
+        Pair joined = std::minmax(other, kept);
+        setDistance(joined, std::max(*distance, unlink(joined).value_or(0)));
+      }
     }
   }
 
@@ -156,6 +168,7 @@ private:
   std::map<size_t, std::vector<size_t>> clusters;
   /// The distance of each pair of clusters that may merge.
   std::map<Pair, double> distances;
+  std::set<std::pair<double, Pair>> byDistance;
   Clustering result;
 };
 
