@@ -54,6 +54,8 @@ def build_decoder(form, path="model.onnx"):
         for name in ("key", "value")
     ]
     x = g.Gather(g.normal(VOCABULARY, WIDTH), tokens)
+    if form == "token-types":
+        x = g.Add(x, g.Gather(g.normal(2, WIDTH), g.Mod(tokens, 2)))
     if "convolution" in form:
         x = convolve(g, x, form == "fused-convolution")
     inputs = [g.MatMul(x, g.weights(WIDTH, WIDTH)) for _ in range(3)]
@@ -74,6 +76,8 @@ def build_decoder(form, path="model.onnx"):
     attended, key, value = g.GroupQueryAttention(
         *inputs, num_heads=2, kv_num_heads=2, do_rotary=1, outputs=3, **attributes, **MS
     )
+    if form == "flat-cache":
+        key = g.Reshape(key, [-1])
     hidden = g.MatMul(attended, g.weights(WIDTH, WIDTH))
     scores = g.MatMul(hidden, g.normal(WIDTH, VOCABULARY) / 2)
     rename(g, logits=scores, hidden=hidden, **{"present.0.key": key, "present.0.value": value})
@@ -139,6 +143,12 @@ def test_so_it_is_without_the_last_layer():
     assert_close({"hidden": actual}, {"hidden": run_texts(model, tokens, "hidden")})
 
 
+def test_cache_starts_empty_though_its_output_has_another_rank():
+    model, tokens = build_decoder("flat-cache"), make_tokens(1)
+    actual = interpret(model, {"input_ids": tokens})["logits"]
+    assert_close({"logits": actual}, {"logits": run_texts(model, tokens)})
+
+
 def assert_fitted_and_checked(model, run_reference, vocabulary=VOCABULARY, output="fitted.onnx"):
     config = {"preset": "llm_int4", "wide_share": 0, "repair": False}
     result = quant_opt.quantize(model, make_tokens(64, 48, 0, vocabulary), config=config)
@@ -159,6 +169,13 @@ def assert_fitted_and_checked(model, run_reference, vocabulary=VOCABULARY, outpu
 @pytest.mark.parametrize("form", FORMS)
 def test_it_is_fitted_and_checked(form):
     assert_fitted_and_checked(*build_with_reference(form))
+
+
+def test_table_of_token_types_does_not_shorten_its_own_text():
+    passes = "--quantize-pipeline=preset=llm_int4 own_text=512 summary"
+    said = run("quant-opt", build_decoder("token-types"), passes, "-o", "out.onnx").stderr
+    # The table of angles has 64 positions.
+    assert f"calibrated on {512 // 64} samples" in said
 
 
 def test_state_that_starts_as_zeros_gets_no_warning():
