@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QUANTOPT_INCLUDE_QUANTOPT_CALIBRATION_BLOCKGRID_H
-#define QUANTOPT_INCLUDE_QUANTOPT_CALIBRATION_BLOCKGRID_H
+#ifndef QUANTOPT_CALIBRATION_BLOCKGRID_H
+#define QUANTOPT_CALIBRATION_BLOCKGRID_H
 
 #include "quantopt/Calibration/Grid.h"
 
@@ -66,4 +66,4 @@ private:
 
 } // namespace quantopt
 
-#endif // QUANTOPT_INCLUDE_QUANTOPT_CALIBRATION_BLOCKGRID_H
+#endif // QUANTOPT_CALIBRATION_BLOCKGRID_H

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QUANTOPT_INCLUDE_QUANTOPT_CONVERSION_LITERT_H
-#define QUANTOPT_INCLUDE_QUANTOPT_CONVERSION_LITERT_H
+#ifndef QUANTOPT_CONVERSION_LITERT_H
+#define QUANTOPT_CONVERSION_LITERT_H
 
 #include "quantopt/Dialect/Net/IR/NetDialect.h"
 #include "quantopt/Support/Error.h"
@@ -67,4 +67,4 @@ Error convertLiteRtToNet(mlir::func::FuncOp network);
 
 } // namespace quantopt
 
-#endif // QUANTOPT_INCLUDE_QUANTOPT_CONVERSION_LITERT_H
+#endif // QUANTOPT_CONVERSION_LITERT_H

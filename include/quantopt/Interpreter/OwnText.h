@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QUANTOPT_INCLUDE_QUANTOPT_INTERPRETER_OWNTEXT_H
-#define QUANTOPT_INCLUDE_QUANTOPT_INTERPRETER_OWNTEXT_H
+#ifndef QUANTOPT_INTERPRETER_OWNTEXT_H
+#define QUANTOPT_INTERPRETER_OWNTEXT_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "quantopt/Support/Progress.h"
@@ -32,4 +32,4 @@ Expected<OwnText> writeOwnText(mlir::func::FuncOp decoder, int64_t numTokens,
 
 } // namespace quantopt
 
-#endif // QUANTOPT_INCLUDE_QUANTOPT_INTERPRETER_OWNTEXT_H
+#endif // QUANTOPT_INTERPRETER_OWNTEXT_H

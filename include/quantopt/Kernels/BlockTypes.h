@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QUANTOPT_INCLUDE_QUANTOPT_KERNELS_BLOCKTYPES_H
-#define QUANTOPT_INCLUDE_QUANTOPT_KERNELS_BLOCKTYPES_H
+#ifndef QUANTOPT_KERNELS_BLOCKTYPES_H
+#define QUANTOPT_KERNELS_BLOCKTYPES_H
 
 #include "quantopt/Support/ElementType.h"
 #include "quantopt/Support/Error.h"
@@ -79,4 +79,4 @@ struct BlockFormat {
 
 } // namespace quantopt
 
-#endif // QUANTOPT_INCLUDE_QUANTOPT_KERNELS_BLOCKTYPES_H
+#endif // QUANTOPT_KERNELS_BLOCKTYPES_H

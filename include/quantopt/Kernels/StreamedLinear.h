@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QUANTOPT_INCLUDE_QUANTOPT_KERNELS_STREAMEDLINEAR_H
-#define QUANTOPT_INCLUDE_QUANTOPT_KERNELS_STREAMEDLINEAR_H
+#ifndef QUANTOPT_KERNELS_STREAMEDLINEAR_H
+#define QUANTOPT_KERNELS_STREAMEDLINEAR_H
 
 #include "quantopt/Kernels/Elementwise.h"
 
@@ -23,4 +23,4 @@ void multiplyStreamed(const Tensor &input, const RowReader &readRows,
 
 } // namespace quantopt
 
-#endif // QUANTOPT_INCLUDE_QUANTOPT_KERNELS_STREAMEDLINEAR_H
+#endif // QUANTOPT_KERNELS_STREAMEDLINEAR_H

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QUANTOPT_INCLUDE_QUANTOPT_SUPPORT_FLATTABLES_H
-#define QUANTOPT_INCLUDE_QUANTOPT_SUPPORT_FLATTABLES_H
+#ifndef QUANTOPT_SUPPORT_FLATTABLES_H
+#define QUANTOPT_SUPPORT_FLATTABLES_H
 
 #include "quantopt/Support/Shape.h"
 
@@ -110,4 +110,4 @@ private:
 
 } // namespace quantopt
 
-#endif // QUANTOPT_INCLUDE_QUANTOPT_SUPPORT_FLATTABLES_H
+#endif // QUANTOPT_SUPPORT_FLATTABLES_H

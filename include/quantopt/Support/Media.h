@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QUANTOPT_INCLUDE_QUANTOPT_SUPPORT_MEDIA_H
-#define QUANTOPT_INCLUDE_QUANTOPT_SUPPORT_MEDIA_H
+#ifndef QUANTOPT_SUPPORT_MEDIA_H
+#define QUANTOPT_SUPPORT_MEDIA_H
 
 #include "quantopt/Support/Samples.h"
 
@@ -35,4 +35,4 @@ std::string findPublishedFile(StringRef model, StringRef name);
 
 } // namespace quantopt
 
-#endif // QUANTOPT_INCLUDE_QUANTOPT_SUPPORT_MEDIA_H
+#endif // QUANTOPT_SUPPORT_MEDIA_H

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QUANTOPT_INCLUDE_QUANTOPT_TARGET_GGUF_GGUF_H
-#define QUANTOPT_INCLUDE_QUANTOPT_TARGET_GGUF_GGUF_H
+#ifndef QUANTOPT_TARGET_GGUF_GGUF_H
+#define QUANTOPT_TARGET_GGUF_GGUF_H
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
@@ -29,4 +29,4 @@ Error exportGguf(mlir::ModuleOp module, llvm::raw_ostream &os);
 
 } // namespace quantopt
 
-#endif // QUANTOPT_INCLUDE_QUANTOPT_TARGET_GGUF_GGUF_H
+#endif // QUANTOPT_TARGET_GGUF_GGUF_H

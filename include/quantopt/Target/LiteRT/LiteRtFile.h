@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QUANTOPT_INCLUDE_QUANTOPT_TARGET_LITERT_LITERTFILE_H
-#define QUANTOPT_INCLUDE_QUANTOPT_TARGET_LITERT_LITERTFILE_H
+#ifndef QUANTOPT_TARGET_LITERT_LITERTFILE_H
+#define QUANTOPT_TARGET_LITERT_LITERTFILE_H
 
 #include "quantopt/Support/Error.h"
 
@@ -27,4 +27,4 @@ Error exportLiteRt(mlir::ModuleOp module, llvm::raw_ostream &os);
 
 } // namespace quantopt
 
-#endif // QUANTOPT_INCLUDE_QUANTOPT_TARGET_LITERT_LITERTFILE_H
+#endif // QUANTOPT_TARGET_LITERT_LITERTFILE_H
