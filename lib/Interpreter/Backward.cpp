@@ -22,6 +22,7 @@
 #include "quantopt/Interpreter/Program.h"
 #include "quantopt/Kernels/Resample.h"
 #include "quantopt/Support/Job.h"
+#include "quantopt/Support/Recycler.h"
 
 using namespace mlir;
 using namespace quantopt;
@@ -153,6 +154,7 @@ private:
 Expected<Gradients> BackwardPass::run(Block &body, ArrayRef<Tensor> arguments,
                                       Seed seed) {
   QO_TRY(checkNotCancelled());
+  Recycler recycler;
   Tape tape(body, arguments, cache);
   QO_TRY(tape.record(budget));
 

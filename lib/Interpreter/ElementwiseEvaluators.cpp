@@ -13,11 +13,7 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
-using RowFunction = std::function<void(const float *, float *, size_t)>;
-
-/// Returns a vectorised kernel for the ops that are hot in real networks, and a
-/// loop over the scalar function for the rest.
-static RowFunction getRowFunction(UnaryOpInterface unary) {
+RowFunction quantopt::getRowFunction(UnaryOpInterface unary) {
   Operation *op = unary;
   if (isa<ExpOp>(op))
     return applyExp;

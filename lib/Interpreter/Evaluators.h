@@ -22,6 +22,12 @@ void attachShapeEvaluators(mlir::MLIRContext &context);
 void attachSignalEvaluators(mlir::MLIRContext &context);
 void attachSpatialEvaluators(mlir::MLIRContext &context);
 
+using RowFunction = std::function<void(const float *, float *, size_t)>;
+
+/// Returns a vectorised kernel for the ops that are hot in real networks, and a
+/// loop over the scalar function for the rest.
+RowFunction getRowFunction(net::UnaryOpInterface unary);
+
 /// Returns channels-last if a slot with `rank` axes has that layout, since the
 /// next convolution will need it.
 Layout chooseLayout(const PlanBuilder &builder, ArrayRef<Slot> slots,

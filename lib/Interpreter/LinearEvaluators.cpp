@@ -14,7 +14,6 @@
 #include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Kernels/RoundedLinear.h"
 #include "quantopt/Kernels/StreamedLinear.h"
-#include "quantopt/Support/Memory.h"
 #include "quantopt/Support/Parallel.h"
 #include "quantopt/Support/StridedLoop.h"
 
@@ -81,7 +80,6 @@ static Expected<Slot> packWeights(WeightedOpInterface op,
       return Entry{kernel, weights, getPlain()};
     QO_ASSIGN(Tensor packed, Tensor::allocate(desc));
     builder.getCache().defer([=] {
-      markDense(packed.getBytes());
       return kernel.pack(getPlain().getData<float>(), packed.getData());
     });
     return Entry{kernel, weights, packed};

@@ -9,7 +9,6 @@
 #include "quantopt/Dialect/Net/IR/Nesting.h"
 #include "quantopt/Dialect/Net/IR/Network.h"
 #include "quantopt/Support/Limits.h"
-#include "quantopt/Support/Memory.h"
 #include "quantopt/Support/Parallel.h"
 
 using namespace mlir;
@@ -82,7 +81,6 @@ Error Executor::adopt(std::shared_ptr<const Plan> next, const RunInfo &info) {
   if (!arena || arena.getBytes().size() < next->arenaSize) {
     arena = Tensor();
     QO_ASSIGN(arena, Tensor::allocateBytes(next->arenaSize));
-    markDense(arena.getBytes());
   }
   plan = std::move(next);
   tensors = plan->constants;

@@ -11,6 +11,7 @@
 
 #include "Pullbacks.h"
 
+#include "Evaluators.h"
 #include "quantopt/Dialect/Net/IR/BinaryOps.h"
 #include "quantopt/Dialect/Net/IR/CoreOps.h"
 #include "quantopt/Dialect/Net/IR/EncodedOps.h"
@@ -58,6 +59,12 @@ Expected<Results> Operand::evaluateWith(const Tensor &input) const {
   return results;
 }
 
+/// Views the floats from `first` to `end`, in the order of memory.
+static Tensor viewFlat(const Tensor &tensor, int64_t first, int64_t end) {
+  return Tensor::borrow({ElementType::F32, {end - first}},
+                        tensor.getData<float>() + first);
+}
+
 Tensor quantopt::combine(BinaryKind kind, const Tensor &lhs,
                          const Tensor &rhs) {
   TensorDesc desc{ElementType::F32,
@@ -70,8 +77,16 @@ Tensor quantopt::combine(BinaryKind kind, const Tensor &lhs,
     return each.getRank() == desc.getRank() ? each.convertTo(desc.layout)
                                             : each;
   };
-  Tensor result(desc);
-  cantFail(applyBinary(kind, arrange(lhs), arrange(rhs), result));
+  Tensor result(desc), left = arrange(lhs), right = arrange(rhs);
+  if (left.getShape() != right.getShape()) {
+    cantFail(applyBinary(kind, left, right, result));
+    return result;
+  }
+  shareRange(desc.getNumElements(), 1, [&](int64_t first, int64_t end) {
+    cantFail(applyBinary(kind, viewFlat(left, first, end),
+                         viewFlat(right, first, end),
+                         viewFlat(result, first, end)));
+  });
   return result;
 }
 
@@ -89,28 +104,31 @@ Tensor quantopt::sumTo(const Tensor &tensor, ShapeRef shape) {
 // Elementwise ops
 //===----------------------------------------------------------------------===//
 
-/// Returns 1 where `result` lies within the bounds, and else 0.
-static Tensor findUnclamped(const Tensor &result, Clamp clamp) {
-  return mapFloats(result, [clamp](float value) {
-    return value > clamp.min && value < clamp.max ? 1.0F : 0.0F;
-  });
+/// Keeps `gradient` where `result` lies within the bounds.
+static Tensor passUnclamped(const Tensor &gradient, const Tensor &result,
+                            Clamp clamp) {
+  return mapFloats(
+      result,
+      [clamp](float value, float slope) {
+        return value > clamp.min && value < clamp.max ? slope : 0.0F;
+      },
+      gradient);
 }
 
 /// Returns the derivative of `evaluate` at each element of `input`. It steps by
 /// a share of the element, or of `unit` if that is more.
-static Expected<Tensor>
-findSlopes(const Tensor &input, float unit,
-           function_ref<Expected<Tensor>(const Tensor &)> evaluate) {
+static Tensor findSlopes(const Tensor &input, float unit,
+                         function_ref<Tensor(const Tensor &)> evaluate) {
   constexpr float kShare = 0x1p-8;
   Tensor steps = mapFloats(input, [unit](float value) {
     return kShare * std::max(std::abs(value), unit);
   });
-  QO_ASSIGN(Tensor above, evaluate(combine(BinaryKind::Add, input, steps)));
-  QO_ASSIGN(Tensor below, evaluate(combine(BinaryKind::Sub, input, steps)));
+  Tensor above = evaluate(combine(BinaryKind::Add, input, steps));
+  Tensor below = evaluate(combine(BinaryKind::Sub, input, steps));
   // The slope counts as 0 at a pole, and at the edge of the domain.
   return mapFloats(
       combine(BinaryKind::Div, combine(BinaryKind::Sub, above, below), steps),
-      [](float twice) { return std::isfinite(twice) ? twice / 2 : 0; });
+      [](float twice) { return std::abs(twice) < HUGE_VALF ? twice / 2 : 0; });
 }
 
 static Pullback scaleBy(const Tensor &slopes, const Operand &at) {
@@ -124,12 +142,14 @@ static Pullback scaleBy(const Tensor &slopes, const Operand &at) {
 /// keeps the step from vanishing at zero.
 static constexpr float kLeastUnit = 1e-20;
 
-static Expected<Pullback> pullUnary(UnaryOpInterface op, const Operand &at) {
+static Pullback pullUnary(UnaryOpInterface op, const Operand &at) {
   if (isa<FloorOp, CeilOp, RoundOp>(*op))
     return scaleBy({}, at);
   if (auto clamp = dyn_cast<ClampOp>(*op))
-    return scaleBy(
-        findUnclamped(at.getResult(), toClamp(clamp.getBoundsAttr())), at);
+    return [result = at.getResult(),
+            bounds = toClamp(clamp.getBoundsAttr())](const Tensor &gradient) {
+      return passUnclamped(gradient, result, bounds);
+    };
   float unit = isa<AbsOp, LeakyReluOp, LogOp, ReciprocalOp, SignOp, SqrtOp>(*op)
                    ? kLeastUnit
                    : 1;
@@ -139,16 +159,25 @@ static Expected<Pullback> pullUnary(UnaryOpInterface op, const Operand &at) {
     input = mapFloats(input, [](float angle) {
       return std::remainder(angle, 2 * std::numbers::pi_v<float>);
     });
-  QO_ASSIGN(
-      Tensor slopes,
-      findSlopes(input, unit, [&](const Tensor &near) -> Expected<Tensor> {
-        QO_ASSIGN(Results results, at.evaluateWith(near));
-        return results.front();
-      }));
+  auto evaluate = [fn = getRowFunction(op)](const Tensor &near) {
+    Tensor result(near.getDesc());
+    fn(near.getData<float>(), result.getData<float>(), near.getNumElements());
+    return result;
+  };
+  // The steps between a block and its slopes stay in the cache.
+  constexpr int64_t kBlock = 1 << 13;
+  Tensor slopes(input.getDesc());
+  shareRange(input.getNumElements(), 4, [&](int64_t first, int64_t end) {
+    for (; first < end; first += kBlock) {
+      Tensor block = viewFlat(input, first, std::min(first + kBlock, end));
+      Tensor found = findSlopes(block, unit, evaluate);
+      llvm::copy(found.getValues<float>(), slopes.getData<float>() + first);
+    }
+  });
   return scaleBy(slopes, at);
 }
 
-static Expected<Pullback> pullBinary(BinaryOpInterface op, const Operand &at) {
+static Pullback pullBinary(BinaryOpInterface op, const Operand &at) {
   BinaryKind kind = op.getBinaryKind();
   bool isLeft = at.index == 0;
   Tensor other = at.get(isLeft ? 1 : 0);
@@ -159,10 +188,9 @@ static Expected<Pullback> pullBinary(BinaryOpInterface op, const Operand &at) {
     return scaleBy(Tensor::copyOf<float>({}, -1), at);
   if (kind == BinaryKind::Mul)
     return scaleBy(other, at);
-  QO_ASSIGN(
-      Tensor slopes, findSlopes(at.get(), kLeastUnit, [&](const Tensor &near) {
-        return isLeft ? combine(kind, near, other) : combine(kind, other, near);
-      }));
+  Tensor slopes = findSlopes(at.get(), kLeastUnit, [&](const Tensor &near) {
+    return isLeft ? combine(kind, near, other) : combine(kind, other, near);
+  });
   return scaleBy(slopes, at);
 }
 
@@ -341,10 +369,9 @@ Error quantopt::pullThroughNode(NodeRun &run, NodeCache &cache) {
   Gradients gradients = run.resultGradients;
   if (auto clampable = dyn_cast<ClampableOpInterface>(node);
       clampable && !clampable.getFusedClamp().isIdentity()) {
-    Tensor passes = findUnclamped(run.results[0].convertTo(ElementType::F32),
-                                  clampable.getFusedClamp());
+    Tensor result = run.results[0].convertTo(ElementType::F32);
     for (Tensor &gradient : gradients.front())
-      gradient = combine(BinaryKind::Mul, gradient, passes);
+      gradient = passUnclamped(gradient, result, clampable.getFusedClamp());
   }
   for (auto [index, value, result] :
        llvm::enumerate(node->getOperands(), run.operandGradients)) {

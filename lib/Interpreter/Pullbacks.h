@@ -9,6 +9,7 @@
 
 #include "quantopt/Dialect/Net/IR/NetInterfaces.h"
 #include "quantopt/Interpreter/Backward.h"
+#include "quantopt/Support/Parallel.h"
 
 namespace quantopt {
 
@@ -54,10 +55,22 @@ Tensor combine(BinaryKind kind, const Tensor &lhs, const Tensor &rhs);
 /// Sums over the axes along which `shape` is broadcast to that of `tensor`.
 Tensor sumTo(const Tensor &tensor, ShapeRef shape);
 
-template <typename Fn>
-Tensor mapFloats(const Tensor &input, Fn fn) {
+/// Applies `fn` to the elements at each place of `input` and the `others`,
+/// which have its shape.
+template <typename Fn, typename... Others>
+Tensor mapFloats(const Tensor &input, Fn fn, const Others &...others) {
   Tensor result(input.getDesc());
-  llvm::transform(input.getValues<float>(), result.getData<float>(), fn);
+  auto apply = [&](const auto *...from) {
+    shareRange(input.getNumElements(), 1, [&](int64_t first, int64_t end) {
+      float *__restrict to = result.getData<float>();
+      // A copy holds its captures in registers, so the loop can be vectorised.
+      auto own = fn;
+      for (int64_t i = first; i < end; ++i)
+        to[i] = own(from[i]...);
+    });
+  };
+  apply(input.getData<float>(),
+        others.convertTo(input.getDesc().layout).template getData<float>()...);
   return result;
 }
 

@@ -4,6 +4,7 @@ quantopt_add_library(QuantOptKernels
   BlockTypes.cpp
   Blocks.cpp
   Encoding.cpp
+  ErrorProducts.cpp
   FloatLinear.cpp
   Gemm.cpp
   Indexing.cpp

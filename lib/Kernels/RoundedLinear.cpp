@@ -8,7 +8,6 @@
 
 #include "DirectConv.h"
 #include "quantopt/Kernels/Scan.h"
-#include "quantopt/Support/Memory.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -138,7 +137,6 @@ static Tensor packMatrix(const T *matrix, int64_t depth, int64_t columns,
   DirectConv<Arithmetic> conv({1, depth, columns, 1, {}, isDepthMajor});
   Tensor packed(
       {getElementTypeOf<T>(), {static_cast<int64_t>(conv.getPackedSize())}});
-  markDense(packed.getBytes());
   conv.pack(matrix, {}, packed.getData<T>());
   return packed;
 }

@@ -25,6 +25,7 @@ quantopt_add_library(QuantOptSupport
   Progress.cpp
   QuantParams.cpp
   Quoting.cpp
+  Recycler.cpp
   SampleBinding.cpp
   SampleFiles.cpp
   SamplePaths.cpp

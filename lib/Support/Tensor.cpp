@@ -7,14 +7,13 @@
 #include "quantopt/Support/Tensor.h"
 
 #include "quantopt/Support/Limits.h"
-#include "quantopt/Support/Memory.h"
+#include "quantopt/Support/Recycler.h"
 #include "quantopt/Support/StridedLoop.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/Support/MathExtras.h"
 
 #include <bit>
 #include <cmath>
-#include <cstdlib>
 
 using namespace quantopt;
 
@@ -60,14 +59,15 @@ bool TensorDesc::isLayoutNeutral() const {
          quantopt::getNumElements(ShapeRef(shape).drop_front(2)) == 1;
 }
 
-static constexpr std::align_val_t kAligned{Tensor::kAlignment};
-
-static void release(void *memory) { ::operator delete(memory, kAligned); }
-
 Tensor::Tensor(TensorDesc description)
     : desc(std::move(description)),
-      storage(::operator new(desc.getByteSize(), kAligned), release) {
-  markDense(getBytes());
+      storage(Recycler::allocate(desc.getByteSize())) {
+  if (storage)
+    return;
+  // This fails as `new` would.
+  if (std::new_handler handler = std::get_new_handler())
+    handler();
+  throw std::bad_alloc();
 }
 
 Expected<Tensor> Tensor::allocate(TensorDesc desc) {
@@ -77,14 +77,13 @@ Expected<Tensor> Tensor::allocate(TensorDesc desc) {
 }
 
 Expected<Tensor> Tensor::allocateBytes(size_t size) {
-  // Unlike `new`, this never calls a handler that ends the process.
-  void *memory = nullptr;
-  if (posix_memalign(&memory, kAlignment, std::max<size_t>(size, 1)) != 0)
+  std::shared_ptr<void> memory = Recycler::allocate(size);
+  if (!memory)
     return makeError("out of memory for {0} MB; use smaller inputs "
                      "or fewer threads",
                      size >> 20);
   return Tensor({ElementType::U8, {static_cast<int64_t>(size)}},
-                {memory, std::free});
+                std::move(memory));
 }
 
 Tensor Tensor::borrow(TensorDesc desc, const void *data) {

@@ -6,6 +6,7 @@
 
 #include "TestSupport.h"
 #include "quantopt/Kernels/Elementwise.h"
+#include "quantopt/Kernels/ErrorProducts.h"
 #include "quantopt/Kernels/Quantize.h"
 #include "quantopt/Kernels/Rescale.h"
 #include "quantopt/Kernels/Scan.h"
@@ -21,6 +22,29 @@ using namespace quantopt;
 namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+TEST(ErrorProductKernel, SumsEachColumnAndSkipsInfiniteErrors) {
+  for (int64_t width : {1, 7, 600}) {
+    Shape shape{91, width};
+    Tensor exact = makeNormal(shape, 0), rounded = makeNormal(shape, 1);
+    *exact.getData<float>() = -kInfinity;
+    std::vector slopes{makeNormal(shape, 2), makeNormal(shape, 3)};
+    forEachTarget([&] {
+      std::vector<std::vector<float>> sums;
+      addErrorProducts(exact, rounded, slopes, sums);
+      addErrorProducts(exact, rounded, slopes, sums);
+      for (auto [found, slope] : llvm::zip_equal(sums, slopes)) {
+        std::vector<double> once(width);
+        for (int64_t i = 1; i < exact.getNumElements(); ++i)
+          once[i % width] +=
+              (rounded.getData<float>()[i] - exact.getData<float>()[i]) *
+              slope.getData<float>()[i];
+        for (auto [sum, half] : llvm::zip_equal(found, once))
+          EXPECT_NEAR(sum, 2 * half, 1e-3);
+      }
+    });
+  }
+}
 
 TEST(UnaryKernels, MatchTheirFormulas) {
   std::vector<float> xs = makeNormal({215}, 0, 8).toVector<float>();

@@ -9,6 +9,8 @@
 #include "quantopt/Support/Names.h"
 #include "quantopt/Support/Parallel.h"
 #include "quantopt/Support/Progress.h"
+#include "quantopt/Support/Recycler.h"
+#include "quantopt/Support/Samples.h"
 #include "llvm/Support/FileSystem.h"
 
 #include <latch>
@@ -34,6 +36,30 @@ TEST(Files, AFailedWriteLeavesTheOldFileAndNoOther) {
   EXPECT_EQ(unwrap(readFile(path))->getBuffer(), "old");
   EXPECT_EQ(unwrap(listFolder(folder)), std::vector{path});
   EXPECT_FALSE(llvm::sys::fs::remove_directories(folder));
+}
+
+TEST(Recycler, ReusesOnlyTheMemoryOfFreedTensors) {
+  TensorDesc large{ElementType::U8, {64 << 20}};
+  Tensor survivor;
+  {
+    Recycler recycler;
+    Tensor first(large);
+    *first.getData() = 'a';
+    survivor = Tensor(large);
+    *survivor.getData() = 'b';
+    first = Tensor();
+    // Fresh pages would hold zeros, even at the same address.
+    EXPECT_EQ(*Tensor(large).getData(), 'a');
+  }
+  EXPECT_EQ(*survivor.getData(), 'b');
+}
+
+TEST(Samples, ChannelsLastKeepsItsValuesWhenItGainsABatch) {
+  Tensor image = makeNormal({3, 4, 5}, 0);
+  Sample bound =
+      unwrap(bindSample({{"x", image.convertTo(Layout::ChannelsLast)}},
+                        {{"x", ElementType::F32, {1, 3, 4, 5}}}));
+  EXPECT_EQ(bound[0].getValues<float>(), image.getValues<float>());
 }
 
 TEST(Parallel, ReportsTheFirstFailureForAnyThreadCount) {

@@ -10,6 +10,7 @@
 #include "State/Parts.h"
 #include "State/Threads.h"
 #include "quantopt/Interpreter/Interpreter.h"
+#include "quantopt/Kernels/ErrorProducts.h"
 #include "quantopt/Quantization/Host.h"
 #include "quantopt/Support/Parallel.h"
 #include "quantopt/Support/StridedLoop.h"
@@ -32,6 +33,15 @@ using namespace quantopt::net;
 //    that the quantized network really has.
 
 static constexpr size_t kMostSamples = 8;
+static constexpr size_t kLeastDirections = 2;
+
+/// Each start has directions of its own, so many starts need few. The steps of
+/// a stream depend on each other, and count as one start.
+static size_t countDirections(size_t numStarts) {
+  return std::clamp(llvm::divideCeil(kLeastDirections * kMostSamples,
+                                     std::max<size_t>(numStarts, 1)),
+                    kLeastDirections, 2 * kLeastDirections);
+}
 
 static double sumOver(ArrayRef<RoundingSite> sites,
                       double RoundingSite::*field) {
@@ -102,34 +112,15 @@ struct Squares {
 };
 
 /// The products of one site's errors with the gradients, for each direction and
-/// each channel.
+/// each channel. The axis that is last in memory counts as the channels.
 class Products {
 public:
   void add(const Tensor &exact, const Tensor &rounded,
            const Gradient &gradient) {
     Layout layout = exact.getDesc().layout;
-    Tensor errors(exact.getDesc());
-    cantFail(
-        applyBinary(BinaryKind::Sub, rounded.convertTo(layout), exact, errors));
-    // A mask may be infinite, and has no gradient.
-    for (float &error : errors.getValues<float>())
-      error = std::abs(error) < HUGE_VALF ? error : 0;
-    // The axis that is last in memory counts as that of the channels.
-    size_t width =
-        exact.getRank() == 0
-            ? 1
-            : exact.getShape()[exact.getDesc().getMemoryOrder().back()];
-    sums.resize(gradient.size());
-    for (auto [channels, each] : llvm::zip_equal(sums, gradient)) {
-      channels.resize(std::max(channels.size(), width));
-      Tensor slopes = each.convertTo(layout);
-      float *__restrict sum = channels.data();
-      const float *slope = slopes.getData<float>();
-      for (ArrayRef<float> rest = errors.getValues<float>(); !rest.empty();
-           rest = rest.drop_front(width), slope += width)
-        for (size_t i = 0; i < width; ++i)
-          sum[i] += rest[i] * slope[i];
-    }
+    auto arrange = [&](const Tensor &each) { return each.convertTo(layout); };
+    addErrorProducts(exact, arrange(rounded),
+                     llvm::map_to_vector(gradient, arrange), sums);
   }
 
   Squares square() const {
@@ -328,10 +319,8 @@ private:
   size_t budget;
   /// Whether there is room for the rounded weights beside the float ones.
   bool keepsWeights;
-  /// Each start has directions of its own, so many starts need few. The steps
-  /// of a stream depend on each other, and count as one start.
-  size_t numDirections =
-      examples.starts->size() < kMostSamples && keepsWeights ? 4 : 2;
+  size_t numDirections = keepsWeights ? countDirections(examples.starts->size())
+                                      : kLeastDirections;
   /// Whether an output of the quantized network has another shape.
   bool changesShape = false;
   /// Maps each part to the weight of one unit of its error.
