@@ -178,6 +178,8 @@ Operation *Simulation::addVariant(Operation *node, unsigned bits,
   Operation *copy = builder.clone(*node);
   copy->setOperands(operands);
   func::ReturnOp::create(builder, node->getLoc(), copy->getResults());
+  variant.setType(builder.getFunctionType(variant.front().getArgumentTypes(),
+                                          copy->getResultTypes()));
 
   changes[node].push_back({.site = sites.size(), .variant = variant});
   std::string name = getResultName(node);
