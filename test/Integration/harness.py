@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pytest
 from onnx import helper, numpy_helper
 
 from benchmarks.files import BUILD
@@ -16,6 +17,7 @@ from benchmarks.files import BUILD
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "docs/examples/fashion-mnist"
 IS_SANITIZED = "-fsanitize" in (BUILD / "CMakeCache.txt").read_text()
+loads_openvino = pytest.mark.skipif(IS_SANITIZED, reason="ASan refuses OpenVINO's RTLD_DEEPBIND")
 
 
 def execute(*command, status=0, **options):

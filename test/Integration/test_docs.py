@@ -11,7 +11,7 @@ import pytest
 
 import arm
 from benchmarks.files import BUILD, get_torch_python
-from harness import EXAMPLE, ROOT, execute, interpret, opt, read_sqnr
+from harness import EXAMPLE, ROOT, execute, interpret, loads_openvino, opt, read_sqnr
 from oracles import worst_sqnr
 
 DOCS = ROOT / "docs"
@@ -100,6 +100,7 @@ def test_python_snippets_run():
     assert (COPY / "report.html").exists()
 
 
+@loads_openvino
 def test_guide_to_runtimes():
     run_snippets("docs/Speed.md", "sh", ["bash", "-ec"], COPY)
     printed = run_snippets("docs/Speed.md", "python", [sys.executable, "-c"], COPY)

@@ -14,7 +14,7 @@ import pytest
 
 import quant_opt
 from benchmarks.files import BUILD
-from harness import EXAMPLE, Graph, execute, opt, quantize_example, refusal, run
+from harness import EXAMPLE, Graph, execute, loads_openvino, opt, quantize_example, refusal, run
 from oracles import LIBRARY
 from quant_opt import _installed
 
@@ -241,7 +241,7 @@ def test_model_too_large_for_the_memory_is_not_run():
     assert "too little memory" in run("quant-opt", *command, "-o", "out.onnx").stderr
 
 
-@pytest.mark.parametrize("target", ["onnxruntime", "openvino"])
+@pytest.mark.parametrize("target", ["onnxruntime", pytest.param("openvino", marks=loads_openvino)])
 def test_python_uses_the_targets_package(target):
     for model in MODEL, MODEL.read_bytes():
         runtime = quant_opt.quantize(model, iter(IMAGES), {"target": target}).check["runtime"]
