@@ -66,7 +66,7 @@ public:
     if (weightType.isInteger(16) ||
         (inputType.isInteger(8) && sumType.isInteger(48)))
       return makeError(
-          "TOSA has no 16-bit weights; quantize with --configure=target=tosa");
+          "TOSA has no 16-bit weights; quantize with 'target=tosa'");
     if (matmul)
       return convertDense(matmul);
     auto conv = dyn_cast<ConvOp>(*op);

@@ -26,8 +26,7 @@ using namespace quantopt;
 using namespace quantopt::net;
 
 static Error lackForm() {
-  return makeError(
-      "TOSA has no such op; quantize it, with --configure=target=tosa");
+  return makeError("TOSA has no such op; quantize it, with 'target=tosa'");
 }
 
 /// Returns `values`, one for each scale of `params`, as a constant that
@@ -304,7 +303,7 @@ static Error checkConvertible(Operation *op) {
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
     if (!isFixed(value))
       return makeError("TOSA needs static shapes, not {0}; fix the inputs with "
-                       "--configure=input-shapes=SHAPE",
+                       "'input_shapes'",
                        formatShape(getTensorType(value).getShape()));
   if (op->getNumResults() != 1 || isa<NestingOpInterface>(op))
     return lackForm();

@@ -47,7 +47,7 @@ Expected<int64_t> TosaBuilder::getZeroPoint(Type type) {
   if (!llvm::all_equal(zeroPoints) ||
       (zeroPoint != 0 && !getElementType(type).isInteger(8)))
     return makeError("TOSA has one zero point for an 8-bit tensor, and none "
-                     "for others; quantize with --configure=target=tosa");
+                     "for others; quantize with 'target=tosa'");
   return zeroPoint;
 }
 

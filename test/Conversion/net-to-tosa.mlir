@@ -12,7 +12,7 @@ func.func @unsigned(%x: tensor<4x!a>) -> tensor<4x!a> {
 
 // -----
 func.func @dynamic(%x: tensor<?xi32>) -> tensor<?xi32> {
-  // expected-error @+1 {{fix the inputs with --configure=input-shapes=SHAPE}}
+  // expected-error @+1 {{fix the inputs with 'input_shapes'}}
   %0 = net.add %x, %x : tensor<?xi32>
   return %0 : tensor<?xi32>
 }

@@ -19,7 +19,7 @@ Expected<int64_t> quantopt::countAlong(Value value, ShapeRef axes) {
     extents.push_back(getTensorType(value).getDimSize(axis));
   if (!isStatic(extents))
     return makeError("its integer form depends on a dynamic extent of {0}; fix "
-                     "that with --configure=input-shapes=SHAPE",
+                     "that with 'input_shapes'",
                      formatShape(getTensorType(value).getShape()));
   return std::max<int64_t>(getNumElements(extents), 1);
 }

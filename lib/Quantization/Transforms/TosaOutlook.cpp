@@ -24,14 +24,14 @@ static Error checkNode(Operation *op, const QuantizeState &state) {
   if (!isEmbedding(op) &&
       (kind == Placement::Kind::WeightOnly || kind == Placement::Kind::Dynamic))
     return makeError("TOSA has no weight-only quantization; quantize the "
-                     "activations too, with --configure=target=tosa");
+                     "activations too, with 'target=tosa'");
   if (kind != Placement::Kind::Quantized || !isa<net::WeightedOpInterface>(op))
     return Error::success();
   QuantScheme scheme =
       state.getNodeConfig(op->getResult(0)).getActivationScheme();
   if (scheme.qType.bits == 16 && !scheme.isSymmetric())
     return makeError("TOSA has no zero point for a 16-bit tensor; quantize "
-                     "with --configure=target=tosa");
+                     "with 'target=tosa'");
   return Error::success();
 }
 
@@ -41,7 +41,7 @@ Error quantopt::checkCanBecomeTosa(QuantizeState &state) {
        llvm::zip_equal(net::getInputSpecs(network), network.getArguments()))
     if (!isStatic(input.shape) && !value.use_empty())
       return makeError("input '{0}': TOSA needs static shapes, not {1}; fix "
-                       "the inputs with --configure=input-shapes=SHAPE",
+                       "the inputs with 'input_shapes'",
                        input.name, formatShape(input.shape));
   llvm::scope_exit clear([&] { state.clearPlan(); });
   QO_TRY(placeQuietly(state));
