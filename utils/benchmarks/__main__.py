@@ -42,7 +42,7 @@ TABLES: dict[str, tuple[Table, list[str], str]] = {
     "interfaces": (
         interfaces.time_interfaces,
         ["mnist", "resnet18"],
-        "each feature through the tool, the wheel and Python",
+        "each feature through the tool, the wheel, Python and a C++ host",
     ),
     "growth": (speed.measure_growth, TIMED, "what more threads gain, and more samples cost"),
     "forms": (
