@@ -33,12 +33,15 @@ bool litert::runsOnMicro(CompositeOp op) {
       "SQUARE SQUARED_DIFFERENCE SQUEEZE STRIDED_SLICE SUB SUM SVDF TANH "
       "TRANSPOSE TRANSPOSE_CONV UNIDIRECTIONAL_SEQUENCE_LSTM UNPACK WHILE "
       "ZEROS_LIKE";
-  constexpr StringRef kOnlyBytes[] = {"DEPTH_TO_SPACE", "GATHER",
-                                      "GATHER_ND",      "REDUCE_MAX",
-                                      "REDUCE_MIN",     "RESIZE_BILINEAR"};
+  constexpr StringRef kOnlyBytes[] = {
+      "DEPTH_TO_SPACE", "GATHER",     "GATHER_ND",      "MIRROR_PAD",
+      "REDUCE_MAX",     "REDUCE_MIN", "RESIZE_BILINEAR"};
   if (llvm::is_contained(kOnlyBytes, op.getOpType()) && isHeld(op.getType(0)) &&
       !llvm::is_contained({ElementType::I8, ElementType::F32},
                           getStorageType(op.getType(0))))
+    return false;
+  if (op.getOpType() == "STRIDED_SLICE" && isHeld(op.getOperand(0).getType()) &&
+      getTensorType(op.getOperand(0)).getRank() > 4)
     return false;
   // TFLite Micro's arithmetic broadcasts wrongly over more than four axes.
   if (llvm::is_contained({"ADD", "DIV", "MUL", "PRELU", "SUB"},

@@ -242,6 +242,9 @@ private:
     if (!file.failure.empty())
       return file.fail("");
     filter.elements = file.liftTo2D(filter.elements).transpose({1, 2, 3, 0});
+    // LiteRT's own kernel reads no 4-bit weights.
+    if (node.isOnIntegers())
+      filter.params->type.bits = 8;
     Value input = file.arrange(file.liftTo2D(node.read(0U)), order);
     if (isDynamic(shape[0]))
       return file.failForOpenShape();

@@ -123,7 +123,7 @@ def test_random_graph_in_openvino(seed):
     )
 
 
-@pytest.mark.parametrize("seed", sorted({*range(COUNT)} - ORACLE_FAULTS))
+@pytest.mark.parametrize("seed", sorted({*range(COUNT), 380} - ORACLE_FAULTS))
 def test_random_graph_in_litert(seed):
     g = RandomGraph(seed)
     model = save_with_samples(g)
@@ -148,3 +148,10 @@ def test_random_graph_in_litert(seed):
     assert_near(interpret("quantized.tflite", g.feeds), ours, 0.15)
     if "micro" in options:
         assert_near(run_micro("quantized.tflite", g.feeds, expected), ours, 0.15)
+
+
+@pytest.mark.parametrize(("seed", "kernel"), [(252, "MIRROR_PAD"), (1154, "STRIDED_SLICE")])
+def test_kernel_that_fails_in_micro_is_refused(seed, kernel):
+    model = save_with_samples(RandomGraph(seed))
+    job = "--quantize-pipeline=data=samples.npz target=litert-micro activation_bits=16"
+    assert f"TFLite Micro has no {kernel}" in refusal("quant-opt", model, job, "-o", "x.tflite")
