@@ -5,6 +5,7 @@ quantopt_add_library(QuantOptConversion
   LiteRtFilters.cpp
   LiteRtMicro.cpp
   LiteRtPasses.cpp
+  LiteRtSharing.cpp
   LiteRtToNet.cpp
   LiteRtToNetElementwise.cpp
   LiteRtToNetLayers.cpp

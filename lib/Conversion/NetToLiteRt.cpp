@@ -12,6 +12,7 @@
 
 #include "LiteRtBuilder.h"
 #include "LiteRtMicro.h"
+#include "LiteRtSharing.h"
 
 #include "quantopt/Conversion/LiteRt.h"
 #include "quantopt/Dialect/Net/IR/Constants.h"
@@ -168,6 +169,7 @@ private:
     function.setType(file.builder.getFunctionType(
         function.front().getArgumentTypes(), results.getTypes()));
     eraseUnread(function.front());
+    copySharedOperands(function.front(), file);
   }
 
   /// Returns any tensor of the old graph, in the type that LiteRT has for it.

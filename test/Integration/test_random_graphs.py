@@ -15,6 +15,7 @@ from random_graphs import RandomGraph
 
 COUNT = int(os.environ.get("QUANT_OPT_GRAPHS", "100"))
 FOUND_FAULTS = [114, 170, 360, 438, 480, 541, 1073, 1130, 3378, 4439, 4897, 4942]
+FOUND_IN_LITERT = [193, 380, 542, 1271, 1602]
 # ONNX Runtime's AveragePool is wrong on these; see docs/Targets.md.
 ORACLE_FAULTS = {3909, 4654}
 FOR_ONNX = [
@@ -123,7 +124,7 @@ def test_random_graph_in_openvino(seed):
     )
 
 
-@pytest.mark.parametrize("seed", sorted({*range(COUNT), 380} - ORACLE_FAULTS))
+@pytest.mark.parametrize("seed", sorted({*range(COUNT), *FOUND_IN_LITERT} - ORACLE_FAULTS))
 def test_random_graph_in_litert(seed):
     g = RandomGraph(seed)
     model = save_with_samples(g)
