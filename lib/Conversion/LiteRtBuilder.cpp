@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "LiteRtBuilder.h"
+#include "LiteRtMicro.h"
 
 #include "quantopt/Conversion/LiteRt.h"
 #include "quantopt/Dialect/Net/IR/CompositeOps.h"
@@ -279,6 +280,22 @@ Placed LiteRtBuilder::concat(ArrayRef<Placed> parts, int64_t axis) {
   return result;
 }
 
+/// Slices a tensor that has too many axes for the kernels. Each step sees three
+/// axes: one that it slices, and all those before and after it.
+Placed LiteRtBuilder::sliceEachAxis(const Placed &input, ArrayRef<Span> spans) {
+  Value value = arrange(input);
+  Shape shape(getTensorType(value).getShape());
+  for (auto [position, axis] : llvm::enumerate(input.order)) {
+    Value view = createReshape(
+        value,
+        {getNumElements(ShapeRef(shape).take_front(position)), shape[position],
+         getNumElements(ShapeRef(shape).drop_front(position + 1))});
+    value = arrange(slice(Placed::of(view), {{}, spans[axis], {}}));
+    shape[position] = getTensorType(value).getDimSize(1);
+  }
+  return {createReshape(value, shape), input.order};
+}
+
 Placed LiteRtBuilder::slice(const Placed &input, ArrayRef<Span> spans) {
   Value value = arrange(input);
   ShapeRef extents = getTensorType(value).getShape();
@@ -295,6 +312,10 @@ Placed LiteRtBuilder::slice(const Placed &input, ArrayRef<Span> spans) {
   bool isDense = llvm::count(steps, 1) == std::ssize(steps);
   if (isDense && ShapeRef(counts) == extents)
     return input;
+  if (std::ssize(extents) > (isForMicro && !isDense ? kMostStridedAxesInMicro
+                                                    : kMostSlicedAxes) &&
+      isStatic(extents))
+    return sliceEachAxis(input, spans);
   Type element = getElementType(input);
   return {isDense
               ? create("SLICE", {value, createInts(starts), createInts(counts)},

@@ -26,6 +26,9 @@ namespace quantopt::litert {
 Error convertNetwork(mlir::func::FuncOp network, const QuantConfig &config,
                      const Target &target, bool isFloat);
 
+/// LiteRT slices only this many axes.
+constexpr int64_t kMostSlicedAxes = 5;
+
 /// The part of one axis that a slice takes. A `count` of `kDynamic` takes the
 /// whole axis.
 struct Span {
@@ -92,6 +95,7 @@ public:
 
 private:
   Shape mergeAxes(llvm::MutableArrayRef<mlir::Value> operands, ShapeRef shape);
+  Placed sliceEachAxis(const Placed &input, ArrayRef<Span> spans);
   mlir::Value changeUnitAxes(mlir::Value value, ShapeRef shape);
   mlir::Value createTranspose(mlir::Value value, ShapeRef permutation) override;
   mlir::Value createReshape(mlir::Value value, ShapeRef shape) override;

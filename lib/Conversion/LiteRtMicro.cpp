@@ -16,6 +16,11 @@ using namespace mlir;
 using namespace quantopt;
 using namespace quantopt::net;
 
+bool litert::hasAllMicroKernels(Type type) {
+  return llvm::is_contained({ElementType::I8, ElementType::F32},
+                            getStorageType(type));
+}
+
 bool litert::runsOnMicro(CompositeOp op) {
   constexpr StringRef kOps =
       "ABS ADD ADD_N ARG_MAX ARG_MIN AVERAGE_POOL_2D BATCH_MATMUL "
@@ -37,11 +42,10 @@ bool litert::runsOnMicro(CompositeOp op) {
       "DEPTH_TO_SPACE", "GATHER",     "GATHER_ND",      "MIRROR_PAD",
       "REDUCE_MAX",     "REDUCE_MIN", "RESIZE_BILINEAR"};
   if (llvm::is_contained(kOnlyBytes, op.getOpType()) && isHeld(op.getType(0)) &&
-      !llvm::is_contained({ElementType::I8, ElementType::F32},
-                          getStorageType(op.getType(0))))
+      !hasAllMicroKernels(op.getType(0)))
     return false;
   if (op.getOpType() == "STRIDED_SLICE" && isHeld(op.getOperand(0).getType()) &&
-      getTensorType(op.getOperand(0)).getRank() > 4)
+      getTensorType(op.getOperand(0)).getRank() > kMostStridedAxesInMicro)
     return false;
   // TFLite Micro's arithmetic broadcasts wrongly over more than four axes.
   if (llvm::is_contained({"ADD", "DIV", "MUL", "PRELU", "SUB"},

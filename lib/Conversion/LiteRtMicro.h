@@ -11,6 +11,12 @@
 
 namespace quantopt::litert {
 
+/// TFLite Micro's STRIDED_SLICE takes only this many axes.
+constexpr int64_t kMostStridedAxesInMicro = 4;
+
+/// Whether `type` holds floats or bytes. Several kernels take nothing else.
+bool hasAllMicroKernels(mlir::Type type);
+
 /// Whether TFLite Micro has a kernel for `op`. A custom op is the user's to
 /// register.
 bool runsOnMicro(net::CompositeOp op);

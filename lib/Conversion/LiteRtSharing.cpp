@@ -37,8 +37,7 @@ static bool fitsResult(Value operand, CompositeOp op) {
 }
 
 static Value createCopy(Value value, LiteRtBuilder &file) {
-  // XNNPACK takes a slice, but LiteRT slices only this many axes.
-  constexpr int64_t kMostSlicedAxes = 5;
+  // A slice is the better copy, because XNNPACK takes it.
   RankedTensorType type = getTensorType(value);
   if (type.getRank() > kMostSlicedAxes)
     return file.create("CONCATENATION", {value}, type, file.makeInt("axis", 0))

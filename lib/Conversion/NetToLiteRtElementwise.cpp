@@ -104,11 +104,25 @@ private:
                              {file.elementwise("ADD", sum, coefficient), t});
     Placed decay = file.elementwise(
         "EXP", file.elementwise("NEG", file.elementwise("MUL", {x, x})));
-    return file.elementwise(
-        "MUL",
-        {file.elementwise("SIGN", x),
-         file.elementwise("SUB", {file.scalarLike(1, x),
-                                  file.elementwise("MUL", {sum, decay})})});
+    Placed magnitude = file.elementwise(
+        "SUB", {file.scalarLike(1, x), file.elementwise("MUL", {sum, decay})});
+    if (!file.isForMicro)
+      return file.elementwise("MUL", {file.elementwise("SIGN", x), magnitude});
+    // TFLite Micro has no SIGN. Wherever this ramp differs from it, the
+    // function is smaller than the formula's error.
+    Placed sign = file.clamp(file.elementwise("MUL", x, 1e7), {-1, 1});
+    return file.elementwise("MUL", {sign, magnitude});
+  }
+
+  /// Computes `tanh(sqrt(2 / pi) * x * (1 + 0.044715 * x * x))`.
+  Placed approximateGeluGate(const Placed &x) {
+    double slope = std::sqrt(2 * llvm::numbers::inv_pi);
+    Placed factor = file.elementwise(
+        "ADD",
+        file.elementwise("MUL", file.elementwise("MUL", {x, x}),
+                         0.044715 * slope),
+        slope);
+    return file.elementwise("TANH", file.elementwise("MUL", {x, factor}));
   }
 
   /// XNNPACK lacks most functions on integers, but makes one table of a float
@@ -174,8 +188,15 @@ private:
 
   Placed write(GeluOp gelu) {
     node.useIntegersIf(false);
-    return file.elementwise("GELU", node.read(0U), {},
-                            file.makeInt("approximate", gelu.getApproximate()));
+    Placed x = node.read(0U);
+    if (!file.isForMicro)
+      return file.elementwise(
+          "GELU", x, {}, file.makeInt("approximate", gelu.getApproximate()));
+    Placed gate = gelu.getApproximate()
+                      ? approximateGeluGate(x)
+                      : erf(file.elementwise("MUL", x, std::sqrt(0.5)));
+    return file.elementwise("MUL", {file.elementwise("MUL", x, 0.5),
+                                    file.elementwise("ADD", gate, 1)});
   }
 
   Placed write(EluOp elu) {

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "LiteRtBuilder.h"
+#include "LiteRtMicro.h"
 
 #include "quantopt/Dialect/Net/IR/Constants.h"
 #include "quantopt/Dialect/Net/IR/IndexOps.h"
@@ -128,7 +129,8 @@ private:
     if (op.getMode() == PadMode::Constant)
       return file.pad(input, amounts, op.getValue().convertToDouble());
     Shape extents = input.getShape();
-    bool mirrorsOnce = op.getMode() == PadMode::Reflect;
+    bool mirrorsOnce = op.getMode() == PadMode::Reflect &&
+                       (!file.isForMicro || hasAllMicroKernels(node.element));
     for (auto [at, amount] : llvm::enumerate(amounts))
       mirrorsOnce &=
           amount == 0 || (amount > 0 && amount < extents[at % extents.size()]);

@@ -167,6 +167,45 @@ def test_model_fits_the_expected_arena():
         micro.Interpreter.from_file("model.tflite", arena_size=int(arena) * 850)
 
 
+def slice_many_axes(g, rank, step):
+    x = g.input(*[3] * rank)
+    return g.Slice(x, [1, 0], [3, 3], [1, rank - 1], [1, step])
+
+
+NOT_IN_MICRO = {
+    "erf": lambda g: g.Erf(g.input(1, 500)),
+    "gelu": lambda g: g.Gelu(g.input(1, 500)),
+    "gelu_by_tanh": lambda g: g.Gelu(g.input(1, 500), approximate="tanh"),
+    "mirror": lambda g: g.Pad(g.input(1, 2, 5, 5), [0, 0, 2, 1, 0, 0, 1, 3], mode="reflect"),
+    "strided_slice": lambda g: slice_many_axes(g, 5, 2),
+    "slice": lambda g: slice_many_axes(g, 6, 1),
+}
+
+
+@pytest.mark.parametrize("case", NOT_IN_MICRO)
+def test_kernel_that_micro_lacks_is_spelled_out(case):
+    g = Graph(opset=20)
+    model = g.save(NOT_IN_MICRO[case](g))
+    np.savez("samples.npz", **{name: np.stack([x] * 8) for name, x in g.feeds.items()})
+    keys = "data=samples.npz target=litert-micro activation_bits=16 mode=Max"
+    opt(model, f"--quantize-pipeline={keys}", "-o", "model.tflite")
+    expected = run_ort(model, g.feeds)
+    # The two forms of GELU are 74 dB apart.
+    assert worst_sqnr(run_micro("model.tflite", g.feeds, expected), expected) > 78
+
+
+@pytest.mark.parametrize("rank", [2, 6])
+def test_tensor_behind_a_reshape_is_not_overwritten(rank):
+    g = Graph()
+    shared = g.Mul(g.Exp(g.input(64)), g.input(64))
+    shape = [4, 16] if rank == 2 else [2] * 6
+    total = g.Add(g.Reshape(shared, shape), g.input(*shape))
+    model = g.save(g.Cos(total), g.Sin(shared))
+    opt(model, "-o", "model.tflite")
+    expected = run_ort(model, g.feeds)
+    assert_close(run_lite("model.tflite", g.feeds, expected, delegates=False), expected)
+
+
 def test_check_runs_in_litert(monkeypatch):
     monkeypatch.delenv("QUANT_OPT_CHECK_RUNTIME")
     passes = f"--quantize-pipeline={DATA}"
