@@ -46,6 +46,8 @@ def test_distance_hears_a_gain_but_not_a_longer_pause():
     short, long = (np.concatenate([noise, np.zeros(n * figures.HOP), noise]) for n in (8, 11))
     assert figures.measure_distance(2 * noise, noise) == pytest.approx(6.02, abs=0.01)
     assert figures.measure_distance(long, short) == pytest.approx(0)
+    late, early = (np.pad(noise, np.multiply([n, 20 - n], figures.HOP)) for n in (11, 8))
+    assert figures.measure_distances([long, late], [short, early]) == pytest.approx([0, 0])
 
 
 def test_a_part_is_a_slice_of_its_output():

@@ -196,6 +196,21 @@ def test_sound_is_judged_by_its_spectrum():
     assert "a log-mel distance of" in result["verdict"]
 
 
+def test_sound_may_shift_and_keep_its_length():
+    """Rounding the weights moves the start of a tone by several frames of 256."""
+    g = Graph()
+    time = np.arange(64 * 256, dtype=np.float32)[None]
+    weights = np.float32([1270, *np.linspace(195, 205, 7)])[:, None]
+    start = g.Mul(g.Round(g.Sub(g.MatMul(g.input(1, 8), weights), 168.0)), 256.0)
+    gate = g.Clip(g.Sub(time, start), 0.0, 1.0)
+    model = g.save(g.Mul(gate, np.sin(time * np.pi / 16)))
+    rows = np.eye(8, dtype=np.float32)[1:]
+    result = check(model, rows, weight_only=True, refine={"bias": False}, check={"kind": "sound"})
+    exact, ours = run_both(model, rows)
+    assert np.abs(np.argmax(exact != 0, 1) - np.argmax(ours != 0, 1)).max() >= 3 * 256
+    assert result["parts"][0]["distance"] < 0.01
+
+
 def test_sound_that_differs_from_itself_is_judged_by_the_rest_and_stays_in_float():
     """The phase of a hiss depends on the last bits of the input, which nobody hears."""
     g = Graph()

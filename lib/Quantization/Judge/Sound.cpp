@@ -97,7 +97,8 @@ public:
   }
 
   Tally compare(const Reading &actual, const Reading &expected) const override {
-    // Frames may slip this far from a steady pace.
+    // Frames may slip this far from a steady pace. That holds for sounds of one
+    // length too, since a longer and a shorter phoneme can cancel out.
     constexpr int64_t kMaxSlip = 16;
     auto isFinite = [](float level) { return std::isfinite(level); };
     if (!llvm::all_of(expected.values, isFinite))
@@ -106,9 +107,7 @@ public:
       return {.count = 1, .error = HUGE_VAL};
     int64_t numOurs = std::ssize(actual.values) / kBands;
     int64_t numTheirs = std::ssize(expected.values) / kBands;
-    int64_t slip = actual.shape == expected.shape
-                       ? 0
-                       : kMaxSlip + std::abs(numOurs - numTheirs);
+    int64_t slip = kMaxSlip + std::abs(numOurs - numTheirs);
     float floor = *llvm::max_element(expected.values) - kAudibleRange;
 
     // Each entry is the best pairing that ends in one of our frames.

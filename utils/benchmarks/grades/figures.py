@@ -73,16 +73,16 @@ def take_mel_power(sound: Array) -> Array:
     return np.asarray(power @ make_mel_bank(np.fft.rfftfreq(WINDOW, 1 / RATE)).T)
 
 
-def measure_distance(actual: Array, reference: Array) -> float:
+def measure_distance(actual: Array, reference: Array, *, warps: bool = False) -> float:
     """Returns the mean absolute difference of two log-mel spectrograms, in dB.
 
-    Rounding can change the length of a phoneme, which nobody hears. If the lengths differ, each
-    frame of the reference is therefore matched by dynamic time warping.
+    Rounding can change the length of a phoneme, which nobody hears. If the lengths differ, or with
+    `warps`, each frame of the reference is therefore matched by dynamic time warping.
     """
     powers = take_mel_power(actual), take_mel_power(reference)
     floor = powers[1].max() / 10 ** (DYNAMIC_RANGE / 10)
     found, expected = (10 * np.log10(np.maximum(each, floor)) for each in powers)
-    if found.shape == expected.shape:
+    if found.shape == expected.shape and not warps:
         return float(np.abs(found - expected).mean())
     costs = np.where(np.arange(len(found)) == 0, 0, np.inf)
     for frame in expected:
@@ -90,6 +90,13 @@ def measure_distance(actual: Array, reference: Array) -> float:
         costs = np.minimum.reduce([costs, before[1:-1], before[:-2]])
         costs += np.abs(found - frame).mean(1)
     return float(costs[-1] / len(expected))
+
+
+def measure_distances(actual: list[Array], reference: list[Array]) -> list[float]:
+    """If some sounds change their length, the others may hide changes that cancel out."""
+    pairs = list(zip(actual, reference, strict=True))
+    warps = any(found.size != expected.size for found, expected in pairs)
+    return [measure_distance(*pair, warps=warps) for pair in pairs]
 
 
 def measure_score_sqnr(actual: list[Array], reference: list[Array]) -> float:
@@ -114,7 +121,7 @@ def measure_figure(actual: Outputs, reference: Outputs, part: Part) -> float | N
     """Returns None if the part is not among the outputs, or cannot be compared there."""
     kind, name, output = part["kind"], part["name"], part["output"]
     if kind == "sound" and SOUND in reference:
-        return float(np.mean(list(map(measure_distance, actual[SOUND], reference[SOUND]))))
+        return float(np.mean(measure_distances(actual[SOUND], reference[SOUND])))
     if kind == "detections" and output not in reference:
         name = output = SCORES
     if kind == "sound" or output not in reference:

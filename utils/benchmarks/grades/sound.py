@@ -10,7 +10,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 
 from benchmarks import audio
-from benchmarks.grades.figures import measure_distance
+from benchmarks.grades.figures import measure_distances
 from benchmarks.grades.sentences import pick_pair
 from benchmarks.grades.task import (
     SOUND,
@@ -68,10 +68,10 @@ class Speech(Task):
         return {**outputs, SOUND: get_first(outputs)}
 
     def compare(self, actual: Outputs, reference: Outputs, data: Path) -> Loss:
-        pairs = list(zip(actual[SOUND], reference[SOUND], strict=True))
+        pairs = zip(actual[SOUND], reference[SOUND], strict=True)
         changed = sum(found.size != expected.size for found, expected in pairs)
         note = f"{changed} of {self.count} change their length"
-        return average([measure_distance(*pair) for pair in pairs], note)
+        return average(measure_distances(actual[SOUND], reference[SOUND]), note)
 
 
 @dataclass
