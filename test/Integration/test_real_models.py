@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks import accuracy, peer
+from benchmarks import accuracy, peer, runtime
 from benchmarks.workloads import WORKLOADS
-from harness import interpret, opt, quantize
+from harness import interpret, opt, quantize, run
 from oracles import (
     assert_close,
     assert_heavy_ops_quantized,
@@ -85,6 +85,17 @@ def test_score_drops_little(name, least, drop, data):
     assert_valid(exported)
     assert workload.get_float_score(data) > least
     assert workload.score(exported, data) >= workload.get_float_score(data) - drop
+
+
+@pytest.mark.pytorch
+def test_repair_keeps_integers_where_the_first_blame_misleads(data):
+    """DINOv2's first mix falls 4 dB short, but its fair score shows less than 2 points of that."""
+    workload = WORKLOADS["dinov2"]
+    model = get_model(workload, data)
+    job = f"--quantize-pipeline=data={workload.get_samples(data, 'calib')} summary"
+    said = run("quant-opt", model, job, "-o", "quantized.onnx").stderr
+    assert "the result is good" in said
+    assert float(runtime.find_in_summary(runtime.EXPECTED_SPEED, said)) > 1.5
 
 
 def test_text_detector_takes_samples_of_several_sizes(data):

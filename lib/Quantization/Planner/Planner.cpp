@@ -319,9 +319,10 @@ private:
         break;
       numFailures +=
           !isStep && latest.totals.getScore() + Objective::kFailure < expected;
-      if (isStep ||
-          (latest.totals.getScore() + Objective::kSurprise < expected &&
-           (!latest.reachesAim || !isSettled(latest))))
+      // A fair score hides part of its shortfall, and so of the surprise.
+      double reached = latest.totals.getScore() - hiddenShortfall;
+      if (isStep || (reached + Objective::kSurprise < expected &&
+                     (!latest.reachesAim || !isSettled(latest))))
         suspect = &latest;
       // After a wide margin has succeeded, a narrower one may be cheaper.
       if (latest.reachesAim && margins.front() > Objective::kMargins[1])
